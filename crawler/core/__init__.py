@@ -1,0 +1,1 @@
+"""Settings, options, records and errors."""

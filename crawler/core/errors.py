@@ -1,0 +1,21 @@
+"""Faults, under one root. Each message is one line that names the cause and, where there is one, the fix."""
+
+
+class CrawlerError(Exception):
+    """Something stopped the crawler that the user should hear about without a traceback."""
+
+
+class UsageError(CrawlerError, ValueError):
+    """A URL, option, name or file that the user gave cannot be used."""
+
+
+class UnavailableError(CrawlerError):
+    """The database, Redis or the store cannot be used just now. Trying again later is safe."""
+
+
+class DiskFullError(UnavailableError):
+    """There is no room left to write."""
+
+
+class LeaseLostError(CrawlerError):
+    """This worker was taken for dead, and its work was given to another."""

@@ -1,0 +1,1 @@
+"""Exports and explanations, read from the stored crawl."""

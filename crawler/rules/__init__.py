@@ -1,0 +1,1 @@
+"""Decisions without I/O. Time and randomness come in as arguments."""

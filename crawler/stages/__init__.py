@@ -1,0 +1,1 @@
+"""Start, fetch, parse and upkeep: plain functions that both runners call."""

@@ -1,0 +1,1 @@
+"""WARC segments and the files that hold them."""
