@@ -1,0 +1,187 @@
+import csv
+import gzip
+import io
+import os
+import sys
+import tracemalloc
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from crawler.core.errors import UsageError
+from crawler.core.seedfiles import read_seeds
+
+A, B = "https://a.org/x", "https://b.org/y"
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("seeds") / "seeds.csv"
+
+    def read(content):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return list(read_seeds(path))
+
+    return read
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "windows-1252"]
+)
+def test_encodings_and_line_endings(read, encoding, newline):
+    text = newline.join([A, "", "https://b.org/café€"])
+    assert read(text.encode(encoding)) == [(1, A), (3, "https://b.org/café€")]
+
+
+def test_joined_files_may_differ_in_encoding(read):
+    content = "a.org/é\n".encode("cp1252") + "b.org/é\n".encode("utf-8-sig") + b"\x1a"
+    assert read(content) == [(1, "a.org/é"), (2, "b.org/é")]
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        "example.org",
+        "localhost:8000/x",
+        "127.0.0.1:81",
+        "[::1]:81/x",
+        "web:8000",
+        "bücher.de",
+        "HTTP://User:p,w@Example.org/#part",
+        "https://a.org/my file.pdf",
+        "https://a.org/@52.5,13.4,12z",
+        "https://a.org/x;jsessionid=1",
+        "https://a.org/?f=a|b",
+        "https://a.org/?to=https://b.org,https://c.org",
+    ],
+)
+@pytest.mark.parametrize("title", ["# note", "url", "Seeds, May 2024"])
+def test_a_listed_seed_stays_as_written(read, title, seed):
+    assert read(f"{title}\n{seed}\n\xa0{seed}\u200b  # one, two; three\n") == [(2, seed), (3, seed)]
+
+
+@pytest.mark.parametrize(
+    ("text", "first_line"),
+    [
+        (f"url,name\n{A},A\n{B},B", 2),
+        (f"url,name\n{A}\n{B},B\n,\n", 2),
+        (f"Adresse;Rang\n{A};1,5\n{B};2,5", 2),
+        (f"sep=;\nname;url\nA;{A}\nB;{B}", 3),
+        (f"Site list,,\n,,\nid,Web site,note\n1,{A},\n2,{B},x", 4),
+        (f"Exported from https://tool.org\nname,url\nA,{A}\nB,{B}", 3),
+        (f"Seeds\nExported on Monday\n=====\n{A}\n{B}", 4),
+        (f"| name | link |\n|---|---|\n| A | {A} |\n| B | {B} |", 3),
+        (f"A\t{A}\nB\t{B}", 1),
+        (f"{A}\tA\n{B}", 1),
+        (f"\t{A}\n{B}\t# note", 1),
+        (f"{A},The first\n{B},Second", 1),
+        (f"```csv\nname,url\nA,{A}\nB,{B}\n```", 3),
+        (f"{A};;\n{B};;", 1),
+        (f'"{A}",\n"{B}"', 1),
+        (f'# a "stray, "quote\n"{A}" # note\n"{B}"', 2),
+        (f'name,url\nShop #3, "{A}"\n"B, ""Inc""",{B} # one, two', 2),
+        (f"#,referrer,url\n1,{B},{A}\n2,{A},{B}", 2),
+        (f"domain,Image URL,Address\na.org,{B},{A}\nb.org,{A},{B}", 2),
+        (f"address,email,start_url\n1 High St,a@a.org,{A}\n2 Low St,b@b.org,{B}", 2),
+    ],
+)
+def test_layouts(read, text, first_line):
+    assert read(text) == [(first_line, A), (first_line + 1, B)]
+
+
+def test_a_delimiter_after_a_slash_shows_a_table(read):
+    assert read(f"{A},A\nhttps://b.org/,B") == [(1, A), (2, "https://b.org/")]
+
+
+def test_a_cell_may_span_lines(read):
+    assert read(f'url,note\n{A},"one\n\n# two"\n{B},x') == [(2, A), (5, B)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (f"htp://x.org\n{A}", "line 1: 'htp://x.org' has no"),
+        (f"http//x.org\n{A}", "line 1: 'http//x.org' has no"),
+        (f"htp://x.org\nurl\n{A}", "line 1: 'htp://x.org' has no"),
+        (f"example,com\n{A}", "line 1: 'example,com' has no"),
+        (f"X,htp://x.org\nA,{A}", "line 1: 'X,htp://x.org' has no"),
+        (f"{A}\noops\n{B}", "line 2: 'oops' has no"),
+        (f"url\noops\n{B}", "line 2: 'oops' has no"),
+        (f"{A} {B}", "line 1: .* has no"),
+        (f"name,url\nAcme,\nB,{B}", "line 2: 'Acme,' has no .* in column 2"),
+        (f"name,url\nA,{A},y\nB,{B}", "line 2: .* more than 2 cells"),
+        (f'url,note\n{A},"open\n{B},x', "line 2: a quoted cell is not closed"),
+        (f'url,note\n{A},"open\n{B},"x"', "line 2: a quoted cell is not closed"),
+        (f"from,to\n{A},{B}", r"line 1: columns 1 \('from'\), 2 \('to'\)"),
+        (f"{A},{B}", "columns 1, 2 each hold URLs"),
+        ("", "no seeds"),
+        ("# note\nname,url\n,\n", "no seeds"),
+        (b"PK\x03\x04", "Excel.*CSV or plain text"),
+        (gzip.compress(b"a.org", mtime=0), "gzip"),
+        (b"%PDF-1.7", "PDF"),
+        (b"{\\rtf1 a.org}", "RTF"),
+        (b"a.org\nb.org/\x00\x01\n", "line 2: this is not readable text"),
+        ("a.org\nb.org".encode("utf-16")[:-1], "line 2: this is not readable text"),
+        pytest.param("a.org\n" + "x" * 2_000_000, "line 2: the line is over 1 MB", id="long line"),
+    ],
+)
+def test_refusals(read, content, message):
+    with pytest.raises(UsageError, match=rf"seeds\.csv.*{message}"):
+        read(content)
+
+
+def test_paths_that_cannot_be_read(tmp_path):
+    with pytest.raises(UsageError, match="no such file"):
+        list(read_seeds(tmp_path / "missing"))
+    with pytest.raises(UsageError, match="is a folder"):
+        list(read_seeds(tmp_path))
+
+
+def test_a_pipe():
+    source, sink = os.pipe()
+    os.write(sink, A.encode("utf-16"))
+    os.close(sink)
+    assert list(read_seeds(f"/dev/fd/{source}")) == [(1, A)]
+    os.close(source)
+
+
+def test_a_dash_is_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a.org\noops")))
+    seeds = read_seeds("-")
+    assert next(seeds) == (1, "a.org")
+    with pytest.raises(UsageError, match="standard input, line 2"):
+        next(seeds)
+
+
+def test_a_long_file_streams(tmp_path):
+    path = tmp_path / "seeds.txt"
+    path.write_text(f"{A}/{'é' * 100}\r\n" * 20_000, encoding="utf-8")
+    tracemalloc.start()
+    try:
+        assert sum(seed == f"{A}/{'é' * 100}" for _, seed in read_seeds(path)) == 20_000
+        assert tracemalloc.get_traced_memory()[1] < path.stat().st_size / 2
+    finally:
+        tracemalloc.stop()
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(
+    rows=st.lists(st.tuples(st.text('ab ,;|\t"\né'), st.text("ab,;|/?=").map(A.__add__)), min_size=1, max_size=5),
+    delimiter=st.sampled_from(",;\t|"),
+    step=st.sampled_from([1, -1]),
+)
+def test_what_a_spreadsheet_writes_is_read_back(read, rows, delimiter, step):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(row[::step] for row in [("name", "url"), *rows])
+    assert [seed for _, seed in read(text.getvalue())] == [url for _, url in rows]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.sampled_from([A, "a.org", "url", "sep=", "x", *',;|\t"#\n\n \xa0'])).map("".join))
+def test_any_text_gives_seeds_or_a_one_line_error(read, text):
+    try:
+        assert all("a.org" in seed for _, seed in read(text))
+    except UsageError as error:
+        assert "\n" not in str(error)
