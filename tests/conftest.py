@@ -1,0 +1,45 @@
+import os
+from collections.abc import Iterator
+
+import pytest
+
+from tests.support.servers import Postgres, Redis
+
+_ORIGINAL_ENVIRONMENT = dict(os.environ)
+
+
+@pytest.fixture(scope="session")
+def original_environment() -> dict[str, str]:
+    """The environment pytest started with, for tools such as pip that may need its proxy."""
+    return dict(_ORIGINAL_ENVIRONMENT)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clean_environment() -> Iterator[None]:
+    """Keep tests away from the developer's own cluster and proxy. Session-wide, so it covers wider fixtures too."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("CRAWLER_", "CELERY_")) or name.lower().endswith("_proxy"):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def postgres() -> Iterator[Postgres]:
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres: Postgres) -> Iterator[str]:
+    """A fresh, empty database."""
+    url = postgres.create_database()
+    yield url
+    postgres.start()  # The test may have left it stopped.
+    postgres.drop_database(url)
+
+
+@pytest.fixture
+def redis_server() -> Iterator[Redis]:
+    with Redis() as server:
+        yield server
