@@ -1,0 +1,62 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
+COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
+	--custom-compile-command 'make lock'
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+
+# Read with $(value) and never exported, so that make leaves any dollar sign in them alone.
+unexport URL ARGS
+
+.PHONY: help crawl test lint lock venv
+
+help:
+	@echo 'make crawl URL=... [ARGS=...]   crawl a site; with no URL, a sample site on this machine'
+	@echo 'make test [ARGS=...]            run the tests, installing what they need'
+	@echo 'make lint                       check style, types and imports'
+	@echo 'make lock [ARGS=--upgrade]      renew the pinned requirements'
+
+crawl: .venv/.installed
+ifeq ($(value URL),)
+	@$(BIN)/python examples/sample_site.py $(value ARGS)
+else
+	@$(BIN)/crawler crawl '$(subst ','\'',$(value URL))' $(value ARGS)
+endif
+
+test: .venv/.installed-dev
+	@$(BIN)/python -m tests.support.install_servers
+	$(BIN)/pytest -n 2 $(value ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: venv
+	@test -x $(BIN)/uv || $(PIP) install uv
+	$(COMPILE) --output-file requirements.txt $(value ARGS)
+	$(COMPILE) --output-file requirements-dev.txt --extra dev --constraint requirements.txt $(value ARGS)
+
+.venv/.installed: requirements.txt pyproject.toml | venv
+	@echo 'Installing requirements.txt into .venv' >&2
+	@$(PIP) install -r requirements.txt >&2
+	@$(PIP) install --no-deps -e . >&2
+	@touch $@
+
+.venv/.installed-dev: requirements-dev.txt .venv/.installed
+	@echo 'Installing requirements-dev.txt into .venv' >&2
+	@$(PIP) install -r requirements-dev.txt >&2
+	@touch $@
+
+# A .venv that is already there is kept. It may have no pip, if uv made it or making it failed half way.
+venv:
+	@if test -x $(BIN)/python; then \
+		$(BIN)/python $(NEW_ENOUGH) || { \
+			echo '.venv needs Python 3.11 or newer. Remove .venv and run make again.' >&2; exit 1; }; \
+		test -x $(BIN)/pip || $(BIN)/python -m ensurepip --default-pip >&2; \
+	else \
+		$(PYTHON) $(NEW_ENOUGH) || { \
+			echo 'Python 3.11 or newer is needed. Install it, or name it: make PYTHON=python3.12 ...' >&2; exit 1; }; \
+		$(PYTHON) -m venv .venv >&2; \
+	fi || { echo 'Could not set up .venv. On Debian or Ubuntu: sudo apt-get install python3-venv' >&2; exit 1; }
