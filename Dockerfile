@@ -1,0 +1,18 @@
+FROM python:3.13-slim AS build
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+WORKDIR /src
+# Dependencies first, so that a change to the code reuses their layer.
+COPY requirements.txt ./
+RUN python -m venv /opt/venv && /opt/venv/bin/pip install -r requirements.txt
+COPY pyproject.toml README.md ./
+COPY crawler crawler
+RUN /opt/venv/bin/pip install --no-deps .
+
+FROM python:3.13-slim
+# A new volume takes its owner from the folder that it is mounted on.
+RUN useradd --uid 10001 --user-group --create-home crawler && install -d -o crawler -g crawler /data /store
+COPY --from=build /opt/venv /opt/venv
+ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1 CRAWLER_DATA=/data
+USER 10001
+WORKDIR /data
+CMD ["crawler", "--help"]

@@ -1,0 +1,89 @@
+import re
+import shlex
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+import yaml
+
+ROOT = Path(__file__).parents[2]
+TEXT = (ROOT / "docker-compose.yml").read_text()
+COMPOSE = yaml.safe_load(re.sub(r"\$\{\w+:-(.*?)\}", r"\1", TEXT))  # As it reads with no .env.
+SERVICES = COMPOSE["services"]
+OURS = {name: service for name, service in SERVICES.items() if name not in ("postgres", "redis")}
+SETTINGS = SERVICES["fetch"]["environment"]
+DOCKERFILE = (ROOT / "Dockerfile").read_text()
+STAGES = re.split(r"(?m)^FROM ", DOCKERFILE)[1:]
+
+
+def test_ports_are_published_on_loopback_only():
+    ports = [port for service in SERVICES.values() for port in service.get("ports", [])]
+    assert {port.partition(":")[0] for port in ports} == {"127.0.0.1"}
+    assert not any("network_mode" in service for service in SERVICES.values())
+
+
+@pytest.mark.parametrize("queue", ["fetch", "parse"])
+def test_running_the_cli_starts_a_worker_for_each_queue(queue):
+    commands = [shlex.split(SERVICES[name]["command"])[:6] for name in SERVICES["cli"]["depends_on"]]
+    assert ["celery", "-A", "crawler", "worker", "-Q", queue] in commands
+
+
+def test_the_cli_runs_only_when_asked_for():
+    assert [name for name, service in SERVICES.items() if service.get("profiles")] == ["cli"]
+    assert SERVICES["cli"]["entrypoint"] == ["crawler"]
+
+
+@pytest.mark.parametrize("name", OURS)
+def test_services_share_one_image_settings_and_store(name):
+    service = OURS[name]
+    assert service["image"] == SERVICES["fetch"]["image"]
+    assert "build" in service or "fetch" in service["depends_on"]
+    assert {key: value for key, value in service["environment"].items() if key.startswith("CRAWLER_")} == SETTINGS
+    assert f"store:{SETTINGS['CRAWLER_STORE_URL']}" in service["volumes"]
+
+
+def test_settings_lead_to_the_servers():
+    database, postgres = urlsplit(SETTINGS["CRAWLER_DATABASE_URL"]), SERVICES["postgres"]["environment"]
+    assert (database.hostname, database.username, database.password, database.path[1:]) == (
+        "postgres",
+        postgres["POSTGRES_USER"],
+        postgres["POSTGRES_PASSWORD"],
+        postgres["POSTGRES_DB"],
+    )
+    assert urlsplit(SETTINGS["CRAWLER_REDIS_URL"]).hostname == "redis"
+
+
+@pytest.mark.parametrize("name", sorted(SERVICES.keys() - {"cli"}))
+def test_lasting_services_are_checked_keep_their_data_and_stop_gently(name):
+    service = SERVICES[name]
+    assert service["healthcheck"]["test"]
+    assert service["stop_grace_period"] == "45s"
+    assert {volume.partition(":")[0] for volume in service["volumes"]} <= COMPOSE["volumes"].keys()
+
+
+def test_the_example_env_lists_every_variable():
+    passed_on = {key for service in OURS.values() for key, value in service["environment"].items() if value is None}
+    listed = re.findall(r"(?m)^(?:# )?([A-Z_]+)=", (ROOT / ".env.example").read_text())
+    assert set(listed) == set(re.findall(r"\$\{(\w+)", TEXT)) | passed_on
+
+
+def test_the_image_runs_as_a_user_who_owns_its_folders():
+    uid, user = re.search(r"useradd --uid (\d+) [^&]* (\w+) &&", STAGES[-1]).groups()
+    assert int(uid) > 0
+    assert re.findall(r"(?m)^USER (\S+)", STAGES[-1])[-1] == uid
+    assert not any("user" in service for service in OURS.values())
+    owned = re.search(rf"install -d -o {user} -g {user} (.*)", STAGES[-1])[1].split()
+    assert {SETTINGS["CRAWLER_STORE_URL"], SETTINGS["CRAWLER_DATA"]} <= set(owned)
+
+
+def test_the_venv_is_built_on_the_python_that_runs_it():
+    build, final = (stage.split()[0] for stage in STAGES)
+    assert build == final
+
+
+def test_the_build_is_sent_what_it_copies_and_no_more():
+    copied = {path for line in re.findall(r"(?m)^COPY (?!--from)(.*)", DOCKERFILE) for path in line.split()[:-1]}
+    rules = (ROOT / ".dockerignore").read_text().splitlines()
+    assert "*" in rules
+    assert {rule[1:] for rule in rules if rule.startswith("!")} == copied
+    assert all((ROOT / path).exists() for path in copied)
