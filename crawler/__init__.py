@@ -1,1 +1,60 @@
-"""crawler-cluster"""
+"""A fast, polite web crawler that never loses a URL.
+
+Names are loaded on first use, so that the command starts quickly and one machine never imports Celery.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from crawler.api.control import cancel, delete, pause, release, resume, retry
+    from crawler.api.crawling import crawl
+    from crawler.api.reading import crawls, export, pages, status, why
+    from crawler.core.errors import CrawlerError, UnavailableError, UsageError
+    from crawler.tasks.celery_app import app
+    from crawler.tasks.work import start
+
+__all__ = [
+    "CrawlerError",
+    "UnavailableError",
+    "UsageError",
+    "app",
+    "cancel",
+    "crawl",
+    "crawls",
+    "delete",
+    "export",
+    "pages",
+    "pause",
+    "release",
+    "resume",
+    "retry",
+    "start",
+    "status",
+    "why",
+]
+
+_HOMES = {
+    "api.control": ("cancel", "delete", "pause", "release", "resume", "retry"),
+    "api.crawling": ("crawl",),
+    "api.reading": ("crawls", "export", "pages", "status", "why"),
+    "core.errors": ("CrawlerError", "UnavailableError", "UsageError"),
+    "tasks.celery_app": ("app",),
+    "tasks.work": ("start",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            try:
+                return getattr(import_module(f"crawler.{home}"), name)
+            except AttributeError as error:  # Celery would take it to mean that there is no app, and hide it.
+                raise ImportError(f"crawler.{name} could not be loaded") from error
+    raise AttributeError(f"module 'crawler' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

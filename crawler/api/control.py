@@ -1,0 +1,114 @@
+"""Pause, resume, cancel, retry, release and delete crawls."""
+
+import re
+from collections.abc import Iterable
+
+from crawler.api.crawling import Observer, run
+from crawler.api.lookup import Data, Found, finding
+from crawler.core.errors import UsageError
+from crawler.core.options import check
+from crawler.core.records import Row
+from crawler.core.states import LIVE, RunState, State
+from crawler.models import frontier, patterns, runs, scans
+from crawler.models.ledger import Ledger
+from crawler.models.session import Session
+from crawler.reports.status import Status, status_of
+from crawler.rules.merging import requeued
+from crawler.stages.context import find_store
+from crawler.stages.submission import Submission
+from crawler.store.base import crawl_folder
+
+
+def pause(name: str | None = None, *, data: Data = None) -> Status:
+    """Stop asking for pages until the crawl is resumed. Requests under way are finished and stored."""
+    return _stop(name, data, RunState.PAUSED)
+
+
+def cancel(name: str | None = None, *, data: Data = None) -> Status:
+    """End the run, keeping its pages. The next start begins a new run."""
+    return _stop(name, data, RunState.CANCELLED)
+
+
+def resume(
+    name: str | None = None, *, detach: bool = False, data: Data = None, observer: Observer | None = None
+) -> Status:
+    """Go on with an unfinished run, and wait for its end. A run that a budget ended goes on without budgets."""
+    with finding(name, data, only_if_sole=True) as found:
+        if found.run.state == RunState.CANCELLED or (found.run.state not in LIVE and not found.run.queued):
+            raise UsageError(f"The run is {found.run.state}, with nothing to resume. `crawler crawl` begins a new one.")
+    return run(found.settings, Submission(found.crawl.name, detach=detach), observer, reopen=True)
+
+
+def retry(
+    name: str | None = None,
+    *,
+    status: int | Iterable[int] = (),
+    match: str | None = None,
+    detach: bool = False,
+    data: Data = None,
+    observer: Observer | None = None,
+) -> Status:
+    """Fetch some of the latest run's URLs again: the failed ones, or else those with a `status` or that `match`."""
+    statuses = {status} if isinstance(status, int) else set(status)
+    try:
+        pattern = re.compile(match or "")
+    except re.error as error:
+        raise UsageError(f"Bad --match: {match!r} is not a regular expression ({error}).") from None
+
+    def is_chosen(row: Row) -> bool:
+        states = (State.DONE, State.FAILED) if statuses or match else (State.FAILED,)
+        is_current = row.run == found.run.number and row.state in states
+        return is_current and (not statuses or row.status in statuses) and bool(pattern.search(row.url))
+
+    def requeue(db: Session, rows: list[Row]) -> int:
+        ledger = Ledger(db, found.run)
+        moved = frontier.move(ledger, [(row, requeued(row, db.now)) for row in rows])
+        ledger.close()
+        return len(moved)
+
+    with finding(name, data, only_if_sole=True) as found:
+        _check_detach(found, detach)
+        chunks = (list(filter(is_chosen, chunk)) for chunk in scans.urls(found.database, found.crawl.id, 2000))
+        if not sum(found.database.write(requeue, rows) for rows in chunks if rows):
+            raise UsageError(f"No URL of {found.crawl.name!r} {'matches' if statuses or match else 'has failed'}.")
+    return run(found.settings, Submission(found.crawl.name, detach=detach), observer, reopen=True)
+
+
+def release(
+    pattern: str, name: str | None = None, *, detach: bool = False, data: Data = None, observer: Observer | None = None
+) -> Status:
+    """Allow a pattern that was parked as a trap, in this run and later ones, and fetch its URLs."""
+    with finding(name, data, only_if_sole=True) as found:
+        if pattern not in (parked := found.database.read(patterns.named, found.run.id, 100_000)):
+            known = f"These are: {' '.join(parked[:10])}" if parked else "None is."
+            raise UsageError(f"The pattern {pattern!r} is not parked in {found.crawl.name!r}. {known}")
+    options = check({"allow_trap": [*found.crawl.options.get("allow_trap", ()), pattern]})
+    return run(found.settings, Submission(found.crawl.name, options=options, detach=detach), observer, reopen=True)
+
+
+def delete(name: str, *, data: Data = None) -> None:
+    """Remove a crawl with all its pages and stored bodies."""
+    with finding(name or "", data) as found:
+        store = find_store(found.settings, found.database)
+        # Workers can commit nothing more after this, and a delete that is interrupted can be run again.
+        found.database.write(runs.change, found.run.id, state=RunState.CANCELLED.value, latest=False)
+        store.delete(crawl_folder(found.crawl.uid))
+        found.database.write(scans.delete, found.crawl.id)
+
+
+def _check_detach(found: Found, detach: bool) -> None:
+    if detach and not found.settings.redis_url:
+        raise UsageError("--detach needs workers to leave the crawl with. Set CRAWLER_REDIS_URL, or leave it out.")
+
+
+def _stop(name: str | None, data: Data, state: RunState) -> Status:
+    def write(db: Session) -> runs.Run:
+        now = runs.count(db, found.run.id, {}, {})  # Takes the lock, so that an ending is not overwritten.
+        # A blocked or limited run would be resumed by the next start, unless it is cancelled.
+        allowed = (*LIVE, RunState.BLOCKED, RunState.LIMITED) if state == RunState.CANCELLED else LIVE
+        if not now or now.state not in allowed:
+            raise UsageError(f"{found.crawl.name!r} is not running: its run is {now.state if now else 'deleted'}.")
+        return runs.change(db, now.id, state=state.value, note=None, ended_at=None if state in LIVE else db.now)
+
+    with finding(name, data, only_if_sole=True) as found:
+        return found.database.read(status_of, found.settings, found.crawl, found.database.write(write))

@@ -1,0 +1,49 @@
+"""Run a crawl, on this machine or on the cluster, and follow it to its end."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from crawler.core.errors import UsageError
+from crawler.core.settings import Settings
+from crawler.local.runner import Runner
+from crawler.stages.submission import Submission, submit
+
+if TYPE_CHECKING:
+    from crawler.api.lookup import Data
+    from crawler.reports.status import Status
+    from crawler.stages.start import Started
+
+
+class Observer:
+    """Told how a crawl is going. This one says nothing."""
+
+    def started(self, submission: Submission, started: "Started", *, is_following: bool) -> None:
+        """`is_following`: the work is done by the cluster, or by another command on this machine."""
+
+    def progress(self, status: "Status") -> None:
+        pass
+
+
+def crawl(
+    url: str | Iterable[str] | None = None, *, data: "Data" = None, observer: Observer | None = None, **options: Any
+) -> "Status":
+    """Crawl from one URL or many, wait for the run to end, and give its status.
+
+    Takes the options of `crawler crawl`, such as `name`, `max_pages` or `rate`. The work is done on this machine,
+    or by the cluster if CRAWLER_REDIS_URL is set. Calling it again resumes an unfinished run.
+    """
+    return run(Settings.load(data), submit(url, options), observer)
+
+
+def run(settings: Settings, submission: Submission, observer: Observer | None, *, reopen: bool = False) -> "Status":
+    runner = None if settings.redis_url else Runner(settings, submission.name, submission.processes)
+    if runner and submission.detach:
+        raise UsageError("--detach needs workers to leave the crawl with. Set CRAWLER_REDIS_URL, or leave it out.")
+    try:
+        is_ours = bool(runner and runner.prepare())
+        from crawler.api.following import start_and_follow  # Loaded while the runner's processes load too.
+
+        return start_and_follow(settings, submission, runner, observer or Observer(), is_ours=is_ours, reopen=reopen)
+    finally:
+        if runner:
+            runner.stop()

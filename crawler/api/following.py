@@ -1,0 +1,86 @@
+"""Start a run and wait for its end."""
+
+import time
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from crawler.core.errors import CrawlerError, UnavailableError
+from crawler.core.settings import Settings
+from crawler.core.states import RunState, Stage
+from crawler.local.runner import Runner
+from crawler.models import runs
+from crawler.models.database import Database
+from crawler.models.runs import Run
+from crawler.models.schema import open_database
+from crawler.reports.status import Status, status_of
+from crawler.stages.context import find_store
+from crawler.stages.start import Started, start
+from crawler.stages.submission import Submission
+
+if TYPE_CHECKING:
+    from crawler.api.crawling import Observer
+
+_POLL = 0.05
+_REPORT = 0.5
+_DRAIN = 5.0  # For what was under way when a run was paused or cancelled.
+_OUTAGE = 60.0
+
+
+def start_and_follow(
+    settings: Settings,
+    submission: Submission,
+    runner: Runner | None,
+    observer: "Observer",
+    *,
+    is_ours: bool,
+    reopen: bool,
+) -> Status:
+    with closing(open_database(settings)) as database:
+        if runner:
+            find_store(settings, database)
+            started = start(database, submission, is_local=True, reopen=reopen)
+        else:
+            started = _start_on_cluster(settings, database, submission, reopen)
+        observer.started(
+            submission,
+            started._replace(how="resumed") if is_ours and started.how == "joined" else started,
+            is_following=not is_ours,
+        )
+        run = started.run if submission.detach else _follow(settings, database, started, runner, observer)
+        return database.read(status_of, settings, started.crawl, run)
+
+
+def _start_on_cluster(settings: Settings, database: Database, submission: Submission, reopen: bool) -> Started:
+    from crawler.bus import broker
+    from crawler.tasks.celery_app import check_peers, redis_bus
+
+    broker.check(settings.redis_url or "")
+    check_peers(bus := redis_bus(settings), database, is_worker=False)
+    started = start(database, submission, is_local=False, reopen=reopen)
+    bus.ring(Stage.PARSE)
+    return started
+
+
+def _follow(
+    settings: Settings, database: Database, started: Started, runner: Runner | None, observer: "Observer"
+) -> Run:
+    reported_at = running_at = answered_at = time.monotonic()
+    while True:
+        if runner:
+            runner.serve(started.crawl.id)
+        now = time.monotonic()
+        try:
+            if not (run := database.read(runs.get, started.run.id)):
+                raise CrawlerError(f"The crawl {started.crawl.name!r} has been deleted.")
+            if run.state == RunState.RUNNING:
+                running_at = now
+            elif not run.under_way or now - running_at > _DRAIN:
+                return run
+            if now - reported_at >= _REPORT:
+                observer.progress(database.read(status_of, settings, started.crawl, run))
+                reported_at = now
+            answered_at = now
+        except UnavailableError:
+            if now - answered_at > _OUTAGE:
+                raise
+        time.sleep(_POLL)

@@ -1,0 +1,24 @@
+"""What the stages ask of a runner."""
+
+from typing import Protocol
+
+from crawler.core.states import Stage
+
+
+class Bell(Protocol):
+    """Can be read when someone has rung since it was last cleared."""
+
+    def fileno(self) -> int: ...
+    def clear(self) -> None: ...
+
+
+class Bus(Protocol):
+    def ring(self, stage: Stage, *, recruit: bool = True) -> None:
+        """Tell the stage's running loops that there is work, and with `recruit` an idle worker too. Never fails."""
+
+    def listen(self, stage: Stage) -> Bell: ...
+
+    def seen(self, name: str, tokens: list[bytes], *, bloom: bool) -> list[bool]:
+        """Ask the filter that workers share. Saying no is always safe."""
+
+    def mark_seen(self, name: str, tokens: list[bytes], *, bloom: bool) -> None: ...

@@ -1,0 +1,46 @@
+"""Make the flags of `crawler crawl` from the one definition of the options."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, get_origin
+
+import typer
+
+from crawler.core.options import Options, flag
+from crawler.core.quantities import show_size
+
+Data = Annotated[
+    Path | None, typer.Option(metavar="FOLDER", help="Folder for SQLite and the store. [default: ./crawl-data]")
+]
+Name = Annotated[str | None, typer.Argument(metavar="[NAME]", help="The crawl. The default is the latest.")]
+SoleName = Annotated[str | None, typer.Argument(metavar="[NAME]", help="The crawl, if there are several.")]
+Format = Annotated[str | None, typer.Option(metavar="text|json", help="How to print the result.")]
+Json = Annotated[bool, typer.Option("--json", help="Short for --format json.")]
+Detach = Annotated[
+    bool | None, typer.Option("--detach/--no-detach", help="Leave it to the cluster and return at once.")
+]
+
+
+def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Replace the command's `**options` by a flag for each. Values stay text, for `Options` to check."""
+    signature = inspect.signature(command)
+    parameters = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+    for name, field in Options.model_fields.items():
+        extra: Any = field.json_schema_extra
+        kind: Any = list[str] if get_origin(field.annotation) is tuple else str
+        names, default = (
+            flag(name),
+            show_size(field.default) if extra["metavar"] == "SIZE" and field.default else field.default,
+        )
+        if field.annotation is bool:
+            kind, names, default = bool, f"{names}/--no-{names[2:]}", "on" if default else "off"
+        shown = "" if default in (None, ()) else f" [default: {default}]"
+        option = typer.Option(
+            names, metavar=extra["metavar"] or None, help=f"{field.description}{shown}", rich_help_panel=extra["group"]
+        )
+        annotation = Annotated[kind | None, option]
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+        command.__annotations__[name] = annotation
+    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return command

@@ -1,0 +1,73 @@
+"""Live progress on standard error: one line kept up to date on a terminal, and a plain line every 10 s elsewhere."""
+
+import shutil
+import sys
+import time
+from collections import deque
+from typing import TYPE_CHECKING
+
+from crawler.api.crawling import Observer
+from crawler.cli import wording
+from crawler.cli.output import safe, say
+from crawler.rules.scope import folder_of
+from crawler.rules.urls import origin_of
+from crawler.stages.submission import Submission
+
+if TYPE_CHECKING:
+    from crawler.reports.status import Status
+    from crawler.stages.start import Started
+
+_PLAIN_EVERY = 10.0
+
+
+class Progress(Observer):
+    def __init__(self) -> None:
+        self.name: str | None = None
+        self.is_following = False
+        self._recent: deque[tuple[float, int]] = deque(maxlen=10)
+        self._said_at, self._drawn_lines = time.monotonic(), 0
+        self._missing: list[str] = []
+
+    def started(self, submission: Submission, started: "Started", *, is_following: bool) -> None:
+        self.name, self.is_following = started.crawl.name, is_following
+        where = " on the cluster" if not started.run.is_local else ", which another command is running" * is_following
+        say(f"{started.how.capitalize()} run {started.run.number} of {self.name}{where}.")
+        if started.inherited:
+            say(f"Kept from before: {wording.as_flags(started.inherited)} (--reset OPTION clears one)")
+        seed = submission.first_seed
+        if seed and "scope" not in started.crawl.options and folder_of(seed) != origin_of(seed) + "/":
+            say(f"This covers all of {origin_of(seed)}. To stay under {folder_of(seed)}, add --scope prefix.")
+
+    def progress(self, status: "Status") -> None:
+        from crawler.stages.upkeep import worker_hint
+
+        now, finished = time.monotonic(), status["counts"]["done"] + status["counts"]["failed"]
+        self._recent.append((now, finished))
+        then, had = self._recent[0]
+        line = wording.progress_line(
+            status, max(finished - had, 0) / (now - then) if now > then else status["pages_per_second"]
+        )
+        for queue in status["missing_workers"]:
+            if queue not in self._missing:
+                self.clear()
+                say(worker_hint(queue))
+        self._missing = status["missing_workers"]
+        if sys.stderr.isatty():
+            self.draw([line])
+        elif now - self._said_at >= _PLAIN_EVERY:
+            say(line)
+            self._said_at = now
+
+    def draw(self, lines: list[str]) -> None:
+        """Replace what was last drawn. Lines are folded here, so that it is known how many there are."""
+        width = max(shutil.get_terminal_size().columns - 1, 20)
+        folded = [line[at : at + width] for line in map(safe, lines) for at in range(0, len(line), width)]
+        self.clear()
+        sys.stderr.write("\n".join(folded))
+        sys.stderr.flush()
+        self._drawn_lines = len(folded)
+
+    def clear(self) -> None:
+        if self._drawn_lines:
+            sys.stderr.write("\r" + "\x1b[A" * (self._drawn_lines - 1) + "\x1b[J")
+            self._drawn_lines = 0

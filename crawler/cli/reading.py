@@ -1,0 +1,86 @@
+"""Commands that read stored crawls."""
+
+import sys
+import time
+from typing import Annotated
+
+import typer
+
+import crawler
+from crawler.cli import wording
+from crawler.cli.flags import Data, Format, Json, Name
+from crawler.cli.output import say, show, show_json, wants_json
+
+commands = typer.Typer()
+
+
+@commands.command()
+def status(
+    name: Name = None,
+    watch: Annotated[bool, typer.Option("--watch/--no-watch", help="Keep it up to date until the run ends.")] = False,
+    data: Data = None,
+    format: Format = None,
+    json: Json = False,
+) -> None:
+    """Show how a crawl stands."""
+    as_json, found = wants_json(format, json), crawler.status(name, data=data)
+    if watch:
+        from crawler.cli.progress import Progress
+
+        progress = Progress()
+        while found["state"] == "running":
+            if sys.stderr.isatty():
+                progress.draw(wording.summary(found))
+            else:
+                progress.progress(found)
+            time.sleep(1)
+            found = crawler.status(found["name"], data=data)
+        progress.clear()
+    if as_json:
+        show_json(found)
+    else:
+        show(*wording.summary(found))
+
+
+@commands.command("list")
+def list_crawls(data: Data = None, format: Format = None, json: Json = False) -> None:
+    """List the crawls, the latest first."""
+    as_json, statuses = wants_json(format, json), crawler.crawls(data=data)
+    if as_json:
+        show_json(statuses)
+    elif statuses:
+        show(*wording.table(statuses))
+    else:
+        say("There are no crawls yet. Start one with `crawler crawl URL`.")
+
+
+@commands.command()
+def export(
+    name: Name = None,
+    format: Annotated[
+        str | None, typer.Option(metavar="jsonl|csv", help="The default is jsonl, or csv for a .csv file.")
+    ] = None,
+    output: Annotated[str, typer.Option("--output", "-o", metavar="PATH", help="A file; - for standard output.")] = "-",
+    data: Data = None,
+) -> None:
+    """Write a record for every URL, with its text and links."""
+    count = crawler.export(name, output=sys.stdout.buffer if output == "-" else output, format=format, data=data)
+    sys.stdout.flush()
+    if output != "-":
+        say(f"Wrote {count:,} records to {output}.")
+
+
+@commands.command()
+def why(
+    url: Annotated[str, typer.Argument(metavar="URL")],
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="The default is every crawl.")] = None,
+    data: Data = None,
+    format: Format = None,
+    json: Json = False,
+) -> None:
+    """Explain what became of a URL, whether or not a crawl knows it."""
+    as_json, answers = wants_json(format, json), crawler.why(url, name, data=data)
+    if as_json:
+        show_json(answers)
+    else:
+        show("\n\n".join("\n".join(wording.explanation(answer)) for answer in answers))

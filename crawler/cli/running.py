@@ -1,0 +1,136 @@
+"""Commands that crawl, and those that control a crawl."""
+
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import crawler
+from crawler.cli import wording
+from crawler.cli.flags import Data, Detach, Format, Json, SoleName, with_options
+from crawler.cli.output import say, show_json, wants_json
+from crawler.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from crawler.reports.status import Status
+
+commands = typer.Typer()
+
+
+@commands.command()
+@with_options
+def crawl(
+    urls: Annotated[list[str] | None, typer.Argument(metavar="URL...", help="The seeds.")] = None,
+    *,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="The default is the first seed's host.")
+    ] = None,
+    seeds: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A list or CSV of seeds; - for standard input.")
+    ] = None,
+    config: Annotated[str | None, typer.Option(metavar="FILE", help="Options in TOML. Flags override them.")] = None,
+    reset: Annotated[list[str] | None, typer.Option(metavar="OPTION", help="Clear an option that was kept.")] = None,
+    processes: Annotated[
+        int | None, typer.Option(metavar="N", help="Parse processes. The default is one a core.")
+    ] = None,
+    detach: Detach = None,
+    data: Data = None,
+    format: Format = None,
+    json: Json = False,
+    **options: Any,
+) -> None:
+    """Crawl a site. The same command resumes an unfinished run, or follows a live one."""
+    given = {"name": name, "seeds": seeds, "config": config, "reset": reset, "processes": processes, "detach": detach}
+    given |= {key: value for key, value in options.items() if value != []}
+    _follow(lambda observer: crawler.crawl(urls, data=data, observer=observer, **given), data, wants_json(format, json))
+
+
+@commands.command()
+def pause(name: SoleName = None, data: Data = None) -> None:
+    """Stop asking for pages until the crawl is resumed."""
+    status = crawler.pause(name, data=data)
+    say(*wording.summary(status), *wording.next_commands(status, data))
+
+
+@commands.command()
+def resume(name: SoleName = None, detach: Detach = None, data: Data = None, json: Json = False) -> None:
+    """Go on with a paused, interrupted, blocked or limited run."""
+    _follow(lambda observer: crawler.resume(name, detach=bool(detach), data=data, observer=observer), data, json)
+
+
+@commands.command()
+def cancel(name: SoleName = None, data: Data = None) -> None:
+    """End the run and keep its pages."""
+    say(*wording.summary(crawler.cancel(name, data=data)))
+
+
+@commands.command()
+def retry(
+    name: SoleName = None,
+    status: Annotated[list[int] | None, typer.Option(metavar="CODE", help="URLs with this HTTP status.")] = None,
+    match: Annotated[str | None, typer.Option(metavar="RE", help="URLs that match this.")] = None,
+    detach: Detach = None,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """Fetch the failed URLs again, or those with a status or pattern."""
+    chosen: dict[str, Any] = {"status": status or (), "match": match, "detach": bool(detach)}
+    _follow(lambda observer: crawler.retry(name, **chosen, data=data, observer=observer), data, json)
+
+
+@commands.command()
+def release(
+    pattern: Annotated[str, typer.Argument(metavar="PATTERN", help="As the summary names it.")],
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="The crawl, if there are several.")] = None,
+    detach: Detach = None,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """Fetch the URLs of a pattern that was parked as a trap."""
+    _follow(
+        lambda observer: crawler.release(pattern, name, detach=bool(detach), data=data, observer=observer), data, json
+    )
+
+
+@commands.command()
+def delete(
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    data: Data = None,
+) -> None:
+    """Remove a crawl with all its pages and stored bodies."""
+    pages = crawler.status(name, data=data)["counts"]["done"]
+    if not yes:
+        print(f"Delete {name} and its {pages:,} pages for good? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise UsageError("Nothing was deleted. Answer y, or add --yes.")
+    crawler.delete(name, data=data)
+    say(f"Deleted {name}.")
+
+
+def _follow(work: Callable[[Any], "Status"], data: Path | None, as_json: bool) -> None:
+    from crawler.cli.progress import Progress
+
+    progress = Progress()
+    try:
+        status = work(progress)
+    except KeyboardInterrupt:
+        progress.clear()
+        if progress.name:
+            verb, rest = ("status", ["--watch"]) if progress.is_following else ("resume", [])
+            command = shlex.join(
+                [wording.program(), verb, progress.name, *rest, *(["--data", str(data)] if data else [])]
+            )
+            outcome = "The crawl goes on. To follow it:" if progress.is_following else "Nothing is lost. To go on:"
+            say(f"Stopped. {outcome} {command}")
+        raise typer.Exit(130) from None
+    finally:
+        progress.clear()
+    say(*wording.summary(status), *wording.next_commands(status, data))
+    if as_json:
+        show_json(status)
+    is_good = status["state"] in ("complete", "limited") and status["counts"]["done"]
+    raise typer.Exit(0 if is_good or status["state"] == "running" else 1)

@@ -1,0 +1,129 @@
+"""Statuses and explanations in words."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crawler.core.options import flag
+from crawler.core.quantities import show_duration, show_size
+
+if TYPE_CHECKING:
+    from crawler.reports.status import Status
+    from crawler.reports.why import Explanation
+
+
+def as_flags(options: dict[str, Any]) -> str:
+    words = []
+    for name, value in options.items():
+        if isinstance(value, bool):
+            words.append(flag(name if value else f"no_{name}"))
+        else:
+            for each in value if isinstance(value, list) else [value]:
+                words += [flag(name), f"{each:.10g}" if isinstance(each, float) else str(each)]
+    return shlex.join(words)
+
+
+def progress_line(status: "Status", rate: float) -> str:
+    counts = status["counts"]
+    line = (
+        f"{status['discovered']:,} discovered, {counts['queued']:,} queued, {counts['fetching'] + counts['fetched']:,} "
+        f"fetching, {counts['done']:,} done, {counts['failed']:,} failed, {rate:,.{int(rate < 100)}f} pages/s"
+    )
+    return f"{line}, held by {_waits(status)[0]}" if status["waiting"] else line
+
+
+def summary(status: "Status") -> list[str]:
+    from crawler.stages.upkeep import worker_hint
+
+    counts = status["counts"]
+    lines = [f"{status['name']}: {status['state']} (run {status['run']}). {status['note'] or ''}".rstrip()]
+    for word, count, parts in (
+        ("done", counts["done"], {f"HTTP {code}": count for code, count in status["statuses"].items()}),
+        ("failed", counts["failed"], status["failed"]),
+        ("skipped", counts["skipped"], status["skipped"]),
+        ("fetching", counts["fetching"] + counts["fetched"], {}),
+        ("queued", counts["queued"], {}),
+    ):
+        if count or word == "done":
+            detail = ", ".join(f"{label}: {count:,}" for label, count in parts.items())
+            lines.append(f"  {word:<9}{count:>9,}  {detail}".rstrip())
+    speed = f"{status['pages_per_second']:,.1f} pages/s"
+    lines.append(f"  {show_size(status['bytes'])} in {show_duration(status['seconds'])}, {speed}")
+    lines += [f"  Held by {wait}." for wait in _waits(status)]
+    lines += [f"  {seed} redirects to {to}, and the scope went with it." for seed, to in status["moved_seeds"].items()]
+    for origin, cause in status["blocked_sites"].items():
+        if not (status["note"] or "").startswith(f"{origin} "):
+            lines.append(f"  {origin} was given up: {cause}.")
+    lines += [f"  Parked as a trap: {pattern}" for pattern in status["traps"]]
+    if status["dedup"] == "bloom":
+        lines.append("  With --dedup bloom, about one URL in ten million may be missed.")
+    return lines + [worker_hint(queue) for queue in status["missing_workers"]]
+
+
+def next_commands(status: "Status", data: Path | None) -> list[str]:
+    """Each runs as printed."""
+    name, commands = status["name"], list[list[str]]()
+    if status["counts"]["done"]:
+        commands.append(["export", name, "--format", "jsonl", "-o", "pages.jsonl"])
+    if status["state"] == "running":
+        commands.append(["status", name, "--watch"])
+    elif status["state"] == "paused" or (status["counts"]["queued"] and status["state"] != "cancelled"):
+        commands.append(["resume", name])
+    if status["counts"]["failed"] and status["state"] != "running":
+        commands.append(["retry", name])
+    commands += [["release", pattern, "--name", name] for pattern in status["traps"][:3]]
+    where = ["--data", str(data)] if data else []
+    return ["Next:"] * bool(commands) + ["  " + shlex.join([program(), *words, *where]) for words in commands]
+
+
+def program() -> str:
+    """How this program can be called again, which is by its path if it is not on PATH."""
+    import shutil
+    import sys
+
+    me, on_path = Path(sys.argv[0]), shutil.which("crawler")
+    is_script = me.name == "crawler" and me.exists()
+    return sys.argv[0] if is_script and not (on_path and me.samefile(on_path)) else "crawler"
+
+
+def table(statuses: list["Status"]) -> list[str]:
+    rows = [["NAME", "STATE", "RUN", "DONE", "FAILED", "QUEUED", "STARTED"]]
+    for each in statuses:
+        counts = [f"{each['counts'][word]:,}" for word in ("done", "failed", "queued")]
+        rows.append([each["name"], each["state"], str(each["run"]), *counts, each["started_at"] or ""])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join((cell.rjust if 2 <= at <= 5 else cell.ljust)(widths[at]) for at, cell in enumerate(row)).rstrip()
+        for row in rows
+    ]
+
+
+def explanation(found: "Explanation") -> list[str]:
+    state = f"{found['state'] or 'not known'}" + (f" ({found['reason']})" if found["reason"] else "")
+    lines = [f"{found['url']} in {found['crawl']}: {state}"]
+    path = found["path"] if len(found["path"]) <= 12 else [*found["path"][:5], "...", *found["path"][-5:]]
+    attempts = [
+        f"{each['at']} run {each['run']}: "
+        + (f"{each['reason']}, {each['detail']}" if each["reason"] else f"HTTP {each['status']}")
+        for each in found["attempts"]
+    ]
+    normalised = f"from {found['given']}: {', '.join(found['normalised'])}"
+    for label, values in (
+        ("Normalised", [normalised] if found["normalised"] else []),
+        ("Because", [found["rule"]]),
+        ("Redirects to", [found["redirect_to"]] if found["redirect_to"] else []),
+        ("Changed by", [found["remedy"]] if found["remedy"] else []),
+        ("Path", path),
+        ("Attempts", attempts),
+    ):
+        lines += [f"  {'' if at else label:<14}{value}" for at, value in enumerate(values)]
+    return lines
+
+
+def _waits(status: "Status") -> list[str]:
+    return [
+        wait["reason"]
+        + (f" at {wait['host']}" if wait["host"] else "")
+        + (f", for {show_duration(wait['seconds'] or 0)} more" if (wait["seconds"] or 0) >= 1 else "")
+        for wait in status["waiting"]
+    ]

@@ -1,0 +1,114 @@
+"""The records that the stages pass to each other. Those marked `array_like` are stored: add fields at the end."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from crawler.core.states import Kind, State
+
+LinkKind = Literal["internal", "internal_file", "external", "external_file", "mailto", "tel", "other"]
+
+
+class Link(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    url: str
+    kind: LinkKind
+    text: str
+    fragment: str = ""
+    nofollow: bool = False
+    insecure: bool = False  # An http link on an https page, to the page's own host.
+
+
+class Content(Struct, frozen=True, array_like=True):
+    """The bulk of a page, which is stored as one compressed value."""
+
+    text: str
+    links: list[Link]
+
+
+class Meta(Struct, frozen=True, omit_defaults=True):
+    """What a page's head and headers say about it."""
+
+    description: str | None = None
+    canonical: str | None = None
+    language: str | None = None
+    noindex: bool = False
+    nofollow: bool = False
+    soft_404: bool = False
+    partial: bool = False
+    etag: str | None = None
+    last_modified: str | None = None
+
+
+class Via(Struct, frozen=True, omit_defaults=True):
+    """The little that some URLs need to remember about how they were reached."""
+
+    chain: tuple[str, ...] = ()  # Marks of the URLs that redirected here, in order.
+    cookie: bool = False  # One of them set a cookie.
+    spelled: str | None = None  # Request this rather than the normalised URL.
+    nesting: int = 0  # Sitemap indexes above this sitemap.
+    robots_of: int | None = None  # The site whose robots.txt redirected here.
+    pattern: str | None = None  # The pattern of the stale page that linked here.
+
+
+class Ref(Struct, frozen=True, array_like=True, order=True, gc=False):
+    """The primary key of a URL. Rows are always locked in this order."""
+
+    site: int
+    key: bytes
+
+
+class Offer(Struct, frozen=True, gc=False):
+    """A URL on its way into the table."""
+
+    url: str
+    kind: Kind = Kind.PAGE
+    depth: int | None = None
+    parent: Ref | None = None
+    barren: int = 0  # How many pages in a row, leading here, had nothing new.
+    via: Via | None = None
+    grant: str | None = None  # The private address that it was found on, if any.
+    again: bool = False  # Queue it even if this run has finished with it.
+
+
+class Row(Struct, frozen=True, array_like=True, gc=False):
+    """A row of the URL table."""
+
+    ref: Ref
+    url: str
+    kind: Kind
+    state: State
+    run: int
+    due: float = 0
+    reason: str | None = None
+    status: int | None = None
+    depth: int | None = None
+    parent: Ref | None = None
+    barren: int = 0
+    via: Via | None = None
+    attempts: int = 0  # With `run`, the token that ties a stored response to this row.
+    spared: int = 0  # Attempts that were not the URL's fault, and use no retry.
+    losses: int = 0
+
+
+class Entry(Struct, frozen=True, array_like=True):
+    """A URL's last attempt, and where its record lies in a segment."""
+
+    row: Row
+    at: float
+    elapsed: float
+    address: str | None
+    reason: str | None  # Why there is no usable answer.
+    offset: int = 0
+    length: int = 0
+
+
+class Response(Struct, frozen=True):
+    status: int | None  # None if no answer came.
+    head: bytes = b""  # The status line and header lines, as sent.
+    body: bytes = b""  # With its content codings.
+    abandoned: bool = False  # The body was not wanted.
+    fault: str | None = None
+    detail: str | None = None
+    address: str | None = None
+    elapsed: float = 0
+    cookies: list[str] | None = None  # The whole jar, if the response set any.

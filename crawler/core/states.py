@@ -1,0 +1,64 @@
+"""The life cycles of a URL and of a run. The numbers are stored, so they never change.
+
+    new ──▶ QUEUED ──lease──▶ FETCHING ──segment stored──▶ FETCHED ──parse──▶ DONE, FAILED or SKIPPED
+     │        │ ▲                │                            │
+     │        │ └────────────────┴────────────────────────────┘  a retry, a lost lease or a hand-over
+     └────────┴──▶ SKIPPED       a rule refused it
+
+A new run, a changed option, `retry` or `release` queues a URL again from DONE, FAILED or SKIPPED.
+"""
+
+from enum import IntEnum, StrEnum
+
+
+class State(IntEnum):
+    QUEUED = 0
+    FETCHING = 1
+    FETCHED = 2
+    DONE = 3
+    FAILED = 4
+    SKIPPED = 5
+
+    @property
+    def word(self) -> str:
+        return self.name.lower()
+
+
+class Kind(IntEnum):
+    """What a URL is fetched for. All but pages are chores: they share a host's slots, but are not counted."""
+
+    PAGE = 0
+    ROBOTS = 1
+    SITEMAP = 2
+
+
+class RunState(StrEnum):
+    RUNNING = "running"
+    PAUSED = "paused"
+    COMPLETE = "complete"
+    LIMITED = "limited"
+    BLOCKED = "blocked"
+    CANCELLED = "cancelled"
+
+
+class Stage(StrEnum):
+    """Also the names of the Celery queues."""
+
+    FETCH = "fetch"
+    PARSE = "parse"
+
+
+class Seeded(IntEnum):
+    """How a site stands to the crawl's seeds."""
+
+    NO = 0
+    MOVED = 1  # A seed redirected here.
+    UPGRADED = 2  # A given origin redirected here, to its own https form.
+    GIVEN = 3  # The operator named it.
+
+
+LIVE = (RunState.RUNNING, RunState.PAUSED)
+
+# A due time of HELD + n is no time at all: the URL waits until the run has reached depth n and its site has nothing
+# else due. That puts depth levels and sitemap entries in the same index as retries.
+HELD = 1e12

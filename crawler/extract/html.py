@@ -1,0 +1,180 @@
+"""Read a page's title, text, anchors and head from one parse."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import turbohtml
+from turbohtml import Document, Element, Namespace
+
+from crawler.core.options import AGENT_TOKEN
+
+# A tree costs up to 200 bytes a tag, which a page of nothing but tags would turn into far too much.
+MAX_TAGS = 500_000
+MAX_LINKS = 100_000
+
+_TAGS = ("a", "area", "iframe", "frame", "base", "meta", "link", "title", "html")
+_UNREAD = "script, style, template, svg, iframe, noframes, noembed, select, datalist, nav, footer"
+_UNREAD += ", [role=navigation], [role=contentinfo]"
+_PLAIN = turbohtml.PlainText(layout="strict", bullet="", table_cell_separator=" ")
+_HTML_TYPES = ("text/html", "application/xhtml+xml")
+_LOOKS_LIKE_HTML = re.compile(rb"(?i)<(?:!doctype\s+html|html|head|body|title|meta|script|h1|div|p|a|br|table)[\s>/]")
+_BINARY = re.compile(rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8[79]a|PK\x03\x04|RIFF....(?:WEBP|WAVE|AVI )", re.S)
+_NOT_FOUND = re.compile(
+    r"(?i)(?:^|[|:–—-]\s)\W*(?:(?:oops|sorry|error|404)\W*)*(?:404|(?:the |this )?(?:page |file |product )?(?:was )?"
+    r"(?:not found|(?:could not|cannot|can.t) be found|does(?: not|n.t) exist)|(?:seite )?nicht gefunden"
+    r"|page (?:introuvable|non trouvée)|página no encontrada|страница не найдена|ページが見つかりません|页面不存在)"
+    r"(?:\W*(?:error|404))*\W*(?:$|\s[|–—-])"
+)
+# The encodings of the WHATWG standard that Python knows by another name.
+_CODECS = {
+    "big5": "big5hkscs",
+    "euc-kr": "cp949",
+    "gbk": "gb18030",
+    "iso-8859-8-i": "iso-8859-8",
+    "macintosh": "mac-roman",
+    "shift_jis": "cp932",
+    "windows-874": "cp874",
+    "x-mac-cyrillic": "mac-cyrillic",
+}
+
+
+class Html(NamedTuple):
+    title: str | None = None
+    text: str = ""
+    anchors: Sequence[tuple[str, str, bool]] = ()  # As written: href, text, and whether it is nofollow.
+    base: str | None = None
+    refresh: tuple[float, str] | None = None
+    query_encoding: str = "utf-8"
+    description: str | None = None
+    canonical: str | None = None
+    language: str | None = None
+    robots: Sequence[str] = ()
+    says_not_found: bool = False
+
+
+class TooComplexError(ValueError):
+    pass
+
+
+def is_html(media_type: str | None, body: bytes) -> bool:
+    """Believe the header, unless the bytes plainly disagree."""
+    if media_type in _HTML_TYPES:
+        return not _BINARY.match(body)
+    start = body[:2048].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    if media_type is None:
+        return not _BINARY.match(body) and bool(_LOOKS_LIKE_HTML.search(start))
+    start = re.sub(rb"^(?:<\?xml[^>]*>\s*|<!--.*?-->\s*)*", b"", start, flags=re.S)
+    return bool(_LOOKS_LIKE_HTML.match(start))
+
+
+def parse(body: bytes, charset: str | None) -> Document:
+    try:
+        return turbohtml.parse(body, encoding=charset, positions=False)
+    except LookupError:  # Browsers ignore a label that they do not know.
+        return turbohtml.parse(body, positions=False)
+
+
+def read_html(body: bytes, charset: str | None) -> Html:
+    if len(body) > MAX_TAGS and body.count(b"<") > MAX_TAGS:
+        raise TooComplexError(f"it has more than {MAX_TAGS:,} tags")
+    document = parse(body, charset)
+    anchors: list[tuple[str, str, bool]] = []
+    head: dict[str, str] = {}
+    robots: list[str] = []
+    for element in document.iter_elements(_TAGS):
+        tag = element.tag
+        if tag == "a":
+            if (href := element.attr("href")) is not None and len(anchors) < MAX_LINKS:
+                rel = element.attr("rel")
+                text = " ".join(element.text[:1000].split()) or _label(element)
+                anchors.append((href, text, rel is not None and "nofollow" in rel.lower()))
+        elif tag in ("area", "iframe", "frame"):
+            if (href := element.attr("href" if tag == "area" else "src")) and len(anchors) < MAX_LINKS:
+                anchors.append((href, _label(element), False))
+        elif element.namespace is Namespace.HTML:
+            _read_head(element, head, robots, anchors)
+    refresh = document.meta_refresh() if "refresh" in head else None
+    title = _short(head.get("title"))
+    text = _text(document)
+    return Html(
+        title,
+        text,
+        anchors,
+        head.get("base"),
+        refresh,
+        _query_encoding(document.encoding or "utf-8"),
+        _short(head.get("description")),
+        head.get("canonical"),
+        _short(head.get("language")),
+        robots,
+        len(text) < 2000 and any(_NOT_FOUND.search(line[:200]) for line in (title or "", text.partition("\n")[0])),
+    )
+
+
+def read_plain(body: bytes, charset: str | None) -> str:
+    """Decode a text file by the same rules as a page."""
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return body.decode("utf-16", "replace").replace("\0", "")
+    if body.startswith(codecs.BOM_UTF8):
+        body, charset = body[3:], "utf-8"
+    return parse(b"<plaintext>" + body, charset).text
+
+
+def _read_head(element: Element, head: dict[str, str], robots: list[str], anchors: list[tuple[str, str, bool]]) -> None:
+    match element.tag:
+        case "title":
+            head.setdefault("title", element.text)
+        case "html":
+            head["language"] = element.attr("lang") or ""
+        case "base" if (href := element.attr("href")) is not None and not element.closest("template"):
+            head.setdefault("base", href)
+        case "link" if (href := element.attr("href")) and (rel := set((element.attr("rel") or "").lower().split())):
+            if "canonical" in rel:
+                head.setdefault("canonical", href)
+            elif rel & {"next", "prev"} and len(anchors) < MAX_LINKS:  # Some listings have no other way onward.
+                anchors.append((href, _label(element), False))
+        case "meta":
+            name, content = (element.attr("name") or "").strip().lower(), element.attr("content") or ""
+            if name in ("robots", AGENT_TOKEN):
+                robots.append(content)
+            elif name == "description":
+                head.setdefault("description", content)
+            elif element.attr("http-equiv"):
+                head["refresh"] = content
+
+
+def _label(element: Element) -> str:
+    image = element.select_one("img[alt]")
+    label = (image or element).attr("alt") or element.attr("aria-label") or element.attr("title")
+    return _short(label) or ""
+
+
+def _short(text: str | None) -> str | None:
+    return " ".join(text[:2000].split()) or None if text else None
+
+
+def _text(document: Document) -> str:
+    """Everything readable in <main>, or else in the body, less scripts, navigation and footers."""
+    for root in (*document.select("main:not([hidden]), [role=main]")[:1], document.select_one("body")):
+        if root is None:
+            continue
+        root.remove(_UNREAD)
+        for element in root.select("button, textarea, noscript, ol"):
+            if element.tag == "ol":  # Its numbers are not the page's words.
+                element.unwrap()
+            else:
+                element.insert_before(turbohtml.Text(" "))
+                element.insert_after(turbohtml.Text(" "))
+        if text := root.to_text(_PLAIN).strip():
+            return text
+    return ""
+
+
+def _query_encoding(name: str) -> str:
+    try:
+        codec = codecs.lookup(_CODECS.get(name.lower(), name)).name
+    except LookupError:
+        return "utf-8"
+    return "utf-8" if codec.startswith("utf") else codec

@@ -1,0 +1,74 @@
+"""Start and stop the processes that crawl on one machine.
+
+They descend from a fresh interpreter, not from the caller, which may have threads or lack a `__main__` guard.
+"""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import crawler
+from crawler.core.errors import CrawlerError
+from crawler.core.settings import Settings
+from crawler.local.lock import RunnerLock
+
+_MOST_RESTARTS = 5
+_MAIN = "import sys; sys.path.append(sys.argv[1]); from crawler.local.crew import main; main(*sys.argv[2:])"
+
+
+class Runner:
+    def __init__(self, settings: Settings, name: str, processes: int | None) -> None:
+        self._settings, self._processes = settings, processes or _cores()
+        self._lock = RunnerLock(settings, name)
+        self._crew: subprocess.Popen[bytes] | None = None
+        self._is_serving, self._restarts = False, 0
+
+    def prepare(self) -> bool:
+        """Unless another runner has the crawl, start loading the workers, which takes as long as starting the run."""
+        if self._crew is None and self._lock.acquire():
+            assert self._lock.descriptor is not None
+            arguments = (Path(crawler.__file__).parent.parent, self._settings.data, self._lock.owner, self._processes)
+            # The mask is inherited, so Ctrl-C reaches this process alone, which then stops the others in good order.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            try:
+                self._crew = subprocess.Popen(
+                    [sys.executable, "-P", "-c", _MAIN, *map(str, arguments)],  # -P: a stray crawler.py is not us.
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    bufsize=0,
+                    pass_fds=[self._lock.descriptor],
+                )
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        return self._crew is not None
+
+    def serve(self, crawl_id: int) -> None:
+        """Call this often. It takes over from a runner that has gone, and raises any fault that stopped the workers."""
+        if not self.prepare():
+            return
+        assert self._crew and self._crew.stdin and self._crew.stdout
+        if not self._is_serving:
+            with suppress(BrokenPipeError):
+                self._crew.stdin.write(b"%d\n" % crawl_id)
+            self._is_serving = True
+        if self._crew.poll() is not None or select.select([self._crew.stdout], [], [], 0)[0]:
+            self._restarts += 1
+            if (fault := self.stop()) or self._restarts > _MOST_RESTARTS:
+                raise CrawlerError(
+                    fault or "The crawl's processes keep dying. Nothing is lost: run it again to resume."
+                )
+
+    def stop(self) -> str:
+        """Returns when every process has ended, with the first fault that any reported."""
+        output = self._crew.communicate()[0] if self._crew else b""
+        self._crew, self._is_serving = None, False
+        self._lock.release()
+        return output.decode(errors="replace").partition("\n")[0]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

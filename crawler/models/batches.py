@@ -1,0 +1,101 @@
+"""The parse queue."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+
+from msgspec import Struct, msgpack
+
+from crawler.core.records import Entry, Ref
+from crawler.models.ledger import Ledger
+from crawler.models.runs import SERVED
+from crawler.models.session import Session
+
+_MOST = 200  # Entries that a parser takes at once.
+
+
+class Job(StrEnum):
+    SEGMENT = "segment"  # Parse stored responses.
+    RELINK = "relink"  # Offer the stored links of some pages again.
+    SEED = "seed"  # Queue the seeds.
+    REJUDGE = "rejudge"  # Options have changed: judge the URLs that are not finished again.
+    RESCOPE = "rescope"  # The same, and the links of finished pages too.
+
+
+class Batch(Struct, frozen=True):
+    id: int
+    run_id: int
+    job: str
+    segment: str | None
+    entries: bytes
+    losses: int
+
+    def responses(self) -> list[Entry]:
+        return msgpack.decode(self.entries, type=list[Entry])
+
+    def refs(self) -> list[Ref]:
+        return msgpack.decode(self.entries, type=list[Ref])
+
+
+_COLUMNS = "batches.id, run_id, job, segment, entries, losses"
+_WAITING = f"FROM batches WHERE lease_id IS NULL AND (SELECT {SERVED} FROM runs WHERE id = run_id)"
+
+
+def add(ledger: Ledger, job: Job, entries: Sequence[Entry | Ref] = (), segment: str | None = None) -> None:
+    """A segment's URLs are counted as under way already. Any other job keeps its run open as a chore."""
+    ledger.counters["chores"] += job != Job.SEGMENT
+    sql = """
+        INSERT INTO batches (crawl_id, run_id, job, segment, entries, size)
+        VALUES (:crawl, :run, :job, :segment, :entries, :size)"""
+    values = {"job": job.value, "segment": segment, "entries": msgpack.encode(entries), "size": len(entries)}
+    ledger.db.rows(sql, crawl=ledger.run.crawl_id, run=ledger.run.id, **values)
+
+
+def any_waiting(db: Session, only: int) -> bool:
+    return bool(db.rows(f"SELECT 1 {_WAITING} LIMIT 1", only=only))
+
+
+def need_a_parser(db: Session) -> bool:
+    """Whether no parser is at work, or those that are have fallen behind."""
+    sql = """
+        SELECT NOT EXISTS (SELECT 1 FROM leases WHERE stage = 'parse')
+            OR EXISTS (SELECT 1 FROM batches WHERE lease_id IS NULL LIMIT 1 OFFSET 2)"""
+    return bool(db.value(sql))
+
+
+def take(db: Session, lease: int, only: int) -> list[Batch]:
+    """The oldest batch, with more segments of its run if it is a small one. One that was lost before goes alone."""
+    sql = f"""
+        SELECT id, run_id, job = 'segment' AND losses = 0, size {_WAITING}
+        ORDER BY id LIMIT 30 FOR UPDATE SKIP LOCKED"""
+    if not (waiting := db.rows(sql, only=only)):
+        return []
+    first, run_id, joinable, total = waiting[0]
+    chosen = [(first,)]
+    for batch, its_run, also_joinable, size in waiting[1:] if joinable else ():
+        if also_joinable and its_run == run_id and total + size <= _MOST:
+            chosen.append((batch,))
+            total += size
+    sql = f"UPDATE batches SET lease_id = :lease FROM batch WHERE batches.id = batch.id RETURNING {_COLUMNS}"
+    return [Batch(*row) for row in sorted(db.bulk(sql, "id int8", chosen, lease=lease))]
+
+
+def finish(ledger: Ledger, batches: Sequence[Batch]) -> None:
+    sql = "DELETE FROM batches WHERE id IN (SELECT id FROM batch) RETURNING job"
+    for (job,) in ledger.db.bulk(sql, "id int8", [(batch.id,) for batch in batches]):
+        ledger.counters["chores"] -= job != Job.SEGMENT
+
+
+def drop(db: Session, run_id: int) -> None:
+    db.rows("DELETE FROM batches WHERE run_id = :id", id=run_id)
+
+
+def take_back(db: Session, lease: int, *, lost: bool) -> None:
+    """A lost segment is split into single pages, so that one which kills its parser ends up failing alone."""
+    sql = f"UPDATE batches SET lease_id = NULL, losses = losses + :lost WHERE lease_id = :lease RETURNING {_COLUMNS}"
+    for batch in [Batch(*row) for row in db.rows(sql, lease=lease, lost=int(lost))]:
+        if lost and batch.job == Job.SEGMENT and len(entries := batch.responses()) > 1:
+            sql = """
+                INSERT INTO batches (crawl_id, run_id, job, segment, entries, size, losses)
+                SELECT crawl_id, run_id, job, segment, batch.entry, 1, losses FROM batches, batch WHERE id = :id"""
+            db.bulk(sql, "entry bytea", [(msgpack.encode([entry]),) for entry in entries], id=batch.id)
+            db.rows("DELETE FROM batches WHERE id = :id", id=batch.id)

@@ -1,0 +1,78 @@
+"""Crawls, their seeds and the roots of their scope."""
+
+import json
+import uuid
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from crawler.models.session import Session
+from crawler.rules.scope import roots_of_seed
+from crawler.rules.urls import digest, key_of
+
+
+class Crawl(Struct, frozen=True):
+    id: int
+    name: str
+    uid: str
+    options: dict[str, Any]  # Only those that were given, so that the rest follow the defaults.
+    ca_pem: str | None
+
+
+def _crawl(db: Session, where: str, **values: Any) -> Crawl | None:
+    row = db.row(f"SELECT id, name, uid, options, ca_pem FROM crawls WHERE {where}", **values)
+    return Crawl(row[0], row[1], row[2], json.loads(row[3]), row[4]) if row else None
+
+
+def get(db: Session, crawl_id: int, *, lock: bool = False) -> Crawl | None:
+    return _crawl(db, "id = :id" + " FOR UPDATE" * lock, id=crawl_id)
+
+
+def named(db: Session, name: str) -> Crawl | None:
+    return _crawl(db, "name = :name", name=name)
+
+
+def names(db: Session) -> list[str]:
+    """Of the crawls that have been started, the latest first."""
+    sql = (
+        "SELECT name FROM crawls WHERE EXISTS (SELECT 1 FROM runs WHERE crawl_id = crawls.id) ORDER BY started_at DESC"
+    )
+    return [row[0] for row in db.rows(sql)]
+
+
+def ensure(db: Session, name: str) -> Crawl:
+    sql = "INSERT INTO crawls (name, uid, options, started_at) VALUES (:name, :uid, '{}', :now) ON CONFLICT DO NOTHING"
+    db.rows(sql, name=name, uid=uuid.uuid4().hex, now=db.now)
+    crawl = named(db, name)
+    assert crawl
+    return crawl
+
+
+def save(db: Session, crawl: Crawl) -> None:
+    sql = "UPDATE crawls SET options = :options, ca_pem = :pem, started_at = :now WHERE id = :id"
+    db.rows(sql, id=crawl.id, options=json.dumps(crawl.options), pem=crawl.ca_pem, now=db.now)
+
+
+def add_seeds(db: Session, crawl_id: int, urls: Collection[str]) -> None:
+    sql = "INSERT INTO seeds SELECT :id, key, url FROM batch WHERE true ON CONFLICT DO NOTHING"
+    db.bulk(sql, "key bytea, url text", sorted((key_of(url), url) for url in urls), id=crawl_id)
+    add_roots(db, crawl_id, urls)
+
+
+def seeds(db: Session, crawl_id: int, after: bytes, limit: int) -> list[tuple[bytes, str]]:
+    sql = "SELECT key, url FROM seeds WHERE crawl_id = :id AND key > :after ORDER BY key LIMIT :limit"
+    return db.rows(sql, id=crawl_id, after=after, limit=limit)
+
+
+def add_roots(db: Session, crawl_id: int, seeds: Iterable[str]) -> None:
+    keys = sorted((digest(root),) for root in {root for seed in seeds for root in roots_of_seed(seed)})
+    db.bulk(
+        "INSERT INTO roots SELECT :id, key FROM batch WHERE true ON CONFLICT DO NOTHING", "key bytea", keys, id=crawl_id
+    )
+
+
+def roots_among(db: Session, crawl_id: int, candidates: Iterable[str]) -> set[str]:
+    by_key = {digest(root): root for root in candidates}
+    sql = "SELECT roots.key FROM batch CROSS JOIN roots WHERE crawl_id = :id AND roots.key = batch.key"
+    return {by_key[key] for (key,) in db.bulk(sql, "key bytea", [(key,) for key in by_key], id=crawl_id)}

@@ -1,0 +1,167 @@
+"""Connections and transactions.
+
+To stay clear of deadlocks, every transaction takes its locks in this order, and the rows of one table by key:
+its lease, batches, new URLs, existing URLs, pages, hosts, sites, and last the run.
+"""
+
+import fcntl
+import random
+import re
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import create_engine, event
+from sqlalchemy.exc import ArgumentError
+
+from crawler.core.errors import DiskFullError, UnavailableError, UsageError
+from crawler.core.settings import Settings, without_password
+from crawler.models.session import Rows, Session
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_POSTGRES_SETUP = """
+    SET jit = off;
+    SET client_encoding = 'UTF8';
+    -- A frozen worker must not hold its locks for longer than its lease.
+    SET idle_in_transaction_session_timeout = '20s';
+    -- Queue tables change size faster than their statistics do, and every statement here has an index to use.
+    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+    SELECT extract(epoch FROM clock_timestamp())::float8
+"""
+_SQLITE_SETUP = ("synchronous = NORMAL", "cache_size = -32000", "wal_autocheckpoint = 4000", "temp_store = MEMORY")
+_CONFLICT_CODES = ("40001", "40P01")
+_CONFLICT_TRIES = 50
+
+
+class ConflictError(Exception):
+    """Another transaction got there first. This one is rolled back and run again."""
+
+
+class Database:
+    """Make one for each process: connections do not survive a fork."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.postgres = settings.database_url is not None
+        self._path, self._offset = settings.sqlite_path, 0.0
+        self._driver: Any = sqlite3
+        if settings.database_url:
+            import psycopg2
+
+            self._driver, self.name = psycopg2, f"Postgres at {without_password(settings.database_url)}"
+            url = re.sub(r"^[\w+]+", "postgresql+psycopg2", settings.database_url)
+            arguments = {"connect_timeout": 5, "keepalives_idle": 30, "application_name": "crawler"}
+            try:
+                self.engine = create_engine(url, connect_args=arguments, pool_size=2, pool_reset_on_return=None)
+            except (ArgumentError, ValueError):
+                raise UsageError("CRAWLER_DATABASE_URL cannot be read. Percent-encode the password in it.") from None
+        else:
+            self.name = f"SQLite at {self._path}"
+            self.engine = create_engine("sqlite:///file", creator=self._open_sqlite, pool_reset_on_return=None)
+        if self.postgres:
+            event.listen(self.engine, "connect", self._set_up_postgres)
+
+    def now(self) -> float:
+        """The database's time, which all workers share."""
+        return time.time() + self._offset
+
+    def read(self, work: Callable[Concatenate[Session, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Each statement sees the latest commits, and no snapshot is held between them."""
+        return self._attempt(lambda db: work(db, *args, **kwargs), writing=False)
+
+    def query(self, sql: str, **values: Any) -> Rows:
+        return self.read(lambda db: db.rows(sql, **values))
+
+    def write(self, work: Callable[Concatenate[Session, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run `work` in a transaction. It may be run more than once, so it must change nothing else."""
+        for tries in range(_CONFLICT_TRIES):
+            with suppress(ConflictError):
+                return self._attempt(lambda db: work(db, *args, **kwargs), writing=True)
+            time.sleep(random.uniform(0, 0.005 * tries))
+        raise UnavailableError(f"Transactions in {self.name} keep conflicting with each other.")
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def translated(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            cause = getattr(error, "orig", None) or error
+            code = getattr(cause, "pgcode", None) or getattr(cause, "sqlite_errorname", None) or ""
+            if code in _CONFLICT_CODES:
+                raise ConflictError from error
+            if code in ("53100", "SQLITE_FULL") or getattr(cause, "errno", None) == 28:
+                raise DiskFullError(f"The disk that holds {self.name} is full.") from error
+            outage = isinstance(cause, OSError | self._driver.OperationalError | self._driver.InterfaceError)
+            outage |= type(cause) is self._driver.DatabaseError or code in ("25P03", "25006", "42501")
+            if not outage or code == "SQLITE_ERROR":
+                raise
+            text = getattr(cause, "strerror", None) or str(cause).strip().partition("\n")[0].rpartition("failed: ")[2]
+            fix = "Start it, or correct CRAWLER_DATABASE_URL." if self.postgres else "Name another folder with --data."
+            raise UnavailableError(f"Cannot use {self.name}: {text.rstrip('.')}. {fix}") from error
+
+    @contextmanager
+    def sqlite_turn(self) -> Iterator[None]:
+        """SQLite's busy handler sleeps and polls, while a file lock wakes the next writer at once."""
+        with self._path.with_suffix(".lock").open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                fcntl.flock(file, fcntl.LOCK_UN)  # Closing would not do, if another thread forked meanwhile.
+
+    def _attempt(self, work: Callable[[Session], T], *, writing: bool) -> T:
+        with self.translated():
+            connection, cursor = self._cursor()
+            try:
+                with self.sqlite_turn() if writing and not self.postgres else nullcontext():
+                    try:
+                        if writing and not self.postgres:
+                            cursor.execute("BEGIN IMMEDIATE")
+                        result = work(Session(cursor, self.postgres, self.now()))
+                        cursor.execute("COMMIT" if writing or self.postgres else "")
+                        return result
+                    except BaseException:
+                        with suppress(self._driver.Error):
+                            cursor.execute("ROLLBACK")
+                        raise
+            finally:
+                connection.close()
+
+    def _cursor(self) -> tuple[Any, Any]:
+        connection = self.engine.raw_connection()
+        if not self.postgres:
+            return connection, connection.cursor()
+        try:
+            (cursor := connection.cursor()).execute("BEGIN")
+        except self._driver.Error:  # The server has restarted since this connection was last used.
+            connection.invalidate()
+            self.engine.dispose()
+            connection = self.engine.raw_connection()
+            (cursor := connection.cursor()).execute("BEGIN")
+        return connection, cursor
+
+    def _open_sqlite(self) -> sqlite3.Connection:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        connection = sqlite3.connect(self._path, timeout=60, isolation_level=None, check_same_thread=False)
+        for pragma in _SQLITE_SETUP:
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+    def _set_up_postgres(self, connection: Any, _: object) -> None:
+        extensions = self._driver.extensions
+        connection.rollback()
+        connection.autocommit = True  # Transactions are begun by hand.
+
+        def as_bytes(value: str | None, cursor: object) -> bytes | None:
+            return None if value is None else bytes(self._driver.BINARY(value, cursor))
+
+        extensions.register_type(extensions.new_type(self._driver.BINARY.values, "BYTES", as_bytes), connection)
+        with connection.cursor() as cursor:
+            cursor.execute(_POSTGRES_SETUP)
+            self._offset = cursor.fetchone()[0] - time.time()

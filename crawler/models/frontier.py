@@ -1,0 +1,136 @@
+"""The URL table's batch verbs: insert, read, pick what is due, and move from one state to another."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from msgspec import msgpack
+
+from crawler.core.records import Ref, Row, Via
+from crawler.core.states import HELD, Kind, State
+from crawler.models.ledger import Ledger
+from crawler.models.session import Session
+
+_TYPED = """
+    site_id int, key bytea, url text, kind int, state int, run int, due float8, reason text, status int, depth int,
+    parent_site int, parent_key bytea, barren int, via bytea, attempts int, spared int, losses int"""
+_NAMES = [column.split()[0] for column in _TYPED.split(",")]
+COLUMNS = ", ".join(f"urls.{name}" for name in _NAMES)
+REF = "site_id int, key bytea"
+_SAME = "urls.site_id = batch.site_id AND urls.key = batch.key"
+_KINDS, _STATES = list(Kind), list(State)
+_via = msgpack.Decoder(Via)
+
+
+def row_from(values: tuple[Any, ...]) -> Row:
+    site, key, url, kind, state, run, due, reason, status, depth, parent_site, parent_key, barren, via, *rest = values
+    parent, via = Ref(parent_site, parent_key) if parent_key else None, _via.decode(via) if via else None
+    return Row(
+        Ref(site, key), url, _KINDS[kind], _STATES[state], run, due, reason, status, depth, parent, barren, via, *rest
+    )
+
+
+def _values(row: Row) -> tuple[Any, ...]:
+    parent, via = row.parent, msgpack.encode(row.via) if row.via else None
+    start = (
+        row.ref.site,
+        row.ref.key,
+        row.url,
+        int(row.kind),
+        int(row.state),
+        row.run,
+        row.due,
+        row.reason,
+        row.status,
+    )
+    found = (row.depth, parent.site if parent else None, parent.key if parent else None, row.barren, via)
+    return (*start, *found, row.attempts, row.spared, row.losses)
+
+
+def pairs(refs: Iterable[Ref]) -> list[tuple[int, bytes]]:
+    return sorted((ref.site, ref.key) for ref in refs)
+
+
+def insert(ledger: Ledger, rows: Mapping[Ref, Row]) -> set[Ref]:
+    """Add the URLs that are new, and give those that were known. The unique key decides."""
+    sql = f"""
+        INSERT INTO urls ({", ".join(_NAMES)}) SELECT * FROM batch WHERE true
+        ON CONFLICT DO NOTHING RETURNING site_id, key"""
+    known = set(rows)
+    for site, key in ledger.db.bulk(sql, _TYPED, sorted(map(_values, rows.values()))):
+        known.remove(ref := Ref(site, key))
+        ledger.moved(None, rows[ref])
+    return known
+
+
+def read(db: Session, refs: Collection[Ref]) -> list[Row]:
+    sql = f"SELECT {COLUMNS} FROM batch CROSS JOIN urls WHERE {_SAME}"
+    return [row_from(values) for values in db.bulk(sql, REF, pairs(refs))]
+
+
+def lock(db: Session, refs: Collection[Ref]) -> None:
+    if db.postgres:
+        db.each(f"SELECT 1 FROM urls WHERE {_SAME} FOR UPDATE", REF, pairs(refs))
+
+
+def due(db: Session, wants: Mapping[int, int], *, pages: bool, level: int = 0) -> list[Row]:
+    """Up to the wanted number from each site, in the order they fell due. The caller holds the sites' hosts."""
+    rows: list[Row] = []
+    left = dict(wants)
+    sql = f"""
+        SELECT {COLUMNS} FROM urls WHERE state = 0 AND kind {"=" if pages else ">"} 0 AND site_id = batch.id
+        AND due >= :low AND due <= :high ORDER BY due LIMIT batch.want"""
+    for low, high in [(0, db.now), (HELD, HELD + level)] if pages else [(0, db.now)]:
+        for values in db.each(
+            sql, "id int, want int", [item for item in left.items() if item[1] > 0], low=low, high=high
+        ):
+            rows.append(row_from(values))
+            left[values[0]] -= 1
+    return rows
+
+
+def move(ledger: Ledger, changes: Iterable[tuple[Row, Row]], lease: int | None = None) -> dict[Ref, int | None]:
+    """Change each URL's state, unless its state or token has changed since `before` was read.
+
+    Gives the URLs that were moved, each with its depth, which a link may have changed meanwhile.
+    """
+    by_ref = {before.ref: (before, after) for before, after in changes}
+    sql = f"""
+        UPDATE urls SET state = batch.state, due = batch.due, reason = batch.reason, status = batch.status,
+            attempts = batch.attempts, spared = batch.spared, losses = batch.losses,
+            lease_id = CASE WHEN batch.state = 1 THEN CAST(:lease AS bigint) END
+        FROM batch WHERE {_SAME} AND urls.state + 0 = batch.was AND urls.attempts = batch.token AND urls.run = :run
+        RETURNING urls.site_id, urls.key, urls.depth"""
+    columns = f"""
+        {REF}, was int, token int, state int, due float8, reason text, status int, attempts int, spared int, losses int
+    """
+    rows = [
+        (
+            *(ref.site, ref.key, int(before.state), before.attempts, int(after.state), after.due),
+            *(after.reason, after.status, after.attempts, after.spared, after.losses),
+        )
+        for ref, (before, after) in by_ref.items()
+    ]
+    moved = {}
+    for site, key, depth in ledger.db.bulk(sql, columns, sorted(rows), lease=lease, run=ledger.run.number):
+        moved[ref := Ref(site, key)] = depth
+        ledger.moved(*by_ref[ref])
+    return moved
+
+
+def overwrite(ledger: Ledger, changes: Collection[tuple[Row, Row]]) -> None:
+    """Replace whole rows, which the caller has locked."""
+    sql = f"UPDATE urls SET {', '.join(f'{name} = batch.{name}' for name in _NAMES[2:])} FROM batch WHERE {_SAME}"
+    ledger.db.bulk(sql, _TYPED, [_values(after) for _, after in changes])
+    for before, after in changes:
+        ledger.moved(before, after)
+
+
+def leased(db: Session, lease: int) -> dict[int, list[Row]]:
+    """The URLs held under a lease, by crawl."""
+    sql = f"""
+        SELECT (SELECT crawl_id FROM sites WHERE id = site_id), {COLUMNS} FROM urls
+        WHERE state = 1 AND lease_id = :lease"""
+    by_crawl: dict[int, list[Row]] = {}
+    for values in db.rows(sql, lease=lease):
+        by_crawl.setdefault(values[0], []).append(row_from(values[1:]))
+    return by_crawl

@@ -1,0 +1,94 @@
+"""Lend hosts to fetchers. A host has one fetcher at a time, so its rate and slots need no more agreement than that."""
+
+import random
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from crawler.models.runs import SERVED
+from crawler.models.session import Session
+from crawler.rules.backoff import RETRY_AFTER
+
+BACKLOG = 3000  # Pages of one run awaiting their parse. Beyond this, fetching waits.
+_OPEN = f"""
+    runs.state = 'running' AND {SERVED} AND fetched < {BACKLOG} AND (max_time IS NULL OR active < max_time)
+    AND (max_pages IS NULL OR fetching + fetched + done + failed < max_pages)
+    AND (max_bytes IS NULL OR bytes < max_bytes)
+"""
+_FREE = """
+    FROM sites WHERE sites.crawl_id = {crawl} AND sites.due IS NOT NULL AND sites.due <= :soon
+    AND (SELECT lease_id IS NULL AND not_before <= :soon FROM hosts WHERE id = sites.host_id)
+"""
+SOON = 0.25  # A host is lent a little early, so that its next request can start on time.
+
+
+class Host(Struct, frozen=True):
+    id: int
+    last_start: float
+    not_before: float
+    gap: float
+    waiting: str | None
+
+
+def crawls_with_work(db: Session, only: int) -> list[int]:
+    """Crawls with a host that nobody holds and that politeness allows to be asked now."""
+    sql = f"SELECT crawl_id FROM runs WHERE {_OPEN} AND EXISTS (SELECT 1 {_FREE.format(crawl='runs.crawl_id')})"
+    return [row[0] for row in db.rows(sql, only=only, soon=db.now + SOON)]
+
+
+def claim(db: Session, lease: int, crawl_ids: list[int], limit: int, avoid: Collection[int]) -> list[Host]:
+    """Crawls get equal shares, and within a crawl the host that has waited longest goes first."""
+    chosen = random.sample(crawl_ids, min(len(crawl_ids), limit))
+    share = -(-limit // len(chosen))
+    sql = f"SELECT host_id {_FREE.format(crawl='batch.id')} ORDER BY sites.due LIMIT :share"
+    found = db.each(sql, "id int", [(each,) for each in chosen], soon=db.now + SOON, share=share + len(avoid))
+    wanted = [row for row in dict.fromkeys(found) if row[0] not in avoid][:limit]
+    sql = "SELECT id FROM hosts WHERE id = batch.id AND lease_id IS NULL FOR UPDATE SKIP LOCKED"
+    free = db.each(sql, "id int", wanted)
+    sql = """
+        UPDATE hosts SET lease_id = :lease FROM batch WHERE hosts.id = batch.id
+        RETURNING hosts.id, last_start, not_before, gap, waiting"""
+    return [Host(*row) for row in db.bulk(sql, "id int", free, lease=lease)]
+
+
+def save(db: Session, lease: int, hosts: Collection[Host], *, release: bool = False) -> None:
+    sql = f"""
+        UPDATE hosts SET last_start = batch.last_start, not_before = batch.not_before, gap = batch.gap,
+            waiting = batch.waiting, lease_id = {"NULL" if release else "lease_id"}
+        FROM batch WHERE hosts.id = batch.id AND lease_id = :lease"""
+    rows = sorted((host.id, host.last_start, host.not_before, host.gap, host.waiting) for host in hosts)
+    db.bulk(sql, "id int, last_start float8, not_before float8, gap float8, waiting text", rows, lease=lease)
+
+
+def take_back(db: Session, lease: int) -> None:
+    """When its fetcher last asked a host is unknown, so take it to have been just now."""
+    sql = "UPDATE hosts SET lease_id = NULL, last_start = :now WHERE lease_id IS NOT NULL AND lease_id = :lease"
+    db.rows(sql, lease=lease, now=db.now)
+
+
+def end_cooldowns(db: Session, crawl_id: int) -> None:
+    """Whoever resumes a crawl is saying that its sites are worth a try. A Retry-After still stands."""
+    sql = """
+        UPDATE hosts SET not_before = 0, waiting = NULL
+        WHERE lease_id IS NULL AND not_before > :now AND waiting != :asked
+        AND id IN (SELECT host_id FROM sites WHERE crawl_id = :id AND due IS NOT NULL AND due > :now) RETURNING id"""
+    ended = db.rows(sql, id=crawl_id, now=db.now, asked=RETRY_AFTER)
+    sql = "UPDATE sites SET due = :now, health = NULL FROM batch WHERE host_id = batch.id AND crawl_id = :id"
+    db.bulk(sql, "id int", ended, id=crawl_id, now=db.now)
+
+
+def global_limit(db: Session) -> tuple[float, int] | None:
+    """The strictest global rate and burst among running crawls. A local run counts only while its runner lives."""
+    sql = """
+        SELECT min(global_rate), min(global_burst) FROM runs
+        WHERE state = 'running' AND global_rate > 0 AND (NOT is_local OR touched_at > :lately)"""
+    rate, burst = db.rows(sql, lately=db.now - 5)[0]
+    return (rate, burst) if rate else None
+
+
+def reserve_starts(db: Session, count: int, rate: float, burst: int) -> list[float]:
+    """Start times under the global rate (the generic cell rate algorithm). No two fetchers get the same one."""
+    db.rows("INSERT INTO pace VALUES ('global', 0) ON CONFLICT DO NOTHING")
+    first = max(db.value("SELECT next_at FROM pace WHERE name = 'global' FOR UPDATE"), db.now - (burst - 1) / rate)
+    db.rows("UPDATE pace SET next_at = :at WHERE name = 'global'", at=first + count / rate)
+    return [max(first + number / rate, db.now) for number in range(count)]

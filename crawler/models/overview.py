@@ -1,0 +1,31 @@
+"""The few sites that a status names. Each query is bounded, whatever the size of the crawl."""
+
+from crawler.core.states import HELD
+from crawler.models.session import Session
+
+SHOWN = 10
+
+
+def waiting(db: Session, crawl_id: int) -> list[tuple[str, str, float]]:
+    """Hosts that have URLs due, what holds each back, and until when."""
+    sql = f"""
+        SELECT name, waiting, not_before FROM
+            (SELECT host_id FROM sites WHERE crawl_id = :id AND due IS NOT NULL AND due < {HELD}
+                ORDER BY due LIMIT 200) earliest
+            CROSS JOIN hosts WHERE hosts.id = host_id AND waiting IS NOT NULL
+        UNION SELECT name, waiting, not_before FROM hosts WHERE lease_id IS NOT NULL AND waiting IS NOT NULL
+            AND EXISTS (SELECT 1 FROM sites WHERE host_id = hosts.id AND crawl_id = :id)
+        ORDER BY 1 LIMIT {SHOWN}"""
+    return db.rows(sql, id=crawl_id)
+
+
+def blocked(db: Session, crawl_id: int) -> list[tuple[str, str]]:
+    sql = f"""
+        SELECT origin, blocked FROM sites WHERE crawl_id = :id AND blocked IS NOT NULL
+        ORDER BY seeded DESC LIMIT {SHOWN}"""
+    return db.rows(sql, id=crawl_id)
+
+
+def moved(db: Session, crawl_id: int) -> list[tuple[str, str]]:
+    sql = f"SELECT moved_from, origin FROM sites WHERE crawl_id = :id AND moved_from IS NOT NULL LIMIT {SHOWN}"
+    return db.rows(sql, id=crawl_id)

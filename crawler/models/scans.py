@@ -1,0 +1,58 @@
+"""Statements that go over a whole crawl: for exports, changed options, a new run and deletion."""
+
+from collections.abc import Iterator
+
+from crawler.core.records import Row
+from crawler.core.states import Kind, State
+from crawler.models.database import Database
+from crawler.models.frontier import COLUMNS, row_from
+from crawler.models.runs import Run
+from crawler.models.session import Session
+
+_SITES = 200
+_OF_CRAWL = "site_id IN (SELECT id FROM sites WHERE crawl_id = :id)"
+
+
+def urls(database: Database, crawl_id: int, size: int) -> Iterator[list[Row]]:
+    """A crawl's pages in chunks. Each is a query of its own, because an open snapshot would slow the queue down."""
+    sites_sql = f"SELECT id, origin FROM sites WHERE crawl_id = :id AND origin > :after ORDER BY origin LIMIT {_SITES}"
+    urls_sql = f"SELECT {COLUMNS} FROM urls WHERE site_id = :site AND key > :after ORDER BY key LIMIT :size"
+    chunk: list[Row] = []
+    origin = ""
+    while sites := database.query(sites_sql, id=crawl_id, after=origin):
+        for site, _ in sites:
+            key: bytes | None = b""
+            while key is not None:
+                rows = [row_from(values) for values in database.query(urls_sql, site=site, after=key, size=size)]
+                key = rows[-1].ref.key if len(rows) == size else None
+                chunk += [row for row in rows if row.kind == Kind.PAGE]
+                if len(chunk) >= size:
+                    yield chunk
+                    chunk = []
+        origin = sites[-1][1]
+    if chunk:
+        yield chunk
+
+
+def retire(db: Session, run: Run) -> None:
+    """Before a new run, give every URL that the last one left unfinished a final state."""
+    sql = f"UPDATE urls SET state = :skipped, reason = 'unreached', lease_id = NULL WHERE {_OF_CRAWL} AND "
+    # The first two can use an index, and the last is seldom needed.
+    for unfinished in ["state = 0 AND kind = 0", "state = 0 AND kind > 0"] + ["state IN (1, 2)"] * bool(run.under_way):
+        db.rows(sql + unfinished, id=run.crawl_id, skipped=State.SKIPPED.value)
+    sql = """
+        UPDATE runs SET skipped = skipped + queued + fetching + fetched,
+            queued = 0, fetching = 0, fetched = 0, chores = 0
+        WHERE id = :id"""
+    db.rows(sql, id=run.id)
+
+
+def delete(db: Session, crawl_id: int) -> None:
+    db.rows("DELETE FROM batches WHERE crawl_id = :id", id=crawl_id)
+    for table in ("urls", "pages", "attempts"):
+        db.rows(f"DELETE FROM {table} WHERE {_OF_CRAWL}", id=crawl_id)
+    for table in ("originals", "patterns", "tallies"):
+        db.rows(f"DELETE FROM {table} WHERE run_id IN (SELECT id FROM runs WHERE crawl_id = :id)", id=crawl_id)
+    for table in ("cookies", "seeds", "roots", "sites", "runs"):
+        db.rows(f"DELETE FROM {table} WHERE crawl_id = :id", id=crawl_id)
+    db.rows("DELETE FROM crawls WHERE id = :id", id=crawl_id)

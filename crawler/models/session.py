@@ -1,0 +1,71 @@
+"""Run SQL on a raw connection. This is the one place where the two dialects differ.
+
+Statements are written for Postgres with `:name` parameters. SQLAlchemy's own execution costs several times more for
+each row, which is too much on the path of every URL.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+Rows = list[tuple[Any, ...]]
+_PARAMETER = re.compile(r"(?<![:\w']):([a-z_]+)")
+_LOCKING = re.compile(r"FOR UPDATE(?: SKIP LOCKED)?")
+_SQLITE_VARIABLES = 32_000
+_POSTGRES_ROWS = 2000
+
+
+@cache
+def _compile(sql: str, postgres: bool) -> tuple[str, tuple[str, ...]]:
+    # SQLite has one writer at a time, and so needs no row locks.
+    sql = sql.replace("%", "%%") if postgres else _LOCKING.sub("", sql)
+    return _PARAMETER.sub("%s" if postgres else "?", sql), tuple(_PARAMETER.findall(sql))
+
+
+@cache
+def _shape(columns: str, postgres: bool) -> tuple[str, str, str]:
+    """The start of the statement, the first row, and each later row. Postgres takes the types from the first."""
+    names, kinds = zip(*(column.split() for column in columns.split(",")), strict=True)
+    row = "(" + ",".join("%s" if postgres else "?" for _ in names) + ")"
+    first = "(" + ",".join(f"%s::{kind}" for kind in kinds) + ")" if postgres else row
+    return f"WITH batch({','.join(names)}) AS (VALUES ", first, "," + row
+
+
+class Session:
+    def __init__(self, cursor: Any, postgres: bool, now: float) -> None:
+        self._cursor, self.postgres, self.now = cursor, postgres, now
+
+    def rows(self, sql: str, **values: Any) -> Rows:
+        text, names = _compile(sql, self.postgres)
+        return self._run(text, [values[name] for name in names])
+
+    def row(self, sql: str, **values: Any) -> tuple[Any, ...] | None:
+        return next(iter(self.rows(sql, **values)), None)
+
+    def value(self, sql: str, **values: Any) -> Any:
+        return (self.row(sql, **values) or (None,))[0]
+
+    def bulk(self, sql: str, columns: str, rows: Sequence[Sequence[Any]], **values: Any) -> Rows:
+        """Run `sql` with `rows` as the table `batch`, whose `columns` are given as "id int, name text"."""
+        text, names = _compile(sql, self.postgres)
+        start, first, later = _shape(columns, self.postgres)
+        size = _POSTGRES_ROWS if self.postgres else _SQLITE_VARIABLES // (columns.count(",") + 1)
+        results: Rows = []
+        for at in range(0, len(rows), size):
+            chunk = rows[at : at + size]
+            arguments = [value for row in chunk for value in row] + [values[name] for name in names]
+            results += self._run(f"{start}{first}{later * (len(chunk) - 1)}) {text}", arguments)
+        return results
+
+    def each(self, sql: str, columns: str, rows: Sequence[Sequence[Any]], **values: Any) -> Rows:
+        """Run a query once for each row, which it names as `batch.column`, in one round trip."""
+        if self.postgres:
+            return self.bulk(f"SELECT found.* FROM batch, LATERAL ({sql}) found", columns, rows, **values)
+        names = [f"batch_{column.split()[0]}" for column in columns.split(",")]
+        sql = sql.replace("batch.", ":batch_")
+        return [found for row in rows for found in self.rows(sql, **values, **dict(zip(names, row, strict=True)))]
+
+    def _run(self, sql: str, arguments: list[Any]) -> Rows:
+        self._cursor.execute(sql, arguments)
+        return self._cursor.fetchall() if self._cursor.description else []

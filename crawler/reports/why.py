@@ -1,0 +1,177 @@
+"""Explain what a crawl did with a URL, or would do with it."""
+
+import re
+from typing import TypedDict
+
+from crawler.core.records import Ref, Row
+from crawler.core.states import Kind, State
+from crawler.models import crawls, frontier, pages, runs, sites
+from crawler.models.crawls import Crawl
+from crawler.models.session import Session
+from crawler.models.sites import Site
+from crawler.reports.times import iso_time
+from crawler.rules.admission import Refusal
+from crawler.rules.robots import Robots
+from crawler.rules.traps import pattern_of
+from crawler.rules.urls import is_web, key_of, origin_of
+from crawler.stages.view import View
+
+_LONGEST_PATH = 1000
+_REMEDIES = {
+    "timeout": "--timeout",
+    "too_large": "--max-page-size",
+    "redirects": "--max-redirects",
+    "tls": "--ca-file or --no-verify-tls",
+    "private": "--allow-private",
+    "throttled": "a lower --rate",
+    "proxy": "--proxy",
+}
+
+
+class Attempt(TypedDict):
+    run: int
+    at: str | None
+    status: int | None
+    reason: str | None
+    detail: str | None
+
+
+class Explanation(TypedDict):
+    crawl: str
+    given: str
+    url: str
+    normalised: list[str]  # What was changed to get `url` from `given`.
+    state: str | None  # None if the crawl has no row for it.
+    reason: str | None
+    status: int | None
+    depth: int | None
+    redirect_to: str | None
+    path: list[str]
+    attempts: list[Attempt]
+    rule: str
+    remedy: str | None
+
+
+def explain(db: Session, crawl: Crawl, given: str, resolved: str) -> Explanation:
+    run = runs.latest(db, crawl.id)
+    assert run
+    view = View(db, run)
+    view.refresh(db, run)
+    url = view.normalise(resolved)
+    site = next(iter(sites.get(db, sites.find(db, crawl.id, [origin_of(url)]).values()).values()), None)
+    row = _find(db, site, url)
+    page = pages.latest(db, [row.ref]).get(row.ref) if row else None
+    failures = pages.failures(db, [row.ref], 50)[::-1] if row else []
+    attempts = [
+        (
+            each.at,
+            Attempt(run=each.run, at=iso_time(each.at), status=each.status, reason=each.reason, detail=each.detail),
+        )
+        for each in failures
+    ]
+    if page:
+        answer = Attempt(run=page.run, at=iso_time(page.fetched_at), status=page.status, reason=None, detail=None)
+        attempts.append((page.fetched_at, answer))
+    detail = failures[-1].detail if failures else None
+    verdict = _decided(db, view, site, row, detail) if row else _unknown(db, view, site, url)
+    if row and row.run < run.number:
+        verdict = verdict._replace(rule=f"in run {row.run}, {verdict.rule}; run {run.number} has not reached it")
+    return Explanation(
+        crawl=crawl.name,
+        given=given,
+        url=url,
+        normalised=_changes(given.strip(), resolved, url),
+        state=row.state.word if row else None,
+        reason=verdict.reason or None,
+        status=row.status if row else None,
+        depth=row.depth if row else None,
+        redirect_to=page.redirect_to if page else None,
+        path=_path(db, row),
+        attempts=[attempt for _, attempt in sorted(attempts, key=lambda item: item[0])],
+        rule=verdict.rule,
+        remedy=verdict.remedy,
+    )
+
+
+def seed_outcome(db: Session, crawl: Crawl) -> str:
+    """What became of one of the seeds, at the end of its redirects."""
+    url, visited = crawls.seeds(db, crawl.id, b"", 1)[0][1], set()
+    while True:
+        found = explain(db, crawl, url, url)
+        visited.add(url)
+        if not (url := found["redirect_to"] or "") or url in visited or not is_web(url) or found["state"] != "done":
+            remedy = f" See {found['remedy']}." if found["remedy"] else ""
+            return f"{found['url']}: {found['rule']}.{remedy}"
+
+
+def _changes(given: str, resolved: str, url: str) -> list[str]:
+    sent = resolved.partition("#")[0]
+    before, after = ({part.partition("=")[0] for part in re.split(r"[?&;]", each)[1:]} for each in (sent, url))
+    changes = ["spelled as a browser would send it"] * (given != resolved) + ["fragment removed"] * (sent != resolved)
+    removed = [f"parameter {name} removed (see --keep-param)" for name in sorted(before - after) if name]
+    return changes + (removed or ["session id or empty query removed"] * (sent != url))
+
+
+def _find(db: Session, site: Site | None, url: str) -> Row | None:
+    if not site:
+        return None
+    keys = (key_of(url), key_of(url, Kind.SITEMAP), key_of(f"{url} {site.id}", Kind.ROBOTS))
+    return min(frontier.read(db, [Ref(site.id, key) for key in keys]), key=lambda row: row.kind, default=None)
+
+
+def _path(db: Session, row: Row | None) -> list[str]:
+    path: dict[Ref, str] = {}
+    while row and row.ref not in path and len(path) < _LONGEST_PATH:
+        path[row.ref] = row.url
+        row = next(iter(frontier.read(db, [row.parent])), None) if row.parent else None
+    return list(path.values())[::-1]
+
+
+def _decided(db: Session, view: View, site: Site | None, row: Row, detail: str | None) -> Refusal:
+    reason = row.reason or ""
+    if row.state == State.DONE:
+        return Refusal("", f"it answered HTTP {row.status}")
+    if row.state == State.FAILED or reason == "private":
+        remedy = _REMEDIES.get(reason, "crawler retry")
+        return Refusal(reason, f"it gave no usable answer: {detail or 'it kept killing its worker'}", remedy)
+    if row.state != State.SKIPPED:
+        if site and site.blocked:
+            return Refusal("", f"its site was given up: {site.blocked}", "crawler resume")
+        if site and site.robots_asked_at and not site.robots_read_at and row.kind == Kind.PAGE:
+            return Refusal("", "it waits for its site's robots.txt to answer", "--no-robots")
+        if row.state == State.QUEUED and (budget := view.run.spent_budget):
+            return Refusal(
+                "", "it is still queued: the run reached its budget", "a higher --" + budget.replace("_", "-")
+            )
+        return Refusal("", ("it is waiting its turn", "it is being fetched", "it is waiting to be parsed")[row.state])
+    fixed = {
+        "scope": _out_of_scope(view),
+        "host_budget": Refusal(reason, "its host had given all the pages allowed", "a higher --max-host-pages"),
+        "unreached": Refusal(reason, "its run was over before its turn came"),
+        "trap": Refusal(reason, "its pattern was parked as a trap", f"--allow-trap '{pattern_of(row.url)}'"),
+    }
+    found = _robots(db, site, row.url) if reason == "robots" else view.admission.judge(row.url, row.depth, row.barren)
+    if found and found.reason == reason:
+        return found
+    return fixed.get(reason) or Refusal(reason, "a rule that has since changed refused it")
+
+
+def _unknown(db: Session, view: View, site: Site | None, url: str) -> Refusal:
+    if not view.in_scope(db, [url]):
+        return _out_of_scope(view)
+    refusal = view.admission.judge(url, 1, 0) or (_robots(db, site, url) if view.options.robots else None)
+    if refusal:
+        return refusal._replace(rule=f"nothing has led to it, and it would be skipped: {refusal.rule}")
+    rule = "it is allowed, but no followed link, redirect or sitemap has led to it"
+    return Refusal("", rule, "giving it as a seed")
+
+
+def _out_of_scope(view: View) -> Refusal:
+    wider = {"prefix": "site", "site": "domain"}.get(view.options.scope, "any")
+    return Refusal("scope", f"it is outside --scope {view.options.scope}", f"--scope {wider}, or giving it as a seed")
+
+
+def _robots(db: Session, site: Site | None, url: str) -> Refusal | None:
+    if site and (rule := Robots(sites.robots(db, site.id)).deciding(url)) and not rule.allow:
+        return Refusal("robots", f"line {rule.line} of {site.origin}/robots.txt says {rule.text}", "--no-robots")
+    return None

@@ -1,0 +1,238 @@
+"""How a site's answers change the way it is treated: retries, gaps, cooldowns and giving up."""
+
+import re
+from email.utils import mktime_tz, parsedate_tz
+from enum import Enum, auto
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from crawler.core.quantities import show_duration
+from crawler.core.records import Ref, Response, Row
+from crawler.core.states import Kind
+from crawler.rules.urls import origin_of
+
+RETRY_AFTER = "its Retry-After"
+STRIKES = 5
+FORBIDDEN_STREAK = 20
+SIGN_IN_STREAK = 10
+_MAX_GAP = 30.0
+_SIGN_IN = re.compile(r"(?i)log[-_]?[io]n|sign[-_]?[io]n|sso|saml|auth(?!ors?\b)|session|account|anmeld|connexion")
+_OUR_LIMITS = ("too_large", "private")  # Faults that a retry would not mend, and that say nothing bad of the site.
+
+
+class Policy(NamedTuple):
+    retries: int
+    cooldown: float
+    give_up_after: float
+    signed_in: bool
+
+
+class Pace(Struct):
+    """When a host may next be asked. Every crawl and worker shares it."""
+
+    last_start: float = 0
+    not_before: float = 0
+    gap: float = 0
+    throttled_at: float = 0
+    cause: str = ""  # Of `not_before`.
+
+    def pause(self, until: float, cause: str) -> None:
+        if until > self.not_before:
+            self.not_before, self.cause = until, cause
+
+
+class Health(Struct, omit_defaults=True):
+    """How one site has treated one run."""
+
+    answered: bool = False
+    address: str | None = None
+    good_url: str | None = None  # The last that worked: asking for it tells bad pages from a bad site.
+    good_page: bool = False
+    failures: int = 0  # In a row, of any attempt.
+    strikes: int = 0  # In a row, of first attempts.
+    trouble_since: float | None = None
+    trouble: str = ""
+    cooldowns: int = 0
+    cooled_at: float = 0
+    probe: bool = False  # Ask for `good_url` next.
+    refused: list[Ref] = []  # A streak of 403s, or of redirects to `refusal`.
+    refusal: str = ""
+    patience: int = 1
+    blocked: str | None = None
+
+
+class Action(Enum):
+    KEEP = auto()  # Store the answer.
+    FAIL = auto()
+    RETRY = auto()
+    SPARE = auto()  # Queue it again without using a retry: the site is at fault, not the page.
+
+
+class Verdict(NamedTuple):
+    action: Action
+    due: float = 0
+    requeue: tuple[Ref, ...] = ()  # Earlier answers that turn out to have been the site shutting us out.
+
+
+class Attempt(NamedTuple):
+    response: Response
+    started: float
+    now: float
+    jitter: float  # From 0 to 1.
+    retry_after: str | None = None
+    redirect: str | None = None
+
+
+def failure_of(response: Response) -> str | None:
+    """The reason that a response is no usable answer."""
+    if response.status == 429:
+        return "throttled"
+    if response.status and response.status >= 500:
+        return "server_error"
+    return response.fault
+
+
+def describe(response: Response) -> str:
+    return response.detail or f"HTTP {response.status}"
+
+
+def retry_delay(failures: int, jitter: float) -> float:
+    return float(min(2 ** min(failures - 1, 10), 300) * (1 + jitter / 4))
+
+
+def retry_after(value: str | None, now: float) -> float:
+    """Seconds to wait, by a header that gives seconds or a date (RFC 9110 section 10.2.3)."""
+    if seconds := re.fullmatch(r"(\d{1,12}(?:\.\d+)?)\s*s?", value or ""):
+        return float(seconds[1])
+    try:
+        return max(mktime_tz(date) - now, 0) if (date := parsedate_tz(value)) else 0
+    except (ValueError, OverflowError):
+        return 0
+
+
+def judge(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Policy, *, vital: bool = False) -> Verdict:
+    """Update `health` and `pace`, and say what becomes of the URL. A `vital` one (robots.txt) never fails alone."""
+    response, failure = attempt.response, failure_of(attempt.response)
+    if response.status:
+        health.answered, health.address = True, health.address or response.address
+    if failure in _OUR_LIMITS:
+        return Verdict(Action.FAIL)
+    if not failure:
+        return _answered(row, attempt, health, pace, policy)
+
+    health.failures += 1
+    _slow_down(attempt, health, pace, policy, widen=not row.attempts)
+    if not health.answered:
+        if health.failures > policy.retries:
+            health.blocked = f"it could not be reached ({describe(response)})"
+        return Verdict(Action.SPARE, attempt.now + retry_delay(health.failures, attempt.jitter))
+    used = row.attempts - row.spared
+    health.strikes += not row.attempts
+    if health.trouble_since is not None or health.strikes >= STRIKES or (vital and used >= policy.retries):
+        _suffer(("robots.txt gave " if vital else "") + describe(response), attempt, health, pace, policy)
+        return Verdict(Action.SPARE, attempt.now)
+    if used >= policy.retries:
+        return Verdict(Action.FAIL)
+    return Verdict(Action.RETRY, attempt.now + retry_delay(used + 1, attempt.jitter))
+
+
+def judge_probe(attempt: Attempt, health: Health, pace: Pace, policy: Policy) -> None:
+    """After asking for a URL that worked before. If it still does, the failures belonged to their pages."""
+    health.probe = False
+    if failure_of(attempt.response) or (attempt.response.status == 403 and health.good_page):
+        _slow_down(attempt, health, pace, policy, widen=False)
+        _cool(attempt.now, health, pace, policy)
+    else:
+        health.patience *= 4 if health.refusal == "403" else 1
+        _recover(health)
+
+
+def _answered(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Policy) -> Verdict:
+    status = attempt.response.status or 0
+    if attempt.started > pace.throttled_at:
+        pace.gap = pace.gap / 2 if pace.gap > 0.02 else 0
+    if status == 403 and health.good_page and row.kind == Kind.PAGE:
+        if health.trouble_since is not None:
+            _suffer("HTTP 403", attempt, health, pace, policy)
+            return Verdict(Action.SPARE, attempt.now)
+        if not row.attempts and (streak := _streak("403", row, FORBIDDEN_STREAK * health.patience, health)):
+            _suffer("HTTP 403", attempt, health, pace, policy)
+            return Verdict(Action.SPARE, attempt.now, streak)
+        return Verdict(Action.KEEP)
+    _recover(health)
+    if policy.signed_in and row.kind == Kind.PAGE and (gate := _sign_in_gate(row.url, status, attempt.redirect)):
+        if health.blocked:
+            return Verdict(Action.SPARE, attempt.now)
+        if streak := _streak(gate, row, SIGN_IN_STREAK, health):
+            what = "answer 401" if gate == "401" else f"redirect to {gate}"
+            health.blocked = f"its pages {what}, so the credentials seem to have lapsed"
+            return Verdict(Action.SPARE, attempt.now, streak)
+    elif row.kind == Kind.PAGE and row.url.partition("?")[0] != health.refusal:
+        health.refused, health.refusal = [], ""
+    if row.kind == Kind.PAGE and 200 <= status < 300:
+        health.good_url, health.good_page = row.url, True
+    elif not health.good_page:
+        health.good_url = row.url
+    return Verdict(Action.KEEP)
+
+
+def _sign_in_gate(url: str, status: int, redirect: str | None) -> str | None:
+    if status == 401:
+        return "401"
+    if not redirect:
+        return None
+    page, _, query = redirect.partition("#")[0].partition("?")
+    comes_back = re.search(r"(?i)(^|&)(next|return|redir|continue|goto|dest|back)\w*=", query)
+    elsewhere = origin_of(page) != origin_of(url)
+    return page if comes_back or _SIGN_IN.search(page, 0 if elsewhere else len(origin_of(page))) else None
+
+
+def _streak(refusal: str, row: Row, length: int, health: Health) -> tuple[Ref, ...]:
+    """Add to the streak. When that makes it long enough, end it and give its earlier members."""
+    if health.refusal != refusal:
+        health.refused, health.refusal = [], refusal
+    if len(health.refused) + 1 < length:
+        health.refused.append(row.ref)
+        return ()
+    streak, health.refused = tuple(health.refused), []
+    return streak
+
+
+def _slow_down(attempt: Attempt, health: Health, pace: Pace, policy: Policy, *, widen: bool) -> None:
+    if attempt.response.status not in (429, 503):
+        return
+    # Requests that were already on their way do not show that the last gap was too small.
+    widen = widen and attempt.started > pace.throttled_at
+    pace.gap, pace.throttled_at = min(max(pace.gap * (2 if widen else 1), 1.0), _MAX_GAP), attempt.now
+    wait = retry_after(attempt.retry_after, attempt.now)
+    if wait > policy.give_up_after:
+        health.blocked = f"it asked us to wait {show_duration(wait)}, which is longer than --give-up-after"
+    cause = RETRY_AFTER if wait else f"a gap after HTTP {attempt.response.status}"
+    pace.pause(attempt.now + max(min(wait, 86400), pace.gap), cause)
+
+
+def _suffer(cause: str, attempt: Attempt, health: Health, pace: Pace, policy: Policy) -> None:
+    health.trouble = cause
+    if health.trouble_since is None:
+        health.trouble_since = attempt.now
+    elif attempt.started <= health.cooled_at:
+        return
+    elif health.good_url:
+        health.probe = True
+        return
+    _cool(attempt.now, health, pace, policy)
+
+
+def _cool(now: float, health: Health, pace: Pace, policy: Policy) -> None:
+    left = (health.trouble_since or now) + policy.give_up_after - now
+    if left <= 0:
+        health.blocked = f"it kept failing for {show_duration(policy.give_up_after)} ({health.trouble})"
+        return
+    pace.pause(now + min(policy.cooldown * 2 ** min(health.cooldowns, 3), left), f"a cooldown ({health.trouble})")
+    health.cooldowns, health.cooled_at = health.cooldowns + 1, now
+
+
+def _recover(health: Health) -> None:
+    health.failures = health.strikes = health.cooldowns = 0
+    health.trouble_since, health.trouble, health.probe = None, "", False

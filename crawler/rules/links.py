@@ -1,0 +1,84 @@
+"""Turn what a page's anchors say into classified links."""
+
+from collections.abc import Iterable
+
+from crawler.core.records import Link, LinkKind
+from crawler.rules.urls import MAX_URL, Normaliser, domain_of, host_of, is_file, is_web, origin_of, resolve
+
+_CACHED = 100_000
+_Target = tuple[str, LinkKind, bool]  # The URL, its kind, and whether it is insecure.
+_UNUSABLE: _Target = ("", "other", False)
+
+
+def is_insecure(url: str, page_origin: str) -> bool:
+    return url.startswith("http:") and page_origin.startswith("https:") and origin_of(url)[4:] == page_origin[5:]
+
+
+def secured(url: str) -> str:
+    return "https" + url[4:]
+
+
+def followed(links: Iterable[Link]) -> list[str]:
+    """The distinct web URLs that these links lead the crawler to, in order."""
+    web = (link for link in links if link.kind not in ("mailto", "tel", "other"))
+    return list({secured(link.url) if link.insecure else link.url: None for link in web})
+
+
+class Linker:
+    """Pages of a site share most of their links, so each spelling is resolved once for an origin or a folder."""
+
+    def __init__(self, normalise: Normaliser, by_domain: bool) -> None:
+        self._normalise, self._by_domain = normalise, by_domain
+        self._caches: dict[tuple[str, str, str], dict[str, _Target]] = {}
+        self._cached = 0
+
+    def links(self, page: str, base: str, encoding: str, anchors: Iterable[tuple[str, str, bool]]) -> list[Link]:
+        if self._cached > _CACHED:
+            self._caches, self._cached = {}, 0
+        origin, folder = origin_of(page), base.partition("?")[0].partition("#")[0].rpartition("/")[0]
+        rooted = self._caches.setdefault((origin, origin_of(base), encoding), {})
+        relative = self._caches.setdefault((origin, folder + "/", encoding), {})
+        own: dict[str, _Target] = {}
+        self._cached += 2
+        links = []
+        for href, text, nofollow in anchors:
+            href, mark, fragment = href.partition("#")
+            if (target := rooted.get(href) or relative.get(href) or own.get(href)) is None:
+                target = self._target(resolve(base, href + mark, encoding), origin)
+                cache = self._cache_for(href, rooted, relative, own)
+                cache[href] = target
+                self._cached += (cache is not own) * (1 + len(href) // 100)
+            if target is not _UNUSABLE:
+                links.append(Link(target[0], target[1], text, fragment[:200], nofollow, target[2]))
+        return links
+
+    @staticmethod
+    def _cache_for(href: str, *caches: dict[str, _Target]) -> dict[str, _Target]:
+        """The widest cache in which this spelling always means the same."""
+        rooted, relative, own = caches
+        if not href or href[0] <= " " or href[-1] <= " " or href[0] == "?":
+            return own
+        if href.startswith(("/", "http://", "https://", "mailto:", "tel:")):
+            return rooted
+        return own if ":" in href else relative  # "http:?q" is relative to the page itself.
+
+    def _target(self, url: str | None, page_origin: str) -> _Target:
+        if url is None:
+            return _UNUSABLE
+        if not is_web(url):
+            url = url.partition("#")[0][:2000]
+            return url, "mailto" if url.startswith("mailto:") else "tel" if url.startswith("tel:") else "other", False
+        url = self._normalise(url)
+        origin = origin_of(url)
+        url = url[: MAX_URL + 1]  # Still too long to fetch, but bounded.
+        kind: LinkKind
+        if origin == page_origin or self._same_site(origin, page_origin):
+            kind = "internal_file" if is_file(url) else "internal"
+        else:
+            kind = "external_file" if is_file(url) else "external"
+        return url, kind, is_insecure(url, page_origin)
+
+    def _same_site(self, one: str, other: str) -> bool:
+        if self._by_domain:
+            return domain_of(one) == domain_of(other)
+        return host_of(one).removeprefix("www.") == host_of(other).removeprefix("www.")

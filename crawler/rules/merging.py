@@ -1,0 +1,35 @@
+"""What becomes of a known URL when it is offered again."""
+
+from msgspec.structs import replace
+
+from crawler.core.records import Row
+from crawler.core.states import State
+from crawler.rules.admission import Admission
+
+FINISHED = (State.DONE, State.FAILED, State.SKIPPED)
+
+
+def requeued(row: Row, due: float) -> Row:
+    """Back in the queue with all its retries. `attempts` goes on counting, because it is also a token."""
+    return replace(row, state=State.QUEUED, due=due, reason=None, status=None, spared=row.attempts, losses=0)
+
+
+def merge(known: Row, offered: Row, *, again: bool, exact_depth: bool) -> Row:
+    """The row as it should now be, which is usually as it was."""
+    if known.run != offered.run:
+        return offered if known.run < offered.run else known
+    row = known
+    if offered.depth is not None and (
+        known.depth is None or (offered.depth < known.depth and (exact_depth or offered.depth == 0))
+    ):
+        row = replace(row, depth=offered.depth, parent=offered.parent)
+        if row.state == State.QUEUED and not row.attempts:
+            row = replace(row, due=min(row.due, offered.due))
+    if known.state in (State.QUEUED, State.SKIPPED) and known.barren and not offered.barren:
+        row = replace(row, barren=0)
+    if offered.state == State.QUEUED:
+        if again and known.state in FINISHED:
+            row = replace(requeued(row, offered.due), via=offered.via)
+        elif known.state == State.SKIPPED and known.reason in Admission.REASONS:
+            row = requeued(row, offered.due)
+    return row

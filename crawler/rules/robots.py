@@ -1,0 +1,120 @@
+"""robots.txt (RFC 9309), and the robots directives of a page.
+
+This is our own reader because `crawler why` must name the deciding line, and agents must match whole, not by prefix.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+from urllib.parse import quote
+
+from crawler.core.options import AGENT_TOKEN
+from crawler.rules.urls import origin_of, plain_escapes
+
+MAX_BYTES = 512_000  # RFC 9309 section 2.5.
+_LINE = re.compile(r"\s*([A-Za-z][A-Za-z _-]*?)\s*(?::|\s(?=[/*]))\s*(.*)", re.ASCII | re.S)
+_SPELLINGS = {"useragent": "agent", "allow": "allow", "crawldelay": "delay", "sitemap": "sitemap"} | dict.fromkeys(
+    ("disallow", "dissallow", "dissalow", "disalow", "diasllow", "disallaw"), "disallow"
+)
+
+
+class Rule(NamedTuple):
+    allow: bool
+    parts: list[str]  # The pattern, split at its wildcards.
+    anchored: bool
+    length: int
+    line: int
+    text: str
+
+    def matches(self, path: str) -> bool:
+        """Leftmost matching needs no backtracking, so no pattern can make it slow."""
+        if not path.startswith(self.parts[0]):
+            return False
+        at = len(self.parts[0])
+        for part in self.parts[1 : -1 if self.anchored else None]:
+            if (at := path.find(part, at)) < 0:
+                return False
+            at += len(part)
+        if not self.anchored:
+            return True
+        if len(self.parts) == 1:
+            return at == len(path)
+        return path.endswith(self.parts[-1]) and len(path) - len(self.parts[-1]) >= at
+
+
+class Robots:
+    def __init__(self, body: bytes = b"", agent: str = AGENT_TOKEN) -> None:
+        self.sitemaps: list[str] = []
+        rules: dict[str, list[Rule]] = {}
+        delays: dict[str, float] = {}
+        agent, agents, in_rules = agent.lower(), set[str](), False
+        for number, line in enumerate(re.split(r"\r\n|\r|\n", _text(body)), 1):
+            found = _LINE.fullmatch(text := line.partition("#")[0].strip(" \t"))
+            if not found:
+                continue
+            field, value = _SPELLINGS.get(re.sub(r"[ _-]", "", found[1].lower())), found[2]
+            if field == "agent":
+                if in_rules:
+                    agents, in_rules = set(), False
+                if (token := re.split(r"[^\w*-]", value.lower(), maxsplit=1)[0]) in ("*", agent):
+                    agents.add(token)
+                    rules.setdefault(token, [])
+            elif field == "sitemap" and value:
+                self.sitemaps.append(_escaped(value))
+            elif field == "delay" and (seconds := re.match(r"\d{1,9}(\.\d+)?|\.\d+", value)):
+                delays.update({name: float(seconds[0]) for name in agents if name not in delays})
+            elif field in ("allow", "disallow"):
+                in_rules = True
+                for name in agents if value else ():
+                    rules[name].append(_rule(field == "allow", value, number, text))
+        chosen = agent if agent in rules else "*"
+        self.delay = delays.get(chosen, 0.0)
+        # The longest pattern decides, and Allow wins a tie (section 2.2.2).
+        self._rules = sorted(rules.get(chosen, []), key=lambda rule: (-rule.length, not rule.allow))
+
+    def deciding(self, url: str) -> Rule | None:
+        if not self._rules or (path := url[len(origin_of(url)) :]) == "/robots.txt":
+            return None
+        path = _comparable(path)
+        return next((rule for rule in self._rules if rule.matches(path)), None)
+
+    def allows(self, url: str) -> bool:
+        rule = self.deciding(url)
+        return rule is None or rule.allow
+
+
+def _text(body: bytes) -> str:
+    """One character for each byte, so that paths in any encoding keep their bytes."""
+    if body.startswith((b"\xff\xfe", b"\xfe\xff")):
+        body = body.decode("utf-16", "replace").encode()
+    if len(body) >= MAX_BYTES:
+        body = body[:MAX_BYTES].rpartition(b"\n")[0]  # Half a rule would mean something else.
+    return re.sub(rb"^\xef(\xbb\xbf?)?", b"", body).decode("latin-1")
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[^\x21-\x7e]|[\"'<>`{}^|]", lambda found: quote(found[0], encoding="latin-1"), text)
+
+
+def _comparable(text: str) -> str:
+    return plain_escapes(_escaped(text)).replace("*", "%2A").replace("$", "%24")
+
+
+def _rule(allow: bool, value: str, line: int, text: str) -> Rule:
+    parts = [_comparable(part) for part in re.split(r"\*+", value.removesuffix("$"))]
+    anchored, shown = value.endswith("$"), text.encode("latin-1").decode(errors="replace")
+    return Rule(allow, parts, anchored, len("*".join(parts)) + anchored, line, shown)
+
+
+def directives(meta: Iterable[str], headers: Iterable[str]) -> set[str]:
+    """The directives for us in robots meta tags and X-Robots-Tag headers, where "otherbot: noindex" is not."""
+    values = [value.lower() for value in meta]
+    for header in headers:
+        ours = True
+        for part in header.lower().split(","):
+            if named := re.match(r"\s*(?!max-|unavailable_after)([a-z][\w-]*)\s*:(.*)", part):
+                ours, part = named[1] == AGENT_TOKEN, named[2]
+            if ours:
+                values.append(part)
+    words = set(re.split(r"[\s,;]+", re.sub(r"[\w-]+\s*:\s*[\w-]+", "", ",".join(values))))
+    return words | {"noindex", "nofollow"} if "none" in words else words

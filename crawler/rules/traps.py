@@ -1,0 +1,85 @@
+"""Tell an endless URL space from a big site, by whether a pattern of URLs still yields new content.
+
+A page is stale when every line of its text has been seen before, digits and echoes of its own URL aside. Stale pages
+raise their pattern's score and fresh ones lower it. Past the limit, URLs of that pattern are parked, but only those
+found on stale pages: whatever a fresh page links to is always fetched.
+"""
+
+import re
+from collections import Counter
+from urllib.parse import unquote_plus
+
+from crawler.rules.urls import origin_of
+
+_LIMIT = 300.0
+_SITE_LIMIT = 2000.0  # For traps that never use the same pattern twice.
+CREDIT = 10.0
+_REMEMBERED = 400_000
+_LONG_LINEAGE = 20
+_DIGITS = b"0123456789"
+
+
+def pattern_of(url: str) -> str:
+    """Such as https://example.org/events/*/** or https://example.org/search?*."""
+    origin = origin_of(url)
+    path, mark, _ = url[len(origin) + 1 :].partition("?")
+    parts = path.split("/", 2)
+    kept = ["*" if re.search(r"\d|'", part) or len(part) > 40 else part for part in parts[:2]]
+    if len(parts) > 2:
+        kept.append("**")
+    elif not mark:
+        kept[-1] = "*"
+    return f"{origin}/{'/'.join(kept)}{mark and '?*'}"
+
+
+def site_pattern(url: str) -> str:
+    return origin_of(url) + "/**"
+
+
+def limit_for(pattern: str) -> float:
+    return _SITE_LIMIT if pattern == site_pattern(pattern) else _LIMIT
+
+
+def repeats_itself(url: str) -> bool:
+    """Whether a path segment or query pair comes four times, as relative links on a catch-all page make it."""
+    parts = re.split(r"[/?&]", url[len(origin_of(url)) :])
+    return any(count >= 4 and len(part) > 1 and not part.isdigit() for part, count in Counter(parts).items())
+
+
+def weight(url: str, barren: int, catch_all: bool) -> float:
+    """What one stale page adds to its pattern's score.
+
+    Records that differ only in their figures look stale. They are told from traps by having one small number in the
+    URL, by lying few stale pages from a fresh one, and by a site that knows how to say 404.
+    """
+    rest = url[len(origin_of(url)) :]
+    numbers = re.findall(r"\d+", rest)
+    numbered = len(numbers) == 1 and len(numbers[0]) <= 7 and "&" not in rest
+    return 0.01 if numbered and barren < _LONG_LINEAGE and not catch_all else 1.0
+
+
+class Novelty:
+    """A bounded memory of the lines that one process has seen in a crawl. Forgetting only delays a verdict."""
+
+    def __init__(self) -> None:
+        self._lines: set[int] = set()
+
+    def is_fresh(self, url: str, text: str) -> bool:
+        origin = origin_of(url)
+        body = text.encode().lower()
+        # Longest first, so that no word is cut out of another.
+        words = sorted(set(re.findall(r"[^\W\d_]{3,}", unquote_plus(url[len(origin) :]))), key=len, reverse=True)
+        plain = {hash(line) for line in body.translate(None, _DIGITS).split(b"\n", 2000)}
+        bare = plain
+        if echoes := [word for word in (word.encode().lower() for word in words[:40]) if word in body]:
+            for word in echoes:
+                body = body.replace(word, b"")
+            bare = {hash(line) for line in body.translate(None, _DIGITS + b" /-_?&=,+%").split(b"\n", 2000)}
+        salt = hash(origin)
+        plain, bare = {line ^ salt for line in plain}, {line ^ salt for line in bare}
+        fresh = not (plain <= self._lines or bare <= self._lines)
+        if len(self._lines) > _REMEMBERED:
+            self._lines.clear()
+        self._lines |= plain
+        self._lines |= bare
+        return fresh

@@ -1,0 +1,76 @@
+"""What one process needs to run the stages. Each runner builds its own."""
+
+import os
+import socket
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from crawler.bus.base import Bus
+from crawler.core.errors import UsageError
+from crawler.core.settings import Settings
+from crawler.models import cluster
+from crawler.models.database import Database
+from crawler.models.runs import Run
+from crawler.models.session import Session
+from crawler.stages.view import View
+from crawler.store.base import ID_FILE, Store, open_store
+
+_VIEWS = 256
+_BESIDE_SQLITE = ""  # Recorded in place of a path, so that a data folder can be moved.
+
+
+@dataclass
+class Context:
+    settings: Settings
+    db: Database
+    bus: Bus
+    owner: str = field(default_factory=lambda: f"{socket.gethostname()}/{os.getpid()}")
+    only: int = 0  # A local runner's crawl. 0 means every crawl of the cluster.
+    turn: float = float("inf")  # Seconds after which a loop returns, so that other tasks get a go.
+    linger: float = 1.0  # Seconds that an idle loop waits for more.
+    stopping: Callable[[], bool] = lambda: False
+    watchdog: Callable[[float | None], None] = lambda _: None  # Ends the process unless called again in time.
+    _views: dict[int, View] = field(default_factory=dict)
+
+    @cached_property
+    def store(self) -> Store:
+        return find_store(self.settings, self.db)
+
+    def view(self, db: Session, run: Run) -> View:
+        """The run's crawl as this process knows it, read again if it has changed."""
+        view = self._views.pop(run.id, None)
+        if view is None or view.run.epoch != run.epoch:
+            view = View(db, run)
+        view.refresh(db, run)
+        self._views[run.id] = view
+        if len(self._views) > _VIEWS:
+            del self._views[next(iter(self._views))]
+        return view
+
+
+def find_store(settings: Settings, database: Database) -> Store:
+    """The first process to need a store records where it is, and every other checks that it sees the same one."""
+
+    def at(location: str) -> Store:
+        return open_store(settings.store_url or location or str(settings.data / "store"))
+
+    def establish(db: Session) -> None:
+        location = str(at("")) if settings.store_url or db.postgres else _BESIDE_SQLITE
+        if cluster.establish(db, "store", location):
+            store = at(location)
+            identity = store.get(ID_FILE) or uuid.uuid4().hex.encode()
+            store.put(ID_FILE, identity)
+            cluster.establish(db, "store_id", identity.decode())
+
+    if database.read(cluster.fact, "store") is None:
+        database.write(establish)
+    recorded = database.read(cluster.fact, "store") or ""
+    store = at(recorded)
+    if (store.get(ID_FILE) or b"").decode() != database.read(cluster.fact, "store_id"):
+        raise UsageError(
+            f"{store} is not the store that this database uses, which was made at {recorded or 'store in its folder'}. "
+            "Set CRAWLER_STORE_URL to where this machine sees that store."
+        )
+    return store

@@ -1,0 +1,94 @@
+"""A worker's lease, and giving back what was held under one."""
+
+import logging
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from crawler.core.errors import LeaseLostError, UnavailableError
+from crawler.core.records import Row
+from crawler.core.states import Kind, Stage, State
+from crawler.models import batches, frontier, hosts, leases, runs
+from crawler.models.database import Database
+from crawler.models.ledger import Ledger
+from crawler.models.runs import RunOverError
+from crawler.models.session import Session
+from crawler.stages.context import Context
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+_FETCH_LOSSES = 10
+
+
+class Lease:
+    def __init__(self, context: Context, stage: Stage) -> None:
+        self._context = context
+        self.renewed_at = context.db.now()
+        self.id = context.db.write(leases.take, context.owner, stage)
+
+    def write(self, work: Callable[[Session], T]) -> T:
+        """A transaction that commits only if the lease still stands, and renews it."""
+
+        def fenced(db: Session) -> T:
+            leases.renew(db, self.id)
+            return work(db)
+
+        began = self._context.db.now()
+        result = self._context.db.write(fenced)
+        self.renewed_at = began
+        return result
+
+    def keep(self) -> None:
+        if self._context.db.now() - self.renewed_at > leases.SECONDS / 6:
+            self.write(lambda _: None)
+
+
+@contextmanager
+def holding(context: Context, stage: Stage) -> Iterator[Lease]:
+    """On the way out, hand back all that is still held. If the database is away, the lease will run out instead."""
+    lease, lost = Lease(context, stage), False
+    try:
+        yield lease
+    except LeaseLostError as error:
+        log.warning("%s", error)
+    except UnavailableError:
+        raise
+    except Exception:
+        lost = True  # Or a page that always raises would be handed round for ever.
+        raise
+    finally:
+        with suppress(UnavailableError):
+            end_lease(context.db, lease.id, lost=lost)
+
+
+def end_lease(database: Database, lease: int, *, lost: bool, if_expired: bool = False) -> None:
+    def write(db: Session) -> None:
+        if not leases.end(db, lease, if_expired=if_expired):
+            return
+        batches.take_back(db, lease, lost=lost)
+        ledgers = []
+        for crawl_id, rows in sorted(frontier.leased(db, lease).items()):
+            if run := runs.latest(db, crawl_id):
+                ledgers.append(ledger := Ledger(db, run))
+                frontier.move(ledger, [(row, _lost(row, db.now) if lost else handed_back(row)) for row in rows])
+        hosts.take_back(db, lease)
+        for ledger in ledgers:
+            with suppress(RunOverError):
+                ledger.close()
+
+    database.write(write)
+
+
+def handed_back(row: Row) -> Row:
+    return replace(row, state=State.QUEUED)
+
+
+def _lost(row: Row, now: float) -> Row:
+    """URLs that keep being lost together are spread out, until one that kills its fetcher is alone in doing so."""
+    if row.losses + 1 >= _FETCH_LOSSES and row.kind == Kind.PAGE:
+        return replace(row, state=State.FAILED, reason="crashed")
+    due = row.due if row.losses < 3 else now + random.uniform(0, 5 * min(row.losses, _FETCH_LOSSES))
+    return replace(row, state=State.QUEUED, due=due, losses=min(row.losses + 1, _FETCH_LOSSES))

@@ -1,0 +1,139 @@
+"""Work on the parse queue that can be too big for one transaction. Every step of it is safe to do twice."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from crawler.core.records import Entry, Offer, Ref, Row, Via
+from crawler.core.states import Kind, Seeded, Stage, State
+from crawler.extract.sitemaps import read_sitemap
+from crawler.models import crawls, frontier, pages, scans, sites
+from crawler.models.ledger import Ledger
+from crawler.models.session import Session
+from crawler.rules.links import followed
+from crawler.rules.merging import requeued
+from crawler.rules.urls import is_web, origin_of
+from crawler.stages.context import Context
+from crawler.stages.holding import Lease
+from crawler.stages.offering import Offering, due_at, note_traps, site_ids
+from crawler.stages.reading import grant_of
+from crawler.stages.view import View
+
+T = TypeVar("T")
+CHUNK = 2000
+WATCHDOG = 90.0  # Seconds that one step may take before the process is taken to hang.
+_MAX_NESTING = 5
+
+
+class InterruptedJobError(Exception):
+    """The options have changed or the worker is stopping, so the batch goes back to be done again."""
+
+
+def chunks(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+class Jobs:
+    def __init__(self, context: Context, lease: Lease, view: View) -> None:
+        self._context, self._lease, self._view = context, lease, view
+
+    def commit(self, work: Callable[[Ledger], object]) -> None:
+        def write(db: Session) -> None:
+            work(ledger := Ledger(db, self._view.run))
+            if ledger.close().epoch != self._view.run.epoch:
+                raise InterruptedJobError
+
+        self._lease.write(write)
+
+    def offer(self, offering: Offering) -> None:
+        """Commit some offers ahead of the batch that they belong to."""
+        self._step()
+        offering.prepare()
+        self.commit(offering.write)
+        offering.committed()
+        self._view.trim()
+        self._context.bus.ring(Stage.FETCH)
+
+    def load_seeds(self) -> None:
+        after, database = b"", self._context.db
+        while seeds := database.read(crawls.seeds, self._view.crawl.id, after, CHUNK):
+            after, offering = seeds[-1][0], Offering(self._context, self._view)
+            offers = [Offer(self._view.normalise(url), depth=0) for _, url in seeds]
+            ids = site_ids(self._context, self._view, offers)
+            database.write(sites.mark_seeded, {ids[origin_of(offer.url)]: (Seeded.GIVEN, None) for offer in offers})
+            for offer in offers:
+                offering.insist(offer)
+            self.offer(offering)
+
+    def load_sitemap(self, entry: Entry, body: bytes) -> None:
+        row, normalise, grant = entry.row, self._view.normalise, grant_of(entry)
+        nesting = row.via.nesting if row.via else 0
+        for chunk in chunks(listed for listed in read_sitemap(body, row.url) if is_web(listed.url)):
+            offering = Offering(self._context, self._view)
+            urls = [normalise(listed.url) for listed in chunk if not listed.is_sitemap]
+            offering.link(urls, Offer("", parent=row.ref, grant=grant))
+            for listed in chunk:
+                if listed.is_sitemap and nesting < _MAX_NESTING:
+                    via = Via(nesting=nesting + 1)
+                    offering.insist(Offer(normalise(listed.url), Kind.SITEMAP, None, row.ref, via=via, grant=grant))
+            self.offer(offering)
+
+    def relink(self, refs: Collection[Ref]) -> None:
+        """Offer what these finished pages lead to, from their stored links."""
+        options, database = self._view.options, self._context.db
+        for chunk in chunks(refs, 200):
+            offering, stored = Offering(self._context, self._view), database.read(pages.latest, chunk)
+            for row in database.read(frontier.read, chunk):
+                if row.state != State.DONE or not (page := stored.get(row.ref)):
+                    continue
+                if page.redirect_to and is_web(page.redirect_to):
+                    offering.insist(Offer(page.redirect_to, depth=row.depth, parent=row.ref))
+                if page.status >= 300 or (page.read_meta().nofollow and options.robots):
+                    continue
+                like = Offer("", depth=None if row.depth is None else row.depth + 1, parent=row.ref, barren=row.barren)
+                urls = followed(content.links) if (content := page.read_content()) else []
+                if options.max_depth is None:
+                    offering.link(urls, like)
+                for url in urls if options.max_depth is not None else ():  # Known URLs must get their new depth.
+                    offering.insist(replace(like, url=url))
+            self.offer(offering)
+
+    def rejudge(self, *, relink: bool) -> None:
+        view = self._view
+        for chunk in scans.urls(self._context.db, view.crawl.id, CHUNK):
+            self._step()
+            rows = [row for row in chunk if row.run == view.run.number]
+            self._rejudge([row for row in rows if row.state in (State.QUEUED, State.SKIPPED)])
+            if relink:
+                self.relink([row.ref for row in rows if row.state == State.DONE])
+
+    def _rejudge(self, rows: list[Row]) -> None:
+        """Rules that need the site's word, such as robots.txt, are applied again when the URL is leased."""
+        view, now = self._view, self._context.db.now()
+        allowed = self._context.db.read(view.in_scope, [row.url for row in rows])
+        moves = []
+        for row in rows:
+            refusal = view.admission.judge(row.url, row.depth, row.barren)
+            reason = "scope" if row.depth != 0 and row.url not in allowed else refusal and refusal.reason
+            if reason and reason != row.reason:
+                moves.append((row, replace(row, state=State.SKIPPED, reason=reason)))
+            elif not reason and row.state == State.SKIPPED:
+                moves.append((row, requeued(row, due_at(view, row.depth, now))))
+
+        def write(ledger: Ledger) -> None:
+            frontier.move(ledger, moves)
+            note_traps(ledger, (after for _, after in moves))
+
+        if moves:
+            self.commit(write)
+            self._context.bus.ring(Stage.FETCH)
+
+    def _step(self) -> None:
+        if self._context.stopping():
+            raise InterruptedJobError
+        self._context.watchdog(WATCHDOG)
+        self._lease.keep()

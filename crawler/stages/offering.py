@@ -1,0 +1,152 @@
+"""Take offered URLs past the seen filters, scope and the admission rules, and into the URL table."""
+
+from collections.abc import Collection, Iterable
+
+from crawler.core.records import Offer, Ref, Row, Via
+from crawler.core.states import HELD, Kind, State
+from crawler.models import batches, frontier, patterns, sites
+from crawler.models.batches import Job
+from crawler.models.ledger import Ledger
+from crawler.rules.merging import merge
+from crawler.rules.traps import pattern_of
+from crawler.rules.urls import key_of, origin_of
+from crawler.stages.context import Context
+from crawler.stages.view import View
+
+
+def grade(depth: int | None, barren: int) -> int:
+    """0 for the best kind of offer. A URL seen only from a sitemap or a stale page still gains from a better one."""
+    return (depth is None) + 2 * bool(barren)
+
+
+def due_at(view: View, depth: int | None, now: float) -> float:
+    if depth is None:  # Links go before sitemaps, so that depths are the ones that a visitor would find.
+        return HELD
+    return HELD + depth if view.options.max_depth is not None and depth > view.run.level else now
+
+
+def row_for(view: View, offer: Offer, site: int, now: float) -> Row:
+    is_page, owner = offer.kind == Kind.PAGE, offer.via.robots_of if offer.via else None
+    refusal = view.admission.judge(offer.url, offer.depth if is_page else 0, offer.barren)
+    return Row(
+        # Several sites' robots.txt may redirect to one URL, and each needs its own answer.
+        Ref(site, key_of(f"{offer.url} {owner}" if owner else offer.url, offer.kind)),
+        offer.url,
+        offer.kind,
+        State.SKIPPED if refusal else State.QUEUED,
+        view.run.number,
+        due_at(view, offer.depth, now) if is_page else now,
+        refusal.reason if refusal else None,
+        depth=offer.depth,
+        parent=offer.parent,
+        barren=min(offer.barren, 1000),
+        via=offer.via,
+    )
+
+
+def robots_offer(origin: str, site: int, *, again: bool) -> Offer:
+    return Offer(f"{origin}/robots.txt", Kind.ROBOTS, via=Via(robots_of=site), again=again)
+
+
+class Offering:
+    """One transaction's offers. Call `link` and `insist`, then `prepare`, `write` inside it, and `committed`."""
+
+    def __init__(self, context: Context, view: View) -> None:
+        self._context, self._view = context, view
+        self._links: list[dict[str, Offer]] = [{} for _ in view.seen]
+        self._insisted: list[Offer] = []
+        self._rows: dict[Ref, Row] = {}
+        self._again: set[Ref] = set()
+        self._seen: list[tuple[int, str]] = []
+        self._tokens: list[bytes] = []
+
+    def __len__(self) -> int:
+        return len(self._insisted) + sum(map(len, self._links))
+
+    def link(self, urls: Iterable[str], like: Offer) -> None:
+        """Offer pages that were found in the same way, unless they are known to be in the table."""
+        rank = grade(like.depth, like.barren)
+        best, same, offers = self._view.seen[0], self._view.seen[rank], self._links[rank]
+        for url in urls:
+            if url not in best and url not in same and url not in offers:
+                offers[url] = Offer(url, Kind.PAGE, like.depth, like.parent, like.barren, like.via, like.grant)
+
+    def insist(self, offer: Offer) -> None:
+        """Offer a URL whatever the filters say, because it may change a row that exists."""
+        self._insisted.append(offer)
+
+    def prepare(self) -> None:
+        view, database = self._view, self._context.db
+        links = [(rank, offer) for rank, offers in enumerate(self._links) for offer in offers.values()]
+        bounded = [offer.url for _, offer in links]
+        bounded += [offer.url for offer in self._insisted if offer.kind == Kind.PAGE and offer.depth != 0]
+        allowed = database.read(view.in_scope, bounded) if bounded else set()
+        links = [(rank, offer) for rank, offer in links if offer.url in allowed]
+        offers = [each for each in self._insisted if each.kind != Kind.PAGE or each.depth == 0 or each.url in allowed]
+        self._seen = [(rank, offer.url) for rank, offer in links]
+        tokens = [key_of(offer.url) + bytes([rank]) for rank, offer in links]
+        hits = self._context.bus.seen(view.run.epoch, tokens, bloom=view.options.dedup == "bloom")
+        self._tokens = [token for token, hit in zip(tokens, hits, strict=True) if not hit]
+        offers += [offer for (_, offer), hit in zip(links, hits, strict=True) if not hit]
+        ids, now = site_ids(self._context, view, offers), database.now()
+        for offer in offers:
+            row = row_for(view, offer, ids[origin_of(offer.url)], now)
+            if known := self._rows.get(row.ref):
+                row = merge(known, row, again=False, exact_depth=True)
+            self._rows[row.ref] = row
+            if offer.again:
+                self._again.add(row.ref)
+
+    def write(self, ledger: Ledger, moves: Collection[tuple[Row, Row]] = ()) -> dict[Ref, int | None]:
+        """Also makes the caller's `moves`, so that all existing rows are locked in one sorted pass."""
+        exact = self._view.options.max_depth is not None
+        return add_rows(ledger, self._rows, self._again, moves, exact_depth=exact)
+
+    def committed(self) -> None:
+        """Only now is it true that these URLs are in the table."""
+        view = self._view
+        for rank, url in self._seen:
+            view.seen[rank].add(url)
+        self._context.bus.mark_seen(view.run.epoch, self._tokens, bloom=view.options.dedup == "bloom")
+
+
+def site_ids(context: Context, view: View, offers: Iterable[Offer]) -> dict[str, int]:
+    """Sites are made in a transaction of their own, to keep new hosts out of the lock order of the main one."""
+    grants = {origin: offer.grant for offer in offers if (origin := origin_of(offer.url)) not in view.site_ids}
+    if grants:
+        view.site_ids |= context.db.read(sites.find, view.crawl.id, grants)
+    if grants := {origin: grant for origin, grant in grants.items() if origin not in view.site_ids}:
+        view.site_ids |= context.db.write(sites.create, view.crawl.id, grants)
+    return view.site_ids
+
+
+def add_rows(
+    ledger: Ledger,
+    rows: dict[Ref, Row],
+    again: Collection[Ref],
+    moves: Collection[tuple[Row, Row]] = (),
+    *,
+    exact_depth: bool = False,
+) -> dict[Ref, int | None]:
+    def merged(refs: Collection[Ref]) -> list[tuple[Row, Row]]:
+        known = frontier.read(ledger.db, refs)
+        return [(row, merge(row, rows[row.ref], again=row.ref in again, exact_depth=exact_depth)) for row in known]
+
+    conflicts = frontier.insert(ledger, rows)
+    changing = {before.ref for before, after in merged(conflicts) if after is not before or before.ref in again}
+    if changing:
+        frontier.lock(ledger.db, changing | {before.ref for before, _ in moves})
+    moved = frontier.move(ledger, moves)
+    changes = [(before, after) for before, after in merged(changing) if after is not before]
+    frontier.overwrite(ledger, changes)
+    # A finished page that turns out to be nearer a seed takes the pages that it links to along.
+    nearer = [after.ref for before, after in changes if after.state == State.DONE and after.depth != before.depth]
+    nearer += [row.ref for _, row in moves if row.state == State.DONE and moved.get(row.ref, row.depth) != row.depth]
+    if nearer:
+        batches.add(ledger, Job.RELINK, nearer)
+    note_traps(ledger, rows.values())
+    return moved
+
+
+def note_traps(ledger: Ledger, rows: Iterable[Row]) -> None:
+    patterns.note(ledger.db, ledger.run.id, {pattern_of(row.url) for row in rows if row.reason == "trap"})

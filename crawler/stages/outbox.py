@@ -1,0 +1,105 @@
+"""Answers that a fetcher has not committed yet. A segment is durable before its URLs are called `fetched`."""
+
+from msgspec.structs import replace
+
+from crawler.core.records import Entry, Ref, Response, Row
+from crawler.core.states import State
+from crawler.models import batches, cookies, frontier, hosts, pages
+from crawler.models.batches import Job
+from crawler.models.hosts import Host
+from crawler.models.ledger import Ledger
+from crawler.models.pages import Failure
+from crawler.models.session import Session
+from crawler.rules import jars
+from crawler.rules.backoff import Action, Verdict, describe, failure_of
+from crawler.rules.merging import requeued
+from crawler.stages.context import Context
+from crawler.stages.holding import Lease, handed_back
+from crawler.stages.lending import save_health
+from crawler.stages.seats import Lane
+from crawler.stages.view import View
+from crawler.store import warc
+from crawler.store.base import segment_name
+
+_MOST_COOKIES = 300  # In one jar. Browsers keep about as many.
+
+
+class Outbox:
+    """For one run."""
+
+    def __init__(self, view: View, now: float) -> None:
+        self.view, self.opened_at = view, now
+        self.lanes: set[Lane] = set()
+        self.moves: list[tuple[Row, Row]] = []
+        self.cookies: dict[tuple[str, str], str | None] = {}
+        self._records = [warc.info_record(now, view.crawl.name)]
+        self.size = len(self._records[0])
+        self._entries: list[Entry] = []
+        self._failures: list[Failure] = []
+        self._requeue: list[Ref] = []
+        self._downloaded = 0
+        self._segment: str | None = None
+
+    def add(self, row: Row, response: Response, verdict: Verdict, now: float) -> None:
+        reason, attempts = failure_of(response), min(row.attempts + 1, 30_000)
+        self._downloaded += len(response.head) + len(response.body)
+        self._requeue += verdict.requeue
+        if verdict.action != Action.KEEP:
+            failure = (response.status, reason or "refused", describe(response))
+            self._failures.append(Failure(row.ref.site, row.ref.key, row.run, now, *failure))
+        if verdict.action in (Action.RETRY, Action.SPARE):
+            spared = min(row.spared + (verdict.action == Action.SPARE), attempts)
+            self.moves.append(
+                (row, replace(row, state=State.QUEUED, due=verdict.due, attempts=attempts, spared=spared))
+            )
+            return
+        fetched = replace(row, state=State.FETCHED, attempts=attempts)
+        entry = Entry(fetched, now, response.elapsed, response.address, reason)
+        record = warc.outcome_record(entry, response, hide_cookies=self.view.policy.signed_in)
+        self.moves.append((row, fetched))
+        self._entries.append(replace(entry, offset=self.size, length=len(record)))
+        self._records.append(record)
+        self.size, self._segment = self.size + len(record), None
+
+    def hand_back(self, row: Row) -> None:
+        self.moves.append((row, handed_back(row)))
+
+    def set_cookies(self, lane: Lane, sent: list[str], returned: list[str]) -> None:
+        for name, line in jars.changes(sent, returned).items():
+            if not line or name in lane.cookies or len(lane.cookies) < _MOST_COOKIES:
+                self.cookies[lane.jar, name] = line
+        self.apply_cookies(lane)
+
+    def apply_cookies(self, lane: Lane) -> None:
+        for (jar, name), line in self.cookies.items():
+            if jar == lane.jar and line:
+                lane.cookies[name] = line
+            elif jar == lane.jar:
+                lane.cookies.pop(name, None)
+
+    def commit(self, context: Context, lease: Lease, paces: list[Host]) -> int:
+        """Gives the number of answers stored. After a fault it can be called again."""
+        if self._entries and not self._segment:
+            name = segment_name(self.view.crawl.uid, self.opened_at)
+            context.store.put(name, b"".join(self._records))
+            self._segment = name
+
+        def write(db: Session) -> int:
+            ledger = Ledger(db, self.view.run)
+            moved = frontier.move(ledger, self.moves)
+            if entries := [entry for entry in self._entries if entry.row.ref in moved]:
+                batches.add(ledger, Job.SEGMENT, entries, self._segment)
+            refused = [row for row in frontier.read(db, self._requeue) if row.state in (State.FETCHED, State.DONE)]
+            pages.forget(
+                db, frontier.move(ledger, [(row, requeued(row, db.now)) for row in refused]), ledger.run.number
+            )
+            pages.record_failures(db, self._failures)
+            cookies.save(db, self.view.crawl.id, self.cookies)
+            hosts.save(db, lease.id, paces)
+            save_health(ledger, (lane for lane in self.lanes if lane.open))
+            ledger.counters["bytes"] += self._downloaded
+            if not ledger.close().has_cookies and self.cookies:
+                cookies.announce(db, ledger.run.id)
+            return len(entries)
+
+        return lease.write(write)

@@ -1,0 +1,142 @@
+"""The parse stage: take batches, and commit each one's pages, new links and `done` in one transaction."""
+
+import select
+from collections import Counter
+
+from msgspec.structs import replace
+
+from crawler.core.errors import UnavailableError
+from crawler.core.records import Ref
+from crawler.core.states import Stage
+from crawler.models import batches, frontier, hosts, pages, patterns, runs, sites
+from crawler.models.batches import Batch, Job
+from crawler.models.ledger import Ledger
+from crawler.models.runs import RunOverError
+from crawler.models.session import Session
+from crawler.rules import traps
+from crawler.stages.context import Context
+from crawler.stages.holding import Lease, holding
+from crawler.stages.jobs import WATCHDOG, InterruptedJobError, Jobs
+from crawler.stages.offering import Offering
+from crawler.stages.reading import Reading
+from crawler.stages.view import View
+
+_LOSSES = 4  # One to split its batch, and three alone.
+_MOST_OFFERS = 50_000  # Beyond this, links are committed ahead of their pages, to bound memory.
+
+
+def parse(context: Context) -> dict[str, int]:
+    """Work until there is nothing to parse or the turn is over. Gives the pages parsed for each crawl."""
+    parsed: Counter[str] = Counter()
+    bell, database = context.bus.listen(Stage.PARSE), context.db
+    bell.clear()
+    if not database.read(batches.any_waiting, context.only):
+        return {}
+    deadline = database.now() + context.turn
+    try:
+        with holding(context, Stage.PARSE) as lease:
+            while not context.stopping() and database.now() < deadline:
+                bell.clear()
+                if taken := lease.write(lambda db: batches.take(db, lease.id, context.only)):
+                    context.watchdog(WATCHDOG)
+                    _work(context, lease, taken, parsed)
+                elif not select.select([bell], [], [], context.linger)[0]:
+                    break
+    finally:
+        context.watchdog(None)
+    if database.read(batches.any_waiting, context.only):
+        context.bus.ring(Stage.PARSE)
+    return dict(parsed)
+
+
+def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[str]) -> None:
+    def look(db: Session) -> View:
+        if not (run := runs.get(db, taken[0].run_id)) or not run.latest:
+            raise RunOverError
+        return context.view(db, run)
+
+    try:
+        view = context.db.read(look)
+        jobs = Jobs(context, lease, view)
+        if taken[0].job == Job.SEGMENT:
+            parsed[view.crawl.name] += _parse_segments(context, lease, view, taken)
+        else:
+            if taken[0].job == Job.SEED:
+                jobs.load_seeds()
+            elif taken[0].job == Job.RELINK:
+                jobs.relink(taken[0].refs())
+            else:
+                jobs.rejudge(relink=taken[0].job == Job.RESCOPE)
+            jobs.commit(lambda ledger: batches.finish(ledger, taken))
+    except RunOverError:
+        lease.write(lambda db: batches.drop(db, taken[0].run_id))
+    except InterruptedJobError:
+        lease.write(lambda db: batches.take_back(db, lease.id, lost=False))
+    context.bus.ring(Stage.FETCH, recruit=not context.only and bool(context.db.read(hosts.crawls_with_work, 0)))
+
+
+def _parse_segments(context: Context, lease: Lease, view: View, taken: list[Batch]) -> int:
+    jobs, work = Jobs(context, lease, view), [(batch, batch.responses()) for batch in taken]
+    entries = [entry for _, responses in work for entry in responses]
+
+    def look(db: Session) -> tuple[dict[int, sites.Site], dict[Ref, int]]:
+        ids = {entry.row.ref.site for entry in entries}
+        ids |= {entry.row.via.robots_of for entry in entries if entry.row.via and entry.row.via.robots_of}
+        # A link may have reached a sitemap's URL since it was leased.
+        found = frontier.read(db, [entry.row.ref for entry in entries if entry.row.depth is None])
+        return sites.get(db, ids), {row.ref: row.depth for row in found if row.depth is not None}
+
+    sites_by_id, depths = context.db.read(look)
+    reading = Reading(context, view, sites_by_id)
+    for batch, responses in work:
+        data = _load(context, batch)
+        for entry in responses:
+            lease.keep()
+            if entry.row.ref in depths:
+                entry = replace(entry, row=replace(entry.row, depth=depths[entry.row.ref]))
+            if batch.losses >= _LOSSES:
+                reading.fail(entry, None, "crashed", "parsing it keeps killing its worker")
+                continue
+            reading.read(entry, batch.segment or "", data[entry.offset : entry.offset + entry.length])
+            if reading.sitemap:
+                jobs.load_sitemap(entry, reading.sitemap)
+            if len(reading.offering) > _MOST_OFFERS:
+                jobs.offer(reading.offering)
+                reading.offering = Offering(context, view)
+    _score_traps(context, view, reading.trap_scores)
+    reading.offering.prepare()
+
+    def write(ledger: Ledger) -> None:
+        batches.finish(ledger, taken)
+        moved = reading.offering.write(ledger, reading.moves)
+        pages.record(ledger.db, [page for page in reading.pages if Ref(page.site_id, page.key) in moved])
+        pages.record_failures(ledger.db, reading.failures)
+        pages.record_originals(ledger.db, view.run.id, reading.texts)
+        for site, columns in reading.site_edits:
+            ledger.edit_site(site, **columns)
+
+    jobs.commit(write)
+    reading.offering.committed()
+    return len(reading.pages)
+
+
+def _load(context: Context, batch: Batch) -> bytes:
+    if (data := context.store.get(batch.segment or "")) is None:
+        raise UnavailableError(f"The segment {batch.segment} is missing from the store {context.store}.")
+    return data
+
+
+def _score_traps(context: Context, view: View, changes: dict[str, float]) -> None:
+    """Outside the batch's transaction: scores are estimates, and need not be exact after a crash."""
+    if credited := [pattern for pattern, change in changes.items() if change <= 0]:
+        for pattern in set(credited) - context.db.read(patterns.scored, view.run.id, credited):
+            del changes[pattern]
+
+    def write(db: Session) -> None:
+        for pattern, score in patterns.add(db, view.run.id, changes):
+            if score >= traps.limit_for(pattern):
+                patterns.park(db, view.run.id, pattern)
+                runs.change(db, view.run.id)
+
+    if changes:
+        context.db.write(write)

@@ -1,0 +1,243 @@
+"""Turn stored responses into outcomes, pages and offers. Nothing is written here but a seed's move."""
+
+import hashlib
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from crawler.core.headers import Headers
+from crawler.core.quantities import show_size
+from crawler.core.records import Content, Entry, Link, Meta, Offer, Response, Row, Via
+from crawler.core.states import Kind, Seeded, State
+from crawler.extract import html
+from crawler.extract.codings import decode_body
+from crawler.models import pages, sites
+from crawler.models.pages import Failure, Page
+from crawler.models.sites import Site
+from crawler.rules import redirects, robots, traps
+from crawler.rules.addresses import is_public
+from crawler.rules.backoff import retry_delay
+from crawler.rules.links import followed
+from crawler.rules.urls import is_web, resolve
+from crawler.stages import seeding
+from crawler.stages.context import Context
+from crawler.stages.offering import Offering, robots_offer
+from crawler.stages.view import View
+from crawler.store.warc import read_response
+
+log = logging.getLogger(__name__)
+MAX_SITEMAP = 52_428_800  # The sitemap protocol's own limit.
+
+
+class UnusableError(Exception):
+    """The response cannot be used. The arguments are the URL's reason and a sentence about it."""
+
+
+def size_limit(view: View, kind: Kind) -> int:
+    return (view.options.max_page_size, robots.MAX_BYTES, MAX_SITEMAP)[kind]
+
+
+def grant_of(entry: Entry) -> str | None:
+    return entry.address if entry.address and not is_public(entry.address) else None
+
+
+class Reading:
+    """What a batch of one run's responses adds up to."""
+
+    def __init__(self, context: Context, view: View, sites_by_id: dict[int, Site]) -> None:
+        self._context, self._view, self._sites = context, view, sites_by_id
+        self.offering = Offering(context, view)
+        self.moves: list[tuple[Row, Row]] = []
+        self.pages: list[Page] = []
+        self.failures: list[Failure] = []
+        self.texts: list[tuple[bytes, str]] = []
+        self.site_edits: list[tuple[int, dict[str, Any]]] = []
+        self.trap_scores: defaultdict[str, float] = defaultdict(float)
+        self.sitemap: bytes | None = None  # The last response's. Too big for one transaction, so the caller streams it.
+
+    def read(self, entry: Entry, segment: str, record: bytes) -> None:
+        self.sitemap = None
+        try:
+            response = read_response(record)
+            if entry.reason:
+                self._finish(entry, State.SKIPPED if entry.reason == "private" else State.FAILED, response.status)
+            else:
+                self._answer(entry, response, segment)
+        except UnusableError as error:
+            self.fail(entry, response.status, *error.args)
+        except (ValueError, LookupError, TypeError, RecursionError, MemoryError, AttributeError) as error:
+            log.exception("%s: could not read %s", self._view.crawl.name, entry.row.url)
+            self.fail(entry, None, "crashed", f"reading it raised {type(error).__name__}: {error}"[:300])
+
+    def fail(self, entry: Entry, status: int | None, reason: str, detail: str) -> None:
+        row = entry.row
+        self.failures.append(Failure(row.ref.site, row.ref.key, row.run, entry.at, status, reason, detail))
+        self._finish(replace(entry, reason=reason), State.FAILED, status)
+
+    def _finish(self, entry: Entry, state: State, status: int | None, rules: bytes | None = b"") -> None:
+        """A robots.txt that ends with no rules allows everything (RFC 9309 section 2.3.1.3)."""
+        row = entry.row
+        self.moves.append((row, replace(row, state=state, reason=entry.reason, status=status)))
+        if row.via and row.via.robots_of and rules is not None:
+            self.site_edits.append((row.via.robots_of, {"robots": rules, "robots_read_at": entry.at}))
+            self._offer_sitemaps_of_robots(entry, row.via.robots_of, rules)
+
+    def _answer(self, entry: Entry, response: Response, segment: str) -> None:
+        row, status, headers = entry.row, response.status or 0, Headers(response.head)
+        url = row.via.spelled if row.via and row.via.spelled else row.url
+        if target := redirects.target_of(url, status, headers.first("location")):
+            follows = is_web(target) and self._redirect(entry, target, headers)
+            if is_web(target) and not follows:
+                raise UnusableError("redirects", "it redirects in a loop, or more often than --max-redirects")
+            self._finish(entry, State.DONE, status, None if follows else b"")
+            target = self._view.normalise(target) if follows else target
+            self._record(entry, status, headers, segment, redirect_to=target[:8001])
+            return
+        limit = size_limit(self._view, row.kind)
+        body, fault = decode_body(response.body, ",".join(headers.all("content-encoding")), limit)
+        is_good = 200 <= status < 300
+        if is_good and fault == "too_large" and row.kind != Kind.ROBOTS:
+            raise UnusableError("too_large", f"it unpacks to more than {show_size(limit)}")
+        if is_good and fault in ("truncated", "corrupt"):
+            if row.attempts - row.spared <= min(self._view.options.retries, 1):  # The cut may not happen twice.
+                detail = f"its compressed body is {fault}"
+                self.failures.append(Failure(row.ref.site, row.ref.key, row.run, entry.at, status, "encoding", detail))
+                self.moves.append((row, replace(row, state=State.QUEUED, due=entry.at + retry_delay(1, 0))))
+                return
+            if not body:
+                raise UnusableError("encoding", f"its compressed body is {fault}")
+        if row.kind == Kind.PAGE:
+            self._page(entry, response, headers, segment, body, partial=fault is not None)
+        elif is_good and html.is_html("text/plain", body):
+            self._note_catch_all(row, body, headers)
+        elif is_good and row.kind == Kind.SITEMAP:
+            self.sitemap = body
+        self._finish(entry, State.DONE, status, body if is_good else b"")
+
+    def _redirect(self, entry: Entry, target: str, headers: Headers) -> bool:
+        row, view = entry.row, self._view
+        limit = max(view.options.max_redirects, 5 * (row.kind == Kind.ROBOTS))
+        if not (hop := redirects.hop(row, target, bool(headers.all("set-cookie")), view.normalise, limit)):
+            return False
+        url, via, is_back = hop
+        again = is_back or (row.kind == Kind.ROBOTS and view.options.robots)
+        offer = Offer(url, row.kind, row.depth, row.ref, row.barren, via, grant_of(entry), again)
+        if row.depth == 0:
+            seeding.move_scope(self._context, view, self._sites[row.ref.site], row.url, offer)
+        self.offering.insist(offer)
+        return True
+
+    def _page(
+        self, entry: Entry, response: Response, headers: Headers, segment: str, body: bytes, partial: bool
+    ) -> None:
+        row, status = entry.row, response.status or 0
+        is_good = 200 <= status < 300
+        if is_good and row.depth == 0:
+            self._offer_sitemaps_of_seed(entry)
+        if body and html.is_html(headers.media_type, body):
+            try:
+                page = html.read_html(body, headers.charset)
+            except html.TooComplexError as error:
+                raise UnusableError("too_large", str(error)) from None
+        else:
+            is_text = body and headers.media_type in ("text/plain", None) and not body.startswith(b"%PDF")
+            page = html.Html(text=html.read_plain(body, headers.charset) if is_text else "")
+        base = resolve(row.url, page.base) if page.base else None
+        base = base if base and is_web(base) else row.url
+        anchors = [*page.anchors, (page.refresh[1], "", False)] if page.refresh and page.refresh[1] else page.anchors
+        links = self._view.linker.links(row.url, base, page.query_encoding, anchors)
+        told = robots.directives(page.robots, headers.all("x-robots-tag"))
+        meta = Meta(
+            page.description,
+            resolve(base, page.canonical[:8000]) if page.canonical else None,
+            page.language,
+            "noindex" in told,
+            "nofollow" in told,
+            is_good and page.says_not_found,
+            partial,
+            headers.first("etag"),
+            headers.first("last-modified"),
+        )
+        has_content = bool(page.text or links or page.title)
+        fingerprint = hashlib.sha256(page.text.encode()).digest() if has_content else None
+        self._record(
+            entry,
+            status,
+            headers,
+            segment,
+            size=_declared_size(headers) if response.abandoned else len(body),
+            fingerprint=fingerprint,
+            title=page.title,
+            meta=msgpack.encode(meta),
+            content=pages.pack(Content(page.text, links)) if has_content else None,
+        )
+        if is_good and fingerprint:
+            if page.text:
+                self.texts.append((fingerprint, row.url))
+            if row.depth == 0 and page.refresh and not page.refresh[0]:  # A seed's redirect by other means.
+                target = resolve(base, page.refresh[1], page.query_encoding)
+                if target and is_web(target) and self._view.normalise(target) != row.url:
+                    self._redirect(entry, target, headers)
+            self._follow(entry, page.text, [] if meta.nofollow and self._view.options.robots else links)
+
+    def _follow(self, entry: Entry, text: str, links: list[Link]) -> None:
+        row, barren, via = entry.row, 0, None
+        if self._view.options.traps:
+            pattern, whole_site = traps.pattern_of(row.url), traps.site_pattern(row.url)
+            if self._view.novelty.is_fresh(row.url, text):
+                # A listing with nothing new of its own is no trap if it leads to pages that have.
+                for credited in {pattern, whole_site, (row.via and row.via.pattern) or pattern}:
+                    self.trap_scores[credited] -= traps.CREDIT
+            else:
+                barren, via = row.barren + 1, Via(pattern=pattern)
+                weight = traps.weight(row.url, row.barren, self._sites[row.ref.site].catch_all is not None)
+                self.trap_scores[pattern] += weight
+                self.trap_scores[whole_site] += weight
+        depth = None if row.depth is None else row.depth + 1
+        self.offering.link(followed(links), Offer("", Kind.PAGE, depth, row.ref, barren, via, grant_of(entry)))
+
+    def _record(self, entry: Entry, status: int, headers: Headers, segment: str, **fields: Any) -> None:
+        row = entry.row
+        if row.kind == Kind.PAGE:
+            known = (row.ref.site, row.ref.key, row.run, status, entry.at, entry.elapsed, headers.media_type)
+            self.pages.append(Page(*known, segment, entry.offset, entry.length, **fields))
+
+    def _note_catch_all(self, row: Row, body: bytes, headers: Headers) -> None:
+        """A site that answers these with a web page would answer anything with it. That costs no extra request."""
+        if row.url.endswith(("/robots.txt", "/sitemap.xml")) and not (row.via and row.via.chain):
+            text = html.read_html(body[: html.MAX_TAGS], headers.charset).text
+            self.site_edits.append((row.ref.site, {"catch_all": hashlib.sha256(text.encode()).digest()}))
+
+    def _offer_sitemaps_of_seed(self, entry: Entry) -> None:
+        """Only a seed that gave a page has its sitemaps read: one that redirects or is refused needs none."""
+        site, options = self._sites[entry.row.ref.site], self._view.options
+        if options.robots:
+            self._offer_sitemaps(entry, site.origin, self._context.db.read(sites.robots, site.id))
+        elif options.sitemaps and options.max_depth is None:
+            self.offering.insist(robots_offer(site.origin, site.id, again=False))
+
+    def _offer_sitemaps_of_robots(self, entry: Entry, site_id: int, rules: bytes) -> None:
+        site, options = self._sites[site_id], self._view.options
+        if not options.robots or (options.scope == "domain" and site.seeded == Seeded.NO):
+            self._offer_sitemaps(entry, site.origin, rules)
+
+    def _offer_sitemaps(self, entry: Entry, origin: str, rules: bytes) -> None:
+        if self._view.options.sitemaps and self._view.options.max_depth is None:
+            for url in _sitemap_urls(origin, rules):
+                self.offering.insist(Offer(self._view.normalise(url), Kind.SITEMAP, grant=grant_of(entry)))
+
+
+def _sitemap_urls(origin: str, rules: bytes) -> Iterator[str]:
+    for text in [*robots.Robots(rules).sitemaps, "/sitemap.xml"]:
+        if (url := resolve(origin, text)) and is_web(url):
+            yield url
+
+
+def _declared_size(headers: Headers) -> int | None:
+    length = headers.first("content-length") or ""
+    is_plain = length.isascii() and length.isdigit() and len(length) < 19 and not headers.all("content-encoding")
+    return int(length) if is_plain else None

@@ -1,0 +1,144 @@
+"""Check a request to crawl, and read the files that it names, before anything is stored."""
+
+import os
+import ssl
+import tempfile
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from crawler.core.configfiles import read_config
+from crawler.core.cookiefiles import read_cookies
+from crawler.core.errors import UsageError
+from crawler.core.options import Options, check, unknown_option
+from crawler.core.seedfiles import read_seeds
+from crawler.core.textfiles import file_error, read_lines
+from crawler.rules.urls import origin_of, read_seed
+
+StrPath = str | os.PathLike[str]
+_FILE_OPTIONS = ("seeds", "cookies", "ca_file")
+_START_KEYS = ("urls", "name", "seeds", "reset", "processes", "detach")
+
+
+class Seeds:
+    """Checked URLs. Many are kept on disk, so that a bad last line is found before the first is stored."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(1 << 20, "w+", encoding="ascii")  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self.first: str | None = None
+
+    def add(self, text: object) -> None:
+        url = read_seed(text).partition("#")[0]
+        self.first = self.first or url
+        self._file.write(url + "\n")
+
+    def __iter__(self) -> Iterator[str]:
+        self._file.seek(0)
+        return (line[:-1] for line in self._file)
+
+
+@dataclass
+class Submission:
+    name: str
+    seeds: Iterable[str] = ()
+    options: dict[str, Any] = field(default_factory=dict)
+    reset: list[str] = field(default_factory=list)
+    cookies: list[str] | None = None
+    ca_pem: str | None = None
+    processes: int | None = None
+    detach: bool = False
+    first_seed: str | None = None
+
+
+def submit(urls: str | Iterable[str] | None, arguments: Mapping[str, Any]) -> Submission:
+    """`arguments` holds options, and perhaps name, seeds, config, reset, processes and detach. None means not given."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    if config := given.pop("config", None):
+        given = _from_config(_path(config, "config")) | given
+    for key in given.keys() - {*_START_KEYS, *Options.model_fields}:
+        raise UsageError(unknown_option(key, [*_START_KEYS, "config", *Options.model_fields]))
+    start = {key: given.pop(key) for key in _START_KEYS if key in given}
+    options, reset = check(given), [str(name).lstrip("-").replace("-", "_") for name in _many(start.get("reset"))]
+    for key in set(reset) - Options.model_fields.keys():
+        raise UsageError(unknown_option(key, Options.model_fields))
+    processes, detach = start.get("processes"), start.get("detach", False)
+    if processes is not None and not (type(processes) is int and 1 <= processes <= 256):
+        raise UsageError("Bad --processes: it should be a whole number from 1 to 256.")
+    if not isinstance(detach, bool):
+        raise UsageError("Bad --detach: it should be true or false.")
+    cookies = read_cookies(options["cookies"]) if "cookies" in options else None
+    ca_pem = _read_certificates(options["ca_file"]) if "ca_file" in options else None
+    seeds = _read_seeds([*map(_many, (urls, start.get("urls")))], start.get("seeds"))
+    if "name" not in start and not seeds.first:
+        raise UsageError("Give a URL to crawl, or --seeds FILE, or the --name of a crawl to start again.")
+    name = check_name(start["name"] if "name" in start else origin_of(seeds.first or "").partition("://")[2][:200])
+    return Submission(name, seeds, options, reset, cookies, ca_pem, processes, detach, seeds.first)
+
+
+def check_name(name: object) -> str:
+    if (
+        not isinstance(name, str)
+        or not name.isprintable()
+        or not 0 < len(name.strip()) <= 200
+        or name.strip()[0] == "-"
+    ):
+        raise UsageError("Bad --name: it should be 1 to 200 printable characters, and not start with a dash.")
+    return name.strip()
+
+
+def _many(value: Any) -> Iterable[Any]:
+    if value is None:
+        return ()
+    return value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else (value,)
+
+
+def _path(value: object, name: str) -> StrPath:
+    if not isinstance(value, str | os.PathLike):
+        raise UsageError(f"Bad --{name}: it should be the name of a file.")
+    return value
+
+
+def _from_config(path: StrPath) -> dict[str, Any]:
+    values: dict[str, Any] = read_config(path)
+    known = [*_START_KEYS, *Options.model_fields]
+    try:
+        for key, value in values.items():
+            if key not in known:
+                is_table = isinstance(value, dict)
+                raise UsageError(
+                    f"Options go at the top, not under [{key}]." if is_table else unknown_option(key, known)
+                )
+            if key in _FILE_OPTIONS and isinstance(value, str):  # A config file works from any folder.
+                values[key] = str(Path(path).parent / Path(value).expanduser())
+        check({key: value for key, value in values.items() if key not in _START_KEYS})
+    except UsageError as error:
+        raise file_error(path, str(error)) from None
+    return values
+
+
+def _read_seeds(lists: list[Iterable[Any]], path: object) -> Seeds:
+    seeds = Seeds()
+    for urls in lists:
+        for url in urls:
+            seeds.add(url)
+    if path is not None:
+        path = _path(path, "seeds")
+        for number, text in read_seeds(path):
+            try:
+                seeds.add(text)
+            except UsageError as error:
+                raise file_error(path, str(error), number) from None
+    return seeds
+
+
+def _read_certificates(path: str) -> str:
+    lines = [line.strip() for _, line in read_lines(path, max_megabytes=2)]
+    pem = "\n".join(line for line in lines if line.isascii()) + "\n"
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem)
+    except (ssl.SSLError, ValueError):
+        raise file_error(path, "It holds no certificate in PEM form (-----BEGIN CERTIFICATE-----).") from None
+    return pem

@@ -1,0 +1,68 @@
+"""WARC 1.1 records, one gzip member each, so that any record can be read alone."""
+
+import base64
+import hashlib
+import re
+import time
+import uuid
+
+import msgspec
+from isal import isal_zlib
+
+from crawler import __version__
+from crawler.core.records import Entry, Response
+
+_GZIP = 31
+# libcurl has removed the chunks, and a reader that saw this header would look for them.
+_FRAMING = re.compile(rb"(?i)\n(transfer-encoding:)")
+_COOKIE = re.compile(rb"(?i)(\nset-cookie:)[^\n]*(?:\n[ \t][^\n]*)*")
+_STATUS_LINE = re.compile(rb"HTTP/([23])(?:\.0)? ")
+
+
+def _record(kind: str, at: float, fields: str, block: bytes) -> bytes:
+    date = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
+    head = (
+        f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: <urn:uuid:{uuid.uuid4()}>\r\nWARC-Date: {date}\r\n"
+        f"{fields}Content-Length: {len(block)}\r\n\r\n"
+    )
+    return isal_zlib.compress(b"".join((head.encode(), block, b"\r\n\r\n")), 1, _GZIP)
+
+
+def info_record(at: float, crawl: str) -> bytes:
+    block = f"software: crawler-cluster/{__version__}\r\nformat: WARC File Format 1.1\r\nisPartOf: {crawl}\r\n"
+    return _record("warcinfo", at, "Content-Type: application/warc-fields\r\n", block.encode())
+
+
+def outcome_record(entry: Entry, response: Response, *, hide_cookies: bool) -> bytes:
+    """A response record, or a metadata record if no answer came. Requests are not kept: they hold credentials."""
+    fields = f"WARC-Target-URI: {entry.row.url}\r\nCrawler-Entry: {msgspec.json.encode(entry).decode()}\r\n"
+    if entry.address:
+        fields += f"WARC-IP-Address: {entry.address}\r\n"
+    if not response.status:
+        block = f"reason: {response.fault}\r\ndetail: {' '.join((response.detail or '').split())}\r\n".encode()
+        return _record("metadata", entry.at, fields + "Content-Type: application/warc-fields\r\n", block)
+    head = _FRAMING.sub(rb"\nX-Crawler-\1", response.head)
+    if hide_cookies:
+        head = _COOKIE.sub(rb"\1 ***\r", head)
+    if version := _STATUS_LINE.match(head):  # WARC readers know only the form of HTTP/1.
+        head, fields = b"HTTP/1.1 " + head[version.end() :], f"{fields}WARC-Protocol: h{version[1].decode()}\r\n"
+    if response.abandoned or response.fault:
+        cause = {"too_large": "length", "timeout": "time", None: "unspecified"}.get(response.fault, "disconnect")
+        fields += f"WARC-Truncated: {cause}\r\n"
+    digest = base64.b32encode(hashlib.sha1(response.body, usedforsecurity=False).digest()).decode()
+    fields += f"WARC-Payload-Digest: sha1:{digest}\r\nContent-Type: application/http; msgtype=response\r\n"
+    return _record("response", entry.at, fields, b"".join((head, b"\r\n", response.body)))
+
+
+def read_response(record: bytes) -> Response:
+    """The reverse of `outcome_record`. Raises ValueError if the record is damaged."""
+    try:
+        data = isal_zlib.decompress(record, _GZIP)
+    except isal_zlib.IsalError as error:  # type: ignore[misc]
+        raise ValueError(f"its stored record is damaged ({error})") from None
+    start = data.index(b"\r\n\r\n") + 4
+    if not data.startswith(b"WARC/1.1\r\nWARC-Type: response"):
+        return Response(None)
+    end = data.index(b"\n\r\n", start) + 1
+    head = data[start:end]
+    return Response(int(head.split(None, 2)[1][:3]), head, data[end + 2 : -4], b"\nWARC-Truncated:" in data[:start])

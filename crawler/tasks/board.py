@@ -1,0 +1,71 @@
+"""One live row in Flower for each crawl. Flower shows only task events, so a run is made to look like a task."""
+
+import uuid
+from contextlib import suppress
+from typing import Any
+
+from kombu.exceptions import KombuError
+from redis import RedisError
+
+from crawler.core.states import LIVE, RunState
+from crawler.models import cluster, crawls, runs
+from crawler.models.runs import Run
+from crawler.models.session import Session
+from crawler.stages.context import Context
+from crawler.stages.upkeep import missing_workers, worker_hint
+from crawler.tasks.celery_app import app
+
+_EVERY = 2.0
+_ENDED_LATELY = 10.0  # An ending is announced for this long, so that a change of announcer cannot miss it.
+
+
+class Board:
+    def __init__(self, context: Context, worker: str) -> None:
+        self._context, self._worker = context, worker
+        self._before: dict[str, tuple[float, int, bool]] = {}
+        self._updated_at = 0.0
+
+    def update(self) -> None:
+        now = self._context.db.now()
+        if now - self._updated_at < _EVERY:
+            return
+        self._updated_at, events = now, self._context.db.read(self._events)
+        if not events:
+            return
+        name = self._worker.rpartition("/")[0]
+        with suppress(KombuError, RedisError, OSError), app.events.default_dispatcher(hostname=name) as dispatcher:
+            for kind, fields in events:
+                dispatcher.send(kind, **fields)
+
+    def _events(self, db: Session) -> list[tuple[str, dict[str, Any]]]:
+        shown = runs.on_cluster(db, ended_since=db.now - _ENDED_LATELY)
+        before, self._before = self._before, {}
+        if not shown or cluster.first_worker(db) != self._worker:
+            return []
+        hints, events = [worker_hint(queue) for queue in missing_workers(db)], list[tuple[str, dict[str, Any]]]()
+        for run in shown:
+            if not (crawl := crawls.get(db, run.crawl_id)):
+                continue
+            row, finished = str(uuid.uuid5(uuid.UUID(crawl.uid), str(run.number))), run.done + run.failed
+            then, had, had_ended = before.get(row, (db.now - run.active, 0, False))
+            self._before[row] = (db.now, finished, run.state not in LIVE)
+            if had_ended and run.state not in LIVE:
+                continue
+            rate = (finished - had) / max(db.now - then, 0.001) if run.state in LIVE else finished / (run.active or 1)
+            result = _describe(run, rate, hints)
+            # Naming the row each time lets a Flower that started late show it too.
+            fields = {"uuid": row, "name": "crawl", "args": crawl.name, "kwargs": f"run {run.number}", "result": result}
+            if row not in before or had_ended:
+                events += [("task-received", fields), ("task-started", fields)]
+            if run.state in LIVE:
+                events.append((f"task-{run.state}", fields))
+            else:
+                is_good = run.state in (RunState.COMPLETE, RunState.LIMITED)
+                events.append(("task-succeeded" if is_good else "task-failed", fields | {"runtime": run.active}))
+        return events
+
+
+def _describe(run: Run, rate: float, hints: list[str]) -> str:
+    counts = f"{run.done:,} done, {run.failed:,} failed, {run.skipped:,} skipped, {run.queued:,} queued"
+    notes = [run.note] if run.note else hints if run.state == RunState.RUNNING else []
+    return " ".join([f"{run.state}: {counts}, {rate:,.1f} pages/s.", *notes])

@@ -1,0 +1,113 @@
+"""A thread in each worker's main process, which does the upkeep. Celery's own timer stops while Redis is away."""
+
+import logging
+import os
+import threading
+import time
+from typing import Any
+
+from celery import signals
+
+from crawler.bus import broker
+from crawler.core.errors import CrawlerError
+from crawler.core.settings import LOCAL_REDIS, Settings
+from crawler.models import cluster, runs
+from crawler.models.schema import open_database
+from crawler.stages.context import Context
+from crawler.stages.upkeep import missing_workers, upkeep, worker_hint
+from crawler.tasks import process
+from crawler.tasks.board import Board
+from crawler.tasks.celery_app import app, check_peers, redis_bus
+
+log = logging.getLogger(__name__)
+_TICK = 1.0
+_BEAT_TICKS = 4
+_REPEAT = 60.0  # Seconds before the same complaint is logged again.
+
+
+class Keeper:
+    def __init__(self, name: str) -> None:
+        settings = Settings.load()
+        broker.check(settings.redis_url or LOCAL_REDIS)
+        self._name, self._bus = name, redis_bus(settings)
+        self._context = Context(settings, open_database(settings), self._bus)
+        check_peers(self._bus, self._context.db, is_worker=True)
+        self.summary = f"Using {self._context.db.name} and the store {self._context.store}"
+        self._board = Board(self._context, name)
+        self._stop, self._busy = threading.Event(), threading.Lock()
+        self._said: dict[str, float] = {}
+        self._pid = os.getpid()
+        # The pool forks at any time, and a child must inherit neither a connection nor a lock in use.
+        os.register_at_fork(before=self._rest, after_in_parent=self._busy.release, after_in_child=self._busy.release)
+
+    def run(self) -> None:
+        ticks = 0
+        while not self._stop.wait(_TICK * bool(ticks)):
+            with self._busy:
+                try:
+                    if ticks % _BEAT_TICKS == 0:
+                        self._beat(complain=ticks > 0)
+                    upkeep(self._context)
+                    self._board.update()
+                except CrawlerError as error:
+                    self._say(str(error))
+                except Exception:
+                    log.exception("Upkeep failed")
+            ticks += 1
+
+    def stop(self) -> None:
+        self._stop.set()
+        with self._busy:
+            try:
+                self._context.db.write(cluster.leave, self._name)
+                if not self._context.db.read(cluster.served_queues):
+                    self._bus.forget_database()
+            except CrawlerError as error:
+                self._say(str(error))
+
+    def _beat(self, *, complain: bool) -> None:
+        database = self._context.db
+        database.write(cluster.beat, self._name, list(app.amqp.queues.consume_from))
+        if complain and database.read(runs.on_cluster, database.now()):
+            for queue in database.read(missing_workers):
+                self._say(worker_hint(queue))
+        check_peers(self._bus, database, is_worker=True)
+
+    def _rest(self) -> None:
+        self._busy.acquire()
+        if os.getpid() == self._pid:
+            self._context.db.close()
+
+    def _say(self, complaint: str) -> None:
+        if time.monotonic() - self._said.get(complaint, -_REPEAT) >= _REPEAT:
+            self._said[complaint] = time.monotonic()
+            log.warning("%s", complaint)
+
+
+_keepers: list[Keeper] = []
+
+
+@signals.worker_init.connect  # type: ignore[untyped-decorator]
+def _check(sender: Any, **_: Any) -> None:
+    try:
+        _keepers.append(Keeper(f"{sender.hostname}/{os.getpid()}"))
+    except CrawlerError as error:
+        raise SystemExit(f"crawler: {error}") from None
+
+
+@signals.worker_ready.connect  # type: ignore[untyped-decorator]
+def _begin(**_: Any) -> None:
+    for keeper in _keepers:
+        log.warning("%s", keeper.summary)  # A worker's default level shows nothing less.
+        threading.Thread(target=keeper.run, name="keeper", daemon=True).start()
+
+
+@signals.worker_shutting_down.connect  # type: ignore[untyped-decorator]
+def _drain(**_: Any) -> None:
+    process.stop_all()
+
+
+@signals.worker_shutdown.connect  # type: ignore[untyped-decorator]
+def _leave(**_: Any) -> None:
+    for keeper in _keepers:
+        keeper.stop()

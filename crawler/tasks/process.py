@@ -1,0 +1,32 @@
+"""What each process of a worker builds for itself, and the little that it shares with its parent."""
+
+import mmap
+import os
+import threading
+
+from crawler.core.settings import Settings
+from crawler.models.schema import open_database
+from crawler.stages.context import Context
+from crawler.stages.watchdog import watchdog
+from crawler.tasks.celery_app import redis_bus
+
+TURN = 10.0
+_PARENT = os.getpid()
+_local = threading.local()
+# Celery does not tell a pool's children of a warm shutdown, but they inherit this memory.
+_stopping = mmap.mmap(-1, 1)
+
+
+def stop_all() -> None:
+    _stopping[0] = 1
+
+
+def context() -> Context:
+    if getattr(_local, "pid", None) != os.getpid():
+        settings = Settings.load()
+        made = Context(settings, open_database(settings), redis_bus(settings), turn=TURN, linger=0.5)
+        made.stopping = lambda: bool(_stopping[0]) or (os.getpid() != _PARENT and os.getppid() != _PARENT)
+        if os.getpid() != _PARENT:  # Only a process that the pool would replace may end itself.
+            made.watchdog = watchdog
+        _local.context, _local.pid = made, os.getpid()
+    return _local.context  # type: ignore[no-any-return]
