@@ -1,9 +1,13 @@
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 
+from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis
+from tests.support.site import Site
 
 _ORIGINAL_ENVIRONMENT = dict(os.environ)
 
@@ -43,3 +47,27 @@ def postgres_url(postgres: Postgres) -> Iterator[str]:
 def redis_server() -> Iterator[Redis]:
     with Redis() as server:
         yield server
+
+
+@pytest.fixture
+def serve() -> Iterator[Callable[..., Site]]:
+    """Starts sites, and closes them after the test."""
+    with ExitStack() as stack:
+        yield lambda routes, **options: stack.enter_context(closing(Site(routes, **options)))
+
+
+@pytest.fixture
+def laptop(tmp_path: Path) -> Iterator[Deployment]:
+    """One machine with no servers."""
+    with closing(Deployment(tmp_path / "laptop")) as deployment:
+        yield deployment
+
+
+@pytest.fixture
+def cluster(tmp_path: Path, postgres_url: str, redis_server: Redis) -> Iterator[Deployment]:
+    """Postgres, Redis and a store, with no workers yet."""
+    settings = {"DATABASE": postgres_url, "REDIS": redis_server.url, "STORE": str(tmp_path / "store")}
+    with closing(
+        Deployment(tmp_path / "cluster", **{f"CRAWLER_{k}_URL": v for k, v in settings.items()})
+    ) as deployment:
+        yield deployment

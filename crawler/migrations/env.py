@@ -1,0 +1,21 @@
+"""Alembic's entry point, for `ensure_schema` and for `alembic revision --autogenerate`."""
+
+from alembic import context
+from sqlalchemy import Connection
+
+from crawler.core.settings import Settings
+from crawler.models.database import Database
+from crawler.models.schema import VERSION_TABLE, exclusive
+from crawler.models.tables import metadata
+
+
+def migrate(connection: Connection) -> None:
+    context.configure(connection, target_metadata=metadata, version_table=VERSION_TABLE, render_as_batch=True)
+    context.run_migrations()
+
+
+if given := context.config.attributes.get("connection"):
+    migrate(given)
+else:
+    with exclusive(Database(Settings.load())) as opened:
+        migrate(opened)

@@ -1,0 +1,109 @@
+"""The product as a user runs it: its commands, in a folder and an environment of their own."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+BIN = Path(sys.executable).parent
+
+
+def wait_until(condition, what, seconds=90):
+    """The limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return result
+
+
+class Process(subprocess.Popen):
+    """Leads a process group of its own, and writes all its output to a file."""
+
+    def __init__(self, command, log: Path, **options):
+        self.log = log
+        with log.open("wb") as file:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": subprocess.STDOUT}
+            super().__init__(command, start_new_session=True, **streams, **options)
+
+    @property
+    def output(self):
+        return self.log.read_text(errors="replace")
+
+    def family(self):
+        """The ids of the living processes in its group."""
+        listing = subprocess.run(["ps", "-A", "-o", "pid=,pgid=,stat="], capture_output=True, text=True).stdout
+        rows = map(str.split, listing.splitlines())
+        return [int(pid) for pid, group, state in rows if int(group) == self.pid and state[0] != "Z"]
+
+    def signal_all(self, number):
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.pid, number)
+
+    def kill_all(self):
+        if self.returncode is None or self.family():
+            self.signal_all(signal.SIGKILL)
+        self.wait()
+
+
+class Deployment:
+    def __init__(self, folder: Path, **settings):
+        """`settings` are variables, such as CRAWLER_DATABASE_URL."""
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.data = folder, folder / "crawl-data"
+        self.environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | settings
+        self.processes: list[Process] = []
+
+    def run(self, *command, status=0, input="", **variables):
+        """Run a program to its end, and check its exit status unless that is None."""
+        options = {"cwd": self.folder, "env": self.environment | variables, "input": input, "timeout": 150}
+        result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+        assert status in (None, result.returncode), f"exit {result.returncode}\n{result.stderr}"
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    def cli(self, *arguments, **options):
+        return self.run("crawler", *arguments, **options)
+
+    def python(self, code, **options):
+        return self.run(sys.executable, "-c", code, **options)
+
+    def crawl(self, *arguments, **options):
+        """Crawl with no rate limit unless one is given, and give the final status."""
+        return json.loads(self.cli("crawl", "--rate", 0, "--json", *arguments, **options).stdout)
+
+    def status(self, *name):
+        return json.loads(self.cli("status", *name, "--json").stdout)
+
+    def records(self, site=None, *name):
+        """The export by URL, with `site`'s origin left off."""
+        found = [json.loads(line) for line in self.cli("export", *name).stdout.splitlines()]
+        by_url = {record["url"].removeprefix(site.origin if site else ""): record for record in found}
+        assert len(by_url) == len(found), "a URL was exported twice"
+        return by_url
+
+    def spawn(self, *command, **variables):
+        log = self.folder / f"process-{len(self.processes)}.log"
+        process = Process(list(map(str, command)), log, cwd=self.folder, env=self.environment | variables)
+        self.processes.append(process)
+        return process
+
+    def worker(self, queue, *arguments, wait=True, **variables):
+        name = f"{queue.replace(',', '-')}{len(self.processes)}@test"
+        worker = self.spawn("celery", "-A", "crawler", "worker", "-Q", queue, "-n", name, *arguments, **variables)
+        if wait:
+            self.wait_for(worker)
+        return worker
+
+    def wait_for(self, *workers):
+        for worker in workers:
+            wait_until(lambda w=worker: "and the store" in w.output or w.poll() is not None, "a worker to start")
+            assert worker.poll() is None, worker.output
+
+    def close(self):
+        for process in self.processes:
+            process.kill_all()

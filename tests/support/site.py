@@ -1,0 +1,137 @@
+"""A little site on loopback that remembers what it was asked."""
+
+import hashlib
+import ssl
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Reply:
+    body: str | bytes = b""
+    status: int = 200
+    headers: dict = field(default_factory=dict)  # A value may be a list, or None to leave a usual header out.
+
+
+@dataclass
+class Hit:
+    path: str
+    headers: dict  # Names are in lower case.
+    nth: int  # 1 for the first request for this path.
+    at: float
+    port: int  # The client's, which tells connections apart.
+
+
+def words(seed, count=12):
+    """Text that no other seed gives. It has no digits, which the trap rule would ignore."""
+    letters = hashlib.shake_128(str(seed).encode()).digest(count * 6)
+    return " ".join("".join(chr(97 + byte % 26) for byte in letters[at : at + 6]) for at in range(0, count * 6, 6))
+
+
+def page(*hrefs, text="", head=""):
+    anchors = "".join(f'<a href="{href}">more</a> ' for href in hrefs)
+    return f"<!doctype html>{head}<p>{text}</p><p>{anchors}</p>"
+
+
+def redirect(to, status=302, **headers):
+    return Reply(status=status, headers={"Location": to, **{k.replace("_", "-"): v for k, v in headers.items()}})
+
+
+def plain(text):
+    return Reply(text, headers={"Content-Type": "text/plain"})
+
+
+def tree(size, fan=5):
+    """Routes for `size` distinct pages: / and /p/1 onwards, each linking to its children and back to /."""
+
+    def path(number):
+        return f"/p/{number}" if number else "/"
+
+    def children(number):
+        return [path(child) for child in range(number * fan + 1, min(number * fan + fan + 1, size))]
+
+    return {path(n): page(*children(n), "/", text=words(n), head=f"<title>Page {n}</title>") for n in range(size)}
+
+
+class Site:
+    """A route is HTML, a `Reply`, raw bytes, or a function of the `Hit` giving one of those or an iterator of bytes.
+
+    Raw bytes are sent as they are, and then the connection is closed. The route "*" takes every other path but
+    /robots.txt. Whatever has no route, or gives None, is a 404.
+    """
+
+    def __init__(self, routes, *, address="127.0.0.1", tls: ssl.SSLContext | None = None, delay=0.0):
+        self.routes, self.delay = routes, delay
+        self.hits: list[Hit] = []
+        self.most_at_once = 0
+        self._counts, self._open, self._lock = Counter(), 0, threading.Lock()
+        self._server = _Server((address, 0), _Handler)
+        self._server.site = self
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True, do_handshake_on_connect=False)
+        self.origin = f"{'https' if tls else 'http'}://{address}:{self._server.server_port}"
+        self.url = self.origin + "/"
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    @property
+    def paths(self):
+        """The pages that were requested, in order."""
+        return [hit.path for hit in self.hits if hit.path not in ("/robots.txt", "/sitemap.xml")]
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def answer(self, path, headers, port):
+        with self._lock:
+            self._counts[path] += 1
+            self._open += 1
+            self.most_at_once = max(self.most_at_once, self._open)
+            self.hits.append(hit := Hit(path, headers, self._counts[path], time.monotonic(), port))
+        try:
+            time.sleep(self.delay)
+            route = self.routes.get(path, None if path == "/robots.txt" else self.routes.get("*"))
+            route = route(hit) if callable(route) else route
+            return Reply("<p>Nothing here", 404) if route is None else Reply(route) if isinstance(route, str) else route
+        finally:
+            with self._lock:
+                self._open -= 1
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def server_bind(self):
+        self.socket.bind(self.server_address)  # The usual one also looks the address up in DNS.
+        self.server_port = self.socket.getsockname()[1]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(OSError):  # Crawlers hang up.
+            super().handle()
+
+    def do_GET(self):
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        reply = self.server.site.answer(self.requestline.split(" ")[1], headers, self.client_address[1])
+        if not isinstance(reply, Reply):
+            self.close_connection = True
+            for chunk in [reply] if isinstance(reply, bytes) else reply:
+                self.wfile.write(chunk)
+            return
+        body = reply.body.encode() if isinstance(reply.body, str) else reply.body
+        fields = {"Content-Type": "text/html; charset=utf-8", "Content-Length": len(body)} | reply.headers
+        lines = [f"HTTP/1.1 {reply.status} Status"]
+        for name, value in fields.items():
+            lines += [f"{name}: {each}" for each in (value if isinstance(value, list) else [value]) if each is not None]
+        self.wfile.write("\r\n".join(lines).encode("latin-1") + b"\r\n\r\n" + body)
+
+    def log_message(self, *_):
+        pass
