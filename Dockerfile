@@ -2,8 +2,8 @@ FROM python:3.13-slim AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /src
 # Dependencies first, so that a change to the code reuses their layer.
-COPY requirements.txt ./
-RUN python -m venv /opt/venv && /opt/venv/bin/pip install -r requirements.txt
+COPY requirements-s3.txt ./
+RUN python -m venv /opt/venv && /opt/venv/bin/pip install -r requirements-s3.txt
 COPY pyproject.toml README.md ./
 COPY crawler crawler
 RUN /opt/venv/bin/pip install --no-deps .

@@ -8,11 +8,12 @@ NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 # Read with $(value) and never exported, so that make leaves any dollar sign in them alone.
 unexport URL ARGS
 
-.PHONY: help crawl test lint lock venv
+.PHONY: help crawl test chaos lint lock venv
 
 help:
 	@echo 'make crawl URL=... [ARGS=...]   crawl a site; with no URL, a sample site on this machine'
 	@echo 'make test [ARGS=...]            run the tests, installing what they need'
+	@echo 'make chaos [ARGS=...]           crawl 20,000 pages while processes and servers fail, over 20 seeds'
 	@echo 'make lint                       check style, types and imports'
 	@echo 'make lock [ARGS=--upgrade]      renew the pinned requirements'
 
@@ -27,6 +28,10 @@ test: .venv/.installed-dev
 	@$(BIN)/python -m tests.support.install_servers
 	$(BIN)/pytest -n 2 $(value ARGS)
 
+chaos: .venv/.installed-dev
+	@$(BIN)/python -m tests.support.install_servers
+	$(BIN)/python -m tests.chaos.harness $(value ARGS)
+
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -36,7 +41,8 @@ lint: .venv/.installed-dev
 lock: venv
 	@test -x $(BIN)/uv || $(PIP) install uv
 	$(COMPILE) --output-file requirements.txt $(value ARGS)
-	$(COMPILE) --output-file requirements-dev.txt --extra dev --constraint requirements.txt $(value ARGS)
+	$(COMPILE) --output-file requirements-s3.txt --extra s3 --constraint requirements.txt $(value ARGS)
+	$(COMPILE) --output-file requirements-dev.txt --extra dev --constraint requirements-s3.txt $(value ARGS)
 
 .venv/.installed: requirements.txt pyproject.toml | venv
 	@echo 'Installing requirements.txt into .venv' >&2

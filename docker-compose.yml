@@ -6,8 +6,13 @@ name: crawler-cluster
 x-settings: &settings
   CRAWLER_DATABASE_URL: postgresql://crawler:${POSTGRES_PASSWORD:-crawler}@postgres:5432/crawler
   CRAWLER_REDIS_URL: redis://redis:6379/0
-  CRAWLER_STORE_URL: /store
+  CRAWLER_STORE_URL: ${STORE_URL:-/store}
   CRAWLER_DATA: /data
+  CRAWLER_LOG_FORMAT: ${LOG_FORMAT:-text}
+  # Read only for an s3:// store. These defaults are for the s3 profile.
+  AWS_ENDPOINT_URL: ${S3_ENDPOINT_URL:-http://s3:8333}
+  AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY:-crawler}
+  AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:-crawler-secret}
 
 x-crawler: &crawler
   # The fetch service builds this image for all, so that none can run older code.
@@ -22,6 +27,7 @@ x-crawler: &crawler
   depends_on:
     postgres: {condition: service_healthy}
     redis: {condition: service_healthy}
+    s3: {condition: service_healthy, required: false}
 
 # So that starting any one service builds the image.
 x-after-fetch: &after-fetch
@@ -51,6 +57,8 @@ services:
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-crawler}
     volumes:
       - postgres:/var/lib/postgresql/data
+    ports:
+      - "127.0.0.1:${POSTGRES_PORT:-15432}:5432"
     stop_grace_period: 45s
     healthcheck:
       # Over TCP, because a first start runs a short-lived server on the socket alone.
@@ -64,6 +72,8 @@ services:
     restart: unless-stopped
     volumes:
       - redis:/data
+    ports:
+      - "127.0.0.1:${REDIS_PORT:-16379}:6379"
     stop_grace_period: 45s
     healthcheck:
       test: ["CMD-SHELL", "redis-cli ping | grep -q PONG"]
@@ -78,7 +88,7 @@ services:
 
   parse:
     <<: *worker
-    command: celery -A crawler worker -Q parse
+    command: celery -A crawler worker -Q parse --autoscale=4,1
     depends_on: *after-fetch
 
   flower:
@@ -107,7 +117,49 @@ services:
       fetch: {condition: service_healthy}
       parse: {condition: service_healthy}
 
+  # docker compose run --rm backends: Postgres and Redis alone, for workers and commands on the host.
+  backends:
+    image: redis:7
+    profiles: [backends]
+    entrypoint: [printf, 'export %s\n']
+    command:
+      - CRAWLER_DATABASE_URL=postgresql://crawler:${POSTGRES_PASSWORD:-crawler}@127.0.0.1:${POSTGRES_PORT:-15432}/crawler
+      - CRAWLER_REDIS_URL=redis://127.0.0.1:${REDIS_PORT:-16379}/0
+    depends_on:
+      postgres: {condition: service_healthy}
+      redis: {condition: service_healthy}
+
+  s3:
+    image: chrislusf/seaweedfs:4.18
+    profiles: [s3]
+    restart: unless-stopped
+    command: server -dir=/data -s3 -s3.port=8333 -master.volumeSizeLimitMB=1024 -volume.max=0
+    environment:
+      AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY:-crawler}
+      AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:-crawler-secret}
+    volumes:
+      - s3:/data
+    stop_grace_period: 45s
+    healthcheck:
+      test: ["CMD", "wget", "-q", "-O", "/dev/null", "http://127.0.0.1:8333/healthz"]
+      interval: 5s
+      timeout: 5s
+      start_period: 60s
+
+  pgweb:
+    image: sosedoff/pgweb:0.16.2
+    profiles: [browse]
+    restart: unless-stopped
+    command: --readonly --lock-session
+    environment:
+      PGWEB_DATABASE_URL: postgresql://crawler:${POSTGRES_PASSWORD:-crawler}@postgres:5432/crawler?sslmode=disable
+    ports:
+      - "127.0.0.1:${PGWEB_PORT:-8081}:8081"
+    depends_on:
+      postgres: {condition: service_healthy}
+
 volumes:
+  s3:
   postgres:
   redis:
   store:

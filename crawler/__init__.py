@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from crawler.api.control import cancel, delete, pause, release, resume, retry
     from crawler.api.crawling import crawl
     from crawler.api.reading import crawls, export, pages, status, why
+    from crawler.api.recovery import rebuild, reparse
     from crawler.core.errors import CrawlerError, UnavailableError, UsageError
     from crawler.tasks.celery_app import app
     from crawler.tasks.work import start
@@ -28,7 +29,9 @@ __all__ = [
     "export",
     "pages",
     "pause",
+    "rebuild",
     "release",
+    "reparse",
     "resume",
     "retry",
     "start",
@@ -40,6 +43,7 @@ _HOMES = {
     "api.control": ("cancel", "delete", "pause", "release", "resume", "retry"),
     "api.crawling": ("crawl",),
     "api.reading": ("crawls", "export", "pages", "status", "why"),
+    "api.recovery": ("rebuild", "reparse"),
     "core.errors": ("CrawlerError", "UnavailableError", "UsageError"),
     "tasks.celery_app": ("app",),
     "tasks.work": ("start",),

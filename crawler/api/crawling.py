@@ -1,8 +1,10 @@
 """Run a crawl, on this machine or on the cluster, and follow it to its end."""
 
+import logging
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from crawler.core import logs
 from crawler.core.errors import UsageError
 from crawler.core.settings import Settings
 from crawler.local.runner import Runner
@@ -37,10 +39,16 @@ def crawl(
 
 def run(settings: Settings, submission: Submission, observer: Observer | None, *, reopen: bool = False) -> "Status":
     runner = None if settings.redis_url else Runner(settings, submission.name, submission.processes)
-    if runner and submission.detach:
-        raise UsageError("--detach needs workers to leave the crawl with. Set CRAWLER_REDIS_URL, or leave it out.")
     try:
         is_ours = bool(runner and runner.prepare())
+        if is_ours and submission.detach:
+            raise UsageError("--detach needs workers to leave the crawl with. Set CRAWLER_REDIS_URL, or leave it out.")
+        if not submission.options.get("keep_bodies", True):
+            logs.about(
+                submission.name,
+                logging.WARNING,
+                "without bodies, `crawler rebuild` and `crawler reparse` cannot restore its pages",
+            )
         from crawler.api.following import start_and_follow  # Loaded while the runner's processes load too.
 
         return start_and_follow(settings, submission, runner, observer or Observer(), is_ours=is_ours, reopen=reopen)

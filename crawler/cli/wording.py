@@ -47,8 +47,17 @@ def summary(status: "Status") -> list[str]:
         if count or word == "done":
             detail = ", ".join(f"{label}: {count:,}" for label, count in parts.items())
             lines.append(f"  {word:<9}{count:>9,}  {detail}".rstrip())
+    stored = show_size(status["stored_bytes"])
     speed = f"{status['pages_per_second']:,.1f} pages/s"
-    lines.append(f"  {show_size(status['bytes'])} in {show_duration(status['seconds'])}, {speed}")
+    lines.append(f"  {show_size(status['bytes'])} in {show_duration(status['seconds'])}, {speed}, {stored} stored")
+    if status["seconds_left"]:
+        lines.append(f"  About {show_duration(status['seconds_left'])} left for the URLs found so far.")
+    if backlog := status["backlog"]:
+        lines.append(
+            f"  The cluster's backlog: hosts to fetch {backlog['fetch']:,}, pages to parse {backlog['parse']:,}."
+        )
+    if busiest := status["busiest_hosts"]:
+        lines.append("  Busiest: " + ", ".join(f"{host} ({pages:,})" for host, pages in busiest.items()))
     lines += [f"  Held by {wait}." for wait in _waits(status)]
     lines += [f"  {seed} redirects to {to}, and the scope went with it." for seed, to in status["moved_seeds"].items()]
     for origin, cause in status["blocked_sites"].items():

@@ -41,6 +41,19 @@ def masked(options: Mapping[str, Any]) -> dict[str, Any]:
     return shown
 
 
+def without_secrets(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Each secret becomes an `env:` value, so that a rebuilt crawl asks for it rather than going on signed out."""
+    kept = masked(options)
+    for name in ("auth", "proxy"):
+        if kept.get(name) != options.get(name):
+            kept[name] = f"env:CRAWLER_{name.upper()}"
+    for at, line in enumerate(kept.get("header", ())):
+        name, _, value = line.partition(": ")
+        if value == "***":
+            kept["header"][at] = f"{name}: env:CRAWLER_HEADER_" + re.sub(r"\W", "_", name.upper())
+    return kept
+
+
 def reveal(value: str) -> str:
     """The value itself, or for `env:NAME` that variable of this process."""
     if not (match := re.fullmatch(r"env:(\w+)", value)):

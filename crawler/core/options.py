@@ -130,6 +130,7 @@ class Options(BaseModel):
     dedup: Literal["exact", "bloom"] = _option(
         "exact", "Storage", "exact|bloom", "A cluster's seen filter. bloom is smaller but may miss a URL."
     )
+    keep_bodies: bool = _option(True, "Storage", "", "Keep responses once parsed. rebuild and reparse need them.")
     index: bool = _option(True, "Storage", "", "Whether the crawl's pages may be indexed for search.")
 
 

@@ -100,6 +100,10 @@ class Entry(Struct, frozen=True, array_like=True):
     reason: str | None  # Why there is no usable answer.
     offset: int = 0
     length: int = 0
+    lease: int = 0
+    detail: str | None = None  # A sentence about `reason`.
+    grant: str | None = None  # Its site's address grant.
+    downloaded: int = 0
 
 
 class Response(Struct, frozen=True):

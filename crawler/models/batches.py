@@ -19,6 +19,8 @@ class Job(StrEnum):
     SEED = "seed"  # Queue the seeds.
     REJUDGE = "rejudge"  # Options have changed: judge the URLs that are not finished again.
     RESCOPE = "rescope"  # The same, and the links of finished pages too.
+    RESTORE = "restore"  # Put the URLs of a stored segment back in the table.
+    REPARSE = "reparse"  # Extract some pages again.
 
 
 class Batch(Struct, frozen=True):
@@ -83,6 +85,22 @@ def finish(ledger: Ledger, batches: Sequence[Batch]) -> None:
     sql = "DELETE FROM batches WHERE id IN (SELECT id FROM batch) RETURNING job"
     for (job,) in ledger.db.bulk(sql, "id int8", [(batch.id,) for batch in batches]):
         ledger.counters["chores"] -= job != Job.SEGMENT
+
+
+def restored(ledger: Ledger, batch: Batch, entries: Sequence[Entry]) -> None:
+    """It keeps its place in the queue, because segments must be parsed in their first order."""
+    ledger.counters["chores"] -= 1
+    sql = "UPDATE batches SET job = 'segment', entries = :entries, size = :size, lease_id = NULL WHERE id = :id"
+    ledger.db.rows(sql, id=batch.id, entries=msgpack.encode(entries), size=len(entries))
+
+
+def any_left(db: Session, run_id: int, job: Job | None) -> bool:
+    sql = "SELECT 1 FROM batches WHERE run_id = :id AND :job IN ('', job) LIMIT 1"
+    return bool(db.rows(sql, id=run_id, job=job.value if job else ""))
+
+
+def needs(db: Session, segment: str) -> bool:
+    return bool(db.rows("SELECT 1 FROM batches WHERE segment = :segment LIMIT 1", segment=segment))
 
 
 def drop(db: Session, run_id: int) -> None:

@@ -33,6 +33,10 @@ def named(db: Session, name: str) -> Crawl | None:
     return _crawl(db, "name = :name", name=name)
 
 
+def with_uid(db: Session, uid: str) -> Crawl | None:
+    return _crawl(db, "uid = :uid", uid=uid)
+
+
 def names(db: Session) -> list[str]:
     """Of the crawls that have been started, the latest first."""
     sql = (
@@ -41,17 +45,17 @@ def names(db: Session) -> list[str]:
     return [row[0] for row in db.rows(sql)]
 
 
-def ensure(db: Session, name: str) -> Crawl:
+def ensure(db: Session, name: str, uid: str | None = None) -> Crawl:
     sql = "INSERT INTO crawls (name, uid, options, started_at) VALUES (:name, :uid, '{}', :now) ON CONFLICT DO NOTHING"
-    db.rows(sql, name=name, uid=uuid.uuid4().hex, now=db.now)
+    db.rows(sql, name=name, uid=uid or uuid.uuid4().hex, now=db.now)
     crawl = named(db, name)
     assert crawl
     return crawl
 
 
-def save(db: Session, crawl: Crawl) -> None:
+def save(db: Session, crawl: Crawl, started_at: float | None = None) -> None:
     sql = "UPDATE crawls SET options = :options, ca_pem = :pem, started_at = :now WHERE id = :id"
-    db.rows(sql, id=crawl.id, options=json.dumps(crawl.options), pem=crawl.ca_pem, now=db.now)
+    db.rows(sql, id=crawl.id, options=json.dumps(crawl.options), pem=crawl.ca_pem, now=started_at or db.now)
 
 
 def add_seeds(db: Session, crawl_id: int, urls: Collection[str]) -> None:

@@ -30,7 +30,6 @@ _POSTGRES_SETUP = """
     SET idle_in_transaction_session_timeout = '20s';
     -- Queue tables change size faster than their statistics do, and every statement here has an index to use.
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
-    SELECT extract(epoch FROM clock_timestamp())::float8
 """
 _SQLITE_SETUP = ("synchronous = NORMAL", "cache_size = -32000", "wal_autocheckpoint = 4000", "temp_store = MEMORY")
 _CONFLICT_CODES = ("40001", "40P01")
@@ -46,7 +45,8 @@ class Database:
 
     def __init__(self, settings: Settings) -> None:
         self.postgres = settings.database_url is not None
-        self._path, self._offset = settings.sqlite_path, 0.0
+        self._path = settings.sqlite_path
+        self._offset: float | None = None
         self._driver: Any = sqlite3
         if settings.database_url:
             import psycopg2
@@ -66,7 +66,7 @@ class Database:
 
     def now(self) -> float:
         """The database's time, which all workers share."""
-        return time.time() + self._offset
+        return time.monotonic() + self._offset if self._offset is not None else time.time()
 
     def read(self, work: Callable[Concatenate[Session, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Each statement sees the latest commits, and no snapshot is held between them."""
@@ -138,13 +138,21 @@ class Database:
         if not self.postgres:
             return connection, connection.cursor()
         try:
-            (cursor := connection.cursor()).execute("BEGIN")
+            return connection, self._begin(connection)
         except self._driver.Error:  # The server has restarted since this connection was last used.
             connection.invalidate()
             self.engine.dispose()
             connection = self.engine.raw_connection()
-            (cursor := connection.cursor()).execute("BEGIN")
-        return connection, cursor
+            return connection, self._begin(connection)
+
+    def _begin(self, connection: Any) -> Any:
+        """The same round trip sets the clock, if it is out by more than the trip can account for."""
+        cursor, sent = connection.cursor(), time.monotonic()
+        cursor.execute("BEGIN; SELECT extract(epoch FROM clock_timestamp())::float8")
+        theirs, received = cursor.fetchone()[0], time.monotonic()
+        least, most = theirs - received, theirs - sent
+        self._offset = least if self._offset is None else min(max(self._offset, least), most)
+        return cursor
 
     def _open_sqlite(self) -> sqlite3.Connection:
         self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -164,4 +172,3 @@ class Database:
         extensions.register_type(extensions.new_type(self._driver.BINARY.values, "BYTES", as_bytes), connection)
         with connection.cursor() as cursor:
             cursor.execute(_POSTGRES_SETUP)
-            self._offset = cursor.fetchone()[0] - time.time()

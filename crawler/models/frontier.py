@@ -67,6 +67,13 @@ def read(db: Session, refs: Collection[Ref]) -> list[Row]:
     return [row_from(values) for values in db.bulk(sql, REF, pairs(refs))]
 
 
+def awaiting_parse(db: Session, rows: Collection[Row]) -> dict[tuple[Ref, int], int | None]:
+    """The depth of each of these URLs that is `fetched`, by its key and token."""
+    sql = f"SELECT urls.site_id, urls.key, attempts, depth, state FROM batch CROSS JOIN urls WHERE {_SAME}"
+    found = db.bulk(sql, REF, pairs(row.ref for row in rows))
+    return {(Ref(site, key), token): depth for site, key, token, depth, state in found if state == State.FETCHED}
+
+
 def lock(db: Session, refs: Collection[Ref]) -> None:
     if db.postgres:
         db.each(f"SELECT 1 FROM urls WHERE {_SAME} FOR UPDATE", REF, pairs(refs))

@@ -21,9 +21,13 @@ def expired(db: Session) -> list[int]:
     return [row[0] for row in db.rows("SELECT id FROM leases WHERE expires_at < :now", now=db.now)]
 
 
+def owners(db: Session, prefix: str) -> dict[int, str]:
+    sql = "SELECT id, owner FROM leases WHERE substr(owner, 1, :length) = :prefix"
+    return dict(db.rows(sql, prefix=prefix, length=len(prefix)))
+
+
 def owned(db: Session, prefix: str) -> list[int]:
-    sql = "SELECT id FROM leases WHERE substr(owner, 1, :length) = :prefix"
-    return [row[0] for row in db.rows(sql, prefix=prefix, length=len(prefix))]
+    return list(owners(db, prefix))
 
 
 def end(db: Session, lease: int, *, if_expired: bool = False) -> bool:

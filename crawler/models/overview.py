@@ -19,6 +19,15 @@ def waiting(db: Session, crawl_id: int) -> list[tuple[str, str, float]]:
     return db.rows(sql, id=crawl_id)
 
 
+def busiest(db: Session, crawl_id: int) -> list[tuple[str, int]]:
+    """Of the hosts being fetched now, those that have given the most pages."""
+    sql = """
+        SELECT name,
+            (SELECT CAST(sum(spent) AS integer) FROM sites WHERE host_id = hosts.id AND crawl_id = :id) AS pages
+        FROM hosts WHERE lease_id IS NOT NULL"""
+    return db.rows(f"SELECT * FROM ({sql}) held WHERE pages > 0 ORDER BY pages DESC, name LIMIT 5", id=crawl_id)
+
+
 def blocked(db: Session, crawl_id: int) -> list[tuple[str, str]]:
     sql = f"""
         SELECT origin, blocked FROM sites WHERE crawl_id = :id AND blocked IS NOT NULL

@@ -69,6 +69,23 @@ def record(db: Session, pages: Sequence[Page]) -> None:
     db.bulk(sql, _TYPED, pages)
 
 
+def revise(db: Session, pages: Sequence[Page]) -> None:
+    """Replace what was extracted, unless the URL has been fetched again meanwhile."""
+    sql = f"""
+        UPDATE pages SET {", ".join(f"{name} = batch.{name}" for name in Page._fields[10:])} FROM batch
+        WHERE {" AND ".join(f"pages.{name} = batch.{name}" for name in ("site_id", "key", "run", "segment"))}"""
+    db.bulk(sql, _TYPED, sorted(pages, key=lambda page: page[:3]))
+
+
+def existing(db: Session, refs: Collection[Ref]) -> list[Ref]:
+    sql = "SELECT site_id, key FROM pages WHERE site_id = batch.site_id AND key = batch.key LIMIT 1"
+    return [Ref(*row) for row in db.each(sql, REF, pairs(refs))]
+
+
+def forget_originals(db: Session, run_id: int) -> None:
+    db.rows("DELETE FROM originals WHERE run_id = :id", id=run_id)
+
+
 def forget(db: Session, refs: Collection[Ref], run: int) -> None:
     sql = "DELETE FROM pages WHERE (site_id, key, run) IN (SELECT site_id, key, :run FROM batch)"
     db.bulk(sql, REF, pairs(refs), run=run)

@@ -8,8 +8,9 @@ from msgspec import Struct
 from crawler.core.states import HELD, RunState, Seeded
 from crawler.models.session import Session
 
-COUNTERS = ("queued", "fetching", "fetched", "done", "failed", "skipped", "chores", "bytes", "good_seeds")
+COUNTERS = ("queued", "fetching", "fetched", "done", "failed", "skipped", "chores", "bytes", "stored", "good_seeds")
 NO_GOOD_SEED = "No seed gave a page."
+REBUILDING = "It is being rebuilt. If that was interrupted, run `crawler rebuild` again."
 _LONGEST_TICK = 5.0  # A longer silence was an outage, and does not count as running time.
 
 
@@ -43,6 +44,7 @@ class Run(Struct, frozen=True):
     skipped: int
     chores: int
     bytes: int
+    stored: int
     good_seeds: int
     has_cookies: bool
 
@@ -107,7 +109,7 @@ def on_cluster(db: Session, ended_since: float) -> list[Run]:
 
 
 def create(db: Session, crawl_id: int, number: int) -> Run:
-    db.rows("UPDATE runs SET latest = false WHERE crawl_id = :id AND number = :before", id=crawl_id, before=number - 1)
+    db.rows("UPDATE runs SET latest = false WHERE crawl_id = :id AND latest", id=crawl_id)
     sql = f"""
         INSERT INTO runs (crawl_id, number, latest, state, is_local, epoch, started_at, touched_at)
         VALUES (:id, :number, true, 'running', false, '', :now, :now) RETURNING {_COLUMNS}"""
@@ -121,6 +123,14 @@ def change(db: Session, run_id: int, /, **columns: Any) -> Run:
     if not (row := db.row(sql, id=run_id, **columns)):
         raise RunOverError
     return Run(*row)
+
+
+def pause_all(db: Session, only: int, note: str) -> list[str]:
+    """Gives the names of the crawls that were running."""
+    sql = f"""
+        UPDATE runs SET state = 'paused', note = :note, touched_at = :now WHERE state = 'running' AND {SERVED}
+        RETURNING (SELECT name FROM crawls WHERE crawls.id = crawl_id)"""
+    return [row[0] for row in db.rows(sql, only=only, note=note, now=db.now)]
 
 
 def count(db: Session, run_id: int, counters: Mapping[str, int], tallies: Mapping[str, int]) -> Run | None:

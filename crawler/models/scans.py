@@ -13,7 +13,7 @@ _SITES = 200
 _OF_CRAWL = "site_id IN (SELECT id FROM sites WHERE crawl_id = :id)"
 
 
-def urls(database: Database, crawl_id: int, size: int) -> Iterator[list[Row]]:
+def urls(database: Database, crawl_id: int, size: int, kinds: tuple[Kind, ...] = (Kind.PAGE,)) -> Iterator[list[Row]]:
     """A crawl's pages in chunks. Each is a query of its own, because an open snapshot would slow the queue down."""
     sites_sql = f"SELECT id, origin FROM sites WHERE crawl_id = :id AND origin > :after ORDER BY origin LIMIT {_SITES}"
     urls_sql = f"SELECT {COLUMNS} FROM urls WHERE site_id = :site AND key > :after ORDER BY key LIMIT :size"
@@ -25,13 +25,18 @@ def urls(database: Database, crawl_id: int, size: int) -> Iterator[list[Row]]:
             while key is not None:
                 rows = [row_from(values) for values in database.query(urls_sql, site=site, after=key, size=size)]
                 key = rows[-1].ref.key if len(rows) == size else None
-                chunk += [row for row in rows if row.kind == Kind.PAGE]
+                chunk += [row for row in rows if row.kind in kinds]
                 if len(chunk) >= size:
                     yield chunk
                     chunk = []
         origin = sites[-1][1]
     if chunk:
         yield chunk
+
+
+def last_fetch(db: Session, run: Run) -> float | None:
+    sql = f"SELECT max(fetched_at) FROM pages WHERE {_OF_CRAWL} AND run = :run"
+    return db.value(sql, id=run.crawl_id, run=run.number)  # type: ignore[no-any-return]
 
 
 def retire(db: Session, run: Run) -> None:

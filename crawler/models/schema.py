@@ -8,6 +8,7 @@ from sqlalchemy import Connection, inspect, text
 
 from crawler.core.errors import UsageError
 from crawler.core.settings import Settings
+from crawler.models import backlog
 from crawler.models.database import Database
 from crawler.models.tables import metadata
 
@@ -84,6 +85,7 @@ def _create(connection: Connection, database: Database) -> None:
     metadata.create_all(connection, checkfirst=False)
     for statement in (
         *(VACUUM_SETTINGS if database.postgres else ()),
+        backlog.view_sql(database.postgres),
         f"CREATE TABLE IF NOT EXISTS {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)",
         f"INSERT INTO {VERSION_TABLE} VALUES ('{HEAD}')",
     ):

@@ -80,6 +80,7 @@ _table(
     *(_required(state, BigInteger, "0") for state in ("queued", "fetching", "fetched", "done", "failed", "skipped")),
     _required("chores", BigInteger, "0"),  # Under way, and not pages: robots.txt, sitemaps, loading seeds.
     _required("bytes", BigInteger, "0"),
+    _required("stored", BigInteger, "0"),
     _required("good_seeds", BigInteger, "0"),
     _required("has_cookies", Boolean, "false"),
     Index("runs_number", "crawl_id", "number", unique=True),

@@ -7,7 +7,7 @@ from crawler.core.options import BUDGETS
 from crawler.core.settings import Settings
 from crawler.core.states import RunState, State
 from crawler.local.lock import RunnerLock
-from crawler.models import hosts, overview, patterns, runs
+from crawler.models import backlog, hosts, overview, patterns, runs
 from crawler.models.crawls import Crawl
 from crawler.models.runs import Run
 from crawler.models.session import Session
@@ -35,10 +35,14 @@ class Status(TypedDict):
     failed: dict[str, int]
     skipped: dict[str, int]
     bytes: int
+    stored_bytes: int
     seconds: float
+    seconds_left: float | None
     pages_per_second: float
     started_at: str | None
     ended_at: str | None
+    backlog: dict[str, int] | None  # Of the whole cluster, by queue.
+    busiest_hosts: dict[str, int]
     waiting: list[Wait]
     missing_workers: list[str]
     blocked_sites: dict[str, str]
@@ -72,10 +76,14 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
         failed=tallied("failed"),
         skipped=tallied("skipped"),
         bytes=run.bytes,
+        stored_bytes=run.stored if crawl.options.get("keep_bodies", True) else 0,
         seconds=round(run.active, 2),
+        seconds_left=_seconds_left(run) if is_running else None,
         pages_per_second=round((run.done + run.failed) / run.active, 1) if run.active else 0.0,
         started_at=iso_time(run.started_at),
         ended_at=iso_time(run.ended_at),
+        backlog=backlog.figures(db) if is_running and not run.is_local else None,
+        busiest_hosts=dict(overview.busiest(db, crawl.id)) if is_running else {},
         waiting=_waiting(db, run) if is_running else [],
         missing_workers=missing_workers(db) if is_running and not run.is_local else [],
         blocked_sites=dict(overview.blocked(db, crawl.id)),
@@ -89,6 +97,16 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
 def _has_runner(db: Session, settings: Settings, crawl: Crawl, run: Run) -> bool:
     is_held = RunnerLock(settings, crawl.name).is_held()
     return run.touched_at > db.now - 5 if is_held is None else is_held
+
+
+def _seconds_left(run: Run) -> float | None:
+    """For the URLs known so far, at the run's average rate, within its budgets."""
+    if not (finished := run.done + run.failed):
+        return None
+    pages = run.fetching + run.fetched + min(run.queued, run.room)
+    if run.max_bytes and run.bytes:
+        pages = min(pages, (run.max_bytes / run.bytes - 1) * finished)
+    return round(max(min(pages * run.active / finished, (run.max_time or float("inf")) - run.active), 0), 1)
 
 
 def _waiting(db: Session, run: Run) -> list[Wait]:

@@ -30,6 +30,7 @@ class Context:
     only: int = 0  # A local runner's crawl. 0 means every crawl of the cluster.
     turn: float = float("inf")  # Seconds after which a loop returns, so that other tasks get a go.
     linger: float = 1.0  # Seconds that an idle loop waits for more.
+    grace: float = 1.0  # Seconds for the requests under way when it is told to stop.
     stopping: Callable[[], bool] = lambda: False
     watchdog: Callable[[float | None], None] = lambda _: None  # Ends the process unless called again in time.
     _views: dict[int, View] = field(default_factory=dict)

@@ -7,12 +7,13 @@ from collections import Counter, deque
 from contextlib import suppress
 from typing import NamedTuple
 
+from crawler.core import logs
 from crawler.core.errors import DiskFullError, UnavailableError
 from crawler.core.headers import Headers
 from crawler.core.records import Response, Row
-from crawler.core.states import Kind, RunState, Stage
+from crawler.core.states import Kind, Stage
 from crawler.fetch.client import Client
-from crawler.models import batches, hosts, leases, runs
+from crawler.models import batches, hosts, leases
 from crawler.models.runs import RunOverError
 from crawler.rules import backoff, redirects
 from crawler.stages.context import Context
@@ -29,7 +30,6 @@ _DRY_AGE = 0.05  # A host with nothing left to ask for is waiting on the links i
 _TICK = 0.25  # The longest that a lost wake-up can go unnoticed.
 _HOST_TURN = 5.0
 _LONG_WAIT = 2.0  # A host that must rest for longer is released meanwhile.
-_GRACE = 1.0  # For requests under way when the worker is told to stop.
 _MOST_BUFFERED = 100_000_000
 
 
@@ -95,7 +95,7 @@ class _Fetcher:
     def _wind_down(self, now: float) -> None:
         """At the end of a turn, quick hosts go on until the slow requests have ended, so that those hold up nothing."""
         if self._stop_by is None and self._context.stopping():
-            self._stop_by = now + _GRACE
+            self._stop_by = now + self._context.grace
         if self._old_flights is None and now >= self._hand_over_at:
             self._old_flights = len(self._client)
         if self._stop_by is None and self._old_flights is None:
@@ -122,8 +122,7 @@ class _Fetcher:
                 self._lease.write(lambda db: hosts.save(db, self._lease.id, paces))
                 self._saved_at = now
             self._reserve_starts(now)
-        except DiskFullError as error:
-            self._pause(f"{error} Make room, then resume.")
+        except DiskFullError:
             raise
         except UnavailableError as error:
             if self._outage_since is None:
@@ -243,21 +242,22 @@ class _Fetcher:
             headers = Headers(response.head)
             target = redirects.target_of(row.url, response.status, headers.first("location"))
             attempt = attempt._replace(retry_after=headers.first("retry-after"), redirect=target)
-        rested_until = seat.pace.not_before
+        rested_until, was_blocked = seat.pace.not_before, lane.health.blocked
         if row:
             vital = row.kind == Kind.ROBOTS and lane.view.options.robots and not lane.robots_read_at
-            outbox.add(
-                row, response, backoff.judge(row, attempt, lane.health, seat.pace, lane.view.policy, vital=vital), now
-            )
+            verdict = backoff.judge(row, attempt, lane.health, seat.pace, lane.view.policy, vital=vital)
+            outbox.add(lane, row, response, verdict, now)
         else:
             attempt = attempt._replace(retry_after=Headers(response.head).first("retry-after"))
             backoff.judge_probe(attempt, lane.health, seat.pace, lane.view.policy)
+        if lane.health.blocked and not was_blocked and not self._context.only:  # One machine has its summary.
+            logs.about(lane.view.crawl.name, logging.WARNING, f"{lane.site.origin} was given up: {lane.health.blocked}")
         if lane.health.blocked or seat.pace.not_before > rested_until:
             self._urgent, self._look_at = True, 0
 
     def _outbox(self, lane: Lane, now: float) -> Outbox:
         if not (outbox := self._outboxes.get(lane.view)):
-            outbox = self._outboxes[lane.view] = Outbox(lane.view, now)
+            outbox = self._outboxes[lane.view] = Outbox(lane.view, self._lease, now)
         outbox.lanes.add(lane)
         return outbox
 
@@ -276,7 +276,7 @@ class _Fetcher:
         for view, outbox in list(self._outboxes.items()):
             paces = [seat.record(self._now(), self._held_by) for seat in {lane.seat for lane in outbox.lanes}]
             with suppress(RunOverError):
-                if count := outbox.commit(self._context, self._lease, paces):
+                if count := outbox.commit(self._context, paces):
                     self._stored[view.crawl.name] += count
                     self._context.bus.ring(Stage.PARSE, recruit=self._context.db.read(batches.need_a_parser))
             del self._outboxes[view]
@@ -294,11 +294,6 @@ class _Fetcher:
         while self._starts and self._starts[0] < now - 0.05:
             self._starts.popleft()
         return bool(self._starts and self._starts[0] <= now and self._starts.popleft())
-
-    def _pause(self, note: str) -> None:
-        for view in self._outboxes:
-            with suppress(UnavailableError, RunOverError):
-                self._context.db.write(runs.change, view.run.id, state=RunState.PAUSED.value, note=note)
 
 
 def _allow_many_sockets() -> None:

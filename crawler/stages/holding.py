@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from crawler.core.errors import LeaseLostError, UnavailableError
+from crawler.core import logs
+from crawler.core.errors import CrawlerError, DiskFullError, LeaseLostError, UnavailableError
 from crawler.core.records import Row
 from crawler.core.states import Kind, Stage, State
 from crawler.models import batches, frontier, hosts, leases, runs
@@ -54,7 +55,12 @@ def holding(context: Context, stage: Stage) -> Iterator[Lease]:
         yield lease
     except LeaseLostError as error:
         log.warning("%s", error)
-    except UnavailableError:
+    except DiskFullError as error:
+        with suppress(UnavailableError):
+            for name in context.db.write(runs.pause_all, context.only, f"{error} Make room, then resume."):
+                logs.about(name, logging.WARNING, "paused, because a disk is full")
+        raise
+    except CrawlerError:
         raise
     except Exception:
         lost = True  # Or a page that always raises would be handed round for ever.

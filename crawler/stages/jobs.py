@@ -6,11 +6,14 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from crawler.core.credentials import without_secrets
+from crawler.core.options import BUDGETS
 from crawler.core.records import Entry, Offer, Ref, Row, Via
 from crawler.core.states import Kind, Seeded, Stage, State
 from crawler.extract.sitemaps import read_sitemap
 from crawler.models import crawls, frontier, pages, scans, sites
 from crawler.models.ledger import Ledger
+from crawler.models.runs import REBUILDING
 from crawler.models.session import Session
 from crawler.rules.links import followed
 from crawler.rules.merging import requeued
@@ -20,6 +23,8 @@ from crawler.stages.holding import Lease
 from crawler.stages.offering import Offering, due_at, note_traps, site_ids
 from crawler.stages.reading import grant_of
 from crawler.stages.view import View
+from crawler.store import manifests
+from crawler.store.manifests import Manifest
 
 T = TypeVar("T")
 CHUNK = 2000
@@ -51,7 +56,7 @@ class Jobs:
 
     def offer(self, offering: Offering) -> None:
         """Commit some offers ahead of the batch that they belong to."""
-        self._step()
+        self.step()
         offering.prepare()
         self.commit(offering.write)
         offering.committed()
@@ -59,9 +64,17 @@ class Jobs:
         self._context.bus.ring(Stage.FETCH)
 
     def load_seeds(self) -> None:
-        after, database = b"", self._context.db
+        """The store learns of the run first, so that it never holds a segment that a rebuild cannot place."""
+        after, database, store = b"", self._context.db, self._context.store
+        crawl, run = self._view.crawl, self._view.run
+        options = without_secrets(crawl.options) | {name: value for name in BUDGETS if (value := getattr(run, name))}
+        manifest = Manifest(manifests.FORMAT, crawl.name, run.number, run.started_at, options, crawl.ca_pem)
+        if is_new := run.note != REBUILDING:  # A rebuild is only reading it back.
+            manifests.put_manifest(store, crawl.uid, manifest, database.now())
         while seeds := database.read(crawls.seeds, self._view.crawl.id, after, CHUNK):
             after, offering = seeds[-1][0], Offering(self._context, self._view)
+            if is_new:
+                manifests.put_seeds(store, crawl.uid, run.number, [url for _, url in seeds])
             offers = [Offer(self._view.normalise(url), depth=0) for _, url in seeds]
             ids = site_ids(self._context, self._view, offers)
             database.write(sites.mark_seeded, {ids[origin_of(offer.url)]: (Seeded.GIVEN, None) for offer in offers})
@@ -105,7 +118,7 @@ class Jobs:
     def rejudge(self, *, relink: bool) -> None:
         view = self._view
         for chunk in scans.urls(self._context.db, view.crawl.id, CHUNK):
-            self._step()
+            self.step()
             rows = [row for row in chunk if row.run == view.run.number]
             self._rejudge([row for row in rows if row.state in (State.QUEUED, State.SKIPPED)])
             if relink:
@@ -132,7 +145,7 @@ class Jobs:
             self.commit(write)
             self._context.bus.ring(Stage.FETCH)
 
-    def _step(self) -> None:
+    def step(self) -> None:
         if self._context.stopping():
             raise InterruptedJobError
         self._context.watchdog(WATCHDOG)

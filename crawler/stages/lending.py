@@ -187,7 +187,7 @@ class Lending:
         for row in found:
             site, is_page = row.ref.site, row.kind == Kind.PAGE
             wants[site] -= 1
-            if reason := _refusal(by_site[site], row, spent[site]):
+            if reason := refusal_at_lease(view, by_site[site].robots, row, spent[site]):
                 moves.append((row, replace(row, state=State.SKIPPED, reason=reason)))
             elif room > 0 or not is_page:
                 moves.append((row, replace(row, state=State.FETCHING)))
@@ -218,12 +218,12 @@ class Lending:
         add_rows(ledger, {row.ref: row for row in rows}, {row.ref for row in rows})
 
 
-def _refusal(lane: Lane, row: Row, spent: int) -> str | None:
+def refusal_at_lease(view: View, rules: Robots, row: Row, spent: int) -> str | None:
     """The admission rules are asked again, because options change and traps are found while a URL waits."""
-    options = lane.view.options
-    if row.kind == Kind.PAGE and (refusal := lane.view.admission.judge(row.url, row.depth, row.barren)):
+    options = view.options
+    if row.kind == Kind.PAGE and (refusal := view.admission.judge(row.url, row.depth, row.barren)):
         return refusal.reason
-    if row.kind != Kind.ROBOTS and options.robots and not lane.robots.allows(requested_url(row)):
+    if row.kind != Kind.ROBOTS and options.robots and not rules.allows(requested_url(row)):
         return "robots"
     return "host_budget" if row.kind == Kind.PAGE and spent >= (options.max_host_pages or spent + 1) else None
 

@@ -27,8 +27,8 @@ _MOST_COOKIES = 300  # In one jar. Browsers keep about as many.
 class Outbox:
     """For one run."""
 
-    def __init__(self, view: View, now: float) -> None:
-        self.view, self.opened_at = view, now
+    def __init__(self, view: View, lease: Lease, now: float) -> None:
+        self.view, self._lease, self.opened_at = view, lease, now
         self.lanes: set[Lane] = set()
         self.moves: list[tuple[Row, Row]] = []
         self.cookies: dict[tuple[str, str], str | None] = {}
@@ -40,9 +40,9 @@ class Outbox:
         self._downloaded = 0
         self._segment: str | None = None
 
-    def add(self, row: Row, response: Response, verdict: Verdict, now: float) -> None:
+    def add(self, lane: Lane, row: Row, response: Response, verdict: Verdict, now: float) -> None:
         reason, attempts = failure_of(response), min(row.attempts + 1, 30_000)
-        self._downloaded += len(response.head) + len(response.body)
+        self._downloaded += (size := len(response.head) + len(response.body))
         self._requeue += verdict.requeue
         if verdict.action != Action.KEEP:
             failure = (response.status, reason or "refused", describe(response))
@@ -54,7 +54,8 @@ class Outbox:
             )
             return
         fetched = replace(row, state=State.FETCHED, attempts=attempts)
-        entry = Entry(fetched, now, response.elapsed, response.address, reason)
+        for_rebuild = (self._lease.id, reason and describe(response), lane.site.address_grant, size)
+        entry = Entry(fetched, now, response.elapsed, response.address, reason, 0, 0, *for_rebuild)
         record = warc.outcome_record(entry, response, hide_cookies=self.view.policy.signed_in)
         self.moves.append((row, fetched))
         self._entries.append(replace(entry, offset=self.size, length=len(record)))
@@ -77,10 +78,10 @@ class Outbox:
             elif jar == lane.jar:
                 lane.cookies.pop(name, None)
 
-    def commit(self, context: Context, lease: Lease, paces: list[Host]) -> int:
+    def commit(self, context: Context, paces: list[Host]) -> int:
         """Gives the number of answers stored. After a fault it can be called again."""
         if self._entries and not self._segment:
-            name = segment_name(self.view.crawl.uid, self.opened_at)
+            name = segment_name(self.view.crawl.uid, self.view.run.number, context.db.now())
             context.store.put(name, b"".join(self._records))
             self._segment = name
 
@@ -95,11 +96,11 @@ class Outbox:
             )
             pages.record_failures(db, self._failures)
             cookies.save(db, self.view.crawl.id, self.cookies)
-            hosts.save(db, lease.id, paces)
+            hosts.save(db, self._lease.id, paces)
             save_health(ledger, (lane for lane in self.lanes if lane.open))
-            ledger.counters["bytes"] += self._downloaded
+            ledger.counters.update(bytes=self._downloaded, stored=self.size * bool(entries))
             if not ledger.close().has_cookies and self.cookies:
                 cookies.announce(db, ledger.run.id)
             return len(entries)
 
-        return lease.write(write)
+        return self._lease.write(write)

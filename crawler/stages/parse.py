@@ -1,10 +1,12 @@
 """The parse stage: take batches, and commit each one's pages, new links and `done` in one transaction."""
 
+import logging
 import select
 from collections import Counter
 
 from msgspec.structs import replace
 
+from crawler.core import logs
 from crawler.core.errors import UnavailableError
 from crawler.core.records import Ref
 from crawler.core.states import Stage
@@ -14,12 +16,15 @@ from crawler.models.ledger import Ledger
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.rules import traps
+from crawler.rules.merging import requeued
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease, holding
 from crawler.stages.jobs import WATCHDOG, InterruptedJobError, Jobs
 from crawler.stages.offering import Offering
 from crawler.stages.reading import Reading
+from crawler.stages.restoring import reparse, restore
 from crawler.stages.view import View
+from crawler.store.base import ID_FILE
 
 _LOSSES = 4  # One to split its batch, and three alone.
 _MOST_OFFERS = 50_000  # Beyond this, links are committed ahead of their pages, to bound memory.
@@ -60,13 +65,22 @@ def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[st
         jobs = Jobs(context, lease, view)
         if taken[0].job == Job.SEGMENT:
             parsed[view.crawl.name] += _parse_segments(context, lease, view, taken)
+        elif taken[0].job == Job.RESTORE:
+            restore(context, jobs, view, taken[0])
         else:
-            if taken[0].job == Job.SEED:
-                jobs.load_seeds()
-            elif taken[0].job == Job.RELINK:
-                jobs.relink(taken[0].refs())
-            else:
-                jobs.rejudge(relink=taken[0].job == Job.RESCOPE)
+            match Job(taken[0].job):
+                case Job.SEED:
+                    jobs.load_seeds()
+                case Job.RELINK:
+                    jobs.relink(taken[0].refs())
+                case Job.REPARSE if taken[0].losses >= _LOSSES:
+                    logs.about(
+                        view.crawl.name, logging.WARNING, "some pages keep killing their parser, and stay as they were"
+                    )
+                case Job.REPARSE:
+                    reparse(context, jobs, view, taken[0].refs())
+                case job:
+                    jobs.rejudge(relink=job == Job.RESCOPE)
             jobs.commit(lambda ledger: batches.finish(ledger, taken))
     except RunOverError:
         lease.write(lambda db: batches.drop(db, taken[0].run_id))
@@ -79,22 +93,27 @@ def _parse_segments(context: Context, lease: Lease, view: View, taken: list[Batc
     jobs, work = Jobs(context, lease, view), [(batch, batch.responses()) for batch in taken]
     entries = [entry for _, responses in work for entry in responses]
 
-    def look(db: Session) -> tuple[dict[int, sites.Site], dict[Ref, int]]:
+    def look(db: Session) -> tuple[dict[int, sites.Site], dict[tuple[Ref, int], int | None]]:
         ids = {entry.row.ref.site for entry in entries}
         ids |= {entry.row.via.robots_of for entry in entries if entry.row.via and entry.row.via.robots_of}
-        # A link may have reached a sitemap's URL since it was leased.
-        found = frontier.read(db, [entry.row.ref for entry in entries if entry.row.depth is None])
-        return sites.get(db, ids), {row.ref: row.depth for row in found if row.depth is not None}
+        return sites.get(db, ids), frontier.awaiting_parse(db, [entry.row for entry in entries])
 
     sites_by_id, depths = context.db.read(look)
     reading = Reading(context, view, sites_by_id)
     for batch, responses in work:
-        data = _load(context, batch)
+        data = _load(context, view, batch)
         for entry in responses:
             lease.keep()
-            if entry.row.ref in depths:
-                entry = replace(entry, row=replace(entry.row, depth=depths[entry.row.ref]))
+            row = entry.row
+            if (row.ref, row.attempts) not in depths:  # It has been queued again since.
+                continue
+            if (depth := depths[row.ref, row.attempts]) != row.depth:  # A link has reached a sitemap's URL since.
+                entry = replace(entry, row=replace(row, depth=depth))
+            if data is None:
+                reading.moves.append((row, requeued(row, entry.at)))
+                continue
             if batch.losses >= _LOSSES:
+                logs.about(view.crawl.name, logging.WARNING, f"{row.url} keeps killing its parser, and has failed")
                 reading.fail(entry, None, "crashed", "parsing it keeps killing its worker")
                 continue
             reading.read(entry, batch.segment or "", data[entry.offset : entry.offset + entry.length])
@@ -117,12 +136,17 @@ def _parse_segments(context: Context, lease: Lease, view: View, taken: list[Batc
 
     jobs.commit(write)
     reading.offering.committed()
+    for batch in taken if not view.options.keep_bodies else ():
+        if batch.segment and not context.db.read(batches.needs, batch.segment):
+            context.store.remove(batch.segment)
     return len(reading.pages)
 
 
-def _load(context: Context, batch: Batch) -> bytes:
+def _load(context: Context, view: View, batch: Batch) -> bytes | None:
     if (data := context.store.get(batch.segment or "")) is None:
-        raise UnavailableError(f"The segment {batch.segment} is missing from the store {context.store}.")
+        if context.store.get(ID_FILE) is None:
+            raise UnavailableError(f"The store {context.store} has gone. Mount or restore it.")
+        logs.about(view.crawl.name, logging.WARNING, f"{batch.segment} is missing, so its pages will be fetched again")
     return data
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from crawler.core import logs
 from crawler.core.headers import Headers
 from crawler.core.quantities import show_size
 from crawler.core.records import Content, Entry, Link, Meta, Offer, Response, Row, Via
@@ -29,7 +30,6 @@ from crawler.stages.offering import Offering, robots_offer
 from crawler.stages.view import View
 from crawler.store.warc import read_response
 
-log = logging.getLogger(__name__)
 MAX_SITEMAP = 52_428_800  # The sitemap protocol's own limit.
 
 
@@ -70,7 +70,7 @@ class Reading:
         except UnusableError as error:
             self.fail(entry, response.status, *error.args)
         except (ValueError, LookupError, TypeError, RecursionError, MemoryError, AttributeError) as error:
-            log.exception("%s: could not read %s", self._view.crawl.name, entry.row.url)
+            logs.about(self._view.crawl.name, logging.WARNING, f"{entry.row.url} could not be read: {error!r}")
             self.fail(entry, None, "crashed", f"reading it raised {type(error).__name__}: {error}"[:300])
 
     def fail(self, entry: Entry, status: int | None, reason: str, detail: str) -> None:

@@ -14,7 +14,7 @@ from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.ledger import Ledger
-from crawler.models.runs import Run
+from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.rules import jars
 from crawler.stages.jobs import chunks
@@ -47,6 +47,9 @@ def _start(db: Session, crawl_id: int, submission: Submission, is_local: bool, r
     if not (before := crawls.get(db, crawl_id, lock=True)):
         raise UsageError(f"The crawl {submission.name!r} was deleted while it was being started.")
     given, last = submission.options, runs.latest(db, crawl_id)
+    if last and (last.note == REBUILDING or not last.latest):
+        cause = REBUILDING if last.latest else "It was half deleted. Run `crawler delete` again."
+        raise UsageError(f"{before.name!r} cannot be started. {cause}")
     inherited = {name: value for name, value in before.options.items() if name not in (*submission.reset, *given)}
     stored = inherited | {name: value for name, value in given.items() if name not in BUDGETS}
     crawl = replace(
@@ -66,7 +69,7 @@ def _start(db: Session, crawl_id: int, submission: Submission, is_local: bool, r
         if not options.robots:
             sites.stop_awaiting_robots(db, crawl_id)
     else:
-        run, how = _begin(db, crawl_id, last), "began"
+        run, how = begin(db, crawl_id, last, last.number + 1 if last else 1), "began"
 
     if submission.cookies is not None or "cookies" in submission.reset or (how == "began" and "cookies" not in stored):
         cookies.clear(db, crawl_id, signed=True)
@@ -104,10 +107,10 @@ def _continues(db: Session, last: Run, budgets: dict[str, Any], reopen: bool) ->
     return last.state == RunState.BLOCKED and last.note != runs.NO_GOOD_SEED
 
 
-def _begin(db: Session, crawl_id: int, last: Run | None) -> Run:
+def begin(db: Session, crawl_id: int, last: Run | None, number: int) -> Run:
     if last:
         batches.drop(db, last.id)
         scans.retire(db, last)
         sites.reset(db, crawl_id)
         cookies.clear(db, crawl_id, signed=False)
-    return runs.create(db, crawl_id, last.number + 1 if last else 1)
+    return runs.create(db, crawl_id, number)

@@ -30,6 +30,7 @@ class View:
         self.admission = Admission(options)
         self.novelty = Novelty()
         self.site_ids: dict[str, int] = {}
+        self.stored_site_ids: dict[int, int] = {}  # While rebuilding: the id in a record, and the site's id here.
         self.seen: list[set[str]] = [set() for _ in range(4)]  # By the grade of the offer: see `offering.grade`.
         self._roots: set[str] = set()
 

@@ -2,35 +2,53 @@
 
 import os
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import unquote
 
 from crawler.core.errors import UsageError
-from crawler.store.folder import FolderStore
+from crawler.store.folder import ID_FILE, FolderStore
 
-ID_FILE = "store-id"
+__all__ = ["CRAWLS", "ID_FILE", "Store", "crawl_folder", "open_store", "segment_folder", "segment_name"]
+CRAWLS = "crawls"
 
 
 class Store(Protocol):
-    def put(self, name: str, data: bytes) -> None: ...
-    def get(self, name: str) -> bytes | None: ...
+    def put(self, name: str, data: bytes) -> None:
+        """When this returns, the whole file is durable. Before that, no reader can see any of it."""
+
+    def get(self, name: str, start: int = 0, length: int | None = None) -> bytes | None: ...
+
+    def names(self, folder: str) -> Iterator[str]:
+        """Of all files below a folder, in order."""
+
+    def folders(self, folder: str) -> list[str]: ...
+    def remove(self, name: str) -> None: ...
     def delete(self, folder: str) -> None: ...
 
 
 def open_store(location: str) -> Store:
+    if location.startswith("s3://"):
+        from crawler.store.s3 import S3Store
+
+        return S3Store(location)
     if location.startswith("file://"):
         location = unquote(location[7:])
     elif "://" in location:
-        raise UsageError(f"CRAWLER_STORE_URL must be a folder, not {location.partition('://')[0]}://.")
+        raise UsageError(f"A store is a folder or s3://BUCKET/PREFIX, not {location.partition('://')[0]}://.")
     return FolderStore(Path(location).expanduser().absolute())
 
 
 def crawl_folder(uid: str) -> str:
-    return f"crawls/{uid}"
+    return f"{CRAWLS}/{uid}"
 
 
-def segment_name(uid: str, at: float) -> str:
+def segment_folder(uid: str, run: int) -> str:
+    return f"{crawl_folder(uid)}/runs/{run:06}/segments"
+
+
+def segment_name(uid: str, run: int, at: float) -> str:
     """Names sort by time, in a folder for each hour so that none grows without end."""
     when = time.strftime("%Y%m%d%H/%M%S", time.gmtime(at))
-    return f"{crawl_folder(uid)}/segments/{when}-{os.urandom(8).hex()}.warc.gz"
+    return f"{segment_folder(uid, run)}/{when}{int(at % 1 * 1e6):06}-{os.urandom(6).hex()}.warc.gz"

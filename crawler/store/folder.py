@@ -9,6 +9,8 @@ from pathlib import Path
 
 from crawler.core.errors import DiskFullError, UnavailableError
 
+ID_FILE = "store-id"  # The first file of any store.
+
 
 class FolderStore:
     def __init__(self, root: Path) -> None:
@@ -18,10 +20,11 @@ class FolderStore:
         return str(self.root)
 
     def put(self, name: str, data: bytes) -> None:
-        """When this returns, the whole file would survive a power cut. Before that, no reader can see any of it."""
         path = self.root / name
         partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
         with self._translated("write to"):
+            if name != ID_FILE:
+                (self.root / ID_FILE).stat()  # A share that has been unmounted leaves an empty folder behind.
             _make_folder(path.parent)
             try:
                 with partial.open("wb") as file:
@@ -34,14 +37,31 @@ class FolderStore:
                 raise
             _sync(path.parent)
 
-    def get(self, name: str) -> bytes | None:
-        with self._translated("read from"), suppress(FileNotFoundError):
-            return (self.root / name).read_bytes()
+    def get(self, name: str, start: int = 0, length: int | None = None) -> bytes | None:
+        with self._translated("read from"), suppress(FileNotFoundError), (self.root / name).open("rb") as file:
+            file.seek(start)
+            return file.read(length)
         return None
+
+    def names(self, folder: str) -> Iterator[str]:
+        for entry in self._entries(folder):
+            yield from self.names(f"{folder}/{entry.name}") if entry.is_dir() else [f"{folder}/{entry.name}"]
+
+    def folders(self, folder: str) -> list[str]:
+        return [entry.name for entry in self._entries(folder) if entry.is_dir()]
+
+    def remove(self, name: str) -> None:
+        with self._translated("delete from"):
+            (self.root / name).unlink(missing_ok=True)
 
     def delete(self, folder: str) -> None:
         with self._translated("delete from"), suppress(FileNotFoundError):
             shutil.rmtree(self.root / folder)
+
+    def _entries(self, folder: str) -> list[os.DirEntry[str]]:
+        with self._translated("list"), suppress(FileNotFoundError), os.scandir(self.root / folder) as entries:
+            return sorted((entry for entry in entries if entry.name[0] != "."), key=lambda entry: entry.name)
+        return []
 
     @contextmanager
     def _translated(self, action: str) -> Iterator[None]:

@@ -8,6 +8,7 @@ import uuid
 
 import msgspec
 from isal import isal_zlib
+from msgspec.structs import replace
 
 from crawler import __version__
 from crawler.core.records import Entry, Response
@@ -16,6 +17,7 @@ _GZIP = 31
 # libcurl has removed the chunks, and a reader that saw this header would look for them.
 _FRAMING = re.compile(rb"(?i)\n(transfer-encoding:)")
 _COOKIE = re.compile(rb"(?i)(\nset-cookie:)[^\n]*(?:\n[ \t][^\n]*)*")
+_ENTRY = re.compile(rb"\r\nCrawler-Entry: ([^\r]*)")
 _STATUS_LINE = re.compile(rb"HTTP/([23])(?:\.0)? ")
 
 
@@ -66,3 +68,23 @@ def read_response(record: bytes) -> Response:
     end = data.index(b"\n\r\n", start) + 1
     head = data[start:end]
     return Response(int(head.split(None, 2)[1][:3]), head, data[end + 2 : -4], b"\nWARC-Truncated:" in data[:start])
+
+
+def read_entries(segment: bytes) -> tuple[list[Entry], int]:
+    """The entries of a segment's records, and how many of its bytes are sound."""
+    entries, offset, view = [], 0, memoryview(segment)
+    while offset < len(segment):
+        decoder, start, end = isal_zlib.decompressobj(_GZIP), b"", offset
+        try:
+            while not decoder.eof and end < len(segment):
+                output = decoder.decompress(chunk := view[end : end + 16_384])
+                start, end = start if b"\r\n\r\n" in start else start + output, end + len(chunk)
+            end -= len(decoder.unused_data)
+            if not decoder.eof:
+                break
+            if found := _ENTRY.search(start.partition(b"\r\n\r\n")[0]):
+                entries.append(replace(msgspec.json.decode(found[1], type=Entry), offset=offset, length=end - offset))
+        except (isal_zlib.IsalError, msgspec.DecodeError):  # type: ignore[misc]
+            break
+        offset = end
+    return entries, offset

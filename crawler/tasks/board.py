@@ -1,5 +1,6 @@
 """One live row in Flower for each crawl. Flower shows only task events, so a run is made to look like a task."""
 
+import logging
 import uuid
 from contextlib import suppress
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from kombu.exceptions import KombuError
 from redis import RedisError
 
+from crawler.core import logs
 from crawler.core.states import LIVE, RunState
 from crawler.models import cluster, crawls, runs
 from crawler.models.runs import Run
@@ -60,6 +62,7 @@ class Board:
             if run.state in LIVE:
                 events.append((f"task-{run.state}", fields))
             else:
+                logs.about(crawl.name, logging.WARNING if run.state == RunState.BLOCKED else logging.INFO, result)
                 is_good = run.state in (RunState.COMPLETE, RunState.LIMITED)
                 events.append(("task-succeeded" if is_good else "task-failed", fields | {"runtime": run.active}))
         return events

@@ -15,6 +15,8 @@ from crawler.models.database import Database
 
 # Flower has no sign-in and shows every crawl, so it stays on this machine unless given --address.
 os.environ.setdefault("FLOWER_ADDRESS", "127.0.0.1")
+# A crawl's counts are in the result column, which Flower hides by default.
+os.environ.setdefault("FLOWER_TASKS_COLUMNS", "name,state,args,kwargs,result,received,runtime,worker")
 
 REDIS_URL = os.environ.get("CRAWLER_REDIS_URL", "").strip() or LOCAL_REDIS
 

@@ -10,10 +10,12 @@ from celery import signals
 
 from crawler.bus import broker
 from crawler.core.errors import CrawlerError
+from crawler.core.logs import use_chosen_format
 from crawler.core.settings import LOCAL_REDIS, Settings
-from crawler.models import cluster, runs
+from crawler.models import cluster, leases, runs
 from crawler.models.schema import open_database
 from crawler.stages.context import Context
+from crawler.stages.holding import end_lease
 from crawler.stages.upkeep import missing_workers, upkeep, worker_hint
 from crawler.tasks import process
 from crawler.tasks.board import Board
@@ -47,6 +49,7 @@ class Keeper:
                 try:
                     if ticks % _BEAT_TICKS == 0:
                         self._beat(complain=ticks > 0)
+                    self._bury_children()
                     upkeep(self._context)
                     self._board.update()
                 except CrawlerError as error:
@@ -73,6 +76,14 @@ class Keeper:
                 self._say(worker_hint(queue))
         check_peers(self._bus, database, is_worker=True)
 
+    def _bury_children(self) -> None:
+        """The work of a process known to be dead need not wait for its lease to run out."""
+        for lease, owner in self._context.db.read(leases.owners, process.FAMILY).items():
+            try:
+                os.kill(int(owner.split("/")[-2]), 0)
+            except ProcessLookupError:
+                end_lease(self._context.db, lease, lost=True)
+
     def _rest(self) -> None:
         self._busy.acquire()
         if os.getpid() == self._pid:
@@ -85,6 +96,12 @@ class Keeper:
 
 
 _keepers: list[Keeper] = []
+
+
+@signals.after_setup_logger.connect  # type: ignore[untyped-decorator]
+@signals.after_setup_task_logger.connect  # type: ignore[untyped-decorator]
+def _format_logs(logger: logging.Logger, **_: Any) -> None:
+    use_chosen_format(logger)
 
 
 @signals.worker_init.connect  # type: ignore[untyped-decorator]

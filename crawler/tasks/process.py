@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import socket
 import threading
 
 from crawler.core.settings import Settings
@@ -11,6 +12,7 @@ from crawler.stages.watchdog import watchdog
 from crawler.tasks.celery_app import redis_bus
 
 TURN = 10.0
+FAMILY = f"{socket.gethostname()}/{os.urandom(6).hex()}/"  # Begins the name of each lease in this worker.
 _PARENT = os.getpid()
 _local = threading.local()
 # Celery does not tell a pool's children of a warm shutdown, but they inherit this memory.
@@ -24,7 +26,15 @@ def stop_all() -> None:
 def context() -> Context:
     if getattr(_local, "pid", None) != os.getpid():
         settings = Settings.load()
-        made = Context(settings, open_database(settings), redis_bus(settings), turn=TURN, linger=0.5)
+        made = Context(
+            settings,
+            open_database(settings),
+            redis_bus(settings),
+            f"{FAMILY}{os.getpid()}/",
+            turn=TURN,
+            linger=0.5,
+            grace=30,
+        )
         made.stopping = lambda: bool(_stopping[0]) or (os.getpid() != _PARENT and os.getppid() != _PARENT)
         if os.getpid() != _PARENT:  # Only a process that the pool would replace may end itself.
             made.watchdog = watchdog

@@ -7,6 +7,7 @@ from typing import Any
 from celery import Task
 
 from crawler.bus import broker
+from crawler.core import logs
 from crawler.core.credentials import masked
 from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.core.states import Stage
@@ -55,7 +56,7 @@ def start(url: str | Iterable[str] | None = None, _checked: dict[str, Any] | Non
     submission = Submission(seeds=url or (), **_checked) if _checked else submit(url, options)
     context = process.context()
     started = start_stage.start(context.db, submission, is_local=False)
-    log.info("%s: %s run %d", started.crawl.name, started.how, started.run.number)
+    logs.about(started.crawl.name, logging.INFO, f"{started.how} run {started.run.number}")
     context.bus.ring(Stage.PARSE)
     return started.crawl.name
 

@@ -10,8 +10,8 @@ ROOT = Path(__file__).parents[2]
 TEXT = (ROOT / "docker-compose.yml").read_text()
 COMPOSE = yaml.safe_load(re.sub(r"\$\{\w+:-(.*?)\}", r"\1", TEXT))  # As it reads with no .env.
 SERVICES = COMPOSE["services"]
-OURS = {name: service for name, service in SERVICES.items() if name not in ("postgres", "redis")}
-SETTINGS = SERVICES["fetch"]["environment"]
+OURS = {name: service for name, service in SERVICES.items() if service["image"].startswith("crawler-cluster")}
+SETTINGS = {key: value for key, value in SERVICES["fetch"]["environment"].items() if key.startswith("CRAWLER_")}
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 STAGES = re.split(r"(?m)^FROM ", DOCKERFILE)[1:]
 
@@ -28,8 +28,9 @@ def test_running_the_cli_starts_a_worker_for_each_queue(queue):
     assert ["celery", "-A", "crawler", "worker", "-Q", queue] in commands
 
 
-def test_the_cli_runs_only_when_asked_for():
-    assert [name for name, service in SERVICES.items() if service.get("profiles")] == ["cli"]
+def test_extras_run_only_when_asked_for():
+    always = {name for name, service in SERVICES.items() if not service.get("profiles")}
+    assert always == {"postgres", "redis", "fetch", "parse", "flower"}
     assert SERVICES["cli"]["entrypoint"] == ["crawler"]
 
 
@@ -53,7 +54,7 @@ def test_settings_lead_to_the_servers():
     assert urlsplit(SETTINGS["CRAWLER_REDIS_URL"]).hostname == "redis"
 
 
-@pytest.mark.parametrize("name", sorted(SERVICES.keys() - {"cli"}))
+@pytest.mark.parametrize("name", sorted(SERVICES.keys() - {"cli", "backends", "pgweb"}))
 def test_lasting_services_are_checked_keep_their_data_and_stop_gently(name):
     service = SERVICES[name]
     assert service["healthcheck"]["test"]
@@ -63,8 +64,8 @@ def test_lasting_services_are_checked_keep_their_data_and_stop_gently(name):
 
 def test_the_example_env_lists_every_variable():
     passed_on = {key for service in OURS.values() for key, value in service["environment"].items() if value is None}
-    listed = re.findall(r"(?m)^(?:# )?([A-Z_]+)=", (ROOT / ".env.example").read_text())
-    assert set(listed) == set(re.findall(r"\$\{(\w+)", TEXT)) | passed_on
+    listed = re.findall(r"(?m)^(?:# )?([A-Z\d_]+)=", (ROOT / ".env.example").read_text())
+    assert set(listed) == set(re.findall(r"\$\{(\w+)", TEXT)) | passed_on | {"COMPOSE_PROFILES"}
 
 
 def test_the_image_runs_as_a_user_who_owns_its_folders():
@@ -87,3 +88,14 @@ def test_the_build_is_sent_what_it_copies_and_no_more():
     assert "*" in rules
     assert {rule[1:] for rule in rules if rule.startswith("!")} == copied
     assert all((ROOT / path).exists() for path in copied)
+
+
+def test_kubernetes_runs_the_same_commands_and_scales_each_worker():
+    files = yaml.safe_load((ROOT / "deploy" / "kustomization.yaml").read_text())["resources"]
+    objects = [each for name in files for each in yaml.safe_load_all((ROOT / "deploy" / name).read_text())]
+    pods = {each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in objects if "template" in each["spec"]}
+    scaled = [each["spec"]["scaleTargetRef"]["name"] for each in objects if each["kind"] == "ScaledObject"]
+    assert scaled == ["crawler-fetch", "crawler-parse"]
+    for name in scaled:
+        assert pods[name]["containers"][0]["args"][:6] == SERVICES[name.partition("-")[2]]["command"].split()[:6]
+        assert pods[name]["terminationGracePeriodSeconds"] == 45

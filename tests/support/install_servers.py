@@ -1,4 +1,4 @@
-"""Install the servers that the tests need, if any is missing. `make test` runs this."""
+"""Install the programs that the tests need, if any is missing. `make test` runs this."""
 
 import os
 import shlex
@@ -6,11 +6,12 @@ import shutil
 import subprocess
 import sys
 
+from tests.support.browser import Chromium
 from tests.support.servers import Postgres, Redis, find_program
 
 
 def main() -> None:
-    missing = [server for server in (Postgres, Redis) if find_program(server.program) is None]
+    missing = [server for server in (Postgres, Redis, Chromium) if find_program(server.program) is None]
     if not missing:
         return
     packages = [server.debian_package for server in missing]

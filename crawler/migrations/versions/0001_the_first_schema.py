@@ -175,6 +175,7 @@ def upgrade() -> None:
         sa.Column("skipped", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
         sa.Column("chores", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
         sa.Column("bytes", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("stored", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
         sa.Column("good_seeds", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
         sa.Column("has_cookies", sa.Boolean(), server_default=sa.text("(false)"), nullable=False),
         sa.PrimaryKeyConstraint("id"),
@@ -260,7 +261,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
         sqlite_with_rowid=False,
     )
-    if op.get_bind().dialect.name == "postgresql":
+    postgres = op.get_bind().dialect.name == "postgresql"
+    op.execute(_backlog_view(postgres))
+    if postgres:
         for table, changes in (("urls", 100_000), ("sites", 10_000), ("hosts", 10_000), ("batches", 1000)):
             settings = f"autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = {changes}"
             op.execute(f"ALTER TABLE {table} SET ({settings})")
@@ -268,3 +271,21 @@ def upgrade() -> None:
 
 def _partial(name: str, table: str, columns: list[str], where: str) -> None:
     op.create_index(name, table, columns, postgresql_where=sa.text(where), sqlite_where=sa.text(where))
+
+
+def _backlog_view(postgres: bool) -> str:
+    now = "CAST(extract(epoch FROM now()) AS float8)" if postgres else "(julianday('now') - 2440587.5) * 86400"
+    return f"""
+        CREATE VIEW crawler_backlog AS
+        SELECT 'fetch' AS queue, (SELECT count(*) FROM hosts WHERE lease_id IS NOT NULL)
+            + count(DISTINCT host_id) AS backlog
+        FROM (
+            SELECT host_id FROM runs JOIN sites ON sites.crawl_id = runs.crawl_id JOIN hosts ON hosts.id = host_id
+            WHERE state = 'running' AND NOT is_local AND fetched < 3000 AND lease_id IS NULL
+                AND (max_pages IS NULL OR fetching + fetched + done + failed < max_pages)
+                AND due IS NOT NULL AND due <= {now} AND not_before <= {now}
+            LIMIT 20000
+        ) ready
+        UNION ALL
+        SELECT 'parse', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0)
+        FROM batches JOIN runs ON runs.id = run_id WHERE NOT is_local"""

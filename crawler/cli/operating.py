@@ -1,0 +1,55 @@
+"""Commands for whoever runs the machines: recovery and scaling."""
+
+from typing import Annotated
+
+import typer
+
+import crawler
+from crawler.cli import wording
+from crawler.cli.flags import Data, Json, SoleName
+from crawler.cli.output import say, show_json
+from crawler.core.errors import UsageError
+from crawler.core.quantities import parse_duration
+
+commands = typer.Typer()
+
+
+@commands.command()
+def rebuild(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The default is every crawl.")] = None,
+    source: Annotated[
+        str | None, typer.Option(metavar="STORE", help="Copy from this store or data folder first.")
+    ] = None,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """Restore crawls into the database from the store, with no request to any site."""
+    statuses = crawler.rebuild(name, source=source, data=data)
+    say(*[line for status in statuses for line in wording.summary(status)] or ["The database has it all already."])
+    if json:
+        show_json(statuses)
+
+
+@commands.command()
+def reparse(name: SoleName = None, data: Data = None) -> None:
+    """Extract every page again from its stored body, with no request to any site."""
+    say(f"Parsed {crawler.reparse(name, data=data):,} pages again.")
+
+
+@commands.command()
+def autoscale(
+    least: Annotated[int, typer.Option("--min", min=1, metavar="N", help="Fewest containers for each queue.")] = 1,
+    most: Annotated[int, typer.Option("--max", min=1, metavar="N", help="Most containers for each queue.")] = 8,
+    hosts_each: Annotated[int, typer.Option(min=1, metavar="N", help="Hosts for one fetch container.")] = 200,
+    pages_each: Annotated[int, typer.Option(min=1, metavar="N", help="Waiting pages for one parse container.")] = 500,
+    every: Annotated[str, typer.Option(metavar="TIME", help="How often to look.")] = "5s",
+    calm: Annotated[str, typer.Option(metavar="TIME", help="How long fewer must be enough before any stop.")] = "2m",
+) -> None:
+    """Keep scaling the Compose services fetch and parse to the backlog. Run it beside docker-compose.yml."""
+    from crawler.api.scaling import autoscale
+
+    try:
+        times = max(parse_duration(every), 0.1), parse_duration(calm)
+    except ValueError as error:
+        raise UsageError(f"Bad --every or --calm: {error}.") from None
+    autoscale({"fetch": hosts_each, "parse": pages_each}, least, most, *times, say)

@@ -1,0 +1,34 @@
+"""Logs as text, or as JSON lines if CRAWLER_LOG_FORMAT is json."""
+
+import json
+import logging
+import os
+from datetime import UTC, datetime
+
+
+class JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        crawl = getattr(record, "crawl", None)
+        fields = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "pid": record.process,
+            "crawl": crawl,
+            "message": record.getMessage().removeprefix(f"{crawl}: "),
+        }
+        if record.exc_info:
+            fields["traceback"] = self.formatException(record.exc_info)
+        return json.dumps(fields)
+
+
+def use_chosen_format(logger: logging.Logger) -> None:
+    if os.environ.get("CRAWLER_LOG_FORMAT", "").strip().lower() == "json":
+        for handler in logger.handlers:
+            handler.setFormatter(JsonFormatter())
+
+
+def about(crawl: str, level: int, message: str) -> None:
+    """Log something about one crawl. The message may quote a site, so it is kept to one plain line."""
+    plain = "".join(character if character.isprintable() else " " for character in message)
+    logging.getLogger("crawler").log(level, "%s: %s", crawl, plain, extra={"crawl": crawl})

@@ -1,0 +1,107 @@
+"""Rebuild one crawl in the database from the store. The parsers do the work, in the order that it was first done."""
+
+import uuid
+from collections.abc import Callable
+from itertools import count
+
+from msgspec.structs import replace
+
+from crawler.core.options import BUDGETS
+from crawler.core.records import Row
+from crawler.core.states import Kind, RunState, State
+from crawler.models import batches, crawls, frontier, runs, scans, sites
+from crawler.models.batches import Job
+from crawler.models.crawls import Crawl
+from crawler.models.database import Database
+from crawler.models.ledger import Ledger
+from crawler.models.runs import REBUILDING, Run
+from crawler.models.session import Session
+from crawler.rules.robots import Robots
+from crawler.stages.jobs import CHUNK, chunks
+from crawler.stages.lending import refusal_at_lease
+from crawler.stages.start import begin
+from crawler.stages.view import View
+from crawler.store import manifests
+from crawler.store.base import Store, segment_folder
+from crawler.store.manifests import Manifest
+
+
+def register(db: Session, uid: str, name: str) -> Crawl | None:
+    """A row for the crawl, or None if the database has it already. One that was half rebuilt is begun again."""
+    if known := crawls.with_uid(db, uid):
+        if (run := runs.latest(db, known.id)) and run.note != REBUILDING:
+            return None
+        scans.delete(db, known.id)
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    return crawls.ensure(db, next(each for each in names if not crawls.named(db, each)), uid)
+
+
+def rebuild(
+    database: Database, store: Store, crawl: Crawl, history: list[Manifest], drain: Callable[[Run], None]
+) -> Run:
+    """`drain` returns when a run's batches are done. The run stays paused meanwhile, so nothing is fetched."""
+    for manifest in history:
+        for urls in manifests.seeds(store, crawl.uid, manifest.run):
+            database.write(crawls.add_seeds, crawl.id, urls)
+        run = database.write(_open, crawl, manifest)
+        for names in chunks(store.names(segment_folder(crawl.uid, manifest.run))):
+            database.write(_queue, run, names)
+        drain(run)
+        _judge_leftovers(database, run)
+        run = database.write(_close, run, is_last=manifest is history[-1])
+    return run
+
+
+def _open(db: Session, crawl: Crawl, manifest: Manifest) -> Run:
+    options = {name: value for name, value in manifest.options.items() if name not in BUDGETS}
+    crawls.save(db, replace(crawl, options=options, ca_pem=manifest.ca_pem), manifest.started_at)
+    run = runs.change(
+        db,
+        begin(db, crawl.id, runs.latest(db, crawl.id), manifest.run).id,
+        **{name: manifest.options.get(name) for name in BUDGETS},
+        state=RunState.PAUSED.value,
+        note=REBUILDING,
+        is_local=True,
+        epoch=uuid.uuid4().hex,
+        started_at=manifest.started_at,
+    )
+    batches.add(ledger := Ledger(db, run), Job.SEED)
+    return ledger.close()
+
+
+def _queue(db: Session, run: Run, segments: list[str]) -> None:
+    ledger = Ledger(db, run)
+    for segment in segments:
+        batches.add(ledger, Job.RESTORE, segment=segment)
+    ledger.close()
+
+
+def _judge_leftovers(database: Database, run: Run) -> None:
+    """A URL that a fetcher refused has no record, so the same rules are applied to it again."""
+    view = database.read(View, run)
+    database.read(view.refresh, run)
+
+    def judge(db: Session, rows: list[Row]) -> None:
+        ledger, found = Ledger(db, run), sites.get(db, {row.ref.site for row in rows})
+        rules = {site: Robots(sites.robots(db, site)) for site in found}
+        reasons = [(row, refusal_at_lease(view, rules[row.ref.site], row, found[row.ref.site].spent)) for row in rows]
+        frontier.move(
+            ledger, [(row, replace(row, state=State.SKIPPED, reason=reason)) for row, reason in reasons if reason]
+        )
+        ledger.close()
+
+    for chunk in scans.urls(database, run.crawl_id, CHUNK, (Kind.PAGE, Kind.SITEMAP)):
+        if queued := [row for row in chunk if row.state == State.QUEUED]:
+            database.write(judge, queued)
+
+
+def _close(db: Session, run: Run, *, is_last: bool) -> Run:
+    """A run with nothing left ends as it did before. Any other is paused, so that fetching is the user's choice."""
+    ended_at = scans.last_fetch(db, run) or run.started_at
+    runs.change(db, run.id, state=RunState.RUNNING.value, active=max(ended_at - run.started_at, 0), touched_at=db.now)
+    run = Ledger(db, run).close()
+    if run.state == RunState.RUNNING:
+        run = runs.change(db, run.id, state=RunState.PAUSED.value, note="It was rebuilt from the store.")
+    else:
+        run = runs.change(db, run.id, ended_at=ended_at)
+    return run if is_last else runs.change(db, run.id, note=REBUILDING)

@@ -1,0 +1,102 @@
+"""Jobs that work from the store alone: put a segment's URLs back in the table, and extract pages again."""
+
+import logging
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from crawler.core import logs
+from crawler.core.records import Entry, Offer, Ref, Row
+from crawler.core.states import Kind, State
+from crawler.models import batches, frontier, pages, sites
+from crawler.models.batches import Batch
+from crawler.models.ledger import Ledger
+from crawler.rules.urls import origin_of
+from crawler.stages.context import Context
+from crawler.stages.jobs import Jobs
+from crawler.stages.offering import row_for, site_ids
+from crawler.stages.reading import Reading
+from crawler.stages.view import View
+from crawler.store import warc
+
+
+def restore(context: Context, jobs: Jobs, view: View, batch: Batch) -> None:
+    """Make the segment's URLs `fetched`, as its fetcher did, and turn the batch into an ordinary one."""
+    data = context.store.get(batch.segment or "") or b""
+    found, sound = warc.read_entries(data)
+    if sound < len(data):
+        logs.about(
+            view.crawl.name, logging.WARNING, f"{batch.segment} is damaged after byte {sound}; the rest is left out"
+        )
+    ids = site_ids(context, view, [Offer(entry.row.url, grant=entry.grant) for entry in found])
+    view.stored_site_ids |= {entry.row.ref.site: ids[origin_of(entry.row.url)] for entry in found}
+    entries = {entry.row.ref: entry for entry in (_renumbered(view, entry) for entry in found)}
+
+    def write(ledger: Ledger) -> None:
+        parents = {entry.row.parent for entry in entries.values() if entry.row.parent}
+        known = {row.ref: row for row in frontier.read(ledger.db, entries.keys() | parents)}
+        winners = [_placed(entry, known) for ref, entry in entries.items() if _wins(entry, known.get(ref))]
+        frontier.insert(ledger, {each.row.ref: each.row for each in winners if each.row.ref not in known})
+        frontier.overwrite(ledger, [(known[each.row.ref], each.row) for each in winners if each.row.ref in known])
+        pages.record_failures(ledger.db, [_failure(each, data) for each in winners if each.reason])
+        for entry in winners:
+            if entry.row.via and entry.row.via.robots_of and view.options.robots:
+                ledger.edit_site(entry.row.via.robots_of, robots_asked_at=entry.at)
+        ledger.counters.update(stored=len(data), bytes=sum(each.downloaded for each in winners))
+        batches.restored(ledger, batch, winners)
+
+    jobs.commit(write)
+
+
+def _renumbered(view: View, entry: Entry) -> Entry:
+    """A record has the site ids of the database that it was written for."""
+    row, ids = entry.row, view.stored_site_ids
+    site, via = ids[row.ref.site], row.via
+    if via and via.robots_of:
+        via = replace(via, robots_of=ids.get(via.robots_of, site))
+    ref = row_for(view, Offer(row.url, row.kind, via=via), site, 0).ref
+    parent = Ref(ids.get(row.parent.site, 0), row.parent.key) if row.parent else None
+    # A finished URL has no use for its due time, which holds the lease token meanwhile.
+    return replace(entry, row=replace(row, ref=ref, parent=parent, via=via, due=entry.lease))
+
+
+def _wins(entry: Entry, known: Row | None) -> bool:
+    """A worker that had lost its lease may have stored an answer too. The highest token is the one that counted."""
+    if not known or known.run < entry.row.run or known.state in (State.QUEUED, State.SKIPPED):
+        return True
+    return (entry.row.attempts, entry.lease) > (known.attempts, known.due)
+
+
+def _placed(entry: Entry, known: dict[Ref, Row]) -> Entry:
+    """Keep the path by which the URL was first found, unless the table has one where the record has none."""
+    row = entry.row
+    is_lost = row.parent is not None and row.parent not in known
+    if (offered := known.get(row.ref)) and offered.run == row.run and (is_lost or row.depth is None):
+        return replace(entry, row=replace(row, depth=offered.depth, parent=offered.parent))
+    return entry
+
+
+def _failure(entry: Entry, data: bytes) -> pages.Failure:
+    row, status = entry.row, warc.read_response(data[entry.offset : entry.offset + entry.length]).status
+    return pages.Failure(row.ref.site, row.ref.key, row.run, entry.at, status, entry.reason or "", entry.detail)
+
+
+def reparse(context: Context, jobs: Jobs, view: View, refs: Collection[Ref]) -> None:
+    """Replace these URLs' latest pages by what their stored bodies give today. No URL changes its state."""
+    database = context.db
+    stored = database.read(pages.latest, refs)
+    reading = Reading(context, view, database.read(sites.get, {ref.site for ref in refs}))
+    for row in database.read(frontier.read, stored):
+        jobs.step()
+        page = stored[row.ref]
+        if not page.redirect_to and (record := context.store.get(page.segment, page.start, page.length)):
+            # It has had its retries, so that a cut body is taken as it is.
+            row = replace(row, kind=Kind.PAGE, run=page.run, attempts=30_000, spared=0)
+            entry = Entry(row, page.fetched_at, page.elapsed, None, None, page.start, page.length)
+            reading.read(entry, page.segment, record)
+
+    def write(ledger: Ledger) -> None:
+        pages.revise(ledger.db, reading.pages)
+        pages.record_originals(ledger.db, view.run.id, reading.texts)
+
+    jobs.commit(write)

@@ -1,0 +1,112 @@
+"""Faults that no site can cause at will are planted by a sitecustomize module, which Python loads in every process."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.support.deployment import wait_until
+from tests.support.site import page, tree
+
+KILLER_PAGE = """
+import os, signal, turbohtml
+parse = turbohtml.parse
+def deadly(body, **options):
+    if b"poison" in body:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return parse(body, **options)
+turbohtml.parse = deadly
+"""
+FULL_DISK = """
+import errno, os
+fsync = os.fsync
+def failing(descriptor):
+    if os.path.exists("full"):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    fsync(descriptor)
+os.fsync = failing
+"""
+WRONG_CLOCK = """
+import time
+real = time.time
+time.time = lambda: real() - 86400
+"""
+
+
+def plant(deployment, code):
+    (deployment.folder / "planted").mkdir()
+    (deployment.folder / "planted" / "sitecustomize.py").write_text(code)
+    deployment.environment["PYTHONPATH"] = str(deployment.folder / "planted")
+
+
+def start_workers(deployment):
+    if "CRAWLER_REDIS_URL" in deployment.environment:
+        deployment.wait_for(*(deployment.worker(queue, "-c", 1, wait=False) for queue in ("fetch", "parse")))
+
+
+@pytest.fixture(params=["laptop", "cluster"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_a_page_that_kills_its_parser_fails_alone(either, serve):
+    site = serve(tree(31) | {"/p/20": page(text="poison")})
+    plant(either, KILLER_PAGE)
+    start_workers(either)
+
+    status = either.crawl(site.url)
+
+    assert (status["state"], status["counts"]["done"], status["failed"]) == ("complete", 30, {"crashed": 1})
+    assert either.records(site)["/p/20"]["reason"] == "crashed"
+    assert sorted(site.paths) == sorted(site.routes)
+
+
+def test_a_full_disk_pauses_the_crawl_and_blames_no_site(either, serve):
+    routes = tree(60)
+    site = serve(routes | {"/p/9": lambda hit: (hit.nth > 1 or (either.folder / "full").touch(), routes["/p/9"])[1]})
+    plant(either, FULL_DISK)
+    start_workers(either)
+
+    result = either.cli("crawl", site.url, "--rate", 0, status=1)
+
+    assert "is full" in result.stderr
+    assert either.status()["state"] == "paused"
+    (either.folder / "full").unlink()
+    either.cli("resume")
+    assert either.status()["counts"]["done"] == 60
+    assert [
+        each["reason"] for each in json.loads(either.cli("why", site.url + "p/9", "--json").stdout)[0]["attempts"]
+    ] == [None]
+
+
+def test_pages_whose_segment_is_lost_are_fetched_again(cluster, serve, tmp_path):
+    site = serve(tree(10))
+    parser = cluster.worker("parse", "-c", 1)
+    cluster.cli("crawl", site.url, "--rate", 0, "--no-robots", "--detach")
+    wait_until(lambda: cluster.status()["counts"]["queued"], "the seed")
+    parser.terminate()
+    parser.wait()
+    cluster.worker("fetch", "-c", 1)
+    wait_until(lambda: cluster.status()["counts"]["fetched"], "the seed to be stored")
+    shutil.rmtree(next((tmp_path / "store").rglob("segments")))
+
+    cluster.worker("parse", "-c", 1)
+
+    assert json.loads(cluster.cli("status", "--watch", "--json").stdout)["counts"]["done"] == 10
+    assert site.paths.count("/") == 2
+
+
+def test_times_come_from_the_database_and_logs_can_be_json(cluster, serve):
+    site = serve(tree(10))
+    plant(cluster, WRONG_CLOCK)
+    worker = cluster.worker("fetch,parse", "-c", 2, "-l", "info", CRAWLER_LOG_FORMAT="json")
+    del cluster.environment["PYTHONPATH"]
+
+    status = cluster.crawl(site.url, "--name", "docs")
+
+    assert {
+        status["started_at"] <= each["fetched_at"] <= status["ended_at"] for each in cluster.records().values()
+    } == {True}
+    wait_until(lambda: "complete" in worker.output, "the ending to be logged")
+    lines = [json.loads(line) for line in worker.output.splitlines() if line.startswith("{")]
+    assert [line["message"][:17] for line in lines if line["crawl"] == "docs"] == ["complete: 10 done"]

@@ -1,0 +1,65 @@
+from contextlib import closing
+
+import boto3
+import pytest
+from moto.server import ThreadedMotoServer
+
+from crawler.core.errors import UnavailableError
+from crawler.store.base import ID_FILE, open_store
+from tests.support.deployment import Deployment
+from tests.support.site import tree
+
+
+@pytest.fixture
+def aws(monkeypatch):
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    variables = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": "test",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    boto3.Session().client("s3").create_bucket(Bucket="bucket")
+    yield variables
+    server.stop()
+
+
+@pytest.mark.parametrize("kind", ["folder", "s3"])
+def test_both_stores_keep_the_same_contract(kind, aws, tmp_path):
+    store = open_store("s3://bucket/contract" if kind == "s3" else str(tmp_path / "store"))
+    for name in (ID_FILE, "a/2/z", "a/1/y", "ab/x"):
+        store.put(name, name.encode())
+
+    assert (store.get("a/1/y"), store.get("a/1/y", 2, 1), store.get("a/none")) == (b"a/1/y", b"1", None)
+    assert list(store.names("a")) == ["a/1/y", "a/2/z"]
+    assert (store.folders(""), store.folders("a"), store.folders("none")) == (["a", "ab"], ["1", "2"], [])
+    store.remove("a/1/y")
+    assert list(store.names("a")) == ["a/2/z"]
+    store.delete("a")
+    assert (list(store.names("a")), list(store.names("ab"))) == ([], ["ab/x"])
+
+
+def test_a_missing_bucket_is_named(aws):
+    with pytest.raises(UnavailableError, match=r"s3://absent/x.*NoSuchBucket"):
+        open_store("s3://absent/x").put(ID_FILE, b"")
+
+
+def test_workers_that_share_no_disk_crawl_through_s3(aws, cluster, serve, tmp_path):
+    site = serve(tree(120))
+    cluster.environment |= aws | {"CRAWLER_STORE_URL": ""}
+    cluster.worker("fetch", "-c", 1, CRAWLER_STORE_URL="s3://bucket/crawls", CRAWLER_DATA=str(tmp_path / "one"))
+    cluster.worker("parse", "-c", 1, CRAWLER_DATA=str(tmp_path / "two"))  # It learns of the store from the database.
+
+    name = cluster.crawl(site.url)["name"]
+
+    assert sorted(site.paths) == sorted(site.routes)
+    assert not list(tmp_path.rglob("*.warc.gz"))
+    with closing(Deployment(tmp_path / "elsewhere")) as elsewhere:
+        elsewhere.cli("rebuild", "--source", "s3://bucket/crawls")
+        assert elsewhere.records() == cluster.records()
+    cluster.cli("delete", name, "--yes")
+    assert list(open_store("s3://bucket/crawls").names("crawls")) == []

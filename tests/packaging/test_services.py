@@ -1,0 +1,58 @@
+"""With no Docker engine to hand, run the Dockerfile's install steps and Compose's commands as local processes."""
+
+import re
+import shlex
+import shutil
+import sys
+from contextlib import closing
+
+import pytest
+
+from tests.packaging.test_compose import ROOT, SERVICES, STAGES
+from tests.support.deployment import Deployment, wait_until
+from tests.support.servers import free_port
+from tests.support.site import tree
+
+
+@pytest.fixture
+def image(tmp_path, original_environment):
+    """The folder of programs that the build stage makes."""
+    with closing(Deployment(tmp_path / "src")) as build:
+        build.environment = original_environment | {"PIP_NO_COMPILE": "0"}  # pip reads this one backwards.
+        for verb, rest in re.findall(r"(?m)^(COPY|RUN) (.*)", STAGES[0]):
+            if verb == "RUN":
+                command = re.sub(r"^python\b", sys.executable, rest.replace("/opt/venv", str(tmp_path / "venv")))
+                build.run("sh", "-c", command)
+                continue
+            for name in rest.split()[:-1]:
+                (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, build.folder / name)
+    shutil.rmtree(tmp_path / "src")
+    return tmp_path / "venv" / "bin"
+
+
+@pytest.mark.timeout(400)
+def test_the_services_crawl_and_report_themselves_healthy(image, postgres_url, redis_server, serve, tmp_path):
+    site, port = serve(tree(30)), str(free_port())
+    here = {"CRAWLER_DATABASE_URL": postgres_url, "CRAWLER_REDIS_URL": redis_server.url}
+
+    def variables(name):
+        given = {key: value for key, value in SERVICES[name]["environment"].items() if value is not None}
+        paths = {key: f"{tmp_path}{value}" for key, value in given.items() if value.startswith("/")}
+        return given | paths | here | {"PATH": f"{image}:/usr/bin:/bin", "HOSTNAME": name}
+
+    def local(command):
+        return command.replace("5555", port).replace("0.0.0.0", "127.0.0.1").replace("$$", "$")
+
+    with closing(Deployment(tmp_path / "containers")) as host:
+        for name in ("fetch", "parse", "flower"):
+            named = ["-n", f"celery@{name}"] * (name != "flower")  # A container has a host name of its own.
+            host.spawn(*shlex.split(local(SERVICES[name]["command"])), *named, **variables(name))
+        for name in ("fetch", "parse", "flower"):
+            kind, *words = map(local, SERVICES[name]["healthcheck"]["test"])
+            check = ["sh", "-c", f"{words[0] if kind == 'CMD-SHELL' else shlex.join(words)} 2>/dev/null"]
+            wait_until(lambda c=check, n=name: not host.run(*c, status=None, **variables(n)).returncode, name)
+
+        host.run(*SERVICES["cli"]["entrypoint"], "crawl", site.url, "--rate", 0, **variables("cli"))
+        export = host.run(*SERVICES["cli"]["entrypoint"], "export", **variables("cli")).stdout
+
+    assert len(export.splitlines()) == 30
