@@ -11,7 +11,7 @@ from crawler.core.options import Options, flag
 from crawler.core.quantities import show_size
 
 Data = Annotated[
-    Path | None, typer.Option(metavar="FOLDER", help="Folder for SQLite and the store. [default: ./crawl-data]")
+    Path | None, typer.Option(metavar="FOLDER", help="Folder for SQLite and the store. Default: ./crawl-data.")
 ]
 Name = Annotated[str | None, typer.Argument(metavar="[NAME]", help="The crawl. The default is the latest.")]
 SoleName = Annotated[str | None, typer.Argument(metavar="[NAME]", help="The crawl, if there are several.")]
@@ -35,7 +35,7 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
         )
         if field.annotation is bool:
             kind, names, default = bool, f"{names}/--no-{names[2:]}", "on" if default else "off"
-        shown = "" if default in (None, ()) else f" [default: {default}]"
+        shown = "" if default in (None, ()) else f" Default: {default}."  # Rich takes [brackets] for markup.
         option = typer.Option(
             names, metavar=extra["metavar"] or None, help=f"{field.description}{shown}", rich_help_panel=extra["group"]
         )

@@ -1,20 +1,22 @@
 """The `crawler` command. Faults become one line and an exit status here."""
 
-import os
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from crawler import __version__
-from crawler.cli import reading, running
-from crawler.cli.output import say, show
+from crawler.cli import operating, reading, running
+from crawler.cli.output import guard_standard_output, say, show
 from crawler.core.errors import CrawlerError, UsageError
 
-app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+_HELP = ["-h", "--help"]
+
+app = typer.Typer(add_completion=False, context_settings={"help_option_names": _HELP})
 app.add_typer(running.commands)
 app.add_typer(reading.commands)
+app.add_typer(operating.commands)
 
 
 @app.callback(invoke_without_command=True)
@@ -29,21 +31,31 @@ def _root(
         show(context.get_help())
 
 
+def _command() -> Any:
+    """Typer's help would show a switch as if it took a value, <bool>."""
+    root: Any = typer.main.get_command(app)
+    for command in (root, *root.commands.values()):
+        for parameter in command.get_params(typer.Context(command, help_option_names=_HELP)):
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+    return root
+
+
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    guard_standard_output()
     try:
-        status = typer.main.get_command(app).main(prog_name="crawler", standalone_mode=False)
+        status = _command().main(prog_name="crawler", standalone_mode=False)
     except CrawlerError as error:
         say(f"crawler: {error}")
         status = 2 if isinstance(error, UsageError) else 1
     except (KeyboardInterrupt, typer.Abort):
         status = 130
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit would fail too.
-        status = 0
     except Exception as error:
         if not hasattr(error, "format_message"):  # Typer does not export the class of its usage errors.
             raise
-        say(f"crawler: {error.format_message().rstrip('.')}. See `crawler --help`.")
+        command = getattr(getattr(error, "ctx", None), "command_path", "crawler")
+        cause = error.format_message().rstrip(".")
+        say(f"crawler: {cause}{'' if cause.endswith('?') else '.'} See `{command} --help`.")
         status = 2
     sys.exit(status)

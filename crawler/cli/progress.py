@@ -1,7 +1,8 @@
 """Live progress on standard error: one line kept up to date on a terminal, and a plain line every 10 s elsewhere."""
 
-import shutil
+import os
 import sys
+import textwrap
 import time
 from collections import deque
 from typing import TYPE_CHECKING
@@ -60,8 +61,8 @@ class Progress(Observer):
 
     def draw(self, lines: list[str]) -> None:
         """Replace what was last drawn. Lines are folded here, so that it is known how many there are."""
-        width = max(shutil.get_terminal_size().columns - 1, 20)
-        folded = [line[at : at + width] for line in map(safe, lines) for at in range(0, len(line), width)]
+        width = max((os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1, 20)
+        folded = [part for line in lines for part in textwrap.wrap(safe(line), width, break_on_hyphens=False)]
         self.clear()
         sys.stderr.write("\n".join(folded))
         sys.stderr.flush()

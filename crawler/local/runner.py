@@ -32,8 +32,8 @@ class Runner:
         if self._crew is None and self._lock.acquire():
             assert self._lock.descriptor is not None
             arguments = (Path(crawler.__file__).parent.parent, self._settings.data, self._lock.owner, self._processes)
-            # The mask is inherited, so Ctrl-C reaches this process alone, which then stops the others in good order.
-            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            # The mask is inherited, so a signal to the group reaches this process alone, and the rest stop in order.
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
             try:
                 self._crew = subprocess.Popen(
                     [sys.executable, "-P", "-c", _MAIN, *map(str, arguments)],  # -P: a stray crawler.py is not us.
