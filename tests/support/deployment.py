@@ -107,3 +107,15 @@ class Deployment:
     def close(self):
         for process in self.processes:
             process.kill_all()
+
+
+def one_line(result):
+    """The whole of what a refused command said."""
+    assert result.stdout == ""
+    assert len(result.stderr.splitlines()) == 1, result.stderr
+    return result.stderr
+
+
+def next_commands(output):
+    """The commands that a summary offers, as printed."""
+    return [line.strip() for line in output.partition("Next:\n")[2].splitlines() if line.startswith("  ")]

@@ -1,11 +1,13 @@
 """A little site on loopback that remembers what it was asked."""
 
 import hashlib
+import socket
 import ssl
 import threading
 import time
+from bisect import bisect_left
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -135,3 +137,37 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+class Gate:
+    """Holds back some of a site's answers until it is opened, so that a test can act at a known point of a crawl."""
+
+    def __init__(self, routes, *paths):
+        self.reached, self._opened = threading.Event(), threading.Event()
+        for path in paths:
+            routes[path] = lambda _, reply=routes[path]: self._hold(reply)
+
+    def wait(self):
+        assert self.reached.wait(90), "gave up waiting for a request at the gate"
+
+    def open(self):
+        self._opened.set()
+
+    def _hold(self, reply):
+        self.reached.set()
+        self._opened.wait(120)
+        return reply
+
+
+def most_within(seconds, *sites):
+    """The most requests that the sites together got in any span of this length."""
+    times = sorted(hit.at for site in sites for hit in site.hits)
+    return max(bisect_left(times, start + seconds) - number for number, start in enumerate(times))
+
+
+@contextmanager
+def refusing_port():
+    """A loopback port that refuses connections, and that nothing else can take meanwhile."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
