@@ -20,7 +20,8 @@ class Headers:
 
     @property
     def media_type(self) -> str | None:
-        found = re.findall(r"(?:^|,)\s*([\w.+-]{1,100}/[\w.+-]{1,100})", ",".join(self.all("content-type")), re.ASCII)
+        value = re.sub(r'="[^"]*"', "", ",".join(self.all("content-type")))  # A quoted parameter may hold a comma.
+        found = re.findall(r"""(?:^|,)[\s"']*([\w.+-]{1,100}/[\w.+-]{1,100})""", value, re.ASCII)
         return found[-1].lower() if found else None
 
     @property

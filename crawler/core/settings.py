@@ -44,4 +44,5 @@ class Settings:
 
 def without_password(url: str) -> str:
     """A server's URL as it may be shown."""
-    return re.sub(r"(?i)(password=)[^&]*", r"\1***", re.sub(r"(^|//)([^/:@]*):(?!//).*@", r"\1\2:***@", url))
+    url = re.sub(r"(?i)([?&]\w*password=)[^&]*", r"\1***", url)
+    return re.sub(r"(?s)^((?:[\w+.-]+://)?+[^/:]*):.*@", r"\1:***@", url)

@@ -21,11 +21,21 @@ _PLAIN = turbohtml.PlainText(layout="strict", bullet="", table_cell_separator=" 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _LOOKS_LIKE_HTML = re.compile(rb"(?i)<(?:!doctype\s+html|html|head|body|title|meta|script|h1|div|p|a|br|table)[\s>/]")
 _BINARY = re.compile(rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8[79]a|PK\x03\x04|RIFF....(?:WEBP|WAVE|AVI )", re.S)
+_XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.:-]+)""")
+# To an HTML parser, XHTML's <script/> is never closed and swallows the rest of the page.
+_SELF_CLOSED = re.compile(rb"<(script|title|style|textarea|iframe)(\s[^<>]*)?/>")
+_BREAKS = "br, div, p, li, td, h1, h2, h3, h4, h5, h6, style, script"
+_MISSING_PAGE = (
+    r"(?:the |th(?:is|at) )?(?:requested )?(?:page|product|article)(?: you (?:requested|(?:are|were|re) looking for))?"
+    r" (?:(?:was |is )?not found|(?:could not|couldn t|cannot|can t) be found|(?:does not|doesn t|no longer) exists?)"
+    r"|we (?:could not|couldn t|cannot|can t) find (?:the|this|that) page"
+    r"(?: you (?:requested|(?:are|were|re) looking for))?"
+    r"|seite (?:wurde )?nicht gefunden|page (?:introuvable|non trouvée)|p[aá]gina (?:no|não) encontrada"
+    r"|pagina (?:non trovata|niet gevonden)|страница не найдена|ページが見つかりません|页面不存在"
+)
+_NOISE = r"(?:oops|whoops|sorry|http|error|erreur|fehler|404)"
 _NOT_FOUND = re.compile(
-    r"(?i)(?:^|[|:–—-]\s)\W*(?:(?:oops|sorry|error|404)\W*)*(?:404|(?:the |this )?(?:page |file |product )?(?:was )?"
-    r"(?:not found|(?:could not|cannot|can.t) be found|does(?: not|n.t) exist)|(?:seite )?nicht gefunden"
-    r"|page (?:introuvable|non trouvée)|página no encontrada|страница не найдена|ページが見つかりません|页面不存在)"
-    r"(?:\W*(?:error|404))*\W*(?:$|\s[|–—-])"
+    rf"(?:{_NOISE} )*(?:{_MISSING_PAGE}|404|(?:file )?not found|nothing found|nicht gefunden)(?: error| 404)*"
 )
 # The encodings of the WHATWG standard that Python knows by another name.
 _CODECS = {
@@ -70,6 +80,10 @@ def is_html(media_type: str | None, body: bytes) -> bool:
 
 
 def parse(body: bytes, charset: str | None) -> Document:
+    if body.startswith((b"<?xml", codecs.BOM_UTF8 + b"<?xml")):
+        body = _SELF_CLOSED.sub(rb"<\1\2></\1>", body)
+        if not charset and b"charset" not in body[:1024].lower() and (declared := _XML_ENCODING.match(body)):
+            charset = re.sub(r"(?i)utf-?16.*", "utf-8", declared[1].decode())  # It was just read as ASCII.
     try:
         return turbohtml.parse(body, encoding=charset, positions=False)
     except LookupError:  # Browsers ignore a label that they do not know.
@@ -87,13 +101,11 @@ def read_html(body: bytes, charset: str | None) -> Html:
         tag = element.tag
         if tag == "a":
             if (href := element.attr("href")) is not None and len(anchors) < MAX_LINKS:
-                rel = element.attr("rel")
-                text = " ".join(element.text[:1000].split()) or _label(element)
-                anchors.append((href, text, rel is not None and "nofollow" in rel.lower()))
+                anchors.append((href, _anchor_text(element) or _label(element), _is_nofollow(element)))
         elif tag in ("area", "iframe", "frame"):
             if (href := element.attr("href" if tag == "area" else "src")) and len(anchors) < MAX_LINKS:
-                anchors.append((href, _label(element), False))
-        elif element.namespace is Namespace.HTML:
+                anchors.append((href, _label(element), _is_nofollow(element)))
+        elif element.namespace is Namespace.HTML and not element.closest("template"):
             _read_head(element, head, robots, anchors)
     refresh = document.meta_refresh() if "refresh" in head else None
     title = _short(head.get("title"))
@@ -109,7 +121,7 @@ def read_html(body: bytes, charset: str | None) -> Html:
         head.get("canonical"),
         _short(head.get("language")),
         robots,
-        len(text) < 2000 and any(_NOT_FOUND.search(line[:200]) for line in (title or "", text.partition("\n")[0])),
+        len(text) < 2000 and any(_says_not_found(line[:200]) for line in (title or "", text.partition("\n")[0])),
     )
 
 
@@ -119,7 +131,23 @@ def read_plain(body: bytes, charset: str | None) -> str:
         return body.decode("utf-16", "replace").replace("\0", "")
     if body.startswith(codecs.BOM_UTF8):
         body, charset = body[3:], "utf-8"
-    return parse(b"<plaintext>" + body, charset).text
+    if charset and (encoding := parse(b"", charset).encoding or "").lower().startswith("utf-16"):
+        return body.decode(encoding, "replace").replace("\0", "")
+    # The padding puts any <meta charset> that the text quotes beyond the parser's search for one.
+    return parse(b" " * 1024 + b"<plaintext>" + body, charset).text
+
+
+def _says_not_found(line: str) -> bool:
+    """Whether a whole part of the line says so, as in "Acme | Not found". A mention is not enough."""
+
+    def words(text: str) -> str:
+        return " ".join(re.findall(r"[\w#$€£]+", text.lower()))
+
+    parts = re.split(r"\s(?:[–—·•»/-]|::)\s|[|｜]", line)
+    if any(_NOT_FOUND.fullmatch(words(part)) for part in parts):
+        return True
+    # After a colon or full stop, a bare "404" or "not found" is more often a topic.
+    return any(re.fullmatch(_MISSING_PAGE, words(clause)) for part in parts for clause in re.split(r"[:.!]", part))
 
 
 def _read_head(element: Element, head: dict[str, str], robots: list[str], anchors: list[tuple[str, str, bool]]) -> None:
@@ -128,13 +156,13 @@ def _read_head(element: Element, head: dict[str, str], robots: list[str], anchor
             head.setdefault("title", element.text)
         case "html":
             head["language"] = element.attr("lang") or ""
-        case "base" if (href := element.attr("href")) is not None and not element.closest("template"):
+        case "base" if (href := element.attr("href")) is not None:
             head.setdefault("base", href)
         case "link" if (href := element.attr("href")) and (rel := set((element.attr("rel") or "").lower().split())):
             if "canonical" in rel:
                 head.setdefault("canonical", href)
             elif rel & {"next", "prev"} and len(anchors) < MAX_LINKS:  # Some listings have no other way onward.
-                anchors.append((href, _label(element), False))
+                anchors.append((href, _label(element), _is_nofollow(element)))
         case "meta":
             name, content = (element.attr("name") or "").strip().lower(), element.attr("content") or ""
             if name in ("robots", AGENT_TOKEN):
@@ -143,6 +171,17 @@ def _read_head(element: Element, head: dict[str, str], robots: list[str], anchor
                 head.setdefault("description", content)
             elif element.attr("http-equiv"):
                 head["refresh"] = content
+
+
+def _is_nofollow(element: Element) -> bool:
+    return (rel := element.attr("rel")) is not None and "nofollow" in rel.lower()
+
+
+def _anchor_text(anchor: Element) -> str:
+    text = anchor.text
+    if len(text) < 5000 and anchor.select_one(_BREAKS):  # Laying text out is slow, and seldom needed.
+        text = anchor.to_text(_PLAIN)
+    return " ".join(text.lstrip()[:1000].split())
 
 
 def _label(element: Element) -> str:
@@ -157,19 +196,26 @@ def _short(text: str | None) -> str | None:
 
 def _text(document: Document) -> str:
     """Everything readable in <main>, or else in the body, less scripts, navigation and footers."""
-    for root in (*document.select("main:not([hidden]), [role=main]")[:1], document.select_one("body")):
+    mains = document.select("main, [role=main]")[:20]
+    shown = [main for main in mains if not main.closest("[hidden], template")]
+    for root in (*_outermost(shown), document.select_one("body")):
         if root is None:
             continue
-        root.remove(_UNREAD)
-        for element in root.select("button, textarea, noscript, ol"):
+        for element in root.select("button, textarea, noscript, ol, nav, footer, select, iframe"):
+            # Keep the words on each side apart.
+            element.insert_before(turbohtml.Text(" "))
+            element.insert_after(turbohtml.Text(" "))
             if element.tag == "ol":  # Its numbers are not the page's words.
                 element.unwrap()
-            else:
-                element.insert_before(turbohtml.Text(" "))
-                element.insert_after(turbohtml.Text(" "))
+        root.remove(_UNREAD)
         if text := root.to_text(_PLAIN).strip():
             return text
     return ""
+
+
+def _outermost(mains: list[Element]) -> list[Element]:
+    """The one that holds all the others, if there is one. A page with several side by side is read whole."""
+    return mains[:1] if mains and len(mains[0].select("main, [role=main]")) >= len(mains) - 1 else []
 
 
 def _query_encoding(name: str) -> str:

@@ -3,13 +3,17 @@
 import re
 from collections.abc import Collection
 from typing import NamedTuple
+from urllib.parse import unquote_plus
 
 from crawler.core.credentials import signed_in
 from crawler.core.options import Options
 from crawler.rules import traps
 from crawler.rules.urls import MAX_URL, is_file, origin_of
 
-_SIGN_OUT = re.compile(r"(?i)(?<![a-z])(?:(?:log|sign)[-_]?(?:out|off)|end[-_]?session|deconnexion|abmelden)(?![a-z])")
+_SIGN_OUT = re.compile(
+    r"(?i)(?<![a-z])(?:(?:log|sign)[-_ ]*+(?:out|off)|end[-_ ]*+session|d[eé]connexion|abmelden)(?![a-z])"
+)
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 class Refusal(NamedTuple):
@@ -46,7 +50,7 @@ class Admission:
         return None
 
     def _sign_out(self, url: str) -> Refusal | None:
-        if self._signed_in and _SIGN_OUT.search(url, len(origin_of(url))):
+        if self._signed_in and _signs_out(url):
             return Refusal("sign_out", "it looks like a sign-out link, and the crawl has credentials")
         return None
 
@@ -70,6 +74,11 @@ class Admission:
         if traps.site_pattern(url) in self._options.allow_trap:
             return None
         return Refusal("trap", rule, f"--allow-trap '{pattern}'")
+
+
+def _signs_out(url: str) -> bool:
+    rest = unquote_plus(url[len(origin_of(url)) :])
+    return bool(_SIGN_OUT.search(_HUMP.sub(" ", rest)))  # "doLogout" is two words.
 
 
 def _file(url: str) -> Refusal | None:

@@ -17,7 +17,9 @@ STRIKES = 5
 FORBIDDEN_STREAK = 20
 SIGN_IN_STREAK = 10
 _MAX_GAP = 30.0
-_SIGN_IN = re.compile(r"(?i)log[-_]?[io]n|sign[-_]?[io]n|sso|saml|auth(?!ors?\b)|session|account|anmeld|connexion")
+_SIGN_IN = re.compile(
+    r"(?i)log[-_]?[io]n|sign[-_]?[io]n|(?<![a-z])sso|saml|auth(?!or(?!i[sz]))|session|account(?!ing|a)|anmeld|connexion"
+)
 _OUR_LIMITS = ("too_large", "private")  # Faults that a retry would not mend, and that say nothing bad of the site.
 
 
@@ -103,8 +105,8 @@ def retry_delay(failures: int, jitter: float) -> float:
 
 def retry_after(value: str | None, now: float) -> float:
     """Seconds to wait, by a header that gives seconds or a date (RFC 9110 section 10.2.3)."""
-    if seconds := re.fullmatch(r"(\d{1,12}(?:\.\d+)?)\s*s?", value or ""):
-        return float(seconds[1])
+    if seconds := re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:s[a-z]*)?(?:,[\d\s,.]*)?", value or ""):  # Proxies join repeats.
+        return min(float(seconds[1]), 1e12)
     try:
         return max(mktime_tz(date) - now, 0) if (date := parsedate_tz(value)) else 0
     except (ValueError, OverflowError):

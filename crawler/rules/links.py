@@ -56,7 +56,9 @@ class Linker:
     def _cache_for(href: str, *caches: dict[str, _Target]) -> dict[str, _Target]:
         """The widest cache in which this spelling always means the same."""
         rooted, relative, own = caches
-        if not href or href[0] <= " " or href[-1] <= " " or href[0] == "?":
+        if href and href[-1] <= " ":  # Trailing spaces count only if a fragment follows them.
+            return {}
+        if not href or href[0] <= " " or href[0] == "?":
             return own
         if href.startswith(("/", "http://", "https://", "mailto:", "tel:")):
             return rooted

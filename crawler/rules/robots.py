@@ -12,7 +12,10 @@ from crawler.core.options import AGENT_TOKEN
 from crawler.rules.urls import origin_of, plain_escapes
 
 MAX_BYTES = 512_000  # RFC 9309 section 2.5.
-_LINE = re.compile(r"\s*([A-Za-z][A-Za-z _-]*?)\s*(?::|\s(?=[/*]))\s*(.*)", re.ASCII | re.S)
+# The colon is often left out. No part of this can backtrack far, whatever the line.
+_LINE = re.compile(
+    r"(user[ _-]*+agent|crawl[ _-]*+delay|site[ _-]*+map|[a-z]++)(?:\s*+:|\s)\s*+(.*)", re.A | re.I | re.S
+)
 _SPELLINGS = {"useragent": "agent", "allow": "allow", "crawldelay": "delay", "sitemap": "sitemap"} | dict.fromkeys(
     ("disallow", "dissallow", "dissalow", "disalow", "diasllow", "disallaw"), "disallow"
 )
@@ -49,7 +52,7 @@ class Robots:
         delays: dict[str, float] = {}
         agent, agents, in_rules = agent.lower(), set[str](), False
         for number, line in enumerate(re.split(r"\r\n|\r|\n", _text(body)), 1):
-            found = _LINE.fullmatch(text := line.partition("#")[0].strip(" \t"))
+            found = _LINE.fullmatch(text := line.partition("#")[0].strip(" \t\f\v\0"))
             if not found:
                 continue
             field, value = _SPELLINGS.get(re.sub(r"[ _-]", "", found[1].lower())), found[2]
@@ -61,7 +64,7 @@ class Robots:
                     rules.setdefault(token, [])
             elif field == "sitemap" and value:
                 self.sitemaps.append(_escaped(value))
-            elif field == "delay" and (seconds := re.match(r"\d{1,9}(\.\d+)?|\.\d+", value)):
+            elif field == "delay" and (seconds := re.match(r"\d{1,9}(\.\d+)?|\.\d+", value.replace(",", "."))):
                 delays.update({name: float(seconds[0]) for name in agents if name not in delays})
             elif field in ("allow", "disallow"):
                 in_rules = True
@@ -88,7 +91,9 @@ def _text(body: bytes) -> str:
     if body.startswith((b"\xff\xfe", b"\xfe\xff")):
         body = body.decode("utf-16", "replace").encode()
     if len(body) >= MAX_BYTES:
-        body = body[:MAX_BYTES].rpartition(b"\n")[0]  # Half a rule would mean something else.
+        end = max(body.rfind(line_end, 0, MAX_BYTES) for line_end in (b"\n", b"\r"))
+        body = body[: end + 1]  # Half a rule would mean something else.
+    body = body.replace("\N{NO-BREAK SPACE}".encode(), b" ")  # Rules are often pasted from a web page.
     return re.sub(rb"^\xef(\xbb\xbf?)?", b"", body).decode("latin-1")
 
 
@@ -116,5 +121,5 @@ def directives(meta: Iterable[str], headers: Iterable[str]) -> set[str]:
                 ours, part = named[1] == AGENT_TOKEN, named[2]
             if ours:
                 values.append(part)
-    words = set(re.split(r"[\s,;]+", re.sub(r"[\w-]+\s*:\s*[\w-]+", "", ",".join(values))))
+    words = set(re.split(r"[\s,;]+", re.sub(r"(?<![\w-])[\w-]++\s*+:\s*+[\w-]+", "", ",".join(values))))
     return words | {"noindex", "nofollow"} if "none" in words else words

@@ -27,8 +27,11 @@ _TRACKING = re.compile(
 )
 # These names are also used for real content, so the value must look like a token too.
 _SESSION = re.compile(r"(sess(ion)?_?id|session|asp\.net_sessionid)=[\w.,%-]{16,}|sid=[0-9a-f]{32}", re.I)
-_PATH_SESSION = re.compile(r";(?:jsessionid|phpsessid|sessionid|sid)=[^/;]*|/\((?:[AFS]\([\w-]{20,}\))+\)(?=/)", re.I)
+_PATH_SESSION = re.compile(r";(?:jsessionid|phpsessid|sessionid|sid)=[^/;]*", re.I)
+_QUERY_SESSION = re.compile(r";jsessionid=[^&;]*", re.I)  # Some sites append it to the whole URL.
+_COOKIELESS = re.compile(r"/\((?:[AFS]\([\w-]{20,}\)|X\(1\))+\)(?=/)", re.I)  # ASP.NET's session as a folder.
 _USERINFO = re.compile(r"^(https?://)[^/]*@")
+_TYPO = re.compile(r"^https?:/*https?:?/|\shttps?://", re.I)  # A scheme typed twice, or two URLs as one.
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 _FILES = frozenset(
@@ -80,16 +83,22 @@ class Normaliser:
     def __call__(self, url: str) -> str:
         path, _, query = as_requested(url).partition("?")
         if ";" in path or "(" in path:
-            bare = _PATH_SESSION.sub(lambda found: found[0] if self._kept(found[0][1:]) else "", path)
+            origin = origin_of(path)
+            bare = origin + _COOKIELESS.sub("", _PATH_SESSION.sub(self._if_kept, path[len(origin) :]))
             path = path if bare == path else normalize_url(bare)  # "/a/..;sid=1" leaves a dot segment.
         if query:
-            query = "&".join(pair for pair in query.split("&") if not self._dropped(pair))
+            pairs = _QUERY_SESSION.sub(self._if_kept, query).split("&")
+            query = "&".join(pair for pair in pairs if not self._dropped(pair))
         return f"{path}?{query}" if query else path
+
+    def _if_kept(self, parameter: re.Match[str]) -> str:
+        return parameter[0] if self._kept(parameter[0][1:]) else ""
 
     def _kept(self, pair: str) -> bool:
         return bool(self._keep.fullmatch(unquote(pair.partition("=")[0])))
 
     def _dropped(self, pair: str) -> bool:
+        pair = pair.removeprefix("amp;")  # Left by a page that escaped its "&" twice.
         name = unquote(pair.partition("=")[0])
         noise = _TRACKING.fullmatch(name) or _SESSION.fullmatch(pair) or self._ignore.fullmatch(name)
         return bool(noise) and not self._kept(pair)
@@ -153,8 +162,7 @@ def domain_of(origin: str) -> str:
 
 
 def is_file(url: str) -> bool:
-    path = url.partition("?")[0].partition(";")[0]
-    _, dot, extension = path[path.rindex("/") :].rpartition(".")
+    _, dot, extension = url.partition("?")[0].rpartition("/")[2].partition(";")[0].rpartition(".")
     return bool(dot) and extension.lower() in _FILES
 
 
@@ -162,15 +170,16 @@ def read_seed(text: object) -> str:
     """The URL that a person meant. A bare name is https, unless it is a local or numbered one or has a port."""
     if not isinstance(text, str):
         raise UsageError(f"A URL must be text, not {type(text).__name__}.")
-    typed = text.strip()
+    typed = text.strip().strip("\ufeff\u200b\u200e\u200f\u2060").strip()  # Invisible marks come along with a paste.
+    shown = repr(re.sub(r"^([\w+.-]+://)?+(?:[^/:]*:.*|[^/]*)@", r"\1***@", typed[:MAX_URL], flags=re.S))
     if len(typed) > MAX_URL:
-        raise UsageError(f"The URL that starts {typed[:60]!r} is longer than {MAX_URL:,} characters.")
+        raise UsageError(f"The URL that starts {shown[:60]}... is longer than {MAX_URL:,} characters.")
     scheme = re.match(r"([a-zA-Z][\w+.-]*):(?!\d+(?:[/?#]|$))", typed)
-    shown = repr(re.sub(r"[^/]*@", "***@", typed, count=1))
     if scheme and scheme[1].lower() not in ("http", "https"):
         raise UsageError(f"{shown} cannot be crawled: a URL must start with http:// or https://.")
     url = resolve(None, typed if scheme else "https://" + typed.removeprefix("//"))
-    if not url or (not scheme and re.match(r"\.|/(?!/)|\d+$", typed)) or not _is_name(split_origin(origin_of(url))[0]):
+    is_typo = _TYPO.search(typed) or (not scheme and re.match(r"[.\\]|/(?!/)|\d+$|\w+//", typed))
+    if not url or is_typo or not _is_name(split_origin(origin_of(url))[0]):
         raise UsageError(f"{shown} is not a URL. Write it like https://example.org/ or example.org.")
     if not is_web(url):
         raise UsageError(f"The host name in {shown[:60]}... is too long.")
