@@ -1,0 +1,171 @@
+"""Drive the queue as workers do, with no HTTP."""
+
+import os
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec.structs import replace
+
+from crawler.core.options import check
+from crawler.core.records import Entry, Offer
+from crawler.core.states import Stage, State
+from crawler.models import batches, frontier, hosts, runs, scans, sites
+from crawler.models.ledger import Ledger
+from crawler.models.schema import open_database
+from crawler.stages.context import Context
+from crawler.stages.holding import Lease
+from crawler.stages.offering import Offering
+from crawler.stages.parse import parse
+from crawler.stages.start import start
+from crawler.stages.submission import Submission
+
+SITE = "https://a.test"
+
+
+def pages(count, site=SITE):
+    return [f"{site}/{number}" for number in range(count)]
+
+
+def race(count, work):
+    """Call `work(number)` in threads that all set off together."""
+    barrier = threading.Barrier(count)
+
+    def go(number):
+        barrier.wait()
+        return work(number)
+
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(go, range(count)))
+
+
+class SilentBus:
+    """Rings for nobody and remembers nothing, like a Redis that keeps being wiped."""
+
+    def __init__(self):
+        self.pipe = os.pipe()
+
+    def ring(self, stage, *, recruit=True):
+        pass
+
+    def listen(self, stage):
+        return self
+
+    def fileno(self):
+        return self.pipe[0]
+
+    def clear(self):
+        pass
+
+    def seen(self, name, tokens, *, bloom):
+        return [False] * len(tokens)
+
+    def mark_seen(self, name, tokens, *, bloom):
+        pass
+
+
+class Rig:
+    """Its verbs act on the crawl that was started last."""
+
+    def __init__(self, settings):
+        self.settings, self.db, self._bus = settings, open_database(settings), SilentBus()
+
+    def close(self):
+        self.db.close()
+        for end in self._bus.pipe:
+            os.close(end)
+
+    def worker(self):
+        """With empty caches, so that only the database can know a URL."""
+        return Context(self.settings, self.db, self._bus, linger=0)
+
+    def lease(self, stage=Stage.FETCH):
+        return Lease(self.worker(), stage)
+
+    def let_pass(self, seconds):
+        before = self.db.now
+        self.db.now = lambda: before() + seconds
+
+    def start(self, *seeds, name="crawl", load=True, reset=(), **options):
+        started = start(self.db, Submission(name, seeds, check(options), list(reset)), is_local=False)
+        self.crawl_id = started.crawl.id
+        if load:
+            self.do_jobs()
+        return started
+
+    def do_jobs(self):
+        parse(self.worker())
+
+    @property
+    def run(self):
+        return self.db.read(runs.latest, self.crawl_id)
+
+    @property
+    def rows(self):
+        return {row.url: row for chunk in scans.urls(self.db, self.crawl_id, 500) for row in chunk}
+
+    def offering(self, urls, depth):
+        worker = self.worker()
+        offering = Offering(worker, self.db.read(worker.view, self.run))
+        offering.link(urls, Offer("", depth=depth))
+        offering.prepare()
+        return offering
+
+    def write(self, work, lease=None):
+        """Run `work(ledger)` in a transaction that ends as a stage's does."""
+
+        def write(db):
+            result = work(ledger := Ledger(db, runs.latest(db, self.crawl_id)))
+            ledger.close()
+            return result
+
+        return (lease or self.db).write(write)
+
+    def offer(self, urls, depth=1):
+        self.write(self.offering(urls, depth).write)
+
+    def claim(self, lease, limit=8):
+        """The ids of the hosts that the lease was lent."""
+        crawl_ids = self.db.read(hosts.crawls_with_work, 0)
+        claimed = lease.write(lambda db: hosts.claim(db, lease.id, crawl_ids, limit, ())) if crawl_ids else []
+        return [host.id for host in claimed]
+
+    def take(self, lease, count=100):
+        """Lease up to `count` due pages of each site."""
+
+        def work(ledger):
+            found = ledger.db.rows("SELECT id FROM sites WHERE crawl_id = :id", id=self.crawl_id)
+            due = frontier.due(ledger.db, {site: count for (site,) in found}, pages=True, level=ledger.run.level)
+            moves = [(row, replace(row, state=State.FETCHING)) for row in due]
+            moved = frontier.move(ledger, moves, lease.id)
+            return [row for _, row in moves if row.ref in moved]
+
+        return self.write(work, lease)
+
+    def store(self, lease, rows):
+        """Commit leased pages as one segment that awaits its parse."""
+        fetched = [replace(row, state=State.FETCHED, attempts=row.attempts + 1) for row in rows]
+
+        def work(ledger):
+            frontier.move(ledger, zip(rows, fetched, strict=True))
+            batches.add(ledger, batches.Job.SEGMENT, [Entry(row, 0, 0, None, None) for row in fetched], "segment")
+
+        self.write(work, lease)
+
+    def finish(self, row, links=(), *, state=State.DONE, status=200, reason=None, lease=None):
+        """Commit a page's outcome with its links. Gives whether the outcome was accepted."""
+        offering = self.offering(links, None if row.depth is None else row.depth + 1)
+        after = replace(row, state=state, status=status, reason=reason, attempts=row.attempts + 1)
+        return row.ref in self.write(lambda ledger: offering.write(ledger, [(row, after)]), lease)
+
+    def give_up(self, origin):
+        site = self.db.read(sites.find, self.crawl_id, [origin])[origin]
+        self.write(lambda ledger: ledger.edit_site(site, blocked="it could not be reached"))
+
+    def counts(self):
+        """The run's counters by state, after checking them against its rows and its tallies."""
+        run = self.run
+        counts = +Counter({state.word: getattr(run, state.word) for state in State})
+        assert counts == Counter(row.state.word for row in self.rows.values() if row.run == run.number)
+        assert sum(self.db.read(runs.tallies, run.id).values()) == run.done + run.failed + run.skipped
+        return counts

@@ -1,0 +1,80 @@
+"""Statements that are quick on a small table and take seconds on a big one. Each is explained as it is really run."""
+
+import re
+from typing import NamedTuple
+
+import pytest
+
+from crawler.models import frontier, sites
+from crawler.models.session import Session
+from crawler.stages.holding import end_lease
+from tests.contract.rig import SITE, pages
+
+BIG_TABLES = ("urls", "sites", "hosts")
+
+
+class Step(NamedTuple):
+    table: str  # Or "sort".
+    index: str | None = None
+    condition: str = ""  # Empty if it reads the whole table or index.
+
+
+def postgres_steps(node):
+    if "Scan" in node["Node Type"] and "Relation Name" in node:
+        yield Step(node["Relation Name"], node.get("Index Name"), node.get("Index Cond", ""))
+    elif "Sort" in node["Node Type"]:
+        yield Step("sort")
+    for child in node.get("Plans", ()):
+        yield from postgres_steps(child)
+
+
+def sqlite_steps(rows):
+    for *_, line in rows:
+        if found := re.match(r"(?:SCAN|SEARCH) (\w+)(?: USING (?:COVERING )?INDEX (\w+))?[^(]*(.*)", line):
+            yield Step(found[1], found[2], "" if "AUTOMATIC" in line else found[3])
+        elif "TEMP B-TREE" in line:
+            yield Step("sort")
+
+
+def plan_of(action):
+    steps, run = [], Session._run
+
+    def explain_and_run(db, sql, arguments):
+        if db.postgres:
+            steps.extend(postgres_steps(run(db, f"EXPLAIN (FORMAT JSON) {sql}", arguments)[0][0][0]["Plan"]))
+        else:
+            steps.extend(sqlite_steps(run(db, f"EXPLAIN QUERY PLAN {sql}", arguments)))
+        return run(db, sql, arguments)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Session, "_run", explain_and_run)
+        action()
+    return steps
+
+
+def check(steps, *indexes):
+    assert set(indexes) <= {step.index for step in steps}
+    assert [step for step in steps if step.table in BIG_TABLES and not step.condition] == []
+    # By primary key, a URL is found by site and key. The site alone may have millions.
+    by_key = [step for step in steps if step.table == "urls" and step.index in (None, "urls_pkey")]
+    assert [step for step in by_key if "key" not in step.condition] == []
+
+
+def test_the_queues_statements_use_their_indexes(rig):
+    rig.start(f"{SITE}/", *(f"https://h{number}.test/" for number in range(100)))
+    rig.offer(pages(5000))  # With far fewer, Postgres finds it cheaper to read them all.
+    lease, site = rig.lease(), rig.db.read(sites.find, rig.crawl_id, [SITE])[SITE]
+
+    check(plan_of(lambda: rig.claim(lease)), "sites_due")
+
+    for is_page, index in ((True, "urls_pages"), (False, "urls_chores")):
+        steps = plan_of(lambda is_page=is_page: rig.db.read(frontier.due, {site: 20}, pages=is_page))
+        check(steps, index)
+        assert Step("sort") not in steps
+
+    check(plan_of(lambda: rig.db.write(sites.schedule, {site: 0}, 0)), "urls_pages", "urls_chores")
+
+    rows = []
+    check(plan_of(lambda: rows.extend(rig.take(lease, 20))), "urls_pages")
+    check(plan_of(lambda: rig.finish(rows[0], pages(1010)[990:])))
+    check(plan_of(lambda: end_lease(rig.db, lease.id, lost=True)), "urls_leased", "hosts_leased")
