@@ -30,6 +30,7 @@ class _Handle:
     def __init__(self, pool: "Pool") -> None:
         self.pool, self.started, self.has_cookies = pool, 0.0, False
         self.profile: Profile | None = None
+        self.given_cookies: set[bytes] = set()  # Their names.
         self.curl = pycurl.Curl()
         for option, value in (
             (pycurl.SHARE, pool.share),
@@ -54,8 +55,9 @@ class _Handle:
         self.curl.setopt(pycurl.URL, request.url)
         if self.has_cookies:
             self.curl.setopt(pycurl.COOKIELIST, "ALL")
-        for line in request.cookies:
-            self.curl.setopt(pycurl.COOKIELIST, line.encode("latin-1"))
+        for line in (each.encode("latin-1") for each in request.cookies):
+            if self.given_cookies.isdisjoint(line.split(b"\t")[5:6]):  # The user's value wins over the site's.
+                self.curl.setopt(pycurl.COOKIELIST, line)
         self.has_cookies = bool(request.cookies)
 
     def finish(self, code: int, message: str) -> Response:
@@ -68,17 +70,23 @@ class _Handle:
     def _configure(self, profile: Profile) -> None:
         self.profile, setopt = profile, self.curl.setopt
         setopt(pycurl.HTTPHEADER, list(profile.headers))
+        setopt(pycurl.COOKIE, profile.cookie or None)
+        self.given_cookies = {pair.partition(b"=")[0].strip() for pair in profile.cookie.split(b";") if pair}
         setopt(pycurl.USERPWD, profile.auth)
         setopt(pycurl.PROXY, profile.proxy)
         setopt(pycurl.TIMEOUT_MS, min(max(int(profile.timeout * 1000), 1), 2**31 - 1))
-        setopt(pycurl.SSL_VERIFYPEER, int(profile.verify_tls))
-        setopt(pycurl.SSL_VERIFYHOST, 2 * profile.verify_tls)
+        for option in (pycurl.SSL_VERIFYPEER, pycurl.PROXY_SSL_VERIFYPEER):
+            setopt(option, int(profile.verify_tls))
+        for option in (pycurl.SSL_VERIFYHOST, pycurl.PROXY_SSL_VERIFYHOST):
+            setopt(option, 2 * profile.verify_tls)
         # A wheel's libcurl looks for certificates where the machine that built it kept them.
-        setopt(pycurl.CAPATH, None)
+        for option in (pycurl.CAPATH, pycurl.PROXY_CAPATH):
+            setopt(option, None)
         for option in (pycurl.CAINFO, pycurl.PROXY_CAINFO):
             setopt(option, os.fsencode(os.environ.get("SSL_CERT_FILE") or certifi.where()))
         if profile.ca_pem:
-            setopt(pycurl.CAINFO_BLOB, profile.ca_pem.encode())
+            for option in (pycurl.CAINFO_BLOB, pycurl.PROXY_CAINFO_BLOB):
+                setopt(option, profile.ca_pem.encode())
 
 
 class Pool:

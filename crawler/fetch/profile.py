@@ -18,6 +18,7 @@ _DEFAULT_HEADERS = (
 
 class Profile(NamedTuple):
     headers: tuple[bytes, ...]
+    cookie: bytes  # A given Cookie header, apart so that the site's own cookies can join it.
     auth: bytes | None
     proxy: str
     timeout: float
@@ -31,11 +32,16 @@ def profile_for(origin: str, options: Options, ca_pem: str | None, *, trusted: b
     names = {line.partition(":")[0].lower() for line in given}
     usual = (f"User-Agent: {options.user_agent}", *_DEFAULT_HEADERS)
     lines = [line for line in usual if line.partition(":")[0].lower() not in names]
+    cookies = []
     for line in given:
         name, _, value = line.partition(": ")
-        lines.append(f"{name}: {reveal(value)}")
+        if name.lower() == "cookie":
+            cookies.append(reveal(value))
+        else:
+            lines.append(f"{name}: {reveal(value)}")
     return Profile(
         tuple(map(os.fsencode, lines)),
+        os.fsencode("; ".join(cookies)),
         os.fsencode(reveal(options.auth)) if trusted and options.auth else None,
         reveal(options.proxy) if options.proxy else _usual_proxy(origin),
         options.timeout,

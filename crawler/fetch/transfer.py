@@ -6,20 +6,21 @@ from typing import Any, NamedTuple
 
 import pycurl
 
+from crawler.core.headers import Headers
 from crawler.core.quantities import show_size
 from crawler.core.records import Response
+from crawler.core.settings import without_password
 from crawler.core.states import Kind
+from crawler.extract.codings import decode_body
 from crawler.fetch.profile import Profile
 from crawler.rules.addresses import Guard
 
 _ABORT = 0  # A callback that takes no bytes ends the transfer.
 _SMALL = 32_000  # Reading this much of an unwanted body costs less than a new connection.
-_TYPE = re.compile(rb"(?i)\ncontent-type:\s*([\w.+-]+/[\w.+-]+)")
-_LENGTH = re.compile(rb"(?i)\ncontent-length:\s*(\d{1,18})\s*\n")
-_CODED = re.compile(rb"(?i)\ncontent-encoding:")
-_SETS_COOKIE = re.compile(rb"(?i)\nset-cookie:")
-_TEXTUAL = (b"text/html", b"application/xhtml+xml", b"text/plain")
-_FILE_TYPES = re.compile(rb"(image|audio|video|font|model)/|application/(pdf|zip|gzip|json|vnd\.|msword|wasm)")
+_SNIFFED = 2048  # Decoded bytes in which a page must show itself.
+_LONGEST_BLOCK = 140_000  # zstd gives nothing until a whole block of up to 128 KB has come.
+_TEXTUAL = ("text/html", "application/xhtml+xml", "text/plain")
+_FILE_TYPES = re.compile(r"(image|audio|video|font|model)/|application/(pdf|zip|gzip|json|vnd\.|msword|wasm)")
 _FAULTS = {
     "dns": (6,),
     "proxy": (5, 97),
@@ -48,9 +49,11 @@ class Transfer:
         self.size = 0
         self._lines: list[bytes] = []
         self._chunks: list[bytes] = []
-        self._head, self._status = b"", 0
+        self._head, self._status, self._headers = b"", 0, Headers(b"")
+        self._length: int | None = None
         self._wanted: bool | None = True  # None: the first bytes will tell.
         self._is_connected = self._stopped = False
+        self._tunnel_status = 0
 
     def open_socket(self, address: Any) -> socket.socket | int:
         if not self.request.profile.proxy and not self.request.guard.permits(address.addr[0]):
@@ -72,6 +75,8 @@ class Transfer:
         return pycurl.PREREQFUNC_OK
 
     def header(self, line: bytes) -> int | None:
+        if not self._is_connected and (answer := re.match(rb"HTTP/\S+ (\d{3})", line)):
+            self._tunnel_status = int(answer[1])
         if self._status or not self._is_connected:  # A trailer, or a proxy's answer to CONNECT.
             return None
         if line not in (b"\r\n", b"\n"):
@@ -81,41 +86,56 @@ class Transfer:
         code = head.split(None, 2)[1:2]
         if not code or not code[0][:3].isdigit() or int(code[0][:3]) < 200:
             return None
-        self._head, self._status = head, int(code[0][:3])
-        length = int(found[1]) if (found := _LENGTH.search(head)) else None
+        self._head, self._status, self._headers = head, int(code[0][:3]), Headers(head)
+        length = self._headers.first("content-length") or ""
+        if re.fullmatch(r"[0-9]{1,18}", length) and not self._headers.all("transfer-encoding"):  # RFC 9112 section 6.3.
+            self._length = int(length)
         self._wanted = self._is_wanted()
-        if self._wanted is False:
-            self._stopped = length > _SMALL if length is not None else self._status < 300
-        elif self._wanted and length and length > self.request.limit and self.request.kind != Kind.ROBOTS:
-            self.size, self._stopped = length, True
+        self._stopped = self._has_had_enough()
         return _ABORT if self._stopped else None
 
     def write(self, chunk: bytes) -> int | None:
-        if self._wanted is None:
-            self._wanted = bool(_CODED.search(self._head)) or chunk.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1] in b"<"
-            if not self._wanted and not _TYPE.search(self._head):
-                self._wanted = b"\0" not in chunk and not chunk.startswith(b"%PDF")
         self.size += len(chunk)
-        if self._wanted:
+        if self._wanted is not False:
             self._chunks.append(chunk)
-        self._stopped = self.size > (self.request.limit if self._wanted else _SMALL)
+        if self._wanted is None:
+            self._wanted = self._sniff()
+        self._stopped = self._has_had_enough()
         return _ABORT if self._stopped else None
+
+    def _has_had_enough(self) -> bool:
+        if self._wanted is False:
+            is_open_ended = self._length is None and self._status < 300
+            return is_open_ended or max(self.size, self._length or 0) > _SMALL
+        if self._wanted and self.request.kind != Kind.ROBOTS:  # The start of a long robots.txt still counts.
+            return max(self.size, self._length or 0) > self.request.limit
+        return self.size > self.request.limit
 
     def _is_wanted(self) -> bool | None:
         if 300 <= self._status < 400:
             return False
-        if self.request.kind != Kind.PAGE:
+        if self.request.kind != Kind.PAGE or (media_type := self._headers.media_type) in _TEXTUAL:
             return True
-        media_type = found[1].lower() if (found := _TYPE.search(self._head)) else b""
-        if media_type in _TEXTUAL:
-            return True
-        return False if _FILE_TYPES.match(media_type) else None
+        return False if _FILE_TYPES.match(media_type or "") else None
+
+    def _sniff(self) -> bool | None:
+        """Whether a body of a doubtful type may be a page, or None if too little has come to tell."""
+        sent, codings = b"".join(self._chunks), ",".join(self._headers.all("content-encoding"))
+        start = decode_body(sent, codings, _SNIFFED).body if codings else sent[:_SNIFFED]
+        if not (first := start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]):
+            if len(start) < _SNIFFED and self.size < _LONGEST_BLOCK and len(self._chunks) < 100:
+                return None
+            return bool(start) and b"\0" not in start
+        is_untyped_text = not self._headers.media_type and b"\0" not in start and not start.startswith(b"%PDF")
+        return first == b"<" or is_untyped_text
 
     @property
     def sets_cookies(self) -> bool:
-        return bool(_SETS_COOKIE.search(self._head))
+        return bool(self._headers.all("set-cookie"))
 
     def response(self, code: int, message: str, elapsed: float, cookies: list[str] | None) -> Response:
+        if self.request.profile.proxy and (refusal := self._proxy_refusal(code)):
+            return Response(None, fault="proxy", detail=f"the proxy answered HTTP {refusal}", elapsed=elapsed)
         fault, detail = self._fault(code, message)
         # Any status but success is a whole answer by itself, whatever became of its body.
         abandoned = self._wanted is False or (fault is not None and self._status >= 300)
@@ -125,13 +145,27 @@ class Transfer:
         status = self._status or None
         return Response(status, self._head, body, abandoned, fault, detail, self.address, elapsed, cookies)
 
+    def _proxy_refusal(self, code: int) -> int | None:
+        """The status, if the answer was the proxy's own and says nothing of the site."""
+        if code and not self._is_connected and self._tunnel_status >= 300:
+            return self._tunnel_status
+        return 407 if self._status == 407 else None
+
+    def _ended_by_closing(self, code: int, message: str) -> bool:
+        """Like a browser, accept a body of no stated length from a server that ends TLS without close_notify."""
+        if code != pycurl.E_RECV_ERROR or not re.search(r"(?i)unexpected (tls )?eof", message):
+            return False
+        return self._head.startswith(b"HTTP/1") and self._length is None and not self._headers.all("transfer-encoding")
+
     def _fault(self, code: int, message: str) -> tuple[str | None, str | None]:
         if self._stopped and self.request.kind != Kind.ROBOTS:
             return "too_large", f"it is larger than {show_size(self.request.limit)}"
-        if self._stopped or (not code and self._status):
+        if self._stopped or (not code and self._status) or self._ended_by_closing(code, message):
             return None, None
         if self.refused and not self.address:
             return "private", f"{self.refused} is not a public address"
         fault = next((name for name, codes in _FAULTS.items() if code in codes), "protocol")
         hint = "; see --ca-file and --no-verify-tls" if code == 60 else ""
+        if message.startswith("Unsupported proxy"):  # libcurl would quote it, password and all.
+            return "proxy", f"the proxy {without_password(self.request.profile.proxy)} is not a usable URL"
         return fault, (message[:300] or "the answer was not HTTP") + hint
