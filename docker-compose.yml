@@ -133,7 +133,7 @@ services:
     image: chrislusf/seaweedfs:4.18
     profiles: [s3]
     restart: unless-stopped
-    command: server -dir=/data -s3 -s3.port=8333 -master.volumeSizeLimitMB=1024 -volume.max=0
+    command: server -dir=/data -s3 -s3.port=8333 -master.volumeSizeLimitMB=1024 -volume.max=0 -master.telemetry=false
     environment:
       AWS_ACCESS_KEY_ID: ${S3_ACCESS_KEY:-crawler}
       AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:-crawler-secret}

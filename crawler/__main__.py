@@ -1,3 +1,16 @@
-from crawler.cli.main import main
+"""The entry point. Loading takes long enough to be interrupted, which should not print a traceback."""
 
-main()
+import sys
+
+
+def main() -> None:
+    try:
+        from crawler.cli import main as commands
+
+        commands.main()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,6 +1,7 @@
 """Pause, resume, cancel, retry, release and delete crawls."""
 
 import re
+import time
 from collections.abc import Iterable
 
 from crawler.api.crawling import Observer, run
@@ -9,7 +10,7 @@ from crawler.core.errors import UsageError
 from crawler.core.options import check
 from crawler.core.records import Row
 from crawler.core.states import LIVE, RunState, State
-from crawler.models import frontier, patterns, runs, scans
+from crawler.models import frontier, hosts, patterns, runs, scans
 from crawler.models.ledger import Ledger
 from crawler.models.session import Session
 from crawler.reports.status import Status, status_of
@@ -17,6 +18,8 @@ from crawler.rules.merging import requeued
 from crawler.stages.context import find_store
 from crawler.stages.submission import Submission
 from crawler.store.base import crawl_folder
+
+_LETTING_GO = 50
 
 
 def pause(name: str | None = None, *, data: Data = None) -> Status:
@@ -92,6 +95,10 @@ def delete(name: str, *, data: Data = None) -> None:
         store = find_store(found.settings, found.database)
         # Workers can commit nothing more after this, and a delete that is interrupted can be run again.
         found.database.write(runs.change, found.run.id, state=RunState.CANCELLED.value, latest=False)
+        for _ in range(_LETTING_GO):  # A fetcher may be about to store one more segment.
+            if not found.database.read(hosts.any_held, found.crawl.id):
+                break
+            time.sleep(0.1)
         store.delete(crawl_folder(found.crawl.uid))
         found.database.write(scans.delete, found.crawl.id)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from crawler.core import logs
 from crawler.core.errors import UsageError
 from crawler.core.settings import Settings
+from crawler.local.lock import RunnerLock
 from crawler.local.runner import Runner
 from crawler.stages.submission import Submission, submit
 
@@ -21,6 +22,9 @@ class Observer:
 
     def started(self, submission: Submission, started: "Started", *, is_following: bool) -> None:
         """`is_following`: the work is done by the cluster, or by another command on this machine."""
+
+    def took_over(self) -> None:
+        """The command that was doing the work has gone, and this one does it now."""
 
     def progress(self, status: "Status") -> None:
         pass
@@ -40,8 +44,9 @@ def crawl(
 def run(settings: Settings, submission: Submission, observer: Observer | None, *, reopen: bool = False) -> "Status":
     runner = None if settings.redis_url else Runner(settings, submission.name, submission.processes)
     try:
-        is_ours = bool(runner and runner.prepare())
-        if is_ours and submission.detach:
+        if runner and not submission.detach:
+            runner.prepare()
+        elif runner and not RunnerLock(settings, submission.name).is_held():
             raise UsageError("--detach needs workers to leave the crawl with. Set CRAWLER_REDIS_URL, or leave it out.")
         if not submission.options.get("keep_bodies", True):
             logs.about(
@@ -51,7 +56,7 @@ def run(settings: Settings, submission: Submission, observer: Observer | None, *
             )
         from crawler.api.following import start_and_follow  # Loaded while the runner's processes load too.
 
-        return start_and_follow(settings, submission, runner, observer or Observer(), is_ours=is_ours, reopen=reopen)
+        return start_and_follow(settings, submission, runner, observer or Observer(), reopen=reopen)
     finally:
         if runner:
             runner.stop()

@@ -27,25 +27,15 @@ _OUTAGE = 60.0
 
 
 def start_and_follow(
-    settings: Settings,
-    submission: Submission,
-    runner: Runner | None,
-    observer: "Observer",
-    *,
-    is_ours: bool,
-    reopen: bool,
+    settings: Settings, submission: Submission, runner: Runner | None, observer: "Observer", *, reopen: bool
 ) -> Status:
     with closing(open_database(settings)) as database:
         if runner:
             find_store(settings, database)
-            started = start(database, submission, is_local=True, reopen=reopen)
+            started = start(database, submission, is_local=True, reopen=reopen, unattended=runner.is_ours)
         else:
             started = _start_on_cluster(settings, database, submission, reopen)
-        observer.started(
-            submission,
-            started._replace(how="resumed") if is_ours and started.how == "joined" else started,
-            is_following=not is_ours,
-        )
+        observer.started(submission, started, is_following=not (runner and runner.is_ours))
         run = started.run if submission.detach else _follow(settings, database, started, runner, observer)
         return database.read(status_of, settings, started.crawl, run)
 
@@ -67,6 +57,8 @@ def _follow(
     reported_at = running_at = answered_at = time.monotonic()
     while True:
         if runner:
+            if not runner.is_ours and runner.prepare():
+                observer.took_over()
             runner.serve(started.crawl.id)
         now = time.monotonic()
         try:

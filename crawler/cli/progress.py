@@ -39,6 +39,9 @@ class Progress(Observer):
         if seed and "scope" not in started.crawl.options and folder_of(seed) != origin_of(seed) + "/":
             say(f"This covers all of {origin_of(seed)}. To stay under {folder_of(seed)}, add --scope prefix.")
 
+    def took_over(self) -> None:
+        self.is_following = False
+
     def progress(self, status: "Status") -> None:
         from crawler.stages.upkeep import worker_hint
 

@@ -23,7 +23,7 @@ commands = typer.Typer()
 @commands.command()
 @with_options
 def crawl(
-    urls: Annotated[list[str] | None, typer.Argument(metavar="URL...", help="The seeds.")] = None,
+    urls: Annotated[list[str] | None, typer.Argument(metavar="URL", help="The seeds.")] = None,
     *,
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="The default is the first seed's host.")

@@ -50,6 +50,12 @@ def _auth(text: str) -> str:
     return text
 
 
+def _rate(rate: float) -> float:
+    if 0 < rate < 1e-6:
+        raise ValueError("it should be 0 for no limit, or at least 0.000001")
+    return rate
+
+
 def _proxy(text: str) -> str:
     if not re.fullmatch(r"env:\w+|((https?|socks[45]|socks4a|socks5h)://)?[^/\s]+/?", text):
         raise ValueError("write it as http://HOST:PORT, socks5://HOST:PORT or env:NAME")
@@ -71,6 +77,7 @@ Duration = Annotated[float, Field(gt=0, le=_YEAR), BeforeValidator(_duration)]
 Size = Annotated[
     int, Field(gt=0, lt=2**62), BeforeValidator(lambda value: parse_size(value) if isinstance(value, str) else value)
 ]
+Rate = Annotated[float, AfterValidator(_rate)]
 Count = Annotated[int, Field(gt=0, lt=2**31)]
 
 
@@ -98,9 +105,9 @@ class Options(BaseModel):
     max_time: Duration | None = _option(None, "Budgets", "TIME", "End the run after this long, such as 10m.")
     max_bytes: Size | None = _option(None, "Budgets", "SIZE", "End the run after downloading this much, such as 2GB.")
 
-    rate: float = _option(10, "Politeness", "R", "Requests a second to each host; 0 for no limit.", ge=0)
+    rate: Rate = _option(10, "Politeness", "R", "Requests a second to each host; 0 for no limit.", ge=0)
     host_concurrency: int = _option(2, "Politeness", "N", "Requests at once to each host.", ge=1, le=1000)
-    global_rate: float = _option(0, "Politeness", "R", "Requests a second in all; 0 for no limit.", ge=0)
+    global_rate: Rate = _option(0, "Politeness", "R", "Requests a second in all; 0 for no limit.", ge=0)
     global_burst: Count = _option(1, "Politeness", "N", "Requests that the global rate lets through at once.")
     concurrency: int = _option(256, "Politeness", "N", "Requests at once in each fetch process.", ge=1, le=10000)
     robots: bool = _option(True, "Politeness", "", "Obey robots.txt and nofollow. Turn off for your own site only.")

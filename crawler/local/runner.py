@@ -27,6 +27,10 @@ class Runner:
         self._crew: subprocess.Popen[bytes] | None = None
         self._is_serving, self._restarts = False, 0
 
+    @property
+    def is_ours(self) -> bool:
+        return self._crew is not None
+
     def prepare(self) -> bool:
         """Unless another runner has the crawl, start loading the workers, which takes as long as starting the run."""
         if self._crew is None and self._lock.acquire():
@@ -44,7 +48,7 @@ class Runner:
                 )
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        return self._crew is not None
+        return self.is_ours
 
     def serve(self, crawl_id: int) -> None:
         """Call this often. It takes over from a runner that has gone, and raises any fault that stopped the workers."""

@@ -105,20 +105,21 @@ def move(ledger: Ledger, changes: Iterable[tuple[Row, Row]], lease: int | None =
         UPDATE urls SET state = batch.state, due = batch.due, reason = batch.reason, status = batch.status,
             attempts = batch.attempts, spared = batch.spared, losses = batch.losses,
             lease_id = CASE WHEN batch.state = 1 THEN CAST(:lease AS bigint) END
-        FROM batch WHERE {_SAME} AND urls.state + 0 = batch.was AND urls.attempts = batch.token AND urls.run = :run
+        FROM batch WHERE {_SAME} AND urls.state + 0 = batch.was AND urls.attempts = batch.token AND urls.run = batch.run
         RETURNING urls.site_id, urls.key, urls.depth"""
     columns = f"""
-        {REF}, was int, token int, state int, due float8, reason text, status int, attempts int, spared int, losses int
+        {REF}, run int, was int,
+        token int, state int, due float8, reason text, status int, attempts int, spared int, losses int
     """
     rows = [
         (
-            *(ref.site, ref.key, int(before.state), before.attempts, int(after.state), after.due),
+            *(ref.site, ref.key, ledger.run.number, int(before.state), before.attempts, int(after.state), after.due),
             *(after.reason, after.status, after.attempts, after.spared, after.losses),
         )
         for ref, (before, after) in by_ref.items()
     ]
     moved = {}
-    for site, key, depth in ledger.db.bulk(sql, columns, sorted(rows), lease=lease, run=ledger.run.number):
+    for site, key, depth in ledger.db.bulk(sql, columns, sorted(rows), lease=lease):
         moved[ref := Ref(site, key)] = depth
         ledger.moved(*by_ref[ref])
     return moved

@@ -19,6 +19,7 @@ _FREE = """
     FROM sites WHERE sites.crawl_id = {crawl} AND sites.due IS NOT NULL AND sites.due <= :soon
     AND (SELECT lease_id IS NULL AND not_before <= :soon FROM hosts WHERE id = sites.host_id)
 """
+_RESERVED_AHEAD = 2.0
 SOON = 0.25  # A host is lent a little early, so that its next request can start on time.
 
 
@@ -32,7 +33,9 @@ class Host(Struct, frozen=True):
 
 def crawls_with_work(db: Session, only: int) -> list[int]:
     """Crawls with a host that nobody holds and that politeness allows to be asked now."""
-    sql = f"SELECT crawl_id FROM runs WHERE {_OPEN} AND EXISTS (SELECT 1 {_FREE.format(crawl='runs.crawl_id')})"
+    sql = f"""
+        SELECT crawl_id FROM runs WHERE {_OPEN}
+        AND (SELECT 1 {_FREE.format(crawl="runs.crawl_id")} ORDER BY sites.due LIMIT 1) IS NOT NULL"""
     return [row[0] for row in db.rows(sql, only=only, soon=db.now + SOON)]
 
 
@@ -66,6 +69,13 @@ def take_back(db: Session, lease: int) -> None:
     db.rows(sql, lease=lease, now=db.now)
 
 
+def any_held(db: Session, crawl_id: int) -> bool:
+    sql = """
+        SELECT 1 FROM hosts WHERE lease_id IS NOT NULL
+        AND EXISTS (SELECT 1 FROM sites WHERE host_id = hosts.id AND crawl_id = :id) LIMIT 1"""
+    return bool(db.rows(sql, id=crawl_id))
+
+
 def end_cooldowns(db: Session, crawl_id: int) -> None:
     """Whoever resumes a crawl is saying that its sites are worth a try. A Retry-After still stands."""
     sql = """
@@ -87,8 +97,13 @@ def global_limit(db: Session) -> tuple[float, int] | None:
 
 
 def reserve_starts(db: Session, count: int, rate: float, burst: int) -> list[float]:
-    """Start times under the global rate (the generic cell rate algorithm). No two fetchers get the same one."""
+    """Up to `count` start times under the global rate (the generic cell rate algorithm), which no other fetcher gets.
+
+    None is given far ahead, so that a changed rate takes effect at once.
+    """
     db.rows("INSERT INTO pace VALUES ('global', 0) ON CONFLICT DO NOTHING")
-    first = max(db.value("SELECT next_at FROM pace WHERE name = 'global' FOR UPDATE"), db.now - (burst - 1) / rate)
-    db.rows("UPDATE pace SET next_at = :at WHERE name = 'global'", at=first + count / rate)
-    return [max(first + number / rate, db.now) for number in range(count)]
+    last = db.value("SELECT last_at FROM pace WHERE name = 'global' FOR UPDATE")
+    first = max(last + 1 / rate, db.now - (burst - 1) / rate)
+    if starts := [at for number in range(count) if (at := first + number / rate) <= db.now + _RESERVED_AHEAD]:
+        db.rows("UPDATE pace SET last_at = :at WHERE name = 'global'", at=starts[-1])
+    return [max(at, db.now) for at in starts]

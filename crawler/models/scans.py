@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from crawler.core.records import Row
 from crawler.core.states import Kind, State
+from crawler.models import runs
 from crawler.models.database import Database
 from crawler.models.frontier import COLUMNS, row_from
 from crawler.models.runs import Run
@@ -45,11 +46,10 @@ def retire(db: Session, run: Run) -> None:
     # The first two can use an index, and the last is seldom needed.
     for unfinished in ["state = 0 AND kind = 0", "state = 0 AND kind > 0"] + ["state IN (1, 2)"] * bool(run.under_way):
         db.rows(sql + unfinished, id=run.crawl_id, skipped=State.SKIPPED.value)
-    sql = """
-        UPDATE runs SET skipped = skipped + queued + fetching + fetched,
-            queued = 0, fetching = 0, fetched = 0, chores = 0
-        WHERE id = :id"""
-    db.rows(sql, id=run.id)
+    if now := runs.count(db, run.id, {}, {}):
+        left = {name: -getattr(now, name) for name in ("queued", "fetching", "fetched")}
+        total = -sum(left.values())
+        runs.count(db, run.id, {**left, "skipped": total, "chores": -now.chores}, {"skipped:unreached": total})
 
 
 def delete(db: Session, crawl_id: int) -> None:

@@ -255,5 +255,5 @@ _table(
     key=("run_id", "pattern"),
 )
 
-# One row: the earliest start time that the global rate has not given away.
-_table("pace", _required("name", Text), _required("next_at", Double), key=("name",))
+# One row: the last start time that the global rate gave away.
+_table("pace", _required("name", Text), _required("last_at", Double), key=("name",))

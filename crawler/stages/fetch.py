@@ -63,7 +63,7 @@ class _Fetcher:
         self._outboxes: dict[View, Outbox] = {}
         self._starts: deque[float] = deque()  # Reserved under the global rate.
         self._concurrency = 256
-        self._look_at = self._claim_at = self._saved_at = self._stalled_at = 0.0
+        self._look_at = self._claim_at = self._saved_at = self._stalled_at = self._reserve_at = 0.0
         self._urgent = self._crowded = False
         self._outage_since: float | None = None
         self._held_by: str | None = None
@@ -195,7 +195,7 @@ class _Fetcher:
                     return wake_at
                 elif (limit := self._lending.global_limit) and not self._take_start(now):
                     self._held_by = f"--global-rate {limit[0]:g}"
-                    return min(wake_at, self._starts[0] if self._starts else now)
+                    return min(wake_at, self._starts[0] if self._starts else self._reserve_at)
                 else:
                     self._start(lane, now)
                     started.append(seat)
@@ -252,7 +252,9 @@ class _Fetcher:
             backoff.judge_probe(attempt, lane.health, seat.pace, lane.view.policy)
         if lane.health.blocked and not was_blocked and not self._context.only:  # One machine has its summary.
             logs.about(lane.view.crawl.name, logging.WARNING, f"{lane.site.origin} was given up: {lane.health.blocked}")
-        if lane.health.blocked or seat.pace.not_before > rested_until:
+        run = lane.view.run
+        is_spent = run.max_bytes and run.bytes + outbox.downloaded >= run.max_bytes
+        if is_spent or lane.health.blocked or seat.pace.not_before > rested_until:
             self._urgent, self._look_at = True, 0
 
     def _outbox(self, lane: Lane, now: float) -> Outbox:
@@ -283,11 +285,12 @@ class _Fetcher:
         self._urgent = False
 
     def _reserve_starts(self, now: float) -> None:
-        if (limit := self._lending.global_limit) and not self._starts:
+        if (limit := self._lending.global_limit) and not self._starts and now >= self._reserve_at:
             seats = [seat for seat in self._lending.seats.values() if seat.next_lane() and seat.next_start <= now]
             waiting = sum(len(lane.rows) for seat in seats for lane in seat.lanes)
             if count := min(waiting, max(int(limit[0] * _TICK), limit[1])):
                 self._starts.extend(self._context.db.write(hosts.reserve_starts, count, *limit))
+                self._reserve_at = 0 if self._starts else now + _TICK
 
     def _take_start(self, now: float) -> bool:
         """A start that is used late would bunch up with the next, so it is forfeited."""

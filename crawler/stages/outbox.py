@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from crawler.core.errors import LeaseLostError
 from crawler.core.records import Entry, Ref, Response, Row
 from crawler.core.states import State
 from crawler.models import batches, cookies, frontier, hosts, pages
@@ -9,6 +10,7 @@ from crawler.models.batches import Job
 from crawler.models.hosts import Host
 from crawler.models.ledger import Ledger
 from crawler.models.pages import Failure
+from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.rules import jars
 from crawler.rules.backoff import Action, Verdict, describe, failure_of
@@ -37,12 +39,12 @@ class Outbox:
         self._entries: list[Entry] = []
         self._failures: list[Failure] = []
         self._requeue: list[Ref] = []
-        self._downloaded = 0
+        self.downloaded = 0
         self._segment: str | None = None
 
     def add(self, lane: Lane, row: Row, response: Response, verdict: Verdict, now: float) -> None:
         reason, attempts = failure_of(response), min(row.attempts + 1, 30_000)
-        self._downloaded += (size := len(response.head) + len(response.body))
+        self.downloaded += (size := len(response.head) + len(response.body))
         self._requeue += verdict.requeue
         if verdict.action != Action.KEEP:
             failure = (response.status, reason or "refused", describe(response))
@@ -80,7 +82,7 @@ class Outbox:
 
     def commit(self, context: Context, paces: list[Host]) -> int:
         """Gives the number of answers stored. After a fault it can be called again."""
-        if self._entries and not self._segment:
+        if is_first_try := bool(self._entries and not self._segment):
             name = segment_name(self.view.crawl.uid, self.view.run.number, context.db.now())
             context.store.put(name, b"".join(self._records))
             self._segment = name
@@ -98,9 +100,14 @@ class Outbox:
             cookies.save(db, self.view.crawl.id, self.cookies)
             hosts.save(db, self._lease.id, paces)
             save_health(ledger, (lane for lane in self.lanes if lane.open))
-            ledger.counters.update(bytes=self._downloaded, stored=self.size * bool(entries))
+            ledger.counters.update(bytes=self.downloaded, stored=self.size * bool(entries))
             if not ledger.close().has_cookies and self.cookies:
                 cookies.announce(db, ledger.run.id)
             return len(entries)
 
-        return self._lease.write(write)
+        try:
+            return self._lease.write(write)
+        except (RunOverError, LeaseLostError):
+            if is_first_try and self._segment:  # Nothing can point to it. After an outage, something might.
+                context.store.remove(self._segment)
+            raise

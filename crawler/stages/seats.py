@@ -108,13 +108,15 @@ class Seat:
 
     def record(self, now: float, otherwise: str | None, *, releasing: bool = False) -> Host:
         """The host's row. `otherwise` is what holds back the whole fetcher, if anything does."""
-        waiting = otherwise
+        waiting, has_rows = otherwise, any(lane.rows for lane in self.lanes)
         if self.pace.not_before > now:
             waiting = self.pace.cause
-        elif self.active >= self.slots and any(lane.rows for lane in self.lanes):
+        elif has_rows and self.active >= self.slots and self.next_start < now - self.interval:
             waiting = f"--host-concurrency {self.slots}"
-        elif self.next_start > now and any(lane.rows or lane.site.due for lane in self.lanes):
+        elif (releasing or (has_rows and not otherwise)) and (self.interval or self.pace.gap):
             waiting = self._limit if self.interval >= self.pace.gap else "a gap after HTTP 429 or 503"
+        elif not has_rows and any(lane.health.failures for lane in self.lanes):
+            waiting = "a retry"
         # Once released, the host is not worth lending before its next start.
         not_before = self.next_start if releasing else self.pace.not_before
         if releasing and not_before <= now + 1:

@@ -32,18 +32,25 @@ class Started(NamedTuple):
     inherited: dict[str, Any]  # Secrets are masked.
 
 
-def start(database: Database, submission: Submission, *, is_local: bool, reopen: bool = False) -> Started:
-    """With `reopen`, the latest run goes on whatever its state. The caller wakes the parse stage afterwards."""
+def start(
+    database: Database, submission: Submission, *, is_local: bool, reopen: bool = False, unattended: bool = False
+) -> Started:
+    """The caller wakes the parse stage afterwards.
+
+    With `reopen`, the latest run goes on whatever its state. `unattended` says that the crawl has no local runner.
+    """
     crawl = database.read(crawls.named, submission.name)
     for urls in chunks(submission.seeds):
         crawl = crawl or database.write(crawls.ensure, submission.name)
         database.write(crawls.add_seeds, crawl.id, urls)
     if not crawl:
         raise UsageError(f"There is no crawl named {submission.name!r} yet, so give a URL to start it from.")
-    return database.write(_start, crawl.id, submission, is_local, reopen)
+    return database.write(_start, crawl.id, submission, is_local, reopen, unattended)
 
 
-def _start(db: Session, crawl_id: int, submission: Submission, is_local: bool, reopen: bool) -> Started:
+def _start(
+    db: Session, crawl_id: int, submission: Submission, is_local: bool, reopen: bool, unattended: bool
+) -> Started:
     if not (before := crawls.get(db, crawl_id, lock=True)):
         raise UsageError(f"The crawl {submission.name!r} was deleted while it was being started.")
     given, last = submission.options, runs.latest(db, crawl_id)
@@ -60,12 +67,14 @@ def _start(db: Session, crawl_id: int, submission: Submission, is_local: bool, r
 
     budgets = {name: given.get(name) for name in BUDGETS}
     if last and _continues(db, last, budgets, reopen):
-        run, how = last, "joined" if last.state == RunState.RUNNING else "resumed"
+        is_live = last.state == RunState.RUNNING and not (last.is_local and unattended)
+        run, how = last, "joined" if is_live else "resumed"
         if last.state != RunState.LIMITED:  # A run keeps its budgets, unless they are what ended it.
             kept = {name: getattr(last, name) for name in BUDGETS if name not in (*submission.reset, *given)}
             budgets, inherited = budgets | kept, inherited | {name: value for name, value in kept.items() if value}
         sites.unblock(db, crawl_id)
-        hosts.end_cooldowns(db, crawl_id)
+        if reopen or not is_live:
+            hosts.end_cooldowns(db, crawl_id)
         if not options.robots:
             sites.stop_awaiting_robots(db, crawl_id)
     else:

@@ -9,7 +9,7 @@ from crawler.core.settings import Settings
 from crawler.models.schema import open_database
 from crawler.stages.context import Context
 from crawler.stages.watchdog import watchdog
-from crawler.tasks.celery_app import redis_bus
+from crawler.tasks.celery_app import app, redis_bus
 
 TURN = 10.0
 FAMILY = f"{socket.gethostname()}/{os.urandom(6).hex()}/"  # Begins the name of each lease in this worker.
@@ -25,14 +25,15 @@ def stop_all() -> None:
 
 def context() -> Context:
     if getattr(_local, "pid", None) != os.getpid():
-        settings = Settings.load()
+        # A process that serves both queues may be waiting for work that only it can make.
+        settings, linger = Settings.load(), 0.5 if len(app.amqp.queues.consume_from) == 1 else 0.02
         made = Context(
             settings,
             open_database(settings),
             redis_bus(settings),
             f"{FAMILY}{os.getpid()}/",
             turn=TURN,
-            linger=0.5,
+            linger=linger,
             grace=30,
         )
         made.stopping = lambda: bool(_stopping[0]) or (os.getpid() != _PARENT and os.getppid() != _PARENT)

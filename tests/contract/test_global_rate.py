@@ -11,7 +11,7 @@ def test_racing_fetchers_get_evenly_spaced_starts(rig):
     reserved = race(6, lambda _: rig.db.write(hosts.reserve_starts, 5, 10, 1))
     starts = sorted(start for each in reserved for start in each)
     assert starts[0] == 1000
-    assert [later - earlier for earlier, later in pairwise(starts)] == pytest.approx([0.1] * 29)
+    assert [later - earlier for earlier, later in pairwise(starts)] == pytest.approx([0.1] * 20)  # Two seconds ahead.
 
 
 def test_idle_time_earns_no_more_than_the_burst(rig):
@@ -28,3 +28,9 @@ def test_the_strictest_running_crawl_sets_the_rate(rig):
     assert rig.db.read(hosts.global_limit) == (2, 3)
     rig.finish(*rig.take(rig.lease()))
     assert rig.db.read(hosts.global_limit) == (50, 5)
+
+
+def test_a_raised_global_rate_takes_effect_at_once(rig):
+    rig.db.now = lambda: 1000.0
+    rig.db.write(hosts.reserve_starts, 1, 0.001, 1)
+    assert rig.db.write(hosts.reserve_starts, 1, 100, 1)[0] < 1001

@@ -140,3 +140,13 @@ def take_again_until_given(rig):
     while not (taken := take_batches(rig, lease)) and rig.db.read(batches.any_waiting, 0):
         pass
     return taken
+
+
+def test_joining_a_live_run_does_not_end_a_cooldown(rig):
+    rig.start(f"{SITE}/")
+    [host] = rig.claim(lease := rig.lease())
+    resting = hosts.Host(host, rig.db.now(), rig.db.now() + 600, 1, "a cooldown (HTTP 429)")
+    lease.write(lambda db: hosts.save(db, lease.id, [resting], release=True))
+    rig.offer(pages(1))
+    assert rig.start(f"{SITE}/new").how == "joined"
+    assert rig.claim(rig.lease()) == []

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from crawler.models import frontier, sites
+from crawler.models import frontier, hosts, sites
 from crawler.models.session import Session
 from crawler.stages.holding import end_lease
 from tests.contract.rig import SITE, pages
@@ -62,7 +62,7 @@ def check(steps, *indexes):
 
 def test_the_queues_statements_use_their_indexes(rig):
     rig.start(f"{SITE}/", *(f"https://h{number}.test/" for number in range(100)))
-    rig.offer(pages(5000))  # With far fewer, Postgres finds it cheaper to read them all.
+    rig.offer(pages(5000))
     lease, site = rig.lease(), rig.db.read(sites.find, rig.crawl_id, [SITE])[SITE]
 
     check(plan_of(lambda: rig.claim(lease)), "sites_due")
@@ -78,3 +78,17 @@ def test_the_queues_statements_use_their_indexes(rig):
     check(plan_of(lambda: rows.extend(rig.take(lease, 20))), "urls_pages")
     check(plan_of(lambda: rig.finish(rows[0], pages(1010)[990:])))
     check(plan_of(lambda: end_lease(rig.db, lease.id, lost=True)), "urls_leased", "hosts_leased")
+
+
+def test_looking_for_work_uses_sites_due_after_analyze(rig):
+    rig.start(*(f"https://h{number}.test/" for number in range(100)))
+    if rig.db.postgres:
+        rig.db.write(lambda db: db.rows("ANALYZE"))
+    check(plan_of(lambda: rig.db.read(hosts.crawls_with_work, 0)), "sites_due")
+
+
+def test_moving_urls_never_reads_the_whole_table(rig):
+    rig.start(f"{SITE}/", *(f"https://h{number}.test/" for number in range(100)))
+    rig.offer(pages(1000))
+    lease = rig.lease()
+    check(plan_of(lambda: rig.take(lease, 20)), "urls_pages")

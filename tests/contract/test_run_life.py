@@ -149,3 +149,12 @@ def test_deleting_a_crawl_leaves_the_others_whole(rig):
     left = {"crawls": 1, "runs": 1, "sites": 1, "seeds": 2, "urls": 2, "tallies": 0}
     assert {table: rig.db.query(f"SELECT count(*) FROM {table}")[0][0] for table in left} == left
     assert rig.counts() == {"queued": 2}
+
+
+def test_a_retired_runs_tallies_add_up(rig):
+    rig.start(f"{SITE}/", max_pages=1)
+    rig.finish(*rig.take(rig.lease()), pages(3))
+    old = rig.run.id
+    rig.start(max_pages=1)
+    run = rig.db.read(runs.get, old)
+    assert sum(rig.db.read(runs.tallies, old).values()) == run.done + run.failed + run.skipped

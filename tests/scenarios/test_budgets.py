@@ -51,3 +51,11 @@ def test_max_bytes_ends_the_run_once_that_much_has_come(laptop, serve):
     assert status["state"] == "limited"
     assert status["bytes"] >= 200_000
     assert status["counts"]["done"] == len(site.paths)
+
+
+def test_max_bytes_ends_the_run_soon_after_the_budget(laptop, serve):
+    paths = [f"/{words(number, 1)}" for number in range(300)]
+    body = page(text=words("long", 7000))
+    site = serve({"/": page(*paths), "*": lambda hit: body + words(hit.path)})
+
+    assert 200_000 <= laptop.crawl(site.url, "--max-bytes", "200KB")["bytes"] < 600_000

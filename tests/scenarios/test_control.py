@@ -69,3 +69,14 @@ def test_delete_asks_first_and_takes_only_the_named_crawl(laptop, serve):
     assert set(laptop.data.rglob("*.warc.gz")) == segments != set()
     assert "slow" not in laptop.cli("list").stdout
     assert laptop.records(kept).keys() == kept.routes.keys()
+
+
+def test_deleting_a_live_crawl_leaves_no_body_behind(laptop, serve):
+    site = serve(tree(500))
+    command = laptop.spawn("crawler", "crawl", site.url, "--name", "live", "--rate", 30)
+    wait_until(lambda: len(site.paths) >= 10, "some pages")
+
+    laptop.cli("delete", "live", "--yes")
+
+    assert command.wait() == 1
+    assert list(laptop.data.rglob("*.warc.gz")) == []

@@ -84,3 +84,19 @@ def test_a_second_command_follows_and_then_takes_over(laptop, serve):
 
     assert second.wait() == 0
     assert laptop.status()["counts"]["done"] == 30
+
+
+def test_a_follower_that_took_over_does_not_say_that_the_crawl_goes_on(laptop, serve):
+    routes = tree(30)
+    gate, site = Gate(routes, "/p/3"), serve(routes)
+    first = laptop.spawn("crawler", "crawl", site.url, "--rate", 0)
+    gate.wait()
+    second = laptop.spawn("crawler", "crawl", site.url)
+    wait_until(lambda: "another command is running" in second.output, "the second command to join")
+    first.kill_all()
+    wait_until(lambda: site.paths.count("/p/3") == 2, "the second command to take over")
+
+    second.signal_all(signal.SIGINT)
+
+    assert second.wait() == 130
+    assert "To go on: crawler resume" in second.output

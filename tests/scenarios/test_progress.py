@@ -7,6 +7,7 @@ import subprocess
 import termios
 from contextlib import suppress
 
+from tests.support.deployment import wait_until
 from tests.support.site import tree
 
 COLUMNS = 60
@@ -33,3 +34,12 @@ def test_progress_fits_the_terminal_names_the_limit_and_makes_way_for_the_summar
     line = r"\d+ discovered, \d+ queued, \d+ fetching, \d+ done, 0 failed, [\d.]+ pages/s, held by .*rate"
     assert any(re.match(line, " ".join(each.split())) for each in drawn), drawn
     assert ": complete" in summary.splitlines()[0]
+
+
+def test_status_names_the_rate_whenever_it_is_the_limit(laptop, serve):
+    site = serve(tree(1500))
+    laptop.spawn("crawler", "crawl", site.url)
+    wait_until(lambda: len(site.paths) >= 20, "some pages")
+    code = "import crawler, time\nfor _ in range(15): time.sleep(0.15); print(len(crawler.status()['waiting']), end='')"
+
+    assert laptop.python(code).stdout == "1" * 15

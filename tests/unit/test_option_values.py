@@ -75,3 +75,9 @@ def test_a_doubtful_quantity_is_refused_rather_than_guessed(parse, text):
 def test_shown_quantities_round_into_the_next_unit():
     assert [show_duration(each) for each in (-1, 59.96, 3599.6)] == ["0.0 s", "1 min 0 s", "1 h 0 min"]
     assert [show_size(each) for each in (999, 1000, 999_999, 10**12)] == ["999 bytes", "1.0 KB", "1.0 MB", "1.0 TB"]
+
+
+@pytest.mark.parametrize("name", ["rate", "global_rate"])
+def test_a_rate_whose_interval_is_beyond_any_due_time_is_refused(name):
+    with pytest.raises(UsageError):
+        check({name: 1e-13})

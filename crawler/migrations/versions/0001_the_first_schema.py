@@ -101,7 +101,7 @@ def upgrade() -> None:
     op.create_table(
         "pace",
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("next_at", sa.Double(), nullable=False),
+        sa.Column("last_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
         sqlite_with_rowid=False,
     )
