@@ -13,6 +13,8 @@ from crawler.core.options import AGENT_TOKEN
 # A tree costs up to 200 bytes a tag, which a page of nothing but tags would turn into far too much.
 MAX_TAGS = 500_000
 MAX_LINKS = 100_000
+_MANY_TAGS = 50_000
+_FORMATTING = re.compile(rb"(?i)</?(?:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])[^>]*+>?")
 
 _TAGS = ("a", "area", "iframe", "frame", "base", "meta", "link", "title", "html")
 _UNREAD = "script, style, template, svg, iframe, noframes, noembed, select, datalist, nav, footer"
@@ -91,8 +93,11 @@ def parse(body: bytes, charset: str | None) -> Document:
 
 
 def read_html(body: bytes, charset: str | None) -> Html:
-    if len(body) > MAX_TAGS and body.count(b"<") > MAX_TAGS:
+    tags = body.count(b"<") if len(body) > _MANY_TAGS else 0
+    if tags > MAX_TAGS:
         raise TooComplexError(f"it has more than {MAX_TAGS:,} tags")
+    if tags > _MANY_TAGS:
+        body, charset = _without_formatting(body, charset)
     document = parse(body, charset)
     anchors: list[tuple[str, str, bool]] = []
     head: dict[str, str] = {}
@@ -135,6 +140,16 @@ def read_plain(body: bytes, charset: str | None) -> str:
         return body.decode(encoding, "replace").replace("\0", "")
     # The padding puts any <meta charset> that the text quotes beyond the parser's search for one.
     return parse(b" " * 1024 + b"<plaintext>" + body, charset).text
+
+
+def _without_formatting(body: bytes, charset: str | None) -> tuple[bytes, str | None]:
+    """A parser reopens unclosed formatting tags in every later block, which can make a tree ten times as big.
+
+    They add nothing to the text or the links, so a huge page is read without them.
+    """
+    if (encoding := parse(body[:2], charset).encoding or "").lower().startswith("utf-16"):
+        body, charset = body.decode(encoding, "replace").encode(), "utf-8"
+    return _FORMATTING.sub(b"", body), charset
 
 
 def _says_not_found(line: str) -> bool:

@@ -60,6 +60,7 @@ class Health(Struct, omit_defaults=True):
     probe: bool = False  # Ask for `good_url` next.
     refused: list[Ref] = []  # A streak of 403s, or of redirects to `refusal`.
     refusal: str = ""
+    admitted: int = 0  # Pages since the last of `refused`.
     patience: int = 1
     blocked: str | None = None
 
@@ -171,7 +172,10 @@ def _answered(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Po
             health.blocked = f"its pages {what}, so the credentials seem to have lapsed"
             return Verdict(Action.SPARE, attempt.now, streak)
     elif row.kind == Kind.PAGE and row.url.partition("?")[0] != health.refusal:
-        health.refused, health.refusal = [], ""
+        # A site may have public pages too, so a few that work do not clear the suspicion of lapsed credentials.
+        health.admitted += bool(health.refusal)
+        if health.refusal == "403" or health.admitted >= SIGN_IN_STREAK:
+            health.refused, health.refusal, health.admitted = [], "", 0
     if row.kind == Kind.PAGE and 200 <= status < 300:
         health.good_url, health.good_page = row.url, True
     elif not health.good_page:
@@ -192,6 +196,7 @@ def _sign_in_gate(url: str, status: int, redirect: str | None) -> str | None:
 
 def _streak(refusal: str, row: Row, length: int, health: Health) -> tuple[Ref, ...]:
     """Add to the streak. When that makes it long enough, end it and give its earlier members."""
+    health.admitted = 0
     if health.refusal != refusal:
         health.refused, health.refusal = [], refusal
     if len(health.refused) + 1 < length:

@@ -152,6 +152,7 @@ def crawl(plan: Plan, seed: int | None) -> Outcome:
     chance = random.Random(seed)
     with ExitStack() as stack:
         sites = [stack.enter_context(closing(Site(routes(plan.pages)))) for _ in range(plan.hosts)]
+        sites.sort(key=lambda site: site.origin)  # Their pages are duplicates of the first one's.
         rig, began = Rig(stack, chance), time.monotonic()
         command = rig.cluster.spawn(
             "crawler", "crawl", *(site.url for site in sites), "--name", "web", "--rate", plan.rate

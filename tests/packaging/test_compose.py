@@ -93,7 +93,9 @@ def test_the_build_is_sent_what_it_copies_and_no_more():
 def test_kubernetes_runs_the_same_commands_and_scales_each_worker():
     files = yaml.safe_load((ROOT / "deploy" / "kustomization.yaml").read_text())["resources"]
     objects = [each for name in files for each in yaml.safe_load_all((ROOT / "deploy" / name).read_text())]
-    pods = {each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in objects if "template" in each["spec"]}
+    pods = {
+        each["metadata"]["name"]: each["spec"]["template"]["spec"] for each in objects if "template" in each["spec"]
+    }
     scaled = [each["spec"]["scaleTargetRef"]["name"] for each in objects if each["kind"] == "ScaledObject"]
     assert scaled == ["crawler-fetch", "crawler-parse"]
     for name in scaled:

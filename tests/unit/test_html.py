@@ -207,3 +207,10 @@ def test_any_bytes_give_text_that_a_database_can_hold(body, label):
 @given(st.text(st.characters(categories=["L", "N"]), min_size=1), st.sampled_from(["utf-8", "utf-16", "utf-8-sig"]))
 def test_unicode_needs_no_label(word, codec):
     assert read_html(f"<p>{word}".encode(codec), None).text == word
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_huge_page_keeps_its_words_and_links_without_its_formatting(encoding):
+    page = read_html(("<p>un<B class=x>believ</b>able é<br>" * 20_000 + "<i><a href=/end>end").encode(encoding), None)
+    assert page.text.split() == ["unbelievable", "é"] * 20_000 + ["end"]
+    assert page.anchors == [("/end", "end", False)]

@@ -118,3 +118,17 @@ def test_credentials_can_be_replaced_during_a_run(laptop, serve):
     assert first.wait() == 0
     assert replaced.is_set()
     assert len(hits_on(site, "/")) == 1
+
+
+def test_public_pages_do_not_hide_lapsed_credentials(web):
+    paths = [f"/p/{number}" for number in range(60)]
+
+    def answer(hit):
+        return redirect(f"/login?next={hit.path}") if len(site.hits) % 6 else page(text=words(hit.path))
+
+    site = web.add("site", {"/": page(*paths), "*": page(text="Please sign in")} | dict.fromkeys(paths, answer))
+
+    web.crawl("--header", "X-Key: old", "--host-concurrency", 1, status=None)
+
+    assert web.status["state"] == "blocked"
+    assert "302" not in web.status["statuses"]
