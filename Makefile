@@ -26,7 +26,9 @@ endif
 
 test: .venv/.installed-dev
 	@$(BIN)/python -m tests.support.install_servers
-	$(BIN)/pytest -n 2 $(value ARGS)
+	@# The tests start hundreds of processes, and spend much of their time waiting for them.
+	@$(BIN)/python -m compileall -q crawler
+	$(BIN)/pytest -n 4 --dist loadfile $(value ARGS)
 
 chaos: .venv/.installed-dev
 	@$(BIN)/python -m tests.support.install_servers

@@ -113,6 +113,8 @@ def _stop(name: str | None, data: Data, state: RunState) -> Status:
         now = runs.count(db, found.run.id, {}, {})  # Takes the lock, so that an ending is not overwritten.
         # A blocked or limited run would be resumed by the next start, unless it is cancelled.
         allowed = (*LIVE, RunState.BLOCKED, RunState.LIMITED) if state == RunState.CANCELLED else LIVE
+        if now and now.note == runs.REBUILDING:
+            raise UsageError(f"{found.crawl.name!r} is not running. {now.note}")
         if not now or now.state not in allowed:
             raise UsageError(f"{found.crawl.name!r} is not running: its run is {now.state if now else 'deleted'}.")
         return runs.change(db, now.id, state=state.value, note=None, ended_at=None if state in LIVE else db.now)

@@ -28,6 +28,7 @@ from crawler.stages.upkeep import missing_workers, worker_hint
 from crawler.store.base import CRAWLS, crawl_folder, open_store
 from crawler.store.manifests import manifests
 
+_AHEAD = 16  # Batches to have queued at once, so that running crawls are not kept waiting.
 _NO_BODIES = "it was crawled with --no-keep-bodies, so its pages are not in the store"
 
 
@@ -76,12 +77,14 @@ def reparse(name: str | None = None, *, data: Data = None) -> int:
             run = database.write(runs.change, run.id, is_local=not settings.redis_url, state=state)
         database.write(pages.forget_originals, run.id)
         total = 0
-        for rows in scans.urls(database, crawl.id, 200):
-            refs = database.read(pages.existing, [row.ref for row in rows])
-            database.write(_queue, run, refs)
-            total += len(refs)
         with _running(settings, crawl.name, None) as runner:
-            _drain(database, runner if run.is_local else None, run, Job.REPARSE)
+            drain = partial(_drain, database, runner if run.is_local else None, run, Job.REPARSE)
+            for rows in scans.urls(database, crawl.id, 200):
+                refs = database.read(pages.existing, [row.ref for row in rows])
+                database.write(_queue, run, refs)
+                total += len(refs)
+                drain(_AHEAD)
+            drain()
         return total
 
 
@@ -99,8 +102,8 @@ def _queue(db: Session, run: Run, refs: list[Ref]) -> None:
     ledger.close()
 
 
-def _drain(database: Database, runner: Runner | None, run: Run, job: Job | None = None) -> None:
-    while database.read(batches.any_left, run.id, job):
+def _drain(database: Database, runner: Runner | None, run: Run, job: Job | None = None, to: int = 0) -> None:
+    while database.read(batches.left, run.id, job, to + 1) > to:
         if runner:
             runner.serve(run.crawl_id)
         time.sleep(0.05)

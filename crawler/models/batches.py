@@ -10,6 +10,7 @@ from crawler.models.ledger import Ledger
 from crawler.models.runs import SERVED
 from crawler.models.session import Session
 
+LOSSES = 4  # One to split a batch, and three for a page alone.
 _MOST = 200  # Entries that a parser takes at once.
 
 
@@ -19,6 +20,7 @@ class Job(StrEnum):
     SEED = "seed"  # Queue the seeds.
     REJUDGE = "rejudge"  # Options have changed: judge the URLs that are not finished again.
     RESCOPE = "rescope"  # The same, and the links of finished pages too.
+    WIDEN = "widen"  # Offer again the links of pages that were parsed before the scope last grew.
     RESTORE = "restore"  # Put the URLs of a stored segment back in the table.
     REPARSE = "reparse"  # Extract some pages again.
 
@@ -39,7 +41,7 @@ class Batch(Struct, frozen=True):
 
 
 _COLUMNS = "batches.id, run_id, job, segment, entries, losses"
-_WAITING = f"FROM batches WHERE lease_id IS NULL AND (SELECT {SERVED} FROM runs WHERE id = run_id)"
+_WAITING = f"FROM batches WHERE lease_id IS NULL AND due <= :now AND (SELECT {SERVED} FROM runs WHERE id = run_id)"
 
 
 def add(ledger: Ledger, job: Job, entries: Sequence[Entry | Ref] = (), segment: str | None = None) -> None:
@@ -53,7 +55,7 @@ def add(ledger: Ledger, job: Job, entries: Sequence[Entry | Ref] = (), segment: 
 
 
 def any_waiting(db: Session, only: int) -> bool:
-    return bool(db.rows(f"SELECT 1 {_WAITING} LIMIT 1", only=only))
+    return bool(db.rows(f"SELECT 1 {_WAITING} LIMIT 1", only=only, now=db.now))
 
 
 def need_a_parser(db: Session) -> bool:
@@ -69,7 +71,7 @@ def take(db: Session, lease: int, only: int) -> list[Batch]:
     sql = f"""
         SELECT id, run_id, job = 'segment' AND losses = 0, size {_WAITING}
         ORDER BY id LIMIT 30 FOR UPDATE SKIP LOCKED"""
-    if not (waiting := db.rows(sql, only=only)):
+    if not (waiting := db.rows(sql, only=only, now=db.now)):
         return []
     first, run_id, joinable, total = waiting[0]
     chosen = [(first,)]
@@ -94,13 +96,23 @@ def restored(ledger: Ledger, batch: Batch, entries: Sequence[Entry]) -> None:
     ledger.db.rows(sql, id=batch.id, entries=msgpack.encode(entries), size=len(entries))
 
 
-def any_left(db: Session, run_id: int, job: Job | None) -> bool:
-    sql = "SELECT 1 FROM batches WHERE run_id = :id AND :job IN ('', job) LIMIT 1"
-    return bool(db.rows(sql, id=run_id, job=job.value if job else ""))
+def left(db: Session, run_id: int, job: Job | None, most: int) -> int:
+    """How many of a run's batches, or of those of one job, are not done, counting no further than `most`."""
+    sql = "SELECT 1 FROM batches WHERE run_id = :id AND :job IN ('', job) LIMIT :most"
+    return len(db.rows(sql, id=run_id, job=job.value if job else "", most=most))
+
+
+def is_waiting(db: Session, run_id: int, job: Job) -> bool:
+    sql = "SELECT 1 FROM batches WHERE run_id = :id AND job = :job AND lease_id IS NULL LIMIT 1"
+    return bool(db.rows(sql, id=run_id, job=job.value))
 
 
 def needs(db: Session, segment: str) -> bool:
     return bool(db.rows("SELECT 1 FROM batches WHERE segment = :segment LIMIT 1", segment=segment))
+
+
+def put_off(db: Session, lease: int, seconds: float) -> None:
+    db.rows("UPDATE batches SET due = :due WHERE lease_id = :lease", lease=lease, due=db.now + seconds)
 
 
 def drop(db: Session, run_id: int) -> None:
@@ -111,6 +123,8 @@ def take_back(db: Session, lease: int, *, lost: bool) -> None:
     """A lost segment is split into single pages, so that one which kills its parser ends up failing alone."""
     sql = f"UPDATE batches SET lease_id = NULL, losses = losses + :lost WHERE lease_id = :lease RETURNING {_COLUMNS}"
     for batch in [Batch(*row) for row in db.rows(sql, lease=lease, lost=int(lost))]:
+        if lost and batch.job != Job.SEGMENT and batch.losses >= LOSSES:  # It cannot be split, nor left out.
+            db.rows("UPDATE batches SET due = :due WHERE id = :id", id=batch.id, due=db.now + 10 * batch.losses)
         if lost and batch.job == Job.SEGMENT and len(entries := batch.responses()) > 1:
             sql = """
                 INSERT INTO batches (crawl_id, run_id, job, segment, entries, size, losses)

@@ -59,21 +59,34 @@ def save(db: Session, crawl: Crawl, started_at: float | None = None) -> None:
 
 
 def add_seeds(db: Session, crawl_id: int, urls: Collection[str]) -> None:
-    sql = "INSERT INTO seeds SELECT :id, key, url FROM batch WHERE true ON CONFLICT DO NOTHING"
+    sql = "INSERT INTO seeds (crawl_id, key, url) SELECT :id, key, url FROM batch WHERE true ON CONFLICT DO NOTHING"
     db.bulk(sql, "key bytea, url text", sorted((key_of(url), url) for url in urls), id=crawl_id)
     add_roots(db, crawl_id, urls)
 
 
-def seeds(db: Session, crawl_id: int, after: bytes, limit: int) -> list[tuple[bytes, str]]:
-    sql = "SELECT key, url FROM seeds WHERE crawl_id = :id AND key > :after ORDER BY key LIMIT :limit"
-    return db.rows(sql, id=crawl_id, after=after, limit=limit)
+def any_seed(db: Session, crawl_id: int) -> str:
+    return str(db.value("SELECT url FROM seeds WHERE crawl_id = :id ORDER BY key LIMIT 1", id=crawl_id))
+
+
+def unloaded_seeds(db: Session, crawl_id: int, run: int, after: bytes, limit: int) -> list[tuple[bytes, str]]:
+    sql = "SELECT key, url FROM seeds WHERE crawl_id = :id AND key > :after AND loaded < :run ORDER BY key LIMIT :limit"
+    return db.rows(sql, id=crawl_id, run=run, after=after, limit=limit)
+
+
+def mark_loaded(db: Session, crawl_id: int, run: int, keys: Iterable[bytes]) -> None:
+    sql = "UPDATE seeds SET loaded = :run FROM batch WHERE crawl_id = :id AND seeds.key = batch.key"
+    db.bulk(sql, "key bytea", [(key,) for key in keys], id=crawl_id, run=run)
 
 
 def add_roots(db: Session, crawl_id: int, seeds: Iterable[str]) -> None:
+    """A sole seed moves before any page is parsed, so only a crawl with several has links to look at again."""
     keys = sorted((digest(root),) for root in {root for seed in seeds for root in roots_of_seed(seed)})
-    db.bulk(
-        "INSERT INTO roots SELECT :id, key FROM batch WHERE true ON CONFLICT DO NOTHING", "key bytea", keys, id=crawl_id
-    )
+    sql = "INSERT INTO roots SELECT :id, key FROM batch WHERE true ON CONFLICT DO NOTHING RETURNING key"
+    if db.bulk(sql, "key bytea", keys, id=crawl_id):
+        sql = """
+            UPDATE runs SET widened_at = :now WHERE crawl_id = :id AND latest
+            AND EXISTS (SELECT 1 FROM seeds WHERE crawl_id = :id LIMIT 1 OFFSET 1)"""
+        db.rows(sql, id=crawl_id, now=db.now)
 
 
 def roots_among(db: Session, crawl_id: int, candidates: Iterable[str]) -> set[str]:

@@ -80,11 +80,14 @@ def lock(db: Session, refs: Collection[Ref]) -> None:
 
 
 def due(db: Session, wants: Mapping[int, int], *, pages: bool, level: int = 0) -> list[Row]:
-    """Up to the wanted number from each site, in the order they fell due. The caller holds the sites' hosts."""
+    """Up to the wanted number from each site, in the order they fell due. The caller holds the sites' hosts.
+
+    Gives either robots.txt rows, or with `pages` the pages and sitemaps, which must wait for them.
+    """
     rows: list[Row] = []
     left = dict(wants)
     sql = f"""
-        SELECT {COLUMNS} FROM urls WHERE state = 0 AND kind {"=" if pages else ">"} 0 AND site_id = batch.id
+        SELECT {COLUMNS} FROM urls WHERE state = 0 AND kind {"!=" if pages else "="} 1 AND site_id = batch.id
         AND due >= :low AND due <= :high ORDER BY due LIMIT batch.want"""
     for low, high in [(0, db.now), (HELD, HELD + level)] if pages else [(0, db.now)]:
         for values in db.each(

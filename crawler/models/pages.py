@@ -82,6 +82,13 @@ def existing(db: Session, refs: Collection[Ref]) -> list[Ref]:
     return [Ref(*row) for row in db.each(sql, REF, pairs(refs))]
 
 
+def fetched_before(db: Session, refs: Collection[Ref], run: int, time: float) -> list[Ref]:
+    sql = """
+        SELECT site_id, key FROM pages
+        WHERE site_id = batch.site_id AND key = batch.key AND run = :run AND fetched_at < :time"""
+    return [Ref(*row) for row in db.each(sql, REF, pairs(refs), run=run, time=time)]
+
+
 def forget_originals(db: Session, run_id: int) -> None:
     db.rows("DELETE FROM originals WHERE run_id = :id", id=run_id)
 

@@ -36,6 +36,7 @@ class Run(Struct, frozen=True):
     touched_at: float
     active: float
     ended_at: float | None
+    widened_at: float | None
     queued: int
     fetching: int
     fetched: int
@@ -133,6 +134,11 @@ def pause_all(db: Session, only: int, note: str) -> list[str]:
     return [row[0] for row in db.rows(sql, only=only, note=note, now=db.now)]
 
 
+def widened(db: Session, run: Run) -> None:
+    """The links of its earlier pages have been offered again. The mark stays if the scope has grown once more."""
+    db.rows("UPDATE runs SET widened_at = NULL WHERE id = :id AND widened_at = :at", id=run.id, at=run.widened_at)
+
+
 def count(db: Session, run_id: int, counters: Mapping[str, int], tallies: Mapping[str, int]) -> Run | None:
     """Add to the counters. This takes the lock that puts a run's transactions in order, so it comes last."""
     sql = f"""
@@ -162,6 +168,10 @@ def settle(db: Session, run: Run) -> Run:
     if run.state != RunState.RUNNING or run.under_way:
         return run
     due = db.value("SELECT min(due) FROM sites WHERE crawl_id = :id AND due IS NOT NULL", id=run.crawl_id)
+    if due is None and run.widened_at and not run.spent_budget:  # Once, however many seeds have moved.
+        sql = "INSERT INTO batches (crawl_id, run_id, job, entries, size) VALUES (:crawl, :id, 'widen', :none, 0)"
+        db.rows(sql, crawl=run.crawl_id, id=run.id, none=b"")
+        return count(db, run.id, {"chores": 1}, {}) or run
     if due is None or (run.spent_budget and not run.queued and run.done):
         return _end(db, run)
     if run.spent_budget:
@@ -180,7 +190,7 @@ def _end(db: Session, run: Run) -> Run:
         sql = """
             UPDATE sites SET blocked = 'its robots.txt redirects to a site that was given up' WHERE crawl_id = :id
             AND blocked IS NULL AND robots_asked_at IS NOT NULL AND robots_read_at IS NULL AND EXISTS
-                (SELECT 1 FROM urls WHERE state = 0 AND kind = 0 AND site_id = sites.id)"""
+                (SELECT 1 FROM urls WHERE state = 0 AND kind != 1 AND site_id = sites.id)"""
         db.rows(sql, id=run.crawl_id)
     sql = "SELECT origin, blocked FROM sites WHERE crawl_id = :id AND blocked IS NOT NULL AND seeded > :no LIMIT 1"
     site = db.row(sql, id=run.crawl_id, no=Seeded.NO.value)

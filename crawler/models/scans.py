@@ -41,15 +41,19 @@ def last_fetch(db: Session, run: Run) -> float | None:
 
 
 def retire(db: Session, run: Run) -> None:
-    """Before a new run, give every URL that the last one left unfinished a final state."""
+    """Before a new run, give every URL that the last one left unfinished a final state.
+
+    The run is locked first, against the usual order, so that no worker of it can commit behind the sweep.
+    """
+    if not (now := runs.count(db, run.id, {}, {})):
+        return
     sql = f"UPDATE urls SET state = :skipped, reason = 'unreached', lease_id = NULL WHERE {_OF_CRAWL} AND "
-    # The first two can use an index, and the last is seldom needed.
-    for unfinished in ["state = 0 AND kind = 0", "state = 0 AND kind > 0"] + ["state IN (1, 2)"] * bool(run.under_way):
+    # The two can use indexes, and the one is seldom needed.
+    for unfinished in ["state < 3"] if now.under_way else ["state = 0 AND kind != 1", "state = 0 AND kind = 1"]:
         db.rows(sql + unfinished, id=run.crawl_id, skipped=State.SKIPPED.value)
-    if now := runs.count(db, run.id, {}, {}):
-        left = {name: -getattr(now, name) for name in ("queued", "fetching", "fetched")}
-        total = -sum(left.values())
-        runs.count(db, run.id, {**left, "skipped": total, "chores": -now.chores}, {"skipped:unreached": total})
+    left = {name: -getattr(now, name) for name in ("queued", "fetching", "fetched")}
+    total = -sum(left.values())
+    runs.count(db, run.id, {**left, "skipped": total, "chores": -now.chores}, {"skipped:unreached": total})
 
 
 def delete(db: Session, crawl_id: int) -> None:

@@ -97,19 +97,19 @@ def schedule(db: Session, spent: Mapping[int, int], level: int) -> None:
 
     The rows are locked already, in a statement of its own, so this one sees the URLs of whoever held them before.
     """
-    pages = "SELECT min(due) FROM urls WHERE state = 0 AND kind = 0 AND site_id = sites.id"
+    pages = "SELECT min(due) FROM urls WHERE state = 0 AND kind != 1 AND site_id = sites.id"
     sql = f"""
         SELECT sites.id, blocked, robots_asked_at IS NOT NULL AND robots_read_at IS NULL, last_start, not_before,
-            (SELECT min(due) FROM urls WHERE state = 0 AND kind > 0 AND site_id = sites.id),
+            (SELECT min(due) FROM urls WHERE state = 0 AND kind = 1 AND site_id = sites.id),
             ({pages}), ({pages} AND due >= {HELD})
         FROM sites JOIN hosts ON hosts.id = sites.host_id WHERE sites.id = batch.id"""
     rows = []
-    for site, blocked, awaits_robots, last_start, not_before, chore, page, held in db.each(
+    for site, blocked, awaits_robots, last_start, not_before, robots_due, page, held in db.each(
         sql, "id int", [(each,) for each in spent]
     ):
         if held is not None and held <= HELD + level:
             held = db.now
-        dues = [due for due in ((chore,) if awaits_robots else (chore, page, held)) if due is not None]
+        dues = [due for due in ((robots_due,) if awaits_robots else (robots_due, page, held)) if due is not None]
         # A host that was asked lately goes to the back of the line.
         rows.append((site, None if blocked or not dues else max(min(dues), last_start, not_before), spent[site]))
     sql = "UPDATE sites SET due = batch.due, spent = spent + batch.more FROM batch WHERE sites.id = batch.id"

@@ -77,6 +77,7 @@ _table(
     _required("touched_at", Double),
     _required("active", Double, "0"),  # Seconds of running, up to `touched_at`.
     Column("ended_at", Double),
+    Column("widened_at", Double),  # The scope grew then, so earlier pages may link into it.
     *(_required(state, BigInteger, "0") for state in ("queued", "fetching", "fetched", "done", "failed", "skipped")),
     _required("chores", BigInteger, "0"),  # Under way, and not pages: robots.txt, sitemaps, loading seeds.
     _required("bytes", BigInteger, "0"),
@@ -100,6 +101,7 @@ _table(
     _required("crawl_id", Integer),
     _required("key", LargeBinary),
     _required("url", Text),
+    _required("loaded", Integer, "0"),  # The number of the last run that queued it.
     key=("crawl_id", "key"),
 )
 
@@ -164,8 +166,8 @@ _table(
     _required("url", Text),
     Column("reason", Text),
     Column("via", LargeBinary),
-    _partial("urls_pages", "state = 0 AND kind = 0", "site_id", "due"),
-    _partial("urls_chores", "state = 0 AND kind > 0", "site_id", "due"),
+    _partial("urls_pages", "state = 0 AND kind != 1", "site_id", "due"),
+    _partial("urls_robots", "state = 0 AND kind = 1", "site_id", "due"),
     _partial("urls_leased", "state = 1", "lease_id"),
     key=("site_id", "key"),
 )
@@ -227,6 +229,7 @@ _table(
     _required("entries", LargeBinary),
     _required("size", Integer),
     _required("losses", Integer, "0"),
+    _required("due", Double, "0"),  # Put off, so that it does not hold up the rest.
     Column("lease_id", BigInteger),
 )
 

@@ -95,7 +95,7 @@ def explain(db: Session, crawl: Crawl, given: str, resolved: str) -> Explanation
 
 def seed_outcome(db: Session, crawl: Crawl) -> str:
     """What became of one of the seeds, at the end of its redirects."""
-    url, visited = crawls.seeds(db, crawl.id, b"", 1)[0][1], set()
+    url, visited = crawls.any_seed(db, crawl.id), set()
     while True:
         found = explain(db, crawl, url, url)
         visited.add(url)

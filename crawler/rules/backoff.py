@@ -131,6 +131,8 @@ def judge(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Policy
             health.blocked = f"it could not be reached ({describe(response)})"
         return Verdict(Action.SPARE, attempt.now + retry_delay(health.failures, attempt.jitter))
     used = row.attempts - row.spared
+    if vital:  # That some other URL works, such as one that redirects here, is no reason to go on.
+        health.good_url = None
     health.strikes += not row.attempts
     if health.trouble_since is not None or health.strikes >= STRIKES or (vital and used >= policy.retries):
         _suffer(("robots.txt gave " if vital else "") + describe(response), attempt, health, pace, policy)

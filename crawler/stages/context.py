@@ -17,7 +17,7 @@ from crawler.models.session import Session
 from crawler.stages.view import View
 from crawler.store.base import ID_FILE, Store, open_store
 
-_VIEWS = 256
+_VIEWS, _VIEW_LIFETIME = 1000, 120.0
 _BESIDE_SQLITE = ""  # Recorded in place of a path, so that a data folder can be moved.
 
 
@@ -46,8 +46,10 @@ class Context:
             view = View(db, run)
         view.refresh(db, run)
         self._views[run.id] = view
-        if len(self._views) > _VIEWS:
-            del self._views[next(iter(self._views))]
+        for run_id, old in list(self._views.items()):  # The least lately used come first.
+            if len(self._views) <= _VIEWS and old.used_at > db.now - _VIEW_LIFETIME:
+                break
+            del self._views[run_id]
         return view
 
 

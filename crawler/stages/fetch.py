@@ -62,7 +62,8 @@ class _Fetcher:
         self._client, self._lending = Client(self._bell.fileno()), Lending(context, lease)
         self._outboxes: dict[View, Outbox] = {}
         self._starts: deque[float] = deque()  # Reserved under the global rate.
-        self._concurrency = 256
+        self._active: Counter[View] = Counter()
+        self._concurrency = 256  # The most that any of its crawls allows. Each is also held to its own.
         self._look_at = self._claim_at = self._saved_at = self._stalled_at = self._reserve_at = 0.0
         self._urgent = self._crowded = False
         self._outage_since: float | None = None
@@ -97,7 +98,7 @@ class _Fetcher:
         if self._stop_by is None and self._context.stopping():
             self._stop_by = now + self._context.grace
         if self._old_flights is None and now >= self._hand_over_at:
-            self._old_flights = len(self._client)
+            self._old_flights, self._hand_over_at = len(self._client), now
         if self._stop_by is None and self._old_flights is None:
             return
         for seat in self._lending.seats.values():
@@ -147,7 +148,7 @@ class _Fetcher:
             if more and room > 0:
                 self._look_at = self._claim_at = now + 0.005
         database.read(lending.survey)
-        self._concurrency = min((lane.view.options.concurrency for lane in lending.lanes), default=self._concurrency)
+        self._concurrency = max((lane.view.options.concurrency for lane in lending.lanes), default=self._concurrency)
         if with_cookies := lending.refill():
             database.read(lending.load_cookies, with_cookies)
             for lane in with_cookies:
@@ -179,9 +180,7 @@ class _Fetcher:
         if self._outage_since is not None or now - self._lease.renewed_at > leases.SECONDS / 2:
             return wake_at
         seats = list(self._lending.seats.values())
-        is_scarce = self._lending.global_limit or len(self._client) + len(seats) >= self._concurrency
-        if is_scarce:
-            seats.sort(key=lambda seat: seat.pace.last_start)
+        seats.sort(key=lambda seat: seat.pace.last_start)  # Whatever is scarce goes to whoever has waited longest.
         room = self._concurrency - len(self._client) if self._client.buffered < _MOST_BUFFERED else 0
         while seats:
             started = []
@@ -190,9 +189,8 @@ class _Fetcher:
                     continue
                 if seat.next_start > now:
                     wake_at = min(wake_at, seat.next_start)
-                elif room <= 0:
-                    self._held_by = f"--concurrency {self._concurrency}"
-                    return wake_at
+                elif room <= 0 or self._active[lane.view] >= lane.view.options.concurrency:
+                    self._held_by = f"--concurrency {lane.view.options.concurrency}"
                 elif (limit := self._lending.global_limit) and not self._take_start(now):
                     self._held_by = f"--global-rate {limit[0]:g}"
                     return min(wake_at, self._starts[0] if self._starts else self._reserve_at)
@@ -219,6 +217,7 @@ class _Fetcher:
         seat.lanes.remove(lane)
         seat.lanes.append(lane)
         seat.active, lane.active, seat.pace.last_start = seat.active + 1, lane.active + 1, now
+        self._active[lane.view] += 1
         self._client.start(seat.pool, request, _Flight(lane, row, request.cookies, now))
         if lane.has_more and len(lane.rows) < min(seat.slots, lane.quota // 2):
             self._look_at = 0
@@ -227,6 +226,7 @@ class _Fetcher:
         lane, row, now = flight.lane, flight.row, self._now()
         seat, outbox = lane.seat, self._outbox(lane, now)
         seat.active, lane.active, seat.busy_at = seat.active - 1, lane.active - 1, now
+        self._active[lane.view] -= 1
         seat.is_slow = now - flight.started > 1
         if self._old_flights and flight.started < self._hand_over_at:
             self._old_flights -= 1
@@ -277,11 +277,13 @@ class _Fetcher:
     def _commit(self) -> None:
         for view, outbox in list(self._outboxes.items()):
             paces = [seat.record(self._now(), self._held_by) for seat in {lane.seat for lane in outbox.lanes}]
+            count = 0
             with suppress(RunOverError):
-                if count := outbox.commit(self._context, paces):
-                    self._stored[view.crawl.name] += count
-                    self._context.bus.ring(Stage.PARSE, recruit=self._context.db.read(batches.need_a_parser))
+                count = outbox.commit(self._context, paces)
             del self._outboxes[view]
+            if count:
+                self._stored[view.crawl.name] += count
+                self._context.bus.ring(Stage.PARSE, recruit=self._context.db.read(batches.need_a_parser))
         self._urgent = False
 
     def _reserve_starts(self, now: float) -> None:

@@ -11,7 +11,7 @@ from crawler.core.options import BUDGETS
 from crawler.core.records import Entry, Offer, Ref, Row, Via
 from crawler.core.states import Kind, Seeded, Stage, State
 from crawler.extract.sitemaps import read_sitemap
-from crawler.models import crawls, frontier, pages, scans, sites
+from crawler.models import crawls, frontier, pages, runs, scans, sites
 from crawler.models.ledger import Ledger
 from crawler.models.runs import REBUILDING
 from crawler.models.session import Session
@@ -71,7 +71,7 @@ class Jobs:
         manifest = Manifest(manifests.FORMAT, crawl.name, run.number, run.started_at, options, crawl.ca_pem)
         if is_new := run.note != REBUILDING:  # A rebuild is only reading it back.
             manifests.put_manifest(store, crawl.uid, manifest, database.now())
-        while seeds := database.read(crawls.seeds, self._view.crawl.id, after, CHUNK):
+        while seeds := database.read(crawls.unloaded_seeds, crawl.id, run.number, after, CHUNK):
             after, offering = seeds[-1][0], Offering(self._context, self._view)
             if is_new:
                 manifests.put_seeds(store, crawl.uid, run.number, [url for _, url in seeds])
@@ -81,6 +81,7 @@ class Jobs:
             for offer in offers:
                 offering.insist(offer)
             self.offer(offering)
+            database.write(crawls.mark_loaded, crawl.id, run.number, [key for key, _ in seeds])
 
     def load_sitemap(self, entry: Entry, body: bytes) -> None:
         row, normalise, grant = entry.row, self._view.normalise, grant_of(entry)
@@ -114,6 +115,15 @@ class Jobs:
                 for url in urls if options.max_depth is not None else ():  # Known URLs must get their new depth.
                     offering.insist(replace(like, url=url))
             self.offer(offering)
+
+    def widen(self) -> None:
+        run, database = self._view.run, self._context.db
+        until = (run.widened_at or 0) + 5  # The time was taken before its transaction committed.
+        for chunk in scans.urls(database, run.crawl_id, CHUNK):
+            self.step()
+            done = [row.ref for row in chunk if row.state == State.DONE and row.run == run.number]
+            self.relink(database.read(pages.fetched_before, done, run.number, until))
+        self.commit(lambda ledger: runs.widened(ledger.db, run))
 
     def rejudge(self, *, relink: bool) -> None:
         view = self._view

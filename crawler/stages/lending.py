@@ -7,6 +7,7 @@ from contextlib import suppress
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from crawler.core.quantities import show_duration
 from crawler.core.records import Row
 from crawler.core.states import Kind, Stage, State
 from crawler.models import cookies, frontier, hosts, runs, sites
@@ -174,6 +175,10 @@ class Lending:
         wants = {site: lane.quota - len(lane.rows) for site, lane in by_site.items()}
         if view.options.robots:
             self._ask_for_robots(ledger, view, lanes)
+            for lane in [lane for lane in lanes if lane.robots.delay > view.policy.give_up_after]:
+                cause = f"its Crawl-delay of {show_duration(lane.robots.delay)} is longer than --give-up-after"
+                ledger.edit_site(lane.site.id, blocked=cause)
+                del wants[lane.site.id]
         found = frontier.due(db, wants, pages=False)
         may_have_pages = {
             site: want for site, want in wants.items() if by_site[site].robots_read_at or not view.options.robots
@@ -200,14 +205,16 @@ class Lending:
         closed = ledger.close()
         if closed.room < 0 or closed.epoch != run.epoch:
             raise ConflictError  # Another fetcher took the rest of the budget, or a start has changed the rules.
-        leased: dict[Lane, tuple[list[Row], bool]] = {lane: ([], wants[site] <= 0) for site, lane in by_site.items()}
+        leased: dict[Lane, tuple[list[Row], bool]] = {
+            lane: ([], wants.get(site, 1) <= 0) for site, lane in by_site.items()
+        }
         for _, row in moves:
             if row.state == State.FETCHING and row.ref in moved:
                 leased[by_site[row.ref.site]][0].append(row)
         return leased
 
     def _ask_for_robots(self, ledger: Ledger, view: View, lanes: list[Lane]) -> None:
-        """Once for each run and day, and only for a site that has pages waiting. Old rules hold until new ones come."""
+        """Once for each run and day, and only for a site that has URLs waiting. Old rules hold until new ones come."""
         now = ledger.db.now
         stale = {lane.site.id: lane.site for lane in lanes if (lane.site.robots_asked_at or 0) < now - _ROBOTS_LIFETIME}
         waiting = frontier.due(ledger.db, dict.fromkeys(stale, 1), pages=True, level=ledger.run.level)

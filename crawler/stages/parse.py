@@ -26,7 +26,6 @@ from crawler.stages.restoring import reparse, restore
 from crawler.stages.view import View
 from crawler.store.base import ID_FILE
 
-_LOSSES = 4  # One to split its batch, and three alone.
 _MOST_OFFERS = 50_000  # Beyond this, links are committed ahead of their pages, to bound memory.
 
 
@@ -71,9 +70,11 @@ def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[st
             match Job(taken[0].job):
                 case Job.SEED:
                     jobs.load_seeds()
+                case Job.WIDEN:
+                    jobs.widen()
                 case Job.RELINK:
                     jobs.relink(taken[0].refs())
-                case Job.REPARSE if taken[0].losses >= _LOSSES:
+                case Job.REPARSE if taken[0].losses >= batches.LOSSES:
                     logs.about(
                         view.crawl.name, logging.WARNING, "some pages keep killing their parser, and stay as they were"
                     )
@@ -84,6 +85,10 @@ def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[st
             jobs.commit(lambda ledger: batches.finish(ledger, taken))
     except RunOverError:
         lease.write(lambda db: batches.drop(db, taken[0].run_id))
+    except UnavailableError:
+        if not context.only:  # One unreadable segment must not keep other crawls' batches from their turn.
+            lease.write(lambda db: batches.put_off(db, lease.id, 3))
+        raise
     except InterruptedJobError:
         lease.write(lambda db: batches.take_back(db, lease.id, lost=False))
     context.bus.ring(Stage.FETCH, recruit=not context.only and bool(context.db.read(hosts.crawls_with_work, 0)))
@@ -112,7 +117,7 @@ def _parse_segments(context: Context, lease: Lease, view: View, taken: list[Batc
             if data is None:
                 reading.moves.append((row, requeued(row, entry.at)))
                 continue
-            if batch.losses >= _LOSSES:
+            if batch.losses >= batches.LOSSES:
                 logs.about(view.crawl.name, logging.WARNING, f"{row.url} keeps killing its parser, and has failed")
                 reading.fail(entry, None, "crashed", "parsing it keeps killing its worker")
                 continue

@@ -47,6 +47,8 @@ def rebuild(
         for names in chunks(store.names(segment_folder(crawl.uid, manifest.run))):
             database.write(_queue, run, names)
         drain(run)
+        database.write(_widen, run)
+        drain(run)
         _judge_leftovers(database, run)
         run = database.write(_close, run, is_last=manifest is history[-1])
     return run
@@ -74,6 +76,12 @@ def _queue(db: Session, run: Run, segments: list[str]) -> None:
     for segment in segments:
         batches.add(ledger, Job.RESTORE, segment=segment)
     ledger.close()
+
+
+def _widen(db: Session, run: Run) -> None:
+    if (now := runs.get(db, run.id)) and now.widened_at:
+        batches.add(ledger := Ledger(db, now), Job.WIDEN)
+        ledger.close()
 
 
 def _judge_leftovers(database: Database, run: Run) -> None:

@@ -118,7 +118,8 @@ class Seat:
         elif not has_rows and any(lane.health.failures for lane in self.lanes):
             waiting = "a retry"
         # Once released, the host is not worth lending before its next start.
-        not_before = self.next_start if releasing else self.pace.not_before
+        # That is said for a minute at most, because the crawl that sets the interval may be gone by then.
+        not_before = max(self.pace.not_before, min(self.next_start, now + 60) if releasing else 0)
         if releasing and not_before <= now + 1:
             not_before, waiting = self.pace.not_before, None
         return Host(self.host_id, self.pace.last_start, not_before, self.pace.gap, waiting)

@@ -19,7 +19,7 @@ def move_scope(context: Context, view: View, site: Site, source: str, target: Of
     marks = {site_ids(context, view, [target])[origin]: (Seeded.UPGRADED if is_upgrade else Seeded.MOVED, source)}
 
     def write(db: Session) -> None:
-        crawls.add_roots(db, view.crawl.id, [target.url])
         sites.mark_seeded(db, marks)
+        crawls.add_roots(db, view.crawl.id, [target.url])
 
     context.db.write(write)

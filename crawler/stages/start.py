@@ -85,6 +85,9 @@ def _start(
     cookies.save(
         db, crawl_id, {(jars.signed_jar_of(line), jars.identity(line)): line for line in submission.cookies or ()}
     )
+    changed = {name for name in (*stored, *before.options) if stored.get(name) != before.options.get(name)}
+    # Workers start afresh with a new epoch, which would be a waste if only seeds have been added to a live run.
+    is_same = how == "joined" and not changed and submission.cookies is None and crawl == before
     run = runs.change(
         db,
         run.id,
@@ -93,15 +96,15 @@ def _start(
         note=None,
         ended_at=None,
         touched_at=db.now,
-        epoch=uuid.uuid4().hex,
+        epoch=run.epoch if is_same and run.is_local == is_local and not reopen else uuid.uuid4().hex,
         is_local=is_local,
         global_rate=options.global_rate,
         global_burst=options.global_burst,
         has_cookies=run.has_cookies or "cookies" in stored,
     )
     ledger = Ledger(db, run)
-    batches.add(ledger, Job.SEED)
-    changed = {name for name in (*stored, *before.options) if stored.get(name) != before.options.get(name)}
+    if not batches.is_waiting(db, run.id, Job.SEED):
+        batches.add(ledger, Job.SEED)
     if how != "began" and changed & (_WIDENING | _JUDGING):
         batches.add(ledger, Job.RESCOPE if changed & _WIDENING else Job.REJUDGE)
     return Started(crawl, ledger.close(), how, masked(inherited))  # type: ignore[arg-type]
@@ -118,8 +121,8 @@ def _continues(db: Session, last: Run, budgets: dict[str, Any], reopen: bool) ->
 
 def begin(db: Session, crawl_id: int, last: Run | None, number: int) -> Run:
     if last:
-        batches.drop(db, last.id)
         scans.retire(db, last)
+        batches.drop(db, last.id)
         sites.reset(db, crawl_id)
         cookies.clear(db, crawl_id, signed=False)
     return runs.create(db, crawl_id, number)

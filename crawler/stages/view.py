@@ -37,7 +37,7 @@ class View:
     def refresh(self, db: Session, run: Run) -> None:
         if run.revision != self._revision:
             self.admission = Admission(self.options, patterns.parked(db, run.id))
-        self.run, self._revision = run, run.revision
+        self.run, self._revision, self.used_at = run, run.revision, db.now
         self.trim()
 
     def trim(self) -> None:

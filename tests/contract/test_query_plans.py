@@ -67,12 +67,12 @@ def test_the_queues_statements_use_their_indexes(rig):
 
     check(plan_of(lambda: rig.claim(lease)), "sites_due")
 
-    for is_page, index in ((True, "urls_pages"), (False, "urls_chores")):
+    for is_page, index in ((True, "urls_pages"), (False, "urls_robots")):
         steps = plan_of(lambda is_page=is_page: rig.db.read(frontier.due, {site: 20}, pages=is_page))
         check(steps, index)
         assert Step("sort") not in steps
 
-    check(plan_of(lambda: rig.db.write(sites.schedule, {site: 0}, 0)), "urls_pages", "urls_chores")
+    check(plan_of(lambda: rig.db.write(sites.schedule, {site: 0}, 0)), "urls_pages", "urls_robots")
 
     rows = []
     check(plan_of(lambda: rows.extend(rig.take(lease, 20))), "urls_pages")

@@ -33,6 +33,7 @@ def upgrade() -> None:
         sa.Column("entries", sa.LargeBinary(), nullable=False),
         sa.Column("size", sa.Integer(), nullable=False),
         sa.Column("losses", sa.Integer(), server_default=sa.text("0"), nullable=False),
+        sa.Column("due", sa.Double(), server_default=sa.text("0"), nullable=False),
         sa.Column("lease_id", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
@@ -167,6 +168,7 @@ def upgrade() -> None:
         sa.Column("touched_at", sa.Double(), nullable=False),
         sa.Column("active", sa.Double(), server_default=sa.text("0"), nullable=False),
         sa.Column("ended_at", sa.Double(), nullable=True),
+        sa.Column("widened_at", sa.Double(), nullable=True),
         sa.Column("queued", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
         sa.Column("fetching", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
         sa.Column("fetched", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
@@ -189,6 +191,7 @@ def upgrade() -> None:
         sa.Column("crawl_id", sa.Integer(), nullable=False),
         sa.Column("key", sa.LargeBinary(), nullable=False),
         sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("loaded", sa.Integer(), server_default=sa.text("0"), nullable=False),
         sa.PrimaryKeyConstraint("crawl_id", "key"),
         sqlite_with_rowid=False,
     )
@@ -249,9 +252,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("site_id", "key"),
         sqlite_with_rowid=False,
     )
-    _partial("urls_chores", "urls", ["site_id", "due"], "state = 0 AND kind > 0")
+    _partial("urls_robots", "urls", ["site_id", "due"], "state = 0 AND kind = 1")
     _partial("urls_leased", "urls", ["lease_id"], "state = 1")
-    _partial("urls_pages", "urls", ["site_id", "due"], "state = 0 AND kind = 0")
+    _partial("urls_pages", "urls", ["site_id", "due"], "state = 0 AND kind != 1")
 
     op.create_table(
         "workers",
