@@ -1,5 +1,6 @@
 """Commands that crawl, and those that control a crawl."""
 
+import os
 import shlex
 import sys
 from collections.abc import Callable
@@ -45,6 +46,8 @@ def crawl(
     """Crawl a site. The same command resumes an unfinished run, or follows a live one."""
     given = {"name": name, "seeds": seeds, "config": config, "reset": reset, "processes": processes, "detach": detach}
     given |= {key: value for key, value in options.items() if value != []}
+    if seeds and seeds != "-" and os.path.isfile(seeds) and os.path.getsize(seeds) > 5_000_000:  # noqa: PTH113, PTH202
+        say(f"Reading {seeds}. A million seeds take about a minute.")
     _follow(lambda observer: crawler.crawl(urls, data=data, observer=observer, **given), data, wants_json(format, json))
 
 

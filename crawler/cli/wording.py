@@ -63,6 +63,8 @@ def summary(status: "Status") -> list[str]:
     for origin, cause in status["blocked_sites"].items():
         if not (status["note"] or "").startswith(f"{origin} "):
             lines.append(f"  {origin} was given up: {cause}.")
+    if any("could not be reached" in cause for cause in status["blocked_sites"].values()):
+        lines.append("  Check the URL, that the site is up, and your network or proxy.")
     lines += [f"  Parked as a trap: {pattern}" for pattern in status["traps"]]
     if status["dedup"] == "bloom":
         lines.append("  With --dedup bloom, about one URL in ten million may be missed.")

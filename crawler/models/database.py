@@ -96,7 +96,7 @@ class Database:
             if code in _CONFLICT_CODES:
                 raise ConflictError from error
             if code in ("53100", "SQLITE_FULL") or getattr(cause, "errno", None) == 28:
-                raise DiskFullError(f"The disk that holds {self.name} is full.") from error
+                raise DiskFullError(f"The disk that holds {self.name} is full. Make room, then resume.") from error
             outage = isinstance(cause, OSError | self._driver.OperationalError | self._driver.InterfaceError)
             outage |= type(cause) is self._driver.DatabaseError or code in ("25P03", "25006", "42501")
             if not outage or code == "SQLITE_ERROR":

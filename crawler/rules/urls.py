@@ -139,6 +139,7 @@ def split_origin(origin: str) -> tuple[str, str]:
     return (name, port) if colon and port.isdigit() else (authority, "")
 
 
+@lru_cache(1000)
 def is_address(name: str) -> bool:
     try:
         ip_address(name.strip("[]"))

@@ -57,7 +57,7 @@ def holding(context: Context, stage: Stage) -> Iterator[Lease]:
         log.warning("%s", error)
     except DiskFullError as error:
         with suppress(UnavailableError):
-            for name in context.db.write(runs.pause_all, context.only, f"{error} Make room, then resume."):
+            for name in context.db.write(runs.pause_all, context.only, str(error)):
                 logs.about(name, logging.WARNING, "paused, because a disk is full")
         raise
     except CrawlerError:

@@ -40,7 +40,7 @@ def start(
     With `reopen`, the latest run goes on whatever its state. `unattended` says that the crawl has no local runner.
     """
     crawl = database.read(crawls.named, submission.name)
-    for urls in chunks(submission.seeds):
+    for urls in chunks(submission.seeds, 10_000):
         crawl = crawl or database.write(crawls.ensure, submission.name)
         database.write(crawls.add_seeds, crawl.id, urls)
     if not crawl:

@@ -69,7 +69,7 @@ class FolderStore:
             yield
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise DiskFullError(f"The disk that holds {self.root} is full.") from error
+                raise DiskFullError(f"The disk that holds {self.root} is full. Make room, then resume.") from error
             fix = "Check the folder, or name another with --data or CRAWLER_STORE_URL."
             raise UnavailableError(f"Cannot {action} the store {self.root}: {error.strerror}. {fix}") from error
 

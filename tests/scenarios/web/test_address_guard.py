@@ -29,3 +29,14 @@ def test_no_road_leads_to_another_private_address_until_it_is_allowed(web):
     web.crawl("--allow-private")
 
     assert {road for road in roads if inner[road].hits} >= set(roads) - {"mapped"}  # That one needs IPv6.
+
+
+def test_a_name_is_judged_by_the_address_that_it_resolves_to(laptop, serve):
+    inner = serve({"/": page(text="inner")})
+    link = inner.url.replace("127.0.0.1", "localhost")
+    site = serve({"/": page(link)}, address="127.0.0.2")
+
+    laptop.crawl(site.url, "--scope", "any")
+
+    assert laptop.records()[link]["reason"] == "private"
+    assert inner.hits == []
