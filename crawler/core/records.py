@@ -89,6 +89,10 @@ class Row(Struct, frozen=True, array_like=True, gc=False):
     spared: int = 0  # Attempts that were not the URL's fault, and use no retry.
     losses: int = 0
 
+    @property
+    def requested_url(self) -> str:
+        return self.via.spelled if self.via and self.via.spelled else self.url
+
 
 class Entry(Struct, frozen=True, array_like=True):
     """A URL's last attempt, and where its record lies in a segment."""

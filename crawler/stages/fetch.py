@@ -1,43 +1,33 @@
 """The fetch stage: one loop that leases URLs, keeps many requests going, and commits the answers in segments."""
 
 import logging
-import random
 import resource
-from collections import Counter, deque
+from collections import Counter
 from contextlib import suppress
-from typing import NamedTuple
 
 from crawler.core import logs
 from crawler.core.errors import DiskFullError, UnavailableError
-from crawler.core.headers import Headers
-from crawler.core.records import Response, Row
-from crawler.core.states import Kind, Stage
+from crawler.core.records import Response
+from crawler.core.states import Stage
 from crawler.fetch.client import Client
 from crawler.models import batches, hosts, leases
 from crawler.models.runs import RunOverError
-from crawler.rules import backoff, redirects
 from crawler.stages.context import Context
+from crawler.stages.flight import Flight, land, take_off
+from crawler.stages.global_rate import GlobalRate
 from crawler.stages.holding import Lease, holding
-from crawler.stages.lending import Lending, requested_url
+from crawler.stages.lending import Lending
 from crawler.stages.outbox import Outbox
 from crawler.stages.seats import Lane, Seat
+from crawler.stages.turn import Turn
 from crawler.stages.view import View
 
 log = logging.getLogger(__name__)
 
-_SEGMENT_ANSWERS, _SEGMENT_BYTES, _SEGMENT_AGE = 100, 4_000_000, 0.5
-_DRY_AGE = 0.05  # A host with nothing left to ask for is waiting on the links in these answers.
 _TICK = 0.25  # The longest that a lost wake-up can go unnoticed.
 _HOST_TURN = 5.0
 _LONG_WAIT = 2.0  # A host that must rest for longer is released meanwhile.
 _MOST_BUFFERED = 100_000_000
-
-
-class _Flight(NamedTuple):
-    lane: Lane
-    row: Row | None  # None for a probe.
-    cookies: list[str]
-    started: float
 
 
 def fetch(context: Context) -> dict[str, int]:
@@ -61,16 +51,13 @@ class _Fetcher:
         self._bell = context.bus.listen(Stage.FETCH)
         self._client, self._lending = Client(self._bell.fileno()), Lending(context, lease)
         self._outboxes: dict[View, Outbox] = {}
-        self._starts: deque[float] = deque()  # Reserved under the global rate.
+        self._turn, self._global = Turn(context, self._now()), GlobalRate(context.db)
         self._active: Counter[View] = Counter()
         self._concurrency = 256  # The most that any of its crawls allows. Each is also held to its own.
-        self._look_at = self._claim_at = self._saved_at = self._stalled_at = self._reserve_at = 0.0
+        self._look_at = self._claim_at = self._saved_at = self._stalled_at = 0.0
         self._urgent = self._crowded = False
         self._outage_since: float | None = None
         self._held_by: str | None = None
-        self._hand_over_at = self._now() + context.turn
-        self._stop_by: float | None = None
-        self._old_flights: int | None = None  # Requests that began before the hand-over did.
 
     def run(self) -> None:
         try:
@@ -94,19 +81,14 @@ class _Fetcher:
                 seat.pool.close()
 
     def _wind_down(self, now: float) -> None:
-        """At the end of a turn, quick hosts go on until the slow requests have ended, so that those hold up nothing."""
-        if self._stop_by is None and self._context.stopping():
-            self._stop_by = now + self._context.grace
-        if self._old_flights is None and now >= self._hand_over_at:
-            self._old_flights, self._hand_over_at = len(self._client), now
-        if self._stop_by is None and self._old_flights is None:
+        self._turn.update(now, len(self._client))
+        if not self._turn.is_over:
             return
         for seat in self._lending.seats.values():
-            seat.leaving |= self._stop_by is not None or not self._old_flights or seat.is_slow
-        if self._stop_by is not None and now >= self._stop_by and len(self._client):
-            for flight in self._client.abort():
-                self._land(flight, None)
-        if not len(self._client):
+            seat.leaving |= self._turn.dismisses(seat)
+        for flight in self._client.abort() if self._turn.is_out_of_grace(now) else ():
+            self._land(flight, None)
+        if not len(self._client) and self._outage_since is None:
             self._look_at = 0
 
     def _tend(self, now: float) -> bool:
@@ -122,14 +104,16 @@ class _Fetcher:
                 paces = [seat.record(now, self._held_by) for seat in self._lending.seats.values()]
                 self._lease.write(lambda db: hosts.save(db, self._lease.id, paces))
                 self._saved_at = now
-            self._reserve_starts(now)
+            if self._global.needs_more(now):
+                seats = [seat for seat in self._lending.seats.values() if seat.next_lane() and seat.next_start <= now]
+                self._global.reserve(sum(len(lane.rows) for seat in seats for lane in seat.lanes), now)
         except DiskFullError:
             raise
         except UnavailableError as error:
             if self._outage_since is None:
                 self._outage_since = now
                 log.warning("Fetching waits: %s", error)
-            if self._stop_by is not None or now - self._outage_since > 2 * leases.SECONDS:
+            if self._turn.is_stopping or now - self._outage_since > 2 * leases.SECONDS:
                 raise
             with suppress(UnavailableError):
                 self._lease.keep()
@@ -141,13 +125,14 @@ class _Fetcher:
     def _look(self, now: float) -> None:
         lending, database = self._lending, self._context.db
         self._look_at = now + _TICK
-        if now >= self._claim_at and self._stop_by is None and self._old_flights is None:
+        if now >= self._claim_at and not self._turn.is_over:
             room = max(self._concurrency, 16) - len(lending.seats)
             more = lending.claim(room)
             self._crowded, self._claim_at = more and room <= 0, now + _TICK
             if more and room > 0:
                 self._look_at = self._claim_at = now + 0.005
         database.read(lending.survey)
+        self._global.limit = database.read(hosts.global_limit)
         self._concurrency = max((lane.view.options.concurrency for lane in lending.lanes), default=self._concurrency)
         if with_cookies := lending.refill():
             database.read(lending.load_cookies, with_cookies)
@@ -191,9 +176,9 @@ class _Fetcher:
                     wake_at = min(wake_at, seat.next_start)
                 elif room <= 0 or self._active[lane.view] >= lane.view.options.concurrency:
                     self._held_by = f"--concurrency {lane.view.options.concurrency}"
-                elif (limit := self._lending.global_limit) and not self._take_start(now):
+                elif (limit := self._global.limit) and not self._global.take(now):
                     self._held_by = f"--global-rate {limit[0]:g}"
-                    return min(wake_at, self._starts[0] if self._starts else self._reserve_at)
+                    return min(wake_at, self._global.next_at)
                 else:
                     self._start(lane, now)
                     started.append(seat)
@@ -202,60 +187,30 @@ class _Fetcher:
         return wake_at
 
     def _start(self, lane: Lane, now: float) -> None:
-        seat, health = lane.seat, lane.health
-        row = None if health.probe and health.good_url else lane.rows[0]
-        if not (
-            request := lane.request(
-                requested_url(row) if row else health.good_url or "", row.kind if row else Kind.PAGE
-            )
-        ):
+        if not (flight := take_off(lane, now)):
             self._outbox(lane, now)
             self._urgent = True
+            self._report_blocked(lane)
             return
-        if row:
-            lane.rows.popleft()
-        seat.lanes.remove(lane)
-        seat.lanes.append(lane)
-        seat.active, lane.active, seat.pace.last_start = seat.active + 1, lane.active + 1, now
         self._active[lane.view] += 1
-        self._client.start(seat.pool, request, _Flight(lane, row, request.cookies, now))
-        if lane.has_more and len(lane.rows) < min(seat.slots, lane.quota // 2):
+        self._client.start(lane.seat.pool, flight.request, flight)
+        if lane.has_more and len(lane.rows) < min(lane.seat.slots, lane.quota // 2):
             self._look_at = 0
 
-    def _land(self, flight: _Flight, response: Response | None) -> None:
-        lane, row, now = flight.lane, flight.row, self._now()
-        seat, outbox = lane.seat, self._outbox(lane, now)
-        seat.active, lane.active, seat.busy_at = seat.active - 1, lane.active - 1, now
+    def _land(self, flight: Flight, response: Response | None) -> None:
+        lane, now, was_blocked = flight.lane, self._now(), flight.lane.health.blocked
         self._active[lane.view] -= 1
-        seat.is_slow = now - flight.started > 1
-        if self._old_flights and flight.started < self._hand_over_at:
-            self._old_flights -= 1
-        # A timeout that ran while this loop was held up is our fault, not the site's.
-        if response is None or (response.fault == "timeout" and flight.started < self._stalled_at):
-            if row:
-                outbox.hand_back(row)
-            return
-        if response.cookies is not None:
-            outbox.set_cookies(lane, flight.cookies, response.cookies)
-        attempt = backoff.Attempt(response, flight.started, now, random.random())
-        if row and (response.status or 0) >= 300:
-            headers = Headers(response.head)
-            target = redirects.target_of(row.url, response.status, headers.first("location"))
-            attempt = attempt._replace(retry_after=headers.first("retry-after"), redirect=target)
-        rested_until, was_blocked = seat.pace.not_before, lane.health.blocked
-        if row:
-            vital = row.kind == Kind.ROBOTS and lane.view.options.robots and not lane.robots_read_at
-            verdict = backoff.judge(row, attempt, lane.health, seat.pace, lane.view.policy, vital=vital)
-            outbox.add(lane, row, response, verdict, now)
-        else:
-            attempt = attempt._replace(retry_after=Headers(response.head).first("retry-after"))
-            backoff.judge_probe(attempt, lane.health, seat.pace, lane.view.policy)
-        if lane.health.blocked and not was_blocked and not self._context.only:  # One machine has its summary.
-            logs.about(lane.view.crawl.name, logging.WARNING, f"{lane.site.origin} was given up: {lane.health.blocked}")
-        run = lane.view.run
-        is_spent = run.max_bytes and run.bytes + outbox.downloaded >= run.max_bytes
-        if is_spent or lane.health.blocked or seat.pace.not_before > rested_until:
+        self._turn.landed(flight.started)
+        if response and response.fault == "timeout" and flight.started < self._stalled_at:
+            response = None  # This loop was held up meanwhile, so the fault may be ours.
+        if land(flight, response, self._outbox(lane, now), now):
             self._urgent, self._look_at = True, 0
+        if lane.health.blocked and not was_blocked:
+            self._report_blocked(lane)
+
+    def _report_blocked(self, lane: Lane) -> None:
+        if not self._context.only:  # On one machine, the summary says it.
+            logs.about(lane.view.crawl.name, logging.WARNING, f"{lane.site.origin} was given up: {lane.health.blocked}")
 
     def _outbox(self, lane: Lane, now: float) -> Outbox:
         if not (outbox := self._outboxes.get(lane.view)):
@@ -266,13 +221,8 @@ class _Fetcher:
     def _commit_at(self) -> float:
         if self._outage_since is not None:
             return self._look_at
-        at = float("inf")
-        for outbox in self._outboxes.values():
-            if self._urgent or len(outbox.moves) >= _SEGMENT_ANSWERS or outbox.size >= _SEGMENT_BYTES:
-                return 0
-            is_dry = any(not lane.rows and not lane.has_more for lane in outbox.lanes)
-            at = min(at, outbox.opened_at + (_SEGMENT_AGE if not is_dry else _DRY_AGE if len(self._client) else 0))
-        return at
+        dues = (outbox.due_at(is_idle=not len(self._client)) for outbox in self._outboxes.values())
+        return 0 if self._urgent else min(dues, default=float("inf"))
 
     def _commit(self) -> None:
         for view, outbox in list(self._outboxes.items()):
@@ -285,20 +235,6 @@ class _Fetcher:
                 self._stored[view.crawl.name] += count
                 self._context.bus.ring(Stage.PARSE, recruit=self._context.db.read(batches.need_a_parser))
         self._urgent = False
-
-    def _reserve_starts(self, now: float) -> None:
-        if (limit := self._lending.global_limit) and not self._starts and now >= self._reserve_at:
-            seats = [seat for seat in self._lending.seats.values() if seat.next_lane() and seat.next_start <= now]
-            waiting = sum(len(lane.rows) for seat in seats for lane in seat.lanes)
-            if count := min(waiting, max(int(limit[0] * _TICK), limit[1])):
-                self._starts.extend(self._context.db.write(hosts.reserve_starts, count, *limit))
-                self._reserve_at = 0 if self._starts else now + _TICK
-
-    def _take_start(self, now: float) -> bool:
-        """A start that is used late would bunch up with the next, so it is forfeited."""
-        while self._starts and self._starts[0] < now - 0.05:
-            self._starts.popleft()
-        return bool(self._starts and self._starts[0] <= now and self._starts.popleft())
 
 
 def _allow_many_sockets() -> None:

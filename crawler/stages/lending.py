@@ -4,7 +4,6 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from crawler.core.quantities import show_duration
@@ -36,16 +35,10 @@ def by_run(lanes: Iterable[Lane]) -> Iterator[tuple[View, list[Lane]]]:
     return iter(groups.items())
 
 
-def save_health(ledger: Ledger, lanes: Iterable[Lane]) -> None:
-    for lane in lanes:
-        ledger.edit_site(lane.site.id, health=msgpack.encode(lane.health), blocked=lane.health.blocked)
-
-
 class Lending:
     def __init__(self, context: Context, lease: Lease) -> None:
         self._context, self._lease = context, lease
         self.seats: dict[int, Seat] = {}
-        self.global_limit: tuple[float, int] | None = None
         self._dropped: list[Lane] = []  # Their runs have stopped or been started anew, and they may still hold URLs.
         self._avoid: dict[int, float] = {}
 
@@ -75,7 +68,6 @@ class Lending:
             if self._serves(run) or not run.is_local or run.touched_at > db.now - _RUNNER_GONE:
                 with suppress(RunOverError):
                     views[run.crawl_id] = self._context.view(db, run)
-        self.global_limit = hosts.global_limit(db)
         fresh = {site.id: site for site in found if site.crawl_id in views}
         for seat in self.seats.values():
             kept: deque[Lane] = deque()
@@ -230,10 +222,6 @@ def refusal_at_lease(view: View, rules: Robots, row: Row, spent: int) -> str | N
     options = view.options
     if row.kind == Kind.PAGE and (refusal := view.admission.judge(row.url, row.depth, row.barren)):
         return refusal.reason
-    if row.kind != Kind.ROBOTS and options.robots and not rules.allows(requested_url(row)):
+    if row.kind != Kind.ROBOTS and options.robots and not rules.allows(row.requested_url):
         return "robots"
     return "host_budget" if row.kind == Kind.PAGE and spent >= (options.max_host_pages or spent + 1) else None
-
-
-def requested_url(row: Row) -> str:
-    return row.via.spelled if row.via and row.via.spelled else row.url

@@ -1,5 +1,6 @@
 """Answers that a fetcher has not committed yet. A segment is durable before its URLs are called `fetched`."""
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from crawler.core.errors import LeaseLostError
@@ -17,12 +18,13 @@ from crawler.rules.backoff import Action, Verdict, describe, failure_of
 from crawler.rules.merging import requeued
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease, handed_back
-from crawler.stages.lending import save_health
 from crawler.stages.seats import Lane
 from crawler.stages.view import View
 from crawler.store import warc
 from crawler.store.base import segment_name
 
+_ANSWERS, _BYTES, _AGE = 100, 4_000_000, 0.5  # A segment is committed on reaching any of these.
+_DRY_AGE = 0.05
 _MOST_COOKIES = 300  # In one jar. Browsers keep about as many.
 
 
@@ -80,6 +82,13 @@ class Outbox:
             elif jar == lane.jar:
                 lane.cookies.pop(name, None)
 
+    def due_at(self, *, is_idle: bool) -> float:
+        """A host with nothing left to ask for is waiting on the links in these answers."""
+        if len(self.moves) >= _ANSWERS or self.size >= _BYTES:
+            return 0
+        is_dry = any(not lane.rows and not lane.has_more for lane in self.lanes)
+        return self.opened_at + (_AGE if not is_dry else 0 if is_idle else _DRY_AGE)
+
     def commit(self, context: Context, paces: list[Host]) -> int:
         """Gives the number of answers stored. After a fault it can be called again."""
         if is_first_try := bool(self._entries and not self._segment):
@@ -99,7 +108,8 @@ class Outbox:
             pages.record_failures(db, self._failures)
             cookies.save(db, self.view.crawl.id, self.cookies)
             hosts.save(db, self._lease.id, paces)
-            save_health(ledger, (lane for lane in self.lanes if lane.open))
+            for lane in (lane for lane in self.lanes if lane.open):
+                ledger.edit_site(lane.site.id, health=msgpack.encode(lane.health), blocked=lane.health.blocked)
             ledger.counters.update(bytes=self.downloaded, stored=self.size * bool(entries))
             if not ledger.close().has_cookies and self.cookies:
                 cookies.announce(db, ledger.run.id)

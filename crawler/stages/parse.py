@@ -75,9 +75,7 @@ def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[st
                 case Job.RELINK:
                     jobs.relink(taken[0].refs())
                 case Job.REPARSE if taken[0].losses >= batches.LOSSES:
-                    logs.about(
-                        view.crawl.name, logging.WARNING, "some pages keep killing their parser, and stay as they were"
-                    )
+                    logs.about(view.crawl.name, logging.WARNING, "some pages kill their parser, and stay as they were")
                 case Job.REPARSE:
                     reparse(context, jobs, view, taken[0].refs())
                 case job:

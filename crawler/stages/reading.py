@@ -1,6 +1,5 @@
 """Turn stored responses into outcomes, pages and offers. Nothing is written here but a seed's move."""
 
-import hashlib
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,10 +11,10 @@ from msgspec.structs import replace
 from crawler.core import logs
 from crawler.core.headers import Headers
 from crawler.core.quantities import show_size
-from crawler.core.records import Content, Entry, Link, Meta, Offer, Response, Row, Via
+from crawler.core.records import Content, Entry, Link, Offer, Response, Row, Via
 from crawler.core.states import Kind, Seeded, State
 from crawler.extract import html
-from crawler.extract.codings import decode_body
+from crawler.extract.codings import Decoded, decode_body
 from crawler.models import pages, sites
 from crawler.models.pages import Failure, Page
 from crawler.models.sites import Site
@@ -26,6 +25,7 @@ from crawler.rules.links import followed
 from crawler.rules.urls import is_web, resolve
 from crawler.stages import seeding
 from crawler.stages.context import Context
+from crawler.stages.interpreting import declared_size, fingerprint, interpret
 from crawler.stages.offering import Offering, robots_offer
 from crawler.stages.view import View
 from crawler.store.warc import read_response
@@ -88,8 +88,7 @@ class Reading:
 
     def _answer(self, entry: Entry, response: Response, segment: str) -> None:
         row, status, headers = entry.row, response.status or 0, Headers(response.head)
-        url = row.via.spelled if row.via and row.via.spelled else row.url
-        if target := redirects.target_of(url, status, headers.first("location")):
+        if target := redirects.target_of(row.requested_url, status, headers.first("location")):
             follows = is_web(target) and self._redirect(entry, target, headers)
             if is_web(target) and not follows:
                 raise UnusableError("redirects", "it redirects in a loop, or more often than --max-redirects")
@@ -98,7 +97,7 @@ class Reading:
             self._record(entry, status, headers, segment, redirect_to=target[:8001])
             return
         limit = size_limit(self._view, row.kind)
-        body, fault = decode_body(response.body, ",".join(headers.all("content-encoding")), limit)
+        body, fault = decoded = decode_body(response.body, ",".join(headers.all("content-encoding")), limit)
         is_good = 200 <= status < 300
         if is_good and fault == "too_large" and row.kind != Kind.ROBOTS:
             raise UnusableError("too_large", f"it unpacks to more than {show_size(limit)}")
@@ -111,7 +110,7 @@ class Reading:
             if not body:
                 raise UnusableError("encoding", f"its compressed body is {fault}")
         if row.kind == Kind.PAGE:
-            self._page(entry, response, headers, segment, body, partial=fault is not None)
+            self._page(entry, response, headers, segment, decoded)
         elif is_good and html.is_html("text/plain", body):
             self._note_catch_all(row, body, headers)
         elif is_good and row.kind == Kind.SITEMAP:
@@ -131,58 +130,32 @@ class Reading:
         self.offering.insist(offer)
         return True
 
-    def _page(
-        self, entry: Entry, response: Response, headers: Headers, segment: str, body: bytes, partial: bool
-    ) -> None:
-        row, status = entry.row, response.status or 0
-        is_good = 200 <= status < 300
-        if is_good and row.depth == 0:
-            self._offer_sitemaps_of_seed(entry)
-        if body and html.is_html(headers.media_type, body):
-            try:
-                page = html.read_html(body, headers.charset)
-            except html.TooComplexError as error:
-                raise UnusableError("too_large", str(error)) from None
-        else:
-            is_text = body and headers.media_type in ("text/plain", None) and not body.startswith(b"%PDF")
-            page = html.Html(text=html.read_plain(body, headers.charset) if is_text else "")
-        base = resolve(row.url, page.base) if page.base else None
-        base = base if base and is_web(base) else row.url
-        anchors = [*page.anchors, (page.refresh[1], "", False)] if page.refresh and page.refresh[1] else page.anchors
-        links = self._view.linker.links(row.url, base, page.query_encoding, anchors)
-        told = robots.directives(page.robots, headers.all("x-robots-tag"))
-        meta = Meta(
-            page.description,
-            resolve(base, page.canonical[:8000]) if page.canonical else None,
-            page.language,
-            "noindex" in told,
-            "nofollow" in told,
-            is_good and page.says_not_found,
-            partial,
-            headers.first("etag"),
-            headers.first("last-modified"),
-        )
-        has_content = bool(page.text or links or page.title)
-        fingerprint = hashlib.sha256(page.text.encode()).digest() if has_content else None
+    def _page(self, entry: Entry, response: Response, headers: Headers, segment: str, decoded: Decoded) -> None:
+        row, status, view = entry.row, response.status or 0, self._view
+        try:
+            page = interpret(view.linker, row.url, status, headers, decoded.body, partial=decoded.fault is not None)
+        except html.TooComplexError as error:
+            raise UnusableError("too_large", str(error)) from None
         self._record(
             entry,
             status,
             headers,
             segment,
-            size=_declared_size(headers) if response.abandoned else len(body),
-            fingerprint=fingerprint,
+            size=declared_size(headers) if response.abandoned else len(decoded.body),
+            fingerprint=page.fingerprint,
             title=page.title,
-            meta=msgpack.encode(meta),
-            content=pages.pack(Content(page.text, links)) if has_content else None,
+            meta=msgpack.encode(page.meta),
+            content=pages.pack(Content(page.text, page.links)) if page.fingerprint else None,
         )
-        if is_good and fingerprint:
-            if page.text:
-                self.texts.append((fingerprint, row.url))
-            if row.depth == 0 and page.refresh and not page.refresh[0]:  # A seed's redirect by other means.
-                target = resolve(base, page.refresh[1], page.query_encoding)
-                if target and is_web(target) and self._view.normalise(target) != row.url:
-                    self._redirect(entry, target, headers)
-            self._follow(entry, page.text, [] if meta.nofollow and self._view.options.robots else links)
+        if status >= 300:
+            return
+        if row.depth == 0:
+            self._offer_sitemaps_of_seed(entry)
+            if (target := page.forwards_to) and is_web(target) and view.normalise(target) != row.url:
+                self._redirect(entry, target, headers)  # A seed's redirect by other means.
+        if page.fingerprint:
+            self.texts += [(page.fingerprint, row.url)] if page.text else []
+            self._follow(entry, page.text, [] if page.meta.nofollow and view.options.robots else page.links)
 
     def _follow(self, entry: Entry, text: str, links: list[Link]) -> None:
         row, barren, via = entry.row, 0, None
@@ -210,7 +183,7 @@ class Reading:
         """A site that answers these with a web page would answer anything with it. That costs no extra request."""
         if row.url.endswith(("/robots.txt", "/sitemap.xml")) and not (row.via and row.via.chain):
             text = html.read_html(body[: html.MAX_TAGS], headers.charset).text
-            self.site_edits.append((row.ref.site, {"catch_all": hashlib.sha256(text.encode()).digest()}))
+            self.site_edits.append((row.ref.site, {"catch_all": fingerprint(text)}))
 
     def _offer_sitemaps_of_seed(self, entry: Entry) -> None:
         """Only a seed that gave a page has its sitemaps read: one that redirects or is refused needs none."""
@@ -235,9 +208,3 @@ def _sitemap_urls(origin: str, rules: bytes) -> Iterator[str]:
     for text in [*robots.Robots(rules).sitemaps, "/sitemap.xml"]:
         if (url := resolve(origin, text)) and is_web(url):
             yield url
-
-
-def _declared_size(headers: Headers) -> int | None:
-    length = headers.first("content-length") or ""
-    is_plain = length.isascii() and length.isdigit() and len(length) < 19 and not headers.all("content-encoding")
-    return int(length) if is_plain else None
