@@ -241,7 +241,8 @@ def main():
     for name in [name for name in os.environ if name.startswith("CRAWLER_") or name.lower().endswith("_proxy")]:
         del os.environ[name]
     plan, seeds, failed = Plan(given.hosts, given.pages, given.rate), range(given.first, given.first + given.seeds), 0
-    with ProcessPoolExecutor(given.jobs) as pool:
+    with ProcessPoolExecutor(given.jobs) as pool, ExitStack() as stack:
+        stack.callback(pool.shutdown, cancel_futures=True)  # Or Ctrl-C would only end the present seeds.
         outcomes = pool.map(crawl, [plan] * (len(seeds) + 1), [None, *seeds])
         calm = next(outcomes)
         print(f"calm: {len(calm.records):,} URLs in {calm.seconds:.0f} s", *calm.complaints, flush=True)
