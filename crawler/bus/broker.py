@@ -78,6 +78,12 @@ class RedisBus:
                 for start in range(0, len(tokens), _CHUNK):
                     self._filters[bloom].mark(name, tokens[start : start + _CHUNK])
 
+    def forget_seen(self, name: str) -> None:
+        if self._is_up("seen filter"):
+            with self._shielded("seen filter"):
+                for each in self._filters.values():
+                    each.forget(name)
+
     def peers_database(self, mine: str | None = None) -> str | None:
         """The database that this broker's workers say they use. A worker offers its own, in case it is the first."""
         if self._is_up("broker"):

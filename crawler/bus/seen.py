@@ -25,7 +25,10 @@ class SetFilter:
         key = f"crawler:seen:{name}"
         *_, size = self._redis.pipeline().sadd(key, *tokens).expire(key, _LIFETIME).scard(key).execute()
         if size > self._limit:
-            self._redis.unlink(key)
+            self.forget(name)
+
+    def forget(self, name: str) -> None:
+        self._redis.unlink(f"crawler:seen:{name}")
 
 
 class BloomFilter:
@@ -48,7 +51,10 @@ class BloomFilter:
             self._redis.pipeline().execute_command("BITFIELD", key, *writes, *count).expire(key, _LIFETIME).execute()
         )
         if results[-1] > self._limit:
-            self._redis.unlink(key)
+            self.forget(name)
+
+    def forget(self, name: str) -> None:
+        self._redis.unlink(f"crawler:bloom:{name}")
 
 
 def _bits(token: bytes) -> list[int]:

@@ -138,7 +138,7 @@ class Options(BaseModel):
         "exact", "Storage", "exact|bloom", "A cluster's seen filter. bloom is smaller but may miss a URL."
     )
     keep_bodies: bool = _option(True, "Storage", "", "Keep responses once parsed. rebuild and reparse need them.")
-    index: bool = _option(True, "Storage", "", "Whether the crawl's pages may be indexed for search.")
+    index: bool = _option(True, "Storage", "", "Stored for a search index, which is not built yet.")
 
 
 def flag(name: str) -> str:

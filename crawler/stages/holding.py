@@ -42,9 +42,11 @@ class Lease:
         self.renewed_at = began
         return result
 
-    def keep(self) -> None:
-        if self._context.db.now() - self.renewed_at > leases.SECONDS / 6:
+    def keep(self) -> bool:
+        """Renew it if that is due, and say whether it was."""
+        if is_due := self._context.db.now() - self.renewed_at > leases.SECONDS / 6:
             self.write(lambda _: None)
+        return is_due
 
 
 @contextmanager

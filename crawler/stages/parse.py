@@ -106,7 +106,8 @@ def _parse_segments(context: Context, lease: Lease, view: View, taken: list[Batc
     for batch, responses in work:
         data = _load(context, view, batch)
         for entry in responses:
-            lease.keep()
+            if lease.keep():
+                context.watchdog(WATCHDOG)
             row = entry.row
             if (row.ref, row.attempts) not in depths:  # It has been queued again since.
                 continue

@@ -12,6 +12,7 @@ from crawler.bus import broker
 from crawler.core.errors import CrawlerError
 from crawler.core.logs import use_chosen_format
 from crawler.core.settings import LOCAL_REDIS, Settings
+from crawler.core.states import RunState
 from crawler.models import cluster, leases, runs
 from crawler.models.schema import open_database
 from crawler.stages.context import Context
@@ -71,7 +72,11 @@ class Keeper:
     def _beat(self, *, complain: bool) -> None:
         database = self._context.db
         database.write(cluster.beat, self._name, list(app.amqp.queues.consume_from))
-        if complain and database.read(runs.on_cluster, database.now()):
+        lately = database.read(runs.on_cluster, database.now() - 2 * _BEAT_TICKS * _TICK)
+        for run in lately:
+            if run.ended_at:
+                self._bus.forget_seen(run.epoch)
+        if complain and any(run.state == RunState.RUNNING for run in lately):
             for queue in database.read(missing_workers):
                 self._say(worker_hint(queue))
         check_peers(self._bus, database, is_worker=True)

@@ -144,13 +144,15 @@ def test_every_worker_sends_a_cookie_that_one_was_given(fleet, serve):
 
 
 def test_a_bloom_filter_finds_every_page_and_is_disclosed(fleet, serve, redis):
-    site = serve(tree(150))
+    routes, filters = tree(150), []
+    site = serve(routes | {"/p/149": lambda _: (filters.extend(redis.keys("crawler:bloom:*")), routes["/p/149"])[1]})
 
     said = fleet.cli("crawl", site.url, "--rate", 0, "--dedup", "bloom").stderr
 
     assert sorted(site.paths) == sorted(site.routes)
-    assert redis.keys("crawler:bloom:*")
+    assert len(filters) == 1
     assert "may be missed" in said
+    wait_until(lambda: not redis.exists(*filters), "the filter to be dropped")
 
 
 def test_a_worker_or_client_that_sees_other_data_is_refused(fleet, serve, postgres_url, tmp_path):

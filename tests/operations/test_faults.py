@@ -17,6 +17,17 @@ def deadly(body, **options):
     return parse(body, **options)
 turbohtml.parse = deadly
 """
+HANGING_PAGE = """
+import faulthandler, time, turbohtml
+parse, arm = turbohtml.parse, faulthandler.dump_traceback_later
+def stuck(body, **options):
+    if b"poison" in body and armed:
+        arm(0.1, **armed)  # As if the time allowed had all but passed.
+        time.sleep(600)
+    return parse(body, **options)
+armed = {}
+turbohtml.parse, faulthandler.dump_traceback_later = stuck, lambda seconds, **options: armed.update(options)
+"""
 FULL_DISK = """
 import errno, os
 fsync = os.fsync
@@ -59,6 +70,15 @@ def test_a_page_that_kills_its_parser_fails_alone(either, serve):
     assert (status["state"], status["counts"]["done"], status["failed"]) == ("complete", 30, {"crashed": 1})
     assert either.records(site)["/p/20"]["reason"] == "crashed"
     assert sorted(site.paths) == sorted(site.routes)
+
+
+def test_a_page_that_hangs_its_parser_fails_alone(laptop, serve):
+    site = serve(tree(6) | {"/p/3": page(text="poison")})
+    plant(laptop, HANGING_PAGE)
+
+    status = laptop.crawl(site.url)
+
+    assert (status["state"], status["counts"]["done"], status["failed"]) == ("complete", 5, {"crashed": 1})
 
 
 def test_a_full_disk_pauses_the_crawl_and_blames_no_site(either, serve):
