@@ -4,6 +4,7 @@ import os
 import selectors
 import socket
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -147,14 +148,21 @@ class Client:
         else:
             self._add(pool, transfer)
 
-    def wait(self, timeout: float) -> tuple[list[tuple[Any, Response]], bool]:
-        """The requests that have ended, each with its tag, and whether the bell rang."""
+    def wait(
+        self, timeout: float, may_act: Callable[[], bool] = lambda: True
+    ) -> tuple[list[tuple[Any, Response]], bool]:
+        """The requests that have ended, each with its tag, and whether the bell rang.
+
+        Requests are sent from here, so `may_act` is asked last of all: the process may have been frozen meanwhile.
+        """
         if self._timer is not None:
             timeout = min(timeout, self._timer - time.monotonic())
         if self._resolving or self._finished:
             timeout = min(timeout, 0.005)
-        rang = False
-        for key, events in self._selector.select(max(timeout, 0)):
+        rang, ready = False, self._selector.select(max(timeout, 0))
+        if not may_act():
+            return [], False
+        for key, events in ready:
             if key.data:
                 rang = True
             else:

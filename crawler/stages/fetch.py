@@ -69,7 +69,7 @@ class _Fetcher:
                 if (now := self._now()) - began > 1:
                     self._stalled_at = now
                 wake_at = min(self._launch(now), self._commit_at(), self._look_at)
-                finished, rang = self._client.wait(wake_at - self._now())
+                finished, rang = self._client.wait(wake_at - self._now(), self._may_act)
                 if rang:
                     self._bell.clear()
                     self._look_at = self._claim_at = 0
@@ -79,6 +79,13 @@ class _Fetcher:
             self._client.close()
             for seat in self._lending.seats.values():
                 seat.pool.close()
+
+    def _may_act(self) -> bool:
+        """Once the lease may have run out, the hosts may be another's. In an outage nothing new has been started."""
+        if self._outage_since is not None or self._now() - self._lease.renewed_at < leases.SECONDS:
+            return True
+        self._stalled_at = self._now()
+        return False
 
     def _wind_down(self, now: float) -> None:
         self._turn.update(now, len(self._client))

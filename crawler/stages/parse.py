@@ -147,9 +147,9 @@ def _parse_segments(context: Context, lease: Lease, view: View, taken: list[Batc
 
 
 def _load(context: Context, view: View, batch: Batch) -> bytes | None:
-    if (data := context.store.get(batch.segment or "")) is None:
-        if context.store.get(ID_FILE) is None:
-            raise UnavailableError(f"The store {context.store} has gone. Mount or restore it.")
+    if (data := context.store.get(batch.segment or "")) is None and context.store.get(ID_FILE) is None:
+        raise UnavailableError(f"The store {context.store} has gone. Mount or restore it.")
+    if data is None and (data := context.store.get(batch.segment or "")) is None:  # It may have only just come back.
         logs.about(view.crawl.name, logging.WARNING, f"{batch.segment} is missing, so its pages will be fetched again")
     return data
 

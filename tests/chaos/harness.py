@@ -69,7 +69,7 @@ class Rig:
     def __init__(self, stack: ExitStack, chance: random.Random):
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.postgres, self.redis = stack.enter_context(Postgres()), stack.enter_context(Redis())
-        self.chance, self.thaws, self.frozen, self.harms = chance, [], set(), []
+        self.chance, self.thaws, self.frozen, self.harms, self.thawed_at = chance, [], set(), [], float("inf")
         (self.folder / "disk").mkdir()
         self._mount("disk")
         urls = {"DATABASE": self.postgres.url, "REDIS": self.redis.url, "STORE": str(self.folder / "store")}
@@ -97,9 +97,13 @@ class Rig:
         victim, _ = self._victim(queue)
         victim.signal_all(signal.SIGSTOP)
         self.frozen.add(victim)
-        self.thaws.append(
-            threading.Timer(FREEZE, lambda: (victim.signal_all(signal.SIGCONT), self.frozen.remove(victim)))
-        )
+
+        def thaw():
+            self.thawed_at = time.monotonic()
+            victim.signal_all(signal.SIGCONT)
+            self.frozen.remove(victim)
+
+        self.thaws.append(threading.Timer(FREEZE, thaw))
         self.thaws[-1].start()
 
     def flush_redis(self):
@@ -206,7 +210,7 @@ def _check_store(rig):
 
 def _check_sites(rig, sites, plan, outcome):
     for site in sites:
-        times = defaultdict(list)
+        times, half_sent = defaultdict(list), 0
         for hit in site.hits:
             times[hit.path].append(hit.at)
         for path, requests in times.items():
@@ -215,8 +219,14 @@ def _check_sites(rig, sites, plan, outcome):
                 outcome.longest_wait = max(outcome.longest_wait, again - first)
                 # A fetcher keeps its answers through an outage, so the last before a pause may still be in its hands.
                 later = [hit.at for hit in site.hits if first <= hit.at]
-                if not any(_was_in_flight(first, harm, later) for harm in rig.harms):
-                    yield f"{path} was fetched again, though no fetcher was hurt while it was in flight"
+                if any(_was_in_flight(first, harm, later) for harm in rig.harms):
+                    continue
+                # A fetcher frozen in the act of sending finishes doing so when it thaws, on the host's two slots.
+                at_thaw = any(0 <= at - rig.thawed_at < IN_FLIGHT for at in (first, again))
+                half_sent += at_thaw
+                if not at_thaw or half_sent > 2:
+                    when = [round(at - site.hits[0].at, 1) for at in (first, again, *rig.harms)]
+                    yield f"{path} was fetched at {when[:2]} s, but was not in flight when fetchers were hurt, {when[2:]}"
         starts = [hit.at for hit in site.hits]
         outcome.longest_wait = max(outcome.longest_wait, *(after - before for before, after in pairwise(starts)))
         window = int(plan.rate * 5)
