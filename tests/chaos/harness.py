@@ -226,7 +226,7 @@ def _check_sites(rig, sites, plan, outcome):
                 half_sent += at_thaw
                 if not at_thaw or half_sent > 2:
                     when = [round(at - site.hits[0].at, 1) for at in (first, again, *rig.harms)]
-                    yield f"{path} was fetched at {when[:2]} s, but was not in flight when fetchers were hurt, {when[2:]}"
+                    yield f"{path} was fetched at {when[:2]} s, but not in flight when fetchers were hurt: {when[2:]}"
         starts = [hit.at for hit in site.hits]
         outcome.longest_wait = max(outcome.longest_wait, *(after - before for before, after in pairwise(starts)))
         window = int(plan.rate * 5)

@@ -6,6 +6,7 @@
 import os
 import pwd
 import re
+import secrets
 import shutil
 import signal
 import socket
@@ -15,7 +16,7 @@ import tempfile
 import time
 import uuid
 from abc import ABC, abstractmethod
-from contextlib import closing
+from contextlib import closing, suppress
 from glob import glob
 from pathlib import Path
 from typing import Any, Self
@@ -50,9 +51,11 @@ def find_program(name: str) -> Path | None:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return probe.getsockname()[1]
+    """Below the range that clients are given, or one of them could take the port while its server restarts."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind((HOST, 20_000 + secrets.randbelow(12_000)))
+            return probe.getsockname()[1]
 
 
 class Server(ABC):
