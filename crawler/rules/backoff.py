@@ -157,7 +157,9 @@ def _answered(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Po
     status = attempt.response.status or 0
     if attempt.started > pace.throttled_at:
         pace.gap = pace.gap / 2 if pace.gap > 0.02 else 0
-    if status == 403 and health.good_page and row.kind == Kind.PAGE:
+    if status == 403 and health.good_page:
+        if row.kind != Kind.PAGE:  # Many sites forbid a sitemap, so it counts neither for nor against them.
+            return Verdict(Action.KEEP)
         if health.trouble_since is not None:
             _suffer("HTTP 403", attempt, health, pace, policy)
             return Verdict(Action.SPARE, attempt.now)

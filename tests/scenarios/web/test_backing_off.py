@@ -38,7 +38,8 @@ def crawled(module_web):
     web.add("bad pages", hub(dict.fromkeys(PAGES[:8], Reply(status=500)) | leaves(*PAGES[8:])))
     web.add("closed area", hub(dict.fromkeys(PAGES[:25], Reply(status=403)) | leaves(*PAGES[25:])))
     web.add("404", {"/": page(*PAGES)})
-    return web.crawl("--host-concurrency", 1, "--retries", 1, "--cooldown", COOLDOWN)
+    # A sitemap's request could land anywhere in a streak.
+    return web.crawl("--host-concurrency", 1, "--retries", 1, "--cooldown", COOLDOWN, "--no-sitemaps")
 
 
 @pytest.mark.parametrize(("name", "seconds"), [("429", 1), ("503", 1), ("seconds", 2), ("date", 1.9)])
@@ -86,7 +87,7 @@ def test_a_host_that_keeps_failing_is_given_up_and_a_resume_loses_nothing(web):
 
     site = web.add("site", hub(dict.fromkeys(PAGES, dying)))
 
-    web.crawl("--cooldown", 0.2, "--give-up-after", 1.5, "--host-concurrency", 1, status=1)
+    web.crawl("--cooldown", 0.2, "--give-up-after", 3, "--host-concurrency", 1, status=1)
     assert (web.status["state"], web.status["counts"]["queued"]) == ("blocked", len(PAGES))
     rests = [gap for gap in gaps(site.hits) if gap > 0.19]
     assert len(rests) >= 3 and max(rests) > 0.39

@@ -11,9 +11,9 @@ def test_hosts_take_turns_when_a_fetcher_cannot_hold_them_all(laptop, serve):
     sites = [serve(tree(1000)) for _ in range(24)]
     laptop.spawn("crawler", "crawl", *(site.url for site in sites), "--concurrency", 1, "--rate", 2)
 
-    wait_until(lambda: all(site.paths for site in sites), "every host to have a turn")
+    wait_until(lambda: all(site.paths for site in sites) or any(len(site.paths) > 100 for site in sites), "turns")
 
-    assert max(len(site.paths) for site in sites) < 1000
+    assert all(site.paths for site in sites)
 
 
 def test_robots_txt_is_read_again_after_a_day(laptop, serve):
