@@ -4,8 +4,8 @@ import re
 import time
 from collections.abc import Iterable
 
-from crawler.api.crawling import Observer, run
-from crawler.api.lookup import Data, Found, finding
+from crawler.api.crawling import NO_DETACH, Observer, run
+from crawler.api.lookup import Data, finding
 from crawler.core.errors import UsageError
 from crawler.core.options import check
 from crawler.core.records import Row
@@ -70,7 +70,8 @@ def retry(
         return len(moved)
 
     with finding(name, data, only_if_sole=True) as found:
-        _check_detach(found, detach)
+        if detach and not found.settings.redis_url:  # Refused before any URL is queued again.
+            raise UsageError(NO_DETACH)
         chunks = (list(filter(is_chosen, chunk)) for chunk in scans.urls(found.database, found.crawl.id, 2000))
         if not sum(found.database.write(requeue, rows) for rows in chunks if rows):
             raise UsageError(f"No URL of {found.crawl.name!r} {'matches' if statuses or match else 'has failed'}.")
@@ -101,11 +102,6 @@ def delete(name: str, *, data: Data = None) -> None:
             time.sleep(0.1)
         store.delete(crawl_folder(found.crawl.uid))
         found.database.write(scans.delete, found.crawl.id)
-
-
-def _check_detach(found: Found, detach: bool) -> None:
-    if detach and not found.settings.redis_url:
-        raise UsageError("--detach needs workers to leave the crawl with. Set CRAWLER_REDIS_URL, or leave it out.")
 
 
 def _stop(name: str | None, data: Data, state: RunState) -> Status:

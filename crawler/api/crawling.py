@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from crawler.reports.status import Status
     from crawler.stages.start import Started
 
+NO_DETACH = "--detach needs workers to leave the crawl with. Set CRAWLER_REDIS_URL, or leave it out."
+
 
 class Observer:
     """Told how a crawl is going. This one says nothing."""
@@ -47,7 +49,7 @@ def run(settings: Settings, submission: Submission, observer: Observer | None, *
         if runner and not submission.detach:
             runner.prepare()
         elif runner and not RunnerLock(settings, submission.name).is_held():
-            raise UsageError("--detach needs workers to leave the crawl with. Set CRAWLER_REDIS_URL, or leave it out.")
+            raise UsageError(NO_DETACH)
         if not submission.options.get("keep_bodies", True):
             logs.about(
                 submission.name,

@@ -1,7 +1,6 @@
 """Commands that crawl, and those that control a crawl."""
 
 import os
-import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -124,9 +123,7 @@ def _follow(work: Callable[[Any], "Status"], data: Path | None, as_json: bool) -
         progress.clear()
         if progress.name:
             verb, rest = ("status", ["--watch"]) if progress.is_following else ("resume", [])
-            command = shlex.join(
-                [wording.program(), verb, progress.name, *rest, *(["--data", str(data)] if data else [])]
-            )
+            command = wording.command_line([verb, progress.name, *rest], data)
             outcome = "The crawl goes on. To follow it:" if progress.is_following else "Nothing is lost. To go on:"
             say(f"Stopped. {outcome} {command}")
         raise typer.Exit(130) from None

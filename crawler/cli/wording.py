@@ -1,6 +1,8 @@
 """Statuses and explanations in words."""
 
 import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -83,15 +85,15 @@ def next_commands(status: "Status", data: Path | None) -> list[str]:
     if status["counts"]["failed"] and status["state"] != "running":
         commands.append(["retry", name])
     commands += [["release", pattern, "--name", name] for pattern in status["traps"][:3]]
-    where = ["--data", str(data)] if data else []
-    return ["Next:"] * bool(commands) + ["  " + shlex.join([program(), *words, *where]) for words in commands]
+    return ["Next:"] * bool(commands) + [f"  {command_line(words, data)}" for words in commands]
 
 
-def program() -> str:
+def command_line(words: list[str], data: Path | None) -> str:
+    return shlex.join([_program(), *words, *(["--data", str(data)] if data else [])])
+
+
+def _program() -> str:
     """How this program can be called again, which is by its path if it is not on PATH."""
-    import shutil
-    import sys
-
     me, on_path = Path(sys.argv[0]), shutil.which("crawler")
     is_script = me.name == "crawler" and me.exists()
     return sys.argv[0] if is_script and not (on_path and me.samefile(on_path)) else "crawler"

@@ -12,8 +12,9 @@ from html.entities import html5
 from itertools import chain
 from typing import NamedTuple
 
-from ada_url import join_url
 from lxml import etree
+
+from crawler.rules.urls import resolve
 
 _CHUNK = 1 << 16  # The root element must start within the first one.
 _MAX_URL = 8192
@@ -180,11 +181,8 @@ def _unescape(text: str, entities: set[str]) -> str:
 def _resolve(base: str, text: str) -> str | None:
     if not 0 < len(text) <= _MAX_URL or "\ufffd" in text:
         return None
-    try:
-        url = join_url(base, text)
-    except ValueError:
-        return None
-    return url if url.startswith(("http://", "https://")) and len(url) <= _MAX_URL else None
+    url = resolve(base, text)
+    return url if url and url.startswith(("http://", "https://")) and len(url) <= _MAX_URL else None
 
 
 def _epoch(text: str) -> float | None:

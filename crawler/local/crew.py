@@ -59,7 +59,7 @@ class _Crew:
         while True:
             try:
                 while dead_owners:
-                    for lease in self._context.db.read(leases.owned, dead_owners[-1]):
+                    for lease in self._context.db.read(leases.owners, dead_owners[-1]):
                         end_lease(self._context.db, lease, lost=True)
                     dead_owners.pop()
                 for number in set(range(len(self._stages))) - set(self._workers.values()):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from crawler.models.runs import SERVED
+from crawler.models.runs import RUNNER_GONE, SERVED
 from crawler.models.session import Session
 from crawler.rules.backoff import RETRY_AFTER
 
@@ -92,7 +92,7 @@ def global_limit(db: Session) -> tuple[float, int] | None:
     sql = """
         SELECT min(global_rate), min(global_burst) FROM runs
         WHERE state = 'running' AND global_rate > 0 AND (NOT is_local OR touched_at > :lately)"""
-    rate, burst = db.rows(sql, lately=db.now - 5)[0]
+    rate, burst = db.rows(sql, lately=db.now - RUNNER_GONE)[0]
     return (rate, burst) if rate else None
 
 

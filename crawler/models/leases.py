@@ -26,10 +26,6 @@ def owners(db: Session, prefix: str) -> dict[int, str]:
     return dict(db.rows(sql, prefix=prefix, length=len(prefix)))
 
 
-def owned(db: Session, prefix: str) -> list[int]:
-    return list(owners(db, prefix))
-
-
 def end(db: Session, lease: int, *, if_expired: bool = False) -> bool:
     sql = "DELETE FROM leases WHERE id = :id AND (expires_at < :now OR NOT :if_expired) RETURNING id"
     return bool(db.rows(sql, id=lease, now=db.now, if_expired=if_expired))

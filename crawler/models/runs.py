@@ -5,12 +5,14 @@ from typing import Any
 
 from msgspec import Struct
 
+from crawler.core.options import BUDGETS, flag
 from crawler.core.states import HELD, RunState, Seeded
 from crawler.models.session import Session
 
 COUNTERS = ("queued", "fetching", "fetched", "done", "failed", "skipped", "chores", "bytes", "stored", "good_seeds")
 NO_GOOD_SEED = "No seed gave a page."
 REBUILDING = "It is being rebuilt. If that was interrupted, run `crawler rebuild` again."
+RUNNER_GONE = 5.0  # Seconds without a touch, after which a local run is taken to have no runner.
 _LONGEST_TICK = 5.0  # A longer silence was an outage, and does not count as running time.
 
 
@@ -52,6 +54,11 @@ class Run(Struct, frozen=True):
     @property
     def under_way(self) -> int:
         return self.fetching + self.fetched + self.chores
+
+    @property
+    def budgets(self) -> dict[str, float]:
+        """Those that are set."""
+        return {name: value for name in BUDGETS if (value := getattr(self, name))}
 
     @property
     def room(self) -> float:
@@ -175,7 +182,7 @@ def settle(db: Session, run: Run) -> Run:
     if due is None or (run.spent_budget and not run.queued and run.done):
         return _end(db, run)
     if run.spent_budget:
-        note = f"--{run.spent_budget.replace('_', '-')} was reached."
+        note = f"{flag(run.spent_budget)} was reached."
         return change(db, run.id, state=RunState.LIMITED.value, note=note, ended_at=db.now)
     if due < HELD:
         return run

@@ -65,7 +65,7 @@ _table(
     _required("state", Text),
     Column("note", Text),
     _required("is_local", Boolean),  # Served by one machine's runner, not by Celery workers.
-    _required("epoch", Text),  # Renewed at each start, and part of every seen filter's name.
+    _required("epoch", Text),  # Names the seen filters. A start that does more than add seeds renews it.
     _required("revision", Integer, "0"),  # Raised when workers must read the crawl again.
     _required("level", Integer, "0"),
     _required("global_rate", Double, "0"),

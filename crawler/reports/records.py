@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, NotRequired, TypedDict
 
-from crawler.core.records import Content, Link, Meta, Ref, Row
+from crawler.core.records import Link, Meta, Ref, Row
 from crawler.core.states import State
 from crawler.models import frontier, pages, scans, sites
 from crawler.models.database import Database
@@ -110,21 +110,12 @@ def records_of(found: _Lookups, rows: list[Row]) -> Iterator[Record]:
             error=found.errors.get(row.ref),
             run=row.run,
             text=content.text if content else None,
-            links=_links(content) if page else None,
+            links=[_link(link) for link in (content.links if content else ())] if page else None,
         )
 
 
-def _links(content: Content | None) -> list[LinkRecord]:
-    return [
-        _rich_link(link)
-        if link.fragment or link.nofollow or link.insecure
-        else {"url": link.url, "kind": link.kind, "text": link.text}
-        for link in (content.links if content else ())
-    ]
-
-
-def _rich_link(link: Link) -> LinkRecord:
-    record = LinkRecord(url=link.url, kind=link.kind, text=link.text)
+def _link(link: Link) -> LinkRecord:
+    record: LinkRecord = {"url": link.url, "kind": link.kind, "text": link.text}
     if link.fragment:
         record["fragment"] = link.fragment
     if link.nofollow:

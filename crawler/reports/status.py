@@ -3,7 +3,6 @@
 from typing import Any, TypedDict
 
 from crawler.core.credentials import masked
-from crawler.core.options import BUDGETS
 from crawler.core.settings import Settings
 from crawler.core.states import RunState, State
 from crawler.local.lock import RunnerLock
@@ -90,13 +89,13 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
         moved_seeds=dict(overview.moved(db, crawl.id)),
         traps=patterns.named(db, run.id, overview.SHOWN) if "skipped:trap" in tallies else [],
         dedup="exact" if run.is_local else crawl.options.get("dedup", "exact"),
-        options=masked(crawl.options) | {name: value for name in BUDGETS if (value := getattr(run, name))},
+        options=masked(crawl.options) | run.budgets,
     )
 
 
 def _has_runner(db: Session, settings: Settings, crawl: Crawl, run: Run) -> bool:
     is_held = RunnerLock(settings, crawl.name).is_held()
-    return run.touched_at > db.now - 5 if is_held is None else is_held
+    return run.touched_at > db.now - runs.RUNNER_GONE if is_held is None else is_held
 
 
 def _seconds_left(run: Run) -> float | None:

@@ -3,6 +3,7 @@
 import re
 from typing import TypedDict
 
+from crawler.core.options import flag
 from crawler.core.records import Ref, Row
 from crawler.core.states import Kind, State
 from crawler.models import crawls, frontier, pages, runs, sites
@@ -140,9 +141,7 @@ def _decided(db: Session, view: View, site: Site | None, row: Row, detail: str |
         if site and site.robots_asked_at and not site.robots_read_at and row.kind == Kind.PAGE:
             return Refusal("", "it waits for its site's robots.txt to answer", "--no-robots")
         if row.state == State.QUEUED and (budget := view.run.spent_budget):
-            return Refusal(
-                "", "it is still queued: the run reached its budget", "a higher --" + budget.replace("_", "-")
-            )
+            return Refusal("", "it is still queued: the run reached its budget", f"a higher {flag(budget)}")
         return Refusal("", ("it is waiting its turn", "it is being fetched", "it is waiting to be parsed")[row.state])
     fixed = {
         "scope": _out_of_scope(view),

@@ -7,7 +7,6 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from crawler.core.credentials import without_secrets
-from crawler.core.options import BUDGETS
 from crawler.core.records import Entry, Offer, Ref, Row, Via
 from crawler.core.states import Kind, Seeded, Stage, State
 from crawler.extract.sitemaps import read_sitemap
@@ -67,7 +66,7 @@ class Jobs:
         """The store learns of the run first, so that it never holds a segment that a rebuild cannot place."""
         after, database, store = b"", self._context.db, self._context.store
         crawl, run = self._view.crawl, self._view.run
-        options = without_secrets(crawl.options) | {name: value for name in BUDGETS if (value := getattr(run, name))}
+        options = without_secrets(crawl.options) | run.budgets
         manifest = Manifest(manifests.FORMAT, crawl.name, run.number, run.started_at, options, crawl.ca_pem)
         if is_new := run.note != REBUILDING:  # A rebuild is only reading it back.
             manifests.put_manifest(store, crawl.uid, manifest, database.now())

@@ -25,7 +25,6 @@ from crawler.stages.view import View
 
 CLAIM = 8  # Hosts at a time, so that other fetchers get some too.
 _ROBOTS_LIFETIME = 86400  # RFC 9309 section 2.4.
-_RUNNER_GONE = 5.0
 
 
 def by_run(lanes: Iterable[Lane]) -> Iterator[tuple[View, list[Lane]]]:
@@ -65,7 +64,7 @@ class Lending:
         found = sites.running_on(db, self.seats)
         views = {}
         for run in runs.running(db, {site.crawl_id for site in found}):
-            if self._serves(run) or not run.is_local or run.touched_at > db.now - _RUNNER_GONE:
+            if self._serves(run) or not run.is_local or run.touched_at > db.now - runs.RUNNER_GONE:
                 with suppress(RunOverError):
                     views[run.crawl_id] = self._context.view(db, run)
         fresh = {site.id: site for site in found if site.crawl_id in views}

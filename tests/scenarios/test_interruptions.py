@@ -68,14 +68,19 @@ def test_a_killed_process_is_replaced(laptop, serve, victim):
     assert_whole(laptop.status(), site)
 
 
-def test_a_second_command_follows_and_then_takes_over(laptop, serve):
+def two_commands(laptop, serve):
+    """One is held up at /p/3, and the other follows it."""
     routes = tree(30)
     gate, site = Gate(routes, "/p/3"), serve(routes)
     first = laptop.spawn("crawler", "crawl", site.url, "--rate", 0)
     gate.wait()
-
     second = laptop.spawn("crawler", "crawl", site.url)
     wait_until(lambda: "another command is running" in second.output, "the second command to join")
+    return gate, site, first, second
+
+
+def test_a_second_command_follows_and_then_takes_over(laptop, serve):
+    gate, site, first, second = two_commands(laptop, serve)
     assert second.family() == [second.pid]
     assert site.paths.count("/p/3") == 1
     first.kill_all()
@@ -87,12 +92,7 @@ def test_a_second_command_follows_and_then_takes_over(laptop, serve):
 
 
 def test_a_follower_that_took_over_does_not_say_that_the_crawl_goes_on(laptop, serve):
-    routes = tree(30)
-    gate, site = Gate(routes, "/p/3"), serve(routes)
-    first = laptop.spawn("crawler", "crawl", site.url, "--rate", 0)
-    gate.wait()
-    second = laptop.spawn("crawler", "crawl", site.url)
-    wait_until(lambda: "another command is running" in second.output, "the second command to join")
+    _, site, first, second = two_commands(laptop, serve)
     first.kill_all()
     wait_until(lambda: site.paths.count("/p/3") == 2, "the second command to take over")
 
