@@ -8,12 +8,14 @@ NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 # Read with $(value) and never exported, so that make leaves any dollar sign in them alone.
 unexport URL ARGS
 
-.PHONY: help crawl test chaos lint lock venv
+.PHONY: help crawl compose bench-search test chaos lint lock venv
 
 help:
 	@echo 'make crawl URL=... [ARGS=...]   crawl a site; with no URL, a sample site on this machine'
+	@echo 'make compose                    start the whole cluster in Docker, with a new API key in .env'
 	@echo 'make test [ARGS=...]            run the tests, installing what they need'
 	@echo 'make chaos [ARGS=...]           crawl 20,000 pages while processes and servers fail, over 20 seeds'
+	@echo 'make bench-search               measure search beside SQLite FTS5; needs wrk and some manuals'
 	@echo 'make lint                       check style, types and imports'
 	@echo 'make lock [ARGS=--upgrade]      renew the pinned requirements'
 
@@ -23,6 +25,16 @@ ifeq ($(value URL),)
 else
 	@$(BIN)/crawler crawl '$(subst ','\'',$(value URL))' $(value ARGS)
 endif
+
+compose:
+	@grep -Eqs '^API_KEY=[[:space:]]*[^[:space:]]' .env || { \
+		touch .env && chmod 600 .env && \
+		printf '\nAPI_KEY=%s\n' "$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')" >> .env; }
+	docker compose up --detach --build
+	@echo "Search is at http://$$(docker compose port serve 8000)/. To sign in to its dashboard, use API_KEY from .env."
+
+bench-search: .venv/.installed
+	$(BIN)/python -m benchmarks.search $(value ARGS)
 
 test: .venv/.installed-dev
 	@$(BIN)/python -m tests.support.install_servers

@@ -1,4 +1,4 @@
-# docker compose up -d --build
+# make compose
 # docker compose run --rm cli crawl https://example.org
 # docker compose run --rm -T cli export > pages.jsonl
 name: crawler-cluster
@@ -104,6 +104,25 @@ services:
     depends_on: *after-fetch
     healthcheck:
       test: ["CMD", "python", "-c", "import urllib.request as u; u.urlopen('http://127.0.0.1:5555/healthcheck')"]
+      interval: 30s
+      timeout: 10s
+      start_period: 60s
+
+  serve:
+    <<: *crawler
+    restart: unless-stopped
+    # As for Flower. With no key it serves public search alone; `make compose` puts one in .env.
+    command: crawler serve --host 0.0.0.0 --port 8000
+    environment:
+      <<: *settings
+      CRAWLER_API_KEY: ${API_KEY:-}
+      CRAWLER_SERVER_NAME: ${SERVER_NAME:-localhost},serve
+      CRAWLER_FLOWER_URL: http://127.0.0.1:${FLOWER_PORT:-5555}
+    ports:
+      - "127.0.0.1:${SERVE_PORT:-8000}:8000"
+    depends_on: *after-fetch
+    healthcheck:
+      test: ["CMD", "python", "-c", "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/healthz')"]
       interval: 30s
       timeout: 10s
       start_period: 60s

@@ -11,8 +11,10 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from crawler.api.control import cancel, delete, pause, release, resume, retry
     from crawler.api.crawling import crawl
+    from crawler.api.indexing import publish, reindex, unpublish
     from crawler.api.reading import crawls, export, pages, status, why
     from crawler.api.recovery import rebuild, reparse
+    from crawler.api.searching import search
     from crawler.core.errors import CrawlerError, UnavailableError, UsageError
     from crawler.tasks.celery_app import app
     from crawler.tasks.work import start
@@ -29,21 +31,27 @@ __all__ = [
     "export",
     "pages",
     "pause",
+    "publish",
     "rebuild",
+    "reindex",
     "release",
     "reparse",
     "resume",
     "retry",
+    "search",
     "start",
     "status",
+    "unpublish",
     "why",
 ]
 
 _HOMES = {
     "api.control": ("cancel", "delete", "pause", "release", "resume", "retry"),
     "api.crawling": ("crawl",),
+    "api.indexing": ("publish", "reindex", "unpublish"),
     "api.reading": ("crawls", "export", "pages", "status", "why"),
     "api.recovery": ("rebuild", "reparse"),
+    "api.searching": ("search",),
     "core.errors": ("CrawlerError", "UnavailableError", "UsageError"),
     "tasks.celery_app": ("app",),
     "tasks.work": ("start",),

@@ -9,6 +9,7 @@ resources:
   - workers.yaml
   - scaling.yaml
   - flower.yaml
+  - serve.yaml
 images:
   - name: crawler-cluster
     newName: registry.example.org/crawler-cluster  # Where you pushed the image that the Dockerfile builds.

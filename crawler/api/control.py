@@ -1,6 +1,7 @@
 """Pause, resume, cancel, retry, release and delete crawls."""
 
 import re
+import shutil
 import time
 from collections.abc import Iterable
 
@@ -10,7 +11,8 @@ from crawler.core.errors import UsageError
 from crawler.core.options import check
 from crawler.core.records import Row
 from crawler.core.states import LIVE, RunState, State
-from crawler.models import frontier, hosts, patterns, runs, scans
+from crawler.index import versions
+from crawler.models import frontier, hosts, indexes, patterns, runs, scans
 from crawler.models.ledger import Ledger
 from crawler.models.session import Session
 from crawler.reports.status import Status, status_of
@@ -91,15 +93,19 @@ def release(
 
 
 def delete(name: str, *, data: Data = None) -> None:
-    """Remove a crawl with all its pages and stored bodies."""
+    """Remove a crawl with all its pages, stored bodies and search index."""
     with finding(name or "", data) as found:
         store = find_store(found.settings, found.database)
         # Workers can commit nothing more after this, and a delete that is interrupted can be run again.
         found.database.write(runs.change, found.run.id, state=RunState.CANCELLED.value, latest=False)
-        for _ in range(_LETTING_GO):  # A fetcher may be about to store one more segment.
-            if not found.database.read(hosts.any_held, found.crawl.id):
+        for _ in range(_LETTING_GO):  # A fetcher may be about to store one more segment, or an indexer a version.
+            index = found.database.read(indexes.get, found.crawl.id)
+            if not found.database.read(hosts.any_held, found.crawl.id) and not (index and index.lease_id):
                 break
             time.sleep(0.1)
+        found.database.write(indexes.forget, found.crawl.id)
+        versions.withdraw(store, found.crawl.uid)
+        shutil.rmtree(found.settings.cache / found.crawl.uid, ignore_errors=True)
         store.delete(crawl_folder(found.crawl.uid))
         found.database.write(scans.delete, found.crawl.id)
 

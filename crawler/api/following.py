@@ -1,4 +1,4 @@
-"""Start a run and wait for its end."""
+"""Start a run and wait for its end, and for its search index to catch up."""
 
 import time
 from contextlib import closing
@@ -8,14 +8,16 @@ from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.core.settings import Settings
 from crawler.core.states import RunState, Stage
 from crawler.local.runner import Runner
-from crawler.models import runs
+from crawler.models import indexes, runs
 from crawler.models.database import Database
 from crawler.models.runs import Run
 from crawler.models.schema import open_database
+from crawler.models.session import Session
 from crawler.reports.status import Status, status_of
 from crawler.stages.context import find_store
 from crawler.stages.start import Started, start
 from crawler.stages.submission import Submission
+from crawler.stages.upkeep import missing_workers
 
 if TYPE_CHECKING:
     from crawler.api.crawling import Observer
@@ -51,6 +53,12 @@ def _start_on_cluster(settings: Settings, database: Database, submission: Submis
     return started
 
 
+def _awaits_index(db: Session, run: Run) -> bool:
+    index = indexes.get(db, run.crawl_id)
+    is_coming = run.is_local or Stage.PARSE not in missing_workers(db)
+    return bool(index and not index.is_current and not index.fault and is_coming)
+
+
 def _follow(
     settings: Settings, database: Database, started: Started, runner: Runner | None, observer: "Observer"
 ) -> Run:
@@ -66,7 +74,7 @@ def _follow(
                 raise CrawlerError(f"The crawl {started.crawl.name!r} has been deleted.")
             if run.state == RunState.RUNNING:
                 running_at = now
-            elif not run.under_way or now - running_at > _DRAIN:
+            elif (not run.under_way or now - running_at > _DRAIN) and not database.read(_awaits_index, run):
                 return run
             if now - reported_at >= _REPORT:
                 observer.progress(database.read(status_of, settings, started.crawl, run))

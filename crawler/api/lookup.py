@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from crawler.core.errors import UsageError
+from crawler.core.errors import NotFoundError, UsageError
 from crawler.core.settings import Settings
 from crawler.models import crawls, runs
 from crawler.models.crawls import Crawl
@@ -49,11 +49,11 @@ def find(db: Session, where: str, name: str | None, only_if_sole: bool = False) 
     if name is not None:
         nearest = difflib.get_close_matches(name, names, n=1, cutoff=0.5)
         hint = f"Did you mean {nearest[0]!r}?" if nearest else "`crawler list` shows them all."
-        raise UsageError(f"There is no crawl named {name!r}. {hint}")
+        raise NotFoundError(f"There is no crawl named {name!r}. {hint}")
     if only_if_sole and len(names) > 1:
         raise UsageError(f"There are {len(names)} crawls, so name one. `crawler list` shows them.")
     return find(db, where, names[0])
 
 
 def _no_crawls(where: str) -> UsageError:
-    return UsageError(f"There are no crawls in {where}. Start one with `crawler crawl URL`, or check --data.")
+    return NotFoundError(f"There are no crawls in {where}. Start one with `crawler crawl URL`, or check --data.")

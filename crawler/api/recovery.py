@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 
+from crawler.api.indexing import catch_up
 from crawler.api.lookup import Data, finding
 from crawler.core import logs
 from crawler.core.errors import CrawlerError, UsageError
@@ -60,6 +61,7 @@ def rebuild(
             # One parser, so that segments are taken in order.
             with _running(settings, crawl.name, 1) as runner:
                 run = rebuilding.rebuild(database, store, crawl, history, partial(_drain, database, runner))
+            catch_up(settings, database, run)
             rebuilt.append(database.read(status_of, settings, crawl, run))
     return rebuilt
 
@@ -85,6 +87,7 @@ def reparse(name: str | None = None, *, data: Data = None) -> int:
                 total += len(refs)
                 drain(_AHEAD)
             drain()
+        catch_up(settings, database, run)
         return total
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, get_origin
 
 import typer
 
-from crawler.core.options import Options, flag
+from crawler.core.options import Options, flag, is_switch
 from crawler.core.quantities import show_size
 
 Data = Annotated[
@@ -33,8 +33,12 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
             flag(name),
             show_size(field.default) if extra["metavar"] == "SIZE" and field.default else field.default,
         )
-        if field.annotation is bool:
-            kind, names, default = bool, f"{names}/--no-{names[2:]}", "on" if default else "off"
+        if is_switch(name):
+            kind, names, default = (
+                bool,
+                f"{names}/--no-{names[2:]}",
+                None if default is None else "on" if default else "off",
+            )
         shown = "" if default in (None, ()) else f" Default: {default}."  # Rich takes [brackets] for markup.
         option = typer.Option(
             names, metavar=extra["metavar"] or None, help=f"{field.description}{shown}", rich_help_panel=extra["group"]

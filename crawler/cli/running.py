@@ -103,7 +103,7 @@ def delete(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     data: Data = None,
 ) -> None:
-    """Remove a crawl with all its pages and stored bodies."""
+    """Remove a crawl with all its pages, stored bodies and search index."""
     pages = crawler.status(name, data=data)["counts"]["done"]
     if not yes:
         print(f"Delete {name} and its {pages:,} pages for good? [y/N] ", end="", file=sys.stderr, flush=True)

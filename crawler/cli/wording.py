@@ -10,7 +10,7 @@ from crawler.core.options import flag
 from crawler.core.quantities import show_duration, show_size
 
 if TYPE_CHECKING:
-    from crawler.reports.status import Status
+    from crawler.reports.status import IndexStatus, Status
     from crawler.reports.why import Explanation
 
 
@@ -52,6 +52,8 @@ def summary(status: "Status") -> list[str]:
     stored = show_size(status["stored_bytes"])
     speed = f"{status['pages_per_second']:,.1f} pages/s"
     lines.append(f"  {show_size(status['bytes'])} in {show_duration(status['seconds'])}, {speed}, {stored} stored")
+    if index := status["index"]:
+        lines.append(f"  {index_line(index)}")
     if status["seconds_left"]:
         lines.append(f"  About {show_duration(status['seconds_left'])} left for the URLs found so far.")
     if backlog := status["backlog"]:
@@ -73,11 +75,20 @@ def summary(status: "Status") -> list[str]:
     return lines + [worker_hint(queue) for queue in status["missing_workers"]]
 
 
+def index_line(index: "IndexStatus") -> str:
+    line = f"{index['pages']:,} page{'s' * (index['pages'] != 1)} in its {'' if index['public'] else 'private '}index"
+    if index["fault"]:
+        return f"{line}, which is stuck: {index['fault']}"
+    return line + ("" if index["up_to_date"] else " so far")
+
+
 def next_commands(status: "Status", data: Path | None) -> list[str]:
     """Each runs as printed."""
     name, commands = status["name"], list[list[str]]()
     if status["counts"]["done"]:
         commands.append(["export", name, "--format", "jsonl", "-o", "pages.jsonl"])
+    if status["index"] and status["index"]["pages"]:
+        commands.append(["search", "WORDS", "--name", name])
     if status["state"] == "running":
         commands.append(["status", name, "--watch"])
     elif status["state"] == "paused" or (status["counts"]["queued"] and status["state"] != "cancelled"):

@@ -9,6 +9,10 @@ class UsageError(CrawlerError, ValueError):
     """A URL, option, name or file that the user gave cannot be used."""
 
 
+class NotFoundError(UsageError):
+    """There is no crawl or index of that name."""
+
+
 class UnavailableError(CrawlerError):
     """The database, Redis or the store cannot be used just now. Trying again later is safe."""
 

@@ -96,6 +96,7 @@ class Options(BaseModel):
     max_depth: int | None = _option(None, "Scope", "N", "Most clicks from a seed.", ge=0, le=10**6)
     max_host_pages: Count | None = _option(None, "Scope", "N", "Most pages from each host in a run.")
     sitemaps: bool = _option(True, "Scope", "", "Queue the URLs in the site's sitemaps.")
+    pdf: bool = _option(False, "Scope", "", "Fetch PDFs too, and read their text.")
     ignore_param: Lines = _option((), "Scope", "NAME", "A query parameter that makes no new page; * is a wildcard.")
     keep_param: Lines = _option((), "Scope", "NAME", "A parameter to keep though it looks like tracking.")
     traps: bool = _option(True, "Scope", "", "Park URL patterns that have stopped yielding new content.")
@@ -120,6 +121,7 @@ class Options(BaseModel):
     retries: int = _option(3, "Requests", "N", "Retries after a 5xx, a 429 or no answer.", ge=0, le=100)
     max_redirects: int = _option(10, "Requests", "N", "Most redirects in a chain.", ge=0, le=100)
     max_page_size: Size = _option(10**7, "Requests", "SIZE", "Largest page, after decompression too.")
+    max_pdf_size: Size = _option(5 * 10**7, "Requests", "SIZE", "Largest PDF.")
     user_agent: Line = _option(f"{AGENT_TOKEN}/{__version__}", "Requests", "UA", "The User-Agent header.")
     proxy: Annotated[Line, AfterValidator(_proxy)] | None = _option(
         None, "Requests", "URL", "A proxy, in place of http_proxy and https_proxy."
@@ -127,6 +129,7 @@ class Options(BaseModel):
     verify_tls: bool = _option(True, "Requests", "", "Check HTTPS certificates.")
     ca_file: Line | None = _option(None, "Requests", "FILE", "Trust these certificates (PEM), not the public ones.")
     allow_private: bool = _option(False, "Requests", "", "Let sites lead to private and loopback addresses.")
+    private_seeds: bool = _option(True, "Requests", "", "Let the seeds themselves be at such addresses.")
 
     header: Headers = _option((), "Signing in", "'NAME: VALUE'", "An extra header. The value may be env:NAME.")
     auth: Annotated[Line, AfterValidator(_auth)] | None = _option(
@@ -138,7 +141,15 @@ class Options(BaseModel):
         "exact", "Storage", "exact|bloom", "A cluster's seen filter. bloom is smaller but may miss a URL."
     )
     keep_bodies: bool = _option(True, "Storage", "", "Keep responses once parsed. rebuild and reparse need them.")
-    index: bool = _option(True, "Storage", "", "Stored for a search index, which is not built yet.")
+
+    index: bool = _option(True, "Search", "", "Keep a search index. Turning it off removes the index.")
+    public: bool | None = _option(
+        None, "Search", "", "Let anyone search it on the server. It is on unless the crawl has used credentials."
+    )
+
+
+def is_switch(name: str) -> bool:
+    return Options.model_fields[name].annotation in (bool, bool | None)
 
 
 def flag(name: str) -> str:
@@ -159,7 +170,7 @@ def check(given: Mapping[str, object]) -> dict[str, Any]:
     for name, value in given.items():
         if name not in Options.model_fields:
             raise UsageError(unknown_option(name, Options.model_fields))
-        if isinstance(value, bool) and Options.model_fields[name].annotation is not bool:
+        if isinstance(value, bool) and not is_switch(name):
             raise UsageError(f"Bad {flag(name)}: it takes a value, not true or false.")
     try:
         return Options.model_validate(given).model_dump(mode="json", exclude_unset=True)

@@ -23,6 +23,7 @@ class Content(Struct, frozen=True, array_like=True):
 
     text: str
     links: list[Link]
+    headings: list[str] = []
 
 
 class Meta(Struct, frozen=True, omit_defaults=True):
@@ -37,6 +38,14 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     partial: bool = False
     etag: str | None = None
     last_modified: str | None = None
+    type: Literal["html", "pdf", "text"] = "html"  # As it was read, whatever its Content-Type says.
+
+
+class Pdf(Struct, frozen=True):
+    title: str | None = None
+    text: str = ""
+    partial: bool = False
+    fault: tuple[str, str] | None = None  # The URL's reason, and a sentence about it.
 
 
 class Via(Struct, frozen=True, omit_defaults=True):

@@ -41,6 +41,11 @@ class Settings:
     def sqlite_path(self) -> Path:
         return self.data / "crawler.db"
 
+    @property
+    def cache(self) -> Path:
+        """For this machine's copies of search indexes."""
+        return self.data / "cache" / "indexes"
+
 
 def without_password(url: str) -> str:
     """A server's URL as it may be shown."""

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import turbohtml
@@ -17,6 +18,7 @@ _MANY_TAGS = 50_000
 _FORMATTING = re.compile(rb"(?i)</?(?:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])[^>]*+>?")
 
 _TAGS = ("a", "area", "iframe", "frame", "base", "meta", "link", "title", "html")
+_HEADINGS, _MOST_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6"), 500
 _UNREAD = "script, style, template, svg, iframe, noframes, noembed, select, datalist, nav, footer"
 _UNREAD += ", [role=navigation], [role=contentinfo]"
 _PLAIN = turbohtml.PlainText(layout="strict", bullet="", table_cell_separator=" ")
@@ -64,6 +66,7 @@ class Html(NamedTuple):
     language: str | None = None
     robots: Sequence[str] = ()
     says_not_found: bool = False
+    headings: Sequence[str] = ()
 
 
 class TooComplexError(ValueError):
@@ -114,7 +117,7 @@ def read_html(body: bytes, charset: str | None) -> Html:
             _read_head(element, head, robots, anchors)
     refresh = document.meta_refresh() if "refresh" in head else None
     title = _short(head.get("title"))
-    text = _text(document)
+    text, headings = _text(document)
     return Html(
         title,
         text,
@@ -127,6 +130,7 @@ def read_html(body: bytes, charset: str | None) -> Html:
         _short(head.get("language")),
         robots,
         len(text) < 2000 and any(_says_not_found(line[:200]) for line in (title or "", text.partition("\n")[0])),
+        headings,
     )
 
 
@@ -209,8 +213,8 @@ def _short(text: str | None) -> str | None:
     return " ".join(text[:2000].split()) or None if text else None
 
 
-def _text(document: Document) -> str:
-    """Everything readable in <main>, or else in the body, less scripts, navigation and footers."""
+def _text(document: Document) -> tuple[str, list[str]]:
+    """Everything readable in <main>, or else in the body, less scripts, navigation and footers; and its headings."""
     mains = document.select("main, [role=main]")[:20]
     shown = [main for main in mains if not main.closest("[hidden], template")]
     for root in (*_outermost(shown), document.select_one("body")):
@@ -224,8 +228,8 @@ def _text(document: Document) -> str:
                 element.unwrap()
         root.remove(_UNREAD)
         if text := root.to_text(_PLAIN).strip():
-            return text
-    return ""
+            return text, [each.text.strip()[:200] for each in islice(root.iter_elements(_HEADINGS), _MOST_HEADINGS)]
+    return "", []
 
 
 def _outermost(mains: list[Element]) -> list[Element]:

@@ -39,6 +39,7 @@ class Request(NamedTuple):
     guard: Guard
     limit: int  # Bytes of body.
     cookies: list[str]  # Netscape lines. libcurl picks those that apply.
+    pdf_limit: int = 0  # In place of `limit` for a PDF. 0 if those are not wanted.
 
 
 class Transfer:
@@ -46,7 +47,7 @@ class Transfer:
         self.request, self.tag = request, tag
         self.address: str | None = None
         self.refused: str | None = None
-        self.size = 0
+        self.size, self._limit = 0, request.limit
         self._lines: list[bytes] = []
         self._chunks: list[bytes] = []
         self._head, self._status, self._headers = b"", 0, Headers(b"")
@@ -108,13 +109,19 @@ class Transfer:
             is_open_ended = self._length is None and self._status < 300
             return is_open_ended or max(self.size, self._length or 0) > _SMALL
         if self._wanted and self.request.kind != Kind.ROBOTS:  # The start of a long robots.txt still counts.
-            return max(self.size, self._length or 0) > self.request.limit
-        return self.size > self.request.limit
+            return max(self.size, self._length or 0) > self._limit
+        return self.size > self._limit
 
     def _is_wanted(self) -> bool | None:
         if 300 <= self._status < 400:
             return False
-        if self.request.kind != Kind.PAGE or (media_type := self._headers.media_type) in _TEXTUAL:
+        media_type = self._headers.media_type
+        if self.request.pdf_limit and self._status < 300 and not _FILE_TYPES.match(media_type or ""):
+            return None  # It may be a PDF under another type, which has a limit of its own.
+        if self.request.pdf_limit and media_type == "application/pdf":
+            self._limit = self.request.pdf_limit
+            return True
+        if self.request.kind != Kind.PAGE or media_type in _TEXTUAL:
             return True
         return False if _FILE_TYPES.match(media_type or "") else None
 
@@ -122,6 +129,13 @@ class Transfer:
         """Whether a body of a doubtful type may be a page, or None if too little has come to tell."""
         sent, codings = b"".join(self._chunks), ",".join(self._headers.all("content-encoding"))
         start = decode_body(sent, codings, _SNIFFED).body if codings else sent[:_SNIFFED]
+        if self.request.pdf_limit and start.startswith(b"%PDF-"):
+            self._limit = self.request.pdf_limit
+            return True
+        if self.request.pdf_limit and b"%PDF-".startswith(start) and self.size < _LONGEST_BLOCK:
+            return None
+        if self._headers.media_type in _TEXTUAL:
+            return True
         if not (first := start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]):
             if len(start) < _SNIFFED and self.size < _LONGEST_BLOCK and len(self._chunks) < 100:
                 return None
@@ -159,7 +173,7 @@ class Transfer:
 
     def _fault(self, code: int, message: str) -> tuple[str | None, str | None]:
         if self._stopped and self.request.kind != Kind.ROBOTS:
-            return "too_large", f"it is larger than {show_size(self.request.limit)}"
+            return "too_large", f"it is larger than {show_size(self._limit)}"
         if self._stopped or (not code and self._status) or self._ended_by_closing(code, message):
             return None, None
         if self.refused and not self.address:

@@ -7,17 +7,14 @@ import os
 import select
 import signal
 import subprocess
-import sys
 from contextlib import suppress
-from pathlib import Path
 
-import crawler
 from crawler.core.errors import CrawlerError
+from crawler.core.processes import python_calling
 from crawler.core.settings import Settings
 from crawler.local.lock import RunnerLock
 
 _MOST_RESTARTS = 5
-_MAIN = "import sys; sys.path.append(sys.argv[1]); from crawler.local.crew import main; main(*sys.argv[2:])"
 
 
 class Runner:
@@ -35,12 +32,12 @@ class Runner:
         """Unless another runner has the crawl, start loading the workers, which takes as long as starting the run."""
         if self._crew is None and self._lock.acquire():
             assert self._lock.descriptor is not None
-            arguments = (Path(crawler.__file__).parent.parent, self._settings.data, self._lock.owner, self._processes)
+            arguments = (self._settings.data, self._lock.owner, self._processes)
             # The mask is inherited, so a signal to the group reaches this process alone, and the rest stop in order.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
             try:
                 self._crew = subprocess.Popen(
-                    [sys.executable, "-P", "-c", _MAIN, *map(str, arguments)],  # -P: a stray crawler.py is not us.
+                    python_calling("crawler.local.crew", "main", *arguments),
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     bufsize=0,

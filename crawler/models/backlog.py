@@ -1,7 +1,8 @@
 """One figure for each queue, to scale workers on. It is a view, so that KEDA can read it with no code of ours.
 
 For fetch it is the hosts that are being fetched or that politeness allows to be asked now: a million URLs of one
-host are work for one fetcher. For parse it is the stored pages that wait. Both include what dead workers hold.
+host are work for one fetcher. For parse it is the stored pages that wait, and the search indexes that are behind. Both
+include what dead workers hold.
 """
 
 from crawler.models.hosts import BACKLOG
@@ -22,7 +23,9 @@ def view_sql(postgres: bool) -> str:
             LIMIT 20000
         ) ready
         UNION ALL
-        SELECT 'parse', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0)
+        SELECT 'parse', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0) + (
+            SELECT count(*) FROM indexes JOIN runs ON runs.crawl_id = indexes.crawl_id
+            WHERE logged > published AND latest AND NOT is_local)
         FROM batches JOIN runs ON runs.id = run_id WHERE NOT is_local"""
 
 

@@ -18,11 +18,20 @@ class Crawl(Struct, frozen=True):
     uid: str
     options: dict[str, Any]  # Only those that were given, so that the rest follow the defaults.
     ca_pem: str | None
+    signed_in: bool  # At any time, because the pages of earlier runs stay.
+
+    @property
+    def is_public(self) -> bool:
+        return bool(self.options.get("public", not self.signed_in))
+
+
+def _crawls(db: Session, where: str, **values: Any) -> list[Crawl]:
+    rows = db.rows(f"SELECT id, name, uid, options, ca_pem, signed_in FROM crawls WHERE {where}", **values)
+    return [Crawl(row[0], row[1], row[2], json.loads(row[3]), row[4], bool(row[5])) for row in rows]
 
 
 def _crawl(db: Session, where: str, **values: Any) -> Crawl | None:
-    row = db.row(f"SELECT id, name, uid, options, ca_pem FROM crawls WHERE {where}", **values)
-    return Crawl(row[0], row[1], row[2], json.loads(row[3]), row[4]) if row else None
+    return next(iter(_crawls(db, where, **values)), None)
 
 
 def get(db: Session, crawl_id: int, *, lock: bool = False) -> Crawl | None:
@@ -45,6 +54,12 @@ def names(db: Session) -> list[str]:
     return [row[0] for row in db.rows(sql)]
 
 
+def before(db: Session, crawl_id: int, limit: int) -> list[Crawl]:
+    """Those that have been started, the newest first."""
+    where = "id < :id AND EXISTS (SELECT 1 FROM runs WHERE crawl_id = crawls.id) ORDER BY id DESC LIMIT :limit"
+    return _crawls(db, where, id=crawl_id, limit=limit)
+
+
 def ensure(db: Session, name: str, uid: str | None = None) -> Crawl:
     sql = "INSERT INTO crawls (name, uid, options, started_at) VALUES (:name, :uid, '{}', :now) ON CONFLICT DO NOTHING"
     db.rows(sql, name=name, uid=uid or uuid.uuid4().hex, now=db.now)
@@ -54,8 +69,18 @@ def ensure(db: Session, name: str, uid: str | None = None) -> Crawl:
 
 
 def save(db: Session, crawl: Crawl, started_at: float | None = None) -> None:
-    sql = "UPDATE crawls SET options = :options, ca_pem = :pem, started_at = :now WHERE id = :id"
-    db.rows(sql, id=crawl.id, options=json.dumps(crawl.options), pem=crawl.ca_pem, now=started_at or db.now)
+    sql = """
+        UPDATE crawls SET options = :options, ca_pem = :pem, signed_in = :signed_in, started_at = :now WHERE id = :id"""
+    values = {"options": json.dumps(crawl.options), "pem": crawl.ca_pem, "signed_in": crawl.signed_in}
+    db.rows(sql, id=crawl.id, now=started_at or db.now, **values)
+
+
+def set_option(db: Session, crawl_id: int, name: str, value: object) -> Crawl | None:
+    """For one that no fetcher or parser reads."""
+    if crawl := get(db, crawl_id, lock=True):
+        crawl.options[name] = value
+        db.rows("UPDATE crawls SET options = :options WHERE id = :id", id=crawl_id, options=json.dumps(crawl.options))
+    return crawl
 
 
 def add_seeds(db: Session, crawl_id: int, urls: Collection[str]) -> None:

@@ -1,7 +1,7 @@
 """Connections and transactions.
 
 To stay clear of deadlocks, every transaction takes its locks in this order, and the rows of one table by key:
-its lease, batches, new URLs, existing URLs, pages, hosts, sites, and last the run.
+its lease, batches, new URLs, existing URLs, pages, hosts, sites, the run, and last its index.
 """
 
 import fcntl

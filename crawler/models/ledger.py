@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from crawler.core.records import Row
+from crawler.core.records import Ref, Row
 from crawler.core.states import Kind, State
-from crawler.models import runs, sites
+from crawler.models import events, runs, samples, sites
 from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
+from crawler.rules.listing import WITHDRAWING
 
 _WORDS = [state.word for state in State]
 
@@ -17,14 +18,20 @@ class Ledger:
         self.db, self.run = db, run
         self.counters: Counter[str] = Counter()
         self.changed_sites: set[int] = set()  # Their due times must be worked out again.
+        self.news: set[Ref] = set()  # Pages for the event log.
         self._tallies: Counter[str] = Counter()
         self._spent: Counter[int] = Counter()
         self._edits: defaultdict[str, dict[int, Any]] = defaultdict(dict)
 
     def moved(self, before: Row | None, after: Row) -> None:
-        if before is not None and before.run == self.run.number:
+        is_this_run = before is not None and before.run == self.run.number
+        if before and is_this_run:
             self._count(before, -1)
         self._count(after, 1)
+        if before and after.kind == Kind.PAGE:
+            is_withdrawn = after.reason in WITHDRAWING and (after.run > 1 or after.attempts)
+            if is_withdrawn or (after.state == State.DONE) != (is_this_run and before.state == State.DONE):
+                self.news.add(after.ref)
 
     def edit_site(self, site_id: int, **columns: Any) -> None:
         self.changed_sites.add(site_id)
@@ -42,6 +49,9 @@ class Ledger:
         run = runs.count(self.db, self.run.id, self.counters, self._tallies)
         if run is None or not run.latest:
             raise RunOverError
+        if self.news:
+            events.append(self.db, run.crawl_id, self.news)
+        samples.take(self.db, self.run, run)
         return runs.settle(self.db, run)
 
     def _count(self, row: Row, sign: int) -> None:

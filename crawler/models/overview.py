@@ -38,3 +38,20 @@ def blocked(db: Session, crawl_id: int) -> list[tuple[str, str]]:
 def moved(db: Session, crawl_id: int) -> list[tuple[str, str]]:
     sql = f"SELECT moved_from, origin FROM sites WHERE crawl_id = :id AND moved_from IS NOT NULL LIMIT {SHOWN}"
     return db.rows(sql, id=crawl_id)
+
+
+def hosts(db: Session, crawl_id: int, after: str, limit: int) -> list[tuple[str, int, bool, str | None, str | None]]:
+    """Each origin, its pages in this run, whether it has more, why it was given up, and what holds it back."""
+    sql = """
+        SELECT origin, spent, due IS NOT NULL, blocked, (SELECT waiting FROM hosts WHERE id = host_id) FROM sites
+        WHERE crawl_id = :id AND origin > :after ORDER BY origin LIMIT :limit"""
+    return db.rows(sql, id=crawl_id, after=after, limit=limit)
+
+
+def failures(db: Session, crawl_id: int, run: int) -> list[tuple[str, float, str, str | None]]:
+    """The run's latest failed attempts, from among the latest of all crawls."""
+    sql = f"""
+        SELECT (SELECT url FROM urls WHERE site_id = lately.site_id AND key = lately.key), at, reason, detail
+        FROM (SELECT * FROM attempts ORDER BY id DESC LIMIT 5000) lately
+        WHERE run = :run AND (SELECT crawl_id FROM sites WHERE id = site_id) = :id ORDER BY id DESC LIMIT {SHOWN}"""
+    return db.rows(sql, id=crawl_id, run=run)

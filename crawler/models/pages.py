@@ -1,24 +1,20 @@
 """What fetching yielded: pages, and the attempts that gave none."""
 
-import sys
+import hashlib
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from msgspec import msgpack
 
+from crawler.core.packing import compress, decompress
 from crawler.core.records import Content, Meta, Ref
 from crawler.models.frontier import REF, pairs
 from crawler.models.session import Session
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
 _TYPED = f"""
     {REF}, run int, status int, fetched_at float8, elapsed float8, content_type text, segment text, start int8,
     length int8, size int8, redirect_to text, fingerprint bytea, title text, meta bytea, content bytea"""
-_packer = zstd.ZstdCompressor(1)
+NO_TEXT = hashlib.sha256().digest()  # The fingerprint of a page that has only a title or links.
 _content, _meta = msgpack.Decoder(Content), msgpack.Decoder(Meta)
 
 
@@ -44,7 +40,7 @@ class Page(NamedTuple):
         return _meta.decode(self.meta)
 
     def read_content(self) -> Content | None:
-        return _content.decode(zstd.decompress(self.content)) if self.content else None
+        return _content.decode(decompress(self.content)) if self.content else None
 
 
 class Failure(NamedTuple):
@@ -58,7 +54,7 @@ class Failure(NamedTuple):
 
 
 def pack(content: Content) -> bytes:
-    return _packer.compress(msgpack.encode(content), _packer.FLUSH_FRAME)
+    return compress(msgpack.encode(content))
 
 
 def record(db: Session, pages: Sequence[Page]) -> None:
@@ -98,10 +94,10 @@ def forget(db: Session, refs: Collection[Ref], run: int) -> None:
     db.bulk(sql, REF, pairs(refs), run=run)
 
 
-def latest(db: Session, refs: Collection[Ref]) -> dict[Ref, Page]:
+def latest(db: Session, refs: Collection[Ref], *, with_content: bool = True) -> dict[Ref, Page]:
     sql = f"""
-        SELECT {", ".join(Page._fields)} FROM pages WHERE site_id = batch.site_id AND key = batch.key
-        ORDER BY run DESC LIMIT 1"""
+        SELECT {", ".join(Page._fields if with_content else Page._fields[:-1])} FROM pages
+        WHERE site_id = batch.site_id AND key = batch.key ORDER BY run DESC LIMIT 1"""
     return {Ref(row[0], row[1]): Page(*row) for row in db.each(sql, REF, pairs(refs))}
 
 

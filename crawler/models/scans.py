@@ -14,15 +14,24 @@ _SITES = 200
 _OF_CRAWL = "site_id IN (SELECT id FROM sites WHERE crawl_id = :id)"
 
 
-def urls(database: Database, crawl_id: int, size: int, kinds: tuple[Kind, ...] = (Kind.PAGE,)) -> Iterator[list[Row]]:
-    """A crawl's pages in chunks. Each is a query of its own, because an open snapshot would slow the queue down."""
-    sites_sql = f"SELECT id, origin FROM sites WHERE crawl_id = :id AND origin > :after ORDER BY origin LIMIT {_SITES}"
+def urls(
+    database: Database,
+    crawl_id: int,
+    size: int,
+    kinds: tuple[Kind, ...] = (Kind.PAGE,),
+    after: tuple[str, bytes] = ("", b""),
+) -> Iterator[list[Row]]:
+    """A crawl's pages in chunks, by origin and key.
+
+    Each is a query of its own, because an open snapshot would slow the queue down.
+    """
+    sites_sql = f"SELECT id, origin FROM sites WHERE crawl_id = :id AND origin >= :first ORDER BY origin LIMIT {_SITES}"
     urls_sql = f"SELECT {COLUMNS} FROM urls WHERE site_id = :site AND key > :after ORDER BY key LIMIT :size"
     chunk: list[Row] = []
-    origin = ""
-    while sites := database.query(sites_sql, id=crawl_id, after=origin):
-        for site, _ in sites:
-            key: bytes | None = b""
+    first, done = after[0], ""
+    while sites := [row for row in database.query(sites_sql, id=crawl_id, first=first) if row[1] != done]:
+        for site, origin in sites:
+            key: bytes | None = after[1] if origin == after[0] else b""
             while key is not None:
                 rows = [row_from(values) for values in database.query(urls_sql, site=site, after=key, size=size)]
                 key = rows[-1].ref.key if len(rows) == size else None
@@ -30,7 +39,7 @@ def urls(database: Database, crawl_id: int, size: int, kinds: tuple[Kind, ...] =
                 if len(chunk) >= size:
                     yield chunk
                     chunk = []
-        origin = sites[-1][1]
+        first = done = sites[-1][1]
     if chunk:
         yield chunk
 
@@ -60,8 +69,8 @@ def delete(db: Session, crawl_id: int) -> None:
     db.rows("DELETE FROM batches WHERE crawl_id = :id", id=crawl_id)
     for table in ("urls", "pages", "attempts"):
         db.rows(f"DELETE FROM {table} WHERE {_OF_CRAWL}", id=crawl_id)
-    for table in ("originals", "patterns", "tallies"):
+    for table in ("originals", "patterns", "tallies", "samples"):
         db.rows(f"DELETE FROM {table} WHERE run_id IN (SELECT id FROM runs WHERE crawl_id = :id)", id=crawl_id)
-    for table in ("cookies", "seeds", "roots", "sites", "runs"):
+    for table in ("cookies", "seeds", "roots", "sites", "runs", "events", "indexes"):
         db.rows(f"DELETE FROM {table} WHERE crawl_id = :id", id=crawl_id)
     db.rows("DELETE FROM crawls WHERE id = :id", id=crawl_id)

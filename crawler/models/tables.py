@@ -53,6 +53,7 @@ _table(
     _required("options", Text),
     Column("ca_pem", Text),
     _required("started_at", Double),  # Its latest start.
+    _required("signed_in", Boolean, "false"),  # It has had credentials at some time.
     Index("crawls_name", "name", unique=True),
 )
 
@@ -216,6 +217,40 @@ _table(
     _required("reason", Text),
     Column("detail", Text),
     Index("attempts_url", "site_id", "key"),
+)
+
+_table(
+    "events",
+    _required("crawl_id", Integer),
+    _required("number", BigInteger),
+    _required("refs", LargeBinary),
+    key=("crawl_id", "number"),
+    narrow=False,
+)
+
+_table(
+    "indexes",
+    _required("crawl_id", Integer),
+    _required("generation", Text),
+    _required("logged", BigInteger, "0"),  # The last event of the crawl.
+    _required("published", BigInteger, "0"),  # The last that has been published.
+    _required("pages", BigInteger, "0"),
+    _required("due", Double),
+    _required("failures", Integer, "0"),
+    Column("last_fault", Text),
+    Column("lease_id", BigInteger),
+    _partial("indexes_behind", "logged > published", "due"),
+    key=("crawl_id",),
+)
+
+_table(
+    "samples",
+    _required("run_id", Integer),
+    _required("slot", Integer),
+    _required("active", Double),
+    _required("finished", BigInteger),
+    _required("queued", BigInteger),
+    key=("run_id", "slot"),
 )
 
 # The parse queue.

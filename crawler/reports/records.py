@@ -1,8 +1,9 @@
 """A record for every URL of a crawl, whatever its state, with the latest page that it gave."""
 
-import re
 from collections.abc import Iterator
-from typing import NamedTuple, NotRequired, TypedDict
+from typing import NamedTuple, NotRequired
+
+from typing_extensions import TypedDict
 
 from crawler.core.records import Link, Meta, Ref, Row
 from crawler.core.states import State
@@ -11,9 +12,9 @@ from crawler.models.database import Database
 from crawler.models.pages import Page
 from crawler.models.session import Session
 from crawler.reports.times import iso_time
+from crawler.rules.listing import is_soft_404
 
 _CHUNK = 200
-_HOME = re.compile(r"//[^/]+/((index|default|home)(\.\w+)?)?$")
 
 
 class LinkRecord(TypedDict):
@@ -65,8 +66,8 @@ def records(database: Database, crawl_id: int) -> Iterator[Record]:
         yield from records_of(database.read(look_up, crawl_id, rows), rows)
 
 
-def look_up(db: Session, crawl_id: int, rows: list[Row]) -> _Lookups:
-    stored = pages.latest(db, [row.ref for row in rows])
+def look_up(db: Session, crawl_id: int, rows: list[Row], *, with_content: bool = True) -> _Lookups:
+    stored = pages.latest(db, [row.ref for row in rows], with_content=with_content)
     troubled = [row.ref for row in rows if row.attempts and row.state != State.DONE]
     return _Lookups(
         stored,
@@ -84,8 +85,7 @@ def records_of(found: _Lookups, rows: list[Row]) -> Iterator[Record]:
         is_good = bool(page and page.fingerprint and page.status < 300)
         original = found.originals.get((page.run, page.fingerprint)) if is_good and page and page.fingerprint else None
         site = found.sites.get(row.ref.site)
-        # A site that answers every path with its home page has not thereby lost its home page.
-        is_catch_all = is_good and page and site and page.fingerprint == site.catch_all and not _HOME.search(row.url)
+        catch_all = site.catch_all if site and is_good else None
         yield Record(
             url=row.url,
             state=row.state.word,
@@ -105,7 +105,7 @@ def records_of(found: _Lookups, rows: list[Row]) -> Iterator[Record]:
             noindex=meta.noindex if page else None,
             nofollow=meta.nofollow if page else None,
             duplicate_of=original if original != row.url else None,
-            soft_404=meta.soft_404 or bool(is_catch_all and row.depth != 0) if page else None,
+            soft_404=is_soft_404(row, meta, page.fingerprint, catch_all) if page else None,
             partial=meta.partial if page else None,
             error=found.errors.get(row.ref),
             run=row.run,

@@ -1,12 +1,14 @@
 """How a crawl's latest run stands. The cost does not grow with the size of the crawl."""
 
-from typing import Any, TypedDict
+from typing import Any
+
+from typing_extensions import TypedDict
 
 from crawler.core.credentials import masked
 from crawler.core.settings import Settings
 from crawler.core.states import RunState, State
 from crawler.local.lock import RunnerLock
-from crawler.models import backlog, hosts, overview, patterns, runs
+from crawler.models import backlog, hosts, indexes, overview, patterns, runs
 from crawler.models.crawls import Crawl
 from crawler.models.runs import Run
 from crawler.models.session import Session
@@ -21,6 +23,13 @@ class Wait(TypedDict):
     host: str | None  # None if it holds back the whole crawl.
     reason: str
     seconds: float | None
+
+
+class IndexStatus(TypedDict):
+    pages: int
+    public: bool
+    up_to_date: bool
+    fault: str | None
 
 
 class Status(TypedDict):
@@ -47,6 +56,7 @@ class Status(TypedDict):
     blocked_sites: dict[str, str]
     moved_seeds: dict[str, str]
     traps: list[str]
+    index: IndexStatus | None
     dedup: str
     options: dict[str, Any]
 
@@ -88,9 +98,16 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
         blocked_sites=dict(overview.blocked(db, crawl.id)),
         moved_seeds=dict(overview.moved(db, crawl.id)),
         traps=patterns.named(db, run.id, overview.SHOWN) if "skipped:trap" in tallies else [],
+        index=_index(db, crawl),
         dedup="exact" if run.is_local else crawl.options.get("dedup", "exact"),
         options=masked(crawl.options) | run.budgets,
     )
+
+
+def _index(db: Session, crawl: Crawl) -> IndexStatus | None:
+    if not (found := indexes.get(db, crawl.id)):
+        return None
+    return IndexStatus(pages=found.pages, public=crawl.is_public, up_to_date=found.is_current, fault=found.fault)
 
 
 def _has_runner(db: Session, settings: Settings, crawl: Crawl, run: Run) -> bool:

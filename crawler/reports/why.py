@@ -1,7 +1,8 @@
 """Explain what a crawl did with a URL, or would do with it."""
 
 import re
-from typing import TypedDict
+
+from typing_extensions import TypedDict
 
 from crawler.core.options import flag
 from crawler.core.records import Ref, Row
@@ -20,7 +21,7 @@ from crawler.stages.view import View
 _LONGEST_PATH = 1000
 _REMEDIES = {
     "timeout": "--timeout",
-    "too_large": "--max-page-size",
+    "too_large": "--max-page-size or --max-pdf-size",
     "redirects": "--max-redirects",
     "tls": "--ca-file or --no-verify-tls",
     "private": "--allow-private",

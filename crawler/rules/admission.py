@@ -8,7 +8,7 @@ from urllib.parse import unquote_plus
 from crawler.core.credentials import signed_in
 from crawler.core.options import Options
 from crawler.rules import traps
-from crawler.rules.urls import MAX_URL, is_file, origin_of
+from crawler.rules.urls import MAX_URL, extension_of, is_file, origin_of
 
 _SIGN_OUT = re.compile(
     r"(?i)(?<![a-z])(?:(?:log|sign)[-_ ]*+(?:out|off)|end[-_ ]*+session|d[eé]connexion|abmelden)(?![a-z])"
@@ -37,7 +37,13 @@ class Admission:
             return Refusal("too_long", f"it is longer than {MAX_URL:,} characters")
         if depth == 0:
             return None
-        return self._patterns(url) or self._sign_out(url) or _file(url) or self._depth(depth) or self._trap(url, barren)
+        return (
+            self._patterns(url)
+            or self._sign_out(url)
+            or self._file(url)
+            or self._depth(depth)
+            or self._trap(url, barren)
+        )
 
     def _patterns(self, url: str) -> Refusal | None:
         for pattern in self._exclude:
@@ -53,6 +59,13 @@ class Admission:
         if self._signed_in and _signs_out(url):
             return Refusal("sign_out", "it looks like a sign-out link, and the crawl has credentials")
         return None
+
+    def _file(self, url: str) -> Refusal | None:
+        if not is_file(url):
+            return None
+        if extension_of(url) == "pdf":
+            return None if self._options.pdf else Refusal("file", "it is a PDF, and those are not asked for", "--pdf")
+        return Refusal("file", "its extension is a file's, and files are recorded, not fetched")
 
     def _depth(self, depth: int | None) -> Refusal | None:
         limit = self._options.max_depth
@@ -79,7 +92,3 @@ class Admission:
 def _signs_out(url: str) -> bool:
     rest = unquote_plus(url[len(origin_of(url)) :])
     return bool(_SIGN_OUT.search(_HUMP.sub(" ", rest)))  # "doLogout" is two words.
-
-
-def _file(url: str) -> Refusal | None:
-    return Refusal("file", "its extension is a file's, and files are recorded, not fetched") if is_file(url) else None

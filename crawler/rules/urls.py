@@ -162,9 +162,13 @@ def domain_of(origin: str) -> str:
     return name if is_address(name) else _suffixes().privatesuffix(name) or name
 
 
-def is_file(url: str) -> bool:
+def extension_of(url: str) -> str:
     _, dot, extension = url.partition("?")[0].rpartition("/")[2].partition(";")[0].rpartition(".")
-    return bool(dot) and extension.lower() in _FILES
+    return extension.lower() if dot else ""
+
+
+def is_file(url: str) -> bool:
+    return extension_of(url) in _FILES
 
 
 def read_seed(text: object) -> str:

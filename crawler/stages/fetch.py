@@ -1,12 +1,12 @@
 """The fetch stage: one loop that leases URLs, keeps many requests going, and commits the answers in segments."""
 
 import logging
-import resource
 from collections import Counter
 from contextlib import suppress
 
 from crawler.core import logs
 from crawler.core.errors import DiskFullError, UnavailableError
+from crawler.core.processes import allow_many_sockets
 from crawler.core.records import Response
 from crawler.core.states import Stage
 from crawler.fetch.client import Client
@@ -36,7 +36,7 @@ def fetch(context: Context) -> dict[str, int]:
     bell.clear()
     if not context.db.read(hosts.crawls_with_work, context.only):
         return {}
-    _allow_many_sockets()
+    allow_many_sockets()
     context.store  # noqa: B018  A store that cannot be used should be found out before any site is asked.
     with holding(context, Stage.FETCH) as lease:
         _Fetcher(context, lease, stored).run()
@@ -242,9 +242,3 @@ class _Fetcher:
                 self._stored[view.crawl.name] += count
                 self._context.bus.ring(Stage.PARSE, recruit=self._context.db.read(batches.need_a_parser))
         self._urgent = False
-
-
-def _allow_many_sockets() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10240 if hard < 0 else min(hard, 65536)), hard))

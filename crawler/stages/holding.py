@@ -12,7 +12,7 @@ from crawler.core import logs
 from crawler.core.errors import CrawlerError, DiskFullError, LeaseLostError, UnavailableError
 from crawler.core.records import Row
 from crawler.core.states import Kind, Stage, State
-from crawler.models import batches, frontier, hosts, leases, runs
+from crawler.models import batches, frontier, hosts, indexes, leases, runs
 from crawler.models.database import Database
 from crawler.models.ledger import Ledger
 from crawler.models.runs import RunOverError
@@ -22,6 +22,7 @@ from crawler.stages.context import Context
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 _FETCH_LOSSES = 10
+WATCHDOG = 90.0  # Seconds that one step may take before the process is taken to hang.
 
 
 class Lease:
@@ -47,6 +48,11 @@ class Lease:
         if is_due := self._context.db.now() - self.renewed_at > leases.SECONDS / 6:
             self.write(lambda _: None)
         return is_due
+
+    def step(self) -> None:
+        """Call it often in long work, so that the worker is taken neither for dead nor for hung."""
+        if self.keep():
+            self._context.watchdog(WATCHDOG)
 
 
 @contextmanager
@@ -86,6 +92,7 @@ def end_lease(database: Database, lease: int, *, lost: bool, if_expired: bool = 
         for ledger in ledgers:
             with suppress(RunOverError):
                 ledger.close()
+        indexes.take_back(db, lease, "Indexing keeps killing its worker." if lost else None)
 
     database.write(write)
 

@@ -11,8 +11,9 @@ from crawler.core.records import Entry, Offer, Ref, Row, Via
 from crawler.core.states import Kind, Seeded, Stage, State
 from crawler.extract.sitemaps import read_sitemap
 from crawler.models import crawls, frontier, pages, runs, scans, sites
+from crawler.models.crawls import Crawl
 from crawler.models.ledger import Ledger
-from crawler.models.runs import REBUILDING
+from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.rules.links import followed
 from crawler.rules.merging import requeued
@@ -23,11 +24,11 @@ from crawler.stages.offering import Offering, due_at, note_traps, site_ids
 from crawler.stages.reading import grant_of
 from crawler.stages.view import View
 from crawler.store import manifests
+from crawler.store.base import Store
 from crawler.store.manifests import Manifest
 
 T = TypeVar("T")
 CHUNK = 2000
-WATCHDOG = 90.0  # Seconds that one step may take before the process is taken to hang.
 _MAX_NESTING = 5
 
 
@@ -39,6 +40,12 @@ def chunks(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
     iterator = iter(items)
     while chunk := list(islice(iterator, size)):
         yield chunk
+
+
+def record_start(store: Store, crawl: Crawl, run: Run, now: float) -> None:
+    options = without_secrets(crawl.options) | run.budgets
+    about = (crawl.name, run.number, run.started_at, options, crawl.ca_pem, crawl.signed_in)
+    manifests.put_manifest(store, crawl.uid, Manifest(manifests.FORMAT, *about), now)
 
 
 class Jobs:
@@ -66,10 +73,8 @@ class Jobs:
         """The store learns of the run first, so that it never holds a segment that a rebuild cannot place."""
         after, database, store = b"", self._context.db, self._context.store
         crawl, run = self._view.crawl, self._view.run
-        options = without_secrets(crawl.options) | run.budgets
-        manifest = Manifest(manifests.FORMAT, crawl.name, run.number, run.started_at, options, crawl.ca_pem)
         if is_new := run.note != REBUILDING:  # A rebuild is only reading it back.
-            manifests.put_manifest(store, crawl.uid, manifest, database.now())
+            record_start(store, database.read(crawls.get, crawl.id) or crawl, run, database.now())
         while seeds := database.read(crawls.unloaded_seeds, crawl.id, run.number, after, CHUNK):
             after, offering = seeds[-1][0], Offering(self._context, self._view)
             if is_new:
@@ -157,5 +162,4 @@ class Jobs:
     def step(self) -> None:
         if self._context.stopping():
             raise InterruptedJobError
-        self._context.watchdog(WATCHDOG)
-        self._lease.keep()
+        self._lease.step()

@@ -1,4 +1,7 @@
-"""The parse stage: take batches, and commit each one's pages, new links and `done` in one transaction."""
+"""The parse stage: take batches, and commit each one's pages, new links and `done` in one transaction.
+
+Its workers also keep the search indexes up to date.
+"""
 
 import logging
 import select
@@ -10,19 +13,22 @@ from crawler.core import logs
 from crawler.core.errors import UnavailableError
 from crawler.core.records import Ref
 from crawler.core.states import Stage
-from crawler.models import batches, frontier, hosts, pages, patterns, runs, sites
+from crawler.models import batches, frontier, hosts, indexes, pages, patterns, runs, sites
 from crawler.models.batches import Batch, Job
+from crawler.models.indexes import Progress
 from crawler.models.ledger import Ledger
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.rules import traps
 from crawler.rules.merging import requeued
 from crawler.stages.context import Context
-from crawler.stages.holding import Lease, holding
-from crawler.stages.jobs import WATCHDOG, InterruptedJobError, Jobs
+from crawler.stages.holding import WATCHDOG, Lease, holding
+from crawler.stages.index import index
+from crawler.stages.jobs import InterruptedJobError, Jobs
 from crawler.stages.offering import Offering
 from crawler.stages.reading import Reading
 from crawler.stages.restoring import reparse, restore
+from crawler.stages.upkeep import has_work
 from crawler.stages.view import View
 from crawler.store.base import ID_FILE
 
@@ -34,21 +40,26 @@ def parse(context: Context) -> dict[str, int]:
     parsed: Counter[str] = Counter()
     bell, database = context.bus.listen(Stage.PARSE), context.db
     bell.clear()
-    if not database.read(batches.any_waiting, context.only):
+    if not database.read(has_work, context.only):
         return {}
     deadline = database.now() + context.turn
     try:
         with holding(context, Stage.PARSE) as lease:
             while not context.stopping() and database.now() < deadline:
                 bell.clear()
-                if taken := lease.write(lambda db: batches.take(db, lease.id, context.only)):
-                    context.watchdog(WATCHDOG)
+                taken = lease.write(
+                    lambda db: indexes.take(db, lease.id, context.only) or batches.take(db, lease.id, context.only)
+                )
+                context.watchdog(WATCHDOG)
+                if isinstance(taken, Progress):
+                    index(context, lease, taken)
+                elif taken:
                     _work(context, lease, taken, parsed)
                 elif not select.select([bell], [], [], context.linger)[0]:
                     break
     finally:
         context.watchdog(None)
-    if database.read(batches.any_waiting, context.only):
+    if database.read(has_work, context.only):
         context.bus.ring(Stage.PARSE)
     return dict(parsed)
 
@@ -102,12 +113,11 @@ def _parse_segments(context: Context, lease: Lease, view: View, taken: list[Batc
         return sites.get(db, ids), frontier.awaiting_parse(db, [entry.row for entry in entries])
 
     sites_by_id, depths = context.db.read(look)
-    reading = Reading(context, view, sites_by_id)
+    reading = Reading(context, view, sites_by_id, lease.step)
     for batch, responses in work:
         data = _load(context, view, batch)
         for entry in responses:
-            if lease.keep():
-                context.watchdog(WATCHDOG)
+            lease.step()
             row = entry.row
             if (row.ref, row.attempts) not in depths:  # It has been queued again since.
                 continue

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec import msgpack
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from crawler.core import logs
 from crawler.core.headers import Headers
 from crawler.core.quantities import show_size
-from crawler.core.records import Content, Entry, Link, Offer, Response, Row, Via
+from crawler.core.records import Entry, Link, Offer, Response, Row, Via
 from crawler.core.states import Kind, Seeded, State
 from crawler.extract import html
 from crawler.extract.codings import Decoded, decode_body
@@ -23,9 +23,9 @@ from crawler.rules.addresses import is_public
 from crawler.rules.backoff import retry_delay
 from crawler.rules.links import followed
 from crawler.rules.urls import is_web, resolve
-from crawler.stages import seeding
+from crawler.stages import pdfs, seeding
 from crawler.stages.context import Context
-from crawler.stages.interpreting import declared_size, fingerprint, interpret
+from crawler.stages.interpreting import declared_size, fingerprint, interpret, is_pdf
 from crawler.stages.offering import Offering, robots_offer
 from crawler.stages.view import View
 from crawler.store.warc import read_response
@@ -41,6 +41,11 @@ def size_limit(view: View, kind: Kind) -> int:
     return (view.options.max_page_size, robots.MAX_BYTES, MAX_SITEMAP)[kind]
 
 
+def pdf_limit(view: View, kind: Kind) -> int:
+    """0 if PDFs are not wanted."""
+    return view.options.max_pdf_size if view.options.pdf and kind == Kind.PAGE else 0
+
+
 def grant_of(entry: Entry) -> str | None:
     return entry.address if entry.address and not is_public(entry.address) else None
 
@@ -48,8 +53,8 @@ def grant_of(entry: Entry) -> str | None:
 class Reading:
     """What a batch of one run's responses adds up to."""
 
-    def __init__(self, context: Context, view: View, sites_by_id: dict[int, Site]) -> None:
-        self._context, self._view, self._sites = context, view, sites_by_id
+    def __init__(self, context: Context, view: View, sites_by_id: dict[int, Site], tick: Callable[[], None]) -> None:
+        self._context, self._view, self._sites, self._tick = context, view, sites_by_id, tick
         self.offering = Offering(context, view)
         self.moves: list[tuple[Row, Row]] = []
         self.pages: list[Page] = []
@@ -96,8 +101,12 @@ class Reading:
             target = self._view.normalise(target) if follows else target
             self._record(entry, status, headers, segment, redirect_to=target[:8001])
             return
-        limit = size_limit(self._view, row.kind)
-        body, fault = decoded = decode_body(response.body, ",".join(headers.all("content-encoding")), limit)
+        limit, codings = size_limit(self._view, row.kind), ",".join(headers.all("content-encoding"))
+        if (most := pdf_limit(self._view, row.kind)) and is_pdf(
+            headers.media_type, decode_body(response.body, codings, 2048).body
+        ):
+            limit = most
+        body, fault = decoded = decode_body(response.body, codings, limit)
         is_good = 200 <= status < 300
         if is_good and fault == "too_large" and row.kind != Kind.ROBOTS:
             raise UnusableError("too_large", f"it unpacks to more than {show_size(limit)}")
@@ -132,8 +141,13 @@ class Reading:
 
     def _page(self, entry: Entry, response: Response, headers: Headers, segment: str, decoded: Decoded) -> None:
         row, status, view = entry.row, response.status or 0, self._view
+        body, pdf = decoded.body, None
+        if view.options.pdf and status < 300 and not response.abandoned and is_pdf(headers.media_type, body):
+            pdf = pdfs.read_apart(body, self._tick)
+            if pdf.fault:
+                raise UnusableError(*pdf.fault)
         try:
-            page = interpret(view.linker, row.url, status, headers, decoded.body, partial=decoded.fault is not None)
+            page = interpret(view.linker, row.url, status, headers, body, pdf, partial=decoded.fault is not None)
         except html.TooComplexError as error:
             raise UnusableError("too_large", str(error)) from None
         self._record(
@@ -145,7 +159,7 @@ class Reading:
             fingerprint=page.fingerprint,
             title=page.title,
             meta=msgpack.encode(page.meta),
-            content=pages.pack(Content(page.text, page.links)) if page.fingerprint else None,
+            content=pages.pack(page.content) if page.fingerprint else None,
         )
         if status >= 300:
             return
@@ -154,8 +168,9 @@ class Reading:
             if (target := page.forwards_to) and is_web(target) and view.normalise(target) != row.url:
                 self._redirect(entry, target, headers)  # A seed's redirect by other means.
         if page.fingerprint:
-            self.texts += [(page.fingerprint, row.url)] if page.text else []
-            self._follow(entry, page.text, [] if page.meta.nofollow and view.options.robots else page.links)
+            text, links = page.content.text, page.content.links
+            self.texts += [(page.fingerprint, row.url)] if text else []
+            self._follow(entry, text, [] if page.meta.nofollow and view.options.robots else links)
 
     def _follow(self, entry: Entry, text: str, links: list[Link]) -> None:
         row, barren, via = entry.row, 0, None

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from crawler.core.options import BUDGETS
 from crawler.core.records import Row
 from crawler.core.states import Kind, RunState, State
-from crawler.models import batches, crawls, frontier, runs, scans, sites
+from crawler.models import batches, crawls, frontier, indexes, runs, scans, sites
 from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
@@ -51,12 +51,15 @@ def rebuild(
         drain(run)
         _judge_leftovers(database, run)
         run = database.write(_close, run, is_last=manifest is history[-1])
+    database.write(indexes.request, run, wanted=history[-1].options.get("index", True))
     return run
 
 
 def _open(db: Session, crawl: Crawl, manifest: Manifest) -> Run:
     options = {name: value for name, value in manifest.options.items() if name not in BUDGETS}
-    crawls.save(db, replace(crawl, options=options, ca_pem=manifest.ca_pem), manifest.started_at)
+    crawls.save(
+        db, replace(crawl, options=options, ca_pem=manifest.ca_pem, signed_in=manifest.signed_in), manifest.started_at
+    )
     run = runs.change(
         db,
         begin(db, crawl.id, runs.latest(db, crawl.id), manifest.run).id,

@@ -85,7 +85,7 @@ def reparse(context: Context, jobs: Jobs, view: View, refs: Collection[Ref]) -> 
     """Replace these URLs' latest pages by what their stored bodies give today. No URL changes its state."""
     database = context.db
     stored = database.read(pages.latest, refs)
-    reading = Reading(context, view, database.read(sites.get, {ref.site for ref in refs}))
+    reading = Reading(context, view, database.read(sites.get, {ref.site for ref in refs}), jobs.step)
     for row in database.read(frontier.read, stored):
         jobs.step()
         page = stored[row.ref]
@@ -98,5 +98,6 @@ def reparse(context: Context, jobs: Jobs, view: View, refs: Collection[Ref]) -> 
     def write(ledger: Ledger) -> None:
         pages.revise(ledger.db, reading.pages)
         pages.record_originals(ledger.db, view.run.id, reading.texts)
+        ledger.news.update(Ref(page.site_id, page.key) for page in reading.pages)
 
     jobs.commit(write)

@@ -16,7 +16,7 @@ from crawler.rules.addresses import Guard
 from crawler.rules.backoff import Health, Pace
 from crawler.rules.jars import jar_for
 from crawler.rules.robots import Robots
-from crawler.stages.reading import size_limit
+from crawler.stages.reading import pdf_limit, size_limit
 from crawler.stages.view import View
 
 _MOST_LEASED = 200
@@ -66,8 +66,10 @@ class Lane:
         except UsageError as error:
             self.health.blocked = str(error)
             return None
-        guard = Guard(view.options.allow_private, site.seeded == Seeded.GIVEN, self.health.address, site.address_grant)
-        return Request(url, kind, self._profile, guard, size_limit(view, kind), list(self.cookies.values()))
+        may_be_private = site.seeded == Seeded.GIVEN and view.options.private_seeds
+        guard = Guard(view.options.allow_private, may_be_private, self.health.address, site.address_grant)
+        limit, cookies = size_limit(view, kind), list(self.cookies.values())
+        return Request(url, kind, self._profile, guard, limit, cookies, pdf_limit(view, kind))
 
 
 class Seat:

@@ -5,11 +5,11 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from crawler.core.credentials import masked
+from crawler.core.credentials import masked, signed_in
 from crawler.core.errors import UsageError
 from crawler.core.options import BUDGETS, Options
 from crawler.core.states import LIVE, RunState
-from crawler.models import batches, cookies, crawls, hosts, runs, scans, sites
+from crawler.models import batches, cookies, crawls, hosts, indexes, runs, scans, sites
 from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
@@ -22,7 +22,7 @@ from crawler.stages.submission import Submission
 
 _WIDENING = {"scope", "robots"}  # These can bring in links that were never offered.
 _JUDGING = {"include", "exclude", "max_depth", "max_host_pages", "traps", "allow_trap", "allow_private"}
-_JUDGING |= {"header", "auth", "cookies"}
+_JUDGING |= {"header", "auth", "cookies", "pdf", "private_seeds"}
 
 
 class Started(NamedTuple):
@@ -59,11 +59,10 @@ def _start(
         raise UsageError(f"{before.name!r} cannot be started. {cause}")
     inherited = {name: value for name, value in before.options.items() if name not in (*submission.reset, *given)}
     stored = inherited | {name: value for name, value in given.items() if name not in BUDGETS}
-    crawl = replace(
-        before, options=stored, ca_pem=(submission.ca_pem or before.ca_pem) if "ca_file" in stored else None
-    )
-    crawls.save(db, crawl)
     options = Options.model_validate(stored)
+    ca_pem = (submission.ca_pem or before.ca_pem) if "ca_file" in stored else None
+    crawl = replace(before, options=stored, ca_pem=ca_pem, signed_in=before.signed_in or signed_in(options))
+    crawls.save(db, crawl)
 
     budgets = {name: given.get(name) for name in BUDGETS}
     if last and _continues(db, last, budgets, reopen):
@@ -107,7 +106,10 @@ def _start(
         batches.add(ledger, Job.SEED)
     if how != "began" and changed & (_WIDENING | _JUDGING):
         batches.add(ledger, Job.RESCOPE if changed & _WIDENING else Job.REJUDGE)
-    return Started(crawl, ledger.close(), how, masked(inherited))  # type: ignore[arg-type]
+    run = ledger.close()
+    if not is_same:
+        indexes.request(db, run, wanted=options.index)
+    return Started(crawl, run, how, masked(inherited))  # type: ignore[arg-type]
 
 
 def _continues(db: Session, last: Run, budgets: dict[str, Any], reopen: bool) -> bool:

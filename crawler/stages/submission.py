@@ -18,7 +18,7 @@ from crawler.core.textfiles import file_error, read_lines
 from crawler.rules.urls import origin_of, read_seed
 
 StrPath = str | os.PathLike[str]
-_FILE_OPTIONS = ("seeds", "cookies", "ca_file")
+FILE_OPTIONS = ("seeds", "cookies", "ca_file")
 _START_KEYS = ("urls", "name", "seeds", "reset", "processes", "detach")
 
 
@@ -83,9 +83,10 @@ def check_name(name: object) -> str:
         not isinstance(name, str)
         or not name.isprintable()
         or not 0 < len(name.strip()) <= 200
-        or name.strip()[0] == "-"
+        or name.strip()[0] in "-."
+        or "/" in name  # It is one step of a path on the server.
     ):
-        raise UsageError("Bad --name: it should be 1 to 200 printable characters, and not start with a dash.")
+        raise UsageError("Bad --name: it should be 1 to 200 printable characters, with no / and no - or . first.")
     return name.strip()
 
 
@@ -111,7 +112,7 @@ def _from_config(path: StrPath) -> dict[str, Any]:
                 raise UsageError(
                     f"Options go at the top, not under [{key}]." if is_table else unknown_option(key, known)
                 )
-            if key in _FILE_OPTIONS and isinstance(value, str):  # A config file works from any folder.
+            if key in FILE_OPTIONS and isinstance(value, str):  # A config file works from any folder.
                 values[key] = str(Path(path).parent / Path(value).expanduser())
         check({key: value for key, value in values.items() if key not in _START_KEYS})
     except UsageError as error:

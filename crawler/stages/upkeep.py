@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from crawler.core.states import Stage
-from crawler.models import batches, cluster, hosts, leases, runs
+from crawler.models import batches, cluster, hosts, indexes, leases, runs
 from crawler.models.ledger import Ledger
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
@@ -21,8 +21,13 @@ def upkeep(context: Context) -> None:
             database.write(_touch, run_id)
     if database.read(hosts.crawls_with_work, context.only):
         context.bus.ring(Stage.FETCH)
-    if database.read(batches.any_waiting, context.only):
+    if database.read(has_work, context.only):
         context.bus.ring(Stage.PARSE)
+
+
+def has_work(db: Session, only: int) -> bool:
+    """For the parse queue."""
+    return batches.any_waiting(db, only) or indexes.any_due(db, only)
 
 
 def missing_workers(db: Session) -> list[str]:

@@ -18,6 +18,9 @@ class Store(Protocol):
     def put(self, name: str, data: bytes) -> None:
         """When this returns, the whole file is durable. Before that, no reader can see any of it."""
 
+    def create(self, name: str, data: bytes) -> bool:
+        """Like `put`, unless the name is taken. Gives whether it was free."""
+
     def get(self, name: str, start: int = 0, length: int | None = None) -> bytes | None: ...
 
     def names(self, folder: str) -> Iterator[str]:

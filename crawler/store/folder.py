@@ -3,7 +3,7 @@
 import errno
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -20,8 +20,14 @@ class FolderStore:
         return str(self.root)
 
     def put(self, name: str, data: bytes) -> None:
+        self._write(name, data, Path.replace)
+
+    def create(self, name: str, data: bytes) -> bool:
+        return self._write(name, data, _name_if_free) is True
+
+    def _write(self, name: str, data: bytes, finish: Callable[[Path, Path], object]) -> object:
         path = self.root / name
-        partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+        partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
         with self._translated("write to"):
             if name != ID_FILE:
                 (self.root / ID_FILE).stat()  # A share that has been unmounted leaves an empty folder behind.
@@ -31,11 +37,12 @@ class FolderStore:
                     file.write(data)
                     file.flush()
                     os.fsync(file.fileno())
-                partial.replace(path)
+                outcome = finish(partial, path)
             except OSError:
                 partial.unlink(missing_ok=True)
                 raise
             _sync(path.parent)
+            return outcome
 
     def get(self, name: str, start: int = 0, length: int | None = None) -> bytes | None:
         with self._translated("read from"), suppress(FileNotFoundError), (self.root / name).open("rb") as file:
@@ -72,6 +79,20 @@ class FolderStore:
                 raise DiskFullError(f"The disk that holds {self.root} is full. Make room, then resume.") from error
             fix = "Check the folder, or name another with --data or CRAWLER_STORE_URL."
             raise UnavailableError(f"Cannot {action} the store {self.root}: {error.strerror}. {fix}") from error
+
+
+def _name_if_free(partial: Path, path: Path) -> bool:
+    try:
+        os.link(partial, path)
+    except FileExistsError:
+        return False
+    except OSError:  # A file system without hard links. Leases keep writers apart there, all but a frozen one.
+        if path.exists():
+            return False
+        partial.rename(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return True
 
 
 def _make_folder(folder: Path) -> None:

@@ -21,6 +21,7 @@ class Manifest(msgspec.Struct, frozen=True):
     started_at: float
     options: dict[str, Any]  # With the run's budgets, and without secrets.
     ca_pem: str | None
+    signed_in: bool = False
 
 
 def put_manifest(store: Store, uid: str, manifest: Manifest, at: float) -> None:

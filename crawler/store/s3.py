@@ -38,6 +38,16 @@ class S3Store:
         with self._translated("write to"):
             self._client.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=data)
 
+    def create(self, name: str, data: bytes) -> bool:
+        with self._translated("write to"):
+            try:
+                self._client.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=data, IfNoneMatch="*")
+            except ClientError as error:
+                if error.response["Error"]["Code"] in ("PreconditionFailed", "ConditionalRequestConflict"):
+                    return False
+                raise
+        return True
+
     def get(self, name: str, start: int = 0, length: int | None = None) -> bytes | None:
         part = {"Range": f"bytes={start}-{start + length - 1}"} if length else {}
         with self._translated("read from"):

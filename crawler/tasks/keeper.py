@@ -13,7 +13,8 @@ from crawler.core.errors import CrawlerError
 from crawler.core.logs import use_chosen_format
 from crawler.core.settings import LOCAL_REDIS, Settings
 from crawler.core.states import RunState
-from crawler.models import cluster, leases, runs
+from crawler.index.shelf import clear_shelves
+from crawler.models import cluster, indexes, leases, runs
 from crawler.models.schema import open_database
 from crawler.stages.context import Context
 from crawler.stages.holding import end_lease
@@ -24,7 +25,7 @@ from crawler.tasks.celery_app import app, check_peers, redis_bus
 
 log = logging.getLogger(__name__)
 _TICK = 1.0
-_BEAT_TICKS = 4
+_BEAT_TICKS, _TIDY_TICKS = 4, 60
 _REPEAT = 60.0  # Seconds before the same complaint is logged again.
 
 
@@ -50,6 +51,8 @@ class Keeper:
                 try:
                     if ticks % _BEAT_TICKS == 0:
                         self._beat(complain=ticks > 0)
+                    if ticks % _TIDY_TICKS == 0:
+                        clear_shelves(self._context.settings.cache, lambda: self._context.db.read(indexes.uids))
                     self._bury_children()
                     upkeep(self._context)
                     self._board.update()

@@ -55,11 +55,44 @@ def upgrade() -> None:
         sa.Column("options", sa.Text(), nullable=False),
         sa.Column("ca_pem", sa.Text(), nullable=True),
         sa.Column("started_at", sa.Double(), nullable=False),
+        sa.Column("signed_in", sa.Boolean(), server_default=sa.text("false"), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
     op.create_index("crawls_name", "crawls", ["name"], unique=True)
 
+    op.create_table(
+        "events",
+        sa.Column("crawl_id", sa.Integer(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("refs", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("crawl_id", "number"),
+    )
+    op.create_table(
+        "indexes",
+        sa.Column("crawl_id", sa.Integer(), nullable=False),
+        sa.Column("generation", sa.Text(), nullable=False),
+        sa.Column("logged", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("published", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("pages", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("due", sa.Double(), nullable=False),
+        sa.Column("failures", sa.Integer(), server_default=sa.text("0"), nullable=False),
+        sa.Column("last_fault", sa.Text(), nullable=True),
+        sa.Column("lease_id", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("crawl_id"),
+        sqlite_with_rowid=False,
+    )
+    _partial("indexes_behind", "indexes", ["due"], "logged > published")
+    op.create_table(
+        "samples",
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("slot", sa.Integer(), nullable=False),
+        sa.Column("active", sa.Double(), nullable=False),
+        sa.Column("finished", sa.BigInteger(), nullable=False),
+        sa.Column("queued", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("run_id", "slot"),
+        sqlite_with_rowid=False,
+    )
     op.create_table(
         "facts",
         sa.Column("name", sa.Text(), nullable=False),
@@ -290,5 +323,7 @@ def _backlog_view(postgres: bool) -> str:
             LIMIT 20000
         ) ready
         UNION ALL
-        SELECT 'parse', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0)
+        SELECT 'parse', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0) + (
+            SELECT count(*) FROM indexes JOIN runs ON runs.crawl_id = indexes.crawl_id
+            WHERE logged > published AND latest AND NOT is_local)
         FROM batches JOIN runs ON runs.id = run_id WHERE NOT is_local"""

@@ -1,0 +1,1 @@
+"""Measurements, each against servers that it starts on loopback."""

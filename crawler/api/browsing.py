@@ -1,0 +1,165 @@
+"""Read crawls a page at a time, for the server. A cursor is opaque, and None at the end."""
+
+import base64
+import time
+from collections.abc import Collection
+from contextlib import closing
+from typing import Generic, TypeVar
+
+import msgspec
+from typing_extensions import TypedDict
+
+from crawler.api.lookup import Data, find, finding, has_database
+from crawler.core.errors import UsageError
+from crawler.core.records import Row
+from crawler.core.settings import Settings
+from crawler.core.states import Seeded, State
+from crawler.models import backlog, crawls, overview, samples, scans, sites
+from crawler.models.schema import open_database
+from crawler.models.session import Session
+from crawler.reports.records import Record, look_up, records_of
+from crawler.reports.status import Status, status_of
+from crawler.reports.times import iso_time
+from crawler.rules.urls import origin_of
+
+T = TypeVar("T")
+_PATIENCE = 2.0  # Seconds to look for matching URLs before giving what there is.
+
+
+class Slice(TypedDict, Generic[T]):
+    items: list[T]
+    cursor: str | None
+
+
+class HostStatus(TypedDict):
+    origin: str
+    pages: int
+    has_more: bool
+    blocked: str | None
+    waiting: str | None
+
+
+class Sample(TypedDict):
+    seconds: float
+    finished: int
+    queued: int
+    pages_per_second: float
+
+
+class FailedAttempt(TypedDict):
+    url: str
+    at: str | None
+    reason: str
+    detail: str | None
+
+
+class History(TypedDict):
+    samples: list[Sample]
+    failures: list[FailedAttempt]
+
+
+def crawl_slice(cursor: str | None, limit: int, *, data: Data = None) -> Slice[Status]:
+    """The newest first."""
+    before = _position(cursor, int) if cursor else 2**31 - 1
+
+    def read(db: Session) -> Slice[Status]:
+        found = crawls.before(db, min(max(before, 0), 2**31 - 1), limit + 1)
+        items = [status_of(db, settings, *find(db, database.name, crawl.name)) for crawl in found[:limit]]
+        return {"items": items, "cursor": _cursor(found[limit - 1].id) if found[limit:] else None}
+
+    if not has_database(settings := Settings.load(data)):
+        return {"items": [], "cursor": None}
+    with closing(open_database(settings)) as database:
+        return database.read(read)
+
+
+def page_slice(
+    name: str,
+    cursor: str | None,
+    limit: int,
+    *,
+    state: str | None = None,
+    status: int | None = None,
+    reason: str | None = None,
+    contains: str | None = None,
+    with_content: bool = False,
+    data: Data = None,
+) -> Slice[Record]:
+    """In a large crawl with few matches, a slice may be short or empty and still have a cursor."""
+    if state and state not in (words := [each.word for each in State]):
+        raise UsageError(f"There is no state {state!r}. Choose from {', '.join(words)}.")
+
+    def is_wanted(row: Row) -> bool:
+        is_alike = (not state or row.state.word == state) and (not reason or row.reason == reason)
+        return is_alike and status in (None, row.status) and (not contains or contains.lower() in row.url.lower())
+
+    after = _position(cursor, tuple[str, bytes]) if cursor else ("", b"")
+    with finding(name, data) as found:
+        rows, last, deadline = list[Row](), None, time.monotonic() + _PATIENCE
+        for chunk in scans.urls(found.database, found.crawl.id, 1000, after=after):
+            rows += filter(is_wanted, chunk)
+            if len(rows) > limit or time.monotonic() > deadline:
+                rows, last = rows[:limit], rows[limit - 1] if len(rows) > limit else chunk[-1]
+                break
+        items = list(records_of(found.database.read(look_up, found.crawl.id, rows, with_content=with_content), rows))
+    for item in () if with_content else items:
+        item["links"] = None
+    return {"items": items, "cursor": _cursor((origin_of(last.url), last.ref.key)) if last else None}
+
+
+def host_slice(name: str, cursor: str | None, limit: int, *, data: Data = None) -> Slice[HostStatus]:
+    with finding(name, data) as found:
+        rows = found.database.read(overview.hosts, found.crawl.id, _position(cursor, str) if cursor else "", limit + 1)
+    items = [
+        HostStatus(origin=origin, pages=spent, has_more=bool(more), blocked=blocked, waiting=waiting if more else None)
+        for origin, spent, more, blocked, waiting in rows[:limit]
+    ]
+    return {"items": items, "cursor": _cursor(items[-1]["origin"]) if rows[limit:] else None}
+
+
+def history(name: str, *, data: Data = None) -> History:
+    """Of the latest run: its counts over time, and its latest failed attempts."""
+    with finding(name, data) as found:
+        counts = found.database.read(samples.of_run, found.run)
+        failed = found.database.read(overview.failures, found.crawl.id, found.run.number)
+    points = []
+    for at, (seconds, finished, queued) in enumerate(counts):
+        then, had, _ = counts[max(at - 3, 0)]  # Pages are counted in batches, so one step alone would be jagged.
+        rate = max(finished - had, 0) / (seconds - then) if seconds > then else 0
+        points.append(
+            Sample(seconds=round(seconds, 2), finished=finished, queued=queued, pages_per_second=round(rate, 2))
+        )
+    attempts = [FailedAttempt(url=url, at=iso_time(at), reason=reason, detail=text) for url, at, reason, text in failed]
+    return {"samples": points, "failures": attempts}
+
+
+def cluster_backlog(*, data: Data = None) -> dict[str, int]:
+    if not has_database(settings := Settings.load(data)):
+        return {"fetch": 0, "parse": 0}
+    with closing(open_database(settings)) as database:
+        return database.read(backlog.figures)
+
+
+def seeded_origins(name: str, origins: Collection[str], *, data: Data = None) -> set[str]:
+    """Those of `origins` that the crawl has had seeds on."""
+
+    def read(db: Session) -> set[str]:
+        known = sites.get(db, sites.find(db, found.crawl.id, origins).values())
+        return {site.origin for site in known.values() if site.seeded == Seeded.GIVEN}
+
+    with finding(name, data) as found:
+        return found.database.read(read)
+
+
+def _cursor(position: object) -> str:
+    return base64.urlsafe_b64encode(msgspec.json.encode(position)).decode().rstrip("=")
+
+
+def _position(cursor: str, kind: type[T]) -> T:
+    try:
+        text = base64.urlsafe_b64decode(cursor + "==")
+        if b"\\u0000" not in text:  # Postgres takes no NUL.
+            return msgspec.json.decode(text, type=kind)
+    except ValueError:
+        pass
+    raise UsageError("The cursor is not one that this list gave. Begin again without it.")

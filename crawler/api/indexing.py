@@ -1,0 +1,78 @@
+"""Build a crawl's search index again, and choose who may search it."""
+
+import time
+
+from crawler.api.lookup import Data, Found, finding
+from crawler.bus.pipes import PipeBus
+from crawler.core.errors import CrawlerError
+from crawler.core.settings import Settings
+from crawler.core.states import Stage
+from crawler.models import crawls, indexes, leases
+from crawler.models.crawls import Crawl
+from crawler.models.database import Database
+from crawler.models.runs import Run
+from crawler.models.session import Session
+from crawler.reports.status import Status, status_of
+from crawler.stages.context import Context, find_store
+from crawler.stages.holding import end_lease, holding
+from crawler.stages.index import index
+from crawler.stages.jobs import record_start
+from crawler.stages.upkeep import missing_workers
+
+
+def reindex(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
+    """Build a crawl's index from its stored pages, even if it had none. The old one is searched until that is done."""
+    with finding(name, data, only_if_sole=True) as found:
+        return _change(found, "index", True, detach=detach)
+
+
+def publish(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
+    """Let anyone search a crawl on the server."""
+    with finding(name, data, only_if_sole=True) as found:
+        return _change(found, "public", True, detach=detach)
+
+
+def unpublish(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
+    """Keep a crawl's search for those who have the API key."""
+    with finding(name, data, only_if_sole=True) as found:
+        return _change(found, "public", False, detach=detach)
+
+
+def await_index(name: str, *, data: Data = None) -> None:
+    with finding(name, data) as found:
+        catch_up(found.settings, found.database, found.run)
+
+
+def catch_up(settings: Settings, database: Database, run: Run) -> None:
+    """Wait until the index has all that is logged now. Unless the cluster's workers see to that, do it here."""
+    context = Context(settings, database, PipeBus([]), only=run.crawl_id)
+    first = progress = database.read(indexes.get, run.crawl_id)
+    while first and progress and progress.published < first.logged:
+        if progress.fault:
+            raise CrawlerError(f"The index is stuck: {progress.fault}")
+        is_ours = run.is_local or Stage.PARSE in database.read(missing_workers)
+        if is_ours and database.read(indexes.any_due, run.crawl_id):
+            with holding(context, Stage.PARSE) as lease:
+                if taken := lease.write(lambda db: indexes.take(db, lease.id, run.crawl_id)):
+                    index(context, lease, taken)
+        else:
+            if progress.lease_id in database.read(leases.expired):
+                end_lease(database, progress.lease_id, lost=True, if_expired=True)
+            time.sleep(0.05)
+        progress = database.read(indexes.get, run.crawl_id)
+
+
+def _change(found: Found, option: str, value: bool, *, detach: bool) -> Status:
+    settings, database, crawl, run = found
+
+    def write(db: Session) -> Crawl:
+        is_default = option == "index" and option not in crawl.options
+        changed = crawl if is_default else crawls.set_option(db, crawl.id, option, value) or crawl
+        indexes.request(db, run, wanted=changed.options.get("index", True), afresh=option == "index")
+        return changed
+
+    store, changed = find_store(settings, database), database.write(write)
+    record_start(store, changed, run, database.now())  # Or a rebuild would undo it.
+    if not detach:
+        catch_up(settings, database, run)
+    return database.read(status_of, settings, changed, run)

@@ -1,0 +1,121 @@
+"""Commands for search, and the server."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import crawler
+from crawler.cli import wording
+from crawler.cli.flags import Data, Format, Json, SoleName
+from crawler.cli.output import safe, say, show, show_json, wants_json
+
+if TYPE_CHECKING:
+    from crawler.core.results import Result
+    from crawler.reports.status import Status
+
+commands = typer.Typer()
+_ALLOWED = "What requests may ask for"
+
+
+@commands.command()
+def search(
+    query: Annotated[
+        list[str], typer.Argument(metavar="QUERY", help="""Words. Quote it all to use '"a phrase" -without pre*'.""")
+    ],
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="The default is every crawl.")] = None,
+    site: Annotated[str | None, typer.Option(metavar="HOST", help="Only this host or domain.")] = None,
+    path: Annotated[str | None, typer.Option(metavar="PREFIX", help="Only paths that begin with this.")] = None,
+    type: Annotated[str | None, typer.Option(metavar="html|pdf|text", help="Only pages of this type.")] = None,
+    limit: Annotated[int, typer.Option(metavar="N", help="Results to show.")] = 10,
+    offset: Annotated[int, typer.Option(metavar="N", help="Results to pass over first.")] = 0,
+    data: Data = None,
+    format: Format = None,
+    json: Json = False,
+) -> None:
+    """Search the crawled pages."""
+    as_json = wants_json(format, json)
+    found = crawler.search(
+        " ".join(query), name, site=site, path=path, type=type, limit=limit, offset=offset, data=data
+    )
+    if as_json:
+        show_json(found)
+        return
+    for number, result in enumerate(found["results"], offset + 1):
+        show(f"{number}. {result['title'] or result['url']}", f"   {result['url']}")
+        print(f"   {_snippet(result)}\n", flush=True)
+    total, shown = found["total"], offset + len(found["results"])
+    say(f"{total:,} result{'s' * (total != 1)}." + f" For more, add --offset {shown}." * (shown < total))
+    if found["did_you_mean"]:
+        say(f"Did you mean: {found['did_you_mean']}")
+
+
+@commands.command()
+def reindex(name: SoleName = None, data: Data = None) -> None:
+    """Build a crawl's search index again from its stored pages."""
+    _report(crawler.reindex(name, data=data))
+
+
+@commands.command()
+def publish(name: SoleName = None, data: Data = None) -> None:
+    """Let anyone search a crawl on the server."""
+    _report(crawler.publish(name, data=data))
+
+
+@commands.command()
+def unpublish(name: SoleName = None, data: Data = None) -> None:
+    """Keep a crawl's search for those who have the API key."""
+    _report(crawler.unpublish(name, data=data))
+
+
+@commands.command()
+def serve(
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free one.")] = 8000,
+    processes: Annotated[int, typer.Option(metavar="N", min=1, max=256, help="One for each core is fastest.")] = 1,
+    server_name: Annotated[
+        list[str] | None, typer.Option(metavar="HOST", help="A name by which the server is reached.")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None, typer.Option(metavar="ORIGIN", help="A site whose scripts may call /api/search, or *.")
+    ] = None,
+    flower_url: Annotated[str | None, typer.Option(metavar="URL", help="Where the dashboard links to Flower.")] = None,
+    crawl_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HOST", help="Start crawls of these only; * is a wildcard.", rich_help_panel=_ALLOWED),
+    ] = None,
+    allow_private: Annotated[
+        bool | None,
+        typer.Option(
+            "--allow-private/--no-allow-private", help="Private addresses and proxies.", rich_help_panel=_ALLOWED
+        ),
+    ] = None,
+    allow_files: Annotated[
+        bool | None,
+        typer.Option("--allow-files/--no-allow-files", help="Files on this machine.", rich_help_panel=_ALLOWED),
+    ] = None,
+    allow_env: Annotated[
+        bool | None, typer.Option("--allow-env/--no-allow-env", help="env:NAME values.", rich_help_panel=_ALLOWED)
+    ] = None,
+    data: Data = None,
+) -> None:
+    """Serve the search pages, the dashboard and the HTTP API. CRAWLER_API_KEY guards all but public search."""
+    from crawler.web.config import Config
+    from crawler.web.server import run
+
+    given = {"server_name": server_name, "allow_origin": allow_origin, "flower_url": flower_url}
+    allowed = {"crawl_host": crawl_host, "allow_private": allow_private, "allow_files": allow_files}
+    run(Config.load(data, host, **given, **allowed, allow_env=allow_env), port, processes, say)
+
+
+def _snippet(result: "Result") -> str:
+    text, pieces, at = result["snippet"], [], 0
+    for start, end in result["highlights"] if sys.stdout.isatty() else ():
+        pieces += [safe(text[at:start]), "\x1b[1m", safe(text[start:end]), "\x1b[0m"]
+        at = end
+    return "".join(pieces) + safe(text[at:])
+
+
+def _report(status: "Status") -> None:
+    index = status["index"]
+    say(f"{status['name']}: {wording.index_line(index) if index else 'it has no index; `crawler reindex` makes one'}.")

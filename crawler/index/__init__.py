@@ -1,0 +1,1 @@
+"""Build search indexes, publish them to the store, and query them."""

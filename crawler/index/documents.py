@@ -1,0 +1,139 @@
+"""The fields of an index, and the document that a page becomes."""
+
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import unquote
+
+from msgspec import Struct, msgpack
+from tantivy import Document, Query, SchemaBuilder, Searcher
+
+from crawler.core.packing import compress, decompress
+from crawler.core.records import Content, Meta
+from crawler.index.languages import language_of
+from crawler.index.words import folded, lowered, words_of
+from crawler.rules.urls import host_of, is_address, origin_of, split_origin
+
+TYPES = ("html", "pdf", "text")
+SHOWN = "shown"
+_PASSAGE = 6000
+_TITLE_PARTS = re.compile(r"\s(?:[–—·•»/-]|::)\s|[|｜]")
+
+_builder = SchemaBuilder()
+for _name in ("body", "title", "headings"):  # Stems. The body has the title's too, so that it alone decides a match.
+    _builder.add_text_field(_name, tokenizer_name="whitespace")
+_builder.add_text_field("spellings", tokenizer_name="whitespace", index_option="basic")
+for _name in ("tags", "path"):
+    _builder.add_text_field(_name, tokenizer_name="raw", index_option="basic")
+for _name in ("key", "canonical", "fingerprint", "stands_for"):
+    _builder.add_bytes_field(_name, indexed=True)
+for _name in ("listing", "about", "passages"):
+    _builder.add_bytes_field(_name, stored=True)
+SCHEMA = _builder.build()
+
+
+class Listing(Struct, frozen=True, array_like=True):
+    """What decides whether a page is shown. A duplicate has only this, so that it can take its original's place."""
+
+    site: int
+    key: bytes
+    url: str
+    fingerprint: bytes | None  # None if it has no text.
+    canonical: bytes | None  # The key of the other URL that it names as canonical.
+    stamp: bytes  # Changes with anything that is indexed.
+    defers: bool = False  # To its canonical URL.
+    shown: bool = False
+
+
+class About(Struct, frozen=True, array_like=True):
+    url: str
+    title: str | None
+    description: str | None
+    type: str
+    language: str
+
+
+_listing, _about = msgpack.Decoder(Listing), msgpack.Decoder(About)
+
+
+def hidden(listing: Listing) -> Document:
+    document = Document()
+    document.add_bytes("listing", msgpack.encode(listing))
+    document.add_bytes("key", listing.key)
+    if listing.canonical:
+        document.add_bytes("canonical", listing.canonical)
+    if listing.fingerprint:
+        document.add_bytes("fingerprint", listing.fingerprint)
+    return document
+
+
+def shown(listing: Listing, title: str | None, meta: Meta, content: Content) -> Document:
+    document, language = hidden(listing), language_of(meta.language, content.text)
+    about = About(listing.url, title, meta.description, meta.type, language.code)
+    document.add_bytes("about", msgpack.encode(about))
+    if listing.fingerprint:
+        document.add_bytes("stands_for", listing.fingerprint)
+    spellings: set[str] = set()
+
+    def add(texts: Iterable[str], *fields: str) -> None:
+        analysed = [language.analyse(text) for text in texts]
+        spellings.update(*(found for _, found in analysed))
+        for field in fields:
+            document.add_text(field, " ".join(stems for stems, _ in analysed))
+
+    passages = list(_passages(content.text))
+    add([title or ""], "title", "body")
+    add([meta.description or ""], "body")
+    add(passages, "body")
+    for heading in content.headings:
+        add([heading], "headings")
+    document.add_text("spellings", " ".join(spellings))
+    for passage in passages:  # Packed apart, so that a snippet unpacks only as many as it reads.
+        document.add_bytes("passages", compress(passage.encode()))
+    origin = origin_of(listing.url)
+    document.add_text("path", unquote(listing.url[len(origin) :]))
+    for tag in (SHOWN, f"type:{meta.type}", f"language:{language.code}", *_site_tags(origin), *_title_tags(title)):
+        document.add_text("tags", tag)
+    return document
+
+
+def read_listing(document: Document) -> Listing:
+    return _listing.decode(document["listing"][0])
+
+
+def read_about(document: Document) -> About:
+    return _about.decode(document["about"][0])
+
+
+def read_passages(document: Document) -> Iterator[str]:
+    return (decompress(passage).decode() for passage in document.get_all("passages"))
+
+
+def count(searcher: Searcher, query: Query) -> int:
+    return int(searcher.search(Query.const_score_query(query, 0), 1).count)  # type: ignore[attr-defined]
+
+
+def title_key(text: str) -> str:
+    return folded(" ".join(words_of(lowered(text))))[:300]
+
+
+def _passages(text: str) -> Iterator[str]:
+    start = 0
+    while start < len(text):
+        end = start + _PASSAGE
+        if end < len(text):
+            least = end - _PASSAGE // 4
+            end = text.rfind("\n", least, end) + 1 or text.rfind(" ", least, end) + 1 or end
+        yield text[start:end]
+        start = end
+
+
+def _site_tags(origin: str) -> set[str]:
+    """Its host with the port, and every domain that the host is in."""
+    name = split_origin(origin)[0].rstrip(".")
+    labels = [name] if is_address(name) else name.split(".")
+    return {f"site:{host_of(origin)}", *(f"site:{'.'.join(labels[at:])}" for at in range(len(labels)))}
+
+
+def _title_tags(title: str | None) -> list[str]:
+    parts = _TITLE_PARTS.split(title or "")[:6]
+    return [f"title:{title_key(title)}", *(f"part:{title_key(part)}" for part in parts)] if title else []

@@ -1,0 +1,88 @@
+"""The indexes of one store, open for searching. It needs neither the database nor Redis."""
+
+import threading
+from pathlib import Path
+
+from tantivy import Searcher
+
+from crawler.core.errors import CrawlerError, UnavailableError
+from crawler.index import versions
+from crawler.index.shelf import Shelf, clear_shelves
+from crawler.index.versions import DamagedError, Version
+from crawler.store.base import ID_FILE, Store
+
+_TRIES = 5
+
+
+class Site:
+    """One version of one crawl's index."""
+
+    def __init__(self, version: Version, searcher: Searcher) -> None:
+        self.version, self.searcher = version, searcher
+        self.languages = [tag.partition(":")[2] for tag, _ in searcher.terms_with_prefix("tags", "language:")]
+        self.types = sorted(tag.partition(":")[2] for tag, _ in searcher.terms_with_prefix("tags", "type:"))
+
+
+class Library:
+    def __init__(self, store: Store, cache: Path) -> None:
+        self.store, self._cache = store, cache
+        self.sites: dict[str, Site] = {}  # By name. Replaced whole, so that other threads need no lock.
+        self.faults: dict[str, str] = {}  # Why an index cannot be opened, by its crawl's name or else its uid.
+        self._known: dict[str, Version] = {}
+        self._open: dict[str, Site] = {}
+        self._lock = threading.Lock()
+
+    def refresh(self, only: str | None = None) -> None:
+        """Open the new versions, or `only` that crawl's. If the store is away, what is open stays open."""
+        with self._lock:
+            newest, faults = versions.newest(self.store), {}
+            if self._known.keys() - newest.keys() and self.store.get(ID_FILE) is None:
+                raise UnavailableError(f"The store {self.store} has gone. Mount or restore it.")
+            for uid in self._known.keys() - newest.keys():
+                del self._known[uid]
+                self._open.pop(uid, None)
+            for uid, number in newest.items():
+                try:
+                    self._follow(uid, number, only)
+                except CrawlerError as error:
+                    name = self._known[uid].name if uid in self._known else uid
+                    fix = f"The index of {name} cannot be read: {error}. `crawler reindex` builds it again."
+                    faults[name] = fix if isinstance(error, DamagedError) else str(error)
+            # Two crawls have one name only if a database was lost and the crawl made again.
+            by_age = sorted(self._open.values(), key=lambda site: site.version.published_at)
+            self.sites, self.faults = {site.version.name: site for site in by_age}, faults
+
+    @property
+    def names(self) -> list[str]:
+        """Of every index, open or not."""
+        return [version.name for version in list(self._known.values())]
+
+    def tidy(self) -> None:
+        if self.store.get(ID_FILE):
+            clear_shelves(self._cache, lambda: versions.newest(self.store))
+
+    def _follow(self, uid: str, number: int, only: str | None) -> None:
+        """A writer removes what an old version alone needs, so a missing piece may only mean that there is a newer."""
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                self._load(uid, number, only)
+                break
+            except DamagedError:
+                tried, number = number, versions.newest(self.store).get(uid, number)
+                if number == tried or not tries_left:
+                    raise
+
+    def _load(self, uid: str, number: int, only: str | None) -> None:
+        if uid not in self._known or self._known[uid].number != number:
+            self._known[uid] = versions.read(self.store, uid, number)
+        version, site = self._known[uid], self._open.get(uid)
+        if site and site.version is version:
+            return
+        if site and site.version.public and not version.public:  # At once, however the rest of this goes.
+            del self._open[uid]
+            self.sites = {name: each for name, each in self.sites.items() if each is not site}
+        if only in (None, version.name):
+            shelf = Shelf(self._cache, self.store, uid)
+            is_same = site and site.version.served == version.served
+            self._open[uid] = Site(version, site.searcher if site and is_same else shelf.open(version.served))
+            shelf.tidy(version)

@@ -1,0 +1,126 @@
+"""Search one index or several, and describe the hits."""
+
+import html
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tantivy import DocAddress, Query
+
+from crawler.core.results import Result, Results
+from crawler.index import documents
+from crawler.index.languages import language
+from crawler.index.library import Site
+from crawler.index.matching import Clause, clauses_of, filter_for, queries_for
+from crawler.index.snippets import Snippet, Snippets
+from crawler.index.syntax import Asked, Part, read_query
+
+_MOST_CORRECTED, _MOST_CONSULTED = 3, 20
+
+
+class _Hit(NamedTuple):
+    is_partial: bool
+    loss: float  # The score, negated so that hits sort best first.
+    order: int
+    hunt: "_Hunt"
+    address: DocAddress
+
+
+class _Hunt:
+    """One query in one index."""
+
+    def __init__(self, site: Site, asked: Asked) -> None:
+        self.site, self._asked = site, asked
+        self.clauses: dict[str, tuple[Clause, ...]] = {
+            code: clauses_of(site.searcher, asked, language(code)) for code in site.languages
+        }
+        self._snippets: dict[str, Snippets] = {}
+
+    def run(self, filters: Sequence[tuple[str, str]], depth: int, hits: list[_Hit]) -> int:
+        """Add its best `depth` hits, and give the number of all."""
+        if not self.clauses:
+            return 0
+        limits = [filter_for(*each) for each in filters if each != ("site", self.site.version.name)]
+        queries = queries_for(self._asked, self.clauses, limits)
+
+        def collect(query: Query, most: int, is_partial: bool) -> int:
+            found: Any = self.site.searcher.search(query, most)
+            for score, address in found.hits:
+                hits.append(_Hit(is_partial, -score, len(hits), self, address))
+            return int(found.count)
+
+        total = collect(queries.every, depth, False)
+        if not queries.rest:
+            return total
+        if total < depth:
+            return total + collect(queries.rest, depth - total, True)
+        return documents.count(self.site.searcher, queries.either)
+
+    def describe(self, hit: _Hit) -> Result:
+        document = self.site.searcher.doc(hit.address)
+        about = documents.read_about(document)
+        if about.language not in self._snippets:
+            self._snippets[about.language] = Snippets(self.clauses[about.language], language(about.language))
+        passages, is_pdf = documents.read_passages(document), about.type == "pdf"
+        snippet = self._snippets[about.language].best(passages, about.description, is_paged=is_pdf)
+        return {
+            "url": f"{about.url}#page={snippet.page}" if is_pdf else about.url,
+            "title": about.title,
+            "snippet": snippet.text,
+            "snippet_html": _marked(snippet),
+            "highlights": snippet.highlights,
+            "crawl": self.site.version.name,
+            "type": about.type,
+            "score": round(-hit.loss, 3),
+            "has_all_words": not hit.is_partial,
+        }
+
+    def knows(self, word: str) -> bool:
+        searcher = self.site.searcher
+        stems = (language(code).stem(word) for code in self.site.languages)
+        return any(searcher.doc_freq("body", stem) for stem in stems) or bool(searcher.doc_freq("spellings", word))
+
+
+def search(sites: Sequence[Site], query: str, filters: Mapping[str, str | None], limit: int, offset: int) -> Results:
+    asked = read_query(query)
+    given = [(name, value.encode(errors="replace").decode()) for name, value in filters.items() if value]
+    limits, hits = [*given, *asked.filters.items()], list[_Hit]()
+    has_aim = asked.filters or any(part.role != "excluded" for part in asked.parts)
+    hunts = [_Hunt(site, asked) for site in sites] if has_aim else []
+    total = sum(hunt.run(limits, offset + limit, hits) for hunt in hunts)
+    hits.sort()
+    has_all_words = hits and not hits[0].is_partial
+    return {
+        "query": asked.text,
+        "total": total,
+        "offset": offset,
+        "did_you_mean": None if has_all_words else _suggestion(asked, hunts),
+        "results": [hit.hunt.describe(hit) for hit in hits[offset : offset + limit]],
+    }
+
+
+def _suggestion(asked: Asked, hunts: Sequence[_Hunt]) -> str | None:
+    def is_unknown(word: str) -> bool:
+        return not any(hunt.knows(word) for hunt in hunts)
+
+    def typos(part: Part) -> list[str]:
+        unknown = list(filter(is_unknown, part.words)) if part.role != "excluded" and not part.prefix else []
+        return [part.name, *unknown] if part.name and unknown else unknown
+
+    if not hunts or not (wrong := [word for part in asked.parts for word in typos(part)][:_MOST_CORRECTED]):
+        return None
+    from crawler.index import spelling  # Loading its library takes longer than most searches.
+
+    largest = sorted(hunts, key=lambda hunt: -hunt.site.version.served.pages)[:_MOST_CONSULTED]
+    searchers = [hunt.site.searcher for hunt in largest]
+    others = [word for part in asked.parts[:4] if part.role != "excluded" for word in part.words if word not in wrong]
+    corrections = {word: right for word in wrong if (right := spelling.nearest(word, others, searchers))}
+    suggestion = spelling.respelled(asked.text, corrections)
+    return suggestion if suggestion != asked.text else None
+
+
+def _marked(snippet: Snippet) -> str:
+    pieces, at = [], 0
+    for start, end in snippet.highlights:
+        pieces += [html.escape(snippet.text[at:start]), "<mark>", html.escape(snippet.text[start:end]), "</mark>"]
+        at = end
+    return "".join(pieces) + html.escape(snippet.text[at:])

@@ -1,0 +1,28 @@
+"""A run's counts over time, for plots. They thin out as the run goes on, so that a year has under 2,000."""
+
+import math
+
+from crawler.models.runs import Run
+from crawler.models.session import Session
+
+_DENSE = 120  # Seconds of a run in which each has a sample.
+
+
+def _slot(run: Run) -> int:
+    return int(run.active if run.active < _DENSE else _DENSE * (1 + math.log(run.active / _DENSE)))
+
+
+def take(db: Session, before: Run, run: Run) -> None:
+    if _slot(run) != _slot(before):
+        sql = "INSERT INTO samples VALUES (:id, :slot, :active, :finished, :queued) ON CONFLICT DO NOTHING"
+        db.rows(sql, id=run.id, slot=_slot(run), active=run.active, finished=run.done + run.failed, queued=run.queued)
+
+
+def of_run(db: Session, run: Run) -> list[tuple[float, int, int]]:
+    """Seconds of running, URLs finished and URLs queued, from the start until now."""
+    sql = "SELECT active, finished, queued FROM samples WHERE run_id = :id AND active < :before ORDER BY slot"
+    return [
+        (0, 0, 0),
+        *db.rows(sql, id=run.id, before=run.active - 0.5),
+        (run.active, run.done + run.failed, run.queued),
+    ]

@@ -1,0 +1,137 @@
+"""The index stage: read on in a crawl's event log, and publish the next version of its search index.
+
+An event says only which pages to look at. What is indexed is how they are now, so reading one twice does no harm.
+"""
+
+import logging
+from collections.abc import Collection, Iterator
+from functools import partial
+from hashlib import blake2b
+
+from msgspec import msgpack
+from msgspec.structs import replace
+from tantivy import Document
+
+from crawler.core import logs
+from crawler.core.errors import DiskFullError, LeaseLostError, UnavailableError, UsageError
+from crawler.core.options import Options
+from crawler.core.records import Content, Ref
+from crawler.index import documents, versions
+from crawler.index.documents import Listing
+from crawler.index.duplicates import reconcile
+from crawler.index.editing import Draft
+from crawler.index.shelf import Shelf
+from crawler.index.versions import DamagedError, Snapshot, Version
+from crawler.models import crawls, events, frontier, indexes, pages, sites
+from crawler.models.crawls import Crawl
+from crawler.models.indexes import Progress
+from crawler.models.session import Session
+from crawler.rules.listing import is_listed
+from crawler.rules.urls import Normaliser, is_web, key_of
+from crawler.stages.context import Context
+from crawler.stages.holding import Lease
+from crawler.stages.jobs import chunks
+
+_MOST = 2000  # Pages for one version.
+
+
+def index(context: Context, lease: Lease, taken: Progress) -> None:
+    """A fault puts this index off, and holds up no other work."""
+    if not (crawl := context.db.read(crawls.get, taken.crawl_id)):
+        return
+    try:
+        if Options.model_validate(crawl.options).index:
+            _Indexer(context, lease, taken, crawl).run()
+        else:
+            versions.withdraw(context.store, crawl.uid)
+            lease.write(lambda db: indexes.drop(db, taken))
+    except (UnavailableError, UsageError) as error:
+        logs.about(crawl.name, logging.WARNING, f"its index waits: {error}")
+        lease.write(partial(indexes.take_back, lease=lease.id, fault=str(error)))
+        if isinstance(error, DiskFullError):
+            raise
+    finally:
+        if not context.db.read(indexes.get, crawl.id):  # It was deleted meanwhile, and must not be found again.
+            versions.withdraw(context.store, crawl.uid)
+
+
+class _Indexer:
+    def __init__(self, context: Context, lease: Lease, taken: Progress, crawl: Crawl) -> None:
+        self._context, self._lease, self._taken, self._crawl = context, lease, taken, crawl
+        self._shelf = Shelf(context.settings.cache, context.store, crawl.uid, lease.step)
+        self._number = versions.newest(context.store).get(crawl.uid, 0)
+        options = Options.model_validate(crawl.options)
+        self._normalise = Normaliser(options.ignore_param, options.keep_param)
+
+    def run(self) -> None:
+        taken = self._taken
+        try:
+            last = versions.read(self._context.store, self._crawl.uid, self._number) if self._number else None
+            if last and last.generation == taken.generation:
+                # The database is behind after a crash, and the store after a restore.
+                self._extend(last.snapshot, min(last.position, taken.published), last.stand_in)
+            else:
+                self._extend(Snapshot(), 0, last.served if last else None)
+        except DamagedError as error:
+            if versions.newest(self._context.store).get(self._crawl.uid, 0) != self._number:
+                raise LeaseLostError(f"Another worker is writing the index of {self._crawl.name}.") from None
+            logs.about(self._crawl.name, logging.WARNING, f"its index is built again, because {error}")
+            self._extend(Snapshot(), 0, None)
+
+    def _extend(self, base: Snapshot, position: int, stand_in: Snapshot | None) -> None:
+        database = self._context.db
+        refs, position, is_last = database.read(events.after, self._crawl.id, position, _MOST)
+        with self._shelf.desk() as folder:
+            draft = Draft(self._shelf, folder, base, self._lease.step)
+            now = {key: each for chunk in chunks(refs, 500) for key, each in database.read(self._listings, chunk)}
+            deleted, added = reconcile(now, draft.find)
+            draft.delete(deleted)
+            if added:
+                draft.add(self._documents(added))
+            version = self._publish(draft, position, None if is_last else stand_in)
+            while not self._context.stopping() and draft.merge():  # Afterwards, so that new pages do not wait for it.
+                version = self._publish(draft, position, version.stand_in)
+        self._lease.write(
+            lambda db: indexes.advance(db, self._taken, position, version.served.pages, has_more=not is_last)
+        )
+
+    def _listings(self, db: Session, refs: Collection[Ref]) -> list[tuple[bytes, Listing | None]]:
+        stored, found = pages.latest(db, refs, with_content=False), sites.get(db, {ref.site for ref in refs})
+        listings: dict[bytes, Listing | None] = dict.fromkeys(ref.key for ref in refs)
+        for row in frontier.read(db, stored):
+            page, meta = stored[row.ref], stored[row.ref].read_meta()
+            if is_listed(row, page.status, page.fingerprint, meta, found[row.ref.site].catch_all):
+                named = key_of(self._normalise(meta.canonical)) if meta.canonical and is_web(meta.canonical) else None
+                said = (page.fingerprint, page.title, named, meta.description, meta.language, meta.type)
+                listings[row.ref.key] = Listing(
+                    row.ref.site,
+                    row.ref.key,
+                    row.url,
+                    page.fingerprint if page.fingerprint != pages.NO_TEXT else None,
+                    named if named != row.ref.key else None,
+                    blake2b(msgpack.encode(said), digest_size=8).digest(),
+                )
+        return list(listings.items())
+
+    def _documents(self, listings: list[Listing]) -> Iterator[Document]:
+        for chunk in chunks(listings, 50):
+            stored = self._context.db.read(pages.latest, [Ref(each.site, each.key) for each in chunk if each.shown])
+            for listing in chunk:
+                if not (page := stored.get(Ref(listing.site, listing.key))):
+                    yield documents.hidden(listing)
+                    continue
+                if page.fingerprint != (listing.fingerprint or pages.NO_TEXT):  # Its next event must not look stale.
+                    listing = replace(listing, stamp=b"?")
+                yield documents.shown(listing, page.title, page.read_meta(), page.read_content() or Content("", []))
+
+    def _publish(self, draft: Draft, position: int, stand_in: Snapshot | None) -> Version:
+        snapshot, context = draft.snapshot(self._number + 1), self._context
+        # Read after the pages, so that none from behind a sign-in is ever published as public.
+        if not (crawl := self._lease.write(lambda db: crawls.get(db, self._crawl.id))):
+            raise LeaseLostError(f"{self._crawl.name} has been deleted.")
+        about = (crawl.uid, self._number + 1, crawl.name, crawl.is_public, context.db.now())
+        version = Version(versions.FORMAT, *about, self._taken.generation, position, snapshot, stand_in)
+        versions.publish(context.store, version)
+        self._number += 1
+        self._shelf.tidy(version)
+        return version

@@ -1,0 +1,1 @@
+"""The server: search pages, a dashboard and the HTTP API, as a thin front over the public functions."""

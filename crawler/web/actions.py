@@ -1,0 +1,88 @@
+"""What the API and the dashboard can do to a crawl. None waits for a run: on one machine, a thread stays with it."""
+
+import logging
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any, Literal
+
+from fastapi import HTTPException
+
+import crawler
+from crawler.api.crawling import Observer, run
+from crawler.api.indexing import await_index
+from crawler.core.errors import CrawlerError
+from crawler.reports.status import Status
+from crawler.stages.submission import Submission
+from crawler.web.config import Config
+from crawler.web.policy import admit
+
+if TYPE_CHECKING:
+    from crawler.stages.start import Started
+
+log = logging.getLogger("crawler")
+Action = Literal["pause", "resume", "cancel", "retry", "reindex", "publish", "unpublish"]
+_MOST_LOCAL = 8  # Each takes a few processes.
+_room = threading.BoundedSemaphore(_MOST_LOCAL)
+
+
+class _Starting(Observer):
+    def __init__(self) -> None:
+        self.outcome: Future[None] = Future()
+
+    def started(self, submission: Submission, started: "Started", *, is_following: bool) -> None:
+        self.outcome.set_result(None)
+        if is_following:
+            raise _JoinedError
+
+
+class _JoinedError(Exception):
+    """Another command or thread is doing the work, so this one need not stay."""
+
+
+def start(config: Config, request: Mapping[str, Any]) -> Status:
+    submission = admit(config, request)
+    return _launch(config, submission.name, lambda observer: run(config.settings, submission, observer))
+
+
+def act(config: Config, name: str, action: Action) -> Status:
+    data = config.data
+    if action in ("resume", "retry"):
+        return _launch(config, name, lambda observer: getattr(crawler, action)(name, data=data, observer=observer))
+    if action != "reindex":
+        return getattr(crawler, action)(name, data=data)  # type: ignore[no-any-return]
+    status = crawler.reindex(name, detach=True, data=data)
+
+    def finish() -> None:
+        try:
+            await_index(name, data=data)
+        except CrawlerError as error:
+            log.warning("%s: %s", name, error)
+
+    threading.Thread(target=finish, daemon=True).start()
+    return status
+
+
+def _launch(config: Config, name: str, work: Callable[[Observer], object]) -> Status:
+    """Returns once the run is in the database."""
+    if not config.settings.redis_url and not _room.acquire(blocking=False):
+        raise HTTPException(429, f"This server is running {_MOST_LOCAL} crawls already. Wait, or use a cluster.")
+    starting = _Starting()
+
+    def stay() -> None:
+        try:
+            work(starting)
+        except _JoinedError:
+            pass
+        except Exception as error:
+            if starting.outcome.done():
+                log.error("%s: %s", name, error, exc_info=not isinstance(error, CrawlerError))
+            else:
+                starting.outcome.set_exception(error)
+        finally:
+            if not config.settings.redis_url:
+                _room.release()
+
+    threading.Thread(target=stay, daemon=True).start()
+    starting.outcome.result()
+    return crawler.status(name, data=config.data)

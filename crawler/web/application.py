@@ -1,0 +1,95 @@
+"""The FastAPI application, and how its faults are answered."""
+
+import logging
+import threading
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from http import HTTPStatus
+from pathlib import Path
+
+import msgspec
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from starlette.exceptions import HTTPException
+from starlette.staticfiles import StaticFiles
+from typing_extensions import TypedDict
+
+from crawler import __version__
+from crawler.core.errors import CrawlerError, NotFoundError, UsageError
+from crawler.web import crawl_routes, dashboard, search_routes
+from crawler.web.catalogue import Catalogue
+from crawler.web.config import Config
+from crawler.web.gate import Gate
+from crawler.web.rendering import render
+
+log = logging.getLogger("crawler")
+_POLL = 1.0
+_ABOUT = (
+    "Public search needs no key. For the rest, send `Authorization: Bearer KEY`. "
+    'A fault is answered as {"error": "its cause"}.'
+)
+
+
+class Fault(TypedDict):
+    error: str
+
+
+def create_app(config: Config, each_poll: Callable[[], None] = lambda: None) -> FastAPI:
+    catalogue = Catalogue(config.settings)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        stop = threading.Event()
+
+        def poll() -> None:
+            while not stop.wait(_POLL):
+                each_poll()
+                try:
+                    catalogue.refresh()
+                except Exception:
+                    log.exception("Looking for new indexes failed")
+
+        catalogue.refresh()
+        threading.Thread(target=poll, name="catalogue", daemon=True).start()
+        yield
+        stop.set()
+
+    app = FastAPI(
+        title="crawler-cluster",
+        version=__version__,
+        description=_ABOUT,
+        openapi_url=None,
+        lifespan=lifespan,
+        responses={"4XX": {"model": Fault, "description": "It was refused."}},
+    )
+    app.state.config, app.state.catalogue = config, catalogue
+    for router in (search_routes.api, search_routes.pages, crawl_routes.api, dashboard.door, dashboard.pages):
+        app.include_router(router)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    app.add_middleware(Gate, config=config)
+    for kind in (HTTPException, RequestValidationError, CrawlerError):
+        app.add_exception_handler(kind, _answer_fault)
+    return app
+
+
+async def _answer_fault(request: Request, error: Exception) -> Response:
+    headers: Mapping[str, str] = {}
+    if isinstance(error, HTTPException):
+        status, message, headers = error.status_code, error.detail, error.headers or {}
+    elif isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        status, message = 400, f"Bad {first['loc'][-1]}: {first['msg'].replace('Input should', 'it should')}."
+        if first["loc"][0] == "body" and request.url.path.startswith("/api/"):
+            message = "The body should be a JSON object, sent as application/json."
+    else:
+        status = 404 if isinstance(error, NotFoundError) else 400 if isinstance(error, UsageError) else 503
+        message = str(error)
+    if request.url.path.startswith(("/api/", "/metrics", "/openapi.json")):
+        body = msgspec.json.encode({"error": message.encode(errors="replace").decode()})
+        return Response(body, status, headers, "application/json")
+    if status == 401:
+        return RedirectResponse("/sign-in", 303)
+    response = render(request, "fault", status, title=HTTPStatus(status).phrase, message=message)
+    response.headers.update(headers)
+    return response

@@ -1,0 +1,81 @@
+"""The server's open indexes, which a thread keeps up to date, and who may search which."""
+
+import logging
+import threading
+import time
+from collections.abc import Mapping
+
+from fastapi import HTTPException, Request
+
+from crawler.api.searching import locate_store
+from crawler.core.errors import CrawlerError
+from crawler.core.results import Results
+from crawler.core.settings import Settings
+from crawler.index import searching
+from crawler.index.library import Library, Site
+from crawler.web import access, metrics
+
+log = logging.getLogger("crawler")
+_TIDY_EVERY = 60.0
+
+
+class Catalogue:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._library: Library | None = None
+        self.is_ready = False  # Whether it has ever seen what the store holds.
+        self.is_current = False
+        self._faults: set[str] = set()
+        self._tidied_at, self._lock = 0.0, threading.Lock()
+
+    @property
+    def sites(self) -> dict[str, Site]:
+        return self._library.sites if self._library else {}
+
+    @property
+    def public(self) -> list[Site]:
+        return [site for _, site in sorted(self.sites.items()) if site.version.public]
+
+    def refresh(self) -> None:
+        with self._lock:
+            try:
+                faults, self.is_ready, self.is_current = self._refresh(), True, True
+            except CrawlerError as error:
+                faults, self.is_current = {f"Indexes are not being updated: {error}"}, False
+            for fault in faults - self._faults:
+                log.warning("%s", fault)
+            self._faults = faults
+
+    def chosen(self, request: Request, name: str | None) -> list[Site]:
+        """A stranger cannot tell a private crawl from one that does not exist."""
+        if not self.is_ready:
+            raise HTTPException(503, "The search indexes cannot be read just now.", {"Retry-After": "5"})
+        if not name:
+            return self.public
+        if (site := self.sites.get(name)) and (site.version.public or not access.refusal(request)):
+            return [site]
+        raise HTTPException(404, f"There is no search for {name[:200]!r} here.")
+
+    def search(
+        self, sites: list[Site], query: str, filters: Mapping[str, str | None], limit: int, offset: int
+    ) -> Results:
+        began = time.perf_counter()
+        found = searching.search(sites, query, filters, limit, offset)
+        crawl = sites[0].version.name if len(sites) == 1 else ""
+        metrics.searched(crawl, bool(found["total"]), time.perf_counter() - began)
+        return found
+
+    def _refresh(self) -> set[str]:
+        if not self._library and (store := locate_store(self._settings)):
+            self._library = Library(store, self._settings.cache)
+        if not self._library:
+            return set()
+        self._library.refresh()
+        if time.monotonic() > self._tidied_at + _TIDY_EVERY:
+            self._library.tidy()
+            self._tidied_at = time.monotonic()
+        return set(self._library.faults.values())
+
+
+def catalogue_of(request: Request) -> Catalogue:
+    return request.app.state.catalogue  # type: ignore[no-any-return]

@@ -1,0 +1,107 @@
+"""The operator's HTTP API."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Depends, Query, Request, Response
+from fastapi.security import HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST
+
+import crawler
+from crawler.api import browsing
+from crawler.api.browsing import History, HostStatus, Slice
+from crawler.core.options import Options
+from crawler.reports.records import Record
+from crawler.reports.status import Status
+from crawler.reports.why import Explanation
+from crawler.web import actions, metrics
+from crawler.web.access import config_of, operator
+from crawler.web.actions import Action
+from crawler.web.catalogue import catalogue_of
+
+api = APIRouter(tags=["Crawls"], dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(operator)])
+Cursor = Annotated[str | None, Query(description="From the last answer. Its own is null at the end.")]
+Limit = Annotated[int, Query(ge=1, le=500, description="Most items to give.")]
+
+_TEXTS = {"type": "array", "items": {"type": "string"}}
+_START = {
+    "url": {"anyOf": [{"type": "string"}, _TEXTS], "description": "The seed, or a list of them."},
+    "name": {"type": "string", "description": "The default is the first seed's host."},
+    "reset": _TEXTS | {"description": "Options that were kept, to clear."},
+    **Options.model_json_schema()["properties"],
+}
+
+
+@api.get("/api/crawls")
+def list_crawls(request: Request, cursor: Cursor = None, limit: Limit = 50) -> Slice[Status]:
+    """The crawls, the newest first."""
+    return browsing.crawl_slice(cursor, limit, data=config_of(request).data)
+
+
+@api.post("/api/crawls", status_code=202)
+def start(request: Request, body: Annotated[dict[str, Any], Body(json_schema_extra={"properties": _START})]) -> Status:
+    """Start a crawl, with the options of `crawler crawl`. Starting it again resumes it or begins a new run."""
+    return actions.start(config_of(request), body)
+
+
+@api.get("/api/crawls/{name}")
+def status(request: Request, name: str) -> Status:
+    """How its latest run stands."""
+    return crawler.status(name, data=config_of(request).data)
+
+
+@api.delete("/api/crawls/{name}", status_code=204)
+def delete(request: Request, name: str) -> None:
+    """Remove it with all its pages, stored bodies and search index."""
+    crawler.delete(name, data=config_of(request).data)
+    catalogue_of(request).refresh()
+
+
+@api.post("/api/crawls/{name}/{action}")
+def control(request: Request, name: str, action: Action) -> Status:
+    """The same as the command of that name, but without waiting for a run or a new index."""
+    status = actions.act(config_of(request), name, action)
+    catalogue_of(request).refresh()
+    return status
+
+
+@api.get("/api/crawls/{name}/pages")
+def pages(
+    request: Request,
+    name: str,
+    cursor: Cursor = None,
+    limit: Limit = 50,
+    state: Annotated[str | None, Query(description="Only URLs in this state.")] = None,
+    status: Annotated[int | None, Query(description="Only this HTTP status.")] = None,
+    reason: Annotated[str | None, Query(description="Only those that failed or were skipped for this.")] = None,
+    contains: Annotated[str | None, Query(description="Only URLs with this in them.")] = None,
+    content: Annotated[bool, Query(description="Give text and links too.")] = False,
+) -> Slice[Record]:
+    """Its records, as exported. With few matches in a large crawl, an answer may be empty and still have a cursor."""
+    wanted: dict[str, Any] = {"state": state, "status": status, "reason": reason, "contains": contains}
+    return browsing.page_slice(name, cursor, limit, **wanted, with_content=content, data=config_of(request).data)
+
+
+@api.get("/api/crawls/{name}/hosts")
+def hosts(request: Request, name: str, cursor: Cursor = None, limit: Limit = 50) -> Slice[HostStatus]:
+    """Its origins, and how each stands."""
+    return browsing.host_slice(name, cursor, limit, data=config_of(request).data)
+
+
+@api.get("/api/crawls/{name}/history")
+def history(request: Request, name: str) -> History:
+    """The latest run's counts over time, and its latest failed attempts."""
+    return browsing.history(name, data=config_of(request).data)
+
+
+@api.get("/api/crawls/{name}/why")
+def why(request: Request, name: str, url: Annotated[str, Query(description="Any URL.")]) -> Explanation:
+    """What became of a URL, whether or not the crawl knows it."""
+    return crawler.why(url, name, data=config_of(request).data)[0]
+
+
+@api.get("/metrics", tags=["Operation"], response_class=Response)
+def prometheus(request: Request) -> Response:
+    """Backlog, rates and query counts, for Prometheus."""
+    catalogue = catalogue_of(request)
+    text = metrics.exposition(config_of(request).data, catalogue.sites, catalogue.is_current)
+    return Response(text, media_type=CONTENT_TYPE_LATEST)

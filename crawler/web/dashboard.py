@@ -1,0 +1,140 @@
+"""The operator's pages. They work without scripts, which only keep them up to date."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
+from fastapi.responses import JSONResponse, RedirectResponse
+from starlette.concurrency import run_in_threadpool
+
+import crawler
+from crawler.api import browsing
+from crawler.core.errors import UsageError
+from crawler.core.states import State
+from crawler.web import access, actions, crawl_routes
+from crawler.web.access import config_of
+from crawler.web.actions import Action
+from crawler.web.plots import plot
+from crawler.web.rendering import render, step
+
+door = APIRouter(include_in_schema=False)
+pages = APIRouter(include_in_schema=False, dependencies=[Depends(access.operator)])
+_TYPED = ("name", "scope", "max_pages", "max_depth", "rate", "exclude")
+
+
+@door.get("/sign-in")
+async def sign_in_page(request: Request) -> Response:
+    return render(request, "sign_in", error=None) if config_of(request).key else _go("/dashboard")
+
+
+@door.post("/sign-in")
+async def sign_in(request: Request, key: Annotated[str, Form()] = "") -> Response:
+    config = config_of(request)
+    _refuse_other_sites(request)
+    if not config.key or not access.is_key(config, key):
+        return render(request, "sign_in", 403, error="That is not the API key.")
+    response, is_secure = _go("/dashboard"), request.url.scheme == "https"
+    session = access.new_session(config.key)
+    response.set_cookie(access.COOKIE, session, access.SESSION, secure=is_secure, httponly=True, samesite="lax")
+    return response
+
+
+@door.post("/sign-out")
+async def sign_out(request: Request) -> Response:
+    _refuse_other_sites(request)
+    (response := _go("/sign-in")).delete_cookie(access.COOKIE)
+    return response
+
+
+@pages.get("/dashboard")
+def overview(request: Request, cursor: str | None = None) -> Response:
+    return _overview(request, cursor, {}, None)
+
+
+@pages.post("/dashboard")
+async def start(request: Request) -> Response:
+    form = {name: value.strip() for name, value in (await request.form()).items() if isinstance(value, str)}
+    given: dict[str, Any] = {name: form[name] for name in _TYPED if form.get(name)}
+    given |= {"url": form.get("url", "").split(), "pdf": "pdf" in form or None}
+    given |= {"public": False} if "private" in form else {}
+    try:
+        status = await run_in_threadpool(actions.start, config_of(request), given)
+    except UsageError as error:
+        return await run_in_threadpool(_overview, request, None, form, str(error))
+    except HTTPException as error:
+        return await run_in_threadpool(_overview, request, None, form, error.detail, error.status_code)
+    return _go(f"/dashboard/{step(status['name'])}")
+
+
+@pages.get("/dashboard/{name}")
+def crawl(request: Request, name: str, hosts: str | None = None) -> Response:
+    data = config_of(request).data
+    status, history = crawler.status(name, data=data), browsing.history(name, data=data)
+    samples = history["samples"]
+    plots = [
+        plot("Pages done", [(each["seconds"], each["finished"]) for each in samples]),
+        plot("Queued", [(each["seconds"], each["queued"]) for each in samples]),
+        plot("Pages a second", [(each["seconds"], each["pages_per_second"]) for each in samples]),
+    ]
+    origins = browsing.host_slice(name, hosts, 20, data=data)
+    return render(request, "crawl", status=status, plots=plots, failures=history["failures"], hosts=origins)
+
+
+@pages.post("/dashboard/{name}/again")
+def again(request: Request, name: str) -> Response:
+    actions.start(config_of(request), {"name": name})
+    return _go(f"/dashboard/{step(name)}")
+
+
+@pages.post("/dashboard/{name}/{action}")
+def control(request: Request, name: str, action: Action) -> Response:
+    crawl_routes.control(request, name, action)
+    return _go(f"/dashboard/{step(name)}")
+
+
+@pages.get("/dashboard/{name}/urls")
+def urls(
+    request: Request,
+    name: str,
+    cursor: str | None = None,
+    state: str = "",
+    status: str = "",
+    reason: str = "",
+    contains: str = "",
+) -> Response:
+    if status and not (status.isascii() and status.isdigit() and len(status) == 3):
+        raise UsageError("An HTTP status is a number such as 404.")
+    found = crawl_routes.pages(request, name, cursor, 100, state, int(status) if status else None, reason, contains)
+    wanted = {"state": state, "status": status, "reason": reason, "contains": contains}
+    return render(request, "urls", name=name, found=found, wanted=wanted, states=[each.word for each in State])
+
+
+@pages.get("/dashboard/{name}/why")
+def why(request: Request, name: str, url: str = "") -> Response:
+    return render(request, "why", name=name, found=crawl_routes.why(request, name, url))
+
+
+@pages.get("/openapi.json")
+async def openapi(request: Request) -> Response:
+    return JSONResponse(request.app.openapi())
+
+
+@pages.get("/docs")
+async def docs(request: Request) -> Response:
+    """Drawn here, because FastAPI's own page loads its scripts from elsewhere."""
+    return render(request, "docs", spec=request.app.openapi())
+
+
+def _overview(
+    request: Request, cursor: str | None, form: dict[str, str], error: str | None, status_code: int = 400
+) -> Response:
+    crawls = browsing.crawl_slice(cursor, 50, data=config_of(request).data)
+    return render(request, "dashboard", status_code if error else 200, crawls=crawls, form=form, error=error)
+
+
+def _refuse_other_sites(request: Request) -> None:
+    if access.is_cross_site(request):
+        raise HTTPException(403, "Another site's page may not make this request.")
+
+
+def _go(path: str) -> Response:
+    return RedirectResponse(path, 303)

@@ -1,0 +1,97 @@
+"""What a start that comes over HTTP may ask for. The server's own settings decide, whoever holds the key."""
+
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from fastapi import HTTPException
+
+import crawler
+from crawler.api.browsing import seeded_origins
+from crawler.core.credentials import signed_in
+from crawler.core.errors import NotFoundError, UsageError
+from crawler.core.options import Options, unknown_option
+from crawler.rules.addresses import is_public
+from crawler.rules.urls import domain_of, host_of, is_address, origin_of, split_origin
+from crawler.stages.submission import FILE_OPTIONS, Submission, submit
+from crawler.web.config import Config, is_loopback
+
+_KEYS = ("url", "urls", "name", "reset", "seeds", *Options.model_fields)
+_CREDENTIALS = ("auth", "header", "cookies")
+
+
+def admit(config: Config, request: Mapping[str, Any]) -> Submission:
+    given = {name: value for name, value in request.items() if value is not None}
+    for name in given.keys() & {*FILE_OPTIONS, "config"}:
+        if name == "config" or given[name] == "-":
+            raise HTTPException(403, f"{name} cannot be given like that over HTTP. Put its values in the request.")
+        _need(config.allow_files, f"{name} names a file on the server", "--allow-files")
+    for name in given.keys() - set(_KEYS):
+        raise UsageError(unknown_option(name, _KEYS))
+    submission = submit(given.pop("url", None), given)
+    options, origins = submission.options, {origin_of(seed) for seed in submission.seeds}
+    _check_powers(config, options | ({"private_seeds": True} if "private_seeds" in submission.reset else {}), "")
+    try:
+        before = crawler.status(submission.name, data=config.data)["options"]
+        origins -= seeded_origins(submission.name, origins, data=config.data)
+    except NotFoundError:
+        before = None
+    for origin in origins:
+        _check_origin(config, origin)
+    is_wider = "scope" in options and options["scope"] != (before or {}).get("scope", "site")
+    if before is not None and (origins or is_wider or "proxy" in options):
+        kept = {name: value for name, value in before.items() if name not in (*options, *submission.reset)}
+        _check_inheritance(
+            config, submission.name, kept if "private_seeds" in options else {"private_seeds": True} | kept
+        )
+    if config.crawl_host and (origins or is_wider):
+        _check_scope(config, (options if "scope" in options else before or {}).get("scope", "site"), origins)
+    if before is None and not config.allow_private:
+        options["private_seeds"] = False  # A name may lead anywhere, so the fetchers have the last word.
+    return submission
+
+
+def _check_powers(config: Config, options: Mapping[str, Any], whose: str) -> None:
+    values = [
+        options.get("auth"),
+        options.get("proxy"),
+        *(line.partition(": ")[2] for line in options.get("header", ())),
+    ]
+    if any(re.fullmatch(r"env:\w+", value or "") for value in values):
+        _need(config.allow_env, f"{whose}env: reads the workers' variables", "--allow-env")
+    for name in ("allow_private", "private_seeds", "proxy"):
+        if options.get(name):
+            _need(config.allow_private, f"{whose}{name} can reach private addresses", "--allow-private")
+
+
+def _check_inheritance(config: Config, name: str, kept: Mapping[str, Any]) -> None:
+    """A crawl may be run again as it is. But what it was trusted with must not be turned on another site."""
+    _check_powers(config, kept, f"The crawl {name!r} cannot be widened, because its ")
+    if signed_in(Options.model_construct(**{each: kept[each] for each in _CREDENTIALS if each in kept})):
+        raise HTTPException(
+            403, f"That could send the credentials of {name!r} elsewhere. Give them again, or a new name."
+        )
+
+
+def _check_origin(config: Config, origin: str) -> None:
+    name = split_origin(origin)[0]
+    if is_loopback(name) or (is_address(name) and not is_public(name)):
+        _need(config.allow_private, f"{origin} is a private address", "--allow-private")
+    if config.crawl_host and not _is_listed(config, name.rstrip("."), host_of(origin)):
+        raise HTTPException(403, f"This server starts crawls only of {', '.join(config.crawl_host)}, not {origin}.")
+
+
+def _check_scope(config: Config, scope: str, origins: set[str]) -> None:
+    is_covered = origins and all(_is_listed(config, f"*.{domain_of(origin)}") for origin in origins)
+    if scope == "any" or (scope == "domain" and not is_covered):
+        raise HTTPException(403, f"The scope {scope} reaches beyond the hosts that this server may crawl.")
+
+
+def _is_listed(config: Config, *names: str) -> bool:
+    return any(name == listed or fnmatchcase(name, listed) for name in names for listed in config.crawl_host)
+
+
+def _need(is_allowed: bool, cause: str, setting: str) -> None:
+    if not is_allowed:
+        raise HTTPException(403, f"{cause}. That needs a server started with {setting}.")

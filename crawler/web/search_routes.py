@@ -1,0 +1,102 @@
+"""Search, as pages and as JSON. A search takes about a millisecond, which is less than handing it to a thread."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BeforeValidator
+from typing_extensions import TypedDict
+
+from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Results
+from crawler.reports.times import iso_time
+from crawler.web.access import config_of
+from crawler.web.catalogue import catalogue_of
+from crawler.web.rendering import render
+
+api, pages = APIRouter(tags=["Search"]), APIRouter(include_in_schema=False)
+_PER_PAGE = 10
+Type = Annotated[Literal["html", "pdf", "text"] | None, BeforeValidator(lambda value: value or None)]
+
+
+class IndexedSite(TypedDict):
+    name: str
+    pages: int
+    updated_at: str | None
+
+
+class Health(TypedDict):
+    status: Literal["ok", "stale", "unavailable"]
+
+
+@api.get("/api/search", response_model=Results)
+async def search(
+    request: Request,
+    q: Annotated[str, Query(description='Words, "a phrase", -without, pre*, site:HOST, path:PREFIX, type:TYPE.')] = "",
+    name: Annotated[str | None, Query(description="One crawl. The default is every public one.")] = None,
+    site: Annotated[str | None, Query(description="Only this host or domain.")] = None,
+    path: Annotated[str | None, Query(description="Only paths that begin with this.")] = None,
+    type: Annotated[Type, Query(description="Only pages of this type.")] = None,
+    limit: Annotated[int, Query(ge=1, le=MOST_RESULTS, description="Results to give.")] = 10,
+    offset: Annotated[int, Query(ge=0, le=DEEPEST_OFFSET, description="Results to pass over first.")] = 0,
+) -> Response:
+    """Search the crawled pages. Only a private crawl needs the key."""
+    catalogue, filters = catalogue_of(request), {"site": site, "path": path, "type": type}
+    found = catalogue.search(catalogue.chosen(request, name), q, filters, limit, offset)
+    response = Response(msgspec.json.encode(found), media_type="application/json")
+    if allowed := config_of(request).allow_origin:
+        response.headers["Vary"] = "Origin"
+        if "*" in allowed or request.headers.get("origin") in allowed:
+            response.headers["Access-Control-Allow-Origin"] = "*" if "*" in allowed else request.headers["origin"]
+    return response
+
+
+@api.get("/api/sites")
+async def sites(request: Request) -> list[IndexedSite]:
+    """The crawls that anyone may search."""
+    versions = (site.version for site in catalogue_of(request).chosen(request, None))
+    return [
+        {"name": each.name, "pages": each.served.pages, "updated_at": iso_time(each.published_at)} for each in versions
+    ]
+
+
+@api.get("/healthz", tags=["Operation"])
+async def health(request: Request, response: Response) -> Health:
+    """200 while it can search. It is `stale` if the store cannot be read just now, and 503 if it never could."""
+    catalogue = catalogue_of(request)
+    response.status_code = 200 if catalogue.is_ready else 503
+    return {"status": "ok" if catalogue.is_current else "stale" if catalogue.is_ready else "unavailable"}
+
+
+@pages.get("/")
+async def home(request: Request) -> Response:
+    return render(request, "home", sites=await sites(request))
+
+
+@pages.get("/search")
+@pages.get("/search/{name}")
+async def search_page(
+    request: Request,
+    name: str = "",
+    q: str = "",
+    site: str = "",
+    path: str = "",
+    type: Type = None,
+    page: Annotated[int, Query(ge=1, le=DEEPEST_OFFSET // _PER_PAGE + 1)] = 1,
+) -> Response:
+    catalogue, filters = catalogue_of(request), {"site": site, "path": path, "type": type}
+    chosen = catalogue.chosen(request, name)
+    found = catalogue.search(chosen, q, filters, _PER_PAGE, (page - 1) * _PER_PAGE) if q.strip() else None
+    return render(
+        request,
+        "search",
+        name=name,
+        q=q,
+        filters=filters,
+        found=found,
+        page=page,
+        last_page=min(-(-found["total"] // _PER_PAGE), DEEPEST_OFFSET // _PER_PAGE + 1) if found else 1,
+        types=sorted({kind for each in chosen for kind in each.types}),
+        size=sum(each.version.served.pages for each in chosen),
+        is_public=all(each.version.public for each in chosen),
+        base=str(request.base_url).rstrip("/"),
+    )
