@@ -1,15 +1,24 @@
-"""zstd at its fastest level, for stored text."""
+"""zstd at its fastest level, for stored text.
 
-import sys
+The standard library's decompressor cannot be used twice, and making one costs twice as much as unpacking a passage.
+"""
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+import threading
 
-decompress = zstd.decompress
-_packer = zstd.ZstdCompressor(1)
+from zstandard import ZstdCompressor, ZstdDecompressor
+
+
+class _Contexts(threading.local):
+    def __init__(self) -> None:
+        self.packer, self.unpacker = ZstdCompressor(1), ZstdDecompressor()
+
+
+_contexts = _Contexts()
 
 
 def compress(data: bytes) -> bytes:
-    return _packer.compress(data, _packer.FLUSH_FRAME)
+    return _contexts.packer.compress(data)
+
+
+def decompress(data: bytes) -> bytes:
+    return _contexts.unpacker.decompress(data)

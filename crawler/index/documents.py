@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from msgspec import Struct, msgpack
 from tantivy import Document, Query, SchemaBuilder, Searcher
 
-from crawler.core.packing import compress, decompress
+from crawler.core.packing import compress
 from crawler.core.records import Content, Meta
 from crawler.index.languages import language_of
 from crawler.index.words import folded, lowered, words_of
@@ -15,7 +15,7 @@ from crawler.rules.urls import host_of, is_address, origin_of, split_origin
 
 TYPES = ("html", "pdf", "text")
 SHOWN = "shown"
-_PASSAGE = 6000
+_PASSAGE = 3500
 _TITLE_PARTS = re.compile(r"\s(?:[–—·•»/-]|::)\s|[|｜]")
 
 _builder = SchemaBuilder()
@@ -104,12 +104,9 @@ def read_about(document: Document) -> About:
     return _about.decode(document["about"][0])
 
 
-def read_passages(document: Document) -> Iterator[str]:
-    return (decompress(passage).decode() for passage in document.get_all("passages"))
-
-
 def count(searcher: Searcher, query: Query) -> int:
-    return int(searcher.search(Query.const_score_query(query, 0), 1).count)  # type: ignore[attr-defined]
+    """Unlike a search, this works out no scores."""
+    return int(searcher.aggregate(query, {"all": {"filter": "*"}})["all"]["doc_count"])
 
 
 def title_key(text: str) -> str:

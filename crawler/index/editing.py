@@ -22,6 +22,7 @@ Segment = dict[str, Any]  # As in tantivy's meta.json.
 _MERGED, _SMALL = 8, 10_000  # tantivy's own policy: so many segments of fewer documents than this are merged.
 _TRIFLE = 300  # Documents that are not worth balancing.
 _HEAP = 48_000_000
+_SETTINGS = {"docstore_compression": "none", "docstore_blocksize": 4096}  # What is stored is packed already.
 
 
 class Draft:
@@ -79,14 +80,15 @@ class Draft:
             folder = Path(name)
             for path in _files_of(self._folder, segments):
                 link(path, folder / path.name)
-            if self._meta:
-                with_meta(folder, self._meta | {"segments": segments})
-            index = Index(SCHEMA, name)
+            if not self._meta:
+                Index(SCHEMA, name)
+                self._meta = _meta_of(folder) | {"index_settings": _SETTINGS}
+            index = Index.open(with_meta(folder, self._meta | {"segments": segments}))
             index.config_reader("manual")
             yield (writer := index.writer(_HEAP, 1))
             self._patiently(writer.commit)
             self._patiently(writer.wait_merging_threads)
-            meta = json.loads((folder / "meta.json").read_bytes())
+            meta = _meta_of(folder)
             for path in _files_of(folder, meta["segments"]):
                 if not (self._folder / path.name).exists():
                     path.rename(self._folder / path.name)
@@ -100,6 +102,10 @@ class Draft:
             while not wait([result], timeout=1).done:
                 self._tick()
             result.result()
+
+
+def _meta_of(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / "meta.json").read_bytes())  # type: ignore[no-any-return]
 
 
 def _size(segment: Segment) -> int:

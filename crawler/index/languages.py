@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cache, lru_cache
+from itertools import chain
 from operator import itemgetter
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
@@ -76,7 +77,8 @@ class Language(dict[str, tuple[str, str]]):
             found = self._analyse_piece(text)
         if len(piece) < 50:
             if len(self) >= _CACHED:
-                self.clear()
+                for _ in range(_CACHED // 2):  # The newest go, because common words are met first.
+                    self.popitem()
             self[piece] = found
         return found
 
@@ -103,7 +105,7 @@ def language_of(declared: str | None, text: str) -> Language:
     if code := (declared or "").lower().replace("_", "-").partition("-")[0].partition(",")[0].strip():
         code = _TREATED_AS.get(code, code)
         return language(code if code in _STEMMED else UNSTEMMED)
-    votes = Counter(code for word in set(text[:_SAMPLE].lower().split()) for code in _stop_word_in(word))
+    votes = Counter(chain.from_iterable(map(_stop_word_in, set(text[:_SAMPLE].lower().split()))))
     best = max(_WITH_STOP_WORDS, key=votes.__getitem__)
     return language(best if votes[best] >= max(_EVIDENCE, 1.5 * votes["en"]) else "en")
 

@@ -122,12 +122,12 @@ def _queries(asked: Asked, clauses: Sequence[Clause], filters: Sequence[Query]) 
 
 
 def _side_by_side(clauses: Sequence[Clause]) -> list[Query]:
-    """A short query scores more where its words stand as they were typed."""
+    """A short query scores more where its words stand as they were typed. In the body too, that would cost double."""
     kept = [clause for clause in clauses if clause.part.role != "excluded"]
     if not 1 < len(kept) < 5 or any(clause.part.prefix for clause in kept):
         return []
     stems = [stem for clause in kept for stem in clause.readings[0]]
-    return [_run(field, stems) for field in ("body", "headings")]
+    return [_run(field, stems) for field in ("title", "headings")]
 
 
 def _in(field: str, clause: Clause) -> Query:

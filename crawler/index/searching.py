@@ -60,7 +60,7 @@ class _Hunt:
         about = documents.read_about(document)
         if about.language not in self._snippets:
             self._snippets[about.language] = Snippets(self.clauses[about.language], language(about.language))
-        passages, is_pdf = documents.read_passages(document), about.type == "pdf"
+        passages, is_pdf = document.get_all("passages"), about.type == "pdf"
         snippet = self._snippets[about.language].best(passages, about.description, is_paged=is_pdf)
         return {
             "url": f"{about.url}#page={snippet.page}" if is_pdf else about.url,
@@ -119,8 +119,8 @@ def _suggestion(asked: Asked, hunts: Sequence[_Hunt]) -> str | None:
 
 
 def _marked(snippet: Snippet) -> str:
-    pieces, at = [], 0
-    for start, end in snippet.highlights:
-        pieces += [html.escape(snippet.text[at:start]), "<mark>", html.escape(snippet.text[start:end]), "</mark>"]
-        at = end
-    return "".join(pieces) + html.escape(snippet.text[at:])
+    """A snippet has no line breaks or tabs, so those can stand for the tags while it is escaped."""
+    text = snippet.text
+    for start, end in reversed(snippet.highlights):
+        text = f"{text[:start]}\n{text[start:end]}\t{text[end:]}"
+    return html.escape(text).replace("\n", "<mark>").replace("\t", "</mark>")

@@ -1,21 +1,24 @@
 """Choose the lines of a page that best show why it was found, and mark the words in them.
 
-Cutting a whole page into words would cost more than the search. So the start of each stem is looked for as a string,
-and only the words found that way are stemmed.
+Cutting a whole page into words would cost more than the search. So the start of each stem is looked for as a string, in
+a folded view of the text with the same length, and only the words found that way are stemmed.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from crawler.core.packing import decompress
 from crawler.index.languages import Language
 from crawler.index.matching import Clause
 from crawler.index.words import UNSPACED, WORD, folded, lowered
 
-_WIDTH, _LEAD, _PROSE = 200, 50, 70
-_LOOKS = 5  # At so many places of each word in a passage.
-_FALSE_STARTS = 60
-_PATIENCE = 3  # Passages to read in search of a better place, once there is one.
+_WIDTH, _LEAD, _REACH, _PROSE = 200, 50, 140, 70  # Characters.
+_LEAPS, _FALSE_STARTS = 3, 60
+_PATIENCE = 2  # Passages to read, from the first that has a word.
+# Twenty times as quick as the full view, and the same where there are no other letters.
+_ASCII_VIEW = bytes(ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else 32 for code in range(256))
 
 
 class Snippet(NamedTuple):
@@ -24,148 +27,165 @@ class Snippet(NamedTuple):
     page: int  # Of a PDF, whose pages end in form feeds.
 
 
-class _Needle(NamedTuple):
-    start: str
-    stems: tuple[str, ...]  # Empty for a prefix, which any ending satisfies.
-    clause: int
-
-
-class _Letters(dict[int, str]):
-    """Folds text without changing its length."""
-
+class _View(dict[int, str]):
     def __missing__(self, code: int) -> str:
-        self[code] = plain = folded(lowered(chr(code)))[:1] or chr(code)
+        letter = chr(code)
+        self[code] = plain = (folded(lowered(letter))[:1] or letter) if WORD.match(letter) else " "
         return plain
 
 
-_LETTERS = _Letters()
+_VIEW = _View()
+
+
+class _Needle:
+    """Finds one clause."""
+
+    def __init__(self, clause: Clause, language: Language) -> None:
+        part, self._language = clause.part, language
+        self._is_prefix, self._readings = bool(part.prefix), clause.readings
+        self._is_unspaced = bool(UNSPACED.match(part.words[0]))
+        self._stems = {stems[0] for stems in clause.readings if len(stems) == 1 and len(stems[0]) > 1}
+        if part.prefix or UNSPACED.fullmatch("".join(part.words)):
+            self.start = (part.prefix or "".join(part.words)).translate(_VIEW).strip()
+            return
+        columns = zip(word := folded(part.words[0]), *(stems[0] for stems in clause.readings), strict=False)
+        start = word[: len(list(takewhile(lambda letters: len(set(letters)) == 1, columns))) or 1].rstrip("+#")
+        # A stemmer may have changed the last letter, as in happi. ß and æ are one letter in the view but two here.
+        start = start[:-1] if len(start) > 3 and start[-1] in "ie" else start
+        pairs = () if language.code == "en" else ("ss", "ae", "oe")
+        self.start = start[: min((start.index(pair) + 1 for pair in pairs if pair in start), default=None)]
+
+    def find(self, text: str, view: str, at: int) -> tuple[int, int] | None:
+        start = self.start
+        for _ in range(_FALSE_STARTS):
+            if (at := view.find(start, at)) < 0:
+                break
+            if not at or view[at - 1] == " " or self._is_unspaced or (view[at - 1] > "\u0e00" and _follows(text, at)):
+                end = view.find(" ", at)
+                if self._stems and end > 0 and not self._is_prefix and (word := text[at:end]).isascii():
+                    if self._language[word][0] in self._stems:
+                        return at, end
+                elif end := self._end(text, at):
+                    return at, end
+            at += 1
+        return None
+
+    def _end(self, text: str, at: int) -> int:
+        if self._is_prefix:
+            last = at + len(self.start) - 1
+            return word.end() if (word := WORD.match(text, last)) else last + 1
+        for stems in self._readings:
+            end = at
+            for stem in stems:
+                if not (word := WORD.search(text, end, end + 100)) or self._language[word[0]][0] != stem:
+                    break
+                end = word.end()
+            else:
+                return end
+        return 0
 
 
 class Snippets:
     """For one query, as one language reads it."""
 
     def __init__(self, clauses: Sequence[Clause], language: Language) -> None:
-        self._language = language
-        wanted = [clause for clause in clauses if clause.part.role != "excluded"]
-        self._needles = list({each: None for at, clause in enumerate(wanted) for each in _needles(clause, at)})
-        self._clauses = len(wanted)
+        self._needles = [_Needle(clause, language) for clause in clauses if clause.part.role != "excluded"]
         self._is_quick = language.code == "en" and all(needle.start.isascii() for needle in self._needles)
 
-    def best(self, passages: Iterable[str], description: str | None, *, is_paged: bool) -> Snippet:
-        """A PDF is read to its end if need be, because the link leads to the page that is chosen."""
-        most, chosen, page, patience, opening = 0, None, 1, _PATIENCE, None
-        for passage in passages:
-            opening = opening or passage
-            score, at, view = self._best_place(passage)
+    def best(self, packed: Sequence[bytes], description: str | None, *, is_paged: bool) -> Snippet:
+        found = self._best_passage(packed, is_paged, is_quick=True) if self._is_quick else None
+        if found := found or self._best_passage(packed, is_paged, is_quick=False):
+            return self._cut(*found)
+        return self._cut(description or (decompress(packed[0]).decode() if packed else ""), 0, 1)
+
+    def _best_passage(self, packed: Sequence[bytes], is_paged: bool, *, is_quick: bool) -> tuple[str, int, int] | None:
+        """With the place and page. A PDF is read to its end if need be, because its link leads to that page."""
+        most, chosen, page, patience = 0, None, 1, _PATIENCE
+        for data in map(decompress, packed if self._needles else ()):
+            if is_quick:  # Read as Latin-1, its ASCII words are at the same places as in the bytes.
+                text, view = data.decode("latin-1"), data.translate(_ASCII_VIEW).decode("latin-1")
+            elif self._is_quick and not _has_accents(data):
+                text, view = data.decode(), ""
+            else:
+                view = (text := data.decode()).translate(_VIEW)
+            score, at = self._best_place(text, view)
             if score > most:
-                most, chosen = score, (passage, view, at, page + passage.count("\f", 0, at) if is_paged else 1)
+                most, chosen = score, (data, text, at, page + text.count("\f", 0, at) if is_paged else 1)
             patience -= bool(most) and not is_paged
-            if most >= 2 * self._clauses or not patience:
+            if most >= 2 * len(self._needles) or not patience:
                 break
-            page += passage.count("\f") if is_paged else 0
+            page += text.count("\f") if is_paged else 0
         if not chosen:
-            text = (description or opening or "")[: 2 * _WIDTH]
-            chosen = (text, text.translate(_LETTERS), 0, 1)
-        return self._cut(*chosen)
+            return None
+        data, text, at, page = chosen
+        if is_quick:
+            before = data[max(at - 5 * _LEAD, 0) : at].decode(errors="ignore")
+            text, at = before + data[at : at + 5 * _WIDTH].decode(errors="ignore"), len(before)
+        return text, at, page
 
-    def _best_place(self, passage: str) -> tuple[int, int, str]:
-        """The best place's score and start, and the folded passage.
+    def _best_place(self, text: str, view: str) -> tuple[int, int]:
+        """Its score and start. Each clause counts two, and a long line one, because a menu explains less than prose."""
+        places = {needle: span[0] for needle in self._needles if (span := needle.find(text, view, 0))}
+        most, best, top = 0, 0, 2 * len(places) + 1
+        for leaps_left in reversed(range(_LEAPS if places else 0)):
+            starts = sorted(places.values())
+            for first, at in enumerate(starts):
+                score = 2 * (bisect(starts, at + _REACH) - first)
+                if score >= most and (score := score + _is_prose(text, at)) > most:
+                    most, best = score, at
+            if most == top or not leaps_left:
+                break
+            # No place before this has them all.
+            onward = max(starts[-1] - _REACH, starts[0] + 1)
+            for needle, at in list(places.items()):
+                if at < onward:
+                    if span := needle.find(text, view, onward):
+                        places[needle] = span[0]
+                    else:
+                        del places[needle]
+            if 2 * len(places) + 1 <= most or not places:
+                break
+        return most, best
 
-        Each clause there counts two, and a long line one more, because menus and headings explain less than prose.
-        """
-        if self._is_quick:
-            view = passage.encode("ascii", "replace").lower().decode()
-            found = self._places(passage, view)
-        if not self._is_quick or (not found and _has_accents(passage)):
-            found = self._places(passage, view := passage.translate(_LETTERS))
-        most, best = 0, 0
-        for first, (at, _) in enumerate(found):
-            score = 2 * len({clause for place, clause in found[first:] if place < at + _WIDTH - _LEAD - 10})
-            score += score >= most and _is_prose(passage, at)
-            if score > most:
-                most, best = score, at
-                if most > 2 * self._clauses:
-                    break
-        return most, best, view
-
-    def _places(self, text: str, view: str) -> list[tuple[int, int]]:
-        """The first few of each needle, and then any others that lie near those."""
-        found, more = [], []
-        for needle in self._needles:
-            if needle.start in view:
-                spans = self._spans(needle, text, view, 0, len(text))
-                own = [(start, needle.clause) for _, (start, _) in zip(range(_LOOKS), spans, strict=False)]
-                found += own
-                more += [(needle, own[-1][0])] if len(own) == _LOOKS else []
-        for needle, after in more:
-            for at in [at for at, clause in found if at > after and clause != needle.clause][:_LOOKS]:
-                for start, _ in self._spans(needle, text, view, max(at - _WIDTH // 2, after + 1), at + _WIDTH // 2):
-                    found.append((start, needle.clause))
-        return sorted(found)
-
-    def _spans(self, needle: _Needle, text: str, view: str, at: int, end: int) -> Iterator[tuple[int, int]]:
-        for _ in range(_FALSE_STARTS):
-            if (at := view.find(needle.start, at, end)) < 0:
-                return
-            starts_word = not (at and text[at - 1].isalnum()) or UNSPACED.search(text, at - 1, at + 1)
-            if starts_word and (stop := self._end_of(needle, text, at)):
-                yield at, stop
-            at += 1
-
-    def _end_of(self, needle: _Needle, text: str, at: int) -> int | None:
-        if not needle.stems:
-            last = at + len(needle.start) - 1
-            return word.end() if (word := WORD.search(text, last, last + 60)) else last + 1
-        for stem in needle.stems:
-            if not (word := WORD.search(text, at, at + 100)) or self._language[word[0]][0] != stem:
-                return None
-            at = word.end()
-        return at
-
-    def _cut(self, passage: str, view: str, at: int, page: int) -> Snippet:
+    def _cut(self, passage: str, at: int, page: int) -> Snippet:
         least = max(at - _LEAD, 0)
-        opening = max(passage.rfind(mark, least, at) + len(mark) - 1 for mark in ("\n", "\f", ". ", "。"))
-        is_whole = opening > least or not least
-        start = opening + 1 if opening > least else 0 if is_whole else passage.find(" ", least, at) + 1 or least
-        end = start + _WIDTH
-        if is_cut := end < len(passage.rstrip()):
-            end = max(passage.rfind(" ", at + _LEAD, end), passage.rfind("\n", at + _LEAD, end), 0) or end
-        raw = passage[start:end]
-        text = "… " * (not is_whole) + " ".join(raw.split()) + " …" * is_cut
-        is_plain = raw.isascii() or (self._is_quick and not _has_accents(raw))
-        view = text.encode("ascii", "replace").lower().decode() if is_plain else text.translate(_LETTERS)
+        before = passage[least:at]
+        opening = max(before.rfind("\n"), before.rfind("\f"), before.rfind("。"), before.rfind(". ")) + 1
+        is_whole = opening or not least
+        start = least + (opening if is_whole else before.find(" ") + 1)
+        words = (passage[start : start + _WIDTH]).split()
+        if (is_cut := start + _WIDTH < len(passage)) and len(words) > 1 and len(words[-1]) < _LEAD:
+            words.pop()
+        opener, text = "" if is_whole else "… ", " ".join(words) + " "
+        if self._is_quick and (text.isascii() or not _has_accents(text.encode())):
+            view = text.encode("ascii", "replace").translate(_ASCII_VIEW).decode()
+        else:
+            view = text.translate(_VIEW)
+        spans = []
+        for needle in self._needles:
+            at = view.find(needle.start)
+            while at >= 0 and (span := needle.find(text, view, at)):
+                spans.append((len(opener) + span[0], len(opener) + span[1]))
+                at = view.find(needle.start, span[1])
         highlights: list[tuple[int, int]] = []
-        for first, last in sorted(
-            span for each in self._needles for span in self._spans(each, text, view, 0, len(text))
-        ):
+        for first, last in sorted(spans):
             if highlights and first <= highlights[-1][1]:
                 highlights[-1] = (highlights[-1][0], max(last, highlights[-1][1]))
             else:
                 highlights.append((first, last))
-        return Snippet(text, highlights, page)
+        return Snippet(f"{opener}{text}…" if is_cut else opener + text[:-1], highlights, page)
 
 
-def _needles(clause: Clause, number: int) -> Iterator[_Needle]:
-    if clause.part.prefix:
-        yield _Needle(clause.part.prefix, (), number)
-        return
-    word = folded(clause.part.words[0])
-    for stems in clause.readings:
-        # A stemmer may have changed the last letter, as in happi. ß and æ are one letter in the text but two here.
-        start = "".join(
-            pair[0] for pair in takewhile(lambda pair: pair[0] == pair[1], zip(word, stems[0], strict=False))
-        )
-        start = start or word[0]
-        start = start[:-1] if len(start) > 3 and start[-1] in "ie" else start
-        start = start[: min(start.find(pair, 1) + 1 or 99 for pair in ("ss", "ae", "oe"))]
-        yield _Needle("".join(stems) if UNSPACED.fullmatch("".join(stems)) else start, stems, number)
+def _follows(text: str, at: int) -> bool:
+    """A word may follow an unspaced script with no space."""
+    return bool(UNSPACED.match(text, at - 1))
 
 
-def _is_prose(passage: str, at: int) -> bool:
-    end = passage.find("\n", at)
-    return (len(passage) if end < 0 else end) - passage.rfind("\n", 0, at) > _PROSE
+def _is_prose(text: str, at: int) -> bool:
+    end = text.find("\n", at)
+    return (len(text) if end < 0 else end) - text.rfind("\n", 0, at) > _PROSE
 
 
-def _has_accents(text: str) -> bool:
-    """Latin letters beyond ASCII begin with one of these bytes in UTF-8."""
-    return not text.isascii() and any(map(text.encode().__contains__, b"\xc3\xc4\xc5\xc6\xc8\xe1\xef"))
+def _has_accents(data: bytes) -> bool:
+    """Latin letters beyond ASCII, accents and ligatures begin with one of these bytes in UTF-8."""
+    return any(map(data.__contains__, b"\xc3\xc4\xc5\xc6\xc8\xcc\xe1\xef"))

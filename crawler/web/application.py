@@ -1,5 +1,6 @@
 """The FastAPI application, and how its faults are answered."""
 
+import gc
 import logging
 import threading
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -51,6 +52,8 @@ def create_app(config: Config, each_poll: Callable[[], None] = lambda: None) -> 
                     log.exception("Looking for new indexes failed")
 
         catalogue.refresh()
+        gc.freeze()
+        gc.set_threshold(20_000)  # A search makes many short-lived objects and next to no cycles.
         threading.Thread(target=poll, name="catalogue", daemon=True).start()
         yield
         stop.set()
