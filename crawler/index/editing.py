@@ -27,10 +27,9 @@ _SETTINGS = {"docstore_compression": "none", "docstore_blocksize": 4096}  # What
 
 class Draft:
     def __init__(self, shelf: Shelf, folder: Path, base: Snapshot, tick: Callable[[], object]) -> None:
-        shelf.lay_out(base, folder)
         self._shelf, self._folder, self._tick = shelf, folder, tick
         self._meta, self._files = base.meta, base.files
-        self._searcher = searcher_of(folder, base.meta)
+        self._searcher = shelf.lay_out(base, folder)
 
     def find(self, field: str, values: Collection[bytes]) -> Iterator[Listing]:
         """As of the last snapshot."""

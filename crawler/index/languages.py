@@ -1,5 +1,6 @@
 """Stemming and stop words for each language, and telling a page's language."""
 
+import re
 from collections import Counter
 from functools import cache, lru_cache
 from itertools import chain
@@ -32,6 +33,9 @@ UNSTEMMED = "und"
 # tantivy's English list is too short for questions.
 _ASKING = "am been can could did do does from had has have how i me my s should were what when where which who why"
 _ASKING += " would you your"
+# These have no list of stop words, but a script of their own.
+_SCRIPTS = {"el": re.compile("[α-ω]"), "ar": re.compile("[\u0621-\u064a]"), "ta": re.compile("[\u0b85-\u0bcd]")}
+_CODE = re.compile(r"(?!und|mul|zxx)[a-z]{2,3}")  # Those three name no language (RFC 5646, section 4.1).
 _CACHED = 100_000
 _SAMPLE, _EVIDENCE = 800, 3
 
@@ -101,11 +105,16 @@ def language(code: str) -> Language:
 
 
 def language_of(declared: str | None, text: str) -> Language:
-    """As the page declares. Otherwise the one with most stop words at its start, which is English by default."""
-    if code := (declared or "").lower().replace("_", "-").partition("-")[0].partition(",")[0].strip():
+    """As the page declares. Otherwise by the script or the stop words at its start, and English by default."""
+    code = (declared or "").lower().replace("_", "-").partition("-")[0].partition(",")[0].strip()
+    if _CODE.fullmatch(code):
         code = _TREATED_AS.get(code, code)
         return language(code if code in _STEMMED else UNSTEMMED)
-    votes = Counter(chain.from_iterable(map(_stop_word_in, set(text[:_SAMPLE].lower().split()))))
+    sample = text[:_SAMPLE].lower()
+    for code, letters in _SCRIPTS.items():
+        if 3 * len(letters.findall(sample)) > len(sample):
+            return language(code)
+    votes = Counter(chain.from_iterable(map(_stop_word_in, set(sample.split()))))
     best = max(_WITH_STOP_WORDS, key=votes.__getitem__)
     return language(best if votes[best] >= max(_EVIDENCE, 1.5 * votes["en"]) else "en")
 

@@ -3,10 +3,11 @@
 import threading
 from pathlib import Path
 
-from tantivy import Searcher
+from tantivy import Query, Searcher
 
 from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.index import versions
+from crawler.index.documents import SCHEMA
 from crawler.index.shelf import Shelf, clear_shelves
 from crawler.index.versions import DamagedError, Version
 from crawler.store.base import ID_FILE, Store
@@ -19,8 +20,20 @@ class Site:
 
     def __init__(self, version: Version, searcher: Searcher) -> None:
         self.version, self.searcher = version, searcher
-        self.languages = [tag.partition(":")[2] for tag, _ in searcher.terms_with_prefix("tags", "language:")]
-        self.types = sorted(tag.partition(":")[2] for tag, _ in searcher.terms_with_prefix("tags", "type:"))
+        self._has_deletes = any(each["deletes"] for each in (version.served.meta or {}).get("segments", ()))
+        self.languages, self.types = self._tagged("language:"), sorted(self._tagged("type:"))
+
+    def has(self, field: str, term: str) -> bool:
+        """Whether any page has it. The dictionary alone is quicker, but counts removed pages until a merge."""
+        if not self.searcher.doc_freq(field, term):
+            return False
+        if not self._has_deletes:
+            return True
+        return bool(self.searcher.search(Query.term_query(SCHEMA, field, term, "basic"), 1, count=False).hits)
+
+    def _tagged(self, start: str) -> list[str]:
+        tags = self.searcher.terms_with_prefix("tags", start)
+        return [tag.removeprefix(start) for tag, _ in tags if self.has("tags", tag)]
 
 
 class Library:

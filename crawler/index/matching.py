@@ -17,6 +17,8 @@ from crawler.rules.urls import host_of, is_web, origin_of, resolve
 _WEIGHTS = (("title", 2.0), ("headings", 0.7))  # Beside the body's 1.
 _WHOLE_TITLE, _PART_OF_TITLE = 30.0, 8.0
 _READINGS = 6
+_TYPE_NAMES = {"htm": "html", "txt": "text"}
+_LONGEST_START = 900  # Bytes. tantivy's automaton takes a state for each, and has 1,000.
 
 
 class Clause(NamedTuple):
@@ -64,10 +66,18 @@ def filter_for(name: str, value: str) -> Query:
     if name == "path":
         path = unquote(value if value.startswith("/") else f"/{value}", errors="replace")
         return _starting("path", path, 0)
-    if name == "site":
-        url = resolve(None, value if "://" in value else f"http://{value}")
-        value = host_of(origin_of(url)) if url and is_web(url) else ""
-    return _tag(f"{name}:{value.lower()}", 0)
+    if name != "site":
+        return _tag(f"{name}:{_TYPE_NAMES.get(value.lower(), value.lower())}", 0)
+    url = resolve(None, value if "://" in value else f"http://{value.lstrip('*.')}")
+    if not url or not is_web(url):
+        return Query.empty_query()
+    origin = origin_of(url)
+    host, path = _tag(f"site:{host_of(origin)}", 0), url[len(origin) :]
+    return host if path == "/" else _all([(Occur.Must, host), (Occur.Must, filter_for("path", path))])
+
+
+def all_but(query: Query) -> Query:
+    return _all([(Occur.Must, _tag(SHOWN, 0)), (Occur.MustNot, query)])
 
 
 def _readings(searcher: Searcher, part: Part, language: Language) -> tuple[tuple[str, ...], ...]:
@@ -142,7 +152,8 @@ def _run(field: str, stems: Sequence[str]) -> Query:
 
 
 def _starting(field: str, start: str, score: float) -> Query:
-    pattern = "".join(f"\\x{{{ord(character):x}}}" for character in start[:200]) + "(?s:.)*"
+    start = start.encode()[:_LONGEST_START].decode(errors="ignore")
+    pattern = "".join(f"\\x{{{ord(character):x}}}" for character in start) + "(?s:.)*"
     try:
         return Query.const_score_query(Query.regex_query(SCHEMA, field, pattern), score)
     except ValueError:  # Too long for tantivy's automaton, or not text at all.

@@ -10,9 +10,10 @@ from crawler.core.results import Result, Results
 from crawler.index import documents
 from crawler.index.languages import language
 from crawler.index.library import Site
-from crawler.index.matching import Clause, clauses_of, filter_for, queries_for
+from crawler.index.matching import Clause, all_but, clauses_of, filter_for, queries_for
 from crawler.index.snippets import Snippet, Snippets
-from crawler.index.syntax import Asked, Part, read_query
+from crawler.index.syntax import Asked, Part, read_query, reworded
+from crawler.index.words import folded
 
 _MOST_CORRECTED, _MOST_CONSULTED = 3, 20
 
@@ -37,9 +38,11 @@ class _Hunt:
 
     def run(self, filters: Sequence[tuple[str, str]], depth: int, hits: list[_Hit]) -> int:
         """Add its best `depth` hits, and give the number of all."""
-        if not self.clauses:
+        whole = ("site", self.site.version.name)
+        if not self.clauses or whole in self._asked.shunned:
             return 0
-        limits = [filter_for(*each) for each in filters if each != ("site", self.site.version.name)]
+        limits = [filter_for(*each) for each in filters if each != whole]
+        limits += [all_but(filter_for(*each)) for each in self._asked.shunned]
         queries = queries_for(self._asked, self.clauses, limits)
 
         def collect(query: Query, most: int, is_partial: bool) -> int:
@@ -75,9 +78,12 @@ class _Hunt:
         }
 
     def knows(self, word: str) -> bool:
-        searcher = self.site.searcher
-        stems = (language(code).stem(word) for code in self.site.languages)
-        return any(searcher.doc_freq("body", stem) for stem in stems) or bool(searcher.doc_freq("spellings", word))
+        site = self.site
+        return (
+            any(site.has("body", language(code).stem(word)) for code in site.languages)
+            or site.has("spellings", folded(word))
+            or any(language(code).is_stop_word(word) for code in site.languages)
+        )
 
 
 def search(sites: Sequence[Site], query: str, filters: Mapping[str, str | None], limit: int, offset: int) -> Results:
@@ -86,7 +92,7 @@ def search(sites: Sequence[Site], query: str, filters: Mapping[str, str | None],
     limits, hits = [*given, *asked.filters.items()], list[_Hit]()
     has_aim = asked.filters or any(part.role != "excluded" for part in asked.parts)
     hunts = [_Hunt(site, asked) for site in sites] if has_aim else []
-    total = sum(hunt.run(limits, offset + limit, hits) for hunt in hunts)
+    total = sum(hunt.run(limits, max(offset + limit, 1), hits) for hunt in hunts)  # tantivy panics at 0.
     hits.sort()
     has_all_words = hits and not hits[0].is_partial
     return {
@@ -114,7 +120,7 @@ def _suggestion(asked: Asked, hunts: Sequence[_Hunt]) -> str | None:
     searchers = [hunt.site.searcher for hunt in largest]
     others = [word for part in asked.parts[:4] if part.role != "excluded" for word in part.words if word not in wrong]
     corrections = {word: right for word in wrong if (right := spelling.nearest(word, others, searchers))}
-    suggestion = spelling.respelled(asked.text, corrections)
+    suggestion = reworded(asked.text, lambda words: spelling.respelled(words, corrections))
     return suggestion if suggestion != asked.text else None
 
 

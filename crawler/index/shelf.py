@@ -16,7 +16,7 @@ from tantivy import Index, Searcher
 
 from crawler.core.errors import DiskFullError, UnavailableError
 from crawler.index.documents import SCHEMA
-from crawler.index.versions import DamagedError, File, Part, Snapshot, Version, number_of, piece_folder
+from crawler.index.versions import DamagedError, File, Part, Snapshot, Version, is_written_by, piece_folder
 from crawler.store.base import Store
 
 _PIECE = 8_000_000
@@ -42,19 +42,26 @@ class Shelf:
             cause = getattr(error, "strerror", None) or str(error)[:300]
             raise UnavailableError(f"Cannot use the index in {self._folder}: {cause}. See --data.") from error
 
-    def lay_out(self, snapshot: Snapshot, folder: Path) -> None:
-        for name, file in snapshot.files.items():
+    def lay_out(self, snapshot: Snapshot, folder: Path) -> Searcher:
+        files = {folder / Path(name).name: file for name, file in snapshot.files.items()}
+        for path, file in files.items():
             try:
-                link(self._folder / file.id, folder / Path(name).name)
+                link(self._folder / file.id, path)
             except FileNotFoundError:
-                self._download(file, folder / Path(name).name)
-                self._keep(folder / Path(name).name, file)
+                self._download(file, path)
+        with suppress(DamagedError):
+            return searcher_of(folder, snapshot.meta)
+        # The fault may be in our own copies. Checking those every time would mean reading the whole index.
+        for path, file in files.items():
+            if self._checksum(path) != file.checksum:
+                path.unlink()
+                self._download(file, path)
+        return searcher_of(folder, snapshot.meta)
 
     def open(self, snapshot: Snapshot) -> Searcher:
         """The files are mapped, and so stay readable when they have been removed."""
         with self.desk() as folder:
-            self.lay_out(snapshot, folder)
-            return searcher_of(folder, snapshot.meta)
+            return self.lay_out(snapshot, folder)
 
     def upload(self, paths: Iterable[Path], number: int) -> dict[str, File]:
         """Small files share a piece, and a large one takes several."""
@@ -82,7 +89,7 @@ class Shelf:
                 if path.name.startswith("."):
                     if path.stat().st_mtime < time.time() - _ABANDONED:
                         shutil.rmtree(path)
-                elif path.name not in needed and number_of(path.name) <= version.number:
+                elif path.name not in needed and is_written_by(path.name, version.number):
                     path.unlink(missing_ok=True)
 
     def _put(self, piece: str, data: bytearray) -> None:
@@ -103,6 +110,15 @@ class Shelf:
             raise DamagedError(
                 f"{piece_folder(self._uid)}/{file.parts[0].piece} in {self._store} is missing or damaged"
             )
+        self._keep(path, file)
+
+    def _checksum(self, path: Path) -> int:
+        checksum = 0
+        with path.open("rb") as source:
+            while data := source.read(_PIECE):
+                self._tick()
+                checksum = zlib.crc32(data, checksum)
+        return checksum
 
     def _keep(self, path: Path, file: File) -> None:
         link(path, kept := path.with_name(path.name + ".kept"))

@@ -27,7 +27,9 @@ def nearest(word: str, others: Sequence[str], searchers: Sequence[Searcher]) -> 
         found = {each: alike[each] for each, _, _ in near if "=" not in each}
         counts.update(found | {each: searcher.doc_freq("spellings", each) for each in _other_starts(word)})
     ranked = sorted((OSA.distance(word, each), -pages, each) for each, pages in counts.items() if pages)
-    rivals = [each for distance, _, each in ranked[:_MOST_RIVALS] if distance == ranked[0][0]]
+    # The words of removed pages stay in the dictionary until a merge, and must not be given away.
+    ranked = [each for each in ranked[:_MOST_RIVALS] if _pages_with([each[2]], searchers)]
+    rivals = [each for distance, _, each in ranked if distance == ranked[0][0]]
     if len(rivals) > 1 and others:
         return max(rivals, key=lambda each: _pages_with([each, *others], searchers) ** 2 / counts[each])
     return rivals[0] if rivals else None

@@ -5,7 +5,7 @@ A version is written last, and only if its number is free. So no reader sees hal
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Struct
@@ -29,7 +29,7 @@ class Part(Struct, frozen=True, array_like=True):
 
 
 class File(Struct, frozen=True, array_like=True):
-    parts: list[Part]
+    parts: Annotated[list[Part], msgspec.Meta(min_length=1)]
     checksum: int
 
     @property
@@ -68,8 +68,10 @@ def piece_folder(uid: str) -> str:
     return f"indexes/pieces/{uid}"
 
 
-def number_of(piece: str) -> int:
-    return int(piece.partition("-")[0])
+def is_written_by(piece: str, number: int) -> bool:
+    """By that version or an earlier one. A later piece may be about to be published, and a stray file is not ours."""
+    start = piece.partition("-")[0]
+    return len(start) == 12 and start.isdecimal() and int(start) <= number
 
 
 def newest(store: Store) -> dict[str, int]:
@@ -99,7 +101,7 @@ def publish(store: Store, version: Version) -> None:
         store.remove(_name(version.uid, number))
     needed = {part.piece for file in version.files for part in file.parts}
     for name in list(store.names(piece_folder(version.uid))):
-        if (piece := name.rpartition("/")[2]) not in needed and number_of(piece) <= version.number:
+        if (piece := name.rpartition("/")[2]) not in needed and is_written_by(piece, version.number):
             store.remove(name)
 
 

@@ -20,12 +20,19 @@ UNSPACED = re.compile(rf"[{_UNSPACED}]+")
 COMPOUND = re.compile(rf"_{{0,4}}{_SPACED}(?:[._:/@-]{{1,3}}{_SPACED})*+_{{0,4}}|[{_UNSPACED}]+")
 _NAME = re.compile(rf"_{{0,4}}{_SPACED}(?:(?:\.?_{{1,4}}\.?|\.|::){_SPACED})*+_{{0,4}}")
 _ACCENT = re.compile(f"[{_ACCENTS}]")
-_UNSEEN = str.maketrans("™℠", "  ", "\u00ad\u200c\u200d")
+_DOTTED = re.compile(r"(?<![^\s(/*])\.[a-z][a-z0-9]*+(?!\.?\w)")  # As in .NET or .htaccess.
+# Normalising a run of combining marks takes quadratic time. No real text has over 30 (UAX #15, section 13).
+_PILE = re.compile(r"((?:[^\w\0-\x7f]|[\uff9e\uff9f]){30})(?:[^\w\0-\x7f]|[\uff9e\uff9f])++")
+# Signs that would be spelled out, and run into the word before.
+_UNSEEN = str.maketrans("™℠\ufdfa\ufdfb", "    ", "\u00ad\u200c\u200d")
 _PLAIN = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i", "ħ": "h"})
 
 
 def lowered(text: str) -> str:
-    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text.translate(_UNSEEN)).casefold()
+    if text.isascii():
+        return text.lower()
+    text = text.translate(_UNSEEN)
+    return unicodedata.normalize("NFKC", _PILE.sub(r"\1 ", text) if len(text) > 30 else text).casefold()
 
 
 def folded(text: str) -> str:
@@ -41,5 +48,9 @@ def words_of(text: str) -> list[str]:
 
 
 def names_of(text: str) -> list[str]:
-    """The programmers' names in lowered text, such as pg_dump or __init__, whole."""
-    return [folded(name)[:_LONGEST] for name in _NAME.findall(text) if not WORD.fullmatch(name)]
+    """The programmers' names in lowered text, such as pg_dump or object.__init__, whole and in their parts."""
+    names = [name for name in _NAME.findall(text) if not WORD.fullmatch(name)]
+    if "." in text or ":" in text:
+        qualified = (name.replace("::", ".").split(".") for name in names if "." in name or ":" in name)
+        names += [part for parts in qualified for part in parts if "_" in part] + _DOTTED.findall(text)
+    return [folded(name)[:_LONGEST] for name in names]

@@ -45,7 +45,12 @@ class S3Store:
             except ClientError as error:
                 if error.response["Error"]["Code"] in ("PreconditionFailed", "ConditionalRequestConflict"):
                     return False
-                raise
+                if error.response["Error"]["Code"] != "NotImplemented":
+                    raise
+                # Another maker's S3 may lack conditions. Leases keep writers apart there, all but a frozen one.
+                if self.get(name, 0, 1) is not None:
+                    return False
+                self.put(name, data)
         return True
 
     def get(self, name: str, start: int = 0, length: int | None = None) -> bytes | None:

@@ -1,0 +1,121 @@
+"""Little indexes, written the way the index stage writes them but with no database."""
+
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import Path
+
+from crawler.core.records import Content, Meta
+from crawler.index import documents, searching, versions
+from crawler.index.documents import Listing
+from crawler.index.duplicates import reconcile
+from crawler.index.editing import Draft
+from crawler.index.library import Library
+from crawler.index.shelf import Shelf
+from crawler.index.versions import Snapshot, Version
+from crawler.store.base import ID_FILE
+from crawler.store.folder import FolderStore
+
+HOME = "https://example.com/"
+
+
+@dataclass(frozen=True)
+class Page:
+    text: str
+    title: str | None = None
+    headings: tuple[str, ...] = ()
+    language: str | None = None
+    description: str | None = None
+    type: str = "html"
+    canonical: str | None = None
+
+
+def digest(text: str) -> bytes:
+    return blake2b(text.encode(), digest_size=8).digest()
+
+
+def url_of(name: str) -> str:
+    return name if "://" in name else HOME + name
+
+
+def new_store(folder: Path) -> FolderStore:
+    store = FolderStore(folder / "store")
+    store.put(ID_FILE, b"test")
+    return store
+
+
+class Writer:
+    def __init__(self, store, cache: Path, name: str = "docs") -> None:
+        self.store, self.name, self.uid = store, name, digest(name).hex()
+        self.shelf = Shelf(cache, store, self.uid)
+        self.number, self.snapshot, self.public = 0, Snapshot(), True
+        self._pages: dict[str, Page | None] = {}
+
+    def write(self, pages: dict[str, Page | str | None], *, merge: bool = True) -> None:
+        """Pages by URL or by path below HOME. None removes one."""
+        with self.shelf.desk() as folder:
+            draft = self._edit(folder, pages)
+            self.publish(self._version(draft))
+            while merge and draft.merge():
+                self.publish(self._version(draft))
+
+    def prepare(self, pages: dict[str, Page | str | None]) -> Version:
+        """Its pieces are in the store, but it is not published."""
+        with self.shelf.desk() as folder:
+            return self._version(self._edit(folder, pages))
+
+    def publish(self, version: Version) -> None:
+        versions.publish(self.store, version)
+        self.number, self.snapshot = version.number, version.snapshot
+        self.shelf.tidy(version)
+
+    def _version(self, draft: Draft) -> Version:
+        number = self.number + 1
+        about = (self.uid, number, self.name, self.public, float(number), "first", number)
+        return Version(versions.FORMAT, *about, draft.snapshot(number))
+
+    def _edit(self, folder: Path, given: dict[str, Page | str | None]) -> Draft:
+        pages = {url_of(name): Page(page) if isinstance(page, str) else page for name, page in given.items()}
+        draft = Draft(self.shelf, folder, self.snapshot, lambda: None)
+        deleted, added = reconcile(
+            {digest(url): page and _listing(url, page) for url, page in pages.items()}, draft.find
+        )
+        self._pages = self._pages | pages
+        draft.delete(deleted)
+        if added:
+            draft.add(_document(listing, self._pages[listing.url]) for listing in added)
+        return draft
+
+
+def _listing(url: str, page: Page) -> Listing:
+    canonical = digest(url_of(page.canonical)) if page.canonical else None
+    return Listing(1, digest(url), url, digest(page.text) if page.text else None, canonical, digest(repr(page)))
+
+
+def _document(listing: Listing, page: Page):
+    if not listing.shown:
+        return documents.hidden(listing)
+    meta = Meta(description=page.description, language=page.language, type=page.type)
+    return documents.shown(listing, page.title, meta, Content(page.text, [], list(page.headings)))
+
+
+class Reader(Library):
+    def search(self, query: str, limit: int = 100, offset: int = 0, **filters: str):
+        return searching.search(list(self.sites.values()), query, filters, limit, offset)
+
+    def ranked(self, query: str, **options) -> list[str]:
+        return [hit["url"].removeprefix(HOME) for hit in self.search(query, **options)["results"]]
+
+    def found(self, query: str, **options) -> set[str]:
+        """The pages with all the words."""
+        hits = self.search(query, **options)["results"]
+        return {hit["url"].removeprefix(HOME) for hit in hits if hit["has_all_words"]}
+
+
+def indexed(folder: Path, *crawls: dict[str, Page | str | None]) -> Reader:
+    """The crawls are named docs, docs1, docs2 and so on."""
+    store = new_store(folder)
+    for number, pages in enumerate(crawls):
+        Writer(store, folder / "writer", f"docs{number or ''}").write(pages)
+    reader = Reader(store, folder / "reader")
+    reader.refresh()
+    return reader

@@ -1,0 +1,69 @@
+from random import Random
+
+from crawler.index.documents import Listing
+from crawler.index.duplicates import reconcile
+from tests.search.shelves import Page, Writer, indexed
+
+URLS = ["a", "b", "cc", "dd", "eee", "ffff"]
+
+
+def random_listing(random, url):
+    text, canonical = random.choice([None, b"1", b"1", b"2", b"3"]), random.choice([None, None, *URLS, *[None] * 3])
+    named = canonical.encode() if canonical and canonical != url else None
+    return Listing(1, url.encode(), url, text, named, repr((text, named, random.randrange(2))).encode())
+
+
+def should_be_shown(pages):
+    def rank(page):
+        return len(page.url), page.url
+
+    def defers(page):
+        target = pages.get(page.canonical)
+        return target and (not target.canonical or rank(target) < rank(page))
+
+    def is_copy(page):
+        return page.fingerprint and any(o.fingerprint == page.fingerprint and rank(o) < rank(page) for o in standing)
+
+    standing = [page for page in pages.values() if not defers(page)]
+    return {page.key for page in standing if not is_copy(page)}
+
+
+class Held(dict):
+    def find(self, field, values):
+        if field == "stands_for":
+            return [each for each in self.values() if each.shown and each.fingerprint in values]
+        return [each for each in self.values() if getattr(each, field) in values]
+
+
+def test_any_edits_in_any_batches_show_the_same_pages_as_a_fresh_start():
+    for seed in range(400):
+        random, pages, held = Random(seed), {}, Held()
+        for _ in range(15):
+            urls = random.sample(URLS, random.choice([1, 1, 1, 2, 3, 6]))
+            batch = {url.encode(): random_listing(random, url) if random.random() < 0.8 else None for url in urls}
+            pages = {key: page for key, page in (pages | batch).items() if page}
+
+            deleted, added = reconcile(batch, held.find)
+            for key in deleted:
+                del held[key]
+            assert not held.keys() & {each.key for each in added}, seed
+            held.update({each.key: each for each in added})
+
+            assert {key: each.stamp for key, each in held.items()} == {k: v.stamp for k, v in pages.items()}, seed
+            assert {key for key, each in held.items() if each.shown} == should_be_shown(pages), seed
+            assert reconcile(batch, held.find) == ([], []), seed
+
+
+def test_a_copy_takes_the_place_of_a_page_that_has_gone(tmp_path):
+    site = indexed(tmp_path)
+    writer = Writer(site.store, tmp_path / "writer")
+
+    def after(pages):
+        writer.write(pages)
+        site.refresh()
+        return site.found("word")
+
+    assert after({"copy": "word", "print": Page("word to print", canonical="a")}) == {"copy", "print"}
+    assert after({"a": "word"}) == {"a"}
+    assert after({"a": None}) == {"copy", "print"}
+    assert after({"x": Page("word x", canonical="y"), "y": Page("word y", canonical="x")}) == {"copy", "print", "x"}
