@@ -4,13 +4,13 @@ import time
 
 from crawler.api.lookup import Data, Found, finding
 from crawler.bus.pipes import PipeBus
-from crawler.core.errors import CrawlerError
+from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.settings import Settings
 from crawler.core.states import Stage
-from crawler.models import crawls, indexes, leases
+from crawler.models import crawls, indexes, leases, runs
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.models.runs import Run
+from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.reports.status import Status, status_of
 from crawler.stages.context import Context, find_store
@@ -63,15 +63,21 @@ def catch_up(settings: Settings, database: Database, run: Run) -> None:
 
 
 def _change(found: Found, option: str, value: bool, *, detach: bool) -> Status:
-    settings, database, crawl, run = found
+    settings, database = found.settings, found.database
 
-    def write(db: Session) -> Crawl:
+    def write(db: Session) -> tuple[Crawl, Run]:
+        # Read again under the lock, because a new run may have begun.
+        crawl, run = crawls.get(db, found.crawl.id, lock=True), runs.latest(db, found.crawl.id)
+        if not crawl or not run or not run.latest:
+            raise UsageError(f"{found.crawl.name!r} has been deleted, or half so. Run `crawler delete` again.")
+        if run.note == REBUILDING:  # Its options are those of an earlier run, and the store must not be told so.
+            raise UsageError(f"{crawl.name!r} cannot be changed. {REBUILDING}")
         is_default = option == "index" and option not in crawl.options
         changed = crawl if is_default else crawls.set_option(db, crawl.id, option, value) or crawl
         indexes.request(db, run, wanted=changed.options.get("index", True), afresh=option == "index")
-        return changed
+        return changed, run
 
-    store, changed = find_store(settings, database), database.write(write)
+    store, (changed, run) = find_store(settings, database), database.write(write)
     record_start(store, changed, run, database.now())  # Or a rebuild would undo it.
     if not detach:
         catch_up(settings, database, run)

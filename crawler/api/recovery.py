@@ -15,7 +15,7 @@ from crawler.core.records import Ref
 from crawler.core.settings import Settings
 from crawler.core.states import RunState
 from crawler.local.runner import Runner
-from crawler.models import batches, pages, runs, scans
+from crawler.models import batches, crawls, pages, runs, scans
 from crawler.models.batches import Job
 from crawler.models.database import Database
 from crawler.models.ledger import Ledger
@@ -62,6 +62,7 @@ def rebuild(
             with _running(settings, crawl.name, 1) as runner:
                 run = rebuilding.rebuild(database, store, crawl, history, partial(_drain, database, runner))
             catch_up(settings, database, run)
+            crawl = database.read(crawls.get, crawl.id) or crawl  # Now with its options.
             rebuilt.append(database.read(status_of, settings, crawl, run))
     return rebuilt
 

@@ -36,7 +36,8 @@ def _command() -> Any:
     """Typer's help would show a switch as if it took a value, <bool>."""
     root: Any = typer.main.get_command(app)
     for command in (root, *root.commands.values()):
-        for parameter in command.get_params(typer.Context(command, help_option_names=_HELP)):
+        names = command.context_settings.get("help_option_names", _HELP)
+        for parameter in command.get_params(typer.Context(command, help_option_names=names)):
             if getattr(parameter, "is_flag", False):
                 parameter.metavar = ""
     return root

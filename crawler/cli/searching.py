@@ -9,6 +9,7 @@ import crawler
 from crawler.cli import wording
 from crawler.cli.flags import Data, Format, Json, SoleName
 from crawler.cli.output import safe, say, show, show_json, wants_json
+from crawler.core.errors import UsageError
 
 if TYPE_CHECKING:
     from crawler.core.results import Result
@@ -18,8 +19,10 @@ commands = typer.Typer()
 _ALLOWED = "What requests may ask for"
 
 
-@commands.command()
+# A word to leave out begins with a dash, and is no option.
+@commands.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 def search(
+    context: typer.Context,
     query: Annotated[
         list[str], typer.Argument(metavar="QUERY", help="""Words. Quote it all to use '"a phrase" -without pre*'.""")
     ],
@@ -34,6 +37,11 @@ def search(
     json: Json = False,
 ) -> None:
     """Search the crawled pages."""
+    if query == ["-h"]:
+        show(context.get_help())
+        return
+    if "--" not in sys.argv and (unknown := [word for word in query if word.startswith("--")]):
+        raise UsageError(f"No such option: {unknown[0]}. See `crawler search --help`, or put -- before the query.")
     as_json = wants_json(format, json)
     found = crawler.search(
         " ".join(query), name, site=site, path=path, type=type, limit=limit, offset=offset, data=data

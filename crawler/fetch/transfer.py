@@ -132,12 +132,13 @@ class Transfer:
         if self.request.pdf_limit and start.startswith(b"%PDF-"):
             self._limit = self.request.pdf_limit
             return True
-        if self.request.pdf_limit and b"%PDF-".startswith(start) and self.size < _LONGEST_BLOCK:
+        may_wait = self.size < _LONGEST_BLOCK and len(self._chunks) < 100
+        if self.request.pdf_limit and b"%PDF-".startswith(start) and may_wait:
             return None
         if self._headers.media_type in _TEXTUAL:
             return True
         if not (first := start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]):
-            if len(start) < _SNIFFED and self.size < _LONGEST_BLOCK and len(self._chunks) < 100:
+            if len(start) < _SNIFFED and may_wait:
                 return None
             return bool(start) and b"\0" not in start
         is_untyped_text = not self._headers.media_type and b"\0" not in start and not start.startswith(b"%PDF")

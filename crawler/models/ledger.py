@@ -18,7 +18,7 @@ class Ledger:
         self.db, self.run = db, run
         self.counters: Counter[str] = Counter()
         self.changed_sites: set[int] = set()  # Their due times must be worked out again.
-        self.news: set[Ref] = set()  # Pages for the event log.
+        self.news: set[Ref] = set()  # Pages for the event log. One with no key stands for its site.
         self._tallies: Counter[str] = Counter()
         self._spent: Counter[int] = Counter()
         self._edits: defaultdict[str, dict[int, Any]] = defaultdict(dict)
@@ -37,6 +37,8 @@ class Ledger:
         self.changed_sites.add(site_id)
         for name, value in columns.items():
             self._edits[name][site_id] = value
+        if "catch_all" in columns:
+            self.news.add(Ref(site_id, b""))
 
     def close(self) -> Run:
         spent = {site: change for site, change in self._spent.items() if change}

@@ -28,7 +28,7 @@ WATCHDOG = 90.0  # Seconds that one step may take before the process is taken to
 class Lease:
     def __init__(self, context: Context, stage: Stage) -> None:
         self._context = context
-        self.renewed_at = context.db.now()
+        self.renewed_at = self._stepped_at = context.db.now()
         self.id = context.db.write(leases.take, context.owner, stage)
 
     def write(self, work: Callable[[Session], T]) -> T:
@@ -51,7 +51,9 @@ class Lease:
 
     def step(self) -> None:
         """Call it often in long work, so that the worker is taken neither for dead nor for hung."""
-        if self.keep():
+        self.keep()
+        if abs((now := self._context.db.now()) - self._stepped_at) > 1:  # Each call starts a thread.
+            self._stepped_at = now
             self._context.watchdog(WATCHDOG)
 
 

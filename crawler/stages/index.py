@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from tantivy import Document
 
 from crawler.core import logs
-from crawler.core.errors import DiskFullError, LeaseLostError, UnavailableError, UsageError
+from crawler.core.errors import CrawlerError, DiskFullError, LeaseLostError
 from crawler.core.options import Options
 from crawler.core.records import Content, Ref
 from crawler.index import documents, versions
@@ -26,6 +26,7 @@ from crawler.models import crawls, events, frontier, indexes, pages, sites
 from crawler.models.crawls import Crawl
 from crawler.models.indexes import Progress
 from crawler.models.session import Session
+from crawler.rules.admission import Admission
 from crawler.rules.listing import is_listed
 from crawler.rules.urls import Normaliser, is_web, key_of
 from crawler.stages.context import Context
@@ -45,7 +46,9 @@ def index(context: Context, lease: Lease, taken: Progress) -> None:
         else:
             versions.withdraw(context.store, crawl.uid)
             lease.write(lambda db: indexes.drop(db, taken))
-    except (UnavailableError, UsageError) as error:
+    except LeaseLostError:
+        raise
+    except (CrawlerError, OSError, ValueError) as error:  # tantivy raises the last for any fault.
         logs.about(crawl.name, logging.WARNING, f"its index waits: {error}")
         lease.write(partial(indexes.take_back, lease=lease.id, fault=str(error)))
         if isinstance(error, DiskFullError):
@@ -55,6 +58,10 @@ def index(context: Context, lease: Lease, taken: Progress) -> None:
             versions.withdraw(context.store, crawl.uid)
 
 
+def _catch_alls(db: Session, site_ids: Collection[int]) -> set[bytes]:
+    return {site.catch_all for site in sites.get(db, site_ids).values() if site.catch_all}
+
+
 class _Indexer:
     def __init__(self, context: Context, lease: Lease, taken: Progress, crawl: Crawl) -> None:
         self._context, self._lease, self._taken, self._crawl = context, lease, taken, crawl
@@ -62,6 +69,7 @@ class _Indexer:
         self._number = versions.newest(context.store).get(crawl.uid, 0)
         options = Options.model_validate(crawl.options)
         self._normalise = Normaliser(options.ignore_param, options.keep_param)
+        self._admission = Admission(options)
 
     def run(self) -> None:
         taken = self._taken
@@ -83,6 +91,10 @@ class _Indexer:
         refs, position, is_last = database.read(events.after, self._crawl.id, position, _MOST)
         with self._shelf.desk() as folder:
             draft = Draft(self._shelf, folder, base, self._lease.step)
+            # Pages may have been indexed before their site was known to answer every path alike.
+            catch_alls = database.read(_catch_alls, {ref.site for ref in refs})
+            refs = {ref for ref in refs if ref.key}
+            refs |= {Ref(each.site, each.key) for each in draft.find("fingerprint", catch_alls)}
             now = {key: each for chunk in chunks(refs, 500) for key, each in database.read(self._listings, chunk)}
             deleted, added = reconcile(now, draft.find)
             draft.delete(deleted)
@@ -100,7 +112,7 @@ class _Indexer:
         listings: dict[bytes, Listing | None] = dict.fromkeys(ref.key for ref in refs)
         for row in frontier.read(db, stored):
             page, meta = stored[row.ref], stored[row.ref].read_meta()
-            if is_listed(row, page.status, page.fingerprint, meta, found[row.ref.site].catch_all):
+            if is_listed(row, page.status, page.fingerprint, meta, found[row.ref.site].catch_all, self._admission):
                 named = key_of(self._normalise(meta.canonical)) if meta.canonical and is_web(meta.canonical) else None
                 said = (page.fingerprint, page.title, named, meta.description, meta.language, meta.type)
                 listings[row.ref.key] = Listing(

@@ -1,12 +1,14 @@
 """Read a PDF in a process of its own, so that one which crashes, hangs or swells costs only itself."""
 
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import IO
 
 from msgspec import msgpack
 
@@ -21,8 +23,7 @@ def read_apart(body: bytes, tick: Callable[[], object]) -> Pdf:
     with tempfile.TemporaryFile() as source:
         source.write(body)
         source.seek(0)
-        command = python_calling("crawler.stages.pdfs", "main")
-        with subprocess.Popen(command, stdin=source, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as reader:
+        with _start_reader(source) as reader:
             try:
                 deadline = time.monotonic() + _SECONDS
                 while time.monotonic() < deadline:
@@ -36,6 +37,16 @@ def read_apart(body: bytes, tick: Callable[[], object]) -> Pdf:
             finally:
                 reader.kill()
     return Pdf(fault=("pdf_broken", f"reading it took more than {_SECONDS} s"))
+
+
+def _start_reader(source: IO[bytes]) -> subprocess.Popen[bytes]:
+    """It inherits the mask, so that Ctrl-C to a worker's group is not taken for a PDF that crashes."""
+    command = python_calling("crawler.stages.pdfs", "main")
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+    try:
+        return subprocess.Popen(command, stdin=source, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ from crawler.models.ledger import Ledger
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.rules import jars
+from crawler.rules.listing import SIFTING
 from crawler.stages.jobs import chunks
 from crawler.stages.submission import Submission
 
@@ -108,7 +109,7 @@ def _start(
         batches.add(ledger, Job.RESCOPE if changed & _WIDENING else Job.REJUDGE)
     run = ledger.close()
     if not is_same:
-        indexes.request(db, run, wanted=options.index)
+        indexes.request(db, run, wanted=options.index, afresh=bool(last and changed & SIFTING))
     return Started(crawl, run, how, masked(inherited))  # type: ignore[arg-type]
 
 

@@ -25,6 +25,9 @@ import psycopg2
 from redis import Redis as RedisClient
 from warcio import ArchiveIterator
 
+from crawler.index.library import Library
+from crawler.index.searching import search
+from crawler.store.base import open_store
 from tests.support.deployment import Deployment, wait_until
 from tests.support.servers import Postgres, Redis
 from tests.support.site import Site, page, plain, redirect, tree, words
@@ -181,6 +184,7 @@ def crawl(plan: Plan, seed: int | None) -> Outcome:
         outcome.complaints += [
             *_check_database(rig, lines),
             *_check_store(rig),
+            *_check_index(rig, sites[0], plan),
             *_check_sites(rig, sites, plan, outcome),
         ]
         return outcome
@@ -206,6 +210,19 @@ def _check_store(rig):
             record.content_stream().read()
             if record.digest_checker.passed is False:
                 yield f"{path.name} has a torn record"
+
+
+def _check_index(rig, site, plan):
+    """Every page of the first site once, and none of their copies on the others."""
+    library = Library(open_store(str(rig.folder / "disk")), rig.folder / "searcher")
+    library.refresh()
+    query = f"page {words('home', 1)} {words('orphan', 1)}"  # Every page has one of these.
+    held = [hit["url"] for hit in search(list(library.sites.values()), query, {}, 2 * plan.pages, 0)["results"]]
+    expected = [site.origin + path for path in (*tree(plan.pages - 1), "/orphan")]
+    if sorted(held) != sorted(expected):
+        yield f"the index has {len(held)} pages of {len(expected)}, and differs in {sorted({*held} ^ {*expected})[:5]}"
+    if (status := rig.cluster.status()["index"])["pages"] != len(expected) or not status["up_to_date"]:
+        yield f"the index is said to be {status}"
 
 
 def _check_sites(rig, sites, plan, outcome):

@@ -67,7 +67,7 @@ def test_max_pages_is_exact_and_the_rest_follow_once_each(fleet, serve):
     fleet.cli("resume", status["name"])
     assert all(sorted(site.paths) == sorted(site.routes) for site in sites)
     assert len(fleet.records()) == 400
-    assert not fleet.data.exists()
+    assert [path.name for path in fleet.data.glob("*")] in ([], ["cache"])  # Only copies of indexes.
 
 
 def test_a_crawl_goes_on_when_detached_or_no_longer_followed(fleet, serve):

@@ -7,7 +7,7 @@ from moto.server import ThreadedMotoServer
 from crawler.core.errors import UnavailableError
 from crawler.store.base import ID_FILE, open_store
 from tests.support.deployment import Deployment
-from tests.support.site import tree
+from tests.support.site import tree, words
 
 
 @pytest.fixture
@@ -58,8 +58,10 @@ def test_workers_that_share_no_disk_crawl_through_s3(aws, cluster, serve, tmp_pa
 
     assert sorted(site.paths) == sorted(site.routes)
     assert not list(tmp_path.rglob("*.warc.gz"))
+    assert f"{site.origin}/p/77\n" in cluster.cli("search", words(77, 1)).stdout
     with closing(Deployment(tmp_path / "elsewhere")) as elsewhere:
         elsewhere.cli("rebuild", "--source", "s3://bucket/crawls")
         assert elsewhere.records() == cluster.records()
     cluster.cli("delete", name, "--yes")
     assert list(open_store("s3://bucket/crawls").names("crawls")) == []
+    assert list(open_store("s3://bucket/crawls").names("indexes")) == []

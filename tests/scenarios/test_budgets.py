@@ -21,7 +21,8 @@ def test_the_commands_offered_after_a_budget_run_as_printed(laptop, serve):
     site = serve(tree(20))
     arguments = ("--rate", 0, "--max-pages", 5, "--name", "Ann's site", "--data", "my data")
 
-    export, resume = next_commands(laptop.cli("crawl", site.url, *arguments).stderr)
+    export, search, resume = next_commands(laptop.cli("crawl", site.url, *arguments).stderr)
+    assert laptop.run("sh", "-c", search.replace("WORDS", "page")).stderr == "5 results.\n"
     laptop.run("sh", "-c", f"{resume} && {export}")
 
     assert sorted(site.paths) == sorted(site.routes)

@@ -1,0 +1,275 @@
+"""The event log, and the one writer that turns it into versions of a search index."""
+
+import shutil
+from contextlib import suppress
+
+import pytest
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from crawler.api.indexing import catch_up
+from crawler.core.errors import CrawlerError, LeaseLostError
+from crawler.core.records import Content, Ref
+from crawler.core.states import Stage, State
+from crawler.index import versions
+from crawler.models import batches, crawls, events, frontier, indexes, sites
+from crawler.models import pages as stored
+from crawler.reports.status import status_of
+from crawler.stages import index as indexing
+from crawler.stages.holding import Lease, end_lease
+from crawler.stages.index import index
+from crawler.stages.interpreting import fingerprint
+from tests.contract.rig import SITE, pages, race
+from tests.contract.test_query_plans import plan_of
+from tests.support.searching import found
+
+
+class Died(BaseException):
+    """As with kill -9, nothing catches it."""
+
+
+def leased(rig, count, **options):
+    rig.start(*pages(count), f"{SITE}/never", **options)
+    rig.take(rig.lease(), count + 1)
+    return [rig.rows[url] for url in pages(count)]
+
+
+def commit(rig, row, text=None):
+    """As the parse stage does."""
+    text = text or f"walrus {row.url}"
+    known = (row.ref.site, row.ref.key, row.run, 200, 0, 0, "text/html", "segment", 0, 0)
+    page = stored.Page(*known, fingerprint=fingerprint(text), content=stored.pack(Content(text, [])))
+
+    def write(ledger):
+        frontier.move(ledger, [(row, replace(row, state=State.DONE, status=200))])
+        stored.record(ledger.db, [page])
+
+    rig.write(write)
+
+
+def take(rig, lease):
+    return lease.write(lambda db: indexes.take(db, lease.id, 0))
+
+
+def turn(rig):
+    """Take the index as soon as it is due, and give the lease and what was taken."""
+    rig.let_pass(indexes.PACE + 1)
+    return (lease := rig.lease(Stage.PARSE)), take(rig, lease)
+
+
+def work(rig, seconds=indexes.PACE + 1):
+    rig.let_pass(seconds)
+    rig.do_jobs()
+
+
+def walruses(rig, name="crawl"):
+    return found(rig.settings.data, "walrus", name)
+
+
+def status(rig):
+    return rig.db.read(status_of, rig.settings, rig.db.read(crawls.get, rig.crawl_id), rig.run)["index"]
+
+
+def reindex(rig):
+    rig.db.write(indexes.request, rig.run, wanted=True, afresh=True)
+
+
+def test_a_reader_of_the_log_misses_nothing_while_many_write(rig):
+    rows, read = leased(rig, 48), set()
+
+    def write_or_read(number):
+        position = 0
+        for row in rows[number::6] if number < 6 else ():
+            commit(rig, row)
+        for _ in range(100_000 if number == 6 else 0):
+            refs, position, _ = rig.db.read(events.after, rig.crawl_id, position, 5)
+            read.update(refs)
+            if position == 49:
+                break
+
+    race(7, write_or_read)
+
+    log = rig.db.query("SELECT number, refs FROM events ORDER BY number")
+    assert [number for number, _ in log] == list(range(1, 50))  # The start logged one too.
+    assert read == {row.ref for row in rows}
+    order = [ref for _, refs in log for ref in msgpack.decode(refs, type=list[Ref])]
+    for mine in ([row.ref for row in rows[number::6]] for number in range(6)):
+        assert [ref for ref in order if ref in mine] == mine
+
+
+def test_a_transaction_that_fails_leaves_no_gap(rig):
+    first, second = leased(rig, 2)
+
+    def fail(db):
+        events.append(db, rig.crawl_id, [first.ref])
+        raise LeaseLostError("too late")
+
+    with suppress(LeaseLostError):
+        rig.db.write(fail)
+    commit(rig, second)
+
+    assert rig.db.read(events.after, rig.crawl_id, 0, 10) == ({second.ref}, 2, True)
+
+
+def test_an_index_has_one_writer_and_what_comes_meanwhile_is_next(rig):
+    first, second = leased(rig, 2)
+    commit(rig, first)
+    rig.let_pass(indexes.PACE + 1)
+    leases = [rig.lease(Stage.PARSE) for _ in range(6)]
+
+    takings = race(6, lambda number: take(rig, leases[number]))
+
+    ((lease, taken),) = [pair for pair in zip(leases, takings, strict=True) if pair[1]]
+    assert turn(rig)[1] is None
+    index(rig.worker(), lease, taken)
+    commit(rig, second)
+    assert (walruses(rig), status(rig)["up_to_date"]) == (pages(1), False)
+    work(rig)
+    assert walruses(rig) == pages(2)
+    assert status(rig) == {"pages": 2, "public": True, "up_to_date": True, "fault": None}
+
+
+@pytest.mark.parametrize(
+    ("module", "step", "searchable"), [(versions, "publish", 1), (indexes, "advance", 2)], ids=["before", "after"]
+)
+def test_a_writer_that_dies_around_publishing_loses_nothing(rig, module, step, searchable):
+    rows = leased(rig, 3)
+    commit(rig, rows[0])
+    work(rig)
+    commit(rig, rows[1])
+    lease, taken = turn(rig)
+
+    def die(*_, **__):
+        raise Died
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(Died):
+        patch.setattr(module, step, die)
+        index(rig.worker(), lease, taken)
+
+    assert walruses(rig) == pages(searchable)
+    end_lease(rig.db, lease.id, lost=True)
+    shutil.rmtree(rig.settings.cache)  # The next writer is on another machine.
+    commit(rig, rows[2])
+    work(rig)
+    assert (walruses(rig), status(rig)["pages"]) == (pages(3), 3)
+
+
+def test_a_writer_that_thaws_after_its_lease_changes_nothing(rig):
+    first, second = leased(rig, 2)
+    commit(rig, first)
+    frozen, taken = turn(rig)
+    end_lease(rig.db, frozen.id, lost=True)
+    commit(rig, second)
+    work(rig)
+    before = versions.newest(rig.worker().store)
+
+    with pytest.raises(LeaseLostError):
+        index(rig.worker(), frozen, taken)
+
+    assert (versions.newest(rig.worker().store), walruses(rig)) == (before, pages(2))
+
+
+@pytest.mark.parametrize("obstacle", ["cache/indexes/{}", "store/indexes/pieces/{}"], ids=["cache", "store"])
+def test_a_stuck_index_is_reported_holds_up_nothing_and_recovers(rig, obstacle):
+    commit(rig, *leased(rig, 1))
+    path = rig.settings.data / obstacle.format(rig.db.read(crawls.get, stuck := rig.crawl_id).uid)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("A file where a folder should be.")
+    rig.start("https://b.test/", name="other")
+    rig.take(rig.lease())
+    commit(rig, rig.rows["https://b.test/"])
+    rig.crawl_id = stuck
+
+    for _ in range(3):
+        work(rig)
+
+    assert walruses(rig, "other") == ["https://b.test/"]
+    assert not rig.db.read(batches.any_waiting, 0)
+    assert str(rig.settings.data) in status(rig)["fault"]
+    with pytest.raises(CrawlerError, match="The index is stuck"):
+        catch_up(rig.settings, rig.db, rig.run)
+    path.unlink()
+    work(rig, 20)
+    assert (walruses(rig), status(rig)["fault"]) == (pages(1), None)
+
+
+def test_the_old_index_is_searched_until_the_new_one_is_whole(rig, monkeypatch):
+    for row in leased(rig, 3):
+        commit(rig, row)
+    work(rig)
+    seal = stored.pack(Content("seal", []))
+    rig.db.write(lambda db: db.rows("UPDATE pages SET content = :seal", seal=seal))
+    monkeypatch.setattr(indexing, "_MOST", 1)
+    reindex(rig)
+    seen = []
+
+    while not status(rig)["up_to_date"]:
+        index(rig.worker(), *turn(rig))
+        seen.append((len(walruses(rig)), len(found(rig.settings.data, "seal")), status(rig)["pages"]))
+
+    assert seen == [(3, 0, 3)] * 3 + [(0, 3, 3)]
+
+
+def test_a_reindex_asked_for_while_a_writer_is_busy_is_not_forgotten(rig):
+    commit(rig, *leased(rig, 1))
+    lease, taken = turn(rig)
+    reindex(rig)
+
+    index(rig.worker(), lease, taken)
+
+    assert rig.db.read(indexes.get, rig.crawl_id).published == 0
+    work(rig)
+    assert (walruses(rig), status(rig)["up_to_date"]) == (pages(1), True)
+
+
+def test_an_index_that_the_store_has_lost_is_built_again(rig):
+    first, second = leased(rig, 2)
+    commit(rig, first)
+    work(rig)
+    shutil.rmtree(rig.settings.data / "store/indexes/pieces")
+    shutil.rmtree(rig.settings.cache)
+
+    commit(rig, second)
+    work(rig)
+
+    assert walruses(rig) == pages(2)
+
+
+def test_pages_leave_when_their_site_turns_out_to_answer_every_path_alike(rig):
+    rig.start(f"{SITE}/")
+    rig.offer(pages(3))
+    rig.take(rig.lease())
+    for url, text in zip(pages(3), ["A real walrus", "Try our walrus", "Try our walrus"], strict=True):
+        commit(rig, rig.rows[url], text)
+    work(rig)
+    assert walruses(rig) == pages(2)
+
+    site = rig.db.read(sites.find, rig.crawl_id, [SITE])[SITE]
+    rig.write(lambda ledger: ledger.edit_site(site, catch_all=fingerprint("Try our walrus")))
+    work(rig)
+
+    assert walruses(rig) == pages(1)
+
+
+def test_long_work_that_keeps_committing_is_not_taken_for_a_hang(rig):
+    worker, armed_at = rig.worker(), [rig.db.now()]
+    worker.watchdog = lambda _: armed_at.append(rig.db.now())
+    lease = Lease(worker, Stage.PARSE)
+
+    for _ in range(10):
+        rig.let_pass(2)
+        lease.step()
+        lease.write(lambda _: None)
+
+    assert len(armed_at) == 11
+
+
+def test_the_statements_of_indexing_use_indexes(rig):
+    rows = leased(rig, 200)
+    steps = plan_of(lambda: commit(rig, rows[0])) + plan_of(lambda: work(rig))
+
+    assert walruses(rig) == pages(1)
+    assert {"events", "pages"} <= {step.table for step in steps}
+    assert "indexes_behind" in {step.index for step in steps}
+    whole = [step for step in steps if step.table in ("events", "pages", "urls", "indexes") and not step.condition]
+    assert [step for step in whole if step.index != "indexes_behind"] == []  # That one holds only those with work.
