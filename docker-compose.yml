@@ -117,6 +117,9 @@ services:
       <<: *settings
       CRAWLER_API_KEY: ${API_KEY:-}
       CRAWLER_SERVER_NAME: ${SERVER_NAME:-localhost},serve
+      CRAWLER_ALLOW_ORIGIN: ${ALLOW_ORIGIN:-}
+      CRAWLER_CRAWL_HOST: ${CRAWL_HOST:-}
+      CRAWLER_ALLOW_PRIVATE: ${ALLOW_PRIVATE:-false}
       CRAWLER_FLOWER_URL: http://127.0.0.1:${FLOWER_PORT:-5555}
     ports:
       - "127.0.0.1:${SERVE_PORT:-8000}:8000"

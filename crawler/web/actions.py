@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, Literal
@@ -24,16 +25,38 @@ log = logging.getLogger("crawler")
 Action = Literal["pause", "resume", "cancel", "retry", "reindex", "publish", "unpublish"]
 _MOST_LOCAL = 8  # Each takes a few processes.
 _room = threading.BoundedSemaphore(_MOST_LOCAL)
+_HANDOVER = 60.0  # Longer than a runner takes to finish its requests and stop.
 
 
 class _Starting(Observer):
-    def __init__(self) -> None:
+    """Tells of the start, and keeps count of the crawls whose work this process does."""
+
+    def __init__(self, *, is_local: bool) -> None:
         self.outcome: Future[None] = Future()
+        self._is_local, self._has_room = is_local, is_local and _room.acquire(blocking=False)
+        self._leave_at: float | None = None
+        if is_local and not self._has_room:
+            raise HTTPException(429, f"This server is running {_MOST_LOCAL} crawls already. Wait, or use a cluster.")
 
     def started(self, submission: Submission, started: "Started", *, is_following: bool) -> None:
         self.outcome.set_result(None)
-        if is_following:
+        if not self._is_local:
             raise _JoinedError
+        if is_following:  # Whoever has the crawl may be stopping, after a pause say, and then it falls to this thread.
+            self._leave_at = time.monotonic() + _HANDOVER
+            self.give_room()
+
+    def took_over(self) -> None:
+        self._leave_at, self._has_room = None, _room.acquire(blocking=False)
+
+    def progress(self, status: Status) -> None:
+        if self._leave_at and time.monotonic() > self._leave_at:
+            raise _JoinedError
+
+    def give_room(self) -> None:
+        if self._has_room:
+            self._has_room = False
+            _room.release()
 
 
 class _JoinedError(Exception):
@@ -65,9 +88,7 @@ def act(config: Config, name: str, action: Action) -> Status:
 
 def _launch(config: Config, name: str, work: Callable[[Observer], object]) -> Status:
     """Returns once the run is in the database."""
-    if not config.settings.redis_url and not _room.acquire(blocking=False):
-        raise HTTPException(429, f"This server is running {_MOST_LOCAL} crawls already. Wait, or use a cluster.")
-    starting = _Starting()
+    starting = _Starting(is_local=not config.settings.redis_url)
 
     def stay() -> None:
         try:
@@ -80,8 +101,7 @@ def _launch(config: Config, name: str, work: Callable[[Observer], object]) -> St
             else:
                 starting.outcome.set_exception(error)
         finally:
-            if not config.settings.redis_url:
-                _room.release()
+            starting.give_room()
 
     threading.Thread(target=stay, daemon=True).start()
     starting.outcome.result()

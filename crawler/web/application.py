@@ -1,6 +1,5 @@
 """The FastAPI application, and how its faults are answered."""
 
-import gc
 import logging
 import threading
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -52,8 +51,6 @@ def create_app(config: Config, each_poll: Callable[[], None] = lambda: None) -> 
                     log.exception("Looking for new indexes failed")
 
         catalogue.refresh()
-        gc.freeze()
-        gc.set_threshold(20_000)  # A search makes many short-lived objects and next to no cycles.
         threading.Thread(target=poll, name="catalogue", daemon=True).start()
         yield
         stop.set()
@@ -80,15 +77,19 @@ async def _answer_fault(request: Request, error: Exception) -> Response:
     headers: Mapping[str, str] = {}
     if isinstance(error, HTTPException):
         status, message, headers = error.status_code, error.detail, error.headers or {}
+        is_body = status == 400  # FastAPI's own, for a body that it cannot decode.
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
         status, message = 400, f"Bad {first['loc'][-1]}: {first['msg'].replace('Input should', 'it should')}."
-        if first["loc"][0] == "body" and request.url.path.startswith("/api/"):
-            message = "The body should be a JSON object, sent as application/json."
+        is_body = first["loc"][0] == "body"
     else:
         status = 404 if isinstance(error, NotFoundError) else 400 if isinstance(error, UsageError) else 503
-        message = str(error)
-    if request.url.path.startswith(("/api/", "/metrics", "/openapi.json")):
+        message, is_body = str(error), False
+    if (path := request.scope["path"]).startswith(("/api/", "/metrics", "/openapi.json")):
+        if is_body:
+            message = "The body should be a JSON object, sent as application/json."
+        if path == "/api/search":
+            headers = {**headers, **search_routes.sharing(request)}
         body = msgspec.json.encode({"error": message.encode(errors="replace").decode()})
         return Response(body, status, headers, "application/json")
     if status == 401:

@@ -71,7 +71,7 @@ def crawl(request: Request, name: str, hosts: str | None = None) -> Response:
     status, history = crawler.status(name, data=data), browsing.history(name, data=data)
     samples = history["samples"]
     plots = [
-        plot("Pages done", [(each["seconds"], each["finished"]) for each in samples]),
+        plot("Pages done or failed", [(each["seconds"], each["finished"]) for each in samples]),
         plot("Queued", [(each["seconds"], each["queued"]) for each in samples]),
         plot("Pages a second", [(each["seconds"], each["pages_per_second"]) for each in samples]),
     ]

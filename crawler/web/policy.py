@@ -19,6 +19,7 @@ from crawler.web.config import Config, is_loopback
 
 _KEYS = ("url", "urls", "name", "reset", "seeds", *Options.model_fields)
 _CREDENTIALS = ("auth", "header", "cookies")
+_SCOPES = ("prefix", "site", "domain", "any")  # Each takes in those before it.
 
 
 def admit(config: Config, request: Mapping[str, Any]) -> Submission:
@@ -29,6 +30,7 @@ def admit(config: Config, request: Mapping[str, Any]) -> Submission:
         _need(config.allow_files, f"{name} names a file on the server", "--allow-files")
     for name in given.keys() - set(_KEYS):
         raise UsageError(unknown_option(name, _KEYS))
+    _check_shapes(given)
     submission = submit(given.pop("url", None), given)
     options, origins = submission.options, {origin_of(seed) for seed in submission.seeds}
     _check_powers(config, options | ({"private_seeds": True} if "private_seeds" in submission.reset else {}), "")
@@ -39,17 +41,29 @@ def admit(config: Config, request: Mapping[str, Any]) -> Submission:
         before = None
     for origin in origins:
         _check_origin(config, origin)
-    is_wider = "scope" in options and options["scope"] != (before or {}).get("scope", "site")
-    if before is not None and (origins or is_wider or "proxy" in options):
-        kept = {name: value for name, value in before.items() if name not in (*options, *submission.reset)}
+    kept = {name: value for name, value in (before or {}).items() if name not in (*options, *submission.reset)}
+    had, scope = before or {}, (kept | options).get("scope", "site")
+    is_wider = bool(origins) or _SCOPES.index(scope) > _SCOPES.index(had.get("scope", "site"))
+    is_exposed = "proxy" in options or (options.get("verify_tls") is False and had.get("verify_tls", True))
+    if before is not None and (is_wider or is_exposed):
         _check_inheritance(
             config, submission.name, kept if "private_seeds" in options else {"private_seeds": True} | kept
         )
-    if config.crawl_host and (origins or is_wider):
-        _check_scope(config, (options if "scope" in options else before or {}).get("scope", "site"), origins)
+    if config.crawl_host and is_wider:
+        _check_scope(config, scope, origins)
     if before is None and not config.allow_private:
         options["private_seeds"] = False  # A name may lead anywhere, so the fetchers have the last word.
     return submission
+
+
+def _check_shapes(given: Mapping[str, Any]) -> None:
+    """`submit` takes any iterable, and would read a JSON object as its keys."""
+    for name in given.keys() & {"url", "urls", "reset", "header"}:
+        value = given[name]
+        if name == "header" and isinstance(value, dict):
+            value = list(value.values())
+        if not all(isinstance(each, str) for each in (value if isinstance(value, list) else [value])):
+            raise UsageError(f"Bad {name}: it should be a string or a list of strings.")
 
 
 def _check_powers(config: Config, options: Mapping[str, Any], whose: str) -> None:

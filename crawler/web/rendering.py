@@ -42,6 +42,10 @@ _templates.globals["link"] = link
 
 
 def render(request: Request, template: str, status_code: int = 200, /, **values: Any) -> HTMLResponse:
-    common = {"config": access.config_of(request), "is_operator": not access.refusal(request), "here": request.url.path}
+    common = {
+        "config": access.config_of(request),
+        "is_operator": not access.refusal(request),
+        "here": request.scope["path"],
+    }
     text = _templates.get_template(f"{template}.html").render(**common, **values)
     return HTMLResponse(text.encode(errors="replace"), status_code)

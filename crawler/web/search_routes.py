@@ -15,6 +15,7 @@ from crawler.web.rendering import render
 
 api, pages = APIRouter(tags=["Search"]), APIRouter(include_in_schema=False)
 _PER_PAGE = 10
+_READING = ["GET", "HEAD"]  # Monitors and link checkers send HEAD.
 Type = Annotated[Literal["html", "pdf", "text"] | None, BeforeValidator(lambda value: value or None)]
 
 
@@ -43,11 +44,16 @@ async def search(
     catalogue, filters = catalogue_of(request), {"site": site, "path": path, "type": type}
     found = catalogue.search(catalogue.chosen(request, name), q, filters, limit, offset)
     response = Response(msgspec.json.encode(found), media_type="application/json")
-    if allowed := config_of(request).allow_origin:
-        response.headers["Vary"] = "Origin"
-        if "*" in allowed or request.headers.get("origin") in allowed:
-            response.headers["Access-Control-Allow-Origin"] = "*" if "*" in allowed else request.headers["origin"]
+    if config_of(request).allow_origin:
+        response.headers.update(sharing(request))
     return response
+
+
+def sharing(request: Request) -> dict[str, str]:
+    """The headers that let another origin's script read a search, or why it was refused."""
+    allowed = config_of(request).allow_origin
+    origin = "*" if "*" in allowed else request.headers.get("origin", "")
+    return {"Vary": "Origin"} | ({"Access-Control-Allow-Origin": origin} if origin in allowed else {})
 
 
 @api.get("/api/sites")
@@ -59,6 +65,7 @@ async def sites(request: Request) -> list[IndexedSite]:
     ]
 
 
+@pages.head("/healthz")
 @api.get("/healthz", tags=["Operation"])
 async def health(request: Request, response: Response) -> Health:
     """200 while it can search. It is `stale` if the store cannot be read just now, and 503 if it never could."""
@@ -67,13 +74,13 @@ async def health(request: Request, response: Response) -> Health:
     return {"status": "ok" if catalogue.is_current else "stale" if catalogue.is_ready else "unavailable"}
 
 
-@pages.get("/")
+@pages.api_route("/", methods=_READING)
 async def home(request: Request) -> Response:
     return render(request, "home", sites=await sites(request))
 
 
-@pages.get("/search")
-@pages.get("/search/{name}")
+@pages.api_route("/search", methods=_READING)
+@pages.api_route("/search/{name}", methods=_READING)
 async def search_page(
     request: Request,
     name: str = "",

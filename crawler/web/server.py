@@ -1,5 +1,6 @@
 """Run the application under uvicorn, in one process or several."""
 
+import gc
 import logging
 import os
 import signal
@@ -52,6 +53,7 @@ def run(config: Config, port: int, processes: int, say: Callable[[str], None]) -
             workers=processes,
             http=BoundedProtocol,
             ws="none",
+            forwarded_allow_ips="*",  # A proxy may be anywhere. Only the scheme is used, for the asker's own links.
             log_config=None,
             log_level="error",
             access_log=False,
@@ -72,7 +74,10 @@ def application() -> "FastAPI":
         if parent not in (os.getpid(), os.getppid()):
             os.kill(os.getpid(), signal.SIGTERM)
 
-    return create_app(config, end_with_parent)
+    app = create_app(config, end_with_parent)
+    gc.freeze()
+    gc.set_threshold(20_000)  # A search makes many short-lived objects and next to no cycles.
+    return app
 
 
 def _free_port(host: str, port: int) -> int:

@@ -6,9 +6,12 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
+from crawler.web.config import Config
+
 ROOT = Path(__file__).parents[2]
 TEXT = (ROOT / "docker-compose.yml").read_text()
-COMPOSE = yaml.safe_load(re.sub(r"\$\{\w+:-(.*?)\}", r"\1", TEXT))  # As it reads with no .env.
+# As it reads with no .env.
+COMPOSE = yaml.safe_load(re.sub(r"\$\{\w+:-(.*?)\}", lambda found: found[1] or "''", TEXT))
 SERVICES = COMPOSE["services"]
 OURS = {name: service for name, service in SERVICES.items() if service["image"].startswith("crawler-cluster")}
 SETTINGS = {key: value for key, value in SERVICES["fetch"]["environment"].items() if key.startswith("CRAWLER_")}
@@ -30,7 +33,7 @@ def test_running_the_cli_starts_a_worker_for_each_queue(queue):
 
 def test_extras_run_only_when_asked_for():
     always = {name for name, service in SERVICES.items() if not service.get("profiles")}
-    assert always == {"postgres", "redis", "fetch", "parse", "flower"}
+    assert always == {"postgres", "redis", "fetch", "parse", "flower", "serve"}
     assert SERVICES["cli"]["entrypoint"] == ["crawler"]
 
 
@@ -39,7 +42,8 @@ def test_services_share_one_image_settings_and_store(name):
     service = OURS[name]
     assert service["image"] == SERVICES["fetch"]["image"]
     assert "build" in service or "fetch" in service["depends_on"]
-    assert {key: value for key, value in service["environment"].items() if key.startswith("CRAWLER_")} == SETTINGS
+    assert service["environment"].items() >= SETTINGS.items()
+    assert ("CRAWLER_API_KEY" in service["environment"]) == (name == "serve")
     assert f"store:{SETTINGS['CRAWLER_STORE_URL']}" in service["volumes"]
 
 
@@ -88,6 +92,24 @@ def test_the_build_is_sent_what_it_copies_and_no_more():
     assert "*" in rules
     assert {rule[1:] for rule in rules if rule.startswith("!")} == copied
     assert all((ROOT / path).exists() for path in copied)
+
+
+def test_with_no_env_file_the_server_has_no_key_and_no_powers(monkeypatch):
+    for name, value in SERVICES["serve"]["environment"].items():
+        monkeypatch.setenv(name, value or "")
+    expected = Config("/data", "0.0.0.0", server_name=("localhost", "serve"), flower_url="http://127.0.0.1:5555")
+    assert Config.load(None, "0.0.0.0") == expected
+
+
+def test_kubernetes_serves_as_compose_does_on_the_port_that_it_probes():
+    deployment, service = yaml.safe_load_all((ROOT / "deploy" / "serve.yaml").read_text())
+    pod = deployment["spec"]["template"]
+    (container,) = pod["spec"]["containers"]
+    assert container["args"] == SERVICES["serve"]["command"].split()
+    assert container["readinessProbe"]["httpGet"] == {"path": "/healthz", "port": int(container["args"][-1])}
+    assert service["spec"]["ports"][0]["targetPort"] == int(container["args"][-1])
+    assert service["spec"]["selector"] == pod["metadata"]["labels"]
+    assert "serve.yaml" in yaml.safe_load((ROOT / "deploy" / "kustomization.yaml").read_text())["resources"]
 
 
 def test_kubernetes_runs_the_same_commands_and_scales_each_worker():

@@ -83,6 +83,11 @@ def test_the_wheel_holds_the_migrations(prefix):
     assert list(migrations.glob("versions/*.py"))
 
 
+def test_the_wheel_holds_the_server_s_pages(prefix):
+    for name in ("templates/search.html", "static/style.css", "static/live.js", "static/icon.svg"):
+        assert (site_packages(prefix) / "crawler/web" / name).is_file()
+
+
 def test_the_command_crawls_and_exports(prefix, site_url, tmp_path):
     run(prefix / "bin/crawler", "crawl", site_url, cwd=tmp_path)
     exported = run(prefix / "bin/crawler", "export", "--format", "jsonl", cwd=tmp_path)

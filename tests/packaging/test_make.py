@@ -1,4 +1,4 @@
-"""`make crawl`, the sample site and the pinned requirements."""
+"""`make crawl`, `make compose`, the sample site and the pinned requirements."""
 
 import json
 import os
@@ -64,6 +64,24 @@ def test_with_no_url_the_sample_site_is_crawled(installed):
     command, url, *options = json.loads(result.stdout)
     assert (command, urlsplit(url).hostname, options) == ("crawl", "127.0.0.1", ["--name", "sample", "--rate", "0"])
     assert "Error 3" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "before", [None, "SERVE_PORT=9000", "API_KEY=\n", (ROOT / ".env.example").read_text()], ids=range(4)
+)
+def test_compose_makes_a_key_once_and_keeps_the_rest_of_the_env_file(checkout, monkeypatch, before):
+    write_script(checkout / "docker", 'echo "$*" >> asked; test "$2" != port || echo 127.0.0.1:9000')
+    monkeypatch.setenv("PATH", f"{checkout}{os.pathsep}{os.environ['PATH']}")
+    if before:
+        (checkout / ".env").write_text(before)
+    said, after = make(checkout, "compose").stdout, (checkout / ".env").read_text()
+    (key,) = re.findall(r"(?m)^API_KEY=([0-9a-f]{48})$", after)
+    assert after.startswith(before or "")
+    assert (checkout / ".env").stat().st_mode & 0o777 == 0o600
+    assert (checkout / "asked").read_text().startswith("compose up --detach --build\n")
+    assert ("http://127.0.0.1:9000/" in said, key in said) == (True, False)
+    assert make(checkout, "compose").returncode == 0
+    assert (checkout / ".env").read_text() == after
 
 
 def test_an_old_python_is_refused(checkout):

@@ -6,6 +6,7 @@ import shutil
 import sys
 from contextlib import closing
 
+import httpx
 import pytest
 
 from tests.packaging.test_compose import ROOT, SERVICES, STAGES
@@ -32,7 +33,7 @@ def image(tmp_path, original_environment):
 
 @pytest.mark.timeout(400)
 def test_the_services_crawl_and_report_themselves_healthy(image, postgres_url, redis_server, serve, tmp_path):
-    site, port = serve(tree(30)), str(free_port())
+    site, port, web = serve(tree(30)), str(free_port()), str(free_port())
     here = {"CRAWLER_DATABASE_URL": postgres_url, "CRAWLER_REDIS_URL": redis_server.url}
 
     def variables(name):
@@ -41,18 +42,20 @@ def test_the_services_crawl_and_report_themselves_healthy(image, postgres_url, r
         return given | paths | here | {"PATH": f"{image}:/usr/bin:/bin", "HOSTNAME": name}
 
     def local(command):
-        return command.replace("5555", port).replace("0.0.0.0", "127.0.0.1").replace("$$", "$")
+        command = re.sub("5555|8000", lambda found: port if found[0] == "5555" else web, command)
+        return command.replace("0.0.0.0", "127.0.0.1").replace("$$", "$")
 
     with closing(Deployment(tmp_path / "containers")) as host:
-        for name in ("fetch", "parse", "flower"):
-            named = ["-n", f"celery@{name}"] * (name != "flower")  # A container has a host name of its own.
+        for name in ("fetch", "parse", "flower", "serve"):
+            named = ["-n", f"celery@{name}"] * (name in ("fetch", "parse"))  # A container has a host name of its own.
             host.spawn(*shlex.split(local(SERVICES[name]["command"])), *named, **variables(name))
-        for name in ("fetch", "parse", "flower"):
+        for name in ("fetch", "parse", "flower", "serve"):
             kind, *words = map(local, SERVICES[name]["healthcheck"]["test"])
             check = ["sh", "-c", f"{words[0] if kind == 'CMD-SHELL' else shlex.join(words)} 2>/dev/null"]
             wait_until(lambda c=check, n=name: not host.run(*c, status=None, **variables(n)).returncode, name)
 
         host.run(*SERVICES["cli"]["entrypoint"], "crawl", site.url, "--rate", 0, **variables("cli"))
         export = host.run(*SERVICES["cli"]["entrypoint"], "export", **variables("cli")).stdout
+        wait_until(lambda: "30 pages" in httpx.get(f"http://127.0.0.1:{web}/").text, "the site to be listed")
 
     assert len(export.splitlines()) == 30

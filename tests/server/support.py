@@ -1,0 +1,58 @@
+"""Ways to reach the server: in this process, or as the real command."""
+
+import re
+from contextlib import closing, contextmanager
+from typing import NamedTuple
+
+import httpx
+from starlette.testclient import TestClient
+
+from crawler.core.settings import Settings
+from crawler.models.schema import open_database
+from crawler.stages.start import start
+from crawler.stages.submission import submit
+from crawler.web.application import create_app
+from crawler.web.config import Config
+from tests.support.deployment import wait_until
+
+KEY = "a-key-for-the-tests-alone"
+BEARER = {"Authorization": f"Bearer {KEY}"}
+HERE = "http://127.0.0.1:8000"  # Only a name: nothing listens, and TestClient opens no socket.
+MARKUP = """"'><img src=x onerror=alert(1)><script>alert(2)</script>"""
+ODD_NAME = """a b?c#d%e&"'><img src=x>ñ語"""
+
+
+class Crawled(NamedTuple):
+    """Three finished crawls: `manual` of three origins, ODD_NAME of hostile pages, and the private `staff`."""
+
+    data: str
+    manual: list[str]
+    hostile: str
+    staff: str
+
+
+@contextmanager
+def client_of(data, headers=None, **settings):
+    app = create_app(Config(str(data), **settings))
+    with TestClient(app, HERE, headers=headers, follow_redirects=False) as client:
+        yield client
+
+
+def launch(deployment, *arguments, **variables):
+    """The process, and its URL once it answers."""
+    process = deployment.spawn("crawler", "serve", "--port", 0, *arguments, **variables)
+
+    def answering():
+        assert process.poll() is None, process.output
+        try:
+            return (said := re.search(r"Search is at (\S+)/ ", process.output)) and httpx.head(said[1]) and said[1]
+        except httpx.TransportError:
+            return None
+
+    return process, wait_until(answering, "the server")
+
+
+def register(data, url, **options):
+    """A crawl as the command line would store it, with nothing fetched."""
+    with closing(open_database(Settings.load(data))) as database:
+        start(database, submit(url, options), is_local=True)

@@ -1,0 +1,136 @@
+"""An operator and a visitor in Chromium, on a phone's screen. Set SCREENSHOTS to a folder to see each page."""
+
+import os
+from contextlib import closing
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from tests.server.support import BEARER, KEY, launch
+from tests.support.browser import Chromium
+from tests.support.deployment import Deployment
+from tests.support.site import Gate, Reply, page, tree
+
+NAME = "my docs?#%41"
+_FAULTS = """() => {
+  const isNamed = (each) =>
+    each.ariaLabel || each.labels?.[0]?.textContent.trim() || (!each.matches("select") && each.textContent.trim());
+  const ids = [...document.querySelectorAll("[id]")].map((each) => each.id);
+  return {
+    unnamed: [...document.querySelectorAll("a, button, input, select, summary, svg")]
+      .filter((each) => !isNamed(each)).map((each) => each.outerHTML),
+    headings: document.querySelectorAll("h1").length,
+    overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
+    repeatedIds: ids.length - new Set(ids).size,
+  };
+}"""
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    with closing(Deployment(tmp_path_factory.mktemp("server"), CRAWLER_API_KEY=KEY)) as deployment:
+        yield launch(deployment, "--allow-private")[1]
+
+
+@pytest.fixture
+def tab():
+    with Chromium().driven() as browser:
+        yield browser.new_page(viewport={"width": 360, "height": 740})
+
+
+def inspect(tab, name):
+    tab.wait_for_load_state()
+    assert tab.evaluate(_FAULTS) == {"unnamed": [], "headings": 1, "overflow": 0, "repeatedIds": 0}, name
+    if folder := os.environ.get("SCREENSHOTS"):
+        for width in (1200, 360):
+            tab.set_viewport_size({"width": width, "height": 740})
+            tab.screenshot(path=f"{folder}/{name}-{width}.png", full_page=True)
+
+
+def press(tab, name, role="button"):
+    with tab.expect_navigation():
+        tab.get_by_role(role, name=name, exact=True).click()
+
+
+def test_from_signing_in_to_a_search_box_on_one_s_own_site(url, tab, serve):
+    long = "/" + "long" * 40
+    routes = tree(8, fan=7) | {"/p/2": page("/gone", long, "/sick", text="Quince jam", head="<title>Preserves</title>")}
+    routes |= {long: page(text="Quince " + "w" * 200), "/sick": Reply("x", headers={"Content-Length": 10**8})}
+    gate, site, complaints = Gate(routes, "/p/5"), serve(routes), []
+    tab.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+    tab.on("pageerror", lambda error: complaints.append(error))
+    tab.on("request", lambda request: request.url.startswith(f"{url}/") or complaints.append(request.url))
+
+    tab.goto(f"{url}/dashboard")
+    inspect(tab, "sign-in")
+    tab.get_by_label("API key").fill(KEY)
+    press(tab, "Sign in")
+    tab.get_by_label("URLs to start from").fill(site.url)
+    tab.get_by_text("Options").click()
+    tab.get_by_label("Name").fill(NAME)
+    inspect(tab, "start")
+    press(tab, "Start crawl")
+
+    state, done = tab.locator("h1 .state"), tab.locator(".tiles b").first
+    expect(state).to_have_text("running")
+    expect(done).not_to_have_text("0")
+    inspect(tab, "running")
+    press(tab, "Pause")
+    expect(state).to_have_text("paused")
+    press(tab, "Resume")
+    expect(state).to_have_text("running")
+    tab.evaluate("window.isSamePage = true")
+    gate.open()
+    expect(state).to_have_text("complete")
+    expect(tab.get_by_role("img", name="Pages done or failed over the run: 11 at the last")).to_be_visible()
+    expect(tab.get_by_role("link", name="Search 9 pages")).to_be_visible()
+    assert (tab.evaluate("window.isSamePage"), tab.locator("polyline").count()) == (True, 3)
+    inspect(tab, "complete")
+
+    press(tab, "Browse all URLs", "link")
+    inspect(tab, "urls")
+    tab.get_by_label("HTTP status").fill("404")
+    press(tab, "Filter")
+    expect(tab.locator("tbody th a")).to_have_text([f"{site.origin}/gone"])
+    press(tab, f"{site.origin}/gone", "link")
+    expect(tab.locator("dd ol a")).to_contain_text([site.url, f"{site.origin}/p/2"])
+    tab.get_by_label("A URL to explain").fill(site.origin + long)
+    press(tab, "Ask why")
+    inspect(tab, "why")
+    for link in ("API", "Dashboard"):
+        press(tab, link, "link")
+        inspect(tab, link.lower())
+
+    press(tab, "Search", "link")
+    inspect(tab, "home")
+    press(tab, NAME, "link")
+    tab.get_by_text("Put this search box").click()
+    inspect(tab, "embed")
+    box = tab.locator("#embed code").inner_text()
+    tab.get_by_role("searchbox").fill("quince")
+    press(tab, "Search")
+    expect(tab.locator(".results mark")).to_have_text(["Quince"] * 2)
+    inspect(tab, "results")
+    assert complaints == []
+
+    # Another port is another origin but the same site, so the browser does send the operator's cookie.
+    action = tab.url.partition("?")[0].replace("/search/", "/dashboard/") + "/unpublish"
+    html = f'{box}<form method="post" action="{action}"><button>Win</button></form>'
+    other = serve({"/": Reply(html, headers={"Content-Type": "text/html; charset=windows-1252"})})
+    tab.goto(other.url)
+    tab.evaluate("(to) => fetch(to, {method: 'POST', mode: 'no-cors', credentials: 'include'})", action)
+    press(tab, "Win")
+    expect(tab.get_by_role("alert")).to_have_text("Another site's page may not make this request.")
+    inspect(tab, "refused")
+    assert httpx.get(f"{url}/api/crawls", headers=BEARER).json()["items"][0]["index"]["public"] is True
+
+    tab.goto(url)
+    press(tab, "Sign out")
+    tab.goto(other.url)
+    tab.get_by_role("searchbox").fill("jám")
+    press(tab, "Search")
+    expect(tab.locator(".results h2")).to_have_text(["Preserves"])
+    expect(tab.get_by_role("searchbox")).to_have_value("jám")
+    expect(tab.get_by_role("link", name="Dashboard")).to_have_count(0)
