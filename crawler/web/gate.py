@@ -66,22 +66,21 @@ class Gate:
 
 
 class BoundedProtocol(HttpToolsProtocol):
-    """uvicorn would go on buffering a request whose headers never end."""
+    """uvicorn would go on buffering a request whose headers, or whose trailers after a body, never end."""
 
-    _head: int | None = 0
+    _head = 0  # Bytes since the last piece of a body or the last whole request.
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
-        if self._head is not None and not self.transport.is_closing():
-            self._head += len(data)
-            if self._head > 8 * _HEAD:  # One read may hold the end of a body too.
-                self.transport.write(b"HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Length: 0\r\n\r\n")
-                self.transport.pause_reading()
-                asyncio.get_running_loop().call_later(1, self.transport.close)
+        self._head += len(data)
+        if self._head > 8 * _HEAD and not self.transport.is_closing():  # One read may hold a body too.
+            self.transport.write(b"HTTP/1.1 431 Request Header Fields Too Large\r\nContent-Length: 0\r\n\r\n")
+            self.transport.pause_reading()
+            asyncio.get_running_loop().call_later(1, self.transport.close)
 
-    def on_headers_complete(self) -> None:
-        self._head = None
-        super().on_headers_complete()
+    def on_body(self, body: bytes) -> None:
+        self._head = 0
+        super().on_body(body)
 
     def on_message_complete(self) -> None:
         super().on_message_complete()

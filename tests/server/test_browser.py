@@ -76,6 +76,7 @@ def test_from_signing_in_to_a_search_box_on_one_s_own_site(url, tab, serve):
     state, done = tab.locator("h1 .state"), tab.locator(".tiles b").first
     expect(state).to_have_text("running")
     expect(done).not_to_have_text("0")
+    expect(tab.locator(".tiles")).to_contain_text("under way")
     inspect(tab, "running")
     press(tab, "Pause")
     expect(state).to_have_text("paused")

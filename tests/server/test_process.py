@@ -54,6 +54,12 @@ def test_an_oversized_or_broken_request_is_refused_before_its_end(url, start, re
     assert first_status(url, start, repeated) == status
 
 
+def test_a_large_body_within_the_limit_is_read_each_time(url):
+    with httpx.Client(base_url=url, headers=BEARER | {"Content-Type": "application/json"}) as client:
+        for _ in range(3):
+            assert "Give a URL" in client.post("/api/crawls", content=b" " * 999_000 + b"{}").json()["error"]
+
+
 def test_an_odd_name_survives_the_wire(url):
     assert "gremlin" in httpx.get(f"{url}/search/{quote(ODD_NAME)}?q=gremlin").text
     assert "'a%20b'" in httpx.get(f"{url}/api/crawls/a%2520b", headers=BEARER).json()["error"]
