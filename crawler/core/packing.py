@@ -20,5 +20,5 @@ def compress(data: bytes) -> bytes:
     return _contexts.packer.compress(data)
 
 
-def decompress(data: bytes) -> bytes:
+def decompress(data: bytes | memoryview) -> bytes:
     return _contexts.unpacker.decompress(data)

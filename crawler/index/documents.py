@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from msgspec import Struct, msgpack
@@ -10,6 +11,7 @@ from tantivy import Document, Query, SchemaBuilder, Searcher
 from crawler.core.packing import compress
 from crawler.core.records import Content, Meta
 from crawler.index.languages import language_of
+from crawler.index.texts import Text
 from crawler.index.words import folded, lowered, words_of
 from crawler.rules.urls import host_of, is_address, origin_of, split_origin
 
@@ -26,8 +28,7 @@ for _name in ("tags", "path"):
     _builder.add_text_field(_name, tokenizer_name="raw", index_option="basic")
 for _name in ("key", "canonical", "fingerprint", "stands_for"):
     _builder.add_bytes_field(_name, indexed=True)
-for _name in ("listing", "about", "passages"):
-    _builder.add_bytes_field(_name, stored=True)
+_builder.add_bytes_field("listing", stored=True)
 SCHEMA = _builder.build()
 
 
@@ -44,18 +45,16 @@ class Listing(Struct, frozen=True, array_like=True):
     shown: bool = False
 
 
-class About(Struct, frozen=True, array_like=True):
-    url: str
-    title: str | None
-    description: str | None
-    type: str
-    language: str
+class Indexed(NamedTuple):
+    key: bytes
+    document: Document
+    text: bytes = b""  # A packed `Text`.
 
 
-_listing, _about = msgpack.Decoder(Listing), msgpack.Decoder(About)
+_listing = msgpack.Decoder(Listing)
 
 
-def hidden(listing: Listing) -> Document:
+def hidden(listing: Listing) -> Indexed:
     document = Document()
     document.add_bytes("listing", msgpack.encode(listing))
     document.add_bytes("key", listing.key)
@@ -63,13 +62,11 @@ def hidden(listing: Listing) -> Document:
         document.add_bytes("canonical", listing.canonical)
     if listing.fingerprint:
         document.add_bytes("fingerprint", listing.fingerprint)
-    return document
+    return Indexed(listing.key, document)
 
 
-def shown(listing: Listing, title: str | None, meta: Meta, content: Content) -> Document:
-    document, language = hidden(listing), language_of(meta.language, content.text)
-    about = About(listing.url, title, meta.description, meta.type, language.code)
-    document.add_bytes("about", msgpack.encode(about))
+def shown(listing: Listing, title: str | None, meta: Meta, content: Content) -> Indexed:
+    document, language = hidden(listing).document, language_of(meta.language, content.text)
     if listing.fingerprint:
         document.add_bytes("stands_for", listing.fingerprint)
     spellings: set[str] = set()
@@ -87,21 +84,17 @@ def shown(listing: Listing, title: str | None, meta: Meta, content: Content) -> 
     for heading in content.headings:
         add([heading], "headings")
     document.add_text("spellings", " ".join(spellings))
-    for passage in passages:  # Packed apart, so that a snippet unpacks only as many as it reads.
-        document.add_bytes("passages", compress(passage.encode()))
     origin = origin_of(listing.url)
     document.add_text("path", unquote(listing.url[len(origin) :]))
     for tag in (SHOWN, f"type:{meta.type}", f"language:{language.code}", *_site_tags(origin), *_title_tags(title)):
         document.add_text("tags", tag)
-    return document
+    packed = [memoryview(compress(passage.encode())) for passage in passages]
+    text = Text(listing.url, title, meta.description, meta.type, language.code, packed)
+    return Indexed(listing.key, document, msgpack.encode(text))
 
 
 def read_listing(document: Document) -> Listing:
     return _listing.decode(document["listing"][0])
-
-
-def read_about(document: Document) -> About:
-    return _about.decode(document["about"][0])
 
 
 def count(searcher: Searcher, query: Query) -> int:

@@ -3,12 +3,12 @@
 import threading
 from pathlib import Path
 
-from tantivy import Query, Searcher
+from tantivy import Query
 
 from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.index import versions
 from crawler.index.documents import SCHEMA
-from crawler.index.shelf import Shelf, clear_shelves
+from crawler.index.shelf import Opened, Shelf, clear_shelves
 from crawler.index.versions import DamagedError, Version
 from crawler.store.base import ID_FILE, Store
 
@@ -18,8 +18,8 @@ _TRIES = 5
 class Site:
     """One version of one crawl's index."""
 
-    def __init__(self, version: Version, searcher: Searcher) -> None:
-        self.version, self.searcher = version, searcher
+    def __init__(self, version: Version, opened: Opened) -> None:
+        self.version, self.opened, self.searcher = version, opened, opened.searcher
         self._has_deletes = any(each["deletes"] for each in (version.served.meta or {}).get("segments", ()))
         self.languages, self.types = self._tagged("language:"), sorted(self._tagged("type:"))
 
@@ -97,5 +97,5 @@ class Library:
         if only in (None, version.name):
             shelf = Shelf(self._cache, self.store, uid)
             is_same = site and site.version.served == version.served
-            self._open[uid] = Site(version, site.searcher if site and is_same else shelf.open(version.served))
+            self._open[uid] = Site(version, site.opened if site and is_same else shelf.open(version.served))
             shelf.tidy(version)

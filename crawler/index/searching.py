@@ -13,6 +13,7 @@ from crawler.index.library import Site
 from crawler.index.matching import Clause, all_but, clauses_of, filter_for, queries_for
 from crawler.index.snippets import Snippet, Snippets
 from crawler.index.syntax import Asked, Part, read_query, reworded
+from crawler.index.texts import read_text
 from crawler.index.words import folded
 
 _MOST_CORRECTED, _MOST_CONSULTED = 3, 20
@@ -59,12 +60,11 @@ class _Hunt:
         return documents.count(self.site.searcher, queries.either)
 
     def describe(self, hit: _Hit) -> Result:
-        document = self.site.searcher.doc(hit.address)
-        about = documents.read_about(document)
+        about = read_text(self.site.opened.texts[hit.address.segment_ord][hit.address.doc])
         if about.language not in self._snippets:
             self._snippets[about.language] = Snippets(self.clauses[about.language], language(about.language))
-        passages, is_pdf = document.get_all("passages"), about.type == "pdf"
-        snippet = self._snippets[about.language].best(passages, about.description, is_paged=is_pdf)
+        is_pdf = about.type == "pdf"
+        snippet = self._snippets[about.language].best(about.passages, about.description, is_paged=is_pdf)
         return {
             "url": f"{about.url}#page={snippet.page}" if is_pdf else about.url,
             "title": about.title,

@@ -10,17 +10,23 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tantivy import Index, Searcher
 
 from crawler.core.errors import DiskFullError, UnavailableError
 from crawler.index.documents import SCHEMA
+from crawler.index.texts import Texts
 from crawler.index.versions import DamagedError, File, Part, Snapshot, Version, is_written_by, piece_folder
 from crawler.store.base import Store
 
 _PIECE = 8_000_000
 _ABANDONED = 86400.0
+
+
+class Opened(NamedTuple):
+    searcher: Searcher
+    texts: list[Texts]  # For each segment.
 
 
 class Shelf:
@@ -42,7 +48,7 @@ class Shelf:
             cause = getattr(error, "strerror", None) or str(error)[:300]
             raise UnavailableError(f"Cannot use the index in {self._folder}: {cause}. See --data.") from error
 
-    def lay_out(self, snapshot: Snapshot, folder: Path) -> Searcher:
+    def lay_out(self, snapshot: Snapshot, folder: Path) -> Opened:
         files = {folder / Path(name).name: file for name, file in snapshot.files.items()}
         for path, file in files.items():
             try:
@@ -50,16 +56,16 @@ class Shelf:
             except FileNotFoundError:
                 self._download(file, path)
         with suppress(DamagedError):
-            return searcher_of(folder, snapshot.meta)
+            return open_folder(folder, snapshot.meta)
         # The fault may be in our own copies. Checking those every time would mean reading the whole index.
         for path, file in files.items():
             if self._checksum(path) != file.checksum:
                 path.unlink()
                 self._download(file, path)
-        return searcher_of(folder, snapshot.meta)
+        return open_folder(folder, snapshot.meta)
 
-    def open(self, snapshot: Snapshot) -> Searcher:
-        """The files are mapped, and so stay readable when they have been removed."""
+    def open(self, snapshot: Snapshot) -> Opened:
+        """The files stay readable when they have been removed."""
         with self.desk() as folder:
             return self.lay_out(snapshot, folder)
 
@@ -125,13 +131,21 @@ class Shelf:
         kept.replace(self._folder / file.id)
 
 
-def searcher_of(folder: Path, meta: dict[str, Any] | None) -> Searcher:
+def open_folder(folder: Path, meta: dict[str, Any] | None) -> Opened:
     try:
         index = Index.open(with_meta(folder, meta)) if meta else Index(SCHEMA)
         index.config_reader("manual")
-        return index.searcher()
+        return Opened(index.searcher(), [texts_of(folder, each) for each in (meta["segments"] if meta else ())])
     except ValueError as error:
         raise DamagedError(f"its files cannot be read ({str(error)[:200]})") from None
+
+
+def texts_of(folder: Path, segment: dict[str, Any]) -> Texts:
+    return Texts(texts_path(folder, segment), segment["max_doc"])
+
+
+def texts_path(folder: Path, segment: dict[str, Any]) -> Path:
+    return folder / f"{segment['segment_id'].replace('-', '')}.texts"
 
 
 def with_meta(folder: Path, meta: dict[str, Any]) -> str:

@@ -4,8 +4,9 @@ Cutting a whole page into words would cost more than the search. So the start of
 a folded view of the text with the same length, and only the words found that way are stemmed.
 """
 
+import re
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from crawler.index.words import UNSPACED, WORD, folded, lowered
 _WIDTH, _LEAD, _REACH, _PROSE = 200, 50, 140, 70  # Characters.
 _LEAPS, _FALSE_STARTS = 3, 60
 _PATIENCE = 2  # Passages to read, from the first that has a word.
+_SEARCHED = 10
+_WRITTEN = re.compile(f"(?:{WORD.pattern})[\uff9e\uff9f]?")  # A half-width kana's voicing mark belongs to it.
 # Twenty times as quick as the full view, and the same where there are no other letters.
 _ASCII_VIEW = bytes(ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else 32 for code in range(256))
 
@@ -25,6 +28,13 @@ class Snippet(NamedTuple):
     text: str
     highlights: list[tuple[int, int]]
     page: int  # Of a PDF, whose pages end in form feeds.
+
+
+class _Word(NamedTuple):
+    stem: str
+    spelling: str
+    start: int
+    end: int
 
 
 class _View(dict[int, str]):
@@ -42,9 +52,9 @@ class _Needle:
 
     def __init__(self, clause: Clause, language: Language) -> None:
         part, self._language = clause.part, language
-        self._is_prefix, self._readings = bool(part.prefix), clause.readings
+        self._prefix, self._readings = part.prefix, clause.readings
         self._is_unspaced = bool(UNSPACED.match(part.words[0]))
-        self._stems = {stems[0] for stems in clause.readings if len(stems) == 1 and len(stems[0]) > 1}
+        self._stems = {stems[0] for stems in clause.readings if len(stems) == 1 and stems[0][1:].isalnum()}
         if part.prefix or UNSPACED.fullmatch("".join(part.words)):
             self.start = (part.prefix or "".join(part.words)).translate(_VIEW).strip()
             return
@@ -62,7 +72,7 @@ class _Needle:
                 break
             if not at or view[at - 1] == " " or self._is_unspaced or (view[at - 1] > "\u0e00" and _follows(text, at)):
                 end = view.find(" ", at)
-                if self._stems and end > 0 and not self._is_prefix and (word := text[at:end]).isascii():
+                if self._stems and end > 0 and not self._prefix and (word := text[at:end]).isascii():
                     if self._language[word][0] in self._stems:
                         return at, end
                 elif end := self._end(text, at):
@@ -70,8 +80,19 @@ class _Needle:
             at += 1
         return None
 
+    def among(self, words: Sequence[_Word]) -> Iterator[tuple[int, int]]:
+        """Slow, but right whatever normalising does to a word's letters."""
+        stems = tuple(word.stem for word in words)
+        for at, word in enumerate(words):
+            if self._prefix and self._prefix.isalnum():
+                yield from [(word.start, word.end)] * word.spelling.startswith(self._prefix)
+                continue
+            for reading in self._readings:
+                if reading and word.stem == reading[0] and stems[at : at + len(reading)] == reading:
+                    yield word.start, words[at + len(reading) - 1].end
+
     def _end(self, text: str, at: int) -> int:
-        if self._is_prefix:
+        if self._prefix:
             last = at + len(self.start) - 1
             return word.end() if (word := WORD.match(text, last)) else last + 1
         for stems in self._readings:
@@ -90,15 +111,18 @@ class Snippets:
 
     def __init__(self, clauses: Sequence[Clause], language: Language) -> None:
         self._needles = [_Needle(clause, language) for clause in clauses if clause.part.role != "excluded"]
+        self._language = language
         self._is_quick = language.code == "en" and all(needle.start.isascii() for needle in self._needles)
 
-    def best(self, packed: Sequence[bytes], description: str | None, *, is_paged: bool) -> Snippet:
+    def best(self, packed: Sequence[memoryview], description: str | None, *, is_paged: bool) -> Snippet:
         found = self._best_passage(packed, is_paged, is_quick=True) if self._is_quick else None
-        if found := found or self._best_passage(packed, is_paged, is_quick=False):
+        if found := found or self._best_passage(packed, is_paged, is_quick=False) or self._search(packed):
             return self._cut(*found)
         return self._cut(description or (decompress(packed[0]).decode() if packed else ""), 0, 1)
 
-    def _best_passage(self, packed: Sequence[bytes], is_paged: bool, *, is_quick: bool) -> tuple[str, int, int] | None:
+    def _best_passage(
+        self, packed: Sequence[memoryview], is_paged: bool, *, is_quick: bool
+    ) -> tuple[str, int, int] | None:
         """With the place and page. A PDF is read to its end if need be, because its link leads to that page."""
         most, chosen, page, patience = 0, None, 1, _PATIENCE
         for data in map(decompress, packed if self._needles else ()):
@@ -122,6 +146,33 @@ class Snippets:
             before = data[max(at - 5 * _LEAD, 0) : at].decode(errors="ignore")
             text, at = before + data[at : at + 5 * _WIDTH].decode(errors="ignore"), len(before)
         return text, at, page
+
+    def _search(self, packed: Sequence[memoryview]) -> tuple[str, int, int] | None:
+        """For a word that does not begin as its stem does, or that the view has cut apart."""
+        page = 1
+        for text in (decompress(each).decode() for each in packed[:_SEARCHED]):
+            if not (self._is_quick and text.isascii()) and (spans := self._exact_spans(text)):
+                return text, (at := min(spans)[0]), page + text.count("\f", 0, at)
+            page += text.count("\f")
+        return None
+
+    def _exact_spans(self, text: str) -> list[tuple[int, int]]:
+        words = []
+        for found in _WRITTEN.finditer(text):
+            stems, spellings = self._language[found[0]]
+            words += [_Word(stem, spellings, *found.span()) for stem in stems.split()]
+        return [span for needle in self._needles for span in needle.among(words)]
+
+    def _spans(self, text: str) -> list[tuple[int, int]]:
+        if not self._is_quick or (not text.isascii() and _has_accents(text.encode())):
+            return self._exact_spans(text)
+        spans, view = [], text.encode("ascii", "replace").translate(_ASCII_VIEW).decode()
+        for needle in self._needles:
+            at = view.find(needle.start)
+            while at >= 0 and (span := needle.find(text, view, at)):
+                spans.append(span)
+                at = view.find(needle.start, span[1])
+        return spans
 
     def _best_place(self, text: str, view: str) -> tuple[int, int]:
         """Its score and start. Each clause counts two, and a long line one, because a menu explains less than prose."""
@@ -157,16 +208,7 @@ class Snippets:
         if (is_cut := start + _WIDTH < len(passage)) and len(words) > 1 and len(words[-1]) < _LEAD:
             words.pop()
         opener, text = "" if is_whole else "… ", " ".join(words) + " "
-        if self._is_quick and (text.isascii() or not _has_accents(text.encode())):
-            view = text.encode("ascii", "replace").translate(_ASCII_VIEW).decode()
-        else:
-            view = text.translate(_VIEW)
-        spans = []
-        for needle in self._needles:
-            at = view.find(needle.start)
-            while at >= 0 and (span := needle.find(text, view, at)):
-                spans.append((len(opener) + span[0], len(opener) + span[1]))
-                at = view.find(needle.start, span[1])
+        spans = [(len(opener) + first, len(opener) + last) for first, last in self._spans(text)]
         highlights: list[tuple[int, int]] = []
         for first, last in sorted(spans):
             if highlights and first <= highlights[-1][1]:
@@ -187,5 +229,5 @@ def _is_prose(text: str, at: int) -> bool:
 
 
 def _has_accents(data: bytes) -> bool:
-    """Latin letters beyond ASCII, accents and ligatures begin with one of these bytes in UTF-8."""
-    return any(map(data.__contains__, b"\xc3\xc4\xc5\xc6\xc8\xcc\xe1\xef"))
+    """Latin letters beyond ASCII, accents, soft hyphens and ligatures begin with one of these bytes in UTF-8."""
+    return b"\xc2\xad" in data or any(map(data.__contains__, b"\xc3\xc4\xc5\xc6\xc8\xcc\xe1\xef"))

@@ -10,7 +10,6 @@ from hashlib import blake2b
 
 from msgspec import msgpack
 from msgspec.structs import replace
-from tantivy import Document
 
 from crawler.core import logs
 from crawler.core.errors import CrawlerError, DiskFullError, LeaseLostError
@@ -125,7 +124,7 @@ class _Indexer:
                 )
         return list(listings.items())
 
-    def _documents(self, listings: list[Listing]) -> Iterator[Document]:
+    def _documents(self, listings: list[Listing]) -> Iterator[documents.Indexed]:
         for chunk in chunks(listings, 50):
             stored = self._context.db.read(pages.latest, [Ref(each.site, each.key) for each in chunk if each.shown])
             for listing in chunk:

@@ -1,0 +1,15 @@
+import pytest
+
+from tests.search.shelves import indexed
+from tests.search.test_languages import PAGES, RESHAPED
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    return indexed(tmp_path_factory.mktemp("reshaped"), PAGES | {"code": "Use C++ or C# here."})
+
+
+@pytest.mark.parametrize(("query", "page", "expected"), [*RESHAPED, ("c++", "code", "C++"), ("c#", "code", "C#")])
+def test_a_word_is_marked_whole_though_its_letters_differ_from_its_stem(site, query, page, expected):
+    (hit,) = (hit for hit in site.search(query)["results"] if hit["url"].endswith(f"/{page}"))
+    assert [hit["snippet"][start:end] for start, end in hit["highlights"]] == [expected]
