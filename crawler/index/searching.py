@@ -4,9 +4,9 @@ import html
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tantivy import DocAddress, Query
+from tantivy import DocAddress, Query, Searcher
 
-from crawler.core.results import Result, Results
+from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Result, Results
 from crawler.index import documents
 from crawler.index.languages import language
 from crawler.index.library import Site
@@ -17,6 +17,7 @@ from crawler.index.texts import read_text
 from crawler.index.words import folded
 
 _MOST_CORRECTED, _MOST_CONSULTED = 3, 20
+_ALL_PAGES = DEEPEST_OFFSET + MOST_RESULTS + 6
 
 
 class _Hit(NamedTuple):
@@ -47,10 +48,11 @@ class _Hunt:
         queries = queries_for(self._asked, self.clauses, limits)
 
         def collect(query: Query, most: int, is_partial: bool) -> int:
-            found: Any = self.site.searcher.search(query, most)
-            for score, address in found.hits:
-                hits.append(_Hit(is_partial, -score, len(hits), self, address))
-            return int(found.count)
+            count, best = _best(self.site.searcher, query, most)
+            hits.extend(
+                _Hit(is_partial, -score, at, self, address) for at, (score, address) in enumerate(best, len(hits))
+            )
+            return count
 
         total = collect(queries.every, depth, False)
         if not queries.rest:
@@ -102,6 +104,21 @@ def search(sites: Sequence[Site], query: str, filters: Mapping[str, str | None],
         "did_you_mean": None if has_all_words else _suggestion(asked, hunts),
         "results": [hit.hunt.describe(hit) for hit in hits[offset : offset + limit]],
     }
+
+
+def _best(searcher: Searcher, query: Query, most: int) -> tuple[int, list[tuple[float, DocAddress]]]:
+    """The number of matches, and the best.
+
+    Which of several equal hits tantivy keeps at its limit depends on the limit, so paging would repeat and skip some.
+    It is therefore asked for more until the last hit wanted has all its equals, or for a fixed number.
+    """
+    limit = most + 6
+    while True:
+        found: Any = searcher.search(query, limit)
+        best = found.hits
+        if len(best) < limit or best[-1][0] < best[most - 1][0] or limit >= _ALL_PAGES:
+            return found.count, best[:most]
+        limit = min(8 * limit, _ALL_PAGES)
 
 
 def _suggestion(asked: Asked, hunts: Sequence[_Hunt]) -> str | None:

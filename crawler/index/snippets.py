@@ -6,6 +6,7 @@ a folded view of the text with the same length, and only the words found that wa
 
 import re
 from bisect import bisect
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
@@ -125,6 +126,7 @@ class Snippets:
     ) -> tuple[str, int, int] | None:
         """With the place and page. A PDF is read to its end if need be, because its link leads to that page."""
         most, chosen, page, patience = 0, None, 1, _PATIENCE
+        firsts, passages = dict[_Needle, tuple[bytes, str, int, int]](), Counter[_Needle]()
         for data in map(decompress, packed if self._needles else ()):
             if is_quick:  # Read as Latin-1, its ASCII words are at the same places as in the bytes.
                 text, view = data.decode("latin-1"), data.translate(_ASCII_VIEW).decode("latin-1")
@@ -135,12 +137,18 @@ class Snippets:
             score, at = self._best_place(text, view)
             if score > most:
                 most, chosen = score, (data, text, at, page + text.count("\f", 0, at) if is_paged else 1)
+            for needle in self._needles if is_paged and score else ():
+                if span := needle.find(text, view, 0):
+                    firsts.setdefault(needle, (data, text, span[0], page + text.count("\f", 0, span[0])))
+                    passages[needle] += 1
             patience -= bool(most) and not is_paged
             if most >= 2 * len(self._needles) or not patience:
                 break
             page += text.count("\f") if is_paged else 0
         if not chosen:
             return None
+        if len(firsts) > 1 and most < 4:  # No two words stand together, so the rarest decides.
+            chosen = firsts[min(passages, key=passages.__getitem__)]
         data, text, at, page = chosen
         if is_quick:
             before = data[max(at - 5 * _LEAD, 0) : at].decode(errors="ignore")

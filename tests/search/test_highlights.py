@@ -1,6 +1,6 @@
 import pytest
 
-from tests.search.shelves import indexed
+from tests.search.shelves import Page, indexed
 from tests.search.test_languages import PAGES, RESHAPED
 
 
@@ -13,3 +13,9 @@ def site(tmp_path_factory):
 def test_a_word_is_marked_whole_though_its_letters_differ_from_its_stem(site, query, page, expected):
     (hit,) = (hit for hit in site.search(query)["results"] if hit["url"].endswith(f"/{page}"))
     assert [hit["snippet"][start:end] for start, end in hit["highlights"]] == [expected]
+
+
+def test_a_pdf_links_to_the_page_of_its_rarest_word_if_the_words_are_never_together(tmp_path):
+    text = "\f".join(["Common ground. " * 100] * 30 + ["Filler here. " * 50 + "A quokka."])
+    (hit,) = indexed(tmp_path, {"a.pdf": Page(text, type="pdf")}).search("common quokka")["results"]
+    assert hit["url"].endswith("#page=31")
