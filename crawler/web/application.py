@@ -67,6 +67,7 @@ def create_app(config: Config, each_poll: Callable[[], None] = lambda: None) -> 
     for router in (search_routes.api, search_routes.pages, crawl_routes.api, dashboard.door, dashboard.pages):
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    app.add_middleware(search_routes.Shortcut)
     app.add_middleware(Gate, config=config)
     for kind in (HTTPException, RequestValidationError, CrawlerError):
         app.add_exception_handler(kind, _answer_fault)

@@ -1,5 +1,6 @@
 """The server's open indexes, which a thread keeps up to date, and who may search which."""
 
+import asyncio
 import logging
 import threading
 import time
@@ -25,6 +26,7 @@ class Catalogue:
         self._library: Library | None = None
         self.is_ready = False  # Whether it has ever seen what the store holds.
         self.is_current = False
+        self._turn = asyncio.Lock()
         self._faults: set[str] = set()
         self._tidied_at, self._lock = 0.0, threading.Lock()
 
@@ -56,11 +58,14 @@ class Catalogue:
             return [site]
         raise HTTPException(404, f"There is no search for {name[:200]!r} here.")
 
-    def search(
+    async def search(
         self, sites: list[Site], query: str, filters: Mapping[str, str | None], limit: int, offset: int
     ) -> Results:
-        began = time.perf_counter()
-        found = searching.search(sites, query, filters, limit, offset)
+        # One search for each turn of the loop. uvloop accepts one connection a turn, so long turns would starve them.
+        async with self._turn:
+            await asyncio.sleep(0)
+            began = time.perf_counter()
+            found = searching.search(sites, query, filters, limit, offset)
         crawl = sites[0].version.name if len(sites) == 1 else ""
         metrics.searched(crawl, bool(found["total"]), time.perf_counter() - began)
         return found

@@ -1,10 +1,13 @@
 """Search, as pages and as JSON. A search takes about a millisecond, which is less than handing it to a thread."""
 
+from contextlib import suppress
 from typing import Annotated, Literal
+from urllib.parse import parse_qsl
 
 import msgspec
-from fastapi import APIRouter, Query, Request, Response
-from pydantic import BeforeValidator
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from starlette.types import ASGIApp, Receive, Scope, Send
 from typing_extensions import TypedDict
 
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Results
@@ -29,20 +32,37 @@ class Health(TypedDict):
     status: Literal["ok", "stale", "unavailable"]
 
 
+class Asking(BaseModel):
+    q: str = Field("", description='Words, "a phrase", -without, pre*, site:HOST, path:PREFIX, type:TYPE.')
+    name: str | None = Field(None, description="One crawl. The default is every public one.")
+    site: str | None = Field(None, description="Only this host or domain.")
+    path: str | None = Field(None, description="Only paths that begin with this.")
+    type: Type = Field(None, description="Only pages of this type.")
+    limit: int = Field(10, ge=1, le=MOST_RESULTS, description="Results to give.")
+    offset: int = Field(0, ge=0, le=DEEPEST_OFFSET, description="Results to pass over first.")
+
+
+class Shortcut:
+    """Takes a good search past FastAPI's routing, which would add a fifth to its cost. A bad one goes the long way."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self._app
+        if scope.get("path") == "/api/search" and scope["method"] == "GET":
+            with suppress(ValidationError, HTTPException):
+                asking = Asking.model_validate(dict(parse_qsl(scope["query_string"].decode("latin-1"), True)))
+                answer = await search(Request(scope), asking)
+        await answer(scope, receive, send)
+
+
 @api.get("/api/search", response_model=Results)
-async def search(
-    request: Request,
-    q: Annotated[str, Query(description='Words, "a phrase", -without, pre*, site:HOST, path:PREFIX, type:TYPE.')] = "",
-    name: Annotated[str | None, Query(description="One crawl. The default is every public one.")] = None,
-    site: Annotated[str | None, Query(description="Only this host or domain.")] = None,
-    path: Annotated[str | None, Query(description="Only paths that begin with this.")] = None,
-    type: Annotated[Type, Query(description="Only pages of this type.")] = None,
-    limit: Annotated[int, Query(ge=1, le=MOST_RESULTS, description="Results to give.")] = 10,
-    offset: Annotated[int, Query(ge=0, le=DEEPEST_OFFSET, description="Results to pass over first.")] = 0,
-) -> Response:
+async def search(request: Request, asking: Annotated[Asking, Query()]) -> Response:
     """Search the crawled pages. Only a private crawl needs the key."""
-    catalogue, filters = catalogue_of(request), {"site": site, "path": path, "type": type}
-    found = catalogue.search(catalogue.chosen(request, name), q, filters, limit, offset)
+    catalogue, filters = catalogue_of(request), {"site": asking.site, "path": asking.path, "type": asking.type}
+    chosen = catalogue.chosen(request, asking.name)
+    found = await catalogue.search(chosen, asking.q, filters, asking.limit, asking.offset)
     response = Response(msgspec.json.encode(found), media_type="application/json")
     if config_of(request).allow_origin:
         response.headers.update(sharing(request))
@@ -92,7 +112,7 @@ async def search_page(
 ) -> Response:
     catalogue, filters = catalogue_of(request), {"site": site, "path": path, "type": type}
     chosen = catalogue.chosen(request, name)
-    found = catalogue.search(chosen, q, filters, _PER_PAGE, (page - 1) * _PER_PAGE) if q.strip() else None
+    found = await catalogue.search(chosen, q, filters, _PER_PAGE, (page - 1) * _PER_PAGE) if q.strip() else None
     return render(
         request,
         "search",
