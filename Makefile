@@ -8,7 +8,7 @@ NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 # Read with $(value) and never exported, so that make leaves any dollar sign in them alone.
 unexport URL ARGS
 
-.PHONY: help crawl compose bench-search test chaos lint lock venv
+.PHONY: help crawl compose bench-search bench-fresh test chaos lint lock venv
 
 help:
 	@echo 'make crawl URL=... [ARGS=...]   crawl a site; with no URL, a sample site on this machine'
@@ -16,6 +16,7 @@ help:
 	@echo 'make test [ARGS=...]            run the tests, installing what they need'
 	@echo 'make chaos [ARGS=...]           crawl 20,000 pages while processes and servers fail, over 20 seeds'
 	@echo 'make bench-search               measure search beside SQLite FTS5; needs wrk and some manuals'
+	@echo 'make bench-fresh                measure a recrawl and 10,000 watches; needs nginx'
 	@echo 'make lint                       check style, types and imports'
 	@echo 'make lock [ARGS=--upgrade]      renew the pinned requirements'
 
@@ -35,6 +36,9 @@ compose:
 
 bench-search: .venv/.installed
 	$(BIN)/python -m benchmarks.search $(value ARGS)
+
+bench-fresh: .venv/.installed
+	$(BIN)/python -m benchmarks.freshness $(value ARGS)
 
 test: .venv/.installed-dev
 	@$(BIN)/python -m tests.support.install_servers

@@ -50,16 +50,26 @@ def listening(command: list[str], port: int) -> Iterator[subprocess.Popen[bytes]
 
 
 @contextmanager
-def nginx(root: Path, work: Path) -> Iterator[str]:
-    port, config = free_port(), work / "nginx.conf"
+def nginx(root: Path, work: Path, hosts: int = 1, settings: str = "") -> Iterator[list[str]]:
+    """Each host is a port. The log, in `work`, has each request's time, port, path, status and bytes."""
+    ports, config = set[int](), work / "nginx.conf"
+    while len(ports) < hosts:
+        ports.add(free_port())
     temporary = " ".join(f"{each}_temp_path {work};" for each in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    listen = " ".join(f"listen 127.0.0.1:{port};" for port in ports)
     config.write_text(
-        f"daemon off; master_process off; pid {work}/nginx.pid; events {{}} http {{ access_log off; {temporary} "
-        f"types {{ text/html html; }} default_type application/zip; "
-        f"server {{ listen 127.0.0.1:{port}; root {root}; }} }}"
+        f"daemon off; master_process off; pid {work}/nginx.pid; events {{}} http {{ {temporary} "
+        f"log_format brief '$msec $server_port $uri $status $bytes_sent'; access_log {work}/access.log brief; "
+        f"types {{ text/html html; }} default_type application/zip; server {{ {listen} root {root}; {settings} }} }}"
     )
-    with listening(["nginx", "-e", "stderr", "-c", str(config)], port):
-        yield f"http://127.0.0.1:{port}/"
+    with listening(["nginx", "-e", "stderr", "-c", str(config)], max(ports)):
+        yield [f"http://127.0.0.1:{port}/" for port in sorted(ports)]
+
+
+def take_log(work: Path) -> list[list[str]]:
+    lines = (work / "access.log").read_text().splitlines()
+    (work / "access.log").write_text("")
+    return [line.split() for line in lines]
 
 
 def crawl(url: str, name: str, data: Path, *options: str) -> dict[str, Any]:
@@ -72,11 +82,21 @@ def crawl(url: str, name: str, data: Path, *options: str) -> dict[str, Any]:
     return {**json.loads(result.stdout), "wall": time.perf_counter() - began}
 
 
+def family(pid: int) -> list[int]:
+    children = (path.read_text().split() for path in Path(f"/proc/{pid}/task").glob("*/children"))
+    return [pid, *(each for some in children for child in some for each in family(int(child)))]
+
+
 def peak_megabytes(pid: int) -> float:
     """The peak resident size of the largest among a process and its children."""
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    own = int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
-    return max([own, *(peak_megabytes(int(child)) for child in children)])
+    statuses = (Path(f"/proc/{each}/status").read_text() for each in family(pid))
+    return max(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) * 1024 / 1e6
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of a process and its children."""
+    stats = (Path(f"/proc/{each}/stat").read_text().rpartition(")")[2].split() for each in family(pid))
+    return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
 
 
 def _answers(port: int) -> bool:

@@ -31,7 +31,7 @@ Page = tuple[str, str]  # Its title and text.
 def titles(work: Path) -> list[Page]:
     real = []
     for name, folder in rig.MANUALS.items():
-        with rig.nginx(folder, work) as url:
+        with rig.nginx(folder, work) as (url,):
             rig.crawl(url, name, work / "manuals")
         records = crawler.pages(name, data=work / "manuals")
         pages = [each for each in records if each["status"] == 200 and each["title"] and not each["duplicate_of"]]
@@ -145,7 +145,7 @@ def main() -> None:
         work, rng = Path(name), random.Random(1)
         real = titles(work)
         large_site(real, work / "site", rng)
-        with rig.nginx(work / "site", work) as url:
+        with rig.nginx(work / "site", work) as (url,):
             status = rig.crawl(url, "large", work / "large", "--no-traps")
         size = sum(file.stat().st_size for file in (work / "large/store/indexes").rglob("*") if file.is_file())
         text = sum(len(each["text"] or "") for each in crawler.pages(data=work / "large"))

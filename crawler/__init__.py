@@ -11,10 +11,12 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from crawler.api.control import cancel, delete, pause, release, resume, retry
     from crawler.api.crawling import crawl
+    from crawler.api.freshness import apply, changes, confirm, diff, prune, unschedule
     from crawler.api.indexing import publish, reindex, unpublish
-    from crawler.api.reading import crawls, export, pages, status, why
+    from crawler.api.reading import crawls, export, pages, status, versions, why
     from crawler.api.recovery import rebuild, reparse
     from crawler.api.searching import search
+    from crawler.api.watching import add_watch, add_watches, list_watches, remove_watch, watch
     from crawler.core.errors import CrawlerError, UnavailableError, UsageError
     from crawler.tasks.celery_app import app
     from crawler.tasks.work import start
@@ -23,18 +25,27 @@ __all__ = [
     "CrawlerError",
     "UnavailableError",
     "UsageError",
+    "add_watch",
+    "add_watches",
     "app",
+    "apply",
     "cancel",
+    "changes",
+    "confirm",
     "crawl",
     "crawls",
     "delete",
+    "diff",
     "export",
+    "list_watches",
     "pages",
     "pause",
+    "prune",
     "publish",
     "rebuild",
     "reindex",
     "release",
+    "remove_watch",
     "reparse",
     "resume",
     "retry",
@@ -42,16 +53,21 @@ __all__ = [
     "start",
     "status",
     "unpublish",
+    "unschedule",
+    "versions",
+    "watch",
     "why",
 ]
 
 _HOMES = {
     "api.control": ("cancel", "delete", "pause", "release", "resume", "retry"),
     "api.crawling": ("crawl",),
+    "api.freshness": ("apply", "changes", "confirm", "diff", "prune", "unschedule"),
     "api.indexing": ("publish", "reindex", "unpublish"),
-    "api.reading": ("crawls", "export", "pages", "status", "why"),
+    "api.reading": ("crawls", "export", "pages", "status", "versions", "why"),
     "api.recovery": ("rebuild", "reparse"),
     "api.searching": ("search",),
+    "api.watching": ("add_watch", "add_watches", "list_watches", "remove_watch", "watch"),
     "core.errors": ("CrawlerError", "UnavailableError", "UsageError"),
     "tasks.celery_app": ("app",),
     "tasks.work": ("start",),

@@ -10,16 +10,17 @@ import msgspec
 from typing_extensions import TypedDict
 
 from crawler.api.lookup import Data, find, finding, has_database
+from crawler.api.watching import WatchStatus, list_watches
 from crawler.core.errors import UsageError
 from crawler.core.records import Row
 from crawler.core.settings import Settings
 from crawler.core.states import Seeded, State
+from crawler.core.times import iso_time
 from crawler.models import backlog, crawls, overview, samples, scans, sites
 from crawler.models.schema import open_database
 from crawler.models.session import Session
 from crawler.reports.records import Record, look_up, records_of
 from crawler.reports.status import Status, status_of
-from crawler.reports.times import iso_time
 from crawler.rules.urls import origin_of
 
 T = TypeVar("T")
@@ -115,6 +116,11 @@ def host_slice(name: str, cursor: str | None, limit: int, *, data: Data = None) 
         for origin, spent, more, blocked, waiting in rows[:limit]
     ]
     return {"items": items, "cursor": _cursor(items[-1]["origin"]) if rows[limit:] else None}
+
+
+def watch_slice(cursor: str | None, limit: int, *, data: Data = None) -> Slice[WatchStatus]:
+    found = list_watches(after=_position(cursor, str) if cursor else "", limit=limit + 1, data=data)
+    return {"items": found[:limit], "cursor": _cursor(found[limit - 1]["name"]) if found[limit:] else None}
 
 
 def history(name: str, *, data: Data = None) -> History:

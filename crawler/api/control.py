@@ -12,7 +12,7 @@ from crawler.core.options import check
 from crawler.core.records import Row
 from crawler.core.states import LIVE, RunState, State
 from crawler.index import versions
-from crawler.models import frontier, hosts, indexes, patterns, runs, scans
+from crawler.models import endings, frontier, hosts, indexes, patterns, runs, scans
 from crawler.models.ledger import Ledger
 from crawler.models.session import Session
 from crawler.reports.status import Status, status_of
@@ -119,7 +119,9 @@ def _stop(name: str | None, data: Data, state: RunState) -> Status:
             raise UsageError(f"{found.crawl.name!r} is not running. {now.note}")
         if not now or now.state not in allowed:
             raise UsageError(f"{found.crawl.name!r} is not running: its run is {now.state if now else 'deleted'}.")
-        return runs.change(db, now.id, state=state.value, note=None, ended_at=None if state in LIVE else db.now)
+        if state == RunState.CANCELLED:
+            return endings.end(db, now, state, None)
+        return runs.change(db, now.id, state=state.value, note=None)
 
     with finding(name, data, only_if_sole=True) as found:
         return found.database.read(status_of, found.settings, found.crawl, found.database.write(write))

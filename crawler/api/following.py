@@ -8,7 +8,7 @@ from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.core.settings import Settings
 from crawler.core.states import RunState, Stage
 from crawler.local.runner import Runner
-from crawler.models import indexes, runs
+from crawler.models import calls, crawls, indexes, runs
 from crawler.models.database import Database
 from crawler.models.runs import Run
 from crawler.models.schema import open_database
@@ -39,7 +39,10 @@ def start_and_follow(
             started = _start_on_cluster(settings, database, submission, reopen)
         observer.started(submission, started, is_following=not (runner and runner.is_ours))
         run = started.run if submission.detach else _follow(settings, database, started, runner, observer)
-        return database.read(status_of, settings, started.crawl, run)
+        crawl = database.read(crawls.get, started.crawl.id) or started.crawl
+        status = database.read(status_of, settings, crawl, run)
+        status["start"] = started.answer
+        return status
 
 
 def _start_on_cluster(settings: Settings, database: Database, submission: Submission, reopen: bool) -> Started:
@@ -53,10 +56,13 @@ def _start_on_cluster(settings: Settings, database: Database, submission: Submis
     return started
 
 
-def _awaits_index(db: Session, run: Run) -> bool:
+def _has_more_to_do(db: Session, run: Run) -> bool:
+    """Its index is behind, or its webhook has not been tried yet."""
     index = indexes.get(db, run.crawl_id)
     is_coming = run.is_local or Stage.PARSE not in missing_workers(db)
-    return bool(index and not index.is_current and not index.fault and is_coming)
+    return is_coming and bool(
+        (index and not index.is_current and not index.fault) or calls.standing(db, run.crawl_id)[0]
+    )
 
 
 def _follow(
@@ -74,7 +80,7 @@ def _follow(
                 raise CrawlerError(f"The crawl {started.crawl.name!r} has been deleted.")
             if run.state == RunState.RUNNING:
                 running_at = now
-            elif (not run.under_way or now - running_at > _DRAIN) and not database.read(_awaits_index, run):
+            elif (not run.under_way or now - running_at > _DRAIN) and not database.read(_has_more_to_do, run):
                 return run
             if now - reported_at >= _REPORT:
                 observer.progress(database.read(status_of, settings, started.crawl, run))

@@ -2,9 +2,9 @@
 
 import difflib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from crawler.core.errors import NotFoundError, UsageError
 from crawler.core.settings import Settings
@@ -15,6 +15,7 @@ from crawler.models.runs import Run
 from crawler.models.schema import open_database
 from crawler.models.session import Session
 
+T = TypeVar("T")
 Data = str | os.PathLike[str] | None
 
 
@@ -38,6 +39,18 @@ def finding(name: str | None, data: Data, *, only_if_sole: bool = False) -> Iter
         raise _no_crawls(str(settings.data))
     with closing(open_database(settings)) as database:
         yield Found(settings, database, *database.read(find, database.name, name, only_if_sole))
+
+
+def streamed(name: str | None, data: Data, read: Callable[[Found], Iterator[T]]) -> Iterator[T]:
+    """A wrong name or argument is refused now, not at the first item."""
+    with finding(name, data) as found:
+        items = read(found)
+
+    def stream() -> Iterator[T]:
+        with closing(found.database):
+            yield from items
+
+    return stream()
 
 
 def find(db: Session, where: str, name: str | None, only_if_sole: bool = False) -> tuple[Crawl, Run]:

@@ -78,12 +78,12 @@ def reparse(name: str | None = None, *, data: Data = None) -> int:
             # An interrupted run is paused first, or the workers would go on fetching it.
             state = database.read(status_of, settings, crawl, run)["state"]
             run = database.write(runs.change, run.id, is_local=not settings.redis_url, state=state)
-        database.write(pages.forget_originals, run.id)
+        database.write(pages.forget_originals, crawl.id, run.number, run.number)
         total = 0
         with _running(settings, crawl.name, None) as runner:
             drain = partial(_drain, database, runner if run.is_local else None, run, Job.REPARSE)
             for rows in scans.urls(database, crawl.id, 200):
-                refs = database.read(pages.existing, [row.ref for row in rows])
+                refs = list(database.read(pages.latest, [row.ref for row in rows], with_content=False))
                 database.write(_queue, run, refs)
                 total += len(refs)
                 drain(_AHEAD)

@@ -1,15 +1,18 @@
 """Make the flags of `crawler crawl` from the one definition of the options."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, get_origin
 
 import typer
+from pydantic import BaseModel
 
-from crawler.core.options import Options, flag, is_switch
+from crawler.core.options import flag, is_switch
 from crawler.core.quantities import show_size
 
+Command = Callable[..., Any]
 Data = Annotated[
     Path | None, typer.Option(metavar="FOLDER", help="Folder for SQLite and the store. Default: ./crawl-data.")
 ]
@@ -22,18 +25,22 @@ Detach = Annotated[
 ]
 
 
-def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Replace the command's `**options` by a flag for each. Values stay text, for `Options` to check."""
+def with_options(model: type[BaseModel], only: Sequence[str] = ()) -> Callable[[Command], Command]:
+    """Replace the command's `**options` by a flag for each. Values stay text, for the model to check."""
+    return partial(_add_flags, model, only)
+
+
+def _add_flags(model: type[BaseModel], only: Sequence[str], command: Command) -> Command:
     signature = inspect.signature(command)
     parameters = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
-    for name, field in Options.model_fields.items():
+    for name, field in ((name, model.model_fields[name]) for name in only or model.model_fields):
         extra: Any = field.json_schema_extra
         kind: Any = list[str] if get_origin(field.annotation) is tuple else str
         names, default = (
             flag(name),
             show_size(field.default) if extra["metavar"] == "SIZE" and field.default else field.default,
         )
-        if is_switch(name):
+        if is_switch(name, model):
             kind, names, default = (
                 bool,
                 f"{names}/--no-{names[2:]}",

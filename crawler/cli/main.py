@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from crawler import __version__
-from crawler.cli import operating, reading, running, searching
+from crawler.cli import freshness, operating, reading, running, searching, watching
 from crawler.cli.output import guard_standard_output, say, show
 from crawler.core.errors import CrawlerError, UsageError
 
@@ -17,6 +17,8 @@ app = typer.Typer(add_completion=False, context_settings={"help_option_names": _
 app.add_typer(running.commands)
 app.add_typer(reading.commands)
 app.add_typer(searching.commands)
+app.add_typer(freshness.commands)
+app.add_typer(watching.commands, name="watch")
 app.add_typer(operating.commands)
 
 
@@ -35,7 +37,7 @@ def _root(
 def _command() -> Any:
     """Typer's help would show a switch as if it took a value, <bool>."""
     root: Any = typer.main.get_command(app)
-    for command in (root, *root.commands.values()):
+    for command in (root, *root.commands.values(), *root.commands["watch"].commands.values()):
         names = command.context_settings.get("help_option_names", _HELP)
         for parameter in command.get_params(typer.Context(command, help_option_names=names)):
             if getattr(parameter, "is_flag", False):

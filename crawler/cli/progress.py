@@ -35,7 +35,13 @@ class Progress(Observer):
         say(f"{started.how.capitalize()} run {started.run.number} of {self.name}{where}.")
         if started.inherited:
             say(f"Kept from before: {wording.as_flags(started.inherited)} (--reset OPTION clears one)")
-        seed = submission.first_seed
+        answer = started.answer
+        for each in answer["not_due"][:10] if submission.single else ():
+            say(f"{each['url']} is not due until {each['due_at']}. --force fetches it now.")
+        if answer["pages_not_due"]:
+            due, later = answer["pages_due"], answer["pages_not_due"]
+            say(f"Of the pages known, {due:,} are due and {later:,} are not. --force fetches all.")
+        seed = None if submission.single else submission.first_seed
         if seed and "scope" not in started.crawl.options and folder_of(seed) != origin_of(seed) + "/":
             say(f"This covers all of {origin_of(seed)}. To stay under {folder_of(seed)}, add --scope prefix.")
 

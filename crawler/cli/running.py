@@ -13,6 +13,7 @@ from crawler.cli import wording
 from crawler.cli.flags import Data, Detach, Format, Json, SoleName, with_options
 from crawler.cli.output import say, show_json, wants_json
 from crawler.core.errors import UsageError
+from crawler.core.options import Options
 
 if TYPE_CHECKING:
     from crawler.reports.status import Status
@@ -21,7 +22,7 @@ commands = typer.Typer()
 
 
 @commands.command()
-@with_options
+@with_options(Options)
 def crawl(
     urls: Annotated[list[str] | None, typer.Argument(metavar="URL", help="The seeds.")] = None,
     *,
@@ -36,6 +37,8 @@ def crawl(
     processes: Annotated[
         int | None, typer.Option(metavar="N", help="Parse processes. The default is one a core.")
     ] = None,
+    single: Annotated[bool | None, typer.Option("--single/--no-single", help="Only these URLs, with no links.")] = None,
+    force: Annotated[bool | None, typer.Option("--force/--no-force", help="Fetch pages that are not due too.")] = None,
     detach: Detach = None,
     data: Data = None,
     format: Format = None,
@@ -44,6 +47,7 @@ def crawl(
 ) -> None:
     """Crawl a site. The same command resumes an unfinished run, or follows a live one."""
     given = {"name": name, "seeds": seeds, "config": config, "reset": reset, "processes": processes, "detach": detach}
+    given |= {"single": single, "force": force}
     given |= {key: value for key, value in options.items() if value != []}
     if seeds and seeds != "-" and os.path.isfile(seeds) and os.path.getsize(seeds) > 5_000_000:  # noqa: PTH113, PTH202
         say(f"Reading {seeds}. A million seeds take about a minute.")

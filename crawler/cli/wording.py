@@ -10,8 +10,12 @@ from crawler.core.options import flag
 from crawler.core.quantities import show_duration, show_size
 
 if TYPE_CHECKING:
+    from crawler.api.watching import WatchStatus
+    from crawler.core.results import Change
     from crawler.reports.status import IndexStatus, Status
     from crawler.reports.why import Explanation
+
+NO_SCHEDULER = "Nothing is running that would start it: leave `crawler serve` or a Celery worker up."
 
 
 def as_flags(options: dict[str, Any]) -> str:
@@ -52,6 +56,7 @@ def summary(status: "Status") -> list[str]:
     stored = show_size(status["stored_bytes"])
     speed = f"{status['pages_per_second']:,.1f} pages/s"
     lines.append(f"  {show_size(status['bytes'])} in {show_duration(status['seconds'])}, {speed}, {stored} stored")
+    lines += [f"  {line}" for line in _freshness(status)]
     if index := status["index"]:
         lines.append(f"  {index_line(index)}")
     if status["seconds_left"]:
@@ -75,8 +80,45 @@ def summary(status: "Status") -> list[str]:
     return lines + [worker_hint(queue) for queue in status["missing_workers"]]
 
 
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _freshness(status: "Status") -> list[str]:
+    lines = [f"{status['not_due']:,} of those were not due, and were not asked for."] * bool(status["not_due"])
+    if status["run"] > 1:
+        lines.append(", ".join(f"{count:,} {kind}" for kind, count in status["changes"].items()))
+    if held := status["held_removals"]:
+        lines.append(f"{plural(held, 'page')} vanished at once. Their removal is held until you confirm it.")
+    if (hook := status["webhook"]) and hook["fault"]:
+        lines.append(
+            f"The webhook failed: {hook['fault']}. Calls waiting: {hook['waiting']}; given up: {hook['given_up']}."
+        )
+    if status["next_run_at"]:
+        lines.append(
+            f"The next run is at {status['next_run_at']}." + f" {NO_SCHEDULER}" * (not status["has_scheduler"])
+        )
+    return lines
+
+
+def change(found: "Change") -> list[str]:
+    reason = f" ({found['reason']})" if found["reason"] else ""
+    lines = [f"{found['kind']:<8}{found['watch'] or found['url']}{reason}"]
+    lines += [f"  {name}: {each['old']!r} -> {each['new']!r}" for name, each in found["fields"].items()]
+    return lines + [f"  {line}" for line in (found["diff"] or "").splitlines()]
+
+
+def watch_table(watches: list["WatchStatus"]) -> list[str]:
+    rows = [["NAME", "EVERY", "POLLS", "CHANGES", "NEXT", "NOTE"]]
+    for each in watches:
+        counts = [show_duration(each["interval"]), f"{each['polls']:,}", f"{each['changes']:,}"]
+        note = f"failed {plural(each['failures'], 'time')}: {each['note']}" if each["failures"] else each["note"]
+        rows.append([each["name"], *counts, each["next_at"] or "", note or ""])
+    return _aligned(rows, range(1, 4))
+
+
 def index_line(index: "IndexStatus") -> str:
-    line = f"{index['pages']:,} page{'s' * (index['pages'] != 1)} in its {'' if index['public'] else 'private '}index"
+    line = f"{plural(index['pages'], 'page')} in its {'' if index['public'] else 'private '}index"
     if index["fault"]:
         return f"{line}, which is stuck: {index['fault']}"
     return line + ("" if index["up_to_date"] else " so far")
@@ -89,6 +131,10 @@ def next_commands(status: "Status", data: Path | None) -> list[str]:
         commands.append(["export", name, "--format", "jsonl", "-o", "pages.jsonl"])
     if status["index"] and status["index"]["pages"]:
         commands.append(["search", "WORDS", "--name", name])
+    if status["run"] > 1 and any(status["changes"].values()):
+        commands.append(["diff", name])
+    if status["held_removals"]:
+        commands.append(["confirm", name])
     if status["state"] == "running":
         commands.append(["status", name, "--watch"])
     elif status["state"] == "paused" or (status["counts"]["queued"] and status["state"] != "cancelled"):
@@ -115,9 +161,13 @@ def table(statuses: list["Status"]) -> list[str]:
     for each in statuses:
         counts = [f"{each['counts'][word]:,}" for word in ("done", "failed", "queued")]
         rows.append([each["name"], each["state"], str(each["run"]), *counts, each["started_at"] or ""])
+    return _aligned(rows, range(2, 6))
+
+
+def _aligned(rows: list[list[str]], numbers: range) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
-        "  ".join((cell.rjust if 2 <= at <= 5 else cell.ljust)(widths[at]) for at, cell in enumerate(row)).rstrip()
+        "  ".join((cell.rjust if at in numbers else cell.ljust)(widths[at]) for at, cell in enumerate(row)).rstrip()
         for row in rows
     ]
 

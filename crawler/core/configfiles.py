@@ -1,11 +1,15 @@
-"""Reads a TOML file of options. The caller checks their names and values."""
+"""Reads files of options. The caller checks their names and values."""
 
 import os
 import re
 import tomllib
+from collections.abc import Sequence
+from typing import Any
 
 from crawler.core.textfiles import file_error, read_lines
 
+_TOML_LINE = re.compile(r"\s*(\[\[|[\w-]+\s*=)")
+_DEEPEST = 20
 _BACKSLASHES = r"put a regex or Windows path in single quotes, as in '\d+', where backslashes stay as written"
 # Valid TOML that nobody means: "\bword" holds a backspace, and "C:\temp" a tab.
 _ESCAPED_BY_MISTAKE = re.compile(r"[\b\f]|^(?:[A-Za-z]:|\.\.?)[\t\n\r]")
@@ -25,8 +29,69 @@ _HINTS = {
 def read_config(path: str | os.PathLike[str]) -> dict[str, object]:
     """The file's options, with `-` in their names turned to `_`. A table is one value, and keeps its own keys."""
     lines = [line for _, line in read_lines(path, max_megabytes=1)]
+    return _options(path, _toml(path, lines), lines)
+
+
+def read_tables(path: str | os.PathLike[str], names: Sequence[str]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The values at the top of a TOML or YAML file, and its list of tables, which has one of `names`.
+
+    A URL alone stands for a table.
+    """
+    lines = [line for _, line in read_lines(path, max_megabytes=10)]
+    suffix = os.path.splitext(path)[1].lower()  # noqa: PTH122
+    is_toml = suffix == ".toml" or (suffix not in (".yaml", ".yml", ".json") and any(map(_TOML_LINE.match, lines)))
+    document = _toml(path, lines) if is_toml else _yaml(path, lines)
+    top: dict[str, Any] = _options(path, document, lines) if isinstance(document, dict) else {names[0]: document}
+    tables = [top.pop(name) for name in names if name in top]
+    if len(tables) != 1 or not isinstance(tables[0], list):
+        form = f"[[{names[0]}]] above each" if is_toml else f"{names[0]}: and a - before each"
+        raise file_error(path, f"it needs one list of {names[0]}; write {form}")
+    if isinstance(top.get("defaults"), dict):
+        top |= _options(path, top.pop("defaults"), lines)
+    for number, table in enumerate(tables[0], 1):
+        if not isinstance(table, dict | str):
+            raise file_error(path, f"item {number} of its {names[0]} is neither a URL nor a table of options")
+    return top, [_options(path, each, lines) if isinstance(each, dict) else {"url": each} for each in tables[0]]
+
+
+def _yaml(path: str | os.PathLike[str], lines: list[str]) -> object:
+    """Every value is read as text, because YAML would make false of "no" and 120 of 02:00."""
+    import yaml
+
+    class Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+        def construct_mapping(self, node: Any, deep: bool = False) -> dict[str, Any]:
+            found: dict[str, Any] = {}
+            merged: dict[str, Any] = {}
+            for key, value in node.value:
+                if (name := str(key.value)) in found:
+                    raise file_error(path, f"{name!r} is set twice; remove one", key.start_mark.line + 1)
+                found[name] = self.construct_object(value, deep=True)
+                if not getattr(value, "style", True) and value.value in ("", "~", "null"):
+                    problem = f"{name!r} has no value; put one that begins with # in quotes"
+                    raise file_error(path, problem, key.start_mark.line + 1)
+            for each in shared if isinstance(shared := found.pop("<<", []), list) else [shared]:
+                merged = each | merged if isinstance(each, dict) else merged
+            return merged | found
+
+    text = "\n".join(lines)
     try:
-        document = tomllib.loads("\n".join(lines) + "\n")
+        depth = 0
+        for event in yaml.parse(text, Loader):  # libyaml would overflow its stack.
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > _DEEPEST:
+                raise RecursionError
+        return yaml.load(text, Loader)
+    except yaml.YAMLError as error:
+        mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "it cannot be read"
+        hint = "indent with spaces, and put a selector or path in single quotes"
+        raise file_error(path, f"this is not valid YAML ({cause}); {hint}", mark.line + 1 if mark else None) from None
+    except RecursionError:
+        raise file_error(path, "a value is too deeply nested; simplify it") from None
+
+
+def _toml(path: str | os.PathLike[str], lines: list[str]) -> dict[str, Any]:
+    try:
+        return tomllib.loads("\n".join(lines) + "\n")
     except tomllib.TOMLDecodeError as error:
         # Before Python 3.14 the position is only in the message.
         cause, _, position = str(error).rpartition(" (at ")
@@ -37,7 +102,9 @@ def read_config(path: str | os.PathLike[str]) -> dict[str, object]:
     except (RecursionError, ValueError):
         raise file_error(path, "a value is too deeply nested or has too many digits; simplify it") from None
 
-    options: dict[str, object] = {}
+
+def _options(path: str | os.PathLike[str], document: dict[str, Any], lines: list[str]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
     for key, value in document.items():
         name = key.replace("-", "_")
         if name in options:

@@ -32,8 +32,11 @@ def masked(options: Mapping[str, Any]) -> dict[str, Any]:
         return f"{name}: {hide(value)}" if is_secret_header(line) else line
 
     shown = dict(options)
-    if shown.get("auth"):
-        shown["auth"] = hide(shown["auth"])
+    for name in ("auth", "webhook_secret"):
+        if shown.get(name):
+            shown[name] = hide(shown[name])
+    if shown.get("webhook"):  # Many services keep the secret in the path.
+        shown["webhook"] = re.sub(r"(://)(?:[^/]*@)?([^/?#]+).*", r"\1\2/***", shown["webhook"])
     if shown.get("proxy"):
         shown["proxy"] = without_password(shown["proxy"])
     if shown.get("header"):
@@ -44,7 +47,7 @@ def masked(options: Mapping[str, Any]) -> dict[str, Any]:
 def without_secrets(options: Mapping[str, Any]) -> dict[str, Any]:
     """Each secret becomes an `env:` value, so that a rebuilt crawl asks for it rather than going on signed out."""
     kept = masked(options)
-    for name in ("auth", "proxy"):
+    for name in ("auth", "proxy", "webhook", "webhook_secret"):
         if kept.get(name) != options.get(name):
             kept[name] = f"env:CRAWLER_{name.upper()}"
     for at, line in enumerate(kept.get("header", ())):
@@ -59,7 +62,7 @@ def reveal(value: str) -> str:
     if not (match := re.fullmatch(r"env:(\w+)", value)):
         return value
     if not (found := os.environ.get(match[1], "").strip()):
-        raise UsageError(f"the variable {match[1]} is not set where the fetch worker runs")
+        raise UsageError(f"the variable {match[1]} is not set where the worker runs")
     if re.search(r"[\r\n]", found):
         raise UsageError(f"the variable {match[1]} holds a line break")
     return found

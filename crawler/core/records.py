@@ -26,6 +26,9 @@ class Content(Struct, frozen=True, array_like=True):
     headings: list[str] = []
 
 
+Value = str | list[str] | None  # Of a field: what matched, or a list if several things did.
+
+
 class Meta(Struct, frozen=True, omit_defaults=True):
     """What a page's head and headers say about it."""
 
@@ -39,6 +42,19 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     etag: str | None = None
     last_modified: str | None = None
     type: Literal["html", "pdf", "text"] = "html"  # As it was read, whatever its Content-Type says.
+    digest: bytes | None = None  # Of the response, to know it again.
+    feeds: list[str] = []  # Only a seed's are kept.
+    recipe: str = ""  # Marks the options that it was read with.
+    fields: dict[str, Value] = {}
+
+
+class Prior(Struct, frozen=True):
+    """What a fetcher knows of a URL's last answer."""
+
+    etag: str | None = None
+    last_modified: str | None = None
+    digest: bytes | None = None
+    fetched_at: float = 0
 
 
 class Pdf(Struct, frozen=True):
@@ -57,6 +73,8 @@ class Via(Struct, frozen=True, omit_defaults=True):
     nesting: int = 0  # Sitemap indexes above this sitemap.
     robots_of: int | None = None  # The site whose robots.txt redirected here.
     pattern: str | None = None  # The pattern of the stale page that linked here.
+    single: bool = False  # It was named with --single, so no rule of scope applies.
+    watch: int | None = None
 
 
 class Ref(Struct, frozen=True, array_like=True, order=True, gc=False):
@@ -64,6 +82,19 @@ class Ref(Struct, frozen=True, array_like=True, order=True, gc=False):
 
     site: int
     key: bytes
+
+
+class Event(Struct, frozen=True, omit_defaults=True, gc=False):
+    """An entry of the event log. With no `kind` it is news for the search index alone."""
+
+    ref: Ref
+    kind: Literal["added", "changed", "removed"] | None = None
+    url: str = ""
+    title: str | None = None
+    reason: str | None = None
+    diff: str | None = None
+    fields: dict[str, tuple[Value, Value]] = {}
+    watch: str | None = None
 
 
 class Offer(Struct, frozen=True, gc=False):
@@ -76,7 +107,8 @@ class Offer(Struct, frozen=True, gc=False):
     barren: int = 0  # How many pages in a row, leading here, had nothing new.
     via: Via | None = None
     grant: str | None = None  # The private address that it was found on, if any.
-    again: bool = False  # Queue it even if this run has finished with it.
+    again: bool = False  # Queue it even if this run has finished with it, or it is not due.
+    urgent: bool = False  # Ahead of the rest of its site.
 
 
 class Row(Struct, frozen=True, array_like=True, gc=False):
@@ -101,6 +133,10 @@ class Row(Struct, frozen=True, array_like=True, gc=False):
     @property
     def requested_url(self) -> str:
         return self.via.spelled if self.via and self.via.spelled else self.url
+
+    @property
+    def judged_depth(self) -> int | None:
+        return 0 if self.via and self.via.single else self.depth
 
 
 class Entry(Struct, frozen=True, array_like=True):
@@ -129,3 +165,4 @@ class Response(Struct, frozen=True):
     address: str | None = None
     elapsed: float = 0
     cookies: list[str] | None = None  # The whole jar, if the response set any.
+    is_revisit: bool = False  # It says that the page is as it was, and has no body.

@@ -1,6 +1,8 @@
-"""What a search gives."""
+"""What a search, a start and the change feed give."""
 
 from typing_extensions import TypedDict
+
+from crawler.core.records import Value
 
 MOST_RESULTS, DEEPEST_OFFSET = 100, 10_000
 
@@ -23,3 +25,36 @@ class Results(TypedDict):
     offset: int
     did_you_mean: str | None
     results: list[Result]
+
+
+class FieldChange(TypedDict):
+    old: Value
+    new: Value
+
+
+class Change(TypedDict):
+    cursor: str | None  # None in a comparison of two runs.
+    kind: str
+    url: str
+    title: str | None
+    run: int
+    at: str | None
+    reason: str | None  # Why it was removed.
+    diff: str | None
+    fields: dict[str, FieldChange]
+    watch: str | None
+
+
+class NotDue(TypedDict):
+    url: str
+    due_at: str | None
+
+
+class Start(TypedDict):
+    """What a start has asked for."""
+
+    how: str
+    queued: list[str]  # Of the first hundred URLs that were given.
+    not_due: list[NotDue]
+    pages_due: int | None  # Of the pages already known. None if no deadlines apply.
+    pages_not_due: int | None

@@ -4,7 +4,7 @@
      │        │ ▲                │                            │
      │        │ └────────────────┴────────────────────────────┘  a retry, a lost lease or a hand-over
      └────────┴──▶ SKIPPED       a rule refused it
-
+A page that is not due goes from new straight to FETCHED, where its stored copy stands in for an answer.
 A new run, a changed option, `retry` or `release` queues a URL again from DONE, FAILED or SKIPPED.
 """
 
@@ -30,9 +30,11 @@ class Kind(IntEnum):
     PAGE = 0
     ROBOTS = 1
     SITEMAP = 2
+    WATCH = 3
 
 
 class RunState(StrEnum):
+    SCHEDULED = "scheduled"  # Declared, and not yet begun.
     RUNNING = "running"
     PAUSED = "paused"
     COMPLETE = "complete"
@@ -57,6 +59,7 @@ class Seeded(IntEnum):
     GIVEN = 3  # The operator named it.
 
 
+NOT_DUE = "not_due"  # The reason of such a page.
 LIVE = (RunState.RUNNING, RunState.PAUSED)
 
 # A due time of HELD + n is no time at all: the URL waits until the run has reached depth n and its site has nothing

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ import turbohtml
 from turbohtml import Document, Element, Namespace
 
 from crawler.core.options import AGENT_TOKEN
+from crawler.core.records import Value
+from crawler.extract.selecting import fields_of
 
 # A tree costs up to 200 bytes a tag, which a page of nothing but tags would turn into far too much.
 MAX_TAGS = 500_000
@@ -20,8 +22,9 @@ _FORMATTING = re.compile(rb"(?i)</?(?:b|big|code|em|font|i|nobr|s|small|strike|s
 _TAGS = ("a", "area", "iframe", "frame", "base", "meta", "link", "title", "html")
 _HEADINGS, _MOST_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6"), 500
 _UNREAD = "script, style, template, svg, iframe, noframes, noembed, select, datalist, nav, footer"
-_UNREAD += ", [role=navigation], [role=contentinfo]"
+_UNREAD += ", [role=navigation], [role=contentinfo], #footer, .footer, .site-footer"
 _PLAIN = turbohtml.PlainText(layout="strict", bullet="", table_cell_separator=" ")
+_FEED_TYPES = ("application/rss+xml", "application/atom+xml")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _LOOKS_LIKE_HTML = re.compile(rb"(?i)<(?:!doctype\s+html|html|head|body|title|meta|script|h1|div|p|a|br|table)[\s>/]")
 _BINARY = re.compile(rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8[79]a|PK\x03\x04|RIFF....(?:WEBP|WAVE|AVI )", re.S)
@@ -67,6 +70,8 @@ class Html(NamedTuple):
     robots: Sequence[str] = ()
     says_not_found: bool = False
     headings: Sequence[str] = ()
+    fields: Mapping[str, Value] = {}
+    feeds: Sequence[str] = ()
 
 
 class TooComplexError(ValueError):
@@ -95,7 +100,7 @@ def parse(body: bytes, charset: str | None) -> Document:
         return turbohtml.parse(body, positions=False)
 
 
-def read_html(body: bytes, charset: str | None) -> Html:
+def read_html(body: bytes, charset: str | None, fields: Sequence[str] = (), ignore: Sequence[str] = ()) -> Html:
     tags = body.count(b"<") if len(body) > _MANY_TAGS else 0
     if tags > MAX_TAGS:
         raise TooComplexError(f"it has more than {MAX_TAGS:,} tags")
@@ -105,6 +110,7 @@ def read_html(body: bytes, charset: str | None) -> Html:
     anchors: list[tuple[str, str, bool]] = []
     head: dict[str, str] = {}
     robots: list[str] = []
+    feeds: list[str] = []
     for element in document.iter_elements(_TAGS):
         tag = element.tag
         if tag == "a":
@@ -113,10 +119,15 @@ def read_html(body: bytes, charset: str | None) -> Html:
         elif tag in ("area", "iframe", "frame"):
             if (href := element.attr("href" if tag == "area" else "src")) and len(anchors) < MAX_LINKS:
                 anchors.append((href, _label(element), _is_nofollow(element)))
+        elif tag == "link" and element.attr("type") in _FEED_TYPES:
+            feeds += [href] if (href := element.attr("href")) and len(feeds) < 10 else []
         elif element.namespace is Namespace.HTML and not element.closest("template"):
             _read_head(element, head, robots, anchors)
     refresh = document.meta_refresh() if "refresh" in head else None
     title = _short(head.get("title"))
+    values = fields_of(document, fields)
+    for selector in ignore:
+        document.remove(selector)
     text, headings = _text(document)
     return Html(
         title,
@@ -131,6 +142,8 @@ def read_html(body: bytes, charset: str | None) -> Html:
         robots,
         len(text) < 2000 and any(_says_not_found(line[:200]) for line in (title or "", text.partition("\n")[0])),
         headings,
+        values,
+        feeds,
     )
 
 

@@ -31,6 +31,7 @@ class _Handle:
     def __init__(self, pool: "Pool") -> None:
         self.pool, self.started, self.has_cookies = pool, 0.0, False
         self.profile: Profile | None = None
+        self._has_conditions = False
         self.given_cookies: set[bytes] = set()  # Their names.
         self.curl = pycurl.Curl()
         for option, value in (
@@ -53,6 +54,9 @@ class _Handle:
         self.transfer, self.started, request = transfer, time.monotonic(), transfer.request
         if request.profile is not self.profile:
             self._configure(request.profile)
+        if request.conditions or self._has_conditions:
+            self.curl.setopt(pycurl.HTTPHEADER, [*request.profile.headers, *request.conditions])
+            self._has_conditions = bool(request.conditions)
         self.curl.setopt(pycurl.URL, request.url)
         if self.has_cookies:
             self.curl.setopt(pycurl.COOKIELIST, "ALL")

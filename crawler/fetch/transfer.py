@@ -40,6 +40,7 @@ class Request(NamedTuple):
     limit: int  # Bytes of body.
     cookies: list[str]  # Netscape lines. libcurl picks those that apply.
     pdf_limit: int = 0  # In place of `limit` for a PDF. 0 if those are not wanted.
+    conditions: tuple[bytes, ...] = ()  # Header lines for this request alone.
 
 
 class Transfer:

@@ -18,7 +18,7 @@ def view_sql(postgres: bool) -> str:
         FROM (
             SELECT host_id FROM runs JOIN sites ON sites.crawl_id = runs.crawl_id JOIN hosts ON hosts.id = host_id
             WHERE state = 'running' AND NOT is_local AND fetched < {BACKLOG} AND lease_id IS NULL
-                AND (max_pages IS NULL OR fetching + fetched + done + failed < max_pages)
+                AND (max_pages IS NULL OR fetching + fetched + done + failed - not_due < max_pages)
                 AND due IS NOT NULL AND due <= {now} AND not_before <= {now}
             LIMIT 20000
         ) ready

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct, msgpack
 
-from crawler.core.records import Entry, Ref
+from crawler.core.records import Entry, Ref, Row
 from crawler.models.ledger import Ledger
 from crawler.models.runs import SERVED
 from crawler.models.session import Session
@@ -15,7 +15,7 @@ _MOST = 200  # Entries that a parser takes at once.
 
 
 class Job(StrEnum):
-    SEGMENT = "segment"  # Parse stored responses.
+    SEGMENT = "segment"  # Parse stored responses. With no segment, its URLs were not asked for.
     RELINK = "relink"  # Offer the stored links of some pages again.
     SEED = "seed"  # Queue the seeds.
     REJUDGE = "rejudge"  # Options have changed: judge the URLs that are not finished again.
@@ -23,6 +23,9 @@ class Job(StrEnum):
     WIDEN = "widen"  # Offer again the links of pages that were parsed before the scope last grew.
     RESTORE = "restore"  # Put the URLs of a stored segment back in the table.
     REPARSE = "reparse"  # Extract some pages again.
+    SINGLE = "single"  # Queue the URLs that were named with --single.
+    REFRESH = "refresh"  # Queue the seeds, feeds and sitemaps once more.
+    SWEEP = "sweep"  # Remove the pages that are gone.
 
 
 class Batch(Struct, frozen=True):
@@ -39,12 +42,16 @@ class Batch(Struct, frozen=True):
     def refs(self) -> list[Ref]:
         return msgpack.decode(self.entries, type=list[Ref])
 
+    def singles(self) -> list[tuple[str, bool]]:
+        """Each URL, and whether it is due."""
+        return msgpack.decode(self.entries, type=list[tuple[str, bool]])
+
 
 _COLUMNS = "batches.id, run_id, job, segment, entries, losses"
 _WAITING = f"FROM batches WHERE lease_id IS NULL AND due <= :now AND (SELECT {SERVED} FROM runs WHERE id = run_id)"
 
 
-def add(ledger: Ledger, job: Job, entries: Sequence[Entry | Ref] = (), segment: str | None = None) -> None:
+def add(ledger: Ledger, job: Job, entries: Sequence[object] = (), segment: str | None = None) -> None:
     """A segment's URLs are counted as under way already. Any other job keeps its run open as a chore."""
     ledger.counters["chores"] += job != Job.SEGMENT
     sql = """
@@ -52,6 +59,12 @@ def add(ledger: Ledger, job: Job, entries: Sequence[Entry | Ref] = (), segment: 
         VALUES (:crawl, :run, :job, :segment, :entries, :size)"""
     values = {"job": job.value, "segment": segment, "entries": msgpack.encode(entries), "size": len(entries)}
     ledger.db.rows(sql, crawl=ledger.run.crawl_id, run=ledger.run.id, **values)
+
+
+def add_unasked(ledger: Ledger, rows: Sequence[Row]) -> None:
+    """For URLs that are `fetched` with no request. Their reasons say why."""
+    for at in range(0, len(rows), _MOST):
+        add(ledger, Job.SEGMENT, [Entry(row, ledger.db.now, 0, None, row.reason) for row in rows[at : at + _MOST]])
 
 
 def any_waiting(db: Session, only: int) -> bool:

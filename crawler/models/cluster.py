@@ -21,12 +21,17 @@ def leave(db: Session, name: str) -> None:
 
 def served_queues(db: Session) -> set[str]:
     rows = db.rows("SELECT queues FROM workers WHERE seen_at > :lately", lately=db.now - _ALIVE)
-    return {queue for (queues,) in rows for queue in queues.split(",")}
+    return {queue for (queues,) in rows for queue in queues.split(",") if queue}
+
+
+def is_anyone_up(db: Session) -> bool:
+    """A worker, or a server, which has no queues. Either starts scheduled runs."""
+    return bool(db.rows("SELECT 1 FROM workers WHERE seen_at > :lately LIMIT 1", lately=db.now - _ALIVE))
 
 
 def first_worker(db: Session) -> str | None:
     """The one that does what only one worker should."""
-    return db.value("SELECT min(name) FROM workers WHERE seen_at > :lately", lately=db.now - _ALIVE)  # type: ignore[no-any-return]
+    return db.value("SELECT min(name) FROM workers WHERE seen_at > :lately AND queues != ''", lately=db.now - _ALIVE)  # type: ignore[no-any-return]
 
 
 def fact(db: Session, name: str) -> str | None:

@@ -7,9 +7,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from crawler.core.options import WATCHES
 from crawler.models.session import Session
 from crawler.rules.scope import roots_of_seed
 from crawler.rules.urls import digest, key_of
+
+_LISTED = f"name != '{WATCHES}' AND EXISTS (SELECT 1 FROM runs WHERE crawl_id = crawls.id)"
 
 
 class Crawl(Struct, frozen=True):
@@ -19,6 +22,7 @@ class Crawl(Struct, frozen=True):
     options: dict[str, Any]  # Only those that were given, so that the rest follow the defaults.
     ca_pem: str | None
     signed_in: bool  # At any time, because the pages of earlier runs stay.
+    next_at: float | None
 
     @property
     def is_public(self) -> bool:
@@ -26,8 +30,8 @@ class Crawl(Struct, frozen=True):
 
 
 def _crawls(db: Session, where: str, **values: Any) -> list[Crawl]:
-    rows = db.rows(f"SELECT id, name, uid, options, ca_pem, signed_in FROM crawls WHERE {where}", **values)
-    return [Crawl(row[0], row[1], row[2], json.loads(row[3]), row[4], bool(row[5])) for row in rows]
+    rows = db.rows(f"SELECT id, name, uid, options, ca_pem, signed_in, next_at FROM crawls WHERE {where}", **values)
+    return [Crawl(row[0], row[1], row[2], json.loads(row[3]), row[4], bool(row[5]), row[6]) for row in rows]
 
 
 def _crawl(db: Session, where: str, **values: Any) -> Crawl | None:
@@ -48,16 +52,32 @@ def with_uid(db: Session, uid: str) -> Crawl | None:
 
 def names(db: Session) -> list[str]:
     """Of the crawls that have been started, the latest first."""
-    sql = (
-        "SELECT name FROM crawls WHERE EXISTS (SELECT 1 FROM runs WHERE crawl_id = crawls.id) ORDER BY started_at DESC"
-    )
+    sql = f"SELECT name FROM crawls WHERE {_LISTED} ORDER BY started_at DESC"
     return [row[0] for row in db.rows(sql)]
 
 
 def before(db: Session, crawl_id: int, limit: int) -> list[Crawl]:
     """Those that have been started, the newest first."""
-    where = "id < :id AND EXISTS (SELECT 1 FROM runs WHERE crawl_id = crawls.id) ORDER BY id DESC LIMIT :limit"
+    where = f"id < :id AND {_LISTED} ORDER BY id DESC LIMIT :limit"
     return _crawls(db, where, id=crawl_id, limit=limit)
+
+
+def due(db: Session, limit: int) -> list[Crawl]:
+    """Those whose time has come, unless their last run goes on. Then it is not lost, but waits."""
+    where = """
+        next_at IS NOT NULL AND next_at <= :now AND (SELECT latest AND state NOT IN ('running', 'paused') FROM runs
+            WHERE crawl_id = crawls.id ORDER BY number DESC LIMIT 1)
+        ORDER BY next_at LIMIT :limit"""
+    return _crawls(db, where, now=db.now, limit=limit)
+
+
+def running_on_schedule(db: Session) -> list[Crawl]:
+    """On one machine. Their runners may have gone."""
+    return _crawls(db, "id IN (SELECT crawl_id FROM runs WHERE state = 'running' AND is_local) AND next_at IS NOT NULL")
+
+
+def set_next_run(db: Session, crawl_id: int, at: float) -> None:
+    db.rows("UPDATE crawls SET next_at = :at WHERE id = :id AND next_at IS NOT NULL", id=crawl_id, at=at)
 
 
 def ensure(db: Session, name: str, uid: str | None = None) -> Crawl:
@@ -68,11 +88,13 @@ def ensure(db: Session, name: str, uid: str | None = None) -> Crawl:
     return crawl
 
 
-def save(db: Session, crawl: Crawl, started_at: float | None = None) -> None:
+def save(db: Session, crawl: Crawl, started_at: float | None) -> None:
     sql = """
-        UPDATE crawls SET options = :options, ca_pem = :pem, signed_in = :signed_in, started_at = :now WHERE id = :id"""
+        UPDATE crawls SET options = :options, ca_pem = :pem, signed_in = :signed_in, next_at = :next_at,
+            started_at = coalesce(:started_at, started_at)
+        WHERE id = :id"""
     values = {"options": json.dumps(crawl.options), "pem": crawl.ca_pem, "signed_in": crawl.signed_in}
-    db.rows(sql, id=crawl.id, now=started_at or db.now, **values)
+    db.rows(sql, id=crawl.id, next_at=crawl.next_at, started_at=started_at, **values)
 
 
 def set_option(db: Session, crawl_id: int, name: str, value: object) -> Crawl | None:
@@ -90,7 +112,7 @@ def add_seeds(db: Session, crawl_id: int, urls: Collection[str]) -> None:
 
 
 def any_seed(db: Session, crawl_id: int) -> str:
-    return str(db.value("SELECT url FROM seeds WHERE crawl_id = :id ORDER BY key LIMIT 1", id=crawl_id))
+    return db.value("SELECT url FROM seeds WHERE crawl_id = :id ORDER BY key LIMIT 1", id=crawl_id) or ""
 
 
 def unloaded_seeds(db: Session, crawl_id: int, run: int, after: bytes, limit: int) -> list[tuple[bytes, str]]:

@@ -98,6 +98,12 @@ def due(db: Session, wants: Mapping[int, int], *, pages: bool, level: int = 0) -
     return rows
 
 
+def waiting(db: Session, site_ids: Collection[int], *, robots: bool = False) -> list[Row]:
+    """All that is queued on these sites, whenever it is due."""
+    sql = f"SELECT {COLUMNS} FROM urls WHERE state = 0 AND kind {'=' if robots else '!='} 1 AND site_id = batch.id"
+    return [row_from(values) for values in db.each(sql, "id int", [(each,) for each in site_ids])]
+
+
 def move(ledger: Ledger, changes: Iterable[tuple[Row, Row]], lease: int | None = None) -> dict[Ref, int | None]:
     """Change each URL's state, unless its state or token has changed since `before` was read.
 

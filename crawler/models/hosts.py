@@ -12,7 +12,7 @@ from crawler.rules.backoff import RETRY_AFTER
 BACKLOG = 3000  # Pages of one run awaiting their parse. Beyond this, fetching waits.
 _OPEN = f"""
     runs.state = 'running' AND {SERVED} AND fetched < {BACKLOG} AND (max_time IS NULL OR active < max_time)
-    AND (max_pages IS NULL OR fetching + fetched + done + failed < max_pages)
+    AND (max_pages IS NULL OR fetching + fetched + done + failed - not_due < max_pages)
     AND (max_bytes IS NULL OR bytes < max_bytes)
 """
 _FREE = """

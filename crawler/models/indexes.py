@@ -56,7 +56,7 @@ def request(db: Session, run: runs.Run, *, wanted: bool, afresh: bool = False) -
         start_again(db, run.crawl_id)
     sql = "UPDATE indexes SET failures = 0, due = CASE WHEN due > :due THEN :due ELSE due END WHERE crawl_id = :id"
     db.rows(sql, **values)
-    events.append(db, run.crawl_id)
+    events.append(db, run, [])
 
 
 def start_again(db: Session, crawl_id: int) -> None:

@@ -3,12 +3,11 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from crawler.core.records import Ref, Row
-from crawler.core.states import Kind, State
-from crawler.models import events, runs, samples, sites
+from crawler.core.records import Event, Ref, Row
+from crawler.core.states import NOT_DUE, Kind, State
+from crawler.models import calls, endings, events, runs, samples, sites
 from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
-from crawler.rules.listing import WITHDRAWING
 
 _WORDS = [state.word for state in State]
 
@@ -18,27 +17,22 @@ class Ledger:
         self.db, self.run = db, run
         self.counters: Counter[str] = Counter()
         self.changed_sites: set[int] = set()  # Their due times must be worked out again.
-        self.news: set[Ref] = set()  # Pages for the event log. One with no key stands for its site.
+        self.events: list[Event] = []
         self._tallies: Counter[str] = Counter()
         self._spent: Counter[int] = Counter()
         self._edits: defaultdict[str, dict[int, Any]] = defaultdict(dict)
 
     def moved(self, before: Row | None, after: Row) -> None:
-        is_this_run = before is not None and before.run == self.run.number
-        if before and is_this_run:
+        if before is not None and before.run == self.run.number:
             self._count(before, -1)
         self._count(after, 1)
-        if before and after.kind == Kind.PAGE:
-            is_withdrawn = after.reason in WITHDRAWING and (after.run > 1 or after.attempts)
-            if is_withdrawn or (after.state == State.DONE) != (is_this_run and before.state == State.DONE):
-                self.news.add(after.ref)
 
     def edit_site(self, site_id: int, **columns: Any) -> None:
         self.changed_sites.add(site_id)
         for name, value in columns.items():
             self._edits[name][site_id] = value
         if "catch_all" in columns:
-            self.news.add(Ref(site_id, b""))
+            self.events.append(Event(Ref(site_id, b"")))  # With no key, it stands for the site.
 
     def close(self) -> Run:
         spent = {site: change for site, change in self._spent.items() if change}
@@ -48,13 +42,16 @@ class Ledger:
         sites.schedule(
             self.db, {site: spent.get(site, 0) for site in self.changed_sites | spent.keys()}, self.run.level
         )
+        self.counters.update(event.kind for event in self.events if event.kind)
         run = runs.count(self.db, self.run.id, self.counters, self._tallies)
         if run is None or not run.latest:
             raise RunOverError
-        if self.news:
-            events.append(self.db, run.crawl_id, self.news)
+        if self.events:
+            events.append(self.db, run, self.events)
+            if any(event.watch for event in self.events):
+                calls.add_changes(self.db, run)
         samples.take(self.db, self.run, run)
-        return runs.settle(self.db, run)
+        return endings.settle(self.db, run)
 
     def _count(self, row: Row, sign: int) -> None:
         state = row.state
@@ -64,9 +61,11 @@ class Ledger:
             self.counters["chores"] += sign * (state in (State.FETCHING, State.FETCHED))
             return
         self.counters[_WORDS[state]] += sign
-        if State.QUEUED < state < State.SKIPPED:
+        if row.reason == NOT_DUE:
+            self.counters["not_due"] += sign
+        elif State.QUEUED < state < State.SKIPPED:
             self._spent[row.ref.site] += sign
         if state >= State.DONE:
-            self._tallies[f"{_WORDS[state]}:{row.reason or row.status}"] += sign
+            self._tallies[f"{_WORDS[state]}:{row.status if state == State.DONE else row.reason or row.status}"] += sign
             if state == State.DONE and row.depth == 0 and (row.status or 0) // 100 == 2:
                 self.counters["good_seeds"] += sign

@@ -1,7 +1,7 @@
 """What fetching yielded: pages, and the attempts that gave none."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import msgpack
@@ -12,8 +12,10 @@ from crawler.models.frontier import REF, pairs
 from crawler.models.session import Session
 
 _TYPED = f"""
-    {REF}, run int, status int, fetched_at float8, elapsed float8, content_type text, segment text, start int8,
-    length int8, size int8, redirect_to text, fingerprint bytea, title text, meta bytea, content bytea"""
+    {REF}, version int, run int, until int, changed_at float8, status int, fetched_at float8, checked_at float8,
+    period float8, elapsed float8, content_type text, segment text, start int8, length int8, size int8,
+    redirect_to text, fingerprint bytea, title text, meta bytea, content bytea"""
+_SAME = " AND ".join(f"pages.{name} = batch.{name}" for name in ("site_id", "key", "version"))
 NO_TEXT = hashlib.sha256().digest()  # The fingerprint of a page that has only a title or links.
 _content, _meta = msgpack.Decoder(Content), msgpack.Decoder(Meta)
 
@@ -21,9 +23,14 @@ _content, _meta = msgpack.Decoder(Content), msgpack.Decoder(Meta)
 class Page(NamedTuple):
     site_id: int
     key: bytes
+    version: int
     run: int
+    until: int | None
+    changed_at: float
     status: int
     fetched_at: float
+    checked_at: float
+    period: float | None
     elapsed: float
     content_type: str | None
     segment: str
@@ -35,6 +42,15 @@ class Page(NamedTuple):
     title: str | None = None
     meta: bytes = msgpack.encode(Meta())
     content: bytes | None = None
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(self.site_id, self.key)
+
+    @property
+    def is_good(self) -> bool:
+        """A page, and not a redirect or an error."""
+        return self.status < 300 and not self.read_meta().soft_404
 
     def read_meta(self) -> Meta:
         return _meta.decode(self.meta)
@@ -58,47 +74,108 @@ def pack(content: Content) -> bytes:
 
 
 def record(db: Session, pages: Sequence[Page]) -> None:
-    """A run has one answer for a URL, so one that was asked for again replaces the first."""
+    """Add versions, or replace those with the same numbers."""
     sql = f"""
-        INSERT INTO pages ({", ".join(Page._fields)}) SELECT * FROM batch WHERE true ON CONFLICT (site_id, key, run)
-        DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in Page._fields[3:])}"""
-    db.bulk(sql, _TYPED, pages)
+        INSERT INTO pages ({", ".join(Page._fields)}) SELECT * FROM batch WHERE true ON CONFLICT (site_id, key, version)
+        DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in Page._fields[6:])}"""
+    db.bulk(sql, _TYPED, _in_order(pages))
+
+
+def confirm(db: Session, pages: Sequence[Page]) -> None:
+    """They have been seen again."""
+    sql = f"UPDATE pages SET checked_at = batch.at, period = batch.period, meta = batch.meta FROM batch WHERE {_SAME}"
+    rows = [(*page[:3], page.checked_at, page.period, page.meta) for page in _in_order(pages)]
+    db.bulk(sql, f"{REF}, version int, at float8, period float8, meta bytea", rows)
 
 
 def revise(db: Session, pages: Sequence[Page]) -> None:
     """Replace what was extracted, unless the URL has been fetched again meanwhile."""
     sql = f"""
-        UPDATE pages SET {", ".join(f"{name} = batch.{name}" for name in Page._fields[10:])} FROM batch
-        WHERE {" AND ".join(f"pages.{name} = batch.{name}" for name in ("site_id", "key", "run", "segment"))}"""
-    db.bulk(sql, _TYPED, sorted(pages, key=lambda page: page[:3]))
+        UPDATE pages SET {", ".join(f"{name} = batch.{name}" for name in Page._fields[15:])} FROM batch
+        WHERE {_SAME} AND pages.fetched_at = batch.fetched_at"""
+    db.bulk(sql, _TYPED, _in_order(pages))
 
 
-def existing(db: Session, refs: Collection[Ref]) -> list[Ref]:
-    sql = "SELECT site_id, key FROM pages WHERE site_id = batch.site_id AND key = batch.key LIMIT 1"
-    return [Ref(*row) for row in db.each(sql, REF, pairs(refs))]
+def retire(db: Session, pages: Sequence[Page], run: int) -> set[Ref]:
+    """These versions are not the site's any more. Gives the URLs for which that is news."""
+    sql = f"UPDATE pages SET until = :run FROM batch WHERE {_SAME} AND until IS NULL RETURNING pages.site_id, pages.key"
+    return {Ref(*row) for row in db.bulk(sql, f"{REF}, version int", [page[:3] for page in _in_order(pages)], run=run)}
 
 
-def fetched_before(db: Session, refs: Collection[Ref], run: int, time: float) -> list[Ref]:
-    sql = """
-        SELECT site_id, key FROM pages
-        WHERE site_id = batch.site_id AND key = batch.key AND run = :run AND fetched_at < :time"""
-    return [Ref(*row) for row in db.each(sql, REF, pairs(refs), run=run, time=time)]
+def move(db: Session, pages: Sequence[Page]) -> None:
+    """Their records have been copied to another segment."""
+    sql = f"""
+        UPDATE pages SET segment = batch.segment, start = batch.start FROM batch
+        WHERE {_SAME} AND pages.fetched_at = batch.at"""
+    rows = [(*page[:3], page.fetched_at, page.segment, page.start) for page in _in_order(pages)]
+    db.bulk(sql, f"{REF}, version int, at float8, segment text, start int8", rows)
 
 
-def forget_originals(db: Session, run_id: int) -> None:
-    db.rows("DELETE FROM originals WHERE run_id = :id", id=run_id)
+def drop(db: Session, pages: Sequence[Page]) -> None:
+    sql = "DELETE FROM pages WHERE (site_id, key, version) IN (SELECT * FROM batch)"
+    db.bulk(sql, f"{REF}, version int", [page[:3] for page in _in_order(pages)])
 
 
 def forget(db: Session, refs: Collection[Ref], run: int) -> None:
-    sql = "DELETE FROM pages WHERE (site_id, key, run) IN (SELECT site_id, key, :run FROM batch)"
+    """Take back the refusals of one run."""
+    sql = "DELETE FROM pages WHERE (site_id, key) IN (SELECT * FROM batch) AND run = :run AND status >= 300"
     db.bulk(sql, REF, pairs(refs), run=run)
 
 
-def latest(db: Session, refs: Collection[Ref], *, with_content: bool = True) -> dict[Ref, Page]:
+def versions(
+    db: Session,
+    /,
+    refs: Collection[Ref],
+    where: str = "true",
+    most: int = 2**31 - 1,
+    *,
+    with_content: bool = True,
+    **values: int,
+) -> list[Page]:
+    """Of each URL, the newest first."""
     sql = f"""
         SELECT {", ".join(Page._fields if with_content else Page._fields[:-1])} FROM pages
-        WHERE site_id = batch.site_id AND key = batch.key ORDER BY run DESC LIMIT 1"""
-    return {Ref(row[0], row[1]): Page(*row) for row in db.each(sql, REF, pairs(refs))}
+        WHERE site_id = batch.site_id AND key = batch.key AND {where} ORDER BY version DESC LIMIT :most"""
+    return [Page(*row) for row in db.each(sql, REF, pairs(refs), most=most, **values)]
+
+
+def latest(db: Session, refs: Collection[Ref], *, with_content: bool = True) -> dict[Ref, Page]:
+    """The last answers, good or not."""
+    return {page.ref: page for page in versions(db, refs, most=1, with_content=with_content)}
+
+
+def live(db: Session, refs: Collection[Ref], *, with_content: bool = True) -> dict[Ref, Page]:
+    """The last good answers, of the URLs that have not been removed."""
+    return {page.ref: page for page in versions(db, refs, "until IS NULL", 1, with_content=with_content)}
+
+
+def standing(db: Session, last: Mapping[Ref, Page], *, with_content: bool = True) -> dict[Ref, Page]:
+    """The same, given the last answers, which are nearly always the ones."""
+    doubtful = [ref for ref, page in last.items() if page.until is not None and page.version > 1]
+    found = {ref: page for ref, page in last.items() if page.until is None}
+    return found | live(db, doubtful, with_content=with_content)
+
+
+def as_of(db: Session, refs: Collection[Ref], run: int, *, with_content: bool = True) -> dict[Ref, Page]:
+    """The pages that the site had when a run ended."""
+    where = "run <= :run AND (until IS NULL OR until > :run)"
+    return {page.ref: page for page in versions(db, refs, where, 1, with_content=with_content, run=run)}
+
+
+def count_live(db: Session, site: int) -> int:
+    return int(db.value("SELECT count(*) FROM pages WHERE site_id = :site AND until IS NULL", site=site))
+
+
+def _in_order(pages: Sequence[Page]) -> list[Page]:
+    return sorted(pages, key=lambda page: page[:3])
+
+
+def forget_originals(db: Session, crawl_id: int, first: int, last: int) -> None:
+    """Of the runs with these numbers and those between."""
+    sql = """
+        DELETE FROM originals
+        WHERE run_id IN (SELECT id FROM runs WHERE crawl_id = :id AND number BETWEEN :first AND :last)"""
+    db.rows(sql, id=crawl_id, first=first, last=last)
 
 
 def record_originals(db: Session, run_id: int, texts: Collection[tuple[bytes, str]]) -> None:

@@ -1,15 +1,27 @@
-"""A run's row: its counters, its budgets, and the transaction that ends it."""
+"""A run's row: its counters, its budgets, and what it takes to change them."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
 
-from crawler.core.options import BUDGETS, flag
-from crawler.core.states import HELD, RunState, Seeded
+from crawler.core.options import BUDGETS
+from crawler.core.states import RunState
 from crawler.models.session import Session
 
-COUNTERS = ("queued", "fetching", "fetched", "done", "failed", "skipped", "chores", "bytes", "stored", "good_seeds")
+COUNTERS: tuple[str, ...] = (
+    "queued",
+    "fetching",
+    "fetched",
+    "done",
+    "failed",
+    "skipped",
+    "chores",
+    "bytes",
+    "stored",
+    "good_seeds",
+)
+COUNTERS += ("not_due", "added", "changed", "removed")
 NO_GOOD_SEED = "No seed gave a page."
 REBUILDING = "It is being rebuilt. If that was interrupted, run `crawler rebuild` again."
 RUNNER_GONE = 5.0  # Seconds without a touch, after which a local run is taken to have no runner.
@@ -49,7 +61,23 @@ class Run(Struct, frozen=True):
     bytes: int
     stored: int
     good_seeds: int
+    not_due: int
+    added: int
+    changed: int
+    removed: int
     has_cookies: bool
+    single: bool
+    endless: bool
+    horizon: float | None
+    swept: bool
+    refresh_at: float | None
+    refreshed: int
+    told: int | None
+
+    @property
+    def finished(self) -> int:
+        """The URLs that it has asked for and had the last word on."""
+        return max(self.done + self.failed - self.not_due, 0)
 
     @property
     def under_way(self) -> int:
@@ -63,12 +91,14 @@ class Run(Struct, frozen=True):
     @property
     def room(self) -> float:
         """How many more pages the budget lets out."""
-        return (self.max_pages or float("inf")) - (self.fetching + self.fetched + self.done + self.failed)
+        return (self.max_pages or float("inf")) - (
+            self.fetching + self.fetched + self.done + self.failed - self.not_due
+        )
 
     @property
     def spent_budget(self) -> str | None:
         """The budget that allows no more requests, even for URLs that are already leased."""
-        if self.max_pages and self.done + self.failed >= self.max_pages:
+        if self.max_pages and self.finished >= self.max_pages:
             return "max_pages"
         if self.max_time and self.active >= self.max_time:
             return "max_time"
@@ -111,7 +141,7 @@ def quiet(db: Session, only: int) -> list[int]:
 def on_cluster(db: Session, ended_since: float) -> list[Run]:
     """The cluster's live runs, and those that have just ended."""
     sql = f"""
-        SELECT {_COLUMNS} FROM runs WHERE NOT is_local AND (state = 'running' OR touched_at > :since)
+        SELECT {_COLUMNS} FROM runs WHERE NOT is_local AND NOT endless AND (state = 'running' OR touched_at > :since)
         ORDER BY id DESC LIMIT 200"""
     return [Run(*row) for row in db.rows(sql, since=ended_since)]
 
@@ -163,44 +193,25 @@ def count(db: Session, run_id: int, counters: Mapping[str, int], tallies: Mappin
     return Run(*row)
 
 
+def last_whole(db: Session, run: Run) -> int:
+    """The number of the last whole run before this one, or 0."""
+    sql = "SELECT number FROM runs WHERE crawl_id = :id AND number < :number AND whole ORDER BY number DESC LIMIT 1"
+    return db.value(sql, id=run.crawl_id, number=run.number) or 0
+
+
+def endless(db: Session, only: int) -> Run | None:
+    """The run that polls the watches, if it is running."""
+    row = db.row(f"SELECT {_COLUMNS} FROM runs WHERE state = 'running' AND endless AND {SERVED}", only=only)
+    return Run(*row) if row else None
+
+
+def to_refresh(db: Session, only: int) -> list[int]:
+    """A run that has done nothing but its last refresh is left alone, or it might never end."""
+    sql = f"""
+        SELECT id FROM runs WHERE state = 'running' AND {SERVED} AND refresh_at <= :now
+        AND queued > 0 AND done + failed > refreshed"""
+    return [row[0] for row in db.rows(sql, only=only, now=db.now)]
+
+
 def tallies(db: Session, run_id: int) -> dict[str, int]:
     return dict(db.rows("SELECT label, count FROM tallies WHERE run_id = :id AND count > 0", id=run_id))
-
-
-def settle(db: Session, run: Run) -> Run:
-    """With nothing under way, end the run or open its next depth level.
-
-    The caller holds the run's lock. Whoever might still add URLs has work under way, so none can be missed here.
-    """
-    if run.state != RunState.RUNNING or run.under_way:
-        return run
-    due = db.value("SELECT min(due) FROM sites WHERE crawl_id = :id AND due IS NOT NULL", id=run.crawl_id)
-    if due is None and run.widened_at and not run.spent_budget:  # Once, however many seeds have moved.
-        sql = "INSERT INTO batches (crawl_id, run_id, job, entries, size) VALUES (:crawl, :id, 'widen', :none, 0)"
-        db.rows(sql, crawl=run.crawl_id, id=run.id, none=b"")
-        return count(db, run.id, {"chores": 1}, {}) or run
-    if due is None or (run.spent_budget and not run.queued and run.done):
-        return _end(db, run)
-    if run.spent_budget:
-        note = f"{flag(run.spent_budget)} was reached."
-        return change(db, run.id, state=RunState.LIMITED.value, note=note, ended_at=db.now)
-    if due < HELD:
-        return run
-    sql = "UPDATE sites SET due = :now WHERE crawl_id = :id AND due IS NOT NULL AND due <= :due"
-    db.rows(sql, id=run.crawl_id, now=db.now, due=due)
-    sql = f"UPDATE runs SET level = :level WHERE id = :id RETURNING {_COLUMNS}"
-    return Run(*db.rows(sql, id=run.id, level=max(run.level, round(due - HELD)))[0])
-
-
-def _end(db: Session, run: Run) -> Run:
-    if run.queued:
-        sql = """
-            UPDATE sites SET blocked = 'its robots.txt redirects to a site that was given up' WHERE crawl_id = :id
-            AND blocked IS NULL AND robots_asked_at IS NOT NULL AND robots_read_at IS NULL AND EXISTS
-                (SELECT 1 FROM urls WHERE state = 0 AND kind != 1 AND site_id = sites.id)"""
-        db.rows(sql, id=run.crawl_id)
-    sql = "SELECT origin, blocked FROM sites WHERE crawl_id = :id AND blocked IS NOT NULL AND seeded > :no LIMIT 1"
-    site = db.row(sql, id=run.crawl_id, no=Seeded.NO.value)
-    note = f"{site[0]} was given up: {site[1]}." if site else None if run.good_seeds else NO_GOOD_SEED
-    state = RunState.BLOCKED if note else RunState.COMPLETE
-    return change(db, run.id, state=state.value, note=note, ended_at=db.now)

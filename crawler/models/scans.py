@@ -45,8 +45,24 @@ def urls(
 
 
 def last_fetch(db: Session, run: Run) -> float | None:
-    sql = f"SELECT max(fetched_at) FROM pages WHERE {_OF_CRAWL} AND run = :run"
-    return db.value(sql, id=run.crawl_id, run=run.number)  # type: ignore[no-any-return]
+    sql = f"SELECT max(checked_at) FROM pages WHERE {_OF_CRAWL} AND checked_at >= :since"
+    return db.value(sql, id=run.crawl_id, since=run.started_at)  # type: ignore[no-any-return]
+
+
+def sitemaps(db: Session, crawl_id: int) -> list[Row]:
+    return [
+        row_from(each) for each in db.rows(f"SELECT {COLUMNS} FROM urls WHERE kind = 2 AND {_OF_CRAWL}", id=crawl_id)
+    ]
+
+
+def deadlines(db: Session, crawl_id: int, period: float, is_own: bool, horizon: float, most: int) -> tuple[int, int]:
+    """Of up to `most` of a crawl's pages, how many are due and how many are not."""
+    deadline = "checked_at + coalesce(period, :period)" if is_own else "checked_at + :period"
+    sql = f"""
+        SELECT count(*), count(CASE WHEN deadline > :horizon THEN 1 END)
+        FROM (SELECT {deadline} AS deadline FROM pages WHERE {_OF_CRAWL} AND until IS NULL LIMIT :most) some_pages"""
+    known, later = db.rows(sql, id=crawl_id, period=period, horizon=horizon, most=most)[0]
+    return known - later, later
 
 
 def retire(db: Session, run: Run) -> None:
@@ -67,10 +83,11 @@ def retire(db: Session, run: Run) -> None:
 
 def delete(db: Session, crawl_id: int) -> None:
     db.rows("DELETE FROM batches WHERE crawl_id = :id", id=crawl_id)
+    db.rows("DELETE FROM watches WHERE (SELECT crawl_id FROM sites WHERE id = site_id) = :id", id=crawl_id)
     for table in ("urls", "pages", "attempts"):
         db.rows(f"DELETE FROM {table} WHERE {_OF_CRAWL}", id=crawl_id)
     for table in ("originals", "patterns", "tallies", "samples"):
         db.rows(f"DELETE FROM {table} WHERE run_id IN (SELECT id FROM runs WHERE crawl_id = :id)", id=crawl_id)
-    for table in ("cookies", "seeds", "roots", "sites", "runs", "events", "indexes"):
+    for table in ("cookies", "seeds", "roots", "sites", "runs", "events", "indexes", "removals", "calls"):
         db.rows(f"DELETE FROM {table} WHERE crawl_id = :id", id=crawl_id)
     db.rows("DELETE FROM crawls WHERE id = :id", id=crawl_id)

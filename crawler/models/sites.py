@@ -69,6 +69,12 @@ def running_on(db: Session, host_ids: Collection[int]) -> list[Site]:
     return [Site(*row) for row in db.each(sql, "id int", [(each,) for each in host_ids])]
 
 
+def given_up(db: Session, crawl_id: int) -> dict[int, str]:
+    return dict(
+        db.rows("SELECT id, blocked FROM sites WHERE crawl_id = :id AND blocked IS NOT NULL LIMIT 100", id=crawl_id)
+    )
+
+
 def robots(db: Session, site_id: int) -> bytes:
     return db.value("SELECT robots FROM sites WHERE id = :id", id=site_id) or b""
 

@@ -54,6 +54,8 @@ _table(
     Column("ca_pem", Text),
     _required("started_at", Double),  # Its latest start.
     _required("signed_in", Boolean, "false"),  # It has had credentials at some time.
+    Column("next_at", Double),  # When its schedule starts the next run.
+    _partial("crawls_scheduled", "next_at IS NOT NULL", "next_at"),
     Index("crawls_name", "name", unique=True),
 )
 
@@ -84,7 +86,16 @@ _table(
     _required("bytes", BigInteger, "0"),
     _required("stored", BigInteger, "0"),
     _required("good_seeds", BigInteger, "0"),
+    *(_required(name, BigInteger, "0") for name in ("not_due", "added", "changed", "removed")),
     _required("has_cookies", Boolean, "false"),
+    _required("single", Boolean, "false"),  # It follows no links, and polls each watch once.
+    _required("endless", Boolean, "false"),
+    Column("horizon", Double),  # A page with a later deadline is not due. NULL if all are.
+    _required("swept", Boolean, "false"),  # It has looked for the pages that are gone.
+    _required("whole", Boolean, "false"),  # It reached all that there was to reach.
+    Column("refresh_at", Double),
+    _required("refreshed", BigInteger, "0"),  # The URLs that it had finished at the last refresh.
+    Column("told", BigInteger),  # The last event that a webhook call covers. NULL if there is no webhook.
     Index("runs_number", "crawl_id", "number", unique=True),
     _partial("runs_running", "state = 'running'", "crawl_id"),
 )
@@ -169,18 +180,24 @@ _table(
     Column("via", LargeBinary),
     _partial("urls_pages", "state = 0 AND kind != 1", "site_id", "due"),
     _partial("urls_robots", "state = 0 AND kind = 1", "site_id", "due"),
+    _partial("urls_sitemaps", "kind = 2", "site_id"),
     _partial("urls_leased", "state = 1", "lease_id"),
     key=("site_id", "key"),
 )
 
-# A URL's answer in one run.
+# The versions of a URL. An answer that differs in nothing that counts replaces the last one.
 _table(
     "pages",
     _required("site_id", Integer),
     _required("key", LargeBinary),
-    _required("run", Integer),
+    _required("version", Integer),
+    _required("run", Integer),  # The first that saw it.
+    Column("until", Integer),  # The run that replaced or removed it. NULL for a page that the site has now.
     _required("status", SmallInteger),
-    _required("fetched_at", Double),
+    _required("changed_at", Double),  # When it was first seen.
+    _required("fetched_at", Double),  # When its stored body came.
+    _required("checked_at", Double),  # When it was last seen.
+    Column("period", Double),  # Its own interval under --every auto.
     _required("elapsed", Double),
     Column("content_type", Text),
     Column("size", BigInteger),
@@ -192,7 +209,7 @@ _table(
     _required("start", BigInteger),
     _required("length", BigInteger),
     Column("content", LargeBinary),
-    key=("site_id", "key", "run"),
+    key=("site_id", "key", "version"),
     narrow=False,
 )
 
@@ -223,7 +240,9 @@ _table(
     "events",
     _required("crawl_id", Integer),
     _required("number", BigInteger),
-    _required("refs", LargeBinary),
+    _required("run", Integer),
+    _required("at", Double),
+    _required("entries", LargeBinary),
     key=("crawl_id", "number"),
     narrow=False,
 )
@@ -241,6 +260,54 @@ _table(
     Column("lease_id", BigInteger),
     _partial("indexes_behind", "logged > published", "due"),
     key=("crawl_id",),
+)
+
+# Pages that have vanished. They are removed when their run ends, unless they are too many and are held.
+_table(
+    "removals",
+    _required("crawl_id", Integer),
+    _required("site_id", Integer),
+    _required("key", LargeBinary),
+    _required("reason", Text),
+    _required("held", Boolean, "false"),
+    key=("crawl_id", "site_id", "key"),
+)
+
+_table(
+    "watches",
+    _id(),
+    _required("name", Text),
+    _required("target", Text),
+    _required("site_id", Integer),
+    _required("seconds", Double),  # Its interval now.
+    _required("next_at", Double),
+    Column("polled_at", Double),
+    Column("changed_at", Double),
+    _required("polls", BigInteger, "0"),
+    _required("changes", BigInteger, "0"),
+    _required("failures", BigInteger, "0"),  # In a row.
+    Column("note", Text),
+    Column("fingerprint", LargeBinary),
+    Column("etag", Text),
+    Column("last_modified", Text),
+    Column("content", LargeBinary),  # What was fingerprinted, for the next diff.
+    Index("watches_name", "name", unique=True),
+)
+
+# The outbox of webhook calls. One that has been accepted is deleted.
+_table(
+    "calls",
+    _id(big=True),
+    _required("crawl_id", Integer),
+    _required("uid", Text),
+    _required("summary", Text),
+    _required("first", BigInteger),  # It covers the events after this one, up to the last.
+    _required("last", BigInteger),
+    _required("attempts", Integer, "0"),
+    Column("due", Double),  # NULL once it has been given up.
+    Column("fault", Text),
+    Index("calls_crawl", "crawl_id"),
+    _partial("calls_due", "due IS NOT NULL", "due"),
 )
 
 _table(

@@ -2,19 +2,21 @@
 
 import csv
 import io
+import json
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 
 from crawler.core.errors import CrawlerError
-from crawler.reports.records import Record
+
+Records = Iterable[Mapping[str, Any]]
 
 
-def _jsonl(records: Iterable[Record], file: BinaryIO) -> int:
+def write_jsonl(records: Records, file: BinaryIO, columns: Sequence[str] = ()) -> int:
     count, encode = 0, msgspec.json.Encoder().encode
     for record in records:
         # JSON allows these line breaks unescaped, but Python's splitlines, for one, would cut the record there.
@@ -27,13 +29,15 @@ def _jsonl(records: Iterable[Record], file: BinaryIO) -> int:
     return count
 
 
-def _csv(records: Iterable[Record], file: BinaryIO) -> int:
+def _csv(records: Records, file: BinaryIO, columns: Sequence[str]) -> int:
     count, text = 0, io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(Record.__annotations__)
+    writer.writerow(columns)
     for record in records:
-        links = " ".join(link["url"].replace(" ", "%20") for link in record["links"] or ())
-        writer.writerow(map(_cell, {**record, "links": links}.values()))
+        links = " ".join(link["url"].replace(" ", "%20") for link in record.get("links") or ())
+        fields = json.dumps(record["fields"], ensure_ascii=False) if record["fields"] else None
+        flat = {**record, "links": links, "fields": fields}
+        writer.writerow(_cell(flat[name]) for name in columns)
         file.write(text.getvalue().encode())
         text.seek(0)
         text.truncate()
@@ -54,7 +58,7 @@ def _cell(value: object) -> object:
     return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + value.translate(_CONTROLS)
 
 
-FORMATS: dict[str, Callable[[Iterable[Record], BinaryIO], int]] = {"jsonl": _jsonl, "csv": _csv}
+FORMATS: dict[str, Callable[[Records, BinaryIO, Sequence[str]], int]] = {"jsonl": write_jsonl, "csv": _csv}
 
 
 @contextmanager

@@ -1,17 +1,17 @@
-"""A record for every URL of a crawl, whatever its state, with the latest page that it gave."""
+"""A record for every URL of a crawl, whatever its state, with the last good page that it gave."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
-from crawler.core.records import Link, Meta, Ref, Row
-from crawler.core.states import State
+from crawler.core.records import Link, Meta, Ref, Row, Value
+from crawler.core.states import NOT_DUE, State
+from crawler.core.times import iso_time
 from crawler.models import frontier, pages, scans, sites
 from crawler.models.database import Database
 from crawler.models.pages import Page
 from crawler.models.session import Session
-from crawler.reports.times import iso_time
 from crawler.rules.listing import is_soft_404
 
 _CHUNK = 200
@@ -37,6 +37,8 @@ class Record(TypedDict):
     content_type: str | None
     size: int | None
     fetched_at: str | None
+    changed_at: str | None
+    live: bool | None
     fingerprint: str | None
     title: str | None
     description: str | None
@@ -49,12 +51,14 @@ class Record(TypedDict):
     partial: bool | None
     error: str | None
     run: int
+    fields: dict[str, Value] | None
     text: str | None
     links: list[LinkRecord] | None
 
 
 class _Lookups(NamedTuple):
-    pages: dict[Ref, Page]
+    answers: dict[Ref, Page]
+    pages: dict[Ref, Page]  # The last good one, unless that has been removed.
     parents: dict[Ref, str]
     originals: dict[tuple[int, bytes], str]
     errors: dict[Ref, str | None]
@@ -67,12 +71,15 @@ def records(database: Database, crawl_id: int) -> Iterator[Record]:
 
 
 def look_up(db: Session, crawl_id: int, rows: list[Row], *, with_content: bool = True) -> _Lookups:
-    stored = pages.latest(db, [row.ref for row in rows], with_content=with_content)
+    answers = pages.latest(db, [row.ref for row in rows], with_content=with_content)
+    stored = answers | pages.standing(db, answers, with_content=with_content)
+    texts = {(row.run, mark) for row in rows if row.ref in stored and (mark := stored[row.ref].fingerprint)}
     troubled = [row.ref for row in rows if row.attempts and row.state != State.DONE]
     return _Lookups(
+        answers,
         stored,
         {row.ref: row.url for row in frontier.read(db, {row.parent for row in rows if row.parent})},
-        pages.originals(db, crawl_id, {(page.run, page.fingerprint) for page in stored.values() if page.fingerprint}),
+        pages.originals(db, crawl_id, texts),
         {Ref(failure.site_id, failure.key): failure.detail for failure in pages.failures(db, troubled, 1)},
         sites.get(db, {row.ref.site for row in rows}),
     )
@@ -80,23 +87,25 @@ def look_up(db: Session, crawl_id: int, rows: list[Row], *, with_content: bool =
 
 def records_of(found: _Lookups, rows: list[Row]) -> Iterator[Record]:
     for row in rows:
-        page = found.pages.get(row.ref)
+        answer, page = found.answers.get(row.ref), found.pages.get(row.ref)
         meta, content = (page.read_meta(), page.read_content()) if page else (Meta(), None)
         is_good = bool(page and page.fingerprint and page.status < 300)
-        original = found.originals.get((page.run, page.fingerprint)) if is_good and page and page.fingerprint else None
+        original = found.originals.get((row.run, page.fingerprint)) if is_good and page and page.fingerprint else None
         site = found.sites.get(row.ref.site)
         catch_all = site.catch_all if site and is_good else None
         yield Record(
             url=row.url,
             state=row.state.word,
-            reason=row.reason,
+            reason=row.reason if row.reason != NOT_DUE else None,
             status=row.status,
             depth=row.depth,
             found_on=found.parents.get(row.parent) if row.parent else None,
-            redirect_to=page.redirect_to if page else None,
+            redirect_to=answer.redirect_to if answer else None,
             content_type=page.content_type if page else None,
             size=page.size if page else None,
-            fetched_at=iso_time(page.fetched_at) if page else None,
+            fetched_at=iso_time(answer.checked_at) if answer else None,
+            changed_at=iso_time(page.changed_at) if page else None,
+            live=page.until is None if page else None,
             fingerprint=page.fingerprint.hex() if page and page.fingerprint else None,
             title=page.title if page else None,
             description=meta.description,
@@ -105,10 +114,11 @@ def records_of(found: _Lookups, rows: list[Row]) -> Iterator[Record]:
             noindex=meta.noindex if page else None,
             nofollow=meta.nofollow if page else None,
             duplicate_of=original if original != row.url else None,
-            soft_404=is_soft_404(row, meta, page.fingerprint, catch_all) if page else None,
+            soft_404=is_soft_404(row, answer.read_meta(), answer.fingerprint, catch_all) if answer else None,
             partial=meta.partial if page else None,
             error=found.errors.get(row.ref),
             run=row.run,
+            fields=meta.fields if page else None,
             text=content.text if content else None,
             links=[_link(link) for link in (content.links if content else ())] if page else None,
         )
@@ -123,3 +133,39 @@ def _link(link: Link) -> LinkRecord:
     if link.insecure:
         record["insecure"] = True
     return record
+
+
+class Version(TypedDict):
+    url: str
+    version: int
+    run: int
+    until_run: int | None
+    status: int
+    redirect_to: str | None
+    changed_at: str | None
+    fetched_at: str | None
+    fingerprint: str | None
+    title: str | None
+    fields: dict[str, Value]
+    text: str | None
+
+
+def all_versions(database: Database, crawl_id: int) -> Iterator[Version]:
+    """Of each URL, the oldest first."""
+    for rows in scans.urls(database, crawl_id, _CHUNK):
+        for row in rows:
+            for page in database.read(pages.versions, [row.ref])[::-1]:
+                yield Version(
+                    url=row.url,
+                    version=page.version,
+                    run=page.run,
+                    until_run=page.until if page.is_good else None,
+                    status=page.status,
+                    redirect_to=page.redirect_to,
+                    changed_at=iso_time(page.changed_at),
+                    fetched_at=iso_time(page.checked_at),
+                    fingerprint=page.fingerprint.hex() if page.fingerprint else None,
+                    title=page.title,
+                    fields=page.read_meta().fields,
+                    text=content.text if (content := page.read_content()) else None,
+                )

@@ -1,19 +1,20 @@
 """How a crawl's latest run stands. The cost does not grow with the size of the crawl."""
 
-from typing import Any
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
 from crawler.core.credentials import masked
+from crawler.core.results import Start
 from crawler.core.settings import Settings
 from crawler.core.states import RunState, State
+from crawler.core.times import iso_time
 from crawler.local.lock import RunnerLock
-from crawler.models import backlog, hosts, indexes, overview, patterns, runs
+from crawler.models import backlog, calls, cluster, hosts, indexes, overview, patterns, removals, runs
 from crawler.models.crawls import Crawl
 from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.reports import why
-from crawler.reports.times import iso_time
 from crawler.stages.upkeep import missing_workers
 
 INTERRUPTED = "It was interrupted."
@@ -29,6 +30,12 @@ class IndexStatus(TypedDict):
     pages: int
     public: bool
     up_to_date: bool
+    fault: str | None
+
+
+class WebhookStatus(TypedDict):
+    waiting: int
+    given_up: int
     fault: str | None
 
 
@@ -56,9 +63,16 @@ class Status(TypedDict):
     blocked_sites: dict[str, str]
     moved_seeds: dict[str, str]
     traps: list[str]
+    not_due: int
+    changes: dict[str, int]
+    held_removals: int
+    next_run_at: str | None
+    has_scheduler: bool | None  # Whether anything is running that would start it.
+    webhook: WebhookStatus | None
     index: IndexStatus | None
     dedup: str
     options: dict[str, Any]
+    start: NotRequired[Start]  # Only in the answer to a start.
 
 
 def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status:
@@ -88,7 +102,7 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
         stored_bytes=run.stored if crawl.options.get("keep_bodies", True) else 0,
         seconds=round(run.active, 2),
         seconds_left=_seconds_left(run) if is_running else None,
-        pages_per_second=round((run.done + run.failed) / run.active, 1) if run.active else 0.0,
+        pages_per_second=round(run.finished / run.active, 1) if run.active else 0.0,
         started_at=iso_time(run.started_at),
         ended_at=iso_time(run.ended_at),
         backlog=backlog.figures(db) if is_running and not run.is_local else None,
@@ -98,10 +112,23 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
         blocked_sites=dict(overview.blocked(db, crawl.id)),
         moved_seeds=dict(overview.moved(db, crawl.id)),
         traps=patterns.named(db, run.id, overview.SHOWN) if "skipped:trap" in tallies else [],
+        not_due=run.not_due,
+        changes={"added": run.added, "changed": run.changed, "removed": run.removed},
+        held_removals=removals.count_held(db, crawl.id),
+        next_run_at=iso_time(crawl.next_at),
+        has_scheduler=cluster.is_anyone_up(db) if crawl.next_at else None,
+        webhook=_webhook(db, crawl),
         index=_index(db, crawl),
         dedup="exact" if run.is_local else crawl.options.get("dedup", "exact"),
         options=masked(crawl.options) | run.budgets,
     )
+
+
+def _webhook(db: Session, crawl: Crawl) -> WebhookStatus | None:
+    if not crawl.options.get("webhook"):
+        return None
+    _, waiting, given_up, fault = calls.standing(db, crawl.id)
+    return WebhookStatus(waiting=waiting, given_up=given_up, fault=fault)
 
 
 def _index(db: Session, crawl: Crawl) -> IndexStatus | None:
@@ -117,7 +144,7 @@ def _has_runner(db: Session, settings: Settings, crawl: Crawl, run: Run) -> bool
 
 def _seconds_left(run: Run) -> float | None:
     """For the URLs known so far, at the run's average rate, within its budgets."""
-    if not (finished := run.done + run.failed):
+    if not (finished := run.finished):
         return None
     pages = run.fetching + run.fetched + min(run.queued, run.room)
     if run.max_bytes and run.bytes:

@@ -6,12 +6,12 @@ from typing_extensions import TypedDict
 
 from crawler.core.options import flag
 from crawler.core.records import Ref, Row
-from crawler.core.states import Kind, State
+from crawler.core.states import NOT_DUE, Kind, State
+from crawler.core.times import iso_time
 from crawler.models import crawls, frontier, pages, runs, sites
 from crawler.models.crawls import Crawl
 from crawler.models.session import Session
 from crawler.models.sites import Site
-from crawler.reports.times import iso_time
 from crawler.rules.admission import Refusal
 from crawler.rules.robots import Robots
 from crawler.rules.traps import pattern_of
@@ -72,8 +72,9 @@ def explain(db: Session, crawl: Crawl, given: str, resolved: str) -> Explanation
         for each in failures
     ]
     if page:
-        answer = Attempt(run=page.run, at=iso_time(page.fetched_at), status=page.status, reason=None, detail=None)
-        attempts.append((page.fetched_at, answer))
+        seen_in = run.number if page.checked_at >= run.started_at else page.run
+        answer = Attempt(run=seen_in, at=iso_time(page.checked_at), status=page.status, reason=None, detail=None)
+        attempts.append((page.checked_at, answer))
     detail = failures[-1].detail if failures else None
     verdict = _decided(db, view, site, row, detail) if row else _unknown(db, view, site, url)
     if row and row.run < run.number:
@@ -131,6 +132,8 @@ def _path(db: Session, row: Row | None) -> list[str]:
 
 def _decided(db: Session, view: View, site: Site | None, row: Row, detail: str | None) -> Refusal:
     reason = row.reason or ""
+    if reason == NOT_DUE:
+        return Refusal("", "it was not due, so its last answer stands", "--force")
     if row.state == State.DONE:
         return Refusal("", f"it answered HTTP {row.status}")
     if row.state == State.FAILED or reason == "private":

@@ -1,14 +1,16 @@
-"""Which pages belong in a search index, duplicates aside."""
+"""Which pages a site has, and when one counts as gone."""
 
 import re
 
 from crawler.core.records import Meta, Row
 from crawler.rules.admission import Admission
 
-# A page that a later run gives up for one of these reasons is not wanted any more. A trap or a 5xx says no such thing.
-WITHDRAWING = frozenset({"robots", "excluded", "scope", "file", "depth", "sign_out", "pdf_locked"})
-# These options apply to the pages that are indexed already, even if no run comes upon them again.
+GONE = {404: "not_found", 410: "not_found", 301: "moved", 308: "moved"}
+# A page that the crawl's own options skip for these reasons is not wanted any more.
+UNWANTED = frozenset({"excluded", "scope", "file", "depth", "sign_out"})
+# These options apply to the pages that are indexed already, even before a run has ended.
 SIFTING = frozenset({"include", "exclude", "pdf"})
+FEW = 20
 _HOME = re.compile(r"//[^/]+/((index|default|home)(\.\w+)?)?$")
 
 
@@ -18,12 +20,13 @@ def is_soft_404(row: Row, meta: Meta, fingerprint: bytes | None, catch_all: byte
     return meta.soft_404 or (is_catch_all and row.depth != 0 and not _HOME.search(row.url))
 
 
-def is_listed(
-    row: Row, status: int, fingerprint: bytes | None, meta: Meta, catch_all: bytes | None, admission: Admission
-) -> bool:
-    refusal = admission.judge(row.url, row.depth, 0)
-    if row.reason in WITHDRAWING or (refusal and refusal.reason in ("excluded", "file")):
+def is_listed(row: Row, fingerprint: bytes | None, meta: Meta, catch_all: bytes | None, admission: Admission) -> bool:
+    """Whether a page that the site has belongs in its search index, duplicates aside."""
+    if (refusal := admission.judge(row.url, row.judged_depth, 0)) and refusal.reason in ("excluded", "file"):
         return False
-    return (
-        status < 300 and bool(fingerprint) and not meta.noindex and not is_soft_404(row, meta, fingerprint, catch_all)
-    )
+    return bool(fingerprint) and not meta.noindex and not is_soft_404(row, meta, fingerprint, catch_all)
+
+
+def is_too_many(vanished: int, pages: int) -> bool:
+    """So many at once are likelier a bad night than an edit."""
+    return vanished > FEW and vanished * 5 > pages

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from crawler.core.records import Row
-from crawler.core.states import State
+from crawler.core.states import NOT_DUE, State
 from crawler.rules.admission import Admission
 
 FINISHED = (State.DONE, State.FAILED, State.SKIPPED)
@@ -16,6 +16,8 @@ def requeued(row: Row, due: float) -> Row:
 
 def merge(known: Row, offered: Row, *, again: bool, exact_depth: bool) -> Row:
     """The row as it should now be, which is usually as it was."""
+    if offered.via and offered.via.single:  # It keeps its place in the site.
+        offered = replace(offered, depth=known.depth, parent=known.parent)
     if known.run != offered.run:
         return offered if known.run < offered.run else known
     row = known
@@ -30,6 +32,10 @@ def merge(known: Row, offered: Row, *, again: bool, exact_depth: bool) -> Row:
     if offered.state == State.QUEUED:
         if again and known.state in FINISHED:
             row = replace(requeued(row, offered.due), via=offered.via)
+        elif again and known.state == State.FETCHED and known.reason == NOT_DUE:
+            row = requeued(row, offered.due)
+        elif again and known.state == State.QUEUED and not offered.due:
+            row = replace(row, due=0, via=offered.via or row.via)
         elif known.state == State.SKIPPED and known.reason in Admission.REASONS:
             row = requeued(row, offered.due)
     return row

@@ -1,10 +1,13 @@
 """Follow a redirect by one hop."""
 
 import re
+from collections.abc import Callable
+
+from msgspec.structs import replace
 
 from crawler.core.records import Row, Via
 from crawler.rules.links import is_insecure, secured
-from crawler.rules.urls import Normaliser, as_requested, is_web, key_of, origin_of, resolve
+from crawler.rules.urls import as_requested, is_web, key_of, origin_of, resolve
 
 STATUSES = (301, 302, 303, 307, 308)
 
@@ -16,7 +19,9 @@ def target_of(url: str, status: int | None, location: str | None) -> str | None:
     return resolve(url, re.sub(r"[\x80-\xff]", lambda byte: f"%{ord(byte[0]):02X}", location))
 
 
-def hop(row: Row, target: str, set_cookie: bool, normalise: Normaliser, limit: int) -> tuple[str, Via, bool] | None:
+def hop(
+    row: Row, target: str, set_cookie: bool, normalise: Callable[[str], str], limit: int
+) -> tuple[str, Via, bool] | None:
     """The URL to queue, how it was reached, and whether it is a hop back. None means a loop or too long a chain."""
     assert is_web(target)
     before = row.via or Via()
@@ -31,7 +36,7 @@ def hop(row: Row, target: str, set_cookie: bool, normalise: Normaliser, limit: i
         spelled = as_requested(target)
         if visits > 1 or not (cookie or spelled != url or (url != row.url and _mark(url) == chain[-1])):
             return None
-    return url, Via(chain, cookie, spelled, before.nesting, before.robots_of, before.pattern), bool(visits)
+    return url, replace(before, chain=chain, cookie=cookie, spelled=spelled, single=False), bool(visits)
 
 
 def _mark(url: str) -> str:

@@ -194,10 +194,11 @@ class _Fetcher:
         return wake_at
 
     def _start(self, lane: Lane, now: float) -> None:
-        if not (flight := take_off(lane, now)):
+        if not (flight := take_off(lane, lambda: self._outbox(lane, now), now)):
             self._outbox(lane, now)
             self._urgent = True
-            self._report_blocked(lane)
+            if lane.health.blocked:
+                self._report_blocked(lane)
             return
         self._active[lane.view] += 1
         self._client.start(lane.seat.pool, flight.request, flight)

@@ -1,15 +1,17 @@
 """One request of a lane, from taking its slot to the verdict on its answer."""
 
 import random
+from collections.abc import Callable
 from typing import NamedTuple
 
+from crawler.core.errors import UsageError
 from crawler.core.headers import Headers
-from crawler.core.records import Response, Row
+from crawler.core.records import Prior, Response, Row
 from crawler.core.states import Kind
 from crawler.fetch.transfer import Request
 from crawler.rules import backoff, redirects
 from crawler.stages.outbox import Outbox
-from crawler.stages.seats import Lane
+from crawler.stages.seats import Brief, Lane
 
 _SLOW = 1.0
 
@@ -19,23 +21,30 @@ class Flight(NamedTuple):
     row: Row | None  # None for a probe of a site in trouble.
     request: Request
     started: float
+    prior: Prior | None
 
 
-def take_off(lane: Lane, now: float) -> Flight | None:
-    """None if the request cannot be made, which blocks the site."""
+def take_off(lane: Lane, outbox: Callable[[], Outbox], now: float) -> Flight | None:
+    """None if the request cannot be made. That fails a watch, and blocks a crawl's site."""
     seat, health = lane.seat, lane.health
-    if health.probe and health.good_url:
-        row, request = None, lane.request(health.good_url, Kind.PAGE)
-    else:
-        row, request = lane.rows[0], lane.request(lane.rows[0].requested_url, lane.rows[0].kind)
-    if not request:
+    row = None if health.probe and health.good_url else lane.rows[0]
+    url, kind = (row.requested_url, row.kind) if row else (health.good_url or "", Kind.PAGE)
+    brief = lane.briefs.pop(row.ref, Brief()) if row else Brief()
+    try:
+        request = lane.request(url, kind, brief)
+    except UsageError as error:
+        if brief.sign_in:
+            refusal = Response(None, fault="credentials", detail=str(error))
+            outbox().add(lane, lane.rows.popleft(), refusal, backoff.Verdict(backoff.Action.FAIL), now, None)
+        else:
+            health.blocked = str(error)
         return None
     if row:
         lane.rows.popleft()
     seat.lanes.remove(lane)
     seat.lanes.append(lane)  # Crawls of one host take turns.
     seat.active, lane.active, seat.pace.last_start = seat.active + 1, lane.active + 1, now
-    return Flight(lane, row, request, now)
+    return Flight(lane, row, request, now, brief.prior)
 
 
 def land(flight: Flight, response: Response | None, outbox: Outbox, now: float) -> bool:
@@ -57,9 +66,10 @@ def land(flight: Flight, response: Response | None, outbox: Outbox, now: float) 
     view, rested_until = lane.view, seat.pace.not_before
     if row:
         vital = row.kind == Kind.ROBOTS and view.options.robots and not lane.robots_read_at
-        outbox.add(
-            lane, row, response, backoff.judge(row, attempt, lane.health, seat.pace, view.policy, vital=vital), now
-        )
+        verdict = backoff.judge(row, attempt, lane.health, seat.pace, view.policy, vital=vital)
+        if row.kind == Kind.WATCH and verdict.action != backoff.Action.KEEP:  # Its next poll is its retry.
+            verdict = backoff.Verdict(backoff.Action.FAIL)
+        outbox.add(lane, row, response, verdict, now, flight.prior)
     else:
         backoff.judge_probe(attempt, lane.health, seat.pace, view.policy)
     is_spent = view.run.max_bytes and view.run.bytes + outbox.downloaded >= view.run.max_bytes

@@ -107,11 +107,11 @@ class _Indexer:
         )
 
     def _listings(self, db: Session, refs: Collection[Ref]) -> list[tuple[bytes, Listing | None]]:
-        stored, found = pages.latest(db, refs, with_content=False), sites.get(db, {ref.site for ref in refs})
+        stored, found = pages.live(db, refs, with_content=False), sites.get(db, {ref.site for ref in refs})
         listings: dict[bytes, Listing | None] = dict.fromkeys(ref.key for ref in refs)
         for row in frontier.read(db, stored):
             page, meta = stored[row.ref], stored[row.ref].read_meta()
-            if is_listed(row, page.status, page.fingerprint, meta, found[row.ref.site].catch_all, self._admission):
+            if is_listed(row, page.fingerprint, meta, found[row.ref.site].catch_all, self._admission):
                 named = key_of(self._normalise(meta.canonical)) if meta.canonical and is_web(meta.canonical) else None
                 said = (page.fingerprint, page.title, named, meta.description, meta.language, meta.type)
                 listings[row.ref.key] = Listing(
@@ -126,7 +126,7 @@ class _Indexer:
 
     def _documents(self, listings: list[Listing]) -> Iterator[documents.Indexed]:
         for chunk in chunks(listings, 50):
-            stored = self._context.db.read(pages.latest, [Ref(each.site, each.key) for each in chunk if each.shown])
+            stored = self._context.db.read(pages.live, [Ref(each.site, each.key) for each in chunk if each.shown])
             for listing in chunk:
                 if not (page := stored.get(Ref(listing.site, listing.key))):
                     yield documents.hidden(listing)

@@ -1,23 +1,27 @@
 """Work on the parse queue that can be too big for one transaction. Every step of it is safe to do twice."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
 from msgspec.structs import replace
 
 from crawler.core.credentials import without_secrets
+from crawler.core.options import WATCHES
 from crawler.core.records import Entry, Offer, Ref, Row, Via
 from crawler.core.states import Kind, Seeded, Stage, State
+from crawler.extract.sitemaps import Entry as Listed
 from crawler.extract.sitemaps import read_sitemap
-from crawler.models import crawls, frontier, pages, runs, scans, sites
+from crawler.models import crawls, frontier, pages, runs, scans, sites, watches
 from crawler.models.crawls import Crawl
 from crawler.models.ledger import Ledger
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.rules.links import followed
 from crawler.rules.merging import requeued
-from crawler.rules.urls import is_web, origin_of
+from crawler.rules.urls import is_web, key_of, origin_of
+from crawler.stages import polling
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease
 from crawler.stages.offering import Offering, due_at, note_traps, site_ids
@@ -29,7 +33,7 @@ from crawler.store.manifests import Manifest
 
 T = TypeVar("T")
 CHUNK = 2000
-_MAX_NESTING = 5
+_MAX_NESTING, _JUST_NOW = 5, 2.0
 
 
 class InterruptedJobError(Exception):
@@ -44,7 +48,16 @@ def chunks(items: Iterable[T], size: int = CHUNK) -> Iterator[list[T]]:
 
 def record_start(store: Store, crawl: Crawl, run: Run, now: float) -> None:
     options = without_secrets(crawl.options) | run.budgets
-    about = (crawl.name, run.number, run.started_at, options, crawl.ca_pem, crawl.signed_in)
+    about = (
+        crawl.name,
+        run.number,
+        run.started_at,
+        options,
+        crawl.ca_pem,
+        crawl.signed_in,
+        run.horizon,
+        bool(run.single),
+    )
     manifests.put_manifest(store, crawl.uid, Manifest(manifests.FORMAT, *about), now)
 
 
@@ -73,19 +86,65 @@ class Jobs:
         """The store learns of the run first, so that it never holds a segment that a rebuild cannot place."""
         after, database, store = b"", self._context.db, self._context.store
         crawl, run = self._view.crawl, self._view.run
+        if crawl.name == WATCHES:
+            self._load_watches()
+            return
         if is_new := run.note != REBUILDING:  # A rebuild is only reading it back.
             record_start(store, database.read(crawls.get, crawl.id) or crawl, run, database.now())
+        if run.single and run.number > 1:
+            return
         while seeds := database.read(crawls.unloaded_seeds, crawl.id, run.number, after, CHUNK):
-            after, offering = seeds[-1][0], Offering(self._context, self._view)
+            after = seeds[-1][0]
             if is_new:
                 manifests.put_seeds(store, crawl.uid, run.number, [url for _, url in seeds])
-            offers = [Offer(self._view.normalise(url), depth=0) for _, url in seeds]
-            ids = site_ids(self._context, self._view, offers)
-            database.write(sites.mark_seeded, {ids[origin_of(offer.url)]: (Seeded.GIVEN, None) for offer in offers})
-            for offer in offers:
-                offering.insist(offer)
-            self.offer(offering)
+            self._offer_given([Offer(self._view.normalise(url), depth=0) for _, url in seeds])
             database.write(crawls.mark_loaded, crawl.id, run.number, [key for key, _ in seeds])
+
+    def load_singles(self, urls: list[tuple[str, bool]]) -> None:
+        via, normalise = Via(single=True), self._view.normalise
+        self._offer_given([Offer(normalise(url), via=via, again=is_due, urgent=True) for url, is_due in urls])
+
+    def refresh(self) -> None:
+        after, view, database = b"", self._view, self._context.db
+        while seeds := database.read(crawls.unloaded_seeds, view.crawl.id, view.run.number + 1, after, CHUNK):
+            after = seeds[-1][0]
+            self._offer_given([Offer(view.normalise(url), depth=0, again=True, urgent=True) for _, url in seeds])
+        offering = Offering(self._context, view)
+        for row in database.read(scans.sitemaps, view.crawl.id):
+            if row.run == view.run.number and row.state in (State.DONE, State.FAILED):
+                offering.insist(Offer(row.url, row.kind, via=row.via, again=True, urgent=True))
+        self.offer(offering)
+
+    def _offer_given(self, offers: list[Offer]) -> None:
+        """URLs that the operator has named."""
+        ids, offering = site_ids(self._context, self._view, offers), Offering(self._context, self._view)
+        marks = {ids[origin_of(offer.url)]: (Seeded.GIVEN, None) for offer in offers}
+        self._context.db.write(sites.mark_seeded, marks)
+        for offer in offers:
+            offering.insist(offer)
+        self.offer(offering)
+
+    def _load_watches(self) -> None:
+        name, run = "", self._view.run
+        while some := self._context.db.read(watches.after, name, CHUNK):
+            self.step()
+            name, due = some[-1].name, 0 if run.single and run.horizon is None else None
+            later = [watch for watch in some if run.single and run.horizon and watch.next_at > run.horizon]
+            self.commit(partial(polling.queue, some=set(some) - set(later), due=due))
+            self.commit(partial(polling.unqueue, some=later))
+            self._context.bus.ring(Stage.FETCH)
+
+    def _updated(self, listed: list[Listed], read_at: float) -> list[Offer]:
+        """The known pages that a sitemap dates later than their last fetch. A date of just now says nothing."""
+        view, database = self._view, self._context.db
+        dates = {view.normalise(each.url): each.modified for each in listed if each.modified and not each.is_sitemap}
+        ids = database.read(sites.find, view.crawl.id, set(map(origin_of, dates)))
+        urls = {Ref(ids[origin_of(url)], key_of(url)): url for url in dates if origin_of(url) in ids}
+        return [
+            Offer(urls[ref], again=True)
+            for ref, page in database.read(pages.latest, urls, with_content=False).items()
+            if page.checked_at < dates[urls[ref]] < read_at - _JUST_NOW
+        ]
 
     def load_sitemap(self, entry: Entry, body: bytes) -> None:
         row, normalise, grant = entry.row, self._view.normalise, grant_of(entry)
@@ -94,6 +153,8 @@ class Jobs:
             offering = Offering(self._context, self._view)
             urls = [normalise(listed.url) for listed in chunk if not listed.is_sitemap]
             offering.link(urls, Offer("", parent=row.ref, grant=grant))
+            for offer in self._updated(chunk, entry.at) if self._view.run.horizon or self._view.options.refresh else ():
+                offering.insist(replace(offer, parent=row.ref))
             for listed in chunk:
                 if listed.is_sitemap and nesting < _MAX_NESTING:
                     via = Via(nesting=nesting + 1)
@@ -105,12 +166,14 @@ class Jobs:
         options, database = self._view.options, self._context.db
         for chunk in chunks(refs, 200):
             offering, stored = Offering(self._context, self._view), database.read(pages.latest, chunk)
+            live = database.read(pages.standing, stored)
             for row in database.read(frontier.read, chunk):
                 if row.state != State.DONE or not (page := stored.get(row.ref)):
                     continue
                 if page.redirect_to and is_web(page.redirect_to):
                     offering.insist(Offer(page.redirect_to, depth=row.depth, parent=row.ref))
-                if page.status >= 300 or (page.read_meta().nofollow and options.robots):
+                page = live.get(row.ref, page)
+                if self._view.run.single or page.status >= 300 or (page.read_meta().nofollow and options.robots):
                     continue
                 like = Offer("", depth=None if row.depth is None else row.depth + 1, parent=row.ref, barren=row.barren)
                 urls = followed(content.links) if (content := page.read_content()) else []
@@ -126,7 +189,8 @@ class Jobs:
         for chunk in scans.urls(database, run.crawl_id, CHUNK):
             self.step()
             done = [row.ref for row in chunk if row.state == State.DONE and row.run == run.number]
-            self.relink(database.read(pages.fetched_before, done, run.number, until))
+            stored = database.read(pages.latest, done, with_content=False)
+            self.relink([ref for ref, page in stored.items() if page.checked_at < until])
         self.commit(lambda ledger: runs.widened(ledger.db, run))
 
     def rejudge(self, *, relink: bool) -> None:
@@ -144,8 +208,8 @@ class Jobs:
         allowed = self._context.db.read(view.in_scope, [row.url for row in rows])
         moves = []
         for row in rows:
-            refusal = view.admission.judge(row.url, row.depth, row.barren)
-            reason = "scope" if row.depth != 0 and row.url not in allowed else refusal and refusal.reason
+            refusal = view.admission.judge(row.url, row.judged_depth, row.barren)
+            reason = "scope" if row.judged_depth != 0 and row.url not in allowed else refusal and refusal.reason
             if reason and reason != row.reason:
                 moves.append((row, replace(row, state=State.SKIPPED, reason=reason)))
             elif not reason and row.state == State.SKIPPED:

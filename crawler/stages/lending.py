@@ -3,13 +3,14 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
 from crawler.core.quantities import show_duration
-from crawler.core.records import Row
+from crawler.core.records import Ref, Row
 from crawler.core.states import Kind, Stage, State
-from crawler.models import cookies, frontier, hosts, runs, sites
+from crawler.models import batches, cookies, frontier, hosts, runs, sites
 from crawler.models.database import ConflictError
 from crawler.models.ledger import Ledger
 from crawler.models.runs import Run, RunOverError
@@ -17,10 +18,11 @@ from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules import jars
 from crawler.rules.robots import Robots
+from crawler.stages.briefing import briefs_for
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease, handed_back
 from crawler.stages.offering import add_rows, note_traps, robots_offer, row_for
-from crawler.stages.seats import Lane, Seat
+from crawler.stages.seats import Brief, Lane, Seat
 from crawler.stages.view import View
 
 CLAIM = 8  # Hosts at a time, so that other fetchers get some too.
@@ -97,10 +99,11 @@ class Lending:
                 lane.resize(now)
                 lane.has_more = False
             with suppress(RunOverError):
-                leased = self._lease.write(lambda db: self._lease_rows(db, view, lanes))  # noqa: B023
+                leased, briefs = self._lease.write(partial(self._lease_with_briefs, view=view, lanes=lanes))
                 for lane in lanes:
                     rows, lane.has_more = leased.get(lane, ([], False))
                     lane.rows.extend(rows)
+                    lane.briefs |= {row.ref: briefs[row.ref] for row in rows if row.ref in briefs}
         return [lane for lane in low if lane.view.run.has_cookies]
 
     def load_cookies(self, db: Session, lanes: list[Lane]) -> None:
@@ -134,6 +137,7 @@ class Lending:
         self._dropped = []
         for lane in lanes:
             lane.rows.clear()
+            lane.briefs.clear()
         for seat in seats:
             del self.seats[seat.host_id]
             seat.pool.close()
@@ -156,6 +160,12 @@ class Lending:
         if site.robots_read_at and site.robots_read_at != lane.robots_read_at:
             lane.robots, lane.robots_read_at = Robots(sites.robots(db, site.id)), site.robots_read_at
         return lane
+
+    def _lease_with_briefs(
+        self, db: Session, view: View, lanes: list[Lane]
+    ) -> tuple[dict[Lane, tuple[list[Row], bool]], dict[Ref, Brief]]:
+        leased = self._lease_rows(db, view, lanes)
+        return leased, briefs_for(db, view, [row for rows, _ in leased.values() for row in rows])
 
     def _lease_rows(self, db: Session, view: View, lanes: list[Lane]) -> dict[Lane, tuple[list[Row], bool]]:
         run = runs.get(db, view.run.id)
@@ -184,7 +194,9 @@ class Lending:
             site, is_page = row.ref.site, row.kind == Kind.PAGE
             wants[site] -= 1
             if reason := refusal_at_lease(view, by_site[site].robots, row, spent[site]):
-                moves.append((row, replace(row, state=State.SKIPPED, reason=reason)))
+                # A watch is never skipped for good. Its parser counts a failure, and gives it a new time.
+                state = State.FETCHED if row.kind == Kind.WATCH else State.SKIPPED
+                moves.append((row, replace(row, state=state, reason=reason)))
             elif room > 0 or not is_page:
                 moves.append((row, replace(row, state=State.FETCHING)))
                 room -= is_page
@@ -192,6 +204,7 @@ class Lending:
                     if other.site.id in spent:
                         spent[other.site.id] += 1
         moved = frontier.move(ledger, moves, self._lease.id)
+        batches.add_unasked(ledger, [row for _, row in moves if row.state == State.FETCHED and row.ref in moved])
         note_traps(ledger, (after for _, after in moves))
         closed = ledger.close()
         if closed.room < 0 or closed.epoch != run.epoch:
@@ -213,13 +226,13 @@ class Lending:
         for site in (stale[row.ref.site] for row in waiting):
             rows.append(row_for(view, robots_offer(site.origin, site.id, again=True), site.id, now))
             ledger.edit_site(site.id, robots_asked_at=now)
-        add_rows(ledger, {row.ref: row for row in rows}, {row.ref for row in rows})
+        add_rows(ledger, view.options, {row.ref: row for row in rows}, {row.ref for row in rows})
 
 
 def refusal_at_lease(view: View, rules: Robots, row: Row, spent: int) -> str | None:
     """The admission rules are asked again, because options change and traps are found while a URL waits."""
     options = view.options
-    if row.kind == Kind.PAGE and (refusal := view.admission.judge(row.url, row.depth, row.barren)):
+    if row.kind == Kind.PAGE and (refusal := view.admission.judge(row.url, row.judged_depth, row.barren)):
         return refusal.reason
     if row.kind != Kind.ROBOTS and options.robots and not rules.allows(row.requested_url):
         return "robots"

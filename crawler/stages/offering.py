@@ -2,16 +2,24 @@
 
 from collections.abc import Collection, Iterable
 
+from msgspec.structs import replace
+
+from crawler.core.options import Options
 from crawler.core.records import Offer, Ref, Row, Via
-from crawler.core.states import HELD, Kind, State
-from crawler.models import batches, frontier, patterns, sites
+from crawler.core.states import HELD, NOT_DUE, Kind, State
+from crawler.models import batches, frontier, pages, patterns, sites
 from crawler.models.batches import Job
 from crawler.models.ledger import Ledger
+from crawler.models.pages import Page
+from crawler.models.runs import REBUILDING
 from crawler.rules.merging import merge
+from crawler.rules.schedules import period_of
 from crawler.rules.traps import pattern_of
 from crawler.rules.urls import key_of, origin_of
 from crawler.stages.context import Context
 from crawler.stages.view import View
+
+_DIRECT = Via()
 
 
 def grade(depth: int | None, barren: int) -> int:
@@ -26,16 +34,20 @@ def due_at(view: View, depth: int | None, now: float) -> float:
 
 
 def row_for(view: View, offer: Offer, site: int, now: float) -> Row:
-    is_page, owner = offer.kind == Kind.PAGE, offer.via.robots_of if offer.via else None
-    refusal = view.admission.judge(offer.url, offer.depth if is_page else 0, offer.barren)
+    via, identity = offer.via or _DIRECT, offer.url
+    if via.robots_of:  # Several sites' robots.txt may redirect to one URL, and each needs its own answer.
+        identity = f"{offer.url} {via.robots_of}"
+    elif via.watch:
+        identity = f"{via.watch} {len(via.chain)} {offer.url}"
+    is_judged = offer.kind == Kind.PAGE and not via.single
+    refusal = view.admission.judge(offer.url, offer.depth if is_judged else 0, offer.barren)
     return Row(
-        # Several sites' robots.txt may redirect to one URL, and each needs its own answer.
-        Ref(site, key_of(f"{offer.url} {owner}" if owner else offer.url, offer.kind)),
+        Ref(site, key_of(identity, offer.kind)),
         offer.url,
         offer.kind,
         State.SKIPPED if refusal else State.QUEUED,
         view.run.number,
-        due_at(view, offer.depth, now) if is_page else now,
+        0 if offer.urgent else due_at(view, offer.depth, now) if offer.kind == Kind.PAGE else now,
         refusal.reason if refusal else None,
         depth=offer.depth,
         parent=offer.parent,
@@ -79,10 +91,10 @@ class Offering:
         view, database = self._view, self._context.db
         links = [(rank, offer) for rank, offers in enumerate(self._links) for offer in offers.values()]
         bounded = [offer.url for _, offer in links]
-        bounded += [offer.url for offer in self._insisted if offer.kind == Kind.PAGE and offer.depth != 0]
+        bounded += [offer.url for offer in self._insisted if _is_bounded(offer)]
         allowed = database.read(view.in_scope, bounded) if bounded else set()
         links = [(rank, offer) for rank, offer in links if offer.url in allowed]
-        offers = [each for each in self._insisted if each.kind != Kind.PAGE or each.depth == 0 or each.url in allowed]
+        offers = [each for each in self._insisted if not _is_bounded(each) or each.url in allowed]
         self._seen = [(rank, offer.url) for rank, offer in links]
         tokens = [key_of(offer.url) + bytes([rank]) for rank, offer in links]
         hits = self._context.bus.seen(view.run.epoch, tokens, bloom=view.options.dedup == "bloom")
@@ -99,8 +111,7 @@ class Offering:
 
     def write(self, ledger: Ledger, moves: Collection[tuple[Row, Row]] = ()) -> dict[Ref, int | None]:
         """Also makes the caller's `moves`, so that all existing rows are locked in one sorted pass."""
-        exact = self._view.options.max_depth is not None
-        return add_rows(ledger, self._rows, self._again, moves, exact_depth=exact)
+        return add_rows(ledger, self._view.options, self._rows, self._again, moves)
 
     def committed(self) -> None:
         """Only now is it true that these URLs are in the table."""
@@ -108,6 +119,11 @@ class Offering:
         for rank, url in self._seen:
             view.seen[rank].add(url)
         self._context.bus.mark_seen(view.run.epoch, self._tokens, bloom=view.options.dedup == "bloom")
+
+
+def _is_bounded(offer: Offer) -> bool:
+    """By the scope."""
+    return offer.kind == Kind.PAGE and offer.depth != 0 and not (offer.via and offer.via.single)
 
 
 def site_ids(context: Context, view: View, offers: Iterable[Offer]) -> dict[str, int]:
@@ -122,12 +138,13 @@ def site_ids(context: Context, view: View, offers: Iterable[Offer]) -> dict[str,
 
 def add_rows(
     ledger: Ledger,
+    options: Options,
     rows: dict[Ref, Row],
     again: Collection[Ref],
     moves: Collection[tuple[Row, Row]] = (),
-    *,
-    exact_depth: bool = False,
 ) -> dict[Ref, int | None]:
+    exact_depth = options.max_depth is not None
+
     def merged(refs: Collection[Ref]) -> list[tuple[Row, Row]]:
         known = frontier.read(ledger.db, refs)
         return [(row, merge(row, rows[row.ref], again=row.ref in again, exact_depth=exact_depth)) for row in known]
@@ -138,6 +155,10 @@ def add_rows(
         frontier.lock(ledger.db, changing | {before.ref for before, _ in moves})
     moved = frontier.move(ledger, moves)
     changes = [(before, after) for before, after in merged(changing) if after is not before]
+    returning = [after for before, after in changes if before.run < after.run and after.ref not in again]
+    if resting := _not_due(ledger, options, returning):
+        changes = [(before, resting.get(after.ref, after)) for before, after in changes]
+        batches.add_unasked(ledger, list(resting.values()))
     frontier.overwrite(ledger, changes)
     # A finished page that turns out to be nearer a seed takes the pages that it links to along.
     nearer = [after.ref for before, after in changes if after.state == State.DONE and after.depth != before.depth]
@@ -146,6 +167,24 @@ def add_rows(
         batches.add(ledger, Job.RELINK, nearer)
     note_traps(ledger, rows.values())
     return moved
+
+
+def _not_due(ledger: Ledger, options: Options, rows: list[Row]) -> dict[Ref, Row]:
+    run = ledger.run
+    if run.horizon is None or not options.every:
+        return {}
+    horizon = run.horizon if run.note == REBUILDING else max(run.horizon, ledger.db.now)
+    queued = {row.ref: row for row in rows if row.kind == Kind.PAGE and row.state == State.QUEUED}
+    return {
+        ref: replace(queued[ref], state=State.FETCHED, reason=NOT_DUE)
+        for ref, page in pages.latest(ledger.db, queued, with_content=False).items()
+        if deadline(options, page) > horizon
+    }
+
+
+def deadline(options: Options, page: Page) -> float:
+    """A page that was removed and is found again is due at once."""
+    return 0 if page.until is not None and page.is_good else page.checked_at + period_of(options, page.period)
 
 
 def note_traps(ledger: Ledger, rows: Iterable[Row]) -> None:

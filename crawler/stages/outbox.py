@@ -4,8 +4,9 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from crawler.core.errors import LeaseLostError
-from crawler.core.records import Entry, Ref, Response, Row
-from crawler.core.states import State
+from crawler.core.options import WATCHES
+from crawler.core.records import Entry, Prior, Ref, Response, Row
+from crawler.core.states import Kind, State
 from crawler.models import batches, cookies, frontier, hosts, pages
 from crawler.models.batches import Job
 from crawler.models.hosts import Host
@@ -16,6 +17,7 @@ from crawler.models.session import Session
 from crawler.rules import jars
 from crawler.rules.backoff import Action, Verdict, describe, failure_of
 from crawler.rules.merging import requeued
+from crawler.rules.revisits import is_unchanged
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease, handed_back
 from crawler.stages.seats import Lane
@@ -44,11 +46,11 @@ class Outbox:
         self.downloaded = 0
         self._segment: str | None = None
 
-    def add(self, lane: Lane, row: Row, response: Response, verdict: Verdict, now: float) -> None:
+    def add(self, lane: Lane, row: Row, response: Response, verdict: Verdict, now: float, prior: Prior | None) -> None:
         reason, attempts = failure_of(response), min(row.attempts + 1, 30_000)
         self.downloaded += (size := len(response.head) + len(response.body))
         self._requeue += verdict.requeue
-        if verdict.action != Action.KEEP:
+        if verdict.action != Action.KEEP and self.view.crawl.name != WATCHES:  # A watch keeps its last fault only.
             failure = (response.status, reason or "refused", describe(response))
             self._failures.append(Failure(row.ref.site, row.ref.key, row.run, now, *failure))
         if verdict.action in (Action.RETRY, Action.SPARE):
@@ -60,7 +62,10 @@ class Outbox:
         fetched = replace(row, state=State.FETCHED, attempts=attempts)
         for_rebuild = (self._lease.id, reason and describe(response), lane.site.address_grant, size)
         entry = Entry(fetched, now, response.elapsed, response.address, reason, 0, 0, *for_rebuild)
-        record = warc.outcome_record(entry, response, hide_cookies=self.view.policy.signed_in)
+        seen = prior if prior and is_unchanged(prior, response) else None
+        record = warc.outcome_record(
+            entry, response, seen, hide_cookies=self.view.policy.signed_in or row.kind == Kind.WATCH
+        )
         self.moves.append((row, fetched))
         self._entries.append(replace(entry, offset=self.size, length=len(record)))
         self._records.append(record)

@@ -1,6 +1,6 @@
 """The parse stage: take batches, and commit each one's pages, new links and `done` in one transaction.
 
-Its workers also keep the search indexes up to date.
+Its workers also keep the search indexes up to date, and make the webhook calls.
 """
 
 import logging
@@ -11,9 +11,8 @@ from msgspec.structs import replace
 
 from crawler.core import logs
 from crawler.core.errors import UnavailableError
-from crawler.core.records import Ref
-from crawler.core.states import Stage
-from crawler.models import batches, frontier, hosts, indexes, pages, patterns, runs, sites
+from crawler.core.states import Kind, Stage
+from crawler.models import batches, frontier, hosts, indexes, pages, patterns, runs
 from crawler.models.batches import Batch, Job
 from crawler.models.indexes import Progress
 from crawler.models.ledger import Ledger
@@ -21,6 +20,7 @@ from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.rules import traps
 from crawler.rules.merging import requeued
+from crawler.stages.calling import call_due
 from crawler.stages.context import Context
 from crawler.stages.holding import WATCHDOG, Lease, holding
 from crawler.stages.index import index
@@ -28,10 +28,12 @@ from crawler.stages.jobs import InterruptedJobError, Jobs
 from crawler.stages.offering import Offering
 from crawler.stages.reading import Reading
 from crawler.stages.restoring import reparse, restore
+from crawler.stages.sweeping import sweep
 from crawler.stages.upkeep import has_work
 from crawler.stages.view import View
 from crawler.store.base import ID_FILE
 
+_CALL_EVERY = 0.2
 _MOST_OFFERS = 50_000  # Beyond this, links are committed ahead of their pages, to bound memory.
 
 
@@ -42,11 +44,14 @@ def parse(context: Context) -> dict[str, int]:
     bell.clear()
     if not database.read(has_work, context.only):
         return {}
-    deadline = database.now() + context.turn
+    deadline, call_at = database.now() + context.turn, 0.0
     try:
         with holding(context, Stage.PARSE) as lease:
             while not context.stopping() and database.now() < deadline:
                 bell.clear()
+                if database.now() >= call_at:
+                    call_due(database, context.only)
+                    call_at = database.now() + _CALL_EVERY
                 taken = lease.write(
                     lambda db: indexes.take(db, lease.id, context.only) or batches.take(db, lease.id, context.only)
                 )
@@ -74,13 +79,19 @@ def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[st
         view = context.db.read(look)
         jobs = Jobs(context, lease, view)
         if taken[0].job == Job.SEGMENT:
-            parsed[view.crawl.name] += _parse_segments(context, lease, view, taken)
+            parsed[view.crawl.name] += _parse_segments(context, lease, jobs, view, taken)
         elif taken[0].job == Job.RESTORE:
             restore(context, jobs, view, taken[0])
         else:
             match Job(taken[0].job):
                 case Job.SEED:
                     jobs.load_seeds()
+                case Job.SINGLE:
+                    jobs.load_singles(taken[0].singles())
+                case Job.REFRESH:
+                    jobs.refresh()
+                case Job.SWEEP:
+                    sweep(context.db, jobs, view)
                 case Job.WIDEN:
                     jobs.widen()
                 case Job.RELINK:
@@ -103,19 +114,13 @@ def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[st
     context.bus.ring(Stage.FETCH, recruit=not context.only and bool(context.db.read(hosts.crawls_with_work, 0)))
 
 
-def _parse_segments(context: Context, lease: Lease, view: View, taken: list[Batch]) -> int:
-    jobs, work = Jobs(context, lease, view), [(batch, batch.responses()) for batch in taken]
-    entries = [entry for _, responses in work for entry in responses]
-
-    def look(db: Session) -> tuple[dict[int, sites.Site], dict[tuple[Ref, int], int | None]]:
-        ids = {entry.row.ref.site for entry in entries}
-        ids |= {entry.row.via.robots_of for entry in entries if entry.row.via and entry.row.via.robots_of}
-        return sites.get(db, ids), frontier.awaiting_parse(db, [entry.row for entry in entries])
-
-    sites_by_id, depths = context.db.read(look)
-    reading = Reading(context, view, sites_by_id, lease.step)
+def _parse_segments(context: Context, lease: Lease, jobs: Jobs, view: View, taken: list[Batch]) -> int:
+    work = [(batch, batch.responses()) for batch in taken]
+    rows = [entry.row for _, responses in work for entry in responses]
+    depths = context.db.read(frontier.awaiting_parse, rows)
+    reading = context.db.read(Reading, context, view, rows, lease.step)
     for batch, responses in work:
-        data = _load(context, view, batch)
+        data = _load(context, view, batch) if batch.segment else b""
         for entry in responses:
             lease.step()
             row = entry.row
@@ -141,8 +146,9 @@ def _parse_segments(context: Context, lease: Lease, view: View, taken: list[Batc
 
     def write(ledger: Ledger) -> None:
         batches.finish(ledger, taken)
-        moved = reading.offering.write(ledger, reading.moves)
-        pages.record(ledger.db, [page for page in reading.pages if Ref(page.site_id, page.key) in moved])
+        moved = reading.offering.write(ledger, [*reading.moves, *reading.polls.moves])
+        reading.revisions.write(ledger, moved)
+        reading.polls.write(ledger, moved)
         pages.record_failures(ledger.db, reading.failures)
         pages.record_originals(ledger.db, view.run.id, reading.texts)
         for site, columns in reading.site_edits:
@@ -153,7 +159,7 @@ def _parse_segments(context: Context, lease: Lease, view: View, taken: list[Batc
     for batch in taken if not view.options.keep_bodies else ():
         if batch.segment and not context.db.read(batches.needs, batch.segment):
             context.store.remove(batch.segment)
-    return len(reading.pages)
+    return sum(row.kind in (Kind.PAGE, Kind.WATCH) for row in rows)
 
 
 def _load(context: Context, view: View, batch: Batch) -> bytes | None:

@@ -2,48 +2,36 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from crawler.core import logs
 from crawler.core.headers import Headers
 from crawler.core.quantities import show_size
-from crawler.core.records import Entry, Link, Offer, Response, Row, Via
-from crawler.core.states import Kind, Seeded, State
+from crawler.core.records import Content, Entry, Link, Meta, Offer, Response, Row, Via
+from crawler.core.states import NOT_DUE, Kind, Seeded, State
 from crawler.extract import html
-from crawler.extract.codings import Decoded, decode_body
-from crawler.models import pages, sites
+from crawler.extract.codings import Decoded
+from crawler.models import sites
 from crawler.models.pages import Failure, Page
-from crawler.models.sites import Site
-from crawler.rules import redirects, robots, traps
+from crawler.models.session import Session
+from crawler.rules import redirects, revisits, robots, traps
 from crawler.rules.addresses import is_public
 from crawler.rules.backoff import retry_delay
 from crawler.rules.links import followed
+from crawler.rules.listing import is_soft_404
+from crawler.rules.merging import requeued
 from crawler.rules.urls import is_web, resolve
-from crawler.stages import pdfs, seeding
+from crawler.stages import seeding
 from crawler.stages.context import Context
-from crawler.stages.interpreting import declared_size, fingerprint, interpret, is_pdf
+from crawler.stages.interpreting import Tick, UnusableError, declared_size, decode, fingerprint, interpret, read_again
 from crawler.stages.offering import Offering, robots_offer
+from crawler.stages.polling import Polls
+from crawler.stages.revising import Revisions
 from crawler.stages.view import View
 from crawler.store.warc import read_response
-
-MAX_SITEMAP = 52_428_800  # The sitemap protocol's own limit.
-
-
-class UnusableError(Exception):
-    """The response cannot be used. The arguments are the URL's reason and a sentence about it."""
-
-
-def size_limit(view: View, kind: Kind) -> int:
-    return (view.options.max_page_size, robots.MAX_BYTES, MAX_SITEMAP)[kind]
-
-
-def pdf_limit(view: View, kind: Kind) -> int:
-    """0 if PDFs are not wanted."""
-    return view.options.max_pdf_size if view.options.pdf and kind == Kind.PAGE else 0
 
 
 def grant_of(entry: Entry) -> str | None:
@@ -53,11 +41,14 @@ def grant_of(entry: Entry) -> str | None:
 class Reading:
     """What a batch of one run's responses adds up to."""
 
-    def __init__(self, context: Context, view: View, sites_by_id: dict[int, Site], tick: Callable[[], None]) -> None:
-        self._context, self._view, self._sites, self._tick = context, view, sites_by_id, tick
+    def __init__(self, db: Session, context: Context, view: View, rows: Collection[Row], tick: Tick) -> None:
+        self._context, self._view, self._tick = context, view, tick
+        owners = {row.via.robots_of for row in rows if row.via and row.via.robots_of}
+        self._sites = sites.get(db, {row.ref.site for row in rows} | owners)
+        self.revisions = Revisions(db, view.options, [row for row in rows if row.kind == Kind.PAGE])
+        self.polls = Polls(db, view.run, [row for row in rows if row.kind == Kind.WATCH])
         self.offering = Offering(context, view)
         self.moves: list[tuple[Row, Row]] = []
-        self.pages: list[Page] = []
         self.failures: list[Failure] = []
         self.texts: list[tuple[bytes, str]] = []
         self.site_edits: list[tuple[int, dict[str, Any]]] = []
@@ -67,9 +58,17 @@ class Reading:
     def read(self, entry: Entry, segment: str, record: bytes) -> None:
         self.sitemap = None
         try:
-            response = read_response(record)
-            if entry.reason:
+            response = read_response(record) if segment else Response(None)
+            if entry.row.kind == Kind.WATCH:
+                if hop := self.polls.read(self._context.db, self._view, entry, response):
+                    self.offering.insist(replace(hop, grant=grant_of(entry)))
+                return
+            self._bring_up_to_date(entry.row)
+            if entry.reason == NOT_DUE or response.is_revisit:
+                self._as_before(entry, response)
+            elif entry.reason:
                 self._finish(entry, State.SKIPPED if entry.reason == "private" else State.FAILED, response.status)
+                self._carry_on(entry)
             else:
                 self._answer(entry, response, segment)
         except UnusableError as error:
@@ -80,8 +79,39 @@ class Reading:
 
     def fail(self, entry: Entry, status: int | None, reason: str, detail: str) -> None:
         row = entry.row
+        if row.kind == Kind.WATCH:
+            self.polls.fail(row, entry.at, detail)
+            return
         self.failures.append(Failure(row.ref.site, row.ref.key, row.run, entry.at, status, reason, detail))
         self._finish(replace(entry, reason=reason), State.FAILED, status)
+        self._carry_on(entry)
+
+    def _bring_up_to_date(self, row: Row) -> None:
+        """A page that was read with other options would seem to have changed."""
+        live = self.revisions.live.get(row.ref)
+        is_stale = live and live.read_meta().recipe != self._view.recipe
+        if live and is_stale and (page := read_again(self._context.store, self._view, row, live, self._tick)):
+            self.revisions.reread(page)
+
+    def _as_before(self, entry: Entry, response: Response) -> None:
+        """The page is unchanged or not due, so its stored copy stands in for it."""
+        row, page = entry.row, self.revisions.latest.get(entry.row.ref)
+        if not page or (response.is_revisit and page.until is not None):  # It has been removed meanwhile.
+            self.moves.append((row, requeued(row, entry.at)))
+            return
+        if response.is_revisit:
+            self.revisions.unchanged(page, entry.at, *revisits.validators(Headers(response.head)))
+        else:
+            self.revisions.not_due(page)
+        self._finish(entry, State.DONE, page.status)
+        if page.redirect_to and is_web(page.redirect_to):
+            self._redirect(entry, page.redirect_to, Headers(b""))
+        self._carry_on(entry)
+
+    def _carry_on(self, entry: Entry) -> None:
+        """From the last good version, so that a page's bad night does not hide the pages behind it."""
+        if page := self.revisions.live.get(entry.row.ref):
+            self._go_on(entry, page.fingerprint, page.read_meta(), page.read_content() or Content("", []))
 
     def _finish(self, entry: Entry, state: State, status: int | None, rules: bytes | None = b"") -> None:
         """A robots.txt that ends with no rules allows everything (RFC 9309 section 2.3.1.3)."""
@@ -99,14 +129,11 @@ class Reading:
                 raise UnusableError("redirects", "it redirects in a loop, or more often than --max-redirects")
             self._finish(entry, State.DONE, status, None if follows else b"")
             target = self._view.normalise(target) if follows else target
-            self._record(entry, status, headers, segment, redirect_to=target[:8001])
+            self._record(entry, status, headers, segment, False, redirect_to=target[:8001])
+            self._carry_on(entry)
             return
-        limit, codings = size_limit(self._view, row.kind), ",".join(headers.all("content-encoding"))
-        if (most := pdf_limit(self._view, row.kind)) and is_pdf(
-            headers.media_type, decode_body(response.body, codings, 2048).body
-        ):
-            limit = most
-        body, fault = decoded = decode_body(response.body, codings, limit)
+        decoded, limit = decode(self._view, row.kind, response, headers)
+        body, fault = decoded
         is_good = 200 <= status < 300
         if is_good and fault == "too_large" and row.kind != Kind.ROBOTS:
             raise UnusableError("too_large", f"it unpacks to more than {show_size(limit)}")
@@ -141,36 +168,35 @@ class Reading:
 
     def _page(self, entry: Entry, response: Response, headers: Headers, segment: str, decoded: Decoded) -> None:
         row, status, view = entry.row, response.status or 0, self._view
-        body, pdf = decoded.body, None
-        if view.options.pdf and status < 300 and not response.abandoned and is_pdf(headers.media_type, body):
-            pdf = pdfs.read_apart(body, self._tick)
-            if pdf.fault:
-                raise UnusableError(*pdf.fault)
-        try:
-            page = interpret(view.linker, row.url, status, headers, body, pdf, partial=decoded.fault is not None)
-        except html.TooComplexError as error:
-            raise UnusableError("too_large", str(error)) from None
-        self._record(
-            entry,
-            status,
-            headers,
-            segment,
-            size=declared_size(headers) if response.abandoned else len(decoded.body),
-            fingerprint=page.fingerprint,
-            title=page.title,
-            meta=msgpack.encode(page.meta),
-            content=pages.pack(page.content) if page.fingerprint else None,
+        page = interpret(view, row, response, headers, decoded, self._tick)
+        if status < 300 and is_soft_404(row, page.meta, page.fingerprint, self._sites[row.ref.site].catch_all):
+            page = page._replace(meta=replace(page.meta, soft_404=True))
+        size, is_good = (
+            declared_size(headers) if response.abandoned else len(decoded.body),
+            status < 300 and not page.meta.soft_404,
         )
+        self._record(entry, status, headers, segment, is_good, size=size, **page.columns)
+        if not is_good:
+            self._carry_on(entry)
         if status >= 300:
+            return
+        self._go_on(entry, page.fingerprint, page.meta, page.content)
+        if row.depth == 0 and (target := page.forwards_to) and is_web(target) and view.normalise(target) != row.url:
+            self._redirect(entry, target, headers)  # A seed's redirect by other means.
+        if row.depth == 0 and not page.fingerprint and "xml" in (headers.media_type or "") and not view.run.single:
+            self.offering.insist(Offer(row.url, Kind.SITEMAP, grant=grant_of(entry)))  # The seed is a feed.
+
+    def _go_on(self, entry: Entry, mark: bytes | None, meta: Meta, content: Content) -> None:
+        row, view = entry.row, self._view
+        self.texts += [(mark, row.url)] if mark and content.text else []
+        if view.run.single:
             return
         if row.depth == 0:
             self._offer_sitemaps_of_seed(entry)
-            if (target := page.forwards_to) and is_web(target) and view.normalise(target) != row.url:
-                self._redirect(entry, target, headers)  # A seed's redirect by other means.
-        if page.fingerprint:
-            text, links = page.content.text, page.content.links
-            self.texts += [(page.fingerprint, row.url)] if text else []
-            self._follow(entry, text, [] if page.meta.nofollow and view.options.robots else links)
+        for feed in meta.feeds if row.depth == 0 and view.options.refresh else ():
+            self.offering.insist(Offer(view.normalise(feed), Kind.SITEMAP, grant=grant_of(entry)))
+        if mark:
+            self._follow(entry, content.text, [] if meta.nofollow and view.options.robots else content.links)
 
     def _follow(self, entry: Entry, text: str, links: list[Link]) -> None:
         row, barren, via = entry.row, 0, None
@@ -188,11 +214,12 @@ class Reading:
         depth = None if row.depth is None else row.depth + 1
         self.offering.link(followed(links), Offer("", Kind.PAGE, depth, row.ref, barren, via, grant_of(entry)))
 
-    def _record(self, entry: Entry, status: int, headers: Headers, segment: str, **fields: Any) -> None:
-        row = entry.row
+    def _record(self, entry: Entry, status: int, headers: Headers, segment: str, is_good: bool, **columns: Any) -> None:
+        row, at = entry.row, entry.at
         if row.kind == Kind.PAGE:
-            known = (row.ref.site, row.ref.key, row.run, status, entry.at, entry.elapsed, headers.media_type)
-            self.pages.append(Page(*known, segment, entry.offset, entry.length, **fields))
+            life = (1, row.run, None if is_good else row.run, at, status, at, at, None)
+            record = (entry.elapsed, headers.media_type, segment, entry.offset, entry.length)
+            self.revisions.answered(row.url, Page(row.ref.site, row.ref.key, *life, *record, **columns))
 
     def _note_catch_all(self, row: Row, body: bytes, headers: Headers) -> None:
         """A site that answers these with a web page would answer anything with it. That costs no extra request."""
@@ -214,7 +241,12 @@ class Reading:
             self._offer_sitemaps(entry, site.origin, rules)
 
     def _offer_sitemaps(self, entry: Entry, origin: str, rules: bytes) -> None:
-        if self._view.options.sitemaps and self._view.options.max_depth is None:
+        if (
+            self._view.options.sitemaps
+            and self._view.options.max_depth is None
+            and not self._view.run.single
+            and not self._view.run.endless
+        ):
             for url in _sitemap_urls(origin, rules):
                 self.offering.insist(Offer(self._view.normalise(url), Kind.SITEMAP, grant=grant_of(entry)))
 

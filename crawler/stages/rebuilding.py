@@ -6,10 +6,10 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from crawler.core.options import BUDGETS
+from crawler.core.options import BUDGETS, Options
 from crawler.core.records import Row
 from crawler.core.states import Kind, RunState, State
-from crawler.models import batches, crawls, frontier, indexes, runs, scans, sites
+from crawler.models import batches, crawls, endings, frontier, indexes, runs, scans, sites
 from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
@@ -17,6 +17,7 @@ from crawler.models.ledger import Ledger
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.rules.robots import Robots
+from crawler.rules.schedules import next_run, period_of
 from crawler.stages.jobs import CHUNK, chunks
 from crawler.stages.lending import refusal_at_lease
 from crawler.stages.start import begin
@@ -50,15 +51,23 @@ def rebuild(
         database.write(_widen, run)
         drain(run)
         _judge_leftovers(database, run)
+        database.write(_sweep, run)
+        drain(run)
         run = database.write(_close, run, is_last=manifest is history[-1])
     database.write(indexes.request, run, wanted=history[-1].options.get("index", True))
     return run
 
 
 def _open(db: Session, crawl: Crawl, manifest: Manifest) -> Run:
-    options = {name: value for name, value in manifest.options.items() if name not in BUDGETS}
+    options = {
+        name: value for name, value in manifest.options.items() if name not in BUDGETS or "every" in manifest.options
+    }
+    read, at = Options.model_validate(options), manifest.started_at
+    next_at = next_run(at, at, period_of(read), read.at) if read.every else None
     crawls.save(
-        db, replace(crawl, options=options, ca_pem=manifest.ca_pem, signed_in=manifest.signed_in), manifest.started_at
+        db,
+        replace(crawl, options=options, next_at=next_at, ca_pem=manifest.ca_pem, signed_in=manifest.signed_in),
+        manifest.started_at,
     )
     run = runs.change(
         db,
@@ -67,6 +76,8 @@ def _open(db: Session, crawl: Crawl, manifest: Manifest) -> Run:
         state=RunState.PAUSED.value,
         note=REBUILDING,
         is_local=True,
+        horizon=manifest.horizon,
+        single=manifest.single,
         epoch=uuid.uuid4().hex,
         started_at=manifest.started_at,
     )
@@ -84,6 +95,13 @@ def _queue(db: Session, run: Run, segments: list[str]) -> None:
 def _widen(db: Session, run: Run) -> None:
     if (now := runs.get(db, run.id)) and now.widened_at:
         batches.add(ledger := Ledger(db, now), Job.WIDEN)
+        ledger.close()
+
+
+def _sweep(db: Session, run: Run) -> None:
+    now = runs.get(db, run.id)
+    if now and (now.spent_budget or endings.next_due(db, now) is None):
+        batches.add(ledger := Ledger(db, now), Job.SWEEP)
         ledger.close()
 
 

@@ -6,16 +6,16 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from crawler.core import logs
-from crawler.core.records import Entry, Offer, Ref, Row
-from crawler.core.states import Kind, State
-from crawler.models import batches, frontier, pages, sites
+from crawler.core.records import Entry, Event, Offer, Ref, Row
+from crawler.core.states import State
+from crawler.models import batches, frontier, pages
 from crawler.models.batches import Batch
 from crawler.models.ledger import Ledger
 from crawler.rules.urls import origin_of
 from crawler.stages.context import Context
+from crawler.stages.interpreting import read_again
 from crawler.stages.jobs import Jobs
 from crawler.stages.offering import row_for, site_ids
-from crawler.stages.reading import Reading
 from crawler.stages.view import View
 from crawler.store import warc
 
@@ -82,22 +82,19 @@ def _failure(entry: Entry, data: bytes) -> pages.Failure:
 
 
 def reparse(context: Context, jobs: Jobs, view: View, refs: Collection[Ref]) -> None:
-    """Replace these URLs' latest pages by what their stored bodies give today. No URL changes its state."""
-    database = context.db
-    stored = database.read(pages.latest, refs)
-    reading = Reading(context, view, database.read(sites.get, {ref.site for ref in refs}), jobs.step)
+    """Replace these URLs' pages by what their stored bodies give today. No URL changes its state."""
+    database, revised = context.db, []
+    stored = database.read(pages.latest, refs, with_content=False)
+    stored |= database.read(pages.standing, stored, with_content=False)
     for row in database.read(frontier.read, stored):
         jobs.step()
-        page = stored[row.ref]
-        if not page.redirect_to and (record := context.store.get(page.segment, page.start, page.length)):
-            # It has had its retries, so that a cut body is taken as it is.
-            row = replace(row, kind=Kind.PAGE, run=page.run, attempts=30_000, spared=0)
-            entry = Entry(row, page.fetched_at, page.elapsed, None, None, page.start, page.length)
-            reading.read(entry, page.segment, record)
+        if page := read_again(context.store, view, row, stored[row.ref], jobs.step):
+            revised.append((row, page))
 
     def write(ledger: Ledger) -> None:
-        pages.revise(ledger.db, reading.pages)
-        pages.record_originals(ledger.db, view.run.id, reading.texts)
-        ledger.news.update(Ref(page.site_id, page.key) for page in reading.pages)
+        pages.revise(ledger.db, [page for _, page in revised])
+        texts = [(page.fingerprint, row.url) for row, page in revised if page.status < 300 and page.fingerprint]
+        pages.record_originals(ledger.db, view.run.id, [each for each in texts if each[0] != pages.NO_TEXT])
+        ledger.events += [Event(row.ref) for row, _ in revised]
 
     jobs.commit(write)

@@ -1,11 +1,11 @@
 """A host while one fetcher holds it (a seat), and each crawl's queue on that host (a lane)."""
 
 from collections import deque
+from typing import Any, NamedTuple
 
 from msgspec import msgpack
 
-from crawler.core.errors import UsageError
-from crawler.core.records import Row
+from crawler.core.records import Prior, Ref, Row
 from crawler.core.states import Kind, Seeded
 from crawler.fetch.client import Pool
 from crawler.fetch.profile import Profile, profile_for
@@ -15,11 +15,19 @@ from crawler.models.sites import Site
 from crawler.rules.addresses import Guard
 from crawler.rules.backoff import Health, Pace
 from crawler.rules.jars import jar_for
+from crawler.rules.revisits import conditions
 from crawler.rules.robots import Robots
-from crawler.stages.reading import pdf_limit, size_limit
+from crawler.stages.interpreting import pdf_limit, size_limit
 from crawler.stages.view import View
 
 _MOST_LEASED = 200
+
+
+class Brief(NamedTuple):
+    """What one request needs beyond its row."""
+
+    prior: Prior | None = None
+    sign_in: dict[str, Any] | None = None  # A watch's own credentials.
 
 
 class Lane:
@@ -28,6 +36,7 @@ class Lane:
         self.health = msgpack.decode(site.health, type=Health) if site.health else Health()
         self.health.blocked = site.blocked
         self.rows: deque[Row] = deque()  # Leased, and not yet requested.
+        self.briefs: dict[Ref, Brief] = {}  # For those of them that have one.
         self.active = 0
         self.open = False  # Whether this fetcher may make its requests. Any lane counts for the strictest setting.
         self.has_more = False  # Whether the table probably has more that are due.
@@ -57,19 +66,28 @@ class Lane:
         self.quota = max(int(min(max(self.quota, 2 * slots, 8), max(_MOST_LEASED, 2 * slots), most)), 2)
         self.filled_at = now
 
-    def request(self, url: str, kind: Kind) -> Request | None:
-        """None, with the site blocked, if an `env:` value is missing."""
+    def request(self, url: str, kind: Kind, brief: Brief) -> Request:
+        """Raises UsageError if an `env:` value is missing."""
         site, view = self.site, self.view
-        try:
-            if self._profile is None:
-                self._profile = profile_for(site.origin, view.options, view.crawl.ca_pem, trusted=self.trusted)
-        except UsageError as error:
-            self.health.blocked = str(error)
-            return None
+        if brief.sign_in:
+            options = view.options.model_copy(update=brief.sign_in)
+            profile = profile_for(site.origin, options, view.crawl.ca_pem, trusted=True)
+        else:
+            profile = self._profile or profile_for(site.origin, view.options, view.crawl.ca_pem, trusted=self.trusted)
+            self._profile = profile
         may_be_private = site.seeded == Seeded.GIVEN and view.options.private_seeds
         guard = Guard(view.options.allow_private, may_be_private, self.health.address, site.address_grant)
         limit, cookies = size_limit(view, kind), list(self.cookies.values())
-        return Request(url, kind, self._profile, guard, limit, cookies, pdf_limit(view, kind))
+        return Request(
+            url,
+            kind,
+            profile,
+            guard,
+            limit,
+            cookies,
+            pdf_limit(view, kind),
+            conditions(brief.prior) if brief.prior else (),
+        )
 
 
 class Seat:

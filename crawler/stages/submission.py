@@ -9,17 +9,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from crawler.core.configfiles import read_config
+from crawler.core.configfiles import read_config, read_tables
 from crawler.core.cookiefiles import read_cookies
 from crawler.core.errors import UsageError
-from crawler.core.options import Options, check, unknown_option
+from crawler.core.options import WATCHES, Options, check, check_together, unknown_option
 from crawler.core.seedfiles import read_seeds
 from crawler.core.textfiles import file_error, read_lines
 from crawler.rules.urls import origin_of, read_seed
 
 StrPath = str | os.PathLike[str]
 FILE_OPTIONS = ("seeds", "cookies", "ca_file")
-_START_KEYS = ("urls", "name", "seeds", "reset", "processes", "detach")
+_START_KEYS = ("urls", "name", "seeds", "reset", "processes", "detach", "single", "force")
 
 
 class Seeds:
@@ -51,10 +51,13 @@ class Submission:
     processes: int | None = None
     detach: bool = False
     first_seed: str | None = None
+    single: bool = False
+    force: bool = False
+    scheduled: bool = False  # It is its schedule that starts it, and only if that is still due.
 
 
-def submit(urls: str | Iterable[str] | None, arguments: Mapping[str, Any]) -> Submission:
-    """`arguments` holds options, and perhaps name, seeds, config, reset, processes and detach. None means not given."""
+def submit(urls: str | Iterable[str] | None, arguments: Mapping[str, Any], *, for_watches: bool = False) -> Submission:
+    """`arguments` holds options, and perhaps config and the keys of a start. None means not given."""
     given = {name: value for name, value in arguments.items() if value is not None}
     if config := given.pop("config", None):
         given = _from_config(_path(config, "config")) | given
@@ -64,18 +67,68 @@ def submit(urls: str | Iterable[str] | None, arguments: Mapping[str, Any]) -> Su
     options, reset = check(given), [str(name).lstrip("-").replace("-", "_") for name in _many(start.get("reset"))]
     for key in set(reset) - Options.model_fields.keys():
         raise UsageError(unknown_option(key, Options.model_fields))
-    processes, detach = start.get("processes"), start.get("detach", False)
-    if processes is not None and not (type(processes) is int and 1 <= processes <= 256):
+    _check_selectors(options)
+    if (processes := start.get("processes")) is not None and not (type(processes) is int and 1 <= processes <= 256):
         raise UsageError("Bad --processes: it should be a whole number from 1 to 256.")
-    if not isinstance(detach, bool):
-        raise UsageError("Bad --detach: it should be true or false.")
+    detach, single, force = (_switch(start, key) for key in ("detach", "single", "force"))
     cookies = read_cookies(options["cookies"]) if "cookies" in options else None
     ca_pem = _read_certificates(options["ca_file"]) if "ca_file" in options else None
     seeds = _read_seeds([*map(_many, (urls, start.get("urls")))], start.get("seeds"))
     if "name" not in start and not seeds.first:
         raise UsageError("Give a URL to crawl, or --seeds FILE, or the --name of a crawl to start again.")
+    if single and not seeds.first:
+        raise UsageError("--single needs the URLs to fetch.")
     name = check_name(start["name"] if "name" in start else origin_of(seeds.first or "").partition("://")[2][:200])
-    return Submission(name, seeds, options, reset, cookies, ca_pem, processes, detach, seeds.first)
+    if name == WATCHES and not for_watches:
+        raise UsageError(f"The name {WATCHES!r} is kept for `crawler watch`. Give another with --name.")
+    return Submission(name, seeds, options, reset, cookies, ca_pem, processes, detach, seeds.first, single, force)
+
+
+def read_declarations(path: StrPath) -> list[Submission]:
+    """The crawls of a file for `crawler apply`. The values at its top are their defaults."""
+    top, tables = read_tables(path, ("crawls", "crawl", "sites", "site"))
+    found: dict[str, Submission] = {}
+    for number, table in enumerate(tables, 1):
+        try:
+            values = _beside(path, top | table)
+            for key in values.keys() & {"config", "reset", "processes", "detach", "single", "force"}:
+                raise UsageError(f"{key} belongs to one start, and cannot be declared.")
+            submission = submit(values.pop("url", None), values)
+            check_together(Options.model_validate(submission.options))
+            if not submission.first_seed:
+                raise UsageError("It needs a url.")
+            if found.setdefault(submission.name, submission) is not submission:
+                raise UsageError(f"Another is named {submission.name!r} too. Give each a name of its own.")
+        except UsageError as error:
+            raise file_error(path, f"crawl {number}: {error}") from None
+    return list(found.values())
+
+
+def _switch(start: Mapping[str, Any], key: str) -> bool:
+    if not isinstance(value := start.get(key, False), bool):
+        raise UsageError(f"Bad --{key}: it should be true or false.")
+    return value
+
+
+def _check_selectors(options: Mapping[str, Any]) -> None:
+    if not options.keys() & {"field", "ignore_selector"}:
+        return
+    from crawler.extract.selecting import check_selector
+
+    names = ["title"]
+    for name, _, selector in (each.partition("=") for each in options.get("field", ())):
+        if name in names:
+            raise UsageError(f"Bad --field: the name {name!r} is taken.")
+        names.append(name)
+        check_selector(selector, "--field")
+    for selector in options.get("ignore_selector", ()):
+        check_selector(selector, "--ignore-selector", is_css=True)
+
+
+def _beside(path: StrPath, values: Mapping[str, Any]) -> dict[str, Any]:
+    """A file works from any folder, because the files that it names are found from its own."""
+    files = {key: value for key, value in values.items() if key in FILE_OPTIONS and isinstance(value, str)}
+    return {**values, **{key: str(Path(path).parent / Path(value).expanduser()) for key, value in files.items()}}
 
 
 def check_name(name: object) -> str:
@@ -103,7 +156,7 @@ def _path(value: object, name: str) -> StrPath:
 
 
 def _from_config(path: StrPath) -> dict[str, Any]:
-    values: dict[str, Any] = read_config(path)
+    values = _beside(path, read_config(path))
     known = [*_START_KEYS, *Options.model_fields]
     try:
         for key, value in values.items():
@@ -112,8 +165,6 @@ def _from_config(path: StrPath) -> dict[str, Any]:
                 raise UsageError(
                     f"Options go at the top, not under [{key}]." if is_table else unknown_option(key, known)
                 )
-            if key in FILE_OPTIONS and isinstance(value, str):  # A config file works from any folder.
-                values[key] = str(Path(path).parent / Path(value).expanduser())
         check({key: value for key, value in values.items() if key not in _START_KEYS})
     except UsageError as error:
         raise file_error(path, str(error)) from None

@@ -3,22 +3,33 @@
 from contextlib import suppress
 
 from crawler.core.states import Stage
-from crawler.models import batches, cluster, hosts, indexes, leases, runs
+from crawler.models import batches, calls, cluster, crawls, hosts, indexes, leases, runs, sites
+from crawler.models.batches import Job
 from crawler.models.ledger import Ledger
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.stages.context import Context
 from crawler.stages.holding import end_lease
+from crawler.stages.polling import fail_blocked
+from crawler.stages.start import start_due
 
 
 def upkeep(context: Context) -> None:
-    """Take back dead workers' work, end runs whose time is up, and wake workers. When idle, it sends nothing."""
+    """Take back dead workers' work, end and start runs whose time has come, and wake workers if need be."""
     database = context.db
     for lease in database.read(leases.expired):
         end_lease(database, lease, lost=True, if_expired=True)
     for run_id in database.read(runs.quiet, context.only):
         with suppress(RunOverError):
             database.write(_touch, run_id)
+    for run_id in database.read(runs.to_refresh, context.only):
+        with suppress(RunOverError):
+            database.write(_refresh, run_id)
+    if not context.only:
+        start_due(database)
+    if (polling := database.read(runs.endless, context.only)) and database.read(sites.given_up, polling.crawl_id):
+        with suppress(RunOverError):
+            database.write(fail_blocked, polling)
     if database.read(hosts.crawls_with_work, context.only):
         context.bus.ring(Stage.FETCH)
     if database.read(has_work, context.only):
@@ -27,7 +38,7 @@ def upkeep(context: Context) -> None:
 
 def has_work(db: Session, only: int) -> bool:
     """For the parse queue."""
-    return batches.any_waiting(db, only) or indexes.any_due(db, only)
+    return batches.any_waiting(db, only) or indexes.any_due(db, only) or calls.any_due(db, only)
 
 
 def missing_workers(db: Session) -> list[str]:
@@ -37,6 +48,15 @@ def missing_workers(db: Session) -> list[str]:
 
 def worker_hint(queue: str) -> str:
     return f"No worker is on the {queue} queue. Start one with: celery -A crawler worker -Q {queue}"
+
+
+def _refresh(db: Session, run_id: int) -> None:
+    run = runs.count(db, run_id, {}, {})
+    if run and run.refresh_at and run.refresh_at <= db.now and (crawl := crawls.get(db, run.crawl_id)):
+        every = crawl.options.get("refresh")
+        run = runs.change(db, run_id, refresh_at=every and db.now + every, refreshed=run.done + run.failed)
+        batches.add(ledger := Ledger(db, run), Job.REFRESH)
+        ledger.close()
 
 
 def _touch(db: Session, run_id: int) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from crawler.core.credentials import signed_in
-from crawler.core.options import Options
+from crawler.core.options import WATCHES, Options
 from crawler.models import crawls, patterns
 from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
@@ -12,7 +12,7 @@ from crawler.rules.backoff import Policy
 from crawler.rules.links import Linker
 from crawler.rules.scope import roots_for
 from crawler.rules.traps import Novelty
-from crawler.rules.urls import Normaliser
+from crawler.rules.urls import Normaliser, digest
 
 _CACHED = 200_000
 
@@ -23,11 +23,13 @@ class View:
             raise RunOverError
         self.crawl, self.run, self._revision = crawl, run, -1
         self.options = options = Options.model_validate(crawl.options)
-        patience = options.give_up_after or (1800 if run.is_local else 86400)
+        patience = options.give_up_after or (600 if crawl.name == WATCHES else 1800 if run.is_local else 86400)
         self.policy = Policy(options.retries, options.cooldown, patience, signed_in(options))
         self.normalise = Normaliser(options.ignore_param, options.keep_param)
         self.linker = Linker(self.normalise, by_domain=options.scope == "domain")
         self.admission = Admission(options)
+        how = (options.field, options.ignore_selector)
+        self.recipe = digest(repr(how)).hex()[:8] if any(how) else ""
         self.novelty = Novelty()
         self.site_ids: dict[str, int] = {}
         self.stored_site_ids: dict[int, int] = {}  # While rebuilding: the id in a record, and the site's id here.

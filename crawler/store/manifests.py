@@ -22,6 +22,8 @@ class Manifest(msgspec.Struct, frozen=True):
     options: dict[str, Any]  # With the run's budgets, and without secrets.
     ca_pem: str | None
     signed_in: bool = False
+    horizon: float | None = None
+    single: bool = False
 
 
 def put_manifest(store: Store, uid: str, manifest: Manifest, at: float) -> None:

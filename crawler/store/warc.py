@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import re
-import time
 import uuid
 
 import msgspec
@@ -11,7 +10,8 @@ from isal import isal_zlib
 from msgspec.structs import replace
 
 from crawler import __version__
-from crawler.core.records import Entry, Response
+from crawler.core.records import Entry, Prior, Response
+from crawler.core.times import iso_time
 
 _GZIP = 31
 # libcurl has removed the chunks, and a reader that saw this header would look for them.
@@ -22,9 +22,8 @@ _STATUS_LINE = re.compile(rb"HTTP/([23])(?:\.0)? ")
 
 
 def _record(kind: str, at: float, fields: str, block: bytes) -> bytes:
-    date = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at))
     head = (
-        f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: <urn:uuid:{uuid.uuid4()}>\r\nWARC-Date: {date}\r\n"
+        f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: <urn:uuid:{uuid.uuid4()}>\r\nWARC-Date: {iso_time(at)}\r\n"
         f"{fields}Content-Length: {len(block)}\r\n\r\n"
     )
     return isal_zlib.compress(b"".join((head.encode(), block, b"\r\n\r\n")), 1, _GZIP)
@@ -35,8 +34,11 @@ def info_record(at: float, crawl: str) -> bytes:
     return _record("warcinfo", at, "Content-Type: application/warc-fields\r\n", block.encode())
 
 
-def outcome_record(entry: Entry, response: Response, *, hide_cookies: bool) -> bytes:
-    """A response record, or a metadata record if no answer came. Requests are not kept: they hold credentials."""
+def outcome_record(entry: Entry, response: Response, same_as: Prior | None = None, *, hide_cookies: bool) -> bytes:
+    """A response record, a revisit if it is the `same_as` before, or metadata if no answer came.
+
+    Requests are not kept: they hold credentials.
+    """
     fields = f"WARC-Target-URI: {entry.row.url}\r\nCrawler-Entry: {msgspec.json.encode(entry).decode()}\r\n"
     if entry.address:
         fields += f"WARC-IP-Address: {entry.address}\r\n"
@@ -48,12 +50,23 @@ def outcome_record(entry: Entry, response: Response, *, hide_cookies: bool) -> b
         head = _COOKIE.sub(rb"\1 ***\r", head)
     if version := _STATUS_LINE.match(head):  # WARC readers know only the form of HTTP/1.
         head, fields = b"HTTP/1.1 " + head[version.end() :], f"{fields}WARC-Protocol: h{version[1].decode()}\r\n"
+    if same_as:  # WARC 1.1 section 6.7.
+        profile = "server-not-modified" if response.status == 304 else "identical-payload-digest"
+        fields += f"WARC-Profile: http://netpreserve.org/warc/1.1/revisit/{profile}\r\n"
+        fields += (
+            f"WARC-Refers-To-Target-URI: {entry.row.url}\r\nWARC-Refers-To-Date: {iso_time(same_as.fetched_at)}\r\n"
+        )
+        return _record("revisit", entry.at, fields + _payload_fields((same_as.digest or b"")[:20]), head + b"\r\n")
     if response.abandoned or response.fault:
         cause = {"too_large": "length", "timeout": "time", None: "unspecified"}.get(response.fault, "disconnect")
         fields += f"WARC-Truncated: {cause}\r\n"
-    digest = base64.b32encode(hashlib.sha1(response.body, usedforsecurity=False).digest()).decode()
-    fields += f"WARC-Payload-Digest: sha1:{digest}\r\nContent-Type: application/http; msgtype=response\r\n"
+    fields += _payload_fields(hashlib.sha1(response.body, usedforsecurity=False).digest())
     return _record("response", entry.at, fields, b"".join((head, b"\r\n", response.body)))
+
+
+def _payload_fields(sha1: bytes) -> str:
+    digest = f"WARC-Payload-Digest: sha1:{base64.b32encode(sha1).decode()}\r\n" if sha1 else ""
+    return f"{digest}Content-Type: application/http; msgtype=response\r\n"
 
 
 def read_response(record: bytes) -> Response:
@@ -63,11 +76,18 @@ def read_response(record: bytes) -> Response:
     except isal_zlib.IsalError as error:  # type: ignore[misc]
         raise ValueError(f"its stored record is damaged ({error})") from None
     start = data.index(b"\r\n\r\n") + 4
-    if not data.startswith(b"WARC/1.1\r\nWARC-Type: response"):
+    is_revisit = data.startswith(b"WARC/1.1\r\nWARC-Type: revisit")
+    if not is_revisit and not data.startswith(b"WARC/1.1\r\nWARC-Type: response"):
         return Response(None)
     end = data.index(b"\n\r\n", start) + 1
     head = data[start:end]
-    return Response(int(head.split(None, 2)[1][:3]), head, data[end + 2 : -4], b"\nWARC-Truncated:" in data[:start])
+    return Response(
+        int(head.split(None, 2)[1][:3]),
+        head,
+        data[end + 2 : -4],
+        b"\nWARC-Truncated:" in data[:start],
+        is_revisit=is_revisit,
+    )
 
 
 def read_entries(segment: bytes) -> tuple[list[Entry], int]:

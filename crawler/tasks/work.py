@@ -32,9 +32,10 @@ class _Start(Task):  # type: ignore[misc]
                 raise TypeError("crawler.start takes one URL or a list of them, and then options by name")
             checked = submit(args[0] if args else arguments.pop("url", None), arguments)
             files = {"cookies": checked.cookies, "ca_pem": checked.ca_pem}
+            ways = {"single": checked.single, "force": checked.force}
             args = [list(checked.seeds)]
             arguments = {
-                "_checked": {"name": checked.name, "options": checked.options, "reset": checked.reset, **files}
+                "_checked": {"name": checked.name, "options": checked.options, "reset": checked.reset, **files, **ways}
             }
         broker.check(REDIS_URL)
         shown = {"name": arguments["_checked"]["name"], **masked(arguments["_checked"]["options"])}

@@ -13,6 +13,7 @@ import crawler
 from crawler.api.crawling import Observer, run
 from crawler.api.indexing import await_index
 from crawler.core.errors import CrawlerError
+from crawler.core.results import Start
 from crawler.reports.status import Status
 from crawler.stages.submission import Submission
 from crawler.web.config import Config
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from crawler.stages.start import Started
 
 log = logging.getLogger("crawler")
-Action = Literal["pause", "resume", "cancel", "retry", "reindex", "publish", "unpublish"]
+Action = Literal["pause", "resume", "cancel", "retry", "reindex", "publish", "unpublish", "confirm", "unschedule"]
 _MOST_LOCAL = 8  # Each takes a few processes.
 _room = threading.BoundedSemaphore(_MOST_LOCAL)
 _HANDOVER = 60.0  # Longer than a runner takes to finish its requests and stop.
@@ -32,14 +33,14 @@ class _Starting(Observer):
     """Tells of the start, and keeps count of the crawls whose work this process does."""
 
     def __init__(self, *, is_local: bool) -> None:
-        self.outcome: Future[None] = Future()
+        self.outcome: Future[Start] = Future()
         self._is_local, self._has_room = is_local, is_local and _room.acquire(blocking=False)
         self._leave_at: float | None = None
         if is_local and not self._has_room:
             raise HTTPException(429, f"This server is running {_MOST_LOCAL} crawls already. Wait, or use a cluster.")
 
     def started(self, submission: Submission, started: "Started", *, is_following: bool) -> None:
-        self.outcome.set_result(None)
+        self.outcome.set_result(started.answer)
         if not self._is_local:
             raise _JoinedError
         if is_following:  # Whoever has the crawl may be stopping, after a pause say, and then it falls to this thread.
@@ -64,14 +65,20 @@ class _JoinedError(Exception):
 
 
 def start(config: Config, request: Mapping[str, Any]) -> Status:
-    submission = admit(config, request)
-    return _launch(config, submission.name, lambda observer: run(config.settings, submission, observer))
+    return launch(config, admit(config, request))
+
+
+def launch(config: Config, submission: Submission, *, reopen: bool = False) -> Status:
+    return _launch(config, submission.name, lambda observer: run(config.settings, submission, observer, reopen=reopen))
 
 
 def act(config: Config, name: str, action: Action) -> Status:
     data = config.data
     if action in ("resume", "retry"):
         return _launch(config, name, lambda observer: getattr(crawler, action)(name, data=data, observer=observer))
+    if action == "confirm":
+        crawler.confirm(name, data=data)
+        return crawler.status(name, data=data)
     if action != "reindex":
         return getattr(crawler, action)(name, data=data)  # type: ignore[no-any-return]
     status = crawler.reindex(name, detach=True, data=data)
@@ -104,5 +111,7 @@ def _launch(config: Config, name: str, work: Callable[[Observer], object]) -> St
             starting.give_room()
 
     threading.Thread(target=stay, daemon=True).start()
-    starting.outcome.result()
-    return crawler.status(name, data=config.data)
+    answer = starting.outcome.result()
+    status = crawler.status(name, data=config.data)
+    status["start"] = answer
+    return status

@@ -17,11 +17,12 @@ from typing_extensions import TypedDict
 
 from crawler import __version__
 from crawler.core.errors import CrawlerError, NotFoundError, UsageError
-from crawler.web import crawl_routes, dashboard, search_routes
+from crawler.web import crawl_routes, dashboard, search_routes, watch_routes
 from crawler.web.catalogue import Catalogue
 from crawler.web.config import Config
 from crawler.web.gate import Gate
 from crawler.web.rendering import render
+from crawler.web.scheduler import Scheduler
 
 log = logging.getLogger("crawler")
 _POLL = 1.0
@@ -52,6 +53,7 @@ def create_app(config: Config, each_poll: Callable[[], None] = lambda: None) -> 
 
         catalogue.refresh()
         threading.Thread(target=poll, name="catalogue", daemon=True).start()
+        threading.Thread(target=Scheduler(config, stop).run, name="scheduler", daemon=True).start()
         yield
         stop.set()
 
@@ -64,7 +66,14 @@ def create_app(config: Config, each_poll: Callable[[], None] = lambda: None) -> 
         responses={"4XX": {"model": Fault, "description": "It was refused."}},
     )
     app.state.config, app.state.catalogue = config, catalogue
-    for router in (search_routes.api, search_routes.pages, crawl_routes.api, dashboard.door, dashboard.pages):
+    for router in (
+        search_routes.api,
+        search_routes.pages,
+        crawl_routes.api,
+        watch_routes.api,
+        dashboard.door,
+        dashboard.pages,
+    ):
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.add_middleware(search_routes.Shortcut)

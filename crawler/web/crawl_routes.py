@@ -27,6 +27,8 @@ _START = {
     "url": {"anyOf": [{"type": "string"}, _TEXTS], "description": "The seed, or a list of them."},
     "name": {"type": "string", "description": "The default is the first seed's host."},
     "reset": _TEXTS | {"description": "Options that were kept, to clear."},
+    "single": {"type": "boolean", "description": "Only these URLs, with no links."},
+    "force": {"type": "boolean", "description": "Fetch pages that are not due too."},
     **Options.model_json_schema()["properties"],
 }
 

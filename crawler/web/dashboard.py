@@ -18,7 +18,7 @@ from crawler.web.rendering import render, step
 
 door = APIRouter(include_in_schema=False)
 pages = APIRouter(include_in_schema=False, dependencies=[Depends(access.operator)])
-_TYPED = ("name", "scope", "max_pages", "max_depth", "rate", "exclude")
+_TYPED = ("name", "scope", "max_pages", "max_depth", "rate", "exclude", "every")
 
 
 @door.get("/sign-in")
@@ -81,7 +81,7 @@ def crawl(request: Request, name: str, hosts: str | None = None) -> Response:
 
 @pages.post("/dashboard/{name}/again")
 def again(request: Request, name: str) -> Response:
-    actions.start(config_of(request), {"name": name})
+    actions.start(config_of(request), {"name": name, "force": True})
     return _go(f"/dashboard/{step(name)}")
 
 

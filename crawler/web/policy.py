@@ -13,11 +13,12 @@ from crawler.core.credentials import signed_in
 from crawler.core.errors import NotFoundError, UsageError
 from crawler.core.options import Options, unknown_option
 from crawler.rules.addresses import is_public
-from crawler.rules.urls import domain_of, host_of, is_address, origin_of, split_origin
+from crawler.rules.urls import as_requested, domain_of, host_of, is_address, is_web, origin_of, resolve, split_origin
 from crawler.stages.submission import FILE_OPTIONS, Submission, submit
+from crawler.stages.targeting import checked_target
 from crawler.web.config import Config, is_loopback
 
-_KEYS = ("url", "urls", "name", "reset", "seeds", *Options.model_fields)
+_KEYS = ("url", "urls", "name", "reset", "seeds", "single", "force", *Options.model_fields)
 _CREDENTIALS = ("auth", "header", "cookies")
 _SCOPES = ("prefix", "site", "domain", "any")  # Each takes in those before it.
 
@@ -41,10 +42,14 @@ def admit(config: Config, request: Mapping[str, Any]) -> Submission:
         before = None
     for origin in origins:
         _check_origin(config, origin)
+    if (hook := resolve(None, options.get("webhook", ""))) and is_web(hook):
+        _check_address(config, origin_of(as_requested(hook)))
     kept = {name: value for name, value in (before or {}).items() if name not in (*options, *submission.reset)}
     had, scope = before or {}, (kept | options).get("scope", "site")
     is_wider = bool(origins) or _SCOPES.index(scope) > _SCOPES.index(had.get("scope", "site"))
-    is_exposed = "proxy" in options or (options.get("verify_tls") is False and had.get("verify_tls", True))
+    is_exposed = bool(options.keys() & {"proxy", "webhook"}) or (
+        options.get("verify_tls") is False and had.get("verify_tls", True)
+    )
     if before is not None and (is_wider or is_exposed):
         _check_inheritance(
             config, submission.name, kept if "private_seeds" in options else {"private_seeds": True} | kept
@@ -54,6 +59,13 @@ def admit(config: Config, request: Mapping[str, Any]) -> Submission:
     if before is None and not config.allow_private:
         options["private_seeds"] = False  # A name may lead anywhere, so the fetchers have the last word.
     return submission
+
+
+def admit_target(config: Config, request: Mapping[str, Any]) -> dict[str, Any]:
+    _check_shapes({name: value for name, value in request.items() if value is not None})
+    _check_powers(config, target := checked_target(request), "")
+    _check_origin(config, origin_of(target["url"]))
+    return target
 
 
 def _check_shapes(given: Mapping[str, Any]) -> None:
@@ -68,8 +80,7 @@ def _check_shapes(given: Mapping[str, Any]) -> None:
 
 def _check_powers(config: Config, options: Mapping[str, Any], whose: str) -> None:
     values = [
-        options.get("auth"),
-        options.get("proxy"),
+        *map(options.get, ("auth", "proxy", "webhook", "webhook_secret")),
         *(line.partition(": ")[2] for line in options.get("header", ())),
     ]
     if any(re.fullmatch(r"env:\w+", value or "") for value in values):
@@ -88,11 +99,15 @@ def _check_inheritance(config: Config, name: str, kept: Mapping[str, Any]) -> No
         )
 
 
-def _check_origin(config: Config, origin: str) -> None:
+def _check_address(config: Config, origin: str) -> None:
     name = split_origin(origin)[0]
     if is_loopback(name) or (is_address(name) and not is_public(name)):
         _need(config.allow_private, f"{origin} is a private address", "--allow-private")
-    if config.crawl_host and not _is_listed(config, name.rstrip("."), host_of(origin)):
+
+
+def _check_origin(config: Config, origin: str) -> None:
+    _check_address(config, origin)
+    if config.crawl_host and not _is_listed(config, split_origin(origin)[0].rstrip("."), host_of(origin)):
         raise HTTPException(403, f"This server starts crawls only of {', '.join(config.crawl_host)}, not {origin}.")
 
 

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from typing_extensions import TypedDict
 
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Results
-from crawler.reports.times import iso_time
+from crawler.core.times import iso_time
 from crawler.web.access import config_of
 from crawler.web.catalogue import catalogue_of
 from crawler.web.rendering import render

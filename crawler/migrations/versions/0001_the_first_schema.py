@@ -56,16 +56,20 @@ def upgrade() -> None:
         sa.Column("ca_pem", sa.Text(), nullable=True),
         sa.Column("started_at", sa.Double(), nullable=False),
         sa.Column("signed_in", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.Column("next_at", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    _partial("crawls_scheduled", "crawls", ["next_at"], "next_at IS NOT NULL")
     op.create_index("crawls_name", "crawls", ["name"], unique=True)
 
     op.create_table(
         "events",
         sa.Column("crawl_id", sa.Integer(), nullable=False),
         sa.Column("number", sa.BigInteger(), nullable=False),
-        sa.Column("refs", sa.LargeBinary(), nullable=False),
+        sa.Column("run", sa.Integer(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("entries", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("crawl_id", "number"),
     )
     op.create_table(
@@ -83,6 +87,54 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     _partial("indexes_behind", "indexes", ["due"], "logged > published")
+    op.create_table(
+        "removals",
+        sa.Column("crawl_id", sa.Integer(), nullable=False),
+        sa.Column("site_id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.LargeBinary(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("held", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.PrimaryKeyConstraint("crawl_id", "site_id", "key"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "watches",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("site_id", sa.Integer(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("next_at", sa.Double(), nullable=False),
+        sa.Column("polled_at", sa.Double(), nullable=True),
+        sa.Column("changed_at", sa.Double(), nullable=True),
+        sa.Column("polls", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("changes", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("failures", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("note", sa.Text(), nullable=True),
+        sa.Column("fingerprint", sa.LargeBinary(), nullable=True),
+        sa.Column("etag", sa.Text(), nullable=True),
+        sa.Column("last_modified", sa.Text(), nullable=True),
+        sa.Column("content", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("watches_name", "watches", ["name"], unique=True)
+    op.create_table(
+        "calls",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("crawl_id", sa.Integer(), nullable=False),
+        sa.Column("uid", sa.Text(), nullable=False),
+        sa.Column("summary", sa.Text(), nullable=False),
+        sa.Column("first", sa.BigInteger(), nullable=False),
+        sa.Column("last", sa.BigInteger(), nullable=False),
+        sa.Column("attempts", sa.Integer(), server_default=sa.text("0"), nullable=False),
+        sa.Column("due", sa.Double(), nullable=True),
+        sa.Column("fault", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("calls_crawl", "calls", ["crawl_id"], unique=False)
+    _partial("calls_due", "calls", ["due"], "due IS NOT NULL")
     op.create_table(
         "samples",
         sa.Column("run_id", sa.Integer(), nullable=False),
@@ -143,9 +195,14 @@ def upgrade() -> None:
         "pages",
         sa.Column("site_id", sa.Integer(), nullable=False),
         sa.Column("key", sa.LargeBinary(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("run", sa.Integer(), nullable=False),
+        sa.Column("until", sa.Integer(), nullable=True),
         sa.Column("status", sa.SmallInteger(), nullable=False),
+        sa.Column("changed_at", sa.Double(), nullable=False),
         sa.Column("fetched_at", sa.Double(), nullable=False),
+        sa.Column("checked_at", sa.Double(), nullable=False),
+        sa.Column("period", sa.Double(), nullable=True),
         sa.Column("elapsed", sa.Double(), nullable=False),
         sa.Column("content_type", sa.Text(), nullable=True),
         sa.Column("size", sa.BigInteger(), nullable=True),
@@ -157,7 +214,7 @@ def upgrade() -> None:
         sa.Column("start", sa.BigInteger(), nullable=False),
         sa.Column("length", sa.BigInteger(), nullable=False),
         sa.Column("content", sa.LargeBinary(), nullable=True),
-        sa.PrimaryKeyConstraint("site_id", "key", "run"),
+        sa.PrimaryKeyConstraint("site_id", "key", "version"),
         sqlite_with_rowid=True,
     )
     op.create_table(
@@ -165,8 +222,8 @@ def upgrade() -> None:
         sa.Column("run_id", sa.Integer(), nullable=False),
         sa.Column("pattern", sa.Text(), nullable=False),
         sa.Column("score", sa.Double(), nullable=False),
-        sa.Column("parked", sa.Boolean(), server_default=sa.text("(false)"), nullable=False),
-        sa.Column("has_skips", sa.Boolean(), server_default=sa.text("(false)"), nullable=False),
+        sa.Column("parked", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.Column("has_skips", sa.Boolean(), server_default=sa.text("false"), nullable=False),
         sa.PrimaryKeyConstraint("run_id", "pattern"),
         sqlite_with_rowid=False,
     )
@@ -212,7 +269,19 @@ def upgrade() -> None:
         sa.Column("bytes", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
         sa.Column("stored", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
         sa.Column("good_seeds", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
-        sa.Column("has_cookies", sa.Boolean(), server_default=sa.text("(false)"), nullable=False),
+        sa.Column("not_due", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("added", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("changed", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("removed", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("has_cookies", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.Column("single", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.Column("endless", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.Column("horizon", sa.Double(), nullable=True),
+        sa.Column("swept", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.Column("whole", sa.Boolean(), server_default=sa.text("false"), nullable=False),
+        sa.Column("refresh_at", sa.Double(), nullable=True),
+        sa.Column("refreshed", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("told", sa.BigInteger(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
@@ -286,6 +355,7 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     _partial("urls_robots", "urls", ["site_id", "due"], "state = 0 AND kind = 1")
+    _partial("urls_sitemaps", "urls", ["site_id"], "kind = 2")
     _partial("urls_leased", "urls", ["lease_id"], "state = 1")
     _partial("urls_pages", "urls", ["site_id", "due"], "state = 0 AND kind != 1")
 
@@ -318,7 +388,7 @@ def _backlog_view(postgres: bool) -> str:
         FROM (
             SELECT host_id FROM runs JOIN sites ON sites.crawl_id = runs.crawl_id JOIN hosts ON hosts.id = host_id
             WHERE state = 'running' AND NOT is_local AND fetched < 3000 AND lease_id IS NULL
-                AND (max_pages IS NULL OR fetching + fetched + done + failed < max_pages)
+                AND (max_pages IS NULL OR fetching + fetched + done + failed - not_due < max_pages)
                 AND due IS NOT NULL AND due <= {now} AND not_before <= {now}
             LIMIT 20000
         ) ready

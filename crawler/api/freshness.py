@@ -1,0 +1,161 @@
+"""Schedules, the change feed, and old versions."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from typing import Any
+
+from msgspec.structs import replace
+from typing_extensions import TypedDict
+
+from crawler.api.indexing import catch_up
+from crawler.api.lookup import Data, Found, finding, streamed
+from crawler.core.errors import UsageError
+from crawler.core.options import BUDGETS
+from crawler.core.quantities import parse_duration
+from crawler.core.records import Event, Row
+from crawler.core.results import Change
+from crawler.core.settings import Settings
+from crawler.core.states import LIVE, RunState
+from crawler.models import cluster, crawls, pages, removals, runs, scans
+from crawler.models.ledger import Ledger
+from crawler.models.runs import RunOverError
+from crawler.models.schema import open_database
+from crawler.models.session import Session
+from crawler.reports.status import Status, status_of
+from crawler.stages import pruning
+from crawler.stages.context import find_store
+from crawler.stages.feed import Feed, described
+from crawler.stages.jobs import record_start
+from crawler.stages.revising import change
+from crawler.stages.start import declare
+from crawler.stages.submission import read_declarations
+from crawler.stages.sweeping import remove_vanished
+
+
+class Applied(TypedDict):
+    new: int
+    changed: int
+    same: int
+    has_scheduler: bool
+
+
+class Pruned(TypedDict):
+    versions: int
+    bytes: int
+
+
+def changes(name: str | None = None, *, since: str | None = None, data: Data = None) -> Iterator[Change]:
+    """The pages that were added, changed and removed, in order. `since` is the `cursor` of the last one read."""
+    return streamed(name, data, lambda found: Feed(found.database, found.crawl).read(since))
+
+
+def diff(
+    name: str | None = None, *, old: int | None = None, new: int | None = None, data: Data = None
+) -> Iterator[Change]:
+    """How the site differed between the ends of two runs. The default is the latest and the one before it."""
+
+    def compare(found: Found) -> Iterator[Change]:
+        last = found.run.number
+        second = last if new is None else new
+        first = second - 1 if old is None else old
+        if last == 1 and old is None:
+            raise UsageError(f"{found.crawl.name!r} has had only one run. `crawler changes` lists its pages.")
+        if not (0 <= first <= last and 0 <= second <= last):
+            raise UsageError(f"{found.crawl.name!r} has runs 1 to {last}.")
+        chunks = scans.urls(found.database, found.crawl.id, 500)
+        return (each for rows in chunks for each in found.database.read(_differences, rows, first, second))
+
+    return streamed(name, data, compare)
+
+
+def confirm(name: str | None = None, *, data: Data = None) -> int:
+    """Remove the pages whose removal was held because so many vanished at once, and give their number."""
+    with finding(name, data, only_if_sole=True) as (settings, database, crawl, run):
+
+        def commit(work: Callable[[Ledger], object]) -> None:
+            def write(db: Session) -> None:
+                work(ledger := Ledger(db, runs.latest(db, crawl.id) or run))
+                ledger.close()
+
+            try:
+                database.write(write)
+            except RunOverError:
+                raise UsageError(f"A new run of {crawl.name!r} has just begun. Confirm again.") from None
+
+        held = database.read(removals.by_site, crawl.id)
+        total = sum(remove_vanished(database, commit, crawl.id, site, held_only=True) for site, _ in held)
+        catch_up(settings, database, run)
+        return total
+
+
+def prune(
+    name: str | None = None, *, keep: int = 1, older_than: str | float | None = None, data: Data = None
+) -> Pruned:
+    """Drop all but each page's newest `keep` versions, and the stored records that nothing needs any more."""
+    if not isinstance(keep, int) or keep < 1:
+        raise UsageError("Bad --keep: it should be a whole number from 1.")
+    try:
+        age = parse_duration(older_than) if isinstance(older_than, str) else older_than or 0
+    except ValueError as error:
+        raise UsageError(f"Bad --older-than: {error}.") from None
+    with finding(name, data, only_if_sole=True) as (settings, database, crawl, run):
+        if run.state in LIVE:
+            raise UsageError(f"The run of {crawl.name!r} has not ended. Let it end, or cancel it, and then prune.")
+        dropped = pruning.drop_versions(database, crawl, keep, database.now() - age)
+        return {
+            "versions": dropped,
+            "bytes": pruning.compact(database, find_store(settings, database), crawl, run.number),
+        }
+
+
+def apply(path: str | os.PathLike[str], *, data: Data = None) -> Applied:
+    """Declare the crawls of a TOML or YAML file. Each gets exactly those options, and a new one is due at once."""
+    submissions, settings, outcomes = read_declarations(path), Settings.load(data), Counter[str]()
+    with closing(open_database(settings)) as database:
+        for submission in submissions:
+            outcomes[outcome := declare(database, submission, is_local=not settings.redis_url)] += 1
+            if outcome == "changed" and (crawl := database.read(crawls.named, submission.name)):
+                _record(Found(settings, database, crawl, database.read(runs.latest, crawl.id)))  # type: ignore[arg-type]
+        counts: Any = {word: outcomes[word] for word in ("new", "changed", "same")}
+        return {**counts, "has_scheduler": database.read(cluster.is_anyone_up)}  # type: ignore[typeddict-item]
+
+
+def unschedule(name: str | None = None, *, data: Data = None) -> Status:
+    """Take a crawl's schedule away, and start nothing."""
+
+    def write(db: Session) -> crawls.Crawl:
+        crawl = crawls.get(db, found.crawl.id, lock=True) or found.crawl
+        if crawl.next_at is None:
+            raise UsageError(f"{crawl.name!r} has no schedule.")
+        options = {name: value for name, value in crawl.options.items() if name not in ("every", "at", *BUDGETS)}
+        crawls.save(db, crawl := replace(crawl, options=options, next_at=None), None)
+        return crawl
+
+    with finding(name, data, only_if_sole=True) as found:
+        _record(found := found._replace(crawl=found.database.write(write)))
+        return found.database.read(status_of, found.settings, found.crawl, found.run)
+
+
+def _record(found: Found) -> None:
+    """Bring the store and the index into line with changed options."""
+    settings, database, crawl, run = found
+    if run.state != RunState.SCHEDULED:
+        record_start(find_store(settings, database), crawl, run, database.now())
+    if run.is_local:
+        catch_up(settings, database, run)
+
+
+def _differences(db: Session, rows: list[Row], first: int, second: int) -> list[Change]:
+    refs = [row.ref for row in rows]
+    before, after = (pages.as_of(db, refs, run, with_content=False) for run in (first, second))
+    unlike = [ref for ref in before.keys() & after.keys() if before[ref].version != after[ref].version]
+    before, after = before | pages.as_of(db, unlike, first), after | pages.as_of(db, unlike, second)
+    found = []
+    for row in rows:
+        if new := after.get(row.ref):
+            found.append(described(change(row.url, before.get(row.ref), new), None, second, new.changed_at))
+        elif old := before.get(row.ref):
+            found.append(described(Event(row.ref, "removed", row.url, old.title), None, second, None))
+    return [each for each in found if each["kind"]]

@@ -1,0 +1,233 @@
+"""Watches: single pages, feeds and JSON APIs, each polled as often as it changes."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from typing_extensions import TypedDict
+
+from crawler.api.lookup import Data, Found, has_database
+from crawler.core.credentials import masked
+from crawler.core.errors import CrawlerError, NotFoundError, UnavailableError, UsageError
+from crawler.core.options import WATCHES, unknown_option
+from crawler.core.results import Change
+from crawler.core.settings import Settings
+from crawler.core.states import RunState
+from crawler.core.targets import SHARED
+from crawler.core.times import iso_time
+from crawler.local.runner import Runner
+from crawler.models import calls, crawls, endings, runs, sites, watches
+from crawler.models.database import Database
+from crawler.models.ledger import Ledger
+from crawler.models.schema import open_database
+from crawler.models.session import Session
+from crawler.models.watches import Watch
+from crawler.stages import polling, targeting
+from crawler.stages.context import find_store
+from crawler.stages.feed import Feed
+from crawler.stages.jobs import chunks
+from crawler.stages.start import start
+from crawler.stages.submission import submit
+from crawler.stages.upkeep import missing_workers, worker_hint
+
+Path = str | os.PathLike[str]
+_FIXED = {"index": False, "keep_bodies": False, "sitemaps": False, "retries": 1}
+_POLL = 0.1
+_TOO_LONG = 15.0  # To wait for a host that is resting, when each watch is polled once.
+_LONGEST = 900.0  # To wait for another process to poll them.
+
+
+class WatchStatus(TypedDict):
+    name: str
+    url: str
+    interval: float
+    next_at: str | None
+    polled_at: str | None
+    changed_at: str | None
+    polls: int
+    changes: int
+    failures: int
+    note: str | None
+    fingerprint: str | None
+    options: dict[str, Any]
+
+
+def add_watch(url: str, *, data: Data = None, **options: Any) -> WatchStatus:
+    """Watch a URL, with the options of `crawler watch add`. A watch of the same name is replaced."""
+    return store_targets(Settings.load(data), [targeting.checked_target({"url": url, **options})], {})[0]
+
+
+def add_watches(targets: Path, *, data: Data = None) -> list[WatchStatus]:
+    """Watch all that a YAML or TOML file lists. The whole file is checked first."""
+    shared, found = targeting.read_targets(targets)
+    return store_targets(Settings.load(data), found, shared)
+
+
+def list_watches(*, after: str = "", limit: int = 2**31 - 1, data: Data = None) -> list[WatchStatus]:
+    """By name."""
+    if not has_database(settings := Settings.load(data)):
+        return []
+    with closing(open_database(settings)) as database:
+        return [_status(watch) for watch in database.read(watches.after, after, limit)]
+
+
+def remove_watch(*names: str, data: Data = None) -> None:
+    """Its changes stay in the feed."""
+    with _opened(Settings.load(data)) as (_, database, crawl, _):
+        found = database.read(watches.named, [name for name in names if name.isprintable()])
+        for name in (name for name in names if name not in found):
+            raise NotFoundError(f"There is no watch named {name!r}. `crawler watch list` shows them.")
+        database.write(targeting.remove, crawl.id, list(found.values()))
+
+
+def watch(*, once: bool = False, only_due: bool = False, data: Data = None, **options: Any) -> Iterator[Change]:
+    """Poll the watches and give their changes, for as long as it is read. `options` are those that all watches share.
+
+    With `once`, it ends when each has been polled, or with `only_due` each whose time has come. On a cluster the
+    workers poll all the time, and this only follows them.
+    """
+    if only_due and not once:
+        raise UsageError("--only-due goes with --once.")
+    settings, shared = Settings.load(data), {name: value for name, value in options.items() if value is not None}
+    for name in shared.keys() - {*SHARED, "reset"}:
+        raise UsageError(unknown_option(name, SHARED, "crawler watch run"))
+    with _opened(settings):
+        submit(None, {"name": WATCHES, **shared}, for_watches=True)
+    return _follow(settings, shared, once=once, only_due=only_due)
+
+
+def store_targets(
+    settings: Settings, targets: list[dict[str, Any]], shared: dict[str, Any], *, may_be_private: bool = True
+) -> list[WatchStatus]:
+    with closing(open_database(settings)) as database:
+        crawl = database.read(crawls.named, WATCHES)
+        run = database.read(runs.latest, crawl.id) if crawl else None
+        if not run or shared or (settings.redis_url and run.is_local):
+            run = _start(settings, database, shared, once=bool(run and run.single and not settings.redis_url))
+        for chunk in chunks(targets, 500):
+            database.write(targeting.store, run, chunk, len(targets), may_be_private=may_be_private)
+        found = database.read(watches.named, [target["name"] for target in targets])
+        return [_status(found[target["name"]]) for target in targets]
+
+
+def serve_watches(settings: Settings, is_wanted: Callable[[], bool]) -> None:
+    """Poll them on this machine for as long as that is wanted, unless another process is doing so."""
+    with closing(open_database(settings)) as database, _runner(settings) as runner:
+        if runner and runner.prepare():
+            run = _start(settings, database, {}, once=False, unattended=True)
+            while is_wanted():
+                runner.serve(run.crawl_id)
+                time.sleep(0.5)
+
+
+def _start(
+    settings: Settings,
+    database: Database,
+    shared: dict[str, Any],
+    *,
+    once: bool,
+    force: bool = False,
+    unattended: bool = False,
+) -> runs.Run:
+    if not settings.redis_url:
+        find_store(settings, database)
+    submission = submit(None, {"name": WATCHES, **_FIXED, **shared}, for_watches=True)
+    submission.single, submission.force = once, force
+    return start(database, submission, is_local=not settings.redis_url, unattended=unattended).run
+
+
+def _follow(settings: Settings, shared: dict[str, Any], *, once: bool, only_due: bool) -> Iterator[Change]:
+    with _opened(settings) as (_, database, crawl, _), _runner(settings) as runner:
+        feed, began = Feed(database, crawl), database.now()
+        cursor, is_ours = feed.end(), bool(runner and runner.prepare())
+        for queue in database.read(missing_workers) if settings.redis_url else ():
+            raise CrawlerError(worker_hint(queue))
+        # Whoever else is polling goes on afterwards, so its run must not become one that ends.
+        run = _start(settings, database, shared, once=once and is_ours, force=not only_due, unattended=is_ours)
+        awaited = database.write(_bring_forward, run, began if only_due else None) if once and not is_ours else []
+        while True:
+            if runner and (is_ours or not once):
+                runner.serve(crawl.id)
+            try:
+                is_over = once and database.read(_is_over, run.id, awaited, began)
+                if is_over and is_ours:
+                    database.write(polling.fail_blocked, run)
+                end = feed.end()
+                for change in feed.read(cursor):
+                    yield change
+                    cursor = end = change["cursor"] or cursor
+                cursor = end
+                if is_over and not database.read(calls.standing, crawl.id)[0]:
+                    return
+            except UnavailableError:
+                if once:
+                    raise
+            time.sleep(_POLL)
+
+
+def _bring_forward(db: Session, run: runs.Run, due_by: float | None) -> list[int]:
+    chosen = [each for each in watches.after(db, "", 2**31 - 1) if due_by is None or each.next_at <= due_by]
+    polling.queue(ledger := Ledger(db, run), chosen, due=0)
+    ledger.close()
+    return [each.id for each in chosen]
+
+
+def _is_over(db: Session, run_id: int, awaited: list[int], began: float) -> bool:
+    """Each has been polled, or its host must rest for longer than is worth waiting."""
+    if not (run := runs.get(db, run_id)):
+        raise CrawlerError("The watches have been deleted.")
+    if run.state != RunState.RUNNING:
+        return True
+    if run.single:
+        return not run.under_way and (endings.next_due(db, run) or 0) > db.now + _TOO_LONG
+    left = [each for each in watches.get(db, awaited).values() if (each.polled_at or 0) < began]
+    awaited[:] = [each.id for each in left]
+    dues = [site.due for site in sites.get(db, {each.site_id for each in left}).values()]
+    return (
+        not left
+        or (db.now > began + _TOO_LONG and all(due and due > db.now + _TOO_LONG for due in dues))
+        or db.now > began + _LONGEST
+    )
+
+
+@contextmanager
+def _opened(settings: Settings) -> Iterator[Found]:
+    if has_database(settings):
+        with closing(open_database(settings)) as database:
+            crawl = database.read(crawls.named, WATCHES)
+            if crawl and (run := database.read(runs.latest, crawl.id)) and database.read(watches.after, "", 1):
+                yield Found(settings, database, crawl, run)
+                return
+    raise NotFoundError("There are no watches. Add one with `crawler watch add URL`, or check --data.")
+
+
+@contextmanager
+def _runner(settings: Settings) -> Iterator[Runner | None]:
+    runner = None if settings.redis_url else Runner(settings, WATCHES, 1)
+    try:
+        yield runner
+    finally:
+        if runner:
+            runner.stop()
+
+
+def _status(watch: Watch) -> WatchStatus:
+    options = masked(json.loads(watch.target))
+    del options["name"]
+    return WatchStatus(
+        name=watch.name,
+        url=options.pop("url"),
+        interval=round(watch.seconds, 2),
+        next_at=iso_time(watch.next_at),
+        polled_at=iso_time(watch.polled_at),
+        changed_at=iso_time(watch.changed_at),
+        polls=watch.polls,
+        changes=watch.changes,
+        failures=watch.failures,
+        note=watch.note,
+        fingerprint=watch.fingerprint.hex() if watch.fingerprint else None,
+        options=options,
+    )

@@ -1,0 +1,111 @@
+"""The part of a response that a watch compares, as text."""
+
+import hashlib
+import json
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from turbohtml import Element
+
+from crawler.core.errors import UsageError
+from crawler.core.headers import Headers
+from crawler.core.targets import Target
+from crawler.extract import html, selecting
+from crawler.extract.sitemaps import read_sitemap
+from crawler.rules.urls import resolve
+
+_KEPT = 500_000  # Characters kept for a diff. The fingerprint is of all.
+
+
+class Watched(NamedTuple):
+    text: str
+    fingerprint: bytes
+    title: str | None = None
+
+
+class NotComparableError(Exception):
+    """The response is not what the watch expects. That is a failure, and not a change."""
+
+
+def check_json_path(path: str) -> None:
+    _compiled(path)
+
+
+def watched(target: Target, url: str, headers: Headers, body: bytes) -> Watched:
+    media_type, title = headers.media_type or "", None
+    is_html = html.is_html(headers.media_type, body)
+    if target.json_path or target.compare == "json" or (target.compare == "auto" and media_type.endswith("json")):
+        text = _json(html.read_plain(body, headers.charset or "utf-8"), target.json_path)
+    elif is_html or target.selector:
+        page = _page(target, headers, body)
+        if page.says_not_found:
+            raise NotComparableError("the page says that it was not found")
+        title = page.title
+        text = _of_page(target, url, headers, body, page)
+    elif target.compare == "links" or (target.compare == "auto" and "xml" in media_type):
+        links = sorted({entry.url for entry in read_sitemap(body, url)})
+        text = "\n".join(links) if links or target.compare == "links" else _plain(headers, body)
+    else:
+        text = _plain(headers, body)
+    data = text.encode(errors="replace")
+    return Watched(data.decode()[:_KEPT], hashlib.sha256(body if target.compare == "body" else data).digest(), title)
+
+
+def _page(target: Target, headers: Headers, body: bytes) -> html.Html:
+    try:
+        return html.read_html(body, headers.charset, ignore=target.ignore_selector)
+    except html.TooComplexError as error:
+        raise NotComparableError(str(error)) from None
+
+
+def _of_page(target: Target, url: str, headers: Headers, body: bytes, page: html.Html) -> str:
+    if target.compare == "body":
+        return _plain(headers, body)
+    if not target.selector and target.compare != "links":
+        return page.text
+    document = html.parse(body, headers.charset)
+    for selector in target.ignore_selector:
+        document.remove(selector)
+    found = selecting.matches(document, target.selector or "html")
+    if target.compare != "links":
+        return "\n".join(filter(None, map(selecting.text_of, found)))
+    base = (resolve(url, page.base) if page.base else None) or url
+    hrefs = (href for each in found for href in _hrefs(each))
+    return "\n".join(sorted({link.partition("#")[0] for href in hrefs if (link := resolve(base, href))}))
+
+
+def _hrefs(match: Element | str) -> list[str]:
+    if isinstance(match, str):
+        return [match]
+    return [href for each in (match, *match.select("a, area")) if (href := each.attr("href"))]
+
+
+def _plain(headers: Headers, body: bytes) -> str:
+    if b"\0" in body[:4096] and not body.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return f"{len(body):,} bytes with SHA-256 {hashlib.sha256(body).hexdigest()}"
+    return html.read_plain(body, headers.charset)
+
+
+def _json(text: str, path: str | None) -> str:
+    try:
+        value = json.loads(text)
+        if path:
+            # The library would parse a string again.
+            found = _compiled(path).findall(value) if not isinstance(value, str) else []
+            if not found:
+                return ""
+            value = found[0] if len(found) == 1 else found
+        return json.dumps(value, sort_keys=True, indent=1, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        raise NotComparableError("its answer is not JSON") from None
+
+
+@lru_cache(1000)
+def _compiled(path: str) -> Any:
+    import jsonpath
+
+    try:
+        return jsonpath.compile(path)
+    except (jsonpath.JSONPathError, ValueError, RecursionError) as error:
+        cause = str(error).partition("\n")[0]
+        raise UsageError(f"Bad --json-path: {path!r} is not a path such as $.items[0].price ({cause}).") from None

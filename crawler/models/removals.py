@@ -1,0 +1,46 @@
+"""Pages that have vanished, until they are removed or come back."""
+
+from collections.abc import Collection, Mapping
+
+from crawler.core.records import Ref
+from crawler.models.session import Session
+
+_REF = "site_id int, key bytea"
+
+
+def add(db: Session, crawl_id: int, reasons: Mapping[Ref, str]) -> None:
+    sql = """
+        INSERT INTO removals (crawl_id, site_id, key, reason) SELECT :id, site_id, key, reason FROM batch WHERE true
+        ON CONFLICT (crawl_id, site_id, key) DO UPDATE SET reason = excluded.reason"""
+    db.bulk(sql, f"{_REF}, reason text", sorted((ref.site, ref.key, why) for ref, why in reasons.items()), id=crawl_id)
+
+
+def take(db: Session, crawl_id: int, refs: Collection[Ref]) -> set[Ref]:
+    """Gives those that were there."""
+    sql = """
+        DELETE FROM removals WHERE (crawl_id, site_id, key) IN (SELECT :id, site_id, key FROM batch)
+        RETURNING site_id, key"""
+    return {Ref(*row) for row in db.bulk(sql, _REF, sorted((ref.site, ref.key) for ref in refs), id=crawl_id)}
+
+
+def any_new(db: Session, crawl_id: int) -> bool:
+    return bool(db.rows("SELECT 1 FROM removals WHERE crawl_id = :id AND NOT held LIMIT 1", id=crawl_id))
+
+
+def by_site(db: Session, crawl_id: int) -> list[tuple[int, int]]:
+    return db.rows("SELECT site_id, count(*) FROM removals WHERE crawl_id = :id GROUP BY site_id", id=crawl_id)
+
+
+def some(db: Session, crawl_id: int, site: int, limit: int, *, held_only: bool) -> dict[Ref, str]:
+    sql = "SELECT key, reason FROM removals WHERE crawl_id = :id AND site_id = :site AND (held OR :all) LIMIT :limit"
+    return {Ref(site, key): why for key, why in db.rows(sql, id=crawl_id, site=site, all=not held_only, limit=limit)}
+
+
+def hold(db: Session, crawl_id: int, site: int) -> None:
+    db.rows(
+        "UPDATE removals SET held = true WHERE crawl_id = :id AND site_id = :site AND NOT held", id=crawl_id, site=site
+    )
+
+
+def count_held(db: Session, crawl_id: int) -> int:
+    return int(db.value("SELECT count(*) FROM removals WHERE crawl_id = :id AND held", id=crawl_id))

@@ -1,0 +1,43 @@
+"""Ask a site whether a page has changed, and tell when its answer says no."""
+
+import hashlib
+from email.utils import mktime_tz, parsedate_tz
+
+from crawler.core.headers import Headers
+from crawler.core.records import Prior, Response
+
+_SAID = ("content-type", "content-encoding", "content-language", "x-robots-tag")
+
+
+def validators(headers: Headers) -> tuple[str | None, str | None]:
+    """Its ETag and Last-Modified. A page written within the second could change again under the same date."""
+    etag, modified = (
+        value if value and len(value) < 500 and value.isprintable() else None
+        for value in map(headers.first, ("etag", "last-modified"))
+    )
+    if modified and (sent := headers.first("date")) and sent[:16] == modified[:16]:
+        try:
+            written, now = (mktime_tz(date) if (date := parsedate_tz(each)) else 0 for each in (modified, sent))
+        except (ValueError, OverflowError):
+            return etag, None
+        if now - written < 2:  # RFC 9110 section 8.8.2.2. nginx makes its ETag of the same second.
+            return None if etag and f"{written:x}" in etag else etag, None
+    return etag, modified
+
+
+def conditions(prior: Prior) -> tuple[bytes, ...]:
+    pairs = (("If-None-Match", prior.etag), ("If-Modified-Since", prior.last_modified))
+    return tuple(f"{name}: {value}".encode("latin-1") for name, value in pairs if value)
+
+
+def digest(headers: Headers, body: bytes) -> bytes:
+    """The SHA-1 of the body, as WARC has it, and a mark of the headers that its reading depends on."""
+    said = repr([headers.all(name) for name in _SAID]).encode()
+    return hashlib.sha1(body, usedforsecurity=False).digest() + hashlib.blake2b(said, digest_size=4).digest()
+
+
+def is_unchanged(prior: Prior, response: Response) -> bool:
+    if response.status == 304:
+        return bool(prior.etag or prior.last_modified)
+    is_whole = response.status == 200 and not response.fault and not response.abandoned
+    return is_whole and prior.digest is not None and digest(Headers(response.head), response.body) == prior.digest

@@ -1,0 +1,63 @@
+"""When a crawl's next run starts, when a page falls due, and how long a watch waits."""
+
+import math
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from crawler.core.options import Options
+from crawler.core.targets import Target
+
+DAY = 86400.0
+SLOWER, FASTER = 1.6, 0.4
+AUTO_LEAST, _AUTO_FIRST, _AUTO_MOST = 3600.0, DAY, 30 * DAY
+
+
+def period_of(options: Options, own: float | None = None) -> float:
+    """How long after its last fetch a page is due. `own` is what it has adapted to."""
+    return (own or _AUTO_FIRST) if options.every == "auto" else options.every or 0
+
+
+def adapted(options: Options, own: float | None, *, has_changed: bool) -> float | None:
+    if options.every != "auto":
+        return own
+    return min(max(period_of(options, own) * (FASTER if has_changed else SLOWER), AUTO_LEAST), _AUTO_MOST)
+
+
+def next_run(slot: float, now: float, period: float, at: str | None) -> float:
+    """After a run that was due at `slot` and starts `now`. Times that were missed are not made up."""
+    if at is None:
+        return slot + period if now - slot < period / 2 else now + period
+    clock, _, zone = at.partition(" ")
+    hour, minute = map(int, clock.split(":"))
+    today = datetime.fromtimestamp(now, ZoneInfo(zone) if zone else UTC).replace(
+        hour=hour, minute=minute, second=0, microsecond=0, fold=0
+    )
+    if period < DAY:
+        return today.timestamp() + (math.floor((now - today.timestamp()) / period) + 1) * period
+    # Days are counted on the clock's face, which may gain an hour meanwhile.
+    times = [(today + timedelta(days)).timestamp() for days in range(math.ceil(period / DAY) + 2)]
+    later = [time for time in times if time > now]
+    return max((time for time in later if time <= now + period + 3600), default=later[0])
+
+
+def horizon(now: float, next_at: float) -> float:
+    """A scheduled run fetches the pages whose deadlines are nearer to it than to the next."""
+    return (now + next_at) / 2
+
+
+def next_interval(target: Target, interval: float, *, has_changed: bool) -> float:
+    return _bounded(target, interval * (target.faster if has_changed else target.slower))
+
+
+def delay(target: Target, interval: float, last_delay: float, chance: float) -> float:
+    """`chance` is from 0 to 1. Jitter is drawn around the interval, so that it cannot undo the adapting."""
+    if target.jitter == "equal":
+        return _bounded(target, interval * (0.75 + chance / 2))
+    if target.jitter == "decorrelated":
+        least, most = interval / 2, min(max(3 * last_delay, interval), 1.5 * interval)
+        return _bounded(target, least + chance * (most - least))
+    return interval
+
+
+def _bounded(target: Target, seconds: float) -> float:
+    return min(max(seconds, target.min_interval), target.max_interval)

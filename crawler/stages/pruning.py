@@ -1,0 +1,81 @@
+"""Drop old versions of pages, and the stored records that only they needed."""
+
+import os
+from collections.abc import Iterator
+
+from crawler.core.records import Entry, Ref
+from crawler.core.states import Kind
+from crawler.models import pages, scans, sites
+from crawler.models.crawls import Crawl
+from crawler.models.database import Database
+from crawler.models.pages import Page
+from crawler.models.session import Session
+from crawler.rules.urls import origin_of
+from crawler.store import warc
+from crawler.store.base import Store, crawl_folder, segment_folder
+
+
+def drop_versions(database: Database, crawl: Crawl, keep: int, before: float) -> int:
+    """A URL keeps its newest `keep` versions, its live one, and any that was seen since `before`."""
+    total = 0
+    for rows in scans.urls(database, crawl.id, 500):
+        newest = database.read(pages.latest, [row.ref for row in rows], with_content=False)
+        many = [ref for ref, page in newest.items() if page.version > keep]
+        old = [
+            page
+            for page in database.read(pages.versions, many, with_content=False)
+            if page.version <= newest[page.ref].version - keep and page.until is not None and page.checked_at < before
+        ]
+        database.write(pages.drop, old)
+        total += len(old)
+    return total
+
+
+def compact(database: Database, store: Store, crawl: Crawl, latest_run: int) -> int:
+    """Rewrite the segments of earlier runs with only the records still needed, and give the bytes freed.
+
+    The copy is stored first, then pointed to, and the old segment goes last. So it can be interrupted and run again.
+    """
+    freed = 0
+    for name in _segments(store, crawl, latest_run):
+        data = store.get(name) or b""
+        entries, sound = warc.read_entries(data)
+        if sound < len(data) or not entries:  # What cannot be read is left for whoever can.
+            continue
+        needed = database.read(_needed, crawl, name, entries)
+        if len(needed) == len(entries):
+            continue
+        # Its name sorts where the old one did, because a rebuild takes segments in order.
+        copy, records = f"{name.rpartition('-')[0]}-{os.urandom(6).hex()}.warc.gz", [data[: entries[0].offset]]
+        moved, size = [], len(records[0])
+        for entry, page in needed:
+            moved += [page._replace(segment=copy, start=size)] if page else []
+            records.append(data[entry.offset : entry.offset + entry.length])
+            size += entry.length
+        if needed:
+            store.put(copy, b"".join(records))
+            database.write(pages.move, moved)
+        store.remove(name)
+        freed += len(data) - size * bool(needed)
+    return freed
+
+
+def _segments(store: Store, crawl: Crawl, latest_run: int) -> Iterator[str]:
+    for run in map(int, store.folders(f"{crawl_folder(crawl.uid)}/runs")):
+        if run < latest_run:
+            yield from list(store.names(segment_folder(crawl.uid, run)))
+
+
+def _needed(db: Session, crawl: Crawl, name: str, entries: list[Entry]) -> list[tuple[Entry, Page | None]]:
+    """The body of each version, which later revisits point to, and its last revisit, which dates it."""
+    entries = [entry for entry in entries if entry.row.kind == Kind.PAGE]
+    ids = sites.find(db, crawl.id, {origin_of(entry.row.url) for entry in entries})
+    refs = [Ref(ids.get(origin_of(entry.row.url), 0), entry.row.ref.key) for entry in entries]
+    kept = pages.versions(db, set(refs), with_content=False)
+    bodies = {(page.ref, page.start): page for page in kept if page.segment == name}
+    dates = {(page.ref, page.checked_at) for page in kept if page.checked_at > page.fetched_at}
+    return [
+        (entry, bodies.get((ref, entry.offset)))
+        for ref, entry in zip(refs, entries, strict=True)
+        if (ref, entry.offset) in bodies or (ref, entry.at) in dates
+    ]

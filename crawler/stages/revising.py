@@ -1,0 +1,104 @@
+"""Set each answer beside its URL's last: is it a new version, a change to announce, or nothing?"""
+
+from collections.abc import Collection
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from crawler.core.options import Options
+from crawler.core.records import Event, Ref, Row
+from crawler.models import pages, removals
+from crawler.models.ledger import Ledger
+from crawler.models.pages import Page
+from crawler.models.session import Session
+from crawler.rules import schedules
+from crawler.rules.diffs import diff
+from crawler.rules.listing import GONE
+
+
+class Revisions:
+    """For one batch."""
+
+    def __init__(self, db: Session, options: Options, rows: Collection[Row]) -> None:
+        self._options = options
+        # In a first run, only a URL that is asked for again can have a page.
+        self.latest = pages.latest(db, [row.ref for row in rows if row.run > 1 or row.attempts > 1])
+        self.live = pages.standing(db, self.latest)
+        self.recorded: list[Page] = []
+        self._confirmed: list[Page] = []
+        self._revised: list[Page] = []
+        self._retired: list[Page] = []
+        self._events: list[Event] = []
+        self._vanished: dict[Ref, str] = {}
+        self._present: list[Ref] = []
+
+    def reread(self, page: Page) -> None:
+        """The live version has been read again with new options. That is no change of the site's."""
+        self.live[page.ref] = page
+        if self.latest[page.ref].version == page.version:
+            self.latest[page.ref] = page
+        self._revised.append(page)
+        self._events.append(Event(page.ref))
+
+    def unchanged(self, page: Page, at: float, etag: str | None, last_modified: str | None) -> None:
+        meta = page.read_meta()
+        meta = replace(meta, etag=etag or meta.etag, last_modified=last_modified or meta.last_modified)
+        period = schedules.adapted(self._options, page.period, has_changed=False)
+        self._confirmed.append(page._replace(checked_at=at, period=period, meta=msgpack.encode(meta)))
+        self._present.append(page.ref)
+
+    def not_due(self, page: Page) -> None:
+        self._present += [page.ref] if page.until is None else []
+
+    def answered(self, url: str, page: Page) -> None:
+        """`page` has version 1, as if it were the first."""
+        ref, latest, live = page.ref, self.latest.get(page.ref), self.live.get(page.ref)
+        if page.until is None:
+            event = change(url, live, page)
+            is_same = not event.kind and latest is not None and latest.until is None
+            self._events.append(event)
+            self._retired += [live] if live and not is_same else []
+            self._present += [ref] if latest else []
+        else:
+            is_same = latest is not None and not latest.is_good and _verdict(latest) == _verdict(page)
+            if live and page.status in GONE:
+                self._vanished[ref] = GONE[page.status]
+        if latest:
+            period = schedules.adapted(self._options, latest.period, has_changed=not is_same)
+            page = page._replace(version=latest.version + (not is_same), period=period)
+        self.recorded.append(page)
+
+    def write(self, ledger: Ledger, moved: Collection[Ref]) -> None:
+        """Only for the URLs that were `moved`: the others have been queued again meanwhile."""
+        db, run = ledger.db, ledger.run
+
+        def kept(some: list[Page]) -> list[Page]:
+            return [page for page in some if page.ref in moved]
+
+        removals.take(db, run.crawl_id, [ref for ref in self._present if ref in moved])
+        removals.add(db, run.crawl_id, {ref: reason for ref, reason in self._vanished.items() if ref in moved})
+        pages.revise(db, kept(self._revised))
+        pages.retire(db, kept(self._retired), run.number)
+        pages.confirm(db, kept(self._confirmed))
+        pages.record(db, kept(self.recorded))
+        ledger.events += [event for event in self._events if event.ref in moved]
+
+
+def change(url: str, old: Page | None, new: Page) -> Event:
+    """It has no kind if the text, the title and the fields that both have are the same."""
+    if not old:
+        return Event(new.ref, "added", url, new.title)
+    before, after = ({"title": page.title} | page.read_meta().fields for page in (old, new))
+    fields = {name: (before[name], value) for name, value in after.items() if before.get(name, value) != value}
+    if not fields and old.fingerprint == new.fingerprint:
+        return Event(new.ref)
+    texts = (content.text if (content := page.read_content()) else "" for page in (old, new))
+    text_diff = diff(*texts) if old.fingerprint != new.fingerprint else None
+    if not fields and not text_diff:  # Only white space has moved.
+        return Event(new.ref)
+    return Event(new.ref, "changed", url, new.title, diff=text_diff or None, fields=fields)
+
+
+def _verdict(page: Page) -> tuple[int, str | None]:
+    """A redirect to a sign-in page may have a new token in its query each time."""
+    return page.status, page.redirect_to and page.redirect_to.partition("?")[0]

@@ -1,0 +1,104 @@
+"""On one machine the server does what a cluster's workers would: it starts scheduled runs, and polls the watches."""
+
+import logging
+import os
+import socket
+import threading
+from contextlib import closing, suppress
+
+from fastapi import HTTPException
+
+from crawler.api.lookup import has_database
+from crawler.api.watching import serve_watches
+from crawler.core.errors import CrawlerError
+from crawler.core.options import WATCHES
+from crawler.core.states import RunState
+from crawler.local.lock import RunnerLock
+from crawler.models import calls, cluster, crawls, runs, watches
+from crawler.models.database import Database
+from crawler.models.schema import open_database
+from crawler.stages.calling import call_due
+from crawler.stages.start import NotDueError
+from crawler.stages.submission import Submission
+from crawler.web import actions
+from crawler.web.config import Config
+
+log = logging.getLogger("crawler")
+_TICK, _BEAT_TICKS, _REST = 1.0, 4, 60.0
+
+
+class Scheduler:
+    """Of all servers on one data folder, only the process that holds the lock acts."""
+
+    def __init__(self, config: Config, stop: threading.Event) -> None:
+        self._config, self._settings, self._stop = config, config.settings, stop
+        self._lock = RunnerLock(self._settings, "/scheduler")
+        self._name = f"server@{socket.gethostname()}/{os.getpid()}"
+        self._polling: threading.Thread | None = None
+        self._wants_polling = False
+        self._tried_at: dict[str, float] = {}
+
+    def run(self) -> None:
+        said = None
+        while not self._settings.redis_url and not self._stop.is_set():
+            try:
+                if has_database(self._settings) and self._lock.acquire():
+                    with closing(open_database(self._settings)) as database:
+                        self._lead(database)
+            except Exception as error:
+                if said != (said := str(error)):
+                    log.warning("Schedules wait: %s", error, exc_info=not isinstance(error, CrawlerError))
+            finally:
+                self._wants_polling = False
+                self._lock.release()
+            self._stop.wait(_TICK / 4 if not said else _TICK)
+
+    def _lead(self, database: Database) -> None:
+        ticks = 0
+        while not self._stop.wait(_TICK * bool(ticks)):
+            if ticks % _BEAT_TICKS == 0:
+                database.write(cluster.beat, self._name, [])
+            self.tick(database)
+            ticks += 1
+        database.write(cluster.leave, self._name)
+
+    def tick(self, database: Database) -> None:
+        call_due(database, calls.LOCAL)
+        self._keep_polling(database)
+        unattended = [each for each in database.read(crawls.running_on_schedule) if not self._is_running(each.name)]
+        with suppress(HTTPException):  # There is no room for more just now.
+            for crawl in unattended:
+                if self._may_try(crawl.name, database.now()):
+                    self._launch(Submission(crawl.name), reopen=True)
+            for crawl in database.read(crawls.due, 20):
+                if not self._is_running(crawl.name):  # Its last runner may still be finishing.
+                    self._launch(Submission(crawl.name, scheduled=True))
+
+    def _launch(self, submission: Submission, *, reopen: bool = False) -> None:
+        with suppress(NotDueError):
+            actions.launch(self._config, submission, reopen=reopen)
+
+    def _keep_polling(self, database: Database) -> None:
+        crawl = database.read(crawls.named, WATCHES)
+        run = database.read(runs.latest, crawl.id) if crawl else None
+        is_ours = run is not None and run.is_local and run.state not in (RunState.PAUSED, RunState.CANCELLED)
+        self._wants_polling = is_ours and bool(database.read(watches.after, "", 1))
+        is_idle = not (self._polling and self._polling.is_alive()) and not self._is_running(WATCHES)
+        if self._wants_polling and is_idle:
+            self._polling = threading.Thread(target=self._poll, daemon=True)
+            self._polling.start()
+
+    def _poll(self) -> None:
+        try:
+            serve_watches(self._settings, lambda: self._wants_polling)
+        except CrawlerError as error:
+            log.warning("Watches wait: %s", error)
+            self._stop.wait(_REST)
+
+    def _is_running(self, name: str) -> bool:
+        return bool(RunnerLock(self._settings, name).is_held())
+
+    def _may_try(self, name: str, now: float) -> bool:
+        """A run that keeps failing is not taken up again every second."""
+        self._tried_at = {each: at for each, at in self._tried_at.items() if at > now - _REST}
+        return name not in self._tried_at and bool(self._tried_at.setdefault(name, now))
