@@ -5,8 +5,9 @@ from sqlalchemy import Connection
 
 from crawler.core.settings import Settings
 from crawler.models.database import Database
-from crawler.models.schema import VERSION_TABLE, exclusive
+from crawler.models.schema import VERSION_TABLE
 from crawler.models.tables import metadata
+from crawler.models.upgrading import exclusive
 
 
 def migrate(connection: Connection) -> None:

@@ -13,9 +13,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from sqlalchemy import create_engine, event
-from sqlalchemy.exc import ArgumentError
-
 from crawler.core.errors import DiskFullError, UnavailableError, UsageError
 from crawler.core.settings import Settings, without_password
 from crawler.models.session import Rows, Session
@@ -34,6 +31,7 @@ _POSTGRES_SETUP = """
 _SQLITE_SETUP = ("synchronous = NORMAL", "cache_size = -32000", "wal_autocheckpoint = 4000", "temp_store = MEMORY")
 _CONFLICT_CODES = ("40001", "40P01")
 _CONFLICT_TRIES = 50
+_IDLE = 2  # Connections to keep.
 
 
 class ConflictError(Exception):
@@ -52,17 +50,21 @@ class Database:
             import psycopg2
 
             self._driver, self.name = psycopg2, f"Postgres at {without_password(settings.database_url)}"
-            url = re.sub(r"^[\w+]+", "postgresql+psycopg2", settings.database_url)
-            arguments = {"connect_timeout": 5, "keepalives_idle": 30, "application_name": "crawler"}
+            self._url = re.sub(r"^[\w+]+", "postgresql", settings.database_url)
             try:
-                self.engine = create_engine(url, connect_args=arguments, pool_size=2, pool_reset_on_return=None)
-            except (ArgumentError, ValueError):
-                raise UsageError("CRAWLER_DATABASE_URL cannot be read. Percent-encode the password in it.") from None
+                parts = psycopg2.extensions.parse_dsn(self._url)
+            except (psycopg2.Error, ValueError):
+                parts = None
+            # libpq would take the rest of such a password for the host or port, and quote it in its error.
+            if parts is None or "@" in parts.get("host", "") or not re.fullmatch(r"[\d,]*", parts.get("port", "")):
+                raise UsageError("CRAWLER_DATABASE_URL cannot be read. Percent-encode the password in it.")
         else:
             self.name = f"SQLite at {self._path}"
-            self.engine = create_engine("sqlite:///file", creator=self._open_sqlite, pool_reset_on_return=None)
-        if self.postgres:
-            event.listen(self.engine, "connect", self._set_up_postgres)
+        self._idle: list[Any] = []  # SQLAlchemy's pool would cost every process a quarter of a second to import.
+
+    def connect(self) -> Any:
+        """A new connection of the driver's."""
+        return self._open_postgres() if self.postgres else self._open_sqlite()
 
     def now(self) -> float:
         """The database's time, which all workers share."""
@@ -84,7 +86,9 @@ class Database:
         raise UnavailableError(f"Transactions in {self.name} keep conflicting with each other.")
 
     def close(self) -> None:
-        self.engine.dispose()
+        idle, self._idle = self._idle, []
+        for connection in idle:
+            connection.close()
 
     @contextmanager
     def translated(self) -> Iterator[None]:
@@ -131,19 +135,21 @@ class Database:
                             cursor.execute("ROLLBACK")
                         raise
             finally:
-                connection.close()
+                if len(self._idle) < _IDLE and not getattr(connection, "closed", False):
+                    self._idle.append(connection)
+                else:
+                    connection.close()
 
     def _cursor(self) -> tuple[Any, Any]:
-        connection = self.engine.raw_connection()
-        if not self.postgres:
-            return connection, connection.cursor()
-        try:
-            return connection, self._begin(connection)
-        except self._driver.Error:  # The server has restarted since this connection was last used.
-            connection.invalidate()
-            self.engine.dispose()
-            connection = self.engine.raw_connection()
-            return connection, self._begin(connection)
+        with suppress(IndexError):
+            connection = self._idle.pop()
+            try:
+                return connection, self._begin(connection) if self.postgres else connection.cursor()
+            except self._driver.Error:  # The server has restarted since this connection was last used.
+                connection.close()
+                self.close()
+        connection = self.connect()
+        return connection, self._begin(connection) if self.postgres else connection.cursor()
 
     def _begin(self, connection: Any) -> Any:
         """The same round trip sets the clock, if it is out by more than the trip can account for."""
@@ -161,9 +167,9 @@ class Database:
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
-    def _set_up_postgres(self, connection: Any, _: object) -> None:
+    def _open_postgres(self) -> Any:
         extensions = self._driver.extensions
-        connection.rollback()
+        connection = self._driver.connect(self._url, connect_timeout=5, keepalives_idle=30, application_name="crawler")
         connection.autocommit = True  # Transactions are begun by hand.
 
         def as_bytes(value: str | None, cursor: object) -> bytes | None:
@@ -172,3 +178,4 @@ class Database:
         extensions.register_type(extensions.new_type(self._driver.BINARY.values, "BYTES", as_bytes), connection)
         with connection.cursor() as cursor:
             cursor.execute(_POSTGRES_SETUP)
+        return connection

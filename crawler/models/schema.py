@@ -1,28 +1,11 @@
-"""Create or upgrade the schema on first use, safely when many workers start at once."""
+"""Open the database, and see that its schema is this version's."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING
-
-from sqlalchemy import Connection, inspect, text
-
-from crawler.core.errors import UsageError
 from crawler.core.settings import Settings
-from crawler.models import backlog
 from crawler.models.database import Database
-from crawler.models.tables import metadata
+from crawler.models.session import Session
 
-if TYPE_CHECKING:
-    from alembic.config import Config
-
-HEAD = "0001"  # Named here so that an up-to-date database never pays for importing Alembic.
+HEAD = "0001"  # Named here so that an up-to-date database never pays for importing SQLAlchemy and Alembic.
 VERSION_TABLE = "crawler_version"
-_ADVISORY_LOCK = 0x637261776C6572
-# Vacuum after a fixed number of changes: a fifth of a ten-million-row table is far too late for a queue.
-VACUUM_SETTINGS = [
-    f"ALTER TABLE {table} SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = {changes})"
-    for table, changes in (("urls", 100_000), ("sites", 10_000), ("hosts", 10_000), ("batches", 1000))
-]
 
 
 def open_database(settings: Settings) -> Database:
@@ -31,62 +14,13 @@ def open_database(settings: Settings) -> Database:
 
 
 def ensure_schema(database: Database) -> None:
-    with database.translated():
-        with database.engine.connect() as connection:
-            if _version(connection) == HEAD:
-                return
-        with exclusive(database) as connection:
-            version = _version(connection)
-            if version is None:
-                _create(connection, database)
-            elif version > HEAD:
-                raise UsageError(f"{database.name} was written by a newer crawler-cluster. Upgrade this one.")
-            elif version != HEAD:
-                from alembic.command import upgrade
+    if database.read(_version) != HEAD:
+        from crawler.models.upgrading import bring_up_to_date
 
-                upgrade(alembic_config(connection), HEAD)
+        database.close()  # SQLite changes its journal mode only for a sole connection.
+        with database.translated():
+            bring_up_to_date(database)
 
 
-@contextmanager
-def exclusive(database: Database) -> Iterator[Connection]:
-    """A transaction for changing the schema, which only one process is in at a time."""
-    with database.engine.connect() as connection, nullcontext() if database.postgres else database.sqlite_turn():
-        if database.postgres:
-            connection.exec_driver_sql(f"BEGIN; SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
-        else:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-        try:
-            yield connection
-        except BaseException:
-            connection.invalidate()
-            raise
-        connection.exec_driver_sql("COMMIT")
-
-
-def alembic_config(connection: Connection) -> "Config":
-    from alembic.config import Config
-
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", "crawler:migrations")
-    return config
-
-
-def _version(connection: Connection) -> str | None:
-    if not inspect(connection).has_table(VERSION_TABLE):
-        return None
-    return connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))  # type: ignore[no-any-return]
-
-
-def _create(connection: Connection, database: Database) -> None:
-    """The same as running every migration, which a test checks, but quicker."""
-    if taken := sorted(set(inspect(connection).get_table_names()) & set(metadata.tables)):
-        raise UsageError(f"{database.name} already has a table named {taken[0]}. Give the crawler an empty database.")
-    metadata.create_all(connection, checkfirst=False)
-    for statement in (
-        *(VACUUM_SETTINGS if database.postgres else ()),
-        backlog.view_sql(database.postgres),
-        f"CREATE TABLE IF NOT EXISTS {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)",
-        f"INSERT INTO {VERSION_TABLE} VALUES ('{HEAD}')",
-    ):
-        connection.exec_driver_sql(statement)
+def _version(db: Session) -> str | None:
+    return db.value(f"SELECT version_num FROM {VERSION_TABLE}") if db.has_table(VERSION_TABLE) else None

@@ -36,6 +36,11 @@ class Session:
     def __init__(self, cursor: Any, postgres: bool, now: float) -> None:
         self._cursor, self.postgres, self.now = cursor, postgres, now
 
+    def has_table(self, name: str) -> bool:
+        if self.postgres:
+            return self.value("SELECT to_regclass(:name)", name=name) is not None
+        return bool(self.rows("SELECT 1 FROM sqlite_master WHERE name = :name", name=name))
+
     def rows(self, sql: str, **values: Any) -> Rows:
         text, names = _compile(sql, self.postgres)
         return self._run(text, [values[name] for name in names])

@@ -12,7 +12,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from crawler.core.errors import UsageError
-from crawler.models import schema
+from crawler.models import schema, upgrading
 from crawler.models.database import Database
 from crawler.models.tables import metadata
 
@@ -21,7 +21,7 @@ TEN_WORKERS = """
 import multiprocessing, pathlib, sys
 import psycopg2, sqlalchemy.dialects.postgresql, sqlalchemy.dialects.sqlite
 from crawler.core.settings import Settings
-from crawler.models import cluster, schema
+from crawler.models import cluster, schema, upgrading
 
 def work(number):
     barrier.wait()
@@ -50,8 +50,8 @@ def catalogue(database):
 
 
 def migrated(settings):
-    with schema.exclusive(database := Database(settings)) as connection:
-        upgrade(schema.alembic_config(connection), "head")
+    with upgrading.exclusive(database := Database(settings)) as connection:
+        upgrade(upgrading.alembic_config(connection), "head")
     return database
 
 
@@ -80,12 +80,12 @@ def test_somebody_elses_table_is_left_alone(settings):
 
 
 def test_head_is_alembics_only_head():
-    assert ScriptDirectory.from_config(schema.alembic_config(None)).get_heads() == [schema.HEAD]
+    assert ScriptDirectory.from_config(upgrading.alembic_config(None)).get_heads() == [schema.HEAD]
 
 
 def test_the_migrations_have_not_drifted_from_the_tables(settings):
     options = {"version_table": schema.VERSION_TABLE, "compare_type": True}
-    with closing(migrated(settings)) as database, database.engine.connect() as connection:
+    with closing(migrated(settings)) as database, upgrading.connected(database) as connection:
         assert compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
 
 
