@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -15,11 +16,11 @@ from crawler.core.errors import CrawlerError, NotFoundError, UnavailableError, U
 from crawler.core.options import WATCHES, unknown_option
 from crawler.core.results import Change
 from crawler.core.settings import Settings
-from crawler.core.states import RunState
+from crawler.core.states import RunState, State
 from crawler.core.targets import SHARED
 from crawler.core.times import iso_time
 from crawler.local.runner import Runner
-from crawler.models import calls, crawls, endings, runs, sites, watches
+from crawler.models import calls, crawls, endings, frontier, runs, sites, watches
 from crawler.models.database import Database
 from crawler.models.ledger import Ledger
 from crawler.models.schema import open_database
@@ -35,6 +36,7 @@ from crawler.stages.upkeep import missing_workers, worker_hint
 
 Path = str | os.PathLike[str]
 _FIXED = {"index": False, "keep_bodies": False, "sitemaps": False, "retries": 1}
+_UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
 _POLL = 0.1
 _TOO_LONG = 15.0  # To wait for a host that is resting, when each watch is polled once.
 _LONGEST = 900.0  # To wait for another process to poll them.
@@ -77,7 +79,7 @@ def list_watches(*, after: str = "", limit: int = 2**31 - 1, data: Data = None) 
 def remove_watch(*names: str, data: Data = None) -> None:
     """Its changes stay in the feed."""
     with _opened(Settings.load(data)) as (_, database, crawl, _):
-        found = database.read(watches.named, [name for name in names if name.isprintable()])
+        found = database.read(watches.named, [name for name in names if not _UNSTORABLE.search(name)])
         for name in (name for name in names if name not in found):
             raise NotFoundError(f"There is no watch named {name!r}. `crawler watch list` shows them.")
         database.write(targeting.remove, crawl.id, list(found.values()))
@@ -111,6 +113,13 @@ def store_targets(
             database.write(targeting.store, run, chunk, len(targets), may_be_private=may_be_private)
         found = database.read(watches.named, [target["name"] for target in targets])
         return [_status(found[target["name"]]) for target in targets]
+
+
+def shared_options(settings: Settings) -> dict[str, Any]:
+    if not has_database(settings):
+        return {}
+    with closing(open_database(settings)) as database:
+        return masked(crawl.options) if (crawl := database.read(crawls.named, WATCHES)) else {}
 
 
 def serve_watches(settings: Settings, is_wanted: Callable[[], bool]) -> None:
@@ -147,14 +156,15 @@ def _follow(settings: Settings, shared: dict[str, Any], *, once: bool, only_due:
             raise CrawlerError(worker_hint(queue))
         # Whoever else is polling goes on afterwards, so its run must not become one that ends.
         run = _start(settings, database, shared, once=once and is_ours, force=not only_due, unattended=is_ours)
-        awaited = database.write(_bring_forward, run, began if only_due else None) if once and not is_ours else []
+        # Noted even for a run that is to end, because another process may make it endless.
+        awaited = database.write(_await, run, began if only_due else None) if once else {}
         while True:
-            if runner and (is_ours or not once):
+            if runner:  # This takes over if the other process goes.
                 runner.serve(crawl.id)
             try:
                 is_over = once and database.read(_is_over, run.id, awaited, began)
-                if is_over and is_ours:
-                    database.write(polling.fail_blocked, run)
+                while is_over and is_ours and database.read(sites.given_up, crawl.id):
+                    database.write(lambda db: polling.fail_blocked(db, runs.get(db, run.id) or run))
                 end = feed.end()
                 for change in feed.read(cursor):
                     yield change
@@ -168,14 +178,16 @@ def _follow(settings: Settings, shared: dict[str, Any], *, once: bool, only_due:
             time.sleep(_POLL)
 
 
-def _bring_forward(db: Session, run: runs.Run, due_by: float | None) -> list[int]:
+def _await(db: Session, run: runs.Run, due_by: float | None) -> dict[int, int]:
+    """How many polls each of the chosen has had so far. An endless run is made to poll them now."""
     chosen = [each for each in watches.after(db, "", 2**31 - 1) if due_by is None or each.next_at <= due_by]
-    polling.queue(ledger := Ledger(db, run), chosen, due=0)
-    ledger.close()
-    return [each.id for each in chosen]
+    if run.endless:
+        polling.queue(ledger := Ledger(db, run), chosen, due=0)
+        ledger.close()
+    return {each.id: each.polls for each in chosen}
 
 
-def _is_over(db: Session, run_id: int, awaited: list[int], began: float) -> bool:
+def _is_over(db: Session, run_id: int, awaited: dict[int, int], began: float) -> bool:
     """Each has been polled, or its host must rest for longer than is worth waiting."""
     if not (run := runs.get(db, run_id)):
         raise CrawlerError("The watches have been deleted.")
@@ -183,14 +195,14 @@ def _is_over(db: Session, run_id: int, awaited: list[int], began: float) -> bool
         return True
     if run.single:
         return not run.under_way and (endings.next_due(db, run) or 0) > db.now + _TOO_LONG
-    left = [each for each in watches.get(db, awaited).values() if (each.polled_at or 0) < began]
-    awaited[:] = [each.id for each in left]
+    left = [each for each in watches.get(db, awaited).values() if each.polls == awaited[each.id]]
+    for polled in awaited.keys() - {each.id for each in left}:
+        del awaited[polled]
+    if not left or db.now > began + _LONGEST:
+        return True
+    is_waiting = all(row.state == State.QUEUED and not row.due for row in frontier.read(db, [w.ref for w in left]))
     dues = [site.due for site in sites.get(db, {each.site_id for each in left}).values()]
-    return (
-        not left
-        or (db.now > began + _TOO_LONG and all(due and due > db.now + _TOO_LONG for due in dues))
-        or db.now > began + _LONGEST
-    )
+    return is_waiting and db.now > began + _TOO_LONG and all(due and due > db.now + _TOO_LONG for due in dues)
 
 
 @contextmanager

@@ -3,21 +3,24 @@
 import os
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from crawler.core.textfiles import file_error, read_lines
 
 _TOML_LINE = re.compile(r"\s*(\[\[|[\w-]+\s*=)")
 _DEEPEST = 20
+_LARGEST = 50_000_000  # About the characters of a YAML file with its aliases written out.
 _BACKSLASHES = r"put a regex or Windows path in single quotes, as in '\d+', where backslashes stay as written"
 # Valid TOML that nobody means: "\bword" holds a backspace, and "C:\temp" a tab.
 _ESCAPED_BY_MISTAKE = re.compile(r"[\b\f]|^(?:[A-Za-z]:|\.\.?)[\t\n\r]")
+_FENCE, _ODD_SPACE = r"(?m)^```", r"[\xa0\u200b\u202f]"
 # The first pattern found in "the parser's complaint, a newline, the line" gives the hint.
 _HINTS = {
     r"(?:=|\[|,|\n)\s*[“”„‘’]|[”’]\s*$": "replace the curly quotes with straight ones",
     r'^(?:Unescaped|Invalid hex|Escaped character)|\n.*"[^"]*\\"\s*$': _BACKSLASHES,
-    r"[\xa0\u200b\u202f]": "replace the non-breaking or invisible space with a plain one",
+    _FENCE: "remove the ``` lines around it",
+    _ODD_SPACE: "replace the non-breaking or invisible space with a plain one",
     r"^Cannot (?:overwrite|declare)": "set each option once",
     r"=\s*(?:True|False|TRUE|FALSE|(?i:yes|no|on|off))\s*(?:#|$)": "write true or false, in lower case",
     r"=\s*\d+,\d": "write numbers as in 1000 or 0.5, with no comma",
@@ -75,18 +78,41 @@ def _yaml(path: str | os.PathLike[str], lines: list[str]) -> object:
 
     text = "\n".join(lines)
     try:
-        depth = 0
-        for event in yaml.parse(text, Loader):  # libyaml would overflow its stack.
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > _DEEPEST:
-                raise RecursionError
+        _measure(path, yaml.parse(text, Loader))
         return yaml.load(text, Loader)
     except yaml.YAMLError as error:
         mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", None) or "it cannot be read"
         hint = "indent with spaces, and put a selector or path in single quotes"
+        near = "\n".join(lines[max(mark.line - 1, 0) : mark.line + 1]) if mark else ""
+        hint = next((_HINTS[pattern] for pattern in (_FENCE, _ODD_SPACE) if re.search(pattern, near)), hint)
         raise file_error(path, f"this is not valid YAML ({cause}); {hint}", mark.line + 1 if mark else None) from None
     except RecursionError:
         raise file_error(path, "a value is too deeply nested; simplify it") from None
+
+
+def _measure(path: str | os.PathLike[str], events: Iterable[Any]) -> None:
+    """Before anything is built: deep nesting overflows libyaml's stack, and aliases of aliases can fill any memory."""
+    import yaml
+
+    size, deepest = 0, 0
+    opened: list[tuple[str | None, int, int]] = []  # Each collection's anchor, and those two as it began.
+    anchors: dict[str | None, tuple[int, int]] = {}  # The size and height of each.
+    for event in events:
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, size, deepest))
+            size, deepest = size + 10, len(opened)
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, size_before, deepest_before = opened.pop()
+            anchors[anchor], deepest = (size - size_before, deepest - len(opened)), max(deepest, deepest_before)
+        elif isinstance(event, yaml.ScalarEvent):
+            anchors[event.anchor], size = (len(event.value) + 4, 0), size + len(event.value) + 4
+        elif isinstance(event, yaml.AliasEvent):
+            more, height = anchors.get(event.anchor, (0, 0))
+            size, deepest = size + more, max(deepest, len(opened) + height)
+        if deepest > _DEEPEST:
+            raise RecursionError
+        if size > _LARGEST:
+            raise file_error(path, "its aliases repeat too much; simplify them", event.start_mark.line + 1)
 
 
 def _toml(path: str | os.PathLike[str], lines: list[str]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from crawler.core.values import Auth, Duration, Headers, Line, Lines, option
 
+SHORTEST = 0.1  # Seconds between two polls.
 # The options of a crawl that apply to all watches together.
 SHARED = (
     *("rate", "host_concurrency", "global_rate", "global_burst", "concurrency", "robots", "cooldown", "timeout"),
@@ -27,7 +28,7 @@ class Target(BaseModel):
     json_path: Line | None = option(None, "What", "PATH", "Only this part of JSON, such as $.items[*].price.")
 
     interval: Duration = option(60, "When", "TIME", "Between the first polls.")
-    min_interval: Duration = option(1, "When", "TIME", "The shortest that it may become.", ge=0.1)
+    min_interval: Duration = option(1, "When", "TIME", "The shortest that it may become.", ge=SHORTEST)
     max_interval: Duration = option(3600, "When", "TIME", "The longest that it may become.")
     slower: float = option(1.6, "When", "FACTOR", "Multiplies the interval when nothing has changed.", ge=1, le=100)
     faster: float = option(0.4, "When", "FACTOR", "Multiplies the interval after a change.", gt=0, le=1)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,12 +16,14 @@ from crawler.extract.sitemaps import read_sitemap
 from crawler.rules.urls import resolve
 
 _KEPT = 500_000  # Characters kept for a diff. The fingerprint is of all.
+_DATA = {"JSON": re.compile(r'\{\n "|\[\n \S'), "a feed": re.compile(r"(?:https?://\S+\n)*+https?://\S*\Z")}
 
 
 class Watched(NamedTuple):
     text: str
     fingerprint: bytes
     title: str | None = None
+    is_guessed_page: bool = False  # It was read as a page only because that is what came.
 
 
 class NotComparableError(Exception):
@@ -33,8 +36,9 @@ def check_json_path(path: str) -> None:
 
 def watched(target: Target, url: str, headers: Headers, body: bytes) -> Watched:
     media_type, title = headers.media_type or "", None
+    is_json = media_type.endswith("json") and not media_type.endswith("ndjson")
     is_html = html.is_html(headers.media_type, body)
-    if target.json_path or target.compare == "json" or (target.compare == "auto" and media_type.endswith("json")):
+    if target.json_path or target.compare == "json" or (target.compare == "auto" and is_json):
         text = _json(html.read_plain(body, headers.charset or "utf-8"), target.json_path)
     elif is_html or target.selector:
         page = _page(target, headers, body)
@@ -48,7 +52,16 @@ def watched(target: Target, url: str, headers: Headers, body: bytes) -> Watched:
     else:
         text = _plain(headers, body)
     data = text.encode(errors="replace")
-    return Watched(data.decode()[:_KEPT], hashlib.sha256(body if target.compare == "body" else data).digest(), title)
+    fingerprint = hashlib.sha256(body if target.compare == "body" else data).digest()
+    is_guessed_page = is_html and target.compare == "auto" and not (is_json or target.selector or target.json_path)
+    return Watched(data.decode()[:_KEPT], fingerprint, title, is_guessed_page)
+
+
+def check_sequel(before: str, found: Watched) -> None:
+    """An API or a feed that is down for maintenance often answers 200 with a page."""
+    for what, shape in _DATA.items():
+        if found.is_guessed_page and shape.match(before) and not shape.match(found.text):
+            raise NotComparableError(f"its answer is a page, and used to be {what}")
 
 
 def _page(target: Target, headers: Headers, body: bytes) -> html.Html:
@@ -88,16 +101,26 @@ def _plain(headers: Headers, body: bytes) -> str:
 
 def _json(text: str, path: str | None) -> str:
     try:
-        value = json.loads(text)
+        # Sorted before the path is applied, because a wildcard gives its matches in the order of the keys.
+        value = json.loads(text, object_hook=lambda table: dict(sorted(table.items())))
         if path:
-            # The library would parse a string again.
-            found = _compiled(path).findall(value) if not isinstance(value, str) else []
-            if not found:
+            if not (found := _find(path, value)):
                 return ""
             value = found[0] if len(found) == 1 else found
-        return json.dumps(value, sort_keys=True, indent=1, ensure_ascii=False)
+        return json.dumps(value, indent=1, ensure_ascii=False)
     except (ValueError, RecursionError):
         raise NotComparableError("its answer is not JSON") from None
+
+
+def _find(path: str, value: Any) -> list[Any]:
+    import jsonpath
+
+    if isinstance(value, str):  # The library would parse it again.
+        return [value] if path.strip() == "$" else []
+    try:
+        return list(_compiled(path).findall(value))
+    except jsonpath.JSONPathError as error:
+        raise NotComparableError(f"its path cannot be applied ({str(error).splitlines()[0][:200]})") from None
 
 
 @lru_cache(1000)

@@ -3,7 +3,7 @@
 import base64
 import hmac
 from contextlib import suppress
-from socket import socket
+from socket import SOCK_STREAM, getaddrinfo, socket
 from typing import Any
 
 import requests
@@ -21,13 +21,17 @@ class _PrivateError(Exception):
 
 
 class _PublicOnly(HTTPAdapter):
-    """Checks the address that was connected to, because a name may give another at each lookup."""
+    """Checks before connecting, so that a fault tells nothing of a private port, and after, as DNS may change."""
 
     def get_connection_with_tls_context(self, *arguments: Any, **options: Any) -> Any:
         pool: Any = super().get_connection_with_tls_context(*arguments, **options)
 
         class Checked(pool.ConnectionCls):  # type: ignore[misc]
             def _new_conn(self) -> socket:
+                with suppress(OSError, UnicodeError):  # Connecting reports a name that is unknown.
+                    for *_, found in getaddrinfo(self.host.strip("[]"), None, type=SOCK_STREAM):
+                        if not is_public(str(found[0])):
+                            raise _PrivateError(f"{found[0]} is not a public address")
                 connected: socket = super()._new_conn()
                 if not is_public(address := connected.getpeername()[0]):
                     connected.close()

@@ -13,6 +13,7 @@ from crawler.models.runs import SERVED, Run
 from crawler.models.session import Session
 
 CLAIM = 60.0  # Seconds after which a call whose sender has said nothing is made again.
+_GIVEN_UP = 100  # Of a crawl's, that are kept. Watches could add one a second for ever.
 _GATHER = 1.0  # For other watches' changes to join a call.
 _DUE = f"""
     FROM calls WHERE due IS NOT NULL AND due <= :now AND (SELECT {SERVED} OR (:only < 0 AND is_local) FROM runs
@@ -70,6 +71,10 @@ def accepted(db: Session, call: Call) -> None:
 def failed(db: Session, call: Call, fault: str, wait: float | None) -> None:
     sql = "UPDATE calls SET due = :due, fault = :fault WHERE id = :id"
     db.rows(sql, id=call.id, fault=fault, due=None if wait is None else db.now + wait)
+    if wait is None:
+        given_up = "FROM calls WHERE crawl_id = :id AND due IS NULL"
+        sql = f"DELETE {given_up} AND id <= (SELECT id {given_up} ORDER BY id DESC LIMIT 1 OFFSET {_GIVEN_UP})"
+        db.rows(sql, id=call.crawl_id)
 
 
 def standing(db: Session, crawl_id: int) -> tuple[int, int, int, str | None]:

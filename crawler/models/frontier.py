@@ -134,6 +134,12 @@ def move(ledger: Ledger, changes: Iterable[tuple[Row, Row]], lease: int | None =
     return moved
 
 
+def drop_done(db: Session, refs: Collection[Ref]) -> None:
+    """Not for pages, which the run counts."""
+    sql = "DELETE FROM urls WHERE (site_id, key) IN (SELECT site_id, key FROM batch) AND state + 0 = :done"
+    db.bulk(sql, REF, pairs(refs), done=State.DONE.value)
+
+
 def overwrite(ledger: Ledger, changes: Collection[tuple[Row, Row]]) -> None:
     """Replace whole rows, which the caller has locked."""
     sql = f"UPDATE urls SET {', '.join(f'{name} = batch.{name}' for name in _NAMES[2:])} FROM batch WHERE {_SAME}"

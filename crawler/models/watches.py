@@ -9,6 +9,7 @@ from crawler.core.records import Prior, Ref
 from crawler.core.states import Kind
 from crawler.core.targets import Target
 from crawler.models.session import Session
+from crawler.rules.jars import SIGNED
 from crawler.rules.urls import key_of
 
 
@@ -39,6 +40,11 @@ class Watch(NamedTuple):
     @property
     def prior(self) -> Prior:
         return Prior(self.etag, self.last_modified)
+
+
+def jar_of(watch_id: int) -> str:
+    """A watch that signs in keeps its cookies apart, because a session is as good as the credentials."""
+    return f"{SIGNED}watch {watch_id}"
 
 
 _COLUMNS = ", ".join(Watch._fields)
@@ -92,6 +98,11 @@ def save_contents(db: Session, contents: dict[int, str]) -> None:
         "id int, content bytea",
         rows,
     )
+
+
+def drop_cookies(db: Session, crawl_id: int, watches: Collection[Watch]) -> None:
+    sql = "DELETE FROM cookies WHERE crawl_id = :id AND jar IN (SELECT jar FROM batch)"
+    db.bulk(sql, "jar text", [(jar_of(each.id),) for each in watches], id=crawl_id)
 
 
 def delete(db: Session, watches: Collection[Watch]) -> None:

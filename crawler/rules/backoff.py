@@ -134,12 +134,25 @@ def judge(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Policy
     if vital:  # That some other URL works, such as one that redirects here, is no reason to go on.
         health.good_url = None
     health.strikes += not row.attempts
+    if row.kind == Kind.WATCH and _may_be_alone(row, attempt, health):
+        return Verdict(Action.FAIL)
     if health.trouble_since is not None or health.strikes >= STRIKES or (vital and used >= policy.retries):
         _suffer(("robots.txt gave " if vital else "") + describe(response), attempt, health, pace, policy)
         return Verdict(Action.SPARE, attempt.now)
     if used >= policy.retries:
         return Verdict(Action.FAIL)
     return Verdict(Action.RETRY, attempt.now + retry_delay(used + 1, attempt.jitter))
+
+
+def _may_be_alone(row: Row, attempt: Attempt, health: Health) -> bool:
+    """One broken watch can make a whole streak, so another is asked before its host is made to rest."""
+    if health.good_url == row.url:
+        health.good_url = None
+    has_witness = health.good_url is not None and not health.good_url.endswith("/robots.txt")
+    if not has_witness or health.strikes < STRIKES or health.trouble_since is not None:
+        return False
+    health.trouble_since, health.trouble, health.probe = attempt.now, describe(attempt.response), True
+    return True
 
 
 def judge_probe(attempt: Attempt, health: Health, pace: Pace, policy: Policy) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from crawler.core.errors import UsageError
 from crawler.core.headers import Headers
-from crawler.core.records import Prior, Response, Row
+from crawler.core.records import Response, Row
 from crawler.core.states import Kind
 from crawler.fetch.transfer import Request
 from crawler.rules import backoff, redirects
@@ -21,7 +21,7 @@ class Flight(NamedTuple):
     row: Row | None  # None for a probe of a site in trouble.
     request: Request
     started: float
-    prior: Prior | None
+    brief: Brief
 
 
 def take_off(lane: Lane, outbox: Callable[[], Outbox], now: float) -> Flight | None:
@@ -44,7 +44,7 @@ def take_off(lane: Lane, outbox: Callable[[], Outbox], now: float) -> Flight | N
     seat.lanes.remove(lane)
     seat.lanes.append(lane)  # Crawls of one host take turns.
     seat.active, lane.active, seat.pace.last_start = seat.active + 1, lane.active + 1, now
-    return Flight(lane, row, request, now, brief.prior)
+    return Flight(lane, row, request, now, brief)
 
 
 def land(flight: Flight, response: Response | None, outbox: Outbox, now: float) -> bool:
@@ -57,7 +57,7 @@ def land(flight: Flight, response: Response | None, outbox: Outbox, now: float) 
             outbox.hand_back(row)
         return False
     if response.cookies is not None:
-        outbox.set_cookies(lane, flight.request.cookies, response.cookies)
+        outbox.set_cookies(lane, flight.request.cookies, response.cookies, flight.brief.jar)
     attempt = backoff.Attempt(response, flight.started, now, random.random())
     if (response.status or 0) >= 300:
         headers = Headers(response.head)
@@ -69,7 +69,7 @@ def land(flight: Flight, response: Response | None, outbox: Outbox, now: float) 
         verdict = backoff.judge(row, attempt, lane.health, seat.pace, view.policy, vital=vital)
         if row.kind == Kind.WATCH and verdict.action != backoff.Action.KEEP:  # Its next poll is its retry.
             verdict = backoff.Verdict(backoff.Action.FAIL)
-        outbox.add(lane, row, response, verdict, now, flight.prior)
+        outbox.add(lane, row, response, verdict, now, flight.brief.prior)
     else:
         backoff.judge_probe(attempt, lane.health, seat.pace, view.policy)
     is_spent = view.run.max_bytes and view.run.bytes + outbox.downloaded >= view.run.max_bytes

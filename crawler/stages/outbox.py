@@ -74,10 +74,12 @@ class Outbox:
     def hand_back(self, row: Row) -> None:
         self.moves.append((row, handed_back(row)))
 
-    def set_cookies(self, lane: Lane, sent: list[str], returned: list[str]) -> None:
+    def set_cookies(self, lane: Lane, sent: list[str], returned: list[str], own_jar: str | None) -> None:
+        jar, size = (own_jar, len(sent)) if own_jar else (lane.jar, len(lane.cookies))
+        known = set(map(jars.identity, sent)) if own_jar else lane.cookies
         for name, line in jars.changes(sent, returned).items():
-            if not line or name in lane.cookies or len(lane.cookies) < _MOST_COOKIES:
-                self.cookies[lane.jar, name] = line
+            if not line or name in known or size < _MOST_COOKIES:
+                self.cookies[jar, name] = line
         self.apply_cookies(lane)
 
     def apply_cookies(self, lane: Lane) -> None:
@@ -121,8 +123,11 @@ class Outbox:
             return len(entries)
 
         try:
-            return self._lease.write(write)
+            count = self._lease.write(write)
         except (RunOverError, LeaseLostError):
             if is_first_try and self._segment:  # Nothing can point to it. After an outage, something might.
                 context.store.remove(self._segment)
             raise
+        for lane in self.lanes:
+            lane.is_given_up = bool(lane.health.blocked)
+        return count

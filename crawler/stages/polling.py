@@ -10,7 +10,7 @@ from crawler.core.quantities import show_size
 from crawler.core.records import Entry, Event, Offer, Ref, Response, Row, Via
 from crawler.core.states import Kind, State
 from crawler.extract.codings import decode_body
-from crawler.extract.watched import NotComparableError, Watched, watched
+from crawler.extract.watched import NotComparableError, Watched, check_sequel, watched
 from crawler.models import frontier, sites, watches
 from crawler.models.database import Database
 from crawler.models.ledger import Ledger
@@ -19,6 +19,7 @@ from crawler.models.session import Session
 from crawler.models.watches import Watch
 from crawler.rules import redirects, revisits, schedules
 from crawler.rules.diffs import diff
+from crawler.rules.merging import FINISHED
 from crawler.rules.urls import is_web
 from crawler.stages.view import View
 
@@ -43,27 +44,32 @@ class Polls:
             self.fail(row, entry.at, entry.detail or _REFUSALS.get(entry.reason or "", entry.reason or ""))
         elif target := redirects.target_of(row.requested_url, response.status, headers.first("location")):
             has_cookie, limit = bool(headers.all("set-cookie")), view.options.max_redirects
-            if is_web(target) and (hop := redirects.hop(row, target, has_cookie, str, limit)):
+            hop = redirects.hop(row, target.partition("#")[0], has_cookie, str, limit) if is_web(target) else None
+            if hop and (refusal := view.admission.judge(hop[0], 0, 0)):
+                self.fail(row, entry.at, f"it redirects to a URL that is not followed ({refusal.reason})")
+            elif hop:
                 # Its next time is set now, in case the chain never ends.
                 self.moves.append((row, self._again(row, watch, entry.at + watch.seconds)))
-                return Offer(hop[0].partition("#")[0], Kind.WATCH, via=hop[1], again=True)
-            self.fail(row, entry.at, "it redirects in a loop, too often, or off the web")
+                return Offer(hop[0], Kind.WATCH, via=hop[1], again=True)
+            else:
+                self.fail(row, entry.at, "it redirects in a loop, too often, or off the web")
         elif response.is_revisit:
             self._succeed(database, row, entry.at, watch, None)
         else:
             try:
                 found = watched(watch.read_target(), row.url, headers, _body(view, response, headers))
+                # They are true of one URL only, and a redirect may lead to another next time.
+                etag, last_modified = revisits.validators(headers) if row.ref == watch.ref else (None, None)
+                self._succeed(database, row, entry.at, watch._replace(etag=etag, last_modified=last_modified), found)
             except NotComparableError as error:
                 self.fail(row, entry.at, str(error))
-            else:
-                etag, last_modified = revisits.validators(headers)
-                self._succeed(database, row, entry.at, watch._replace(etag=etag, last_modified=last_modified), found)
         return None
 
     def fail(self, row: Row, at: float, cause: str) -> None:
-        """The interval and the fingerprint stay as they were."""
+        """The interval and the fingerprint stay as they were. The next poll asks for the whole answer."""
         if watch := self._watch(row):
-            self._finish(row, at, watch._replace(failures=watch.failures + 1, note=cause), None, None)
+            watch = watch._replace(failures=watch.failures + 1, note=cause, etag=None, last_modified=None)
+            self._finish(row, at, watch, None, None)
         else:
             self.moves.append((row, replace(row, state=State.DONE, reason=None)))
 
@@ -72,6 +78,10 @@ class Polls:
         watches.save(ledger.db, [watch for watch, _, _ in results])
         watches.save_contents(ledger.db, {watch.id: text for watch, _, text in results if text is not None})
         ledger.events += [event for _, event, _ in results if event]
+        # A watch that redirects to a new signed URL each time would otherwise leave a row for each poll.
+        frontier.drop_done(
+            ledger.db, [row.ref for _, row in self.moves if row.state == State.DONE and row.ref in moved]
+        )
 
     def _watch(self, row: Row) -> Watch | None:
         return self._watches.get(row.via.watch or 0) if row.via else None
@@ -84,18 +94,13 @@ class Polls:
         if found and has_changed:
             event = Event(watch.ref, "added", target.url, found.title, watch=watch.name)
             if watch.fingerprint:
-                text = diff(database.read(watches.content, watch), found.text)
-                event = replace(event, kind="changed", diff=text or None)
+                check_sequel(before := database.read(watches.content, watch), found)
+                event = replace(event, kind="changed", diff=diff(before, found.text) or None)
                 watch = watch._replace(changes=watch.changes + 1, changed_at=at)
             watch = watch._replace(fingerprint=found.fingerprint)
-        note = (
-            watch.note
-            if not found and not watch.failures
-            else "it finds nothing there"
-            if found and not found.text
-            else None
-        )
-        self._finish(row, at, watch._replace(failures=0, note=note), event, found.text if found and event else None)
+        if found or watch.failures:
+            watch = watch._replace(failures=0, note="it finds nothing there" if found and not found.text else None)
+        self._finish(row, at, watch, event, found.text if found and event else None)
 
     def _finish(self, row: Row, at: float, watch: Watch, event: Event | None, text: str | None) -> None:
         last_delay = watch.next_at - watch.polled_at if watch.polled_at else watch.seconds
@@ -123,32 +128,38 @@ def _body(view: View, response: Response, headers: Headers) -> bytes:
 
 
 def queue(ledger: Ledger, some: Iterable[Watch], due: float | None = None) -> None:
-    """Give each watch's row its time, or this one. A row that is under way gets its time when it is done."""
+    """Give each watch's row its time, or this one, unless it is due sooner. One under way gets it when it is done."""
     rows = {}
     for watch in some:
         about = (Kind.WATCH, State.QUEUED, ledger.run.number, watch.next_at if due is None else due)
         rows[watch.ref] = Row(watch.ref, watch.read_target().url, *about, via=Via(watch=watch.id))
     known = frontier.read(ledger.db, frontier.insert(ledger, rows))
-    frontier.move(ledger, [(row, rows[row.ref]) for row in known if row.state not in (State.FETCHING, State.FETCHED)])
+    late = (
+        row for row in known if row.state in FINISHED or (row.state == State.QUEUED and row.due > rows[row.ref].due)
+    )
+    frontier.move(ledger, [(row, rows[row.ref]) for row in late])
 
 
-def unqueue(ledger: Ledger, some: Iterable[Watch]) -> None:
+def unqueue(ledger: Ledger, some: Collection[Watch]) -> None:
     queued = (row for row in frontier.read(ledger.db, [watch.ref for watch in some]) if row.state == State.QUEUED)
     frontier.move(ledger, [(row, replace(row, state=State.DONE)) for row in queued])
+    frontier.drop_done(ledger.db, [watch.ref for watch in some])
 
 
 def fail_blocked(db: Session, run: Run) -> None:
     """A crawl leaves a site that it has given up. For watches that is one failure each, and then they try again."""
     ledger, blocked = Ledger(db, run), sites.given_up(db, run.crawl_id)
+    stuck = frontier.waiting(db, blocked, robots=True)
+    for owner in {row.via.robots_of for row in stuck if row.via and row.via.robots_of}:
+        blocked.setdefault(owner, "its robots.txt redirects to a site that was given up")
     rows = [row for row in frontier.waiting(db, blocked) if row.kind == Kind.WATCH]
     polls = Polls(db, run, rows)
     for row in rows:
         if row.due <= db.now:
             polls.fail(row, db.now, blocked[row.ref.site])
     polls.write(ledger, frontier.move(ledger, polls.moves))
-    # Its robots.txt is asked for again with the next poll, and not before.
-    stuck = frontier.waiting(db, blocked, robots=True)
+    # Its robots.txt is asked for again with the next poll, and not before. The old one may be the cause.
     frontier.move(ledger, [(row, replace(row, state=State.FAILED, reason="connect")) for row in stuck])
     for site in blocked:
-        ledger.edit_site(site, blocked=None, health=None, robots_asked_at=None)
+        ledger.edit_site(site, blocked=None, health=None, robots_asked_at=None, robots_read_at=None)
     ledger.close()

@@ -28,6 +28,8 @@ class Brief(NamedTuple):
 
     prior: Prior | None = None
     sign_in: dict[str, Any] | None = None  # A watch's own credentials.
+    jar: str | None = None  # With those, its own jar and the cookies in it.
+    cookies: tuple[str, ...] = ()
 
 
 class Lane:
@@ -39,6 +41,7 @@ class Lane:
         self.briefs: dict[Ref, Brief] = {}  # For those of them that have one.
         self.active = 0
         self.open = False  # Whether this fetcher may make its requests. Any lane counts for the strictest setting.
+        self.is_given_up = False  # Whether the database has been told so.
         self.has_more = False  # Whether the table probably has more that are due.
         self.quota, self.filled_at = 4, 0.0
         self.robots, self.robots_read_at = Robots(), 0.0
@@ -77,7 +80,7 @@ class Lane:
             self._profile = profile
         may_be_private = site.seeded == Seeded.GIVEN and view.options.private_seeds
         guard = Guard(view.options.allow_private, may_be_private, self.health.address, site.address_grant)
-        limit, cookies = size_limit(view, kind), list(self.cookies.values())
+        limit, cookies = size_limit(view, kind), list(brief.cookies if brief.jar else self.cookies.values())
         return Request(
             url,
             kind,

@@ -1,16 +1,18 @@
 """Check the targets that are to be watched, and store them."""
 
+import hashlib
 import json
 import os
 import random
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from crawler.core.configfiles import read_tables
 from crawler.core.errors import UsageError
 from crawler.core.options import check, unknown_option
 from crawler.core.states import Seeded
-from crawler.core.targets import SHARED, Target
+from crawler.core.targets import SHARED, SHORTEST, Target
 from crawler.core.textfiles import file_error
 from crawler.models import runs, sites, watches
 from crawler.models.ledger import Ledger
@@ -54,19 +56,29 @@ def checked_target(given: Mapping[str, Any]) -> dict[str, Any]:
     chosen = [values[name] for name in ("min_interval", "interval", "max_interval") if name in values]
     if chosen != sorted(chosen):
         raise UsageError("--min-interval, --interval and --max-interval must be in that order of size.")
+    if chosen and chosen[0] < SHORTEST:
+        raise UsageError(f"--interval and --max-interval must be at least {SHORTEST} s.")
     least = values.get("min_interval") or min([target.min_interval, *chosen])
     most = values.get("max_interval") or max([target.max_interval, *chosen])
     values |= {"min_interval": least, "max_interval": most, "interval": min(max(target.interval, least), most)}
-    name = (target.name or " ".join(filter(None, (target.url, target.selector, target.json_path)))[:1000]).strip()
+    name = (target.name or _default_name(target)).strip()
     if not 0 < len(name.encode()) <= 2000:
         raise UsageError("Bad --name: it should have from 1 to 2,000 bytes.")
     return values | {"name": name}
+
+
+def _default_name(target: Target) -> str:
+    """Long ones are cut, and must still differ, or one watch would replace another."""
+    name = " ".join(filter(None, (target.url, target.selector, target.json_path)))
+    return name if len(name) <= 400 else f"{name[:380]}…{hashlib.sha256(name.encode()).hexdigest()[:12]}"
 
 
 def read_targets(path: str | os.PathLike[str]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The shared options at its top, and its targets. The other values at the top are the targets' defaults."""
     top, tables = read_tables(path, ("targets", "target", "watches", "watch"))
     shared = {name: top.pop(name) for name in SHARED if name in top}
+    if isinstance(shared.get("ca_file"), str):
+        shared["ca_file"] = str(Path(path).parent / os.path.expanduser(shared["ca_file"]))  # noqa: PTH111
     found: dict[str, dict[str, Any]] = {}
     for number, table in enumerate(tables, 1):
         try:
@@ -101,6 +113,7 @@ def store(db: Session, run: Run, targets: Sequence[dict[str, Any]], total: int, 
         first = db.now + random.random() * min(target["interval"], total // _FIRST_POLLS)
         new.append((target["name"], text, ids[origin_of(target["url"])], target["interval"], first))
     _forget(ledger, replaced)
+    watches.drop_cookies(db, run.crawl_id, retimed)  # Their credentials may be another's now.
     polling.queue(ledger, [*retimed, *watches.create(db, new)])
     ledger.close()
 
@@ -112,5 +125,6 @@ def remove(db: Session, crawl_id: int, some: Sequence[Watch]) -> None:
 
 
 def _forget(ledger: Ledger, some: Sequence[Watch]) -> None:
+    polling.unqueue(ledger, some)  # URL rows are locked first, as a parser locks them.
+    watches.drop_cookies(ledger.db, ledger.run.crawl_id, some)
     watches.delete(ledger.db, some)
-    polling.unqueue(ledger, some)

@@ -3,13 +3,13 @@
 from itertools import islice
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Query, Request
+from fastapi import APIRouter, Body, HTTPException, Query, Request
 from typing_extensions import TypedDict
 
 import crawler
 from crawler.api import browsing
 from crawler.api.browsing import Slice
-from crawler.api.watching import WatchStatus, store_targets
+from crawler.api.watching import WatchStatus, shared_options, store_targets
 from crawler.core.results import Change
 from crawler.core.targets import Target
 from crawler.web import crawl_routes, policy
@@ -51,9 +51,12 @@ def add_watch(
 ) -> WatchStatus:
     """Watch a URL, with the options of `crawler watch add`. A watch of the same name is replaced."""
     config = config_of(request)
-    return store_targets(config.settings, [policy.admit_target(config, body)], {}, may_be_private=config.allow_private)[
-        0
-    ]
+    target, shared = policy.admit_target(config, body), shared_options(config.settings)
+    for name in ("allow_private", "proxy"):  # A new watch would inherit them.
+        if shared.get(name) and not config.allow_private:
+            cause = f"The watches' {name} can reach private addresses"
+            raise HTTPException(403, f"{cause}. That needs a server started with --allow-private.")
+    return store_targets(config.settings, [target], {}, may_be_private=config.allow_private)[0]
 
 
 @api.delete("/api/watches", status_code=204)

@@ -1,0 +1,101 @@
+import base64
+
+import pytest
+
+import crawler
+from crawler.fetch import webhooks
+from crawler.models import calls
+from crawler.stages.calling import WAITS
+from crawler.stages.feed import Feed
+from tests.support.site import page, tree, words
+
+SECRET = "a-signing-secret"
+
+
+def begin_crawl(watcher, site, receiver, **options):
+    hook = {"webhook": receiver.url, "webhook_secret": SECRET}
+    watcher.start(site.url, load=False, rate=0, host_concurrency=8, index=False, sitemaps=False, **hook | options)
+
+
+def standing(watcher):
+    return watcher.db.read(calls.standing, watcher.crawl_id)[1:]
+
+
+def test_a_run_makes_one_signed_digest_and_shows_no_secret(watcher, serve, receiver):
+    begin_crawl(watcher, serve(tree(105, fan=105)), receiver)
+    changes = watcher.work()
+    assert (watcher.call(), watcher.call()) == (1, 0)
+
+    (post,) = receiver.posts
+    body = post.json
+    assert post.is_signed_with(SECRET.encode())
+    assert (post.path, post.headers["Webhook-Id"]) == ("/hook/path-secret", body["id"])
+    assert [body[name] for name in ("type", "state", "added", "changed")] == ["run.ended", "complete", 105, 0]
+    assert body["changes"] == changes[:100]
+    feed = Feed(watcher.db, watcher.db.read(watcher.worker().view, watcher.run).crawl)
+    assert (list(feed.read(body["since"])), list(feed.read(body["cursor"]))) == (changes, [])
+
+    status = crawler.status("crawl", data=watcher.settings.data)
+    assert status["webhook"] == {"waiting": 0, "given_up": 0, "fault": None}
+    kept = repr(status).encode() + b"".join(path.read_bytes() for path in watcher.stored())
+    assert SECRET.encode() not in kept
+    assert b"path-secret" not in kept
+
+
+def test_a_call_is_repeated_unchanged_for_three_days_and_then_given_up(anywhere, serve, receiver, caplog):
+    receiver.status = 307
+    begin_crawl(anywhere, serve({"/": "<p>Tea"}), receiver)
+    anywhere.work()
+    assert anywhere.call() == 1
+    for wait in WAITS:
+        anywhere.let_pass(wait / 10)
+        assert wait < 60 or anywhere.call() == 0
+        anywhere.let_pass(wait)
+        assert anywhere.call() == 1
+    anywhere.let_pass(10**6)
+    assert anywhere.call() == 0
+    assert len(receiver.posts) == 12
+    assert len({(post.path, post.headers["Webhook-Id"], post.body) for post in receiver.posts}) == 1
+    assert all(post.is_signed_with(SECRET.encode()) for post in receiver.posts)
+    assert standing(anywhere) == (0, 1, "it answered HTTP 307")
+    assert "given up" in caplog.text
+    assert "path-secret" not in caplog.text
+
+
+def test_a_cancelled_run_is_told_of_although_its_first_sender_dies(watcher, serve, receiver, monkeypatch):
+    monkeypatch.setenv("HOOK_SECRET", "whsec_" + base64.b64encode(b"\xff raw key").decode())
+    begin_crawl(watcher, serve({}), receiver, webhook_secret="env:HOOK_SECRET")
+    crawler.cancel("crawl", data=watcher.settings.data)
+    (taken,) = watcher.db.write(calls.take, watcher.crawl_id, 8)
+    assert watcher.call() == 0
+    watcher.let_pass(calls.CLAIM)
+    assert watcher.call() == 1
+    (post,) = receiver.posts
+    assert (post.json["id"], post.json["state"]) == (taken.uid, "cancelled")
+    assert post.is_signed_with(b"\xff raw key")
+
+
+def test_changes_of_watches_share_calls_and_none_is_lost_between_them(anywhere, serve, receiver):
+    anywhere.share(webhook=receiver.url, webhook_secret=SECRET)
+    anywhere.add(serve({"/": lambda hit: page(text=words(hit.nth))}).url)
+    first = anywhere.poll() + anywhere.poll()
+    receiver.status = 500
+    assert anywhere.call() == 1
+    receiver.status, second = 200, anywhere.poll()
+    anywhere.let_pass(5)
+    assert anywhere.call() == 2
+
+    refused, *accepted = (post.json for post in receiver.posts)
+    one, two = sorted(accepted, key=lambda body: body["at"])
+    assert one == refused
+    assert (one["type"], one["changes"], two["changes"]) == ("watches.changed", first, second)
+    assert (one["added"], one["changed"], one["cursor"]) == (1, 1, two["since"])
+    assert standing(anywhere) == (0, 0, None)
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_private_receiver_is_not_even_connected_to_unless_that_is_allowed(receiver, host):
+    url = receiver.url.replace("127.0.0.1", host)
+    assert webhooks.post(url, SECRET, "id", 0, b"{}", may_be_private=False).endswith(" is not a public address")
+    assert webhooks.post(receiver.url, SECRET, "id", 0, b"{}", may_be_private=True) is None
+    assert receiver.connections == 1
