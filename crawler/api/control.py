@@ -117,6 +117,8 @@ def _stop(name: str | None, data: Data, state: RunState) -> Status:
         allowed = (*LIVE, RunState.BLOCKED, RunState.LIMITED) if state == RunState.CANCELLED else LIVE
         if now and now.note == runs.REBUILDING:
             raise UsageError(f"{found.crawl.name!r} is not running. {now.note}")
+        if now and now.state == RunState.SCHEDULED:
+            raise UsageError(f"{found.crawl.name!r} has not begun. `crawler unschedule` keeps it from starting.")
         if not now or now.state not in allowed:
             raise UsageError(f"{found.crawl.name!r} is not running: its run is {now.state if now else 'deleted'}.")
         if state == RunState.CANCELLED:

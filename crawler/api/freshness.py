@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from typing import Any
 
 from msgspec.structs import replace
 from typing_extensions import TypedDict
@@ -26,10 +25,10 @@ from crawler.models.session import Session
 from crawler.reports.status import Status, status_of
 from crawler.stages import pruning
 from crawler.stages.context import find_store
+from crawler.stages.declaring import declare
 from crawler.stages.feed import Feed, described
 from crawler.stages.jobs import record_start
 from crawler.stages.revising import change
-from crawler.stages.start import declare
 from crawler.stages.submission import read_declarations
 from crawler.stages.sweeping import remove_vanished
 
@@ -114,35 +113,39 @@ def apply(path: str | os.PathLike[str], *, data: Data = None) -> Applied:
     """Declare the crawls of a TOML or YAML file. Each gets exactly those options, and a new one is due at once."""
     submissions, settings, outcomes = read_declarations(path), Settings.load(data), Counter[str]()
     with closing(open_database(settings)) as database:
-        for submission in submissions:
-            outcomes[outcome := declare(database, submission, is_local=not settings.redis_url)] += 1
-            if outcome == "changed" and (crawl := database.read(crawls.named, submission.name)):
-                _record(Found(settings, database, crawl, database.read(runs.latest, crawl.id)))  # type: ignore[arg-type]
-        counts: Any = {word: outcomes[word] for word in ("new", "changed", "same")}
-        return {**counts, "has_scheduler": database.read(cluster.is_anyone_up)}  # type: ignore[typeddict-item]
+        for outcome, crawl, run in declare(database, submissions, is_local=not settings.redis_url):
+            outcomes[outcome] += 1
+            if outcome == "changed":
+                _record(Found(settings, database, crawl, run))
+        is_up = database.read(cluster.is_anyone_up)
+    return Applied(new=outcomes["new"], changed=outcomes["changed"], same=outcomes["same"], has_scheduler=is_up)
 
 
 def unschedule(name: str | None = None, *, data: Data = None) -> Status:
     """Take a crawl's schedule away, and start nothing."""
 
-    def write(db: Session) -> crawls.Crawl:
+    def write(db: Session) -> Found:
         crawl = crawls.get(db, found.crawl.id, lock=True) or found.crawl
         if crawl.next_at is None:
             raise UsageError(f"{crawl.name!r} has no schedule.")
         options = {name: value for name, value in crawl.options.items() if name not in ("every", "at", *BUDGETS)}
         crawls.save(db, crawl := replace(crawl, options=options, next_at=None), None)
-        return crawl
+        run = runs.latest(db, crawl.id) or found.run
+        if run.state == RunState.SCHEDULED:
+            run = runs.change(db, run.id, note="Its schedule was taken away before it began.")
+        return found._replace(crawl=crawl, run=run)
 
     with finding(name, data, only_if_sole=True) as found:
-        _record(found := found._replace(crawl=found.database.write(write)))
+        _record(found := found.database.write(write))
         return found.database.read(status_of, found.settings, found.crawl, found.run)
 
 
 def _record(found: Found) -> None:
     """Bring the store and the index into line with changed options."""
     settings, database, crawl, run = found
-    if run.state != RunState.SCHEDULED:
-        record_start(find_store(settings, database), crawl, run, database.now())
+    if run.state == RunState.SCHEDULED:
+        return
+    record_start(find_store(settings, database), crawl, run, database.now())
     if run.is_local:
         catch_up(settings, database, run)
 

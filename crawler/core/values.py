@@ -75,7 +75,7 @@ def _time_of_day(value: object) -> str:
     if not found or not isinstance(value, str | time) or int(found[1]) > 23 or int(found[2]) > 59:
         raise ValueError("write it as 02:00, which is UTC, or with a zone as '02:00 Europe/Berlin'")
     try:
-        zone = ZoneInfo(found[3]).key if found[3] and found[3] != "UTC" else ""
+        zone = ZoneInfo(found[3]).key if found[3] and found[3].upper() != "UTC" else ""
     except (LookupError, ValueError, OSError):
         raise ValueError(f"{found[3]!r} is not a time zone such as Europe/Berlin") from None
     return f"{int(found[1]):02}:{found[2]} {zone}".strip()

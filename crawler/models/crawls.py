@@ -105,10 +105,14 @@ def set_option(db: Session, crawl_id: int, name: str, value: object) -> Crawl | 
     return crawl
 
 
-def add_seeds(db: Session, crawl_id: int, urls: Collection[str]) -> None:
-    sql = "INSERT INTO seeds (crawl_id, key, url) SELECT :id, key, url FROM batch WHERE true ON CONFLICT DO NOTHING"
-    db.bulk(sql, "key bytea, url text", sorted((key_of(url), url) for url in urls), id=crawl_id)
+def add_seeds(db: Session, crawl_id: int, urls: Collection[str]) -> int:
+    """Gives the number that are new."""
+    sql = """
+        INSERT INTO seeds (crawl_id, key, url) SELECT :id, key, url FROM batch WHERE true
+        ON CONFLICT DO NOTHING RETURNING 1"""
+    added = db.bulk(sql, "key bytea, url text", sorted((key_of(url), url) for url in urls), id=crawl_id)
     add_roots(db, crawl_id, urls)
+    return len(added)
 
 
 def any_seed(db: Session, crawl_id: int) -> str:

@@ -15,6 +15,14 @@ def add(db: Session, crawl_id: int, reasons: Mapping[Ref, str]) -> None:
     db.bulk(sql, f"{_REF}, reason text", sorted((ref.site, ref.key, why) for ref, why in reasons.items()), id=crawl_id)
 
 
+def release(db: Session, crawl_id: int, refs: Collection[Ref]) -> None:
+    """These have been found gone once more, so their hold is decided anew."""
+    sql = """
+        UPDATE removals SET held = false
+        WHERE (crawl_id, site_id, key) IN (SELECT :id, site_id, key FROM batch) AND held"""
+    db.bulk(sql, _REF, sorted((ref.site, ref.key) for ref in refs), id=crawl_id)
+
+
 def take(db: Session, crawl_id: int, refs: Collection[Ref]) -> set[Ref]:
     """Gives those that were there."""
     sql = """
@@ -31,9 +39,9 @@ def by_site(db: Session, crawl_id: int) -> list[tuple[int, int]]:
     return db.rows("SELECT site_id, count(*) FROM removals WHERE crawl_id = :id GROUP BY site_id", id=crawl_id)
 
 
-def some(db: Session, crawl_id: int, site: int, limit: int, *, held_only: bool) -> dict[Ref, str]:
-    sql = "SELECT key, reason FROM removals WHERE crawl_id = :id AND site_id = :site AND (held OR :all) LIMIT :limit"
-    return {Ref(site, key): why for key, why in db.rows(sql, id=crawl_id, site=site, all=not held_only, limit=limit)}
+def some(db: Session, crawl_id: int, site: int, limit: int, *, held: bool) -> dict[Ref, str]:
+    sql = "SELECT key, reason FROM removals WHERE crawl_id = :id AND site_id = :site AND held = :held LIMIT :limit"
+    return {Ref(site, key): why for key, why in db.rows(sql, id=crawl_id, site=site, held=held, limit=limit)}
 
 
 def hold(db: Session, crawl_id: int, site: int) -> None:

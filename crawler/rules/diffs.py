@@ -1,11 +1,13 @@
 """A readable difference between two texts."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
 _LONGEST = 10_000  # Characters of a diff.
 _COMPARED = 1500  # Lines. Matching takes the square of their number in time.
+_MORE = "… and more"
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 
 
@@ -14,7 +16,8 @@ def diff(old: str, new: str) -> str:
     lines, size = list[str](), 0
     for line in _lines(_units(old), _units(new)):
         if (size := size + len(line) + 1) > _LONGEST:
-            return "\n".join([*lines, f"{line[:1000]}\n… and more"])
+            shown = "\n".join([*lines, line[:1000]])
+            return f"{shown[: _LONGEST - len(_MORE) - 1]}\n{_MORE}"
         lines.append(line)
     return "\n".join(lines)
 
@@ -22,7 +25,19 @@ def diff(old: str, new: str) -> str:
 def _units(text: str) -> list[str]:
     """A long paragraph is cut into sentences, so that one new word does not show all of it."""
     parts = (part for line in text.splitlines() for part in (_SENTENCE_END.split(line) if len(line) > 200 else [line]))
-    return [part.rstrip() for part in parts if part.strip()]
+    pieces = (piece for part in parts for piece in (_pieces(part) if len(part) > 1000 else [part]))
+    return [piece.rstrip() for piece in pieces if piece.strip()]
+
+
+def _pieces(sentence: str) -> Iterator[str]:
+    """Its own words choose where an endless sentence is cut, so that an insertion moves no later cut."""
+    words = list[str]()
+    for word in sentence.split():
+        words.append(word)
+        if zlib.crc32(" ".join(words[-2:]).encode(errors="replace")) % 20 == 0:
+            yield " ".join(words)
+            words = []
+    yield " ".join(words)
 
 
 def _lines(old: list[str], new: list[str]) -> Iterator[str]:

@@ -11,6 +11,13 @@ UNWANTED = frozenset({"excluded", "scope", "file", "depth", "sign_out"})
 # These options apply to the pages that are indexed already, even before a run has ended.
 SIFTING = frozenset({"include", "exclude", "pdf"})
 FEW = 20
+BRIEF = 2000  # A notice that stands in for a page has fewer characters.
+_DOWN = re.compile(
+    r"(?i)\b(?:(?:down|offline|closed|unavailable) (?:for|due to)|under(?:going)?) (?:\w+ )?maintenance\b"
+    r"|\bmaintenance (?:mode|in progress)\b|\bwe(?:.ll| will) be (?:right back|back (?:soon|shortly))\b"
+    r"|\b(?:(?:web)?site|service) (?:is )?(?:temporarily|currently) (?:unavailable|offline|down)\b"
+    r"|\berror establishing a database connection\b|\bwartungsmodus\b|\bsite en maintenance\b"
+)
 _HOME = re.compile(r"//[^/]+/((index|default|home)(\.\w+)?)?$")
 
 
@@ -18,6 +25,12 @@ def is_soft_404(row: Row, meta: Meta, fingerprint: bytes | None, catch_all: byte
     """A site that answers every path with its home page has not thereby lost its home page."""
     is_catch_all = fingerprint is not None and fingerprint == catch_all
     return meta.soft_404 or (is_catch_all and row.depth != 0 and not _HOME.search(row.url))
+
+
+def says_down(title: str | None, text: str) -> bool:
+    """Whether the page is little more than a notice that its site is down. A banner above a page is not enough."""
+    is_title = len(text) < BRIEF and bool(_DOWN.search(title or ""))
+    return is_title or (len(text) < 300 and bool(_DOWN.search(text)))
 
 
 def is_listed(row: Row, fingerprint: bytes | None, meta: Meta, catch_all: bytes | None, admission: Admission) -> bool:

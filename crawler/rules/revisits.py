@@ -4,7 +4,8 @@ import hashlib
 from email.utils import mktime_tz, parsedate_tz
 
 from crawler.core.headers import Headers
-from crawler.core.records import Prior, Response
+from crawler.core.records import Meta, Prior, Response
+from crawler.rules import robots
 
 _SAID = ("content-type", "content-encoding", "content-language", "x-robots-tag")
 
@@ -34,6 +35,12 @@ def digest(headers: Headers, body: bytes) -> bytes:
     """The SHA-1 of the body, as WARC has it, and a mark of the headers that its reading depends on."""
     said = repr([headers.all(name) for name in _SAID]).encode()
     return hashlib.sha1(body, usedforsecurity=False).digest() + hashlib.blake2b(said, digest_size=4).digest()
+
+
+def forbids_more(headers: Headers, meta: Meta) -> bool:
+    """A 304 may bring an X-Robots-Tag that the stored answer lacked (RFC 9111 section 4.3.4)."""
+    told = robots.directives((), headers.all("x-robots-tag"))
+    return ("noindex" in told and not meta.noindex) or ("nofollow" in told and not meta.nofollow)
 
 
 def is_unchanged(prior: Prior, response: Response) -> bool:

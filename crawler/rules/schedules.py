@@ -25,19 +25,25 @@ def adapted(options: Options, own: float | None, *, has_changed: bool) -> float 
 
 def next_run(slot: float, now: float, period: float, at: str | None) -> float:
     """After a run that was due at `slot` and starts `now`. Times that were missed are not made up."""
+    since = slot if now - slot < period / 2 else now  # A late start does not shift the runs after it.
     if at is None:
-        return slot + period if now - slot < period / 2 else now + period
+        return since + period
+    times = _times_of_day(at, now, math.ceil(period / DAY) + 2)
+    later = [time for time in times if time > now]
+    if period >= DAY:  # The clocks may go back an hour meanwhile.
+        return max((time for time in later if time <= since + period + 3600), default=later[0])
+    last = max(time for time in times if time <= now)
+    step = last + ((now - last) // period + 1) * period
+    return step if step <= later[0] - period / 2 else later[0]  # Each day counts afresh from its time.
+
+
+def _times_of_day(at: str, now: float, days: int) -> list[float]:
+    """From the days before `now` on. Days are counted on the clock's face."""
     clock, _, zone = at.partition(" ")
     hour, minute = map(int, clock.split(":"))
-    today = datetime.fromtimestamp(now, ZoneInfo(zone) if zone else UTC).replace(
-        hour=hour, minute=minute, second=0, microsecond=0, fold=0
-    )
-    if period < DAY:
-        return today.timestamp() + (math.floor((now - today.timestamp()) / period) + 1) * period
-    # Days are counted on the clock's face, which may gain an hour meanwhile.
-    times = [(today + timedelta(days)).timestamp() for days in range(math.ceil(period / DAY) + 2)]
-    later = [time for time in times if time > now]
-    return max((time for time in later if time <= now + period + 3600), default=later[0])
+    today = datetime.fromtimestamp(now, ZoneInfo(zone) if zone else UTC)
+    today = today.replace(hour=hour, minute=minute, second=0, microsecond=0, fold=0)
+    return [(today + timedelta(day)).timestamp() for day in range(-2, days)]
 
 
 def horizon(now: float, next_at: float) -> float:

@@ -15,10 +15,12 @@ from crawler.stages.view import View
 def briefs_for(db: Session, view: View, rows: Collection[Row]) -> dict[Ref, Brief]:
     briefs, options = {}, view.options
     known = [row.ref for row in rows if row.kind == Kind.PAGE and (row.run > 1 or row.attempts)]
+    again = {row.ref for row in rows if row.attempts}
     for ref, page in pages.latest(db, known, with_content=False).items():
         meta = page.read_meta()
         # The body must come again if it is needed and was not kept, or was never read.
-        is_needed = (meta.recipe != view.recipe and not options.keep_bodies) or (options.pdf and not meta.digest)
+        is_lost = meta.recipe != view.recipe and (not options.keep_bodies or ref in again)
+        is_needed = is_lost or (options.pdf and not meta.digest)
         if page.until is None and not is_needed:
             briefs[ref] = Brief(Prior(meta.etag, meta.last_modified, meta.digest, page.fetched_at))
     polled = [(row, row.via.watch) for row in rows if row.via and row.via.watch]

@@ -1,18 +1,18 @@
 """What a start means for a crawl's schedule, and which of its pages are due."""
 
-from collections.abc import Collection
 from itertools import islice
 
 from crawler.core.options import WATCHES, Options
 from crawler.core.records import Ref
 from crawler.core.results import NotDue, Start
+from crawler.core.states import RunState
 from crawler.core.times import iso_time
 from crawler.models import pages, scans, sites
-from crawler.models.crawls import Crawl
 from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.rules import schedules
 from crawler.rules.urls import Normaliser, key_of, origin_of
+from crawler.stages.configuring import Change
 from crawler.stages.jobs import chunks
 from crawler.stages.offering import deadline
 from crawler.stages.submission import Submission
@@ -20,29 +20,39 @@ from crawler.stages.submission import Submission
 _NAMED, _COUNTED = 100, 100_000
 
 
-def plan(
-    before: Crawl,
-    options: Options,
-    submission: Submission,
-    run: Run,
-    is_new: bool,
-    changed: Collection[str],
-    now: float,
-) -> tuple[float | None, float | None]:
-    """The time of the next run, and this one's horizon. A whole run that begins when one is due counts as that one."""
-    if before.name == WATCHES:
-        return None, None if submission.force else now
-    if not options.every:
-        return None, None
-    next_at, horizon = before.next_at, now if is_new or (run.horizon is None and "every" in changed) else run.horizon
-    is_slot = is_new and not submission.single and next_at is not None and next_at <= now
-    if next_at is None or is_slot or {"every", "at"} & set(changed):
-        period = schedules.period_of(options)
-        if options.every == "auto" and next_at and is_slot and run.number > 1:
-            period = schedules.AUTO_LEAST  # Until the end of the run, which knows its pages' periods.
-        next_at = schedules.next_run(next_at if is_slot and next_at else now, now, period, options.at)
-        horizon = schedules.horizon(now, next_at) if is_slot else horizon
-    return next_at, None if submission.force and is_new else horizon
+def next_run(change: Change, submission: Submission, now: float, *, is_new: bool) -> float | None:
+    """When the run after this one is due."""
+    options, due_at, last = change.options, change.before.next_at, change.last
+    if not options.every:  # A crawl that was declared with no schedule is owed one whole run.
+        is_owed = "every" not in change.names and (submission.single or not is_new)
+        return due_at if is_owed else None
+    period = schedules.period_of(options)
+    if due_at and _is_scheduled_run(change, submission, now, is_new):
+        if options.every == "auto" and last and last.state != RunState.SCHEDULED and "every" not in change.names:
+            # The last gap stands in until the end of the run, which knows its pages' periods.
+            period = max(due_at - last.started_at, schedules.AUTO_LEAST)
+        return schedules.next_run(due_at, now, period, options.at)
+    if due_at is None or change.names & {"every", "at"}:
+        return schedules.next_run(now, now, period, options.at)
+    return due_at
+
+
+def horizon(change: Change, submission: Submission, next_at: float | None, now: float, *, is_new: bool) -> float | None:
+    """The run passes over the pages whose deadlines are later than this. With None it fetches them all."""
+    if submission.name == WATCHES:
+        return None if submission.force else now
+    if not change.options.every or (is_new and submission.force):
+        return None
+    if next_at and _is_scheduled_run(change, submission, now, is_new):
+        return schedules.horizon(now, next_at)
+    if is_new or not change.last:
+        return now
+    return change.last.horizon or (now if "every" in change.names else None)
+
+
+def _is_scheduled_run(change: Change, submission: Submission, now: float, is_new: bool) -> bool:
+    """Any whole run that begins when one is due counts as that one."""
+    return is_new and not submission.single and change.is_due(now)
 
 
 def answer(
@@ -50,7 +60,7 @@ def answer(
 ) -> tuple[Start, list[tuple[str, bool]]]:
     """Also gives each URL of a single start, with whether it is due."""
     normalise, found = Normaliser(options.ignore_param, options.keep_param), list[tuple[str, float | None]]()
-    horizon = max(run.horizon or 0, db.now)
+    cutoff = max(run.horizon or 0, db.now)
     has_deadlines = bool(options.every) and not submission.force and (submission.single or run.horizon is not None)
     for chunk in chunks(map(normalise, islice(submission.seeds, None if submission.single else _NAMED))):
         ids = sites.find(db, run.crawl_id, set(map(origin_of, chunk))) if has_deadlines else {}
@@ -58,11 +68,11 @@ def answer(
         known = pages.latest(db, [ref for ref in refs if ref.site], with_content=False)
         for url, ref in zip(chunk, refs, strict=True):
             due_at = deadline(options, known[ref]) if ref in known else 0
-            found.append((url, due_at if due_at > horizon else None))
+            found.append((url, due_at if due_at > cutoff else None))
     counts: tuple[int | None, int | None] = None, None
     if has_deadlines and not submission.single:
         is_own = options.every == "auto"
-        counts = scans.deadlines(db, run.crawl_id, schedules.period_of(options), is_own, horizon, _COUNTED)
+        counts = scans.deadlines(db, run.crawl_id, schedules.period_of(options), is_own, cutoff, _COUNTED)
     start = Start(
         how=how,
         queued=[url for url, due_at in found[:_NAMED] if not due_at],

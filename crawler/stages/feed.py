@@ -21,7 +21,7 @@ class Feed:
     def __init__(self, database: Database, crawl: Crawl) -> None:
         self._database, self._crawl = database, crawl
         identity = database.read(cluster.fact, "id") or database.write(cluster.identity)
-        self._mark = hashlib.sha256(f"{identity} {crawl.id}".encode()).hexdigest()[:8]
+        self._mark = hashlib.sha256(f"{identity} {crawl.id} {crawl.uid}".encode()).hexdigest()[:8]
 
     def after(self, number: int) -> str:
         """The cursor from which the commits after this one are read."""

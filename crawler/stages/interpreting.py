@@ -103,6 +103,8 @@ def interpret(view: View, row: Row, response: Response, headers: Headers, decode
         fields=dict(page.fields),
     )
     forwards_to = resolve(base, refresh, page.query_encoding) if refresh and not delay else None
+    if forwards_to and row.depth == 0:  # Only its body says that this seed leads on, so that must come every time.
+        meta = replace(meta, etag=None, last_modified=None, digest=None)
     mark = fingerprint(page.text) if page.text or links or page.title else None
     return Interpreted(page.title, Content(page.text, links, list(page.headings)), meta, mark, forwards_to)
 

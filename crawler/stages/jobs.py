@@ -101,14 +101,20 @@ class Jobs:
             database.write(crawls.mark_loaded, crawl.id, run.number, [key for key, _ in seeds])
 
     def load_singles(self, urls: list[tuple[str, bool]]) -> None:
-        via, normalise = Via(single=True), self._view.normalise
-        self._offer_given([Offer(normalise(url), via=via, again=is_due, urgent=True) for url, is_due in urls])
+        via, view, database = Via(single=True), self._view, self._context.db
+        offers = [Offer(view.normalise(url), via=via, again=is_due, urgent=True) for url, is_due in urls]
+        if view.run.single:  # It has no seeds to load, so the store has not heard of it.
+            record_start(self._context.store, view.crawl, view.run, database.now())
+        self._offer_given(offers)
+        self._offer_targets([offer for offer in offers if offer.again])
 
     def refresh(self) -> None:
         after, view, database = b"", self._view, self._context.db
         while seeds := database.read(crawls.unloaded_seeds, view.crawl.id, view.run.number + 1, after, CHUNK):
             after = seeds[-1][0]
-            self._offer_given([Offer(view.normalise(url), depth=0, again=True, urgent=True) for _, url in seeds])
+            offers = [Offer(view.normalise(url), depth=0, again=True, urgent=True) for _, url in seeds]
+            self._offer_given(offers)
+            self._offer_targets(offers)
         offering = Offering(self._context, view)
         for row in database.read(scans.sitemaps, view.crawl.id):
             if row.run == view.run.number and row.state in (State.DONE, State.FAILED):
@@ -124,6 +130,28 @@ class Jobs:
             offering.insist(offer)
         self.offer(offering)
 
+    def _offer_targets(self, offers: list[Offer]) -> None:
+        """Ask again for what these URLs redirect to, because a redirect passes over a page that its run has had."""
+        view, database, offering = self._view, self._context.db, Offering(self._context, self._view)
+        seen, hops = {offer.url for offer in offers}, {offer.url: offer for offer in offers}
+        while hops:
+            urls = self._refs(hops)
+            stored = database.read(pages.latest, urls, with_content=False)
+            targets = {page.redirect_to: hops[urls[ref]] for ref, page in stored.items() if page.redirect_to}
+            rows = database.read(frontier.read, self._refs(url for url in targets if is_web(url) and url not in seen))
+            hops = {row.url: replace(targets[row.url], url=row.url) for row in rows if row.run == view.run.number}
+            seen.update(targets)
+            for offer in hops.values():
+                offering.insist(offer)
+        if len(offering):
+            self.offer(offering)
+
+    def _refs(self, urls: Iterable[str]) -> dict[Ref, str]:
+        """Of those whose sites the crawl knows."""
+        origins = {url: origin_of(url) for url in urls}
+        ids = self._context.db.read(sites.find, self._view.crawl.id, set(origins.values()))
+        return {Ref(ids[origin], key_of(url)): url for url, origin in origins.items() if origin in ids}
+
     def _load_watches(self) -> None:
         name, run = "", self._view.run
         while some := self._context.db.read(watches.after, name, CHUNK):
@@ -138,13 +166,12 @@ class Jobs:
         """The known pages that a sitemap dates later than their last fetch. A date of just now says nothing."""
         view, database = self._view, self._context.db
         dates = {view.normalise(each.url): each.modified for each in listed if each.modified and not each.is_sitemap}
-        ids = database.read(sites.find, view.crawl.id, set(map(origin_of, dates)))
-        urls = {Ref(ids[origin_of(url)], key_of(url)): url for url in dates if origin_of(url) in ids}
-        return [
-            Offer(urls[ref], again=True)
-            for ref, page in database.read(pages.latest, urls, with_content=False).items()
-            if page.checked_at < dates[urls[ref]] < read_at - _JUST_NOW
-        ]
+        urls = self._refs(dates)
+        stored = database.read(pages.latest, urls, with_content=False)
+        newer = [ref for ref, page in stored.items() if page.checked_at < dates[urls[ref]] < read_at - _JUST_NOW]
+        # One that has failed in this run has had its turn, though its last fetch is still the old one.
+        rows = database.read(frontier.read, newer)
+        return [Offer(row.url, again=True) for row in rows if row.run < view.run.number or row.state != State.FAILED]
 
     def load_sitemap(self, entry: Entry, body: bytes) -> None:
         row, normalise, grant = entry.row, self._view.normalise, grant_of(entry)

@@ -91,7 +91,7 @@ def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[st
                 case Job.REFRESH:
                     jobs.refresh()
                 case Job.SWEEP:
-                    sweep(context.db, jobs, view)
+                    sweep(context.db, context.store, jobs, view)
                 case Job.WIDEN:
                     jobs.widen()
                 case Job.RELINK:

@@ -96,7 +96,7 @@ class Reading:
     def _as_before(self, entry: Entry, response: Response) -> None:
         """The page is unchanged or not due, so its stored copy stands in for it."""
         row, page = entry.row, self.revisions.latest.get(entry.row.ref)
-        if not page or (response.is_revisit and page.until is not None):  # It has been removed meanwhile.
+        if not page or (response.is_revisit and not self._may_stand(page, response)):
             self.moves.append((row, requeued(row, entry.at)))
             return
         if response.is_revisit:
@@ -108,10 +108,19 @@ class Reading:
             self._redirect(entry, page.redirect_to, Headers(b""))
         self._carry_on(entry)
 
+    def _may_stand(self, page: Page, revisit: Response) -> bool:
+        """Not if it has been removed meanwhile, could not be read with today's options, or has new rules for robots."""
+        meta = page.read_meta()
+        if revisit.status == 304 and revisits.forbids_more(Headers(revisit.head), meta):
+            self.revisions.distrust(page)
+            return False
+        return page.until is None and meta.recipe == self._view.recipe
+
     def _carry_on(self, entry: Entry) -> None:
         """From the last good version, so that a page's bad night does not hide the pages behind it."""
         if page := self.revisions.live.get(entry.row.ref):
-            self._go_on(entry, page.fingerprint, page.read_meta(), page.read_content() or Content("", []))
+            content = page.read_content() or Content("", [])
+            self._go_on(entry, page.fingerprint, page.read_meta(), content, page.content_type)
 
     def _finish(self, entry: Entry, state: State, status: int | None, rules: bytes | None = b"") -> None:
         """A robots.txt that ends with no rules allows everything (RFC 9309 section 2.3.1.3)."""
@@ -169,7 +178,12 @@ class Reading:
     def _page(self, entry: Entry, response: Response, headers: Headers, segment: str, decoded: Decoded) -> None:
         row, status, view = entry.row, response.status or 0, self._view
         page = interpret(view, row, response, headers, decoded, self._tick)
-        if status < 300 and is_soft_404(row, page.meta, page.fingerprint, self._sites[row.ref.site].catch_all):
+        if status < 300 and self.revisions.is_outage(row, page):
+            raise UnusableError("server_error", "it says that the site is down")
+        if status < 300 and (
+            is_soft_404(row, page.meta, page.fingerprint, self._sites[row.ref.site].catch_all)
+            or self.revisions.is_stand_in(self._context.db, view.run, row, page)
+        ):
             page = page._replace(meta=replace(page.meta, soft_404=True))
         size, is_good = (
             declared_size(headers) if response.abandoned else len(decoded.body),
@@ -180,19 +194,19 @@ class Reading:
             self._carry_on(entry)
         if status >= 300:
             return
-        self._go_on(entry, page.fingerprint, page.meta, page.content)
+        self._go_on(entry, page.fingerprint, page.meta, page.content, headers.media_type)
         if row.depth == 0 and (target := page.forwards_to) and is_web(target) and view.normalise(target) != row.url:
             self._redirect(entry, target, headers)  # A seed's redirect by other means.
-        if row.depth == 0 and not page.fingerprint and "xml" in (headers.media_type or "") and not view.run.single:
-            self.offering.insist(Offer(row.url, Kind.SITEMAP, grant=grant_of(entry)))  # The seed is a feed.
 
-    def _go_on(self, entry: Entry, mark: bytes | None, meta: Meta, content: Content) -> None:
+    def _go_on(self, entry: Entry, mark: bytes | None, meta: Meta, content: Content, media_type: str | None) -> None:
         row, view = entry.row, self._view
         self.texts += [(mark, row.url)] if mark and content.text else []
         if view.run.single:
             return
         if row.depth == 0:
             self._offer_sitemaps_of_seed(entry)
+        if row.depth == 0 and not mark and "xml" in (media_type or ""):  # The seed is a feed.
+            self.offering.insist(Offer(row.url, Kind.SITEMAP, grant=grant_of(entry)))
         for feed in meta.feeds if row.depth == 0 and view.options.refresh else ():
             self.offering.insist(Offer(view.normalise(feed), Kind.SITEMAP, grant=grant_of(entry)))
         if mark:

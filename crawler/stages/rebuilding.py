@@ -21,6 +21,7 @@ from crawler.rules.schedules import next_run, period_of
 from crawler.stages.jobs import CHUNK, chunks
 from crawler.stages.lending import refusal_at_lease
 from crawler.stages.start import begin
+from crawler.stages.sweeping import remove_again
 from crawler.stages.view import View
 from crawler.store import manifests
 from crawler.store.base import Store, segment_folder
@@ -51,6 +52,8 @@ def rebuild(
         database.write(_widen, run)
         drain(run)
         _judge_leftovers(database, run)
+        for removed in manifests.removals(store, crawl.uid, manifest.run):
+            database.write(remove_again, run, removed)
         database.write(_sweep, run)
         drain(run)
         run = database.write(_close, run, is_last=manifest is history[-1])

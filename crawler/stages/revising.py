@@ -7,13 +7,17 @@ from msgspec.structs import replace
 
 from crawler.core.options import Options
 from crawler.core.records import Event, Ref, Row
-from crawler.models import pages, removals
+from crawler.models import pages, removals, sites
+from crawler.models.database import Database
 from crawler.models.ledger import Ledger
 from crawler.models.pages import Page
+from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.rules import schedules
 from crawler.rules.diffs import diff
-from crawler.rules.listing import GONE
+from crawler.rules.listing import BRIEF, GONE, says_down
+from crawler.rules.urls import key_of, origin_of
+from crawler.stages.interpreting import Interpreted
 
 
 class Revisions:
@@ -31,6 +35,28 @@ class Revisions:
         self._events: list[Event] = []
         self._vanished: dict[Ref, str] = {}
         self._present: list[Ref] = []
+        self._turned: dict[tuple[bytes, str | None], bytes | None] = {}  # A new text and title, and the text before.
+
+    def is_outage(self, row: Row, page: Interpreted) -> bool:
+        """Whether a page, or what a seed now leads to, has given way to a notice that the site is down."""
+        if row.run == 1 or not says_down(page.title, page.content.text):
+            return False
+        if not (live := self.live.get(row.ref)):
+            return row.depth == 0 and row.parent is not None
+        return not says_down(live.title, content.text if (content := live.read_content()) else "")
+
+    def is_stand_in(self, database: Database, run: Run, row: Row, page: Interpreted) -> bool:
+        """Whether a page has gone blank, or has turned into the same few words as one that it used to differ from."""
+        latest, live, mark = self.latest.get(row.ref), self.live.get(row.ref), page.fingerprint
+        if latest and latest.fingerprint == mark and latest.read_meta().soft_404 and (live or row.depth != 0):
+            return True
+        if not live or live.fingerprint in (mark, None) or len(page.content.text) >= BRIEF:
+            return False
+        if not mark:
+            return page.meta.digest is not None and live.read_meta().recipe == page.meta.recipe
+        if (said := (mark, page.title)) not in self._turned:
+            self._turned[said] = database.read(_text_before, run, *said) or live.fingerprint
+        return self._turned[said] != live.fingerprint
 
     def reread(self, page: Page) -> None:
         """The live version has been read again with new options. That is no change of the site's."""
@@ -47,6 +73,11 @@ class Revisions:
         self._confirmed.append(page._replace(checked_at=at, period=period, meta=msgpack.encode(meta)))
         self._present.append(page.ref)
 
+    def distrust(self, page: Page) -> None:
+        """Its next request is to be unconditional."""
+        meta = replace(page.read_meta(), etag=None, last_modified=None)
+        self._confirmed.append(page._replace(meta=msgpack.encode(meta)))
+
     def not_due(self, page: Page) -> None:
         self._present += [page.ref] if page.until is None else []
 
@@ -54,7 +85,7 @@ class Revisions:
         """`page` has version 1, as if it were the first."""
         ref, latest, live = page.ref, self.latest.get(page.ref), self.live.get(page.ref)
         if page.until is None:
-            event = change(url, live, page)
+            event = Event(ref) if live and _is_reread(live, page) else change(url, live, page)
             is_same = not event.kind and latest is not None and latest.until is None
             self._events.append(event)
             self._retired += [live] if live and not is_same else []
@@ -97,6 +128,23 @@ def change(url: str, old: Page | None, new: Page) -> Event:
     if not fields and not text_diff:  # Only white space has moved.
         return Event(new.ref)
     return Event(new.ref, "changed", url, new.title, diff=text_diff or None, fields=fields)
+
+
+def _is_reread(old: Page, new: Page) -> bool:
+    """The same bytes under other options, where the old ones were not kept to be read again."""
+    before, after = old.read_meta(), new.read_meta()
+    return before.recipe != after.recipe and after.digest is not None and before.digest == after.digest
+
+
+def _text_before(db: Session, run: Run, mark: bytes, title: str | None) -> bytes | None:
+    """The fingerprint that a page had before it turned to this text and title in this run, if one has."""
+    for url in pages.originals(db, run.crawl_id, [(run.number, mark)]).values():
+        refs = [Ref(site, key_of(url)) for site in sites.find(db, run.crawl_id, [origin_of(url)]).values()]
+        now = pages.latest(db, refs, with_content=False)
+        for ref, old in pages.as_of(db, refs, run.number - 1, with_content=False).items():
+            if now[ref].title == title and old.fingerprint != mark:
+                return old.fingerprint
+    return None
 
 
 def _verdict(page: Page) -> tuple[int, str | None]:

@@ -9,55 +9,87 @@ from crawler.models import crawls, endings, frontier, pages, removals, runs, sca
 from crawler.models.database import Database
 from crawler.models.ledger import Ledger
 from crawler.models.pages import Page
+from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.rules import schedules
 from crawler.rules.listing import FEW, GONE, UNWANTED, is_too_many
+from crawler.rules.urls import key_of, origin_of
 from crawler.stages.jobs import CHUNK, Jobs
 from crawler.stages.view import View
+from crawler.store.base import Store
+from crawler.store.manifests import Removal, put_removals
 
 Commit = Callable[[Callable[[Ledger], object]], object]
 
 
-def sweep(database: Database, jobs: Jobs, view: View) -> None:
+def sweep(database: Database, store: Store, jobs: Jobs, view: View) -> None:
     run = view.run
     state, _ = database.write(endings.outcome, run)
     is_cut = "skipped:host_budget" in database.read(runs.tallies, run.id)
     is_whole = state == RunState.COMPLETE and not run.single and not is_cut
     if not run.single and run.number > 1:
-        _look_for_absent(database, jobs, view, database.read(runs.last_whole, run) if is_whole else 0)
+        _look_for_absent(database, store, jobs, view, database.read(runs.last_whole, run) if is_whole else 0)
     for site, count in database.read(removals.by_site, run.crawl_id):
         jobs.step()
         if state == RunState.BLOCKED or (count > FEW and is_too_many(count, database.read(pages.count_live, site))):
             database.write(removals.hold, run.crawl_id, site)
         else:
-            remove_vanished(database, jobs.commit, run.crawl_id, site, held_only=False)
+            remove_vanished(database, jobs.commit, run.crawl_id, site, held_only=False, store=store)
     if is_whole:
         database.write(pages.forget_originals, run.crawl_id, 0, run.number - 1)
     jobs.commit(lambda ledger: runs.change(ledger.db, run.id, swept=True, whole=is_whole))
 
 
-def remove_vanished(database: Database, commit: Commit, crawl_id: int, site: int, *, held_only: bool) -> int:
-    def work(ledger: Ledger, reasons: Mapping[Ref, str]) -> None:
-        _remove(ledger, {ref: reasons[ref] for ref in removals.take(ledger.db, crawl_id, reasons)})
-
+def remove_vanished(
+    database: Database, commit: Commit, crawl_id: int, site: int, *, held_only: bool, store: Store | None = None
+) -> int:
+    """Either those that are held or those that are not. The `store` is told, so that a rebuild removes them too."""
     total = 0
-    while reasons := database.read(removals.some, crawl_id, site, 500, held_only=held_only):
-        commit(partial(work, reasons=reasons))
-        total += len(reasons)
+    while reasons := database.read(removals.some, crawl_id, site, 500, held=held_only):
+        total += _remove(database, commit, store, reasons, if_pending=True)
     return total
 
 
-def _remove(ledger: Ledger, reasons: Mapping[Ref, str]) -> None:
-    live = pages.live(ledger.db, reasons, with_content=False)
-    for row in frontier.read(ledger.db, pages.retire(ledger.db, list(live.values()), ledger.run.number)):
-        ledger.events.append(Event(row.ref, "removed", row.url, live[row.ref].title, reasons[row.ref]))
+def remove_again(db: Session, run: Run, removed: list[Removal]) -> None:
+    """For a rebuild. A page that has been seen since its removal stays."""
+    ids = sites.find(db, run.crawl_id, {origin_of(each.url) for each in removed})
+    found = {Ref(ids.get(origin_of(each.url), 0), key_of(each.url)): each for each in removed}
+    live = pages.live(db, found, with_content=False)
+    reasons = {ref: found[ref].reason for ref, page in live.items() if page.checked_at < found[ref].at}
+    _retire(ledger := Ledger(db, run), reasons, if_pending=False)
+    ledger.close()
 
 
-def _look_for_absent(database: Database, jobs: Jobs, view: View, last_whole: int) -> None:
+def _remove(
+    database: Database, commit: Commit, store: Store | None, reasons: Mapping[Ref, str], *, if_pending: bool
+) -> int:
+    done: list[tuple[Run, list[Removal]]] = []  # A transaction may be tried more than once, and the last counts.
+    commit(lambda ledger: done.append((ledger.run, _retire(ledger, reasons, if_pending=if_pending))))
+    run, removed = done[-1]
+    if store and removed and run.note != REBUILDING and (crawl := database.read(crawls.get, run.crawl_id)):
+        put_removals(store, crawl.uid, run.number, removed)
+    return len(removed)
+
+
+def _retire(ledger: Ledger, reasons: Mapping[Ref, str], *, if_pending: bool) -> list[Removal]:
+    db, pending = ledger.db, removals.take(ledger.db, ledger.run.crawl_id, reasons)
+    live = pages.live(db, pending if if_pending else reasons, with_content=False)
+    rows = frontier.read(db, pages.retire(db, list(live.values()), ledger.run.number))
+    ledger.events += [Event(row.ref, "removed", row.url, live[row.ref].title, reasons[row.ref]) for row in rows]
+    return [Removal(row.url, reasons[row.ref], db.now) for row in rows]
+
+
+def _without_sitemap(db: Session, crawl_id: int, since: int) -> set[int]:
+    """The sites with a sitemap that has failed in that run or a later one."""
+    rows = scans.sitemaps(db, crawl_id)
+    failed = {row.ref.site for row in rows if row.state == State.FAILED and row.run >= since}
+    return failed | {each.site_id for each in pages.failures(db, [row.ref for row in rows], 1) if each.run >= since}
+
+
+def _look_for_absent(database: Database, store: Store, jobs: Jobs, view: View, last_whole: int) -> None:
     """A page is absent if neither this run nor the last whole one found it. `last_whole` is 0 unless both are whole."""
     run, options = view.run, view.options
-    failed = (row for row in database.read(scans.sitemaps, run.crawl_id) if row.state == State.FAILED)
-    excused = {row.ref.site for row in failed if row.run == run.number}
+    excused = database.read(_without_sitemap, run.crawl_id, last_whole or run.number)
     shortest = float("inf")
 
     def look(db: Session, rows: list[Row]) -> tuple[dict[Ref, Page], dict[Ref, Page], set[str]]:
@@ -66,10 +98,9 @@ def _look_for_absent(database: Database, jobs: Jobs, view: View, last_whole: int
         in_scope = view.in_scope(db, [row.url for row in rows if row.run < run.number])
         return latest, pages.standing(db, latest, with_content=False), in_scope
 
-    def write(ledger: Ledger, unwanted: dict[Ref, str], vanished: dict[Ref, str]) -> None:
-        removals.take(ledger.db, run.crawl_id, unwanted)
+    def write(ledger: Ledger, vanished: dict[Ref, str]) -> None:
         removals.add(ledger.db, run.crawl_id, vanished)
-        _remove(ledger, unwanted)
+        removals.release(ledger.db, run.crawl_id, vanished)
 
     for rows in scans.urls(database, run.crawl_id, CHUNK):
         jobs.step()
@@ -81,15 +112,20 @@ def _look_for_absent(database: Database, jobs: Jobs, view: View, last_whole: int
                 refusal = "scope" if row.url not in in_scope and row.judged_depth != 0 else judged and judged.reason
             else:
                 shortest = min(shortest, schedules.period_of(options, last.period))
-            is_refused = last.until is not None and last.run <= last_whole and last.checked_at >= run.started_at
+            is_refused = last.until is not None and last.checked_at >= run.started_at
+            is_excused = row.ref.site in excused or (row.parent is not None and row.parent.site in excused)
             if refusal in UNWANTED:
                 unwanted[row.ref] = refusal
             elif refusal in ("robots", "pdf_locked"):
                 vanished[row.ref] = refusal
-            elif row.ref.site not in excused and (row.run < last_whole or (is_refused and last.status not in GONE)):
+            elif is_refused and last.status in GONE:
+                vanished[row.ref] = GONE[last.status]
+            elif not is_excused and (row.run < last_whole or (is_refused and last.run <= last_whole)):
                 vanished[row.ref] = "absent"
-        if unwanted or vanished:
-            jobs.commit(partial(write, unwanted=unwanted, vanished=vanished))
+        if unwanted:
+            _remove(database, jobs.commit, store, unwanted, if_pending=False)
+        if vanished:
+            jobs.commit(partial(write, vanished=vanished))
     if options.every == "auto" and shortest < float("inf"):
         next_at = schedules.next_run(run.started_at, run.started_at, shortest, options.at)
         database.write(crawls.set_next_run, run.crawl_id, next_at)

@@ -45,6 +45,27 @@ def manifests(store: Store, uid: str) -> list[Manifest]:
     return found
 
 
+class Removal(msgspec.Struct, frozen=True, array_like=True):
+    """No segment shows that a removal was confirmed, nor, after a prune, that a page was absent."""
+
+    url: str
+    reason: str
+    at: float
+
+
+def put_removals(store: Store, uid: str, run: int, removed: Sequence[Removal]) -> None:
+    data = msgspec.json.encode(removed)
+    store.put(f"{crawl_folder(uid)}/runs/{run:06}/removals/{hashlib.sha256(data).hexdigest()[:32]}.json", data)
+
+
+def removals(store: Store, uid: str, run: int) -> Iterator[list[Removal]]:
+    for name in store.names(f"{crawl_folder(uid)}/runs/{run:06}/removals"):
+        try:
+            yield msgspec.json.decode(store.get(name) or b"", type=list[Removal])
+        except msgspec.DecodeError as error:
+            raise UsageError(f"{name} in {store} is damaged ({error}). Restore it from a backup.") from None
+
+
 def put_seeds(store: Store, uid: str, run: int, urls: Sequence[str]) -> None:
     """Named by their content, so that a start with the same seeds adds no file."""
     data = "\n".join(urls).encode()

@@ -36,7 +36,7 @@ class Scheduler:
         self._name = f"server@{socket.gethostname()}/{os.getpid()}"
         self._polling: threading.Thread | None = None
         self._wants_polling = False
-        self._tried_at: dict[str, float] = {}
+        self._resting: dict[str, float] = {}
 
     def run(self) -> None:
         said = None
@@ -65,18 +65,27 @@ class Scheduler:
     def tick(self, database: Database) -> None:
         call_due(database, calls.LOCAL)
         self._keep_polling(database)
-        unattended = [each for each in database.read(crawls.running_on_schedule) if not self._is_running(each.name)]
+        now = database.now()
+        self._resting = {name: until for name, until in self._resting.items() if until > now}
         with suppress(HTTPException):  # There is no room for more just now.
-            for crawl in unattended:
-                if self._may_try(crawl.name, database.now()):
-                    self._launch(Submission(crawl.name), reopen=True)
-            for crawl in database.read(crawls.due, 20):
-                if not self._is_running(crawl.name):  # Its last runner may still be finishing.
-                    self._launch(Submission(crawl.name, scheduled=True))
+            for crawl in database.read(crawls.running_on_schedule):
+                self._launch(crawl.name, now, reopen=True)
+            for crawl in database.read(crawls.due, 20 + len(self._resting)):
+                self._launch(crawl.name, now, reopen=False)
 
-    def _launch(self, submission: Submission, *, reopen: bool = False) -> None:
-        with suppress(NotDueError):
-            actions.launch(self._config, submission, reopen=reopen)
+    def _launch(self, name: str, now: float, *, reopen: bool) -> None:
+        """A crawl that keeps failing is not taken up again every second, and holds up no other."""
+        if name in self._resting or self._is_running(name):  # Its last runner may still be finishing.
+            return
+        try:
+            actions.launch(self._config, Submission(name, scheduled=True), reopen=reopen)
+        except NotDueError:
+            return
+        except CrawlerError as error:
+            log.warning("%s: %s", name, error)
+            self._resting[name] = now + _REST
+        if reopen:
+            self._resting[name] = now + _REST
 
     def _keep_polling(self, database: Database) -> None:
         crawl = database.read(crawls.named, WATCHES)
@@ -97,8 +106,3 @@ class Scheduler:
 
     def _is_running(self, name: str) -> bool:
         return bool(RunnerLock(self._settings, name).is_held())
-
-    def _may_try(self, name: str, now: float) -> bool:
-        """A run that keeps failing is not taken up again every second."""
-        self._tried_at = {each: at for each, at in self._tried_at.items() if at > now - _REST}
-        return name not in self._tried_at and bool(self._tried_at.setdefault(name, now))

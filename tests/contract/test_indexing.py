@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from crawler.api.indexing import catch_up
 from crawler.core.errors import CrawlerError, LeaseLostError
-from crawler.core.records import Content, Ref
+from crawler.core.records import Content, Event, Ref
 from crawler.core.states import Stage, State
 from crawler.index import versions
 from crawler.models import batches, crawls, events, frontier, indexes, sites
@@ -37,12 +37,13 @@ def leased(rig, count, **options):
 def commit(rig, row, text=None):
     """As the parse stage does."""
     text = text or f"walrus {row.url}"
-    known = (row.ref.site, row.ref.key, row.run, 200, 0, 0, "text/html", "segment", 0, 0)
+    known = (row.ref.site, row.ref.key, 1, row.run, None, 0, 200, 0, 0, None, 0, "text/html", "segment", 0, 0)
     page = stored.Page(*known, fingerprint=fingerprint(text), content=stored.pack(Content(text, [])))
 
     def write(ledger):
         frontier.move(ledger, [(row, replace(row, state=State.DONE, status=200))])
         stored.record(ledger.db, [page])
+        ledger.events.append(Event(row.ref))
 
     rig.write(write)
 

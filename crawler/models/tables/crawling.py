@@ -1,6 +1,5 @@
 """The tables that drive a crawl: its runs, hosts, URLs and leases."""
 
-
 from sqlalchemy import (
     BigInteger,
     Boolean,

@@ -1,6 +1,5 @@
 """The tables of what a crawl has found, and of who is to hear of it."""
 
-
 from sqlalchemy import (
     BigInteger,
     Boolean,

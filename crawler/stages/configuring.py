@@ -1,0 +1,91 @@
+"""What new options do to a crawl and its run, whether they come with a start or are only declared."""
+
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from crawler.core.credentials import signed_in
+from crawler.core.errors import UsageError
+from crawler.core.options import BUDGETS, Options
+from crawler.models import batches, cookies, crawls, events, runs
+from crawler.models.batches import Job
+from crawler.models.crawls import Crawl
+from crawler.models.ledger import Ledger
+from crawler.models.runs import REBUILDING, Run
+from crawler.models.session import Session
+from crawler.rules import jars
+from crawler.stages.submission import Submission
+
+_WIDENING = {"scope", "robots"}  # These can bring in links that were never offered.
+_JUDGING = {"include", "exclude", "max_depth", "max_host_pages", "traps", "allow_trap", "allow_private"}
+_JUDGING |= {"header", "auth", "cookies", "pdf", "private_seeds"}
+
+
+class Change(NamedTuple):
+    """What a submission does to its crawl."""
+
+    before: Crawl
+    crawl: Crawl
+    options: Options
+    last: Run | None
+    inherited: dict[str, Any]
+
+    @property
+    def names(self) -> set[str]:
+        old, new = self.before.options, self.crawl.options
+        return {name for name in (*old, *new) if old.get(name) != new.get(name)}
+
+    def is_due(self, now: float) -> bool:
+        return self.before.next_at is not None and self.before.next_at <= now
+
+
+def configure(db: Session, crawl_id: int, submission: Submission) -> Change:
+    if not (before := crawls.get(db, crawl_id, lock=True)):
+        raise UsageError(f"The crawl {submission.name!r} was deleted while it was being started.")
+    given, last = submission.options, runs.latest(db, crawl_id)
+    if last and (last.note == REBUILDING or not last.latest):
+        cause = REBUILDING if last.latest else "It was half deleted. Run `crawler delete` again."
+        raise UsageError(f"{before.name!r} cannot be started. {cause}")
+    inherited = {name: value for name, value in before.options.items() if name not in (*submission.reset, *given)}
+    stored = inherited | given
+    if "every" not in stored:
+        inherited, stored = _without_budgets(inherited), _without_budgets(stored)
+    options = Options.model_validate(stored)
+    ca_pem = (submission.ca_pem or before.ca_pem) if "ca_file" in stored else None
+    crawl = replace(before, options=stored, ca_pem=ca_pem, signed_in=before.signed_in or signed_in(options))
+    return Change(before, crawl, options, last, inherited)
+
+
+def save_cookies(db: Session, change: Change, submission: Submission) -> None:
+    if submission.cookies is not None or "cookies" in submission.reset:
+        cookies.clear(db, change.crawl.id, signed=True)
+    given = {(jars.signed_jar_of(line), jars.identity(line)): line for line in submission.cookies or ()}
+    cookies.save(db, change.crawl.id, given)
+
+
+def run_settings(db: Session, change: Change, run: Run) -> dict[str, Any]:
+    """The run's columns that follow from the options."""
+    options, locked = change.options, runs.count(db, run.id, {}, {}) or run
+    told = events.last(db, run.crawl_id) if locked.told is None else locked.told
+    return {
+        "global_rate": options.global_rate,
+        "global_burst": options.global_burst,
+        "has_cookies": run.has_cookies or "cookies" in change.crawl.options,
+        "refresh_at": options.refresh and min(run.refresh_at or float("inf"), db.now + options.refresh),
+        "told": told if options.webhook else None,
+    }
+
+
+def queue_seeds(ledger: Ledger) -> None:
+    if not batches.is_waiting(ledger.db, ledger.run.id, Job.SEED):
+        batches.add(ledger, Job.SEED)
+
+
+def queue_judging(ledger: Ledger, change: Change) -> None:
+    """For a run that has judged URLs by the old options."""
+    if change.names & (_WIDENING | _JUDGING):
+        batches.add(ledger, Job.RESCOPE if change.names & _WIDENING else Job.REJUDGE)
+
+
+def _without_budgets(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name not in BUDGETS}

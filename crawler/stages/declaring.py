@@ -1,0 +1,76 @@
+"""Give crawls exactly the options of a file, and leave the starting to their schedules."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import replace as replace_fields
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from crawler.core.options import BUDGETS, Options
+from crawler.core.states import LIVE, RunState
+from crawler.models import crawls, indexes, runs
+from crawler.models.crawls import Crawl
+from crawler.models.database import Database
+from crawler.models.ledger import Ledger
+from crawler.models.runs import Run
+from crawler.models.session import Session
+from crawler.rules import schedules
+from crawler.rules.listing import SIFTING
+from crawler.stages.configuring import Change, configure, queue_judging, queue_seeds, run_settings, save_cookies
+from crawler.stages.jobs import chunks
+from crawler.stages.submission import Submission
+
+
+class Declared(NamedTuple):
+    outcome: Literal["new", "changed", "same"]
+    crawl: Crawl
+    run: Run
+
+
+def declare(database: Database, submissions: Iterable[Submission], *, is_local: bool) -> Iterator[Declared]:
+    """A new crawl is due at once."""
+    for submission in submissions:
+        yield database.write(_declare, replace_fields(submission, reset=list(Options.model_fields)), is_local)
+
+
+def _declare(db: Session, submission: Submission, is_local: bool) -> Declared:
+    crawl = crawls.named(db, submission.name) or crawls.ensure(db, submission.name)
+    change = configure(db, crawl.id, submission)
+    new_seeds = sum(crawls.add_seeds(db, crawl.id, urls) for urls in chunks(submission.seeds, 10_000))
+    crawl = replace(change.crawl, next_at=_next_run(change, db.now))
+    is_changed = bool(new_seeds) or crawl != change.before
+    if is_changed:
+        crawls.save(db, crawl, None)
+    if "cookies" in change.before.options | crawl.options:
+        save_cookies(db, change, submission)
+    run = change.last or runs.create(db, crawl.id, 1)
+    if not change.last or run.state == RunState.SCHEDULED:
+        # The run holds the budgets meanwhile, because a crawl that is to run only once does not.
+        budgets = {name: submission.options.get(name) for name in BUDGETS}
+        if is_changed := is_changed or replace(run, **budgets) != run:
+            run = runs.change(db, run.id, **budgets, state=RunState.SCHEDULED.value, note=None, is_local=is_local)
+    elif is_changed:
+        run = _update(db, change, run)
+    return Declared("new" if not change.last else "changed" if is_changed else "same", crawl, run)
+
+
+def _next_run(change: Change, now: float) -> float | None:
+    options, last = change.options, change.last
+    if not last or last.state == RunState.SCHEDULED:
+        return change.before.next_at or now
+    if not change.names & {"every", "at"}:
+        return change.before.next_at
+    if not options.every:
+        return None
+    return schedules.next_run(last.started_at, last.started_at, schedules.period_of(options), options.at)
+
+
+def _update(db: Session, change: Change, run: Run) -> Run:
+    if (runs.count(db, run.id, {}, {}) or run).state in LIVE:  # With the lock, so that it cannot end meanwhile.
+        run = runs.change(db, run.id, **run_settings(db, change, run), epoch=uuid.uuid4().hex)
+        queue_seeds(ledger := Ledger(db, run))
+        queue_judging(ledger, change)
+        run = ledger.close()
+    indexes.request(db, run, wanted=change.options.index, afresh=bool(change.names & SIFTING))
+    return run
