@@ -34,7 +34,7 @@ from tests.support.site import Site, page, plain, redirect, tree, words
 
 FREEZE = 36  # Seconds: longer than a lease.
 IN_FLIGHT = 2.5  # An answer is committed within a second; the rest allows for a loaded machine.
-MAY_VARY = ("depth", "found_on", "fetched_at")
+MAY_VARY = ("depth", "found_on", "fetched_at", "changed_at")
 
 
 @dataclass

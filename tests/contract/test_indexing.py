@@ -4,12 +4,11 @@ import shutil
 from contextlib import suppress
 
 import pytest
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from crawler.api.indexing import catch_up
 from crawler.core.errors import CrawlerError, LeaseLostError
-from crawler.core.records import Content, Event, Ref
+from crawler.core.records import Content, Event
 from crawler.core.states import Stage, State
 from crawler.index import versions
 from crawler.models import batches, crawls, events, frontier, indexes, sites
@@ -90,19 +89,19 @@ def test_a_reader_of_the_log_misses_nothing_while_many_write(rig):
 
     race(7, write_or_read)
 
-    log = rig.db.query("SELECT number, refs FROM events ORDER BY number")
-    assert [number for number, _ in log] == list(range(1, 50))  # The start logged one too.
+    log = rig.db.read(events.commits, rig.crawl_id, 0)
+    assert [each.number for each in log] == list(range(1, 50))  # The start logged one too.
     assert read == {row.ref for row in rows}
-    order = [ref for _, refs in log for ref in msgpack.decode(refs, type=list[Ref])]
+    order = [event.ref for each in log for event in each.events]
     for mine in ([row.ref for row in rows[number::6]] for number in range(6)):
         assert [ref for ref in order if ref in mine] == mine
 
 
 def test_a_transaction_that_fails_leaves_no_gap(rig):
-    first, second = leased(rig, 2)
+    (first, second), run = leased(rig, 2), rig.run
 
     def fail(db):
-        events.append(db, rig.crawl_id, [first.ref])
+        events.append(db, run, [Event(first.ref)])
         raise LeaseLostError("too late")
 
     with suppress(LeaseLostError):

@@ -39,7 +39,7 @@ def test_an_unchanged_site_is_asked_conditionally_and_not_stored_parsed_or_index
     assert both.again() == {}
 
     assert site.paths == ["/", "/dated", "/bare"]
-    assert both.db.read(events.last, both.crawl_id) == logged
+    assert both.db.read(events.after, both.crawl_id, logged, 10)[0] == set()
     revisits, responses = stored(both, "revisit"), stored(both, "response")
     assert {path: fields["WARC-Profile"].rpartition("/")[2] for path, fields in revisits.items()} == {
         "/": "server-not-modified",

@@ -115,10 +115,10 @@ def test_one_that_has_not_begun_can_be_looked_at_and_deleted(apply, tmp_path, si
     assert crawler.export(output=io.BytesIO(), data=tmp_path) == 0
     assert list(crawler.changes(data=tmp_path)) == []
     assert crawler.why(site.url, data=tmp_path)[0]["state"] is None
-    with pytest.raises(UsageError, match="has not begun.*crawler unschedule"):
+    with pytest.raises(UsageError, match=r"has not begun.*crawler unschedule"):
         crawler.pause(data=tmp_path)
     with client_of(tmp_path, BEARER, key=KEY) as client:
-        for path in ("/dashboard", "/dashboard/crawls/shop"):
+        for path in ("/dashboard", "/dashboard/shop"):
             assert "scheduled" in client.get(path).raise_for_status().text
         for part in ("pages", "hosts", "history", "changes"):
             client.get(f"/api/crawls/shop/{part}").raise_for_status()
@@ -132,6 +132,6 @@ def test_on_a_cluster_it_starts_by_itself_and_a_task_can_force_a_page(cluster, s
     assert "1 new" in cluster.cli("apply", "sites.toml").stderr
     cluster.wait_for(worker)
     wait_until(lambda: "/b" in site.paths, "the scheduled run")
-    cluster.python(f"import tasks; tasks.start.delay({site.url + 'a'!r}, single=True, force=True).get()")
+    cluster.python(f"import crawler; crawler.start.delay({site.url + 'a'!r}, single=True, force=True).get()")
     wait_until(lambda: site.paths.count("/a") == 2, "the single page")
     assert asked(site) == ["/", "/a", "/a", "/b"]
