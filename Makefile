@@ -60,7 +60,8 @@ lock: venv
 	@test -x $(BIN)/uv || $(PIP) install uv
 	$(COMPILE) --output-file requirements.txt $(value ARGS)
 	$(COMPILE) --output-file requirements-s3.txt --extra s3 --constraint requirements.txt $(value ARGS)
-	$(COMPILE) --output-file requirements-dev.txt --extra dev --constraint requirements-s3.txt $(value ARGS)
+	$(COMPILE) --output-file requirements-browser.txt --extra browser --constraint requirements-s3.txt $(value ARGS)
+	$(COMPILE) --output-file requirements-dev.txt --extra dev --constraint requirements-s3.txt --constraint requirements-browser.txt $(value ARGS)
 
 .venv/.installed: requirements.txt pyproject.toml | venv
 	@echo 'Installing requirements.txt into .venv' >&2

@@ -83,13 +83,22 @@ services:
 
   fetch:
     <<: *worker
-    build: .
+    build: {context: ., target: crawler}
     command: celery -A crawler worker -Q fetch --autoscale=4,1
 
   parse:
     <<: *worker
     command: celery -A crawler worker -Q parse --autoscale=4,1
     depends_on: *after-fetch
+
+  # docker compose --profile render up --detach
+  render:
+    <<: *worker
+    profiles: [render]
+    image: crawler-cluster:render
+    build: {context: ., target: render}
+    command: celery -A crawler worker -Q render --autoscale=2,1
+    shm_size: 1gb
 
   flower:
     <<: *crawler

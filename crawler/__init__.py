@@ -15,14 +15,18 @@ if TYPE_CHECKING:
     from crawler.api.indexing import publish, reindex, unpublish
     from crawler.api.reading import crawls, export, pages, status, versions, why
     from crawler.api.recovery import rebuild, reparse
+    from crawler.api.scraping import scrape
     from crawler.api.searching import search
     from crawler.api.watching import add_watch, add_watches, list_watches, remove_watch, watch
-    from crawler.core.errors import CrawlerError, UnavailableError, UsageError
+    from crawler.core.errors import CrawlerError, ListChangedError, UnavailableError, UsageError
+    from crawler.extract.page import Page
     from crawler.tasks.celery_app import app
     from crawler.tasks.work import start
 
 __all__ = [
     "CrawlerError",
+    "ListChangedError",
+    "Page",
     "UnavailableError",
     "UsageError",
     "add_watch",
@@ -49,6 +53,7 @@ __all__ = [
     "reparse",
     "resume",
     "retry",
+    "scrape",
     "search",
     "start",
     "status",
@@ -66,9 +71,11 @@ _HOMES = {
     "api.indexing": ("publish", "reindex", "unpublish"),
     "api.reading": ("crawls", "export", "pages", "status", "versions", "why"),
     "api.recovery": ("rebuild", "reparse"),
+    "api.scraping": ("scrape",),
+    "extract.page": ("Page",),
     "api.searching": ("search",),
     "api.watching": ("add_watch", "add_watches", "list_watches", "remove_watch", "watch"),
-    "core.errors": ("CrawlerError", "UnavailableError", "UsageError"),
+    "core.errors": ("CrawlerError", "ListChangedError", "UnavailableError", "UsageError"),
     "tasks.celery_app": ("app",),
     "tasks.work": ("start",),
 }
@@ -78,7 +85,7 @@ def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
             try:
-                return getattr(import_module(f"crawler.{home}"), name)
+                return globals().setdefault(name, getattr(import_module(f"crawler.{home}"), name))
             except AttributeError as error:  # Celery would take it to mean that there is no app, and hide it.
                 raise ImportError(f"crawler.{name} could not be loaded") from error
     raise AttributeError(f"module 'crawler' has no attribute {name!r}")

@@ -14,14 +14,14 @@ from crawler.api.watching import WatchStatus, list_watches
 from crawler.core.errors import UsageError
 from crawler.core.records import Row
 from crawler.core.settings import Settings
-from crawler.core.states import Seeded, State
+from crawler.core.states import Seeded, Stage, State
 from crawler.core.times import iso_time
 from crawler.models import backlog, crawls, overview, samples, scans, sites
 from crawler.models.schema import open_database
 from crawler.models.session import Session
-from crawler.reports.records import Record, look_up, records_of
 from crawler.reports.status import Status, status_of
 from crawler.rules.urls import origin_of
+from crawler.stages.records import Record, look_up, records_of
 
 T = TypeVar("T")
 _PATIENCE = 2.0  # Seconds to look for matching URLs before giving what there is.
@@ -141,7 +141,7 @@ def history(name: str, *, data: Data = None) -> History:
 
 def cluster_backlog(*, data: Data = None) -> dict[str, int]:
     if not has_database(settings := Settings.load(data)):
-        return {"fetch": 0, "parse": 0}
+        return {stage.value: 0 for stage in Stage}
     with closing(open_database(settings)) as database:
         return database.read(backlog.figures)
 

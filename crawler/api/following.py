@@ -8,7 +8,7 @@ from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.core.settings import Settings
 from crawler.core.states import RunState, Stage
 from crawler.local.runner import Runner
-from crawler.models import calls, crawls, indexes, runs
+from crawler.models import calls, crawls, indexes, runs, sinks
 from crawler.models.database import Database
 from crawler.models.runs import Run
 from crawler.models.schema import open_database
@@ -33,6 +33,7 @@ def start_and_follow(
 ) -> Status:
     with closing(open_database(settings)) as database:
         if runner:
+            _check_browser(database, submission)
             find_store(settings, database)
             started = start(database, submission, is_local=True, reopen=reopen, unattended=runner.is_ours)
         else:
@@ -43,6 +44,18 @@ def start_and_follow(
         status = database.read(status_of, settings, crawl, run)
         status["start"] = started.answer
         return status
+
+
+def _check_browser(database: Database, submission: Submission) -> None:
+    kept = (
+        crawl.options
+        if (crawl := database.read(crawls.named, submission.name)) and "render" not in submission.reset
+        else {}
+    )
+    if (kept | submission.options).get("render", "never") != "never":
+        from crawler.fetch.browser import find_browser
+
+        find_browser()
 
 
 def _start_on_cluster(settings: Settings, database: Database, submission: Submission, reopen: bool) -> Started:
@@ -57,11 +70,13 @@ def _start_on_cluster(settings: Settings, database: Database, submission: Submis
 
 
 def _has_more_to_do(db: Session, run: Run) -> bool:
-    """Its index is behind, or its webhook has not been tried yet."""
-    index = indexes.get(db, run.crawl_id)
+    """Its index or sink is behind, or its webhook has not been tried yet."""
+    index, sink = indexes.get(db, run.crawl_id), sinks.get(db, run.crawl_id)
     is_coming = run.is_local or Stage.PARSE not in missing_workers(db)
     return is_coming and bool(
-        (index and not index.is_current and not index.fault) or calls.standing(db, run.crawl_id)[0]
+        (index and not index.is_current and not index.fault)
+        or (sink and not sink.is_current and not sink.is_stuck)
+        or calls.standing(db, run.crawl_id)[0]
     )
 
 

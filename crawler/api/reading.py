@@ -12,11 +12,11 @@ from crawler.core.settings import Settings
 from crawler.models.crawls import names
 from crawler.models.schema import open_database
 from crawler.models.session import Session
-from crawler.reports.exports import FORMATS, whole_file
-from crawler.reports.records import Record, Version, all_versions, records
+from crawler.reports.exports import FORMATS, csv_columns, whole_file
 from crawler.reports.status import Status, status_of
 from crawler.reports.why import Explanation, explain
 from crawler.rules.urls import read_seed
+from crawler.stages.records import Record, Version, all_versions, records
 
 
 def status(name: str | None = None, *, data: Data = None) -> Status:
@@ -57,7 +57,8 @@ def export(
     if format not in FORMATS:
         raise UsageError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
     stream = versions(name, data=data) if history else pages(name, data=data)
-    columns = list(Version.__annotations__ if history else Record.__annotations__)
+    with finding(name, data) as found:
+        columns = csv_columns((Version if history else Record).__annotations__, found.crawl.options)
     if not isinstance(output, str | os.PathLike):
         return FORMATS[format](stream, output, columns)
     with whole_file(Path(output).expanduser()) as file:

@@ -3,28 +3,36 @@
 import logging
 import os
 import time
-from collections.abc import Iterator
+import uuid
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from typing import Any
 
 from crawler.api.indexing import catch_up
 from crawler.api.lookup import Data, finding
-from crawler.core import logs
-from crawler.core.errors import CrawlerError, UsageError
+from crawler.core import hooks, logs
+from crawler.core.errors import CrawlerError, HookError, UsageError
+from crawler.core.options import REPARSING, flag
 from crawler.core.records import Ref
 from crawler.core.settings import Settings
 from crawler.core.states import RunState
 from crawler.local.runner import Runner
-from crawler.models import batches, crawls, pages, runs, scans
+from crawler.models import batches, crawls, indexes, pages, runs, scans, sinks
 from crawler.models.batches import Job
+from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.ledger import Ledger
 from crawler.models.runs import Run
 from crawler.models.schema import open_database
 from crawler.models.session import Session
 from crawler.reports.status import Status, status_of
+from crawler.rules.listing import SIFTING
 from crawler.stages import rebuilding
+from crawler.stages.configuring import configure
 from crawler.stages.context import find_store
+from crawler.stages.jobs import record_start
+from crawler.stages.submission import Submission, submit
 from crawler.stages.upkeep import missing_workers, worker_hint
 from crawler.store.base import CRAWLS, crawl_folder, open_store
 from crawler.store.manifests import manifests
@@ -67,13 +75,20 @@ def rebuild(
     return rebuilt
 
 
-def reparse(name: str | None = None, *, data: Data = None) -> int:
-    """Extract every page of a crawl again from its stored body, and give their number. A cluster's workers do it."""
+def reparse(name: str | None = None, *, reset: Iterable[str] = (), data: Data = None, **options: Any) -> int:
+    """Extract every page of a crawl again from its stored body, and give their number. A cluster's workers do it.
+
+    Takes the options of extraction, such as `extract` or `field`, which the crawl then keeps.
+    """
     with finding(name, data, only_if_sole=True) as (settings, database, crawl, run):
+        submission = submit(None, {**options, "name": crawl.name, "reset": reset})
+        for other in {*submission.options, *submission.reset} - set(REPARSING):
+            raise UsageError(f"{flag(other)} makes no difference to stored pages. Give it to `crawler crawl`.")
         if not crawl.options.get("keep_bodies", True):
             raise UsageError(f"{crawl.name!r} cannot be parsed again: {_NO_BODIES}.")
         if settings.redis_url and "parse" in database.read(missing_workers):
             raise CrawlerError(worker_hint("parse"))
+        crawl, run = _reconfigure(settings, database, crawl, submission)
         if run.is_local or run.state != RunState.RUNNING:
             # An interrupted run is paused first, or the workers would go on fetching it.
             state = database.read(status_of, settings, crawl, run)["state"]
@@ -88,8 +103,37 @@ def reparse(name: str | None = None, *, data: Data = None) -> int:
                 total += len(refs)
                 drain(_AHEAD)
             drain()
+            _await_sink(database, runner if run.is_local else None, run)
         catch_up(settings, database, run)
         return total
+
+
+def _reconfigure(settings: Settings, database: Database, crawl: Crawl, submission: Submission) -> tuple[Crawl, Run]:
+    def write(db: Session) -> tuple[Crawl, Run]:
+        change = configure(db, crawl.id, submission)
+        assert change.last
+        crawls.save(db, change.crawl, None)
+        batches.bring_back(db, change.last.id)
+        run = runs.change(db, change.last.id, epoch=uuid.uuid4().hex)  # Workers load the hooks afresh too.
+        indexes.request(db, run, wanted=change.options.index, afresh=bool(change.names & SIFTING))
+        sinks.request(db, crawl.id, change.options.sink_hook)
+        return change.crawl, run
+
+    changed, run = database.write(write)
+    if changed != crawl and run.state != RunState.SCHEDULED:
+        record_start(find_store(settings, database), changed, run, database.now())
+    return changed, run
+
+
+def _await_sink(database: Database, runner: Runner | None, run: Run) -> None:
+    first = sink = database.read(sinks.get, run.crawl_id)
+    while first and sink and sink.sent < first.logged:
+        if sink.is_stuck:
+            raise CrawlerError(f"The pages are parsed, but the sink hook keeps failing: {sink.fault}.")
+        if runner:
+            runner.serve(run.crawl_id)
+        time.sleep(0.05)
+        sink = database.read(sinks.get, run.crawl_id)
 
 
 @contextmanager
@@ -108,6 +152,10 @@ def _queue(db: Session, run: Run, refs: list[Ref]) -> None:
 
 def _drain(database: Database, runner: Runner | None, run: Run, job: Job | None = None, to: int = 0) -> None:
     while database.read(batches.left, run.id, job, to + 1) > to:
+        if database.read(batches.any_aside, run.id) and (crawl := database.read(crawls.get, run.crawl_id)):
+            for option in crawl.options.keys() & set(hooks.HOOKS):  # This raises, if the cause is here too.
+                hooks.load(crawl.options[option], crawl.options.get("hook_path", ()))
+            raise HookError("A worker cannot load one of the crawl's hooks. Put its file where the workers find it.")
         if runner:
             runner.serve(run.crawl_id)
         time.sleep(0.05)

@@ -1,7 +1,7 @@
 """Make the flags of `crawler crawl` from the one definition of the options."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, get_origin
@@ -20,17 +20,24 @@ Name = Annotated[str | None, typer.Argument(metavar="[NAME]", help="The crawl. T
 SoleName = Annotated[str | None, typer.Argument(metavar="[NAME]", help="The crawl, if there are several.")]
 Format = Annotated[str | None, typer.Option(metavar="text|json", help="How to print the result.")]
 Json = Annotated[bool, typer.Option("--json", help="Short for --format json.")]
+Reset = Annotated[list[str] | None, typer.Option(metavar="OPTION", help="Clear an option that was kept.")]
 Detach = Annotated[
     bool | None, typer.Option("--detach/--no-detach", help="Leave it to the cluster and return at once.")
 ]
 
 
-def with_options(model: type[BaseModel], only: Sequence[str] = ()) -> Callable[[Command], Command]:
+def with_options(model: type[BaseModel], only: Sequence[str] = (), **defaults: object) -> Callable[[Command], Command]:
     """Replace the command's `**options` by a flag for each. Values stay text, for the model to check."""
-    return partial(_add_flags, model, only)
+    return partial(_add_flags, model, only, defaults)
 
 
-def _add_flags(model: type[BaseModel], only: Sequence[str], command: Command) -> Command:
+def given_of(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, [])}
+
+
+def _add_flags(
+    model: type[BaseModel], only: Sequence[str], defaults: Mapping[str, object], command: Command
+) -> Command:
     signature = inspect.signature(command)
     parameters = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
     for name, field in ((name, model.model_fields[name]) for name in only or model.model_fields):
@@ -38,7 +45,9 @@ def _add_flags(model: type[BaseModel], only: Sequence[str], command: Command) ->
         kind: Any = list[str] if get_origin(field.annotation) is tuple else str
         names, default = (
             flag(name),
-            show_size(field.default) if extra["metavar"] == "SIZE" and field.default else field.default,
+            show_size(field.default)
+            if extra["metavar"] == "SIZE" and field.default
+            else defaults.get(name, field.default),
         )
         if is_switch(name, model):
             kind, names, default = (

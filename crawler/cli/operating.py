@@ -1,14 +1,15 @@
 """Commands for whoever runs the machines: recovery and scaling."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import crawler
 from crawler.cli import wording
-from crawler.cli.flags import Data, Json, SoleName
+from crawler.cli.flags import Data, Json, Reset, SoleName, given_of, with_options
 from crawler.cli.output import say, show_json
 from crawler.core.errors import UsageError
+from crawler.core.options import REPARSING, Options
 from crawler.core.quantities import parse_duration
 
 commands = typer.Typer()
@@ -31,9 +32,11 @@ def rebuild(
 
 
 @commands.command()
-def reparse(name: SoleName = None, data: Data = None) -> None:
-    """Extract every page again from its stored body, with no request to any site."""
-    say(f"Parsed {crawler.reparse(name, data=data):,} pages again.")
+@with_options(Options, REPARSING)
+def reparse(name: SoleName = None, *, reset: Reset = None, data: Data = None, **options: Any) -> None:
+    """Extract every page again from its stored body, with no request to any site. New options are kept."""
+    count = crawler.reparse(name, reset=reset or (), data=data, **given_of(options))
+    say(f"Parsed {count:,} pages again.", *wording.extraction(crawler.status(name, data=data)))
 
 
 @commands.command()

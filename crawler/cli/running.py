@@ -10,7 +10,7 @@ import typer
 
 import crawler
 from crawler.cli import wording
-from crawler.cli.flags import Data, Detach, Format, Json, SoleName, with_options
+from crawler.cli.flags import Data, Detach, Format, Json, Reset, SoleName, given_of, with_options
 from crawler.cli.output import say, show_json, wants_json
 from crawler.core.errors import UsageError
 from crawler.core.options import Options
@@ -33,7 +33,7 @@ def crawl(
         str | None, typer.Option(metavar="FILE", help="A list or CSV of seeds; - for standard input.")
     ] = None,
     config: Annotated[str | None, typer.Option(metavar="FILE", help="Options in TOML. Flags override them.")] = None,
-    reset: Annotated[list[str] | None, typer.Option(metavar="OPTION", help="Clear an option that was kept.")] = None,
+    reset: Reset = None,
     processes: Annotated[
         int | None, typer.Option(metavar="N", help="Parse processes. The default is one a core.")
     ] = None,
@@ -48,7 +48,7 @@ def crawl(
     """Crawl a site. The same command resumes an unfinished run, or follows a live one."""
     given = {"name": name, "seeds": seeds, "config": config, "reset": reset, "processes": processes, "detach": detach}
     given |= {"single": single, "force": force}
-    given |= {key: value for key, value in options.items() if value != []}
+    given |= given_of(options)
     if seeds and seeds != "-" and os.path.isfile(seeds) and os.path.getsize(seeds) > 5_000_000:  # noqa: PTH113, PTH202
         say(f"Reading {seeds}. A million seeds take about a minute.")
     _follow(lambda observer: crawler.crawl(urls, data=data, observer=observer, **given), data, wants_json(format, json))
@@ -137,4 +137,5 @@ def _follow(work: Callable[[Any], "Status"], data: Path | None, as_json: bool) -
     if as_json:
         show_json(status)
     is_good = status["state"] in ("complete", "limited") and status["counts"]["done"]
+    is_good = is_good and not (status["sink"] and status["sink"]["fault"])
     raise typer.Exit(0 if is_good or status["state"] == "running" else 1)

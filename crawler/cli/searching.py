@@ -105,6 +105,10 @@ def serve(
     allow_env: Annotated[
         bool | None, typer.Option("--allow-env/--no-allow-env", help="env:NAME values.", rich_help_panel=_ALLOWED)
     ] = None,
+    allow_hooks: Annotated[
+        bool | None,
+        typer.Option("--allow-hooks/--no-allow-hooks", help="Any Python function.", rich_help_panel=_ALLOWED),
+    ] = None,
     data: Data = None,
 ) -> None:
     """Serve the search pages, the dashboard and the HTTP API. CRAWLER_API_KEY guards all but public search."""
@@ -113,7 +117,7 @@ def serve(
 
     given = {"server_name": server_name, "allow_origin": allow_origin, "flower_url": flower_url}
     allowed = {"crawl_host": crawl_host, "allow_private": allow_private, "allow_files": allow_files}
-    run(Config.load(data, host, **given, **allowed, allow_env=allow_env), port, processes, say)
+    run(Config.load(data, host, **given, **allowed, allow_env=allow_env, allow_hooks=allow_hooks), port, processes, say)
 
 
 def _snippet(result: "Result") -> str:

@@ -56,14 +56,15 @@ def summary(status: "Status") -> list[str]:
     stored = show_size(status["stored_bytes"])
     speed = f"{status['pages_per_second']:,.1f} pages/s"
     lines.append(f"  {show_size(status['bytes'])} in {show_duration(status['seconds'])}, {speed}, {stored} stored")
-    lines += [f"  {line}" for line in _freshness(status)]
+    lines += [f"  {line}" for line in (*_freshness(status), *extraction(status))]
     if index := status["index"]:
         lines.append(f"  {index_line(index)}")
     if status["seconds_left"]:
         lines.append(f"  About {show_duration(status['seconds_left'])} left for the URLs found so far.")
     if backlog := status["backlog"]:
+        waiting = f"hosts to fetch {backlog['fetch']:,}, pages to parse {backlog['parse']:,}"
         lines.append(
-            f"  The cluster's backlog: hosts to fetch {backlog['fetch']:,}, pages to parse {backlog['parse']:,}."
+            f"  The cluster's backlog: {waiting}" + f", to render {backlog['render']:,}" * bool(backlog["render"]) + "."
         )
     if busiest := status["busiest_hosts"]:
         lines.append("  Busiest: " + ", ".join(f"{host} ({pages:,})" for host, pages in busiest.items()))
@@ -82,6 +83,28 @@ def summary(status: "Status") -> list[str]:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def extraction(status: "Status") -> list[str]:
+    lines, good = [], status["statuses"].get("200", 0)
+    if rates := status["fill_rates"]:
+        lines.append("Fields filled: " + ", ".join(f"{name} {_percent(rate)}" for name, rate in rates.items()))
+    if status["rendered"]:
+        lines.append(f"{plural(status['rendered'], 'page')} rendered in a browser")
+    if status["options"].get("render", "never") == "never" and status["thin"] * 2 > good:
+        lines.append("Its pages look like empty shells for scripts to fill. Try --render auto.")
+    if errors := status["page_errors"]:
+        lines.append(
+            f"A hook, an extractor or the browser failed on {plural(errors, 'page')}. See `error` in the export."
+        )
+    if (sink := status["sink"]) and sink["fault"]:
+        lines.append(f"The sink hook failed, and will be given those pages again: {sink['fault']}.")
+    return lines
+
+
+def _percent(share: float) -> str:
+    """Neither all nor none, unless it is."""
+    return f"{share if share in (0, 1) else min(max(share, 0.01), 0.99):.0%}"
 
 
 def _freshness(status: "Status") -> list[str]:

@@ -18,7 +18,7 @@ def is_secret_header(line: str) -> bool:
 
 
 def signed_in(options: Options) -> bool:
-    return bool(options.auth or options.cookies or any(map(is_secret_header, options.header)))
+    return bool(options.auth or options.cookies or options.login_hook or any(map(is_secret_header, options.header)))
 
 
 def masked(options: Mapping[str, Any]) -> dict[str, Any]:

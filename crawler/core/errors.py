@@ -23,3 +23,15 @@ class DiskFullError(UnavailableError):
 
 class LeaseLostError(CrawlerError):
     """This worker was taken for dead, and its work was given to another."""
+
+
+class HookError(CrawlerError):
+    """One of the user's functions cannot be loaded, or cannot sign in. No page is to blame."""
+
+
+class NoBrowserError(CrawlerError):
+    """Playwright or Chromium is missing, or does not start."""
+
+
+class ListChangedError(UsageError):
+    """A cursor belongs to a list that has changed since."""

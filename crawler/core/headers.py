@@ -12,6 +12,10 @@ class Headers:
             name, _, value = line.partition(":")
             self._values.setdefault(name.strip().lower(), []).append(value.strip(" \t\r"))
 
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self._values if name]
+
     def all(self, name: str) -> list[str]:
         return self._values.get(name, [])
 

@@ -15,6 +15,7 @@ from crawler.core.values import (
     Fields,
     Headers,
     Hook,
+    Kinds,
     Line,
     Lines,
     Patterns,
@@ -23,11 +24,14 @@ from crawler.core.values import (
     Rate,
     Size,
     TimeOfDay,
+    Webhook,
     option,
 )
 
 AGENT_TOKEN = "crawler-cluster"
 BUDGETS = ("max_pages", "max_time", "max_bytes")  # These belong to a run. Only a scheduled crawl keeps them.
+EXTRACTING = ("extract", "field", "ignore_selector", "keep", "page_hook")  # These change what a stored body gives.
+REPARSING = (*EXTRACTING, "sink_hook", "hook_path")
 WATCHES = "watches"  # The name of the crawl that polls the watches.
 
 
@@ -84,14 +88,27 @@ class Options(BaseModel):
     )
     keep_bodies: bool = option(True, "Storage", "", "Keep responses once parsed. rebuild and reparse need them.")
 
+    extract: Kinds = option((), "Extraction", "KIND", "markdown, article, structured, tables or headlines.")
+    field: Fields = option((), "Extraction", "NAME=SELECTOR", "A value to take from each page, by CSS or XPath.")
+    ignore_selector: Lines = option((), "Extraction", "CSS", "Parts of a page to leave out of its text.")
+    keep: Patterns = option((), "Extraction", "RE", "Follow every page, but extract and index only those that match.")
+    render: Literal["never", "auto", "always"] = option(
+        "never", "Extraction", "never|auto|always", "Run pages' scripts in Chromium. auto does so for thin pages."
+    )
+    render_links: int = option(5, "Extraction", "N", "A thin page has fewer links than this.", ge=1, le=10**6)
+
+    page_hook: Hook | None = option(None, "Your code", "MODULE:FUNCTION", "Takes a page, and gives data or more URLs.")
+    url_hook: Hook | None = option(None, "Your code", "MODULE:FUNCTION", "Takes a URL, and says whether to fetch it.")
+    login_hook: Hook | None = option(None, "Your code", "MODULE:FUNCTION", "Signs in, and gives the cookies.")
+    sink_hook: Hook | None = option(None, "Your code", "MODULE:FUNCTION", "Takes each batch of records, at least once.")
+    hook_path: Lines = option((), "Your code", "FOLDER", "Where to look for those. The default is where they are now.")
+
     every: Period | None = option(
         None, "Freshness", "TIME", "Fetch each page again after this long: 7d, daily, weekly, monthly or auto."
     )
     at: TimeOfDay | None = option(None, "Freshness", "HH:MM", "When those runs start, in UTC or as '02:00 Asia/Tokyo'.")
     refresh: Duration | None = option(None, "Freshness", "TIME", "Read seeds, feeds and sitemaps again during a run.")
-    field: Fields = option((), "Freshness", "NAME=SELECTOR", "A value to take from each page, by CSS or XPath.")
-    ignore_selector: Lines = option((), "Freshness", "CSS", "Parts of a page to leave out of its text.")
-    webhook: Hook | None = option(None, "Freshness", "URL", "Post each run's ending and changes here; or env:NAME.")
+    webhook: Webhook | None = option(None, "Freshness", "URL", "Post each run's ending and changes here; or env:NAME.")
     webhook_secret: Line | None = option(None, "Freshness", "SECRET", "What those posts are signed with, or env:NAME.")
 
     index: bool = option(True, "Search", "", "Keep a search index. Turning it off removes the index.")

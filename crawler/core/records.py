@@ -1,8 +1,9 @@
 """The records that the stages pass to each other. Those marked `array_like` are stored: add fields at the end."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from msgspec import Struct
+from typing_extensions import TypedDict
 
 from crawler.core.states import Kind, State
 
@@ -18,12 +19,34 @@ class Link(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     insecure: bool = False  # An http link on an https page, to the page's own host.
 
 
+class LinkRecord(TypedDict):
+    url: str
+    kind: str
+    text: str
+    fragment: NotRequired[str]
+    nofollow: NotRequired[bool]
+    insecure: NotRequired[bool]
+
+
+def link_record(link: Link) -> LinkRecord:
+    record: LinkRecord = {"url": link.url, "kind": link.kind, "text": link.text}
+    if link.fragment:
+        record["fragment"] = link.fragment
+    if link.nofollow:
+        record["nofollow"] = True
+    if link.insecure:
+        record["insecure"] = True
+    return record
+
+
 class Content(Struct, frozen=True, array_like=True):
     """The bulk of a page, which is stored as one compressed value."""
 
     text: str
     links: list[Link]
     headings: list[str] = []
+    extracted: bytes = b""  # JSON, by kind. The page hook's is under "data".
+    more: list[str] = []  # URLs from the page hook.
 
 
 Value = str | list[str] | None  # Of a field: what matched, or a list if several things did.
@@ -46,6 +69,10 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     feeds: list[str] = []  # Only a seed's are kept.
     recipe: str = ""  # Marks the options that it was read with.
     fields: dict[str, Value] = {}
+    thin: bool = False  # It looks like a shell for scripts to fill.
+    rendered: bool = False
+    error: str | None = None  # Of the page hook or an extractor.
+    render_error: str | None = None
 
 
 class Prior(Struct, frozen=True):
@@ -153,6 +180,7 @@ class Entry(Struct, frozen=True, array_like=True):
     detail: str | None = None  # A sentence about `reason`.
     grant: str | None = None  # Its site's address grant.
     downloaded: int = 0
+    rendering: Literal["done", "passed", "failed"] | None = None  # What the render stage did with it.
 
 
 class Response(Struct, frozen=True):
@@ -166,3 +194,4 @@ class Response(Struct, frozen=True):
     elapsed: float = 0
     cookies: list[str] | None = None  # The whole jar, if the response set any.
     is_revisit: bool = False  # It says that the page is as it was, and has no body.
+    is_rendered: bool = False  # Its body is the DOM that a browser made.

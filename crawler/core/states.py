@@ -31,6 +31,7 @@ class Kind(IntEnum):
     ROBOTS = 1
     SITEMAP = 2
     WATCH = 3
+    ASSET = 4  # Something that a page needs, of any type.
 
 
 class RunState(StrEnum):
@@ -48,6 +49,7 @@ class Stage(StrEnum):
 
     FETCH = "fetch"
     PARSE = "parse"
+    RENDER = "render"
 
 
 class Seeded(IntEnum):

@@ -1,7 +1,7 @@
 """The kinds of value that options take, each with its check."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import time, timedelta
 from pathlib import PurePath
 from typing import Annotated, Any, Literal
@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from crawler.core.extracts import KINDS
 from crawler.core.quantities import parse_duration, parse_size
 
 _YEAR = 366 * 86400
@@ -87,10 +88,27 @@ def _field(text: str) -> str:
     return f"{found[1]}={found[2].strip()}"
 
 
-def _hook(text: str) -> str:
+def _webhook(text: str) -> str:
     if not re.fullmatch(r"env:\w+|https?://[^/\s]+(/\S*)?", text):
         raise ValueError("write it as https://HOST/PATH or env:NAME")
     return text
+
+
+def _hook(text: str) -> str:
+    if not re.fullmatch(r"[\w.-]+(:[\w.]+)?", text):
+        raise ValueError("write it as MODULE:FUNCTION, FILE.py:FUNCTION, or the name of an entry point")
+    return text
+
+
+def kinds_of(value: object, known: Sequence[str]) -> list[str]:
+    """From a list, or from words with commas between them. Their order makes no difference."""
+    words = [value] if isinstance(value, str) else value
+    if not isinstance(words, list | tuple | set) or not all(isinstance(each, str) for each in words):
+        raise ValueError(f"it should be one or more of {', '.join(known)}")
+    given = " ".join(words).replace(",", " ").lower().split()
+    for word in (word for word in given if word not in known):
+        raise ValueError(f"there is no kind {word!r}. Choose from {', '.join(known)}")
+    return [kind for kind in known if kind in given]
 
 
 def _pairs(joiner: str) -> BeforeValidator:
@@ -114,7 +132,9 @@ Rate = Annotated[float, AfterValidator(_rate)]
 Count = Annotated[int, Field(gt=0, lt=2**31)]
 Auth = Annotated[Line, AfterValidator(_auth)]
 Proxy = Annotated[Line, AfterValidator(_proxy)]
+Webhook = Annotated[Line, AfterValidator(_webhook)]
 Hook = Annotated[Line, AfterValidator(_hook)]
+Kinds = Annotated[tuple[str, ...], BeforeValidator(lambda value: kinds_of(value, KINDS))]
 Fields = Annotated[tuple[Annotated[Line, AfterValidator(_field)], ...], _Many, _pairs("=")]
 Period = Annotated[float | Literal["auto"], BeforeValidator(_period)]
 TimeOfDay = Annotated[str, BeforeValidator(_time_of_day)]

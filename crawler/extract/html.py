@@ -2,16 +2,18 @@
 
 import codecs
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import turbohtml
 from turbohtml import Document, Element, Namespace
 
 from crawler.core.options import AGENT_TOKEN
 from crawler.core.records import Value
-from crawler.extract.selecting import fields_of
+from crawler.extract.kinds import Extraction
+from crawler.extract.selecting import BREAKS, PLAIN, fields_of
+from crawler.rules.urls import base_of
 
 # A tree costs up to 200 bytes a tag, which a page of nothing but tags would turn into far too much.
 MAX_TAGS = 500_000
@@ -23,7 +25,7 @@ _TAGS = ("a", "area", "iframe", "frame", "base", "meta", "link", "title", "html"
 _HEADINGS, _MOST_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6"), 500
 _UNREAD = "script, style, template, svg, iframe, noframes, noembed, select, datalist, nav, footer"
 _UNREAD += ", [role=navigation], [role=contentinfo], #footer, .footer, .site-footer"
-_PLAIN = turbohtml.PlainText(layout="strict", bullet="", table_cell_separator=" ")
+_SCRIPTS = "script:not([type*=json], [type*=template])"
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _LOOKS_LIKE_HTML = re.compile(rb"(?i)<(?:!doctype\s+html|html|head|body|title|meta|script|h1|div|p|a|br|table)[\s>/]")
@@ -31,7 +33,6 @@ _BINARY = re.compile(rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8[79]a|PK\x03\x04|RIFF....
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.:-]+)""")
 # To an HTML parser, XHTML's <script/> is never closed and swallows the rest of the page.
 _SELF_CLOSED = re.compile(rb"<(script|title|style|textarea|iframe)(\s[^<>]*)?/>")
-_BREAKS = "br, div, p, li, td, h1, h2, h3, h4, h5, h6, style, script"
 _MISSING_PAGE = (
     r"(?:the |th(?:is|at) )?(?:requested )?(?:page|product|article)(?: you (?:requested|(?:are|were|re) looking for))?"
     r" (?:(?:was |is )?not found|(?:could not|couldn t|cannot|can t) be found|(?:does not|doesn t|no longer) exists?)"
@@ -72,6 +73,9 @@ class Html(NamedTuple):
     headings: Sequence[str] = ()
     fields: Mapping[str, Value] = {}
     feeds: Sequence[str] = ()
+    has_scripts: bool = False
+    extracted: Mapping[str, Any] = {}
+    fault: str | None = None  # Of an extractor.
 
 
 class TooComplexError(ValueError):
@@ -100,7 +104,14 @@ def parse(body: bytes, charset: str | None) -> Document:
         return turbohtml.parse(body, positions=False)
 
 
-def read_html(body: bytes, charset: str | None, fields: Sequence[str] = (), ignore: Sequence[str] = ()) -> Html:
+def read_html(
+    body: bytes,
+    charset: str | None,
+    fields: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    kinds: Collection[str] = (),
+    url: str = "",
+) -> Html:
     tags = body.count(b"<") if len(body) > _MANY_TAGS else 0
     if tags > MAX_TAGS:
         raise TooComplexError(f"it has more than {MAX_TAGS:,} tags")
@@ -128,7 +139,9 @@ def read_html(body: bytes, charset: str | None, fields: Sequence[str] = (), igno
     values = fields_of(document, fields)
     for selector in ignore:
         document.remove(selector)
-    text, headings = _text(document)
+    extraction = Extraction(document, kinds, url, base_of(url, head.get("base"))) if kinds else None
+    has_scripts = document.select_one(_SCRIPTS) is not None
+    text, headings = _text(document, extraction)
     return Html(
         title,
         text,
@@ -144,6 +157,9 @@ def read_html(body: bytes, charset: str | None, fields: Sequence[str] = (), igno
         headings,
         values,
         feeds,
+        has_scripts,
+        extraction.found if extraction else {},
+        extraction.fault if extraction else None,
     )
 
 
@@ -211,8 +227,8 @@ def _is_nofollow(element: Element) -> bool:
 
 def _anchor_text(anchor: Element) -> str:
     text = anchor.text
-    if len(text) < 5000 and anchor.select_one(_BREAKS):  # Laying text out is slow, and seldom needed.
-        text = anchor.to_text(_PLAIN)
+    if len(text) < 5000 and anchor.select_one(BREAKS):  # Laying text out is slow, and seldom needed.
+        text = anchor.to_text(PLAIN)
     return " ".join(text.lstrip()[:1000].split())
 
 
@@ -226,7 +242,7 @@ def _short(text: str | None) -> str | None:
     return " ".join(text[:2000].split()) or None if text else None
 
 
-def _text(document: Document) -> tuple[str, list[str]]:
+def _text(document: Document, extraction: Extraction | None) -> tuple[str, list[str]]:
     """Everything readable in <main>, or else in the body, less scripts, navigation and footers; and its headings."""
     mains = document.select("main, [role=main]")[:20]
     shown = [main for main in mains if not main.closest("[hidden], template")]
@@ -237,10 +253,11 @@ def _text(document: Document) -> tuple[str, list[str]]:
             # Keep the words on each side apart.
             element.insert_before(turbohtml.Text(" "))
             element.insert_after(turbohtml.Text(" "))
-            if element.tag == "ol":  # Its numbers are not the page's words.
-                element.unwrap()
         root.remove(_UNREAD)
-        if text := root.to_text(_PLAIN).strip():
+        if extraction:
+            extraction.add_markdown(root)
+        root.strip_tags("ol")  # Its numbers are not the page's words.
+        if text := root.to_text(PLAIN).strip():
             return text, [each.text.strip()[:200] for each in islice(root.iter_elements(_HEADINGS), _MOST_HEADINGS)]
     return "", []
 

@@ -12,7 +12,8 @@ from crawler.core.records import Value
 _MOST, _LONGEST = 1000, 10_000  # Matches for a field, and characters in all.
 _XPATH = re.compile(r"xpath:|(?=\.?/|\()")
 _PART = re.compile(r"(.*?)(?:::text|::attr\(\s*([\w:-]+)\s*\))?", re.S)  # As Scrapy writes them.
-_PLAIN = turbohtml.PlainText(layout="strict", bullet="", table_cell_separator=" ")
+BREAKS = "br, div, p, li, td, h1, h2, h3, h4, h5, h6, style, script"
+PLAIN = turbohtml.PlainText(layout="strict", bullet="", table_cell_separator=" ")
 
 
 def check_selector(selector: str, option: str, *, is_css: bool = False) -> None:
@@ -40,7 +41,15 @@ def text_of(match: Element | str) -> str:
     # These hold their value in an attribute, or in text that is never shown.
     if match.tag in ("meta", "input"):
         return (match.attr("content" if match.tag == "meta" else "value") or "").strip()
-    return (match.text if match.tag in ("script", "title", "style") else match.to_text(_PLAIN)).strip()
+    return (match.text if match.tag in ("script", "title", "style") else match.to_text(PLAIN)).strip()
+
+
+def line_of(element: Element) -> str:
+    """Its text on one line."""
+    text = element.text
+    if len(text) < 5000 and element.select_one(BREAKS):  # Laying text out is slow, and seldom needed.
+        text = element.to_text(PLAIN)
+    return " ".join(text.split())
 
 
 def fields_of(document: Document, fields: Iterable[str]) -> dict[str, Value]:

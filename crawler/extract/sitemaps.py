@@ -39,13 +39,22 @@ _ENTRIES = {
     "feed": ("entry",),
 }
 _LINKS = {("url", "loc"), ("sitemap", "loc"), ("item", "link"), ("item", "guid"), ("entry", "link")}
-_DATES = {"lastmod": 2, "updated": 2, "modified": 2, "pubdate": 1, "published": 1, "date": 1}  # The higher wins.
+_DATES = {
+    "lastmod": 2,
+    "updated": 2,
+    "modified": 2,
+    "pubdate": 1,
+    "published": 1,
+    "date": 1,
+    "publication_date": 1,
+}  # The higher wins.
 
 
 class Entry(NamedTuple):
     url: str
     is_sitemap: bool  # Listed by a sitemap index.
     modified: float | None  # Epoch seconds.
+    title: str | None = None
 
 
 @dataclass(slots=True)
@@ -58,6 +67,7 @@ class _Open:
     links: tuple[str, ...] = ()
     guid: tuple[str, ...] = ()
     date: tuple[int, str] = (0, "")
+    title: str | None = None
 
 
 def read_sitemap(body: bytes, url: str) -> Iterator[Entry]:
@@ -138,9 +148,12 @@ def _xml(chunks: Iterable[str], root: str, url: str, entities: set[str]) -> Iter
             ended = stack.pop()
             if stack[-1].name in _ENTRIES[root]:
                 _note(element, ended, stack[-1], entities)
+            elif stack[-1].name == "news" and stack[-2].name == "url":  # A news sitemap.
+                _note(element, ended, stack[-2], entities)
             if ended.name in _ENTRIES[root]:
                 for link in ended.links or ended.guid:
-                    yield Entry(link, root == "sitemapindex" or ended.name == "sitemap", _epoch(ended.date[1]))
+                    is_sitemap = root == "sitemapindex" or ended.name == "sitemap"
+                    yield Entry(link, is_sitemap, _epoch(ended.date[1]), ended.title)
             held = 0 if len(stack) <= 4 else held
             element.clear(keep_tail=True)  # The parser may still be writing to the tail.
             if (previous := element.getprevious()) is not None and (parent := element.getparent()) is not None:
@@ -151,6 +164,8 @@ def _note(element: etree._Element, child: _Open, entry: _Open, entities: set[str
     """Record what a direct child says about its entry."""
     if child.name in _DATES:
         entry.date = max(entry.date, (_DATES[child.name], _unescape(element.text or "", entities)))
+    elif child.name == "title" and not entry.title:
+        entry.title = " ".join(_unescape(element.text or "", entities).split())[:1000] or None
     elif (entry.name, child.name) in _LINKS and child.space in (entry.space, "") and not len(element):
         attributes = {name.lower(): value.strip() for name, value in element.items()}
         text = _unescape(attributes.get("href", "") if entry.name == "entry" else element.text or "", entities)

@@ -13,7 +13,7 @@ from crawler.core.headers import Headers
 from crawler.core.targets import Target
 from crawler.extract import html, selecting
 from crawler.extract.sitemaps import read_sitemap
-from crawler.rules.urls import resolve
+from crawler.rules.urls import base_of, resolve
 
 _KEPT = 500_000  # Characters kept for a diff. The fingerprint is of all.
 _DATA = {"JSON": re.compile(r'\{\n "|\[\n \S'), "a feed": re.compile(r"(?:https?://\S+\n)*+https?://\S*\Z")}
@@ -82,7 +82,7 @@ def _of_page(target: Target, url: str, headers: Headers, body: bytes, page: html
     found = selecting.matches(document, target.selector or "html")
     if target.compare != "links":
         return "\n".join(filter(None, map(selecting.text_of, found)))
-    base = (resolve(url, page.base) if page.base else None) or url
+    base = base_of(url, page.base)
     hrefs = (href for each in found for href in _hrefs(each))
     return "\n".join(sorted({link.partition("#")[0] for href in hrefs if (link := resolve(base, href))}))
 

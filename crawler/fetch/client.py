@@ -31,7 +31,7 @@ class _Handle:
     def __init__(self, pool: "Pool") -> None:
         self.pool, self.started, self.has_cookies = pool, 0.0, False
         self.profile: Profile | None = None
-        self._has_conditions = False
+        self._has_conditions = self._has_posted = False
         self.given_cookies: set[bytes] = set()  # Their names.
         self.curl = pycurl.Curl()
         for option, value in (
@@ -58,6 +58,11 @@ class _Handle:
             self.curl.setopt(pycurl.HTTPHEADER, [*request.profile.headers, *request.conditions])
             self._has_conditions = bool(request.conditions)
         self.curl.setopt(pycurl.URL, request.url)
+        if request.method == "POST":
+            self.curl.setopt(pycurl.POSTFIELDS, request.body or b"")
+        elif self._has_posted:
+            self.curl.setopt(pycurl.HTTPGET, 1)
+        self._has_posted = request.method == "POST"
         if self.has_cookies:
             self.curl.setopt(pycurl.COOKIELIST, "ALL")
         for line in (each.encode("latin-1") for each in request.cookies):

@@ -1,6 +1,7 @@
 """What every request of one crawl to one origin has in common."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from typing import NamedTuple
@@ -24,6 +25,16 @@ class Profile(NamedTuple):
     timeout: float
     verify_tls: bool
     ca_pem: str | None
+
+    def joined(self, sent: Mapping[str, str]) -> "Profile":
+        """With a browser's headers, whose names are in lower case. The user's own win, but for Accept."""
+        kept = [line for line in self.headers if "accept" not in sent or not line.lower().startswith(b"accept:")]
+        taken = {line.partition(b":")[0].lower().decode() for line in kept} | {"cookie"}
+        added = [
+            f"{name}: {value}".encode() for name, value in sent.items() if name not in taken and value.isprintable()
+        ]
+        cookie = b"; ".join(filter(None, (self.cookie, sent.get("cookie", "").encode())))
+        return self._replace(headers=(*kept, *added, b"Expect:"), cookie=cookie)
 
 
 def profile_for(origin: str, options: Options, ca_pem: str | None, *, trusted: bool) -> Profile:

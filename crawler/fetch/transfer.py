@@ -41,6 +41,9 @@ class Request(NamedTuple):
     cookies: list[str]  # Netscape lines. libcurl picks those that apply.
     pdf_limit: int = 0  # In place of `limit` for a PDF. 0 if those are not wanted.
     conditions: tuple[bytes, ...] = ()  # Header lines for this request alone.
+    wants_json: bool = False
+    method: str = "GET"  # Only a rendered page's scripts may POST.
+    body: bytes | None = None
 
 
 class Transfer:
@@ -117,6 +120,8 @@ class Transfer:
         if 300 <= self._status < 400:
             return False
         media_type = self._headers.media_type
+        if self.request.wants_json and (media_type or "").endswith("json"):
+            return True
         if self.request.pdf_limit and self._status < 300 and not _FILE_TYPES.match(media_type or ""):
             return None  # It may be a PDF under another type, which has a limit of its own.
         if self.request.pdf_limit and media_type == "application/pdf":

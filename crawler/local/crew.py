@@ -9,9 +9,11 @@ import logging
 import os
 import select
 import signal
+import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
@@ -19,7 +21,7 @@ from crawler.bus.pipes import PipeBus
 from crawler.core.errors import CrawlerError, DiskFullError, UnavailableError
 from crawler.core.settings import Settings
 from crawler.core.states import Stage
-from crawler.models import leases
+from crawler.models import batches, leases
 from crawler.models.database import Database
 from crawler.stages.context import Context
 from crawler.stages.fetch import fetch
@@ -31,6 +33,7 @@ from crawler.stages.watchdog import watchdog
 _TICK = 0.2
 _GRACE = 5.0
 _OUTAGE = 30.0  # How long the database or the store may stay away before the command gives up.
+_MOST_BROWSERS = 4
 _MOST_DEATHS = 50  # In a minute.
 
 
@@ -39,6 +42,7 @@ def main(data: str, owner: str, processes: str) -> NoReturn:
     if crawl_id := os.read(0, 100).strip():
         # One fetcher keeps about four parsers busy.
         stages = [Stage.FETCH] * max(int(processes) // 4, 1) + [Stage.PARSE] * int(processes)
+        stages += [Stage.RENDER] * min(int(processes), _MOST_BROWSERS)
         gc.freeze()
         _Crew(Settings.load(data), owner, int(crawl_id), stages).supervise()
     os._exit(0)
@@ -53,6 +57,7 @@ class _Crew:
         )
         self._workers: dict[int, int] = {}
         self._outage_since: float | None = None
+        self._faults = 1
 
     def supervise(self) -> None:
         dead_owners, deaths = [self._owner], list[float]()
@@ -63,7 +68,8 @@ class _Crew:
                         end_lease(self._context.db, lease, lost=True)
                     dead_owners.pop()
                 for number in set(range(len(self._stages))) - set(self._workers.values()):
-                    self._fork(number)
+                    if self._stages[number] != Stage.RENDER or self._has_pages_to_render():
+                        self._fork(number)
                 upkeep(self._context)
                 self._outage_since = None
             except CrawlerError as error:
@@ -75,9 +81,12 @@ class _Crew:
                 dead_owners.append(f"{self._owner}{pid}/")
                 deaths = [at for at in deaths if at > time.monotonic() - 60] + [time.monotonic()]
             if len(deaths) > _MOST_DEATHS:
-                _report("The crawl's workers keep dying. Nothing is lost: run it again to resume.")
+                self._report("The crawl's workers keep dying. Nothing is lost: run it again to resume.")
         self._reap()
         self._context.db.close()
+
+    def _has_pages_to_render(self) -> bool:
+        return self._context.db.read(batches.any_to_render, self._context.only)
 
     def _reap(self) -> None:
         deadline = time.monotonic() + _GRACE
@@ -98,14 +107,16 @@ class _Crew:
             pass
         except Exception as error:
             traceback.print_exc()
-            _report(f"A worker met a bug ({error!r}). Nothing is lost.")
+            self._report(f"A worker met a bug ({error!r}). Nothing is lost.")
         finally:
             os._exit(0)
 
     def _work(self, number: int) -> None:
         context, stage = self._context, self._stages[number]
         context.owner, context.watchdog, self._bus.own = f"{self._owner}{os.getpid()}/", watchdog, number
-        bell = self._bus.listen(stage)
+        bell, self._faults = self._bus.listen(stage), os.dup(1)
+        os.dup2(2, 1)  # What the user's hooks print is no fault, nor is it data.
+        sys.stdout = sys.stderr
         gc.set_threshold(20_000, 20, 20)  # Pages make many short-lived objects and no cycles.
 
         def hold_lifeline() -> None:
@@ -118,7 +129,7 @@ class _Crew:
         threading.Thread(target=hold_lifeline, daemon=True).start()
         while not self._stopping.is_set():
             try:
-                (fetch if stage == Stage.FETCH else parse)(context)
+                _loop_of(stage)(context)
                 self._outage_since = None
             except CrawlerError as error:
                 self._endure(error)
@@ -130,9 +141,16 @@ class _Crew:
         self._outage_since = self._outage_since or time.monotonic()
         may_pass = isinstance(error, UnavailableError) and not isinstance(error, DiskFullError)
         if not may_pass or time.monotonic() - self._outage_since > _OUTAGE:
-            _report(str(error))
+            self._report(str(error))
+
+    def _report(self, fault: str) -> None:
+        with suppress(BrokenPipeError):
+            os.write(self._faults, f"{fault}\n".encode(errors="replace"))
 
 
-def _report(fault: str) -> None:
-    with suppress(BrokenPipeError):
-        os.write(1, f"{fault}\n".encode(errors="replace"))
+def _loop_of(stage: Stage) -> Callable[[Context], object]:
+    if stage == Stage.RENDER:
+        from crawler.stages.render import render  # Few crawls need it, and asyncio is slow to import.
+
+        return render
+    return fetch if stage == Stage.FETCH else parse

@@ -1,4 +1,4 @@
-"""The parse queue."""
+"""The parse queue, and the pages that wait for a browser."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -26,6 +26,9 @@ class Job(StrEnum):
     SINGLE = "single"  # Queue the URLs that were named with --single.
     REFRESH = "refresh"  # Queue the seeds, feeds and sitemaps once more.
     SWEEP = "sweep"  # Remove the pages that are gone.
+    REREAD = "reread"  # Extract again the pages of this run that were read with other options.
+    SIGN_IN = "sign_in"  # Call the login hook for some sites.
+    RENDER = "render"  # Run one page's scripts. This alone is not for the parsers.
 
 
 class Batch(Struct, frozen=True):
@@ -42,18 +45,25 @@ class Batch(Struct, frozen=True):
     def refs(self) -> list[Ref]:
         return msgpack.decode(self.entries, type=list[Ref])
 
+    def sites(self) -> list[int]:
+        return msgpack.decode(self.entries, type=list[int])
+
     def singles(self) -> list[tuple[str, bool]]:
         """Each URL, and whether it is due."""
         return msgpack.decode(self.entries, type=list[tuple[str, bool]])
 
 
 _COLUMNS = "batches.id, run_id, job, segment, entries, losses"
-_WAITING = f"FROM batches WHERE lease_id IS NULL AND due <= :now AND (SELECT {SERVED} FROM runs WHERE id = run_id)"
+_FREE = f"lease_id IS NULL AND due <= :now AND (SELECT {SERVED} {{}} FROM runs WHERE id = run_id)"
+_WAITING = "FROM batches WHERE job != 'render' AND " + _FREE.format("")
+_TO_RENDER = "FROM batches WHERE job = 'render' AND " + _FREE.format("AND state != 'paused'")  # Scripts make requests.
+_OF_PAGES = (Job.SEGMENT, Job.RENDER)
+_ASIDE = 1e11  # A due time that never comes.
 
 
 def add(ledger: Ledger, job: Job, entries: Sequence[object] = (), segment: str | None = None) -> None:
     """A segment's URLs are counted as under way already. Any other job keeps its run open as a chore."""
-    ledger.counters["chores"] += job != Job.SEGMENT
+    ledger.counters["chores"] += job not in _OF_PAGES
     sql = """
         INSERT INTO batches (crawl_id, run_id, job, segment, entries, size)
         VALUES (:crawl, :run, :job, :segment, :entries, :size)"""
@@ -75,7 +85,7 @@ def need_a_parser(db: Session) -> bool:
     """Whether no parser is at work, or those that are have fallen behind."""
     sql = """
         SELECT NOT EXISTS (SELECT 1 FROM leases WHERE stage = 'parse')
-            OR EXISTS (SELECT 1 FROM batches WHERE lease_id IS NULL LIMIT 1 OFFSET 2)"""
+            OR EXISTS (SELECT 1 FROM batches WHERE job != 'render' AND lease_id IS NULL LIMIT 1 OFFSET 2)"""
     return bool(db.value(sql))
 
 
@@ -96,10 +106,20 @@ def take(db: Session, lease: int, only: int) -> list[Batch]:
     return [Batch(*row) for row in sorted(db.bulk(sql, "id int8", chosen, lease=lease))]
 
 
+def any_to_render(db: Session, only: int) -> bool:
+    return bool(db.rows(f"SELECT 1 {_TO_RENDER} LIMIT 1", only=only, now=db.now))
+
+
+def take_to_render(db: Session, lease: int, only: int) -> Batch | None:
+    first = db.value(f"SELECT id {_TO_RENDER} ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED", only=only, now=db.now)
+    sql = f"UPDATE batches SET lease_id = :lease WHERE id = :id RETURNING {_COLUMNS}"
+    return Batch(*db.rows(sql, id=first, lease=lease)[0]) if first else None
+
+
 def finish(ledger: Ledger, batches: Sequence[Batch]) -> None:
     sql = "DELETE FROM batches WHERE id IN (SELECT id FROM batch) RETURNING job"
     for (job,) in ledger.db.bulk(sql, "id int8", [(batch.id,) for batch in batches]):
-        ledger.counters["chores"] -= job != Job.SEGMENT
+        ledger.counters["chores"] -= job not in _OF_PAGES
 
 
 def restored(ledger: Ledger, batch: Batch, entries: Sequence[Entry]) -> None:
@@ -126,6 +146,19 @@ def needs(db: Session, segment: str) -> bool:
 
 def put_off(db: Session, lease: int, seconds: float) -> None:
     db.rows("UPDATE batches SET due = :due WHERE lease_id = :lease", lease=lease, due=db.now + seconds)
+
+
+def set_aside(db: Session, lease: int) -> None:
+    """Until their run is started again."""
+    db.rows("UPDATE batches SET due = :due, lease_id = NULL WHERE lease_id = :lease", lease=lease, due=_ASIDE)
+
+
+def any_aside(db: Session, run_id: int) -> bool:
+    return bool(db.rows("SELECT 1 FROM batches WHERE run_id = :id AND due = :due LIMIT 1", id=run_id, due=_ASIDE))
+
+
+def bring_back(db: Session, run_id: int) -> None:
+    db.rows("UPDATE batches SET due = 0 WHERE run_id = :id AND due = :due", id=run_id, due=_ASIDE)
 
 
 def drop(db: Session, run_id: int) -> None:

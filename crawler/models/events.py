@@ -30,7 +30,8 @@ def append(db: Session, run: Run, events: Sequence[Event]) -> None:
     number, entries = last(db, run.crawl_id) + 1, compress(msgpack.encode(events))
     sql = "INSERT INTO events VALUES (:id, :number, :run, :now, :entries)"
     db.rows(sql, id=run.crawl_id, number=number, run=run.number, now=db.now, entries=entries)
-    db.rows("UPDATE indexes SET logged = :number WHERE crawl_id = :id", id=run.crawl_id, number=number)
+    for readers in ("indexes", "sinks"):
+        db.rows(f"UPDATE {readers} SET logged = :number WHERE crawl_id = :id", id=run.crawl_id, number=number)
 
 
 def last(db: Session, crawl_id: int) -> int:

@@ -87,6 +87,27 @@ def end_cooldowns(db: Session, crawl_id: int) -> None:
     db.bulk(sql, "id int", ended, id=crawl_id, now=db.now)
 
 
+def reserve(db: Session, name: str, interval: float, patience: float, most: float) -> tuple[float, str | None]:
+    """The wait for one start, for a caller that holds no host.
+
+    With a cause, nothing was reserved: the host rests for longer than `patience`, or is booked for longer than `most`.
+    """
+    db.rows("INSERT INTO hosts (name) VALUES (:name) ON CONFLICT DO NOTHING", name=name)
+    sql = "SELECT last_start, not_before, waiting FROM hosts WHERE name = :name FOR UPDATE"
+    last_start, not_before, waiting = db.rows(sql, name=name)[0]
+    if not_before - db.now > patience:
+        return not_before - db.now, waiting or "its rate"
+    if (wait := max(last_start + interval, not_before, db.now) - db.now) > most:
+        return wait, "its rate"
+    db.rows("UPDATE hosts SET last_start = :at WHERE name = :name", name=name, at=db.now + wait)
+    return wait, None
+
+
+def rest(db: Session, name: str, seconds: float, cause: str) -> None:
+    sql = "UPDATE hosts SET not_before = :until, waiting = :cause WHERE name = :name AND not_before < :until"
+    db.rows(sql, name=name, until=db.now + seconds, cause=cause)
+
+
 def global_limit(db: Session) -> tuple[float, int] | None:
     """The strictest global rate and burst among running crawls. A local run counts only while its runner lives."""
     sql = """

@@ -18,7 +18,7 @@ class Ledger:
         self.counters: Counter[str] = Counter()
         self.changed_sites: set[int] = set()  # Their due times must be worked out again.
         self.events: list[Event] = []
-        self._tallies: Counter[str] = Counter()
+        self.tallies: Counter[str] = Counter()
         self._spent: Counter[int] = Counter()
         self._edits: defaultdict[str, dict[int, Any]] = defaultdict(dict)
 
@@ -43,7 +43,7 @@ class Ledger:
             self.db, {site: spent.get(site, 0) for site in self.changed_sites | spent.keys()}, self.run.level
         )
         self.counters.update(event.kind for event in self.events if event.kind)
-        run = runs.count(self.db, self.run.id, self.counters, self._tallies)
+        run = runs.count(self.db, self.run.id, self.counters, self.tallies)
         if run is None or not run.latest:
             raise RunOverError
         if self.events:
@@ -66,6 +66,6 @@ class Ledger:
         elif State.QUEUED < state < State.SKIPPED:
             self._spent[row.ref.site] += sign
         if state >= State.DONE:
-            self._tallies[f"{_WORDS[state]}:{row.status if state == State.DONE else row.reason or row.status}"] += sign
+            self.tallies[f"{_WORDS[state]}:{row.status if state == State.DONE else row.reason or row.status}"] += sign
             if state == State.DONE and row.depth == 0 and (row.status or 0) // 100 == 2:
                 self.counters["good_seeds"] += sign

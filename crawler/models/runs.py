@@ -215,3 +215,11 @@ def to_refresh(db: Session, only: int) -> list[int]:
 
 def tallies(db: Session, run_id: int) -> dict[str, int]:
     return dict(db.rows("SELECT label, count FROM tallies WHERE run_id = :id AND count > 0", id=run_id))
+
+
+def pause(db: Session, run_id: int, note: str) -> str | None:
+    """Gives its crawl's name, if it was running."""
+    sql = """
+        UPDATE runs SET state = 'paused', note = :note, revision = revision + 1 WHERE id = :id AND state = 'running'
+        RETURNING (SELECT name FROM crawls WHERE crawls.id = crawl_id)"""
+    return db.value(sql, id=run_id, note=note)  # type: ignore[no-any-return]

@@ -33,6 +33,8 @@ class Site(Struct, frozen=True):
     catch_all: bytes | None
     health: bytes | None
     blocked: str | None
+    renders: int
+    helped: int
 
 
 _COLUMNS = ", ".join(f"sites.{name}" for name in Site.__struct_fields__)
@@ -120,6 +122,11 @@ def schedule(db: Session, spent: Mapping[int, int], level: int) -> None:
         rows.append((site, None if blocked or not dues else max(min(dues), last_start, not_before), spent[site]))
     sql = "UPDATE sites SET due = batch.due, spent = spent + batch.more FROM batch WHERE sites.id = batch.id"
     db.bulk(sql, "id int, due float8, more int", rows)
+
+
+def count_render(db: Session, site_id: int, *, has_helped: bool) -> None:
+    sql = "UPDATE sites SET renders = renders + 1, helped = helped + :helped WHERE id = :id"
+    db.rows(sql, id=site_id, helped=int(has_helped))
 
 
 def reset(db: Session, crawl_id: int) -> None:

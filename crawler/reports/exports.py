@@ -12,6 +12,8 @@ from typing import Any, BinaryIO
 import msgspec
 
 from crawler.core.errors import CrawlerError
+from crawler.core.extracts import KINDS
+from crawler.stages.records import Record, Version
 
 Records = Iterable[Mapping[str, Any]]
 
@@ -29,15 +31,29 @@ def write_jsonl(records: Records, file: BinaryIO, columns: Sequence[str] = ()) -
     return count
 
 
+def column_of(field: str) -> str:
+    return f"fields.{field}" if field in Record.__annotations__ | Version.__annotations__ else field
+
+
+def csv_columns(names: Iterable[str], options: Mapping[str, Any]) -> list[str]:
+    """A column for each of the user's fields, and none for what the crawl does not extract."""
+    unused = {*KINDS, "data"} - {*options.get("extract", ()), "data" if "page_hook" in options else ""}
+    fields = [column_of(field.partition("=")[0]) for field in options.get("field", ())]
+    return [column for name in names if name not in unused for column in (fields if name == "fields" else [name])]
+
+
 def _csv(records: Records, file: BinaryIO, columns: Sequence[str]) -> int:
     count, text = 0, io.StringIO()
     writer = csv.writer(text)
     writer.writerow(columns)
     for record in records:
         links = " ".join(link["url"].replace(" ", "%20") for link in record.get("links") or ())
-        fields = json.dumps(record["fields"], ensure_ascii=False) if record["fields"] else None
-        flat = {**record, "links": links, "fields": fields}
-        writer.writerow(_cell(flat[name]) for name in columns)
+        flat = {
+            **record,
+            "links": links,
+            **{column_of(name): value for name, value in (record["fields"] or {}).items()},
+        }
+        writer.writerow(_cell(flat.get(name)) for name in columns)
         file.write(text.getvalue().encode())
         text.seek(0)
         text.truncate()
@@ -52,6 +68,8 @@ _CONTROLS = dict.fromkeys({*range(32), *range(127, 160)} - {9, 10}, "\ufffd")
 def _cell(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, dict | list):
+        value = json.dumps(value, ensure_ascii=False)
     if not isinstance(value, str):
         return value
     # A spreadsheet would run a cell that starts so as a formula.

@@ -10,7 +10,8 @@ from crawler.core.settings import Settings
 from crawler.core.states import RunState, State
 from crawler.core.times import iso_time
 from crawler.local.lock import RunnerLock
-from crawler.models import backlog, calls, cluster, hosts, indexes, overview, patterns, removals, runs
+from crawler.models import backlog, batches, calls, cluster, hosts, indexes, overview, patterns, removals, runs, sinks
+from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.runs import Run
 from crawler.models.session import Session
@@ -36,6 +37,11 @@ class IndexStatus(TypedDict):
 class WebhookStatus(TypedDict):
     waiting: int
     given_up: int
+    fault: str | None
+
+
+class SinkStatus(TypedDict):
+    up_to_date: bool
     fault: str | None
 
 
@@ -70,6 +76,11 @@ class Status(TypedDict):
     has_scheduler: bool | None  # Whether anything is running that would start it.
     webhook: WebhookStatus | None
     index: IndexStatus | None
+    sink: SinkStatus | None
+    fill_rates: dict[str, float]  # For each field, the share of the pages that have it.
+    thin: int
+    rendered: int
+    page_errors: int
     dedup: str
     options: dict[str, Any]
     start: NotRequired[Start]  # Only in the answer to a start.
@@ -119,9 +130,19 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
         has_scheduler=cluster.is_anyone_up(db) if crawl.next_at else None,
         webhook=_webhook(db, crawl),
         index=_index(db, crawl),
+        sink=SinkStatus(up_to_date=sink.is_current, fault=sink.fault) if (sink := sinks.get(db, crawl.id)) else None,
+        fill_rates=_fill_rates(crawl, tallies),
+        thin=tallies.get("page:thin", 0),
+        rendered=tallies.get("page:rendered", 0),
+        page_errors=tallies.get("page:error", 0),
         dedup="exact" if run.is_local else crawl.options.get("dedup", "exact"),
         options=masked(crawl.options) | run.budgets,
     )
+
+
+def _fill_rates(crawl: Crawl, tallies: dict[str, int]) -> dict[str, float]:
+    names = (field.partition("=")[0] for field in crawl.options.get("field", ()))
+    return {name: round(tallies.get(f"filled:{name}", 0) / tallies.get(f"asked:{name}", 1), 4) for name in names}
 
 
 def _webhook(db: Session, crawl: Crawl) -> WebhookStatus | None:
@@ -154,7 +175,13 @@ def _seconds_left(run: Run) -> float | None:
 
 def _waiting(db: Session, run: Run) -> list[Wait]:
     if run.fetched >= hosts.BACKLOG * 0.8:
-        return [Wait(host=None, reason="parsing", seconds=None)]
+        return [
+            Wait(
+                host=None,
+                reason="rendering" if batches.left(db, run.id, Job.RENDER, 100) == 100 else "parsing",
+                seconds=None,
+            )
+        ]
     return [
         Wait(host=host, reason=reason, seconds=round(until - db.now, 1) if until > db.now else None)
         for host, reason, until in overview.waiting(db, run.crawl_id)

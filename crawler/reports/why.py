@@ -27,6 +27,7 @@ _REMEDIES = {
     "private": "--allow-private",
     "throttled": "a lower --rate",
     "proxy": "--proxy",
+    "render": "--timeout, or crawler retry",
 }
 
 
@@ -150,6 +151,8 @@ def _decided(db: Session, view: View, site: Site | None, row: Row, detail: str |
     fixed = {
         "scope": _out_of_scope(view),
         "host_budget": Refusal(reason, "its host had given all the pages allowed", "a higher --max-host-pages"),
+        "hook": Refusal(reason, f"the URL hook {view.options.url_hook} refused it", "--reset url-hook"),
+        "hook_error": Refusal(reason, detail or "the URL hook raised an exception"),
         "unreached": Refusal(reason, "its run was over before its turn came"),
         "trap": Refusal(reason, "its pattern was parked as a trap", f"--allow-trap '{pattern_of(row.url)}'"),
     }

@@ -23,7 +23,7 @@ class Refusal(NamedTuple):
 
 
 class Admission:
-    REASONS = ("scope", "too_long", "excluded", "sign_out", "file", "depth", "trap")
+    REASONS = ("scope", "too_long", "excluded", "sign_out", "file", "depth", "trap", "hook", "hook_error")
 
     def __init__(self, options: Options, parked: Collection[str] = ()) -> None:
         self._options, self._signed_in = options, signed_in(options)
@@ -61,7 +61,7 @@ class Admission:
         return None
 
     def _file(self, url: str) -> Refusal | None:
-        if not is_file(url):
+        if not is_file(url) or (self._options.page_hook and extension_of(url) == "json"):
             return None
         if extension_of(url) == "pdf":
             return None if self._options.pdf else Refusal("file", "it is a PDF, and those are not asked for", "--pdf")

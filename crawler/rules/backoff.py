@@ -16,11 +16,13 @@ RETRY_AFTER = "its Retry-After"
 STRIKES = 5
 FORBIDDEN_STREAK = 20
 SIGN_IN_STREAK = 10
+SIGNING_IN = "its sign-in has lapsed, and the login hook is being called"
+_MOST_FUTILE = 2
 _MAX_GAP = 30.0
 _SIGN_IN = re.compile(
     r"(?i)log[-_]?[io]n|sign[-_]?[io]n|(?<![a-z])sso|saml|auth(?!or(?!i[sz]))|session|account(?!ing|a)|anmeld|connexion"
 )
-_OUR_LIMITS = ("too_large", "private")  # Faults that a retry would not mend, and that say nothing bad of the site.
+OUR_LIMITS = ("too_large", "private")  # Faults that a retry would not mend, and that say nothing bad of the site.
 
 
 class Policy(NamedTuple):
@@ -28,6 +30,7 @@ class Policy(NamedTuple):
     cooldown: float
     give_up_after: float
     signed_in: bool
+    can_sign_in: bool = False  # By a login hook.
 
 
 class Pace(Struct):
@@ -63,6 +66,8 @@ class Health(Struct, omit_defaults=True):
     admitted: int = 0  # Pages since the last of `refused`.
     patience: int = 1
     blocked: str | None = None
+    test: Ref | None = None  # The page that led to the last new sign-in, until it has been asked for again.
+    futile: int = 0  # New sign-ins in a row that did not open it.
 
 
 class Action(Enum):
@@ -119,7 +124,7 @@ def judge(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Policy
     response, failure = attempt.response, failure_of(attempt.response)
     if response.status:
         health.answered, health.address = True, health.address or response.address
-    if failure in _OUR_LIMITS:
+    if failure in OUR_LIMITS:
         return Verdict(Action.FAIL)
     if not failure:
         return _answered(row, attempt, health, pace, policy)
@@ -181,13 +186,14 @@ def _answered(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Po
             return Verdict(Action.SPARE, attempt.now, streak)
         return Verdict(Action.KEEP)
     _recover(health)
-    if policy.signed_in and row.kind == Kind.PAGE and (gate := _sign_in_gate(row.url, status, attempt.redirect)):
+    gate = _sign_in_gate(row.url, status, attempt.redirect) if policy.signed_in and row.kind == Kind.PAGE else None
+    if row.ref == health.test and not health.blocked:
+        health.test, health.futile = None, health.futile + 1 if gate else 0
+    if gate:
         if health.blocked:
             return Verdict(Action.SPARE, attempt.now)
-        if streak := _streak(gate, row, SIGN_IN_STREAK, health):
-            what = "answer 401" if gate == "401" else f"redirect to {gate}"
-            health.blocked = f"its pages {what}, so the credentials seem to have lapsed"
-            return Verdict(Action.SPARE, attempt.now, streak)
+        if verdict := _shut_out(gate, row, attempt.now, health, policy):
+            return verdict
     elif row.kind == Kind.PAGE and row.url.partition("?")[0] != health.refusal:
         # A site may have public pages too, so a few that work do not clear the suspicion of lapsed credentials.
         health.admitted += bool(health.refusal)
@@ -198,6 +204,21 @@ def _answered(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Po
     elif not health.good_page:
         health.good_url = row.url
     return Verdict(Action.KEEP)
+
+
+def _shut_out(gate: str, row: Row, now: float, health: Health, policy: Policy) -> Verdict | None:
+    """A login hook is called at the first refusal. After one call in vain it takes a streak, to spare the account."""
+    is_eager = policy.can_sign_in and not health.futile
+    streak = () if is_eager else _streak(gate, row, SIGN_IN_STREAK, health)
+    if not streak and not is_eager:
+        return None
+    if policy.can_sign_in and health.futile < _MOST_FUTILE:
+        health.blocked, health.test = SIGNING_IN, row.ref
+        return Verdict(Action.SPARE, 0, streak)
+    what = "answer 401" if gate == "401" else f"redirect to {gate}"
+    cause = "even after the login hook" if policy.can_sign_in else "so the credentials seem to have lapsed"
+    health.blocked = f"its pages {what}, {cause}"
+    return Verdict(Action.SPARE, now, streak)
 
 
 def _sign_in_gate(url: str, status: int, redirect: str | None) -> str | None:

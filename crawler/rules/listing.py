@@ -7,9 +7,9 @@ from crawler.rules.admission import Admission
 
 GONE = {404: "not_found", 410: "not_found", 301: "moved", 308: "moved"}
 # A page that the crawl's own options skip for these reasons is not wanted any more.
-UNWANTED = frozenset({"excluded", "scope", "file", "depth", "sign_out"})
+UNWANTED = frozenset({"excluded", "scope", "file", "depth", "sign_out", "hook"})
 # These options apply to the pages that are indexed already, even before a run has ended.
-SIFTING = frozenset({"include", "exclude", "pdf"})
+SIFTING = frozenset({"include", "exclude", "pdf", "keep"})
 FEW = 20
 BRIEF = 2000  # A notice that stands in for a page has fewer characters.
 _DOWN = re.compile(

@@ -57,6 +57,12 @@ def resolve(base: str | None, text: str, encoding: str = "utf-8") -> str | None:
         return None
 
 
+def base_of(url: str, declared: str | None) -> str:
+    """What a page's links are relative to, given any <base href>."""
+    base = resolve(url, declared) if declared else None
+    return base if base and is_web(base) else url
+
+
 def _legacy(text: str, encoding: str) -> str:
     return quote(text.encode(encoding, "xmlcharrefreplace"), safe="")
 

@@ -6,6 +6,7 @@ from crawler.core.records import Prior, Ref, Row
 from crawler.core.states import Kind
 from crawler.models import pages, watches
 from crawler.models.session import Session
+from crawler.rules import rendering
 from crawler.rules.links import secured
 from crawler.rules.urls import origin_of
 from crawler.stages.seats import Brief
@@ -19,8 +20,10 @@ def briefs_for(db: Session, view: View, rows: Collection[Row]) -> dict[Ref, Brie
     for ref, page in pages.latest(db, known, with_content=False).items():
         meta = page.read_meta()
         # The body must come again if it is needed and was not kept, or was never read.
-        is_lost = meta.recipe != view.recipe and (not options.keep_bodies or ref in again)
+        is_lost = meta.recipe != view.recipe.mark and (not options.keep_bodies or ref in again)
         is_needed = is_lost or (options.pdf and not meta.digest)
+        # That a shell is unchanged says nothing of what its scripts would put in it.
+        is_needed |= meta.rendered or rendering.is_wanted(options, meta)
         if page.until is None and not is_needed:
             briefs[ref] = Brief(Prior(meta.etag, meta.last_modified, meta.digest, page.fetched_at))
     polled = [(row, row.via.watch) for row in rows if row.via and row.via.watch]

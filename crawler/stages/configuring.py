@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from crawler.core.credentials import signed_in
 from crawler.core.errors import UsageError
-from crawler.core.options import BUDGETS, Options
+from crawler.core.options import BUDGETS, EXTRACTING, Options
 from crawler.models import batches, cookies, crawls, events, runs
 from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
@@ -18,7 +18,7 @@ from crawler.stages.submission import Submission
 
 _WIDENING = {"scope", "robots"}  # These can bring in links that were never offered.
 _JUDGING = {"include", "exclude", "max_depth", "max_host_pages", "traps", "allow_trap", "allow_private"}
-_JUDGING |= {"header", "auth", "cookies", "pdf", "private_seeds"}
+_JUDGING |= {"header", "auth", "cookies", "pdf", "private_seeds", "url_hook", "page_hook", "login_hook"}
 
 
 class Change(NamedTuple):
@@ -48,6 +48,8 @@ def configure(db: Session, crawl_id: int, submission: Submission) -> Change:
         raise UsageError(f"{before.name!r} cannot be started. {cause}")
     inherited = {name: value for name, value in before.options.items() if name not in (*submission.reset, *given)}
     stored = inherited | given
+    if "hook_path" in given.keys() & before.options.keys() and "hook_path" not in submission.reset:  # Other hooks' too.
+        stored["hook_path"] = list(dict.fromkeys([*given["hook_path"], *before.options["hook_path"]]))
     if "every" not in stored:
         inherited, stored = _without_budgets(inherited), _without_budgets(stored)
     options = Options.model_validate(stored)
@@ -70,7 +72,7 @@ def run_settings(db: Session, change: Change, run: Run) -> dict[str, Any]:
     return {
         "global_rate": options.global_rate,
         "global_burst": options.global_burst,
-        "has_cookies": run.has_cookies or "cookies" in change.crawl.options,
+        "has_cookies": run.has_cookies or bool(options.cookies or options.login_hook),
         "refresh_at": options.refresh and min(run.refresh_at or float("inf"), db.now + options.refresh),
         "told": told if options.webhook else None,
     }
@@ -85,6 +87,8 @@ def queue_judging(ledger: Ledger, change: Change) -> None:
     """For a run that has judged URLs by the old options."""
     if change.names & (_WIDENING | _JUDGING):
         batches.add(ledger, Job.RESCOPE if change.names & _WIDENING else Job.REJUDGE)
+    if not change.names.isdisjoint(EXTRACTING):
+        batches.add(ledger, Job.REREAD)
 
 
 def _without_budgets(options: dict[str, Any]) -> dict[str, Any]:

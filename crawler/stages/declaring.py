@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from crawler.core.options import BUDGETS, Options
 from crawler.core.states import LIVE, RunState
-from crawler.models import crawls, indexes, runs
+from crawler.models import crawls, indexes, runs, sinks
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.ledger import Ledger
@@ -73,4 +73,5 @@ def _update(db: Session, change: Change, run: Run) -> Run:
         queue_judging(ledger, change)
         run = ledger.close()
     indexes.request(db, run, wanted=change.options.index, afresh=bool(change.names & SIFTING))
+    sinks.request(db, run.crawl_id, change.options.sink_hook)
     return run

@@ -12,6 +12,7 @@ from crawler.core.states import Stage
 from crawler.fetch.client import Client
 from crawler.models import batches, hosts, leases
 from crawler.models.runs import RunOverError
+from crawler.rules.backoff import SIGNING_IN
 from crawler.stages.context import Context
 from crawler.stages.flight import Flight, land, take_off
 from crawler.stages.global_rate import GlobalRate
@@ -217,7 +218,7 @@ class _Fetcher:
             self._report_blocked(lane)
 
     def _report_blocked(self, lane: Lane) -> None:
-        if not self._context.only:  # On one machine, the summary says it.
+        if not self._context.only and lane.health.blocked != SIGNING_IN:  # On one machine, the summary says it.
             logs.about(lane.view.crawl.name, logging.WARNING, f"{lane.site.origin} was given up: {lane.health.blocked}")
 
     def _outbox(self, lane: Lane, now: float) -> Outbox:

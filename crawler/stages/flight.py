@@ -56,7 +56,7 @@ def land(flight: Flight, response: Response | None, outbox: Outbox, now: float) 
         if row:
             outbox.hand_back(row)
         return False
-    if response.cookies is not None:
+    if response.cookies is not None and lane.health.blocked != backoff.SIGNING_IN:  # They might undo the new sign-in.
         outbox.set_cookies(lane, flight.request.cookies, response.cookies, flight.brief.jar)
     attempt = backoff.Attempt(response, flight.started, now, random.random())
     if (response.status or 0) >= 300:

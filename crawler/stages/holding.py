@@ -2,6 +2,7 @@
 
 import logging
 import random
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
@@ -12,7 +13,7 @@ from crawler.core import logs
 from crawler.core.errors import CrawlerError, DiskFullError, LeaseLostError, UnavailableError
 from crawler.core.records import Row
 from crawler.core.states import Kind, Stage, State
-from crawler.models import batches, frontier, hosts, indexes, leases, runs
+from crawler.models import batches, frontier, hosts, indexes, leases, runs, sinks
 from crawler.models.database import Database
 from crawler.models.ledger import Ledger
 from crawler.models.runs import RunOverError
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 _FETCH_LOSSES = 10
 WATCHDOG = 90.0  # Seconds that one step may take before the process is taken to hang.
+HOOK_SECONDS = 300.0  # The same for a login or sink hook.
 
 
 class Lease:
@@ -48,6 +50,25 @@ class Lease:
         if is_due := self._context.db.now() - self.renewed_at > leases.SECONDS / 6:
             self.write(lambda _: None)
         return is_due
+
+    @contextmanager
+    def kept_alive(self) -> Iterator[None]:
+        """Around the user's code, which takes no steps. The watchdog still ends a call that hangs."""
+        is_over = threading.Event()
+
+        def keep() -> None:
+            with suppress(CrawlerError):
+                while not is_over.wait(1):
+                    self.keep()
+
+        self._context.watchdog(HOOK_SECONDS)
+        (keeper := threading.Thread(target=keep, daemon=True)).start()
+        try:
+            yield
+        finally:
+            is_over.set()
+            keeper.join()
+            self._context.watchdog(WATCHDOG)
 
     def step(self) -> None:
         """Call it often in long work, so that the worker is taken neither for dead nor for hung."""
@@ -95,8 +116,20 @@ def end_lease(database: Database, lease: int, *, lost: bool, if_expired: bool = 
             with suppress(RunOverError):
                 ledger.close()
         indexes.take_back(db, lease, "Indexing keeps killing its worker." if lost else None)
+        sinks.take_back(db, lease, "it killed its worker" if lost else None)
 
     database.write(write)
+
+
+def set_aside(context: Context, lease: Lease, run_id: int, cause: str) -> None:
+    """Pause a run for a fault that only the user can mend, and that would spoil every page alike."""
+
+    def write(db: Session) -> str | None:
+        batches.set_aside(db, lease.id)
+        return runs.pause(db, run_id, cause)
+
+    if (name := lease.write(write)) and not context.only:
+        logs.about(name, logging.WARNING, f"paused. {cause}")
 
 
 def handed_back(row: Row) -> Row:

@@ -27,10 +27,11 @@ from crawler.models.indexes import Progress
 from crawler.models.session import Session
 from crawler.rules.admission import Admission
 from crawler.rules.listing import is_listed
-from crawler.rules.urls import Normaliser, is_web, key_of
+from crawler.rules.urls import is_web, key_of
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease
 from crawler.stages.jobs import chunks
+from crawler.stages.recipe import Recipe
 
 _MOST = 2000  # Pages for one version.
 
@@ -67,7 +68,7 @@ class _Indexer:
         self._shelf = Shelf(context.settings.cache, context.store, crawl.uid, lease.step)
         self._number = versions.newest(context.store).get(crawl.uid, 0)
         options = Options.model_validate(crawl.options)
-        self._normalise = Normaliser(options.ignore_param, options.keep_param)
+        self._recipe = Recipe(options)
         self._admission = Admission(options)
 
     def run(self) -> None:
@@ -111,8 +112,13 @@ class _Indexer:
         listings: dict[bytes, Listing | None] = dict.fromkeys(ref.key for ref in refs)
         for row in frontier.read(db, stored):
             page, meta = stored[row.ref], stored[row.ref].read_meta()
-            if is_listed(row, page.fingerprint, meta, found[row.ref.site].catch_all, self._admission):
-                named = key_of(self._normalise(meta.canonical)) if meta.canonical and is_web(meta.canonical) else None
+            catch_all = found[row.ref.site].catch_all
+            if is_listed(row, page.fingerprint, meta, catch_all, self._admission) and self._recipe.keeps(row.url):
+                named = (
+                    key_of(self._recipe.normalise(meta.canonical))
+                    if meta.canonical and is_web(meta.canonical)
+                    else None
+                )
                 said = (page.fingerprint, page.title, named, meta.description, meta.language, meta.type)
                 listings[row.ref.key] = Listing(
                     row.ref.site,

@@ -1,24 +1,29 @@
 """Make a page of a response: its text, its classified links, and what it says about itself."""
 
+import copy
 import hashlib
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 from urllib.parse import unquote
 
-from msgspec import msgpack
+from msgspec import json, msgpack
 from msgspec.structs import replace
 
 from crawler.core.headers import Headers
-from crawler.core.records import Content, Meta, Response, Row
+from crawler.core.options import Options
+from crawler.core.records import Content, Entry, Meta, Response, Row
 from crawler.core.states import Kind
 from crawler.extract import html
 from crawler.extract.codings import Decoded, decode_body
+from crawler.extract.page import Page as UsersPage
 from crawler.models import pages
 from crawler.models.pages import Page
-from crawler.rules import revisits, robots
-from crawler.rules.urls import is_web, resolve
+from crawler.rules import rendering, revisits, robots
+from crawler.rules.addresses import is_public
+from crawler.rules.urls import MAX_URL, base_of, is_web, resolve
 from crawler.stages import pdfs
-from crawler.stages.view import View
+from crawler.stages.hooking import run_page_hook
+from crawler.stages.recipe import Recipe
 from crawler.store.base import Store
 from crawler.store.warc import read_response
 
@@ -36,10 +41,14 @@ class Interpreted(NamedTuple):
     meta: Meta
     fingerprint: bytes | None  # None if there is nothing on it.
     forwards_to: str | None  # The target of a meta refresh with no delay.
+    base: str
+    extracted: dict[str, Any]
+    has_scripts: bool
 
     @property
     def columns(self) -> dict[str, Any]:
-        content = pages.pack(self.content) if self.fingerprint else None
+        whole = replace(self.content, extracted=json.encode(self.extracted)) if self.extracted else self.content
+        content = pages.pack(whole) if self.fingerprint or whole.extracted or whole.more else None
         return {
             "fingerprint": self.fingerprint,
             "title": self.title,
@@ -48,20 +57,24 @@ class Interpreted(NamedTuple):
         }
 
 
-def size_limit(view: View, kind: Kind) -> int:
-    return {Kind.ROBOTS: robots.MAX_BYTES, Kind.SITEMAP: MAX_SITEMAP}.get(kind, view.options.max_page_size)
+def grant_of(entry: Entry) -> str | None:
+    return entry.address if entry.address and not is_public(entry.address) else None
 
 
-def pdf_limit(view: View, kind: Kind) -> int:
+def size_limit(options: Options, kind: Kind) -> int:
+    return {Kind.ROBOTS: robots.MAX_BYTES, Kind.SITEMAP: MAX_SITEMAP}.get(kind, options.max_page_size)
+
+
+def pdf_limit(options: Options, kind: Kind) -> int:
     """0 if PDFs are not wanted."""
-    return view.options.max_pdf_size if view.options.pdf and kind == Kind.PAGE else 0
+    return options.max_pdf_size if options.pdf and kind == Kind.PAGE else 0
 
 
-def decode(view: View, kind: Kind, response: Response, headers: Headers) -> tuple[Decoded, int]:
+def decode(options: Options, kind: Kind, response: Response, headers: Headers) -> tuple[Decoded, int]:
     """With the limit that applied."""
-    limit, codings = size_limit(view, kind), ",".join(headers.all("content-encoding"))
-    if pdf_limit(view, kind) and is_pdf(headers.media_type, decode_body(response.body, codings, 2048).body):
-        limit = pdf_limit(view, kind)
+    limit, codings = size_limit(options, kind), ",".join(headers.all("content-encoding"))
+    if pdf_limit(options, kind) and is_pdf(headers.media_type, decode_body(response.body, codings, 2048).body):
+        limit = pdf_limit(options, kind)
     return decode_body(response.body, codings, limit), limit
 
 
@@ -76,14 +89,15 @@ def is_pdf(media_type: str | None, body: bytes) -> bool:
     return body.startswith(b"%PDF-")
 
 
-def interpret(view: View, row: Row, response: Response, headers: Headers, decoded: Decoded, tick: Tick) -> Interpreted:
+def interpret(
+    recipe: Recipe, row: Row, response: Response, headers: Headers, decoded: Decoded, tick: Tick
+) -> Interpreted:
     url, status = row.url, response.status or 0
-    page, kind, is_partial = _read(view, url, response, headers, decoded.body, tick)
-    base = resolve(url, page.base) if page.base else None
-    base = base if base and is_web(base) else url
+    page, kind, is_partial = _read(recipe, url, response, headers, decoded.body, tick)
+    base = base_of(url, page.base)
     delay, refresh = page.refresh or (0, "")
     anchors = [*page.anchors, (refresh, "", False)] if refresh else page.anchors
-    links = view.linker.links(url, base, page.query_encoding, anchors)
+    links = recipe.linker.links(url, base, page.query_encoding, anchors)
     told = robots.directives(page.robots, headers.all("x-robots-tag"))
     etag, last_modified = revisits.validators(headers) if status == 200 and not decoded.fault else (None, None)
     meta = Meta(
@@ -99,45 +113,68 @@ def interpret(view: View, row: Row, response: Response, headers: Headers, decode
         type=kind,
         digest=None if response.abandoned else revisits.digest(headers, response.body),
         feeds=[feed for each in page.feeds if row.depth == 0 and (feed := resolve(base, each)) and is_web(feed)],
-        recipe=view.recipe,
+        recipe=recipe.mark,
         fields=dict(page.fields),
+        thin=status == 200 and rendering.is_thin(len(links), page.text, page.has_scripts, recipe.options),
+        rendered=response.is_rendered,
+        error=page.fault,
     )
     forwards_to = resolve(base, refresh, page.query_encoding) if refresh and not delay else None
     if forwards_to and row.depth == 0:  # Only its body says that this seed leads on, so that must come every time.
         meta = replace(meta, etag=None, last_modified=None, digest=None)
     mark = fingerprint(page.text) if page.text or links or page.title else None
-    return Interpreted(page.title, Content(page.text, links, list(page.headings)), meta, mark, forwards_to)
+    content = Content(page.text, links, list(page.headings))
+    return Interpreted(page.title, content, meta, mark, forwards_to, base, dict(page.extracted), page.has_scripts)
 
 
-def read_again(store: Store, view: View, row: Row, page: Page, tick: Tick) -> Page | None:
+def hooked(recipe: Recipe, row: Row, page: Interpreted, status: int, headers: Headers, body: bytes) -> Interpreted:
+    """With what the user's page hook makes of a good page."""
+    if not (hook := recipe.hook("page_hook")) or not recipe.keeps(row.url):
+        return page
+    said = {name: ", ".join(headers.all(name)) for name in headers.names}
+    own = copy.deepcopy((page.meta.fields, page.extracted))  # The hook may change what it is given.
+    about = (row.url, status, row.depth, said, page.title, own[0], page.content.text, list(page.content.links))
+    data, urls, error = run_page_hook(hook, UsersPage(*about, own[1], body, headers.charset), page.base)
+    return page._replace(
+        content=replace(page.content, more=[recipe.normalise(url)[: MAX_URL + 1] for url in urls]),
+        meta=replace(page.meta, error=error or page.meta.error),
+        extracted=page.extracted | ({} if data is None else {"data": data}),
+    )
+
+
+def read_again(store: Store, recipe: Recipe, row: Row, page: Page, tick: Tick) -> Page | None:
     """What a page's stored body gives today. None if that is gone or gives nothing."""
     if page.redirect_to or not (record := store.get(page.segment, page.start, page.length)):
         return None
     try:
         headers, before = Headers((response := read_response(record)).head), page.read_meta()
-        found = interpret(view, row, response, headers, decode(view, Kind.PAGE, response, headers)[0], tick)
+        decoded = decode(recipe.options, Kind.PAGE, response, headers)[0]
+        found = interpret(recipe, row, response, headers, decoded, tick)
     except (UnusableError, ValueError):
         return None
     if before.type == "pdf" and found.meta.type != "pdf":  # --pdf has been turned off.
         return None
+    if page.is_good:
+        found = hooked(recipe, row, found, page.status, headers, decoded.body)
     # These were learnt from later answers, or from the site as a whole.
-    kept = {name: getattr(before, name) for name in ("etag", "last_modified", "soft_404", "digest")}
+    kept = {name: getattr(before, name) for name in ("etag", "last_modified", "soft_404", "digest", "render_error")}
     return page._replace(**found._replace(meta=replace(found.meta, **kept)).columns)
 
 
 def _read(
-    view: View, url: str, response: Response, headers: Headers, body: bytes, tick: Tick
+    recipe: Recipe, url: str, response: Response, headers: Headers, body: bytes, tick: Tick
 ) -> tuple[html.Html, Literal["html", "pdf", "text"], bool]:
     """What it holds, its type, and whether some of it could not be read."""
-    options, is_good = view.options, (response.status or 0) < 300 and not response.abandoned
+    options, is_good = recipe.options, (response.status or 0) < 300 and not response.abandoned
     if options.pdf and is_good and is_pdf(headers.media_type, body):
         if (pdf := pdfs.read_apart(body, tick)).fault:
             raise UnusableError(*pdf.fault or ())
         file_name = unquote(url.partition("?")[0].rpartition("/")[2]).replace("\0", "")
         return html.Html(pdf.title or file_name or None, pdf.text), "pdf", pdf.partial
     if body and html.is_html(headers.media_type, body):
+        fields, kinds = (options.field, recipe.kinds) if is_good and recipe.keeps(url) else ((), ())
         try:
-            return html.read_html(body, headers.charset, options.field, options.ignore_selector), "html", False
+            return html.read_html(body, headers.charset, fields, options.ignore_selector, kinds, url), "html", False
         except html.TooComplexError as error:
             raise UnusableError("too_large", str(error)) from None
     is_text = body and headers.media_type in ("text/plain", None) and not body.startswith(b"%PDF")

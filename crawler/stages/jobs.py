@@ -18,14 +18,17 @@ from crawler.models.crawls import Crawl
 from crawler.models.ledger import Ledger
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
+from crawler.rules.backoff import SIGNING_IN
 from crawler.rules.links import followed
 from crawler.rules.merging import requeued
 from crawler.rules.urls import is_web, key_of, origin_of
 from crawler.stages import polling
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease
-from crawler.stages.offering import Offering, due_at, note_traps, site_ids
-from crawler.stages.reading import grant_of
+from crawler.stages.hooking import run_url_hook
+from crawler.stages.interpreting import grant_of
+from crawler.stages.offering import Offering, due_at, hook_failures, note_traps, site_ids
+from crawler.stages.signing_in import sign_in
 from crawler.stages.view import View
 from crawler.store import manifests
 from crawler.store.base import Store
@@ -126,9 +129,17 @@ class Jobs:
         ids, offering = site_ids(self._context, self._view, offers), Offering(self._context, self._view)
         marks = {ids[origin_of(offer.url)]: (Seeded.GIVEN, None) for offer in offers}
         self._context.db.write(sites.mark_seeded, marks)
+        if self._view.options.login_hook and self._view.run.note != REBUILDING:
+            found = self._context.db.read(sites.get, marks.keys() - self._view.signed).values()
+            self.commit(sign_in(self._lease, self._view, [site for site in found if not site.health]))
+            self._view.signed.update(marks)
         for offer in offers:
             offering.insist(offer)
         self.offer(offering)
+
+    def sign_in_again(self, site_ids: list[int]) -> None:
+        found = self._context.db.read(sites.get, site_ids).values()
+        self.commit(sign_in(self._lease, self._view, [site for site in found if site.blocked == SIGNING_IN]))
 
     def _offer_targets(self, offers: list[Offer]) -> None:
         """Ask again for what these URLs redirect to, because a redirect passes over a page that its run has had."""
@@ -203,7 +214,7 @@ class Jobs:
                 if self._view.run.single or page.status >= 300 or (page.read_meta().nofollow and options.robots):
                     continue
                 like = Offer("", depth=None if row.depth is None else row.depth + 1, parent=row.ref, barren=row.barren)
-                urls = followed(content.links) if (content := page.read_content()) else []
+                urls = followed(content.links) + content.more if (content := page.read_content()) else []
                 if options.max_depth is None:
                     offering.link(urls, like)
                 for url in urls if options.max_depth is not None else ():  # Known URLs must get their new depth.
@@ -233,10 +244,13 @@ class Jobs:
         """Rules that need the site's word, such as robots.txt, are applied again when the URL is leased."""
         view, now = self._view, self._context.db.now()
         allowed = self._context.db.read(view.in_scope, [row.url for row in rows])
-        moves = []
+        moves, failures, hook = [], [], view.recipe.hook("url_hook")
         for row in rows:
             refusal = view.admission.judge(row.url, row.judged_depth, row.barren)
             reason = "scope" if row.judged_depth != 0 and row.url not in allowed else refusal and refusal.reason
+            if hook and not reason and row.judged_depth != 0 and (verdict := run_url_hook(hook, row.url)):
+                reason = verdict[0]
+                failures += hook_failures(row, verdict[1], now)
             if reason and reason != row.reason:
                 moves.append((row, replace(row, state=State.SKIPPED, reason=reason)))
             elif not reason and row.state == State.SKIPPED:
@@ -244,6 +258,7 @@ class Jobs:
 
         def write(ledger: Ledger) -> None:
             frontier.move(ledger, moves)
+            pages.record_failures(ledger.db, failures)
             note_traps(ledger, (after for _, after in moves))
 
         if moves:

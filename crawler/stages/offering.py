@@ -10,13 +10,14 @@ from crawler.core.states import HELD, NOT_DUE, Kind, State
 from crawler.models import batches, frontier, pages, patterns, sites
 from crawler.models.batches import Job
 from crawler.models.ledger import Ledger
-from crawler.models.pages import Page
+from crawler.models.pages import Failure, Page
 from crawler.models.runs import REBUILDING
 from crawler.rules.merging import merge
 from crawler.rules.schedules import period_of
 from crawler.rules.traps import pattern_of
 from crawler.rules.urls import key_of, origin_of
 from crawler.stages.context import Context
+from crawler.stages.hooking import run_url_hook
 from crawler.stages.view import View
 
 _DIRECT = Via()
@@ -71,6 +72,7 @@ class Offering:
         self._again: set[Ref] = set()
         self._seen: list[tuple[int, str]] = []
         self._tokens: list[bytes] = []
+        self._failures: list[Failure] = []
 
     def __len__(self) -> int:
         return len(self._insisted) + sum(map(len, self._links))
@@ -101,8 +103,12 @@ class Offering:
         self._tokens = [token for token, hit in zip(tokens, hits, strict=True) if not hit]
         offers += [offer for (_, offer), hit in zip(links, hits, strict=True) if not hit]
         ids, now = site_ids(self._context, view, offers), database.now()
+        hook = view.recipe.hook("url_hook")
         for offer in offers:
             row = row_for(view, offer, ids[origin_of(offer.url)], now)
+            if hook and row.state == State.QUEUED and _is_bounded(offer) and (refusal := run_url_hook(hook, row.url)):
+                row = replace(row, state=State.SKIPPED, reason=refusal[0])
+                self._failures += hook_failures(row, refusal[1], now)
             if known := self._rows.get(row.ref):
                 row = merge(known, row, again=False, exact_depth=True)
             self._rows[row.ref] = row
@@ -111,6 +117,7 @@ class Offering:
 
     def write(self, ledger: Ledger, moves: Collection[tuple[Row, Row]] = ()) -> dict[Ref, int | None]:
         """Also makes the caller's `moves`, so that all existing rows are locked in one sorted pass."""
+        pages.record_failures(ledger.db, self._failures)
         return add_rows(ledger, self._view.options, self._rows, self._again, moves)
 
     def committed(self) -> None:
@@ -119,6 +126,10 @@ class Offering:
         for rank, url in self._seen:
             view.seen[rank].add(url)
         self._context.bus.mark_seen(view.run.epoch, self._tokens, bloom=view.options.dedup == "bloom")
+
+
+def hook_failures(row: Row, fault: str | None, now: float) -> list[Failure]:
+    return [Failure(row.ref.site, row.ref.key, row.run, now, None, "hook_error", fault)] if fault else []
 
 
 def _is_bounded(offer: Offer) -> bool:

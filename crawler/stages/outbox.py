@@ -15,7 +15,7 @@ from crawler.models.pages import Failure
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.rules import jars
-from crawler.rules.backoff import Action, Verdict, describe, failure_of
+from crawler.rules.backoff import SIGNING_IN, Action, Verdict, describe, failure_of
 from crawler.rules.merging import requeued
 from crawler.rules.revisits import is_unchanged
 from crawler.stages.context import Context
@@ -115,7 +115,9 @@ class Outbox:
             pages.record_failures(db, self._failures)
             cookies.save(db, self.view.crawl.id, self.cookies)
             hosts.save(db, self._lease.id, paces)
-            for lane in (lane for lane in self.lanes if lane.open):
+            for lane in (lane for lane in self.lanes if lane.open and not lane.is_given_up):
+                if lane.health.blocked == SIGNING_IN:
+                    batches.add(ledger, Job.SIGN_IN, [lane.site.id])
                 ledger.edit_site(lane.site.id, health=msgpack.encode(lane.health), blocked=lane.health.blocked)
             ledger.counters.update(bytes=self.downloaded, stored=self.size * bool(entries))
             if not ledger.close().has_cookies and self.cookies:

@@ -1,33 +1,36 @@
 """The parse stage: take batches, and commit each one's pages, new links and `done` in one transaction.
 
-Its workers also keep the search indexes up to date, and make the webhook calls.
+Its workers also keep the search indexes up to date, feed the sinks, and make the webhook calls.
 """
 
 import logging
 import select
 from collections import Counter
+from functools import partial
 
 from msgspec.structs import replace
 
 from crawler.core import logs
-from crawler.core.errors import UnavailableError
+from crawler.core.errors import HookError, UnavailableError
 from crawler.core.states import Kind, Stage
-from crawler.models import batches, frontier, hosts, indexes, pages, patterns, runs
+from crawler.models import batches, frontier, hosts, indexes, pages, patterns, runs, sinks
 from crawler.models.batches import Batch, Job
 from crawler.models.indexes import Progress
 from crawler.models.ledger import Ledger
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
+from crawler.models.sinks import Sink
 from crawler.rules import traps
 from crawler.rules.merging import requeued
 from crawler.stages.calling import call_due
 from crawler.stages.context import Context
-from crawler.stages.holding import WATCHDOG, Lease, holding
+from crawler.stages.holding import WATCHDOG, Lease, holding, set_aside
 from crawler.stages.index import index
 from crawler.stages.jobs import InterruptedJobError, Jobs
 from crawler.stages.offering import Offering
 from crawler.stages.reading import Reading
-from crawler.stages.restoring import reparse, restore
+from crawler.stages.restoring import reparse, reread, restore
+from crawler.stages.sinking import sink
 from crawler.stages.sweeping import sweep
 from crawler.stages.upkeep import has_work
 from crawler.stages.view import View
@@ -44,7 +47,7 @@ def parse(context: Context) -> dict[str, int]:
     bell.clear()
     if not database.read(has_work, context.only):
         return {}
-    deadline, call_at = database.now() + context.turn, 0.0
+    deadline, call_at, may_sink = database.now() + context.turn, 0.0, True
     try:
         with holding(context, Stage.PARSE) as lease:
             while not context.stopping() and database.now() < deadline:
@@ -52,12 +55,13 @@ def parse(context: Context) -> dict[str, int]:
                 if database.now() >= call_at:
                     call_due(database, context.only)
                     call_at = database.now() + _CALL_EVERY
-                taken = lease.write(
-                    lambda db: indexes.take(db, lease.id, context.only) or batches.take(db, lease.id, context.only)
-                )
+                taken = lease.write(partial(_take, lease=lease.id, only=context.only, may_sink=may_sink))
+                may_sink = not isinstance(taken, Sink)  # A slow sink gets every other turn.
                 context.watchdog(WATCHDOG)
                 if isinstance(taken, Progress):
                     index(context, lease, taken)
+                elif isinstance(taken, Sink):
+                    sink(context, lease, taken)
                 elif taken:
                     _work(context, lease, taken, parsed)
                 elif not select.select([bell], [], [], context.linger)[0]:
@@ -67,6 +71,11 @@ def parse(context: Context) -> dict[str, int]:
     if database.read(has_work, context.only):
         context.bus.ring(Stage.PARSE)
     return dict(parsed)
+
+
+def _take(db: Session, lease: int, only: int, may_sink: bool) -> Progress | Sink | list[Batch] | None:
+    first = indexes.take(db, lease, only) or (sinks.take(db, lease, only) if may_sink else None)
+    return first or batches.take(db, lease, only) or (None if may_sink else sinks.take(db, lease, only))
 
 
 def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[str]) -> None:
@@ -92,11 +101,15 @@ def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[st
                     jobs.refresh()
                 case Job.SWEEP:
                     sweep(context.db, context.store, jobs, view)
+                case Job.SIGN_IN:
+                    jobs.sign_in_again(taken[0].sites())
+                case Job.REREAD if taken[0].losses < batches.LOSSES:
+                    reread(context, jobs, view)
                 case Job.WIDEN:
                     jobs.widen()
                 case Job.RELINK:
                     jobs.relink(taken[0].refs())
-                case Job.REPARSE if taken[0].losses >= batches.LOSSES:
+                case Job.REPARSE | Job.REREAD if taken[0].losses >= batches.LOSSES:
                     logs.about(view.crawl.name, logging.WARNING, "some pages kill their parser, and stay as they were")
                 case Job.REPARSE:
                     reparse(context, jobs, view, taken[0].refs())
@@ -109,6 +122,8 @@ def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[st
         if not context.only:  # One unreadable segment must not keep other crawls' batches from their turn.
             lease.write(lambda db: batches.put_off(db, lease.id, 3))
         raise
+    except HookError as error:
+        set_aside(context, lease, taken[0].run_id, str(error))
     except InterruptedJobError:
         lease.write(lambda db: batches.take_back(db, lease.id, lost=False))
     context.bus.ring(Stage.FETCH, recruit=not context.only and bool(context.db.read(hosts.crawls_with_work, 0)))
@@ -153,9 +168,13 @@ def _parse_segments(context: Context, lease: Lease, jobs: Jobs, view: View, take
         pages.record_originals(ledger.db, view.run.id, reading.texts)
         for site, columns in reading.site_edits:
             ledger.edit_site(site, **columns)
+        for entry, segment in reading.to_render:
+            batches.add(ledger, Job.RENDER, [entry], segment)
 
     jobs.commit(write)
     reading.offering.committed()
+    if reading.to_render:
+        context.bus.ring(Stage.RENDER)
     for batch in taken if not view.options.keep_bodies else ():
         if batch.segment and not context.db.read(batches.needs, batch.segment):
             context.store.remove(batch.segment)

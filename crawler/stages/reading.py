@@ -16,9 +16,9 @@ from crawler.extract import html
 from crawler.extract.codings import Decoded
 from crawler.models import sites
 from crawler.models.pages import Failure, Page
+from crawler.models.runs import REBUILDING
 from crawler.models.session import Session
-from crawler.rules import redirects, revisits, robots, traps
-from crawler.rules.addresses import is_public
+from crawler.rules import redirects, rendering, revisits, robots, traps
 from crawler.rules.backoff import retry_delay
 from crawler.rules.links import followed
 from crawler.rules.listing import is_soft_404
@@ -26,16 +26,23 @@ from crawler.rules.merging import requeued
 from crawler.rules.urls import is_web, resolve
 from crawler.stages import seeding
 from crawler.stages.context import Context
-from crawler.stages.interpreting import Tick, UnusableError, declared_size, decode, fingerprint, interpret, read_again
+from crawler.stages.interpreting import (
+    Interpreted,
+    Tick,
+    UnusableError,
+    declared_size,
+    decode,
+    fingerprint,
+    grant_of,
+    hooked,
+    interpret,
+    read_again,
+)
 from crawler.stages.offering import Offering, robots_offer
 from crawler.stages.polling import Polls
 from crawler.stages.revising import Revisions
 from crawler.stages.view import View
 from crawler.store.warc import read_response
-
-
-def grant_of(entry: Entry) -> str | None:
-    return entry.address if entry.address and not is_public(entry.address) else None
 
 
 class Reading:
@@ -45,11 +52,12 @@ class Reading:
         self._context, self._view, self._tick = context, view, tick
         owners = {row.via.robots_of for row in rows if row.via and row.via.robots_of}
         self._sites = sites.get(db, {row.ref.site for row in rows} | owners)
-        self.revisions = Revisions(db, view.options, [row for row in rows if row.kind == Kind.PAGE])
+        self.revisions = Revisions(db, view.run, view.options, [row for row in rows if row.kind == Kind.PAGE])
         self.polls = Polls(db, view.run, [row for row in rows if row.kind == Kind.WATCH])
         self.offering = Offering(context, view)
         self.moves: list[tuple[Row, Row]] = []
         self.failures: list[Failure] = []
+        self.to_render: list[tuple[Entry, str]] = []  # Each with its segment.
         self.texts: list[tuple[bytes, str]] = []
         self.site_edits: list[tuple[int, dict[str, Any]]] = []
         self.trap_scores: defaultdict[str, float] = defaultdict(float)
@@ -87,10 +95,10 @@ class Reading:
         self._carry_on(entry)
 
     def _bring_up_to_date(self, row: Row) -> None:
-        """A page that was read with other options would seem to have changed."""
+        """A page that was read with other options would seem to have changed. A hook that raised gets another try."""
         live = self.revisions.live.get(row.ref)
-        is_stale = live and live.read_meta().recipe != self._view.recipe
-        if live and is_stale and (page := read_again(self._context.store, self._view, row, live, self._tick)):
+        is_stale = live and ((meta := live.read_meta()).recipe != self._view.recipe.mark or meta.error)
+        if live and is_stale and (page := read_again(self._context.store, self._view.recipe, row, live, self._tick)):
             self.revisions.reread(page)
 
     def _as_before(self, entry: Entry, response: Response) -> None:
@@ -114,7 +122,7 @@ class Reading:
         if revisit.status == 304 and revisits.forbids_more(Headers(revisit.head), meta):
             self.revisions.distrust(page)
             return False
-        return page.until is None and meta.recipe == self._view.recipe
+        return page.until is None and meta.recipe == self._view.recipe.mark
 
     def _carry_on(self, entry: Entry) -> None:
         """From the last good version, so that a page's bad night does not hide the pages behind it."""
@@ -141,7 +149,7 @@ class Reading:
             self._record(entry, status, headers, segment, False, redirect_to=target[:8001])
             self._carry_on(entry)
             return
-        decoded, limit = decode(self._view, row.kind, response, headers)
+        decoded, limit = decode(self._view.options, row.kind, response, headers)
         body, fault = decoded
         is_good = 200 <= status < 300
         if is_good and fault == "too_large" and row.kind != Kind.ROBOTS:
@@ -155,7 +163,11 @@ class Reading:
             if not body:
                 raise UnusableError("encoding", f"its compressed body is {fault}")
         if row.kind == Kind.PAGE:
-            self._page(entry, response, headers, segment, decoded)
+            page = interpret(self._view.recipe, row, response, headers, decoded, self._tick)
+            if status == 200 and self._needs_browser(entry, page.meta):
+                self.to_render.append((entry, segment))
+                return
+            self._page(entry, page, response, headers, segment, decoded)
         elif is_good and html.is_html("text/plain", body):
             self._note_catch_all(row, body, headers)
         elif is_good and row.kind == Kind.SITEMAP:
@@ -175,9 +187,22 @@ class Reading:
         self.offering.insist(offer)
         return True
 
-    def _page(self, entry: Entry, response: Response, headers: Headers, segment: str, decoded: Decoded) -> None:
+    def _needs_browser(self, entry: Entry, meta: Meta) -> bool:
+        options, ref = self._view.options, entry.row.ref
+        if entry.rendering or not rendering.is_wanted(options, meta) or self._view.run.note == REBUILDING:
+            return False
+        site = self._sites[ref.site]
+        is_promising = rendering.is_promising(site.renders, site.helped, ref.key)
+        return options.render == "always" or is_promising or self.revisions.was_rendered(ref)
+
+    def _page(
+        self, entry: Entry, page: Interpreted, response: Response, headers: Headers, segment: str, decoded: Decoded
+    ) -> None:
         row, status, view = entry.row, response.status or 0, self._view
-        page = interpret(view, row, response, headers, decoded, self._tick)
+        if entry.rendering == "failed":
+            if self.revisions.was_rendered(row.ref):  # Its shell must not take the place of its text.
+                raise UnusableError("render", entry.detail)
+            page = page._replace(meta=replace(page.meta, render_error=f"it could not be rendered: {entry.detail}"))
         if status < 300 and self.revisions.is_outage(row, page):
             raise UnusableError("server_error", "it says that the site is down")
         if status < 300 and (
@@ -189,6 +214,8 @@ class Reading:
             declared_size(headers) if response.abandoned else len(decoded.body),
             status < 300 and not page.meta.soft_404,
         )
+        if is_good:
+            page = hooked(view.recipe, row, page, status, headers, decoded.body)
         self._record(entry, status, headers, segment, is_good, size=size, **page.columns)
         if not is_good:
             self._carry_on(entry)
@@ -211,6 +238,9 @@ class Reading:
             self.offering.insist(Offer(view.normalise(feed), Kind.SITEMAP, grant=grant_of(entry)))
         if mark:
             self._follow(entry, content.text, [] if meta.nofollow and view.options.robots else content.links)
+        if content.more:  # The user has asked for these, so they are never taken for a trap.
+            depth = None if row.depth is None else row.depth + 1
+            self.offering.link(content.more, Offer("", Kind.PAGE, depth, row.ref, grant=grant_of(entry)))
 
     def _follow(self, entry: Entry, text: str, links: list[Link]) -> None:
         row, barren, via = entry.row, 0, None

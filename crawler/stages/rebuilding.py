@@ -24,7 +24,7 @@ from crawler.stages.start import begin
 from crawler.stages.sweeping import remove_again
 from crawler.stages.view import View
 from crawler.store import manifests
-from crawler.store.base import Store, segment_folder
+from crawler.store.base import RENDERED, Store, segment_folder
 from crawler.store.manifests import Manifest
 
 
@@ -46,8 +46,10 @@ def rebuild(
         for urls in manifests.seeds(store, crawl.uid, manifest.run):
             database.write(crawls.add_seeds, crawl.id, urls)
         run = database.write(_open, crawl, manifest)
-        for names in chunks(store.names(segment_folder(crawl.uid, manifest.run))):
-            database.write(_queue, run, names)
+        for is_rendered in (True, False):  # DOMs first, so that their shells never become versions.
+            stored = store.names(segment_folder(crawl.uid, manifest.run))
+            for names in chunks(name for name in stored if (RENDERED in name) == is_rendered):
+                database.write(_queue, run, names)
         drain(run)
         database.write(_widen, run)
         drain(run)

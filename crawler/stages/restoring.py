@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from crawler.core import logs
 from crawler.core.records import Entry, Event, Offer, Ref, Row
 from crawler.core.states import State
-from crawler.models import batches, frontier, pages
+from crawler.models import batches, frontier, pages, scans
 from crawler.models.batches import Batch
 from crawler.models.ledger import Ledger
 from crawler.rules.urls import origin_of
@@ -16,6 +16,7 @@ from crawler.stages.context import Context
 from crawler.stages.interpreting import read_again
 from crawler.stages.jobs import Jobs
 from crawler.stages.offering import row_for, site_ids
+from crawler.stages.revising import tally
 from crawler.stages.view import View
 from crawler.store import warc
 
@@ -88,7 +89,7 @@ def reparse(context: Context, jobs: Jobs, view: View, refs: Collection[Ref]) -> 
     stored |= database.read(pages.standing, stored, with_content=False)
     for row in database.read(frontier.read, stored):
         jobs.step()
-        if page := read_again(context.store, view, row, stored[row.ref], jobs.step):
+        if page := read_again(context.store, view.recipe, row, stored[row.ref], jobs.step):
             revised.append((row, page))
 
     def write(ledger: Ledger) -> None:
@@ -96,5 +97,20 @@ def reparse(context: Context, jobs: Jobs, view: View, refs: Collection[Ref]) -> 
         texts = [(page.fingerprint, row.url) for row, page in revised if page.status < 300 and page.fingerprint]
         pages.record_originals(ledger.db, view.run.id, [each for each in texts if each[0] != pages.NO_TEXT])
         ledger.events += [Event(row.ref) for row, _ in revised]
+        for row, page in revised:
+            if row.run == view.run.number and row.status == page.status and row.state == State.DONE:
+                tally(ledger, stored[row.ref], page)
 
     jobs.commit(write)
+
+
+def reread(context: Context, jobs: Jobs, view: View) -> None:
+    """For a run that goes on with new options. Its other pages are read again as it reaches them."""
+    for rows in scans.urls(context.db, view.crawl.id, 200):
+        jobs.step()
+        finished = [row.ref for row in rows if row.run == view.run.number and row.state in (State.DONE, State.FAILED)]
+        live = context.db.read(pages.live, finished, with_content=False)
+        if stale := [ref for ref, page in live.items() if page.read_meta().recipe != view.recipe.mark]:
+            reparse(context, jobs, view, stale)
+            if view.options.page_hook:
+                jobs.relink(stale)

@@ -23,11 +23,14 @@ from crawler.stages.interpreting import Interpreted
 class Revisions:
     """For one batch."""
 
-    def __init__(self, db: Session, options: Options, rows: Collection[Row]) -> None:
+    def __init__(self, db: Session, run: Run, options: Options, rows: Collection[Row]) -> None:
         self._options = options
         # In a first run, only a URL that is asked for again can have a page.
         self.latest = pages.latest(db, [row.ref for row in rows if row.run > 1 or row.attempts > 1])
         self.live = pages.standing(db, self.latest)
+        # What the run has counted of those that it is asking for again.
+        self._counted = {ref: page for ref, page in self.latest.items() if page.checked_at >= run.started_at}
+        self._standing: list[Page] = []
         self.recorded: list[Page] = []
         self._confirmed: list[Page] = []
         self._revised: list[Page] = []
@@ -36,6 +39,9 @@ class Revisions:
         self._vanished: dict[Ref, str] = {}
         self._present: list[Ref] = []
         self._turned: dict[tuple[bytes, str | None], bytes | None] = {}  # A new text and title, and the text before.
+
+    def was_rendered(self, ref: Ref) -> bool:
+        return ref in self.live and self.live[ref].read_meta().rendered
 
     def is_outage(self, row: Row, page: Interpreted) -> bool:
         """Whether a page, or what a seed now leads to, has given way to a notice that the site is down."""
@@ -72,6 +78,7 @@ class Revisions:
         period = schedules.adapted(self._options, page.period, has_changed=False)
         self._confirmed.append(page._replace(checked_at=at, period=period, meta=msgpack.encode(meta)))
         self._present.append(page.ref)
+        self._standing.append(page)
 
     def distrust(self, page: Page) -> None:
         """Its next request is to be unconditional."""
@@ -80,6 +87,7 @@ class Revisions:
 
     def not_due(self, page: Page) -> None:
         self._present += [page.ref] if page.until is None else []
+        self._standing.append(page)
 
     def answered(self, url: str, page: Page) -> None:
         """`page` has version 1, as if it were the first."""
@@ -112,7 +120,23 @@ class Revisions:
         pages.retire(db, kept(self._retired), run.number)
         pages.confirm(db, kept(self._confirmed))
         pages.record(db, kept(self.recorded))
+        for page in kept(self.recorded + self._standing):
+            tally(ledger, self._counted.get(page.ref), page)
         ledger.events += [event for event in self._events if event.ref in moved]
+
+
+def tally(ledger: Ledger, old: Page | None, new: Page) -> None:
+    """For the summary: what became of the run's good pages, and how many had each field."""
+    for page, sign in ((old, -1), (new, 1)):
+        if page and page.until is None:
+            meta = page.read_meta()
+            traits = {"thin": meta.thin and not meta.rendered, "rendered": meta.rendered}
+            traits |= {"error": bool(meta.error or meta.render_error)}
+            for label in (label for label, is_so in traits.items() if is_so):
+                ledger.tallies[f"page:{label}"] += sign
+            for name, value in meta.fields.items():
+                ledger.tallies[f"asked:{name}"] += sign
+                ledger.tallies[f"filled:{name}"] += sign * (value is not None)
 
 
 def change(url: str, old: Page | None, new: Page) -> Event:

@@ -80,7 +80,7 @@ class Lane:
             self._profile = profile
         may_be_private = site.seeded == Seeded.GIVEN and view.options.private_seeds
         guard = Guard(view.options.allow_private, may_be_private, self.health.address, site.address_grant)
-        limit, cookies = size_limit(view, kind), list(brief.cookies if brief.jar else self.cookies.values())
+        limit, cookies = size_limit(view.options, kind), list(brief.cookies if brief.jar else self.cookies.values())
         return Request(
             url,
             kind,
@@ -88,8 +88,9 @@ class Lane:
             guard,
             limit,
             cookies,
-            pdf_limit(view, kind),
+            pdf_limit(view.options, kind),
             conditions(brief.prior) if brief.prior else (),
+            wants_json=bool(view.options.page_hook),
         )
 
 

@@ -11,7 +11,7 @@ from crawler.core.errors import UsageError
 from crawler.core.options import BUDGETS, WATCHES, Options, check_together
 from crawler.core.results import Start
 from crawler.core.states import LIVE, RunState
-from crawler.models import batches, cookies, crawls, endings, hosts, indexes, runs, scans, sites
+from crawler.models import batches, cookies, crawls, endings, hosts, indexes, runs, scans, sinks, sites
 from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
@@ -130,6 +130,7 @@ def _start(
     run = ledger.close()
     if not is_same:
         indexes.request(db, run, wanted=change.options.index, afresh=bool(change.last and change.names & SIFTING))
+    sinks.request(db, crawl_id, change.options.sink_hook)
     return Started(crawl, run, how, masked(change.inherited | kept), answer)
 
 
@@ -148,6 +149,7 @@ def _choose_run(db: Session, change: Change, submission: Submission, reopen: boo
     if not last or not _continues(last, submission, _given_budgets(change, submission), reopen):
         return begin(db, crawl_id, last, last.number + 1 if last else 1), "began"
     is_live = last.state == RunState.RUNNING and not (last.is_local and unattended)
+    batches.bring_back(db, last.id)
     sites.unblock(db, crawl_id)
     if reopen or not is_live:
         hosts.end_cooldowns(db, crawl_id)

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from crawler.core import hooks
 from crawler.core.configfiles import read_config, read_tables
 from crawler.core.cookiefiles import read_cookies
-from crawler.core.errors import UsageError
-from crawler.core.options import WATCHES, Options, check, check_together, unknown_option
+from crawler.core.errors import HookError, UsageError
+from crawler.core.options import WATCHES, Options, check, check_together, flag, unknown_option
 from crawler.core.seedfiles import read_seeds
 from crawler.core.textfiles import file_error, read_lines
 from crawler.rules.urls import origin_of, read_seed
@@ -64,10 +65,14 @@ def submit(urls: str | Iterable[str] | None, arguments: Mapping[str, Any], *, fo
     for key in given.keys() - {*_START_KEYS, *Options.model_fields}:
         raise UsageError(unknown_option(key, [*_START_KEYS, "config", *Options.model_fields]))
     start = {key: given.pop(key) for key in _START_KEYS if key in given}
+    hooks.refuse_while_loading()
+    to_load = _name_hooks(given)
     options, reset = check(given), [str(name).lstrip("-").replace("-", "_") for name in _many(start.get("reset"))]
     for key in set(reset) - Options.model_fields.keys():
         raise UsageError(unknown_option(key, Options.model_fields))
-    _check_selectors(options)
+    check_selectors(options)
+    for option in to_load:
+        _check_hook(option, options)
     if (processes := start.get("processes")) is not None and not (type(processes) is int and 1 <= processes <= 256):
         raise UsageError("Bad --processes: it should be a whole number from 1 to 256.")
     detach, single, force = (_switch(start, key) for key in ("detach", "single", "force"))
@@ -110,7 +115,29 @@ def _switch(start: Mapping[str, Any], key: str) -> bool:
     return value
 
 
-def _check_selectors(options: Mapping[str, Any]) -> None:
+def _name_hooks(given: dict[str, Any]) -> list[str]:
+    """Give each a name and folder by which other processes can find it. Gives those that were given as text."""
+    named = [option for option in hooks.HOOKS if isinstance(given.get(option), str)]
+    folders = [str(Path(_path(each, "hook-path")).expanduser().absolute()) for each in _many(given.get("hook_path"))]
+    for option in (option for option in hooks.HOOKS if option in given):
+        try:
+            given[option], folder = hooks.name_of(given[option])
+        except ValueError as error:
+            raise UsageError(f"Bad {flag(option)}: {error}.") from None
+        folders += [folder] if folder and folder not in folders else []
+    if folders:
+        given["hook_path"] = folders
+    return named
+
+
+def _check_hook(option: str, options: Mapping[str, Any]) -> None:
+    try:
+        hooks.load(options[option], options.get("hook_path", ()))
+    except HookError as error:
+        raise UsageError(f"Bad {flag(option)}. {error}") from None
+
+
+def check_selectors(options: Mapping[str, Any]) -> None:
     if not options.keys() & {"field", "ignore_selector"}:
         return
     from crawler.extract.selecting import check_selector
@@ -128,6 +155,10 @@ def _check_selectors(options: Mapping[str, Any]) -> None:
 def _beside(path: StrPath, values: Mapping[str, Any]) -> dict[str, Any]:
     """A file works from any folder, because the files that it names are found from its own."""
     files = {key: value for key, value in values.items() if key in FILE_OPTIONS and isinstance(value, str)}
+    if any(option in values for option in hooks.HOOKS):
+        files |= {key: value for key, value in values.items() if key in hooks.HOOKS and ".py:" in str(value)}
+        folders = [str(Path(path).parent / str(each)) for each in _many(values.get("hook_path", "."))]
+        values = {**values, "hook_path": folders}
     return {**values, **{key: str(Path(path).parent / Path(value).expanduser()) for key, value in files.items()}}
 
 
@@ -165,7 +196,7 @@ def _from_config(path: StrPath) -> dict[str, Any]:
                 raise UsageError(
                     f"Options go at the top, not under [{key}]." if is_table else unknown_option(key, known)
                 )
-        check({key: value for key, value in values.items() if key not in _START_KEYS})
+        check({key: value for key, value in values.items() if key not in (*_START_KEYS, *hooks.HOOKS)})
     except UsageError as error:
         raise file_error(path, str(error)) from None
     return values

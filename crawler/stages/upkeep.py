@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from crawler.core.states import Stage
-from crawler.models import batches, calls, cluster, crawls, hosts, indexes, leases, runs, sites
+from crawler.models import batches, calls, cluster, crawls, hosts, indexes, leases, runs, sinks, sites
 from crawler.models.batches import Job
 from crawler.models.ledger import Ledger
 from crawler.models.runs import RunOverError
@@ -34,16 +34,19 @@ def upkeep(context: Context) -> None:
         context.bus.ring(Stage.FETCH)
     if database.read(has_work, context.only):
         context.bus.ring(Stage.PARSE)
+    if database.read(batches.any_to_render, context.only):
+        context.bus.ring(Stage.RENDER)
 
 
 def has_work(db: Session, only: int) -> bool:
     """For the parse queue."""
-    return batches.any_waiting(db, only) or indexes.any_due(db, only) or calls.any_due(db, only)
+    return batches.any_waiting(db, only) or any(each.any_due(db, only) for each in (indexes, calls, sinks))
 
 
 def missing_workers(db: Session) -> list[str]:
     served = cluster.served_queues(db)
-    return [stage.value for stage in Stage if stage not in served]
+    missing = [stage.value for stage in Stage if stage not in served]
+    return [queue for queue in missing if queue != Stage.RENDER or batches.any_to_render(db, 0)]
 
 
 def worker_hint(queue: str) -> str:

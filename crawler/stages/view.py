@@ -9,10 +9,9 @@ from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
 from crawler.rules.admission import Admission
 from crawler.rules.backoff import Policy
-from crawler.rules.links import Linker
 from crawler.rules.scope import roots_for
 from crawler.rules.traps import Novelty
-from crawler.rules.urls import Normaliser, digest
+from crawler.stages.recipe import Recipe
 
 _CACHED = 200_000
 
@@ -24,16 +23,15 @@ class View:
         self.crawl, self.run, self._revision = crawl, run, -1
         self.options = options = Options.model_validate(crawl.options)
         patience = options.give_up_after or (600 if crawl.name == WATCHES else 1800 if run.is_local else 86400)
-        self.policy = Policy(options.retries, options.cooldown, patience, signed_in(options))
-        self.normalise = Normaliser(options.ignore_param, options.keep_param)
-        self.linker = Linker(self.normalise, by_domain=options.scope == "domain")
+        self.policy = Policy(options.retries, options.cooldown, patience, signed_in(options), bool(options.login_hook))
+        self.recipe = Recipe(options)
+        self.normalise = self.recipe.normalise
         self.admission = Admission(options)
-        how = (options.field, options.ignore_selector)
-        self.recipe = digest(repr(how)).hex()[:8] if any(how) else ""
         self.novelty = Novelty()
         self.site_ids: dict[str, int] = {}
         self.stored_site_ids: dict[int, int] = {}  # While rebuilding: the id in a record, and the site's id here.
         self.seen: list[set[str]] = [set() for _ in range(4)]  # By the grade of the offer: see `offering.grade`.
+        self.signed: set[int] = set()  # The sites for which this process has called the login hook.
         self._roots: set[str] = set()
 
     def refresh(self, db: Session, run: Run) -> None:

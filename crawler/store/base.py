@@ -10,8 +10,9 @@ from urllib.parse import unquote
 from crawler.core.errors import UsageError
 from crawler.store.folder import ID_FILE, FolderStore
 
-__all__ = ["CRAWLS", "ID_FILE", "Store", "crawl_folder", "open_store", "segment_folder", "segment_name"]
+__all__ = ["CRAWLS", "ID_FILE", "RENDERED", "Store", "crawl_folder", "open_store", "segment_folder", "segment_name"]
 CRAWLS = "crawls"
+RENDERED = "-rendered"  # In the name of a segment that holds a DOM.
 
 
 class Store(Protocol):
@@ -51,7 +52,9 @@ def segment_folder(uid: str, run: int) -> str:
     return f"{crawl_folder(uid)}/runs/{run:06}/segments"
 
 
-def segment_name(uid: str, run: int, at: float) -> str:
+def segment_name(uid: str, run: int, at: float, *, is_rendered: bool = False) -> str:
     """Names sort by time, in a folder for each hour so that none grows without end."""
     when = time.strftime("%Y%m%d%H/%M%S", time.gmtime(at))
-    return f"{segment_folder(uid, run)}/{when}{int(at % 1 * 1e6):06}-{os.urandom(6).hex()}.warc.gz"
+    return (
+        f"{segment_folder(uid, run)}/{when}{int(at % 1 * 1e6):06}{RENDERED * is_rendered}-{os.urandom(6).hex()}.warc.gz"
+    )

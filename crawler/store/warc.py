@@ -39,7 +39,7 @@ def outcome_record(entry: Entry, response: Response, same_as: Prior | None = Non
 
     Requests are not kept: they hold credentials.
     """
-    fields = f"WARC-Target-URI: {entry.row.url}\r\nCrawler-Entry: {msgspec.json.encode(entry).decode()}\r\n"
+    fields = _entry_fields(entry)
     if entry.address:
         fields += f"WARC-IP-Address: {entry.address}\r\n"
     if not response.status:
@@ -64,6 +64,16 @@ def outcome_record(entry: Entry, response: Response, same_as: Prior | None = Non
     return _record("response", entry.at, fields, b"".join((head, b"\r\n", response.body)))
 
 
+def conversion_record(entry: Entry, response: Response) -> bytes:
+    """What a browser made of a response, under headers that fit it."""
+    fields = _entry_fields(entry) + _payload_fields(b"")
+    return _record("conversion", entry.at, fields, b"".join((response.head, b"\r\n", response.body)))
+
+
+def _entry_fields(entry: Entry) -> str:
+    return f"WARC-Target-URI: {entry.row.url}\r\nCrawler-Entry: {msgspec.json.encode(entry).decode()}\r\n"
+
+
 def _payload_fields(sha1: bytes) -> str:
     digest = f"WARC-Payload-Digest: sha1:{base64.b32encode(sha1).decode()}\r\n" if sha1 else ""
     return f"{digest}Content-Type: application/http; msgtype=response\r\n"
@@ -76,8 +86,8 @@ def read_response(record: bytes) -> Response:
     except isal_zlib.IsalError as error:  # type: ignore[misc]
         raise ValueError(f"its stored record is damaged ({error})") from None
     start = data.index(b"\r\n\r\n") + 4
-    is_revisit = data.startswith(b"WARC/1.1\r\nWARC-Type: revisit")
-    if not is_revisit and not data.startswith(b"WARC/1.1\r\nWARC-Type: response"):
+    kind = data[len(b"WARC/1.1\r\nWARC-Type: ") : data.index(b"\r\n", 10)]
+    if kind not in (b"response", b"revisit", b"conversion"):
         return Response(None)
     end = data.index(b"\n\r\n", start) + 1
     head = data[start:end]
@@ -86,7 +96,8 @@ def read_response(record: bytes) -> Response:
         head,
         data[end + 2 : -4],
         b"\nWARC-Truncated:" in data[:start],
-        is_revisit=is_revisit,
+        is_revisit=kind == b"revisit",
+        is_rendered=kind == b"conversion",
     )
 
 

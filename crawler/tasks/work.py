@@ -72,6 +72,13 @@ def parse() -> dict[str, Any]:
     return _turn(parse_stage.parse, "parsed")
 
 
+@app.task(name="crawler.render")  # type: ignore[untyped-decorator]
+def render() -> dict[str, Any]:
+    from crawler.stages import render as render_stage
+
+    return _turn(render_stage.render, "rendered")
+
+
 def _turn(stage: Callable[[Context], dict[str, int]], verb: str) -> dict[str, Any]:
     try:
         return {verb: stage(process.context())}

@@ -16,8 +16,8 @@ from starlette.staticfiles import StaticFiles
 from typing_extensions import TypedDict
 
 from crawler import __version__
-from crawler.core.errors import CrawlerError, NotFoundError, UsageError
-from crawler.web import crawl_routes, dashboard, search_routes, watch_routes
+from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, UsageError
+from crawler.web import crawl_routes, dashboard, scrape_routes, search_routes, watch_routes
 from crawler.web.catalogue import Catalogue
 from crawler.web.config import Config
 from crawler.web.gate import Gate
@@ -26,6 +26,7 @@ from crawler.web.scheduler import Scheduler
 
 log = logging.getLogger("crawler")
 _POLL = 1.0
+_STATUSES = {NotFoundError: 404, ListChangedError: 409, UsageError: 400, Exception: 503}
 _ABOUT = (
     "Public search needs no key. For the rest, send `Authorization: Bearer KEY`. "
     'A fault is answered as {"error": "its cause"}.'
@@ -71,6 +72,7 @@ def create_app(config: Config, each_poll: Callable[[], None] = lambda: None) -> 
         search_routes.pages,
         crawl_routes.api,
         watch_routes.api,
+        scrape_routes.api,
         dashboard.door,
         dashboard.pages,
     ):
@@ -93,7 +95,7 @@ async def _answer_fault(request: Request, error: Exception) -> Response:
         status, message = 400, f"Bad {first['loc'][-1]}: {first['msg'].replace('Input should', 'it should')}."
         is_body = first["loc"][0] == "body"
     else:
-        status = 404 if isinstance(error, NotFoundError) else 400 if isinstance(error, UsageError) else 503
+        status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))
         message, is_body = str(error), False
     if (path := request.scope["path"]).startswith(("/api/", "/metrics", "/openapi.json")):
         if is_body:

@@ -18,7 +18,7 @@ _LISTS = {
     "allow_origin": (r"\*|https?://[^/\s]+", "https://example.org, with no path"),
     "crawl_host": (r"[\w.*:\[\]-]+", "example.org or *.example.org"),
 }
-_SWITCHES = ("allow_private", "allow_files", "allow_env")
+_SWITCHES = ("allow_private", "allow_files", "allow_env", "allow_hooks")
 
 
 class Config(Struct, frozen=True):
@@ -31,6 +31,7 @@ class Config(Struct, frozen=True):
     allow_private: bool = False
     allow_files: bool = False
     allow_env: bool = False
+    allow_hooks: bool = False
     flower_url: str | None = None
 
     @classmethod

@@ -10,9 +10,9 @@ import crawler
 from crawler.api import browsing
 from crawler.api.browsing import History, HostStatus, Slice
 from crawler.core.options import Options
-from crawler.reports.records import Record
 from crawler.reports.status import Status
 from crawler.reports.why import Explanation
+from crawler.stages.records import Record
 from crawler.web import actions, metrics
 from crawler.web.access import config_of, operator
 from crawler.web.actions import Action

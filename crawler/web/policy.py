@@ -1,7 +1,7 @@
 """What a start that comes over HTTP may ask for. The server's own settings decide, whoever holds the key."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -11,24 +11,36 @@ import crawler
 from crawler.api.browsing import seeded_origins
 from crawler.core.credentials import signed_in
 from crawler.core.errors import NotFoundError, UsageError
-from crawler.core.options import Options, unknown_option
+from crawler.core.hooks import HOOKS
+from crawler.core.options import Options, check, unknown_option
+from crawler.core.scrapes import SCRAPING
 from crawler.rules.addresses import is_public
-from crawler.rules.urls import as_requested, domain_of, host_of, is_address, is_web, origin_of, resolve, split_origin
+from crawler.rules.urls import (
+    as_requested,
+    domain_of,
+    host_of,
+    is_address,
+    is_web,
+    origin_of,
+    read_seed,
+    resolve,
+    split_origin,
+)
 from crawler.stages.submission import FILE_OPTIONS, Submission, submit
 from crawler.stages.targeting import checked_target
 from crawler.web.config import Config, is_loopback
 
 _KEYS = ("url", "urls", "name", "reset", "seeds", "single", "force", *Options.model_fields)
-_CREDENTIALS = ("auth", "header", "cookies")
+_CREDENTIALS = ("auth", "header", "cookies", "login_hook")
+_MOST_SCRAPED = 100
 _SCOPES = ("prefix", "site", "domain", "any")  # Each takes in those before it.
 
 
 def admit(config: Config, request: Mapping[str, Any]) -> Submission:
     given = {name: value for name, value in request.items() if value is not None}
-    for name in given.keys() & {*FILE_OPTIONS, "config"}:
-        if name == "config" or given[name] == "-":
-            raise HTTPException(403, f"{name} cannot be given like that over HTTP. Put its values in the request.")
-        _need(config.allow_files, f"{name} names a file on the server", "--allow-files")
+    _check_files(config, given)
+    for name in given.keys() & {*HOOKS, "hook_path"}:
+        _need(config.allow_hooks, f"{name} runs code on the server and its workers", "--allow-hooks")
     for name in given.keys() - set(_KEYS):
         raise UsageError(unknown_option(name, _KEYS))
     _check_shapes(given)
@@ -66,6 +78,32 @@ def admit_target(config: Config, request: Mapping[str, Any]) -> dict[str, Any]:
     _check_powers(config, target := checked_target(request), "")
     _check_origin(config, origin_of(target["url"]))
     return target
+
+
+def admit_scrape(config: Config, request: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    given = {"url" if name == "urls" else name: value for name, value in request.items() if value is not None}
+    for name in given.keys() - set(keys):
+        raise UsageError(unknown_option(name, keys, "crawler scrape"))
+    _check_files(config, given)
+    _check_shapes(given)
+    urls = [given["url"]] if isinstance(given.get("url"), str) else given.get("url", ())
+    if not 0 < len(urls) <= _MOST_SCRAPED:
+        raise UsageError(f"Give a url, or a list of up to {_MOST_SCRAPED}.")
+    _check_powers(config, check({name: value for name, value in given.items() if name in SCRAPING}), "")
+    for url in urls:
+        _check_origin(config, origin_of(read_seed(url)))
+    return given if config.allow_private else given | {"private_seeds": False}
+
+
+def may_ask(config: Config, origin: str) -> bool:
+    return not config.crawl_host or _is_listed(config, split_origin(origin)[0].rstrip("."), host_of(origin))
+
+
+def _check_files(config: Config, given: Mapping[str, Any]) -> None:
+    for name in given.keys() & {*FILE_OPTIONS, "config"}:
+        if name == "config" or given[name] == "-":
+            raise HTTPException(403, f"{name} cannot be given like that over HTTP. Put its values in the request.")
+        _need(config.allow_files, f"{name} names a file on the server", "--allow-files")
 
 
 def _check_shapes(given: Mapping[str, Any]) -> None:
@@ -107,7 +145,7 @@ def _check_address(config: Config, origin: str) -> None:
 
 def _check_origin(config: Config, origin: str) -> None:
     _check_address(config, origin)
-    if config.crawl_host and not _is_listed(config, split_origin(origin)[0].rstrip("."), host_of(origin)):
+    if not may_ask(config, origin):
         raise HTTPException(403, f"This server starts crawls only of {', '.join(config.crawl_host)}, not {origin}.")
 
 

@@ -10,10 +10,10 @@ from crawler.core.settings import Settings
 from crawler.core.states import RunState
 from crawler.models import batches, crawls, indexes
 from crawler.models.database import Database
-from crawler.reports.records import records
 from crawler.stages import fetch, rebuilding
 from crawler.stages.context import Context
 from crawler.stages.parse import parse
+from crawler.stages.records import records
 from crawler.stages.start import start
 from crawler.stages.submission import submit
 from crawler.store.manifests import manifests

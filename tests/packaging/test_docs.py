@@ -2,8 +2,8 @@ import re
 from pathlib import Path
 
 from crawler.core.options import Options, flag
-from crawler.reports.records import Record
 from crawler.reports.status import Status
+from crawler.stages.records import Record
 from crawler.stages.submission import submit
 
 ROOT = Path(__file__).parents[2]

@@ -38,6 +38,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    _partial("batches_to_parse", "batches", ["id"], "job != 'render'")
+    _partial("batches_to_render", "batches", ["id"], "job = 'render'")
+    op.create_table(
+        "sinks",
+        sa.Column("crawl_id", sa.Integer(), nullable=False),
+        sa.Column("hook", sa.Text(), nullable=False),
+        sa.Column("logged", sa.BigInteger(), nullable=False),
+        sa.Column("sent", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("due", sa.Double(), server_default=sa.text("0"), nullable=False),
+        sa.Column("failures", sa.Integer(), server_default=sa.text("0"), nullable=False),
+        sa.Column("fault", sa.Text(), nullable=True),
+        sa.Column("lease_id", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("crawl_id"),
+        sqlite_with_rowid=False,
+    )
+    _partial("sinks_behind", "sinks", ["due"], "logged > sent")
     op.create_table(
         "cookies",
         sa.Column("crawl_id", sa.Integer(), nullable=False),
@@ -314,6 +330,8 @@ def upgrade() -> None:
         sa.Column("catch_all", sa.LargeBinary(), nullable=True),
         sa.Column("health", sa.LargeBinary(), nullable=True),
         sa.Column("blocked", sa.Text(), nullable=True),
+        sa.Column("renders", sa.Integer(), server_default=sa.text("0"), nullable=False),
+        sa.Column("helped", sa.Integer(), server_default=sa.text("0"), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
@@ -396,4 +414,7 @@ def _backlog_view(postgres: bool) -> str:
         SELECT 'parse', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0) + (
             SELECT count(*) FROM indexes JOIN runs ON runs.crawl_id = indexes.crawl_id
             WHERE logged > published AND latest AND NOT is_local)
-        FROM batches JOIN runs ON runs.id = run_id WHERE NOT is_local"""
+        FROM batches JOIN runs ON runs.id = run_id WHERE job != 'render' AND NOT is_local
+        UNION ALL
+        SELECT 'render', count(*) FROM batches JOIN runs ON runs.id = run_id
+        WHERE job = 'render' AND NOT is_local AND state != 'paused'"""

@@ -121,6 +121,8 @@ table(
     Column("catch_all", LargeBinary),  # Fingerprint of the page that it gives in place of a 404.
     Column("health", LargeBinary),
     Column("blocked", Text),
+    required("renders", Integer, "0"),  # Its pages that a browser has been tried on,
+    required("helped", Integer, "0"),  # and those of which it made more.
     Index("sites_origin", "crawl_id", "origin", unique=True),
     Index("sites_host", "host_id"),
     partial_index("sites_due", "due IS NOT NULL", "crawl_id", "due"),
@@ -156,7 +158,7 @@ table(
     key=("site_id", "key"),
 )
 
-# The parse queue.
+# The parse and render queues.
 table(
     "batches",
     serial(big=True),
@@ -169,6 +171,8 @@ table(
     required("losses", Integer, "0"),
     required("due", Double, "0"),  # Put off, so that it does not hold up the rest.
     Column("lease_id", BigInteger),
+    partial_index("batches_to_parse", "job != 'render'", "id"),
+    partial_index("batches_to_render", "job = 'render'", "id"),
 )
 
 table("leases", serial(big=True), required("owner", Text), required("stage", Text), required("expires_at", Double))

@@ -91,6 +91,20 @@ table(
     key=("crawl_id",),
 )
 
+table(
+    "sinks",
+    required("crawl_id", Integer),
+    required("hook", Text),
+    required("logged", BigInteger),  # The last event of the crawl.
+    required("sent", BigInteger, "0"),  # The last that the hook has had.
+    required("due", Double, "0"),
+    required("failures", Integer, "0"),
+    Column("fault", Text),
+    Column("lease_id", BigInteger),
+    partial_index("sinks_behind", "logged > sent", "due"),
+    key=("crawl_id",),
+)
+
 # Pages that have vanished. They are removed when their run ends, unless they are too many and are held.
 table(
     "removals",

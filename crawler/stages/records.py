@@ -1,11 +1,13 @@
 """A record for every URL of a crawl, whatever its state, with the last good page that it gave."""
 
 from collections.abc import Iterator
-from typing import NamedTuple, NotRequired
+from typing import Any, NamedTuple
 
+from msgspec import json
 from typing_extensions import TypedDict
 
-from crawler.core.records import Link, Meta, Ref, Row, Value
+from crawler.core.extracts import Article, Headline, Structured, Table
+from crawler.core.records import LinkRecord, Meta, Ref, Row, Value, link_record
 from crawler.core.states import NOT_DUE, State
 from crawler.core.times import iso_time
 from crawler.models import frontier, pages, scans, sites
@@ -15,15 +17,6 @@ from crawler.models.session import Session
 from crawler.rules.listing import is_soft_404
 
 _CHUNK = 200
-
-
-class LinkRecord(TypedDict):
-    url: str
-    kind: str
-    text: str
-    fragment: NotRequired[str]
-    nofollow: NotRequired[bool]
-    insecure: NotRequired[bool]
 
 
 class Record(TypedDict):
@@ -51,7 +44,14 @@ class Record(TypedDict):
     partial: bool | None
     error: str | None
     run: int
+    rendered: bool | None
     fields: dict[str, Value] | None
+    data: Any
+    markdown: str | None
+    article: Article | None
+    structured: Structured | None
+    tables: list[Table] | None
+    headlines: list[Headline] | None
     text: str | None
     links: list[LinkRecord] | None
 
@@ -74,7 +74,7 @@ def look_up(db: Session, crawl_id: int, rows: list[Row], *, with_content: bool =
     answers = pages.latest(db, [row.ref for row in rows], with_content=with_content)
     stored = answers | pages.standing(db, answers, with_content=with_content)
     texts = {(row.run, mark) for row in rows if row.ref in stored and (mark := stored[row.ref].fingerprint)}
-    troubled = [row.ref for row in rows if row.attempts and row.state != State.DONE]
+    troubled = [row.ref for row in rows if (row.attempts and row.state != State.DONE) or row.reason == "hook_error"]
     return _Lookups(
         answers,
         stored,
@@ -93,6 +93,7 @@ def records_of(found: _Lookups, rows: list[Row]) -> Iterator[Record]:
         original = found.originals.get((row.run, page.fingerprint)) if is_good and page and page.fingerprint else None
         site = found.sites.get(row.ref.site)
         catch_all = site.catch_all if site and is_good else None
+        extracted = json.decode(content.extracted) if content and content.extracted else {}
         yield Record(
             url=row.url,
             state=row.state.word,
@@ -116,23 +117,19 @@ def records_of(found: _Lookups, rows: list[Row]) -> Iterator[Record]:
             duplicate_of=original if original != row.url else None,
             soft_404=is_soft_404(row, answer.read_meta(), answer.fingerprint, catch_all) if answer else None,
             partial=meta.partial if page else None,
-            error=found.errors.get(row.ref),
+            error=found.errors.get(row.ref) or meta.error or meta.render_error,
             run=row.run,
+            rendered=meta.rendered if page else None,
             fields=meta.fields if page else None,
+            data=extracted.get("data"),
+            markdown=extracted.get("markdown"),
+            article=extracted.get("article"),
+            structured=extracted.get("structured"),
+            tables=extracted.get("tables"),
+            headlines=extracted.get("headlines"),
             text=content.text if content else None,
-            links=[_link(link) for link in (content.links if content else ())] if page else None,
+            links=[link_record(link) for link in (content.links if content else ())] if page else None,
         )
-
-
-def _link(link: Link) -> LinkRecord:
-    record: LinkRecord = {"url": link.url, "kind": link.kind, "text": link.text}
-    if link.fragment:
-        record["fragment"] = link.fragment
-    if link.nofollow:
-        record["nofollow"] = True
-    if link.insecure:
-        record["insecure"] = True
-    return record
 
 
 class Version(TypedDict):

@@ -1,0 +1,84 @@
+"""Commands for one page at a time, and for agents."""
+
+import sys
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+import typer
+
+import crawler
+from crawler.cli.flags import Data, given_of, with_options
+from crawler.cli.output import say, show, show_json
+from crawler.core.errors import CrawlerError, UsageError
+from crawler.core.options import Options
+from crawler.core.scrapes import SCRAPING, Scrape
+
+commands = typer.Typer()
+_KINDS = "auto (article or headlines), text, links, markdown, article, structured, tables or headlines."
+
+
+@commands.command()
+@with_options(Options, SCRAPING, retries=1)
+def scrape(
+    urls: Annotated[list[str], typer.Argument(metavar="URL")],
+    *,
+    extract: Annotated[list[str] | None, typer.Option(metavar="KIND", help=_KINDS)] = None,
+    force_refresh: Annotated[bool, typer.Option("--force-refresh/--no-force-refresh", help="Skip the cache.")] = False,
+    max_age: Annotated[str | None, typer.Option(metavar="TIME", help="How long a copy is fresh. Default: 2m.")] = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", help="Most items of each list.")] = None,
+    cursor: Annotated[str | None, typer.Option("--cursor", metavar="CURSOR", help="From the last answer.")] = None,
+    data: Data = None,
+    format: Annotated[str, typer.Option(metavar="json|text", help="Several URLs give JSON lines.")] = "json",
+    json: Annotated[bool, typer.Option("--json", help="Short for --format json.")] = False,
+    **options: Any,
+) -> None:
+    """Fetch pages now and extract from them, with no crawl."""
+    from crawler.reports.exports import write_jsonl
+
+    if format not in ("json", "text"):
+        raise UsageError(f"There is no format {format!r}. Choose from json, text.")
+    cache = {"force_refresh": force_refresh, "max_age": max_age, "limit": limit, "cursor": cursor, "data": data}
+    answers = crawler.scrape(urls, extract, **cache, **given_of(options))
+    if format == "text" and not json:
+        show("\n\n".join(part for answer in answers for part in _parts(answer)))
+    elif len(answers) == 1:
+        show_json(answers[0])
+    else:
+        write_jsonl(answers, sys.stdout.buffer)
+        sys.stdout.flush()
+    for answer in (answer for answer in answers if answer["error"]):
+        say(f"{answer['url']}: {'an old copy is given, because ' * answer['stale']}{answer['error']}.")
+    raise typer.Exit(int(any(answer["source"] is None for answer in answers)))
+
+
+@commands.command()
+def mcp(
+    crawl_host: Annotated[list[str] | None, typer.Option(metavar="HOST", help="Only these; * is a wildcard.")] = None,
+    allow_private: Annotated[
+        bool | None, typer.Option("--allow-private/--no-allow-private", help="Let agents name private addresses.")
+    ] = None,
+    data: Data = None,
+) -> None:
+    """Offer scrape, crawl, status and search to an agent, by the Model Context Protocol on standard input."""
+    if not find_spec("mcp"):
+        raise CrawlerError("This needs the MCP SDK. Install it with: pip install 'crawler-cluster[mcp]'")
+    from crawler.web.agents import create_server
+    from crawler.web.config import Config
+
+    create_server(Config.load(data, "127.0.0.1", crawl_host=crawl_host, allow_private=allow_private)).run()
+
+
+def _parts(answer: Scrape) -> list[str]:
+    import json
+
+    article, structured = answer.get("article"), answer.get("structured")
+    links = [(each["text"], each["url"]) for each in answer.get("links") or ()]
+    links += [(each["title"], each["url"]) for each in answer.get("headlines") or ()]
+    parts = [answer.get("text"), answer.get("markdown"), *((article["title"], article["text"]) if article else ())]
+    parts += ["\n".join(" | ".join(row) for row in table["rows"]) for table in answer.get("tables") or ()]
+    parts += [
+        "\n".join(f"{text}\n  {url}" for text, url in links),
+        json.dumps(structured, indent=2) if structured else None,
+    ]
+    parts += ["\n".join(f"{name}: {value}" for name, value in answer.get("fields", {}).items())]
+    return [part.replace("\t", "    ") for part in parts if part]

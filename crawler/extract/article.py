@@ -1,0 +1,41 @@
+"""An article's text and byline, by trafilatura, which needs a parse of its own."""
+
+import logging
+import warnings
+from functools import cache
+from typing import Any
+
+from turbohtml import Document
+
+from crawler.core.extracts import Article
+
+_MOST_TAGS = 100_000  # Its time grows faster than a page does.
+
+
+def article_of(document: Document, url: str) -> Article | None:
+    """Given the page as we have read it, so that the two cannot disagree about its encoding."""
+    if (markup := document.html).count("<") > _MOST_TAGS:
+        raise ValueError(f"the page has more than {_MOST_TAGS:,} tags")
+    dates = {"extensive_search": False, "original_date": True}  # A guess from a copyright line is worse than none.
+    found = _library().bare_extraction(
+        markup,
+        url=url,
+        with_metadata=True,
+        include_comments=False,
+        date_extraction_params=dates,
+    )
+    if not found or not found.text:
+        return None
+    locale = document.select_one('meta[property="og:locale"], meta[http-equiv="content-language" i]')
+    language = (document.root and document.root.attr("lang")) or (locale and locale.attr("content")) or ""
+    language = language.strip().replace("_", "-")[:100]
+    return Article(title=found.title, author=found.author, date=found.date, language=language or None, text=found.text)
+
+
+@cache
+def _library() -> Any:
+    with warnings.catch_warnings(action="ignore"):  # They are about its downloader, which is not used.
+        import trafilatura
+    for name in ("trafilatura", "htmldate"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    return trafilatura

@@ -1,0 +1,42 @@
+"""A page as the user's own function sees it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from turbohtml import Document
+
+from crawler.core.records import Link, Value
+from crawler.extract import html, selecting
+
+
+@dataclass
+class Page:
+    url: str
+    status: int
+    depth: int | None
+    headers: Mapping[str, str]  # With names in lower case.
+    title: str | None
+    fields: Mapping[str, Value]
+    text: str = field(repr=False)
+    links: list[Link] = field(repr=False)
+    extracted: Mapping[str, Any] = field(repr=False)  # By kind.
+    body: bytes = field(repr=False)  # Decompressed. Of a rendered page, its DOM.
+    charset: str | None = field(repr=False)
+
+    def select(self, selector: str) -> list[str]:
+        """The text of each match, by CSS or XPath, as for --field."""
+        return [selecting.text_of(match) for match in selecting.matches(self.document, selector)]
+
+    def first(self, selector: str) -> str | None:
+        return next(iter(self.select(selector)), None)
+
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+    @cached_property
+    def document(self) -> Document:
+        """The whole page as a turbohtml tree."""
+        return html.parse(self.body, self.charset)

@@ -1,0 +1,30 @@
+"""When a page is worth a browser."""
+
+from crawler.core.options import Options
+from crawler.core.records import Content, Meta
+
+LITTLE_TEXT = 500  # Characters.
+_TRIAL, _SAMPLE = 5, 50
+
+
+def is_thin(links: int, text: str, has_scripts: bool, options: Options) -> bool:
+    return has_scripts and links < options.render_links and len(text) < LITTLE_TEXT
+
+
+def is_wanted(options: Options, meta: Meta) -> bool:
+    return meta.type == "html" and (options.render == "always" or (options.render == "auto" and meta.thin))
+
+
+def is_promising(renders: int, helped: int, key: bytes) -> bool:
+    """A site on which it has seldom helped still has a page rendered now and then, in case others are different."""
+    return renders < _TRIAL or helped * 10 >= renders or int.from_bytes(key[:4]) % _SAMPLE == 0
+
+
+def has_helped(before: Content, after: Content) -> bool:
+    """A clock or a cookie notice adds a few words, but a shell that had next to none gains by any."""
+    is_longer = len(after.text) - len(before.text) > min(len(before.text) // 2, 100)
+    is_replaced = len(before.text) < 100 and bool(after.text) and before.text not in after.text
+    has_links = bool(
+        {link.url for link in after.links if link.kind == "internal"} - {link.url for link in before.links}
+    )
+    return is_longer or is_replaced or has_links

@@ -1,0 +1,63 @@
+"""Call the user's functions for a page and for a URL. Whatever one raises marks only that page or URL."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+from typing import Any, NamedTuple
+
+import msgspec
+
+from crawler.core import hooks
+from crawler.extract.html import MAX_LINKS
+from crawler.extract.page import Page
+from crawler.rules.urls import is_web, resolve
+
+_MOST_DATA = 10_000_000  # Bytes of JSON for one page.
+
+
+class Hooked(NamedTuple):
+    data: Any = None
+    urls: tuple[str, ...] = ()
+    error: str | None = None
+
+
+def run_page_hook(hook: Callable[[Page], Any], page: Page, base: str) -> Hooked:
+    """What a generator gave before it raised is kept."""
+    items, urls, error, is_many = list[Any](), list[str](), None, False
+    try:
+        result = hook(page)
+        is_many = isinstance(result, Iterable) and not isinstance(result, str | bytes) and not _is_record(result)
+        for each in islice(result, 2 * MAX_LINKS) if is_many else [result]:
+            if isinstance(each, str):
+                urls += [url] if (url := resolve(base, each)) and is_web(url) else []
+            elif _is_record(each):
+                items.append(msgspec.Raw(msgspec.json.encode(each, enc_hook=_plain)))
+            elif each is not None:
+                raise TypeError(f"it should give dicts of data or URLs, not {type(each).__name__}")
+    except hooks.FAULTS as fault:
+        error = f"the page hook raised {hooks.describe(fault)}"
+    if sum(map(len, items)) > _MOST_DATA:
+        items, error = [], f"the page hook gave more than {_MOST_DATA // 10**6} MB of data"
+    return Hooked((items or None) if is_many else next(iter(items), None), tuple(urls[:MAX_LINKS]), error)
+
+
+def run_url_hook(hook: Callable[[str], Any], url: str) -> tuple[str, str | None] | None:
+    """The reason for skipping the URL, if there is one, and a sentence about any fault."""
+    try:
+        return None if hook(url) else ("hook", None)
+    except hooks.FAULTS as fault:
+        return "hook_error", f"the URL hook raised {hooks.describe(fault)}"
+
+
+def _is_record(value: object) -> bool:
+    return (
+        isinstance(value, Mapping | msgspec.Struct) or dataclasses.is_dataclass(value) or hasattr(value, "model_dump")
+    )
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"{type(value).__name__} cannot be stored as JSON")

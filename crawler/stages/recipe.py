@@ -1,0 +1,30 @@
+"""How a crawl or a scrape reads its pages: its options, made ready for that."""
+
+import re
+from collections.abc import Callable, Collection
+from typing import Any
+
+from crawler.core import hooks
+from crawler.core.options import EXTRACTING, Options
+from crawler.rules.links import Linker
+from crawler.rules.urls import Normaliser, digest
+
+
+class Recipe:
+    def __init__(self, options: Options, kinds: Collection[str] | None = None) -> None:
+        self.options, self.kinds = options, options.extract if kinds is None else kinds
+        self.normalise = Normaliser(options.ignore_param, options.keep_param)
+        self.linker = Linker(self.normalise, by_domain=options.scope == "domain")
+        how = {name: value for name in EXTRACTING if (value := getattr(options, name))}
+        self.mark = digest(repr(how)).hex()[:8] if how else ""
+        self._keep = [re.compile(pattern) for pattern in options.keep]
+        self._hooks: dict[str, Callable[..., Any]] = {}
+
+    def keeps(self, url: str) -> bool:
+        return not self._keep or any(pattern.search(url) for pattern in self._keep)
+
+    def hook(self, option: str) -> Callable[..., Any] | None:
+        """Raises HookError. Only parsers ask, so no other process needs the user's code."""
+        if option not in self._hooks and (name := getattr(self.options, option)):
+            self._hooks[option] = hooks.load(name, self.options.hook_path)
+        return self._hooks.get(option)

@@ -1,0 +1,199 @@
+"""Make a scrape's answer from one page, turning to a browser, a feed or a sitemap if the page itself is thin."""
+
+import atexit
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import cache
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import unquote
+
+from msgspec.structs import replace
+
+from crawler.core.errors import NoBrowserError
+from crawler.core.extracts import SCRAPE_KINDS, Headline
+from crawler.core.headers import Headers
+from crawler.core.quantities import show_size
+from crawler.core.records import Ref, Response, Row, link_record
+from crawler.core.scrapes import Scrape
+from crawler.core.states import Kind, State
+from crawler.core.times import iso_time
+from crawler.extract import html
+from crawler.extract.headlines import FEW
+from crawler.extract.sitemaps import Entry, read_sitemap
+from crawler.rules import rendering
+from crawler.rules.addresses import is_public
+from crawler.rules.urls import as_requested, is_web, origin_of, resolve
+from crawler.stages.asking import Asker, Got, is_trusted
+from crawler.stages.interpreting import Interpreted, UnusableError, decode, interpret
+from crawler.stages.recipe import Recipe
+
+if TYPE_CHECKING:
+    from crawler.fetch.browser import Browser
+
+_MOST_LISTED = 500
+Source = Literal["feed", "sitemap"]
+
+
+class Scraping:
+    """Of one URL."""
+
+    def __init__(self, asker: Asker, url: str, kinds: Collection[str], *, force: bool) -> None:
+        self._asker, self._url, self._home, self._force = asker, url, origin_of(url), force
+        self._recipe = Recipe(asker.options, kinds)
+        nothing: Any = dict.fromkeys(
+            ("final_url", "status", "reason", "error", "fetched_at", "source", "title", "cursor")
+        )
+        self._answer: Scrape = {"url": url} | nothing | {"cached": False, "stale": False, "kinds": [], "totals": {}}
+        self.at = 0.0  # When its page was fetched.
+
+    def run(self) -> Scrape:
+        try:
+            self._fill(self._asker.get(self._url, self._home, force=self._force))
+        except UnusableError as error:
+            self._answer["reason"], self._answer["error"] = error.args[:2]
+            self._answer["status"] = error.args[2] if error.args[2:] else self._answer["status"]
+        return self._answer
+
+    def _fill(self, got: Got) -> None:
+        answer, options, status = self._answer, self._asker.options, got.response.status or 0
+        answer.update(final_url=got.url, status=status, fetched_at=iso_time(got.at), cached=got.is_cached)  # type: ignore[call-arg]
+        self.at = got.at
+        if got.stale:
+            answer["stale"], (answer["reason"], answer["error"]) = True, got.stale
+        if status >= 300:
+            raise UnusableError("status", f"it answered HTTP {status}")
+        page, answer["source"] = self._read(got, got.response), "http"
+        is_fallback = "render" not in options.model_fields_set and self._is_short(page) and page.has_scripts
+        if status == 200 and (is_fallback or rendering.is_wanted(options, page.meta)):
+            page = self._rendered(got, page, is_optional=is_fallback)
+        found = self._kinds_of(page)
+        if self._is_short(page) and (listed := self._listed(got, page, len(found.get("headlines") or ()))):
+            answer["source"], found["headlines"] = listed
+        answer["title"], answer["kinds"] = page.title, list(found)
+        answer["error"] = answer["error"] or page.meta.error
+        answer.update(found | ({"fields": page.meta.fields} if options.field else {}))  # type: ignore[typeddict-item]
+
+    def _read(self, got: Got, response: Response) -> Interpreted:
+        headers = Headers(response.head)
+        if response.abandoned:
+            raise UnusableError("file", f"it is not a page, but {headers.media_type or 'a file'}")
+        decoded, limit = decode(self._asker.options, Kind.PAGE, response, headers)
+        if decoded.fault == "too_large":
+            raise UnusableError("too_large", f"it unpacks to more than {show_size(limit)}")
+        page = interpret(self._recipe, _row(got), response, headers, decoded, lambda: None)
+        if (headers.media_type or "").endswith("json") and page.meta.type == "text":
+            page = page._replace(content=replace(page.content, text=html.read_plain(decoded.body, "utf-8")))
+        return page
+
+    def _kinds_of(self, page: Interpreted) -> dict[str, Any]:
+        kinds, found = self._recipe.kinds, dict(page.extracted)
+        if page.meta.type != "html" and "auto" in kinds:
+            found["text" if page.content.text else "headlines"] = page.content.text or []
+        found |= {"text": page.content.text} if "text" in kinds else {}
+        found |= {"links": list(map(link_record, page.content.links))} if "links" in kinds else {}
+        return {kind: found.get(kind) for kind in SCRAPE_KINDS[1:] if kind in found or kind in kinds}
+
+    def _is_short(self, page: Interpreted) -> bool:
+        found = self._kinds_of(page)
+        is_shell = "auto" in self._recipe.kinds and page.meta.thin and not page.meta.rendered
+        return is_shell or ("headlines" in found and len(found["headlines"] or ()) < FEW)
+
+    def _rendered(self, got: Got, page: Interpreted, *, is_optional: bool) -> Interpreted:
+        """The DOM is kept for as long as the response that it was made from."""
+        key = ("rendered", self._asker.options.render == "always", *self._asker.key(got.url, self._home))
+        if not (made := self._asker.cache.get(key, Got)) or (made.at != got.at and not got.stale):
+            try:
+                response = None if got.stale else self._render(got)
+            except NoBrowserError:
+                if is_optional:
+                    return page
+                raise
+            if not response:
+                return page
+            self._asker.cache.put(key, made := Got(got.url, response, got.at))
+            self._answer["cached"] = False
+        if not made.response.is_rendered:
+            return page
+        self._answer["source"] = "browser"
+        return self._read(got, made.response)
+
+    def _render(self, got: Got) -> Response | None:
+        from crawler.fetch.browser import find_browser
+        from crawler.fetch.relay import Relay
+        from crawler.stages.rendering import render_response
+
+        find_browser()
+        asker, browser, trusted = self._asker, _browser(), is_trusted(origin_of(got.url), self._home)
+        scope = ascii((got.at if self._force else 0, asker.key(self._home + "/", self._home)))
+        relay = Relay(got.url, asker.options, asker.ca_pem, _grant(got), browser.scripts, scope, trusted=trusted)
+        outcome = render_response(browser, relay, asker.options, _row(got), got.response, got.cookies, lambda: None)
+        if outcome.fault:
+            self._answer["error"] = f"it could not be rendered: {outcome.fault}"
+            return None
+        return outcome.response or Response(None)
+
+    def _listed(self, got: Got, page: Interpreted, had: int) -> tuple[Source, list[Headline]] | None:
+        for source, url in self._lists(got, page):
+            with suppress(UnusableError):
+                entries = self._entries(got, url)
+                if indexed := [each for each in entries if each.is_sitemap]:
+                    newest = max(indexed, key=lambda each: ("news" in each.url, each.modified or 0))
+                    entries = self._entries(got, newest.url)
+                if source == "sitemap":
+                    entries.sort(key=lambda each: -(each.modified or 0))
+                stories = {each.url: title for each in entries if not each.is_sitemap and (title := _title(each))}
+                if len(stories) > had:
+                    return source, [Headline(title=stories[url], url=url) for url in islice(stories, _MOST_LISTED)]
+        return None
+
+    def _lists(self, got: Got, page: Interpreted) -> Iterator[tuple[Source, str]]:
+        origin = origin_of(got.url)
+        if page.meta.type != "html":  # It may be one itself.
+            yield "sitemap" if "sitemap" in got.url else "feed", got.url
+            return
+        for url in [url for url in page.meta.feeds if "comments" not in url][:2]:
+            yield "feed", url
+        named: list[str] = []
+        with suppress(UnusableError):
+            named = self._asker.robots(origin, self._home, _grant(got)).sitemaps
+        urls = (
+            resolve(origin, text) for text in [*sorted(named, key=lambda url: "news" not in url)[:2], "/sitemap.xml"]
+        )
+        yield from (("sitemap", url) for url in dict.fromkeys(urls) if url and is_web(url))
+
+    def _entries(self, page: Got, url: str) -> list[Entry]:
+        got = page
+        if url != page.url:
+            got = self._asker.get(as_requested(url), self._home, Kind.SITEMAP, grant=_grant(page), force=self._force)
+            self._answer["cached"] &= got.is_cached
+        if (got.response.status or 0) >= 300:
+            return []
+        body = decode(self._asker.options, Kind.SITEMAP, got.response, Headers(got.response.head))[0].body
+        return list(islice(read_sitemap(body, got.url), 50_000))
+
+
+def _row(got: Got) -> Row:
+    return Row(Ref(0, b""), got.url, Kind.PAGE, State.FETCHED, 0, depth=0)
+
+
+def _grant(got: Got) -> str | None:
+    return address if (address := got.response.address) and not is_public(address) else None
+
+
+def _title(entry: Entry) -> str | None:
+    """A plain sitemap has no titles, but a story's address usually has its words."""
+    if entry.title:
+        return html.parse(entry.title.encode(), "utf-8").text.strip() if "&" in entry.title else entry.title
+    slug = unquote(entry.url.partition("?")[0].rstrip("/").rpartition("/")[2]).rsplit(".", 1)[0]
+    words = [word for word in re.split(r"[-_+\s]+", slug) if word.isprintable() and not re.search(r"\d{5}", word)]
+    return " ".join(words).capitalize() if len(words) >= 3 else None
+
+
+@cache
+def _browser() -> "Browser":
+    from crawler.fetch.browser import Browser
+
+    atexit.register((browser := Browser()).close)
+    return browser

@@ -1,0 +1,74 @@
+"""Get cookies from the user's login hook: before a site's first request, and again when its sign-in lapses."""
+
+import inspect
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from http.cookiejar import Cookie
+from typing import Any
+
+from crawler.core import hooks
+from crawler.core.errors import HookError
+from crawler.models import cookies, sites
+from crawler.models.ledger import Ledger
+from crawler.models.sites import Site
+from crawler.rules import jars
+from crawler.rules.urls import split_origin
+from crawler.stages.holding import Lease
+from crawler.stages.view import View
+
+
+def sign_in(lease: Lease, view: View, some: Collection[Site]) -> Callable[[Ledger], None]:
+    """Gives the work of storing the cookies. A hook that takes an argument is called with each site's origin."""
+    hook, lines = view.recipe.hook("login_hook"), list[str]()
+    if hook and some:
+        try:
+            with lease.kept_alive():
+                takes_origin = bool(inspect.signature(hook).parameters)
+                shared = None if takes_origin else _listed(hook())
+                for site in some:
+                    lines += _lines(shared or _listed(hook(site.origin)), site.origin)
+        except hooks.FAULTS as error:
+            raise HookError(f"The login hook failed: {hooks.describe(error)}.") from None
+
+    def write(ledger: Ledger) -> None:
+        cookies.save(
+            ledger.db, view.crawl.id, {(jars.signed_jar_of(each), jars.identity(each)): each for each in lines}
+        )
+        sites.lock(ledger.db, [site.id for site in some])
+        for site in some:
+            if site.blocked:
+                ledger.edit_site(site.id, blocked=None)
+
+    return write
+
+
+def _listed(result: Any) -> list[Mapping[str, Any]]:
+    """From a dict, a cookie jar, a session or response that has one, or a list of cookies as Playwright gives them."""
+    result = getattr(result, "cookies", result)
+    result = getattr(result, "jar", result)  # httpx
+    if isinstance(result, Mapping) and not hasattr(result, "set_cookie"):
+        result = [{"name": name, "value": getattr(value, "value", value)} for name, value in result.items()]
+    if isinstance(result, str | bytes) or not (found := list(result or ())):
+        raise ValueError("it should return cookies, such as {'session': 'abc'}")
+    return [_of_jar(each) if isinstance(each, Cookie) else each for each in found]
+
+
+def _of_jar(cookie: Cookie) -> dict[str, Any]:
+    domain = None if cookie.domain == "localhost.local" else cookie.domain  # Python's name for a host with no dot.
+    return {
+        "name": cookie.name,
+        "value": cookie.value or "",
+        "domain": domain,
+        "path": cookie.path,
+        "secure": cookie.secure,
+    }
+
+
+def _lines(given: list[Mapping[str, Any]], origin: str) -> Iterator[str]:
+    for each in given:
+        domain = str(each.get("domain") or split_origin(origin)[0].strip("[]"))
+        flags = [str(bool(flag)).upper() for flag in (domain.startswith("."), each.get("secure"))]
+        fields = [domain, flags[0], str(each.get("path") or "/"), flags[1], "0", str(each["name"]), str(each["value"])]
+        if re.search(r"[^\x20-\x7e\xa0-\xff]", "".join(fields)):
+            raise ValueError(f"the cookie {fields[5]!r} holds a character that a header cannot")
+        yield "\t".join(fields)

@@ -1,0 +1,43 @@
+"""Give a crawl's new, changed and removed pages to its sink hook. Its place in the log moves on only afterwards."""
+
+import logging
+
+from crawler.core import hooks, logs
+from crawler.core.errors import HookError
+from crawler.core.records import Ref
+from crawler.models import events, frontier, runs, sinks
+from crawler.models.session import Session
+from crawler.models.sinks import Sink
+from crawler.stages.context import Context
+from crawler.stages.holding import Lease
+from crawler.stages.jobs import chunks
+from crawler.stages.records import Record, look_up, records_of
+
+_BATCH = 200
+
+
+def sink(context: Context, lease: Lease, taken: Sink) -> None:
+    database = context.db
+    if not (run := database.read(runs.latest, taken.crawl_id)):
+        return
+    view = database.read(context.view, run)
+    refs, position, _ = database.read(events.after, taken.crawl_id, taken.sent, _BATCH)
+
+    def read(db: Session, some: list[Ref]) -> list[Record]:
+        rows = [row for row in frontier.read(db, some) if view.recipe.keeps(row.url)]
+        return [each for each in records_of(look_up(db, taken.crawl_id, rows), rows) if each["live"] is not None]
+
+    fault = None
+    for some in chunks(sorted(refs), _BATCH):
+        if not (batch := database.read(read, some)):
+            continue
+        try:
+            with lease.kept_alive():
+                if hook := view.recipe.hook("sink_hook"):
+                    hook(batch)
+        except hooks.FAULTS as error:
+            fault = str(error).rstrip(".") if isinstance(error, HookError) else hooks.describe(error)
+            if not context.only:  # On one machine, the summary says it.
+                logs.about(view.crawl.name, logging.WARNING, f"its sink hook will be called again, after {fault}")
+            break
+    lease.write(lambda db: sinks.take_back(db, lease.id, fault) if fault else sinks.advance(db, lease.id, position))
