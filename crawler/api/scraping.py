@@ -2,23 +2,29 @@
 
 import hashlib
 import os
+import re
+import threading
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
+from datetime import timedelta
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, overload
+from itertools import islice
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from msgspec import json
 
 from crawler.core.errors import ListChangedError, UsageError
 from crawler.core.extracts import SCRAPE_KINDS
-from crawler.core.options import Options, flag, unknown_option
+from crawler.core.options import Options
 from crawler.core.quantities import parse_duration
-from crawler.core.scrapes import LISTS, MOST_URLS, SCRAPING, Scrape
+from crawler.core.scrapes import LISTS, MOST_URLS, SCRAPING, Scrape, check_names
 from crawler.core.settings import Settings
 from crawler.core.values import kinds_of
-from crawler.rules.urls import origin_of, read_seed
-from crawler.stages.asking import Asker
+from crawler.rules.urls import host_of, origin_of, read_seed
+from crawler.stages.asking import Asker, MayAsk
+from crawler.stages.pacing import StoppedError
 from crawler.stages.scraping import Scraping
 from crawler.stages.submission import submit
 from crawler.store.caches import MemoryCache
@@ -26,11 +32,12 @@ from crawler.store.caches import MemoryCache
 if TYPE_CHECKING:
     from crawler.api.lookup import Data
 
+T = TypeVar("T")
 _DEFAULTS = {"retries": 1, "pdf": True}
-_THREADS = 16
+_THREADS = 32
 _memory = MemoryCache()
 Kinds = str | Iterable[str] | None
-Age = float | str | None
+Age = float | str | timedelta | None
 
 
 @overload
@@ -45,11 +52,13 @@ def scrape(url: str | Iterable[str], extract: Kinds = None, **options: Any) -> S
     Takes `force_refresh`, `max_age`, `limit`, `cursor`, `data`, and a crawl's options for requests and fields.
     A page that cannot be had is no exception: its answer has a `reason` and an `error`.
     """
-    return scrape_within(None, url, extract, **options)
+    return scrape_within(None, None, url, extract, **options)
 
 
 def scrape_within(
-    may_ask: Callable[[str], bool] | None,
+    may_ask: MayAsk | None,
+    stop: threading.Event | None,
+    /,
     url: str | Iterable[str],
     extract: Kinds = None,
     *,
@@ -60,80 +69,137 @@ def scrape_within(
     data: "Data" = None,
     **options: Any,
 ) -> Scrape | list[Scrape]:
-    """`may_ask` says whether an origin may be asked, redirects included."""
+    """`may_ask` says whether an origin may be asked, redirects included. Setting `stop` abandons the scrape."""
     if limit is not None and (type(limit) is not int or limit < 1):
         raise UsageError("Bad --limit: it should be a whole number from 1 up.")
     if not isinstance(force_refresh, bool):
         raise UsageError("Bad --force-refresh: it should be true or false.")
-    extract = list(extract) if isinstance(extract, Iterable) and not isinstance(extract, str) else extract
-    seconds = _seconds(os.environ.get("CRAWLER_SCRAPE_MAX_AGE") or 120 if max_age is None else str(max_age))
-    # Arguments that gave an answer a moment ago need no second check, unless they name a file or a variable.
-    how: object = repr((extract, options, data, may_ask is None))
-    is_plain = "env:" not in str(how) and "cookies" not in options and "ca_file" not in options
-    if is_plain and isinstance(url, str) and not force_refresh and (kept := _memory.get((url, how), seconds)):
+    if cursor not in (None, "") and not (isinstance(cursor, str) and re.fullmatch(r"[0-9]{1,9}\.[0-9a-f]{16}", cursor)):
+        raise UsageError("The cursor is not one that a scrape gave. Begin again without it.")
+    seconds = _seconds(os.environ.get("CRAWLER_SCRAPE_MAX_AGE") or 120 if max_age is None else max_age)
+    # Arguments that gave an answer a moment ago need no second check.
+    plain = _as_key(extract, options, data)
+    if plain and isinstance(url, str) and not force_refresh and (kept := _memory.get((url, plain, may_ask), seconds)):
         return _paged(json.decode(kept), limit, cursor)
-    urls = [url] if isinstance(url, str) or not isinstance(url, Iterable) else list(url)
-    if not 0 < len(urls) <= MOST_URLS or (cursor and len(urls) > 1):
-        raise UsageError("A cursor goes with one URL." if cursor else f"Give from 1 to {MOST_URLS:,} URLs to scrape.")
+    urls = list(islice(url, MOST_URLS + 1)) if isinstance(url, Iterable) and not isinstance(url, str | bytes) else [url]
+    if not 0 < len(urls) <= MOST_URLS:
+        raise UsageError(f"Give from 1 to {MOST_URLS:,} URLs to scrape.")
+    if cursor and len(urls) > 1:
+        raise UsageError("A cursor goes with one URL.")
     wanted, kinds, entries = [read_seed(each).partition("#")[0] for each in urls], _kinds(extract, options), _entries()
+    asker = _asker(wanted, options, data, seconds, may_ask, stop or threading.Event())
+    checked = (kinds, asker.options.model_dump(exclude_unset=True), data)
 
-    def one(given: str, url: str) -> Scrape:
-        key = (given, how if is_plain else (how, ascii(asker.key(url, origin_of(url)))))
+    def one(at: int) -> Scrape:
+        key = (urls[at], plain or ascii((checked, asker.key(wanted[at], origin_of(wanted[at])))), may_ask)
         if not force_refresh and (kept := _memory.get(key, seconds)):
             return _paged(json.decode(kept), limit, cursor)
-        answer = (scraping := Scraping(asker, url, kinds, force=force_refresh)).run()
+        answer = (scraping := Scraping(asker, wanted[at], kinds, force=force_refresh)).run()
         if force_refresh:
-            _memory.forget(given)
+            _memory.forget(wanted[at])
         if not answer["error"]:
-            _memory.put(key, scraping.at, json.encode(answer | {"cached": True}), entries)
+            _memory.put(key, wanted[at], scraping.at, json.encode(answer | {"cached": True}), entries)
         return _paged(answer, limit, cursor)
 
-    with closing(asker := _asker(wanted, options, data, seconds)):
-        asker.may_ask = may_ask or asker.may_ask
+    with closing(asker.pacer):
         if isinstance(url, str):
-            return one(url, wanted[0])
-        threads = ThreadPoolExecutor(_THREADS)
+            return one(0)
+        return _together(one, wanted, asker.options.host_concurrency, asker.pacer.stop)
+
+
+def _as_key(extract: object, options: Mapping[str, Any], data: object) -> bytes | None:
+    """None if the arguments do not tell all: they name a file or a variable, or are objects of the caller's own."""
+    if "cookies" not in options and "ca_file" not in options:
+        with suppress(TypeError, ValueError):
+            key = json.encode((extract, options, str(data) if isinstance(data, PurePath) else data))
+            return None if b"env:" in key else key
+    return None
+
+
+def _together(one: Callable[[int], Scrape], urls: list[str], places: int, stop: threading.Event) -> list[Scrape]:
+    """A thread takes a host and stays with it, so a slow host holds only as many threads as may ask it at once."""
+    queues, answers, faults = defaultdict[str, deque[int]](deque), dict[int, Scrape](), list[BaseException]()
+    for at, url in enumerate(urls):
+        queues[host_of(origin_of(url))].append(at)
+    lanes = deque(queue for place in range(min(places, _THREADS)) for queue in queues.values() if place < len(queue))
+
+    def work() -> None:
         try:
-            answers = {at: threads.submit(one, urls[at], wanted[at]) for at in _hosts_in_turn(wanted)}
-            return [answers[at].result() for at in range(len(urls))]
-        finally:
-            threads.shutdown(cancel_futures=True)
+            while (queue := _take(lanes)) is not None:
+                while not stop.is_set() and (at := _take(queue)) is not None:
+                    answers[at] = one(at)
+        except BaseException as error:
+            faults.append(error)
+            stop.set()
+
+    threads = [threading.Thread(target=work, daemon=True) for _ in range(min(len(lanes), _THREADS))]
+    try:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    except BaseException:
+        stop.set()
+        for thread in filter(threading.Thread.is_alive, threads):
+            thread.join(2)
+        raise
+    if len(answers) < len(urls):
+        raise faults[0] if faults else StoppedError
+    return [answers[at] for at in range(len(urls))]
 
 
-def _asker(urls: list[str], given: Mapping[str, Any], data: "Data", max_age: float) -> Asker:
-    for name in given.keys() - set(SCRAPING):
-        if name in Options.model_fields:
-            raise UsageError(f"{flag(name)} is for a crawl, and not for a scrape.")
-        raise UsageError(unknown_option(name, [*SCRAPING, "force_refresh", "max_age", "limit"], "crawler scrape"))
+def _take(queue: deque[T]) -> T | None:
+    with suppress(IndexError):
+        return queue.popleft()
+    return None
+
+
+def _asker(
+    urls: list[str],
+    given: Mapping[str, Any],
+    data: "Data",
+    max_age: float,
+    may_ask: MayAsk | None,
+    stop: threading.Event,
+) -> Asker:
+    check_names(given, SCRAPING)
+    if not isinstance(data, str | os.PathLike | None):
+        raise UsageError("Bad --data: it should be the name of a folder.")
     checked = submit(urls[0], {**given, "name": "scrape"})
     options = Options.model_validate(_DEFAULTS | checked.options)
     if options.render != "never":
         from crawler.fetch.browser import find_browser
 
         find_browser()
-    return Asker(Settings.load(data), options, checked.ca_pem, checked.cookies or [], max_age)
-
-
-def _hosts_in_turn(urls: list[str]) -> list[int]:
-    """So that one host's long list does not take up every thread."""
-    counts, places = dict[str, int](), []
-    for origin in map(origin_of, urls):
-        counts[origin] = counts.get(origin, 0) + 1
-        places.append(counts[origin])
-    return sorted(range(len(urls)), key=places.__getitem__)
+    asker = Asker(Settings.load(data), options, checked.ca_pem, checked.cookies or [], max_age, may_ask, stop)
+    try:
+        asker.key(urls[0], origin_of(urls[0]))
+    except UsageError as error:
+        raise UsageError(f"Bad env: value: {str(error).removesuffix(' where the worker runs')}.") from None
+    return asker
 
 
 def _kinds(extract: object, options: Mapping[str, Any]) -> list[str]:
+    if isinstance(extract, Iterable) and not isinstance(extract, str | Mapping):
+        extract = list(extract)
     try:
-        return kinds_of(extract or ([] if options.get("field") else "auto"), SCRAPE_KINDS)
+        kinds = [] if extract is None else kinds_of(extract, SCRAPE_KINDS)
     except ValueError as error:
         raise UsageError(f"Bad --extract: {error}.") from None
+    return kinds or ([] if options.get("field") else ["auto"])
+
+
+def _seconds(max_age: object) -> float:
+    max_age = max_age.total_seconds() if isinstance(max_age, timedelta) else max_age
+    if isinstance(max_age, int | float) and not isinstance(max_age, bool) and max_age >= 0:
+        return max_age
+    return _duration(str(max_age))
 
 
 @lru_cache(100)
-def _seconds(max_age: float | str) -> float:
+def _duration(text: str) -> float:
     try:
-        return parse_duration(str(max_age))
+        return parse_duration(text)
     except ValueError as error:
         raise UsageError(f"Bad --max-age or CRAWLER_SCRAPE_MAX_AGE: {error}.") from None
 
@@ -152,9 +218,7 @@ def _paged(answer: Any, limit: int | None, cursor: str | None) -> Scrape:
     if (limit or cursor) and answer["kinds"]:
         mark, start = hashlib.sha256(json.encode(lists)).hexdigest()[:16], 0
         if cursor:
-            place, _, had = str(cursor).partition(".")
-            if not (place.isascii() and place.isdigit() and len(place) < 10 and len(had) == len(mark)):
-                raise UsageError("The cursor is not one that a scrape gave. Begin again without it.")
+            place, _, had = cursor.partition(".")
             if had != mark:
                 raise ListChangedError("The list has changed since that cursor was given. Begin again without it.")
             start = int(place)

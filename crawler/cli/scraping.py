@@ -1,6 +1,7 @@
 """Commands for one page at a time, and for agents."""
 
-import sys
+import json as jsonlib
+import signal
 from importlib.util import find_spec
 from typing import Annotated, Any
 
@@ -33,19 +34,20 @@ def scrape(
     **options: Any,
 ) -> None:
     """Fetch pages now and extract from them, with no crawl."""
-    from crawler.reports.exports import write_jsonl
-
     if format not in ("json", "text"):
         raise UsageError(f"There is no format {format!r}. Choose from json, text.")
     cache = {"force_refresh": force_refresh, "max_age": max_age, "limit": limit, "cursor": cursor, "data": data}
     answers = crawler.scrape(urls, extract, **cache, **given_of(options))
     if format == "text" and not json:
-        show("\n\n".join(part for answer in answers for part in _parts(answer)))
+        parts = [[f"==> {each['url']} <=="] * (len(answers) > 1) + _parts(each) for each in answers if each["source"]]
+        if text := "\n\n".join(part for each in parts for part in each):
+            show(text)
+        if cursor := answers[0]["cursor"] if len(answers) == 1 else None:
+            say(f"There is more: add --cursor {cursor}")
     elif len(answers) == 1:
         show_json(answers[0])
     else:
-        write_jsonl(answers, sys.stdout.buffer)
-        sys.stdout.flush()
+        show(*map(jsonlib.dumps, answers))
     for answer in (answer for answer in answers if answer["error"]):
         say(f"{answer['url']}: {'an old copy is given, because ' * answer['stale']}{answer['error']}.")
     raise typer.Exit(int(any(answer["source"] is None for answer in answers)))
@@ -65,12 +67,13 @@ def mcp(
     from crawler.web.agents import create_server
     from crawler.web.config import Config
 
+    # The SDK cannot be interrupted while it reads its input, and a crawl loses nothing by a sudden end.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
     create_server(Config.load(data, "127.0.0.1", crawl_host=crawl_host, allow_private=allow_private)).run()
 
 
 def _parts(answer: Scrape) -> list[str]:
-    import json
-
     article, structured = answer.get("article"), answer.get("structured")
     links = [(each["text"], each["url"]) for each in answer.get("links") or ()]
     links += [(each["title"], each["url"]) for each in answer.get("headlines") or ()]
@@ -78,7 +81,10 @@ def _parts(answer: Scrape) -> list[str]:
     parts += ["\n".join(" | ".join(row) for row in table["rows"]) for table in answer.get("tables") or ()]
     parts += [
         "\n".join(f"{text}\n  {url}" for text, url in links),
-        json.dumps(structured, indent=2) if structured else None,
+        jsonlib.dumps(structured, indent=2, ensure_ascii=False) if structured else None,
     ]
-    parts += ["\n".join(f"{name}: {value}" for name, value in answer.get("fields", {}).items())]
+    fields = {
+        name: value if isinstance(value, list) else [value or ""] for name, value in answer.get("fields", {}).items()
+    }
+    parts += ["\n".join(f"{name}: {value}" for name, values in fields.items() for value in values)]
     return [part.replace("\t", "    ") for part in parts if part]

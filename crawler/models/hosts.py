@@ -55,12 +55,16 @@ def claim(db: Session, lease: int, crawl_ids: list[int], limit: int, avoid: Coll
 
 
 def save(db: Session, lease: int, hosts: Collection[Host], *, release: bool = False) -> None:
+    """A longer rest, which a scrape has called for meanwhile, stands."""
+    stands = "hosts.not_before > batch.not_before AND hosts.not_before > :now"
     sql = f"""
-        UPDATE hosts SET last_start = batch.last_start, not_before = batch.not_before, gap = batch.gap,
-            waiting = batch.waiting, lease_id = {"NULL" if release else "lease_id"}
+        UPDATE hosts SET last_start = batch.last_start, gap = batch.gap, lease_id = {"NULL" if release else "lease_id"},
+            not_before = CASE WHEN {stands} THEN hosts.not_before ELSE batch.not_before END,
+            waiting = CASE WHEN {stands} THEN hosts.waiting ELSE batch.waiting END
         FROM batch WHERE hosts.id = batch.id AND lease_id = :lease"""
     rows = sorted((host.id, host.last_start, host.not_before, host.gap, host.waiting) for host in hosts)
-    db.bulk(sql, "id int, last_start float8, not_before float8, gap float8, waiting text", rows, lease=lease)
+    columns = "id int, last_start float8, not_before float8, gap float8, waiting text"
+    db.bulk(sql, columns, rows, lease=lease, now=db.now)
 
 
 def take_back(db: Session, lease: int) -> None:
@@ -87,7 +91,9 @@ def end_cooldowns(db: Session, crawl_id: int) -> None:
     db.bulk(sql, "id int", ended, id=crawl_id, now=db.now)
 
 
-def reserve(db: Session, name: str, interval: float, patience: float, most: float) -> tuple[float, str | None]:
+def reserve(
+    db: Session, name: str, interval: float, patience: float, most: float, books: bool
+) -> tuple[float, str | None]:
     """The wait for one start, for a caller that holds no host.
 
     With a cause, nothing was reserved: the host rests for longer than `patience`, or is booked for longer than `most`.
@@ -99,8 +105,16 @@ def reserve(db: Session, name: str, interval: float, patience: float, most: floa
         return not_before - db.now, waiting or "its rate"
     if (wait := max(last_start + interval, not_before, db.now) - db.now) > most:
         return wait, "its rate"
-    db.rows("UPDATE hosts SET last_start = :at WHERE name = :name", name=name, at=db.now + wait)
+    if books:
+        db.rows("UPDATE hosts SET last_start = :at WHERE name = :name", name=name, at=db.now + wait)
     return wait, None
+
+
+def resting(db: Session, name: str, patience: float) -> tuple[float, str | None]:
+    """What is left of its rest, with the cause if that is longer than `patience`."""
+    for not_before, waiting in db.rows("SELECT not_before, waiting FROM hosts WHERE name = :name", name=name):
+        return not_before - db.now, (waiting or "its rate") if not_before - db.now > patience else None
+    return 0, None
 
 
 def rest(db: Session, name: str, seconds: float, cause: str) -> None:

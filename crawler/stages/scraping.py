@@ -2,6 +2,7 @@
 
 import atexit
 import re
+import threading
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cache
@@ -22,18 +23,29 @@ from crawler.core.times import iso_time
 from crawler.extract import html
 from crawler.extract.headlines import FEW
 from crawler.extract.sitemaps import Entry, read_sitemap
+from crawler.fetch.relay import Answer, Relay
 from crawler.rules import rendering
 from crawler.rules.addresses import is_public
 from crawler.rules.urls import as_requested, is_web, origin_of, resolve
-from crawler.stages.asking import Asker, Got, is_trusted
+from crawler.stages.asking import Asker, Got, MayAsk, is_trusted
 from crawler.stages.interpreting import Interpreted, UnusableError, decode, interpret
 from crawler.stages.recipe import Recipe
 
 if TYPE_CHECKING:
     from crawler.fetch.browser import Browser
 
-_MOST_LISTED = 500
+_MOST_LISTED, _MOST_FORWARDS = 500, 3
+_starting = threading.Lock()
 Source = Literal["feed", "sitemap"]
+
+
+class _Confined(Relay):
+    """A page's scripts may ask only the hosts that the scrape itself may."""
+
+    may_ask: MayAsk
+
+    def _ask_once(self, method: str, url: str, *rest: Any, **named: Any) -> Answer | None:
+        return super()._ask_once(method, url, *rest, **named) if self.may_ask(origin_of(url)) else None
 
 
 class Scraping:
@@ -50,25 +62,45 @@ class Scraping:
 
     def run(self) -> Scrape:
         try:
-            self._fill(self._asker.get(self._url, self._home, force=self._force))
+            got = self._asker.get(self._url, self._home, force=self._force)
+            self._answer["cached"], self.at = got.is_cached, got.at
+            page, seen = self._page_of(got), {self._url, got.url}
+            for _ in range(min(_MOST_FORWARDS, self._asker.options.max_redirects)):  # By meta refresh, or by a script.
+                if not (target := page.forwards_to) or not is_web(target) or as_requested(target) in seen:
+                    break
+                page = self._page_of(got := self._further(got, as_requested(target), Kind.PAGE))
+                seen |= {as_requested(target), got.url}
+            self._fill(got, page)
         except UnusableError as error:
-            self._answer["reason"], self._answer["error"] = error.args[:2]
+            self._answer["source"], (self._answer["reason"], self._answer["error"]) = None, error.args[:2]
             self._answer["status"] = error.args[2] if error.args[2:] else self._answer["status"]
         return self._answer
 
-    def _fill(self, got: Got) -> None:
-        answer, options, status = self._answer, self._asker.options, got.response.status or 0
-        answer.update(final_url=got.url, status=status, fetched_at=iso_time(got.at), cached=got.is_cached)  # type: ignore[call-arg]
-        self.at = got.at
+    def _further(self, page: Got, url: str, kind: Kind) -> Got:
+        """What a page leads to. The answer is as old as its oldest part."""
+        was_cached, self._answer["cached"] = self._answer["cached"], False
+        got = self._asker.get(url, self._home, kind, grant=_grant(page), force=self._force)
+        self._answer["cached"], self.at = was_cached and got.is_cached, min(self.at, got.at)
+        return got
+
+    def _note_age(self, got: Got) -> None:
         if got.stale:
-            answer["stale"], (answer["reason"], answer["error"]) = True, got.stale
+            self._answer["stale"], (self._answer["reason"], self._answer["error"]) = True, got.stale
+
+    def _page_of(self, got: Got) -> Interpreted:
+        answer, options, status = self._answer, self._asker.options, got.response.status or 0
+        answer["final_url"], answer["status"], answer["fetched_at"] = got.url, status, iso_time(got.at)
+        self._note_age(got)
         if status >= 300:
             raise UnusableError("status", f"it answered HTTP {status}")
         page, answer["source"] = self._read(got, got.response), "http"
         is_fallback = "render" not in options.model_fields_set and self._is_short(page) and page.has_scripts
         if status == 200 and (is_fallback or rendering.is_wanted(options, page.meta)):
-            page = self._rendered(got, page, is_optional=is_fallback)
-        found = self._kinds_of(page)
+            return self._rendered(got, page, is_optional=is_fallback)
+        return page
+
+    def _fill(self, got: Got, page: Interpreted) -> None:
+        answer, options, found = self._answer, self._asker.options, self._kinds_of(page)
         if self._is_short(page) and (listed := self._listed(got, page, len(found.get("headlines") or ()))):
             answer["source"], found["headlines"] = listed
         answer["title"], answer["kinds"] = page.title, list(found)
@@ -82,7 +114,7 @@ class Scraping:
         decoded, limit = decode(self._asker.options, Kind.PAGE, response, headers)
         if decoded.fault == "too_large":
             raise UnusableError("too_large", f"it unpacks to more than {show_size(limit)}")
-        page = interpret(self._recipe, _row(got), response, headers, decoded, lambda: None)
+        page = interpret(self._recipe, _row(got), response, headers, decoded, self._asker.pacer.tick)
         if (headers.media_type or "").endswith("json") and page.meta.type == "text":
             page = page._replace(content=replace(page.content, text=html.read_plain(decoded.body, "utf-8")))
         return page
@@ -102,7 +134,12 @@ class Scraping:
 
     def _rendered(self, got: Got, page: Interpreted, *, is_optional: bool) -> Interpreted:
         """The DOM is kept for as long as the response that it was made from."""
-        key = ("rendered", self._asker.options.render == "always", *self._asker.key(got.url, self._home))
+        key = (
+            "rendered",
+            self._asker.options.render == "always",
+            not self._asker.may_ask,
+            *self._asker.key(got.url, self._home),
+        )
         if not (made := self._asker.cache.get(key, Got)) or (made.at != got.at and not got.stale):
             try:
                 response = None if got.stale else self._render(got)
@@ -114,6 +151,8 @@ class Scraping:
                 return page
             self._asker.cache.put(key, made := Got(got.url, response, got.at))
             self._answer["cached"] = False
+        if made.response.detail:
+            self._answer["error"] = self._answer["error"] or f"it may be incomplete, because {made.response.detail}"
         if not made.response.is_rendered:
             return page
         self._answer["source"] = "browser"
@@ -121,30 +160,34 @@ class Scraping:
 
     def _render(self, got: Got) -> Response | None:
         from crawler.fetch.browser import find_browser
-        from crawler.fetch.relay import Relay
         from crawler.stages.rendering import render_response
 
         find_browser()
-        asker, browser, trusted = self._asker, _browser(), is_trusted(origin_of(got.url), self._home)
-        scope = ascii((got.at if self._force else 0, asker.key(self._home + "/", self._home)))
-        relay = Relay(got.url, asker.options, asker.ca_pem, _grant(got), browser.scripts, scope, trusted=trusted)
-        outcome = render_response(browser, relay, asker.options, _row(got), got.response, got.cookies, lambda: None)
+        with _starting:
+            browser = _browser()
+        asker, trusted = self._asker, is_trusted(origin_of(got.url), self._home)
+        scope = ascii((got.at if self._force else 0, not asker.may_ask, asker.key(self._home + "/", self._home)))
+        relay = _Confined(got.url, asker.options, asker.ca_pem, _grant(got), browser.scripts, scope, trusted=trusted)
+        relay.may_ask = asker.allows
+        outcome = render_response(browser, relay, asker.options, _row(got), got.response, got.cookies, asker.pacer.tick)
         if outcome.fault:
             self._answer["error"] = f"it could not be rendered: {outcome.fault}"
             return None
-        return outcome.response or Response(None)
+        return replace(outcome.response or Response(None), detail=relay.trouble)
 
     def _listed(self, got: Got, page: Interpreted, had: int) -> tuple[Source, list[Headline]] | None:
         for source, url in self._lists(got, page):
             with suppress(UnusableError):
-                entries = self._entries(got, url)
-                if indexed := [each for each in entries if each.is_sitemap]:
-                    newest = max(indexed, key=lambda each: ("news" in each.url, each.modified or 0))
-                    entries = self._entries(got, newest.url)
+                listing, entries = self._entries(got, url)
+                for _ in range(2):  # An index may name further indexes.
+                    if indexed := [each for each in entries if each.is_sitemap]:
+                        newest = max(indexed, key=lambda each: (_is_news(each.url), each.modified or 0))
+                        listing, entries = self._entries(got, newest.url)
                 if source == "sitemap":
                     entries.sort(key=lambda each: -(each.modified or 0))
                 stories = {each.url: title for each in entries if not each.is_sitemap and (title := _title(each))}
                 if len(stories) > had:
+                    self._note_age(listing)
                     return source, [Headline(title=stories[url], url=url) for url in islice(stories, _MOST_LISTED)]
         return None
 
@@ -159,19 +202,21 @@ class Scraping:
         with suppress(UnusableError):
             named = self._asker.robots(origin, self._home, _grant(got)).sitemaps
         urls = (
-            resolve(origin, text) for text in [*sorted(named, key=lambda url: "news" not in url)[:2], "/sitemap.xml"]
+            resolve(origin, text) for text in [*sorted(named, key=lambda url: not _is_news(url))[:2], "/sitemap.xml"]
         )
         yield from (("sitemap", url) for url in dict.fromkeys(urls) if url and is_web(url))
 
-    def _entries(self, page: Got, url: str) -> list[Entry]:
-        got = page
-        if url != page.url:
-            got = self._asker.get(as_requested(url), self._home, Kind.SITEMAP, grant=_grant(page), force=self._force)
-            self._answer["cached"] &= got.is_cached
+    def _entries(self, page: Got, url: str) -> tuple[Got, list[Entry]]:
+        got = page if url == page.url else self._further(page, as_requested(url), Kind.SITEMAP)
         if (got.response.status or 0) >= 300:
-            return []
+            return got, []
         body = decode(self._asker.options, Kind.SITEMAP, got.response, Headers(got.response.head))[0].body
-        return list(islice(read_sitemap(body, got.url), 50_000))
+        return got, [each for each in islice(read_sitemap(body, got.url), 50_000) if is_web(each.url)]
+
+
+def _is_news(url: str) -> bool:
+    """By its path, since many a host has the word in its name."""
+    return "news" in url.split("/", 3)[-1].lower()
 
 
 def _row(got: Got) -> Row:

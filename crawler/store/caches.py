@@ -6,6 +6,7 @@ import random
 import tempfile
 import threading
 import time
+import zlib
 from collections import OrderedDict
 from contextlib import suppress
 from pathlib import Path
@@ -26,28 +27,28 @@ class MemoryCache:
     """The least lately used goes first. It holds bytes, so that no caller can change what the next one gets."""
 
     def __init__(self) -> None:
-        self._kept: OrderedDict[object, tuple[float, bytes]] = OrderedDict()
+        self._kept: OrderedDict[object, tuple[float, bytes, str]] = OrderedDict()
         self._size, self._lock = 0, threading.Lock()
 
     def get(self, key: object, max_age: float) -> bytes | None:
         with self._lock:
-            at, data = self._kept.get(key, (0, None))
+            at, data, _ = self._kept.get(key, (0, None, ""))
             if data is None or not 0 <= time.time() - at < max_age:
                 return None
             self._kept.move_to_end(key)
             return data
 
-    def put(self, key: object, at: float, data: bytes, entries: int) -> None:
+    def put(self, key: object, url: str, at: float, data: bytes, entries: int) -> None:
         with self._lock:
-            self._size += len(data) - len(self._kept.pop(key, (0, b""))[1])
-            self._kept[key] = at, data
+            self._size += len(data) - len(self._kept.pop(key, (0, b"", ""))[1])
+            self._kept[key] = at, data, url
             while len(self._kept) > entries or self._size > _MEMORY:
                 self._size -= len(self._kept.popitem(last=False)[1][1])
 
     def forget(self, url: str) -> None:
-        """Every key is a tuple that begins with its URL."""
+        """Every answer about it, however it was asked for."""
         with self._lock:
-            for key in [key for key in self._kept if isinstance(key, tuple) and key[0] == url]:
+            for key in [key for key, kept in self._kept.items() if kept[2] == url]:
                 self._size -= len(self._kept.pop(key)[1])
 
 
@@ -59,7 +60,9 @@ class DiskCache:
 
     def get(self, key: object, kind: type[T]) -> T | None:
         with suppress(OSError, ZstdError, MsgspecError, MemoryError):
-            return msgpack.decode(decompress(self._path(key).read_bytes()), type=kind)
+            data = self._path(key).read_bytes()
+            if data[:4] == _checksum(data[4:]):
+                return msgpack.decode(decompress(data[4:]), type=kind)
         return None
 
     def put(self, key: object, value: object) -> None:
@@ -67,9 +70,13 @@ class DiskCache:
         with suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
             descriptor, partial = tempfile.mkstemp(dir=self._folder)
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(data)
-            Path(partial).replace(self._path(key))
+            try:
+                with os.fdopen(descriptor, "wb") as file:
+                    file.write(_checksum(data) + data)
+                Path(partial).replace(self._path(key))
+            except BaseException:
+                Path(partial).unlink(missing_ok=True)
+                raise
         if random.random() < (len(data) + _BLOCK) / _TIDY_EVERY:  # By chance, because most processes write only one.
             self.tidy()
 
@@ -86,3 +93,8 @@ class DiskCache:
 
     def _path(self, key: object) -> Path:
         return self._folder / hashlib.sha256(ascii(key).encode()).hexdigest()
+
+
+def _checksum(data: bytes) -> bytes:
+    """zstd would unpack most damaged files without a word."""
+    return zlib.crc32(data).to_bytes(4)

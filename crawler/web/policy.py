@@ -13,7 +13,7 @@ from crawler.core.credentials import signed_in
 from crawler.core.errors import NotFoundError, UsageError
 from crawler.core.hooks import HOOKS
 from crawler.core.options import Options, check, unknown_option
-from crawler.core.scrapes import SCRAPING
+from crawler.core.scrapes import SCRAPING, check_names
 from crawler.rules.addresses import is_public
 from crawler.rules.urls import (
     as_requested,
@@ -82,8 +82,9 @@ def admit_target(config: Config, request: Mapping[str, Any]) -> dict[str, Any]:
 
 def admit_scrape(config: Config, request: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
     given = {"url" if name == "urls" else name: value for name, value in request.items() if value is not None}
-    for name in given.keys() - set(keys):
-        raise UsageError(unknown_option(name, keys, "crawler scrape"))
+    if request.get("url") is not None and request.get("urls") is not None:
+        raise UsageError("Give url or urls, and not both.")
+    check_names(given, keys)
     _check_files(config, given)
     _check_shapes(given)
     urls = [given["url"]] if isinstance(given.get("url"), str) else given.get("url", ())
@@ -108,9 +109,9 @@ def _check_files(config: Config, given: Mapping[str, Any]) -> None:
 
 def _check_shapes(given: Mapping[str, Any]) -> None:
     """`submit` takes any iterable, and would read a JSON object as its keys."""
-    for name in given.keys() & {"url", "urls", "reset", "header"}:
+    for name in given.keys() & {"url", "urls", "reset", "header", "field"}:
         value = given[name]
-        if name == "header" and isinstance(value, dict):
+        if name in ("header", "field") and isinstance(value, dict):
             value = list(value.values())
         if not all(isinstance(each, str) for each in (value if isinstance(value, list) else [value])):
             raise UsageError(f"Bad {name}: it should be a string or a list of strings.")
@@ -146,7 +147,7 @@ def _check_address(config: Config, origin: str) -> None:
 def _check_origin(config: Config, origin: str) -> None:
     _check_address(config, origin)
     if not may_ask(config, origin):
-        raise HTTPException(403, f"This server starts crawls only of {', '.join(config.crawl_host)}, not {origin}.")
+        raise HTTPException(403, f"This server may fetch only {', '.join(config.crawl_host)}, not {origin}.")
 
 
 def _check_scope(config: Config, scope: str, origins: set[str]) -> None:

@@ -107,7 +107,7 @@ def test_starts_can_be_limited_to_some_hosts(tmp_path, site):
     settings = {"crawl_host": ("127.0.0.1", "docs.a.test", "*.b.test"), "allow_private": True}
     assert admit(Config(str(tmp_path), **settings), {"url": site.url}).first_seed == site.url
     for url in ("https://a.test", "https://docs.a.test.c.test", "https://notb.test", [site.url, "https://c.test"]):
-        assert "starts crawls only of" in refusal(tmp_path, {"url": url}, **settings)
+        assert "may fetch only" in refusal(tmp_path, {"url": url}, **settings)
     for scope in ("domain", "any"):
         assert "reaches beyond" in refusal(tmp_path, {"url": "https://docs.a.test", "scope": scope}, **settings)
 

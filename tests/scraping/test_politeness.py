@@ -1,0 +1,123 @@
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+import crawler
+from crawler.core.settings import Settings
+from crawler.models import hosts
+from crawler.models.schema import open_database
+from crawler.stages.pacing import Pacer
+from tests.scraping.support import feed, picked, with_feed
+from tests.support.deployment import wait_until
+from tests.support.site import Gate, Reply, page, plain, redirect, refusing_port
+
+BUSY = Reply(status=429, headers={"Retry-After": "600"})
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The waits that scrapes would have made."""
+    found = []
+    monkeypatch.setattr(Pacer, "tick", lambda _, seconds=0: seconds and found.append(seconds))
+    return found
+
+
+def test_a_slow_host_holds_up_no_other_and_keeps_its_concurrency(serve, scrape):
+    slow = serve(routes := {f"/{n}": page(text=f"Slow {n}") for n in range(40)})
+    gate, others = Gate(routes, *routes), [serve({"*": page(text="Fast")}, address=f"127.0.0.{n}") for n in (2, 3, 4)]
+    urls = [f"{site.url}{n}" for site in (slow, *others) for n in range(40)]
+    with ThreadPoolExecutor() as threads:
+        batch = threads.submit(scrape, urls, host_concurrency=3, timeout=100)
+        try:
+            wait_until(lambda: [len(site.paths) for site in (slow, *others)] == [3, 40, 40, 40], "the fast hosts")
+        finally:
+            gate.open()
+    assert [each["text"] for each in batch.result()] == [f"Slow {n}" for n in range(40)] + ["Fast"] * 120
+    assert slow.most_at_once == 3
+
+
+def test_the_rate_is_waited_for_however_slow(serve, scrape, waits):
+    site = serve({"*": page(text="Hello")})
+    assert [each["error"] for each in scrape([site.url + name for name in "abc"], rate=0.001)] == [None] * 3
+    assert sorted(round(wait, -3) for wait in waits) == [1000, 2000]
+
+
+def test_robots_txt_is_obeyed_and_a_forced_scrape_looks_again(serve, scrape, waits):
+    site = serve({"/robots.txt": plain("User-agent: *\nDisallow: /staff\nCrawl-delay: 50"), "*": page(text="Hello")})
+    assert picked(scrape(site.url + "staff"), "reason", "source") == ("robots", None)
+    assert (scrape(site.url)["text"], waits) == ("Hello", [])
+    assert scrape(site.url + "soon", timeout=1)["reason"] == "cooldown"
+    assert site.paths == ["/"]
+    site.routes |= {"/robots.txt": plain("User-agent: *\nDisallow: /secret"), "/door": redirect("/secret")}
+    assert scrape(site.url + "staff", force_refresh=True)["text"] == "Hello"
+    assert scrape(site.url + "door")["reason"] == "robots"
+    assert scrape(site.url + "door", robots=False)["text"] == "Hello"
+
+
+def test_the_guard_covers_redirects_refreshes_and_feeds(serve, scrape):
+    inside = serve({"/": page(text="Inside")}, address="127.0.0.2")
+    inside.routes["/rss"] = feed(inside.origin)
+    refresh = f'<meta http-equiv=refresh content="0; url={inside.url}">'
+    site = serve({"/": redirect(inside.url), "/refresh": refresh, "/news": with_feed(inside.url + "rss")})
+    for robots in (True, False):
+        found = scrape([site.origin + path for path in site.routes], "headlines", robots=robots)
+        assert [picked(each, "reason", "source") for each in found] == [("private", None)] * 2 + [(None, "http")]
+    assert inside.hits == []
+    assert scrape(site.url, allow_private=True)["text"] == "Inside"
+    assert scrape(site.url)["reason"] == scrape(site.url + "news", private_seeds=False)["reason"] == "private"
+
+
+def test_five_failed_pages_rest_the_host_and_old_copies_are_given(serve, scrape, waits):
+    site = serve({"/": page(text="Hello"), "*": Reply(status=500)})
+    scrape(site.url)
+    site.routes["/"] = Reply(status=500)
+    assert picked(scrape(site.url, max_age=0), "text", "stale", "reason") == ("Hello", True, "server_error")
+    assert [scrape(site.url + name, retries=2)["reason"] for name in "abcde"] == ["server_error"] * 4 + ["cooldown"]
+    asked = len(site.hits)
+    assert picked(scrape(site.url, max_age=0), "text", "stale", "reason") == ("Hello", True, "cooldown")
+    assert len(site.hits) == asked
+
+
+def test_a_bad_proxy_is_not_held_against_the_host(serve, scrape):
+    site, proxy = serve({"/": page(text="Hello")}), serve({"*": Reply(status=407)})
+    with refusing_port() as port:
+        for address in [proxy.origin] * 6 + [f"http://127.0.0.1:{port}"] * 6:
+            assert scrape(site.url, proxy=address)["reason"] in ("proxy", "connect")
+    assert scrape(site.url)["text"] == "Hello"
+
+
+def test_a_request_that_awaited_its_turn_heeds_a_rest_that_began_meanwhile(serve, scrape, monkeypatch):
+    def tick(_, seconds=0):
+        if seconds and threading.current_thread() is threading.main_thread():
+            scrape([site.url + "busy"])
+
+    site = serve({"*": page(text="Hello"), "/busy": BUSY})
+    scrape(site.url, robots=False)
+    monkeypatch.setattr(Pacer, "tick", tick)
+    monkeypatch.setattr(hosts, "reserve", lambda *_: (1, None))
+    assert scrape(site.url + "next", robots=False)["reason"] == "cooldown"
+    assert site.paths == ["/", "/busy"]
+
+
+@pytest.mark.parametrize("where", ["laptop", "cluster"])
+def test_a_retry_after_is_shared_with_other_processes_and_with_crawls(serve, request, where, monkeypatch):
+    deployment, site = request.getfixturevalue(where), serve({"*": page(text="Hello"), "/busy": BUSY})
+    for name in (name for name in deployment.environment if name.startswith("CRAWLER_")):
+        monkeypatch.setenv(name, deployment.environment[name])
+    assert not any(each["error"] for each in crawler.scrape([site.url, site.url + "a"], "text", data=deployment.data))
+    with closing(open_database(Settings.load(deployment.data))) as database:
+        (host,) = database.write(lambda db: db.rows("UPDATE hosts SET lease_id = 1 RETURNING id"))[0]
+        assert picked(crawler.scrape(site.url + "busy", data=deployment.data), "reason", "status") == ("throttled", 429)
+        # A fetcher that held the host all along knows nothing of the rest.
+        database.write(hosts.save, 1, [hosts.Host(host, 0, 0, 0, None)], release=True)
+    result = deployment.cli("scrape", site.url, site.url + "new", "--extract", "text", "--max-age", 0, status=1)
+    old, new = map(json.loads, result.stdout.splitlines())
+    assert picked(old, "text", "stale", "reason") == ("Hello", True, "cooldown")
+    assert "Retry-After" in new["error"]
+    assert "an old copy is given" in result.stderr
+    if where == "laptop":
+        deployment.cli("crawl", site.url, "--max-time", "0.5s", "--processes", 1, status=None)
+    assert sorted(site.paths) == ["/", "/a", "/busy"]
