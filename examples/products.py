@@ -7,7 +7,7 @@ import crawler
 
 def product(page: crawler.Page) -> dict | None:
     if price := page.first(".price"):
-        return {"name": page.first("h1"), "price": float(price.lstrip("$€£"))}
+        return {"name": page.first("h1"), "price": float(price.lstrip("$€£").replace(",", ""))}
     return None
 
 

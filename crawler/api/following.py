@@ -8,7 +8,7 @@ from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.core.settings import Settings
 from crawler.core.states import RunState, Stage
 from crawler.local.runner import Runner
-from crawler.models import calls, crawls, indexes, runs, sinks
+from crawler.models import batches, calls, crawls, indexes, runs, sinks
 from crawler.models.database import Database
 from crawler.models.runs import Run
 from crawler.models.schema import open_database
@@ -69,6 +69,11 @@ def _start_on_cluster(settings: Settings, database: Database, submission: Submis
     return started
 
 
+def _has_drained(db: Session, run: Run) -> bool:
+    """What has been set aside for a broken hook is not worth waiting for."""
+    return not run.under_way or (not run.fetching and batches.any_aside(db, run.id))
+
+
 def _has_more_to_do(db: Session, run: Run) -> bool:
     """Its index or sink is behind, or its webhook has not been tried yet."""
     index, sink = indexes.get(db, run.crawl_id), sinks.get(db, run.crawl_id)
@@ -95,7 +100,9 @@ def _follow(
                 raise CrawlerError(f"The crawl {started.crawl.name!r} has been deleted.")
             if run.state == RunState.RUNNING:
                 running_at = now
-            elif (not run.under_way or now - running_at > _DRAIN) and not database.read(_has_more_to_do, run):
+            elif (now - running_at > _DRAIN or database.read(_has_drained, run)) and not database.read(
+                _has_more_to_do, run
+            ):
                 return run
             if now - reported_at >= _REPORT:
                 observer.progress(database.read(status_of, settings, started.crawl, run))

@@ -158,7 +158,7 @@ def any_aside(db: Session, run_id: int) -> bool:
 
 
 def bring_back(db: Session, run_id: int) -> None:
-    db.rows("UPDATE batches SET due = 0 WHERE run_id = :id AND due = :due", id=run_id, due=_ASIDE)
+    db.rows("UPDATE batches SET due = 0, losses = 0 WHERE run_id = :id AND due = :due", id=run_id, due=_ASIDE)
 
 
 def drop(db: Session, run_id: int) -> None:

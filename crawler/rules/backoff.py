@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from crawler.core.quantities import show_duration
 from crawler.core.records import Ref, Response, Row
-from crawler.core.states import Kind
+from crawler.core.states import HELD, Kind
 from crawler.rules.urls import origin_of
 
 RETRY_AFTER = "its Retry-After"
@@ -17,7 +17,7 @@ STRIKES = 5
 FORBIDDEN_STREAK = 20
 SIGN_IN_STREAK = 10
 SIGNING_IN = "its sign-in has lapsed, and the login hook is being called"
-_MOST_FUTILE = 2
+_MOST_FUTILE = 4
 _MAX_GAP = 30.0
 _SIGN_IN = re.compile(
     r"(?i)log[-_]?[io]n|sign[-_]?[io]n|(?<![a-z])sso|saml|auth(?!or(?!i[sz]))|session|account(?!ing|a)|anmeld|connexion"
@@ -68,6 +68,8 @@ class Health(Struct, omit_defaults=True):
     blocked: str | None = None
     test: Ref | None = None  # The page that led to the last new sign-in, until it has been asked for again.
     futile: int = 0  # New sign-ins in a row that did not open it.
+    is_fresh: bool = False  # Nothing has been opened since the last of them.
+    is_desperate: bool = False  # It was a whole streak that led to it.
 
 
 class Action(Enum):
@@ -175,7 +177,17 @@ def _answered(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Po
     status = attempt.response.status or 0
     if attempt.started > pace.throttled_at:
         pace.gap = pace.gap / 2 if pace.gap > 0.02 else 0
-    if status == 403 and health.good_page:
+    may_try = policy.can_sign_in and health.futile < _MOST_FUTILE and not health.is_desperate
+    may_lapse = may_try or health.blocked == SIGNING_IN
+    is_suspect = status == 403 and may_lapse and row.kind == Kind.PAGE and health.trouble_since is None
+    if row.kind == Kind.PAGE and not health.blocked:
+        is_test, health.test = row.ref == health.test, None
+        if is_test and (status == 403 or _sign_in_gate(row.url, status, attempt.redirect)):
+            health.futile, health.is_fresh = health.futile + 1, True
+            return Verdict(Action.KEEP)
+        if is_test:
+            health.futile, health.is_desperate = 0, False
+    if status == 403 and health.good_page and not is_suspect:
         if row.kind != Kind.PAGE:  # Many sites forbid a sitemap, so it counts neither for nor against them.
             return Verdict(Action.KEEP)
         if health.trouble_since is not None:
@@ -187,18 +199,17 @@ def _answered(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Po
         return Verdict(Action.KEEP)
     _recover(health)
     gate = _sign_in_gate(row.url, status, attempt.redirect) if policy.signed_in and row.kind == Kind.PAGE else None
-    if row.ref == health.test and not health.blocked:
-        health.test, health.futile = None, health.futile + 1 if gate else 0
-    if gate:
-        if health.blocked:
-            return Verdict(Action.SPARE, attempt.now)
+    if gate := "403" if is_suspect else gate:
+        if health.blocked:  # With a new sign-in it comes right after the test.
+            return Verdict(Action.SPARE, 1 if health.blocked == SIGNING_IN else attempt.now)
         if verdict := _shut_out(gate, row, attempt.now, health, policy):
             return verdict
     elif row.kind == Kind.PAGE and row.url.partition("?")[0] != health.refusal:
         # A site may have public pages too, so a few that work do not clear the suspicion of lapsed credentials.
-        health.admitted += bool(health.refusal)
+        health.admitted, health.is_fresh = health.admitted + bool(health.refusal), False
+        health.is_desperate &= health.futile >= _MOST_FUTILE
         if health.refusal == "403" or health.admitted >= SIGN_IN_STREAK:
-            health.refused, health.refusal, health.admitted = [], "", 0
+            health.refused, health.refusal, health.admitted, health.is_desperate = [], "", 0, False
     if row.kind == Kind.PAGE and 200 <= status < 300:
         health.good_url, health.good_page = row.url, True
     elif not health.good_page:
@@ -207,13 +218,21 @@ def _answered(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Po
 
 
 def _shut_out(gate: str, row: Row, now: float, health: Health, policy: Policy) -> Verdict | None:
-    """A login hook is called at the first refusal. After one call in vain it takes a streak, to spare the account."""
-    is_eager = policy.can_sign_in and not health.futile
+    """A login hook is called at the first refusal.
+
+    After a call in vain, the site is known to forbid some pages. To spare the account, refused pages then wait for the
+    end of the queue, where one call tests them all. A streak does not wait.
+    """
+    may_try = policy.can_sign_in and health.futile < _MOST_FUTILE
+    if policy.can_sign_in and row.spared and health.is_fresh:
+        return None
+    is_eager = may_try and bool(row.spared or not health.futile)
     streak = () if is_eager else _streak(gate, row, SIGN_IN_STREAK, health)
     if not streak and not is_eager:
-        return None
-    if policy.can_sign_in and health.futile < _MOST_FUTILE:
-        health.blocked, health.test = SIGNING_IN, row.ref
+        return Verdict(Action.SPARE, HELD) if may_try else None
+    if is_eager or (policy.can_sign_in and not health.is_desperate):
+        health.blocked, health.test, health.is_fresh = SIGNING_IN, row.ref, False
+        health.is_desperate |= bool(streak)
         return Verdict(Action.SPARE, 0, streak)
     what = "answer 401" if gate == "401" else f"redirect to {gate}"
     cause = "even after the login hook" if policy.can_sign_in else "so the credentials seem to have lapsed"

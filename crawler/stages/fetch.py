@@ -178,7 +178,7 @@ class _Fetcher:
         while seats:
             started = []
             for seat in seats:
-                if not (lane := seat.next_lane()):
+                if not (lane := seat.next_lane()) or (lane.active and lane.health.test):  # A sign-in's test goes alone.
                     continue
                 if seat.next_start > now:
                     wake_at = min(wake_at, seat.next_start)

@@ -66,7 +66,9 @@ def land(flight: Flight, response: Response | None, outbox: Outbox, now: float) 
     view, rested_until = lane.view, seat.pace.not_before
     if row:
         vital = row.kind == Kind.ROBOTS and view.options.robots and not lane.robots_read_at
-        verdict = backoff.judge(row, attempt, lane.health, seat.pace, view.policy, vital=vital)
+        # A login hook would send its password to any origin that it was given.
+        policy = view.policy if lane.trusted else view.policy._replace(can_sign_in=False)
+        verdict = backoff.judge(row, attempt, lane.health, seat.pace, policy, vital=vital)
         if row.kind == Kind.WATCH and verdict.action != backoff.Action.KEEP:  # Its next poll is its retry.
             verdict = backoff.Verdict(backoff.Action.FAIL)
         outbox.add(lane, row, response, verdict, now, flight.brief.prior)

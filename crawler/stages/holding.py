@@ -23,6 +23,7 @@ from crawler.stages.context import Context
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 _FETCH_LOSSES = 10
+_KEEP_EVERY = 1.0
 WATCHDOG = 90.0  # Seconds that one step may take before the process is taken to hang.
 HOOK_SECONDS = 300.0  # The same for a login or sink hook.
 
@@ -52,16 +53,16 @@ class Lease:
         return is_due
 
     @contextmanager
-    def kept_alive(self) -> Iterator[None]:
+    def kept_alive(self, seconds: float = HOOK_SECONDS) -> Iterator[None]:
         """Around the user's code, which takes no steps. The watchdog still ends a call that hangs."""
         is_over = threading.Event()
 
         def keep() -> None:
-            with suppress(CrawlerError):
-                while not is_over.wait(1):
+            while not is_over.wait(_KEEP_EVERY):
+                with suppress(CrawlerError):
                     self.keep()
 
-        self._context.watchdog(HOOK_SECONDS)
+        self._context.watchdog(seconds)
         (keeper := threading.Thread(target=keep, daemon=True)).start()
         try:
             yield
@@ -116,7 +117,7 @@ def end_lease(database: Database, lease: int, *, lost: bool, if_expired: bool = 
             with suppress(RunOverError):
                 ledger.close()
         indexes.take_back(db, lease, "Indexing keeps killing its worker." if lost else None)
-        sinks.take_back(db, lease, "it killed its worker" if lost else None)
+        sinks.take_back(db, lease, "its worker died" if lost else None)
 
     database.write(write)
 

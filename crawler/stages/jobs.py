@@ -79,7 +79,7 @@ class Jobs:
     def offer(self, offering: Offering) -> None:
         """Commit some offers ahead of the batch that they belong to."""
         self.step()
-        offering.prepare()
+        offering.prepare(self._lease.step)
         self.commit(offering.write)
         offering.committed()
         self._view.trim()
@@ -246,6 +246,8 @@ class Jobs:
         allowed = self._context.db.read(view.in_scope, [row.url for row in rows])
         moves, failures, hook = [], [], view.recipe.hook("url_hook")
         for row in rows:
+            if hook:
+                self.step()
             refusal = view.admission.judge(row.url, row.judged_depth, row.barren)
             reason = "scope" if row.judged_depth != 0 and row.url not in allowed else refusal and refusal.reason
             if hook and not reason and row.judged_depth != 0 and (verdict := run_url_hook(hook, row.url)):

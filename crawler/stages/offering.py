@@ -1,6 +1,6 @@
 """Take offered URLs past the seen filters, scope and the admission rules, and into the URL table."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from msgspec.structs import replace
 
@@ -89,7 +89,8 @@ class Offering:
         """Offer a URL whatever the filters say, because it may change a row that exists."""
         self._insisted.append(offer)
 
-    def prepare(self) -> None:
+    def prepare(self, tick: Callable[[], None] = lambda: None) -> None:
+        """`tick` is called between calls of the URL hook."""
         view, database = self._view, self._context.db
         links = [(rank, offer) for rank, offers in enumerate(self._links) for offer in offers.values()]
         bounded = [offer.url for _, offer in links]
@@ -106,9 +107,11 @@ class Offering:
         hook = view.recipe.hook("url_hook")
         for offer in offers:
             row = row_for(view, offer, ids[origin_of(offer.url)], now)
-            if hook and row.state == State.QUEUED and _is_bounded(offer) and (refusal := run_url_hook(hook, row.url)):
-                row = replace(row, state=State.SKIPPED, reason=refusal[0])
-                self._failures += hook_failures(row, refusal[1], now)
+            if hook and row.state == State.QUEUED and _is_bounded(offer):
+                tick()
+                if refusal := run_url_hook(hook, row.url):
+                    row = replace(row, state=State.SKIPPED, reason=refusal[0])
+                    self._failures += hook_failures(row, refusal[1], now)
             if known := self._rows.get(row.ref):
                 row = merge(known, row, again=False, exact_depth=True)
             self._rows[row.ref] = row

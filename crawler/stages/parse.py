@@ -6,6 +6,7 @@ Its workers also keep the search indexes up to date, feed the sinks, and make th
 import logging
 import select
 from collections import Counter
+from contextlib import ExitStack
 from functools import partial
 
 from msgspec.structs import replace
@@ -37,6 +38,8 @@ from crawler.stages.view import View
 from crawler.store.base import ID_FILE
 
 _CALL_EVERY = 0.2
+_JUDGING_URLS = (Job.REJUDGE, Job.RESCOPE, Job.RELINK, Job.WIDEN)
+_SIGNING_IN = (Job.SEED, Job.SINGLE, Job.SIGN_IN)
 _MOST_OFFERS = 50_000  # Beyond this, links are committed ahead of their pages, to bound memory.
 
 
@@ -84,9 +87,13 @@ def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[st
             raise RunOverError
         return context.view(db, run)
 
+    stack = ExitStack()
     try:
         view = context.db.read(look)
         jobs = Jobs(context, lease, view)
+        _blame_hooks(view, taken[0])
+        if view.options.page_hook or view.options.url_hook:
+            stack.enter_context(lease.kept_alive(WATCHDOG))
         if taken[0].job == Job.SEGMENT:
             parsed[view.crawl.name] += _parse_segments(context, lease, jobs, view, taken)
         elif taken[0].job == Job.RESTORE:
@@ -126,7 +133,18 @@ def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[st
         set_aside(context, lease, taken[0].run_id, str(error))
     except InterruptedJobError:
         lease.write(lambda db: batches.take_back(db, lease.id, lost=False))
+    finally:
+        stack.close()
     context.bus.ring(Stage.FETCH, recruit=not context.only and bool(context.db.read(hosts.crawls_with_work, 0)))
+
+
+def _blame_hooks(view: View, batch: Batch) -> None:
+    """A job cannot be split as a segment can, so a hook that kills its worker would be called for ever."""
+    if batch.losses >= batches.LOSSES - 1:
+        if view.options.login_hook and batch.job in _SIGNING_IN:
+            raise HookError("The login hook keeps killing its worker, or hangs.")
+        if view.options.url_hook and batch.job in _JUDGING_URLS:
+            raise HookError("The URL hook keeps killing its worker, or hangs.")
 
 
 def _parse_segments(context: Context, lease: Lease, jobs: Jobs, view: View, taken: list[Batch]) -> int:
@@ -157,7 +175,7 @@ def _parse_segments(context: Context, lease: Lease, jobs: Jobs, view: View, take
                 jobs.offer(reading.offering)
                 reading.offering = Offering(context, view)
     _score_traps(context, view, reading.trap_scores)
-    reading.offering.prepare()
+    reading.offering.prepare(lease.step)
 
     def write(ledger: Ledger) -> None:
         batches.finish(ledger, taken)

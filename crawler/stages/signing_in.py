@@ -1,6 +1,5 @@
 """Get cookies from the user's login hook: before a site's first request, and again when its sign-in lapses."""
 
-import inspect
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from http.cookiejar import Cookie
@@ -19,12 +18,12 @@ from crawler.stages.view import View
 
 def sign_in(lease: Lease, view: View, some: Collection[Site]) -> Callable[[Ledger], None]:
     """Gives the work of storing the cookies. A hook that takes an argument is called with each site's origin."""
-    hook, lines = view.recipe.hook("login_hook"), list[str]()
-    if hook and some:
+    lines = list[str]()
+    if view.options.login_hook and some:
+        hook = hooks.load(view.options.login_hook, view.options.hook_path)
         try:
             with lease.kept_alive():
-                takes_origin = bool(inspect.signature(hook).parameters)
-                shared = None if takes_origin else _listed(hook())
+                shared = None if hooks.wants_origin(hook) else _listed(hook())
                 for site in some:
                     lines += _lines(shared or _listed(hook(site.origin)), site.origin)
         except hooks.FAULTS as error:
@@ -45,30 +44,34 @@ def sign_in(lease: Lease, view: View, some: Collection[Site]) -> Callable[[Ledge
 def _listed(result: Any) -> list[Mapping[str, Any]]:
     """From a dict, a cookie jar, a session or response that has one, or a list of cookies as Playwright gives them."""
     result = getattr(result, "cookies", result)
+    result = result() if callable(result) else result  # A Playwright context.
     result = getattr(result, "jar", result)  # httpx
     if isinstance(result, Mapping) and not hasattr(result, "set_cookie"):
         result = [{"name": name, "value": getattr(value, "value", value)} for name, value in result.items()]
     if isinstance(result, str | bytes) or not (found := list(result or ())):
-        raise ValueError("it should return cookies, such as {'session': 'abc'}")
+        raise ValueError("it gave no cookies, such as {'session': 'abc'}")
     return [_of_jar(each) if isinstance(each, Cookie) else each for each in found]
 
 
 def _of_jar(cookie: Cookie) -> dict[str, Any]:
-    domain = None if cookie.domain == "localhost.local" else cookie.domain  # Python's name for a host with no dot.
     return {
         "name": cookie.name,
         "value": cookie.value or "",
-        "domain": domain,
+        "domain": cookie.domain,
         "path": cookie.path,
         "secure": cookie.secure,
     }
 
 
 def _lines(given: list[Mapping[str, Any]], origin: str) -> Iterator[str]:
+    host = split_origin(origin)[0].strip("[]")
     for each in given:
-        domain = str(each.get("domain") or split_origin(origin)[0].strip("[]"))
+        domain = re.sub(r"[][]", "", str(each.get("domain") or host))
+        domain = host if domain == f"{host}.local" else domain  # Python's name for a host with no dot.
         flags = [str(bool(flag)).upper() for flag in (domain.startswith("."), each.get("secure"))]
         fields = [domain, flags[0], str(each.get("path") or "/"), flags[1], "0", str(each["name"]), str(each["value"])]
+        if each["value"] is None:
+            raise ValueError(f"the cookie {fields[5]!r} has no value")
         if re.search(r"[^\x20-\x7e\xa0-\xff]", "".join(fields)):
             raise ValueError(f"the cookie {fields[5]!r} holds a character that a header cannot")
         yield "\t".join(fields)

@@ -6,6 +6,7 @@ from crawler.core import hooks, logs
 from crawler.core.errors import HookError
 from crawler.core.records import Ref
 from crawler.models import events, frontier, runs, sinks
+from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.models.sinks import Sink
 from crawler.stages.context import Context
@@ -18,9 +19,12 @@ _BATCH = 200
 
 def sink(context: Context, lease: Lease, taken: Sink) -> None:
     database = context.db
-    if not (run := database.read(runs.latest, taken.crawl_id)):
+    try:
+        if not (run := database.read(runs.latest, taken.crawl_id)):
+            return
+        view = database.read(context.view, run)
+    except RunOverError:
         return
-    view = database.read(context.view, run)
     refs, position, _ = database.read(events.after, taken.crawl_id, taken.sent, _BATCH)
 
     def read(db: Session, some: list[Ref]) -> list[Record]:
@@ -33,8 +37,7 @@ def sink(context: Context, lease: Lease, taken: Sink) -> None:
             continue
         try:
             with lease.kept_alive():
-                if hook := view.recipe.hook("sink_hook"):
-                    hook(batch)
+                hooks.load(taken.hook, view.options.hook_path)(batch)  # Afresh, so that mending its file is enough.
         except hooks.FAULTS as error:
             fault = str(error).rstrip(".") if isinstance(error, HookError) else hooks.describe(error)
             if not context.only:  # On one machine, the summary says it.

@@ -2,9 +2,11 @@
 
 import os
 import ssl
+import sys
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -66,13 +68,13 @@ def submit(urls: str | Iterable[str] | None, arguments: Mapping[str, Any], *, fo
         raise UsageError(unknown_option(key, [*_START_KEYS, "config", *Options.model_fields]))
     start = {key: given.pop(key) for key in _START_KEYS if key in given}
     hooks.refuse_while_loading()
-    to_load = _name_hooks(given)
+    as_given = _name_hooks(given)
     options, reset = check(given), [str(name).lstrip("-").replace("-", "_") for name in _many(start.get("reset"))]
     for key in set(reset) - Options.model_fields.keys():
         raise UsageError(unknown_option(key, Options.model_fields))
     check_selectors(options)
-    for option in to_load:
-        _check_hook(option, options)
+    for option, hook in as_given.items():
+        _check_hook(option, hook, options)
     if (processes := start.get("processes")) is not None and not (type(processes) is int and 1 <= processes <= 256):
         raise UsageError("Bad --processes: it should be a whole number from 1 to 256.")
     detach, single, force = (_switch(start, key) for key in ("detach", "single", "force"))
@@ -115,26 +117,32 @@ def _switch(start: Mapping[str, Any], key: str) -> bool:
     return value
 
 
-def _name_hooks(given: dict[str, Any]) -> list[str]:
-    """Give each a name and folder by which other processes can find it. Gives those that were given as text."""
-    named = [option for option in hooks.HOOKS if isinstance(given.get(option), str)]
+def _name_hooks(given: dict[str, Any]) -> dict[str, Any]:
+    """Give each a name and folder by which other processes can find it. Gives them as they were."""
+    as_given = {option: given[option] for option in hooks.HOOKS if option in given}
     folders = [str(Path(_path(each, "hook-path")).expanduser().absolute()) for each in _many(given.get("hook_path"))]
-    for option in (option for option in hooks.HOOKS if option in given):
+    for option, hook in as_given.items():
         try:
-            given[option], folder = hooks.name_of(given[option])
+            given[option], folder = hooks.name_of(hook)
         except ValueError as error:
             raise UsageError(f"Bad {flag(option)}: {error}.") from None
-        folders += [folder] if folder and folder not in folders else []
+        if folder:  # A file that was named goes before others of its name.
+            folders.insert(0 if callable(hook) or ".py:" in hook else len(folders), folder)
     if folders:
-        given["hook_path"] = folders
-    return named
+        given["hook_path"] = list(dict.fromkeys(folders))
+    return as_given
 
 
-def _check_hook(option: str, options: Mapping[str, Any]) -> None:
+def _check_hook(option: str, hook: Any, options: Mapping[str, Any]) -> None:
     try:
-        hooks.load(options[option], options.get("hook_path", ()))
+        if not callable(hook):
+            with redirect_stdout(sys.stderr):  # What its file prints must not spoil --json.
+                hook = hooks.load(options[option], options.get("hook_path", ()))
+        hooks.check_shape(option, hook)
     except HookError as error:
         raise UsageError(f"Bad {flag(option)}. {error}") from None
+    except ValueError as error:
+        raise UsageError(f"Bad {flag(option)}: {error}.") from None
 
 
 def check_selectors(options: Mapping[str, Any]) -> None:
@@ -155,9 +163,11 @@ def check_selectors(options: Mapping[str, Any]) -> None:
 def _beside(path: StrPath, values: Mapping[str, Any]) -> dict[str, Any]:
     """A file works from any folder, because the files that it names are found from its own."""
     files = {key: value for key, value in values.items() if key in FILE_OPTIONS and isinstance(value, str)}
-    if any(option in values for option in hooks.HOOKS):
-        files |= {key: value for key, value in values.items() if key in hooks.HOOKS and ".py:" in str(value)}
-        folders = [str(Path(path).parent / str(each)) for each in _many(values.get("hook_path", "."))]
+    if values.keys() & {*hooks.HOOKS, "hook_path"}:
+        named = {key: values[key] for key in hooks.HOOKS if isinstance(values.get(key), str)}
+        files |= {key: value for key, value in named.items() if ".py:" in value}
+        listed = (Path(_path(each, "hook-path")).expanduser() for each in _many(values.get("hook_path", ".")))
+        folders = [str(Path(path).parent / each) for each in listed]
         values = {**values, "hook_path": folders}
     return {**values, **{key: str(Path(path).parent / Path(value).expanduser()) for key, value in files.items()}}
 

@@ -167,5 +167,7 @@ class Rig:
         run = self.run
         counts = +Counter({state.word: getattr(run, state.word) for state in State})
         assert counts == Counter(row.state.word for row in self.rows.values() if row.run == run.number)
-        assert sum(self.db.read(runs.tallies, run.id).values()) == run.done + run.failed + run.skipped
+        tallies = self.db.read(runs.tallies, run.id)
+        outcomes = [count for label, count in tallies.items() if not label.startswith(("page:", "asked:", "filled:"))]
+        assert sum(outcomes) == run.done + run.failed + run.skipped
         return counts

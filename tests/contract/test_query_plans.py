@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from crawler.models import frontier, hosts, sites
+from crawler.models import batches, frontier, hosts, sinks, sites
 from crawler.models.session import Session
 from crawler.stages.holding import end_lease
 from tests.contract.rig import SITE, pages
@@ -92,3 +92,22 @@ def test_moving_urls_never_reads_the_whole_table(rig):
     rig.offer(pages(1000))
     lease = rig.lease()
     check(plan_of(lambda: rig.take(lease, 20)), "urls_pages")
+
+
+def test_looking_for_sinks_and_pages_to_render_reads_no_whole_table(rig):
+    rig.start(f"{SITE}/")
+    rig.db.write(sinks.request, rig.crawl_id, "mine:save")
+    rig.db.write(lambda db: db.rows("UPDATE sinks SET logged = 1"))
+    rig.write(lambda ledger: batches.add(ledger, batches.Job.RENDER))
+    lease = rig.lease()
+
+    for action in (
+        lambda: rig.db.read(sinks.any_due, 0),
+        lambda: rig.db.write(sinks.take, lease.id, 0),
+        lambda: rig.db.write(sinks.take_back, lease.id, None),
+        lambda: rig.db.write(sinks.advance, lease.id, 1),
+    ):
+        check(steps := plan_of(action), "sinks_behind")
+        assert [step for step in steps if step.table == "runs" and not step.condition] == []
+    check(plan_of(lambda: rig.db.read(batches.any_to_render, 0)), "batches_to_render")
+    check(plan_of(lambda: rig.db.write(batches.take_to_render, lease.id, 0)), "batches_to_render")
