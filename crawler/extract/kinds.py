@@ -6,16 +6,19 @@ from typing import Any
 from turbohtml import Document, Element
 
 from crawler.extract.article import article_of
-from crawler.extract.headlines import headlines_of, is_article
+from crawler.extract.choosing import is_article
+from crawler.extract.headlines import headlines_of
 from crawler.extract.markdown import markdown_of
 from crawler.extract.structured import structured_of
 from crawler.extract.tables import tables_of
+from crawler.rules.urls import MAX_URL
 
 
 class Extraction:
     def __init__(self, document: Document, kinds: Collection[str], url: str, base: str) -> None:
         self.found: dict[str, Any] = {}
         self.fault: str | None = None
+        base = base if len(base) <= MAX_URL else url  # Every link would repeat it, and none could be fetched.
         self._kinds, self._base = set(kinds), base
         if "auto" in kinds:
             self._kinds.add("headlines")

@@ -1,7 +1,7 @@
 """The user's selectors. One that begins with a slash, a bracket or `xpath:` is XPath, and any other is CSS."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import turbohtml
 from turbohtml import Document, Element
@@ -12,6 +12,7 @@ from crawler.core.records import Value
 _MOST, _LONGEST = 1000, 10_000  # Matches for a field, and characters in all.
 _XPATH = re.compile(r"xpath:|(?=\.?/|\()")
 _PART = re.compile(r"(.*?)(?:::text|::attr\(\s*([\w:-]+)\s*\))?", re.S)  # As Scrapy writes them.
+_TOKEN = re.compile(r""""[^"]*"|'[^']*'|\$\w+|(?:[a-z][\w-]*(?::[a-z][\w-]*)?)?\(|[][)]""", re.I)
 BREAKS = "br, div, p, li, td, h1, h2, h3, h4, h5, h6, style, script"
 PLAIN = turbohtml.PlainText(layout="strict", bullet="", table_cell_separator=" ")
 
@@ -20,8 +21,24 @@ def check_selector(selector: str, option: str, *, is_css: bool = False) -> None:
     document = turbohtml.parse("<p>")
     try:
         document.select(selector) if is_css else matches(document, selector)
-    except (ValueError, TypeError) as error:
+        for part in _parts(selector) if not is_css and _XPATH.match(selector) else ():
+            document.xpath(f"/*[{part}]")
+    except (ValueError, TypeError, re.error, RecursionError) as error:
         raise UsageError(f"Bad {option}: {selector!r} is not a selector ({error}).") from None
+
+
+def _parts(xpath: str) -> Iterator[str]:
+    """Its predicates, calls and variables. A mistake in one shows only when it is reached, so each is tried alone."""
+    opened = list[int]()
+    for token in _TOKEN.finditer(xpath.replace("xpath:", " " * 6, xpath.startswith("xpath:"))):
+        if token[0].startswith("$"):
+            yield token[0]
+        elif token[0] == "[":
+            opened.append(token.end())
+        elif token[0].endswith("("):
+            opened.append(token.end() - 1 if token[0] in ("and(", "or(", "div(", "mod(") else token.start())
+        elif token[0] in ("]", ")"):
+            yield xpath[opened.pop() : token.start() if token[0] == "]" else token.end()]
 
 
 def matches(document: Document, selector: str) -> list[Element | str]:
@@ -46,9 +63,7 @@ def text_of(match: Element | str) -> str:
 
 def line_of(element: Element) -> str:
     """Its text on one line."""
-    text = element.text
-    if len(text) < 5000 and element.select_one(BREAKS):  # Laying text out is slow, and seldom needed.
-        text = element.to_text(PLAIN)
+    text = element.to_text(PLAIN) if element.select_one(BREAKS) else element.text  # Laying text out is slow.
     return " ".join(text.split())
 
 

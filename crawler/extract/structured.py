@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -13,28 +14,35 @@ from crawler.core.extracts import Structured
 from crawler.core.records import Value
 from crawler.rules.urls import resolve
 
-_WRAPPING = re.compile(r"(?:\s|/\*|\*/|//|<!--|<!\[CDATA\[|\ufeff)*+")
+_WRAPPING = re.compile(r"(?:[\s,;]|/\*|\*/|//|<!--|<!\[CDATA\[|\ufeff)*+")
 _PREFIXES = ("og:", "article:", "product:", "book:", "profile:", "music:", "video:", "twitter:")
 _ADDRESS = re.compile(r"(?:og|twitter):(?:url|(?:image|video|audio)(?::(?:secure_)?url)?)")
 _DEEPEST = 60  # Many readers of JSON give up not far beyond this.
-_MOST_CHARACTERS = 2_000_000
+_MOST_ITEMS, _MOST_TAGS, _MOST_CHARACTERS = 10_000, 1000, 2_000_000
 _lenient = json.JSONDecoder(strict=False, parse_constant=lambda _: None)  # Raw line breaks in strings are common.
 
 
 def structured_of(document: Document, base: str) -> Structured:
     scripts = document.select('script[type*="ld+json" i]')
-    items = [item for script in scripts for item in _json_ld(script.text)]
+    things = (thing for script in scripts for value in _values(script.text) for thing in _things(value, None, 0))
+    items = [item for thing in islice(things, _MOST_ITEMS) if (item := _portable(thing))]
     return Structured(json_ld=items, opengraph=_opengraph(document, base), microdata=_microdata(document, base))
 
 
-def _json_ld(text: str) -> list[dict[str, Any]]:
-    start = _WRAPPING.match(text)
-    try:
-        # Through msgspec, so that what is kept is sure to be written again.
-        value = msgspec.json.decode(msgspec.json.encode(_lenient.raw_decode(text, start.end() if start else 0)[0]))
-        return list(_things(value, None)) if _is_shallow(value, _DEEPEST) else []
-    except (ValueError, RecursionError, msgspec.MsgspecError):
-        return []
+def _values(text: str) -> Iterator[Any]:
+    """Some pages put several in one script."""
+    end = 0
+    with suppress(ValueError, RecursionError):
+        while (gap := _WRAPPING.match(text, end)) and text.startswith(("{", "["), gap.end()):
+            value, end = _lenient.raw_decode(text, gap.end())
+            yield value
+
+
+def _portable(thing: dict[str, Any]) -> dict[str, Any] | None:
+    """Through msgspec, so that what is kept is sure to be written again."""
+    with suppress(ValueError, msgspec.MsgspecError):
+        return dict(msgspec.json.decode(msgspec.json.encode(thing))) if _is_shallow(thing, _DEEPEST) else None
+    return None
 
 
 def _is_shallow(value: Any, room: int) -> bool:
@@ -45,22 +53,26 @@ def _is_shallow(value: Any, room: int) -> bool:
     )
 
 
-def _things(value: Any, context: Any) -> Iterator[dict[str, Any]]:
+def _things(value: Any, context: Any, depth: int) -> Iterator[dict[str, Any]]:
     """The members of a list or a @graph are items of their own, each with the context that it was under."""
+    if depth > _DEEPEST:
+        return
     if isinstance(value, list):
         for each in value:
-            yield from _things(each, context)
+            yield from _things(each, context, depth + 1)
     elif isinstance(value, dict):
         context = value.get("@context", context)
         own = {name: each for name, each in value.items() if name not in ("@graph", "@context")}
         if own.keys() - {"@id"} or (own and "@graph" not in value):
             yield {"@context": context, **own} if context else own
-        yield from _things(value.get("@graph"), context if len(str(context)) < 1000 else None)
+        if graph := value.get("@graph"):
+            is_brief = _is_shallow(context, 5) and len(str(context)) < 1000
+            yield from _things(graph, context if is_brief else None, depth + 1)
 
 
 def _opengraph(document: Document, base: str) -> dict[str, Value]:
     found: dict[str, dict[str, None]] = {}
-    for element in document.select("meta[content]"):
+    for element in document.select("meta[content]")[:_MOST_TAGS]:
         name = (element.attr("property") or element.attr("name") or "").strip().lower()
         if name.startswith(_PREFIXES) and (value := (element.attr("content") or "").strip()):
             found.setdefault(name, {})[(_ADDRESS.fullmatch(name) and resolve(base, value)) or value] = None
@@ -88,7 +100,18 @@ def _microdata(document: Document, base: str) -> list[dict[str, Any]]:
     return found
 
 
+def _drop_excess(document: Document, base: str) -> None:
+    """A value is all of an element's text, or a whole URL, so nesting or a long base could multiply a page's size."""
+    room = 10 * _MOST_CHARACTERS
+    for element in document.select("[itemprop]:not([itemscope])"):
+        if room > 0:
+            room -= (len(element.text) + len(base)) * (1 + (element.attr("itemprop") or "").count(" "))
+        if room <= 0:
+            del element.attrs["itemprop"]
+
+
 def _items(document: Document, base: str) -> list[MicrodataItem]:
+    _drop_excess(document, base)
     with suppress(RecursionError, ValueError):
         return document.microdata(base)
     for element in document.select("[itemref]"):  # They refer to each other in a loop.

@@ -11,6 +11,8 @@ from crawler.core.states import State
 from crawler.models import batches, frontier, pages, scans
 from crawler.models.batches import Batch
 from crawler.models.ledger import Ledger
+from crawler.models.pages import Page
+from crawler.models.session import Session
 from crawler.rules.urls import origin_of
 from crawler.stages.context import Context
 from crawler.stages.interpreting import read_again
@@ -19,6 +21,8 @@ from crawler.stages.offering import row_for, site_ids
 from crawler.stages.revising import tally
 from crawler.stages.view import View
 from crawler.store import warc
+
+_FINISHED = (State.DONE, State.FAILED)
 
 
 def restore(context: Context, jobs: Jobs, view: View, batch: Batch) -> None:
@@ -84,33 +88,45 @@ def _failure(entry: Entry, data: bytes) -> pages.Failure:
 
 def reparse(context: Context, jobs: Jobs, view: View, refs: Collection[Ref]) -> None:
     """Replace these URLs' pages by what their stored bodies give today. No URL changes its state."""
-    database, revised = context.db, []
-    stored = database.read(pages.latest, refs, with_content=False)
-    stored |= database.read(pages.standing, stored, with_content=False)
-    for row in database.read(frontier.read, stored):
+    stored, revised = context.db.read(_current, refs), {}
+    for row in context.db.read(frontier.read, stored):
         jobs.step()
         if page := read_again(context.store, view.recipe, row, stored[row.ref], jobs.step):
-            revised.append((row, page))
+            revised[row.ref] = page
 
     def write(ledger: Ledger) -> None:
-        pages.revise(ledger.db, [page for _, page in revised])
-        texts = [(page.fingerprint, row.url) for row, page in revised if page.status < 300 and page.fingerprint]
+        # The run may have reached some of them meanwhile, and has then read and counted them itself.
+        now = _current(ledger.db, stored)
+        fresh = {ref: page for ref, page in revised.items() if ref in now and _is_same(now[ref], stored[ref])}
+        rows = [(row, fresh[row.ref]) for row in frontier.read(ledger.db, fresh)]
+        pages.revise(ledger.db, list(fresh.values()))
+        texts = [(page.fingerprint, row.url) for row, page in rows if page.status < 300 and page.fingerprint]
         pages.record_originals(ledger.db, view.run.id, [each for each in texts if each[0] != pages.NO_TEXT])
-        ledger.events += [Event(row.ref) for row, _ in revised]
-        for row, page in revised:
+        ledger.events += map(Event, fresh)
+        for row, page in rows:
             if row.run == view.run.number and row.status == page.status and row.state == State.DONE:
                 tally(ledger, stored[row.ref], page)
 
     jobs.commit(write)
 
 
+def _is_same(one: Page, other: Page) -> bool:
+    return (one.fetched_at, one.read_meta().recipe) == (other.fetched_at, other.read_meta().recipe)
+
+
+def _current(db: Session, refs: Collection[Ref]) -> dict[Ref, Page]:
+    """The live version of each, or else its last answer."""
+    found = pages.latest(db, refs, with_content=False)
+    return found | pages.standing(db, found, with_content=False)
+
+
 def reread(context: Context, jobs: Jobs, view: View) -> None:
-    """For a run that goes on with new options. Its other pages are read again as it reaches them."""
+    """For a run with new options that has passed some pages, or that may end before it reaches them."""
     for rows in scans.urls(context.db, view.crawl.id, 200):
         jobs.step()
-        finished = [row.ref for row in rows if row.run == view.run.number and row.state in (State.DONE, State.FAILED)]
-        live = context.db.read(pages.live, finished, with_content=False)
-        if stale := [ref for ref, page in live.items() if page.read_meta().recipe != view.recipe.mark]:
+        live = context.db.read(pages.live, [row.ref for row in rows], with_content=False)
+        if stale := {ref for ref, page in live.items() if page.read_meta().recipe != view.recipe.mark}:
             reparse(context, jobs, view, stale)
-            if view.options.page_hook:
-                jobs.relink(stale)
+            finished = (row.ref for row in rows if row.run == view.run.number and row.state in _FINISHED)
+            if view.options.page_hook and (passed := [ref for ref in finished if ref in stale]):
+                jobs.relink(passed)

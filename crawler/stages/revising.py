@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from crawler.core.options import Options
 from crawler.core.records import Event, Ref, Row
-from crawler.models import pages, removals, sites
+from crawler.models import batches, pages, removals, sites
+from crawler.models.batches import Job
 from crawler.models.database import Database
 from crawler.models.ledger import Ledger
 from crawler.models.pages import Page
@@ -34,6 +35,7 @@ class Revisions:
         self.recorded: list[Page] = []
         self._confirmed: list[Page] = []
         self._revised: list[Page] = []
+        self._has_new_options = False
         self._retired: list[Page] = []
         self._events: list[Event] = []
         self._vanished: dict[Ref, str] = {}
@@ -66,6 +68,7 @@ class Revisions:
 
     def reread(self, page: Page) -> None:
         """The live version has been read again with new options. That is no change of the site's."""
+        self._has_new_options |= self.live[page.ref].read_meta().recipe != page.read_meta().recipe
         self.live[page.ref] = page
         if self.latest[page.ref].version == page.version:
             self.latest[page.ref] = page
@@ -123,6 +126,9 @@ class Revisions:
         for page in kept(self.recorded + self._standing):
             tally(ledger, self._counted.get(page.ref), page)
         ledger.events += [event for event in self._events if event.ref in moved]
+        may_stop_short = run.budgets or run.horizon or run.single
+        if self._has_new_options and may_stop_short and not batches.left(db, run.id, Job.REREAD, 1):
+            batches.add(ledger, Job.REREAD)
 
 
 def tally(ledger: Ledger, old: Page | None, new: Page) -> None:
