@@ -105,7 +105,8 @@ class _Front:
         self._room = _MOST_CHARACTERS
 
     def candidates(self) -> Iterator[_Candidate]:
-        cards, titled = self._cards(), self._titled()
+        headings = self._document.select(HEADINGS)[:_MOST_LINKS]
+        cards, titled = self._cards(headings), self._titled(headings)
         for anchor in self._document.select(_LINKS)[:_MOST_LINKS]:
             if self._room < 0:
                 return
@@ -121,9 +122,9 @@ class _Front:
             if card and (found := self._candidate(anchor, title_of(card), _Source.CARD)):
                 yield found
 
-    def _titled(self) -> set[Element | None]:
+    def _titled(self, headings: list[Element]) -> set[Element | None]:
         """The links in or around a heading or a title, and some more."""
-        marked = self._document.select(f"{HEADINGS}, {_TITLES}")[: 2 * _MOST_LINKS]
+        marked = headings + self._document.select(_TITLES)[:_MOST_LINKS]
         return {link for each in marked for link in (each.closest("a"), *islice(each.iter_elements("a"), 4))}
 
     def _title(self, anchor: Element) -> tuple[str, _Source]:
@@ -148,15 +149,15 @@ class _Front:
         is_sure = is_long or (is_heading and is_story)
         return None if is_sideshow else _Candidate(title, target, source, look, is_sure, is_promo, is_outside)
 
-    def _cards(self) -> dict[Element, Element]:
+    def _cards(self, headings: list[Element]) -> dict[Element, Element]:
         """By link, the heading beside it, where a box has one heading and leads to one place."""
-        headings = self._document.select(HEADINGS)[:_MOST_LINKS]
+        bare = [each for each in headings if not (each.tag == "h1" or each.select_one("a[href]") or each.closest("a"))]
+        if not bare:
+            return {}
         boxes = {each: [box for box in islice(each.ancestors, 2) if isinstance(box, Element)] for each in headings}
         counts, cards = Counter(box for some in boxes.values() for box in some), dict[Element, Element]()
-        for heading, some in boxes.items():
-            if heading.tag == "h1" or heading.closest("a") or heading.select_one("a[href]"):
-                continue
-            for box in some:
+        for heading in bare:
+            for box in boxes[heading]:
                 links = list(islice(box.iter_elements("a"), 4)) if counts[box] == 1 else []
                 if links and len({(link.attr("href") or "").partition("#")[0] for link in links}) == 1:
                     self._room -= len(heading.text)

@@ -1,6 +1,7 @@
 """Read a page's title, text, anchors and head from one parse."""
 
 import codecs
+import copy
 import re
 from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
@@ -25,6 +26,7 @@ _TAGS = ("a", "area", "iframe", "frame", "base", "meta", "link", "title", "html"
 _HEADINGS, _MOST_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6"), 500
 _UNREAD = "script, style, template, svg, iframe, noframes, noembed, select, datalist, nav, footer"
 _UNREAD += ", [role=navigation], [role=contentinfo], #footer, .footer, .site-footer"
+_APART = ("button", "textarea", "noscript", "ol", "nav", "footer", "select", "iframe")
 _SCRIPTS = "script:not([type*=json], [type*=template])"
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
@@ -249,16 +251,22 @@ def _text(document: Document, extraction: Extraction | None) -> tuple[str, list[
     for root in (*_outermost(shown), document.select_one("body")):
         if root is None:
             continue
-        for element in root.select("button, textarea, noscript, ol, nav, footer, select, iframe"):
+        has_lists = False
+        for element in list(root.iter_elements(_APART)):
+            has_lists = has_lists or element.tag == "ol"
             # Keep the words on each side apart.
             element.insert_before(turbohtml.Text(" "))
             element.insert_after(turbohtml.Text(" "))
         root.remove(_UNREAD)
-        if extraction:
-            extraction.add_markdown(root)
-        root.strip_tags("ol")  # Its numbers are not the page's words.
-        if text := root.to_text(PLAIN).strip():
-            return text, [each.text.strip()[:200] for each in islice(root.iter_elements(_HEADINGS), _MOST_HEADINGS)]
+        content = root
+        if has_lists:  # Their numbers are not the page's words, but Markdown keeps them.
+            content = copy.deepcopy(root) if extraction and extraction.wants("markdown") else root
+            root.strip_tags("ol")
+        if (text := root.to_text(PLAIN).strip()) or root.tag == "body":
+            headings = [each.text.strip()[:200] for each in islice(root.iter_elements(_HEADINGS), _MOST_HEADINGS)]
+            if extraction:
+                extraction.add_markdown(content)
+            return text, headings if text else []
     return "", []
 
 

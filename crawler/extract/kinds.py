@@ -31,12 +31,15 @@ class Extraction:
                 del self.found["headlines"]
         self._run("article", article_of, document, url)
 
+    def wants(self, kind: str) -> bool:
+        return kind in self._kinds
+
     def add_markdown(self, content: Element) -> None:
-        """Once the page has been cut down to its main content."""
+        """Once the page has been cut down to its main content, and everything else has been read."""
         self._run("markdown", markdown_of, content, self._base)
 
     def _run(self, kind: str, extractor: Callable[..., Any], *arguments: Any) -> None:
-        if kind in self._kinds:
+        if self.wants(kind):
             try:
                 self.found[kind] = extractor(*arguments)
             except Exception as error:

@@ -1,7 +1,7 @@
 """A page's main content as GitHub-flavoured Markdown, with none of the page's own markup in it."""
 
-import copy
 import re
+from collections import defaultdict
 from functools import cache
 from itertools import islice
 from urllib.parse import quote
@@ -16,25 +16,37 @@ _LANGUAGE = re.compile(r"(?:^|\s)(?:language|lang|highlight(?:-source)?)-([\w+#.
 _PERMALINKS = ("¶", "#", "§", "🔗", "\u200b", "")
 _SCHEMES = ("http:", "https:", "mailto:", "tel:", "ftp:")
 _UNSAFE = re.compile(r'[\0- <>"`\\]+')
-_HEADINGS = "h1, h2, h3, h4, h5, h6"
+_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_TITLE_HOLDERS = ", ".join((*_HEADINGS, "summary", "dt", "th"))  # A button in one holds a title, as in an accordion.
 _UNSEEN = "[hidden]:not([hidden=until-found], [role=tabpanel]), noscript"
 _MOST_SPANNED = 1000  # Cells that one cell may stand for.
 _MOST_ADDED = 20_000  # Empty cells that may be added to a page's tables.
 _MOST_ADDRESSES = 10_000_000  # Characters. A short link to a long base would otherwise multiply a page's size.
 
 
-def markdown_of(content: Element, base: str) -> str:
-    """It works on a copy, so that asking for Markdown never changes a page's text."""
-    root = copy.deepcopy(content)
+def markdown_of(root: Element, base: str) -> str:
+    """It spoils the tree for any other use, which saves a copy."""
+    if root.tag not in ("main", "body", "div"):  # A link or a table may have the role of main, and needs the same care.
+        root = root.wrap(Element("div"))
     root.remove(_UNSEEN)
-    for button in root.select("button"):
-        if not button.closest(f"{_HEADINGS}, summary, dt, th"):  # There it holds a title, as in an accordion.
-            button.decompose()
     _resolve_links(root, base)
-    root.strip_tags("sup:has(a)")  # A footnote's mark.
-    _name_languages(root)
+    found = defaultdict[str, list[Element]](list)
+    for element in root.iter_elements(("button", "sup", "pre", "table", *_HEADINGS)):
+        found[element.tag].append(element)
+    for button in found["button"]:
+        if not button.closest(_TITLE_HOLDERS):
+            button.extract()
+    for mark in found["sup"]:
+        if mark.select_one("a"):  # A footnote's.
+            mark.unwrap()
+    for heading in (each for tag in _HEADINGS for each in found[tag]):
+        if (card := heading.closest("a[href]")) and root in card.ancestors:
+            # A link cannot hold blocks, so its heading takes it.
+            heading.wrap_children(Element("a", {"href": card.attr("href") or ""}))
+            card.unwrap()
+    _name_languages(found["pre"])
     room = _MOST_ADDED
-    for table in root.select("table"):
+    for table in found["table"]:
         room -= _simplify(table, room)
     return _plainer(root.to_markdown(_STYLE), root)
 
@@ -44,7 +56,7 @@ def _plainer(text: str, root: Element) -> str:
     if "&#160;" in text and "&#160;" not in root.text:
         text = text.replace("&#160;", "\xa0")
     for tag, mark in (("em", "*"), ("strong", "**")):
-        if f"<{tag}>" in text and f"<{tag}>" not in root.text:
+        if "<" in text and f"<{tag}>" in text and f"<{tag}>" not in root.text:
             apart = rf"<{tag}>(?<![^\s(]<{tag}>)(?!\s)([^<*\n]+)(?<![\s\\])</{tag}>(?![^\s.,;:)])"
             text = re.sub(apart, rf"{mark}\1{mark}", text)
     return text
@@ -75,20 +87,16 @@ def _resolve_links(root: Element, base: str) -> None:
             element.unwrap()
         else:
             element.replace_with(Text(element.attr("alt") or ""))
-    for heading in root.select(_HEADINGS):  # A link cannot hold blocks, so its heading takes it.
-        if card := heading.closest("a[href]"):
-            heading.wrap_children(Element("a", {"href": card.attr("href") or ""}))
-            card.unwrap()
 
 
 def _quoted(found: re.Match[str]) -> str:
     return quote(found[0])
 
 
-def _name_languages(root: Element) -> None:
+def _name_languages(blocks: list[Element]) -> None:
     """Highlighters put it on the block, on its code, or on a wrapper or two around it."""
     named = cache(_language_of)
-    for block in root.select("pre"):
+    for block in blocks:
         own = [block, *block.select("code")[:1]]
         nearby = (each for each in (*reversed(own), *islice(block.ancestors, 2)) if isinstance(each, Element))
         language = next(filter(None, map(named, nearby)), "none")

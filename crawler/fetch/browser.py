@@ -16,12 +16,12 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from crawler.core.errors import NoBrowserError
 from crawler.core.options import Options
 from crawler.fetch.relay import Answer, Relay, Scripts
-from crawler.rules.urls import is_web
+from crawler.fetch.visit import Rendered, Visit
 
 T = TypeVar("T")
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge")
@@ -30,31 +30,8 @@ _ON_MACOS = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
 _FLAGS = ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server", "--disable-quic", "--disable-gpu"]
 _FLAGS += ["--force-webrtc-ip-handling-policy=disable_non_proxied_udp", "--js-flags=--max-old-space-size=1024"]
 _FLAGS += ["--webrtc-ip-handling-policy=disable_non_proxied_udp", "--blink-settings=imagesEnabled=false"]
-_LOADED = ("script", "stylesheet", "xhr", "fetch")
-_QUIET, _PATIENCE, _RESTLESS = 0.3, 2.0, 5.0
 _PAGES = 200  # After these it is started afresh, to bound its memory.
-_SIZE = "[document.getElementsByTagName('*').length, (document.body?.innerText ?? '').length, document.readyState]"
-_DOM = """most => {
-    for (const each of document.querySelectorAll('noscript')) each.remove();
-    const flatten = root => {
-        for (const host of [...root.querySelectorAll('*')].filter(each => each.shadowRoot).reverse()) {
-            flatten(host.shadowRoot);
-            for (const slot of host.shadowRoot.querySelectorAll('slot')) {
-                if (slot.assignedNodes().length) slot.replaceWith(...slot.assignedNodes());
-            }
-            host.prepend(...host.shadowRoot.childNodes);
-        }
-    };
-    flatten(document);
-    const text = '<!doctype html>' + document.documentElement.outerHTML;
-    return text.length > most ? null : text;
-}"""
-
-
-class Rendered(NamedTuple):
-    dom: bytes = b""
-    leads_to: str | None = None  # Where a script tried to send the visitor.
-    fault: str | None = None
+_IDLE = 20.0  # Starting it costs more than a page, and the next page often waits only for the rate.
 
 
 def find_browser() -> str:
@@ -69,7 +46,7 @@ def find_browser() -> str:
 
 
 class Browser:
-    """It starts with its first page, and renders one at a time."""
+    """It starts with its first page, renders one at a time, and ends when it has been idle for a while."""
 
     def __init__(self) -> None:
         self.scripts = Scripts()
@@ -78,6 +55,7 @@ class Browser:
         self._driver: Any = None
         self._chromium: Any = None
         self._pid, self._pages = 0, 0
+        self._idle: threading.Timer | None = None
         threading.Thread(target=self._loop.run_forever, name="browser", daemon=True).start()
 
     def render(
@@ -90,10 +68,14 @@ class Browser:
         tick: Callable[[], object] = lambda: None,
     ) -> Rendered:
         with self._lock:
+            if self._idle:
+                self._idle.cancel()
             try:
-                return self._call(self._render(_Visit(url, page, relay, self._relays), options, cookies), tick)
+                return self._call(self._render(Visit(url, page, relay, self._relays), options, cookies), tick)
             finally:
-                relay.is_open = False
+                relay.is_open, self._idle = False, threading.Timer(_IDLE, self.close)
+                self._idle.daemon = True
+                self._idle.start()
 
     def close(self) -> None:
         """It starts again if it is given another page."""
@@ -103,13 +85,13 @@ class Browser:
     def _call(self, work: Coroutine[Any, Any, T], tick: Callable[[], object]) -> T:
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
-            while not wait([future], 0.5).done:
+            while not wait([future], 0.2).done:
                 tick()
         finally:
             future.cancel()
         return future.result()
 
-    async def _render(self, visit: "_Visit", options: Options, cookies: Sequence[str]) -> Rendered:
+    async def _render(self, visit: Visit, options: Options, cookies: Sequence[str]) -> Rendered:
         from playwright.async_api import Error
 
         if not self._chromium or not self._chromium.is_connected() or self._pages >= _PAGES:
@@ -169,69 +151,6 @@ class Browser:
         with suppress(Exception):
             if driver:
                 await asyncio.wait_for(driver.stop(), 5)
-
-
-class _Visit:
-    def __init__(self, url: str, page: Answer, relay: Relay, threads: ThreadPoolExecutor) -> None:
-        self._url, self._given, self._relay, self._threads = url, page, relay, threads
-        self._tab: Any = None
-        self._is_given = False
-        self._leads_to: str | None = None
-        self._open, self._busy_at = 0, time.monotonic()
-
-    async def run(self, context: Any, options: Options) -> Rendered:
-        deadline = time.monotonic() + options.timeout
-        await context.route("**/*", self._route)
-        self._tab = await context.new_page()
-        await self._tab.goto(self._url, wait_until="commit", timeout=0)
-        await self._settle(deadline)
-        dom = await self._tab.evaluate(_DOM, options.max_page_size)
-        if not isinstance(dom, str):
-            return Rendered(fault="its scripts made it larger than --max-page-size")
-        return Rendered(dom.encode(errors="replace"), self._leads_to)
-
-    async def _settle(self, deadline: float) -> None:
-        """Until neither requests nor the page have stirred for a moment. An empty page is given longer."""
-        last, began, changed_at, filled_at = None, time.monotonic(), time.monotonic(), None
-        while (now := time.monotonic()) < deadline and not self._leads_to:
-            if (size := await self._tab.evaluate(_SIZE)) != last:
-                last, changed_at = size, now
-            has_text, is_loaded = size[1] >= 100, size[2] != "loading"
-            filled_at = filled_at or (now if has_text and is_loaded else None)
-            is_still = not self._open and now - max(changed_at, self._busy_at) > _QUIET
-            if is_still and is_loaded and (has_text or self._busy_at > began + _QUIET or now - began > _PATIENCE):
-                return
-            if filled_at and now - filled_at > _RESTLESS:  # A ticker or a long poll never ends.
-                return
-            await asyncio.sleep(0.05)
-        if self._open and not self._leads_to:
-            self._relay.trouble = "a request of its scripts got no answer in time"
-
-    async def _route(self, route: Any) -> None:
-        with suppress(Exception):  # The page may have been closed meanwhile.
-            if answer := await self._answer(route.request):
-                await route.fulfill(status=answer.status, headers=answer.headers, body=answer.body)
-            else:
-                await route.abort("aborted")
-
-    async def _answer(self, request: Any) -> Answer | None:
-        if request.is_navigation_request():  # Any other page is the crawl's to fetch, under its rules.
-            is_ours = request.frame == self._tab.main_frame
-            if is_ours and not self._is_given:
-                self._is_given = True
-                return self._given
-            if is_ours and is_web(request.url) and request.method == "GET" and request.url != self._url:
-                self._leads_to = request.url
-            return None
-        if request.resource_type not in _LOADED or request.method not in ("GET", "POST"):
-            return None
-        self._open += 1
-        try:
-            asked = (request.method, request.url, await request.all_headers(), request.post_data_buffer)
-            ask = partial(self._relay.ask, *asked, is_static=request.resource_type in _LOADED[:2])
-            return await asyncio.get_running_loop().run_in_executor(self._threads, ask)
-        finally:
-            self._open, self._busy_at = self._open - 1, time.monotonic()
 
 
 def _for_browser(lines: Sequence[str]) -> Iterator[dict[str, Any]]:

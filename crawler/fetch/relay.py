@@ -17,7 +17,7 @@ from crawler.fetch.transfer import Request
 from crawler.rules import redirects
 from crawler.rules.addresses import Guard
 from crawler.rules.backoff import describe, failure_of
-from crawler.rules.urls import as_requested, is_web, origin_of
+from crawler.rules.urls import as_requested, domain_of, is_web, origin_of
 
 _MOST_REQUESTS, _MOST_BYTES = 300, 100_000_000  # For one page.
 _CACHED, _FRESH = 50_000_000, 300.0
@@ -76,7 +76,18 @@ class Relay:
         self._guard, self._scripts, self._scope = Guard(options.allow_private, grant=grant), scripts, scope
         self._slots = defaultdict[str, threading.Semaphore](lambda: threading.Semaphore(options.host_concurrency))
         self._requests, self.downloaded, self.is_open = 0, 0, True
-        self.trouble: str | None = None  # What failed on the page's own origin, and may have left it half made.
+        self._cookies = defaultdict[str, set[str]](set)  # The names of those that each origin has set for this page.
+        self._troubles: set[str] = set()
+        profile_for(self._origin, options, ca_pem, trusted=trusted)  # A missing secret is no fault of one request.
+
+    @property
+    def trouble(self) -> str | None:
+        """What failed on the page's own domain, and may have left it half made."""
+        return "; ".join(sorted(self._troubles.copy())[:5]) or None
+
+    def blame(self, url: str, cause: str) -> None:
+        if self.is_open and is_web(url) and domain_of(origin_of(url)) == domain_of(self._origin):
+            self._troubles.add(f"{url.partition('?')[0][:200]} gave {cause}")  # A query may differ every time.
 
     def ask(
         self, method: str, url: str, sent: Mapping[str, str], body: bytes | None, *, is_static: bool
@@ -104,8 +115,9 @@ class Relay:
         self._requests += 1
         if self._requests > _MOST_REQUESTS or self.downloaded > _MOST_BYTES:
             return None
-        if self._trusted and not is_home and self._options.model_fields_set & {"cookies", "login_hook"}:
-            sent = _without(sent, "cookie")  # A browser would send them to another port or subdomain too.
+        if not is_home:  # A browser would send the page's cookies to another port or subdomain too.
+            own = (each for each in sent.get("cookie", "").split("; ") if _name_of(each) in self._cookies[origin])
+            sent = {**sent, "cookie": "; ".join(own)}
         profile = profile_for(origin, self._options, self._ca_pem, trusted=self._trusted and is_home)
         profile = profile.joined({name: value for name, value in sent.items() if not _OURS.fullmatch(name)})
         request = Request(url, Kind.ASSET, profile, self._guard, limit, [], method=method, body=body)
@@ -114,13 +126,18 @@ class Relay:
                 return None
             response = fetch_one(request, lambda: self.is_open)
         self.downloaded += len(response.head) + len(response.body)
-        if is_home and self.is_open and failure_of(response):
-            self.trouble = f"{url[:200]} gave {describe(response)}"
+        if failure_of(response) not in (None, "private"):
+            self.blame(url, f"no answer ({response.fault})" if response.fault else describe(response))
         if not response.status or response.fault:
             return None
         headers = Headers(response.head)
+        self._cookies[origin].update(map(_name_of, headers.all("set-cookie")))
         decoded = decode_body(response.body, ",".join(headers.all("content-encoding")), limit)
         return None if decoded.fault else answer_of(response.status, headers, decoded.body)
+
+
+def _name_of(cookie: str) -> str:
+    return cookie.partition("=")[0].strip()
 
 
 def _without(headers: Mapping[str, str], *names: str) -> dict[str, str]:

@@ -136,6 +136,10 @@ class _Crew:
                 self._stopping.wait(1)
             if not self._stopping.is_set():
                 select.select([bell], [], [], 1)
+        if stage == Stage.RENDER:
+            from crawler.stages.render import close_browser
+
+            close_browser(context)
 
     def _endure(self, error: CrawlerError) -> None:
         self._outage_since = self._outage_since or time.monotonic()

@@ -28,3 +28,10 @@ def has_helped(before: Content, after: Content) -> bool:
         {link.url for link in after.links if link.kind == "internal"} - {link.url for link in before.links}
     )
     return is_longer or is_replaced or has_links
+
+
+def is_emptied(kept: str, shell: str, options: Options) -> bool:
+    """Whether a page to which scripts now add nothing owed them its `kept` text. `always` renders plain pages too."""
+    if kept == shell or len(shell) >= LITTLE_TEXT:
+        return False
+    return options.render != "always" or not shell or len(kept) > len(shell) * 2

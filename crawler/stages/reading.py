@@ -165,7 +165,10 @@ class Reading:
         if row.kind == Kind.PAGE:
             page = interpret(self._view.recipe, row, response, headers, decoded, self._tick)
             if status == 200 and self._needs_browser(entry, page.meta):
-                self.to_render.append((entry, segment))
+                if self._view.run.note == REBUILDING:  # It never had its turn in the browser.
+                    self.moves.append((row, requeued(row, entry.at)))
+                else:
+                    self.to_render.append((entry, segment))
                 return
             self._page(entry, page, response, headers, segment, decoded)
         elif is_good and html.is_html("text/plain", body):
@@ -189,8 +192,10 @@ class Reading:
 
     def _needs_browser(self, entry: Entry, meta: Meta) -> bool:
         options, ref = self._view.options, entry.row.ref
-        if entry.rendering or not rendering.is_wanted(options, meta) or self._view.run.note == REBUILDING:
+        if entry.rendering or not rendering.is_wanted(options, meta):
             return False
+        if self._view.run.note == REBUILDING:  # What was learnt of the site is not stored.
+            return options.render == "always" or self.revisions.was_rendered(ref)
         site = self._sites[ref.site]
         is_promising = rendering.is_promising(site.renders, site.helped, ref.key)
         return options.render == "always" or is_promising or self.revisions.was_rendered(ref)
@@ -203,6 +208,8 @@ class Reading:
             if self.revisions.was_rendered(row.ref):  # Its shell must not take the place of its text.
                 raise UnusableError("render", entry.detail)
             page = page._replace(meta=replace(page.meta, render_error=f"it could not be rendered: {entry.detail}"))
+        elif entry.rendering and entry.detail:
+            page = page._replace(meta=replace(page.meta, render_error=f"it may be incomplete: {entry.detail}"))
         if status < 300 and self.revisions.is_outage(row, page):
             raise UnusableError("server_error", "it says that the site is down")
         if status < 300 and (

@@ -6,11 +6,14 @@ The browser is given the stored answer, so the page is asked for once, by a fetc
 import logging
 import select
 from collections import Counter
+from contextlib import suppress
+from typing import Literal
 
 from msgspec.structs import replace
 
 from crawler.core import logs
 from crawler.core.errors import NoBrowserError, UsageError
+from crawler.core.options import Options
 from crawler.core.records import Entry, Response
 from crawler.core.states import RunState, Seeded, Stage
 from crawler.fetch.browser import Browser
@@ -18,7 +21,8 @@ from crawler.fetch.relay import Relay
 from crawler.models import batches, cookies, frontier, pages, runs, sites
 from crawler.models.batches import Batch, Job
 from crawler.models.ledger import Ledger
-from crawler.models.runs import RunOverError
+from crawler.models.pages import Page
+from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
 from crawler.rules import rendering
 from crawler.rules.jars import jar_for
@@ -31,7 +35,13 @@ from crawler.stages.view import View
 from crawler.store import warc
 from crawler.store.base import segment_name
 
+_RELEASED = 500  # At a time, because upkeep has more to do.
+_Verdict = Literal["done", "passed", "failed"]
 _browsers: dict[int, Browser] = {}  # One for each context, and so for each process.
+
+
+class _UnfinishedError(Exception):
+    """The page cannot be seen through here and now, so it goes back with the lease."""
 
 
 def render(context: Context) -> dict[str, int]:
@@ -41,9 +51,9 @@ def render(context: Context) -> dict[str, int]:
     if not database.read(batches.any_to_render, context.only):
         return {}
     browser = _browsers.get(id(context)) or _browsers.setdefault(id(context), Browser())
-    deadline, has_more = database.now() + context.turn, False
+    deadline = database.now() + context.turn
     try:
-        with holding(context, Stage.RENDER) as lease:
+        with holding(context, Stage.RENDER) as lease, suppress(_UnfinishedError):
             while not context.stopping() and database.now() < deadline:
                 bell.clear()
                 context.watchdog(WATCHDOG)
@@ -53,25 +63,39 @@ def render(context: Context) -> dict[str, int]:
                     _work(context, lease, browser, batch, counts)
                 elif not select.select([bell], [], [], 2 * context.linger)[0]:
                     break
-        has_more = not context.stopping() and database.read(batches.any_to_render, context.only)
     finally:
         context.watchdog(None)
-        if not has_more:
-            browser.close()
-    if has_more:
+        if context.stopping():
+            close_browser(context)
+    if database.read(batches.any_to_render, context.only):
         context.bus.ring(Stage.RENDER)
     return dict(counts)
 
 
-def _work(context: Context, lease: Lease, browser: Browser, batch: Batch, counts: Counter[str]) -> None:
+def close_browser(context: Context) -> None:
+    if browser := _browsers.get(id(context)):
+        browser.close()
+
+
+def release(context: Context, crawl_id: int) -> None:
+    """Pass on a crawl's waiting pages that need no browser after all. Any worker can do that."""
+    with holding(context, Stage.RENDER) as lease, suppress(_UnfinishedError):
+        for _ in range(_RELEASED):
+            if not (batch := lease.write(lambda db: batches.take_to_render(db, lease.id, crawl_id))):
+                break
+            _work(context, lease, None, batch, Counter())
+
+
+def _work(context: Context, lease: Lease, browser: Browser | None, batch: Batch, counts: Counter[str]) -> None:
     try:
         if not (run := context.db.read(runs.get, batch.run_id)) or not run.latest:
             raise RunOverError
         view, (entry,) = context.db.read(context.view, run), batch.responses()
-        is_over = run.state != RunState.RUNNING or run.spent_budget == "max_time"
-        record = None if is_over else context.store.get(batch.segment or "", entry.offset, entry.length)
+        if run.state == RunState.PAUSED:
+            raise _UnfinishedError
+        record = None if _is_halted(run) else context.store.get(batch.segment or "", entry.offset, entry.length)
         outcome = _outcome(context, lease, browser, view, batch, entry, record) if record else None
-        _commit(context, lease, view, batch, entry, outcome)
+        _commit(context, lease, view, batch, entry, record, outcome)
         counts[view.crawl.name] += bool(outcome and outcome.was_run)
     except RunOverError:
         lease.write(lambda db: batches.drop(db, batch.run_id))
@@ -80,17 +104,30 @@ def _work(context: Context, lease: Lease, browser: Browser, batch: Batch, counts
     context.bus.ring(Stage.PARSE)
 
 
+def _is_halted(run: Run | None) -> bool:
+    return not run or run.state != RunState.RUNNING or run.spent_budget == "max_time"
+
+
 def _outcome(
-    context: Context, lease: Lease, browser: Browser, view: View, batch: Batch, entry: Entry, record: bytes
+    context: Context, lease: Lease, browser: Browser | None, view: View, batch: Batch, entry: Entry, record: bytes
 ) -> Outcome:
     row, options, database = entry.row, view.options, context.db
+    site = database.read(sites.get, [row.ref.site])[row.ref.site]
+    live = database.read(pages.live, [row.ref]).get(row.ref)
+    live = live if live and live.read_meta().rendered else None
+    is_promising = live or options.render == "always" or rendering.is_promising(site.renders, site.helped, row.ref.key)
+    if options.render == "never" or not is_promising:
+        return Outcome()  # That has been asked for or learnt while it waited.
     if batch.losses >= 2:
         return Outcome(fault="rendering it keeps killing its worker")
-    site = database.read(sites.get, [row.ref.site])[row.ref.site]
-    live = database.read(pages.live, [row.ref], with_content=False).get(row.ref)
-    is_needed = bool(live and live.read_meta().rendered)
-    if not (is_needed or options.render == "always" or rendering.is_promising(site.renders, site.helped, row.ref.key)):
-        return Outcome()  # That has been learnt while it waited.
+    if not browser:
+        raise _UnfinishedError
+
+    def tick() -> None:
+        if context.stopping() or _is_halted(database.read(runs.get, batch.run_id)):
+            raise _UnfinishedError
+        lease.step()
+
     trusted = site.seeded >= Seeded.UPGRADED
     jar = database.read(cookies.load, view.crawl.id, [jar_for(site.origin, signed=trusted and view.policy.signed_in)])
     relay = Relay(
@@ -98,28 +135,49 @@ def _outcome(
     )
     try:
         response = warc.read_response(record)
-        outcome = render_response(browser, relay, options, row, response, [line for _, line in jar], lease.step)
+        outcome = render_response(browser, relay, options, row, response, [line for _, line in jar], tick)
     except UsageError:
         raise
     except (UnusableError, ValueError) as error:
         return Outcome(fault=str(error.args[-1]))
-    if is_needed and not outcome.fault and (relay.trouble or not outcome.has_helped) and not outcome.is_full:
-        return outcome._replace(response=None, fault=relay.trouble or "its scripts gave nothing this time")
+    if live and (loss := _loss(live, outcome, options)):
+        outcome = outcome._replace(response=None, fault=loss)
     if outcome.fault and not context.only:
         logs.about(view.crawl.name, logging.WARNING, f"{row.url} could not be rendered: {outcome.fault}")
     return outcome
 
 
-def _commit(context: Context, lease: Lease, view: View, batch: Batch, entry: Entry, outcome: Outcome | None) -> None:
+def _loss(live: Page, outcome: Outcome, options: Options) -> str | None:
+    """Why this rendering must not take the place of the last. A request that failed then too is how the page is."""
+    kept = content.text if (content := live.read_content()) else ""
+    if not outcome.shell or not outcome.shell.has_scripts or outcome.text == kept:
+        return None
+    known = live.read_meta().render_error or ""
+    if outcome.trouble and not all(each in known for each in outcome.trouble.split("; ")):
+        return outcome.trouble
+    is_lost = not outcome.has_helped and rendering.is_emptied(kept, outcome.shell.content.text, options)
+    return (outcome.trouble or "its scripts gave nothing this time") if is_lost else None
+
+
+def _commit(
+    context: Context,
+    lease: Lease,
+    view: View,
+    batch: Batch,
+    entry: Entry,
+    record: bytes | None,
+    outcome: Outcome | None,
+) -> None:
     """With no outcome, the page is fetched again if its run goes on."""
-    row, segment, size = entry.row, batch.segment, 0
-    passed = replace(
-        entry, rendering="failed" if outcome and outcome.fault else "passed", detail=outcome and outcome.fault
-    )
-    if outcome and outcome.response:
-        # A higher token, so that a rebuild takes the DOM and not the shell.
-        passed = replace(entry, row=replace(row, attempts=row.attempts + 1, spared=row.spared + 1), rendering="done")
-        passed, segment, size = _store(context, view, replace(passed, lease=lease.id), outcome.response)
+    row, segment, size, passed = entry.row, batch.segment, 0, entry
+    if outcome:
+        verdict: _Verdict = "failed" if outcome.fault else "done" if outcome.response else "passed"
+        passed = replace(entry, rendering=verdict, detail=outcome.fault or outcome.trouble)
+        # A rebuild must come to the same end, so the verdict is stored, with a higher token than the shell's.
+        higher = replace(passed, row=replace(row, attempts=row.attempts + 1, spared=row.spared + 1), lease=lease.id)
+        with suppress(ValueError):  # The parser will say that the record is damaged.
+            response = outcome.response or warc.read_response(record or b"")
+            passed, segment, size = _store(context, view, higher, response)
 
     def write(db: Session) -> None:
         batches.finish(ledger := Ledger(db, view.run), [batch])
@@ -136,7 +194,11 @@ def _commit(context: Context, lease: Lease, view: View, batch: Batch, entry: Ent
 
 
 def _store(context: Context, view: View, entry: Entry, response: Response) -> tuple[Entry, str, int]:
-    start, record = warc.info_record(entry.at, view.crawl.name), warc.conversion_record(entry, response)
+    if response.is_rendered:
+        record = warc.conversion_record(entry, response)
+    else:
+        record = warc.outcome_record(entry, response, hide_cookies=False)  # They were hidden the first time.
+    start = warc.info_record(entry.at, view.crawl.name)
     name = segment_name(view.crawl.uid, view.run.number, entry.at, is_rendered=True)
     context.store.put(name, start + record)
     return replace(entry, offset=len(start), length=len(record)), name, len(start) + len(record)

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from crawler.core.headers import Headers
 from crawler.core.options import Options
-from crawler.core.records import Content, Response, Row
+from crawler.core.records import Response, Row
 from crawler.core.states import Kind
+from crawler.extract.html import parse
 from crawler.fetch.browser import Browser
 from crawler.fetch.relay import Relay, answer_of
 from crawler.rules import rendering
-from crawler.stages.interpreting import Tick, decode, interpret
+from crawler.stages.interpreting import Interpreted, Tick, decode, interpret
 from crawler.stages.recipe import Recipe
 
 _OF_THE_BYTES = re.compile(
@@ -27,8 +28,10 @@ class Outcome(NamedTuple):
     fault: str | None = None
     was_run: bool = False
     has_helped: bool = False
-    is_full: bool = False  # It has content even with no scripts.
     downloaded: int = 0
+    shell: Interpreted | None = None
+    text: str = ""  # With its scripts run.
+    trouble: str | None = None  # A request of theirs that failed.
 
 
 def render_response(
@@ -36,14 +39,16 @@ def render_response(
 ) -> Outcome:
     plain, headers = Recipe(Options(max_page_size=options.max_page_size)), Headers(response.head)
 
-    def content_of(answer: Response) -> Content:
+    def read(answer: Response) -> Interpreted:
         said = Headers(answer.head)
-        return interpret(plain, row, answer, said, decode(options, Kind.PAGE, answer, said)[0], tick).content
+        return interpret(plain, row, answer, said, decode(options, Kind.PAGE, answer, said)[0], tick)
 
+    shell = read(response)
     page = answer_of(200, headers, decode(options, Kind.PAGE, response, headers)[0].body)
     page.headers.pop("set-cookie", None)  # The jar has them, and a stored record may not.
     page.headers.pop("content-disposition", None)
-    page.headers["content-type"] = "text/html" + f"; charset={headers.charset}" * bool(headers.charset)
+    # Left to guess, Chromium would read an unlabelled page, and so its scripts, otherwise than the parsers do.
+    page.headers["content-type"] = f"text/html; charset={parse(page.body, headers.charset).encoding or 'utf-8'}"
     rendered = browser.render(row.requested_url, page, relay, options, cookies, tick)
     if rendered.fault:
         return Outcome(fault=rendered.fault, was_run=True, downloaded=relay.downloaded)
@@ -51,7 +56,7 @@ def render_response(
     if rendered.leads_to:
         dom += f'<meta http-equiv="refresh" content="0; url={html.escape(rendered.leads_to)}">'.encode()
     head = _OF_THE_BYTES.sub(b"", response.head) + b"Content-Type: text/html; charset=utf-8\r\n"
-    made, before = replace(response, head=head, body=dom, is_rendered=True), content_of(response)
-    has_helped = bool(rendered.leads_to) or rendering.has_helped(before, content_of(made))
-    is_kept, is_full = has_helped or options.render == "always", len(before.text) >= rendering.LITTLE_TEXT
-    return Outcome(made if is_kept else None, None, True, has_helped, is_full, relay.downloaded)
+    after = read(made := replace(response, head=head, body=dom, is_rendered=True)).content
+    has_helped = bool(rendered.leads_to) or rendering.has_helped(shell.content, after)
+    kept = made if has_helped or options.render == "always" else None
+    return Outcome(kept, None, True, has_helped, relay.downloaded, shell, after.text, relay.trouble)

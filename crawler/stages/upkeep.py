@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from crawler.core.states import Stage
+from crawler.core.states import RunState, Stage
 from crawler.models import batches, calls, cluster, crawls, hosts, indexes, leases, runs, sinks, sites
 from crawler.models.batches import Job
 from crawler.models.ledger import Ledger
@@ -12,6 +12,8 @@ from crawler.stages.context import Context
 from crawler.stages.holding import end_lease
 from crawler.stages.polling import fail_blocked
 from crawler.stages.start import start_due
+
+_LATELY = 86_400.0
 
 
 def upkeep(context: Context) -> None:
@@ -36,6 +38,10 @@ def upkeep(context: Context) -> None:
         context.bus.ring(Stage.PARSE)
     if database.read(batches.any_to_render, context.only):
         context.bus.ring(Stage.RENDER)
+        for crawl_id in () if context.only else database.read(_done_with_rendering):
+            from crawler.stages.render import release  # Few crawls need it, and asyncio is slow to import.
+
+            release(context, crawl_id)
 
 
 def has_work(db: Session, only: int) -> bool:
@@ -51,6 +57,17 @@ def missing_workers(db: Session) -> list[str]:
 
 def worker_hint(queue: str) -> str:
     return f"No worker is on the {queue} queue. Start one with: celery -A crawler worker -Q {queue}"
+
+
+def _done_with_rendering(db: Session) -> list[int]:
+    """The crawls whose pages wait for a render worker that is not there, and that they no longer need."""
+    found = []
+    for run in runs.on_cluster(db, db.now - _LATELY) if Stage.RENDER not in cluster.served_queues(db) else ():
+        if run.latest and batches.any_to_render(db, run.crawl_id) and (crawl := crawls.get(db, run.crawl_id)):
+            is_over = run.state != RunState.RUNNING or run.spent_budget == "max_time"
+            is_stale = not batches.left(db, run.id, Job.RENDER, 1)  # They are an earlier run's.
+            found += [run.crawl_id] * (is_over or is_stale or crawl.options.get("render", "never") == "never")
+    return found
 
 
 def _refresh(db: Session, run_id: int) -> None:

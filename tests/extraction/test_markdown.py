@@ -19,6 +19,10 @@ CASES = {
     ),
     "<p>See <em>“A”</em> (<em><code>b</code></em>)": "See *“A”* (*`b`*)",
     "日本<b>「語」</b>で": "日本<strong>「語」</strong>で",
+    "<ol start=3><li>a<li>b</ol>": "3. a\n4. b",
+    "<a href=javascript:x><main><h2>A</h2></main></a>": "## A",
+    "<a role=main href=javascript:x>A</a>": "A",
+    "<table role=main><tr><td colspan=2>a<tr><td>b<td>c</table>": "| a |  |\n| --- | --- |\n| b | c |",
     "<pre data-lang=go><code class=hljs>x</code></pre>": "```go\nx\n```",
     "<h3><button>Why?</button></h3><p hidden=until-found>Because<p hidden>No": "### Why?\n\nBecause",
     "<h2>8.1.&nbsp;Types</h2><p>10<sup>2</sup><sup><a href=/n>1</a></sup>": f"## 8.1.\xa0Types\n\n10^2^[1]({HOME}n)",
@@ -34,6 +38,7 @@ TAGS = (
 PIECES = [
     *(f"<{tag} onclick=bad() class='language-<bad>'>" for tag in TAGS.split()),
     *(f"</{tag}>" for tag in [*TAGS.split(), "a"]),
+    *("<td role=main colspan=2>", "<table role=main>", "<a role=main href=javascript:x>"),
     *("<td colspan=2>", "<td rowspan=3>", "<td rowspan=0>", "<colgroup span=2>", "<form>", "<input type=hidden>"),
     *(
         "<a href=' JaVa\tScript:bad()'>",

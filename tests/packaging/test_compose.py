@@ -16,7 +16,7 @@ SERVICES = COMPOSE["services"]
 OURS = {name: service for name, service in SERVICES.items() if service["image"].startswith("crawler-cluster")}
 SETTINGS = {key: value for key, value in SERVICES["fetch"]["environment"].items() if key.startswith("CRAWLER_")}
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
-STAGES = re.split(r"(?m)^FROM ", DOCKERFILE)[1:]
+STAGES = {stage.split()[2]: stage for stage in re.split(r"(?m)^FROM ", DOCKERFILE)[1:]}
 
 
 def test_ports_are_published_on_loopback_only():
@@ -40,7 +40,7 @@ def test_extras_run_only_when_asked_for():
 @pytest.mark.parametrize("name", OURS)
 def test_services_share_one_image_settings_and_store(name):
     service = OURS[name]
-    assert service["image"] == SERVICES["fetch"]["image"]
+    assert (service["image"] == SERVICES["fetch"]["image"]) == (name != "render")
     assert "build" in service or "fetch" in service["depends_on"]
     assert service["environment"].items() >= SETTINGS.items()
     assert ("CRAWLER_API_KEY" in service["environment"]) == (name == "serve")
@@ -73,17 +73,26 @@ def test_the_example_env_lists_every_variable():
 
 
 def test_the_image_runs_as_a_user_who_owns_its_folders():
-    uid, user = re.search(r"useradd --uid (\d+) [^&]* (\w+) &&", STAGES[-1]).groups()
+    uid, user = re.search(r"useradd --uid (\d+) [^&]* (\w+) &&", STAGES["base"]).groups()
     assert int(uid) > 0
-    assert re.findall(r"(?m)^USER (\S+)", STAGES[-1])[-1] == uid
+    for target in (service["build"]["target"] for service in OURS.values() if "build" in service):
+        assert STAGES[target].split()[0] == "base"
+        assert re.findall(r"(?m)^USER (\S+)", STAGES["base"] + STAGES[target])[-1] == uid
     assert not any("user" in service for service in OURS.values())
-    owned = re.search(rf"install -d -o {user} -g {user} (.*)", STAGES[-1])[1].split()
+    owned = re.search(rf"install -d -o {user} -g {user} (.*)", STAGES["base"])[1].split()
     assert {SETTINGS["CRAWLER_STORE_URL"], SETTINGS["CRAWLER_DATA"]} <= set(owned)
 
 
 def test_the_venv_is_built_on_the_python_that_runs_it():
-    build, final = (stage.split()[0] for stage in STAGES)
-    assert build == final
+    assert STAGES["build"].split()[0] == STAGES["base"].split()[0]
+
+
+def test_only_the_render_profile_has_a_browser():
+    render = SERVICES["render"]
+    assert render["profiles"] == ["render"] and "-Q render" in render["command"]
+    assert [name for name, stage in STAGES.items() if "chromium" in stage] == [render["build"]["target"]]
+    assert list(STAGES)[-1] == SERVICES["fetch"]["build"]["target"]
+    assert "playwright==" in (ROOT / "requirements-browser.txt").read_text()
 
 
 def test_the_build_is_sent_what_it_copies_and_no_more():

@@ -20,7 +20,7 @@ def image(tmp_path, original_environment):
     """The folder of programs that the build stage makes."""
     with closing(Deployment(tmp_path / "src")) as build:
         build.environment = original_environment | {"PIP_NO_COMPILE": "0"}  # pip reads this one backwards.
-        for verb, rest in re.findall(r"(?m)^(COPY|RUN) (.*)", STAGES[0]):
+        for verb, rest in re.findall(r"(?m)^(COPY|RUN) (.*)", STAGES["build"]):
             if verb == "RUN":
                 command = re.sub(r"^python\b", sys.executable, rest.replace("/opt/venv", str(tmp_path / "venv")))
                 build.run("sh", "-c", command)

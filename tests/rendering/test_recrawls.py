@@ -1,0 +1,73 @@
+"""Rendered pages over several runs, and in the store."""
+
+import json
+import shutil
+
+from warcio.archiveiterator import ArchiveIterator
+
+from tests.rendering.app import app, data, scripted
+from tests.support.site import Reply, words
+
+NO_BROWSER = {"CRAWLER_BROWSER": "no-such-browser"}
+
+
+def changes(laptop, site):
+    events = map(json.loads, laptop.cli("changes").stdout.splitlines())
+    return sorted((each["run"], each["url"].removeprefix(site.origin), each["kind"]) for each in events)
+
+
+def pages(laptop, site):
+    names = ("state", "reason", "text", "rendered", "error", "depth", "found_on", "changed_at")
+    return {url: {name: each[name] for name in names} for url, each in laptop.records(site).items()}
+
+
+def test_a_recrawl_tells_edits_from_outages_and_the_store_remembers_which(laptop, serve):
+    """Two of the pages make a request that always fails."""
+    noisy = "fetch('/broken'); const got = await fetch('/api' + location.pathname);"
+    noisy += "say(got.ok ? (await got.json()).text : 'Something went wrong. Please try again in a while.')"
+    site = serve(app("/edited", "/down", "/plain", "/noisy"))
+    site.routes |= {"/plain": scripted("", "Costs ten"), "/noisy": scripted(noisy), "/broken": Reply(status=500)}
+    site.routes["/down"] = scripted(noisy)
+    laptop.crawl(site.url, "--render", "always")
+    site.routes |= {"/api/edited": data("new"), "/api/noisy": data("newer"), "/api/down": Reply(status=503)}
+    site.routes["/plain"] = scripted("", "Costs six")
+
+    laptop.crawl(site.url)
+
+    found, log, asked = pages(laptop, site), changes(laptop, site), len(site.hits)
+    assert [each for each in log if each[0] == 2] == [(2, path, "changed") for path in ("/edited", "/noisy", "/plain")]
+    assert (found["/down"]["reason"], found["/down"]["text"]) == ("render", words("/down", 20))
+    assert "/broken gave HTTP 500" in found["/noisy"]["error"]
+
+    kinds = set()
+    for path in laptop.data.rglob("*.warc.gz"):
+        with path.open("rb") as file:
+            for record in ArchiveIterator(file, check_digests="raise"):
+                record.content_stream().read()
+                kinds.add(record.rec_type)
+    assert "conversion" in kinds
+
+    def rebuilt():
+        for path in laptop.data.iterdir():
+            if path.name != "store":
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        laptop.cli("rebuild", **NO_BROWSER)
+        return pages(laptop, site)
+
+    assert rebuilt() == found
+    assert changes(laptop, site) == log
+    laptop.cli("prune", **NO_BROWSER)
+    laptop.cli("reparse", "--field", "first=p", **NO_BROWSER)
+    assert (pages(laptop, site), changes(laptop, site)) == (found, log)
+    assert laptop.records(site)["/down"]["fields"] == {"first": words("/down", 20)}
+    assert {url: each["text"] for url, each in rebuilt().items()} == {url: each["text"] for url, each in found.items()}
+    assert len(site.hits) == asked
+
+
+def test_max_pages_holds_and_no_body_is_kept_if_so_asked(laptop, serve):
+    site = serve(app("/a", "/b", "/c"))
+
+    status = laptop.crawl(site.url, "--render", "auto", "--no-keep-bodies", "--max-pages", 2)
+
+    assert (status["state"], status["rendered"]) == ("limited", 2)
+    assert not list(laptop.data.rglob("*.warc.gz"))
