@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from crawler.api.auditing import report, write_report
     from crawler.api.control import cancel, delete, pause, release, resume, retry
     from crawler.api.crawling import crawl
+    from crawler.api.exporting import export, pages, versions
     from crawler.api.freshness import apply, changes, confirm, diff, prune, unschedule
     from crawler.api.indexing import publish, reindex, unpublish
-    from crawler.api.reading import crawls, export, pages, status, versions, why
+    from crawler.api.reading import crawls, status, why
     from crawler.api.recovery import rebuild, reparse
     from crawler.api.scraping import scrape
     from crawler.api.searching import search
@@ -51,6 +53,7 @@ __all__ = [
     "release",
     "remove_watch",
     "reparse",
+    "report",
     "resume",
     "retry",
     "scrape",
@@ -62,6 +65,7 @@ __all__ = [
     "versions",
     "watch",
     "why",
+    "write_report",
 ]
 
 _HOMES = {
@@ -69,7 +73,9 @@ _HOMES = {
     "api.crawling": ("crawl",),
     "api.freshness": ("apply", "changes", "confirm", "diff", "prune", "unschedule"),
     "api.indexing": ("publish", "reindex", "unpublish"),
-    "api.reading": ("crawls", "export", "pages", "status", "versions", "why"),
+    "api.reading": ("crawls", "status", "why"),
+    "api.exporting": ("export", "pages", "versions"),
+    "api.auditing": ("report", "write_report"),
     "api.recovery": ("rebuild", "reparse"),
     "api.scraping": ("scrape",),
     "extract.page": ("Page",),

@@ -21,6 +21,9 @@ SoleName = Annotated[str | None, typer.Argument(metavar="[NAME]", help="The craw
 Format = Annotated[str | None, typer.Option(metavar="text|json", help="How to print the result.")]
 Json = Annotated[bool, typer.Option("--json", help="Short for --format json.")]
 Reset = Annotated[list[str] | None, typer.Option(metavar="OPTION", help="Clear an option that was kept.")]
+FailOn = Annotated[
+    list[str] | None, typer.Option(metavar="KIND", help="Exit with 3 if this report, such as broken, finds any.")
+]
 Detach = Annotated[
     bool | None, typer.Option("--detach/--no-detach", help="Leave it to the cluster and return at once.")
 ]

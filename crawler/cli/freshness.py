@@ -94,7 +94,7 @@ def is_text(format: str | None, as_json: bool, *, default: str) -> bool:
 
 
 def show_changes(found: Iterable["Change"], *, as_text: bool, is_live: bool = False) -> int:
-    from crawler.reports.exports import write_jsonl
+    from crawler.reports.lines import write_jsonl
 
     count = 0
     for change in found:

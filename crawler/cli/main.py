@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from crawler import __version__
-from crawler.cli import freshness, operating, reading, running, scraping, searching, watching
+from crawler.cli import freshness, operating, reading, reporting, running, scraping, searching, watching
 from crawler.cli.output import guard_standard_output, say, show
 from crawler.core.errors import CrawlerError, UsageError
 
@@ -16,6 +16,7 @@ _HELP = ["-h", "--help"]
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": _HELP})
 app.add_typer(running.commands)
 app.add_typer(reading.commands)
+app.add_typer(reporting.commands)
 app.add_typer(scraping.commands)
 app.add_typer(searching.commands)
 app.add_typer(freshness.commands)

@@ -55,25 +55,6 @@ def list_crawls(data: Data = None, format: Format = None, json: Json = False) ->
 
 
 @commands.command()
-def export(
-    name: Name = None,
-    format: Annotated[
-        str | None, typer.Option(metavar="jsonl|csv", help="The default is jsonl, or csv for a .csv file.")
-    ] = None,
-    output: Annotated[str, typer.Option("--output", "-o", metavar="PATH", help="A file; - for standard output.")] = "-",
-    history: Annotated[bool, typer.Option("--history/--no-history", help="Every kept version of each page.")] = False,
-    data: Data = None,
-) -> None:
-    """Write a record for every URL, with its text and links."""
-    count = crawler.export(
-        name, output=sys.stdout.buffer if output == "-" else output, format=format, history=history, data=data
-    )
-    sys.stdout.flush()
-    if output != "-":
-        say(f"Wrote {count:,} records to {output}.")
-
-
-@commands.command()
 def why(
     url: Annotated[str, typer.Argument(metavar="URL")],
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="The default is every crawl.")] = None,

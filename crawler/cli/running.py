@@ -10,8 +10,9 @@ import typer
 
 import crawler
 from crawler.cli import wording
-from crawler.cli.flags import Data, Detach, Format, Json, Reset, SoleName, given_of, with_options
+from crawler.cli.flags import Data, Detach, FailOn, Format, Json, Reset, SoleName, given_of, with_options
 from crawler.cli.output import say, show_json, wants_json
+from crawler.cli.reporting import fail_on_findings
 from crawler.core.errors import UsageError
 from crawler.core.options import Options
 
@@ -39,6 +40,7 @@ def crawl(
     ] = None,
     single: Annotated[bool | None, typer.Option("--single/--no-single", help="Only these URLs, with no links.")] = None,
     force: Annotated[bool | None, typer.Option("--force/--no-force", help="Fetch pages that are not due too.")] = None,
+    fail_on: FailOn = None,
     detach: Detach = None,
     data: Data = None,
     format: Format = None,
@@ -51,7 +53,13 @@ def crawl(
     given |= given_of(options)
     if seeds and seeds != "-" and os.path.isfile(seeds) and os.path.getsize(seeds) > 5_000_000:  # noqa: PTH113, PTH202
         say(f"Reading {seeds}. A million seeds take about a minute.")
-    _follow(lambda observer: crawler.crawl(urls, data=data, observer=observer, **given), data, wants_json(format, json))
+    if fail_on:
+        from crawler.api.auditing import faults_of
+
+        if (fail_on := faults_of(fail_on)) and detach:
+            raise UsageError("--fail-on must wait for the crawl, so it does not go with --detach.")
+    as_json = wants_json(format, json)
+    _follow(lambda observer: crawler.crawl(urls, data=data, observer=observer, **given), data, as_json, fail_on)
 
 
 @commands.command()
@@ -117,7 +125,9 @@ def delete(
     say(f"Deleted {name}.")
 
 
-def _follow(work: Callable[[Any], "Status"], data: Path | None, as_json: bool) -> None:
+def _follow(
+    work: Callable[[Any], "Status"], data: Path | None, as_json: bool, fail_on: list[str] | None = None
+) -> None:
     from crawler.cli.progress import Progress
 
     progress = Progress()
@@ -138,4 +148,6 @@ def _follow(work: Callable[[Any], "Status"], data: Path | None, as_json: bool) -
         show_json(status)
     is_good = status["state"] in ("complete", "limited") and status["counts"]["done"]
     is_good = is_good and not (status["sink"] and status["sink"]["fault"])
+    if is_good and fail_on:
+        raise typer.Exit(fail_on_findings(fail_on, status["name"], data))
     raise typer.Exit(0 if is_good or status["state"] == "running" else 1)

@@ -33,7 +33,7 @@ def scrape(
     **options: Any,
 ) -> None:
     """Fetch pages now and extract from them, with no crawl."""
-    from crawler.reports.exports import write_jsonl
+    from crawler.reports.lines import write_jsonl
 
     if format not in ("json", "text"):
         raise UsageError(f"There is no format {format!r}. Choose from json, text.")

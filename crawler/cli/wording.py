@@ -152,6 +152,12 @@ def next_commands(status: "Status", data: Path | None) -> list[str]:
     name, commands = status["name"], list[list[str]]()
     if status["counts"]["done"]:
         commands.append(["export", name, "--format", "jsonl", "-o", "pages.jsonl"])
+    if (
+        status["counts"]["failed"]
+        or any(code >= "400" for code in status["statuses"])
+        or status["options"].keys() & {"check_external", "check_files"}
+    ):
+        commands.append(["report", "broken", name])
     if status["index"] and status["index"]["pages"]:
         commands.append(["search", "WORDS", "--name", name])
     if status["run"] > 1 and any(status["changes"].values()):

@@ -31,6 +31,7 @@ from crawler.core.values import (
 AGENT_TOKEN = "crawler-cluster"
 BUDGETS = ("max_pages", "max_time", "max_bytes")  # These belong to a run. Only a scheduled crawl keeps them.
 EXTRACTING = ("extract", "field", "ignore_selector", "keep", "page_hook")  # These change what a stored body gives.
+EMBEDDING = ("check_files", "assets")  # So do these, for the sake of more requests.
 REPARSING = (*EXTRACTING, "sink_hook", "hook_path")
 WATCHES = "watches"  # The name of the crawl that polls the watches.
 
@@ -96,6 +97,12 @@ class Options(BaseModel):
         "never", "Extraction", "never|auto|always", "Run pages' scripts in Chromium. auto does so for thin pages."
     )
     render_links: int = option(5, "Extraction", "N", "A thin page has fewer links than this.", ge=1, le=10**6)
+
+    check_external: bool = option(
+        False, "Audits and archives", "", "Test links that leave the scope, and go no further."
+    )
+    check_files: bool = option(False, "Audits and archives", "", "Test the site's files, images, scripts and styles.")
+    assets: bool = option(False, "Audits and archives", "", "Store what pages need for replay, wherever it is.")
 
     page_hook: Hook | None = option(None, "Your code", "MODULE:FUNCTION", "Takes a page, and gives data or more URLs.")
     url_hook: Hook | None = option(None, "Your code", "MODULE:FUNCTION", "Takes a URL, and says whether to fetch it.")

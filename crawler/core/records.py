@@ -47,6 +47,7 @@ class Content(Struct, frozen=True, array_like=True):
     headings: list[str] = []
     extracted: bytes = b""  # JSON, by kind. The page hook's is under "data".
     more: list[str] = []  # URLs from the page hook.
+    embeds: list[Link] = []  # Images, scripts and styles, if they are to be tested or stored. The text is the element.
 
 
 Value = str | list[str] | None  # Of a field: what matched, or a list if several things did.

@@ -32,6 +32,7 @@ class Kind(IntEnum):
     SITEMAP = 2
     WATCH = 3
     ASSET = 4  # Something that a page needs, of any type.
+    CHECK = 5  # A link that is only tested.
 
 
 class RunState(StrEnum):

@@ -11,6 +11,7 @@ from turbohtml import Document, Element, Namespace
 
 from crawler.core.options import AGENT_TOKEN
 from crawler.core.records import Value
+from crawler.extract.embeds import embeds_of
 from crawler.extract.kinds import Extraction
 from crawler.extract.selecting import BREAKS, PLAIN, fields_of
 from crawler.rules.urls import base_of
@@ -76,6 +77,7 @@ class Html(NamedTuple):
     has_scripts: bool = False
     extracted: Mapping[str, Any] = {}
     fault: str | None = None  # Of an extractor.
+    embeds: Sequence[tuple[str, str]] = ()
 
 
 class TooComplexError(ValueError):
@@ -111,6 +113,8 @@ def read_html(
     ignore: Sequence[str] = (),
     kinds: Collection[str] = (),
     url: str = "",
+    *,
+    with_embeds: bool = False,
 ) -> Html:
     tags = body.count(b"<") if len(body) > _MANY_TAGS else 0
     if tags > MAX_TAGS:
@@ -136,7 +140,7 @@ def read_html(
             _read_head(element, head, robots, anchors)
     refresh = document.meta_refresh() if "refresh" in head else None
     title = _short(head.get("title"))
-    values = fields_of(document, fields)
+    values, embeds = fields_of(document, fields), embeds_of(document) if with_embeds else ()
     for selector in ignore:
         document.remove(selector)
     extraction = Extraction(document, kinds, url, base_of(url, head.get("base"))) if kinds else None
@@ -160,6 +164,7 @@ def read_html(
         has_scripts,
         extraction.found if extraction else {},
         extraction.fault if extraction else None,
+        embeds,
     )
 
 

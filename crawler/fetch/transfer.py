@@ -117,7 +117,7 @@ class Transfer:
         return self.size > self._limit
 
     def _is_wanted(self) -> bool | None:
-        if 300 <= self._status < 400:
+        if 300 <= self._status < 400 or self.request.kind == Kind.CHECK:
             return False
         media_type = self._headers.media_type
         if self.request.wants_json and (media_type or "").endswith("json"):

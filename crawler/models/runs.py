@@ -199,6 +199,12 @@ def last_whole(db: Session, run: Run) -> int:
     return db.value(sql, id=run.crawl_id, number=run.number) or 0
 
 
+def last_complete(db: Session, crawl_id: int) -> int:
+    """The number of the last run that followed every link, or 0."""
+    sql = "SELECT max(number) FROM runs WHERE crawl_id = :id AND state = 'complete' AND NOT single"
+    return db.value(sql, id=crawl_id) or 0
+
+
 def endless(db: Session, only: int) -> Run | None:
     """The run that polls the watches, if it is running."""
     row = db.row(f"SELECT {_COLUMNS} FROM runs WHERE state = 'running' AND endless AND {SERVED}", only=only)

@@ -119,7 +119,7 @@ def _changes(given: str, resolved: str, url: str) -> list[str]:
 def _find(db: Session, site: Site | None, url: str) -> Row | None:
     if not site:
         return None
-    keys = (key_of(url), key_of(url, Kind.SITEMAP), key_of(f"{url} {site.id}", Kind.ROBOTS))
+    keys = [key_of(f"{url} {site.id}" if kind == Kind.ROBOTS else url, kind) for kind in Kind]
     return min(frontier.read(db, [Ref(site.id, key) for key in keys]), key=lambda row: row.kind, default=None)
 
 

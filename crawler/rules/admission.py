@@ -45,6 +45,10 @@ class Admission:
             or self._trap(url, barren)
         )
 
+    def may_test(self, url: str) -> bool:
+        """Whether a link may be checked, or an asset fetched."""
+        return not any(pattern.search(url) for pattern in self._exclude) and not self._sign_out(url)
+
     def _patterns(self, url: str) -> Refusal | None:
         for pattern in self._exclude:
             if pattern.search(url):

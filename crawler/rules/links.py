@@ -1,9 +1,9 @@
 """Turn what a page's anchors say into classified links."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from crawler.core.records import Link, LinkKind
-from crawler.rules.urls import MAX_URL, Normaliser, domain_of, host_of, is_file, is_web, origin_of, resolve
+from crawler.rules.urls import MAX_URL, domain_of, host_of, is_file, is_web, origin_of, resolve
 
 _CACHED = 100_000
 _Target = tuple[str, LinkKind, bool]  # The URL, its kind, and whether it is insecure.
@@ -27,7 +27,7 @@ def followed(links: Iterable[Link]) -> list[str]:
 class Linker:
     """Pages of a site share most of their links, so each spelling is resolved once for an origin or a folder."""
 
-    def __init__(self, normalise: Normaliser, by_domain: bool) -> None:
+    def __init__(self, normalise: Callable[[str], str], by_domain: bool) -> None:
         self._normalise, self._by_domain = normalise, by_domain
         self._caches: dict[tuple[str, str, str], dict[str, _Target]] = {}
         self._cached = 0

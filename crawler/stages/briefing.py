@@ -26,6 +26,10 @@ def briefs_for(db: Session, view: View, rows: Collection[Row]) -> dict[Ref, Brie
         is_needed |= meta.rendered or rendering.is_wanted(options, meta)
         if page.until is None and not is_needed:
             briefs[ref] = Brief(Prior(meta.etag, meta.last_modified, meta.digest, page.fetched_at))
+    assets = [row.ref for row in rows if row.kind == Kind.ASSET and row.run > 1 and not row.attempts]
+    for ref, page in pages.latest(db, assets, with_content=False).items():
+        if (meta := page.read_meta()).digest:
+            briefs[ref] = Brief(Prior(meta.etag, meta.last_modified, meta.digest, page.fetched_at))
     polled = [(row, row.via.watch) for row in rows if row.via and row.via.watch]
     found = watches.get(db, {watch for _, watch in polled})
     for row, watch in ((row, found[watch]) for row, watch in polled if watch in found):

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from crawler.core.credentials import signed_in
 from crawler.core.errors import UsageError
-from crawler.core.options import BUDGETS, EXTRACTING, Options
+from crawler.core.options import BUDGETS, EMBEDDING, EXTRACTING, Options
 from crawler.models import batches, cookies, crawls, events, runs
 from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
@@ -16,7 +16,7 @@ from crawler.models.session import Session
 from crawler.rules import jars
 from crawler.stages.submission import Submission
 
-_WIDENING = {"scope", "robots"}  # These can bring in links that were never offered.
+_WIDENING = {"scope", "robots", "check_external"}  # These can bring in links that were never offered.
 _JUDGING = {"include", "exclude", "max_depth", "max_host_pages", "traps", "allow_trap", "allow_private"}
 _JUDGING |= {"header", "auth", "cookies", "pdf", "private_seeds", "url_hook", "page_hook", "login_hook"}
 
@@ -87,7 +87,7 @@ def queue_judging(ledger: Ledger, change: Change) -> None:
     """For a run that has judged URLs by the old options."""
     if change.names & (_WIDENING | _JUDGING):
         batches.add(ledger, Job.RESCOPE if change.names & _WIDENING else Job.REJUDGE)
-    if not change.names.isdisjoint(EXTRACTING):
+    if not change.names.isdisjoint((*EXTRACTING, *EMBEDDING)):
         batches.add(ledger, Job.REREAD)
 
 

@@ -66,11 +66,11 @@ def land(flight: Flight, response: Response | None, outbox: Outbox, now: float) 
     view, rested_until = lane.view, seat.pace.not_before
     if row:
         vital = row.kind == Kind.ROBOTS and view.options.robots and not lane.robots_read_at
-        verdict = backoff.judge(row, attempt, lane.health, seat.pace, view.policy, vital=vital)
+        verdict = backoff.judge(row, attempt, lane.health, seat.pace, lane.policy, vital=vital)
         if row.kind == Kind.WATCH and verdict.action != backoff.Action.KEEP:  # Its next poll is its retry.
             verdict = backoff.Verdict(backoff.Action.FAIL)
         outbox.add(lane, row, response, verdict, now, flight.brief.prior)
     else:
-        backoff.judge_probe(attempt, lane.health, seat.pace, view.policy)
+        backoff.judge_probe(attempt, lane.health, seat.pace, lane.policy)
     is_spent = view.run.max_bytes and view.run.bytes + outbox.downloaded >= view.run.max_bytes
     return bool(is_spent or lane.health.blocked or seat.pace.not_before > rested_until)

@@ -48,7 +48,7 @@ class Interpreted(NamedTuple):
     @property
     def columns(self) -> dict[str, Any]:
         whole = replace(self.content, extracted=json.encode(self.extracted)) if self.extracted else self.content
-        content = pages.pack(whole) if self.fingerprint or whole.extracted or whole.more else None
+        content = pages.pack(whole) if self.fingerprint or whole.extracted or whole.more or whole.embeds else None
         return {
             "fingerprint": self.fingerprint,
             "title": self.title,
@@ -123,7 +123,9 @@ def interpret(
     if forwards_to and row.depth == 0:  # Only its body says that this seed leads on, so that must come every time.
         meta = replace(meta, etag=None, last_modified=None, digest=None)
     mark = fingerprint(page.text) if page.text or links or page.title else None
-    content = Content(page.text, links, list(page.headings))
+    content = Content(
+        page.text, links, list(page.headings), embeds=recipe.embeds(url, base, page.embeds) if page.embeds else []
+    )
     return Interpreted(page.title, content, meta, mark, forwards_to, base, dict(page.extracted), page.has_scripts)
 
 
@@ -161,6 +163,15 @@ def read_again(store: Store, recipe: Recipe, row: Row, page: Page, tick: Tick) -
     return page._replace(**found._replace(meta=replace(found.meta, **kept)).columns)
 
 
+def stored_body(store: Store, options: Options, page: Page) -> tuple[bytes, str | None] | None:
+    """Decompressed, with its charset. None if it is gone or damaged."""
+    try:
+        response = read_response(store.get(page.segment, page.start, page.length) or b"")
+    except ValueError:
+        return None
+    return decode(options, Kind.PAGE, response, headers := Headers(response.head))[0].body, headers.charset
+
+
 def _read(
     recipe: Recipe, url: str, response: Response, headers: Headers, body: bytes, tick: Tick
 ) -> tuple[html.Html, Literal["html", "pdf", "text"], bool]:
@@ -174,7 +185,12 @@ def _read(
     if body and html.is_html(headers.media_type, body):
         fields, kinds = (options.field, recipe.kinds) if is_good and recipe.keeps(url) else ((), ())
         try:
-            return html.read_html(body, headers.charset, fields, options.ignore_selector, kinds, url), "html", False
+            how = (fields, options.ignore_selector, kinds, url)
+            return (
+                html.read_html(body, headers.charset, *how, with_embeds=options.check_files or options.assets),
+                "html",
+                False,
+            )
         except html.TooComplexError as error:
             raise UnusableError("too_large", str(error)) from None
     is_text = body and headers.media_type in ("text/plain", None) and not body.startswith(b"%PDF")

@@ -23,6 +23,7 @@ from crawler.rules.links import followed
 from crawler.rules.merging import requeued
 from crawler.rules.urls import is_web, key_of, origin_of
 from crawler.stages import polling
+from crawler.stages.checking import needed
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease
 from crawler.stages.hooking import run_url_hook
@@ -189,6 +190,7 @@ class Jobs:
         nesting = row.via.nesting if row.via else 0
         for chunk in chunks(listed for listed in read_sitemap(body, row.url) if is_web(listed.url)):
             offering = Offering(self._context, self._view)
+            offering.checks_outside = False
             urls = [normalise(listed.url) for listed in chunk if not listed.is_sitemap]
             offering.link(urls, Offer("", parent=row.ref, grant=grant))
             for offer in self._updated(chunk, entry.at) if self._view.run.horizon or self._view.options.refresh else ():
@@ -215,6 +217,8 @@ class Jobs:
                     continue
                 like = Offer("", depth=None if row.depth is None else row.depth + 1, parent=row.ref, barren=row.barren)
                 urls = followed(content.links) + content.more if (content := page.read_content()) else []
+                for kind, some in needed(options, content) if content else ():
+                    offering.need(some, Offer("", kind, parent=row.ref))
                 if options.max_depth is None:
                     offering.link(urls, like)
                 for url in urls if options.max_depth is not None else ():  # Known URLs must get their new depth.

@@ -83,7 +83,8 @@ class Lending:
             seat.lanes = kept
         for site in fresh.values():
             seat = self.seats[site.host_id]
-            seat.lanes.append(self._update(db, Lane(seat, site, views[site.crawl_id]), site))
+            seat.lanes.append(lane := self._update(db, Lane(seat, site, views[site.crawl_id]), site))
+            lane.policy = lane.view.policy_for(db, site.origin)
         for seat in self.seats.values():
             seat.apply_strictest()
 
@@ -187,7 +188,7 @@ class Lending:
         wants = {site: lane.quota - len(lane.rows) for site, lane in by_site.items()}
         if view.options.robots:
             self._ask_for_robots(ledger, view, lanes)
-            for lane in [lane for lane in lanes if lane.robots.delay > view.policy.give_up_after]:
+            for lane in [lane for lane in lanes if lane.robots.delay > lane.policy.give_up_after]:
                 cause = f"its Crawl-delay of {show_duration(lane.robots.delay)} is longer than --give-up-after"
                 ledger.edit_site(lane.site.id, blocked=cause)
                 del wants[lane.site.id]

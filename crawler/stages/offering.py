@@ -73,6 +73,8 @@ class Offering:
         self._seen: list[tuple[int, str]] = []
         self._tokens: list[bytes] = []
         self._failures: list[Failure] = []
+        self._needed: set[str] = set()
+        self.checks_outside = view.options.check_external
 
     def __len__(self) -> int:
         return len(self._insisted) + sum(map(len, self._links))
@@ -89,12 +91,23 @@ class Offering:
         """Offer a URL whatever the filters say, because it may change a row that exists."""
         self._insisted.append(offer)
 
+    def need(self, urls: Iterable[str], like: Offer) -> None:
+        """Offer checks or assets, which no scope bounds."""
+        for url in urls:
+            if (mark := f"{like.kind:d}{url}") not in self._view.needed and mark not in self._needed:
+                self._needed.add(mark)
+                self._insisted += [replace(like, url=url)] if self._view.admission.may_test(url) else []
+
     def prepare(self) -> None:
         view, database = self._view, self._context.db
         links = [(rank, offer) for rank, offers in enumerate(self._links) for offer in offers.values()]
         bounded = [offer.url for _, offer in links]
         bounded += [offer.url for offer in self._insisted if _is_bounded(offer)]
         allowed = database.read(view.in_scope, bounded) if bounded else set()
+        if self.checks_outside:
+            for offer in [*(offer for _, offer in links), *filter(_is_bounded, self._insisted)]:
+                if offer.url not in allowed:
+                    self.need([offer.url], Offer("", Kind.CHECK, parent=offer.parent, grant=offer.grant))
         links = [(rank, offer) for rank, offer in links if offer.url in allowed]
         offers = [each for each in self._insisted if not _is_bounded(each) or each.url in allowed]
         self._seen = [(rank, offer.url) for rank, offer in links]
@@ -123,6 +136,7 @@ class Offering:
     def committed(self) -> None:
         """Only now is it true that these URLs are in the table."""
         view = self._view
+        view.needed |= self._needed
         for rank, url in self._seen:
             view.seen[rank].add(url)
         self._context.bus.mark_seen(view.run.epoch, self._tokens, bloom=view.options.dedup == "bloom")

@@ -164,6 +164,7 @@ def _parse_segments(context: Context, lease: Lease, jobs: Jobs, view: View, take
         moved = reading.offering.write(ledger, [*reading.moves, *reading.polls.moves])
         reading.revisions.write(ledger, moved)
         reading.polls.write(ledger, moved)
+        pages.record(ledger.db, [page for page in reading.tested if page.ref in moved])
         pages.record_failures(ledger.db, reading.failures)
         pages.record_originals(ledger.db, view.run.id, reading.texts)
         for site, columns in reading.site_edits:

@@ -68,7 +68,7 @@ def _segments(store: Store, crawl: Crawl, latest_run: int) -> Iterator[str]:
 
 def _needed(db: Session, crawl: Crawl, name: str, entries: list[Entry]) -> list[tuple[Entry, Page | None]]:
     """The body of each version, which later revisits point to, and its last revisit, which dates it."""
-    entries = [entry for entry in entries if entry.row.kind == Kind.PAGE]
+    entries = [entry for entry in entries if entry.row.kind in (Kind.PAGE, Kind.ASSET)]
     ids = sites.find(db, crawl.id, {origin_of(entry.row.url) for entry in entries})
     refs = [Ref(ids.get(origin_of(entry.row.url), 0), entry.row.ref.key) for entry in entries]
     kept = pages.versions(db, set(refs), with_content=False)

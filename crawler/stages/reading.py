@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from crawler.core.records import Content, Entry, Link, Meta, Offer, Response, Ro
 from crawler.core.states import NOT_DUE, Kind, Seeded, State
 from crawler.extract import html
 from crawler.extract.codings import Decoded
-from crawler.models import sites
+from crawler.models import pages, sites
 from crawler.models.pages import Failure, Page
 from crawler.models.runs import REBUILDING
 from crawler.models.session import Session
@@ -23,8 +23,8 @@ from crawler.rules.backoff import retry_delay
 from crawler.rules.links import followed
 from crawler.rules.listing import is_soft_404
 from crawler.rules.merging import requeued
-from crawler.rules.urls import is_web, resolve
-from crawler.stages import seeding
+from crawler.rules.urls import as_requested, is_web, resolve
+from crawler.stages import checking, seeding
 from crawler.stages.context import Context
 from crawler.stages.interpreting import (
     Interpreted,
@@ -44,6 +44,8 @@ from crawler.stages.revising import Revisions
 from crawler.stages.view import View
 from crawler.store.warc import read_response
 
+_TESTED = (Kind.CHECK, Kind.ASSET)
+
 
 class Reading:
     """What a batch of one run's responses adds up to."""
@@ -55,6 +57,8 @@ class Reading:
         self.revisions = Revisions(db, view.run, view.options, [row for row in rows if row.kind == Kind.PAGE])
         self.polls = Polls(db, view.run, [row for row in rows if row.kind == Kind.WATCH])
         self.offering = Offering(context, view)
+        self._assets = pages.latest(db, [row.ref for row in rows if row.kind == Kind.ASSET and row.run > 1])
+        self.tested: list[Page] = []  # The answers to checks and assets.
         self.moves: list[tuple[Row, Row]] = []
         self.failures: list[Failure] = []
         self.to_render: list[tuple[Entry, str]] = []  # Each with its segment.
@@ -72,7 +76,9 @@ class Reading:
                     self.offering.insist(replace(hop, grant=grant_of(entry)))
                 return
             self._bring_up_to_date(entry.row)
-            if entry.reason == NOT_DUE or response.is_revisit:
+            if response.is_revisit and (asset := self._assets.get(entry.row.ref)):
+                self._tested(entry, asset._replace(checked_at=entry.at))
+            elif entry.reason == NOT_DUE or response.is_revisit:
                 self._as_before(entry, response)
             elif entry.reason:
                 self._finish(entry, State.SKIPPED if entry.reason == "private" else State.FAILED, response.status)
@@ -145,9 +151,15 @@ class Reading:
             if is_web(target) and not follows:
                 raise UnusableError("redirects", "it redirects in a loop, or more often than --max-redirects")
             self._finish(entry, State.DONE, status, None if follows else b"")
-            target = self._view.normalise(target) if follows else target
+            target = self._normaliser(row)(target) if follows else target
             self._record(entry, status, headers, segment, False, redirect_to=target[:8001])
             self._carry_on(entry)
+            if row.kind in _TESTED:
+                answer = checking.answer_of(self._view.recipe, entry, response, headers, segment)
+                self.tested.append(answer._replace(redirect_to=target[:8001]))
+            return
+        if row.kind in _TESTED:
+            self._tested(entry, checking.answer_of(self._view.recipe, entry, response, headers, segment))
             return
         decoded, limit = decode(self._view.options, row.kind, response, headers)
         body, fault = decoded
@@ -174,18 +186,30 @@ class Reading:
             self.sitemap = body
         self._finish(entry, State.DONE, status, body if is_good else b"")
 
+    def _tested(self, entry: Entry, answer: Page) -> None:
+        row, nesting = entry.row, entry.row.via.nesting if entry.row.via else 0
+        self.tested.append(answer)
+        self._finish(entry, State.DONE, answer.status)
+        if nesting < checking.MOST_NESTING and (content := answer.read_content()):
+            like = Offer("", Kind.ASSET, parent=row.ref, via=Via(nesting=nesting + 1), grant=grant_of(entry))
+            self.offering.need((link.url for link in content.embeds), like)
+
     def _redirect(self, entry: Entry, target: str, headers: Headers) -> bool:
         row, view = entry.row, self._view
         limit = max(view.options.max_redirects, 5 * (row.kind == Kind.ROBOTS))
-        if not (hop := redirects.hop(row, target, bool(headers.all("set-cookie")), view.normalise, limit)):
+        if not (hop := redirects.hop(row, target, bool(headers.all("set-cookie")), self._normaliser(row), limit)):
             return False
         url, via, is_back = hop
         again = is_back or (row.kind == Kind.ROBOTS and view.options.robots)
         offer = Offer(url, row.kind, row.depth, row.ref, row.barren, via, grant_of(entry), again)
         if row.depth == 0:
             seeding.move_scope(self._context, view, self._sites[row.ref.site], row.url, offer)
-        self.offering.insist(offer)
+        if row.kind not in _TESTED or view.admission.may_test(url):
+            self.offering.insist(offer)
         return True
+
+    def _normaliser(self, row: Row) -> Callable[[str], str]:
+        return as_requested if row.kind == Kind.ASSET else self._view.normalise
 
     def _needs_browser(self, entry: Entry, meta: Meta) -> bool:
         options, ref = self._view.options, entry.row.ref
@@ -228,6 +252,8 @@ class Reading:
     def _go_on(self, entry: Entry, mark: bytes | None, meta: Meta, content: Content, media_type: str | None) -> None:
         row, view = entry.row, self._view
         self.texts += [(mark, row.url)] if mark and content.text else []
+        for kind, urls in checking.needed(view.options, content):
+            self.offering.need(urls, Offer("", kind, parent=row.ref, grant=grant_of(entry)))
         if view.run.single:
             return
         if row.depth == 0:

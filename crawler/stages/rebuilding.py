@@ -124,7 +124,7 @@ def _judge_leftovers(database: Database, run: Run) -> None:
         )
         ledger.close()
 
-    for chunk in scans.urls(database, run.crawl_id, CHUNK, (Kind.PAGE, Kind.SITEMAP)):
+    for chunk in scans.urls(database, run.crawl_id, CHUNK, (Kind.PAGE, Kind.SITEMAP, Kind.CHECK, Kind.ASSET)):
         if queued := [row for row in chunk if row.state == State.QUEUED]:
             database.write(judge, queued)
 

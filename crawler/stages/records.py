@@ -147,22 +147,20 @@ class Version(TypedDict):
     text: str | None
 
 
-def all_versions(database: Database, crawl_id: int) -> Iterator[Version]:
-    """Of each URL, the oldest first."""
-    for rows in scans.urls(database, crawl_id, _CHUNK):
-        for row in rows:
-            for page in database.read(pages.versions, [row.ref])[::-1]:
-                yield Version(
-                    url=row.url,
-                    version=page.version,
-                    run=page.run,
-                    until_run=page.until if page.is_good else None,
-                    status=page.status,
-                    redirect_to=page.redirect_to,
-                    changed_at=iso_time(page.changed_at),
-                    fetched_at=iso_time(page.checked_at),
-                    fingerprint=page.fingerprint.hex() if page.fingerprint else None,
-                    title=page.title,
-                    fields=page.read_meta().fields,
-                    text=content.text if (content := page.read_content()) else None,
-                )
+def versions_of(database: Database, row: Row) -> Iterator[Version]:
+    """The oldest first."""
+    for page in database.read(pages.versions, [row.ref])[::-1]:
+        yield Version(
+            url=row.url,
+            version=page.version,
+            run=page.run,
+            until_run=page.until if page.is_good else None,
+            status=page.status,
+            redirect_to=page.redirect_to,
+            changed_at=iso_time(page.changed_at),
+            fetched_at=iso_time(page.checked_at),
+            fingerprint=page.fingerprint.hex() if page.fingerprint else None,
+            title=page.title,
+            fields=page.read_meta().fields,
+            text=content.text if (content := page.read_content()) else None,
+        )

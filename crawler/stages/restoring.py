@@ -112,5 +112,5 @@ def reread(context: Context, jobs: Jobs, view: View) -> None:
         live = context.db.read(pages.live, finished, with_content=False)
         if stale := [ref for ref, page in live.items() if page.read_meta().recipe != view.recipe.mark]:
             reparse(context, jobs, view, stale)
-            if view.options.page_hook:
+            if view.options.page_hook or view.options.check_files or view.options.assets:
                 jobs.relink(stale)

@@ -37,6 +37,7 @@ class Lane:
         self.seat, self.site, self.view = seat, site, view
         self.health = msgpack.decode(site.health, type=Health) if site.health else Health()
         self.health.blocked = site.blocked
+        self.policy = view.policy
         self.rows: deque[Row] = deque()  # Leased, and not yet requested.
         self.briefs: dict[Ref, Brief] = {}  # For those of them that have one.
         self.active = 0

@@ -31,6 +31,7 @@ class View:
         self.site_ids: dict[str, int] = {}
         self.stored_site_ids: dict[int, int] = {}  # While rebuilding: the id in a record, and the site's id here.
         self.seen: list[set[str]] = [set() for _ in range(4)]  # By the grade of the offer: see `offering.grade`.
+        self.needed: set[str] = set()  # Checks and assets that are in the table, each after the number of its kind.
         self.signed: set[int] = set()  # The sites for which this process has called the login hook.
         self._roots: set[str] = set()
 
@@ -41,10 +42,20 @@ class View:
         self.trim()
 
     def trim(self) -> None:
-        caches: list[dict[str, int] | set[str]] = [self.site_ids, self._roots, *self.seen]
+        caches: list[dict[str, int] | set[str]] = [self.site_ids, self._roots, self.needed, *self.seen]
         for cache in caches:
             if len(cache) > _CACHED:
                 cache.clear()
+
+    def policy_for(self, db: Session, origin: str) -> Policy:
+        """A host that is only asked for links and assets must not keep the run waiting."""
+        if not (self.options.check_external or self.options.assets) or self.options.scope == "any":
+            return self.policy
+        roots = roots_for(origin + "/", "domain" if self.options.scope == "domain" else "site")
+        if crawls.roots_among(db, self.crawl.id, set(roots)):
+            return self.policy
+        brief = (min(self.policy.retries, 1), min(self.policy.cooldown, 5), min(self.policy.give_up_after, 30))
+        return Policy(*brief, signed_in=False)
 
     def in_scope(self, db: Session, urls: Iterable[str]) -> set[str]:
         """Only a yes is cached, because a seed's redirect can widen the scope at any moment."""

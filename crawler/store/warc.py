@@ -13,7 +13,7 @@ from crawler import __version__
 from crawler.core.records import Entry, Prior, Response
 from crawler.core.times import iso_time
 
-_GZIP = 31
+GZIP = 31
 # libcurl has removed the chunks, and a reader that saw this header would look for them.
 _FRAMING = re.compile(rb"(?i)\n(transfer-encoding:)")
 _COOKIE = re.compile(rb"(?i)(\nset-cookie:)[^\n]*(?:\n[ \t][^\n]*)*")
@@ -26,7 +26,7 @@ def _record(kind: str, at: float, fields: str, block: bytes) -> bytes:
         f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: <urn:uuid:{uuid.uuid4()}>\r\nWARC-Date: {iso_time(at)}\r\n"
         f"{fields}Content-Length: {len(block)}\r\n\r\n"
     )
-    return isal_zlib.compress(b"".join((head.encode(), block, b"\r\n\r\n")), 1, _GZIP)
+    return isal_zlib.compress(b"".join((head.encode(), block, b"\r\n\r\n")), 1, GZIP)
 
 
 def info_record(at: float, crawl: str) -> bytes:
@@ -79,12 +79,16 @@ def _payload_fields(sha1: bytes) -> str:
     return f"{digest}Content-Type: application/http; msgtype=response\r\n"
 
 
-def read_response(record: bytes) -> Response:
-    """The reverse of `outcome_record`. Raises ValueError if the record is damaged."""
+def unpack(record: bytes) -> bytes:
     try:
-        data = isal_zlib.decompress(record, _GZIP)
+        return isal_zlib.decompress(record, GZIP)
     except isal_zlib.IsalError as error:  # type: ignore[misc]
         raise ValueError(f"its stored record is damaged ({error})") from None
+
+
+def read_response(record: bytes) -> Response:
+    """The reverse of `outcome_record`. Raises ValueError if the record is damaged."""
+    data = unpack(record)
     start = data.index(b"\r\n\r\n") + 4
     kind = data[len(b"WARC/1.1\r\nWARC-Type: ") : data.index(b"\r\n", 10)]
     if kind not in (b"response", b"revisit", b"conversion"):
@@ -105,7 +109,7 @@ def read_entries(segment: bytes) -> tuple[list[Entry], int]:
     """The entries of a segment's records, and how many of its bytes are sound."""
     entries, offset, view = [], 0, memoryview(segment)
     while offset < len(segment):
-        decoder, start, end = isal_zlib.decompressobj(_GZIP), b"", offset
+        decoder, start, end = isal_zlib.decompressobj(GZIP), b"", offset
         try:
             while not decoder.eof and end < len(segment):
                 output = decoder.decompress(chunk := view[end : end + 16_384])

@@ -17,7 +17,7 @@ from typing_extensions import TypedDict
 
 from crawler import __version__
 from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, UsageError
-from crawler.web import crawl_routes, dashboard, scrape_routes, search_routes, watch_routes
+from crawler.web import crawl_routes, dashboard, report_routes, scrape_routes, search_routes, watch_routes
 from crawler.web.catalogue import Catalogue
 from crawler.web.config import Config
 from crawler.web.gate import Gate
@@ -73,6 +73,8 @@ def create_app(config: Config, each_poll: Callable[[], None] = lambda: None) -> 
         crawl_routes.api,
         watch_routes.api,
         scrape_routes.api,
+        report_routes.api,
+        report_routes.pages,
         dashboard.door,
         dashboard.pages,
     ):

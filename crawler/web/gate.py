@@ -42,7 +42,9 @@ class Gate:
         async def protected(message: Message) -> None:
             if message["type"] == "http.response.start":
                 caching = b"no-cache" if scope["path"].startswith("/static/") else b"no-store"
-                message["headers"] = [*message["headers"], *_HEADERS, (b"cache-control", caching)]
+                own = dict(message["headers"])  # A report has a policy of its own.
+                added = (each for each in _HEADERS if each[0] not in own)
+                message["headers"] = [*message["headers"], *added, (b"cache-control", caching)]
             await send(message)
 
         if refusal := self._refusal(scope):

@@ -1,14 +1,12 @@
 """HTML pages. Templates escape every value unless it is marked safe."""
 
 from typing import Any
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import quote, urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from crawler.core.quantities import show_duration, show_size
-from crawler.rules.urls import is_web
+from crawler.reports.templating import environment
 from crawler.web import access
 
 
@@ -22,22 +20,8 @@ def step(name: str) -> str:
     return quote(name, safe=":")
 
 
-def _readable(url: str) -> str:
-    """Invisible characters stay escaped, so that a URL cannot look like another."""
-    plain = unquote(url)
-    return plain if plain.isprintable() and "\ufffd" not in plain else url
-
-
-_templates = Environment(
-    loader=PackageLoader("crawler.web"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    auto_reload=False,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.filters.update(number="{:,}".format, size=show_size, duration=show_duration, step=step, readable=_readable)
-_templates.tests["web"] = is_web
+_templates = environment("crawler.web")
+_templates.filters["step"] = step
 _templates.globals["link"] = link
 
 

@@ -1,0 +1,99 @@
+"""Export a crawl, also while it runs."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from crawler.api.lookup import Data, Found, finding, streamed
+from crawler.core.errors import UsageError
+from crawler.core.options import Options
+from crawler.reports.exports import archive, maps, markdown, tables
+from crawler.reports.exports.choosing import Choice, Columns, Many
+from crawler.reports.files import Output, path_of
+from crawler.rules.urls import read_seed
+from crawler.stages.context import find_store
+from crawler.stages.records import Record, Version, versions_of
+
+FORMATS = ("jsonl", "csv", "sqlite", "markdown", "sitemap", "graphml", "warc")
+_TABLES = {"jsonl": tables.write_jsonl, "csv": tables.write_csv, "sqlite": tables.write_sqlite}
+_SUFFIXES = {".csv": "csv", ".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".xml": "sitemap"}
+_SUFFIXES |= {".graphml": "graphml", ".warc": "warc", ".warc.gz": "warc", os.sep: "markdown"}
+
+
+def pages(
+    name: str | None = None,
+    *,
+    state: Many = None,
+    status: Many = None,
+    match: str | None = None,
+    live: bool | None = None,
+    data: Data = None,
+) -> Iterator[Record]:
+    """A record for every URL of a crawl, whatever its state, or for those that are chosen, in a stream."""
+    choice = Choice(state, status, match, live)
+    return streamed(name, data, lambda found: (each.record for each in choice.stored(found.database, found.crawl.id)))
+
+
+def versions(name: str | None = None, *, match: str | None = None, data: Data = None) -> Iterator[Version]:
+    """Every kept version of every page, in a stream."""
+    return streamed(name, data, partial(_versions, Choice(match=match)))
+
+
+def export(
+    name: str | None = None,
+    *,
+    output: Output,
+    format: str | None = None,
+    fields: Many = None,
+    state: Many = None,
+    status: Many = None,
+    match: str | None = None,
+    live: bool | None = None,
+    history: bool = False,
+    base_url: str | None = None,
+    data: Data = None,
+) -> int:
+    """Write a crawl to a path or a binary file, and give the number of records. A path's suffix implies the format."""
+    format, choice = format_of(output, format), Choice(state, status, match, live)
+    unused = {"fields": fields and format not in _TABLES, "history": history and format not in (*_TABLES, "warc")}
+    unused |= {"base-url": base_url and format != "sitemap", "state": state and format == "warc"}
+    unused |= {"live": live is not None and format == "warc"}
+    for option in (option for option, is_unused in unused.items() if is_unused):
+        raise UsageError(f"--{option} does not go with the format {format}.")
+    with finding(name, data) as found:
+        settings, database, crawl, _ = found
+        stored = partial(choice.stored, database, crawl.id)
+        if (path := path_of(output)) and path.resolve() == settings.sqlite_path.resolve():
+            raise UsageError(f"{path} is the crawler's own database. Name another file with -o.")
+        if format in _TABLES:
+            columns = Columns(crawl.options, fields, history=history)
+            records: Iterable[Mapping[str, Any]] = (each.record for each in stored(with_content=columns.need_content))
+            return _TABLES[format](_versions(choice, found) if history else records, output, columns)
+        if format == "sitemap":
+            return maps.write_sitemap(stored(with_content=False), output, base_url and read_seed(base_url))
+        if format == "graphml":
+            return maps.write_graphml(stored, output)
+        if format == "markdown":
+            if not path:
+                raise UsageError("Markdown is a folder of files. Name it with -o.")
+            options = Options.model_validate(crawl.options)
+            return markdown.write_markdown(stored(), path, find_store(settings, database), options)
+        if not crawl.options.get("keep_bodies", True):
+            raise UsageError(f"{crawl.name!r} was crawled with --no-keep-bodies, so it has nothing for a WARC.")
+        return archive.write_warc(find_store(settings, database), crawl, choice, output)
+
+
+def format_of(output: Output, format: str | None) -> str:
+    written = os.fspath(output).lower() if isinstance(output, str | os.PathLike) else ""
+    format = format or next((each for suffix, each in _SUFFIXES.items() if written.endswith(suffix)), "jsonl")
+    if format not in FORMATS:
+        raise UsageError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
+    return format
+
+
+def _versions(choice: Choice, found: Found) -> Iterator[Version]:
+    for rows in choice.rows(found.database, found.crawl.id):
+        for each in (each for row in rows for each in versions_of(found.database, row)):
+            if choice.live in (None, each["status"] < 300 and each["until_run"] is None):
+                yield each

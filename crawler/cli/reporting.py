@@ -1,0 +1,118 @@
+"""Commands that audit a crawl and take it elsewhere."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import crawler
+from crawler.cli.flags import Data, FailOn, Json, Name
+from crawler.cli.output import say
+from crawler.cli.wording import plural
+from crawler.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from crawler.api.auditing import Audit
+
+commands = typer.Typer()
+Output = Annotated[str, typer.Option("--output", "-o", metavar="PATH", help="Where to write; - for standard output.")]
+_KINDS = (
+    "broken, redirects, insecure, orphans, duplicates, metadata, slow, skipped, hosts, contacts, files, inlinks or all."
+)
+_FORMATS = "jsonl, csv, sqlite, markdown, sitemap, graphml or warc. The default goes by the suffix of -o, or is jsonl."
+_ROWS = "Rows"
+
+
+@commands.command()
+def report(
+    kind: Annotated[str, typer.Argument(metavar="KIND", help=_KINDS)],
+    name: Name = None,
+    format: Annotated[str | None, typer.Option(metavar="text|csv|json|html", help="The default goes by -o.")] = None,
+    output: Output = "-",
+    url: Annotated[str | None, typer.Option("--url", metavar="URL", help="For inlinks.")] = None,
+    slower_than: Annotated[str, typer.Option(metavar="TIME", help="What counts as slow.")] = "1s",
+    limit: Annotated[int | None, typer.Option(metavar="N", help="Most findings of each kind.")] = None,
+    fail_on: FailOn = None,
+    data: Data = None,
+    json: Json = False,
+) -> None:
+    """Say what is broken, and more about a crawled site."""
+    from crawler.api import auditing
+    from crawler.reports.audit.writing import tally
+    from crawler.reports.files import whole_file
+
+    if kind == "inlinks" and not url:
+        name, url = None, name
+    kinds, faults = auditing.kinds_of([kind]), auditing.faults_of(fail_on)
+    format = auditing.format_of(kind, output, "json" if json else format, limit)
+    if format == "html" and output == "-" and sys.stdout.isatty():
+        output = "report.html"
+    wanted = list(dict.fromkeys(kinds + faults))
+    with whole_file(_stream(output)) as file, auditing.auditing(wanted, name, url, slower_than, data) as audit:
+        try:
+            auditing.write(audit, kinds, file, format, limit)
+            file.flush()
+        except SystemExit:  # Its reader has had enough, which must not hide a failure.
+            raise typer.Exit(_verdict(audit, faults)) from None
+        for each in kinds if len(kinds) == 1 or format != "text" else ():
+            say(f"{audit.findings[each].query.title}: {tally(audit.findings[each])}")
+        if audit.status["state"] != "complete":
+            say(f"The run is {audit.status['state']}, so this covers only a part of the site.")
+        status = _verdict(audit, faults)
+    if output != "-":
+        say(f"Wrote {output}.")
+    raise typer.Exit(status)
+
+
+@commands.command()
+def export(
+    name: Name = None,
+    format: Annotated[str | None, typer.Option("--format", metavar="FORMAT", help=_FORMATS)] = None,
+    output: Output = "-",
+    fields: Annotated[list[str] | None, typer.Option(metavar="NAME,...", help="Only these fields.")] = None,
+    state: Annotated[
+        list[str] | None, typer.Option("--state", metavar="STATE", help="Such as done.", rich_help_panel=_ROWS)
+    ] = None,
+    status: Annotated[
+        list[str] | None, typer.Option(metavar="CODE", help="Such as 200 or 4xx.", rich_help_panel=_ROWS)
+    ] = None,
+    match: Annotated[str | None, typer.Option(metavar="RE", help="URLs that match.", rich_help_panel=_ROWS)] = None,
+    live: Annotated[
+        bool | None,
+        typer.Option("--live/--no-live", help="Pages that the site has, or the rest.", rich_help_panel=_ROWS),
+    ] = None,
+    history: Annotated[
+        bool, typer.Option("--history/--no-history", help="Every kept version.", rich_help_panel=_ROWS)
+    ] = False,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Where a sitemap's parts will be.")] = None,
+    data: Data = None,
+) -> None:
+    """Write the crawl's records, pages, links or archive."""
+    if format in ("sqlite", "warc") and output == "-" and sys.stdout.isatty():
+        raise UsageError(f"The format {format} is not text. Name a file with -o.")
+    chosen: dict[str, Any] = {"fields": fields, "state": state, "status": status, "match": match, "live": live}
+    count = crawler.export(
+        name, output=_stream(output), format=format, history=history, base_url=base_url, data=data, **chosen
+    )
+    sys.stdout.flush()
+    if output != "-":
+        say(f"Wrote {plural(count, 'record')} to {output}.")
+
+
+def fail_on_findings(kinds: list[str], name: str, data: Path | None) -> int:
+    from crawler.api.auditing import auditing
+
+    with auditing(kinds, name, None, 1, data) as audit:
+        return _verdict(audit, kinds)
+
+
+def _verdict(audit: "Audit", kinds: list[str]) -> int:
+    failed = {kind: count for kind in kinds if (count := audit.findings[kind].faults)}
+    for kind, count in failed.items():
+        say(f"Failed on {kind}: {plural(count, 'finding')}. See `crawler report {kind}`.")
+    return 3 * bool(failed)
+
+
+def _stream(output: str) -> Any:
+    return sys.stdout.buffer if output == "-" else output

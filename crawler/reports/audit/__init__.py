@@ -1,0 +1,1 @@
+"""What is wrong with a site, from its stored crawl."""

@@ -1,0 +1,207 @@
+"""Copy what an audit needs of a crawl into a scratch database, where it can be joined and sorted in bounded memory.
+
+The SQL here and in `findings` is for that database alone. Of the links, only those that some finding may name are kept.
+"""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Collection, Container, Iterator
+from functools import partial
+from urllib.parse import unquote
+
+from crawler.core.options import Options
+from crawler.core.records import Link, Meta, Ref, Row
+from crawler.core.states import NOT_DUE, Kind, State
+from crawler.extract import html
+from crawler.extract.embeds import targets_of
+from crawler.models import frontier, pages, runs, scans, sites
+from crawler.models.crawls import Crawl
+from crawler.models.database import Database
+from crawler.models.pages import Page
+from crawler.models.session import Session
+from crawler.models.sites import Site
+from crawler.reports.urlsets import target_of, url_set
+from crawler.rules import problems
+from crawler.rules.listing import is_soft_404
+from crawler.rules.urls import host_of, is_web, origin_of, plain_escapes
+from crawler.stages.interpreting import stored_body
+from crawler.stages.recipe import Recipe
+from crawler.store.base import Store
+
+_COLUMNS = """
+    url, is_page, host, state, reason, status, problem, error, depth, found_on, in_sitemap, redirect_to, is_good, title,
+    description, canonical, noindex, fingerprint, type, content_type, size, seconds, site, key"""
+_SCHEMA = f"""
+    CREATE TABLE urls (id INTEGER PRIMARY KEY, {_COLUMNS});
+    CREATE TABLE ends (url PRIMARY KEY, final, hops, chain, is_loop) WITHOUT ROWID;
+    CREATE TABLE links (topic, url, source, text, fragment, nofollow, kind);
+    CREATE TABLE fragments (url, fragment, is_missing, PRIMARY KEY (url, fragment)) WITHOUT ROWID;
+    CREATE TABLE outside (host PRIMARY KEY, links) WITHOUT ROWID"""
+_INTERESTING = {
+    "broken": "problem IS NOT NULL OR url IN (SELECT url FROM ends)",
+    "redirects": "url IN (SELECT url FROM ends)",
+    "orphans": "in_sitemap",
+    "inlinks": "url IN (SELECT url FROM ends WHERE final = :url)",
+}
+_CHUNK, _LONGEST_CHAIN, _CACHED = 500, 100, 100_000
+
+
+class Survey:
+    def __init__(self, db: sqlite3.Connection, database: Database, store: Store, crawl: Crawl) -> None:
+        self.db, self._database, self._store, self._crawl = db, database, store, crawl
+        self._recipe = Recipe(Options.model_validate(crawl.options))
+        self.url = ""  # Whose inlinks are wanted.
+
+    def take(self, kinds: Collection[str], url: str | None) -> None:
+        db, self.url = self.db, plain_escapes(self._recipe.normalise(url)) if url else ""
+        for statement in _SCHEMA.split(";"):
+            db.execute(statement)
+        marks = ", ".join("?" * len(_COLUMNS.split(",")))
+        db.executemany(f"INSERT INTO urls ({_COLUMNS}) VALUES ({marks})", self._urls())
+        db.execute("CREATE INDEX urls_url ON urls (url, is_page DESC)")
+        # A file is both a page that was skipped and a link that was checked. The one with an answer stands.
+        db.execute("""
+            DELETE FROM urls WHERE id IN (
+                SELECT CASE WHEN one.state IN ('done', 'failed') THEN other.id ELSE one.id END
+                FROM urls other JOIN urls one ON one.url = other.url AND (one.is_page OR one.id < other.id)
+                WHERE NOT other.is_page)""")
+        redirects = db.execute("SELECT url, redirect_to FROM urls WHERE redirect_to IS NOT NULL")
+        db.executemany("INSERT INTO ends VALUES (?, ?, ?, ?, ?)", (self._end(*each) for each in redirects))
+        db.execute("CREATE INDEX ends_final ON ends (final)")
+        if not {*_INTERESTING, "insecure", "contacts", "files", "hosts"}.isdisjoint(kinds):
+            self._gather(kinds)
+        if "broken" in kinds and self._check_fragments():
+            self._gather_fragments()
+        db.execute("CREATE INDEX links_url ON links (topic, url, source)")
+
+    def _urls(self) -> Iterator[tuple[object, ...]]:
+        """Not those that the last complete run did not reach: nothing links to them any more."""
+        database, crawl_id = self._database, self._crawl.id
+        since = database.read(runs.last_complete, crawl_id)
+        for chunk in scans.urls(database, crawl_id, _CHUNK, (Kind.PAGE, Kind.CHECK, Kind.ASSET)):
+            yield from database.read(self._look_up, [row for row in chunk if row.run >= since])
+
+    def _look_up(self, db: Session, rows: list[Row]) -> list[tuple[object, ...]]:
+        answers = pages.latest(db, [row.ref for row in rows if row.state != State.SKIPPED], with_content=False)
+        parents = {row.ref: row for row in frontier.read(db, {row.parent for row in rows if row.parent})}
+        failed = pages.failures(db, [row.ref for row in rows if row.state == State.FAILED], 1)
+        errors = {Ref(each.site_id, each.key): each.detail for each in failed}
+        found = sites.get(db, {row.ref.site for row in rows})
+        describe = partial(self._describe, answers=answers, parents=parents, errors=errors)
+        return [describe(row, found[row.ref.site]) for row in rows if row.ref.site in found]
+
+    def _describe(
+        self, row: Row, site: Site, answers: dict[Ref, Page], parents: dict[Ref, Row], errors: dict[Ref, str | None]
+    ) -> tuple[object, ...]:
+        is_page, parent = row.kind == Kind.PAGE, parents.get(row.parent) if row.parent else None
+        page = answers.get(row.ref) if row.state != State.FAILED else None
+        meta, status = page.read_meta() if page else Meta(), row.status or (page and page.status)
+        is_soft = bool(
+            page and is_page and page.status < 300 and is_soft_404(row, meta, page.fingerprint, site.catch_all)
+        )
+        problem, error = problems.problem_of(row, status or None, site.blocked, is_soft=is_soft)
+        canonical = meta.canonical and is_web(meta.canonical) and plain_escapes(self._recipe.normalise(meta.canonical))
+        is_good = bool(page and page.status < 300 and not is_soft)
+        return (
+            *(plain_escapes(row.url), is_page, host_of(site.origin), row.state.word),
+            *(row.reason if row.reason != NOT_DUE else None, status, problem, errors.get(row.ref) or error, row.depth),
+            *(parent and parent.url, bool(parent and parent.kind == Kind.SITEMAP and row.depth is None)),
+            *(page and page.redirect_to and plain_escapes(page.redirect_to), is_good, page and page.title),
+            *(bool(meta.description), canonical or None, meta.noindex),
+            *(page.fingerprint if page and page.fingerprint != pages.NO_TEXT else None, meta.type),
+            *((page.content_type, page.size, page.elapsed) if page else (None, None, None)),
+            *(row.ref.site, row.ref.key),
+        )
+
+    def _end(self, url: str, target: str | None) -> tuple[object, ...]:
+        chain, reason = [url], None
+        while target and target not in chain and len(chain) < _LONGEST_CHAIN:
+            chain.append(target)
+            sql = "SELECT redirect_to, reason FROM urls WHERE url = ?"
+            target, reason = self.db.execute(sql, [target]).fetchone() or (None, None)
+        chain += [target] if target else []
+        return url, chain[-1], len(chain) - 1, " ".join(chain[1:]), bool(target) or reason == "redirects"
+
+    def _sources(self) -> Iterator[tuple[int, list[Link]]]:
+        sql = "SELECT site, key, id FROM urls WHERE is_good AND (is_page OR content_type = 'text/css')"
+        cursor = self.db.execute(sql)
+        while some := cursor.fetchmany(100):
+            ids = {Ref(site, key): number for site, key, number in some}
+            for ref, page in self._database.read(pages.latest, ids).items():
+                if content := page.read_content():
+                    yield ids[ref], content.links + content.embeds
+
+    def _gather(self, kinds: Collection[str]) -> None:
+        db, hosts, fragments = self.db, Counter[str](), set[tuple[str, str]]()
+        wanted = " OR ".join(["0", *(where for kind, where in _INTERESTING.items() if kind in kinds)])
+        interesting = url_set(url for (url,) in db.execute(f"SELECT url FROM urls WHERE {wanted}", {"url": self.url}))
+        for source, links in self._sources():
+            db.executemany(
+                "INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)", self._kept(kinds, source, links, interesting)
+            )
+            if "broken" in kinds:
+                fragments.update(
+                    (target_of(link), link.fragment) for link in links if link.fragment and link.kind == "internal"
+                )
+            if "hosts" in kinds:
+                hosts.update(origin_of(link.url) for link in links if link.kind[0] == "e")
+            if len(fragments) + len(hosts) > _CACHED:
+                self._flush(fragments, hosts)
+        self._flush(fragments, hosts)
+
+    def _kept(
+        self, kinds: Collection[str], source: int, links: list[Link], interesting: Container[str]
+    ) -> Iterator[tuple[object, ...]]:
+        is_secure = (
+            "insecure" in kinds
+            and self.db.execute("SELECT url GLOB 'https:*' FROM urls WHERE id = ?", [source]).fetchone()[0]
+        )
+        for link in links:
+            url = target_of(link) if link.insecure or "%" in link.url else link.url
+            topics = [("to", url)] if url in interesting or url == self.url else []
+            if link.kind != "internal" or link.insecure:
+                if is_secure and link.url.startswith("http:"):
+                    topics.append(("insecure", link.url))
+                if link.kind in ("mailto", "tel") and "contacts" in kinds:
+                    topics.append(("contacts", unquote(link.url.partition("?")[0])))
+                elif link.kind.endswith("_file") and "files" in kinds:
+                    topics.append(("files", url))
+            for topic, target in topics:
+                yield topic, target, source, link.text, link.fragment, link.nofollow, link.kind
+
+    def _flush(self, fragments: set[tuple[str, str]], hosts: Counter[str]) -> None:
+        named = sorted(each for each in fragments if problems.names_a_place(each[1]))
+        self.db.executemany("INSERT OR IGNORE INTO fragments VALUES (?, ?, 0)", named)
+        sql = "INSERT INTO outside VALUES (?, ?) ON CONFLICT (host) DO UPDATE SET links = links + excluded.links"
+        self.db.executemany(sql, ((host_of(origin), count) for origin, count in hosts.items()))
+        fragments.clear()
+        hosts.clear()
+
+    def _check_fragments(self) -> bool:
+        """From the stored bodies, so that a crawl need not keep every page's ids. Gives whether any is missing."""
+        db, options, is_any = self.db, self._recipe.options, False
+        db.execute("""
+            CREATE TABLE targets AS SELECT named.url, site, key FROM (SELECT DISTINCT url FROM fragments) named
+            LEFT JOIN ends USING (url) JOIN urls ON urls.url = coalesce(final, named.url)
+            WHERE is_good AND is_page AND type = 'html'""")
+        cursor = db.execute("SELECT url, site, key FROM targets")
+        while options.keep_bodies and (some := cursor.fetchmany(100)):
+            stored = self._database.read(pages.latest, {Ref(site, key) for _, site, key in some}, with_content=False)
+            for url, page in ((url, stored.get(Ref(site, key))) for url, site, key in some):
+                is_shell = page and (meta := page.read_meta()).thin and not meta.rendered
+                if page and not is_shell and (body := stored_body(self._store, options, page)):
+                    places = targets_of(html.parse(*body))
+                    named = db.execute("SELECT fragment FROM fragments WHERE url = ?", [url]).fetchall()
+                    missing = [(url, each) for (each,) in named if each not in places and unquote(each) not in places]
+                    db.executemany("UPDATE fragments SET is_missing = 1 WHERE url = ? AND fragment = ?", missing)
+                    is_any |= bool(missing)
+        return is_any
+
+    def _gather_fragments(self) -> None:
+        missing = url_set(
+            url for (url,) in self.db.execute("SELECT url || '#' || fragment FROM fragments WHERE is_missing")
+        )
+        for source, links in self._sources():
+            named = ((f"{target_of(link)}#{link.fragment}", link) for link in links if link.fragment)
+            rows = [(url, source, link.text, link.nofollow, link.kind) for url, link in named if url in missing]
+            self.db.executemany("INSERT INTO links VALUES ('fragment', ?, ?, ?, '', ?, ?)", rows)

@@ -1,0 +1,123 @@
+"""Findings as a table for a terminal, as CSV, as JSON, and as one HTML page."""
+
+import base64
+import hashlib
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.resources import files
+from itertools import chain, islice
+from typing import Any, BinaryIO
+from unicodedata import east_asian_width
+
+from crawler import __version__
+from crawler.reports import lines
+from crawler.reports.audit import charts
+from crawler.reports.audit.findings import Finding, Findings
+from crawler.reports.status import Status
+from crawler.reports.templating import environment
+
+_IN_TABLE, _IN_PAGE, _LISTED = 10, 200, 5
+_UNSHOWN = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029]")
+
+
+def write_json(found: Findings, file: BinaryIO, limit: int | None) -> None:
+    for number, finding in enumerate(found.read(limit)):
+        file.write((b",\n" if number else b"[\n") + lines.json_of(finding))
+    file.write(b"\n]\n" if found.total else b"[]\n")
+
+
+def write_all_json(audit: Sequence[Findings], file: BinaryIO, limit: int | None) -> None:
+    for number, found in enumerate(audit):
+        file.write(b'%s"%s": ' % (b"," if number else b"{", found.kind.encode()))
+        write_json(found, file, limit)
+    file.write(b"}\n")
+
+
+def write_csv(found: Findings, file: BinaryIO, limit: int | None) -> None:
+    """A row for each page that a finding names."""
+    rows = (finding | part for finding in found.read(limit) for part in _parts(finding))
+    lines.write_csv(({**row, "chain": " ".join(row.get("chain", ()))} for row in rows), file, _flat_columns(found))
+
+
+def write_tables(audit: Sequence[Findings], file: BinaryIO, limit: int | None) -> None:
+    for found in audit:
+        most = limit or (_IN_TABLE if len(audit) > 1 else None)
+        heading = [f"{found.query.title}: {tally(found)}"] if len(audit) > 1 else []
+        rest = [f"... and {found.total - most:,} more"] if most and found.total > most else []
+        for line in chain(heading, _table(found, most) if found.total else (), rest, [""] * len(heading)):
+            file.write(f"{line}\n".encode())
+
+
+def tally(found: Findings) -> str:
+    groups = ", ".join(f"{_plain(name)} {count:,}" for name, count in found.groups.items())
+    return f"{found.total:,}" + f" ({groups})" * bool(groups) if found.total else "none"
+
+
+def page_of(
+    audit: Sequence[Findings], db: sqlite3.Connection, status: Status, limit: int | None, root: str | None
+) -> str:
+    """`root` is the crawl's page in the dashboard, if this one is shown there."""
+    pages, broken = db.execute(
+        "SELECT count(*), (SELECT count(problem) FROM urls) FROM urls WHERE is_page AND is_good"
+    ).fetchone()
+    values = {"audit": audit, "status": status, "limit": limit or _IN_PAGE, "listed": _LISTED, "root": root}
+    values |= {"pages": pages, "broken": broken, "bars": charts.bars(db), "tiles": charts.sections(db)}
+    about = {"style": _style(), "policy": policy(), "version": __version__, "map": (charts.WIDTH, charts.HEIGHT)}
+    return environment("crawler.reports").get_template("report.html").render(**values, **about)
+
+
+def policy() -> str:
+    """The page may load and run nothing."""
+    digest = base64.b64encode(hashlib.sha256(_style().encode()).digest()).decode()
+    return f"default-src 'none'; style-src 'sha256-{digest}'; img-src data:; base-uri 'none'; form-action 'none'"
+
+
+def _style() -> str:
+    return files("crawler.reports").joinpath("templates/report.css").read_text(encoding="utf-8")
+
+
+def _flat_columns(found: Findings) -> list[str]:
+    parts = {"linked_from": ["linked_from", "anchor", *["via"] * (found.kind == "broken")], "urls": ["url"]}
+    return [each for name in found.columns for each in parts.get(name, [name])]
+
+
+def _parts(finding: Finding) -> list[Finding]:
+    sources = [
+        {"linked_from": each["url"], "anchor": each["text"], "via": each.get("via")}
+        for each in finding.get("linked_from", ())
+    ]
+    return sources or [{"url": url} for url in finding.get("urls", ())] or [{"linked_from": None}]
+
+
+def _table(found: Findings, limit: int | None) -> Iterator[str]:
+    def rows() -> Iterator[Finding]:
+        for finding in found.read(limit, _LISTED):
+            first, *rest = _parts(finding)
+            yield from (finding | first, *rest)
+            key, total = ("url", finding["pages"]) if "urls" in finding else ("linked_from", finding.get("links", 0))
+            if rest and total > _LISTED:
+                yield {key: f"and {total - _LISTED:,} more"}
+
+    stream = rows()
+    start = list(islice(stream, 1000))  # The widths come from these, so that the rest need not be held.
+    names = [
+        name for name in _flat_columns(found) if name != "chain" and any(row.get(name) is not None for row in start)
+    ]
+    names += [name for name in ("error",) if name in found.columns and name not in names and found.total > len(start)]
+    head = [name.replace("_", " ").upper() for name in names]
+    cells = [[_plain(row.get(name), name) for name in names] for row in start]
+    widths = [min(max(map(_width, column)), 70) for column in zip(head, *cells, strict=True)]
+    later: Iterable[list[str]] = ([_plain(row.get(name), name) for name in names] for row in stream)
+    for row in chain([head], cells, later):
+        yield "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
+
+
+def _plain(value: Any, column: str = "") -> str:
+    text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    text = f"{text[:59]}…" if len(text) > 60 and column in ("anchor", "title", "text", "error") else text
+    return _UNSHOWN.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else sum(1 + (east_asian_width(each) in "WF") for each in text)

@@ -1,0 +1,159 @@
+"""Files and folders that appear under their names only when they are whole, and scratch space on disk."""
+
+import os
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from crawler.core.errors import CrawlerError
+
+Output = str | os.PathLike[str] | BinaryIO
+_LIST = ".crawler-export"  # Names the files that the next export to the folder may replace.
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (OSError, sqlite3.OperationalError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise CrawlerError(f"Cannot write {path}: {cause}. Name another with -o.") from None
+
+
+def path_of(output: Output) -> Path | None:
+    """None for a stream, such as an open file, /dev/stdout or a named pipe."""
+    if not isinstance(output, str | os.PathLike):
+        return None
+    path = Path(output).expanduser()
+    with writing(path):
+        return None if path.exists() and not path.is_file() and not path.is_dir() else path
+
+
+@contextmanager
+def partial_of(path: Path) -> Iterator[Path]:
+    """A hidden name beside it, which is cleared away afterwards, along with any that a killed process left."""
+    with writing(path):
+        target = path.resolve()
+        stem = f".{os.fsencode(target.name)[:100].decode(errors='ignore')}."
+        for old in (
+            each for each in target.parent.iterdir() if each.name.startswith(stem) and each.suffix == ".partial"
+        ):
+            if (pid := old.stem[len(stem) :].partition("-")[0]).isdigit() and not _is_alive(int(pid)):
+                _remove(old)
+        partial = target.with_name(f"{stem}{os.getpid()}-{os.urandom(3).hex()}.partial")
+        try:
+            yield partial
+        finally:
+            _remove(partial)
+
+
+@contextmanager
+def whole_file(output: Output) -> Iterator[BinaryIO]:
+    if not isinstance(output, str | os.PathLike):
+        yield output
+    elif not (path := path_of(output)):
+        with writing(Path(output)), Path(output).open("wb") as file:
+            yield file
+    else:
+        if path.is_dir():
+            raise CrawlerError(f"Cannot write {path}: Is a directory. Name a file with -o.")
+        with partial_of(path) as partial:
+            with partial.open("xb") as file:
+                yield file
+            partial.replace(path.resolve())
+
+
+@contextmanager
+def scratch() -> Iterator[sqlite3.Connection]:
+    """A private database that spills to a temporary file, for sorting and joining what may not fit in memory."""
+    with closing(sqlite3.connect("", isolation_level=None, check_same_thread=False)) as db:
+        db.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -40000; PRAGMA temp_store = FILE; BEGIN")
+        try:
+            yield db
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname == "SQLITE_ERROR":
+                raise
+            raise CrawlerError(
+                f"Cannot use {tempfile.gettempdir()} to sort in: {error}. Set TMPDIR to another."
+            ) from None
+
+
+class Folder:
+    """Replaces what an earlier export put in a folder, and leaves anything else there alone."""
+
+    def __init__(self, target: Path, partial: Path, db: sqlite3.Connection) -> None:
+        self._target, self._partial, self._db = target, partial, db
+        db.execute("CREATE TABLE new (folded TEXT PRIMARY KEY, name TEXT)")
+        db.execute("CREATE TABLE old (name TEXT PRIMARY KEY)")
+        with suppress(FileNotFoundError), (target / _LIST).open(encoding="utf-8", errors="replace") as file:
+            db.executemany("INSERT OR IGNORE INTO old VALUES (?)", ((line.rstrip("\n"),) for line in file))
+        self._is_new = not target.exists()
+
+    def create(self, name: str, data: bytes) -> bool:
+        """False if the name is taken, even if only on a file system that ignores case."""
+        is_ours = self._is_new or self._db.execute("SELECT 1 FROM old WHERE name = ?", [name]).fetchone()
+        if not is_ours and os.path.lexists(self._target / name):
+            return False
+        if not self._db.execute("INSERT OR IGNORE INTO new VALUES (?, ?)", [name.casefold(), name]).rowcount:
+            return False
+        (path := self._partial / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+        return True
+
+    def finish(self) -> None:
+        if self._is_new:
+            self._list(self._partial, "SELECT name FROM new")
+            self._partial.rename(self._target)
+            return
+        self._list(self._target, "SELECT name FROM new UNION SELECT name FROM old")
+        for (name,) in self._db.execute("SELECT name FROM old EXCEPT SELECT name FROM new"):
+            if self._is_inside(path := self._target / name):
+                with suppress(OSError):
+                    path.unlink()
+                    os.removedirs(path.parent)
+        for (name,) in self._db.execute("SELECT name FROM new"):
+            if not self._is_inside(path := self._target / name):
+                raise CrawlerError(f"Cannot write {path}: a link on the way leads out of the folder.")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            (self._partial / name).replace(path)
+        self._list(self._target, "SELECT name FROM new")
+
+    def _is_inside(self, path: Path) -> bool:
+        return path.parent.resolve().is_relative_to(self._target) and path.name not in ("..", _LIST)
+
+    def _list(self, folder: Path, sql: str) -> None:
+        with whole_file(folder / _LIST) as file:
+            file.writelines(f"{name}\n".encode() for (name,) in self._db.execute(sql))
+
+
+@contextmanager
+def whole_folder(path: Path) -> Iterator[Folder]:
+    with writing(path):
+        if path.exists() and not path.is_dir():
+            raise CrawlerError(f"Cannot write {path}: it is a file. Name a folder with -o.")
+        beside = path / "export" if path.exists() else path  # Inside, in case the folder is a volume of its own.
+    with partial_of(beside) as partial, scratch() as db:
+        partial.mkdir()
+        yield (folder := Folder(path.resolve(), partial, db))
+        folder.finish()
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except (PermissionError, OverflowError):
+        return True
+    except ProcessLookupError:
+        return False
+    return True

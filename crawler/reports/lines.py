@@ -1,0 +1,53 @@
+"""JSON lines and CSV in which a site's text stays text."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, BinaryIO
+
+import msgspec
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# JSON allows these unescaped, but a terminal obeys some, and Python's splitlines would cut the record at others.
+_UNSAFE = re.compile(rb"\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
+_encode = msgspec.json.Encoder().encode
+
+
+def json_of(value: object) -> bytes:
+    text = _encode(value)
+    if text.isascii():
+        return text
+    return _UNSAFE.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), text)
+
+
+def write_jsonl(records: Iterable[object], file: BinaryIO) -> int:
+    count = 0
+    for record in records:
+        file.write(json_of(record) + b"\n")
+        count += 1
+    return count
+
+
+def write_csv(rows: Iterable[Mapping[str, Any]], file: BinaryIO, columns: Sequence[str]) -> int:
+    class Sink:
+        def write(self, line: str) -> None:
+            file.write(line.encode())
+
+    count, writer = 0, csv.writer(Sink())
+    writer.writerow(map(_cell, columns))
+    for row in rows:
+        writer.writerow([_cell(row.get(name)) for name in columns])
+        count += 1
+    return count
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, dict | list):
+        value = json.dumps(value, ensure_ascii=False)
+    if not isinstance(value, str):
+        return value
+    # A spreadsheet would run a cell that starts so as a formula.
+    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + _CONTROLS.sub("\ufffd", value)
