@@ -2,34 +2,17 @@
 
 import argparse
 import os
-import random
 import statistics
 import subprocess
 import tempfile
 import time
 from collections import defaultdict
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from pathlib import Path
 
-from benchmarks import rig
+from benchmarks import pages, rig
 
 PAGES, WATCHES, HOSTS, INTERVAL = 10_000, 10_000, 100, 60
-
-
-def write_site(folder: Path) -> None:
-    """Pages of about 25 KB with 80 links, last written an hour ago."""
-    rng = random.Random(1)
-    words = ["".join(rng.choices("abcdefghiklmnoprstu", k=rng.randint(2, 10))) for _ in range(30_000)]
-    weights = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
-    folder.mkdir()
-    for number in range(PAGES):
-        targets = [*range(number * 10 + 1, min(number * 10 + 11, PAGES)), *rng.sample(range(1, PAGES), 70)]
-        links = "".join(f'<li class="item"><a href="/{each}.html">{rng.choice(words)}</a></li>' for each in targets)
-        lines = (" ".join(rng.choices(words, cum_weights=weights, k=70)) for _ in range(36))
-        text = "".join(f'<div class="row"><p class="text">{line}</p></div>' for line in lines)
-        path = folder / f"{number or 'index'}.html"
-        path.write_text(f"<!doctype html><title>{rng.choice(words)}</title><nav>{links}</nav><main>{text}</main>")
-        os.utime(path, (time.time() - 3600,) * 2)
 
 
 def recrawl(url: str, work: Path, *options: str) -> None:
@@ -51,7 +34,7 @@ def recrawl(url: str, work: Path, *options: str) -> None:
 
 def watches(urls: list[str], work: Path, rounds: int) -> None:
     """With a fixed interval and no jitter, a poll is as late as its gap in the server's log is longer than that."""
-    targets = ", ".join(f'"{urls[number % HOSTS]}{number or "index"}.html"' for number in range(WATCHES))
+    targets = ", ".join(f'"{urls[number % HOSTS]}{pages.path_of(number)[1:]}"' for number in range(WATCHES))
     fixed = f'min_interval = {INTERVAL}\nmax_interval = {INTERVAL}\njitter = "none"'
     (work / "targets.toml").write_text(f"{fixed}\ntargets = [{targets}]\n")
     command = [rig.CRAWLER, "watch", "run", "--targets", str(work / "targets.toml"), "--data", str(work / "watches")]
@@ -85,7 +68,9 @@ def main() -> None:
     arguments = parser.parse_args()
     rig.require("nginx")
     with tempfile.TemporaryDirectory() as name:
-        write_site(site := (work := Path(name)) / "site")
+        site = pages.write_site((work := Path(name)) / "site", PAGES)
+        for path in site.rglob("*.html"):  # A date of just now is not trusted.
+            os.utime(path, (time.time() - 3600,) * 2)
         for options in ((), ("--no-index",)) if arguments.only != "watches" else ():
             with rig.nginx(site, work) as (url,):
                 recrawl(url, work, *options)

@@ -1,18 +1,24 @@
 """Servers and commands for a benchmark."""
 
+import gzip
 import json
 import os
 import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from tests.support.deployment import Deployment
+from tests.support.servers import Postgres, Redis, free_port
 
 CRAWLER = str(Path(sys.executable).with_name("crawler"))
+QUIET: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 MANUALS = {
     "postgresql-doc-15": Path("/usr/share/doc/postgresql-doc-15/html"),
     "python3.11-doc": Path("/usr/share/doc/python3.11/html"),
@@ -30,10 +36,11 @@ def require(*programs: str, manuals: bool = False) -> None:
         del os.environ[name]
 
 
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+def free_ports(count: int) -> list[int]:
+    ports = set[int]()
+    while len(ports) < count:
+        ports.add(free_port())
+    return sorted(ports)
 
 
 @contextmanager
@@ -50,23 +57,75 @@ def listening(command: list[str], port: int) -> Iterator[subprocess.Popen[bytes]
 
 
 @contextmanager
-def nginx(root: Path, work: Path, hosts: int = 1, settings: str = "") -> Iterator[list[str]]:
-    """Each host is a port. The log, in `work`, has each request's time, port, path, status and bytes."""
-    ports, config = set[int](), work / "nginx.conf"
-    while len(ports) < hosts:
-        ports.add(free_port())
+def nginx(
+    root: Path, work: Path, hosts: int = 1, settings: str = "", *, apart: bool = False, tls: bool = False
+) -> Iterator[list[str]]:
+    """Each host is a port, and with `apart` a numbered folder.
+
+    The log, in `work`, has each request's time, port, path, status and bytes.
+    """
+    ports, config = free_ports(hosts), work / "nginx.conf"
     temporary = " ".join(f"{each}_temp_path {work};" for each in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    listen = " ".join(f"listen 127.0.0.1:{port};" for port in ports)
-    config.write_text(
-        f"daemon off; master_process off; pid {work}/nginx.pid; events {{}} http {{ {temporary} "
-        f"log_format brief '$msec $server_port $uri $status $bytes_sent'; access_log {work}/access.log brief; "
-        f"types {{ text/html html; }} default_type application/zip; server {{ {listen} root {root}; {settings} }} }}"
+    servers = " ".join(
+        f"server {{ listen 127.0.0.1:{port} {'ssl' * tls}; root {root / str(number) if apart else root}; {settings} }}"
+        for number, port in enumerate(ports)
     )
-    with listening(["nginx", "-e", "stderr", "-c", str(config)], max(ports)):
-        yield [f"http://127.0.0.1:{port}/" for port in sorted(ports)]
+    config.write_text(
+        f"daemon off; master_process off; pid {work}/nginx.pid; events {{ worker_connections 1000; }} "
+        f"http {{ {temporary} "
+        f"log_format brief '$msec $server_port $uri $status $bytes_sent'; access_log {work}/access.log brief; "
+        f"sendfile on; types {{ text/html html; }} default_type application/zip; {servers} }}"
+    )
+    with listening(["nginx", "-e", "stderr", "-c", str(config)], ports[-1]):
+        yield [f"http{'s' * tls}://127.0.0.1:{port}/" for port in ports]
+
+
+@contextmanager
+def origin(work: Path, hosts: list[dict[str, Any]]) -> Iterator[list[str]]:
+    """Each host has a number of `pages`, and perhaps a `delay` and a `shape`."""
+    ports = free_ports(len(hosts))
+    shapes = json.dumps(dict(zip(ports, hosts, strict=True)))
+    with listening([sys.executable, "-m", "benchmarks.origin", shapes, str(work / "access.log")], ports[-1]):
+        yield [f"http://127.0.0.1:{port}/" for port in ports]
+
+
+class DurablePostgres(Postgres):
+    """As it is in use, and not as the tests have it."""
+
+    shared_buffers = "128MB"
+
+    def _command(self) -> list[str]:
+        return [*super()._command(), "--fsync=on", "--full_page_writes=on", f"--shared_buffers={self.shared_buffers}"]
+
+
+class Cluster(NamedTuple):
+    variables: dict[str, str]
+    pids: list[int]  # Postgres, Redis, the fetch worker and the parse worker.
+
+
+@contextmanager
+def cluster(work: Path) -> Iterator[Cluster]:
+    """One worker of two processes on each queue."""
+    with DurablePostgres() as postgres, Redis() as redis, tempfile.TemporaryDirectory(dir=work) as folder:
+        urls = {"DATABASE": postgres.create_database(), "REDIS": redis.url, "STORE": f"{folder}/store"}
+        variables = {f"CRAWLER_{name}_URL": url for name, url in urls.items()} | {"CRAWLER_DATA": f"{folder}/data"}
+        with closing(Deployment(Path(folder), **variables)) as deployment:
+            workers = [deployment.worker(queue, "-c", 2) for queue in ("fetch", "parse")]
+            yield Cluster(variables, [each.pid for each in (postgres.process, redis.process, *workers) if each])
+
+
+def environment(variables: dict[str, str]) -> dict[str, str]:
+    return {**os.environ, **variables}
+
+
+def compress(folder: Path) -> None:
+    """For nginx's gzip_static, so that the server's own work stays small."""
+    for path in list(folder.rglob("*.html")):
+        Path(f"{path}.gz").write_bytes(gzip.compress(path.read_bytes(), 4))
 
 
 def take_log(work: Path) -> list[list[str]]:
+    (work / "access.log").touch()
     lines = (work / "access.log").read_text().splitlines()
     (work / "access.log").write_text("")
     return [line.split() for line in lines]
