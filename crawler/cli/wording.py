@@ -98,7 +98,8 @@ def extraction(status: "Status") -> list[str]:
             f"A hook, an extractor or the browser failed on {plural(errors, 'page')}. See `error` in the export."
         )
     if (sink := status["sink"]) and sink["fault"]:
-        lines.append(f"The sink hook failed, and will be given those pages again: {sink['fault']}.")
+        lines.append(f"The sink hook failed: {sink['fault']}.")
+        lines.append("It will be given those pages again: mend it, and run `crawler crawl` or `crawler reparse`.")
     return lines
 
 
@@ -152,6 +153,12 @@ def next_commands(status: "Status", data: Path | None) -> list[str]:
     name, commands = status["name"], list[list[str]]()
     if status["counts"]["done"]:
         commands.append(["export", name, "--format", "jsonl", "-o", "pages.jsonl"])
+    if (
+        status["counts"]["failed"]
+        or any(code >= "400" for code in status["statuses"])
+        or status["options"].keys() & {"check_external", "check_files"}
+    ):
+        commands.append(["report", "broken", name])
     if status["index"] and status["index"]["pages"]:
         commands.append(["search", "WORDS", "--name", name])
     if status["run"] > 1 and any(status["changes"].values()):

@@ -112,9 +112,14 @@ def kinds_of(value: object, known: Sequence[str]) -> list[str]:
 
 
 def _pairs(joiner: str) -> BeforeValidator:
-    return BeforeValidator(
-        lambda value: [f"{k}{joiner}{v}" for k, v in value.items()] if isinstance(value, Mapping) else value
-    )
+    def joined(value: object) -> object:
+        if not isinstance(value, Mapping):
+            return value
+        if not all(isinstance(each, str | int | float) for each in value.values()):
+            raise ValueError("each of its values should be text")
+        return [f"{name}{joiner}{each}" for name, each in value.items()]
+
+    return BeforeValidator(joined)
 
 
 _Many = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)

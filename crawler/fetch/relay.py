@@ -4,7 +4,7 @@ import re
 import threading
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from crawler.core.headers import Headers
@@ -78,6 +78,7 @@ class Relay:
         self._requests, self.downloaded, self.is_open = 0, 0, True
         self._cookies = defaultdict[str, set[str]](set)  # The names of those that each origin has set for this page.
         self._troubles: set[str] = set()
+        self.may_ask: Callable[[str], bool] = lambda _: True  # Of an origin.
         profile_for(self._origin, options, ca_pem, trusted=trusted)  # A missing secret is no fault of one request.
 
     @property
@@ -113,7 +114,7 @@ class Relay:
         origin, limit = origin_of(url), self._options.max_page_size
         is_home = origin == self._origin
         self._requests += 1
-        if self._requests > _MOST_REQUESTS or self.downloaded > _MOST_BYTES:
+        if self._requests > _MOST_REQUESTS or self.downloaded > _MOST_BYTES or not self.may_ask(origin):
             return None
         if not is_home:  # A browser would send the page's cookies to another port or subdomain too.
             own = (each for each in sent.get("cookie", "").split("; ") if _name_of(each) in self._cookies[origin])

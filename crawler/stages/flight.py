@@ -67,12 +67,12 @@ def land(flight: Flight, response: Response | None, outbox: Outbox, now: float) 
     if row:
         vital = row.kind == Kind.ROBOTS and view.options.robots and not lane.robots_read_at
         # A login hook would send its password to any origin that it was given.
-        policy = view.policy if lane.trusted else view.policy._replace(can_sign_in=False)
+        policy = lane.policy if lane.trusted else lane.policy._replace(can_sign_in=False)
         verdict = backoff.judge(row, attempt, lane.health, seat.pace, policy, vital=vital)
         if row.kind == Kind.WATCH and verdict.action != backoff.Action.KEEP:  # Its next poll is its retry.
             verdict = backoff.Verdict(backoff.Action.FAIL)
         outbox.add(lane, row, response, verdict, now, flight.brief.prior)
     else:
-        backoff.judge_probe(attempt, lane.health, seat.pace, view.policy)
+        backoff.judge_probe(attempt, lane.health, seat.pace, lane.policy)
     is_spent = view.run.max_bytes and view.run.bytes + outbox.downloaded >= view.run.max_bytes
     return bool(is_spent or lane.health.blocked or seat.pace.not_before > rested_until)

@@ -128,5 +128,6 @@ def reread(context: Context, jobs: Jobs, view: View) -> None:
         if stale := {ref for ref, page in live.items() if page.read_meta().recipe != view.recipe.mark}:
             reparse(context, jobs, view, stale)
             finished = (row.ref for row in rows if row.run == view.run.number and row.state in _FINISHED)
-            if view.options.page_hook and (passed := [ref for ref in finished if ref in stale]):
+            leads_on = view.options.page_hook or view.options.check_files or view.options.assets
+            if leads_on and (passed := [ref for ref in finished if ref in stale]):
                 jobs.relink(passed)

@@ -23,11 +23,11 @@ from crawler.core.times import iso_time
 from crawler.extract import html
 from crawler.extract.headlines import FEW
 from crawler.extract.sitemaps import Entry, read_sitemap
-from crawler.fetch.relay import Answer, Relay
+from crawler.fetch.relay import Relay
 from crawler.rules import rendering
 from crawler.rules.addresses import is_public
 from crawler.rules.urls import as_requested, is_web, origin_of, resolve
-from crawler.stages.asking import Asker, Got, MayAsk, is_trusted
+from crawler.stages.asking import Asker, Got, is_trusted
 from crawler.stages.interpreting import Interpreted, UnusableError, decode, interpret
 from crawler.stages.recipe import Recipe
 
@@ -37,15 +37,6 @@ if TYPE_CHECKING:
 _MOST_LISTED, _MOST_FORWARDS = 500, 3
 _starting = threading.Lock()
 Source = Literal["feed", "sitemap"]
-
-
-class _Confined(Relay):
-    """A page's scripts may ask only the hosts that the scrape itself may."""
-
-    may_ask: MayAsk
-
-    def _ask_once(self, method: str, url: str, *rest: Any, **named: Any) -> Answer | None:
-        return super()._ask_once(method, url, *rest, **named) if self.may_ask(origin_of(url)) else None
 
 
 class Scraping:
@@ -167,7 +158,7 @@ class Scraping:
             browser = _browser()
         asker, trusted = self._asker, is_trusted(origin_of(got.url), self._home)
         scope = ascii((got.at if self._force else 0, not asker.may_ask, asker.key(self._home + "/", self._home)))
-        relay = _Confined(got.url, asker.options, asker.ca_pem, _grant(got), browser.scripts, scope, trusted=trusted)
+        relay = Relay(got.url, asker.options, asker.ca_pem, _grant(got), browser.scripts, scope, trusted=trusted)
         relay.may_ask = asker.allows
         outcome = render_response(browser, relay, asker.options, _row(got), got.response, got.cookies, asker.pacer.tick)
         if outcome.fault:
