@@ -1,0 +1,1 @@
+"""Take a crawl elsewhere, in a stream."""

@@ -1,0 +1,72 @@
+"""A Markdown file for each page, in folders that follow the site's own."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+from urllib.parse import unquote
+
+from crawler.core.options import Options
+from crawler.extract import html
+from crawler.reports.exports.choosing import Stored
+from crawler.reports.files import whole_folder
+from crawler.reports.lines import json_of
+from crawler.rules.urls import key_of, origin_of
+from crawler.stages.interpreting import stored_body
+from crawler.stages.recipe import Recipe
+from crawler.store.base import Store
+
+_RESERVED = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)")  # On Windows.
+_ENDING = re.compile(r"(?i)\.(x?html?|shtml|php|aspx?|jsp|md)$")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_DEEPEST, _LONGEST = 8, 80
+
+
+def write_markdown(pages: Iterable[Stored], path: Path, store: Store, options: Options) -> int:
+    written, recipe = 0, Recipe(options)
+    with whole_folder(path) as folder:
+        for stored in pages:
+            record, url = stored.record, stored.row.url
+            if not record["live"] or not recipe.keeps(url) or not (text := _markdown(stored, store, options)):
+                continue
+            about = {
+                "url": url,
+                "title": record["title"],
+                "description": record["description"],
+                "changed_at": record["changed_at"],
+            }
+            head = b"".join(b"%s: %s\n" % (name.encode(), json_of(value)) for name, value in about.items() if value)
+            data, stem = b"---\n%s---\n\n%s\n" % (head, _CONTROLS.sub("\ufffd", text).encode()), _stem(url)
+            for attempt in count(int("?" in url)):
+                if folder.create(stem + f"-{key_of(url + ' ' * attempt).hex()[:8]}" * bool(attempt) + ".md", data):
+                    break
+            written += 1
+    return written
+
+
+def _markdown(stored: Stored, store: Store, options: Options) -> str | None:
+    """Made now from the stored body, unless the crawl has made it."""
+    if stored.record["markdown"] is not None or not stored.page:
+        return stored.record["markdown"]
+    if stored.page.read_meta().type == "html" and (found := stored_body(store, options, stored.page)):
+        page = html.read_html(*found, (), options.ignore_selector, ["markdown"], stored.row.url)
+        if page.extracted.get("markdown") is not None:
+            return str(page.extracted["markdown"])
+    return re.sub(r"([\\<\[`])", r"\\\1", stored.record["text"] or "")
+
+
+def _stem(url: str) -> str:
+    origin = origin_of(url)
+    *folders, name = url[len(origin) + 1 :].partition("?")[0].split("/")
+    folders = [
+        re.sub(r"(?i)\.md$", "_md", _safe(each)) for each in [origin.partition("://")[2], *filter(None, folders)]
+    ]
+    return "/".join([*folders[:_DEEPEST], _safe(_ENDING.sub("", name) or "index")])
+
+
+def _safe(part: str) -> str:
+    plain = unicodedata.normalize("NFC", unquote(part))
+    plain = "".join(each if unicodedata.category(each)[0] in "LMN" or each in "._-" else "_" for each in plain)
+    plain = re.sub(r"^[.-]|\.$", "_", plain.encode()[:_LONGEST].decode(errors="ignore"))
+    return "_" * bool(_RESERVED.match(plain)) + plain
