@@ -196,3 +196,4 @@ class Response(Struct, frozen=True):
     cookies: list[str] | None = None  # The whole jar, if the response set any.
     is_revisit: bool = False  # It says that the page is as it was, and has no body.
     is_rendered: bool = False  # Its body is the DOM that a browser made.
+    sha1: bytes | None = None  # Of its body, if its record says.

@@ -128,11 +128,15 @@ def read_html(
     head: dict[str, str] = {}
     robots: list[str] = []
     feeds: list[str] = []
+    has_nofollow = document.select_one("a[rel*=nofollow i]") is not None
     for element in document.iter_elements(_TAGS):
         tag = element.tag
-        if tag == "a":
-            if (href := element.attr("href")) is not None and len(anchors) < MAX_LINKS:
-                anchors.append((href, _anchor_text(element) or _label(element), _is_nofollow(element)))
+        if tag == "a":  # Most of a page's time in Python is spent here, so the usual case makes no call.
+            if (href := element.attr("href")) is not None:
+                text = element.text
+                is_plain = len(text) < 1000 and not element.select_one(BREAKS)
+                text = " ".join(text.split()) if is_plain else _anchor_text(element)
+                anchors.append((href, text or _label(element), has_nofollow and _is_nofollow(element)))
         elif tag in ("area", "iframe", "frame"):
             if (href := element.attr("href" if tag == "area" else "src")) and len(anchors) < MAX_LINKS:
                 anchors.append((href, _label(element), _is_nofollow(element)))
@@ -151,7 +155,7 @@ def read_html(
     return Html(
         title,
         text,
-        anchors,
+        anchors[:MAX_LINKS],
         head.get("base"),
         refresh,
         _query_encoding(document.encoding or "utf-8"),

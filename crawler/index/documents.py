@@ -1,7 +1,7 @@
 """The fields of an index, and the document that a page becomes."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -69,26 +69,20 @@ def shown(listing: Listing, title: str | None, meta: Meta, content: Content) -> 
     document, language = hidden(listing).document, language_of(meta.language, content.text)
     if listing.fingerprint:
         document.add_bytes("stands_for", listing.fingerprint)
-    spellings: set[str] = set()
-
-    def add(texts: Iterable[str], *fields: str) -> None:
-        analysed = [language.analyse(text) for text in texts]
-        spellings.update(*(found for _, found in analysed))
-        for field in fields:
-            document.add_text(field, " ".join(stems for stems, _ in analysed))
-
-    passages = list(_passages(content.text))
-    add([title or ""], "title", "body")
-    add([meta.description or ""], "body")
-    add(passages, "body")
-    for heading in content.headings:
-        add([heading], "headings")
+    (title_stems, in_title), (described, in_description) = map(language.analyse, (title or "", meta.description or ""))
+    stems, spellings = language.analyse(content.text)
+    document.add_text("title", title_stems)
+    for each in (title_stems, described, stems):
+        document.add_text("body", each)
+    for heading in content.headings:  # Their spellings are the text's.
+        document.add_text("headings", language.stems(heading))
+    spellings |= in_title | in_description
     document.add_text("spellings", " ".join(spellings))
     origin = origin_of(listing.url)
     document.add_text("path", unquote(listing.url[len(origin) :]))
     for tag in (SHOWN, f"type:{meta.type}", f"language:{language.code}", *_site_tags(origin), *_title_tags(title)):
         document.add_text("tags", tag)
-    packed = [memoryview(compress(passage.encode())) for passage in passages]
+    packed = [memoryview(compress(passage.encode())) for passage in _passages(content.text)]
     text = Text(listing.url, title, meta.description, meta.type, language.code, packed)
     return Indexed(listing.key, document, msgpack.encode(text))
 

@@ -72,6 +72,9 @@ class Language(dict[str, tuple[str, str]]):
         found = list(map(self.__getitem__, text.split()))
         return " ".join(map(itemgetter(0), found)), set(map(itemgetter(1), found))
 
+    def stems(self, text: str) -> str:
+        return " ".join([self[piece][0] for piece in text.split()])
+
     def __missing__(self, piece: str) -> tuple[str, str]:
         text = lowered(piece)
         if text.isascii() and text.isalnum() and len(text) < 30:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from crawler.core.records import Link, LinkKind
 from crawler.rules.urls import MAX_URL, domain_of, host_of, is_file, is_web, origin_of, resolve
 
+_WEB = frozenset(("internal", "internal_file", "external", "external_file"))
 _CACHED = 100_000
 _Target = tuple[str, LinkKind, bool]  # The URL, its kind, and whether it is insecure.
 _UNUSABLE: _Target = ("", "other", False)
@@ -20,8 +21,8 @@ def secured(url: str) -> str:
 
 def followed(links: Iterable[Link]) -> list[str]:
     """The distinct web URLs that these links lead the crawler to, in order."""
-    web = (link for link in links if link.kind not in ("mailto", "tel", "other"))
-    return list({secured(link.url) if link.insecure else link.url: None for link in web})
+    web = [secured(link.url) if link.insecure else link.url for link in links if link.kind in _WEB]
+    return list(dict.fromkeys(web))
 
 
 class Linker:
@@ -42,6 +43,10 @@ class Linker:
         self._cached += 2
         links = []
         for href, text, nofollow in anchors:
+            if target := rooted.get(href) or relative.get(href):  # The usual case: known, and with no fragment.
+                if target is not _UNUSABLE:
+                    links.append(Link(target[0], target[1], text, "", nofollow, target[2]))
+                continue
             href, mark, fragment = href.partition("#")
             if (target := rooted.get(href) or relative.get(href) or own.get(href)) is None:
                 target = self._target(resolve(base, href + mark, encoding), origin)

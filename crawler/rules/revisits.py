@@ -2,6 +2,7 @@
 
 import hashlib
 from email.utils import mktime_tz, parsedate_tz
+from functools import lru_cache
 
 from crawler.core.headers import Headers
 from crawler.core.records import Meta, Prior, Response
@@ -17,13 +18,19 @@ def validators(headers: Headers) -> tuple[str | None, str | None]:
         for value in map(headers.first, ("etag", "last-modified"))
     )
     if modified and (sent := headers.first("date")) and sent[:16] == modified[:16]:
-        try:
-            written, now = (mktime_tz(date) if (date := parsedate_tz(each)) else 0 for each in (modified, sent))
-        except (ValueError, OverflowError):
+        if (written := _epoch(modified)) is None or (now := _epoch(sent)) is None:
             return etag, None
         if now - written < 2:  # RFC 9110 section 8.8.2.2. nginx makes its ETag of the same second.
             return None if etag and f"{written:x}" in etag else etag, None
     return etag, modified
+
+
+@lru_cache(500)
+def _epoch(text: str) -> int | None:
+    try:
+        return mktime_tz(date) if (date := parsedate_tz(text)) else 0
+    except (ValueError, OverflowError):
+        return None
 
 
 def conditions(prior: Prior) -> tuple[bytes, ...]:
@@ -31,10 +38,11 @@ def conditions(prior: Prior) -> tuple[bytes, ...]:
     return tuple(f"{name}: {value}".encode("latin-1") for name, value in pairs if value)
 
 
-def digest(headers: Headers, body: bytes) -> bytes:
+def digest(headers: Headers, response: Response) -> bytes:
     """The SHA-1 of the body, as WARC has it, and a mark of the headers that its reading depends on."""
     said = repr([headers.all(name) for name in _SAID]).encode()
-    return hashlib.sha1(body, usedforsecurity=False).digest() + hashlib.blake2b(said, digest_size=4).digest()
+    sha1 = response.sha1 or hashlib.sha1(response.body, usedforsecurity=False).digest()
+    return sha1 + hashlib.blake2b(said, digest_size=4).digest()
 
 
 def forbids_more(headers: Headers, meta: Meta) -> bool:
@@ -47,4 +55,4 @@ def is_unchanged(prior: Prior, response: Response) -> bool:
     if response.status == 304:
         return bool(prior.etag or prior.last_modified)
     is_whole = response.status == 200 and not response.fault and not response.abandoned
-    return is_whole and prior.digest is not None and digest(Headers(response.head), response.body) == prior.digest
+    return is_whole and prior.digest is not None and digest(Headers(response.head), response) == prior.digest

@@ -16,6 +16,8 @@ _SITE_LIMIT = 2000.0  # For traps that never use the same pattern twice.
 CREDIT = 10.0
 _REMEMBERED = 400_000
 _LONG_LINEAGE = 20
+_LONG_TEXT, _PROSE = 2000, 120  # Characters.
+_WORD, _NUMBERED = re.compile(r"[^\W\d_]{3,}"), re.compile(r"\d|'")
 _DIGITS = b"0123456789"
 
 
@@ -24,7 +26,7 @@ def pattern_of(url: str) -> str:
     origin = origin_of(url)
     path, mark, _ = url[len(origin) + 1 :].partition("?")
     parts = path.split("/", 2)
-    kept = ["*" if re.search(r"\d|'", part) or len(part) > 40 else part for part in parts[:2]]
+    kept = ["*" if _NUMBERED.search(part) or len(part) > 40 else part for part in parts[:2]]
     if len(parts) > 2:
         kept.append("**")
     elif not mark:
@@ -65,21 +67,30 @@ class Novelty:
         self._lines: set[int] = set()
 
     def is_fresh(self, url: str, text: str) -> bool:
+        """A page whose longest line is new prose needs no closer look. The rest is noted if that line recurs."""
         origin = origin_of(url)
-        body = text.encode().lower()
-        # Longest first, so that no word is cut out of another.
-        words = sorted(set(re.findall(r"[^\W\d_]{3,}", unquote_plus(url[len(origin) :]))), key=len, reverse=True)
-        plain = {hash(line) for line in body.translate(None, _DIGITS).split(b"\n", 2000)}
-        bare = plain
-        if echoes := [word for word in (word.encode().lower() for word in words[:40]) if word in body]:
-            for word in echoes:
-                body = body.replace(word, b"")
-            bare = {hash(line) for line in body.translate(None, _DIGITS + b" /-_?&=,+%").split(b"\n", 2000)}
-        salt = hash(origin)
-        plain, bare = {line ^ salt for line in plain}, {line ^ salt for line in bare}
-        fresh = not (plain <= self._lines or bare <= self._lines)
         if len(self._lines) > _REMEMBERED:
             self._lines.clear()
+        # Longest first, so that no word is cut out of another.
+        words = sorted(set(_WORD.findall(unquote_plus(url[len(origin) :]))), key=len, reverse=True)
+        echoes, whole = [word.encode().lower() for word in words[:40]], hash((origin, text))
+        is_copy = whole in self._lines
+        self._lines.add(whole)
+        if len(text) > _LONG_TEXT and not is_copy:
+            longest = max(text.split("\n", 2000), key=len)
+            if len(longest) > _PROSE and self._note(origin, longest, echoes):
+                return True
+        return self._note(origin, text, echoes) and not is_copy
+
+    def _note(self, origin: str, text: str, echoes: list[bytes]) -> bool:
+        """Gives whether any line is new."""
+        body, salt = text.encode().lower(), hash(origin)
+        bare = plain = {hash(line) ^ salt for line in body.translate(None, _DIGITS).split(b"\n", 2000)}
+        if echoes := [word for word in echoes if word in body]:
+            for word in echoes:
+                body = body.replace(word, b"")
+            bare = {hash(line) ^ salt for line in body.translate(None, _DIGITS + b" /-_?&=,+%").split(b"\n", 2000)}
+        fresh = not (plain <= self._lines or bare <= self._lines)
         self._lines |= plain
         self._lines |= bare
         return fresh

@@ -38,7 +38,7 @@ def answer_of(recipe: Recipe, entry: Entry, response: Response, headers: Headers
     if row.kind == Kind.ASSET and status == 200 and not response.abandoned:
         etag, last_modified = revisits.validators(headers)
         size = size or len(response.body)
-        meta = Meta(etag=etag, last_modified=last_modified, digest=revisits.digest(headers, response.body))
+        meta = Meta(etag=etag, last_modified=last_modified, digest=revisits.digest(headers, response))
         if headers.media_type == "text/css":
             text = read_plain(decode(recipe.options, row.kind, response, headers)[0].body, headers.charset or "utf-8")
             content = pages.pack(

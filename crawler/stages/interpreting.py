@@ -111,7 +111,7 @@ def interpret(
         etag=etag,
         last_modified=last_modified,
         type=kind,
-        digest=None if response.abandoned else revisits.digest(headers, response.body),
+        digest=None if response.abandoned else revisits.digest(headers, response),
         feeds=[feed for each in page.feeds if row.depth == 0 and (feed := resolve(base, each)) and is_web(feed)],
         recipe=recipe.mark,
         fields=dict(page.fields),

@@ -1,6 +1,7 @@
 """Take offered URLs past the seen filters, scope and the admission rules, and into the URL table."""
 
 from collections.abc import Callable, Collection, Iterable
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
@@ -83,8 +84,8 @@ class Offering:
         """Offer pages that were found in the same way, unless they are known to be in the table."""
         rank = grade(like.depth, like.barren)
         best, same, offers = self._view.seen[0], self._view.seen[rank], self._links[rank]
-        for url in urls:
-            if url not in best and url not in same and url not in offers:
+        for url in filterfalse(best.__contains__, urls):
+            if url not in same and url not in offers:
                 offers[url] = Offer(url, Kind.PAGE, like.depth, like.parent, like.barren, like.via, like.grant)
 
     def insist(self, offer: Offer) -> None:
@@ -112,7 +113,7 @@ class Offering:
         links = [(rank, offer) for rank, offer in links if offer.url in allowed]
         offers = [each for each in self._insisted if not _is_bounded(each) or each.url in allowed]
         self._seen = [(rank, offer.url) for rank, offer in links]
-        tokens = [key_of(offer.url) + bytes([rank]) for rank, offer in links]
+        tokens = [b"" if view.run.is_local else key_of(offer.url) + bytes([rank]) for rank, offer in links]
         hits = self._context.bus.seen(view.run.epoch, tokens, bloom=view.options.dedup == "bloom")
         self._tokens = [token for token, hit in zip(tokens, hits, strict=True) if not hit]
         offers += [offer for (_, offer), hit in zip(links, hits, strict=True) if not hit]

@@ -25,7 +25,7 @@ from crawler.stages.view import View
 from crawler.store import warc
 from crawler.store.base import segment_name
 
-_ANSWERS, _BYTES, _AGE = 100, 4_000_000, 0.5  # A segment is committed on reaching any of these.
+_ANSWERS, _BYTES, _AGE = 200, 4_000_000, 0.5  # A segment is committed on reaching any of these.
 _DRY_AGE = 0.05
 _MOST_COOKIES = 300  # In one jar. Browsers keep about as many.
 

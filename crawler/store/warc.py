@@ -14,10 +14,13 @@ from crawler.core.records import Entry, Prior, Response
 from crawler.core.times import iso_time
 
 GZIP = 31
+_LEVEL = 0  # The lowest that isal has still packs HTML to a third, in a third of the time of the next.
 # libcurl has removed the chunks, and a reader that saw this header would look for them.
 _FRAMING = re.compile(rb"(?i)\n(transfer-encoding:)")
 _COOKIE = re.compile(rb"(?i)(\nset-cookie:)[^\n]*(?:\n[ \t][^\n]*)*")
 _ENTRY = re.compile(rb"\r\nCrawler-Entry: ([^\r]*)")
+_DIGEST = b"\nWARC-Payload-Digest: sha1:"
+_AS_DIGITS = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", b"0123456789abcdefghijklmnopqrstuv")
 _STATUS_LINE = re.compile(rb"HTTP/([23])(?:\.0)? ")
 
 
@@ -26,7 +29,7 @@ def _record(kind: str, at: float, fields: str, block: bytes) -> bytes:
         f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: <urn:uuid:{uuid.uuid4()}>\r\nWARC-Date: {iso_time(at)}\r\n"
         f"{fields}Content-Length: {len(block)}\r\n\r\n"
     )
-    return isal_zlib.compress(b"".join((head.encode(), block, b"\r\n\r\n")), 1, GZIP)
+    return isal_zlib.compress(b"".join((head.encode(), block, b"\r\n\r\n")), _LEVEL, GZIP)
 
 
 def info_record(at: float, crawl: str) -> bytes:
@@ -102,7 +105,15 @@ def read_response(record: bytes) -> Response:
         b"\nWARC-Truncated:" in data[:start],
         is_revisit=kind == b"revisit",
         is_rendered=kind == b"conversion",
+        sha1=_sha1_in(data, start) if kind == b"response" else None,
     )
+
+
+def _sha1_in(data: bytes, end: int) -> bytes | None:
+    """Reading it costs a tenth of working it out. Python reads base 32 as digits much faster than as letters."""
+    if (at := data.find(_DIGEST, 0, end)) < 0:
+        return None
+    return int(data[at + len(_DIGEST) : at + len(_DIGEST) + 32].translate(_AS_DIGITS), 32).to_bytes(20)
 
 
 def read_entries(segment: bytes) -> tuple[list[Entry], int]:
