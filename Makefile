@@ -8,15 +8,16 @@ NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 # Read with $(value) and never exported, so that make leaves any dollar sign in them alone.
 unexport URL ARGS
 
-.PHONY: help crawl compose bench-search bench-fresh test chaos lint lock venv
+.PHONY: help crawl compose bench bench-record test chaos lint lock venv
 
 help:
 	@echo 'make crawl URL=... [ARGS=...]   crawl a site; with no URL, a sample site on this machine'
 	@echo 'make compose                    start the whole cluster in Docker, with a new API key in .env'
 	@echo 'make test [ARGS=...]            run the tests, installing what they need'
 	@echo 'make chaos [ARGS=...]           crawl 20,000 pages while processes and servers fail, over 20 seeds'
-	@echo 'make bench-search               measure search beside SQLite FTS5; needs wrk and some manuals'
-	@echo 'make bench-fresh                measure a recrawl and 10,000 watches; needs nginx'
+	@echo 'make bench [ARGS=...]           measure crawls beside Scrapy and wget2, and compare with the baseline'
+	@echo 'make bench-record               the same, and renew the baseline'
+	@echo 'make bench-NAME [ARGS=...]      micro, extraction, search, freshness, frontier or million'
 	@echo 'make lint                       check style, types and imports'
 	@echo 'make lock [ARGS=--upgrade]      renew the pinned requirements'
 
@@ -34,11 +35,16 @@ compose:
 	docker compose up --detach --build
 	@echo "Search is at http://$$(docker compose port serve 8000)/. To sign in to its dashboard, use API_KEY from .env."
 
-bench-search: .venv/.installed
-	$(BIN)/python -m benchmarks.search $(value ARGS)
+bench: .venv/.installed-dev
+	@$(PIP) install --constraint requirements-dev.txt 'scrapy>=2.13'
+	$(BIN)/python -m benchmarks.micro $(RECORD)
+	$(BIN)/python -m benchmarks.speed $(RECORD) $(value ARGS)
 
-bench-fresh: .venv/.installed
-	$(BIN)/python -m benchmarks.freshness $(value ARGS)
+bench-record: RECORD := --record
+bench-record: bench
+
+bench-%: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.$* $(value ARGS)
 
 test: .venv/.installed-dev
 	@$(BIN)/python -m tests.support.install_servers

@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -142,20 +142,34 @@ def crawl(url: str, name: str, data: Path, *options: str) -> dict[str, Any]:
 
 
 def family(pid: int) -> list[int]:
-    children = (path.read_text().split() for path in Path(f"/proc/{pid}/task").glob("*/children"))
+    children = (_read(path).split() for path in Path(f"/proc/{pid}/task").glob("*/children"))
     return [pid, *(each for some in children for child in some for each in family(int(child)))]
 
 
 def peak_megabytes(pid: int) -> float:
     """The peak resident size of the largest among a process and its children."""
-    statuses = (Path(f"/proc/{each}/status").read_text() for each in family(pid))
-    return max(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) * 1024 / 1e6
+    return max(_megabytes(each, "status", "VmHWM:") for each in family(pid))
+
+
+def shared_megabytes(pid: int) -> float:
+    """Of a process and its children together, with what they share counted once."""
+    return sum(_megabytes(each, "smaps_rollup", "\nPss:") for each in family(pid))
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of a process and its children."""
-    stats = (Path(f"/proc/{each}/stat").read_text().rpartition(")")[2].split() for each in family(pid))
-    return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+    """Of a process and its children, with those that have ended."""
+    stats = (_read(Path(f"/proc/{each}/stat")).rpartition(")")[2].split() for each in family(pid))
+    return sum(int(ticks) for stat in stats for ticks in stat[11:15]) / os.sysconf("SC_CLK_TCK")
+
+
+def _megabytes(pid: int, file: str, label: str) -> float:
+    return int((_read(Path(f"/proc/{pid}/{file}")).partition(label)[2] or "0").split()[0]) * 1024 / 1e6
+
+
+def _read(path: Path) -> str:
+    with suppress(OSError):  # Its process has just ended.
+        return path.read_text()
+    return ""
 
 
 def _answers(port: int) -> bool:

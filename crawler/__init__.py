@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from crawler.api.auditing import report, write_report
     from crawler.api.control import cancel, delete, pause, release, resume, retry
     from crawler.api.crawling import crawl
+    from crawler.api.diagnosing import doctor
     from crawler.api.exporting import export, pages, versions
     from crawler.api.freshness import apply, changes, confirm, diff, prune, unschedule
     from crawler.api.indexing import publish, reindex, unpublish
@@ -42,6 +43,7 @@ __all__ = [
     "crawls",
     "delete",
     "diff",
+    "doctor",
     "export",
     "list_watches",
     "pages",
@@ -74,6 +76,7 @@ _HOMES = {
     "api.freshness": ("apply", "changes", "confirm", "diff", "prune", "unschedule"),
     "api.indexing": ("publish", "reindex", "unpublish"),
     "api.reading": ("crawls", "status", "why"),
+    "api.diagnosing": ("doctor",),
     "api.exporting": ("export", "pages", "versions"),
     "api.auditing": ("report", "write_report"),
     "api.recovery": ("rebuild", "reparse"),

@@ -1,15 +1,12 @@
 """Make the flags of `crawler crawl` from the one definition of the options."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, get_origin
 
 import typer
-from pydantic import BaseModel
 
-from crawler.core.options import flag, is_switch
 from crawler.core.quantities import show_size
 
 Command = Callable[..., Any]
@@ -29,21 +26,41 @@ Detach = Annotated[
 ]
 
 
-def with_options(model: type[BaseModel], only: Sequence[str] = (), **defaults: object) -> Callable[[Command], Command]:
-    """Replace the command's `**options` by a flag for each. Values stay text, for the model to check."""
-    return partial(_add_flags, model, only, defaults)
+_OF_OPTIONS: list[Command] = []
+
+
+def with_options(command: Command) -> Command:
+    """Its `**options` become a flag each when it is called. Defining them takes a third of the time of `--help`."""
+    signature = inspect.signature(command)
+    named = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+    command.__signature__ = signature.replace(parameters=named)  # type: ignore[attr-defined]
+    _OF_OPTIONS.append(command)
+    return command
+
+
+def add_flags(words: Collection[str] | None) -> None:
+    """To the commands among these words, or to all."""
+    for command in [each for each in _OF_OPTIONS if words is None or each.__name__ in words]:
+        _OF_OPTIONS.remove(command)
+        _add_flags(command)
 
 
 def given_of(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, [])}
 
 
-def _add_flags(
-    model: type[BaseModel], only: Sequence[str], defaults: Mapping[str, object], command: Command
-) -> Command:
+def _add_flags(command: Command) -> None:
+    """Values stay text, for the model to check."""
+    from crawler.core.options import REPARSING, Options, flag, is_switch
+    from crawler.core.scrapes import SCRAPING
+    from crawler.core.targets import SHARED, Target
+
+    model = Target if command.__name__ == "add" else Options
+    only = {"reparse": REPARSING, "scrape": SCRAPING, "run": SHARED}.get(command.__name__, model.model_fields)
+    defaults = {"retries": 1} if command.__name__ == "scrape" else {}
     signature = inspect.signature(command)
-    parameters = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
-    for name, field in ((name, model.model_fields[name]) for name in only or model.model_fields):
+    parameters = list(signature.parameters.values())
+    for name, field in ((name, model.model_fields[name]) for name in only if name != "url"):
         extra: Any = field.json_schema_extra
         kind: Any = list[str] if get_origin(field.annotation) is tuple else str
         names, default = (
@@ -66,4 +83,3 @@ def _add_flags(
         parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
         command.__annotations__[name] = annotation
     command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    return command

@@ -8,10 +8,18 @@ import typer
 
 from crawler import __version__
 from crawler.cli import freshness, operating, reading, reporting, running, scraping, searching, watching
+from crawler.cli.flags import add_flags
 from crawler.cli.output import guard_standard_output, say, show
 from crawler.core.errors import CrawlerError, UsageError
 
 _HELP = ["-h", "--help"]
+_GROUPS = {
+    "Crawl": ("crawl", "scrape", "status", "list", "why"),
+    "Use a crawl": ("export", "report", "search", "serve", "mcp", "reparse"),
+    "Stay fresh": ("changes", "diff", "watch", "apply", "unschedule", "confirm", "prune"),
+    "Control": ("pause", "resume", "cancel", "retry", "release", "publish", "unpublish", "delete"),
+    "Operate": ("doctor", "reindex", "rebuild", "autoscale"),
+}
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": _HELP})
 app.add_typer(running.commands)
@@ -36,9 +44,14 @@ def _root(
         show(context.get_help())
 
 
-def _command() -> Any:
+def _command(words: list[str] | None = None) -> Any:
     """Typer's help would show a switch as if it took a value, <bool>."""
+    add_flags(words)
     root: Any = typer.main.get_command(app)
+    for group, members in _GROUPS.items():
+        for name in members:
+            root.commands[name] = root.commands.pop(name)  # They are listed in this order.
+            root.commands[name].rich_help_panel = group
     for command in (root, *root.commands.values(), *root.commands["watch"].commands.values()):
         names = command.context_settings.get("help_option_names", _HELP)
         for parameter in command.get_params(typer.Context(command, help_option_names=names)):
@@ -51,7 +64,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     guard_standard_output()
     try:
-        status = _command().main(prog_name="crawler", standalone_mode=False)
+        status = _command(sys.argv[1:3]).main(prog_name="crawler", standalone_mode=False)
     except CrawlerError as error:
         say(f"crawler: {error}")
         status = 2 if isinstance(error, UsageError) else 1

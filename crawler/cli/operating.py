@@ -6,13 +6,28 @@ import typer
 
 import crawler
 from crawler.cli import wording
-from crawler.cli.flags import Data, Json, Reset, SoleName, given_of, with_options
-from crawler.cli.output import say, show_json
+from crawler.cli.flags import Data, Format, Json, Reset, SoleName, given_of, with_options
+from crawler.cli.output import say, show, show_json, wants_json
 from crawler.core.errors import UsageError
-from crawler.core.options import REPARSING, Options
 from crawler.core.quantities import parse_duration
 
 commands = typer.Typer()
+
+
+@commands.command()
+def doctor(data: Data = None, format: Format = None, json: Json = False) -> None:
+    """Check the database, store, Redis, workers and browser, and say how to mend each."""
+    as_json, checks = wants_json(format, json), crawler.doctor(data=data)
+    if as_json:
+        show_json(checks)
+    else:
+        show(
+            *(
+                f"{each['state']:<7}{each['part']:<10}" + each["message"].replace("\n", "\n" + " " * 17)
+                for each in checks
+            )
+        )
+    raise typer.Exit(int(any(each["state"] == "fault" for each in checks)))
 
 
 @commands.command()
@@ -32,7 +47,7 @@ def rebuild(
 
 
 @commands.command()
-@with_options(Options, REPARSING)
+@with_options
 def reparse(name: SoleName = None, *, reset: Reset = None, data: Data = None, **options: Any) -> None:
     """Extract every page again from its stored body, with no request to any site. New options are kept."""
     count = crawler.reparse(name, reset=reset or (), data=data, **given_of(options))

@@ -14,7 +14,6 @@ from crawler.cli.flags import Data, Detach, FailOn, Format, Json, Reset, SoleNam
 from crawler.cli.output import say, show_json, wants_json
 from crawler.cli.reporting import fail_on_findings
 from crawler.core.errors import UsageError
-from crawler.core.options import Options
 
 if TYPE_CHECKING:
     from crawler.reports.status import Status
@@ -23,7 +22,7 @@ commands = typer.Typer()
 
 
 @commands.command()
-@with_options(Options)
+@with_options
 def crawl(
     urls: Annotated[list[str] | None, typer.Argument(metavar="URL", help="The seeds.")] = None,
     *,

@@ -3,7 +3,7 @@
 import json as jsonlib
 import signal
 from importlib.util import find_spec
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,15 +11,16 @@ import crawler
 from crawler.cli.flags import Data, given_of, with_options
 from crawler.cli.output import say, show, show_json
 from crawler.core.errors import CrawlerError, UsageError
-from crawler.core.options import Options
-from crawler.core.scrapes import SCRAPING, Scrape
+
+if TYPE_CHECKING:
+    from crawler.core.scrapes import Scrape
 
 commands = typer.Typer()
 _KINDS = "auto (article or headlines), text, links, markdown, article, structured, tables or headlines."
 
 
 @commands.command()
-@with_options(Options, SCRAPING, retries=1)
+@with_options
 def scrape(
     urls: Annotated[list[str], typer.Argument(metavar="URL")],
     *,
@@ -73,7 +74,7 @@ def mcp(
     create_server(Config.load(data, "127.0.0.1", crawl_host=crawl_host, allow_private=allow_private)).run()
 
 
-def _parts(answer: Scrape) -> list[str]:
+def _parts(answer: "Scrape") -> list[str]:
     article, structured = answer.get("article"), answer.get("structured")
     links = [(each["text"], each["url"]) for each in answer.get("links") or ()]
     links += [(each["title"], each["url"]) for each in answer.get("headlines") or ()]

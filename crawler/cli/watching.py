@@ -11,9 +11,7 @@ from crawler.cli.flags import Data, Format, Json, with_options
 from crawler.cli.freshness import AsLines, Lines, is_text, show_changes
 from crawler.cli.output import say, show, show_json, wants_json
 from crawler.core.errors import UsageError
-from crawler.core.options import Options
 from crawler.core.settings import Settings
-from crawler.core.targets import SHARED, Target
 from crawler.core.times import iso_time
 
 commands = typer.Typer(
@@ -23,7 +21,7 @@ Targets = Annotated[str | None, typer.Option(metavar="FILE", help="Add the watch
 
 
 @commands.command()
-@with_options(Target, [name for name in Target.model_fields if name != "url"])
+@with_options
 def add(
     url: Annotated[str | None, typer.Argument(metavar="URL")] = None,
     *,
@@ -64,7 +62,7 @@ def remove(names: Annotated[list[str], typer.Argument(metavar="NAME")], data: Da
 
 
 @commands.command()
-@with_options(Options, SHARED)
+@with_options
 def run(
     *,
     targets: Targets = None,

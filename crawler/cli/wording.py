@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crawler.core.options import flag
 from crawler.core.quantities import show_duration, show_size
 
 if TYPE_CHECKING:
@@ -19,6 +18,8 @@ NO_SCHEDULER = "Nothing is running that would start it: leave `crawler serve` or
 
 
 def as_flags(options: dict[str, Any]) -> str:
+    from crawler.core.options import flag
+
     words = []
     for name, value in options.items():
         if isinstance(value, bool):

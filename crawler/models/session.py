@@ -6,7 +6,8 @@ each row, which is too much on the path of every URL.
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
+from itertools import chain, compress, count
 from typing import Any
 
 Rows = list[tuple[Any, ...]]
@@ -14,6 +15,7 @@ _PARAMETER = re.compile(r"(?<![:\w']):([a-z_]+)")
 _LOCKING = re.compile(r"FOR UPDATE(?: SKIP LOCKED)?")
 _SQLITE_VARIABLES = 32_000
 _POSTGRES_ROWS = 2000
+_MANY = 8
 
 
 @cache
@@ -23,13 +25,32 @@ def _compile(sql: str, postgres: bool) -> tuple[str, tuple[str, ...]]:
     return _PARAMETER.sub("%s" if postgres else "?", sql), tuple(_PARAMETER.findall(sql))
 
 
-@cache
-def _shape(columns: str, postgres: bool) -> tuple[str, str, str]:
-    """The start of the statement, the first row, and each later row. Postgres takes the types from the first."""
+@lru_cache(2000)
+def _shape(columns: str, postgres: bool, shared: tuple[bool, ...]) -> tuple[str, str, str, str]:
+    """The start of the statement, the first row, each later row and the end. Postgres takes the types from the first.
+
+    The `shared` columns have one value for all rows, which is sent and parsed once. The planner must not see that, or
+    it might read a whole site by it.
+    """
     names, kinds = zip(*(column.split() for column in columns.split(",")), strict=True)
-    row = "(" + ",".join("%s" if postgres else "?" for _ in names) + ")"
-    first = "(" + ",".join(f"%s::{kind}" for kind in kinds) + ")" if postgres else row
-    return f"WITH batch({','.join(names)}) AS (VALUES ", first, "," + row
+    marks = [f"%s::{kind}" if postgres else "?" for kind in kinds]
+    own = [mark for mark, is_shared in zip(marks, shared, strict=True) if not is_shared]
+    first, later = f"({','.join(own)})", ",(" + ",".join(["%s" if postgres else "?"] * len(own)) + ")"
+    if not any(shared):
+        return f"WITH batch({','.join(names)}) AS (VALUES ", first, later, ")"
+    given = (f"column{number}" for number in count(1))
+    chosen = ",".join(mark if is_shared else next(given) for mark, is_shared in zip(marks, shared, strict=True))
+    return f"WITH batch({','.join(names)}) AS MATERIALIZED (SELECT {chosen} FROM (VALUES ", first, later, ") given)"
+
+
+def _flattened(rows: Sequence[Sequence[Any]]) -> tuple[tuple[bool, ...], list[Any]]:
+    """Which columns are the same in every row; and their values, followed by the others row by row."""
+    if len(rows) >= _MANY:
+        columns = list(zip(*rows, strict=True))
+        shared = tuple(each[0] == each[-1] and each.count(each[0]) == len(each) for each in columns)
+        if own := [each for each, is_shared in zip(columns, shared, strict=True) if not is_shared]:
+            return shared, [*compress(rows[0], shared), *chain.from_iterable(zip(*own, strict=True))]
+    return (False,) * len(rows[0]), list(chain.from_iterable(rows))
 
 
 class Session:
@@ -54,13 +75,13 @@ class Session:
     def bulk(self, sql: str, columns: str, rows: Sequence[Sequence[Any]], **values: Any) -> Rows:
         """Run `sql` with `rows` as the table `batch`, whose `columns` are given as "id int, name text"."""
         text, names = _compile(sql, self.postgres)
-        start, first, later = _shape(columns, self.postgres)
         size = _POSTGRES_ROWS if self.postgres else _SQLITE_VARIABLES // (columns.count(",") + 1)
         results: Rows = []
         for at in range(0, len(rows), size):
-            chunk = rows[at : at + size]
-            arguments = [value for row in chunk for value in row] + [values[name] for name in names]
-            results += self._run(f"{start}{first}{later * (len(chunk) - 1)}) {text}", arguments)
+            shared, arguments = _flattened(chunk := rows[at : at + size])
+            start, first, later, end = _shape(columns, self.postgres, shared)
+            arguments += [values[name] for name in names]
+            results += self._run(f"{start}{first}{later * (len(chunk) - 1)}{end} {text}", arguments)
         return results
 
     def each(self, sql: str, columns: str, rows: Sequence[Sequence[Any]], **values: Any) -> Rows:

@@ -29,6 +29,7 @@ class Watch(NamedTuple):
     fingerprint: bytes | None
     etag: str | None
     last_modified: str | None
+    digest: bytes | None  # Of its last response, which need not be read again.
 
     def read_target(self) -> Target:
         return Target.model_construct(**json.loads(self.target))
@@ -39,7 +40,7 @@ class Watch(NamedTuple):
 
     @property
     def prior(self) -> Prior:
-        return Prior(self.etag, self.last_modified)
+        return Prior(self.etag, self.last_modified, self.digest)
 
 
 def jar_of(watch_id: int) -> str:
@@ -50,7 +51,7 @@ def jar_of(watch_id: int) -> str:
 _COLUMNS = ", ".join(Watch._fields)
 _STATE = """
     id int, seconds float8, next_at float8, polled_at float8, changed_at float8, polls int8, changes int8,
-    failures int8, note text, fingerprint bytea, etag text, last_modified text"""
+    failures int8, note text, fingerprint bytea, etag text, last_modified text, digest bytea"""
 
 
 def get(db: Session, ids: Collection[int]) -> dict[int, Watch]:

@@ -27,6 +27,7 @@ from crawler.store.base import segment_name
 
 _ANSWERS, _BYTES, _AGE = 200, 4_000_000, 0.5  # A segment is committed on reaching any of these.
 _DRY_AGE = 0.05
+_SLOW_AGE = 10.0  # For a long, slow crawl, which would otherwise leave a file for every few pages.
 _MOST_COOKIES = 300  # In one jar. Browsers keep about as many.
 
 
@@ -94,7 +95,10 @@ class Outbox:
         if len(self.moves) >= _ANSWERS or self.size >= _BYTES:
             return 0
         is_dry = any(not lane.rows and not lane.has_more for lane in self.lanes)
-        return self.opened_at + (_AGE if not is_dry else 0 if is_idle else _DRY_AGE)
+        if is_dry:
+            return self.opened_at + (0 if is_idle else _DRY_AGE)
+        run = self.view.run
+        return self.opened_at + (_SLOW_AGE if 1000 < run.finished < 50 * run.active and not run.spent_budget else _AGE)
 
     def commit(self, context: Context, paces: list[Host]) -> int:
         """Gives the number of answers stored. After a fault it can be called again."""

@@ -54,13 +54,18 @@ class Polls:
             else:
                 self.fail(row, entry.at, "it redirects in a loop, too often, or off the web")
         elif response.is_revisit:
+            if response.status != 304:  # The same bytes, perhaps under a new date.
+                etag, last_modified = revisits.validators(headers)
+                watch = watch._replace(etag=etag, last_modified=last_modified)
             self._succeed(database, row, entry.at, watch, None)
         else:
             try:
                 found = watched(watch.read_target(), row.url, headers, _body(view, response, headers))
                 # They are true of one URL only, and a redirect may lead to another next time.
                 etag, last_modified = revisits.validators(headers) if row.ref == watch.ref else (None, None)
-                self._succeed(database, row, entry.at, watch._replace(etag=etag, last_modified=last_modified), found)
+                digest = revisits.digest(headers, response) if row.ref == watch.ref else None
+                watch = watch._replace(etag=etag, last_modified=last_modified, digest=digest)
+                self._succeed(database, row, entry.at, watch, found)
             except NotComparableError as error:
                 self.fail(row, entry.at, str(error))
         return None
@@ -68,7 +73,7 @@ class Polls:
     def fail(self, row: Row, at: float, cause: str) -> None:
         """The interval and the fingerprint stay as they were. The next poll asks for the whole answer."""
         if watch := self._watch(row):
-            watch = watch._replace(failures=watch.failures + 1, note=cause, etag=None, last_modified=None)
+            watch = watch._replace(failures=watch.failures + 1, note=cause, etag=None, last_modified=None, digest=None)
             self._finish(row, at, watch, None, None)
         else:
             self.moves.append((row, replace(row, state=State.DONE, reason=None)))

@@ -5,6 +5,7 @@ import pytest
 from crawler.core.options import Options
 from crawler.rules import traps
 from crawler.rules.admission import Admission
+from tests.support.site import words
 
 SITE = "https://a.test"
 
@@ -93,3 +94,20 @@ def test_five_thousand_records_that_differ_only_in_figures_are_not_parked():
     record = f"{SITE}/record/4711"
     limit = traps.limit_for(traps.pattern_of(record))
     assert 5000 * traps.weight(record, 1, catch_all=False) < limit < 5000 * traps.weight(record, 1, catch_all=True)
+
+
+def test_long_pages_are_told_by_their_prose_and_their_copies_are_stale():
+    novelty, prose = traps.Novelty(), [words(number, 40) for number in range(20)]
+    text = "\n".join(prose[:10])
+    assert novelty.is_fresh(SITE + "/a", text)
+    assert not novelty.is_fresh(SITE + "/copy", text)
+    assert not novelty.is_fresh(SITE + "/sorted", "\n".join(sorted(prose[:10])))
+    assert novelty.is_fresh(SITE + "/longer", text + "\nand a short new line")
+    assert novelty.is_fresh(SITE + "/b", "\n".join(prose[10:]))
+
+
+def test_a_long_page_that_echoes_its_url_goes_stale():
+    novelty, filler = traps.Novelty(), "\n".join(words(number) for number in range(30))
+    terms = [words(f"term {number}", 1) for number in range(6)]
+    pages = ((f"{SITE}/find?q={term}", f"No results for {term} on day 7. {words(0, 40)}\n{filler}") for term in terms)
+    assert [novelty.is_fresh(*each) for each in pages] == [True, True, False, False, False, False]

@@ -1,6 +1,7 @@
 """Our records, as read by warcio and by ourselves."""
 
 import gzip
+import hashlib
 import io
 
 import msgspec
@@ -39,8 +40,8 @@ def test_a_segment_is_a_warc_file_that_holds_every_outcome():
 @pytest.mark.parametrize("head", [HEAD, b"HTTP/1.0 200\nA: \xe9\n", b"HTTP/1.1 200 OK\r\n"])
 @pytest.mark.parametrize("body", [b"", b"\r\n\r\nWARC/1.1\nWARC-Truncated: x\r\n\r\n\0"])
 def test_a_response_reads_back_as_it_came(head, body):
-    stored = record(response := Response(200, head, body))
-    assert read_response(stored) == response
+    stored = record(Response(200, head, body))
+    assert read_response(stored) == Response(200, head, body, sha1=hashlib.sha1(body).digest())
     assert with_warcio(stored)[0][1] == body
 
 

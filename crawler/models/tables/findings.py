@@ -133,6 +133,7 @@ table(
     Column("fingerprint", LargeBinary),
     Column("etag", Text),
     Column("last_modified", Text),
+    Column("digest", LargeBinary),
     Column("content", LargeBinary),  # What was fingerprinted, for the next diff.
     Index("watches_name", "name", unique=True),
 )
