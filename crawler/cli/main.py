@@ -1,5 +1,6 @@
 """The `crawler` command. Faults become one line and an exit status here."""
 
+import os
 import signal
 import sys
 from typing import Annotated, Any
@@ -8,6 +9,7 @@ import typer
 
 from crawler import __version__
 from crawler.cli import freshness, operating, reading, reporting, running, scraping, searching, watching
+from crawler.cli.examples import EXAMPLES
 from crawler.cli.flags import add_flags
 from crawler.cli.output import guard_standard_output, say, show
 from crawler.core.errors import CrawlerError, UsageError
@@ -21,7 +23,7 @@ _GROUPS = {
     "Operate": ("doctor", "reindex", "rebuild", "autoscale"),
 }
 
-app = typer.Typer(add_completion=False, context_settings={"help_option_names": _HELP})
+app = typer.Typer(context_settings={"help_option_names": _HELP})
 app.add_typer(running.commands)
 app.add_typer(reading.commands)
 app.add_typer(reporting.commands)
@@ -52,6 +54,8 @@ def _command(words: list[str] | None = None) -> Any:
         for name in members:
             root.commands[name] = root.commands.pop(name)  # They are listed in this order.
             root.commands[name].rich_help_panel = group
+    for name, lines in EXAMPLES.items():
+        root.commands[name].epilog = "\n".join(["Examples:", *lines])
     for command in (root, *root.commands.values(), *root.commands["watch"].commands.values()):
         names = command.context_settings.get("help_option_names", _HELP)
         for parameter in command.get_params(typer.Context(command, help_option_names=names)):
@@ -64,7 +68,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     guard_standard_output()
     try:
-        status = _command(sys.argv[1:3]).main(prog_name="crawler", standalone_mode=False)
+        status = _command(None if "_CRAWLER_COMPLETE" in os.environ else sys.argv[1:3]).main(
+            prog_name="crawler", standalone_mode=False
+        )
     except CrawlerError as error:
         say(f"crawler: {error}")
         status = 2 if isinstance(error, UsageError) else 1

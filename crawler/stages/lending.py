@@ -246,6 +246,8 @@ def refusal_at_lease(view: View, rules: Robots, row: Row, spent: int) -> str | N
     options = view.options
     if row.kind == Kind.PAGE and (refusal := view.admission.judge(row.url, row.judged_depth, row.barren)):
         return refusal.reason
+    if row.kind in (Kind.CHECK, Kind.ASSET) and not view.admission.may_test(row.url):
+        return "excluded"
     if row.kind != Kind.ROBOTS and options.robots and not rules.allows(row.requested_url):
         return "robots"
     return "host_budget" if row.kind == Kind.PAGE and spent >= (options.max_host_pages or spent + 1) else None

@@ -1,0 +1,26 @@
+"""What each command's `--help` ends with."""
+
+EXAMPLES = {
+    "crawl": [
+        "crawler crawl example.org --max-pages 500",
+        "crawler crawl example.org/docs/ --scope prefix --extract markdown --every daily",
+        "crawler crawl localhost:8000 --check-files --fail-on broken",
+    ],
+    "scrape": ["crawler scrape example.org/a --extract markdown --format text", "crawler scrape example.org"],
+    "export": [
+        "crawler export -o pages.csv --fields url,status,title",
+        "crawler export --format markdown -o corpus",
+        "crawler export -o site.warc.gz",
+    ],
+    "report": [
+        "crawler report broken",
+        "crawler report all -o audit.html",
+        "crawler report inlinks --url example.org/a",
+    ],
+    "search": ["crawler search opening hours", "crawler search '\"write ahead\" -mysql' --path /docs/"],
+    "reparse": ["crawler reparse --extract tables --field price=.price"],
+    "retry": ["crawler retry", "crawler retry --status 404 --match /blog/"],
+    "diff": ["crawler diff --old 3 --new 7"],
+    "prune": ["crawler prune --keep 3 --older-than 90d"],
+    "watch": ["crawler watch add example.org/kettle --selector .price", "crawler watch run"],
+}
