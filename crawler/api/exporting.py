@@ -1,6 +1,8 @@
 """Export a crawl, also while it runs."""
 
+import io
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -19,6 +21,7 @@ FORMATS = ("jsonl", "csv", "sqlite", "markdown", "sitemap", "graphml", "warc")
 _TABLES = {"jsonl": tables.write_jsonl, "csv": tables.write_csv, "sqlite": tables.write_sqlite}
 _SUFFIXES = {".csv": "csv", ".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".xml": "sitemap"}
 _SUFFIXES |= {".graphml": "graphml", ".warc": "warc", ".warc.gz": "warc", os.sep: "markdown"}
+_PACKED = re.compile(r"\.(gz|bz2|xz|zst|zip)$")
 
 
 def pages(
@@ -37,7 +40,7 @@ def pages(
 
 def versions(name: str | None = None, *, match: str | None = None, data: Data = None) -> Iterator[Version]:
     """Every kept version of every page, in a stream."""
-    return streamed(name, data, partial(_versions, Choice(match=match)))
+    return streamed(name, data, partial(_versions, Choice(match=match), Choice()))
 
 
 def export(
@@ -55,6 +58,8 @@ def export(
     data: Data = None,
 ) -> int:
     """Write a crawl to a path or a binary file, and give the number of records. A path's suffix implies the format."""
+    if isinstance(output, io.TextIOBase) or not (isinstance(output, str | os.PathLike) or hasattr(output, "write")):
+        raise UsageError("The output should be a path, or a file that is open in binary mode.")
     format, choice = format_of(output, format), Choice(state, status, match, live)
     unused = {"fields": fields and format not in _TABLES, "history": history and format not in (*_TABLES, "warc")}
     unused |= {"base-url": base_url and format != "sitemap", "state": state and format == "warc"}
@@ -69,13 +74,14 @@ def export(
         if format in _TABLES:
             columns = Columns(crawl.options, fields, history=history)
             records: Iterable[Mapping[str, Any]] = (each.record for each in stored(with_content=columns.need_content))
-            return _TABLES[format](_versions(choice, found) if history else records, output, columns)
+            chosen = _versions(Choice(state, match=match), choice, found) if history else records
+            return _TABLES[format](chosen, output, columns)
         if format == "sitemap":
             return maps.write_sitemap(stored(with_content=False), output, base_url and read_seed(base_url))
         if format == "graphml":
             return maps.write_graphml(stored, output)
         if format == "markdown":
-            if not path:
+            if not path or output == "":
                 raise UsageError("Markdown is a folder of files. Name it with -o.")
             options = Options.model_validate(crawl.options)
             return markdown.write_markdown(stored(), path, find_store(settings, database), options)
@@ -89,11 +95,17 @@ def format_of(output: Output, format: str | None) -> str:
     format = format or next((each for suffix, each in _SUFFIXES.items() if written.endswith(suffix)), "jsonl")
     if format not in FORMATS:
         raise UsageError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
+    if (packed := _PACKED.search(written)) and (format, packed[0]) != ("warc", ".gz"):
+        raise UsageError(
+            f"The format {format} is not written as {packed[0]}. Leave out -o, and pipe it to a compressor."
+        )
     return format
 
 
-def _versions(choice: Choice, found: Found) -> Iterator[Version]:
-    for rows in choice.rows(found.database, found.crawl.id):
+def _versions(urls: Choice, choice: Choice, found: Found) -> Iterator[Version]:
+    """A version is chosen by its own status, which its URL may no longer have."""
+    for rows in urls.rows(found.database, found.crawl.id):
         for each in (each for row in rows for each in versions_of(found.database, row)):
-            if choice.live in (None, each["status"] < 300 and each["until_run"] is None):
+            is_live = each["status"] < 300 and each["until_run"] is None
+            if choice.live in (None, is_live) and choice.takes(each["url"], each["status"]):
                 yield each

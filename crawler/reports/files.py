@@ -1,6 +1,7 @@
 """Files and folders that appear under their names only when they are whole, and scratch space on disk."""
 
 import os
+import re
 import shutil
 import sqlite3
 import tempfile
@@ -13,6 +14,7 @@ from crawler.core.errors import CrawlerError
 
 Output = str | os.PathLike[str] | BinaryIO
 _LIST = ".crawler-export"  # Names the files that the next export to the folder may replace.
+_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+")  # A shell may have opened a file as one.
 
 
 @contextmanager
@@ -30,9 +32,12 @@ def path_of(output: Output) -> Path | None:
     """None for a stream, such as an open file, /dev/stdout or a named pipe."""
     if not isinstance(output, str | os.PathLike):
         return None
-    path = Path(output).expanduser()
+    path = Path(os.path.expanduser(output))  # noqa: PTH111  Path's raises if there is no such user.
     with writing(path):
-        return None if path.exists() and not path.is_file() and not path.is_dir() else path
+        with suppress(FileNotFoundError):
+            path.stat()  # Finds a loop of links.
+        is_special = path.exists() and not path.is_file() and not path.is_dir()
+        return None if is_special or _DESCRIPTOR.fullmatch(str(path)) else path
 
 
 @contextmanager
@@ -58,15 +63,24 @@ def whole_file(output: Output) -> Iterator[BinaryIO]:
     if not isinstance(output, str | os.PathLike):
         yield output
     elif not (path := path_of(output)):
-        with writing(Path(output)), Path(output).open("wb") as file:
+        with writing(Path(output)), Path(output).open("ab") as file:
             yield file
     else:
-        if path.is_dir():
+        if path.is_dir() or os.fspath(output).endswith(os.sep):
             raise CrawlerError(f"Cannot write {path}: Is a directory. Name a file with -o.")
         with partial_of(path) as partial:
             with partial.open("xb") as file:
                 yield file
-            partial.replace(path.resolve())
+            publish(partial, path)
+
+
+def publish(partial: Path, path: Path) -> None:
+    """It is on the disk before it has the name, and no more readable than the file that it replaces."""
+    with partial.open("rb") as file:
+        os.fsync(file.fileno())
+    with suppress(OSError):
+        shutil.copymode(path, partial)
+    partial.replace(path.resolve())
 
 
 @contextmanager
@@ -97,8 +111,7 @@ class Folder:
 
     def create(self, name: str, data: bytes) -> bool:
         """False if the name is taken, even if only on a file system that ignores case."""
-        is_ours = self._is_new or self._db.execute("SELECT 1 FROM old WHERE name = ?", [name]).fetchone()
-        if not is_ours and os.path.lexists(self._target / name):
+        if not self._is_new and not self._is_free(name):
             return False
         if not self._db.execute("INSERT OR IGNORE INTO new VALUES (?, ?)", [name.casefold(), name]).rowcount:
             return False
@@ -113,23 +126,37 @@ class Folder:
             return
         self._list(self._target, "SELECT name FROM new UNION SELECT name FROM old")
         for (name,) in self._db.execute("SELECT name FROM old EXCEPT SELECT name FROM new"):
-            if self._is_inside(path := self._target / name):
-                with suppress(OSError):
+            with suppress(OSError, ValueError):
+                if self._is_reachable(name) and not (path := self._target / name).is_symlink():
                     path.unlink()
                     os.removedirs(path.parent)
         for (name,) in self._db.execute("SELECT name FROM new"):
-            if not self._is_inside(path := self._target / name):
-                raise CrawlerError(f"Cannot write {path}: a link on the way leads out of the folder.")
+            path = self._target / name
+            if not self._is_reachable(name):
+                raise CrawlerError(f"Cannot write {path}: a link or a file has been put in the way.")
             path.parent.mkdir(parents=True, exist_ok=True)
             (self._partial / name).replace(path)
         self._list(self._target, "SELECT name FROM new")
 
-    def _is_inside(self, path: Path) -> bool:
-        return path.parent.resolve().is_relative_to(self._target) and path.name not in ("..", _LIST)
+    def _is_free(self, name: str) -> bool:
+        if not self._is_reachable(name):
+            return False
+        if not os.path.lexists(path := self._target / name):
+            return True
+        is_listed = self._db.execute("SELECT 1 FROM old WHERE name = ?", [name]).fetchone()
+        return bool(is_listed) and not path.is_symlink() and path.is_file()
+
+    def _is_reachable(self, name: str) -> bool:
+        """By real folders alone, because a link could lead outside or give two names one file."""
+        if not {"", ".", "..", _LIST}.isdisjoint(name.split("/")):
+            return False
+        folders = (self._target / each for each in reversed(Path(name).parents))
+        return all(not each.is_symlink() and (each.is_dir() or not each.exists()) for each in folders)
 
     def _list(self, folder: Path, sql: str) -> None:
-        with whole_file(folder / _LIST) as file:
+        with (draft := self._partial / f"{_LIST}.new").open("wb") as file:
             file.writelines(f"{name}\n".encode() for (name,) in self._db.execute(sql))
+        draft.replace(folder / _LIST)  # Not through a link of that name.
 
 
 @contextmanager

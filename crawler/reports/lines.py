@@ -10,15 +10,22 @@ import msgspec
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # JSON allows these unescaped, but a terminal obeys some, and Python's splitlines would cut the record at others.
-_UNSAFE = re.compile(rb"\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")
+# YAML, which reads front matter, refuses the rest.
+_UNSAFE = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbf[\xbe\xbf]")
+_FORMULA = re.compile(r"(?!-[0-9]+(?:\.[0-9]+)?\Z)[\s\ufeff]*+[-=+@\uff0d\uff1d\uff0b\uff20]")  # But not a number.
 _encode = msgspec.json.Encoder().encode
 
 
 def json_of(value: object) -> bytes:
     text = _encode(value)
-    if text.isascii():
+    if text.isascii() and b"\x7f" not in text:
         return text
     return _UNSAFE.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), text)
+
+
+def inert(text: str) -> str:
+    """With no control characters but tabs and newlines."""
+    return _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 def write_jsonl(records: Iterable[object], file: BinaryIO) -> int:
@@ -50,4 +57,4 @@ def _cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     # A spreadsheet would run a cell that starts so as a formula.
-    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + _CONTROLS.sub("\ufffd", value)
+    return "'" * bool(_FORMULA.match(value)) + inert(value)

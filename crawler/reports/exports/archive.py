@@ -1,14 +1,11 @@
 """All that a crawl has stored as one WARC file, with the CDXJ index that replay tools look captures up in."""
 
-import base64
-import hashlib
 import json
 import logging
 import re
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
-from urllib.parse import quote, unquote_to_bytes
 
 from isal import isal_zlib
 
@@ -18,14 +15,13 @@ from crawler.core.records import Entry
 from crawler.core.states import Kind
 from crawler.models.crawls import Crawl
 from crawler.reports.exports.choosing import Choice
+from crawler.reports.exports.replaying import Replayable, digest_of
+from crawler.reports.exports.surts import surt
 from crawler.reports.files import Output, path_of, scratch, whole_file
-from crawler.rules.urls import origin_of, split_origin
 from crawler.store import warc
 from crawler.store.base import Store, crawl_folder, segment_folder
 
 _PRIVATE = re.compile(rb"\r\nCrawler-Entry: [^\r]*")
-_SESSION = re.compile(r"(?:jsessionid|phpsessid|sid)=[0-9a-z]{32}(?:&|$)")
-_PRINTABLE = "".join(map(chr, range(33, 127))).replace("#", "").replace("%", "")
 
 
 def write_warc(store: Store, crawl: Crawl, choice: Choice, output: Output) -> int:
@@ -34,13 +30,15 @@ def write_warc(store: Store, crawl: Crawl, choice: Choice, output: Output) -> in
     index = path and path.with_name(re.sub(r"(?i)(\.warc)?(\.gz)?$", "", path.name) + ".cdxj")
     with whole_file(index) if index else nullcontext() as index_file, whole_file(output) as file, scratch() as db:
         db.execute("CREATE TABLE lines (line TEXT)")
-        offset = file.write(_finished(warc.unpack(warc.info_record(time.time(), crawl.name)), is_packed))
+        replayable = Replayable(db)
+        offset = file.write(_finished(*_opened(warc.info_record(time.time(), crawl.name)), is_packed))
         for entry, record in _records(store, crawl):
-            head, _, block = record.partition(b"\r\n\r\n")
-            fields, status = Headers(head), int(block[9:12]) if block.startswith(b"HTTP/1.") else None
+            head, block = _opened(record)
+            status = int(block[9:12]) if block.startswith(b"HTTP/1.") else None
             if entry.row.kind != Kind.ASSET and not choice.takes(entry.row.url, 200 if status == 304 else status):
                 continue
-            length = file.write(_finished(record, is_packed))
+            head, block = replayable(head, block)
+            fields, length = Headers(head), file.write(_finished(head, block, is_packed))
             if path and status and (about := _capture(entry, fields, status, block)):
                 line = json.dumps(about | {"length": str(length), "offset": str(offset), "filename": path.name})
                 stamp = re.sub(r"\D", "", fields.first("warc-date") or "")[:14]
@@ -48,27 +46,8 @@ def write_warc(store: Store, crawl: Crawl, choice: Choice, output: Output) -> in
             count, offset = count + 1, offset + length
         if index_file:
             index_file.writelines(line.encode() for (line,) in db.execute("SELECT line FROM lines ORDER BY line"))
+            index_file.flush()  # A full disk must not leave the new archive beside the old index.
     return count
-
-
-def surt(url: str) -> str:
-    """The key under which the Wayback Machine and pywb file a URL, such as org,example)/a?b=1."""
-    origin = origin_of(url)
-    (name, port), (path, _, query) = split_origin(origin), url[len(origin) :].partition("?")
-    name = ",".join(reversed(re.sub(r"^www\d*\.", "", name.strip("[]").rstrip(".")).split(".")))
-    steps: list[str] = []
-    for step in _escaped(path).split("/"):
-        steps = steps[:-1] if step == ".." else steps + [step] * (step not in ("", "."))
-    pairs = sorted(_SESSION.sub("", _escaped(query), 1).split("&"), key=lambda pair: pair.split("=", 1))
-    query = "&".join(pairs)
-    return f"{name}{':' * bool(port)}{port})/{'/'.join(steps)}{'?' * bool(query)}{query}"
-
-
-def _escaped(text: str) -> str:
-    data = text.encode()
-    while (plain := unquote_to_bytes(data)) != data:
-        data = plain
-    return quote(data, _PRINTABLE).lower()
 
 
 def _records(store: Store, crawl: Crawl) -> Iterator[tuple[Entry, bytes]]:
@@ -78,14 +57,17 @@ def _records(store: Store, crawl: Crawl) -> Iterator[tuple[Entry, bytes]]:
             if sound < len(data):
                 logs.about(crawl.name, logging.WARNING, f"{name} is damaged after byte {sound}; the rest is left out")
             for entry in (entry for entry in entries if entry.row.kind != Kind.CHECK):
-                yield entry, warc.unpack(data[entry.offset : entry.offset + entry.length])
+                yield entry, data[entry.offset : entry.offset + entry.length]
 
 
-def _finished(record: bytes, is_packed: bool) -> bytes:
+def _opened(record: bytes) -> tuple[bytes, bytes]:
+    head, _, rest = warc.unpack(record).partition(b"\r\n\r\n")
+    return _PRIVATE.sub(b"", head), rest[:-4]
+
+
+def _finished(head: bytes, block: bytes, is_packed: bool) -> bytes:
     """The digest of the block is left until now, because it would slow every fetch."""
-    head, _, rest = record.partition(b"\r\n\r\n")
-    digest = base64.b32encode(hashlib.sha1(memoryview(rest)[:-4], usedforsecurity=False).digest())
-    whole = b"%s\r\nWARC-Block-Digest: sha1:%s\r\n\r\n%s" % (_PRIVATE.sub(b"", head), digest, rest)
+    whole = b"%s\r\nWARC-Block-Digest: %s\r\n\r\n%s\r\n\r\n" % (head, digest_of(block).encode(), block)
     return isal_zlib.compress(whole, 2, warc.GZIP) if is_packed else whole
 
 

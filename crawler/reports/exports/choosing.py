@@ -29,14 +29,15 @@ class Choice:
     def __init__(
         self, state: Many = None, status: Many = None, match: str | None = None, live: bool | None = None
     ) -> None:
-        self.states, self._statuses, self.live = set(words_of(state)), words_of(status), live
+        self.states, self.live = {word.lower() for word in words_of(state)}, live
+        self._statuses = [word.lower() for word in words_of(status)]
         for word in self.states - {each.word for each in State}:
             raise UsageError(f"There is no state {word!r}. Choose from {', '.join(each.word for each in State)}.")
-        for word in (word for word in self._statuses if not re.fullmatch(r"[1-9](\d\d|xx)", word)):
+        for word in (word for word in self._statuses if not re.fullmatch(r"[1-9]([0-9]{2}|xx)", word)):
             raise UsageError(f"Bad --status: {word!r} is not an HTTP status such as 404 or 4xx.")
         try:
             self._pattern = re.compile(match) if match else None
-        except (re.error, TypeError) as error:
+        except (re.error, TypeError, OverflowError, RecursionError) as error:
             raise UsageError(f"Bad --match: {match!r} is not a regular expression ({error}).") from None
 
     def takes(self, url: str, status: int | None) -> bool:
@@ -81,6 +82,8 @@ class Columns:
         self.flat = list(
             dict.fromkeys(column for name in wanted for column in (self._own if name == "fields" else [name]))
         )
+        if not self.flat:
+            raise UsageError("The crawl has no fields of your own. `crawler crawl --field` adds them.")
         self.need_content = not self.chosen or not _BULKY.isdisjoint(self.chosen)
 
     def pick(self, record: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:

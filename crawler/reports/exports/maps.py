@@ -1,5 +1,6 @@
 """A sitemap of the pages that belong in one, and the link graph as GraphML."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
@@ -9,14 +10,15 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from crawler.core.errors import UsageError
+from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.times import iso_time
 from crawler.reports.exports.choosing import Stored
-from crawler.reports.files import Output, partial_of, path_of, whole_file
+from crawler.reports.files import Output, partial_of, path_of, publish, whole_file
 from crawler.reports.urlsets import target_of, url_set
 from crawler.rules.urls import is_web, origin_of, plain_escapes
 
 MOST_URLS, _MOST_BYTES, _LONGEST_URL = 50_000, 50_000_000, 2047  # The sitemap protocol's limits.
+_LONGEST_INDEX = 1_000_000
 _PROLOG, _SPACE = '<?xml version="1.0" encoding="UTF-8"?>\n', 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
 _NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 _NODE_KEYS = {"title": "string", "state": "string", "status": "int", "depth": "int", "content_type": "string"}
@@ -27,13 +29,16 @@ def write_sitemap(pages: Iterable[Stored], output: Output, base_url: str | None)
     """Past the limit, `output` is an index of parts that are written beside it."""
     path, parts, count, lines, size = path_of(output), list[Path](), 0, list[bytes](), 0
     with ExitStack() as stack:
+        file, earlier = stack.enter_context(whole_file(output)), _parts_of(path) if path else []
 
         def close_part() -> None:
             if not path:
                 raise UsageError(
                     f"A sitemap of more than {MOST_URLS:,} pages is several files. Name the first with -o."
                 )
-            parts.append(stack.enter_context(partial_of(_part(path, len(parts) + 1))))
+            if os.path.lexists(part := _part(path, len(parts) + 1)) and part not in earlier:
+                raise CrawlerError(f"Cannot write {part}: it exists, and {path.name} does not list it. Move it away.")
+            parts.append(stack.enter_context(partial_of(part)))
             parts[-1].write_bytes(_document("urlset", lines))
 
         for stored in filter(_is_listed, pages):
@@ -45,15 +50,33 @@ def write_sitemap(pages: Iterable[Stored], output: Output, base_url: str | None)
             count, size, base_url = count + 1, size + len(line), base_url or origin_of(stored.row.url)
         if parts and path:
             close_part()
-            lines = []
+            base = _text((base_url or "").rstrip("/"))
+            lines = [f"<sitemap><loc>{base}".encode() + _ending(_part(path, each + 1)) for each in range(len(parts))]
+        file.write(_document("sitemapindex" if parts else "urlset", lines))
+        file.flush()  # A full disk must show before any part is replaced.
+        if path:
             for number, partial in enumerate(parts, 1):
-                partial.replace(part := _part(path, number))
-                lines.append(
-                    f"<sitemap><loc>{_text((base_url or '').rstrip('/'))}/{quote(part.name)}</loc></sitemap>\n".encode()
-                )
-        with whole_file(output) as file:
-            file.write(_document("sitemapindex" if parts else "urlset", lines))
+                publish(partial, _part(path, number))
+    for part in earlier[len(parts) :]:
+        with suppress(OSError):
+            part.unlink()
     return count
+
+
+def _parts_of(path: Path) -> list[Path]:
+    """Those that an earlier export wrote, which this one may replace or remove."""
+    listed, parts = b"", list[Path]()
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        listed = file.read(_LONGEST_INDEX)
+    while (
+        listed.startswith(f"{_PROLOG}<sitemapindex".encode()) and _ending(part := _part(path, len(parts) + 1)) in listed
+    ):
+        parts.append(part)
+    return parts
+
+
+def _ending(part: Path) -> bytes:
+    return f"/{quote(os.fsencode(part.name))}</loc></sitemap>\n".encode()
 
 
 def _part(path: Path, number: int) -> Path:

@@ -11,7 +11,7 @@ from crawler.core.options import Options
 from crawler.extract import html
 from crawler.reports.exports.choosing import Stored
 from crawler.reports.files import whole_folder
-from crawler.reports.lines import json_of
+from crawler.reports.lines import inert, json_of
 from crawler.rules.urls import key_of, origin_of
 from crawler.stages.interpreting import stored_body
 from crawler.stages.recipe import Recipe
@@ -19,8 +19,7 @@ from crawler.store.base import Store
 
 _RESERVED = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)")  # On Windows.
 _ENDING = re.compile(r"(?i)\.(x?html?|shtml|php|aspx?|jsp|md)$")
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_DEEPEST, _LONGEST = 8, 80
+_DEEPEST, _LONGEST, _TRIES = 8, 80, 4
 
 
 def write_markdown(pages: Iterable[Stored], path: Path, store: Store, options: Options) -> int:
@@ -37,8 +36,10 @@ def write_markdown(pages: Iterable[Stored], path: Path, store: Store, options: O
                 "changed_at": record["changed_at"],
             }
             head = b"".join(b"%s: %s\n" % (name.encode(), json_of(value)) for name, value in about.items() if value)
-            data, stem = b"---\n%s---\n\n%s\n" % (head, _CONTROLS.sub("\ufffd", text).encode()), _stem(url)
+            data, stem = b"---\n%s---\n\n%s\n" % (head, inert(text).encode()), _stem(url)
             for attempt in count(int("?" in url)):
+                if attempt == _TRIES:  # Something of the user's has the name of one of its folders.
+                    stem = _safe(stem)
                 if folder.create(stem + f"-{key_of(url + ' ' * attempt).hex()[:8]}" * bool(attempt) + ".md", data):
                     break
             written += 1

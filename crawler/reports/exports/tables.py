@@ -1,5 +1,6 @@
 """Records as JSON lines, CSV, or a SQLite database."""
 
+import os
 import shutil
 import sqlite3
 import tempfile
@@ -10,7 +11,7 @@ from typing import Any
 
 from crawler.reports import lines
 from crawler.reports.exports.choosing import Columns
-from crawler.reports.files import Output, partial_of, path_of, whole_file
+from crawler.reports.files import Output, partial_of, path_of, publish, whole_file, writing
 
 Records = Iterable[Mapping[str, Any]]
 _NUMBERS = {"status", "depth", "size", "run", "version", "until_run"}
@@ -38,18 +39,25 @@ def write_csv(records: Records, output: Output, columns: Columns) -> int:
 
 
 def write_sqlite(records: Records, output: Output, columns: Columns) -> int:
-    if (path := path_of(output)) and not path.is_dir():
+    if (path := path_of(output)) and not path.is_dir() and not str(output).endswith(os.sep):
         with partial_of(path) as partial:
             count = _fill(records, partial, columns)
             for suffix in ("-wal", "-shm", "-journal"):  # Those of the file that it replaces would corrupt it.
                 Path(f"{path.resolve()}{suffix}").unlink(missing_ok=True)
-            partial.replace(path.resolve())
+            publish(partial, path)
         return count
     with whole_file(output) as file, tempfile.TemporaryDirectory() as folder:
-        count = _fill(records, made := Path(folder, "export"), columns)
+        with writing(made := Path(folder, "export")):
+            count = _fill(records, made, columns)
         with made.open("rb") as source:
             shutil.copyfileobj(source, file)
     return count
+
+
+def _value(name: str, value: object) -> object:
+    """A hook's `data` may be anything, so it is always JSON."""
+    is_json = isinstance(value, dict | list) or (name == "data" and value is not None)
+    return lines.json_of(value).decode() if is_json else value
 
 
 def _fill(records: Records, path: Path, columns: Columns) -> int:
@@ -62,11 +70,7 @@ def _fill(records: Records, path: Path, columns: Columns) -> int:
         )
         db.executescript("PRAGMA cache_size = -40000; BEGIN")
         for count, record in enumerate(records, 1):
-            values = columns.pick(record, names).values()
-            db.execute(
-                insert,
-                [count, *(lines.json_of(each).decode() if isinstance(each, dict | list) else each for each in values)],
-            )
+            db.execute(insert, [count, *(_value(*each) for each in columns.pick(record, names).items())])
             links = (record.get("links") or ()) if "links" in columns.flat else ()
             rows = [
                 (
