@@ -30,14 +30,14 @@ def report(
     kind: str, name: str | None = None, *, url: str | None = None, slower_than: float | str = 1, data: Data = None
 ) -> Iterator[Finding]:
     """The findings of one kind, such as `broken`, with the worst first. `inlinks` needs a `url`."""
-    if kind == "all":
+    if len(kinds := kinds_of([kind])) > 1:
         raise UsageError("Ask for one kind at a time, or write them all with crawler.write_report.")
     stack = ExitStack()
-    audit = stack.enter_context(auditing(kinds_of([kind]), name, url, slower_than, data))
+    audit = stack.enter_context(auditing(kinds, name, url, slower_than, data))
 
     def stream() -> Iterator[Finding]:
         with stack:
-            yield from audit.findings[kind].read()
+            yield from audit.findings[kinds[0]].read()
 
     return stream()
 
@@ -82,7 +82,7 @@ def write(
     chosen = [audit.findings[kind] for kind in kinds]
     with whole_file(output) as file:
         if format == "html":
-            file.write(writing.page_of(chosen, audit.survey.db, audit.status, limit, root).encode(errors="replace"))
+            file.write(writing.page_of(chosen, audit.survey, audit.status, limit, root).encode(errors="replace"))
         elif format == "text":
             writing.write_tables(chosen, file, limit)
         elif len(chosen) > 1:
@@ -92,7 +92,7 @@ def write(
 
 
 def kinds_of(given: Many) -> list[str]:
-    words = words_of(given)
+    words = words_of(given) or [""] * bool(given)
     for word in (word for word in words if word not in ("all", *QUERIES)):
         raise UsageError(f"There is no report {word!r}. Choose from all, {', '.join(QUERIES)}.")
     return list(dict.fromkeys(kind for word in words for kind in (ALL if word == "all" else [word])))

@@ -39,10 +39,12 @@ def report(
 ) -> None:
     """Say what is broken, and more about a crawled site."""
     from crawler.api import auditing
-    from crawler.reports.audit.writing import tally
+    from crawler.reports.audit.writing import caveats, tally
     from crawler.reports.files import whole_file
 
-    if kind == "inlinks" and not url:
+    if json and format not in (None, "json"):
+        raise UsageError(f"--json does not go with --format {format}.")
+    if kind == "inlinks" and not url and "/" in (name or ""):
         name, url = None, name
     kinds, faults = auditing.kinds_of([kind]), auditing.faults_of(fail_on)
     format = auditing.format_of(kind, output, "json" if json else format, limit)
@@ -57,8 +59,8 @@ def report(
             raise typer.Exit(_verdict(audit, faults)) from None
         for each in kinds if len(kinds) == 1 or format != "text" else ():
             say(f"{audit.findings[each].query.title}: {tally(audit.findings[each])}")
-        if audit.status["state"] != "complete":
-            say(f"The run is {audit.status['state']}, so this covers only a part of the site.")
+        for line in caveats(audit.survey, audit.status):
+            say(line)
         status = _verdict(audit, faults)
     if output != "-":
         say(f"Wrote {output}.")
@@ -102,8 +104,11 @@ def export(
 
 def fail_on_findings(kinds: list[str], name: str, data: Path | None) -> int:
     from crawler.api.auditing import auditing
+    from crawler.reports.audit.writing import caveats
 
     with auditing(kinds, name, None, 1, data) as audit:
+        for line in caveats(audit.survey, audit.status):
+            say(line)
         return _verdict(audit, kinds)
 
 

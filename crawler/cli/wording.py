@@ -70,10 +70,16 @@ def summary(status: "Status") -> list[str]:
         lines.append("  Busiest: " + ", ".join(f"{host} ({pages:,})" for host, pages in busiest.items()))
     lines += [f"  Held by {wait}." for wait in _waits(status)]
     lines += [f"  {seed} redirects to {to}, and the scope went with it." for seed, to in status["moved_seeds"].items()]
-    for origin, cause in status["blocked_sites"].items():
+    # A dead outside link is a finding, and no sign that something is wrong with the crawl.
+    is_checking = status["options"].keys() & {"check_external", "check_files", "assets"}
+    is_routine = is_checking and status["state"] in ("complete", "limited")
+    for number, (origin, cause) in enumerate(status["blocked_sites"].items()):
+        if is_routine and number == 3:
+            lines.append("  So were more, which the report of broken links names.")
+            break
         if not (status["note"] or "").startswith(f"{origin} "):
             lines.append(f"  {origin} was given up: {cause}.")
-    if any("could not be reached" in cause for cause in status["blocked_sites"].values()):
+    if not is_routine and any("could not be reached" in cause for cause in status["blocked_sites"].values()):
         lines.append("  Check the URL, that the site is up, and your network or proxy.")
     lines += [f"  Parked as a trap: {pattern}" for pattern in status["traps"]]
     if status["dedup"] == "bloom":

@@ -120,7 +120,9 @@ def _find(db: Session, site: Site | None, url: str) -> Row | None:
     if not site:
         return None
     keys = [key_of(f"{url} {site.id}" if kind == Kind.ROBOTS else url, kind) for kind in Kind]
-    return min(frontier.read(db, [Ref(site.id, key) for key in keys]), key=lambda row: row.kind, default=None)
+    rows = frontier.read(db, [Ref(site.id, key) for key in keys])
+    # A file that was skipped as a page may have been tested, which says more.
+    return min(rows, key=lambda row: (row.reason == "file", row.kind), default=None)
 
 
 def _path(db: Session, row: Row | None) -> list[str]:
@@ -136,7 +138,8 @@ def _decided(db: Session, view: View, site: Site | None, row: Row, detail: str |
     if reason == NOT_DUE:
         return Refusal("", "it was not due, so its last answer stands", "--force")
     if row.state == State.DONE:
-        return Refusal("", f"it answered HTTP {row.status}")
+        purpose = {Kind.CHECK: "was only tested, and ", Kind.ASSET: "was fetched as an asset, and "}.get(row.kind, "")
+        return Refusal("", f"it {purpose}answered HTTP {row.status}")
     if row.state == State.FAILED or reason == "private":
         remedy = _REMEDIES.get(reason, "crawler retry")
         return Refusal(reason, f"it gave no usable answer: {detail or 'it kept killing its worker'}", remedy)

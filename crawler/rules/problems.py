@@ -6,12 +6,13 @@ from crawler.core.states import Kind, State
 # These say that the crawler would not or could not read a page, and nothing against the site.
 OURS = ("too_large", "pdf_locked", "crashed", "render", "proxy")
 _REFUSALS = (401, 403, 405, 429, 999)  # Many sites give these to any robot.
+_REFUSING = tuple(f"HTTP {status})" for status in _REFUSALS)  # How the cause of giving a site up then ends.
 
 
 def problem_of(row: Row, status: int | None, blocked: str | None, *, is_soft: bool) -> tuple[str | None, str | None]:
     """With a sentence about it, where the row has none of its own."""
     if row.state == State.QUEUED and blocked:
-        is_down = blocked.startswith(("it could not be reached", "it kept failing"))
+        is_down = blocked.startswith(("it could not be reached", "it kept failing")) and not blocked.endswith(_REFUSING)
         return "error" if is_down else None if row.kind == Kind.PAGE else "refused", f"its site was given up: {blocked}"
     if row.state == State.SKIPPED or (row.state == State.FAILED and row.reason in OURS):
         return None, None
@@ -27,4 +28,4 @@ def problem_of(row: Row, status: int | None, blocked: str | None, *, is_soft: bo
 def names_a_place(fragment: str) -> bool:
     """Rather than a script's route or state, a text to highlight, or the top. One of 200 characters has been cut."""
     is_route = fragment.startswith(("/", "!", "?")) or "=" in fragment or ":~:" in fragment
-    return not is_route and fragment.lower() != "top" and len(fragment) < 200
+    return not is_route and fragment.lower() not in ("", "top") and len(fragment) < 200

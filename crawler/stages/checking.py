@@ -14,21 +14,24 @@ from crawler.models import pages
 from crawler.models.pages import Page
 from crawler.rules import revisits
 from crawler.rules.links import followed
+from crawler.rules.urls import extension_of
 from crawler.stages.interpreting import declared_size, decode
 from crawler.stages.recipe import Recipe
 
 MOST_NESTING = 4  # Style sheets that import each other.
 
 
-def needed(options: Options, content: Content) -> Iterator[tuple[Kind, list[str]]]:
-    """Of a page. Its links to the outside are found where the scope is applied."""
+def needed(options: Options, content: Content, *, is_single: bool = False) -> Iterator[tuple[Kind, list[str]]]:
+    """Of a page. Its links to the outside are found where the scope is applied, unless no link is followed."""
+    if is_single and options.check_external:
+        yield Kind.CHECK, followed(link for link in content.links if "external" in link.kind)
     if options.assets:
         yield Kind.ASSET, [link.url for link in content.embeds]
     elif options.check_files:
         yield Kind.CHECK, followed(each for each in content.embeds if options.check_external or "internal" in each.kind)
     if options.check_files:
         files = (link for link in content.links if link.kind == "internal_file")
-        yield Kind.CHECK, followed(link for link in files if not (options.pdf and link.url.lower().endswith(".pdf")))
+        yield Kind.CHECK, followed(link for link in files if not (options.pdf and extension_of(link.url) == "pdf"))
 
 
 def answer_of(recipe: Recipe, entry: Entry, response: Response, headers: Headers, segment: str) -> Page:

@@ -213,12 +213,13 @@ class Jobs:
                 if page.redirect_to and is_web(page.redirect_to):
                     offering.insist(Offer(page.redirect_to, depth=row.depth, parent=row.ref))
                 page = live.get(row.ref, page)
-                if self._view.run.single or page.status >= 300 or (page.read_meta().nofollow and options.robots):
+                content, is_single = page.read_content() if page.status < 300 else None, bool(self._view.run.single)
+                for kind, some in needed(options, content, is_single=is_single) if content else ():
+                    offering.need(some, Offer("", kind, parent=row.ref))
+                if not content or is_single or (page.read_meta().nofollow and options.robots):
                     continue
                 like = Offer("", depth=None if row.depth is None else row.depth + 1, parent=row.ref, barren=row.barren)
-                urls = followed(content.links) + content.more if (content := page.read_content()) else []
-                for kind, some in needed(options, content) if content else ():
-                    offering.need(some, Offer("", kind, parent=row.ref))
+                urls = followed(content.links) + content.more
                 if options.max_depth is None:
                     offering.link(urls, like)
                 for url in urls if options.max_depth is not None else ():  # Known URLs must get their new depth.

@@ -259,7 +259,7 @@ class Reading:
     def _go_on(self, entry: Entry, mark: bytes | None, meta: Meta, content: Content, media_type: str | None) -> None:
         row, view = entry.row, self._view
         self.texts += [(mark, row.url)] if mark and content.text else []
-        for kind, urls in checking.needed(view.options, content):
+        for kind, urls in checking.needed(view.options, content, is_single=bool(view.run.single)):
             self.offering.need(urls, Offer("", kind, parent=row.ref, grant=grant_of(entry)))
         if view.run.single:
             return

@@ -49,9 +49,10 @@ class View:
 
     def policy_for(self, db: Session, origin: str) -> Policy:
         """A host that is only asked for links and assets must not keep the run waiting."""
-        if not (self.options.check_external or self.options.assets) or self.options.scope == "any":
+        options = self.options
+        if not (options.check_external or options.check_files or options.assets) or options.scope == "any":
             return self.policy
-        roots = roots_for(origin + "/", "domain" if self.options.scope == "domain" else "site")
+        roots = roots_for(origin + "/", "domain" if options.scope == "domain" else "site")
         if crawls.roots_among(db, self.crawl.id, set(roots)):
             return self.policy
         brief = (min(self.policy.retries, 1), min(self.policy.cooldown, 5), min(self.policy.give_up_after, 30))

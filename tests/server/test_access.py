@@ -30,7 +30,9 @@ UNSAFE = [(method, path) for method, path in ROUTES if method not in ("GET", "HE
 def statuses(client, routes, headers=None):
     """No such crawl exists, so a request that got through would change nothing."""
     return {
-        (method, path): client.request(method, path.format(name="none", action="pause"), headers=headers).status_code
+        (method, path): client.request(
+            method, path.format(name="none", action="pause", kind="broken"), headers=headers
+        ).status_code
         for method, path in routes
     }
 

@@ -28,6 +28,10 @@ def _counted(topic: str) -> str:
 _TO = """(
     SELECT count(DISTINCT source) FROM links
     WHERE topic = 'to' AND url IN (SELECT urls.url UNION SELECT url FROM ends WHERE final = urls.url))"""
+_SITEMAP = """(
+    SELECT min(found_on) FROM urls listed
+    WHERE in_sitemap AND listed.url IN (SELECT urls.url UNION SELECT url FROM ends WHERE final = urls.url))"""
+_IS_TARGET = "EXISTS (SELECT 1 FROM urls other WHERE other.redirect_to = urls.url)"
 _HTML = "is_good AND is_page AND type = 'html'"
 _CANONICAL = f"""
     SELECT CASE WHEN EXISTS (
@@ -38,21 +42,22 @@ QUERIES = {
         "Broken links",
         "URLs that give an error or no answer, and fragments that their page does not have.",
         f"""SELECT * FROM (
-            SELECT url, status, problem, error, {_TO} AS links FROM urls WHERE problem IS NOT NULL
-            UNION ALL SELECT url, 200, 'fragment', NULL, links FROM ({_counted("fragment")}))
+            SELECT url, status, problem, error, {_SITEMAP} AS sitemap, {_TO} AS links
+            FROM urls WHERE problem IS NOT NULL
+            UNION ALL SELECT url, 200, 'fragment', NULL, NULL, links FROM ({_counted("fragment")}))
         ORDER BY problem = 'refused', problem = 'fragment', problem = 'soft_404', links DESC, url""",
         "to",
     ),
     "redirects": Query(
         "Redirects",
         "Loops, chains, and links that could point straight at their page.",
-        """SELECT * FROM (
+        f"""SELECT * FROM (
             SELECT ends.url, urls.status, CASE WHEN is_loop THEN 'loop' WHEN last.problem != 'refused' THEN 'broken'
                 WHEN hops > 1 THEN 'chain' ELSE 'redirect' END AS problem,
                 final AS final_url, last.status AS final_status, hops, chain,
                 (SELECT count(DISTINCT source) FROM links WHERE topic = 'to' AND url = ends.url) AS links
-            FROM ends JOIN urls USING (url) LEFT JOIN urls last ON last.url = final)
-        WHERE links OR problem = 'loop' OR url NOT IN (SELECT redirect_to FROM urls WHERE redirect_to IS NOT NULL)
+            FROM ends JOIN urls USING (url) LEFT JOIN urls last ON last.url = final
+            WHERE links OR urls.in_sitemap OR (urls.is_given AND (is_loop OR NOT {_IS_TARGET})))
         ORDER BY problem != 'loop', problem != 'broken', hops DESC, links DESC, url""",
         "to",
     ),
@@ -65,9 +70,10 @@ QUERIES = {
     "orphans": Query(
         "Orphans",
         "Pages that a sitemap lists and no other page links to.",
-        """SELECT url, status, title, found_on AS sitemap FROM urls WHERE in_sitemap AND is_page
+        f"""SELECT url, status, title, found_on AS sitemap FROM urls
+        WHERE in_sitemap AND is_page AND state IN ('done', 'failed')
         AND NOT EXISTS (SELECT 1 FROM links WHERE topic = 'to' AND url = urls.url AND source != urls.id)
-        AND url NOT IN (SELECT redirect_to FROM urls WHERE redirect_to IS NOT NULL) ORDER BY url""",
+        AND NOT {_IS_TARGET} ORDER BY url""",
     ),
     "duplicates": Query(
         "Duplicates",
@@ -132,7 +138,7 @@ QUERIES = {
         "The links to one URL.",
         """SELECT urls.url, text, nullif(fragment, '') AS fragment, nofollow, nullif(links.url, :url) AS via
         FROM links JOIN urls ON id = source
-        WHERE topic = 'to' AND links.url IN (SELECT :url UNION SELECT url FROM ends WHERE final = :url)
+        WHERE topic = 'to' AND links.url IN (SELECT url FROM leading)
         ORDER BY urls.url, links.rowid""",
         is_fault=False,
     ),

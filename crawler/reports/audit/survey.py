@@ -6,7 +6,7 @@ The SQL here and in `findings` is for that database alone. Of the links, only th
 import sqlite3
 from collections import Counter
 from collections.abc import Collection, Container, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from urllib.parse import unquote
 
 from crawler.core.options import Options
@@ -22,6 +22,7 @@ from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.reports.urlsets import target_of, url_set
 from crawler.rules import problems
+from crawler.rules.links import is_insecure, secured
 from crawler.rules.listing import is_soft_404
 from crawler.rules.urls import host_of, is_web, origin_of, plain_escapes
 from crawler.stages.interpreting import stored_body
@@ -29,20 +30,35 @@ from crawler.stages.recipe import Recipe
 from crawler.store.base import Store
 
 _COLUMNS = """
-    url, is_page, host, state, reason, status, problem, error, depth, found_on, in_sitemap, redirect_to, is_good, title,
-    description, canonical, noindex, fingerprint, type, content_type, size, seconds, site, key"""
+    url, is_page, host, state, reason, status, problem, error, depth, found_on, in_sitemap, is_given, redirect_to,
+    is_good, title, description, canonical, noindex, fingerprint, type, content_type, size, seconds, site, key"""
 _SCHEMA = f"""
     CREATE TABLE urls (id INTEGER PRIMARY KEY, {_COLUMNS});
     CREATE TABLE ends (url PRIMARY KEY, final, hops, chain, is_loop) WITHOUT ROWID;
     CREATE TABLE links (topic, url, source, text, fragment, nofollow, kind);
     CREATE TABLE fragments (url, fragment, is_missing, PRIMARY KEY (url, fragment)) WITHOUT ROWID;
+    CREATE TABLE leading (url PRIMARY KEY) WITHOUT ROWID;
     CREATE TABLE outside (host PRIMARY KEY, links) WITHOUT ROWID"""
+_FAILING = "problem IS NOT NULL OR url IN (SELECT url FROM ends)"
 _INTERESTING = {
-    "broken": "problem IS NOT NULL OR url IN (SELECT url FROM ends)",
+    "broken": _FAILING,
+    "hosts": _FAILING,
     "redirects": "url IN (SELECT url FROM ends)",
     "orphans": "in_sitemap",
-    "inlinks": "url IN (SELECT url FROM ends WHERE final = :url)",
+    "inlinks": "url IN (SELECT url FROM leading)",
 }
+_LEADING = """
+    WITH RECURSIVE back (url) AS (SELECT ? UNION SELECT urls.url FROM back JOIN urls ON redirect_to = back.url)
+    INSERT INTO leading SELECT url FROM back"""
+# A crawl goes on from the last good version of a page that has moved or failed, and an unfinished run still has the
+# URLs of the one before. What only those led to is no fault of the site as it is now.
+_FORGIVE = """
+    WITH wanted AS (
+        SELECT url FROM urls WHERE (problem IS NOT NULL OR redirect_to IS NOT NULL)
+        AND (is_given OR in_sitemap OR EXISTS (SELECT 1 FROM links WHERE topic = 'to' AND links.url = urls.url)))
+    UPDATE urls SET problem = NULL WHERE problem IS NOT NULL
+    AND url NOT IN (SELECT url FROM wanted UNION SELECT final FROM wanted JOIN ends USING (url))"""
+_TO_PAGES = ("internal", "external")  # Another origin may be in the scope too.
 _CHUNK, _LONGEST_CHAIN, _CACHED = 500, 100, 100_000
 
 
@@ -65,14 +81,38 @@ class Survey:
                 SELECT CASE WHEN one.state IN ('done', 'failed') THEN other.id ELSE one.id END
                 FROM urls other JOIN urls one ON one.url = other.url AND (one.is_page OR one.id < other.id)
                 WHERE NOT other.is_page)""")
-        redirects = db.execute("SELECT url, redirect_to FROM urls WHERE redirect_to IS NOT NULL")
-        db.executemany("INSERT INTO ends VALUES (?, ?, ?, ?, ?)", (self._end(*each) for each in redirects))
-        db.execute("CREATE INDEX ends_final ON ends (final)")
-        if not {*_INTERESTING, "insecure", "contacts", "files", "hosts"}.isdisjoint(kinds):
+        self._follow_redirects()
+        if not {*_INTERESTING, "insecure", "contacts", "files"}.isdisjoint(kinds):
             self._gather(kinds)
         if "broken" in kinds and self._check_fragments():
             self._gather_fragments()
         db.execute("CREATE INDEX links_url ON links (topic, url, source)")
+        if "broken" in kinds or "hosts" in kinds:
+            db.execute(_FORGIVE)
+
+    @property
+    def untested(self) -> int:
+        """Links that still wait for their test. A budget can end a run before their turn, though it has every page."""
+        sql = "SELECT count(*) FROM urls WHERE NOT is_page AND state = 'queued' AND error IS NULL"
+        return int(self.db.execute(sql).fetchone()[0])
+
+    def _follow_redirects(self) -> None:
+        db = self.db
+        db.create_function("upgraded", 2, _upgraded, deterministic=True)
+        db.execute("""
+            UPDATE urls SET redirect_to = upgraded(url, redirect_to) WHERE redirect_to GLOB 'http:*'
+            AND NOT EXISTS (SELECT 1 FROM urls other WHERE other.url = urls.redirect_to)""")
+        db.execute("CREATE INDEX urls_redirect ON urls (redirect_to) WHERE redirect_to IS NOT NULL")
+        redirects = db.execute("SELECT url, redirect_to FROM urls WHERE redirect_to IS NOT NULL")
+        db.executemany("INSERT INTO ends VALUES (?, ?, ?, ?, ?)", (self._end(*each) for each in redirects))
+        # The hop that would have closed a loop was not followed, so it has no target.
+        db.execute("INSERT OR IGNORE INTO ends SELECT url, url, 1, url, 1 FROM urls WHERE reason = 'redirects'")
+        db.execute("CREATE INDEX ends_final ON ends (final)")
+        # If every URL of a loop is linked to, each is fetched on its own and none fails.
+        db.execute("""
+            UPDATE urls SET problem = 'error', error = 'it redirects in a loop'
+            WHERE problem IS NULL AND url IN (SELECT url FROM ends WHERE url = final)""")
+        db.execute(_LEADING, [self.url])
 
     def _urls(self) -> Iterator[tuple[object, ...]]:
         """Not those that the last complete run did not reach: nothing links to them any more."""
@@ -100,12 +140,14 @@ class Survey:
             page and is_page and page.status < 300 and is_soft_404(row, meta, page.fingerprint, site.catch_all)
         )
         problem, error = problems.problem_of(row, status or None, site.blocked, is_soft=is_soft)
+        error = detail if (detail := errors.get(row.ref)) and detail != f"HTTP {status}" else error
         canonical = meta.canonical and is_web(meta.canonical) and plain_escapes(self._recipe.normalise(meta.canonical))
         is_good = bool(page and page.status < 300 and not is_soft)
         return (
             *(plain_escapes(row.url), is_page, host_of(site.origin), row.state.word),
-            *(row.reason if row.reason != NOT_DUE else None, status, problem, errors.get(row.ref) or error, row.depth),
+            *(row.reason if row.reason != NOT_DUE else None, status, problem, error, row.depth),
             *(parent and parent.url, bool(parent and parent.kind == Kind.SITEMAP and row.depth is None)),
+            row.depth == 0 or not row.parent,
             *(page and page.redirect_to and plain_escapes(page.redirect_to), is_good, page and page.title),
             *(bool(meta.description), canonical or None, meta.noindex),
             *(page.fingerprint if page and page.fingerprint != pages.NO_TEXT else None, meta.type),
@@ -129,20 +171,19 @@ class Survey:
             ids = {Ref(site, key): number for site, key, number in some}
             for ref, page in self._database.read(pages.latest, ids).items():
                 if content := page.read_content():
-                    yield ids[ref], content.links + content.embeds
+                    hooked = [Link(url, "internal", "", "", False, False) for url in content.more]
+                    yield ids[ref], content.links + content.embeds + hooked
 
     def _gather(self, kinds: Collection[str]) -> None:
         db, hosts, fragments = self.db, Counter[str](), set[tuple[str, str]]()
         wanted = " OR ".join(["0", *(where for kind, where in _INTERESTING.items() if kind in kinds)])
-        interesting = url_set(url for (url,) in db.execute(f"SELECT url FROM urls WHERE {wanted}", {"url": self.url}))
+        interesting = url_set(url for (url,) in db.execute(f"SELECT url FROM urls WHERE {wanted}"))
         for source, links in self._sources():
             db.executemany(
                 "INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)", self._kept(kinds, source, links, interesting)
             )
             if "broken" in kinds:
-                fragments.update(
-                    (target_of(link), link.fragment) for link in links if link.fragment and link.kind == "internal"
-                )
+                fragments.update(_place(link) for link in links if link.fragment and link.kind in _TO_PAGES)
             if "hosts" in kinds:
                 hosts.update(origin_of(link.url) for link in links if link.kind[0] == "e")
             if len(fragments) + len(hosts) > _CACHED:
@@ -159,6 +200,8 @@ class Survey:
         for link in links:
             url = target_of(link) if link.insecure or "%" in link.url else link.url
             topics = [("to", url)] if url in interesting or url == self.url else []
+            if link.insecure and not topics and (spelled := plain_escapes(link.url)) in interesting:
+                topics.append(("to", spelled))  # An asset is asked for as it is written.
             if link.kind != "internal" or link.insecure:
                 if is_secure and link.url.startswith("http:"):
                     topics.append(("insecure", link.url))
@@ -184,24 +227,38 @@ class Survey:
             CREATE TABLE targets AS SELECT named.url, site, key FROM (SELECT DISTINCT url FROM fragments) named
             LEFT JOIN ends USING (url) JOIN urls ON urls.url = coalesce(final, named.url)
             WHERE is_good AND is_page AND type = 'html'""")
-        cursor = db.execute("SELECT url, site, key FROM targets")
+        cursor = db.execute("SELECT url, site, key FROM targets ORDER BY site, key")
+        places_of = lru_cache(1)(self._places)  # Many redirects may end at one page.
         while options.keep_bodies and (some := cursor.fetchmany(100)):
             stored = self._database.read(pages.latest, {Ref(site, key) for _, site, key in some}, with_content=False)
             for url, page in ((url, stored.get(Ref(site, key))) for url, site, key in some):
-                is_shell = page and (meta := page.read_meta()).thin and not meta.rendered
-                if page and not is_shell and (body := stored_body(self._store, options, page)):
-                    places = targets_of(html.parse(*body))
+                if page and (places := places_of(page)) is not None:
                     named = db.execute("SELECT fragment FROM fragments WHERE url = ?", [url]).fetchall()
                     missing = [(url, each) for (each,) in named if each not in places and unquote(each) not in places]
                     db.executemany("UPDATE fragments SET is_missing = 1 WHERE url = ? AND fragment = ?", missing)
                     is_any |= bool(missing)
         return is_any
 
+    def _places(self, page: Page) -> set[str] | None:
+        """None if they cannot be known."""
+        is_shell = (meta := page.read_meta()).thin and not meta.rendered
+        body = None if is_shell else stored_body(self._store, self._recipe.options, page)
+        return targets_of(html.parse(*body)) if body else None
+
     def _gather_fragments(self) -> None:
         missing = url_set(
             url for (url,) in self.db.execute("SELECT url || '#' || fragment FROM fragments WHERE is_missing")
         )
         for source, links in self._sources():
-            named = ((f"{target_of(link)}#{link.fragment}", link) for link in links if link.fragment)
+            named = (("#".join(_place(link)), link) for link in links if link.fragment)
             rows = [(url, source, link.text, link.nofollow, link.kind) for url, link in named if url in missing]
             self.db.executemany("INSERT INTO links VALUES ('fragment', ?, ?, ?, '', ?, ?)", rows)
+
+
+def _place(link: Link) -> tuple[str, str]:
+    return target_of(link), link.fragment.rstrip()
+
+
+def _upgraded(url: str, target: str) -> str:
+    """The crawl follows a redirect from https to http on the same host as https."""
+    return secured(target) if is_insecure(target, origin_of(url)) else target

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import re
-import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 from itertools import chain, islice
@@ -14,10 +13,13 @@ from crawler import __version__
 from crawler.reports import lines
 from crawler.reports.audit import charts
 from crawler.reports.audit.findings import Finding, Findings
+from crawler.reports.audit.survey import Survey
 from crawler.reports.status import Status
 from crawler.reports.templating import environment
+from crawler.rules.urls import origin_of
 
-_IN_TABLE, _IN_PAGE, _LISTED = 10, 200, 5
+_IN_TABLE, _IN_PAGE, _LISTED, _MEASURED = 10, 200, 5, 1000
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e]")
 _UNSHOWN = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029]")
 
 
@@ -54,17 +56,24 @@ def tally(found: Findings) -> str:
     return f"{found.total:,}" + f" ({groups})" * bool(groups) if found.total else "none"
 
 
-def page_of(
-    audit: Sequence[Findings], db: sqlite3.Connection, status: Status, limit: int | None, root: str | None
-) -> str:
+def caveats(survey: Survey, status: Status) -> list[str]:
+    lines = [f"The run is {status['state']}, so this covers only a part of the site."] * (status["state"] != "complete")
+    return lines + [f"Links and files not yet tested: {survey.untested:,}."] * bool(survey.untested)
+
+
+def page_of(audit: Sequence[Findings], survey: Survey, status: Status, limit: int | None, root: str | None) -> str:
     """`root` is the crawl's page in the dashboard, if this one is shown there."""
-    pages, broken = db.execute(
-        "SELECT count(*), (SELECT count(problem) FROM urls) FROM urls WHERE is_page AND is_good"
-    ).fetchone()
+    db = survey.db
+    (pages,) = db.execute("SELECT count(*) FROM urls WHERE is_page AND is_good").fetchone()
+    broken = next((found for found in audit if found.kind == "broken"), None)
+    sql = "SELECT url FROM urls WHERE is_page AND is_good AND depth = 0 ORDER BY id LIMIT 1"
+    home = next((origin_of(url) for (url,) in db.execute(sql).fetchall()), None)
     values = {"audit": audit, "status": status, "limit": limit or _IN_PAGE, "listed": _LISTED, "root": root}
     values |= {"pages": pages, "broken": broken, "bars": charts.bars(db), "tiles": charts.sections(db)}
+    values |= {"caveats": caveats(survey, status), "home": home}
     about = {"style": _style(), "policy": policy(), "version": __version__, "map": (charts.WIDTH, charts.HEIGHT)}
-    return environment("crawler.reports").get_template("report.html").render(**values, **about)
+    page = environment("crawler.reports").get_template("report.html").render(**values, **about)
+    return _CONTROLS.sub("\ufffd", page)
 
 
 def policy() -> str:
@@ -94,17 +103,20 @@ def _table(found: Findings, limit: int | None) -> Iterator[str]:
     def rows() -> Iterator[Finding]:
         for finding in found.read(limit, _LISTED):
             first, *rest = _parts(finding)
+            if found.kind == "broken" and not finding["links"]:
+                first = {"linked_from": finding["sitemap"]}
             yield from (finding | first, *rest)
             key, total = ("url", finding["pages"]) if "urls" in finding else ("linked_from", finding.get("links", 0))
             if rest and total > _LISTED:
                 yield {key: f"and {total - _LISTED:,} more"}
 
     stream = rows()
-    start = list(islice(stream, 1000))  # The widths come from these, so that the rest need not be held.
-    names = [
-        name for name in _flat_columns(found) if name != "chain" and any(row.get(name) is not None for row in start)
-    ]
-    names += [name for name in ("error",) if name in found.columns and name not in names and found.total > len(start)]
+    start = list(islice(stream, _MEASURED))  # The widths come from these, so that the rest need not be held.
+    left_out = ("chain", "sitemap") if found.kind == "broken" else ("chain",)
+    is_whole = len(start) < _MEASURED
+    names = [name for name in _flat_columns(found) if name not in left_out]
+    names = [name for name in names if not is_whole or any(row.get(name) is not None for row in start)]
+    names.sort(key=lambda name: name == "error")  # It is long, and most have none.
     head = [name.replace("_", " ").upper() for name in names]
     cells = [[_plain(row.get(name), name) for name in names] for row in start]
     widths = [min(max(map(_width, column)), 70) for column in zip(head, *cells, strict=True)]
