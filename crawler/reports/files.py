@@ -41,9 +41,9 @@ def path_of(output: Output) -> Path | None:
 
 
 @contextmanager
-def partial_of(path: Path) -> Iterator[Path]:
+def partial_of(path: Path, shown: Path | None = None) -> Iterator[Path]:
     """A hidden name beside it, which is cleared away afterwards, along with any that a killed process left."""
-    with writing(path):
+    with writing(shown or path):
         target = path.resolve()
         stem = f".{os.fsencode(target.name)[:100].decode(errors='ignore')}."
         for old in (
@@ -165,7 +165,7 @@ def whole_folder(path: Path) -> Iterator[Folder]:
         if path.exists() and not path.is_dir():
             raise CrawlerError(f"Cannot write {path}: it is a file. Name a folder with -o.")
         beside = path / "export" if path.exists() else path  # Inside, in case the folder is a volume of its own.
-    with partial_of(beside) as partial, scratch() as db:
+    with partial_of(beside, path) as partial, scratch() as db:
         partial.mkdir()
         yield (folder := Folder(path.resolve(), partial, db))
         folder.finish()
