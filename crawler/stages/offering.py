@@ -110,8 +110,8 @@ class Offering:
                 if offer.url not in allowed:
                     self.need([offer.url], Offer("", Kind.CHECK, parent=offer.parent, grant=offer.grant))
         for offer in list(filter(_is_bounded, self._insisted)) if view.options.check_files else ():
-            refusal = view.admission.judge(offer.url, offer.depth, 0) if offer.url in allowed else None
-            if refusal and refusal.reason == "file":  # A download link that redirects to it.
+            judged = view.admission.judge(offer.url, offer.depth, 0) if offer.url in allowed else None
+            if judged and judged.reason == "file":  # A download link that redirects to it.
                 self.need([offer.url], Offer("", Kind.CHECK, parent=offer.parent, grant=offer.grant))
         links = [(rank, offer) for rank, offer in links if offer.url in allowed]
         offers = [each for each in self._insisted if not _is_bounded(each) or each.url in allowed]

@@ -11,7 +11,8 @@ from crawler.reports.audit.findings import ALL
 from crawler.reports.audit.survey import Survey
 from tests.audits.conftest import short
 from tests.freshness.recrawling import article, sitemap, tagged
-from tests.support.site import Reply, plain, redirect
+from tests.support.deployment import wait_until
+from tests.support.site import Gate, Reply, plain, redirect
 
 
 def found(rig, kind="broken", *columns, outside=None, data=None):
@@ -120,6 +121,18 @@ def test_a_rebuild_gives_the_same_findings(crawl, serve, monkeypatch):
     monkeypatch.setenv("CRAWLER_STORE_URL", str(crawl.data / "store"))
     assert len(before) == 3
     assert list(crawler.report("broken", data=next(crawl.data.glob("rebuilt-*")))) == before
+
+
+def test_a_slow_outside_host_holds_up_neither_the_pages_nor_a_report(laptop, serve):
+    gate = Gate(routes := {"/": article("outside")}, "/")
+    outside = serve(routes)
+    site = serve({"/": article("home", outside.url, "/a"), "/a": article("a", "/gone")})
+    process = laptop.spawn("crawler", "crawl", site.url, "--rate", 0, "--check-external", "--no-index")
+    gate.wait()
+    wait_until(lambda: list(crawler.report("broken", data=laptop.data)), "a finding")
+    assert "The run is running" in laptop.cli("report", "broken", "--fail-on", "broken", status=3).stderr
+    gate.open()
+    assert process.wait() == 0
 
 
 def test_on_a_cluster(cluster, serve):
