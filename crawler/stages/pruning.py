@@ -74,6 +74,8 @@ def _needed(db: Session, crawl: Crawl, name: str, entries: list[Entry]) -> list[
     kept = pages.versions(db, set(refs), with_content=False)
     bodies = {(page.ref, page.start): page for page in kept if page.segment == name}
     dates = {(page.ref, page.checked_at) for page in kept if page.checked_at > page.fetched_at}
+    # The body of a rendered page is its DOM, but a replay begins from the response.
+    dates |= {(page.ref, page.fetched_at) for page in kept if page.read_meta().rendered}
     return [
         (entry, bodies.get((ref, entry.offset)))
         for ref, entry in zip(refs, entries, strict=True)

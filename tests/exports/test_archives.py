@@ -106,3 +106,14 @@ def test_what_a_style_sheet_embeds(css, urls):
 )
 def test_index_keys_are_those_of_pywb(url, key):
     assert surt(url) == key
+
+
+def test_a_prune_keeps_the_response_that_a_page_was_rendered_from(laptop, serve):
+    shell = "<body><script>document.write('made by a script')</script>"
+    site = serve({"/": lambda hit: shell if hit.nth == 1 else Reply("down", 500)})
+    laptop.crawl(site.url, "--render", "always", "--retries", 0, "--no-index")
+    laptop.crawl(site.url, status=None)
+    crawler.prune(data=laptop.data)
+    crawler.export(output=(path := laptop.folder / "site.warc"), data=laptop.data)
+
+    assert [each["body"] for each in captures(path) if each["status"] == "200"] == [shell.encode()]
