@@ -48,7 +48,9 @@ def test_history_is_exported_as_jsonl_and_csv(crawl, tmp_path):
         (run, run + 1 if run < 4 else None, {"price": str(run)}) for run in (1, 2, 3, 4)
     ]
     assert of("/2", "status", "until_run") == [(200, 2), (404, None)]
-    assert [(row["text"], json.loads(row["fields"])) for row in rows] == [(e["text"], e["fields"]) for e in lines]
+    assert [(row["text"], row["price"]) for row in rows] == [
+        (e["text"] or "", e["fields"].get("price") or "") for e in lines
+    ]
 
 
 def test_prune_keeps_what_revisits_point_to_and_what_reparse_and_rebuild_need(both):
