@@ -1,11 +1,15 @@
 """Open the database, and see that its schema is this version's."""
 
+from contextlib import closing
+from pathlib import Path
+
 from crawler.core.settings import Settings
 from crawler.models.database import Database
 from crawler.models.session import Session
 
 HEAD = "0001"  # Named here so that an up-to-date database never pays for importing SQLAlchemy and Alembic.
 VERSION_TABLE = "crawler_version"
+SQLITE_SCRIPT = Path(__file__).with_name("sqlite.sql")
 
 
 def open_database(settings: Settings) -> Database:
@@ -14,12 +18,25 @@ def open_database(settings: Settings) -> Database:
 
 
 def ensure_schema(database: Database) -> None:
-    if database.read(_version) != HEAD:
+    version = database.read(_version)
+    if version is None and not database.postgres:
+        database.close()  # SQLite changes its journal mode only for a sole connection.
+        _make_sqlite(database)
+        version = database.read(_version)
+    if version != HEAD:
         from crawler.models.upgrading import bring_up_to_date
 
-        database.close()  # SQLite changes its journal mode only for a sole connection.
+        database.close()
         with database.translated():
             bring_up_to_date(database)
+
+
+def _make_sqlite(database: Database) -> None:
+    """From a script, because importing SQLAlchemy would be a third of a small crawl's time."""
+    with database.translated(), closing(database.connect()) as connection, database.sqlite_turn():
+        if not connection.execute("SELECT 1 FROM sqlite_master").fetchall():
+            connection.execute("PRAGMA journal_mode = WAL").fetchall()
+            connection.executescript(f"BEGIN IMMEDIATE; {SQLITE_SCRIPT.read_text()} COMMIT")
 
 
 def _version(db: Session) -> str | None:

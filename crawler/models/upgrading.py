@@ -1,15 +1,18 @@
 """Create or upgrade the schema on first use, safely when many workers start at once."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, NullPool, create_engine, inspect, text
 
 from crawler.core.errors import UsageError
+from crawler.core.settings import Settings
 from crawler.models import backlog
 from crawler.models.database import Database
-from crawler.models.schema import HEAD, VERSION_TABLE
+from crawler.models.schema import HEAD, SQLITE_SCRIPT, VERSION_TABLE
 from crawler.models.tables import metadata
 
 if TYPE_CHECKING:
@@ -84,3 +87,18 @@ def _create(connection: Connection, database: Database) -> None:
         f"INSERT INTO {VERSION_TABLE} VALUES ('{HEAD}')",
     ):
         connection.exec_driver_sql(statement)
+
+
+def sqlite_script() -> str:
+    """What makes an empty SQLite database into one of today's."""
+    with create_engine("sqlite://").connect() as connection:
+        _create(connection, Database(Settings(Path())))
+        sql = "SELECT sql FROM sqlite_master WHERE sql IS NOT NULL AND name != 'sqlite_sequence'"
+        sql += " ORDER BY type = 'view', tbl_name, type DESC, name"
+        made = [re.sub(r"[ \t]+\n", "\n", each).strip().expandtabs(4) for each in connection.scalars(text(sql))]
+    statements = ";\n".join([*made, f"INSERT INTO {VERSION_TABLE} VALUES ('{HEAD}')"])
+    return f"-- Made from tables/ by: python -m crawler.models.upgrading\n{statements};\n"
+
+
+if __name__ == "__main__":
+    SQLITE_SCRIPT.write_text(sqlite_script())

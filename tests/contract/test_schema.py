@@ -100,3 +100,7 @@ def test_creating_and_migrating_give_the_same_schema(rig, request, tmp_path):
         created = catalogue(rig.db)
         assert catalogue(stack.enter_context(closing(migrated(other)))) == created
     assert any("urls_pages" in line and "WHERE" in line for line in created)
+
+
+def test_the_script_for_a_new_sqlite_database_is_todays():
+    assert SQLITE_SCRIPT.read_text() == sqlite_script()

@@ -1,0 +1,348 @@
+-- Made from tables/ by: python -m crawler.models.upgrading
+CREATE TABLE attempts (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    site_id INTEGER NOT NULL,
+    "key" BLOB NOT NULL,
+    run INTEGER NOT NULL,
+    at DOUBLE NOT NULL,
+    status SMALLINT,
+    reason TEXT NOT NULL,
+    detail TEXT
+);
+CREATE INDEX attempts_url ON attempts (site_id, "key");
+CREATE TABLE batches (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    crawl_id INTEGER NOT NULL,
+    run_id INTEGER NOT NULL,
+    job TEXT NOT NULL,
+    segment TEXT,
+    entries BLOB NOT NULL,
+    size INTEGER NOT NULL,
+    losses INTEGER DEFAULT 0 NOT NULL,
+    due DOUBLE DEFAULT 0 NOT NULL,
+    lease_id BIGINT
+);
+CREATE INDEX batches_to_parse ON batches (id) WHERE job != 'render';
+CREATE INDEX batches_to_render ON batches (id) WHERE job = 'render';
+CREATE TABLE calls (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    crawl_id INTEGER NOT NULL,
+    uid TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    first BIGINT NOT NULL,
+    last BIGINT NOT NULL,
+    attempts INTEGER DEFAULT 0 NOT NULL,
+    due DOUBLE,
+    fault TEXT
+);
+CREATE INDEX calls_crawl ON calls (crawl_id);
+CREATE INDEX calls_due ON calls (due) WHERE due IS NOT NULL;
+CREATE TABLE cookies (
+    crawl_id INTEGER NOT NULL,
+    jar TEXT NOT NULL,
+    "key" BLOB NOT NULL,
+    line TEXT NOT NULL,
+    PRIMARY KEY (crawl_id, jar, "key")
+)
+ WITHOUT ROWID;
+CREATE TABLE crawler_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY);
+CREATE TABLE crawls (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL,
+    uid TEXT NOT NULL,
+    options TEXT NOT NULL,
+    ca_pem TEXT,
+    started_at DOUBLE NOT NULL,
+    signed_in BOOLEAN DEFAULT false NOT NULL,
+    next_at DOUBLE
+);
+CREATE UNIQUE INDEX crawls_name ON crawls (name);
+CREATE INDEX crawls_scheduled ON crawls (next_at) WHERE next_at IS NOT NULL;
+CREATE TABLE events (
+    crawl_id INTEGER NOT NULL,
+    number BIGINT NOT NULL,
+    run INTEGER NOT NULL,
+    at DOUBLE NOT NULL,
+    entries BLOB NOT NULL,
+    PRIMARY KEY (crawl_id, number)
+);
+CREATE TABLE facts (
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (name)
+)
+ WITHOUT ROWID;
+CREATE TABLE hosts (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL,
+    lease_id BIGINT,
+    last_start DOUBLE DEFAULT 0 NOT NULL,
+    not_before DOUBLE DEFAULT 0 NOT NULL,
+    gap DOUBLE DEFAULT 0 NOT NULL,
+    waiting TEXT
+);
+CREATE INDEX hosts_leased ON hosts (lease_id) WHERE lease_id IS NOT NULL;
+CREATE UNIQUE INDEX hosts_name ON hosts (name);
+CREATE TABLE indexes (
+    crawl_id INTEGER NOT NULL,
+    generation TEXT NOT NULL,
+    logged BIGINT DEFAULT 0 NOT NULL,
+    published BIGINT DEFAULT 0 NOT NULL,
+    pages BIGINT DEFAULT 0 NOT NULL,
+    due DOUBLE NOT NULL,
+    failures INTEGER DEFAULT 0 NOT NULL,
+    last_fault TEXT,
+    lease_id BIGINT,
+    PRIMARY KEY (crawl_id)
+)
+ WITHOUT ROWID;
+CREATE INDEX indexes_behind ON indexes (due) WHERE logged > published;
+CREATE TABLE leases (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    owner TEXT NOT NULL,
+    stage TEXT NOT NULL,
+    expires_at DOUBLE NOT NULL
+);
+CREATE TABLE originals (
+    run_id INTEGER NOT NULL,
+    fingerprint BLOB NOT NULL,
+    url TEXT NOT NULL,
+    PRIMARY KEY (run_id, fingerprint)
+)
+ WITHOUT ROWID;
+CREATE TABLE pace (
+    name TEXT NOT NULL,
+    last_at DOUBLE NOT NULL,
+    PRIMARY KEY (name)
+)
+ WITHOUT ROWID;
+CREATE TABLE pages (
+    site_id INTEGER NOT NULL,
+    "key" BLOB NOT NULL,
+    version INTEGER NOT NULL,
+    run INTEGER NOT NULL,
+    until INTEGER,
+    status SMALLINT NOT NULL,
+    changed_at DOUBLE NOT NULL,
+    fetched_at DOUBLE NOT NULL,
+    checked_at DOUBLE NOT NULL,
+    period DOUBLE,
+    elapsed DOUBLE NOT NULL,
+    content_type TEXT,
+    size BIGINT,
+    redirect_to TEXT,
+    fingerprint BLOB,
+    title TEXT,
+    meta BLOB NOT NULL,
+    segment TEXT NOT NULL,
+    start BIGINT NOT NULL,
+    length BIGINT NOT NULL,
+    content BLOB,
+    PRIMARY KEY (site_id, "key", version)
+);
+CREATE TABLE patterns (
+    run_id INTEGER NOT NULL,
+    pattern TEXT NOT NULL,
+    score DOUBLE NOT NULL,
+    parked BOOLEAN DEFAULT false NOT NULL,
+    has_skips BOOLEAN DEFAULT false NOT NULL,
+    PRIMARY KEY (run_id, pattern)
+)
+ WITHOUT ROWID;
+CREATE INDEX patterns_named ON patterns (run_id) WHERE (parked OR has_skips);
+CREATE INDEX patterns_parked ON patterns (run_id) WHERE parked;
+CREATE TABLE removals (
+    crawl_id INTEGER NOT NULL,
+    site_id INTEGER NOT NULL,
+    "key" BLOB NOT NULL,
+    reason TEXT NOT NULL,
+    held BOOLEAN DEFAULT false NOT NULL,
+    PRIMARY KEY (crawl_id, site_id, "key")
+)
+ WITHOUT ROWID;
+CREATE TABLE roots (
+    crawl_id INTEGER NOT NULL,
+    "key" BLOB NOT NULL,
+    PRIMARY KEY (crawl_id, "key")
+)
+ WITHOUT ROWID;
+CREATE TABLE runs (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    crawl_id INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    latest BOOLEAN NOT NULL,
+    state TEXT NOT NULL,
+    note TEXT,
+    is_local BOOLEAN NOT NULL,
+    epoch TEXT NOT NULL,
+    revision INTEGER DEFAULT 0 NOT NULL,
+    level INTEGER DEFAULT 0 NOT NULL,
+    global_rate DOUBLE DEFAULT 0 NOT NULL,
+    global_burst INTEGER DEFAULT 1 NOT NULL,
+    max_pages INTEGER,
+    max_time DOUBLE,
+    max_bytes BIGINT,
+    started_at DOUBLE NOT NULL,
+    touched_at DOUBLE NOT NULL,
+    active DOUBLE DEFAULT 0 NOT NULL,
+    ended_at DOUBLE,
+    widened_at DOUBLE,
+    queued BIGINT DEFAULT 0 NOT NULL,
+    fetching BIGINT DEFAULT 0 NOT NULL,
+    fetched BIGINT DEFAULT 0 NOT NULL,
+    done BIGINT DEFAULT 0 NOT NULL,
+    failed BIGINT DEFAULT 0 NOT NULL,
+    skipped BIGINT DEFAULT 0 NOT NULL,
+    chores BIGINT DEFAULT 0 NOT NULL,
+    bytes BIGINT DEFAULT 0 NOT NULL,
+    stored BIGINT DEFAULT 0 NOT NULL,
+    good_seeds BIGINT DEFAULT 0 NOT NULL,
+    not_due BIGINT DEFAULT 0 NOT NULL,
+    added BIGINT DEFAULT 0 NOT NULL,
+    changed BIGINT DEFAULT 0 NOT NULL,
+    removed BIGINT DEFAULT 0 NOT NULL,
+    has_cookies BOOLEAN DEFAULT false NOT NULL,
+    single BOOLEAN DEFAULT false NOT NULL,
+    endless BOOLEAN DEFAULT false NOT NULL,
+    horizon DOUBLE,
+    swept BOOLEAN DEFAULT false NOT NULL,
+    whole BOOLEAN DEFAULT false NOT NULL,
+    refresh_at DOUBLE,
+    refreshed BIGINT DEFAULT 0 NOT NULL,
+    told BIGINT
+);
+CREATE UNIQUE INDEX runs_number ON runs (crawl_id, number);
+CREATE INDEX runs_running ON runs (crawl_id) WHERE state = 'running';
+CREATE TABLE samples (
+    run_id INTEGER NOT NULL,
+    slot INTEGER NOT NULL,
+    active DOUBLE NOT NULL,
+    finished BIGINT NOT NULL,
+    queued BIGINT NOT NULL,
+    PRIMARY KEY (run_id, slot)
+)
+ WITHOUT ROWID;
+CREATE TABLE seeds (
+    crawl_id INTEGER NOT NULL,
+    "key" BLOB NOT NULL,
+    url TEXT NOT NULL,
+    loaded INTEGER DEFAULT 0 NOT NULL,
+    PRIMARY KEY (crawl_id, "key")
+)
+ WITHOUT ROWID;
+CREATE TABLE sinks (
+    crawl_id INTEGER NOT NULL,
+    hook TEXT NOT NULL,
+    logged BIGINT NOT NULL,
+    sent BIGINT DEFAULT 0 NOT NULL,
+    due DOUBLE DEFAULT 0 NOT NULL,
+    failures INTEGER DEFAULT 0 NOT NULL,
+    fault TEXT,
+    lease_id BIGINT,
+    PRIMARY KEY (crawl_id)
+)
+ WITHOUT ROWID;
+CREATE INDEX sinks_behind ON sinks (due) WHERE logged > sent;
+CREATE TABLE sites (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    crawl_id INTEGER NOT NULL,
+    origin TEXT NOT NULL,
+    host_id INTEGER NOT NULL,
+    due DOUBLE,
+    seeded SMALLINT DEFAULT 0 NOT NULL,
+    moved_from TEXT,
+    address_grant TEXT,
+    spent INTEGER DEFAULT 0 NOT NULL,
+    robots BLOB,
+    robots_asked_at DOUBLE,
+    robots_read_at DOUBLE,
+    catch_all BLOB,
+    health BLOB,
+    blocked TEXT,
+    renders INTEGER DEFAULT 0 NOT NULL,
+    helped INTEGER DEFAULT 0 NOT NULL
+);
+CREATE INDEX sites_blocked ON sites (crawl_id, seeded) WHERE blocked IS NOT NULL;
+CREATE INDEX sites_due ON sites (crawl_id, due) WHERE due IS NOT NULL;
+CREATE INDEX sites_host ON sites (host_id);
+CREATE INDEX sites_moved ON sites (crawl_id) WHERE moved_from IS NOT NULL;
+CREATE UNIQUE INDEX sites_origin ON sites (crawl_id, origin);
+CREATE TABLE tallies (
+    run_id INTEGER NOT NULL,
+    label TEXT NOT NULL,
+    count BIGINT NOT NULL,
+    PRIMARY KEY (run_id, label)
+)
+ WITHOUT ROWID;
+CREATE TABLE urls (
+    due DOUBLE NOT NULL,
+    lease_id BIGINT,
+    site_id INTEGER NOT NULL,
+    run INTEGER NOT NULL,
+    depth INTEGER,
+    parent_site INTEGER,
+    kind SMALLINT NOT NULL,
+    state SMALLINT NOT NULL,
+    status SMALLINT,
+    barren SMALLINT NOT NULL,
+    attempts SMALLINT NOT NULL,
+    spared SMALLINT NOT NULL,
+    losses SMALLINT NOT NULL,
+    "key" BLOB NOT NULL,
+    parent_key BLOB,
+    url TEXT NOT NULL,
+    reason TEXT,
+    via BLOB,
+    PRIMARY KEY (site_id, "key")
+)
+ WITHOUT ROWID;
+CREATE INDEX urls_leased ON urls (lease_id) WHERE state = 1;
+CREATE INDEX urls_pages ON urls (site_id, due) WHERE state = 0 AND kind != 1;
+CREATE INDEX urls_robots ON urls (site_id, due) WHERE state = 0 AND kind = 1;
+CREATE INDEX urls_sitemaps ON urls (site_id) WHERE kind = 2;
+CREATE TABLE watches (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL,
+    target TEXT NOT NULL,
+    site_id INTEGER NOT NULL,
+    seconds DOUBLE NOT NULL,
+    next_at DOUBLE NOT NULL,
+    polled_at DOUBLE,
+    changed_at DOUBLE,
+    polls BIGINT DEFAULT 0 NOT NULL,
+    changes BIGINT DEFAULT 0 NOT NULL,
+    failures BIGINT DEFAULT 0 NOT NULL,
+    note TEXT,
+    fingerprint BLOB,
+    etag TEXT,
+    last_modified TEXT,
+    digest BLOB,
+    content BLOB
+);
+CREATE UNIQUE INDEX watches_name ON watches (name);
+CREATE TABLE workers (
+    name TEXT NOT NULL,
+    queues TEXT NOT NULL,
+    seen_at DOUBLE NOT NULL,
+    PRIMARY KEY (name)
+)
+ WITHOUT ROWID;
+CREATE VIEW crawler_backlog AS
+        SELECT 'fetch' AS queue, (SELECT count(*) FROM hosts WHERE lease_id IS NOT NULL)
+            + count(DISTINCT host_id) AS backlog
+        FROM (
+            SELECT host_id FROM runs JOIN sites ON sites.crawl_id = runs.crawl_id JOIN hosts ON hosts.id = host_id
+            WHERE state = 'running' AND NOT is_local AND fetched < 3000 AND lease_id IS NULL
+                AND (max_pages IS NULL OR fetching + fetched + done + failed - not_due < max_pages)
+                AND due IS NOT NULL AND due <= (julianday('now') - 2440587.5) * 86400 AND not_before <= (julianday('now') - 2440587.5) * 86400
+            LIMIT 20000
+        ) ready
+        UNION ALL
+        SELECT 'parse', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0) + (
+            SELECT count(*) FROM indexes JOIN runs ON runs.crawl_id = indexes.crawl_id
+            WHERE logged > published AND latest AND NOT is_local)
+        FROM batches JOIN runs ON runs.id = run_id WHERE job != 'render' AND NOT is_local
+        UNION ALL
+        SELECT 'render', count(*) FROM batches JOIN runs ON runs.id = run_id
+        WHERE job = 'render' AND NOT is_local AND state != 'paused';
+INSERT INTO crawler_version VALUES ('0001');
