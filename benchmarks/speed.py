@@ -121,9 +121,9 @@ class Bench:
         yield "The same beside a host of 20 s, share of the rate without", rates[1] / rates[0]
 
     def wide(self) -> Figures:
-        with rig.origin(self.work, [{"pages": 10_000, "delay": 0.2}]) as urls:
+        with rig.origin(self.work, [{"pages": 20_000, "delay": 0.2}]) as urls:
             options = ("--rate", "0", "--host-concurrency", "200", "--no-index")
-            yield "One host of 200 ms with 200 connections, pages a second", self.ours(urls, 10_000, *options)
+            yield "One host of 200 ms with 200 connections, pages a second", self.ours(urls, 20_000, *options)
 
     def chain(self) -> Figures:
         (site := self.work / "chain").mkdir()

@@ -1,8 +1,10 @@
 """The `crawler` command. Faults become one line and an exit status here."""
 
 import os
+import shutil
 import signal
 import sys
+import textwrap
 from typing import Annotated, Any
 
 import typer
@@ -43,17 +45,26 @@ def _root(
         show(f"crawler-cluster {__version__}")
         raise typer.Exit
     if not context.invoked_subcommand:
-        show(context.get_help())
+        show(*_overview(context.command))
+
+
+def _overview(root: Any) -> list[str]:
+    """The commands, without Rich, which takes longer to load than all the rest."""
+    lines = ["Usage: crawler COMMAND [ARGS]...", "", root.help]
+    width = max(shutil.get_terminal_size().columns, 60)
+    for group, members in _GROUPS.items():
+        lines += ["", f"{group}:"]
+        for name in members:
+            lines += textwrap.wrap(
+                root.commands[name].help, width, initial_indent=f"  {name:<12}", subsequent_indent=" " * 14
+            )
+    return [*lines, "", "Options: --version, --install-completion, --show-completion. Each command has its own --help."]
 
 
 def _command(words: list[str] | None = None) -> Any:
     """Typer's help would show a switch as if it took a value, <bool>."""
     add_flags(words)
     root: Any = typer.main.get_command(app)
-    for group, members in _GROUPS.items():
-        for name in members:
-            root.commands[name] = root.commands.pop(name)  # They are listed in this order.
-            root.commands[name].rich_help_panel = group
     for name, lines in EXAMPLES.items():
         root.commands[name].epilog = "\n".join(["Examples:", *lines])
     for command in (root, *root.commands.values(), *root.commands["watch"].commands.values()):
@@ -68,8 +79,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     guard_standard_output()
     try:
-        status = _command(None if "_CRAWLER_COMPLETE" in os.environ else sys.argv[1:3]).main(
-            prog_name="crawler", standalone_mode=False
+        words = [] if sys.argv[1:] in (["-h"], ["--help"]) else sys.argv[1:]
+        status = _command(None if "_CRAWLER_COMPLETE" in os.environ else words[:2]).main(
+            words, prog_name="crawler", standalone_mode=False
         )
     except CrawlerError as error:
         say(f"crawler: {error}")

@@ -281,7 +281,7 @@ def _text(document: Document, extraction: Extraction | None) -> tuple[str, list[
 
 def _outermost(mains: list[Element]) -> list[Element]:
     """The one that holds all the others, if there is one. A page with several side by side is read whole."""
-    return mains[:1] if mains and len(mains[0].select("main, [role=main]")) >= len(mains) - 1 else []
+    return mains[:1] if len(mains) < 2 or len(mains[0].select("main, [role=main]")) >= len(mains) - 1 else []
 
 
 def _query_encoding(name: str) -> str:

@@ -127,6 +127,7 @@ class Client:
     def __init__(self, bell: int | None = None) -> None:
         """`wait` also returns when the file descriptor `bell` can be read."""
         self._selector = selectors.DefaultSelector()
+        self._watched: set[int] = set()  # Asking the selector about one that it lacks is slow.
         if bell is not None:
             self._selector.register(bell, selectors.EVENT_READ, "bell")
         self._multi = pycurl.CurlMulti()
@@ -229,9 +230,11 @@ class Client:
                 self._add(pool, transfer)
 
     def _watch(self, what: int, fd: int, *_: object) -> None:
-        if fd in self._selector.get_map():
+        if fd in self._watched:
+            self._watched.remove(fd)
             self._selector.unregister(fd)
         if events := _EVENTS.get(what):
+            self._watched.add(fd)
             self._selector.register(fd, events)
 
     def _set_timer(self, milliseconds: int) -> None:

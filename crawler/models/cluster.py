@@ -29,6 +29,20 @@ def is_anyone_up(db: Session) -> bool:
     return bool(db.rows("SELECT 1 FROM workers WHERE seen_at > :lately LIMIT 1", lately=db.now - _ALIVE))
 
 
+def is_idle(db: Session) -> bool:
+    """Whether upkeep has nothing to look at, in one query."""
+    busy = (
+        "runs WHERE state = 'running'",
+        "leases",
+        "batches",
+        "indexes WHERE logged > published",
+        "sinks WHERE logged > sent",
+        "calls WHERE due IS NOT NULL AND due <= :now",
+        "crawls WHERE next_at IS NOT NULL AND next_at <= :now",
+    )
+    return not db.value("SELECT " + " OR ".join(f"EXISTS (SELECT 1 FROM {each})" for each in busy), now=db.now)
+
+
 def first_worker(db: Session) -> str | None:
     """The one that does what only one worker should."""
     return db.value("SELECT min(name) FROM workers WHERE seen_at > :lately AND queues != ''", lately=db.now - _ALIVE)  # type: ignore[no-any-return]

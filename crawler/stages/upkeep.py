@@ -19,6 +19,8 @@ _LATELY = 86_400.0
 def upkeep(context: Context) -> None:
     """Take back dead workers' work, end and start runs whose time has come, and wake workers if need be."""
     database = context.db
+    if database.read(cluster.is_idle):
+        return
     for lease in database.read(leases.expired):
         end_lease(database, lease, lost=True, if_expired=True)
     for run_id in database.read(runs.quiet, context.only):

@@ -1,6 +1,5 @@
 """WARC 1.1 records, one gzip member each, so that any record can be read alone."""
 
-import base64
 import hashlib
 import re
 import uuid
@@ -20,7 +19,9 @@ _FRAMING = re.compile(rb"(?i)\n(transfer-encoding:)")
 _COOKIE = re.compile(rb"(?i)(\nset-cookie:)[^\n]*(?:\n[ \t][^\n]*)*")
 _ENTRY = re.compile(rb"\r\nCrawler-Entry: ([^\r]*)")
 _DIGEST = b"\nWARC-Payload-Digest: sha1:"
-_AS_DIGITS = bytes.maketrans(b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", b"0123456789abcdefghijklmnopqrstuv")
+_BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
+_PAIRS = [one + other for one in _BASE32 for other in _BASE32]
+_AS_DIGITS = bytes.maketrans(_BASE32.encode(), b"0123456789abcdefghijklmnopqrstuv")
 _STATUS_LINE = re.compile(rb"HTTP/([23])(?:\.0)? ")
 
 
@@ -78,8 +79,14 @@ def _entry_fields(entry: Entry) -> str:
 
 
 def _payload_fields(sha1: bytes) -> str:
-    digest = f"WARC-Payload-Digest: sha1:{base64.b32encode(sha1).decode()}\r\n" if sha1 else ""
+    digest = f"WARC-Payload-Digest: sha1:{_base32(sha1)}\r\n" if sha1 else ""
     return f"{digest}Content-Type: application/http; msgtype=response\r\n"
+
+
+def _base32(sha1: bytes) -> str:
+    """The standard library's is several times slower."""
+    number = int.from_bytes(sha1)
+    return "".join([_PAIRS[number >> shift & 1023] for shift in range(150, -1, -10)])
 
 
 def unpack(record: bytes) -> bytes:
