@@ -45,19 +45,20 @@ def _root(
         show(f"crawler-cluster {__version__}")
         raise typer.Exit
     if not context.invoked_subcommand:
-        show(*_overview(context.command))
+        show(*_overview())
 
 
-def _overview(root: Any) -> list[str]:
-    """The commands, without Rich, which takes longer to load than all the rest."""
-    lines = ["Usage: crawler COMMAND [ARGS]...", "", root.help]
+def _overview() -> list[str]:
+    """The commands, without Typer's parser or Rich, which take longer to load than all the rest."""
+    groups = [group.typer_instance for group in app.registered_groups if group.typer_instance and group.name != "watch"]
+    commands = [(each.name, each.callback) for group in groups for each in group.registered_commands if each.callback]
+    helps = {name or work.__name__: work.__doc__ for name, work in commands} | {"watch": watching.commands.info.help}
+    lines = ["Usage: crawler COMMAND [ARGS]...", "", _root.__doc__ or ""]
     width = max(shutil.get_terminal_size().columns, 60)
     for group, members in _GROUPS.items():
         lines += ["", f"{group}:"]
         for name in members:
-            lines += textwrap.wrap(
-                root.commands[name].help, width, initial_indent=f"  {name:<12}", subsequent_indent=" " * 14
-            )
+            lines += textwrap.wrap(helps[name] or "", width, initial_indent=f"  {name:<12}", subsequent_indent=" " * 14)
     return [*lines, "", "Options: --version, --install-completion, --show-completion. Each command has its own --help."]
 
 
@@ -79,9 +80,11 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     guard_standard_output()
     try:
-        words = [] if sys.argv[1:] in (["-h"], ["--help"]) else sys.argv[1:]
+        if (words := sys.argv[1:]) in (["-h"], ["--help"]):
+            show(*_overview())
+            return
         status = _command(None if "_CRAWLER_COMPLETE" in os.environ else words[:2]).main(
-            words, prog_name="crawler", standalone_mode=False
+            prog_name="crawler", standalone_mode=False
         )
     except CrawlerError as error:
         say(f"crawler: {error}")

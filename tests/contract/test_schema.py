@@ -42,7 +42,9 @@ POSTGRES_CATALOGUE = (
     """SELECT relname, reloptions::text FROM pg_class
         WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' AND relname != :version""",
 )
-SQLITE_CATALOGUE = ("SELECT name, sql FROM sqlite_master WHERE tbl_name != :version",)
+SQLITE_CATALOGUE = (
+    "SELECT name, replace(replace(sql, char(9), ''), ' ', '') FROM sqlite_master WHERE tbl_name != :version",
+)
 
 
 def catalogue(database):
