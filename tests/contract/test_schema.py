@@ -42,15 +42,14 @@ POSTGRES_CATALOGUE = (
     """SELECT relname, reloptions::text FROM pg_class
         WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' AND relname != :version""",
 )
-SQLITE_CATALOGUE = (
-    "SELECT name, replace(replace(sql, char(9), ''), ' ', '') FROM sqlite_master WHERE tbl_name != :version",
-)
+SQLITE_CATALOGUE = ("SELECT name, sql FROM sqlite_master WHERE tbl_name != :version",)
 
 
 def catalogue(database):
     queries = POSTGRES_CATALOGUE if database.postgres else SQLITE_CATALOGUE
     rows = [row for sql in queries for row in database.query(sql, version=schema.VERSION_TABLE)]
-    return {" ".join(map(str, row)).replace("(false)", "false") for row in rows}  # Alembic brackets a default.
+    lines = (" ".join(" ".join(map(str, row)).split()) for row in rows)
+    return {line.replace("(false)", "false") for line in lines}  # Alembic brackets a default.
 
 
 def migrated(settings):
