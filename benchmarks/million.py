@@ -1,7 +1,6 @@
 """A real crawl of a million generated pages on a cluster, and then its exports and reports."""
 
 import argparse
-import os
 import subprocess
 import tempfile
 import time
@@ -49,12 +48,15 @@ def crawl(urls: list[str], total: int, cluster: rig.Cluster, work: Path) -> None
 
 def read(total: int, cluster: rig.Cluster, *arguments: str) -> None:
     began = time.monotonic()
-    run = subprocess.Popen([rig.CRAWLER, *arguments], env=rig.environment(cluster.variables), **rig.QUIET)
-    _, status, usage = os.wait4(run.pid, 0)
-    assert not status, arguments
+    with subprocess.Popen([rig.CRAWLER, *arguments], env=rig.environment(cluster.variables), **rig.QUIET) as run:
+        peak = 0.0  # Not from getrusage, which would count this process's own size at the fork.
+        while run.poll() is None:
+            peak = max(peak, rig.peak_megabytes(run.pid))
+            time.sleep(0.2)
+    assert not run.returncode, arguments
     seconds = time.monotonic() - began
     print(
-        f"{' '.join(arguments[:4])}: {seconds:.0f} s, {total / seconds:,.0f} pages/s, {usage.ru_maxrss / 1000:.0f} MB",
+        f"{' '.join(arguments[:4])}: {seconds:.0f} s, {total / seconds:,.0f} pages/s, {peak:.0f} MB",
         flush=True,
     )
 
