@@ -82,11 +82,12 @@ def any_held(db: Session, crawl_id: int) -> bool:
 
 def end_cooldowns(db: Session, crawl_id: int) -> None:
     """Whoever resumes a crawl is saying that its sites are worth a try. A Retry-After still stands."""
+    sql = "SELECT DISTINCT host_id FROM sites WHERE crawl_id = :id AND due IS NOT NULL AND due > :now"
+    resting = sorted(db.rows(sql, id=crawl_id, now=db.now))
     sql = """
-        UPDATE hosts SET not_before = 0, waiting = NULL
-        WHERE lease_id IS NULL AND not_before > :now AND waiting != :asked
-        AND id IN (SELECT host_id FROM sites WHERE crawl_id = :id AND due IS NOT NULL AND due > :now) RETURNING id"""
-    ended = db.rows(sql, id=crawl_id, now=db.now, asked=RETRY_AFTER)
+        UPDATE hosts SET not_before = 0, waiting = NULL FROM batch
+        WHERE hosts.id = batch.id AND lease_id IS NULL AND not_before > :now AND waiting != :asked RETURNING hosts.id"""
+    ended = db.bulk(sql, "id int", resting, now=db.now, asked=RETRY_AFTER)
     sql = "UPDATE sites SET due = :now, health = NULL FROM batch WHERE host_id = batch.id AND crawl_id = :id"
     db.bulk(sql, "id int", ended, id=crawl_id, now=db.now)
 

@@ -94,6 +94,8 @@ class Outbox:
         """A host with nothing left to ask for is waiting on the links in these answers."""
         if len(self.moves) >= _ANSWERS or self.size >= _BYTES:
             return 0
+        if self.view.run.endless:  # No link waits on a watch, so answers that keep coming can share a commit.
+            return self.opened_at + min(_AGE, 0.02 * len(self.moves))
         is_dry = any(not lane.rows and not lane.has_more for lane in self.lanes)
         if is_dry:
             return self.opened_at + (0 if is_idle else _DRY_AGE)

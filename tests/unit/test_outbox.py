@@ -1,0 +1,30 @@
+"""When a fetcher's answers are committed."""
+
+from types import SimpleNamespace as Some
+
+import pytest
+
+from crawler.stages.outbox import Outbox
+
+
+class Lane(Some):
+    __hash__ = object.__hash__
+
+
+@pytest.mark.parametrize(
+    ("run", "answers", "has_more", "wait"),
+    [
+        ({"finished": 900, "active": 90}, 5, True, 0.5),
+        ({"finished": 5000, "active": 500}, 5, True, 10),
+        ({"finished": 5000, "active": 5}, 5, True, 0.5),
+        ({"finished": 5000, "active": 500, "spent_budget": "max_time"}, 5, True, 0.5),
+        ({"finished": 5000, "active": 500}, 5, False, 0),
+        ({"endless": True}, 1, False, 0.02),
+        ({"endless": True}, 100, False, 0.5),
+    ],
+)
+def test_answers_wait_for_others_only_when_nothing_waits_for_them(run, answers, has_more, wait):
+    view = Some(crawl=Some(name="crawl"), run=Some(**{"endless": False, "spent_budget": None} | run))
+    outbox = Outbox(view, None, 100)
+    outbox.lanes, outbox.moves = {Lane(rows=[], has_more=has_more)}, [None] * answers
+    assert outbox.due_at(is_idle=True) == 100 + wait
