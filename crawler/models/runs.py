@@ -105,6 +105,11 @@ class Run(Struct, frozen=True):
         return "max_bytes" if self.max_bytes and self.bytes >= self.max_bytes else None
 
     @property
+    def may_render(self) -> bool:
+        """Other budgets allow the pages that have been fetched to be finished."""
+        return self.state == RunState.RUNNING and self.spent_budget != "max_time"
+
+    @property
     def may_fetch(self) -> bool:
         return self.state == RunState.RUNNING and not self.spent_budget
 

@@ -24,6 +24,11 @@ def is_public(text: str) -> bool:
     return address.is_global and not address.is_multicast and not any(address in network for network in _RESERVED)
 
 
+def grant_of(address: str | None) -> str | None:
+    """What came from a private address may lead to that address again."""
+    return address if address and not is_public(address) else None
+
+
 class Guard(NamedTuple):
     lifted: bool = False  # By --allow-private.
     seed: bool = False  # The operator named this origin.

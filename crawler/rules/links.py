@@ -19,6 +19,11 @@ def secured(url: str) -> str:
     return "https" + url[4:]
 
 
+def is_trusted(origin: str, home: str) -> bool:
+    """Credentials for `home` go only there, and to its own https form."""
+    return origin == home or (home.startswith("http:") and origin == secured(home))
+
+
 def followed(links: Iterable[Link]) -> list[str]:
     """The distinct web URLs that these links lead the crawler to, in order."""
     web = [secured(link.url) if link.insecure else link.url for link in links if link.kind in _WEB]

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from crawler.core.options import AGENT_TOKEN
 from crawler.rules.urls import origin_of, plain_escapes
 
+LIFETIME = 86400  # RFC 9309 section 2.4.
 MAX_BYTES = 512_000  # RFC 9309 section 2.5.
 # The colon is often left out. No part of this can backtrack far, whatever the line.
 _LINE = re.compile(

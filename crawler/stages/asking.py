@@ -17,15 +17,14 @@ from crawler.core.states import Kind
 from crawler.fetch.profile import Profile, profile_for
 from crawler.fetch.transfer import Request
 from crawler.rules import jars, redirects, revisits
-from crawler.rules.addresses import Guard, is_public
-from crawler.rules.links import secured
-from crawler.rules.robots import Robots
+from crawler.rules.addresses import Guard, grant_of
+from crawler.rules.links import is_trusted
+from crawler.rules.robots import LIFETIME, Robots
 from crawler.rules.urls import MAX_URL, as_requested, is_web, origin_of
 from crawler.stages.interpreting import UnusableError, decode, pdf_limit, size_limit
 from crawler.stages.pacing import Pacer
 from crawler.store.caches import DiskCache
 
-_ROBOTS_LIFETIME = 86400
 _SET_COOKIE = re.compile(rb"(?im)^set-cookie2?:.*\n(?:[ \t].*\n)*")
 MayAsk = Callable[[str], bool]  # Of an origin.
 
@@ -64,7 +63,7 @@ class Asker:
 
     def get(self, url: str, home: str, kind: Kind = Kind.PAGE, *, grant: str | None = None, force: bool = False) -> Got:
         """Raises UnusableError if there is no answer and no copy."""
-        key, max_age = (kind, *self.key(url, home)), _ROBOTS_LIFETIME if kind == Kind.ROBOTS else self._max_age
+        key, max_age = (kind, *self.key(url, home)), LIFETIME if kind == Kind.ROBOTS else self._max_age
         self._check_scope(origin_of(url))
         with self.pacer.turn_at(ascii(key)):  # Of many who ask at once, one makes the request.
             kept = self.cache.get(key, Got)
@@ -134,7 +133,7 @@ class Asker:
             response = self.pacer.fetch(request, delay, has_copy=kept is not None)
             jar[name] = jar[name] if response.cookies is None else response.cookies
             first = first or (response.address if origin == home else None)
-            grant = response.address if response.address and not is_public(response.address) else None
+            grant = grant_of(response.address)
             if kept and conditions and response.status == 304:
                 return replace(kept, at=time.time(), cookies=jar[name])
             target = redirects.target_of(url, response.status, Headers(response.head).first("location"))
@@ -143,10 +142,6 @@ class Asker:
                 return Got(url, replace(response, head=head, cookies=None), time.time(), jar[name])
             url = as_requested(target)
         raise UnusableError("redirects", "it redirects in a loop, or more often than --max-redirects")
-
-
-def is_trusted(origin: str, home: str) -> bool:
-    return origin == home or (home.startswith("http:") and origin == secured(home))
 
 
 def _conditions(kept: Got) -> tuple[bytes, ...]:

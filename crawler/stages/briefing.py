@@ -7,7 +7,7 @@ from crawler.core.states import Kind
 from crawler.models import pages, watches
 from crawler.models.session import Session
 from crawler.rules import rendering
-from crawler.rules.links import secured
+from crawler.rules.links import is_trusted
 from crawler.rules.urls import origin_of
 from crawler.stages.seats import Brief
 from crawler.stages.view import View
@@ -34,8 +34,7 @@ def briefs_for(db: Session, view: View, rows: Collection[Row]) -> dict[Ref, Brie
     found = watches.get(db, {watch for _, watch in polled})
     for row, watch in ((row, found[watch]) for row, watch in polled if watch in found):
         target = watch.read_target()
-        home = origin_of(target.url)
-        is_home = origin_of(row.url) in (home, secured(home) if home.startswith("http:") else home)
+        is_home = is_trusted(origin_of(row.url), origin_of(target.url))
         sign_in = {"header": target.header, "auth": target.auth} if is_home and (target.header or target.auth) else None
         briefs[row.ref] = Brief(watch.prior, sign_in)
     return briefs

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from crawler.core.headers import Headers
 from crawler.core.options import Options
-from crawler.core.records import Content, Entry, Meta, Response, Row
+from crawler.core.records import Content, Meta, Response, Row
 from crawler.core.states import Kind
 from crawler.extract import html
 from crawler.extract.codings import Decoded, decode_body
@@ -19,7 +19,6 @@ from crawler.extract.page import Page as UsersPage
 from crawler.models import pages
 from crawler.models.pages import Page
 from crawler.rules import rendering, revisits, robots
-from crawler.rules.addresses import is_public
 from crawler.rules.urls import MAX_URL, base_of, is_web, resolve
 from crawler.stages import pdfs
 from crawler.stages.hooking import run_page_hook
@@ -55,10 +54,6 @@ class Interpreted(NamedTuple):
             "meta": msgpack.encode(self.meta),
             "content": content,
         }
-
-
-def grant_of(entry: Entry) -> str | None:
-    return entry.address if entry.address and not is_public(entry.address) else None
 
 
 def size_limit(options: Options, kind: Kind) -> int:

@@ -18,6 +18,7 @@ from crawler.models.crawls import Crawl
 from crawler.models.ledger import Ledger
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
+from crawler.rules.addresses import grant_of
 from crawler.rules.backoff import SIGNING_IN
 from crawler.rules.links import followed
 from crawler.rules.merging import requeued
@@ -27,7 +28,6 @@ from crawler.stages.checking import needed
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease
 from crawler.stages.hooking import run_url_hook
-from crawler.stages.interpreting import grant_of
 from crawler.stages.offering import Offering, due_at, hook_failures, note_traps, site_ids
 from crawler.stages.signing_in import sign_in
 from crawler.stages.view import View
@@ -186,7 +186,7 @@ class Jobs:
         return [Offer(row.url, again=True) for row in rows if row.run < view.run.number or row.state != State.FAILED]
 
     def load_sitemap(self, entry: Entry, body: bytes) -> None:
-        row, normalise, grant = entry.row, self._view.normalise, grant_of(entry)
+        row, normalise, grant = entry.row, self._view.normalise, grant_of(entry.address)
         nesting = row.via.nesting if row.via else 0
         for chunk in chunks(listed for listed in read_sitemap(body, row.url) if is_web(listed.url)):
             offering = Offering(self._context, self._view)

@@ -17,7 +17,7 @@ from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules import jars
-from crawler.rules.robots import Robots
+from crawler.rules.robots import LIFETIME, Robots
 from crawler.stages.briefing import briefs_for
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease, handed_back
@@ -26,7 +26,6 @@ from crawler.stages.seats import Brief, Lane, Seat
 from crawler.stages.view import View
 
 CLAIM = 8  # Hosts at a time, so that other fetchers get some too.
-_ROBOTS_LIFETIME = 86400  # RFC 9309 section 2.4.
 
 
 def by_run(lanes: Iterable[Lane]) -> Iterator[tuple[View, list[Lane]]]:
@@ -232,7 +231,7 @@ class Lending:
     def _ask_for_robots(self, ledger: Ledger, view: View, lanes: list[Lane]) -> None:
         """Once for each run and day, and only for a site that has URLs waiting. Old rules hold until new ones come."""
         now = ledger.db.now
-        stale = {lane.site.id: lane.site for lane in lanes if (lane.site.robots_asked_at or 0) < now - _ROBOTS_LIFETIME}
+        stale = {lane.site.id: lane.site for lane in lanes if (lane.site.robots_asked_at or 0) < now - LIFETIME}
         waiting = frontier.due(ledger.db, dict.fromkeys(stale, 1), pages=True, level=ledger.run.level)
         rows = []
         for site in (stale[row.ref.site] for row in waiting):

@@ -110,14 +110,14 @@ def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[st
                     sweep(context.db, context.store, jobs, view)
                 case Job.SIGN_IN:
                     jobs.sign_in_again(taken[0].sites())
-                case Job.REREAD if taken[0].losses < batches.LOSSES:
-                    reread(context, jobs, view)
                 case Job.WIDEN:
                     jobs.widen()
                 case Job.RELINK:
                     jobs.relink(taken[0].refs())
                 case Job.REPARSE | Job.REREAD if taken[0].losses >= batches.LOSSES:
                     logs.about(view.crawl.name, logging.WARNING, "some pages kill their parser, and stay as they were")
+                case Job.REREAD:
+                    reread(context, jobs, view)
                 case Job.REPARSE:
                     reparse(context, jobs, view, taken[0].refs())
                 case job:

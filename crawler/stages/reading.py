@@ -19,6 +19,7 @@ from crawler.models.pages import Failure, Page
 from crawler.models.runs import REBUILDING
 from crawler.models.session import Session
 from crawler.rules import redirects, rendering, revisits, robots, traps
+from crawler.rules.addresses import grant_of
 from crawler.rules.backoff import retry_delay
 from crawler.rules.links import followed
 from crawler.rules.listing import is_soft_404
@@ -33,7 +34,6 @@ from crawler.stages.interpreting import (
     declared_size,
     decode,
     fingerprint,
-    grant_of,
     hooked,
     interpret,
     read_again,
@@ -73,7 +73,7 @@ class Reading:
             response = read_response(record) if segment else Response(None)
             if entry.row.kind == Kind.WATCH:
                 if hop := self.polls.read(self._context.db, self._view, entry, response):
-                    self.offering.insist(replace(hop, grant=grant_of(entry)))
+                    self.offering.insist(replace(hop, grant=grant_of(entry.address)))
                 return
             self._bring_up_to_date(entry.row)
             if response.is_revisit and (asset := self._assets.get(entry.row.ref)):
@@ -194,7 +194,7 @@ class Reading:
         self.tested.append(answer)
         self._finish(entry, State.DONE, answer.status)
         if nesting < checking.MOST_NESTING and (content := answer.read_content()):
-            like = Offer("", Kind.ASSET, parent=row.ref, via=Via(nesting=nesting + 1), grant=grant_of(entry))
+            like = Offer("", Kind.ASSET, parent=row.ref, via=Via(nesting=nesting + 1), grant=grant_of(entry.address))
             self.offering.need((link.url for link in content.embeds), like)
 
     def _redirect(self, entry: Entry, target: str, headers: Headers) -> bool:
@@ -204,7 +204,7 @@ class Reading:
             return False
         url, via, is_back = hop
         again = is_back or (row.kind == Kind.ROBOTS and view.options.robots)
-        offer = Offer(url, row.kind, row.depth, row.ref, row.barren, via, grant_of(entry), again)
+        offer = Offer(url, row.kind, row.depth, row.ref, row.barren, via, grant_of(entry.address), again)
         if row.depth == 0:
             seeding.move_scope(self._context, view, self._sites[row.ref.site], row.url, offer)
         if row.kind not in _TESTED or view.admission.may_test(url):
@@ -260,20 +260,20 @@ class Reading:
         row, view = entry.row, self._view
         self.texts += [(mark, row.url)] if mark and content.text else []
         for kind, urls in checking.needed(view.options, content, is_single=bool(view.run.single)):
-            self.offering.need(urls, Offer("", kind, parent=row.ref, grant=grant_of(entry)))
+            self.offering.need(urls, Offer("", kind, parent=row.ref, grant=grant_of(entry.address)))
         if view.run.single:
             return
         if row.depth == 0:
             self._offer_sitemaps_of_seed(entry)
         if row.depth == 0 and not mark and "xml" in (media_type or ""):  # The seed is a feed.
-            self.offering.insist(Offer(row.url, Kind.SITEMAP, grant=grant_of(entry)))
+            self.offering.insist(Offer(row.url, Kind.SITEMAP, grant=grant_of(entry.address)))
         for feed in meta.feeds if row.depth == 0 and view.options.refresh else ():
-            self.offering.insist(Offer(view.normalise(feed), Kind.SITEMAP, grant=grant_of(entry)))
+            self.offering.insist(Offer(view.normalise(feed), Kind.SITEMAP, grant=grant_of(entry.address)))
         if mark:
             self._follow(entry, content.text, [] if meta.nofollow and view.options.robots else content.links)
         if content.more:  # The user has asked for these, so they are never taken for a trap.
             depth = None if row.depth is None else row.depth + 1
-            self.offering.link(content.more, Offer("", Kind.PAGE, depth, row.ref, grant=grant_of(entry)))
+            self.offering.link(content.more, Offer("", Kind.PAGE, depth, row.ref, grant=grant_of(entry.address)))
 
     def _follow(self, entry: Entry, text: str, links: list[Link]) -> None:
         row, barren, via = entry.row, 0, None
@@ -289,7 +289,7 @@ class Reading:
                 self.trap_scores[pattern] += weight
                 self.trap_scores[whole_site] += weight
         depth = None if row.depth is None else row.depth + 1
-        self.offering.link(followed(links), Offer("", Kind.PAGE, depth, row.ref, barren, via, grant_of(entry)))
+        self.offering.link(followed(links), Offer("", Kind.PAGE, depth, row.ref, barren, via, grant_of(entry.address)))
 
     def _record(self, entry: Entry, status: int, headers: Headers, segment: str, is_good: bool, **columns: Any) -> None:
         row, at = entry.row, entry.at
@@ -325,7 +325,7 @@ class Reading:
             and not self._view.run.endless
         ):
             for url in _sitemap_urls(origin, rules):
-                self.offering.insist(Offer(self._view.normalise(url), Kind.SITEMAP, grant=grant_of(entry)))
+                self.offering.insist(Offer(self._view.normalise(url), Kind.SITEMAP, grant=grant_of(entry.address)))
 
 
 def _sitemap_urls(origin: str, rules: bytes) -> Iterator[str]:

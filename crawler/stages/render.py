@@ -25,11 +25,12 @@ from crawler.models.pages import Page
 from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
 from crawler.rules import rendering
+from crawler.rules.addresses import grant_of
 from crawler.rules.jars import jar_for
 from crawler.rules.merging import requeued
 from crawler.stages.context import Context
 from crawler.stages.holding import WATCHDOG, Lease, holding, set_aside
-from crawler.stages.interpreting import UnusableError, grant_of
+from crawler.stages.interpreting import UnusableError
 from crawler.stages.rendering import Outcome, render_response
 from crawler.stages.view import View
 from crawler.store import warc
@@ -105,7 +106,7 @@ def _work(context: Context, lease: Lease, browser: Browser | None, batch: Batch,
 
 
 def _is_halted(run: Run | None) -> bool:
-    return not run or run.state != RunState.RUNNING or run.spent_budget == "max_time"
+    return not run or not run.may_render
 
 
 def _outcome(
@@ -131,7 +132,7 @@ def _outcome(
     trusted = site.seeded >= Seeded.UPGRADED
     jar = database.read(cookies.load, view.crawl.id, [jar_for(site.origin, signed=trusted and view.policy.signed_in)])
     relay = Relay(
-        row.url, options, view.crawl.ca_pem, grant_of(entry), browser.scripts, view.run.epoch, trusted=trusted
+        row.url, options, view.crawl.ca_pem, grant_of(entry.address), browser.scripts, view.run.epoch, trusted=trusted
     )
     try:
         response = warc.read_response(record)

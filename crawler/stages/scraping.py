@@ -25,9 +25,10 @@ from crawler.extract.headlines import FEW
 from crawler.extract.sitemaps import Entry, read_sitemap
 from crawler.fetch.relay import Relay
 from crawler.rules import rendering
-from crawler.rules.addresses import is_public
+from crawler.rules.addresses import grant_of
+from crawler.rules.links import is_trusted
 from crawler.rules.urls import as_requested, is_web, origin_of, resolve
-from crawler.stages.asking import Asker, Got, is_trusted
+from crawler.stages.asking import Asker, Got
 from crawler.stages.interpreting import Interpreted, UnusableError, decode, interpret
 from crawler.stages.recipe import Recipe
 
@@ -70,7 +71,7 @@ class Scraping:
     def _further(self, page: Got, url: str, kind: Kind) -> Got:
         """What a page leads to. The answer is as old as its oldest part."""
         was_cached, self._answer["cached"] = self._answer["cached"], False
-        got = self._asker.get(url, self._home, kind, grant=_grant(page), force=self._force)
+        got = self._asker.get(url, self._home, kind, grant=grant_of(page.response.address), force=self._force)
         self._answer["cached"], self.at = was_cached and got.is_cached, min(self.at, got.at)
         return got
 
@@ -158,7 +159,15 @@ class Scraping:
             browser = _browser()
         asker, trusted = self._asker, is_trusted(origin_of(got.url), self._home)
         scope = ascii((got.at if self._force else 0, not asker.may_ask, asker.key(self._home + "/", self._home)))
-        relay = Relay(got.url, asker.options, asker.ca_pem, _grant(got), browser.scripts, scope, trusted=trusted)
+        relay = Relay(
+            got.url,
+            asker.options,
+            asker.ca_pem,
+            grant_of(got.response.address),
+            browser.scripts,
+            scope,
+            trusted=trusted,
+        )
         relay.may_ask = asker.allows
         outcome = render_response(browser, relay, asker.options, _row(got), got.response, got.cookies, asker.pacer.tick)
         if outcome.fault:
@@ -191,7 +200,7 @@ class Scraping:
             yield "feed", url
         named: list[str] = []
         with suppress(UnusableError):
-            named = self._asker.robots(origin, self._home, _grant(got)).sitemaps
+            named = self._asker.robots(origin, self._home, grant_of(got.response.address)).sitemaps
         urls = (
             resolve(origin, text) for text in [*sorted(named, key=lambda url: not _is_news(url))[:2], "/sitemap.xml"]
         )
@@ -212,10 +221,6 @@ def _is_news(url: str) -> bool:
 
 def _row(got: Got) -> Row:
     return Row(Ref(0, b""), got.url, Kind.PAGE, State.FETCHED, 0, depth=0)
-
-
-def _grant(got: Got) -> str | None:
-    return address if (address := got.response.address) and not is_public(address) else None
 
 
 def _title(entry: Entry) -> str | None:

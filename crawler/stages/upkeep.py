@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from crawler.core.states import RunState, Stage
+from crawler.core.states import Stage
 from crawler.models import batches, calls, cluster, crawls, hosts, indexes, leases, runs, sinks, sites
 from crawler.models.batches import Job
 from crawler.models.ledger import Ledger
@@ -66,7 +66,7 @@ def _done_with_rendering(db: Session) -> list[int]:
     found = []
     for run in runs.on_cluster(db, db.now - _LATELY) if Stage.RENDER not in cluster.served_queues(db) else ():
         if run.latest and batches.any_to_render(db, run.crawl_id) and (crawl := crawls.get(db, run.crawl_id)):
-            is_over = run.state != RunState.RUNNING or run.spent_budget == "max_time"
+            is_over = not run.may_render
             is_stale = not batches.left(db, run.id, Job.RENDER, 1)  # They are an earlier run's.
             found += [run.crawl_id] * (is_over or is_stale or crawl.options.get("render", "never") == "never")
     return found
