@@ -27,9 +27,8 @@ LEASED, AT_ONCE, ROUNDS = 200, 20, 40
 FILL = """
     INSERT INTO hosts (name) SELECT 'h' || n || '.example.org' FROM generate_series(1, {hosts}) n;
     INSERT INTO sites (crawl_id, origin, host_id, due) SELECT 1, 'https://' || name, id, id FROM hosts ORDER BY id;
-    INSERT INTO urls
-        (due, site_id, run, depth, parent_site, parent_key, kind, state, barren, attempts, spared, losses, key, url)
-    SELECT 1 + n / 1000, site, 1, 3, site, decode(md5('parent' || n / 50), 'hex'), 0, 0, 0, 0, 0, 0,
+    INSERT INTO urls (due, site_id, run, depth, parent_key, kind, state, barren, attempts, key, url)
+    SELECT 1 + n / 1000, site, 1, 3, decode(md5('parent' || n / 50), 'hex'), 0, 0, 0, 0,
         decode(md5(n::text), 'hex'), rpad('https://h' || site || '.example.org/' || n, 80, md5(n::text))
     FROM generate_series(0, {urls} - 1) n, LATERAL (SELECT 1 + n / 20 % {hosts} AS site) chosen;
     UPDATE runs SET queued = {urls}, chores = 0; DELETE FROM batches; DELETE FROM indexes"""
@@ -96,9 +95,8 @@ def main() -> None:
     most = parser.parse_args().urls
     rig.DurablePostgres.shared_buffers = "1GB"
     with rig.DurablePostgres() as postgres:
-        for urls in sorted({100_000, most}):
-            for hosts in (1, urls // 100):
-                measure(postgres, urls, hosts)
+        for urls, hosts in ((100_000, 1), (100_000, 1000), (most // 10, most // 100), (most, 1), (most, most // 100)):
+            measure(postgres, urls, hosts)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def steps() -> dict[str, Callable[[], object]]:
     def judge() -> None:
         novelty = Novelty()
         for page in read:
-            novelty.is_fresh(URL, page.text)
+            novelty.is_fresh(URL, page.text, page.text[:32].encode())
 
     records = store()
     return {

@@ -1,9 +1,12 @@
 """Starting a process, and its limits."""
 
+import gc
 import resource
 import sys
 from contextlib import suppress
 from pathlib import Path
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
 
 
 def python_calling(module: str, function: str, *arguments: object) -> list[str]:
@@ -16,3 +19,16 @@ def allow_many_sockets() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10240 if hard < 0 else min(hard, 65536)), hard))
+
+
+def tune_memory() -> None:
+    """For a process that has loaded its code, and will now make many short-lived objects and next to no cycles."""
+    import ctypes
+
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    # glibc would hand each page's memory back to the kernel, and take it again for the next page.
+    with suppress(AttributeError, OSError):
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_TRIM_THRESHOLD, 16_000_000)
+        mallopt(_M_MMAP_THRESHOLD, 4_000_000)

@@ -12,18 +12,18 @@ from turbohtml import Document, Element, Namespace
 
 from crawler.core.options import AGENT_TOKEN
 from crawler.core.records import Value
+from crawler.extract.anchors import MAX_LINKS, Anchor, anchors_of, labelled
 from crawler.extract.embeds import embeds_of
 from crawler.extract.kinds import Extraction
-from crawler.extract.selecting import BREAKS, PLAIN, fields_of
+from crawler.extract.selecting import PLAIN, fields_of
 from crawler.rules.urls import base_of
 
 # A tree costs up to 200 bytes a tag, which a page of nothing but tags would turn into far too much.
 MAX_TAGS = 500_000
-MAX_LINKS = 100_000
 _MANY_TAGS = 50_000
 _FORMATTING = re.compile(rb"(?i)</?(?:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])[^>]*+>?")
 
-_TAGS = ("a", "area", "iframe", "frame", "base", "meta", "link", "title", "html")
+_TAGS = ("area", "iframe", "frame", "base", "meta", "link", "title", "html")
 _HEADINGS, _MOST_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6"), 500
 _UNREAD = "script, style, template, svg, iframe, noframes, noembed, select, datalist, nav, footer"
 _UNREAD += ", [role=navigation], [role=contentinfo], #footer, .footer, .site-footer"
@@ -64,7 +64,7 @@ _CODECS = {
 class Html(NamedTuple):
     title: str | None = None
     text: str = ""
-    anchors: Sequence[tuple[str, str, bool]] = ()  # As written: href, text, and whether it is nofollow.
+    anchors: Sequence[Anchor] = ()
     base: str | None = None
     refresh: tuple[float, str] | None = None
     query_encoding: str = "utf-8"
@@ -118,28 +118,21 @@ def read_html(
     *,
     with_embeds: bool = False,
 ) -> Html:
-    tags = body.count(b"<") if len(body) > _MANY_TAGS else 0
+    tags = body.count(b"<") if len(body) > len(b"<b>") * _MANY_TAGS else 0
     if tags > MAX_TAGS:
         raise TooComplexError(f"it has more than {MAX_TAGS:,} tags")
     if tags > _MANY_TAGS:
         body, charset = _without_formatting(body, charset)
     document = parse(body, charset)
-    anchors: list[tuple[str, str, bool]] = []
+    anchors = anchors_of(document)
     head: dict[str, str] = {}
     robots: list[str] = []
     feeds: list[str] = []
-    has_nofollow = document.select_one("a[rel*=nofollow i]") is not None
     for element in document.iter_elements(_TAGS):
         tag = element.tag
-        if tag == "a":  # Most of a page's time in Python is spent here, so the usual case makes no call.
-            if (href := element.attr("href")) is not None:
-                text = element.text
-                is_plain = len(text) < 1000 and not element.select_one(BREAKS)
-                text = " ".join(text.split()) if is_plain else _anchor_text(element)
-                anchors.append((href, text or _label(element), has_nofollow and _is_nofollow(element)))
-        elif tag in ("area", "iframe", "frame"):
+        if tag in ("area", "iframe", "frame"):
             if (href := element.attr("href" if tag == "area" else "src")) and len(anchors) < MAX_LINKS:
-                anchors.append((href, _label(element), _is_nofollow(element)))
+                anchors.append(labelled(href, element))
         elif tag == "link" and element.attr("type") in _FEED_TYPES:
             feeds += [href] if (href := element.attr("href")) and len(feeds) < 10 else []
         elif element.namespace is Namespace.HTML and not element.closest("template"):
@@ -150,12 +143,12 @@ def read_html(
     for selector in ignore:
         document.remove(selector)
     extraction = Extraction(document, kinds, url, base_of(url, head.get("base"))) if kinds else None
-    has_scripts = document.select_one(_SCRIPTS) is not None
+    has_scripts = any(each.matches(_SCRIPTS) for each in document.iter_elements("script"))
     text, headings = _text(document, extraction)
     return Html(
         title,
         text,
-        anchors[:MAX_LINKS],
+        anchors,
         head.get("base"),
         refresh,
         _query_encoding(document.encoding or "utf-8"),
@@ -209,7 +202,7 @@ def _says_not_found(line: str) -> bool:
     return any(re.fullmatch(_MISSING_PAGE, words(clause)) for part in parts for clause in re.split(r"[:.!]", part))
 
 
-def _read_head(element: Element, head: dict[str, str], robots: list[str], anchors: list[tuple[str, str, bool]]) -> None:
+def _read_head(element: Element, head: dict[str, str], robots: list[str], anchors: list[Anchor]) -> None:
     match element.tag:
         case "title":
             head.setdefault("title", element.text)
@@ -221,7 +214,7 @@ def _read_head(element: Element, head: dict[str, str], robots: list[str], anchor
             if "canonical" in rel:
                 head.setdefault("canonical", href)
             elif rel & {"next", "prev"} and len(anchors) < MAX_LINKS:  # Some listings have no other way onward.
-                anchors.append((href, _label(element), _is_nofollow(element)))
+                anchors.append(labelled(href, element))
         case "meta":
             name, content = (element.attr("name") or "").strip().lower(), element.attr("content") or ""
             if name in ("robots", AGENT_TOKEN):
@@ -230,23 +223,6 @@ def _read_head(element: Element, head: dict[str, str], robots: list[str], anchor
                 head.setdefault("description", content)
             elif element.attr("http-equiv"):
                 head["refresh"] = content
-
-
-def _is_nofollow(element: Element) -> bool:
-    return (rel := element.attr("rel")) is not None and "nofollow" in rel.lower()
-
-
-def _anchor_text(anchor: Element) -> str:
-    text = anchor.text
-    if len(text) < 5000 and anchor.select_one(BREAKS):  # Laying text out is slow, and seldom needed.
-        text = anchor.to_text(PLAIN)
-    return " ".join(text.lstrip()[:1000].split())
-
-
-def _label(element: Element) -> str:
-    image = element.select_one("img[alt]")
-    label = (image or element).attr("alt") or element.attr("aria-label") or element.attr("title")
-    return _short(label) or ""
 
 
 def _short(text: str | None) -> str | None:

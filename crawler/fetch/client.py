@@ -1,7 +1,7 @@
 """Many requests at once on libcurl's multi interface, with one wait that a wake-up can also end."""
 
 import os
-import selectors
+import select
 import socket
 import time
 from collections.abc import Callable
@@ -17,10 +17,11 @@ from crawler.fetch.transfer import Request, Transfer
 from crawler.rules.urls import origin_of, split_origin
 
 _EVENTS = {
-    pycurl.POLL_IN: selectors.EVENT_READ,
-    pycurl.POLL_OUT: selectors.EVENT_WRITE,
-    pycurl.POLL_INOUT: selectors.EVENT_READ | selectors.EVENT_WRITE,
+    pycurl.POLL_IN: select.POLLIN,
+    pycurl.POLL_OUT: select.POLLOUT,
+    pycurl.POLL_INOUT: select.POLLIN | select.POLLOUT,
 }
+_READINESS = {select.POLLIN: pycurl.CSELECT_IN, select.POLLOUT: pycurl.CSELECT_OUT}
 
 
 class _Handle:
@@ -40,6 +41,7 @@ class _Handle:
             (pycurl.NOSIGNAL, 1),
             (pycurl.PATH_AS_IS, 1),
             (pycurl.PIPEWAIT, 1),
+            (pycurl.BUFFERSIZE, 128_000),
             (pycurl.HTTP_CONTENT_DECODING, 0),  # Bodies are stored as sent.
             (pycurl.NOPROXY, ""),
             (pycurl.COOKIEFILE, ""),  # Turns the cookie engine on.
@@ -126,10 +128,10 @@ class Pool:
 class Client:
     def __init__(self, bell: int | None = None) -> None:
         """`wait` also returns when the file descriptor `bell` can be read."""
-        self._selector = selectors.DefaultSelector()
-        self._watched: set[int] = set()  # Asking the selector about one that it lacks is slow.
+        # libcurl gives up each socket after every request, which with epoll would cost system calls.
+        self._sockets, self._bell = select.poll(), bell
         if bell is not None:
-            self._selector.register(bell, selectors.EVENT_READ, "bell")
+            self._sockets.register(bell, select.POLLIN)
         self._multi = pycurl.CurlMulti()
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
         self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
@@ -169,14 +171,14 @@ class Client:
             timeout = min(timeout, self._timer - time.monotonic())
         if self._resolving or self._finished:
             timeout = min(timeout, 0.005)
-        rang, ready = False, self._selector.select(max(timeout, 0))
+        rang, ready = False, self._sockets.poll(max(timeout, 0) * 1000)
         if not may_act():
             return [], False
-        for key, events in ready:
-            if key.data:
+        for fd, events in ready:
+            if fd == self._bell:
                 rang = True
             else:
-                self._multi.socket_action(key.fd, events)  # CSELECT_IN and _OUT have the values of the two events.
+                self._multi.socket_action(fd, _READINESS.get(events, pycurl.CSELECT_IN | pycurl.CSELECT_OUT))
         if self._timer is not None and self._timer <= time.monotonic():
             self._timer = None
             self._multi.socket_action(pycurl.SOCKET_TIMEOUT, 0)
@@ -200,7 +202,6 @@ class Client:
         """Pools are closed after this."""
         self.abort()
         self._multi.close()
-        self._selector.close()
         self._resolver.shutdown(wait=False, cancel_futures=True)
 
     def _add(self, pool: Pool, transfer: Transfer) -> None:
@@ -230,12 +231,11 @@ class Client:
                 self._add(pool, transfer)
 
     def _watch(self, what: int, fd: int, *_: object) -> None:
-        if fd in self._watched:
-            self._watched.remove(fd)
-            self._selector.unregister(fd)
         if events := _EVENTS.get(what):
-            self._watched.add(fd)
-            self._selector.register(fd, events)
+            self._sockets.register(fd, events)
+        else:
+            self._sockets.register(fd, 0)  # It may not have been, and unregistering would then fail.
+            self._sockets.unregister(fd)
 
     def _set_timer(self, milliseconds: int) -> None:
         self._timer = None if milliseconds < 0 else time.monotonic() + milliseconds / 1000

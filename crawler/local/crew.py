@@ -4,7 +4,6 @@ Standard input is their lifeline. It brings the crawl's id, and its end, however
 A fault that the user must hear of goes to standard output.
 """
 
-import gc
 import logging
 import os
 import select
@@ -19,6 +18,7 @@ from typing import NoReturn
 
 from crawler.bus.pipes import PipeBus
 from crawler.core.errors import CrawlerError, DiskFullError, UnavailableError
+from crawler.core.processes import tune_memory
 from crawler.core.settings import Settings
 from crawler.core.states import Stage
 from crawler.models import batches, leases
@@ -43,7 +43,7 @@ def main(data: str, owner: str, processes: str) -> NoReturn:
         # One fetcher keeps about four parsers busy.
         stages = [Stage.FETCH] * max(int(processes) // 4, 1) + [Stage.PARSE] * int(processes)
         stages += [Stage.RENDER] * min(int(processes), _MOST_BROWSERS)
-        gc.freeze()
+        tune_memory()
         _Crew(Settings.load(data), owner, int(crawl_id), stages).supervise()
     os._exit(0)
 
@@ -117,7 +117,6 @@ class _Crew:
         bell, self._faults = self._bus.listen(stage), os.dup(1)
         os.dup2(2, 1)  # What the user's hooks print is no fault, nor is it data.
         sys.stdout = sys.stderr
-        gc.set_threshold(20_000, 20, 20)  # Pages make many short-lived objects and no cycles.
 
         def hold_lifeline() -> None:
             select.select([0], [], [])

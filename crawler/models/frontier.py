@@ -22,16 +22,30 @@ _via = msgpack.Decoder(Via)
 
 
 def row_from(values: tuple[Any, ...]) -> Row:
-    site, key, url, kind, state, run, due, reason, status, depth, parent_site, parent_key, barren, via, *rest = values
-    parent, via = Ref(parent_site, parent_key) if parent_key else None, _via.decode(via) if via else None
+    site, key, url, kind, state, run, due, reason, status, depth, parent_site, parent_key, barren, via, *tries = values
     return Row(
-        Ref(site, key), url, _KINDS[kind], _STATES[state], run, due, reason, status, depth, parent, barren, via, *rest
+        Ref(site, key),
+        url,
+        _KINDS[kind],
+        _STATES[state],
+        run,
+        due,
+        reason,
+        status,
+        depth,
+        Ref(parent_site or site, parent_key) if parent_key else None,
+        barren,
+        _via.decode(via) if via else None,
+        tries[0],
+        tries[1] or 0,
+        tries[2] or 0,
     )
 
 
 def _values(row: Row) -> tuple[Any, ...]:
-    parent, via = row.parent, msgpack.encode(row.via) if row.via else None
-    start = (
+    """The usual parent's site, `spared` and `losses` are stored as NULL, which saves 8 bytes of every row."""
+    parent = row.parent
+    return (
         row.ref.site,
         row.ref.key,
         row.url,
@@ -41,9 +55,15 @@ def _values(row: Row) -> tuple[Any, ...]:
         row.due,
         row.reason,
         row.status,
+        row.depth,
+        parent.site if parent and parent.site != row.ref.site else None,
+        parent.key if parent else None,
+        row.barren,
+        msgpack.encode(row.via) if row.via else None,
+        row.attempts,
+        row.spared or None,
+        row.losses or None,
     )
-    found = (row.depth, parent.site if parent else None, parent.key if parent else None, row.barren, via)
-    return (*start, *found, row.attempts, row.spared, row.losses)
 
 
 def pairs(refs: Iterable[Ref]) -> list[tuple[int, bytes]]:
@@ -123,7 +143,7 @@ def move(ledger: Ledger, changes: Iterable[tuple[Row, Row]], lease: int | None =
     rows = [
         (
             *(ref.site, ref.key, ledger.run.number, int(before.state), before.attempts, int(after.state), after.due),
-            *(after.reason, after.status, after.attempts, after.spared, after.losses),
+            *(after.reason, after.status, after.attempts, after.spared or None, after.losses or None),
         )
         for ref, (before, after) in by_ref.items()
     ]

@@ -12,7 +12,7 @@ from crawler.models.frontier import REF, pairs
 from crawler.models.session import Session
 
 _TYPED = f"""
-    {REF}, version int, run int, until int, changed_at float8, status int, fetched_at float8, checked_at float8,
+    {REF}, version int, run int, until int, changed_at float8, status int2, fetched_at float8, checked_at float8,
     period float8, elapsed float8, content_type text, segment text, start int8, length int8, size int8,
     redirect_to text, fingerprint bytea, title text, meta bytea, content bytea"""
 _SAME = " AND ".join(f"pages.{name} = batch.{name}" for name in ("site_id", "key", "version"))
@@ -79,6 +79,12 @@ def record(db: Session, pages: Sequence[Page]) -> None:
         INSERT INTO pages ({", ".join(Page._fields)}) SELECT * FROM batch WHERE true ON CONFLICT (site_id, key, version)
         DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in Page._fields[6:])}"""
     db.bulk(sql, _TYPED, _in_order(pages))
+
+
+def record_firsts(db: Session, pages: Sequence[Page]) -> None:
+    """The same, for URLs that are not known to have a page."""
+    if not db.copy("pages", _TYPED, _in_order(pages)):
+        record(db, pages)
 
 
 def confirm(db: Session, pages: Sequence[Page]) -> None:

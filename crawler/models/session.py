@@ -4,11 +4,14 @@ Statements are written for Postgres with `:name` parameters. SQLAlchemy's own ex
 each row, which is too much on the path of every URL.
 """
 
+import io
 import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import chain, compress, count
 from typing import Any
+
+from crawler.models.copying import binary_rows
 
 Rows = list[tuple[Any, ...]]
 _PARAMETER = re.compile(r"(?<![:\w']):([a-z_]+)")
@@ -16,6 +19,7 @@ _LOCKING = re.compile(r"FOR UPDATE(?: SKIP LOCKED)?")
 _SQLITE_VARIABLES = 32_000
 _POSTGRES_ROWS = 2000
 _MANY = 8
+_UNIQUE_VIOLATION = "23505"
 
 
 @cache
@@ -83,6 +87,21 @@ class Session:
             arguments += [values[name] for name in names]
             results += self._run(f"{start}{first}{later * (len(chunk) - 1)}{end} {text}", arguments)
         return results
+
+    def copy(self, table: str, columns: str, rows: Sequence[Sequence[Any]]) -> bool:
+        """A quicker way to add rows that are most likely new. If it gives False, none was added."""
+        if not self.postgres or len(rows) < _MANY:
+            return False
+        names, kinds = zip(*(column.split() for column in columns.split(",")), strict=True)
+        sql = f"SAVEPOINT copying; COPY {table} ({', '.join(names)}) FROM STDIN (FORMAT binary)"
+        try:
+            self._cursor.copy_expert(sql, io.BytesIO(binary_rows(kinds, rows)), size=1 << 18)
+        except self._cursor.connection.IntegrityError as error:
+            if error.pgcode != _UNIQUE_VIOLATION:
+                raise
+            self._cursor.execute("ROLLBACK TO copying")
+            return False
+        return True
 
     def each(self, sql: str, columns: str, rows: Sequence[Sequence[Any]], **values: Any) -> Rows:
         """Run a query once for each row, which it names as `batch.column`, in one round trip."""

@@ -1,5 +1,6 @@
 """Turn what a page's anchors say into classified links."""
 
+import re
 from collections.abc import Callable, Iterable
 
 from crawler.core.records import Link, LinkKind
@@ -9,6 +10,9 @@ _WEB = frozenset(("internal", "internal_file", "external", "external_file"))
 _CACHED = 100_000
 _Target = tuple[str, LinkKind, bool]  # The URL, its kind, and whether it is insecure.
 _UNUSABLE: _Target = ("", "other", False)
+_NAME = r"[A-Za-z0-9_~-][A-Za-z0-9_~.-]*+"
+# A path that neither resolving nor normalising would change, after any steps up.
+_PLAIN = re.compile(rf"(/|(?:\.\./)*+)((?:{_NAME}/)*+(?:{_NAME})?)")
 
 
 def is_insecure(url: str, page_origin: str) -> bool:
@@ -30,6 +34,21 @@ def followed(links: Iterable[Link]) -> list[str]:
     return list(dict.fromkeys(web))
 
 
+def _inside(url: str) -> _Target:
+    return url, "internal_file" if is_file(url) else "internal", False
+
+
+def _joined(origin: str, folder: str, href: str) -> str | None:
+    """Most links are plain paths, and this takes a fifth of a URL parser's time. None if it is not one."""
+    if not href or not (path := _PLAIN.fullmatch(href)) or len(folder) + len(href) >= MAX_URL:
+        return None
+    if path[1] == "/":
+        return origin + href
+    for _ in range(path[1].count("/")):
+        folder = folder[: max(folder.rfind("/"), len(origin))]
+    return f"{folder}/{path[2]}"
+
+
 class Linker:
     """Pages of a site share most of their links, so each spelling is resolved once for an origin or a folder."""
 
@@ -45,6 +64,7 @@ class Linker:
         rooted = self._caches.setdefault((origin, origin_of(base), encoding), {})
         relative = self._caches.setdefault((origin, folder + "/", encoding), {})
         own: dict[str, _Target] = {}
+        is_plain = origin_of(base) == origin and _PLAIN.fullmatch(f"{folder}/", len(origin))
         self._cached += 2
         links = []
         for href, text, nofollow in anchors:
@@ -54,7 +74,10 @@ class Linker:
                 continue
             href, mark, fragment = href.partition("#")
             if (target := rooted.get(href) or relative.get(href) or own.get(href)) is None:
-                target = self._target(resolve(base, href + mark, encoding), origin)
+                if is_plain and (url := _joined(origin, folder, href)):
+                    target = _inside(url)
+                else:
+                    target = self._target(resolve(base, href + mark, encoding), origin)
                 cache = self._cache_for(href, rooted, relative, own)
                 cache[href] = target
                 self._cached += (cache is not own) * (1 + len(href) // 100)

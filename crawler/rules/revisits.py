@@ -40,9 +40,13 @@ def conditions(prior: Prior) -> tuple[bytes, ...]:
 
 def digest(headers: Headers, response: Response) -> bytes:
     """The SHA-1 of the body, as WARC has it, and a mark of the headers that its reading depends on."""
-    said = repr([headers.all(name) for name in _SAID]).encode()
     sha1 = response.sha1 or hashlib.sha1(response.body, usedforsecurity=False).digest()
-    return sha1 + hashlib.blake2b(said, digest_size=4).digest()
+    return sha1 + _mark_of(*[tuple(headers.all(name)) for name in _SAID])
+
+
+@lru_cache(50)
+def _mark_of(*said: tuple[str, ...]) -> bytes:
+    return hashlib.blake2b(repr(said).encode(), digest_size=4).digest()
 
 
 def forbids_more(headers: Headers, meta: Meta) -> bool:

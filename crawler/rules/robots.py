@@ -122,5 +122,7 @@ def directives(meta: Iterable[str], headers: Iterable[str]) -> set[str]:
                 ours, part = named[1] == AGENT_TOKEN, named[2]
             if ours:
                 values.append(part)
+    if not values:
+        return set()
     words = set(re.split(r"[\s,;]+", re.sub(r"(?<![\w-])[\w-]++\s*+:\s*+[\w-]+", "", ",".join(values))))
     return words | {"noindex", "nofollow"} if "none" in words else words

@@ -60,26 +60,33 @@ def weight(url: str, barren: int, catch_all: bool) -> float:
     return 0.01 if numbered and barren < _LONG_LINEAGE and not catch_all else 1.0
 
 
+def _prose_in(text: str) -> str | None:
+    """The longest line near the middle, or failing that anywhere."""
+    middle = len(text) // 2
+    line = max(text[middle - _LONG_TEXT // 2 : middle + _LONG_TEXT // 2].split("\n")[1:-1], key=len, default="")
+    if len(line) <= _PROSE:
+        line = max(text.split("\n", 2000), key=len)
+    return line if len(line) > _PROSE else None
+
+
 class Novelty:
     """A bounded memory of the lines that one process has seen in a crawl. Forgetting only delays a verdict."""
 
     def __init__(self) -> None:
         self._lines: set[int] = set()
 
-    def is_fresh(self, url: str, text: str) -> bool:
-        """A page whose longest line is new prose needs no closer look. The rest is noted if that line recurs."""
+    def is_fresh(self, url: str, text: str, fingerprint: bytes) -> bool:
+        """A page with a new line of prose needs no closer look. The rest is noted if that line recurs."""
         origin = origin_of(url)
         if len(self._lines) > _REMEMBERED:
             self._lines.clear()
         # Longest first, so that no word is cut out of another.
         words = sorted(set(_WORD.findall(unquote_plus(url[len(origin) :]))), key=len, reverse=True)
-        echoes, whole = [word.encode().lower() for word in words[:40]], hash((origin, text))
+        echoes, whole = [word.encode().lower() for word in words[:40]], hash((origin, fingerprint))
         is_copy = whole in self._lines
         self._lines.add(whole)
-        if len(text) > _LONG_TEXT and not is_copy:
-            longest = max(text.split("\n", 2000), key=len)
-            if len(longest) > _PROSE and self._note(origin, longest, echoes):
-                return True
+        if len(text) > _LONG_TEXT and not is_copy and (line := _prose_in(text)) and self._note(origin, line, echoes):
+            return True
         return self._note(origin, text, echoes) and not is_copy
 
     def _note(self, origin: str, text: str, echoes: list[bytes]) -> bool:

@@ -8,7 +8,7 @@ import msgspec
 
 from crawler.core import hooks
 from crawler.core.records import Link
-from crawler.extract.html import MAX_LINKS
+from crawler.extract.anchors import MAX_LINKS
 from crawler.extract.page import Page
 from crawler.rules.urls import is_web, resolve
 

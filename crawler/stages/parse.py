@@ -154,7 +154,7 @@ def _parse_segments(context: Context, lease: Lease, jobs: Jobs, view: View, take
     reading = context.db.read(Reading, context, view, rows, lease.step)
     for batch, responses in work:
         data = _load(context, view, batch) if batch.segment else b""
-        for entry in responses:
+        for entry in sorted(responses, key=lambda each: each.row.ref.site):  # A site's pages share their links.
             lease.step()
             row = entry.row
             if (row.ref, row.attempts) not in depths:  # It has been queued again since.

@@ -270,16 +270,16 @@ class Reading:
         for feed in meta.feeds if row.depth == 0 and view.options.refresh else ():
             self.offering.insist(Offer(view.normalise(feed), Kind.SITEMAP, grant=grant_of(entry.address)))
         if mark:
-            self._follow(entry, content.text, [] if meta.nofollow and view.options.robots else content.links)
+            self._follow(entry, content.text, mark, [] if meta.nofollow and view.options.robots else content.links)
         if content.more:  # The user has asked for these, so they are never taken for a trap.
             depth = None if row.depth is None else row.depth + 1
             self.offering.link(content.more, Offer("", Kind.PAGE, depth, row.ref, grant=grant_of(entry.address)))
 
-    def _follow(self, entry: Entry, text: str, links: list[Link]) -> None:
+    def _follow(self, entry: Entry, text: str, mark: bytes, links: list[Link]) -> None:
         row, barren, via = entry.row, 0, None
         if self._view.options.traps:
             pattern, whole_site = traps.pattern_of(row.url), traps.site_pattern(row.url)
-            if self._view.novelty.is_fresh(row.url, text):
+            if self._view.novelty.is_fresh(row.url, text, mark):
                 # A listing with nothing new of its own is no trap if it leads to pages that have.
                 for credited in {pattern, whole_site, (row.via and row.via.pattern) or pattern}:
                     self.trap_scores[credited] -= traps.CREDIT

@@ -122,7 +122,8 @@ class Revisions:
         pages.revise(db, kept(self._revised))
         pages.retire(db, kept(self._retired), run.number)
         pages.confirm(db, kept(self._confirmed))
-        pages.record(db, kept(self.recorded))
+        pages.record(db, [page for page in kept(self.recorded) if page.ref in self.latest])
+        pages.record_firsts(db, [page for page in kept(self.recorded) if page.ref not in self.latest])
         for page in kept(self.recorded + self._standing):
             tally(ledger, self._counted.get(page.ref), page)
         ledger.events += [event for event in self._events if event.ref in moved]

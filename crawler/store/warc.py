@@ -1,8 +1,9 @@
 """WARC 1.1 records, one gzip member each, so that any record can be read alone."""
 
 import hashlib
+import os
 import re
-import uuid
+import zlib
 
 import msgspec
 from isal import isal_zlib
@@ -17,6 +18,8 @@ _LEVEL = 0  # The lowest that isal has still packs HTML to a third, in a third o
 # libcurl has removed the chunks, and a reader that saw this header would look for them.
 _FRAMING = re.compile(rb"(?i)\n(transfer-encoding:)")
 _COOKIE = re.compile(rb"(?i)(\nset-cookie:)[^\n]*(?:\n[ \t][^\n]*)*")
+_PACKED = re.compile(rb"\n(?i:content-(?:encoding: *(?:gzip|br|zstd|deflate)|type: *image/(?:png|jpeg|webp|avif)))")
+_WORTH_STORING = 1500  # Bytes of body. Below that, packing the headers gains more than packing the body loses.
 _ENTRY = re.compile(rb"\r\nCrawler-Entry: ([^\r]*)")
 _DIGEST = b"\nWARC-Payload-Digest: sha1:"
 _BASE32 = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"
@@ -25,12 +28,20 @@ _AS_DIGITS = bytes.maketrans(_BASE32.encode(), b"0123456789abcdefghijklmnopqrstu
 _STATUS_LINE = re.compile(rb"HTTP/([23])(?:\.0)? ")
 
 
-def _record(kind: str, at: float, fields: str, block: bytes) -> bytes:
+def _record(kind: str, at: float, fields: str, *block: bytes, is_packed: bool = False) -> bytes:
+    """A block that `is_packed` already would only grow by a fifth, so its gzip member stores it as it is."""
     head = (
-        f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: <urn:uuid:{uuid.uuid4()}>\r\nWARC-Date: {iso_time(at)}\r\n"
-        f"{fields}Content-Length: {len(block)}\r\n\r\n"
+        f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: <urn:uuid:{_uuid()}>\r\nWARC-Date: {iso_time(at)}\r\n"
+        f"{fields}Content-Length: {sum(map(len, block))}\r\n\r\n"
     )
-    return isal_zlib.compress(b"".join((head.encode(), block, b"\r\n\r\n")), _LEVEL, GZIP)
+    whole = b"".join((head.encode(), *block, b"\r\n\r\n"))
+    return zlib.compress(whole, zlib.Z_NO_COMPRESSION, GZIP) if is_packed else isal_zlib.compress(whole, _LEVEL, GZIP)
+
+
+def _uuid() -> str:
+    """Version 4 (RFC 9562 section 5.4), in a quarter of the standard library's time."""
+    digits = (noise := os.urandom(16)).hex()
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{'89ab'[noise[8] >> 6]}{digits[17:20]}-{digits[20:]}"
 
 
 def info_record(at: float, crawl: str) -> bytes:
@@ -60,18 +71,19 @@ def outcome_record(entry: Entry, response: Response, same_as: Prior | None = Non
         fields += (
             f"WARC-Refers-To-Target-URI: {entry.row.url}\r\nWARC-Refers-To-Date: {iso_time(same_as.fetched_at)}\r\n"
         )
-        return _record("revisit", entry.at, fields + _payload_fields((same_as.digest or b"")[:20]), head + b"\r\n")
+        return _record("revisit", entry.at, fields + _payload_fields((same_as.digest or b"")[:20]), head, b"\r\n")
     if response.abandoned or response.fault:
         cause = {"too_large": "length", "timeout": "time", None: "unspecified"}.get(response.fault, "disconnect")
         fields += f"WARC-Truncated: {cause}\r\n"
     fields += _payload_fields(hashlib.sha1(response.body, usedforsecurity=False).digest())
-    return _record("response", entry.at, fields, b"".join((head, b"\r\n", response.body)))
+    is_packed = len(response.body) > _WORTH_STORING and bool(_PACKED.search(head))
+    return _record("response", entry.at, fields, head, b"\r\n", response.body, is_packed=is_packed)
 
 
 def conversion_record(entry: Entry, response: Response) -> bytes:
     """What a browser made of a response, under headers that fit it."""
     fields = _entry_fields(entry) + _payload_fields(b"")
-    return _record("conversion", entry.at, fields, b"".join((response.head, b"\r\n", response.body)))
+    return _record("conversion", entry.at, fields, response.head, b"\r\n", response.body)
 
 
 def _entry_fields(entry: Entry) -> str:

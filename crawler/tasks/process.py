@@ -5,6 +5,7 @@ import os
 import socket
 import threading
 
+from crawler.core.processes import tune_memory
 from crawler.core.settings import Settings
 from crawler.models.schema import open_database
 from crawler.stages.context import Context
@@ -39,5 +40,6 @@ def context() -> Context:
         made.stopping = lambda: bool(_stopping[0]) or (os.getpid() != _PARENT and os.getppid() != _PARENT)
         if os.getpid() != _PARENT:  # Only a process that the pool would replace may end itself.
             made.watchdog = watchdog
+            tune_memory()
         _local.context, _local.pid = made, os.getpid()
     return _local.context  # type: ignore[no-any-return]

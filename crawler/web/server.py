@@ -1,6 +1,5 @@
 """Run the application under uvicorn, in one process or several."""
 
-import gc
 import logging
 import os
 import signal
@@ -16,7 +15,7 @@ import uvicorn
 
 from crawler.core.errors import CrawlerError
 from crawler.core.logs import use_chosen_format
-from crawler.core.processes import allow_many_sockets, python_calling
+from crawler.core.processes import allow_many_sockets, python_calling, tune_memory
 from crawler.store.base import open_store
 from crawler.web.config import Config, is_loopback
 from crawler.web.gate import BoundedProtocol
@@ -96,8 +95,7 @@ def _serve(config: Config, port: int, parent: int | None) -> None:
         backlog=4096,
         timeout_graceful_shutdown=5,
     )
-    gc.freeze()
-    gc.set_threshold(20_000)  # A search makes many short-lived objects and next to no cycles.
+    tune_memory()
     with _bound(config.host, port, is_shared=parent is not None) as listener:
         uvicorn.Server(settings).run([listener])
 

@@ -2,6 +2,9 @@
 
 import random
 
+from crawler.models import pages
+from crawler.models.pages import Page
+
 COLUMNS = "a int, b text, c bytea, d float8"
 CHOICES = ([0, 1, None], ["", "%s ? :x", "é'", None], [b"", b"\0\xff", None], [0.5, 1e12, None])
 
@@ -13,3 +16,16 @@ def test_bulk_rows_arrive_unchanged(rig):
         rows = [tuple(map(rng.choice, pools)) for _ in range(size)]
         found = rig.db.read(lambda db, rows=rows: db.bulk("SELECT *, :last FROM batch", COLUMNS, rows, last="end"))
         assert found == [(*row, "end") for row in rows]
+
+
+def test_first_pages_arrive_unchanged_and_replace_any_that_turn_out_to_be_there(rig):
+    rng = random.Random(2)
+
+    def made(number):
+        text, data, at = (rng.choice(each[:-1]) for each in CHOICES[1:])
+        life = (1, 1, None, 0.5, rng.choice([200, 404]), at, at, None)
+        return Page(1, bytes([number]), *life, 0.25, None, "s", 2**40, 7, None, text, data, text, data, data * 9000)
+
+    for batch in ([made(number) for number in range(20)], [made(number) for number in range(15, 40)]):
+        rig.db.write(pages.record_firsts, batch)
+        assert rig.db.read(pages.latest, [page.ref for page in batch]) == {page.ref: page for page in batch}

@@ -1,12 +1,13 @@
 """The unique key decides what is new, and the counters follow the rows."""
 
 import random
+from itertools import product
 
 import pytest
 from msgspec.structs import replace
 
 from crawler.core.states import State
-from crawler.models import runs
+from crawler.models import frontier, runs
 from tests.contract.rig import SITE, pages, race
 
 HOME = f"{SITE}/"
@@ -19,6 +20,15 @@ def test_a_url_has_one_row_for_each_crawl_however_it_is_escaped(rig):
         rig.offer([f"{SITE}/%7ea"], depth=2)
         assert sorted(rig.rows) == [HOME, f"{SITE}/~a", f"{SITE}/~a/"]
         assert rig.counts() == {"queued": 3}
+
+
+def test_a_row_keeps_its_parent_on_any_site_and_its_counts(rig):
+    rig.start(HOME, "https://b.test/")
+    home, other = rig.rows[HOME], rig.rows["https://b.test/"]
+    for parent, count in product((None, home.ref, other.ref), (0, 2)):
+        row = replace(home, parent=parent, attempts=3, spared=count, losses=2 * count)
+        rig.write(lambda ledger, row=row: frontier.overwrite(ledger, [(home, row)]))
+        assert rig.rows[HOME] == row
 
 
 def test_racing_parsers_count_each_link_once(rig):

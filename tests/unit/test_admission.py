@@ -5,9 +5,14 @@ import pytest
 from crawler.core.options import Options
 from crawler.rules import traps
 from crawler.rules.admission import Admission
+from crawler.stages.interpreting import fingerprint
 from tests.support.site import words
 
 SITE = "https://a.test"
+
+
+def is_fresh(novelty, url, text):
+    return novelty.is_fresh(url, text, fingerprint(text))
 
 
 def reason(path, depth=1, barren=0, parked=(), **options):
@@ -85,9 +90,9 @@ def test_a_growing_path_is_a_trap_but_a_date_is_not():
 )
 def test_a_page_is_fresh_if_it_says_something_new(first, second, fresh):
     novelty = traps.Novelty()
-    assert novelty.is_fresh(SITE + first[0], first[1])
-    assert novelty.is_fresh(SITE + second[0], second[1]) is fresh
-    assert novelty.is_fresh("https://b.test" + second[0], second[1])
+    assert is_fresh(novelty, SITE + first[0], first[1])
+    assert is_fresh(novelty, SITE + second[0], second[1]) is fresh
+    assert is_fresh(novelty, "https://b.test" + second[0], second[1])
 
 
 def test_five_thousand_records_that_differ_only_in_figures_are_not_parked():
@@ -99,15 +104,15 @@ def test_five_thousand_records_that_differ_only_in_figures_are_not_parked():
 def test_long_pages_are_told_by_their_prose_and_their_copies_are_stale():
     novelty, prose = traps.Novelty(), [words(number, 40) for number in range(20)]
     text = "\n".join(prose[:10])
-    assert novelty.is_fresh(SITE + "/a", text)
-    assert not novelty.is_fresh(SITE + "/copy", text)
-    assert not novelty.is_fresh(SITE + "/sorted", "\n".join(sorted(prose[:10])))
-    assert novelty.is_fresh(SITE + "/longer", text + "\nand a short new line")
-    assert novelty.is_fresh(SITE + "/b", "\n".join(prose[10:]))
+    assert is_fresh(novelty, SITE + "/a", text)
+    assert not is_fresh(novelty, SITE + "/copy", text)
+    assert not is_fresh(novelty, SITE + "/sorted", "\n".join(sorted(prose[:10])))
+    assert is_fresh(novelty, SITE + "/longer", text + "\nand a short new line")
+    assert is_fresh(novelty, SITE + "/b", "\n".join(prose[10:]))
 
 
 def test_a_long_page_that_echoes_its_url_goes_stale():
     novelty, filler = traps.Novelty(), "\n".join(words(number) for number in range(30))
     terms = [words(f"term {number}", 1) for number in range(6)]
     pages = ((f"{SITE}/find?q={term}", f"No results for {term} on day 7. {words(0, 40)}\n{filler}") for term in terms)
-    assert [novelty.is_fresh(*each) for each in pages] == [True, True, False, False, False, False]
+    assert [is_fresh(novelty, *each) for each in pages] == [True, True, False, False, False, False]

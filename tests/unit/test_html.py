@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.extract import html
+from crawler.extract import anchors, html
 from crawler.extract.html import TooComplexError, is_html, read_html, read_plain
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
@@ -39,7 +39,7 @@ def test_links_of_every_sort_are_found_and_lookalikes_are_not():
         <map><area href=area></map><iframe src=iframe></iframe><!-- <a href=no> --><script>"<a href=no>"</script>
         <textarea><a href=no></textarea></html><a href="late?a=1&amp;b=2&copy=3">"""
     )
-    assert [href for href, *_ in page.anchors] == ["next", "nav", "area", "iframe", "late?a=1&b=2&copy=3"]
+    assert [href for href, *_ in page.anchors] == ["nav", "late?a=1&b=2&copy=3", "next", "area", "iframe"]
     assert read("<frameset><frame src=frame></frameset>").anchors == [("frame", "", False)]
 
 
@@ -183,7 +183,8 @@ def test_deep_nesting_loses_neither_words_nor_links():
 def test_limits(monkeypatch):
     with pytest.raises(TooComplexError):
         read("<b>" * (html.MAX_TAGS + 1))
-    monkeypatch.setattr(html, "MAX_LINKS", 3)
+    for module in (html, anchors):
+        monkeypatch.setattr(module, "MAX_LINKS", 3)
     page = read(f"<title>{'t' * 50_000}</title>" + f"<a href=x>{'a' * 50_000}</a><area href=y>" * 3)
     assert len(page.anchors) == 3
     assert max(len(page.title), len(page.anchors[0][1])) <= 2000

@@ -63,3 +63,14 @@ def test_the_cache_never_changes_a_result():
         normalise = Normaliser()
         alone = [link for anchor in anchors for link in Linker(normalise, False).links(*context, [anchor])]
         assert shared.links(*context, anchors) == alone, context
+
+
+def test_plain_paths_resolve_as_the_url_parser_has_them():
+    steps = ["", "/", "//", "../", "./", "..", ".x", "x.", "a.pdf", "~a_-1/", "%2e/", ";sid=1/", "c:"]
+    hrefs = sorted({"".join(parts) for parts in product(steps, repeat=3)})
+    bases = [PAGE, "https://a.test/", "https://a.test/d/e/?x/y", "https://a.test//d/", "https://a.test/d;sid=1/e"]
+    normalise = Normaliser()
+    for base in [*bases, "https://a.test.b.test/d/", "https://me@a.test/d/"]:
+        found = Linker(normalise, False).links(PAGE, base, "utf-8", [(href, href, False) for href in hrefs])
+        expected = {href: normalise(url) for href in hrefs if (url := resolve(base, href)) and url.startswith("http")}
+        assert {link.text: link.url for link in found if link.kind != "other"} == expected, base

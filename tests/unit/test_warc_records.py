@@ -3,6 +3,8 @@
 import gzip
 import hashlib
 import io
+import random
+import uuid
 
 import msgspec
 import pytest
@@ -78,3 +80,25 @@ def test_damage_is_noticed():
     for damaged in (b"", stored[:-5], stored[1:], stored[:50] + bytes([stored[50] ^ 255]) + stored[51:]):
         with pytest.raises(ValueError):
             read_response(damaged)
+
+
+def test_a_body_that_came_compressed_is_not_made_larger():
+    page = random.Random(1).randbytes(50_000).hex().encode()
+    sent = gzip.compress(page)
+    stored = record(Response(200, HEAD + b"Content-Encoding: gzip\r\n", sent))
+    assert len(stored) < len(sent) + 1000
+    assert (read_response(stored).body, with_warcio(stored)[0][1]) == (sent, page)
+
+
+def test_a_body_that_came_plain_is_compressed():
+    page = b"<p>The same line again.</p>" * 2000
+    assert len(record(Response(200, HEAD, page))) < len(page) / 10
+
+
+def test_each_record_has_a_uuid_of_its_own():
+    found = [
+        each.rec_headers["WARC-Record-ID"][1:-1]
+        for each, _ in with_warcio(b"".join(map(info_record, range(50), "a" * 50)))
+    ]
+    assert len(set(found)) == 50
+    assert {(uuid.UUID(urn).urn == urn, uuid.UUID(urn).version) for urn in found} == {(True, 4)}

@@ -363,8 +363,8 @@ def upgrade() -> None:
         sa.Column("status", sa.SmallInteger(), nullable=True),
         sa.Column("barren", sa.SmallInteger(), nullable=False),
         sa.Column("attempts", sa.SmallInteger(), nullable=False),
-        sa.Column("spared", sa.SmallInteger(), nullable=False),
-        sa.Column("losses", sa.SmallInteger(), nullable=False),
+        sa.Column("spared", sa.SmallInteger(), nullable=True),
+        sa.Column("losses", sa.SmallInteger(), nullable=True),
         sa.Column("key", sa.LargeBinary(), nullable=False),
         sa.Column("parent_key", sa.LargeBinary(), nullable=True),
         sa.Column("url", sa.Text(), nullable=False),
@@ -392,6 +392,9 @@ def upgrade() -> None:
         for table, changes in (("urls", 100_000), ("sites", 10_000), ("hosts", 10_000), ("batches", 1000)):
             settings = f"autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = {changes}"
             op.execute(f"ALTER TABLE {table} SET ({settings})")
+        # These are compressed already, or last only a moment.
+        for table, column in (("pages", "content"), ("events", "entries"), ("batches", "entries")):
+            op.execute(f"ALTER TABLE {table} ALTER {column} SET STORAGE EXTERNAL")
 
 
 def _partial(name: str, table: str, columns: list[str], where: str) -> None:

@@ -138,14 +138,14 @@ table(
     required("site_id", Integer),
     required("run", Integer),  # The number of the last run that reached it.
     Column("depth", Integer),
-    Column("parent_site", Integer),
+    Column("parent_site", Integer),  # NULL if it is the URL's own.
     required("kind", SmallInteger),
     required("state", SmallInteger),
     Column("status", SmallInteger),
     required("barren", SmallInteger),
     required("attempts", SmallInteger),
-    required("spared", SmallInteger),
-    required("losses", SmallInteger),
+    Column("spared", SmallInteger),
+    Column("losses", SmallInteger),
     required("key", LargeBinary),
     Column("parent_key", LargeBinary),
     required("url", Text),
