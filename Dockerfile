@@ -4,7 +4,7 @@ WORKDIR /src
 # Dependencies first, so that a change to the code reuses their layer.
 COPY requirements-s3.txt ./
 RUN python -m venv /opt/venv && /opt/venv/bin/pip install -r requirements-s3.txt
-COPY pyproject.toml README.md ./
+COPY pyproject.toml README.md LICENSE ./
 COPY crawler crawler
 RUN /opt/venv/bin/pip install --no-deps .
 

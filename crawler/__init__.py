@@ -1,6 +1,7 @@
 """A fast, polite web crawler that never loses a URL.
 
-Names are loaded on first use, so that the command starts quickly and one machine never imports Celery.
+The names in `__all__` are the public ones. They are loaded on first use, so that the command starts quickly
+and one machine never imports Celery.
 """
 
 from importlib import import_module
@@ -13,25 +14,40 @@ if TYPE_CHECKING:
     from crawler.api.control import cancel, delete, pause, release, resume, retry
     from crawler.api.crawling import crawl
     from crawler.api.diagnosing import doctor
-    from crawler.api.exporting import export, pages, versions
+    from crawler.api.exporting import export, history, pages
     from crawler.api.freshness import apply, changes, confirm, diff, prune, unschedule
     from crawler.api.indexing import publish, reindex, unpublish
-    from crawler.api.reading import crawls, status, why
+    from crawler.api.reading import list_crawls, status, why
     from crawler.api.recovery import rebuild, reparse
     from crawler.api.scraping import scrape
     from crawler.api.searching import search
-    from crawler.api.watching import add_watch, add_watches, list_watches, remove_watch, watch
-    from crawler.core.errors import CrawlerError, ListChangedError, UnavailableError, UsageError
+    from crawler.api.watching import WatchStatus, add_watch, add_watches, list_watches, remove_watch, watch
+    from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, UnavailableError, UsageError
+    from crawler.core.results import Change, Result, Results
+    from crawler.core.scrapes import Scrape
     from crawler.extract.page import Page
+    from crawler.reports.status import Status
+    from crawler.reports.why import Explanation
+    from crawler.stages.records import Record, Version
     from crawler.tasks.celery_app import app
     from crawler.tasks.work import start
 
 __all__ = [
+    "Change",
     "CrawlerError",
+    "Explanation",
     "ListChangedError",
+    "NotFoundError",
     "Page",
+    "Record",
+    "Result",
+    "Results",
+    "Scrape",
+    "Status",
     "UnavailableError",
     "UsageError",
+    "Version",
+    "WatchStatus",
     "add_watch",
     "add_watches",
     "app",
@@ -40,11 +56,12 @@ __all__ = [
     "changes",
     "confirm",
     "crawl",
-    "crawls",
     "delete",
     "diff",
     "doctor",
     "export",
+    "history",
+    "list_crawls",
     "list_watches",
     "pages",
     "pause",
@@ -64,27 +81,31 @@ __all__ = [
     "status",
     "unpublish",
     "unschedule",
-    "versions",
     "watch",
     "why",
     "write_report",
 ]
 
 _HOMES = {
+    "api.auditing": ("report", "write_report"),
     "api.control": ("cancel", "delete", "pause", "release", "resume", "retry"),
     "api.crawling": ("crawl",),
+    "api.diagnosing": ("doctor",),
+    "api.exporting": ("export", "history", "pages"),
     "api.freshness": ("apply", "changes", "confirm", "diff", "prune", "unschedule"),
     "api.indexing": ("publish", "reindex", "unpublish"),
-    "api.reading": ("crawls", "status", "why"),
-    "api.diagnosing": ("doctor",),
-    "api.exporting": ("export", "pages", "versions"),
-    "api.auditing": ("report", "write_report"),
+    "api.reading": ("list_crawls", "status", "why"),
     "api.recovery": ("rebuild", "reparse"),
     "api.scraping": ("scrape",),
-    "extract.page": ("Page",),
     "api.searching": ("search",),
-    "api.watching": ("add_watch", "add_watches", "list_watches", "remove_watch", "watch"),
-    "core.errors": ("CrawlerError", "ListChangedError", "UnavailableError", "UsageError"),
+    "api.watching": ("WatchStatus", "add_watch", "add_watches", "list_watches", "remove_watch", "watch"),
+    "core.errors": ("CrawlerError", "ListChangedError", "NotFoundError", "UnavailableError", "UsageError"),
+    "core.results": ("Change", "Result", "Results"),
+    "core.scrapes": ("Scrape",),
+    "extract.page": ("Page",),
+    "reports.status": ("Status",),
+    "reports.why": ("Explanation",),
+    "stages.records": ("Record", "Version"),
     "tasks.celery_app": ("app",),
     "tasks.work": ("start",),
 }

@@ -10,15 +10,16 @@ import msgspec
 from typing_extensions import TypedDict
 
 from crawler.api.lookup import Data, find, finding, has_database
-from crawler.api.watching import WatchStatus, list_watches
+from crawler.api.watching import WatchStatus, watches_after
 from crawler.core.errors import UsageError
 from crawler.core.records import Row
 from crawler.core.settings import Settings
-from crawler.core.states import Seeded, Stage, State
+from crawler.core.states import Seeded, Stage
 from crawler.core.times import iso_time
 from crawler.models import backlog, crawls, overview, samples, scans, sites
 from crawler.models.schema import open_database
 from crawler.models.session import Session
+from crawler.reports.exports.choosing import Choice
 from crawler.reports.status import Status, status_of
 from crawler.rules.urls import origin_of
 from crawler.stages.records import Record, look_up, records_of
@@ -54,7 +55,7 @@ class FailedAttempt(TypedDict):
     detail: str | None
 
 
-class History(TypedDict):
+class Progress(TypedDict):
     samples: list[Sample]
     failures: list[FailedAttempt]
 
@@ -80,19 +81,18 @@ def page_slice(
     limit: int,
     *,
     state: str | None = None,
-    status: int | None = None,
+    status: str | None = None,
     reason: str | None = None,
     contains: str | None = None,
     with_content: bool = False,
     data: Data = None,
 ) -> Slice[Record]:
     """In a large crawl with few matches, a slice may be short or empty and still have a cursor."""
-    if state and state not in (words := [each.word for each in State]):
-        raise UsageError(f"There is no state {state!r}. Choose from {', '.join(words)}.")
+    choice = Choice(state, status)
 
     def is_wanted(row: Row) -> bool:
-        is_alike = (not state or row.state.word == state) and (not reason or row.reason == reason)
-        return is_alike and status in (None, row.status) and (not contains or contains.lower() in row.url.lower())
+        is_alike = choice.takes_row(row) and (not reason or row.reason == reason)
+        return is_alike and (not contains or contains.lower() in row.url.lower())
 
     after = _position(cursor, tuple[str, bytes]) if cursor else ("", b"")
     with finding(name, data) as found:
@@ -119,11 +119,11 @@ def host_slice(name: str, cursor: str | None, limit: int, *, data: Data = None) 
 
 
 def watch_slice(cursor: str | None, limit: int, *, data: Data = None) -> Slice[WatchStatus]:
-    found = list_watches(after=_position(cursor, str) if cursor else "", limit=limit + 1, data=data)
+    found = watches_after(_position(cursor, str) if cursor else "", limit + 1, data)
     return {"items": found[:limit], "cursor": _cursor(found[limit - 1]["name"]) if found[limit:] else None}
 
 
-def history(name: str, *, data: Data = None) -> History:
+def progress(name: str, *, data: Data = None) -> Progress:
     """Of the latest run: its counts over time, and its latest failed attempts."""
     with finding(name, data) as found:
         counts = found.database.read(samples.of_run, found.run)

@@ -1,11 +1,9 @@
 """Pause, resume, cancel, retry, release and delete crawls."""
 
-import re
 import shutil
 import time
-from collections.abc import Iterable
 
-from crawler.api.crawling import NO_DETACH, Observer, run
+from crawler.api.crawling import NO_DETACH, run
 from crawler.api.lookup import Data, finding
 from crawler.core.errors import UsageError
 from crawler.core.options import check
@@ -15,6 +13,7 @@ from crawler.index import versions
 from crawler.models import endings, frontier, hosts, indexes, patterns, runs, scans
 from crawler.models.ledger import Ledger
 from crawler.models.session import Session
+from crawler.reports.exports.choosing import Choice, Many
 from crawler.reports.status import Status, status_of
 from crawler.rules.merging import requeued
 from crawler.stages.context import find_store
@@ -34,36 +33,23 @@ def cancel(name: str | None = None, *, data: Data = None) -> Status:
     return _stop(name, data, RunState.CANCELLED)
 
 
-def resume(
-    name: str | None = None, *, detach: bool = False, data: Data = None, observer: Observer | None = None
-) -> Status:
+def resume(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
     """Go on with an unfinished run, and wait for its end. A run that a budget ended goes on without budgets."""
     with finding(name, data, only_if_sole=True) as found:
         if found.run.state == RunState.CANCELLED or (found.run.state not in LIVE and not found.run.queued):
             raise UsageError(f"The run is {found.run.state}, with nothing to resume. `crawler crawl` begins a new one.")
-    return run(found.settings, Submission(found.crawl.name, detach=detach), observer, reopen=True)
+    return run(found.settings, Submission(found.crawl.name, detach=detach), reopen=True)
 
 
 def retry(
-    name: str | None = None,
-    *,
-    status: int | Iterable[int] = (),
-    match: str | None = None,
-    detach: bool = False,
-    data: Data = None,
-    observer: Observer | None = None,
+    name: str | None = None, *, status: Many = None, match: str | None = None, detach: bool = False, data: Data = None
 ) -> Status:
     """Fetch some of the latest run's URLs again: the failed ones, or else those with a `status` or that `match`."""
-    statuses = {status} if isinstance(status, int) else set(status)
-    try:
-        pattern = re.compile(match or "")
-    except re.error as error:
-        raise UsageError(f"Bad --match: {match!r} is not a regular expression ({error}).") from None
+    choice = Choice(status=status, match=match)
 
     def is_chosen(row: Row) -> bool:
-        states = (State.DONE, State.FAILED) if statuses or match else (State.FAILED,)
-        is_current = row.run == found.run.number and row.state in states
-        return is_current and (not statuses or row.status in statuses) and bool(pattern.search(row.url))
+        states = (State.DONE, State.FAILED) if status or match else (State.FAILED,)
+        return row.run == found.run.number and row.state in states and choice.takes(row.url, row.status)
 
     def requeue(db: Session, rows: list[Row]) -> int:
         ledger = Ledger(db, found.run)
@@ -76,20 +62,18 @@ def retry(
             raise UsageError(NO_DETACH)
         chunks = (list(filter(is_chosen, chunk)) for chunk in scans.urls(found.database, found.crawl.id, 2000))
         if not sum(found.database.write(requeue, rows) for rows in chunks if rows):
-            raise UsageError(f"No URL of {found.crawl.name!r} {'matches' if statuses or match else 'has failed'}.")
-    return run(found.settings, Submission(found.crawl.name, detach=detach), observer, reopen=True)
+            raise UsageError(f"No URL of {found.crawl.name!r} {'matches' if status or match else 'has failed'}.")
+    return run(found.settings, Submission(found.crawl.name, detach=detach), reopen=True)
 
 
-def release(
-    pattern: str, name: str | None = None, *, detach: bool = False, data: Data = None, observer: Observer | None = None
-) -> Status:
+def release(pattern: str, name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
     """Allow a pattern that was parked as a trap, in this run and later ones, and fetch its URLs."""
     with finding(name, data, only_if_sole=True) as found:
         if pattern not in (parked := found.database.read(patterns.named, found.run.id, 100_000)):
             known = f"These are: {' '.join(parked[:10])}" if parked else "None is."
             raise UsageError(f"The pattern {pattern!r} is not parked in {found.crawl.name!r}. {known}")
     options = check({"allow_trap": [*found.crawl.options.get("allow_trap", ()), pattern]})
-    return run(found.settings, Submission(found.crawl.name, options=options, detach=detach), observer, reopen=True)
+    return run(found.settings, Submission(found.crawl.name, options=options, detach=detach), reopen=True)
 
 
 def delete(name: str, *, data: Data = None) -> None:

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, Self
 
 from crawler.core import logs
 from crawler.core.errors import UsageError
@@ -17,10 +18,18 @@ if TYPE_CHECKING:
     from crawler.stages.start import Started
 
 NO_DETACH = "--detach needs workers to leave the crawl with. Set CRAWLER_REDIS_URL, or leave it out."
+_observer: ContextVar["Observer | None"] = ContextVar("observer", default=None)
 
 
 class Observer:
-    """Told how a crawl is going. This one says nothing."""
+    """Told how the runs that are started within its `with` block go. This one says nothing."""
+
+    def __enter__(self) -> Self:
+        self._token = _observer.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _observer.reset(self._token)
 
     def started(self, submission: Submission, started: "Started", *, is_following: bool) -> None:
         """`is_following`: the work is done by the cluster, or by another command on this machine."""
@@ -32,18 +41,16 @@ class Observer:
         pass
 
 
-def crawl(
-    url: str | Iterable[str] | None = None, *, data: "Data" = None, observer: Observer | None = None, **options: Any
-) -> "Status":
+def crawl(url: str | Iterable[str] | None = None, *, data: "Data" = None, **options: Any) -> "Status":
     """Crawl from one URL or many, wait for the run to end, and give its status.
 
     Takes the options of `crawler crawl`, such as `name`, `max_pages` or `rate`. The work is done on this machine,
     or by the cluster if CRAWLER_REDIS_URL is set. Calling it again resumes an unfinished run.
     """
-    return run(Settings.load(data), submit(url, options), observer)
+    return run(Settings.load(data), submit(url, options))
 
 
-def run(settings: Settings, submission: Submission, observer: Observer | None, *, reopen: bool = False) -> "Status":
+def run(settings: Settings, submission: Submission, *, reopen: bool = False) -> "Status":
     runner = None if settings.redis_url else Runner(settings, submission.name, submission.processes)
     try:
         if runner and not submission.detach:
@@ -58,7 +65,7 @@ def run(settings: Settings, submission: Submission, observer: Observer | None, *
             )
         from crawler.api.following import start_and_follow  # Loaded while the runner's processes load too.
 
-        return start_and_follow(settings, submission, runner, observer or Observer(), reopen=reopen)
+        return start_and_follow(settings, submission, runner, _observer.get() or Observer(), reopen=reopen)
     finally:
         if runner:
             runner.stop()

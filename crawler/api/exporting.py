@@ -38,7 +38,7 @@ def pages(
     return streamed(name, data, lambda found: (each.record for each in choice.stored(found.database, found.crawl.id)))
 
 
-def versions(name: str | None = None, *, match: str | None = None, data: Data = None) -> Iterator[Version]:
+def history(name: str | None = None, *, match: str | None = None, data: Data = None) -> Iterator[Version]:
     """Every kept version of every page, in a stream."""
     return streamed(name, data, partial(_versions, Choice(match=match), Choice()))
 

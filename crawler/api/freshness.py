@@ -90,11 +90,11 @@ def confirm(name: str | None = None, *, data: Data = None) -> int:
 
 
 def prune(
-    name: str | None = None, *, keep: int = 1, older_than: str | float | None = None, data: Data = None
+    name: str | None = None, *, keep_versions: int = 1, older_than: str | float | None = None, data: Data = None
 ) -> Pruned:
-    """Drop all but each page's newest `keep` versions, and the stored records that nothing needs any more."""
-    if not isinstance(keep, int) or keep < 1:
-        raise UsageError("Bad --keep: it should be a whole number from 1.")
+    """Drop all but each page's newest `keep_versions`, and the stored records that nothing needs any more."""
+    if not isinstance(keep_versions, int) or keep_versions < 1:
+        raise UsageError("Bad --keep-versions: it should be a whole number from 1.")
     try:
         age = parse_duration(older_than) if isinstance(older_than, str) else older_than or 0
     except ValueError as error:
@@ -102,16 +102,16 @@ def prune(
     with finding(name, data, only_if_sole=True) as (settings, database, crawl, run):
         if run.state in LIVE:
             raise UsageError(f"The run of {crawl.name!r} has not ended. Let it end, or cancel it, and then prune.")
-        dropped = pruning.drop_versions(database, crawl, keep, database.now() - age)
+        dropped = pruning.drop_versions(database, crawl, keep_versions, database.now() - age)
         return {
             "versions": dropped,
             "bytes": pruning.compact(database, find_store(settings, database), crawl, run.number),
         }
 
 
-def apply(path: str | os.PathLike[str], *, data: Data = None) -> Applied:
+def apply(file: str | os.PathLike[str], *, data: Data = None) -> Applied:
     """Declare the crawls of a TOML or YAML file. Each gets exactly those options, and a new one is due at once."""
-    submissions, settings, outcomes = read_declarations(path), Settings.load(data), Counter[str]()
+    submissions, settings, outcomes = read_declarations(file), Settings.load(data), Counter[str]()
     with closing(open_database(settings)) as database:
         for outcome, crawl, run in declare(database, submissions, is_local=not settings.redis_url):
             outcomes[outcome] += 1

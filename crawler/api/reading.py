@@ -18,7 +18,7 @@ def status(name: str | None = None, *, data: Data = None) -> Status:
         return found.database.read(status_of, found.settings, found.crawl, found.run)
 
 
-def crawls(*, data: Data = None) -> list[Status]:
+def list_crawls(*, data: Data = None) -> list[Status]:
     """The status of every crawl, the latest first."""
     if not has_database(settings := Settings.load(data)):
         return []

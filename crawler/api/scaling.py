@@ -14,7 +14,7 @@ from crawler.rules.scaling import Scaler
 
 
 def autoscale(
-    each: dict[str, int], least: int, most: int, every: float, calm: float, report: Callable[[str], None]
+    each: dict[str, int], least: int, most: int, interval: float, calm: float, report: Callable[[str], None]
 ) -> NoReturn:
     """`each` is the backlog that one container of a queue is to take."""
     settings = Settings.load()
@@ -40,7 +40,7 @@ def autoscale(
                 if not applied:  # A fault at the start is a mistake in the set-up. A later one may pass.
                     raise
                 report(str(error))
-            time.sleep(every)
+            time.sleep(interval)
 
 
 def _scale(wanted: dict[str, int]) -> None:

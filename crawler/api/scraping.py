@@ -19,7 +19,7 @@ from crawler.core.errors import ListChangedError, UsageError
 from crawler.core.extracts import SCRAPE_KINDS
 from crawler.core.options import Options
 from crawler.core.quantities import parse_duration
-from crawler.core.scrapes import LISTS, MOST_URLS, SCRAPING, Scrape, check_names
+from crawler.core.scrapes import LISTS, MOST_URLS, SCRAPE_DEFAULTS, SCRAPING, Scrape, check_names
 from crawler.core.settings import Settings
 from crawler.core.values import kinds_of
 from crawler.rules.urls import host_of, origin_of, read_seed
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from crawler.api.lookup import Data
 
 T = TypeVar("T")
-_DEFAULTS = {"retries": 1, "pdf": True}
 _THREADS = 32
 _memory = MemoryCache()
 Kinds = str | Iterable[str] | None
@@ -166,7 +165,7 @@ def _asker(
     if not isinstance(data, str | os.PathLike | None):
         raise UsageError("Bad --data: it should be the name of a folder.")
     checked = submit(urls[0], {**given, "name": "scrape"})
-    options = Options.model_validate(_DEFAULTS | checked.options)
+    options = Options.model_validate(SCRAPE_DEFAULTS | checked.options)
     if options.render != "never":
         from crawler.fetch.browser import find_browser
 

@@ -37,6 +37,7 @@ from crawler.stages.upkeep import missing_workers, worker_hint
 Path = str | os.PathLike[str]
 _FIXED = {"index": False, "keep_bodies": False, "sitemaps": False, "retries": 1}
 _UNSTORABLE = re.compile(r"[\0\ud800-\udfff]")
+_ALL = 2**31 - 1
 _POLL = 0.1
 _TOO_LONG = 15.0  # To wait for a host that is resting, when each watch is polled once.
 _LONGEST = 900.0  # To wait for another process to poll them.
@@ -68,8 +69,12 @@ def add_watches(targets: Path, *, data: Data = None) -> list[WatchStatus]:
     return store_targets(Settings.load(data), found, shared)
 
 
-def list_watches(*, after: str = "", limit: int = 2**31 - 1, data: Data = None) -> list[WatchStatus]:
+def list_watches(*, data: Data = None) -> list[WatchStatus]:
     """By name."""
+    return watches_after("", _ALL, data)
+
+
+def watches_after(after: str, limit: int, data: Data) -> list[WatchStatus]:
     if not has_database(settings := Settings.load(data)):
         return []
     with closing(open_database(settings)) as database:
@@ -180,7 +185,7 @@ def _follow(settings: Settings, shared: dict[str, Any], *, once: bool, only_due:
 
 def _await(db: Session, run: runs.Run, due_by: float | None) -> dict[int, int]:
     """How many polls each of the chosen has had so far. An endless run is made to poll them now."""
-    chosen = [each for each in watches.after(db, "", 2**31 - 1) if due_by is None or each.next_at <= due_by]
+    chosen = [each for each in watches.after(db, "", _ALL) if due_by is None or each.next_at <= due_by]
     if run.endless:
         polling.queue(ledger := Ledger(db, run), chosen, due=0)
         ledger.close()

@@ -21,6 +21,6 @@ EXAMPLES = {
     "reparse": ["crawler reparse --extract tables --field price=.price"],
     "retry": ["crawler retry", "crawler retry --status 404 --match /blog/"],
     "diff": ["crawler diff --old 3 --new 7"],
-    "prune": ["crawler prune --keep 3 --older-than 90d"],
+    "prune": ["crawler prune --keep-versions 3 --older-than 90d"],
     "watch": ["crawler watch add example.org/kettle --selector .price", "crawler watch run"],
 }

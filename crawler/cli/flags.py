@@ -1,15 +1,19 @@
-"""Make the flags of `crawler crawl` from the one definition of the options."""
+"""The flags that commands share, and those made from the one definition of the options."""
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Annotated, Any, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_origin
 
 import typer
 
 from crawler.core.quantities import show_size
 
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
 Command = Callable[..., Any]
+OptionSet = Literal["crawl", "reparse", "scrape", "watches", "target"]
 Data = Annotated[
     Path | None, typer.Option(metavar="FOLDER", help="Folder for SQLite and the store. Default: ./crawl-data.")
 ]
@@ -25,61 +29,69 @@ Detach = Annotated[
     bool | None, typer.Option("--detach/--no-detach", help="Leave it to the cluster and return at once.")
 ]
 
+_waiting: dict[Command, OptionSet] = {}
 
-_OF_OPTIONS: list[Command] = []
 
-
-def with_options(command: Command) -> Command:
+def with_options(which: OptionSet) -> Callable[[Command], Command]:
     """Its `**options` become a flag each when it is called. Defining them takes a third of the time of `--help`."""
-    signature = inspect.signature(command)
-    named = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
-    command.__signature__ = signature.replace(parameters=named)  # type: ignore[attr-defined]
-    _OF_OPTIONS.append(command)
-    return command
+
+    def note(command: Command) -> Command:
+        _set_parameters(command, [each for each in _parameters(command) if each.kind != each.VAR_KEYWORD])
+        _waiting[command] = which
+        return command
+
+    return note
 
 
 def add_flags(words: Collection[str] | None) -> None:
     """To the commands among these words, or to all."""
-    for command in [each for each in _OF_OPTIONS if words is None or each.__name__ in words]:
-        _OF_OPTIONS.remove(command)
-        _add_flags(command)
+    for command in [each for each in _waiting if words is None or each.__name__ in words]:
+        added = _parameters_for(_waiting.pop(command))
+        command.__annotations__ |= {each.name: each.annotation for each in added}
+        _set_parameters(command, [*_parameters(command), *added])
 
 
 def given_of(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, [])}
 
 
-def _add_flags(command: Command) -> None:
-    """Values stay text, for the model to check."""
-    from crawler.core.options import REPARSING, Options, flag, is_switch
-    from crawler.core.scrapes import SCRAPING
+def _parameters(command: Command) -> list[inspect.Parameter]:
+    return list(inspect.signature(command).parameters.values())
+
+
+def _set_parameters(command: Command, parameters: list[inspect.Parameter]) -> None:
+    command.__signature__ = inspect.signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+
+
+def _parameters_for(which: OptionSet) -> list[inspect.Parameter]:
+    from crawler.core.options import REPARSING, Options
+    from crawler.core.scrapes import SCRAPE_DEFAULTS, SCRAPING
     from crawler.core.targets import SHARED, Target
 
-    model = Target if command.__name__ == "add" else Options
-    only = {"reparse": REPARSING, "scrape": SCRAPING, "run": SHARED}.get(command.__name__, model.model_fields)
-    defaults = {"retries": 1} if command.__name__ == "scrape" else {}
-    signature = inspect.signature(command)
-    parameters = list(signature.parameters.values())
-    for name, field in ((name, model.model_fields[name]) for name in only if name != "url"):
-        extra: Any = field.json_schema_extra
-        kind: Any = list[str] if get_origin(field.annotation) is tuple else str
-        names, default = (
-            flag(name),
-            show_size(field.default)
-            if extra["metavar"] == "SIZE" and field.default
-            else defaults.get(name, field.default),
-        )
-        if is_switch(name, model):
-            kind, names, default = (
-                bool,
-                f"{names}/--no-{names[2:]}",
-                None if default is None else "on" if default else "off",
-            )
-        shown = "" if default in (None, ()) else f" Default: {default}."  # Rich takes [brackets] for markup.
-        option = typer.Option(
-            names, metavar=extra["metavar"] or None, help=f"{field.description}{shown}", rich_help_panel=extra["group"]
-        )
-        annotation = Annotated[kind | None, option]
-        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
-        command.__annotations__[name] = annotation
-    command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    model = Target if which == "target" else Options
+    names = {"reparse": REPARSING, "scrape": SCRAPING, "watches": SHARED}.get(which, model.model_fields)
+    defaults = SCRAPE_DEFAULTS if which == "scrape" else {}
+    return [
+        _parameter(model, name, defaults.get(name, model.model_fields[name].default)) for name in names if name != "url"
+    ]
+
+
+def _parameter(model: type["BaseModel"], name: str, default: Any) -> inspect.Parameter:
+    """Values stay text, for the model to check."""
+    from crawler.core.options import flag, is_switch
+
+    field, spelling = model.model_fields[name], flag(name)
+    extra: Any = field.json_schema_extra
+    kind: Any = list[str] if get_origin(field.annotation) is tuple else str
+    if is_switch(name, model):
+        kind, spelling = bool, f"{spelling}/--no-{spelling[2:]}"
+        default = {True: "on", False: "off"}.get(default)
+    elif extra["metavar"] == "SIZE" and default:
+        default = show_size(default)
+    shown = "" if default in (None, ()) else f" Default: {default}."  # Rich takes [brackets] for markup.
+    option = typer.Option(
+        spelling, metavar=extra["metavar"] or None, help=f"{field.description}{shown}", rich_help_panel=extra["group"]
+    )
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )

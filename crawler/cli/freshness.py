@@ -8,8 +8,8 @@ import typer
 
 import crawler
 from crawler.cli import wording
-from crawler.cli.flags import Data, Json, Name, SoleName
-from crawler.cli.output import say, show, show_json
+from crawler.cli.flags import Data, Format, Json, Name, SoleName
+from crawler.cli.output import say, show, show_json, wants_json
 from crawler.core.errors import UsageError
 from crawler.core.quantities import show_size
 
@@ -59,32 +59,37 @@ def confirm(name: SoleName = None, data: Data = None) -> None:
 @commands.command()
 def prune(
     name: SoleName = None,
-    keep: Annotated[int, typer.Option(metavar="N", help="Versions of each page to keep.")] = 1,
+    keep_versions: Annotated[int, typer.Option(metavar="N", help="Versions of each page to keep.")] = 1,
     older_than: Annotated[
         str | None, typer.Option(metavar="TIME", help="Keep those seen within this time too.")
     ] = None,
     data: Data = None,
 ) -> None:
     """Drop old versions of pages, and the stored responses that only they needed."""
-    done = crawler.prune(name, keep=keep, older_than=older_than, data=data)
+    done = crawler.prune(name, keep_versions=keep_versions, older_than=older_than, data=data)
     say(f"Dropped {wording.plural(done['versions'], 'version')}, and {show_size(done['bytes'])} of the store.")
 
 
 @commands.command()
-def apply(file: Annotated[str, typer.Argument(metavar="FILE")], data: Data = None, json: Json = False) -> None:
+def apply(
+    file: Annotated[str, typer.Argument(metavar="FILE")], data: Data = None, format: Format = None, json: Json = False
+) -> None:
     """Declare the crawls of a TOML or YAML file, each with its schedule."""
-    done = crawler.apply(file, data=data)
+    as_json, done = wants_json(format, json), crawler.apply(file, data=data)
     say(f"Crawls: {done['new']:,} new, {done['changed']:,} changed, {done['same']:,} as they were.")
     if not done["has_scheduler"]:
         say(wording.NO_SCHEDULER)
-    if json:
+    if as_json:
         show_json(done)
 
 
 @commands.command()
-def unschedule(name: SoleName = None, data: Data = None) -> None:
+def unschedule(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
     """Take a crawl's schedule away."""
-    say(f"{crawler.unschedule(name, data=data)['name']} has no schedule now.")
+    as_json, status = wants_json(format, json), crawler.unschedule(name, data=data)
+    say(f"{status['name']} has no schedule now.")
+    if as_json:
+        show_json(status)
 
 
 def is_text(format: str | None, as_json: bool, *, default: str) -> bool:

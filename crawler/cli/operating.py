@@ -21,12 +21,8 @@ def doctor(data: Data = None, format: Format = None, json: Json = False) -> None
     if as_json:
         show_json(checks)
     else:
-        show(
-            *(
-                f"{each['state']:<7}{each['part']:<10}" + each["message"].replace("\n", "\n" + " " * 17)
-                for each in checks
-            )
-        )
+        for each in checks:
+            show(f"{each['state']:<7}{each['part']:<10}" + each["message"].replace("\n", "\n" + " " * 17))
     raise typer.Exit(int(any(each["state"] == "fault" for each in checks)))
 
 
@@ -37,17 +33,18 @@ def rebuild(
         str | None, typer.Option(metavar="STORE", help="Copy from this store or data folder first.")
     ] = None,
     data: Data = None,
+    format: Format = None,
     json: Json = False,
 ) -> None:
     """Restore crawls into the database from the store, with no request to any site."""
-    statuses = crawler.rebuild(name, source=source, data=data)
+    as_json, statuses = wants_json(format, json), crawler.rebuild(name, source=source, data=data)
     say(*[line for status in statuses for line in wording.summary(status)] or ["The database has it all already."])
-    if json:
+    if as_json:
         show_json(statuses)
 
 
 @commands.command()
-@with_options
+@with_options("reparse")
 def reparse(name: SoleName = None, *, reset: Reset = None, data: Data = None, **options: Any) -> None:
     """Extract every page again from its stored body, with no request to any site. New options are kept."""
     count = crawler.reparse(name, reset=reset or (), data=data, **given_of(options))
@@ -60,14 +57,14 @@ def autoscale(
     most: Annotated[int, typer.Option("--max", min=1, metavar="N", help="Most containers for each queue.")] = 8,
     hosts_each: Annotated[int, typer.Option(min=1, metavar="N", help="Hosts for one fetch container.")] = 200,
     pages_each: Annotated[int, typer.Option(min=1, metavar="N", help="Waiting pages for one parse container.")] = 500,
-    every: Annotated[str, typer.Option(metavar="TIME", help="How often to look.")] = "5s",
+    interval: Annotated[str, typer.Option(metavar="TIME", help="How often to look.")] = "5s",
     calm: Annotated[str, typer.Option(metavar="TIME", help="How long fewer must be enough before any stop.")] = "2m",
 ) -> None:
     """Keep scaling the Compose services fetch and parse to the backlog. Run it beside docker-compose.yml."""
     from crawler.api.scaling import autoscale
 
     try:
-        times = max(parse_duration(every), 0.1), parse_duration(calm)
+        times = max(parse_duration(interval), 0.1), parse_duration(calm)
     except ValueError as error:
-        raise UsageError(f"Bad --every or --calm: {error}.") from None
+        raise UsageError(f"Bad --interval or --calm: {error}.") from None
     autoscale({"fetch": hosts_each, "parse": pages_each}, least, most, *times, say)

@@ -45,7 +45,7 @@ def status(
 @commands.command("list")
 def list_crawls(data: Data = None, format: Format = None, json: Json = False) -> None:
     """List the crawls, the latest first."""
-    as_json, statuses = wants_json(format, json), crawler.crawls(data=data)
+    as_json, statuses = wants_json(format, json), crawler.list_crawls(data=data)
     if as_json:
         show_json(statuses)
     elif statuses:

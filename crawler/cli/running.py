@@ -22,7 +22,7 @@ commands = typer.Typer()
 
 
 @commands.command()
-@with_options
+@with_options("crawl")
 def crawl(
     urls: Annotated[list[str] | None, typer.Argument(metavar="URL", help="The seeds.")] = None,
     *,
@@ -58,40 +58,44 @@ def crawl(
         if (fail_on := faults_of(fail_on)) and detach:
             raise UsageError("--fail-on must wait for the crawl, so it does not go with --detach.")
     as_json = wants_json(format, json)
-    _follow(lambda observer: crawler.crawl(urls, data=data, observer=observer, **given), data, as_json, fail_on)
+    _follow(lambda: crawler.crawl(urls, data=data, **given), data, as_json, fail_on)
 
 
 @commands.command()
-def pause(name: SoleName = None, data: Data = None) -> None:
+def pause(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
     """Stop asking for pages until the crawl is resumed."""
-    status = crawler.pause(name, data=data)
-    say(*wording.summary(status), *wording.next_commands(status, data))
+    as_json = wants_json(format, json)
+    _sum_up(crawler.pause(name, data=data), data, as_json)
 
 
 @commands.command()
-def resume(name: SoleName = None, detach: Detach = None, data: Data = None, json: Json = False) -> None:
+def resume(
+    name: SoleName = None, detach: Detach = None, data: Data = None, format: Format = None, json: Json = False
+) -> None:
     """Go on with a paused, interrupted, blocked or limited run."""
-    _follow(lambda observer: crawler.resume(name, detach=bool(detach), data=data, observer=observer), data, json)
+    _follow(lambda: crawler.resume(name, detach=bool(detach), data=data), data, wants_json(format, json))
 
 
 @commands.command()
-def cancel(name: SoleName = None, data: Data = None) -> None:
+def cancel(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
     """End the run and keep its pages."""
-    say(*wording.summary(crawler.cancel(name, data=data)))
+    as_json = wants_json(format, json)
+    _sum_up(crawler.cancel(name, data=data), data, as_json)
 
 
 @commands.command()
 def retry(
     name: SoleName = None,
-    status: Annotated[list[int] | None, typer.Option(metavar="CODE", help="URLs with this HTTP status.")] = None,
-    match: Annotated[str | None, typer.Option(metavar="RE", help="URLs that match this.")] = None,
+    status: Annotated[list[str] | None, typer.Option(metavar="CODE", help="Such as 404 or 4xx.")] = None,
+    match: Annotated[str | None, typer.Option(metavar="RE", help="URLs that match.")] = None,
     detach: Detach = None,
     data: Data = None,
+    format: Format = None,
     json: Json = False,
 ) -> None:
     """Fetch the failed URLs again, or those with a status or pattern."""
-    chosen: dict[str, Any] = {"status": status or (), "match": match, "detach": bool(detach)}
-    _follow(lambda observer: crawler.retry(name, **chosen, data=data, observer=observer), data, json)
+    as_json = wants_json(format, json)
+    _follow(lambda: crawler.retry(name, status=status, match=match, detach=bool(detach), data=data), data, as_json)
 
 
 @commands.command()
@@ -100,12 +104,11 @@ def release(
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="The crawl, if there are several.")] = None,
     detach: Detach = None,
     data: Data = None,
+    format: Format = None,
     json: Json = False,
 ) -> None:
     """Fetch the URLs of a pattern that was parked as a trap."""
-    _follow(
-        lambda observer: crawler.release(pattern, name, detach=bool(detach), data=data, observer=observer), data, json
-    )
+    _follow(lambda: crawler.release(pattern, name, detach=bool(detach), data=data), data, wants_json(format, json))
 
 
 @commands.command()
@@ -124,14 +127,19 @@ def delete(
     say(f"Deleted {name}.")
 
 
-def _follow(
-    work: Callable[[Any], "Status"], data: Path | None, as_json: bool, fail_on: list[str] | None = None
-) -> None:
+def _sum_up(status: "Status", data: Path | None, as_json: bool) -> None:
+    say(*wording.summary(status), *wording.next_commands(status, data))
+    if as_json:
+        show_json(status)
+
+
+def _follow(work: Callable[[], "Status"], data: Path | None, as_json: bool, fail_on: list[str] | None = None) -> None:
     from crawler.cli.progress import Progress
 
     progress = Progress()
     try:
-        status = work(progress)
+        with progress:
+            status = work()
     except KeyboardInterrupt:
         progress.clear()
         if progress.name:
@@ -142,9 +150,7 @@ def _follow(
         raise typer.Exit(130) from None
     finally:
         progress.clear()
-    say(*wording.summary(status), *wording.next_commands(status, data))
-    if as_json:
-        show_json(status)
+    _sum_up(status, data, as_json)
     is_good = status["state"] in ("complete", "limited") and status["counts"]["done"]
     is_good = is_good and not (status["sink"] and status["sink"]["fault"])
     if is_good and fail_on:

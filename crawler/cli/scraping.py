@@ -20,7 +20,7 @@ _KINDS = "auto (article or headlines), text, links, markdown, article, structure
 
 
 @commands.command()
-@with_options
+@with_options("scrape")
 def scrape(
     urls: Annotated[list[str], typer.Argument(metavar="URL")],
     *,

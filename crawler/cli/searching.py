@@ -59,21 +59,21 @@ def search(
 
 
 @commands.command()
-def reindex(name: SoleName = None, data: Data = None) -> None:
+def reindex(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
     """Build a crawl's search index again from its stored pages."""
-    _report(crawler.reindex(name, data=data))
+    _report(wants_json(format, json), crawler.reindex(name, data=data))
 
 
 @commands.command()
-def publish(name: SoleName = None, data: Data = None) -> None:
+def publish(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
     """Let anyone search a crawl on the server."""
-    _report(crawler.publish(name, data=data))
+    _report(wants_json(format, json), crawler.publish(name, data=data))
 
 
 @commands.command()
-def unpublish(name: SoleName = None, data: Data = None) -> None:
+def unpublish(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
     """Keep a crawl's search for those who have the API key."""
-    _report(crawler.unpublish(name, data=data))
+    _report(wants_json(format, json), crawler.unpublish(name, data=data))
 
 
 @commands.command()
@@ -128,6 +128,8 @@ def _snippet(result: "Result") -> str:
     return "".join(pieces) + safe(text[at:])
 
 
-def _report(status: "Status") -> None:
+def _report(as_json: bool, status: "Status") -> None:
     index = status["index"]
     say(f"{status['name']}: {wording.index_line(index) if index else 'it has no index; `crawler reindex` makes one'}.")
+    if as_json:
+        show_json(status)

@@ -7,7 +7,7 @@ import typer
 
 import crawler
 from crawler.cli import wording
-from crawler.cli.flags import Data, Format, Json, with_options
+from crawler.cli.flags import Data, Format, Json, Reset, given_of, with_options
 from crawler.cli.freshness import AsLines, Lines, is_text, show_changes
 from crawler.cli.output import say, show, show_json, wants_json
 from crawler.core.errors import UsageError
@@ -21,24 +21,25 @@ Targets = Annotated[str | None, typer.Option(metavar="FILE", help="Add the watch
 
 
 @commands.command()
-@with_options
+@with_options("target")
 def add(
     url: Annotated[str | None, typer.Argument(metavar="URL")] = None,
     *,
     targets: Targets = None,
     data: Data = None,
+    format: Format = None,
     json: Json = False,
     **options: Any,
 ) -> None:
     """Watch a URL. A watch of the same name is replaced."""
-    given = {name: value for name, value in options.items() if value not in (None, [])}
+    as_json, given = wants_json(format, json), given_of(options)
     if bool(url) == bool(targets) or (targets and given):
         raise UsageError("Give either a URL and its options, or --targets FILE.")
     added = crawler.add_watches(targets, data=data) if targets else [crawler.add_watch(url or "", data=data, **given)]
     what = added[0]["name"] if len(added) == 1 else wording.plural(len(added), "target")
     is_local = not Settings.load(data).redis_url
     say(f"Watching {what}." + " `crawler watch run` or `crawler serve` does the polling." * is_local)
-    if json:
+    if as_json:
         show_json(added)
 
 
@@ -62,7 +63,7 @@ def remove(names: Annotated[list[str], typer.Argument(metavar="NAME")], data: Da
 
 
 @commands.command()
-@with_options
+@with_options("watches")
 def run(
     *,
     targets: Targets = None,
@@ -70,7 +71,7 @@ def run(
     only_due: Annotated[
         bool, typer.Option("--only-due/--no-only-due", help="With --once, only those whose time has come.")
     ] = False,
-    reset: Annotated[list[str] | None, typer.Option(metavar="OPTION", help="Clear an option that was kept.")] = None,
+    reset: Reset = None,
     format: Lines = None,
     json: AsLines = False,
     data: Data = None,
@@ -80,14 +81,13 @@ def run(
     as_text, began = is_text(format, json, default="jsonl"), iso_time(time.time()) or ""
     if targets:
         crawler.add_watches(targets, data=data)
-    given = {name: value for name, value in {**options, "reset": reset}.items() if value != []}
+    given = given_of({**options, "reset": reset})
     show_changes(crawler.watch(once=once, only_due=only_due, data=data, **given), as_text=as_text, is_live=True)
     troubles = []
     for each in crawler.list_watches(data=data):
         if (each["polled_at"] or "") < began:
-            troubles += [f"{each['name']} was not polled: its host is resting."] * (
-                not only_due or (each["next_at"] or "") < began
-            )
+            if not only_due or (each["next_at"] or "") < began:
+                troubles.append(f"{each['name']} was not polled: its host is resting.")
         elif each["failures"]:
             troubles.append(f"{each['name']} failed: {each['note']}.")
     if troubles:

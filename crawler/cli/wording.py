@@ -140,7 +140,7 @@ def change(found: "Change") -> list[str]:
 
 
 def watch_table(watches: list["WatchStatus"]) -> list[str]:
-    rows = [["NAME", "EVERY", "POLLS", "CHANGES", "NEXT", "NOTE"]]
+    rows = [["NAME", "INTERVAL", "POLLS", "CHANGES", "NEXT", "NOTE"]]
     for each in watches:
         counts = [show_duration(each["interval"]), f"{each['polls']:,}", f"{each['changes']:,}"]
         note = f"failed {plural(each['failures'], 'time')}: {each['note']}" if each["failures"] else each["note"]

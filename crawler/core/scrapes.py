@@ -17,6 +17,7 @@ SCRAPING = (
     *("timeout", "retries", "max_redirects", "max_page_size", "max_pdf_size", "user_agent", "proxy", "verify_tls"),
     *("ca_file", "allow_private", "private_seeds", "header", "auth", "cookies"),
 )
+SCRAPE_DEFAULTS = {"retries": 1, "pdf": True}  # Where they differ from a crawl's.
 LISTS = ("headlines", "links", "tables")
 MOST_URLS = 1000
 

@@ -3,6 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
+from crawler.core.errors import UsageError
 from crawler.core.settings import Settings
 from crawler.models.database import Database
 from crawler.models.session import Session
@@ -24,11 +25,20 @@ def ensure_schema(database: Database) -> None:
         _make_sqlite(database)
         version = database.read(_version)
     if version != HEAD:
+        refuse_newer(database, version)
         from crawler.models.upgrading import bring_up_to_date
 
         database.close()
         with database.translated():
             bring_up_to_date(database)
+
+
+def refuse_newer(database: Database, version: str | None) -> None:
+    if version and version > HEAD:
+        database.close()
+        raise UsageError(
+            f"{database.name} was written by a newer crawler-cluster, and is left as it is. Upgrade this one."
+        )
 
 
 def _make_sqlite(database: Database) -> None:

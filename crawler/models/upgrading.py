@@ -12,7 +12,7 @@ from crawler.core.errors import UsageError
 from crawler.core.settings import Settings
 from crawler.models import backlog
 from crawler.models.database import Database
-from crawler.models.schema import HEAD, SQLITE_SCRIPT, VERSION_TABLE
+from crawler.models.schema import HEAD, SQLITE_SCRIPT, VERSION_TABLE, refuse_newer
 from crawler.models.tables import metadata
 
 if TYPE_CHECKING:
@@ -28,11 +28,9 @@ VACUUM_SETTINGS = [
 
 def bring_up_to_date(database: Database) -> None:
     with exclusive(database) as connection:
-        version = _version(connection)
+        refuse_newer(database, version := _version(connection))  # A newer worker may have got there first.
         if version is None:
             _create(connection, database)
-        elif version > HEAD:
-            raise UsageError(f"{database.name} was written by a newer crawler-cluster. Upgrade this one.")
         elif version != HEAD:
             from alembic.command import upgrade
 

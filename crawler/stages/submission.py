@@ -22,7 +22,7 @@ from crawler.rules.urls import origin_of, read_seed
 
 StrPath = str | os.PathLike[str]
 FILE_OPTIONS = ("seeds", "cookies", "ca_file")
-_START_KEYS = ("urls", "name", "seeds", "reset", "processes", "detach", "single", "force")
+_START_KEYS = ("url", "urls", "name", "seeds", "reset", "processes", "detach", "single", "force")
 
 
 class Seeds:
@@ -80,7 +80,7 @@ def submit(urls: str | Iterable[str] | None, arguments: Mapping[str, Any], *, fo
     detach, single, force = (_switch(start, key) for key in ("detach", "single", "force"))
     cookies = read_cookies(options["cookies"]) if "cookies" in options else None
     ca_pem = _read_certificates(options["ca_file"]) if "ca_file" in options else None
-    seeds = _read_seeds([*map(_many, (urls, start.get("urls")))], start.get("seeds"))
+    seeds = _read_seeds([*map(_many, (urls, start.get("url"), start.get("urls")))], start.get("seeds"))
     if "name" not in start and not seeds.first:
         raise UsageError("Give a URL to crawl, or --seeds FILE, or the --name of a crawl to start again.")
     if single and not seeds.first:
@@ -100,7 +100,7 @@ def read_declarations(path: StrPath) -> list[Submission]:
             values = _beside(path, top | table)
             for key in values.keys() & {"config", "reset", "processes", "detach", "single", "force"}:
                 raise UsageError(f"{key} belongs to one start, and cannot be declared.")
-            submission = submit(values.pop("url", None), values)
+            submission = submit(None, values)
             check_together(Options.model_validate(submission.options))
             if not submission.first_seed:
                 raise UsageError("It needs a url.")

@@ -69,13 +69,13 @@ def start(config: Config, request: Mapping[str, Any]) -> Status:
 
 
 def launch(config: Config, submission: Submission, *, reopen: bool = False) -> Status:
-    return _launch(config, submission.name, lambda observer: run(config.settings, submission, observer, reopen=reopen))
+    return _launch(config, submission.name, lambda: run(config.settings, submission, reopen=reopen))
 
 
 def act(config: Config, name: str, action: Action) -> Status:
     data = config.data
     if action in ("resume", "retry"):
-        return _launch(config, name, lambda observer: getattr(crawler, action)(name, data=data, observer=observer))
+        return _launch(config, name, lambda: getattr(crawler, action)(name, data=data))
     if action == "confirm":
         crawler.confirm(name, data=data)
         return crawler.status(name, data=data)
@@ -93,13 +93,14 @@ def act(config: Config, name: str, action: Action) -> Status:
     return status
 
 
-def _launch(config: Config, name: str, work: Callable[[Observer], object]) -> Status:
+def _launch(config: Config, name: str, work: Callable[[], object]) -> Status:
     """Returns once the run is in the database."""
     starting = _Starting(is_local=not config.settings.redis_url)
 
     def stay() -> None:
         try:
-            work(starting)
+            with starting:
+                work()
         except _JoinedError:
             pass
         except Exception as error:

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 import crawler
 from crawler.api import browsing
-from crawler.api.browsing import History, HostStatus, Slice
+from crawler.api.browsing import HostStatus, Progress, Slice
 from crawler.core.options import Options
 from crawler.reports.status import Status
 from crawler.reports.why import Explanation
@@ -73,7 +73,7 @@ def pages(
     cursor: Cursor = None,
     limit: Limit = 50,
     state: Annotated[str | None, Query(description="Only URLs in this state.")] = None,
-    status: Annotated[int | None, Query(description="Only this HTTP status.")] = None,
+    status: Annotated[str | None, Query(description="Only this HTTP status, such as 404 or 4xx.")] = None,
     reason: Annotated[str | None, Query(description="Only those that failed or were skipped for this.")] = None,
     contains: Annotated[str | None, Query(description="Only URLs with this in them.")] = None,
     content: Annotated[bool, Query(description="Give text and links too.")] = False,
@@ -89,10 +89,10 @@ def hosts(request: Request, name: str, cursor: Cursor = None, limit: Limit = 50)
     return browsing.host_slice(name, cursor, limit, data=config_of(request).data)
 
 
-@api.get("/api/crawls/{name}/history")
-def history(request: Request, name: str) -> History:
+@api.get("/api/crawls/{name}/progress")
+def progress(request: Request, name: str) -> Progress:
     """The latest run's counts over time, and its latest failed attempts."""
-    return browsing.history(name, data=config_of(request).data)
+    return browsing.progress(name, data=config_of(request).data)
 
 
 @api.get("/api/crawls/{name}/why")

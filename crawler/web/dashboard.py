@@ -68,15 +68,15 @@ async def start(request: Request) -> Response:
 @pages.get("/dashboard/{name}")
 def crawl(request: Request, name: str, hosts: str | None = None) -> Response:
     data = config_of(request).data
-    status, history = crawler.status(name, data=data), browsing.history(name, data=data)
-    samples = history["samples"]
+    status, progress = crawler.status(name, data=data), browsing.progress(name, data=data)
+    samples = progress["samples"]
     plots = [
         plot("Pages done or failed", [(each["seconds"], each["finished"]) for each in samples]),
         plot("Queued", [(each["seconds"], each["queued"]) for each in samples]),
         plot("Pages a second", [(each["seconds"], each["pages_per_second"]) for each in samples]),
     ]
     origins = browsing.host_slice(name, hosts, 20, data=data)
-    return render(request, "crawl", status=status, plots=plots, failures=history["failures"], hosts=origins)
+    return render(request, "crawl", status=status, plots=plots, failures=progress["failures"], hosts=origins)
 
 
 @pages.post("/dashboard/{name}/again")
@@ -101,9 +101,7 @@ def urls(
     reason: str = "",
     contains: str = "",
 ) -> Response:
-    if status and not (status.isascii() and status.isdigit() and len(status) == 3):
-        raise UsageError("An HTTP status is a number such as 404.")
-    found = crawl_routes.pages(request, name, cursor, 100, state, int(status) if status else None, reason, contains)
+    found = crawl_routes.pages(request, name, cursor, 100, state, status, reason, contains)
     wanted = {"state": state, "status": status, "reason": reason, "contains": contains}
     return render(request, "urls", name=name, found=found, wanted=wanted, states=[each.word for each in State])
 

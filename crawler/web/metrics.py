@@ -64,7 +64,7 @@ def _crawling(data: str) -> list[Metric]:
         size.add_metric([name], status["bytes"])
         is_running = status["state"] == "running"
         rate.add_metric(
-            [name], browsing.history(name, data=data)["samples"][-1]["pages_per_second"] if is_running else 0
+            [name], browsing.progress(name, data=data)["samples"][-1]["pages_per_second"] if is_running else 0
         )
         stuck.add_metric([name], bool(status["index"] and status["index"]["fault"]))
     return [backlog, urls, states, size, rate, stuck]

@@ -44,7 +44,7 @@ def admit(config: Config, request: Mapping[str, Any]) -> Submission:
     for name in given.keys() - set(_KEYS):
         raise UsageError(unknown_option(name, _KEYS))
     _check_shapes(given)
-    submission = submit(given.pop("url", None), given)
+    submission = submit(None, given)
     options, origins = submission.options, {origin_of(seed) for seed in submission.seeds}
     _check_powers(config, options | ({"private_seeds": True} if "private_seeds" in submission.reset else {}), "")
     try:

@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from crawler.core.extracts import SCRAPE_KINDS
 from crawler.core.options import Options
-from crawler.core.scrapes import SCRAPING, Scrape
+from crawler.core.scrapes import SCRAPE_DEFAULTS, SCRAPING, Scrape
 from crawler.web import crawl_routes, policy
 from crawler.web.access import config_of
 from crawler.web.config import Config
@@ -32,7 +32,7 @@ _ASKED: dict[str, dict[str, Any]] = {
     "cursor": {"type": "string", "description": "From the last answer. It gets a 409 if the list has changed."},
     **{name: schema for name, schema in Options.model_json_schema()["properties"].items() if name in SCRAPING},
 }
-_ASKED["retries"] = _ASKED["retries"] | {"default": 1}
+_ASKED["retries"] = _ASKED["retries"] | {"default": SCRAPE_DEFAULTS["retries"]}
 # With none given, only a page with few headlines is rendered.
 _ASKED["render"] = {name: value for name, value in _ASKED["render"].items() if name != "default"}
 

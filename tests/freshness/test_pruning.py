@@ -27,7 +27,7 @@ def four_runs(crawl):
 
 
 def history(crawl, path):
-    return [(each["version"], each["run"]) for each in crawler.versions(data=crawl.data) if crawl.path(each) == path]
+    return [(each["version"], each["run"]) for each in crawler.history(data=crawl.data) if crawl.path(each) == path]
 
 
 def essence(export):
@@ -58,7 +58,7 @@ def test_prune_keeps_what_revisits_point_to_and_what_reparse_and_rebuild_need(bo
     export, feed = both.export, list(crawler.changes(data=both.data))
     size = sum(each.stat().st_size for each in both.segments)
     assert crawler.prune(older_than="30d", data=both.data)["versions"] == 0
-    assert crawler.prune(keep=3, data=both.data)["versions"] == 1
+    assert crawler.prune(keep_versions=3, data=both.data)["versions"] == 1
     assert history(both, "/0") == [(2, 2), (3, 3), (4, 4)]
     assert crawler.prune(data=both.data)["versions"] == 4
     assert crawler.prune(data=both.data) == {"versions": 0, "bytes": 0}

@@ -81,7 +81,7 @@ def test_new_footers_and_tokens_are_no_change_and_three_edits_are_three(both):
     assert changes["/3"]["diff"].splitlines()[1:] == ["+Now with tusks."]
     assert (changes["/9"]["diff"], changes["/9"]["fields"]) == (None, {"title": {"old": "/9", "new": "Nine"}})
     assert (both.run.added, both.run.changed, both.run.removed) == (0, 3, 0)
-    assert len(list(crawler.versions(data=both.data))) == 21 + 3
+    assert len(list(crawler.history(data=both.data))) == 21 + 3
 
 
 def test_a_field_gives_its_old_and_new_value(crawl):

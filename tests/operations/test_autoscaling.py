@@ -52,7 +52,9 @@ def test_autoscale_adds_workers_under_load_and_removes_them_when_idle(cluster, s
     (docker := cluster.folder / "bin" / "docker").write_text('#!/bin/sh\necho "$@" >> asked\n')
     docker.chmod(0o755)
     path = f"{docker.parent}:{cluster.environment['PATH']}"
-    cluster.spawn("crawler", "autoscale", "--hosts-each", 2, "--max", 3, "--every", "0.2s", "--calm", "2s", PATH=path)
+    cluster.spawn(
+        "crawler", "autoscale", "--hosts-each", 2, "--max", 3, "--interval", "0.2s", "--calm", "2s", PATH=path
+    )
     wait_until(asked.exists, "the first scaling")
     command = cluster.spawn("crawler", "crawl", *(site.url for site in sites), "--rate", 6)
     workers, counts = {"fetch": [], "parse": []}, []

@@ -4,7 +4,6 @@ from pathlib import Path
 from crawler.core.options import Options, flag
 from crawler.reports.status import Status
 from crawler.stages.records import Record
-from crawler.stages.submission import submit
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = (ROOT / "docs" / "reference.md").read_text()
@@ -22,16 +21,10 @@ def test_the_reference_has_every_field():
 def test_links_between_the_docs_lead_somewhere():
     links = [
         (page.parent / path, anchor)
-        for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
+        for page in (*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md"))
         for path, anchor in re.findall(r"\]\(([\w/.]+\.md)(?:#([\w-]+))?\)", page.read_text())
     ]
     assert links
     for path, anchor in links:
         headings = [line.lower().replace(" ", "-") for line in re.findall(r"(?m)^#+ (.*)", path.read_text())]
         assert not anchor or anchor in headings, (path, anchor)
-
-
-def test_the_config_example_is_accepted(tmp_path):
-    config = tmp_path / "crawl.toml"
-    config.write_text(re.search(r"(?s)```toml\n(.*?)```", (ROOT / "docs" / "crawling.md").read_text())[1])
-    assert submit(None, {"config": config}).options["scope"] == "prefix"

@@ -49,7 +49,7 @@ def test_retry_asks_only_for_what_was_chosen(laptop, serve):
     laptop.run("sh", "-c", next_commands(said)[-1])
     assert site.paths == ["/down", "/behind"]
 
-    laptop.cli("retry", "--status", 404, "--match", "gone")
+    laptop.cli("retry", "--status", "4xx", "--match", "gone")
     assert site.paths == ["/down", "/behind", "/gone"]
     status = laptop.status()
     assert (status["state"], status["run"], status["failed"]) == ("complete", 1, {})

@@ -111,7 +111,7 @@ def test_one_that_was_unscheduled_before_it_began_waits_until_it_is_declared_aga
 def test_one_that_has_not_begun_can_be_looked_at_and_deleted(apply, tmp_path, site, monkeypatch):
     monkeypatch.setattr("crawler.web.scheduler.Scheduler.run", lambda _: None)
     apply(f'[[crawls]]\nname = "shop"\nurl = "{site.url}"\nevery = "daily"')
-    assert [(each["state"], each["discovered"]) for each in crawler.crawls(data=tmp_path)] == [("scheduled", 0)]
+    assert [(each["state"], each["discovered"]) for each in crawler.list_crawls(data=tmp_path)] == [("scheduled", 0)]
     assert crawler.export(output=io.BytesIO(), data=tmp_path) == 0
     assert list(crawler.changes(data=tmp_path)) == []
     assert crawler.why(site.url, data=tmp_path)[0]["state"] is None
@@ -123,7 +123,7 @@ def test_one_that_has_not_begun_can_be_looked_at_and_deleted(apply, tmp_path, si
         for part in ("pages", "hosts", "history", "changes"):
             client.get(f"/api/crawls/shop/{part}").raise_for_status()
         assert client.delete("/api/crawls/shop").status_code == 204
-    assert (crawler.crawls(data=tmp_path), site.hits) == ([], [])
+    assert (crawler.list_crawls(data=tmp_path), site.hits) == ([], [])
 
 
 def test_on_a_cluster_it_starts_by_itself_and_a_task_can_force_a_page(cluster, site):

@@ -72,4 +72,4 @@ def test_a_bad_value_is_refused_with_the_reason_and_nothing_is_stored(world, ser
     with pytest.raises(UsageError, match=reason):
         world.begin(serve({}).url, **options)
     assert world.db.query("SELECT name FROM crawls") == []
-    assert crawler.crawls(data=world.settings.data) == []
+    assert crawler.list_crawls(data=world.settings.data) == []

@@ -62,7 +62,7 @@ def test_a_crawl_is_inspected_without_its_secrets(operator, crawled):
     assert (status["state"], status["options"]["auth"], status["index"]["public"]) == ("complete", "***", False)
     assert "hunter2" not in operator.get("/dashboard/staff").text
     assert operator.get(f"/api/crawls/{quote(ODD_NAME)}").json()["name"] == ODD_NAME
-    assert operator.get("/api/crawls/manual/history").json()["samples"][-1]["finished"] == 28
+    assert operator.get("/api/crawls/manual/progress").json()["samples"][-1]["finished"] == 28
     why = operator.get("/api/crawls/manual/why", params={"url": f"{crawled.manual[0]}/gone"}).json()
     assert (why["state"], why["path"][0]) == ("done", f"{crawled.manual[0]}/")
 

@@ -44,13 +44,12 @@ class Choice:
         is_alike = not self._statuses or any(str(status).startswith(each.rstrip("x")) for each in self._statuses)
         return is_alike and (not self._pattern or bool(self._pattern.search(url)))
 
+    def takes_row(self, row: Row) -> bool:
+        return self.takes(row.url, row.status) and (not self.states or row.state.word in self.states)
+
     def rows(self, database: Database, crawl_id: int) -> Iterator[list[Row]]:
         for rows in scans.urls(database, crawl_id, _CHUNK):
-            yield [
-                row
-                for row in rows
-                if self.takes(row.url, row.status) and (not self.states or row.state.word in self.states)
-            ]
+            yield list(filter(self.takes_row, rows))
 
     def stored(self, database: Database, crawl_id: int, *, with_content: bool = True) -> Iterator[Stored]:
         for rows in filter(None, self.rows(database, crawl_id)):
