@@ -40,9 +40,8 @@ class Reader:
             for line in text.replace("\\\n", "").splitlines():
                 self.enter(re.sub(r"\s+# .*", "", line))
             return
-        (file := self.laptop.folder / f"example.{language}").write_text(
-            "import crawler\n" * (language == "python") + text
-        )
+        file = self.laptop.folder / f"example.{language.replace('python', 'py')}"
+        file.write_text("import crawler\n" * (language == "python") + text)
         if language == "python":
             self.laptop.run(sys.executable, file)
         else:

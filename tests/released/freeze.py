@@ -5,10 +5,11 @@ Each holds a crawl with two runs, a crawl that was killed half way, and a watch.
 
 import json
 import sys
-import tarfile
 import tempfile
 from contextlib import closing
+from itertools import count
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import crawler
 from tests.released import world
@@ -27,19 +28,24 @@ def fill(deployment, site):
     deployment.crawl("--name", "manual")
     deployment.cli("watch", "add", world.NEWS, "--name", "news", "--interval", "1h")
     deployment.cli("watch", "run", "--once")
-    return Gate(site.routes, world.ITEMS[5])
 
 
-def begin_shop(deployment, gate):
+def begin_shop(deployment, site):
+    """Up to a gate at the sixth item that it asks for."""
+    ready, held, asked = world.routes(2), world.routes(2), count(1)
+    gate = Gate(held, *world.ITEMS)
+    site.routes |= dict.fromkeys(world.ITEMS, lambda hit: ready[hit.path] if next(asked) < 6 else held[hit.path](hit))
     command = deployment.spawn("crawler", "crawl", world.SHOP, "--name", "shop", "--host-concurrency", 1)
     gate.wait()
     wait_until(lambda: deployment.status("shop")["counts"]["done"] == 6, "the pages before the gate")
-    return command
+    return command, gate
 
 
 def laptop(folder, site):
     with closing(Deployment(folder, http_proxy=site.url)) as deployment:
-        begin_shop(deployment, gate := fill(deployment, site)).kill_all()
+        fill(deployment, site)
+        command, gate = begin_shop(deployment, site)
+        command.kill_all()
         gate.open()
         return world.readings(deployment)
 
@@ -51,7 +57,8 @@ def cluster(folder, site):
         settings = {f"CRAWLER_{name}_URL": url for name, url in urls.items()}
         with closing(Deployment(folder, http_proxy=site.url, **settings)) as deployment:
             fetcher, parser = (deployment.worker(queue, "-c", 2) for queue in ("fetch", "parse"))
-            begin_shop(deployment, gate := fill(deployment, site))
+            fill(deployment, site)
+            _, gate = begin_shop(deployment, site)
             parser.terminate()
             parser.wait()
             deployment.cli("pause", "shop")
@@ -64,10 +71,11 @@ def cluster(folder, site):
             return world.readings(deployment)
 
 
-def plain_member(member):
-    if not {"cache", "locks"} & set(Path(member.name).parts):
-        return member.replace(uid=0, gid=0, uname="", gname="")
-    return None
+def pack(folder, members, path):
+    with ZipFile(path, "w", ZIP_DEFLATED) as archive:
+        for name in sorted(each.relative_to(folder) for each in folder.rglob("*") if each.is_file()):
+            if name.parts[0] in members and not {"cache", "locks"} & set(name.parts):
+                archive.write(folder / name, name)
 
 
 def main():
@@ -78,9 +86,7 @@ def main():
             expected = write(folder := Path(scratch, write.__name__), site)
             target.mkdir(parents=True, exist_ok=True)
             (target / f"{write.__name__}.json").write_text(json.dumps(expected, ensure_ascii=False) + "\n")
-            with tarfile.open(target / f"{write.__name__}.tar.gz", "w:gz") as archive:
-                for name in members:
-                    archive.add(folder / name, name, filter=plain_member)
+            pack(folder, members, target / f"{write.__name__}.zip")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Data that a released version wrote must open, whole, in this one. Data from a later one must be left alone."""
 
 import json
+import shutil
 import sqlite3
-import tarfile
 from contextlib import closing
 
 import psycopg2
@@ -22,8 +22,7 @@ class Thawed:
     def __init__(self, deployment, kind, version, site):
         self.deployment, self.site, self.is_cluster = deployment, site, kind == "cluster"
         self.expected = json.loads((FORMATS / version / f"{kind}.json").read_text())
-        with tarfile.open(FORMATS / version / f"{kind}.tar.gz") as archive:
-            archive.extractall(deployment.folder, filter="data")
+        shutil.unpack_archive(FORMATS / version / f"{kind}.zip", deployment.folder)
         self.store = deployment.folder / "store" if self.is_cluster else deployment.data / "store"
         deployment.environment["http_proxy"] = site.url
         if self.is_cluster:
