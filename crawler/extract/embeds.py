@@ -12,7 +12,7 @@ _ALSO = ("poster", "data-src", "background", "xlink:href")
 _EMBEDDING = "img, script[src], source, video, audio, track, embed, object, image, use, input[type=image i], style"
 _EMBEDDING += ", link[rel~=stylesheet i], link[rel*=icon i], link[rel*=preload i], link[rel~=manifest i]"
 _EMBEDDING += ', [background], [style*="url(" i], [style*="image-set(" i]'
-_CANDIDATE = re.compile(r"[\s,]*+(\S*[^\s,])(?:,+(?=\s|$)|[^,]*+)")
+_CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,+(?=\s|$)|[^,]*+)")  # A URL in a srcset, and any size after it.
 _STRING = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
 _BARE = r"""(?:[^\s()"'\\]|\\[0-9a-f]{1,6}\s?|\\.)++"""
 # Comments, escapes and other strings are matched only to be passed over: a "/*" in a string starts no comment.
@@ -52,7 +52,9 @@ def _written_in_css(text: str) -> Iterator[str]:
 def _unescaped(escape: re.Match[str]) -> str:
     if not escape[1]:
         return escape[2].strip("\n")
-    return chr(code) if 0 < (code := int(escape[1], 16)) <= 0x10FFFF else "\ufffd"
+    code = int(escape[1], 16)
+    is_character = 0 < code <= 0x10FFFF and not 0xD800 <= code <= 0xDFFF  # CSS Syntax 3, section 4.3.7.
+    return chr(code) if is_character else "\ufffd"
 
 
 def targets_of(document: Document) -> set[str]:

@@ -81,6 +81,15 @@ def test_what_a_page_embeds():
     assert [href for href, _ in embeds_of(turbohtml.parse(markup))] == ["1,a", "2", "3", "4", "5#i", "6", "7", "8", "9"]
 
 
+@pytest.mark.timeout(20)
+def test_a_srcset_that_ends_in_endless_commas_is_read_at_once():
+    assert embeds_of(turbohtml.parse(f'<img srcset="a 1x{", " * 200_000}">')) == [("a", "<img>")]
+
+
+def test_an_escaped_surrogate_does_not_reach_a_stored_link():
+    assert urls_in_css(r"a { fill: url(b.svg#\d800) }") == ["b.svg#\ufffd"]
+
+
 @pytest.mark.parametrize(
     ("css", "urls"),
     [
