@@ -6,14 +6,13 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from html.entities import html5
 from itertools import chain
 from typing import NamedTuple
 
 from lxml import etree
 
+from crawler.core.dates import epoch_of
 from crawler.rules.urls import resolve
 
 _CHUNK = 1 << 16  # The root element must start within the first one.
@@ -39,15 +38,8 @@ _ENTRIES = {
     "feed": ("entry",),
 }
 _LINKS = {("url", "loc"), ("sitemap", "loc"), ("item", "link"), ("item", "guid"), ("entry", "link")}
-_DATES = {
-    "lastmod": 2,
-    "updated": 2,
-    "modified": 2,
-    "pubdate": 1,
-    "published": 1,
-    "date": 1,
-    "publication_date": 1,
-}  # The higher wins.
+# Of an entry's dates, the one with the higher number is used.
+_DATES = {"lastmod": 2, "updated": 2, "modified": 2, "pubdate": 1, "published": 1, "date": 1, "publication_date": 1}
 
 
 class Entry(NamedTuple):
@@ -153,7 +145,7 @@ def _xml(chunks: Iterable[str], root: str, url: str, entities: set[str]) -> Iter
             if ended.name in _ENTRIES[root]:
                 for link in ended.links or ended.guid:
                     is_sitemap = root == "sitemapindex" or ended.name == "sitemap"
-                    yield Entry(link, is_sitemap, _epoch(ended.date[1]), ended.title)
+                    yield Entry(link, is_sitemap, epoch_of(ended.date[1]), ended.title)
             held = 0 if len(stack) <= 4 else held
             element.clear(keep_tail=True)  # The parser may still be writing to the tail.
             if (previous := element.getprevious()) is not None and (parent := element.getparent()) is not None:
@@ -198,13 +190,3 @@ def _resolve(base: str, text: str) -> str | None:
         return None
     url = resolve(base, text)
     return url if url and url.startswith(("http://", "https://")) and len(url) <= _MAX_URL else None
-
-
-def _epoch(text: str) -> float | None:
-    """Read a W3C date-time, which may stop at the year or month, or an RFC 822 one. No zone means UTC."""
-    padded = text + "0000-01-01"[len(text) :] if len(text) in (4, 7) else text
-    for parse in (datetime.fromisoformat, parsedate_to_datetime) if text else ():
-        with suppress(ValueError, OverflowError):
-            moment = parse(padded.upper())
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return None

@@ -1,9 +1,9 @@
 """Ask a site whether a page has changed, and tell when its answer says no."""
 
 import hashlib
-from email.utils import mktime_tz, parsedate_tz
 from functools import lru_cache
 
+from crawler.core.dates import epoch_of
 from crawler.core.headers import Headers
 from crawler.core.records import Meta, Prior, Response
 from crawler.rules import robots
@@ -18,19 +18,11 @@ def validators(headers: Headers) -> tuple[str | None, str | None]:
         for value in map(headers.first, ("etag", "last-modified"))
     )
     if modified and (sent := headers.first("date")) and sent[:16] == modified[:16]:
-        if (written := _epoch(modified)) is None or (now := _epoch(sent)) is None:
+        if (written := epoch_of(modified)) is None or (now := epoch_of(sent)) is None:
             return etag, None
         if now - written < 2:  # RFC 9110 section 8.8.2.2. nginx makes its ETag of the same second.
-            return None if etag and f"{written:x}" in etag else etag, None
+            return None if etag and f"{int(written):x}" in etag else etag, None
     return etag, modified
-
-
-@lru_cache(500)
-def _epoch(text: str) -> int | None:
-    try:
-        return mktime_tz(date) if (date := parsedate_tz(text)) else 0
-    except (ValueError, OverflowError):
-        return None
 
 
 def conditions(prior: Prior) -> tuple[bytes, ...]:

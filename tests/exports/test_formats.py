@@ -15,6 +15,7 @@ from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.settings import Settings
 from crawler.reports.exports import maps
 from tests.exports.awkward import LIVE, captures, front_matter
+from tests.support.site import Reply
 
 
 @pytest.fixture
@@ -96,6 +97,13 @@ def test_a_sitemap_is_split_and_minds_only_its_own_parts(export, records, site, 
     with pytest.raises(CrawlerError, match=r"own-2\.xml"):
         export("own.xml")
     assert [each.read_text() for each in tmp_path.glob("*own*")] == ["mine"]
+
+
+def test_a_date_with_no_zone_is_utc_wherever_the_sitemap_is_made(serve, laptop):
+    site = serve({"/": Reply("<p>here", headers={"Last-Modified": "Sun Nov  6 08:49:37 1994"})})
+    laptop.crawl(site.url, "--no-index")
+
+    assert "<lastmod>1994-11-06T08:49:37Z<" in laptop.cli("export", "--format", "sitemap", TZ="JST-9").stdout
 
 
 def test_every_page_gets_a_plain_name_of_its_own(export, records, tmp_path):

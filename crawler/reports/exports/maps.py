@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
-from email.utils import parsedate_to_datetime
 from html import escape
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from crawler.core.dates import epoch_of
 from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.times import iso_time
 from crawler.reports.exports.choosing import Stored
@@ -99,11 +99,10 @@ def _is_listed(stored: Stored) -> bool:
 
 def _modified(stored: Stored) -> str:
     """When it was first seen is no date of a change, and search engines learn to distrust wrong ones."""
-    page = stored.page
-    at = page.changed_at if page and page.version > 1 else None
-    with suppress(ValueError, TypeError, OverflowError):
-        at = at or parsedate_to_datetime((page and page.read_meta().last_modified) or "").timestamp()
-    return f"<lastmod>{iso_time(at)}</lastmod>" if at and page and 0 < at <= page.checked_at else ""
+    if not (page := stored.page):
+        return ""
+    at = (page.changed_at if page.version > 1 else None) or epoch_of(page.read_meta().last_modified or "")
+    return f"<lastmod>{iso_time(at)}</lastmod>" if at and 0 < at <= page.checked_at else ""
 
 
 def write_graphml(pages: Callable[..., Iterable[Stored]], output: Output) -> int:
