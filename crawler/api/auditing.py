@@ -12,7 +12,8 @@ from crawler.reports.audit import writing
 from crawler.reports.audit.findings import ALL, QUERIES, Finding, Findings
 from crawler.reports.audit.survey import Survey
 from crawler.reports.exports.choosing import Many, words_of
-from crawler.reports.files import Output, scratch, whole_file
+from crawler.reports.files import Output, whole_file
+from crawler.reports.scratch import scratch
 from crawler.reports.status import Status, status_of
 from crawler.rules.urls import read_seed
 from crawler.stages.context import find_store

@@ -10,7 +10,7 @@ from typing import Any
 from crawler.api.lookup import Data, Found, finding, streamed
 from crawler.core.errors import UsageError
 from crawler.core.options import Options
-from crawler.reports.exports import archive, maps, markdown, tables
+from crawler.reports.exports import archive, graphml, markdown, sitemap, tables
 from crawler.reports.exports.choosing import Choice, Columns, Many
 from crawler.reports.files import Output, path_of
 from crawler.rules.urls import read_seed
@@ -77,9 +77,9 @@ def export(
             chosen = _versions(Choice(state, match=match), choice, found) if history else records
             return _TABLES[format](chosen, output, columns)
         if format == "sitemap":
-            return maps.write_sitemap(stored(with_content=False), output, base_url and read_seed(base_url))
+            return sitemap.write_sitemap(stored(with_content=False), output, base_url and read_seed(base_url))
         if format == "graphml":
-            return maps.write_graphml(stored, output)
+            return graphml.write_graphml(stored, output)
         if format == "markdown":
             if not path or output == "":
                 raise UsageError("Markdown is a folder of files. Name it with -o.")

@@ -1,14 +1,18 @@
-"""JSON lines and CSV in which a site's text stays text."""
+"""JSON, XML and CSV in which a site's text stays text."""
 
+import codecs
 import csv
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from html import escape
 from typing import Any, BinaryIO
 
 import msgspec
 
+XML_PROLOG = '<?xml version="1.0" encoding="UTF-8"?>\n'
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_NOT_XML = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 # JSON allows these unescaped, but a terminal obeys some, and Python's splitlines would cut the record at others.
 # YAML, which reads front matter, refuses the rest.
 _UNSAFE = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]|\xef\xbf[\xbe\xbf]")
@@ -21,6 +25,10 @@ def json_of(value: object) -> bytes:
     if text.isascii() and b"\x7f" not in text:
         return text
     return _UNSAFE.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), text)
+
+
+def xml_of(text: str) -> str:
+    return escape(text if text.isprintable() else _NOT_XML.sub("\ufffd", text))
 
 
 def inert(text: str) -> str:
@@ -37,11 +45,7 @@ def write_jsonl(records: Iterable[object], file: BinaryIO) -> int:
 
 
 def write_csv(rows: Iterable[Mapping[str, Any]], file: BinaryIO, columns: Sequence[str]) -> int:
-    class Sink:
-        def write(self, line: str) -> None:
-            file.write(line.encode())
-
-    count, writer = 0, csv.writer(Sink())
+    count, writer = 0, csv.writer(codecs.getwriter("utf-8")(file))
     writer.writerow(map(_cell, columns))
     for row in rows:
         writer.writerow([_cell(row.get(name)) for name in columns])

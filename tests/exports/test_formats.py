@@ -13,7 +13,7 @@ from lxml import etree
 import crawler
 from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.settings import Settings
-from crawler.reports.exports import maps
+from crawler.reports.exports import sitemap
 from tests.exports.awkward import LIVE, captures, front_matter
 from tests.support.site import Reply
 
@@ -87,7 +87,7 @@ def test_a_sitemap_is_split_and_minds_only_its_own_parts(export, records, site, 
     assert records.keys() - whole == {site.url + each for each in ("old", "gone", "hidden", "copy")}
 
     for most, count in ((10, 3), (len(whole) - 1, 2), (len(whole), 0), (10, 3)):
-        monkeypatch.setattr(maps, "MOST_URLS", most)
+        monkeypatch.setattr(sitemap, "MOST_URLS", most)
         listed, parts = locations(export("map.xml", base_url="a.org/m/")), sorted(tmp_path.glob("map-*"))
         assert len(parts) == count
         assert listed == ([f"https://a.org/m/{part.name}" for part in parts] or whole)

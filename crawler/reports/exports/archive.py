@@ -17,7 +17,8 @@ from crawler.models.crawls import Crawl
 from crawler.reports.exports.choosing import Choice
 from crawler.reports.exports.replaying import Replayable, digest_of
 from crawler.reports.exports.surts import surt
-from crawler.reports.files import Output, path_of, scratch, whole_file
+from crawler.reports.files import Output, path_of, whole_file
+from crawler.reports.scratch import scratch
 from crawler.store import warc
 from crawler.store.base import Store, crawl_folder, segment_folder
 

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from crawler.core.options import Options
 from crawler.extract import html
 from crawler.reports.exports.choosing import Stored
-from crawler.reports.files import whole_folder
+from crawler.reports.folders import whole_folder
 from crawler.reports.lines import inert, json_of
 from crawler.rules.urls import key_of, origin_of
 from crawler.stages.interpreting import stored_body
