@@ -91,7 +91,7 @@ QUERIES = {
             SELECT 'no_title' AS problem, url, title, canonical FROM urls WHERE {_HTML} AND title IS NULL
             UNION ALL {_CANONICAL}
             UNION ALL SELECT 'noindex', url, title, canonical FROM urls WHERE is_good AND is_page AND noindex
-            UNION ALL SELECT 'no_description', url, title, canonical FROM urls WHERE {_HTML} AND NOT description)
+            UNION ALL SELECT 'no_description', url, title, canonical FROM urls WHERE {_HTML} AND NOT has_description)
         ORDER BY instr(' bad_canonical no_title noindex canonical no_description ', ' ' || problem || ' '), url""",
     ),
     "slow": Query(

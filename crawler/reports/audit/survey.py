@@ -6,32 +6,27 @@ The SQL here and in `findings` is for that database alone. Of the links, only th
 import sqlite3
 from collections import Counter
 from collections.abc import Collection, Container, Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
 from urllib.parse import unquote
 
 from crawler.core.options import Options
-from crawler.core.records import Link, Meta, Ref, Row
-from crawler.core.states import NOT_DUE, Kind, State
+from crawler.core.records import Link, Ref
 from crawler.extract import html
 from crawler.extract.embeds import targets_of
-from crawler.models import frontier, pages, runs, scans, sites
+from crawler.models import pages
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.pages import Page
-from crawler.models.session import Session
-from crawler.models.sites import Site
+from crawler.reports.audit.urls import Url, urls_of
 from crawler.reports.urlsets import target_of, url_set
 from crawler.rules import problems
 from crawler.rules.links import is_insecure, secured
-from crawler.rules.listing import is_soft_404
-from crawler.rules.urls import host_of, is_web, origin_of, plain_escapes
+from crawler.rules.urls import host_of, origin_of, plain_escapes
 from crawler.stages.interpreting import stored_body
 from crawler.stages.recipe import Recipe
 from crawler.store.base import Store
 
-_COLUMNS = """
-    url, is_page, host, state, reason, status, problem, error, depth, found_on, in_sitemap, is_given, redirect_to,
-    is_good, title, description, canonical, noindex, fingerprint, type, content_type, size, seconds, site, key"""
+_COLUMNS = ", ".join(Url._fields)
 _SCHEMA = f"""
     CREATE TABLE urls (id INTEGER PRIMARY KEY, {_COLUMNS});
     CREATE TABLE ends (url PRIMARY KEY, final, hops, chain, is_loop) WITHOUT ROWID;
@@ -59,7 +54,8 @@ _FORGIVE = """
     UPDATE urls SET problem = NULL WHERE problem IS NOT NULL
     AND url NOT IN (SELECT url FROM wanted UNION SELECT final FROM wanted JOIN ends USING (url))"""
 _TO_PAGES = ("internal", "external")  # Another origin may be in the scope too.
-_CHUNK, _LONGEST_CHAIN, _CACHED = 500, 100, 100_000
+_OUTSIDE = ("external", "external_file")
+_LONGEST_CHAIN, _CACHED = 100, 100_000
 
 
 class Survey:
@@ -72,8 +68,9 @@ class Survey:
         db, self.url = self.db, plain_escapes(self._recipe.normalise(url)) if url else ""
         for statement in _SCHEMA.split(";"):
             db.execute(statement)
-        marks = ", ".join("?" * len(_COLUMNS.split(",")))
-        db.executemany(f"INSERT INTO urls ({_COLUMNS}) VALUES ({marks})", self._urls())
+        marks = ", ".join("?" * len(Url._fields))
+        urls = urls_of(self._database, self._crawl.id, self._recipe)
+        db.executemany(f"INSERT INTO urls ({_COLUMNS}) VALUES ({marks})", urls)
         db.execute("CREATE INDEX urls_url ON urls (url, is_page DESC)")
         # A file is both a page that was skipped and a link that was checked. The one with an answer stands.
         db.execute("""
@@ -114,47 +111,6 @@ class Survey:
             WHERE problem IS NULL AND url IN (SELECT url FROM ends WHERE url = final)""")
         db.execute(_LEADING, [self.url])
 
-    def _urls(self) -> Iterator[tuple[object, ...]]:
-        """Not those that the last complete run did not reach: nothing links to them any more."""
-        database, crawl_id = self._database, self._crawl.id
-        since = database.read(runs.last_complete, crawl_id)
-        for chunk in scans.urls(database, crawl_id, _CHUNK, (Kind.PAGE, Kind.CHECK, Kind.ASSET)):
-            yield from database.read(self._look_up, [row for row in chunk if row.run >= since])
-
-    def _look_up(self, db: Session, rows: list[Row]) -> list[tuple[object, ...]]:
-        answers = pages.latest(db, [row.ref for row in rows if row.state != State.SKIPPED], with_content=False)
-        parents = {row.ref: row for row in frontier.read(db, {row.parent for row in rows if row.parent})}
-        failed = pages.failures(db, [row.ref for row in rows if row.state == State.FAILED], 1)
-        errors = {Ref(each.site_id, each.key): each.detail for each in failed}
-        found = sites.get(db, {row.ref.site for row in rows})
-        describe = partial(self._describe, answers=answers, parents=parents, errors=errors)
-        return [describe(row, found[row.ref.site]) for row in rows if row.ref.site in found]
-
-    def _describe(
-        self, row: Row, site: Site, answers: dict[Ref, Page], parents: dict[Ref, Row], errors: dict[Ref, str | None]
-    ) -> tuple[object, ...]:
-        is_page, parent = row.kind == Kind.PAGE, parents.get(row.parent) if row.parent else None
-        page = answers.get(row.ref) if row.state != State.FAILED else None
-        meta, status = page.read_meta() if page else Meta(), row.status or (page and page.status)
-        is_soft = bool(
-            page and is_page and page.status < 300 and is_soft_404(row, meta, page.fingerprint, site.catch_all)
-        )
-        problem, error = problems.problem_of(row, status or None, site.blocked, is_soft=is_soft)
-        error = detail if (detail := errors.get(row.ref)) and detail != f"HTTP {status}" else error
-        canonical = meta.canonical and is_web(meta.canonical) and plain_escapes(self._recipe.normalise(meta.canonical))
-        is_good = bool(page and page.status < 300 and not is_soft)
-        return (
-            *(plain_escapes(row.url), is_page, host_of(site.origin), row.state.word),
-            *(row.reason if row.reason != NOT_DUE else None, status, problem, error, row.depth),
-            *(parent and parent.url, bool(parent and parent.kind == Kind.SITEMAP and row.depth is None)),
-            row.depth == 0 or not row.parent,
-            *(page and page.redirect_to and plain_escapes(page.redirect_to), is_good, page and page.title),
-            *(bool(meta.description), canonical or None, meta.noindex),
-            *(page.fingerprint if page and page.fingerprint != pages.NO_TEXT else None, meta.type),
-            *((page.content_type, page.size, page.elapsed) if page else (None, None, None)),
-            *(row.ref.site, row.ref.key),
-        )
-
     def _end(self, url: str, target: str | None) -> tuple[object, ...]:
         chain, reason = [url], None
         while target and target not in chain and len(chain) < _LONGEST_CHAIN:
@@ -171,7 +127,7 @@ class Survey:
             ids = {Ref(site, key): number for site, key, number in some}
             for ref, page in self._database.read(pages.latest, ids).items():
                 if content := page.read_content():
-                    hooked = [Link(url, "internal", "", "", False, False) for url in content.more]
+                    hooked = [Link(url, "internal", "") for url in content.more]
                     yield ids[ref], content.links + content.embeds + hooked
 
     def _gather(self, kinds: Collection[str]) -> None:
@@ -185,7 +141,7 @@ class Survey:
             if "broken" in kinds:
                 fragments.update(_place(link) for link in links if link.fragment and link.kind in _TO_PAGES)
             if "hosts" in kinds:
-                hosts.update(origin_of(link.url) for link in links if link.kind[0] == "e")
+                hosts.update(origin_of(link.url) for link in links if link.kind in _OUTSIDE)
             if len(fragments) + len(hosts) > _CACHED:
                 self._flush(fragments, hosts)
         self._flush(fragments, hosts)
