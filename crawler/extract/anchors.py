@@ -1,4 +1,4 @@
-"""The links that a page's markup holds, as it spells them."""
+"""The links that a page's markup holds, as it spells them, and the places in it that a link can name."""
 
 from itertools import compress, count, repeat
 from operator import attrgetter
@@ -28,6 +28,10 @@ def anchors_of(document: Document) -> list[Anchor]:
 def labelled(href: str, element: Element) -> Anchor:
     """For an element that has no text of its own, such as a frame."""
     return href, _label(element), _is_nofollow(element.attr("rel"))
+
+
+def places_in(document: Document) -> set[str]:
+    return {name for each in document.select("[id], a[name]") for name in (each.attr("id"), each.attr("name")) if name}
 
 
 def _is_nofollow(rel: str | None) -> bool:

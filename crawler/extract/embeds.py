@@ -1,4 +1,4 @@
-"""What a page or a style sheet needs in order to be shown, and the places in a page that a link can name."""
+"""What a page or a style sheet needs in order to be shown."""
 
 import re
 from collections.abc import Iterator
@@ -55,10 +55,6 @@ def _unescaped(escape: re.Match[str]) -> str:
     code = int(escape[1], 16)
     is_character = 0 < code <= 0x10FFFF and not 0xD800 <= code <= 0xDFFF  # CSS Syntax 3, section 4.3.7.
     return chr(code) if is_character else "\ufffd"
-
-
-def targets_of(document: Document) -> set[str]:
-    return {name for each in document.select("[id], a[name]") for name in (each.attr("id"), each.attr("name")) if name}
 
 
 def _is_fetched(href: str) -> bool:

@@ -15,6 +15,7 @@ from crawler.core.records import Value
 from crawler.extract.anchors import MAX_LINKS, Anchor, anchors_of, labelled
 from crawler.extract.embeds import embeds_of
 from crawler.extract.kinds import Extraction
+from crawler.extract.missing import says_not_found
 from crawler.extract.selecting import PLAIN, fields_of
 from crawler.rules.urls import base_of
 
@@ -36,18 +37,6 @@ _BINARY = re.compile(rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8[79]a|PK\x03\x04|RIFF....
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.:-]+)""")
 # To an HTML parser, XHTML's <script/> is never closed and swallows the rest of the page.
 _SELF_CLOSED = re.compile(rb"<(script|title|style|textarea|iframe)(\s[^<>]*)?/>")
-_MISSING_PAGE = (
-    r"(?:the |th(?:is|at) )?(?:requested )?(?:page|product|article)(?: you (?:requested|(?:are|were|re) looking for))?"
-    r" (?:(?:was |is )?not found|(?:could not|couldn t|cannot|can t) be found|(?:does not|doesn t|no longer) exists?)"
-    r"|we (?:could not|couldn t|cannot|can t) find (?:the|this|that) page"
-    r"(?: you (?:requested|(?:are|were|re) looking for))?"
-    r"|seite (?:wurde )?nicht gefunden|page (?:introuvable|non trouvée)|p[aá]gina (?:no|não) encontrada"
-    r"|pagina (?:non trovata|niet gevonden)|страница не найдена|ページが見つかりません|页面不存在"
-)
-_NOISE = r"(?:oops|whoops|sorry|http|error|erreur|fehler|404)"
-_NOT_FOUND = re.compile(
-    rf"(?:{_NOISE} )*(?:{_MISSING_PAGE}|404|(?:file )?not found|nothing found|nicht gefunden)(?: error| 404)*"
-)
 # The encodings of the WHATWG standard that Python knows by another name.
 _CODECS = {
     "big5": "big5hkscs",
@@ -137,7 +126,7 @@ def read_html(
             feeds += [href] if (href := element.attr("href")) and len(feeds) < 10 else []
         elif element.namespace is Namespace.HTML and not element.closest("template"):
             _read_head(element, head, robots, anchors)
-    refresh = document.meta_refresh() if "refresh" in head else None
+    refresh = document.meta_refresh() if "http-equiv" in head else None
     title = _short(head.get("title"))
     values, embeds = fields_of(document, fields), embeds_of(document) if with_embeds else ()
     for selector in ignore:
@@ -146,24 +135,24 @@ def read_html(
     has_scripts = any(each.matches(_SCRIPTS) for each in document.iter_elements("script"))
     text, headings = _text(document, extraction)
     return Html(
-        title,
-        text,
-        anchors,
-        head.get("base"),
-        refresh,
-        _query_encoding(document.encoding or "utf-8"),
-        _short(head.get("description")),
-        head.get("canonical"),
-        _short(head.get("language")),
-        robots,
-        len(text) < 2000 and any(_says_not_found(line[:200]) for line in (title or "", text.partition("\n")[0])),
-        headings,
-        values,
-        feeds,
-        has_scripts,
-        extraction.found if extraction else {},
-        extraction.fault if extraction else None,
-        embeds,
+        title=title,
+        text=text,
+        anchors=anchors,
+        base=head.get("base"),
+        refresh=refresh,
+        query_encoding=_query_encoding(document.encoding or "utf-8"),
+        description=_short(head.get("description")),
+        canonical=head.get("canonical"),
+        language=_short(head.get("language")),
+        robots=robots,
+        says_not_found=says_not_found(title, text),
+        headings=headings,
+        fields=values,
+        feeds=feeds,
+        has_scripts=has_scripts,
+        extracted=extraction.found if extraction else {},
+        fault=extraction.fault if extraction else None,
+        embeds=embeds,
     )
 
 
@@ -189,19 +178,6 @@ def _without_formatting(body: bytes, charset: str | None) -> tuple[bytes, str | 
     return _FORMATTING.sub(b"", body), charset
 
 
-def _says_not_found(line: str) -> bool:
-    """Whether a whole part of the line says so, as in "Acme | Not found". A mention is not enough."""
-
-    def words(text: str) -> str:
-        return " ".join(re.findall(r"[\w#$€£]+", text.lower()))
-
-    parts = re.split(r"\s(?:[–—·•»/-]|::)\s|[|｜]", line)
-    if any(_NOT_FOUND.fullmatch(words(part)) for part in parts):
-        return True
-    # After a colon or full stop, a bare "404" or "not found" is more often a topic.
-    return any(re.fullmatch(_MISSING_PAGE, words(clause)) for part in parts for clause in re.split(r"[:.!]", part))
-
-
 def _read_head(element: Element, head: dict[str, str], robots: list[str], anchors: list[Anchor]) -> None:
     match element.tag:
         case "title":
@@ -222,11 +198,11 @@ def _read_head(element: Element, head: dict[str, str], robots: list[str], anchor
             elif name == "description":
                 head.setdefault("description", content)
             elif element.attr("http-equiv"):
-                head["refresh"] = content
+                head["http-equiv"] = content  # Only then is it worth looking for a refresh.
 
 
 def _short(text: str | None) -> str | None:
-    return " ".join(text[:2000].split()) or None if text else None
+    return (" ".join(text[:2000].split()) or None) if text else None
 
 
 def _text(document: Document, extraction: Extraction | None) -> tuple[str, list[str]]:

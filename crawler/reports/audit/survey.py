@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from crawler.core.options import Options
 from crawler.core.records import Link, Ref
 from crawler.extract import html
-from crawler.extract.embeds import targets_of
+from crawler.extract.anchors import places_in
 from crawler.models import pages
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
@@ -199,7 +199,7 @@ class Survey:
         """None if they cannot be known."""
         is_shell = (meta := page.read_meta()).thin and not meta.rendered
         body = None if is_shell else stored_body(self._store, self._recipe.options, page)
-        return targets_of(html.parse(*body)) if body else None
+        return places_in(html.parse(*body)) if body else None
 
     def _gather_fragments(self) -> None:
         missing = url_set(

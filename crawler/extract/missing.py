@@ -1,0 +1,34 @@
+"""Tell a page that answers 200 but says that it was not found."""
+
+import re
+
+_LONGEST = 2000  # Characters. A longer page has something else to say.
+_MISSING_PAGE = (
+    r"(?:the |th(?:is|at) )?(?:requested )?(?:page|product|article)(?: you (?:requested|(?:are|were|re) looking for))?"
+    r" (?:(?:was |is )?not found|(?:could not|couldn t|cannot|can t) be found|(?:does not|doesn t|no longer) exists?)"
+    r"|we (?:could not|couldn t|cannot|can t) find (?:the|this|that) page"
+    r"(?: you (?:requested|(?:are|were|re) looking for))?"
+    r"|seite (?:wurde )?nicht gefunden|page (?:introuvable|non trouvée)|p[aá]gina (?:no|não) encontrada"
+    r"|pagina (?:non trovata|niet gevonden)|страница не найдена|ページが見つかりません|页面不存在"
+)
+_NOISE = r"(?:oops|whoops|sorry|http|error|erreur|fehler|404)"
+_NOT_FOUND = re.compile(
+    rf"(?:{_NOISE} )*(?:{_MISSING_PAGE}|404|(?:file )?not found|nothing found|nicht gefunden)(?: error| 404)*"
+)
+
+
+def says_not_found(title: str | None, text: str) -> bool:
+    return len(text) < _LONGEST and any(_is_notice(line[:200]) for line in (title or "", text.partition("\n")[0]))
+
+
+def _is_notice(line: str) -> bool:
+    """Whether a whole part of the line says so, as in "Acme | Not found". A mention is not enough."""
+    parts = re.split(r"\s(?:[–—·•»/-]|::)\s|[|｜]", line)
+    if any(_NOT_FOUND.fullmatch(_words(part)) for part in parts):
+        return True
+    # After a colon or full stop, a bare "404" or "not found" is more often a topic.
+    return any(re.fullmatch(_MISSING_PAGE, _words(clause)) for part in parts for clause in re.split(r"[:.!]", part))
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[\w#$€£]+", text.lower()))
