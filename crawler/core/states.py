@@ -62,7 +62,7 @@ class Seeded(IntEnum):
     GIVEN = 3  # The operator named it.
 
 
-NOT_DUE = "not_due"  # The reason of such a page.
+NOT_DUE = "not_due"  # The reason of a page whose stored copy stands in for an answer.
 LIVE = (RunState.RUNNING, RunState.PAUSED)
 
 # A due time of HELD + n is no time at all: the URL waits until the run has reached depth n and its site has nothing

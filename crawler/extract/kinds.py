@@ -39,11 +39,10 @@ class Extraction:
         self._run("markdown", markdown_of, content, self._base)
 
     def _run(self, kind: str, extractor: Callable[..., Any], *arguments: Any) -> None:
-        if self.wants(kind):
-            try:
-                self.found[kind] = extractor(*arguments)
-            except Exception as error:
-                self.found[kind], self.fault = (
-                    None,
-                    f"the {kind} extractor raised {type(error).__name__}: {error}"[:300],
-                )
+        if not self.wants(kind):
+            return
+        try:
+            self.found[kind] = extractor(*arguments)
+        except Exception as error:
+            self.found[kind] = None
+            self.fault = f"the {kind} extractor raised {type(error).__name__}: {error}"[:300]

@@ -82,15 +82,16 @@ def _opengraph(document: Document, base: str) -> dict[str, Value]:
 def _microdata(document: Document, base: str) -> list[dict[str, Any]]:
     if not document.select_one("[itemscope]"):
         return []
-    found, room = [], [_MOST_CHARACTERS]
+    found, room = [], _MOST_CHARACTERS
 
     def plain(item: MicrodataItem, depth: int) -> dict[str, Any]:
         properties = {name: [value(each, depth) for each in values] for name, values in item.properties.items()}
         return {"type": item.type, "id": item.id, "properties": properties}
 
     def value(each: str | MicrodataItem, depth: int) -> Any:
-        room[0] -= len(each) if isinstance(each, str) else 50
-        if room[0] < 0 or depth > _DEEPEST // 3:
+        nonlocal room
+        room -= len(each) if isinstance(each, str) else 50
+        if room < 0 or depth > _DEEPEST // 3:
             raise ValueError
         return " ".join(each.split()) if isinstance(each, str) else plain(each, depth + 1)
 

@@ -17,7 +17,8 @@ from crawler.index.texts import read_text
 from crawler.index.words import folded
 
 _MOST_CORRECTED, _MOST_CONSULTED = 3, 20
-_ALL_PAGES = DEEPEST_OFFSET + MOST_RESULTS + 6
+_SPARE = 6  # Hits beyond those wanted, to see whether the last has equals.
+_ALL_PAGES = DEEPEST_OFFSET + MOST_RESULTS + _SPARE
 
 
 class _Hit(NamedTuple):
@@ -112,7 +113,7 @@ def _best(searcher: Searcher, query: Query, most: int) -> tuple[int, list[tuple[
     Which of several equal hits tantivy keeps at its limit depends on the limit, so paging would repeat and skip some.
     It is therefore asked for more until the last hit wanted has all its equals, or for a fixed number.
     """
-    limit = most + 6
+    limit = most + _SPARE
     while True:
         found: Any = searcher.search(query, limit)
         best = found.hits

@@ -16,10 +16,13 @@ from crawler.index.languages import Language
 from crawler.index.matching import Clause
 from crawler.index.words import UNSPACED, WORD, folded, lowered
 
-_WIDTH, _LEAD, _REACH, _PROSE = 200, 50, 140, 70  # Characters.
-_LEAPS, _FALSE_STARTS = 3, 60
+_WIDTH, _LEAD = 200, 50  # Characters of a snippet, and before its first word.
+_REACH = 140  # Characters within which words stand together.
+_PROSE = 70  # Characters. A shorter line may be a menu's.
+_LEAPS = 3  # Places to try in a passage.
+_FALSE_STARTS = 60  # Words that only begin as a stem does, before it is given up.
 _PATIENCE = 2  # Passages to read, from the first that has a word.
-_SEARCHED = 10
+_SEARCHED = 10  # Passages to cut into words, if the quick way finds nothing.
 _WRITTEN = re.compile(f"(?:{WORD.pattern})[\uff9e\uff9f]?")  # A half-width kana's voicing mark belongs to it.
 # Twenty times as quick as the full view, and the same where there are no other letters.
 _ASCII_VIEW = bytes(ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else 32 for code in range(256))

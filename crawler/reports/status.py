@@ -175,13 +175,8 @@ def _seconds_left(run: Run) -> float | None:
 
 def _waiting(db: Session, run: Run) -> list[Wait]:
     if run.fetched >= hosts.BACKLOG * 0.8:
-        return [
-            Wait(
-                host=None,
-                reason="rendering" if batches.left(db, run.id, Job.RENDER, 100) == 100 else "parsing",
-                seconds=None,
-            )
-        ]
+        is_rendering = batches.left(db, run.id, Job.RENDER, 100) == 100
+        return [Wait(host=None, reason="rendering" if is_rendering else "parsing", seconds=None)]
     return [
         Wait(host=host, reason=reason, seconds=round(until - db.now, 1) if until > db.now else None)
         for host, reason, until in overview.waiting(db, run.crawl_id)

@@ -10,6 +10,8 @@ from crawler.core.states import NOT_DUE, Kind, State
 from crawler.core.times import iso_time
 from crawler.models import crawls, frontier, pages, runs, sites
 from crawler.models.crawls import Crawl
+from crawler.models.pages import Failure, Page
+from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.admission import Refusal
@@ -65,17 +67,6 @@ def explain(db: Session, crawl: Crawl, given: str, resolved: str) -> Explanation
     row = _find(db, site, url)
     page = pages.latest(db, [row.ref]).get(row.ref) if row else None
     failures = pages.failures(db, [row.ref], 50)[::-1] if row else []
-    attempts = [
-        (
-            each.at,
-            Attempt(run=each.run, at=iso_time(each.at), status=each.status, reason=each.reason, detail=each.detail),
-        )
-        for each in failures
-    ]
-    if page:
-        seen_in = run.number if page.checked_at >= run.started_at else page.run
-        answer = Attempt(run=seen_in, at=iso_time(page.checked_at), status=page.status, reason=None, detail=None)
-        attempts.append((page.checked_at, answer))
     detail = failures[-1].detail if failures else None
     verdict = _decided(db, view, site, row, detail) if row else _unknown(db, view, site, url)
     if row and row.run < run.number:
@@ -91,7 +82,7 @@ def explain(db: Session, crawl: Crawl, given: str, resolved: str) -> Explanation
         depth=row.depth if row else None,
         redirect_to=page.redirect_to if page else None,
         path=_path(db, row),
-        attempts=[attempt for _, attempt in sorted(attempts, key=lambda item: item[0])],
+        attempts=_attempts(run, failures, page),
         rule=verdict.rule,
         remedy=verdict.remedy,
     )
@@ -106,6 +97,19 @@ def seed_outcome(db: Session, crawl: Crawl) -> str:
         if not (url := found["redirect_to"] or "") or url in visited or not is_web(url) or found["state"] != "done":
             remedy = f" See {found['remedy']}." if found["remedy"] else ""
             return f"{found['url']}: {found['rule']}.{remedy}"
+
+
+def _attempts(run: Run, failures: list[Failure], page: Page | None) -> list[Attempt]:
+    """The failures and the last answer, in order."""
+    found: list[tuple[float, int, int | None, str | None, str | None]]
+    found = [(each.at, each.run, each.status, each.reason, each.detail) for each in failures]
+    if page:
+        seen_in = run.number if page.checked_at >= run.started_at else page.run
+        found.append((page.checked_at, seen_in, page.status, None, None))
+    return [
+        Attempt(run=number, at=iso_time(at), status=status, reason=reason, detail=detail)
+        for at, number, status, reason, detail in sorted(found, key=lambda each: each[0])
+    ]
 
 
 def _changes(given: str, resolved: str, url: str) -> list[str]:

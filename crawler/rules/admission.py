@@ -8,7 +8,7 @@ from urllib.parse import unquote_plus
 from crawler.core.credentials import signed_in
 from crawler.core.options import Options
 from crawler.rules import traps
-from crawler.rules.urls import MAX_URL, extension_of, is_file, origin_of
+from crawler.rules.urls import MAX_URL, extension_of, is_file, path_and_query
 
 _SIGN_OUT = re.compile(
     r"(?i)(?<![a-z])(?:(?:log|sign)[-_ ]*+(?:out|off)|end[-_ ]*+session|d[eé]connexion|abmelden)(?![a-z])"
@@ -94,5 +94,5 @@ class Admission:
 
 
 def _signs_out(url: str) -> bool:
-    rest = unquote_plus(url[len(origin_of(url)) :])
+    rest = unquote_plus(path_and_query(url))
     return bool(_SIGN_OUT.search(_HUMP.sub(" ", rest)))  # "doLogout" is two words.

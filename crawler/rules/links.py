@@ -9,6 +9,7 @@ from crawler.rules.urls import MAX_URL, domain_of, host_of, is_file, is_web, ori
 _WEB = frozenset(("internal", "internal_file", "external", "external_file"))
 _CACHED = 100_000
 _Target = tuple[str, LinkKind, bool]  # The URL, its kind, and whether it is insecure.
+_Cache = dict[str, _Target]  # By the href as it is spelled.
 _UNUSABLE: _Target = ("", "other", False)
 _NAME = r"[A-Za-z0-9_~-][A-Za-z0-9_~.-]*+"
 # A path that neither resolving nor normalising would change, after any steps up.
@@ -54,7 +55,7 @@ class Linker:
 
     def __init__(self, normalise: Callable[[str], str], by_domain: bool) -> None:
         self._normalise, self._by_domain = normalise, by_domain
-        self._caches: dict[tuple[str, str, str], dict[str, _Target]] = {}
+        self._caches: dict[tuple[str, str, str], _Cache] = {}
         self._cached = 0
 
     def links(self, page: str, base: str, encoding: str, anchors: Iterable[tuple[str, str, bool]]) -> list[Link]:
@@ -63,7 +64,7 @@ class Linker:
         origin, folder = origin_of(page), base.partition("?")[0].partition("#")[0].rpartition("/")[0]
         rooted = self._caches.setdefault((origin, origin_of(base), encoding), {})
         relative = self._caches.setdefault((origin, folder + "/", encoding), {})
-        own: dict[str, _Target] = {}
+        own: _Cache = {}
         is_plain = origin_of(base) == origin and _PLAIN.fullmatch(f"{folder}/", len(origin))
         self._cached += 2
         links = []
@@ -86,9 +87,8 @@ class Linker:
         return links
 
     @staticmethod
-    def _cache_for(href: str, *caches: dict[str, _Target]) -> dict[str, _Target]:
+    def _cache_for(href: str, rooted: _Cache, relative: _Cache, own: _Cache) -> _Cache:
         """The widest cache in which this spelling always means the same."""
-        rooted, relative, own = caches
         if href and href[-1] <= " ":  # Trailing spaces count only if a fragment follows them.
             return {}
         if not href or href[0] <= " " or href[0] == "?":

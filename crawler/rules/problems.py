@@ -13,7 +13,10 @@ def problem_of(row: Row, status: int | None, blocked: str | None, *, is_soft: bo
     """With a sentence about it, where the row has none of its own."""
     if row.state == State.QUEUED and blocked:
         is_down = blocked.startswith(("it could not be reached", "it kept failing")) and not blocked.endswith(_REFUSING)
-        return "error" if is_down else None if row.kind == Kind.PAGE else "refused", f"its site was given up: {blocked}"
+        sentence = f"its site was given up: {blocked}"
+        if is_down:
+            return "error", sentence
+        return (None if row.kind == Kind.PAGE else "refused"), sentence
     if row.state == State.SKIPPED or (row.state == State.FAILED and row.reason in OURS):
         return None, None
     if status in (404, 410):

@@ -4,7 +4,8 @@ from crawler.core.options import Options
 from crawler.core.records import Content, Meta
 
 LITTLE_TEXT = 500  # Characters.
-_TRIAL, _SAMPLE = 5, 50
+_TRIAL = 5  # Pages of a site that are rendered before it is judged.
+_SAMPLE = 50  # After a bad trial, one page in so many still is.
 
 
 def is_thin(links: int, text: str, has_scripts: bool, options: Options) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from crawler.core.options import AGENT_TOKEN
-from crawler.rules.urls import origin_of, plain_escapes
+from crawler.rules.urls import path_and_query, plain_escapes
 
 LIFETIME = 86400  # RFC 9309 section 2.4.
 MAX_BYTES = 512_000  # RFC 9309 section 2.5.
@@ -47,11 +47,11 @@ class Rule(NamedTuple):
 
 
 class Robots:
-    def __init__(self, body: bytes = b"", agent: str = AGENT_TOKEN) -> None:
+    def __init__(self, body: bytes = b"") -> None:
         self.sitemaps: list[str] = []
         rules: dict[str, list[Rule]] = {}
         delays: dict[str, float] = {}
-        agent, agents, in_rules = agent.lower(), set[str](), False
+        agents, in_rules = set[str](), False
         for number, line in enumerate(re.split(r"\r\n|\r|\n", _text(body)), 1):
             found = _LINE.fullmatch(text := line.partition("#")[0].strip(" \t\f\v\0"))
             if not found:
@@ -60,7 +60,7 @@ class Robots:
             if field == "agent":
                 if in_rules:
                     agents, in_rules = set(), False
-                if (token := re.split(r"[^\w*-]", value.lower(), maxsplit=1)[0]) in ("*", agent):
+                if (token := re.split(r"[^\w*-]", value.lower(), maxsplit=1)[0]) in ("*", AGENT_TOKEN):
                     agents.add(token)
                     rules.setdefault(token, [])
             elif field == "sitemap" and value:
@@ -71,13 +71,13 @@ class Robots:
                 in_rules = True
                 for name in agents if value else ():
                     rules[name].append(_rule(field == "allow", value, number, text))
-        chosen = agent if agent in rules else "*"
+        chosen = AGENT_TOKEN if AGENT_TOKEN in rules else "*"
         self.delay = delays.get(chosen, 0.0)
         # The longest pattern decides, and Allow wins a tie (section 2.2.2).
         self._rules = sorted(rules.get(chosen, []), key=lambda rule: (-rule.length, not rule.allow))
 
     def deciding(self, url: str) -> Rule | None:
-        if not self._rules or (path := url[len(origin_of(url)) :]) == "/robots.txt":
+        if not self._rules or (path := path_and_query(url)) == "/robots.txt":
             return None
         path = _comparable(path)
         return next((rule for rule in self._rules if rule.matches(path)), None)

@@ -9,11 +9,11 @@ import re
 from collections import Counter
 from urllib.parse import unquote_plus
 
-from crawler.rules.urls import origin_of
+from crawler.rules.urls import origin_of, path_and_query
 
 _LIMIT = 300.0
 _SITE_LIMIT = 2000.0  # For traps that never use the same pattern twice.
-CREDIT = 10.0
+CREDIT = 10.0  # What a fresh page takes off its pattern's score.
 _REMEMBERED = 400_000
 _LONG_LINEAGE = 20
 _LONG_TEXT, _PROSE = 2000, 120  # Characters.
@@ -44,7 +44,7 @@ def limit_for(pattern: str) -> float:
 
 def repeats_itself(url: str) -> bool:
     """Whether a path segment or query pair comes four times, as relative links on a catch-all page make it."""
-    parts = re.split(r"[/?&]", url[len(origin_of(url)) :])
+    parts = re.split(r"[/?&]", path_and_query(url))
     return any(count >= 4 and len(part) > 1 and not part.isdigit() for part, count in Counter(parts).items())
 
 
@@ -54,7 +54,7 @@ def weight(url: str, barren: int, catch_all: bool) -> float:
     Records that differ only in their figures look stale. They are told from traps by having one small number in the
     URL, by lying few stale pages from a fresh one, and by a site that knows how to say 404.
     """
-    rest = url[len(origin_of(url)) :]
+    rest = path_and_query(url)
     numbers = re.findall(r"\d+", rest)
     numbered = len(numbers) == 1 and len(numbers[0]) <= 7 and "&" not in rest
     return 0.01 if numbered and barren < _LONG_LINEAGE and not catch_all else 1.0

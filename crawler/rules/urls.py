@@ -133,6 +133,10 @@ def origin_of(url: str) -> str:
     return url[: url.index("/", 8)]
 
 
+def path_and_query(url: str) -> str:
+    return url[url.index("/", 8) :]
+
+
 def host_of(origin: str) -> str:
     """The unit of politeness: a name and port, with 80 and 443 counted as one."""
     name, port = split_origin(origin)

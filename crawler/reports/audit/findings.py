@@ -9,7 +9,6 @@ from crawler.rules.urls import extension_of
 
 Finding = dict[str, Any]
 MOST_LISTED = 10_000  # Pages that one finding names.
-_SWITCHES = ("nofollow",)
 
 
 class Query(NamedTuple):
@@ -192,4 +191,6 @@ class Findings:
                 found["urls"] = [url for (url,) in self._db.execute(sql, [found["urls"], listed])]
             if "chain" in found:
                 found["chain"] = found["chain"].split(" ")
-            yield found | {name: bool(found[name]) for name in _SWITCHES if name in found}
+            if "nofollow" in found:
+                found["nofollow"] = bool(found["nofollow"])
+            yield found

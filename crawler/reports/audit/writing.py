@@ -18,7 +18,9 @@ from crawler.reports.status import Status
 from crawler.reports.templating import environment
 from crawler.rules.urls import origin_of
 
-_IN_TABLE, _IN_PAGE, _LISTED, _MEASURED = 10, 200, 5, 1000
+_IN_TABLE, _IN_PAGE = 10, 200  # Findings of each kind.
+_LISTED = 5  # Pages shown for one finding.
+_MEASURED = 1000  # Rows that decide a table's widths.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e]")
 _UNSHOWN = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029]")
 
@@ -57,8 +59,12 @@ def tally(found: Findings) -> str:
 
 
 def caveats(survey: Survey, status: Status) -> list[str]:
-    lines = [f"The run is {status['state']}, so this covers only a part of the site."] * (status["state"] != "complete")
-    return lines + [f"Links and files not yet tested: {survey.untested:,}."] * bool(survey.untested)
+    found = []
+    if status["state"] != "complete":
+        found.append(f"The run is {status['state']}, so this covers only a part of the site.")
+    if untested := survey.untested:
+        found.append(f"Links and files not yet tested: {untested:,}.")
+    return found
 
 
 def page_of(audit: Sequence[Findings], survey: Survey, status: Status, limit: int | None, root: str | None) -> str:

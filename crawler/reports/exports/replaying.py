@@ -48,9 +48,9 @@ def _decoded(block: bytes) -> tuple[bytes, bytes] | None:
     if not _UNREADABLE.search(codings := ",".join(Headers(head).all("content-encoding"))):
         return None
     body, fault = decode_body(block[len(head) + 2 :], codings, _LARGEST)
-    return (
-        None if fault else (b"%sContent-Length: %d\r\n\r\n" % (_OF_CODING.sub(b"\nX-Crawler-", head), len(body)), body)
-    )
+    if fault:
+        return None
+    return b"%sContent-Length: %d\r\n\r\n" % (_OF_CODING.sub(b"\nX-Crawler-", head), len(body)), body
 
 
 def _with(head: bytes, name: str, value: object) -> bytes:

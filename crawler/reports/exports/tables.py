@@ -60,6 +60,11 @@ def _value(name: str, value: object) -> object:
     return lines.json_of(value).decode() if is_json else value
 
 
+def _link_rows(page_id: int, record: Mapping[str, Any]) -> Iterator[tuple[object, ...]]:
+    for link in record.get("links") or ():
+        yield page_id, record["url"], link["url"], link["kind"], link["text"], link.get("fragment"), "nofollow" in link
+
+
 def _fill(records: Records, path: Path, columns: Columns) -> int:
     names = list(dict.fromkeys(["url", *(name for name in columns.flat if name != "links")]))
     declared = ", ".join(f'"{name}" {"INTEGER" if name in _NUMBERS else "TEXT"}' for name in names)
@@ -71,20 +76,8 @@ def _fill(records: Records, path: Path, columns: Columns) -> int:
         db.executescript("PRAGMA cache_size = -40000; BEGIN")
         for count, record in enumerate(records, 1):
             db.execute(insert, [count, *(_value(*each) for each in columns.pick(record, names).items())])
-            links = (record.get("links") or ()) if "links" in columns.flat else ()
-            rows = [
-                (
-                    count,
-                    record["url"],
-                    each["url"],
-                    each["kind"],
-                    each["text"],
-                    each.get("fragment"),
-                    "nofollow" in each,
-                )
-                for each in links
-            ]
-            db.executemany("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            if "links" in columns.flat:
+                db.executemany("INSERT INTO links VALUES (?, ?, ?, ?, ?, ?, ?)", _link_rows(count, record))
         for table, column in (("pages", "url"), ("links", "url"), ("links", "page_id")):
             db.execute(f"CREATE INDEX {table}_{column} ON {table} ({column})")
         db.execute("COMMIT")
