@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from crawler.core.settings import Settings
 from tests.support.deployment import Deployment
 from tests.support.servers import Postgres, Redis
 from tests.support.site import Site
@@ -41,6 +42,12 @@ def postgres_url(postgres: Postgres) -> Iterator[str]:
     yield url
     postgres.start()  # The test may have left it stopped.
     postgres.drop_database(url)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def settings(request: pytest.FixtureRequest, tmp_path: Path) -> Settings:
+    """Names a database that is still empty. A test that uses it runs once on each kind."""
+    return Settings(tmp_path, request.getfixturevalue("postgres_url") if request.param == "postgres" else None)
 
 
 @pytest.fixture

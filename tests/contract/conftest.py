@@ -4,14 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from crawler.core.settings import Settings
 from tests.contract.rig import Rig
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def settings(request, tmp_path):
-    """Names a database that is still empty."""
-    return Settings(tmp_path, request.getfixturevalue("postgres_url") if request.param == "postgres" else None)
 
 
 @pytest.fixture

@@ -12,9 +12,8 @@ def world(tmp_path):
         yield world
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def anywhere(request, tmp_path):
+@pytest.fixture
+def anywhere(settings):
     """The same on each database, for the scenarios that between them run every statement."""
-    url = request.getfixturevalue("postgres_url") if request.param == "postgres" else None
-    with closing(World(Settings(tmp_path, url))) as world:
+    with closing(World(settings)) as world:
         yield world

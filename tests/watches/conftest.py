@@ -12,11 +12,10 @@ def watcher(tmp_path):
         yield watcher
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
-def anywhere(request, tmp_path):
+@pytest.fixture
+def anywhere(settings):
     """A watcher on each database."""
-    url = request.getfixturevalue("postgres_url") if request.param == "postgres" else None
-    with closing(Watcher(Settings(tmp_path, url))) as watcher:
+    with closing(Watcher(settings)) as watcher:
         yield watcher
 
 
