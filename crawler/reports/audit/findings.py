@@ -9,7 +9,6 @@ from crawler.rules.urls import extension_of
 
 Finding = dict[str, Any]
 MOST_LISTED = 10_000  # Pages that one finding names.
-_SWITCHES = ("nofollow",)
 
 
 class Query(NamedTuple):
@@ -91,7 +90,7 @@ QUERIES = {
             SELECT 'no_title' AS problem, url, title, canonical FROM urls WHERE {_HTML} AND title IS NULL
             UNION ALL {_CANONICAL}
             UNION ALL SELECT 'noindex', url, title, canonical FROM urls WHERE is_good AND is_page AND noindex
-            UNION ALL SELECT 'no_description', url, title, canonical FROM urls WHERE {_HTML} AND NOT description)
+            UNION ALL SELECT 'no_description', url, title, canonical FROM urls WHERE {_HTML} AND NOT has_description)
         ORDER BY instr(' bad_canonical no_title noindex canonical no_description ', ' ' || problem || ' '), url""",
     ),
     "slow": Query(
@@ -192,4 +191,6 @@ class Findings:
                 found["urls"] = [url for (url,) in self._db.execute(sql, [found["urls"], listed])]
             if "chain" in found:
                 found["chain"] = found["chain"].split(" ")
-            yield found | {name: bool(found[name]) for name in _SWITCHES if name in found}
+            if "nofollow" in found:
+                found["nofollow"] = bool(found["nofollow"])
+            yield found
