@@ -37,8 +37,8 @@ def masked(options: Mapping[str, Any]) -> dict[str, Any]:
             shown[name] = hide(shown[name])
     if shown.get("webhook"):  # Many services keep the secret in the path.
         shown["webhook"] = re.sub(r"(://)(?:[^/]*@)?([^/?#]+).*", r"\1\2/***", shown["webhook"])
-    if shown.get("proxy"):
-        shown["proxy"] = without_password(shown["proxy"])
+    if shown.get("proxy"):  # A user with no password is often a token.
+        shown["proxy"] = re.sub(r"^((?:[\w+.-]+://)?+)[^/:]+@", r"\1***@", without_password(shown["proxy"]))
     if shown.get("header"):
         shown["header"] = [hide_header(line) for line in shown["header"]]
     return shown

@@ -11,7 +11,7 @@ _REFUSING = tuple(f"HTTP {status})" for status in _REFUSALS)  # How the cause of
 
 def problem_of(row: Row, status: int | None, blocked: str | None, *, is_soft: bool) -> tuple[str | None, str | None]:
     """With a sentence about it, where the row has none of its own."""
-    if row.state == State.QUEUED and blocked:
+    if row.state == State.QUEUED and blocked:  # Its words are stored, so old wordings must go on being understood.
         is_down = blocked.startswith(("it could not be reached", "it kept failing")) and not blocked.endswith(_REFUSING)
         sentence = f"its site was given up: {blocked}"
         if is_down:

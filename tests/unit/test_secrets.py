@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from crawler.core.credentials import masked, reveal
+from crawler.core.credentials import masked, reveal, without_secrets
 from crawler.core.errors import UsageError
 from crawler.core.options import Options, check
 from crawler.core.settings import Settings, without_password
@@ -59,6 +59,13 @@ def test_options_are_shown_without_their_secrets():
     shown = {"auth": "***", "proxy": "me:***@proxy.test:1", "header": ["X-Key: ***", *headers[1:]], "rate": 1}
     assert masked(stored) == shown
     assert stored["auth"] == "me:hunter2"
+
+
+@pytest.mark.parametrize("proxy", ["http://{}@proxy.test:1", "{}@proxy.test:1", "socks5h://{}@proxy.test"])
+def test_a_proxys_token_is_hidden_and_kept_out_of_the_store(proxy):
+    stored = check({"proxy": proxy.format("hunter2")})
+    assert "hunter2" not in masked(stored)["proxy"] and "proxy.test" in masked(stored)["proxy"]
+    assert without_secrets(stored) == {"proxy": "env:CRAWLER_PROXY"}
 
 
 @pytest.mark.parametrize("value", ["", "a\nX-B: c"])
