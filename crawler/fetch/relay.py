@@ -16,7 +16,7 @@ from crawler.fetch.single import fetch_one
 from crawler.fetch.transfer import Request
 from crawler.rules import redirects
 from crawler.rules.addresses import Guard
-from crawler.rules.backoff import describe, failure_of
+from crawler.rules.retries import describe, failure_of
 from crawler.rules.urls import as_requested, domain_of, is_web, origin_of
 
 _MOST_REQUESTS, _MOST_BYTES = 300, 100_000_000  # For one page.

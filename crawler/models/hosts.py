@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from crawler.models.runs import RUNNER_GONE, SERVED
 from crawler.models.session import Session
-from crawler.rules.backoff import RETRY_AFTER
+from crawler.rules.retries import RETRY_AFTER
 
 BACKLOG = 3000  # Pages of one run awaiting their parse. Beyond this, fetching waits.
 _OPEN = f"""

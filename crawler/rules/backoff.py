@@ -1,7 +1,6 @@
 """How a site's answers change the way it is treated: retries, gaps, cooldowns and giving up."""
 
 import re
-from email.utils import mktime_tz, parsedate_tz
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -10,19 +9,18 @@ from msgspec import Struct
 from crawler.core.quantities import show_duration
 from crawler.core.records import Ref, Response, Row
 from crawler.core.states import HELD, Kind
+from crawler.rules import retries
+from crawler.rules.retries import describe, failure_of, retry_delay
 from crawler.rules.urls import origin_of
 
-RETRY_AFTER = "its Retry-After"
-STRIKES = 5
 FORBIDDEN_STREAK = 20
 SIGN_IN_STREAK = 10
 SIGNING_IN = "its sign-in has lapsed, and the login hook is being called"
-_MOST_FUTILE = 4
+_MOST_FUTILE = 4  # Calls of the login hook in a row that open nothing.
 _MAX_GAP = 30.0
 _SIGN_IN = re.compile(
     r"(?i)log[-_]?[io]n|sign[-_]?[io]n|(?<![a-z])sso|saml|auth(?!or(?!i[sz]))|session|account(?!ing|a)|anmeld|connexion"
 )
-OUR_LIMITS = ("too_large", "private")  # Faults that a retry would not mend, and that say nothing bad of the site.
 
 
 class Policy(NamedTuple):
@@ -48,7 +46,7 @@ class Pace(Struct):
 
 
 class Health(Struct, omit_defaults=True):
-    """How one site has treated one run."""
+    """How one site has treated one run. It is stored under these names."""
 
     answered: bool = False
     address: str | None = None
@@ -64,7 +62,7 @@ class Health(Struct, omit_defaults=True):
     refused: list[Ref] = []  # A streak of 403s, or of redirects to `refusal`.
     refusal: str = ""
     admitted: int = 0  # Pages since the last of `refused`.
-    patience: int = 1
+    patience: int = 1  # Multiplies the streak of 403s that counts as trouble, after each false alarm.
     blocked: str | None = None
     test: Ref | None = None  # The page that led to the last new sign-in, until it has been asked for again.
     futile: int = 0  # New sign-ins in a row that did not open it.
@@ -94,39 +92,12 @@ class Attempt(NamedTuple):
     redirect: str | None = None
 
 
-def failure_of(response: Response) -> str | None:
-    """The reason that a response is no usable answer."""
-    if response.status == 429:
-        return "throttled"
-    if response.status and response.status >= 500:
-        return "server_error"
-    return response.fault
-
-
-def describe(response: Response) -> str:
-    return response.detail or f"HTTP {response.status}"
-
-
-def retry_delay(failures: int, jitter: float) -> float:
-    return float(min(2 ** min(failures - 1, 10), 300) * (1 + jitter / 4))
-
-
-def retry_after(value: str | None, now: float) -> float:
-    """Seconds to wait, by a header that gives seconds or a date (RFC 9110 section 10.2.3)."""
-    if seconds := re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:s[a-z]*)?(?:,[\d\s,.]*)?", value or ""):  # Proxies join repeats.
-        return min(float(seconds[1]), 1e12)
-    try:
-        return max(mktime_tz(date) - now, 0) if (date := parsedate_tz(value)) else 0
-    except (ValueError, OverflowError):
-        return 0
-
-
 def judge(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Policy, *, vital: bool = False) -> Verdict:
     """Update `health` and `pace`, and say what becomes of the URL. A `vital` one (robots.txt) never fails alone."""
     response, failure = attempt.response, failure_of(attempt.response)
     if response.status:
         health.answered, health.address = True, health.address or response.address
-    if failure in OUR_LIMITS:
+    if failure in retries.OUR_LIMITS:
         return Verdict(Action.FAIL)
     if not failure:
         return _answered(row, attempt, health, pace, policy)
@@ -143,7 +114,7 @@ def judge(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Policy
     health.strikes += not row.attempts
     if row.kind == Kind.WATCH and _may_be_alone(row, attempt, health):
         return Verdict(Action.FAIL)
-    if health.trouble_since is not None or health.strikes >= STRIKES or (vital and used >= policy.retries):
+    if health.trouble_since is not None or health.strikes >= retries.STRIKES or (vital and used >= policy.retries):
         _suffer(("robots.txt gave " if vital else "") + describe(response), attempt, health, pace, policy)
         return Verdict(Action.SPARE, attempt.now)
     if used >= policy.retries:
@@ -156,7 +127,7 @@ def _may_be_alone(row: Row, attempt: Attempt, health: Health) -> bool:
     if health.good_url == row.url:
         health.good_url = None
     has_witness = health.good_url is not None and not health.good_url.endswith("/robots.txt")
-    if not has_witness or health.strikes < STRIKES or health.trouble_since is not None:
+    if not has_witness or health.strikes < retries.STRIKES or health.trouble_since is not None:
         return False
     health.trouble_since, health.trouble, health.probe = attempt.now, describe(attempt.response), True
     return True
@@ -264,16 +235,16 @@ def _streak(refusal: str, row: Row, length: int, health: Health) -> tuple[Ref, .
 
 
 def _slow_down(attempt: Attempt, health: Health, pace: Pace, policy: Policy, *, widen: bool) -> None:
-    if attempt.response.status not in (429, 503):
+    if attempt.response.status not in retries.THROTTLING:
         return
     # Requests that were already on their way do not show that the last gap was too small.
     widen = widen and attempt.started > pace.throttled_at
-    pace.gap, pace.throttled_at = min(max(pace.gap * (2 if widen else 1), 1.0), _MAX_GAP), attempt.now
-    wait = retry_after(attempt.retry_after, attempt.now)
+    pace.gap, pace.throttled_at = min(max(pace.gap * (2 if widen else 1), retries.LEAST_GAP), _MAX_GAP), attempt.now
+    wait = retries.retry_after(attempt.retry_after, attempt.now)
     if wait > policy.give_up_after:
         health.blocked = f"it asked us to wait {show_duration(wait)}, which is longer than --give-up-after"
-    cause = RETRY_AFTER if wait else f"a gap after HTTP {attempt.response.status}"
-    pace.pause(attempt.now + max(min(wait, 86400), pace.gap), cause)
+    rest, cause = retries.rest_after(attempt.response.status, wait, pace.gap)
+    pace.pause(attempt.now + max(rest, pace.gap), cause)
 
 
 def _suffer(cause: str, attempt: Attempt, health: Health, pace: Pace, policy: Policy) -> None:

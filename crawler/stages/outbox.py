@@ -15,8 +15,9 @@ from crawler.models.pages import Failure
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.rules import jars
-from crawler.rules.backoff import SIGNING_IN, Action, Verdict, describe, failure_of
+from crawler.rules.backoff import SIGNING_IN, Action, Verdict
 from crawler.rules.merging import requeued
+from crawler.rules.retries import describe, failure_of
 from crawler.rules.revisits import is_unchanged
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease, handed_back

@@ -23,14 +23,14 @@ from crawler.fetch.transfer import Request
 from crawler.models import hosts
 from crawler.models.database import Database
 from crawler.models.schema import open_database
-from crawler.rules import backoff
+from crawler.rules import retries
 from crawler.rules.urls import host_of, origin_of
 from crawler.stages.interpreting import UnusableError
 from crawler.store.caches import DiskCache
 
 T = TypeVar("T")
-_SHORT_REST = 3.0  # One that is no longer is waited out, if there is no copy to give.
-_BLAMELESS = (*backoff.OUR_LIMITS, "proxy", "tls")  # Other options may mend these, so they must not rest the host.
+_SHORT_REST = 3.0  # A host's rest of up to this many seconds is waited out, if there is no copy to give.
+_BLAMELESS = (*retries.OUR_LIMITS, "proxy", "tls")  # Other options may mend these, so they must not rest the host.
 _locks = WeakValueDictionary[object, threading.Semaphore]()
 _making, _opening = threading.Lock(), threading.Lock()
 
@@ -75,15 +75,15 @@ class Pacer:
                 self._await_turn(host, request.kind, delay, 0 if has_copy else _SHORT_REST)
                 response = fetch_one(request, lambda: not self.stop.is_set())
                 self.tick()
-                reason = backoff.failure_of(response)
+                reason = retries.failure_of(response)
                 is_blameless = reason in _BLAMELESS or (reason == "connect" and request.profile.proxy)
                 rest = 0 if is_blameless else self._note(host, response, bool(reason), is_retry=failures > 0)
             if not reason:
                 return response
             failures += 1
-            if reason in backoff.OUR_LIMITS or failures > options.retries or rest > _SHORT_REST or has_copy:
-                raise UnusableError(reason, backoff.describe(response), response.status)
-            self.tick(backoff.retry_delay(failures, random.random()))
+            if reason in retries.OUR_LIMITS or failures > options.retries or rest > _SHORT_REST or has_copy:
+                raise UnusableError(reason, retries.describe(response), response.status)
+            self.tick(retries.retry_delay(failures, random.random()))
 
     def _await_turn(self, host: str, kind: Kind, delay: float, patience: float) -> None:
         options = self._options
@@ -105,11 +105,11 @@ class Pacer:
             if (strikes := before + (not is_retry) if has_failed else 0) != before:
                 self._cache.put(("strikes", host), strikes)
         rest, cause = 0.0, ""
-        if response.status in (429, 503):
-            asked = min(backoff.retry_after(Headers(response.head).first("retry-after"), time.time()), 86400)
-            rest, cause = (asked, backoff.RETRY_AFTER) if asked else (1.0, f"a gap after HTTP {response.status}")
-        if strikes >= backoff.STRIKES and self._options.cooldown > rest:
-            rest, cause = self._options.cooldown, f"a cooldown ({backoff.describe(response)})"
+        if response.status in retries.THROTTLING:
+            asked = retries.retry_after(Headers(response.head).first("retry-after"), time.time())
+            rest, cause = retries.rest_after(response.status, asked)
+        if strikes >= retries.STRIKES and self._options.cooldown > rest:
+            rest, cause = self._options.cooldown, f"a cooldown ({retries.describe(response)})"
         if rest:
             self._write(hosts.rest, host, rest, cause)
         return rest

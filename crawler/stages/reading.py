@@ -20,10 +20,10 @@ from crawler.models.runs import REBUILDING
 from crawler.models.session import Session
 from crawler.rules import redirects, rendering, revisits, robots, traps
 from crawler.rules.addresses import grant_of
-from crawler.rules.backoff import retry_delay
 from crawler.rules.links import followed
 from crawler.rules.listing import is_soft_404
 from crawler.rules.merging import requeued
+from crawler.rules.retries import retry_delay
 from crawler.rules.urls import as_requested, is_web, resolve
 from crawler.stages import checking, seeding
 from crawler.stages.context import Context

@@ -5,7 +5,8 @@ from msgspec.structs import replace
 
 from crawler.core.records import Ref, Response, Row
 from crawler.core.states import Kind, State
-from crawler.rules.backoff import Action, Attempt, Health, Pace, Policy, judge, judge_probe, retry_after, retry_delay
+from crawler.rules.backoff import Action, Attempt, Health, Pace, Policy, judge, judge_probe
+from crawler.rules.retries import retry_after, retry_delay
 
 SITE = "https://a.test"
 
