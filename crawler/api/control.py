@@ -112,7 +112,7 @@ def delete(name: str, *, data: Data = None) -> None:
 
 def _stop(name: str | None, data: Data, state: RunState) -> Status:
     def write(db: Session) -> runs.Run:
-        now = runs.count(db, found.run.id, {}, {})  # Takes the lock, so that an ending is not overwritten.
+        now = runs.lock(db, found.run.id)  # So that an ending is not overwritten.
         # A blocked or limited run would be resumed by the next start, unless it is cancelled.
         allowed = (*LIVE, RunState.BLOCKED, RunState.LIMITED) if state == RunState.CANCELLED else LIVE
         if now and now.note == runs.REBUILDING:

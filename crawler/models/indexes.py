@@ -47,7 +47,7 @@ def get(db: Session, crawl_id: int) -> Progress | None:
 
 def request(db: Session, run: runs.Run, *, wanted: bool, afresh: bool = False) -> None:
     """Have the index brought into line with its crawl's options, or with `afresh` built again."""
-    runs.count(db, run.id, {}, {})
+    runs.lock(db, run.id)
     values = {"id": run.crawl_id, "generation": uuid.uuid4().hex, "due": db.now + PACE}
     if wanted:
         sql = "INSERT INTO indexes (crawl_id, generation, due) VALUES (:id, :generation, :due) ON CONFLICT DO NOTHING"

@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import msgpack
 
 from crawler.core.packing import compress, decompress
-from crawler.core.records import Content, Meta, Ref
+from crawler.core.records import Content, Entry, Meta, Ref, Row
 from crawler.models.frontier import REF, pairs
 from crawler.models.session import Session
 
@@ -43,6 +43,16 @@ class Page(NamedTuple):
     meta: bytes = msgpack.encode(Meta())
     content: bytes | None = None
 
+    @classmethod
+    def of(
+        cls, entry: Entry, status: int, media_type: str | None, segment: str, *, is_live: bool, **columns: Any
+    ) -> "Page":
+        """An answer as its URL's first version."""
+        row, at = entry.row, entry.at
+        life = (1, row.run, None if is_live else row.run, at, status, at, at, None)
+        record = (entry.elapsed, media_type, segment, entry.offset, entry.length)
+        return cls(row.ref.site, row.ref.key, *life, *record, **columns)
+
     @property
     def ref(self) -> Ref:
         return Ref(self.site_id, self.key)
@@ -67,6 +77,10 @@ class Failure(NamedTuple):
     status: int | None
     reason: str
     detail: str | None
+
+    @classmethod
+    def of(cls, row: Row, at: float, status: int | None, reason: str, detail: str | None) -> "Failure":
+        return cls(row.ref.site, row.ref.key, row.run, at, status, reason, detail)
 
 
 def pack(content: Content) -> bytes:

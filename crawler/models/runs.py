@@ -9,19 +9,10 @@ from crawler.core.options import BUDGETS
 from crawler.core.states import RunState
 from crawler.models.session import Session
 
-COUNTERS: tuple[str, ...] = (
-    "queued",
-    "fetching",
-    "fetched",
-    "done",
-    "failed",
-    "skipped",
-    "chores",
-    "bytes",
-    "stored",
-    "good_seeds",
+_COUNTERS = (
+    *("queued", "fetching", "fetched", "done", "failed", "skipped"),
+    *("chores", "bytes", "stored", "good_seeds", "not_due", "added", "changed", "removed"),
 )
-COUNTERS += ("not_due", "added", "changed", "removed")
 NO_GOOD_SEED = "No seed gave a page."
 REBUILDING = "It is being rebuilt. If that was interrupted, run `crawler rebuild` again."
 RUNNER_GONE = 5.0  # Seconds without a touch, after which a local run is taken to have no runner.
@@ -184,18 +175,23 @@ def widened(db: Session, run: Run) -> None:
 def count(db: Session, run_id: int, counters: Mapping[str, int], tallies: Mapping[str, int]) -> Run | None:
     """Add to the counters. This takes the lock that puts a run's transactions in order, so it comes last."""
     sql = f"""
-        UPDATE runs SET {", ".join(f"{name} = {name} + :{name}" for name in COUNTERS)},
+        UPDATE runs SET {", ".join(f"{name} = {name} + :{name}" for name in _COUNTERS)},
             active = active + CASE WHEN state = 'running' AND :now - touched_at BETWEEN 0 AND {_LONGEST_TICK}
                 THEN :now - touched_at ELSE 0 END,
             touched_at = CASE WHEN :now > touched_at THEN :now ELSE touched_at END
         WHERE id = :id RETURNING {_COLUMNS}"""
-    if not (row := db.row(sql, id=run_id, now=db.now, **{name: counters.get(name, 0) for name in COUNTERS})):
+    if not (row := db.row(sql, id=run_id, now=db.now, **{name: counters.get(name, 0) for name in _COUNTERS})):
         return None
     sql = """
         INSERT INTO tallies SELECT :id, label, count FROM batch WHERE true
         ON CONFLICT (run_id, label) DO UPDATE SET count = tallies.count + excluded.count"""
     db.bulk(sql, "label text, count int8", [item for item in tallies.items() if item[1]], id=run_id)
     return Run(*row)
+
+
+def lock(db: Session, run_id: int) -> Run | None:
+    """The run as it is now. It cannot end or change before this transaction does."""
+    return count(db, run_id, {}, {})
 
 
 def last_whole(db: Session, run: Run) -> int:

@@ -70,7 +70,7 @@ def retire(db: Session, run: Run) -> None:
 
     The run is locked first, against the usual order, so that no worker of it can commit behind the sweep.
     """
-    if not (now := runs.count(db, run.id, {}, {})):
+    if not (now := runs.lock(db, run.id)):
         return
     sql = f"UPDATE urls SET state = :skipped, reason = 'unreached', lease_id = NULL WHERE {_OF_CRAWL} AND "
     # The two can use indexes, and the one is seldom needed.

@@ -36,7 +36,7 @@ def needed(options: Options, content: Content, *, is_single: bool = False) -> It
 
 def answer_of(recipe: Recipe, entry: Entry, response: Response, headers: Headers, segment: str) -> Page:
     """It is kept as a page that is not live, so that nothing takes it for one of the site's."""
-    row, at, status, content = entry.row, entry.at, response.status or 0, None
+    row, status, content = entry.row, response.status or 0, None
     size, meta = declared_size(headers), Meta()
     if row.kind == Kind.ASSET and status == 200 and not response.abandoned:
         etag, last_modified = revisits.validators(headers)
@@ -47,14 +47,5 @@ def answer_of(recipe: Recipe, entry: Entry, response: Response, headers: Headers
             content = pages.pack(
                 Content("", [], embeds=recipe.embeds(row.url, row.url, [(each, "url()") for each in urls_in_css(text)]))
             )
-    life, record = (1, row.run, row.run, at, status, at, at, None), (segment, entry.offset, entry.length, size)
-    return Page(
-        row.ref.site,
-        row.ref.key,
-        *life,
-        entry.elapsed,
-        headers.media_type,
-        *record,
-        meta=msgpack.encode(meta),
-        content=content,
-    )
+    packed = msgpack.encode(meta)
+    return Page.of(entry, status, headers.media_type, segment, is_live=False, size=size, meta=packed, content=content)

@@ -67,7 +67,7 @@ def save_cookies(db: Session, change: Change, submission: Submission) -> None:
 
 def run_settings(db: Session, change: Change, run: Run) -> dict[str, Any]:
     """The run's columns that follow from the options."""
-    options, locked = change.options, runs.count(db, run.id, {}, {}) or run
+    options, locked = change.options, runs.lock(db, run.id) or run
     told = events.last(db, run.crawl_id) if locked.told is None else locked.told
     return {
         "global_rate": options.global_rate,

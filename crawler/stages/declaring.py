@@ -67,7 +67,7 @@ def _next_run(change: Change, now: float) -> float | None:
 
 
 def _update(db: Session, change: Change, run: Run) -> Run:
-    if (runs.count(db, run.id, {}, {}) or run).state in LIVE:  # With the lock, so that it cannot end meanwhile.
+    if (runs.lock(db, run.id) or run).state in LIVE:
         run = runs.change(db, run.id, **run_settings(db, change, run), epoch=uuid.uuid4().hex)
         queue_seeds(ledger := Ledger(db, run))
         queue_judging(ledger, change)

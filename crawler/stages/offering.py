@@ -151,7 +151,7 @@ class Offering:
 
 
 def hook_failures(row: Row, fault: str | None, now: float) -> list[Failure]:
-    return [Failure(row.ref.site, row.ref.key, row.run, now, None, "hook_error", fault)] if fault else []
+    return [Failure.of(row, now, None, "hook_error", fault)] if fault else []
 
 
 def _is_bounded(offer: Offer) -> bool:

@@ -53,8 +53,7 @@ class Outbox:
         self.downloaded += (size := len(response.head) + len(response.body))
         self._requeue += verdict.requeue
         if verdict.action != Action.KEEP and self.view.crawl.name != WATCHES:  # A watch keeps its last fault only.
-            failure = (response.status, reason or "refused", describe(response))
-            self._failures.append(Failure(row.ref.site, row.ref.key, row.run, now, *failure))
+            self._failures.append(Failure.of(row, now, response.status, reason or "refused", describe(response)))
         if verdict.action in (Action.RETRY, Action.SPARE):
             spared = min(row.spared + (verdict.action == Action.SPARE), attempts)
             self.moves.append(

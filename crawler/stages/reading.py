@@ -96,7 +96,7 @@ class Reading:
         if row.kind == Kind.WATCH:
             self.polls.fail(row, entry.at, detail)
             return
-        self.failures.append(Failure(row.ref.site, row.ref.key, row.run, entry.at, status, reason, detail))
+        self.failures.append(Failure.of(row, entry.at, status, reason, detail))
         self._finish(replace(entry, reason=reason), State.FAILED, status)
         self._carry_on(entry)
 
@@ -169,7 +169,7 @@ class Reading:
         if is_good and fault in ("truncated", "corrupt"):
             if row.attempts - row.spared <= min(self._view.options.retries, 1):  # The cut may not happen twice.
                 detail = f"its compressed body is {fault}"
-                self.failures.append(Failure(row.ref.site, row.ref.key, row.run, entry.at, status, "encoding", detail))
+                self.failures.append(Failure.of(row, entry.at, status, "encoding", detail))
                 self.moves.append((row, replace(row, state=State.QUEUED, due=entry.at + retry_delay(1, 0))))
                 return
             if not body:
@@ -292,11 +292,9 @@ class Reading:
         self.offering.link(followed(links), Offer("", Kind.PAGE, depth, row.ref, barren, via, grant_of(entry.address)))
 
     def _record(self, entry: Entry, status: int, headers: Headers, segment: str, is_good: bool, **columns: Any) -> None:
-        row, at = entry.row, entry.at
-        if row.kind == Kind.PAGE:
-            life = (1, row.run, None if is_good else row.run, at, status, at, at, None)
-            record = (entry.elapsed, headers.media_type, segment, entry.offset, entry.length)
-            self.revisions.answered(row.url, Page(row.ref.site, row.ref.key, *life, *record, **columns))
+        if entry.row.kind == Kind.PAGE:
+            page = Page.of(entry, status, headers.media_type, segment, is_live=is_good, **columns)
+            self.revisions.answered(entry.row.url, page)
 
     def _note_catch_all(self, row: Row, body: bytes, headers: Headers) -> None:
         """A site that answers these with a web page would answer anything with it. That costs no extra request."""

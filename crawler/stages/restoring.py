@@ -83,7 +83,7 @@ def _placed(entry: Entry, known: dict[Ref, Row]) -> Entry:
 
 def _failure(entry: Entry, data: bytes) -> pages.Failure:
     row, status = entry.row, warc.read_response(data[entry.offset : entry.offset + entry.length]).status
-    return pages.Failure(row.ref.site, row.ref.key, row.run, entry.at, status, entry.reason or "", entry.detail)
+    return pages.Failure.of(row, entry.at, status, entry.reason or "", entry.detail)
 
 
 def reparse(context: Context, jobs: Jobs, view: View, refs: Collection[Ref]) -> None:

@@ -73,7 +73,7 @@ def _done_with_rendering(db: Session) -> list[int]:
 
 
 def _refresh(db: Session, run_id: int) -> None:
-    run = runs.count(db, run_id, {}, {})
+    run = runs.lock(db, run_id)
     if run and run.refresh_at and run.refresh_at <= db.now and (crawl := crawls.get(db, run.crawl_id)):
         every = crawl.options.get("refresh")
         run = runs.change(db, run_id, refresh_at=every and db.now + every, refreshed=run.done + run.failed)
