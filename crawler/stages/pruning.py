@@ -12,7 +12,7 @@ from crawler.models.pages import Page
 from crawler.models.session import Session
 from crawler.rules.urls import origin_of
 from crawler.store import warc
-from crawler.store.base import Store, crawl_folder, segment_folder
+from crawler.store.base import Store, run_numbers, segment_folder
 
 
 def drop_versions(database: Database, crawl: Crawl, keep: int, before: float) -> int:
@@ -61,7 +61,7 @@ def compact(database: Database, store: Store, crawl: Crawl, latest_run: int) -> 
 
 
 def _segments(store: Store, crawl: Crawl, latest_run: int) -> Iterator[str]:
-    for run in map(int, store.folders(f"{crawl_folder(crawl.uid)}/runs")):
+    for run in run_numbers(store, crawl.uid):
         if run < latest_run:
             yield from list(store.names(segment_folder(crawl.uid, run)))
 

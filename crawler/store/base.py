@@ -8,9 +8,9 @@ from typing import Protocol
 from urllib.parse import unquote
 
 from crawler.core.errors import UsageError
-from crawler.store.folder import ID_FILE, FolderStore
+from crawler.store.folder import ID_FILE as ID_FILE
+from crawler.store.folder import FolderStore
 
-__all__ = ["CRAWLS", "ID_FILE", "RENDERED", "Store", "crawl_folder", "open_store", "segment_folder", "segment_name"]
 CRAWLS = "crawls"
 RENDERED = "-rendered"  # In the name of a segment that holds a DOM.
 
@@ -48,8 +48,17 @@ def crawl_folder(uid: str) -> str:
     return f"{CRAWLS}/{uid}"
 
 
+def run_folder(uid: str, run: int) -> str:
+    return f"{crawl_folder(uid)}/runs/{run:06}"
+
+
+def run_numbers(store: Store, uid: str) -> list[int]:
+    """A file server may add folders of its own, such as @eaDir."""
+    return [int(name) for name in store.folders(f"{crawl_folder(uid)}/runs") if name.isdecimal()]
+
+
 def segment_folder(uid: str, run: int) -> str:
-    return f"{crawl_folder(uid)}/runs/{run:06}/segments"
+    return f"{run_folder(uid, run)}/segments"
 
 
 def segment_name(uid: str, run: int, at: float, *, is_rendered: bool = False) -> str:

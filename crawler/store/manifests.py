@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from crawler.core.errors import UsageError
-from crawler.store.base import Store, crawl_folder
+from crawler.store.base import Store, run_folder, run_numbers
 
 FORMAT = 1
 
@@ -27,21 +27,21 @@ class Manifest(msgspec.Struct, frozen=True):
 
 
 def put_manifest(store: Store, uid: str, manifest: Manifest, at: float) -> None:
-    name = f"{crawl_folder(uid)}/runs/{manifest.run:06}/manifests/{at:017.6f}.json"
+    name = f"{run_folder(uid, manifest.run)}/manifests/{at:017.6f}.json"
     store.put(name, msgspec.json.encode(manifest))
 
 
 def manifests(store: Store, uid: str) -> list[Manifest]:
     found = []
-    for run in store.folders(f"{crawl_folder(uid)}/runs"):
-        for name in list(store.names(f"{crawl_folder(uid)}/runs/{run}/manifests"))[-1:]:
+    for run in run_numbers(store, uid):
+        for name in list(store.names(f"{run_folder(uid, run)}/manifests"))[-1:]:
             try:
                 data = msgspec.json.decode(store.get(name) or b"", type=dict[str, Any])
                 if data["format"] > FORMAT:
                     raise UsageError(f"{name} in {store} was written by a newer crawler-cluster. Upgrade this one.")
                 found.append(msgspec.convert(data, Manifest))
             except (msgspec.DecodeError, KeyError, TypeError) as error:
-                raise UsageError(f"{name} in {store} is damaged ({error}). Restore it from a backup.") from None
+                raise _damaged(store, name, error) from None
     return found
 
 
@@ -55,23 +55,31 @@ class Removal(msgspec.Struct, frozen=True, array_like=True):
 
 def put_removals(store: Store, uid: str, run: int, removed: Sequence[Removal]) -> None:
     data = msgspec.json.encode(removed)
-    store.put(f"{crawl_folder(uid)}/runs/{run:06}/removals/{hashlib.sha256(data).hexdigest()[:32]}.json", data)
+    store.put(f"{run_folder(uid, run)}/removals/{_name_of(data)}.json", data)
 
 
 def removals(store: Store, uid: str, run: int) -> Iterator[list[Removal]]:
-    for name in store.names(f"{crawl_folder(uid)}/runs/{run:06}/removals"):
+    for name in store.names(f"{run_folder(uid, run)}/removals"):
         try:
             yield msgspec.json.decode(store.get(name) or b"", type=list[Removal])
         except msgspec.DecodeError as error:
-            raise UsageError(f"{name} in {store} is damaged ({error}). Restore it from a backup.") from None
+            raise _damaged(store, name, error) from None
 
 
 def put_seeds(store: Store, uid: str, run: int, urls: Sequence[str]) -> None:
     """Named by their content, so that a start with the same seeds adds no file."""
     data = "\n".join(urls).encode()
-    store.put(f"{crawl_folder(uid)}/runs/{run:06}/seeds/{hashlib.sha256(data).hexdigest()[:32]}.txt", data)
+    store.put(f"{run_folder(uid, run)}/seeds/{_name_of(data)}.txt", data)
 
 
 def seeds(store: Store, uid: str, run: int) -> Iterator[list[str]]:
-    for name in store.names(f"{crawl_folder(uid)}/runs/{run:06}/seeds"):
+    for name in store.names(f"{run_folder(uid, run)}/seeds"):
         yield (store.get(name) or b"").decode().splitlines()
+
+
+def _name_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def _damaged(store: Store, name: str, error: Exception) -> UsageError:
+    return UsageError(f"{name} in {store} is damaged ({error}). Restore it from a backup.")

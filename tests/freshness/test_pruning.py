@@ -95,3 +95,11 @@ def test_an_interrupted_prune_loses_nothing_and_can_be_run_again(crawl, monkeypa
     assert crawl.again(field=["head=title"]) == {}
     assert crawl.export["/1"]["fields"] == {"head": "/1"}
     assert crawl.site.paths.count("/1") == 1
+
+
+def test_a_folder_that_a_file_server_added_is_passed_over(crawl):
+    four_runs(crawl)
+    (next(crawl.data.glob("store/crawls/*/runs")) / "@eaDir").mkdir()
+    before = crawl.segments
+    crawler.prune(data=crawl.data)
+    assert crawl.segments != before
