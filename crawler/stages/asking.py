@@ -21,7 +21,7 @@ from crawler.rules.addresses import Guard, grant_of
 from crawler.rules.links import is_trusted
 from crawler.rules.robots import LIFETIME, Robots
 from crawler.rules.urls import MAX_URL, as_requested, is_web, origin_of
-from crawler.stages.interpreting import UnusableError, decode, pdf_limit, size_limit
+from crawler.stages.interpreting import UnusableError, decode, pdf_limit, redirect_limit, size_limit
 from crawler.stages.pacing import Pacer
 from crawler.store.caches import DiskCache
 
@@ -77,9 +77,9 @@ class Asker:
             try:
                 got = self._follow(url, home, kind, grant, kept, force=force)
             except UnusableError as error:
-                if not kept or error.args[0] in ("robots", "private", "scope"):
+                if not kept or error.reason in ("robots", "private", "scope"):
                     raise
-                return replace(kept, is_cached=True, stale=(error.args[0], error.args[1]))
+                return replace(kept, is_cached=True, stale=(error.reason, error.detail))
             self.cache.put(key, replace(got, cookies=[]))
             return got
 
@@ -87,10 +87,10 @@ class Asker:
         try:
             response = self.get(f"{origin}/robots.txt", home, Kind.ROBOTS, grant=grant, force=force).response
         except UnusableError as error:
-            if error.args[0] == "redirects":
+            if error.reason == "redirects":
                 return Robots()
-            if error.args[0] in ("server_error", "throttled"):  # RFC 9309 section 2.3.1.4.
-                raise UnusableError(error.args[0], f"its robots.txt gave {error.args[1]}") from None
+            if error.reason in ("server_error", "throttled"):  # RFC 9309 section 2.3.1.4.
+                raise UnusableError(error.reason, f"its robots.txt gave {error.detail}") from None
             raise
         is_good = (response.status or 0) < 300
         return Robots(decode(self.options, Kind.ROBOTS, response, Headers(response.head))[0].body if is_good else b"")
@@ -122,7 +122,7 @@ class Asker:
         first: str | None = None  # The address at which `home` answered.
         for line in self._cookies:
             jar[jars.signed_jar_of(line)].append(line)
-        for _ in range(max(options.max_redirects, 5 * (kind == Kind.ROBOTS)) + 1):
+        for _ in range(redirect_limit(options, kind) + 1):
             self._check_scope(origin := origin_of(url))
             delay = self._check_robots(url, home, grant, force=force) if options.robots and kind != Kind.ROBOTS else 0
             name = self._jar_name(origin, home)
@@ -141,7 +141,7 @@ class Asker:
                 head = _SET_COOKIE.sub(b"", response.head)
                 return Got(url, replace(response, head=head, cookies=None), time.time(), jar[name])
             url = as_requested(target)
-        raise UnusableError("redirects", "it redirects in a loop, or more often than --max-redirects")
+        raise UnusableError.endless_redirects()
 
 
 def _conditions(kept: Got) -> tuple[bytes, ...]:

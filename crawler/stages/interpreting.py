@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from crawler.core.headers import Headers
 from crawler.core.options import Options
+from crawler.core.quantities import show_size
 from crawler.core.records import Content, Meta, Response, Row
 from crawler.core.states import Kind
 from crawler.extract import html
@@ -31,7 +32,19 @@ Tick = Callable[[], None]
 
 
 class UnusableError(Exception):
-    """The response cannot be used. The arguments are the URL's reason and a sentence about it."""
+    """There is no answer that can be used. `reason` is the URL's, and `detail` is a sentence about it."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason, self.detail = reason, detail
+
+    @classmethod
+    def too_large(cls, limit: int) -> "UnusableError":
+        return cls("too_large", f"it unpacks to more than {show_size(limit)}")
+
+    @classmethod
+    def endless_redirects(cls) -> "UnusableError":
+        return cls("redirects", "it redirects in a loop, or more often than --max-redirects")
 
 
 class Interpreted(NamedTuple):
@@ -63,6 +76,11 @@ def size_limit(options: Options, kind: Kind) -> int:
 def pdf_limit(options: Options, kind: Kind) -> int:
     """0 if PDFs are not wanted."""
     return options.max_pdf_size if options.pdf and kind == Kind.PAGE else 0
+
+
+def redirect_limit(options: Options, kind: Kind) -> int:
+    """robots.txt is followed for at least five hops (RFC 9309 section 2.3.1.2)."""
+    return max(options.max_redirects, 5) if kind == Kind.ROBOTS else options.max_redirects
 
 
 def decode(options: Options, kind: Kind, response: Response, headers: Headers) -> tuple[Decoded, int]:
@@ -173,19 +191,16 @@ def _read(
     """What it holds, its type, and whether some of it could not be read."""
     options, is_good = recipe.options, (response.status or 0) < 300 and not response.abandoned
     if options.pdf and is_good and is_pdf(headers.media_type, body):
-        if (pdf := pdfs.read_apart(body, tick)).fault:
-            raise UnusableError(*pdf.fault or ())
+        pdf = pdfs.read_apart(body, tick)
+        if pdf.fault:
+            raise UnusableError(*pdf.fault)
         file_name = unquote(url.partition("?")[0].rpartition("/")[2]).replace("\0", "")
         return html.Html(pdf.title or file_name or None, pdf.text), "pdf", pdf.partial
     if body and html.is_html(headers.media_type, body):
         fields, kinds = (options.field, recipe.kinds) if is_good and recipe.keeps(url) else ((), ())
+        how, with_embeds = (fields, options.ignore_selector, kinds, url), options.check_files or options.assets
         try:
-            how = (fields, options.ignore_selector, kinds, url)
-            return (
-                html.read_html(body, headers.charset, *how, with_embeds=options.check_files or options.assets),
-                "html",
-                False,
-            )
+            return html.read_html(body, headers.charset, *how, with_embeds=with_embeds), "html", False
         except html.TooComplexError as error:
             raise UnusableError("too_large", str(error)) from None
     is_text = body and headers.media_type in ("text/plain", None) and not body.startswith(b"%PDF")

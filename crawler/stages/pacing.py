@@ -39,6 +39,12 @@ class StoppedError(Exception):
     """Nobody is waiting for the answer any more."""
 
 
+class RequestFailedError(UnusableError):
+    def __init__(self, reason: str, response: Response) -> None:
+        super().__init__(reason, retries.describe(response))
+        self.status = response.status
+
+
 class Pacer:
     """For the threads of one call. Setting `stop` ends their waits and requests."""
 
@@ -82,7 +88,7 @@ class Pacer:
                 return response
             failures += 1
             if reason in retries.OUR_LIMITS or failures > options.retries or rest > _SHORT_REST or has_copy:
-                raise UnusableError(reason, retries.describe(response), response.status)
+                raise RequestFailedError(reason, response)
             self.tick(retries.retry_delay(failures, random.random()))
 
     def _await_turn(self, host: str, kind: Kind, delay: float, patience: float) -> None:

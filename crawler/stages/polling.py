@@ -9,7 +9,6 @@ from crawler.core.headers import Headers
 from crawler.core.quantities import show_size
 from crawler.core.records import Entry, Event, Offer, Ref, Response, Row, Via
 from crawler.core.states import Kind, State
-from crawler.extract.codings import decode_body
 from crawler.extract.watched import NotComparableError, Watched, check_sequel, watched
 from crawler.models import frontier, sites, watches
 from crawler.models.database import Database
@@ -21,6 +20,7 @@ from crawler.rules import redirects, revisits, schedules
 from crawler.rules.diffs import diff
 from crawler.rules.merging import FINISHED
 from crawler.rules.urls import is_web
+from crawler.stages.interpreting import decode
 from crawler.stages.view import View
 
 _REFUSALS = {"robots": "robots.txt forbids it", "crashed": "it keeps killing its worker"}
@@ -124,8 +124,7 @@ class Polls:
 def _body(view: View, response: Response, headers: Headers) -> bytes:
     if (response.status or 0) >= 300:
         raise NotComparableError(f"HTTP {response.status}")
-    limit = view.options.max_page_size
-    body, fault = decode_body(response.body, ",".join(headers.all("content-encoding")), limit)
+    (body, fault), limit = decode(view.options, Kind.WATCH, response, headers)
     if fault:
         cause = f"unpacks to more than {show_size(limit)}" if fault == "too_large" else f"is {fault}"
         raise NotComparableError(f"its body {cause}")

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from crawler.core import logs
 from crawler.core.headers import Headers
-from crawler.core.quantities import show_size
 from crawler.core.records import Content, Entry, Link, Meta, Offer, Response, Row, Via
 from crawler.core.states import NOT_DUE, Kind, Seeded, State
 from crawler.extract import html
@@ -37,6 +36,7 @@ from crawler.stages.interpreting import (
     hooked,
     interpret,
     read_again,
+    redirect_limit,
 )
 from crawler.stages.offering import Offering, robots_offer
 from crawler.stages.polling import Polls
@@ -86,7 +86,7 @@ class Reading:
             else:
                 self._answer(entry, response, segment)
         except UnusableError as error:
-            self.fail(entry, response.status, *error.args)
+            self.fail(entry, response.status, error.reason, error.detail)
         except (ValueError, LookupError, TypeError, RecursionError, MemoryError, AttributeError) as error:
             logs.about(self._view.crawl.name, logging.WARNING, f"{entry.row.url} could not be read: {error!r}")
             self.fail(entry, None, "crashed", f"reading it raised {type(error).__name__}: {error}"[:300])
@@ -149,7 +149,7 @@ class Reading:
         if target := redirects.target_of(row.requested_url, status, headers.first("location")):
             follows = is_web(target) and self._redirect(entry, target, headers)
             if is_web(target) and not follows:
-                raise UnusableError("redirects", "it redirects in a loop, or more often than --max-redirects")
+                raise UnusableError.endless_redirects()
             self._finish(entry, State.DONE, status, None if follows else b"")
             target = self._normaliser(row)(target) if follows else target
             self._record(entry, status, headers, segment, False, redirect_to=target[:8001])
@@ -165,7 +165,7 @@ class Reading:
         body, fault = decoded
         is_good = 200 <= status < 300
         if is_good and fault == "too_large" and row.kind != Kind.ROBOTS:
-            raise UnusableError("too_large", f"it unpacks to more than {show_size(limit)}")
+            raise UnusableError.too_large(limit)
         if is_good and fault in ("truncated", "corrupt"):
             if row.attempts - row.spared <= min(self._view.options.retries, 1):  # The cut may not happen twice.
                 detail = f"its compressed body is {fault}"
@@ -199,7 +199,7 @@ class Reading:
 
     def _redirect(self, entry: Entry, target: str, headers: Headers) -> bool:
         row, view = entry.row, self._view
-        limit = max(view.options.max_redirects, 5 * (row.kind == Kind.ROBOTS))
+        limit = redirect_limit(view.options, row.kind)
         if not (hop := redirects.hop(row, target, bool(headers.all("set-cookie")), self._normaliser(row), limit)):
             return False
         url, via, is_back = hop
@@ -230,7 +230,7 @@ class Reading:
         row, status, view = entry.row, response.status or 0, self._view
         if entry.rendering == "failed":
             if self.revisions.was_rendered(row.ref):  # Its shell must not take the place of its text.
-                raise UnusableError("render", entry.detail)
+                raise UnusableError("render", entry.detail or "")
             page = page._replace(meta=replace(page.meta, render_error=f"it could not be rendered: {entry.detail}"))
         elif entry.rendering and entry.detail:
             page = page._replace(meta=replace(page.meta, render_error=f"it may be incomplete: {entry.detail}"))

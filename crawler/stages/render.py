@@ -140,7 +140,7 @@ def _outcome(
     except UsageError:
         raise
     except (UnusableError, ValueError) as error:
-        return Outcome(fault=str(error.args[-1]))
+        return Outcome(fault=str(error))
     if live and (loss := _loss(live, outcome, options)):
         outcome = outcome._replace(response=None, fault=loss)
     if outcome.fault and not context.only:

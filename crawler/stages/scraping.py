@@ -15,7 +15,6 @@ from msgspec.structs import replace
 from crawler.core.errors import NoBrowserError
 from crawler.core.extracts import SCRAPE_KINDS, Headline
 from crawler.core.headers import Headers
-from crawler.core.quantities import show_size
 from crawler.core.records import Ref, Response, Row, link_record
 from crawler.core.scrapes import Scrape
 from crawler.core.states import Kind, State
@@ -30,6 +29,7 @@ from crawler.rules.links import is_trusted
 from crawler.rules.urls import as_requested, is_web, origin_of, resolve
 from crawler.stages.asking import Asker, Got
 from crawler.stages.interpreting import Interpreted, UnusableError, decode, interpret
+from crawler.stages.pacing import RequestFailedError
 from crawler.stages.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -64,8 +64,9 @@ class Scraping:
                 seen |= {as_requested(target), got.url}
             self._fill(got, page)
         except UnusableError as error:
-            self._answer["source"], (self._answer["reason"], self._answer["error"]) = None, error.args[:2]
-            self._answer["status"] = error.args[2] if error.args[2:] else self._answer["status"]
+            self._answer["source"], self._answer["reason"], self._answer["error"] = None, error.reason, error.detail
+            if isinstance(error, RequestFailedError):
+                self._answer["status"] = error.status
         return self._answer
 
     def _further(self, page: Got, url: str, kind: Kind) -> Got:
@@ -105,7 +106,7 @@ class Scraping:
             raise UnusableError("file", f"it is not a page, but {headers.media_type or 'a file'}")
         decoded, limit = decode(self._asker.options, Kind.PAGE, response, headers)
         if decoded.fault == "too_large":
-            raise UnusableError("too_large", f"it unpacks to more than {show_size(limit)}")
+            raise UnusableError.too_large(limit)
         page = interpret(self._recipe, _row(got), response, headers, decoded, self._asker.pacer.tick)
         if (headers.media_type or "").endswith("json") and page.meta.type == "text":
             page = page._replace(content=replace(page.content, text=html.read_plain(decoded.body, "utf-8")))
