@@ -18,7 +18,11 @@ class Bus(Protocol):
 
     def listen(self, stage: Stage) -> Bell: ...
 
+
+class SeenFilter(Protocol):
+    """The URLs that any worker has put in the table."""
+
     def seen(self, name: str, tokens: list[bytes], *, bloom: bool) -> list[bool]:
-        """Ask the filter that workers share. Saying no is always safe."""
+        """Saying no is always safe."""
 
     def mark_seen(self, name: str, tokens: list[bytes], *, bloom: bool) -> None: ...

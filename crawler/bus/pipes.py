@@ -39,9 +39,3 @@ class PipeBus:
     def listen(self, stage: Stage) -> PipeBell:
         assert self.own is not None and self._bells[self.own][0] == stage
         return self._bells[self.own][1]
-
-    def seen(self, name: str, tokens: list[bytes], *, bloom: bool) -> list[bool]:
-        return [False] * len(tokens)
-
-    def mark_seen(self, name: str, tokens: list[bytes], *, bloom: bool) -> None:
-        pass

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from crawler.bus.base import Bus
+from crawler.bus.base import Bus, SeenFilter
 from crawler.core.errors import UsageError
 from crawler.core.settings import Settings
 from crawler.models import cluster
@@ -28,6 +28,7 @@ class Context:
     bus: Bus
     owner: str = field(default_factory=lambda: f"{socket.gethostname()}/{os.getpid()}")
     only: int = 0  # A local runner's crawl. 0 means every crawl of the cluster.
+    seen_filter: SeenFilter | None = None  # Without one, the database is asked about every new link.
     turn: float = float("inf")  # Seconds after which a loop returns, so that other tasks get a go.
     linger: float = 1.0  # Seconds that an idle loop waits for more.
     grace: float = 1.0  # Seconds for the requests under way when it is told to stop.

@@ -103,24 +103,17 @@ class Offering:
         """`tick` is called between calls of the URL hook."""
         view, database = self._view, self._context.db
         links = [(rank, offer) for rank, offers in enumerate(self._links) for offer in offers.values()]
-        bounded = [offer.url for _, offer in links]
-        bounded += [offer.url for offer in self._insisted if _is_bounded(offer)]
-        allowed = database.read(view.in_scope, bounded) if bounded else set()
+        insisted = list(filter(_is_bounded, self._insisted))
+        bounded = [offer for _, offer in links] + insisted
+        allowed = database.read(view.in_scope, [offer.url for offer in bounded]) if bounded else set()
         if self.checks_outside:
-            for offer in [*(offer for _, offer in links), *filter(_is_bounded, self._insisted)]:
-                if offer.url not in allowed:
-                    self.need([offer.url], Offer("", Kind.CHECK, parent=offer.parent, grant=offer.grant))
-        for offer in list(filter(_is_bounded, self._insisted)) if view.options.check_files else ():
-            judged = view.admission.judge(offer.url, offer.depth, 0) if offer.url in allowed else None
-            if judged and judged.reason == "file":  # A download link that redirects to it.
-                self.need([offer.url], Offer("", Kind.CHECK, parent=offer.parent, grant=offer.grant))
+            self._check(offer for offer in bounded if offer.url not in allowed)
+        if view.options.check_files:  # A download link may redirect to its file.
+            self._check(offer for offer in insisted if offer.url in allowed and _is_file(view, offer))
         links = [(rank, offer) for rank, offer in links if offer.url in allowed]
-        offers = [each for each in self._insisted if not _is_bounded(each) or each.url in allowed]
         self._seen = [(rank, offer.url) for rank, offer in links]
-        tokens = [b"" if view.run.is_local else key_of(offer.url) + bytes([rank]) for rank, offer in links]
-        hits = self._context.bus.seen(view.run.epoch, tokens, bloom=view.options.dedup == "bloom")
-        self._tokens = [token for token, hit in zip(tokens, hits, strict=True) if not hit]
-        offers += [offer for (_, offer), hit in zip(links, hits, strict=True) if not hit]
+        offers = [each for each in self._insisted if not _is_bounded(each) or each.url in allowed]
+        offers += self._unseen(links)
         ids, now = site_ids(self._context, view, offers), database.now()
         hook = view.recipe.hook("url_hook")
         for offer in offers:
@@ -147,7 +140,21 @@ class Offering:
         view.needed |= self._needed
         for rank, url in self._seen:
             view.seen[rank].add(url)
-        self._context.bus.mark_seen(view.run.epoch, self._tokens, bloom=view.options.dedup == "bloom")
+        if shared := self._context.seen_filter:
+            shared.mark_seen(view.run.epoch, self._tokens, bloom=view.options.dedup == "bloom")
+
+    def _check(self, offers: Iterable[Offer]) -> None:
+        for offer in offers:
+            self.need([offer.url], Offer("", Kind.CHECK, parent=offer.parent, grant=offer.grant))
+
+    def _unseen(self, links: list[tuple[int, Offer]]) -> list[Offer]:
+        """Those that no other worker is known to have offered at the same grade."""
+        if not (shared := self._context.seen_filter):
+            return [offer for _, offer in links]
+        tokens = [key_of(offer.url) + bytes([rank]) for rank, offer in links]
+        hits = shared.seen(self._view.run.epoch, tokens, bloom=self._view.options.dedup == "bloom")
+        self._tokens = [token for token, hit in zip(tokens, hits, strict=True) if not hit]
+        return [offer for (_, offer), hit in zip(links, hits, strict=True) if not hit]
 
 
 def hook_failures(row: Row, fault: str | None, now: float) -> list[Failure]:
@@ -157,6 +164,11 @@ def hook_failures(row: Row, fault: str | None, now: float) -> list[Failure]:
 def _is_bounded(offer: Offer) -> bool:
     """By the scope."""
     return offer.kind == Kind.PAGE and offer.depth != 0 and not (offer.via and offer.via.single)
+
+
+def _is_file(view: View, offer: Offer) -> bool:
+    refusal = view.admission.judge(offer.url, offer.depth, 0)
+    return refusal is not None and refusal.reason == "file"
 
 
 def site_ids(context: Context, view: View, offers: Iterable[Offer]) -> dict[str, int]:

@@ -28,11 +28,13 @@ def context() -> Context:
     if getattr(_local, "pid", None) != os.getpid():
         # A process that serves both queues may be waiting for work that only it can make.
         settings, linger = Settings.load(), 0.5 if len(app.amqp.queues.consume_from) == 1 else 0.02
+        bus = redis_bus(settings)
         made = Context(
             settings,
             open_database(settings),
-            redis_bus(settings),
+            bus,
             f"{FAMILY}{os.getpid()}/",
+            seen_filter=bus,
             turn=TURN,
             linger=linger,
             grace=30,

@@ -40,7 +40,7 @@ def race(count, work):
 
 
 class SilentBus:
-    """Rings for nobody and remembers nothing, like a Redis that keeps being wiped."""
+    """Rings for nobody."""
 
     def __init__(self):
         self.pipe = os.pipe()
@@ -55,12 +55,6 @@ class SilentBus:
         return self.pipe[0]
 
     def clear(self):
-        pass
-
-    def seen(self, name, tokens, *, bloom):
-        return [False] * len(tokens)
-
-    def mark_seen(self, name, tokens, *, bloom):
         pass
 
 
