@@ -10,13 +10,11 @@ from crawler.core.extracts import Article, Headline, Structured, Table
 from crawler.core.records import LinkRecord, Meta, Ref, Row, Value, link_record
 from crawler.core.states import NOT_DUE, State
 from crawler.core.times import iso_time
-from crawler.models import frontier, pages, scans, sites
+from crawler.models import frontier, pages, sites
 from crawler.models.database import Database
 from crawler.models.pages import Page
 from crawler.models.session import Session
 from crawler.rules.listing import is_soft_404
-
-_CHUNK = 200
 
 
 class Record(TypedDict):
@@ -63,11 +61,6 @@ class _Lookups(NamedTuple):
     originals: dict[tuple[int, bytes], str]
     errors: dict[Ref, str | None]
     sites: dict[int, sites.Site]
-
-
-def records(database: Database, crawl_id: int) -> Iterator[Record]:
-    for rows in scans.urls(database, crawl_id, _CHUNK):
-        yield from records_of(database.read(look_up, crawl_id, rows), rows)
 
 
 def look_up(db: Session, crawl_id: int, rows: list[Row], *, with_content: bool = True) -> _Lookups:

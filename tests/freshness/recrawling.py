@@ -8,12 +8,12 @@ import pytest
 import crawler
 from crawler.core.settings import Settings
 from crawler.core.states import RunState
-from crawler.models import batches, crawls, indexes
+from crawler.models import batches, crawls, indexes, scans
 from crawler.models.database import Database
 from crawler.stages import fetch, rebuilding
 from crawler.stages.context import Context
 from crawler.stages.parse import parse
-from crawler.stages.records import records
+from crawler.stages.records import look_up, records_of
 from crawler.stages.start import start
 from crawler.stages.submission import submit
 from crawler.store.manifests import manifests
@@ -128,7 +128,8 @@ class Recrawler(Rig):
                     parse(worker)
 
             rebuilding.rebuild(rig.db, store, crawl, manifests(store, uid), drain)
-            return {self.path(record): record for record in records(rig.db, crawl.id)}
+            rows = [row for chunk in scans.urls(rig.db, crawl.id, 200) for row in chunk]
+            return {self.path(record): record for record in records_of(rig.db.read(look_up, crawl.id, rows), rows)}
 
 
 def _recrawler(request, database):
