@@ -1,10 +1,10 @@
 """Look up what leased URLs need beyond their rows: how they last answered, and a watch's credentials."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from crawler.core.records import Prior, Ref, Row
 from crawler.core.states import Kind
-from crawler.models import pages, watches
+from crawler.models import cookies, pages, watches
 from crawler.models.session import Session
 from crawler.rules import rendering
 from crawler.rules.links import is_trusted
@@ -14,7 +14,13 @@ from crawler.stages.view import View
 
 
 def briefs_for(db: Session, view: View, rows: Collection[Row]) -> dict[Ref, Brief]:
-    briefs, options = {}, view.options
+    briefs = {ref: Brief(prior) for ref, prior in _priors(db, view, rows)}
+    return briefs | dict(_of_watches(db, view, rows))
+
+
+def _priors(db: Session, view: View, rows: Collection[Row]) -> Iterator[tuple[Ref, Prior]]:
+    """Of the pages and assets that may be asked for conditionally."""
+    options = view.options
     known = [row.ref for row in rows if row.kind == Kind.PAGE and (row.run > 1 or row.attempts)]
     again = {row.ref for row in rows if row.attempts}
     for ref, page in pages.latest(db, known, with_content=False).items():
@@ -25,16 +31,23 @@ def briefs_for(db: Session, view: View, rows: Collection[Row]) -> dict[Ref, Brie
         # That a shell is unchanged says nothing of what its scripts would put in it.
         is_needed |= meta.rendered or rendering.is_wanted(options, meta)
         if page.until is None and not is_needed:
-            briefs[ref] = Brief(Prior(meta.etag, meta.last_modified, meta.digest, page.fetched_at))
+            yield ref, Prior(meta.etag, meta.last_modified, meta.digest, page.fetched_at)
     assets = [row.ref for row in rows if row.kind == Kind.ASSET and row.run > 1 and not row.attempts]
     for ref, page in pages.latest(db, assets, with_content=False).items():
         if (meta := page.read_meta()).digest:
-            briefs[ref] = Brief(Prior(meta.etag, meta.last_modified, meta.digest, page.fetched_at))
-    polled = [(row, row.via.watch) for row in rows if row.via and row.via.watch]
-    found = watches.get(db, {watch for _, watch in polled})
-    for row, watch in ((row, found[watch]) for row, watch in polled if watch in found):
+            yield ref, Prior(meta.etag, meta.last_modified, meta.digest, page.fetched_at)
+
+
+def _of_watches(db: Session, view: View, rows: Collection[Row]) -> Iterator[tuple[Ref, Brief]]:
+    found = watches.get(db, {row.via.watch for row in rows if row.via and row.via.watch})
+    for row in rows:
+        if not row.via or not (watch := found.get(row.via.watch or 0)):
+            continue
         target = watch.read_target()
-        is_home = is_trusted(origin_of(row.url), origin_of(target.url))
-        sign_in = {"header": target.header, "auth": target.auth} if is_home and (target.header or target.auth) else None
-        briefs[row.ref] = Brief(watch.prior, sign_in)
-    return briefs
+        prior = None if row.via.chain else watch.prior  # What it last heard was said of its own URL.
+        if (target.header or target.auth) and is_trusted(origin_of(row.url), origin_of(target.url)):
+            jar, sign_in = watches.jar_of(watch.id), {"header": target.header, "auth": target.auth}
+            kept = cookies.load(db, view.crawl.id, {jar}) if view.run.has_cookies or row.via.cookie else ()
+            yield row.ref, Brief(prior, sign_in, jar, tuple(line for _, line in kept))
+        else:
+            yield row.ref, Brief(prior)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from crawler.core.quantities import show_duration
 from crawler.core.records import Ref, Row
 from crawler.core.states import Kind, Stage, State
-from crawler.models import batches, cookies, frontier, hosts, runs, sites, watches
+from crawler.models import batches, cookies, frontier, hosts, runs, sites
 from crawler.models.database import ConflictError
 from crawler.models.ledger import Ledger
 from crawler.models.runs import Run, RunOverError
@@ -166,17 +166,7 @@ class Lending:
         self, db: Session, view: View, lanes: list[Lane]
     ) -> tuple[dict[Lane, tuple[list[Row], bool]], dict[Ref, Brief]]:
         leased = self._lease_rows(db, view, lanes)
-        briefs = briefs_for(db, view, taken := [row for rows, _ in leased.values() for row in rows])
-        for row in taken:
-            if row.via and row.via.watch and (brief := briefs.get(row.ref)):
-                if row.via.chain:  # What it last heard was said of its own URL.
-                    brief = brief._replace(prior=None)
-                if brief.sign_in:
-                    jar = watches.jar_of(row.via.watch)
-                    kept = cookies.load(db, view.crawl.id, {jar}) if view.run.has_cookies or row.via.cookie else ()
-                    brief = brief._replace(jar=jar, cookies=tuple(line for _, line in kept))
-                briefs[row.ref] = brief
-        return leased, briefs
+        return leased, briefs_for(db, view, [row for rows, _ in leased.values() for row in rows])
 
     def _lease_rows(self, db: Session, view: View, lanes: list[Lane]) -> dict[Lane, tuple[list[Row], bool]]:
         run = runs.get(db, view.run.id)
