@@ -15,6 +15,7 @@ from crawler.core.settings import LOCAL_REDIS, Settings
 from crawler.core.states import RunState
 from crawler.index.shelf import clear_shelves
 from crawler.models import cluster, indexes, leases, runs
+from crawler.models.database import Database
 from crawler.models.schema import open_database
 from crawler.stages.context import Context
 from crawler.stages.holding import end_lease
@@ -53,7 +54,7 @@ class Keeper:
                         self._beat(complain=ticks > 0)
                     if ticks % _TIDY_TICKS == 0:
                         clear_shelves(self._context.settings.cache, lambda: self._context.db.read(indexes.uids))
-                    self._bury_children()
+                    bury_children(self._context.db)
                     upkeep(self._context)
                     self._board.update()
                 except CrawlerError as error:
@@ -84,14 +85,6 @@ class Keeper:
                 self._say(worker_hint(queue))
         check_peers(self._bus, database, is_worker=True)
 
-    def _bury_children(self) -> None:
-        """The work of a process known to be dead need not wait for its lease to run out."""
-        for lease, owner in self._context.db.read(leases.owners, process.FAMILY).items():
-            try:
-                os.kill(int(owner.split("/")[-2]), 0)
-            except ProcessLookupError:
-                end_lease(self._context.db, lease, lost=True)
-
     def _rest(self) -> None:
         self._busy.acquire()
         if os.getpid() == self._pid:
@@ -101,6 +94,15 @@ class Keeper:
         if time.monotonic() - self._said.get(complaint, -_REPEAT) >= _REPEAT:
             self._said[complaint] = time.monotonic()
             log.warning("%s", complaint)
+
+
+def bury_children(database: Database) -> None:
+    """The work of a process known to be dead need not wait for its lease to run out."""
+    for lease, owner in database.read(leases.owners, process.FAMILY).items():
+        try:
+            os.kill(int(owner.split("/")[-2]), 0)
+        except (ProcessLookupError, PermissionError):  # With the second, its id has gone to another user's process.
+            end_lease(database, lease, lost=True)
 
 
 _keepers: list[Keeper] = []

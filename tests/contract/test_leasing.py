@@ -150,3 +150,18 @@ def test_joining_a_live_run_does_not_end_a_cooldown(rig):
     rig.offer(pages(1))
     assert rig.start(f"{SITE}/new").how == "joined"
     assert rig.claim(rig.lease()) == []
+
+
+@pytest.mark.parametrize("fault", [ProcessLookupError, PermissionError])
+def test_a_dead_childs_lease_ends_at_once_even_if_its_id_is_in_use_again(rig, monkeypatch, fault):
+    from crawler.tasks import keeper, process
+
+    def kill(pid, _):
+        if pid == 2:
+            raise fault
+
+    alive, _ = (rig.db.write(leases.take, f"{process.FAMILY}{pid}/", Stage.PARSE) for pid in (1, 2))
+    with monkeypatch.context() as patch:
+        patch.setattr(keeper.os, "kill", kill)
+        keeper.bury_children(rig.db)
+    assert list(rig.db.read(leases.owners, process.FAMILY)) == [alive]
