@@ -16,7 +16,7 @@ from crawler.reports.status import Status, status_of
 from crawler.stages.context import Context, find_store
 from crawler.stages.holding import end_lease, holding
 from crawler.stages.index import index
-from crawler.stages.jobs import record_start
+from crawler.stages.start import record_start
 from crawler.stages.upkeep import missing_workers
 
 

@@ -31,7 +31,7 @@ from crawler.rules.listing import SIFTING
 from crawler.stages import rebuilding
 from crawler.stages.configuring import configure
 from crawler.stages.context import find_store
-from crawler.stages.jobs import record_start
+from crawler.stages.start import record_start
 from crawler.stages.submission import Submission, submit
 from crawler.stages.upkeep import missing_workers, worker_hint
 from crawler.store.base import CRAWLS, crawl_folder, open_store

@@ -27,9 +27,9 @@ from crawler.models.schema import open_database
 from crawler.models.session import Session
 from crawler.models.watches import Watch
 from crawler.stages import polling, targeting
+from crawler.stages.chunks import chunks
 from crawler.stages.context import find_store
 from crawler.stages.feed import Feed
-from crawler.stages.jobs import chunks
 from crawler.stages.start import start
 from crawler.stages.submission import submit
 from crawler.stages.upkeep import missing_workers, worker_hint

@@ -12,8 +12,8 @@ from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.rules import schedules
 from crawler.rules.urls import Normaliser, key_of, origin_of
+from crawler.stages.chunks import chunks
 from crawler.stages.configuring import Change
-from crawler.stages.jobs import chunks
 from crawler.stages.offering import deadline
 from crawler.stages.submission import Submission
 

@@ -17,8 +17,8 @@ from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.rules import schedules
 from crawler.rules.listing import SIFTING
+from crawler.stages.chunks import chunks
 from crawler.stages.configuring import Change, configure, queue_judging, queue_seeds, run_settings, save_cookies
-from crawler.stages.jobs import chunks
 from crawler.stages.submission import Submission
 
 

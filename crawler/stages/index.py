@@ -28,9 +28,9 @@ from crawler.models.session import Session
 from crawler.rules.admission import Admission
 from crawler.rules.listing import is_listed
 from crawler.rules.urls import is_web, key_of
+from crawler.stages.chunks import chunks
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease
-from crawler.stages.jobs import chunks
 from crawler.stages.recipe import Recipe
 
 _MOST = 2000  # Pages for one version.

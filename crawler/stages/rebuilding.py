@@ -18,7 +18,7 @@ from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.rules.robots import Robots
 from crawler.rules.schedules import next_run, period_of
-from crawler.stages.jobs import CHUNK, chunks
+from crawler.stages.chunks import CHUNK, chunks
 from crawler.stages.lending import refusal_at_lease
 from crawler.stages.start import begin
 from crawler.stages.sweeping import remove_again

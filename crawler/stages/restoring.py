@@ -14,10 +14,10 @@ from crawler.models.ledger import Ledger
 from crawler.models.pages import Page
 from crawler.models.session import Session
 from crawler.rules.urls import origin_of
-from crawler.stages.context import Context
 from crawler.stages.interpreting import read_again
 from crawler.stages.jobs import Jobs
 from crawler.stages.offering import row_for, site_ids
+from crawler.stages.rejudging import relink
 from crawler.stages.revising import tally
 from crawler.stages.view import View
 from crawler.store import warc
@@ -25,8 +25,9 @@ from crawler.store import warc
 _FINISHED = (State.DONE, State.FAILED)
 
 
-def restore(context: Context, jobs: Jobs, view: View, batch: Batch) -> None:
+def restore(jobs: Jobs, batch: Batch) -> None:
     """Make the segment's URLs `fetched`, as its fetcher did, and turn the batch into an ordinary one."""
+    context, view = jobs.context, jobs.view
     data = context.store.get(batch.segment or "") or b""
     found, sound = warc.read_entries(data)
     if sound < len(data):
@@ -86,8 +87,9 @@ def _failure(entry: Entry, data: bytes) -> pages.Failure:
     return pages.Failure.of(row, entry.at, status, entry.reason or "", entry.detail)
 
 
-def reparse(context: Context, jobs: Jobs, view: View, refs: Collection[Ref]) -> None:
+def reparse(jobs: Jobs, refs: Collection[Ref]) -> None:
     """Replace these URLs' pages by what their stored bodies give today. No URL changes its state."""
+    context, view = jobs.context, jobs.view
     stored, revised = context.db.read(_current, refs), {}
     for row in context.db.read(frontier.read, stored):
         jobs.step()
@@ -120,14 +122,15 @@ def _current(db: Session, refs: Collection[Ref]) -> dict[Ref, Page]:
     return found | pages.standing(db, found, with_content=False)
 
 
-def reread(context: Context, jobs: Jobs, view: View) -> None:
+def reread(jobs: Jobs) -> None:
     """For a run with new options that has passed some pages, or that may end before it reaches them."""
+    context, view = jobs.context, jobs.view
     for rows in scans.urls(context.db, view.crawl.id, 200):
         jobs.step()
         live = context.db.read(pages.live, [row.ref for row in rows], with_content=False)
         if stale := {ref for ref, page in live.items() if page.read_meta().recipe != view.recipe.mark}:
-            reparse(context, jobs, view, stale)
+            reparse(jobs, stale)
             finished = (row.ref for row in rows if row.run == view.run.number and row.state in _FINISHED)
             leads_on = view.options.page_hook or view.options.check_files or view.options.assets
             if leads_on and (passed := [ref for ref in finished if ref in stale]):
-                jobs.relink(passed)
+                relink(jobs, passed)

@@ -1,15 +1,69 @@
-"""Let a seed's redirect take the scope with it."""
+"""Queue the URLs that the operator has named, and let a seed's redirect take the scope with it."""
 
-from crawler.core.records import Offer
-from crawler.core.states import Seeded
-from crawler.models import crawls, sites
+from functools import partial
+
+from msgspec.structs import replace
+
+from crawler.core.options import WATCHES
+from crawler.core.records import Offer, Via
+from crawler.core.states import Seeded, Stage, State
+from crawler.models import crawls, frontier, pages, scans, sites, watches
+from crawler.models.runs import REBUILDING
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.links import secured
-from crawler.rules.urls import origin_of
+from crawler.rules.urls import is_web, origin_of
+from crawler.stages import polling
+from crawler.stages.chunks import CHUNK
 from crawler.stages.context import Context
-from crawler.stages.offering import site_ids
+from crawler.stages.jobs import Jobs
+from crawler.stages.offering import Offering, site_ids
+from crawler.stages.signing_in import sign_in
+from crawler.stages.start import record_start
 from crawler.stages.view import View
+from crawler.store import manifests
+
+
+def load_seeds(jobs: Jobs) -> None:
+    """The store learns of the run first, so that it never holds a segment that a rebuild cannot place."""
+    after, database, store = b"", jobs.context.db, jobs.context.store
+    crawl, run = jobs.view.crawl, jobs.view.run
+    if crawl.name == WATCHES:
+        _load_watches(jobs)
+        return
+    if is_new := run.note != REBUILDING:  # A rebuild is only reading it back.
+        record_start(store, database.read(crawls.get, crawl.id) or crawl, run, database.now())
+    if run.single and run.number > 1:
+        return
+    while seeds := database.read(crawls.unloaded_seeds, crawl.id, run.number, after, CHUNK):
+        after = seeds[-1][0]
+        if is_new:
+            manifests.put_seeds(store, crawl.uid, run.number, [url for _, url in seeds])
+        _offer_given(jobs, [Offer(jobs.view.normalise(url), depth=0) for _, url in seeds])
+        database.write(crawls.mark_loaded, crawl.id, run.number, [key for key, _ in seeds])
+
+
+def load_singles(jobs: Jobs, urls: list[tuple[str, bool]]) -> None:
+    via, view, database = Via(single=True), jobs.view, jobs.context.db
+    offers = [Offer(view.normalise(url), via=via, again=is_due, urgent=True) for url, is_due in urls]
+    if view.run.single:  # It has no seeds to load, so the store has not heard of it.
+        record_start(jobs.context.store, view.crawl, view.run, database.now())
+    _offer_given(jobs, offers)
+    _offer_targets(jobs, [offer for offer in offers if offer.again])
+
+
+def refresh(jobs: Jobs) -> None:
+    after, view, database = b"", jobs.view, jobs.context.db
+    while seeds := database.read(crawls.unloaded_seeds, view.crawl.id, view.run.number + 1, after, CHUNK):
+        after = seeds[-1][0]
+        offers = [Offer(view.normalise(url), depth=0, again=True, urgent=True) for _, url in seeds]
+        _offer_given(jobs, offers)
+        _offer_targets(jobs, offers)
+    offering = Offering(jobs.context, view)
+    for row in database.read(scans.sitemaps, view.crawl.id):
+        if row.run == view.run.number and row.state in (State.DONE, State.FAILED):
+            offering.insist(Offer(row.url, row.kind, via=row.via, again=True, urgent=True))
+    jobs.offer(offering)
 
 
 def move_scope(context: Context, view: View, site: Site, source: str, target: Offer) -> None:
@@ -23,3 +77,45 @@ def move_scope(context: Context, view: View, site: Site, source: str, target: Of
         crawls.add_roots(db, view.crawl.id, [target.url])
 
     context.db.write(write)
+
+
+def _offer_given(jobs: Jobs, offers: list[Offer]) -> None:
+    """URLs that the operator has named."""
+    ids, offering = site_ids(jobs.context, jobs.view, offers), Offering(jobs.context, jobs.view)
+    marks = {ids[origin_of(offer.url)]: (Seeded.GIVEN, None) for offer in offers}
+    jobs.context.db.write(sites.mark_seeded, marks)
+    if jobs.view.options.login_hook and jobs.view.run.note != REBUILDING:
+        found = jobs.context.db.read(sites.get, marks.keys() - jobs.view.signed).values()
+        sign_in(jobs, [site for site in found if not site.health])
+        jobs.view.signed.update(marks)
+    for offer in offers:
+        offering.insist(offer)
+    jobs.offer(offering)
+
+
+def _offer_targets(jobs: Jobs, offers: list[Offer]) -> None:
+    """Ask again for what these URLs redirect to, because a redirect passes over a page that its run has had."""
+    view, database, offering = jobs.view, jobs.context.db, Offering(jobs.context, jobs.view)
+    seen, hops = {offer.url for offer in offers}, {offer.url: offer for offer in offers}
+    while hops:
+        urls = jobs.refs(hops)
+        stored = database.read(pages.latest, urls, with_content=False)
+        targets = {page.redirect_to: hops[urls[ref]] for ref, page in stored.items() if page.redirect_to}
+        rows = database.read(frontier.read, jobs.refs(url for url in targets if is_web(url) and url not in seen))
+        hops = {row.url: replace(targets[row.url], url=row.url) for row in rows if row.run == view.run.number}
+        seen.update(targets)
+        for offer in hops.values():
+            offering.insist(offer)
+    if len(offering):
+        jobs.offer(offering)
+
+
+def _load_watches(jobs: Jobs) -> None:
+    name, run = "", jobs.view.run
+    while some := jobs.context.db.read(watches.after, name, CHUNK):
+        jobs.step()
+        name, due = some[-1].name, 0 if run.single and run.horizon is None else None
+        later = [watch for watch in some if run.single and run.horizon and watch.next_at > run.horizon]
+        jobs.commit(partial(polling.queue, some=set(some) - set(later), due=due))
+        jobs.commit(partial(polling.unqueue, some=later))
+        jobs.context.bus.ring(Stage.FETCH)

@@ -1,7 +1,7 @@
 """Get cookies from the user's login hook: before a site's first request, and again when its sign-in lapses."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from http.cookiejar import Cookie
 from typing import Any
 
@@ -11,18 +11,18 @@ from crawler.models import cookies, sites
 from crawler.models.ledger import Ledger
 from crawler.models.sites import Site
 from crawler.rules import jars
+from crawler.rules.backoff import SIGNING_IN
 from crawler.rules.urls import split_origin
-from crawler.stages.holding import Lease
-from crawler.stages.view import View
+from crawler.stages.jobs import Jobs
 
 
-def sign_in(lease: Lease, view: View, some: Collection[Site]) -> Callable[[Ledger], None]:
-    """Gives the work of storing the cookies. A hook that takes an argument is called with each site's origin."""
-    lines = list[str]()
+def sign_in(jobs: Jobs, some: Collection[Site]) -> None:
+    """A hook that takes an argument is called with each site's origin."""
+    view, lines = jobs.view, list[str]()
     if view.options.login_hook and some:
         hook = hooks.load(view.options.login_hook, view.options.hook_path)
         try:
-            with lease.kept_alive():
+            with jobs.lease.kept_alive():
                 shared = None if hooks.wants_origin(hook) else _listed(hook())
                 for site in some:
                     lines += _lines(shared or _listed(hook(site.origin)), site.origin)
@@ -38,7 +38,12 @@ def sign_in(lease: Lease, view: View, some: Collection[Site]) -> Callable[[Ledge
             if site.blocked:
                 ledger.edit_site(site.id, blocked=None)
 
-    return write
+    jobs.commit(write)
+
+
+def sign_in_again(jobs: Jobs, site_ids: list[int]) -> None:
+    found = jobs.context.db.read(sites.get, site_ids).values()
+    sign_in(jobs, [site for site in found if site.blocked == SIGNING_IN])
 
 
 def _listed(result: Any) -> list[Mapping[str, Any]]:

@@ -9,9 +9,9 @@ from crawler.models import events, frontier, runs, sinks
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.models.sinks import Sink
+from crawler.stages.chunks import chunks
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease
-from crawler.stages.jobs import chunks
 from crawler.stages.records import Record, look_up, records_of
 
 _BATCH = 200

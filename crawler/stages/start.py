@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from crawler.core.credentials import masked
+from crawler.core.credentials import masked, without_secrets
 from crawler.core.errors import UsageError
 from crawler.core.options import BUDGETS, WATCHES, Options, check_together
 from crawler.core.results import Start
@@ -20,9 +20,11 @@ from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.rules.listing import SIFTING
 from crawler.stages import deadlines
+from crawler.stages.chunks import chunks
 from crawler.stages.configuring import Change, configure, queue_judging, queue_seeds, run_settings, save_cookies
-from crawler.stages.jobs import chunks
 from crawler.stages.submission import Submission
+from crawler.store import manifests
+from crawler.store.base import Store
 
 How = Literal["began", "resumed", "joined"]
 _AT_ONCE = 50  # Scheduled runs to start at one tick.
@@ -66,6 +68,22 @@ def begin(db: Session, crawl_id: int, last: Run | None, number: int) -> Run:
         sites.reset(db, crawl_id)
         cookies.clear(db, crawl_id, signed=False)
     return runs.create(db, crawl_id, number)
+
+
+def record_start(store: Store, crawl: Crawl, run: Run, now: float) -> None:
+    """Tell the store what a rebuild must know of the run."""
+    manifest = manifests.Manifest(
+        format=manifests.FORMAT,
+        name=crawl.name,
+        run=run.number,
+        started_at=run.started_at,
+        options=without_secrets(crawl.options) | run.budgets,
+        ca_pem=crawl.ca_pem,
+        signed_in=crawl.signed_in,
+        horizon=run.horizon,
+        single=bool(run.single),
+    )
+    manifests.put_manifest(store, crawl.uid, manifest, now)
 
 
 def _seeded(database: Database, submission: Submission) -> Crawl:

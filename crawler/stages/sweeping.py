@@ -14,21 +14,21 @@ from crawler.models.session import Session
 from crawler.rules import schedules
 from crawler.rules.listing import FEW, GONE, UNWANTED, is_too_many
 from crawler.rules.urls import key_of, origin_of
-from crawler.stages.jobs import CHUNK, Jobs
-from crawler.stages.view import View
+from crawler.stages.chunks import CHUNK
+from crawler.stages.jobs import Jobs
 from crawler.store.base import Store
 from crawler.store.manifests import Removal, put_removals
 
 Commit = Callable[[Callable[[Ledger], object]], object]
 
 
-def sweep(database: Database, store: Store, jobs: Jobs, view: View) -> None:
-    run = view.run
+def sweep(jobs: Jobs) -> None:
+    database, store, run = jobs.context.db, jobs.context.store, jobs.view.run
     state, _ = database.write(endings.outcome, run)
     is_cut = "skipped:host_budget" in database.read(runs.tallies, run.id)
     is_whole = state == RunState.COMPLETE and not run.single and not is_cut
     if not run.single and run.number > 1:
-        _look_for_absent(database, store, jobs, view, database.read(runs.last_whole, run) if is_whole else 0)
+        _look_for_absent(jobs, database.read(runs.last_whole, run) if is_whole else 0)
     for site, count in database.read(removals.by_site, run.crawl_id):
         jobs.step()
         if state == RunState.BLOCKED or (count > FEW and is_too_many(count, database.read(pages.count_live, site))):
@@ -86,8 +86,9 @@ def _without_sitemap(db: Session, crawl_id: int, since: int) -> set[int]:
     return failed | {each.site_id for each in pages.failures(db, [row.ref for row in rows], 1) if each.run >= since}
 
 
-def _look_for_absent(database: Database, store: Store, jobs: Jobs, view: View, last_whole: int) -> None:
+def _look_for_absent(jobs: Jobs, last_whole: int) -> None:
     """A page is absent if neither this run nor the last whole one found it. `last_whole` is 0 unless both are whole."""
+    database, store, view = jobs.context.db, jobs.context.store, jobs.view
     run, options = view.run, view.options
     excused = database.read(_without_sitemap, run.crawl_id, last_whole or run.number)
     shortest = float("inf")

@@ -1,0 +1,103 @@
+"""Parse some segments, and commit their pages, new links and `done` in one transaction."""
+
+import logging
+
+from msgspec.structs import replace
+
+from crawler.core import logs
+from crawler.core.errors import UnavailableError
+from crawler.core.states import Kind, Stage
+from crawler.models import batches, frontier, pages, patterns, runs
+from crawler.models.batches import Batch, Job
+from crawler.models.ledger import Ledger
+from crawler.models.session import Session
+from crawler.rules import traps
+from crawler.rules.merging import requeued
+from crawler.stages.context import Context
+from crawler.stages.jobs import Jobs
+from crawler.stages.offering import Offering
+from crawler.stages.reading import Reading
+from crawler.stages.sitemaps import load_sitemap
+from crawler.stages.view import View
+from crawler.store.base import ID_FILE
+
+_MOST_OFFERS = 50_000  # Beyond this, links are committed ahead of their pages, to bound memory.
+
+
+def parse_segments(jobs: Jobs, taken: list[Batch]) -> int:
+    """Gives the number of pages and polls."""
+    context, lease, view = jobs.context, jobs.lease, jobs.view
+    work = [(batch, batch.responses()) for batch in taken]
+    rows = [entry.row for _, responses in work for entry in responses]
+    depths = context.db.read(frontier.awaiting_parse, rows)
+    reading = context.db.read(Reading, context, view, rows, lease.step)
+    for batch, responses in work:
+        data = _load(context, view, batch) if batch.segment else b""
+        for entry in sorted(responses, key=lambda each: each.row.ref.site):  # A site's pages share their links.
+            lease.step()
+            row = entry.row
+            if (row.ref, row.attempts) not in depths:  # It has been queued again since.
+                continue
+            if (depth := depths[row.ref, row.attempts]) != row.depth:  # A link has reached a sitemap's URL since.
+                entry = replace(entry, row=replace(row, depth=depth))
+            if data is None:
+                reading.moves.append((row, requeued(row, entry.at)))
+                continue
+            if batch.losses >= batches.LOSSES:
+                logs.about(view.crawl.name, logging.WARNING, f"{row.url} keeps killing its parser, and has failed")
+                reading.fail(entry, None, "crashed", "parsing it keeps killing its worker")
+                continue
+            reading.read(entry, batch.segment or "", data[entry.offset : entry.offset + entry.length])
+            if reading.sitemap:
+                load_sitemap(jobs, entry, reading.sitemap)
+            if len(reading.offering) > _MOST_OFFERS:
+                jobs.offer(reading.offering)
+                reading.offering = Offering(context, view)
+    _score_traps(context, view, reading.trap_scores)
+    reading.offering.prepare(lease.step)
+
+    def write(ledger: Ledger) -> None:
+        batches.finish(ledger, taken)
+        moved = reading.offering.write(ledger, [*reading.moves, *reading.polls.moves])
+        reading.revisions.write(ledger, moved)
+        reading.polls.write(ledger, moved)
+        pages.record(ledger.db, [page for page in reading.tested if page.ref in moved])
+        pages.record_failures(ledger.db, reading.failures)
+        pages.record_originals(ledger.db, view.run.id, reading.texts)
+        for site, columns in reading.site_edits:
+            ledger.edit_site(site, **columns)
+        for entry, segment in reading.to_render:
+            batches.add(ledger, Job.RENDER, [entry], segment)
+
+    jobs.commit(write)
+    reading.offering.committed()
+    if reading.to_render:
+        context.bus.ring(Stage.RENDER)
+    for batch in taken if not view.options.keep_bodies else ():
+        if batch.segment and not context.db.read(batches.needs, batch.segment):
+            context.store.remove(batch.segment)
+    return sum(row.kind in (Kind.PAGE, Kind.WATCH) for row in rows)
+
+
+def _load(context: Context, view: View, batch: Batch) -> bytes | None:
+    if (data := context.store.get(batch.segment or "")) is None and context.store.get(ID_FILE) is None:
+        raise UnavailableError(f"The store {context.store} has gone. Mount or restore it.")
+    if data is None and (data := context.store.get(batch.segment or "")) is None:  # It may have only just come back.
+        logs.about(view.crawl.name, logging.WARNING, f"{batch.segment} is missing, so its pages will be fetched again")
+    return data
+
+
+def _score_traps(context: Context, view: View, changes: dict[str, float]) -> None:
+    """Outside the batch's transaction: scores are estimates, and need not be exact after a crash."""
+    if credited := [pattern for pattern, change in changes.items() if change <= 0]:
+        for pattern in set(credited) - context.db.read(patterns.scored, view.run.id, credited):
+            del changes[pattern]
+
+    def write(db: Session) -> None:
+        for pattern, score in patterns.add(db, view.run.id, changes):
+            if score >= traps.limit_for(pattern):
+                patterns.park(db, view.run.id, pattern)
+                runs.change(db, view.run.id)
+
+    if changes:
+        context.db.write(write)
