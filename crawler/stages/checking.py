@@ -18,6 +18,7 @@ from crawler.rules.urls import extension_of
 from crawler.stages.interpreting import declared_size, decode
 from crawler.stages.recipe import Recipe
 
+TESTED = (Kind.CHECK, Kind.ASSET)
 MOST_NESTING = 4  # Style sheets that import each other.
 
 

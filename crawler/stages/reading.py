@@ -1,30 +1,30 @@
-"""Turn stored responses into outcomes, pages and offers. Nothing is written here but a seed's move."""
+"""Decide what becomes of each stored response's URL, and which page it gives."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
 from msgspec.structs import replace
 
 from crawler.core import logs
 from crawler.core.headers import Headers
-from crawler.core.records import Content, Entry, Link, Meta, Offer, Response, Row, Via
-from crawler.core.states import NOT_DUE, Kind, Seeded, State
+from crawler.core.records import Content, Entry, Meta, Response, Row
+from crawler.core.states import NOT_DUE, Kind, State
 from crawler.extract import html
 from crawler.extract.codings import Decoded
-from crawler.models import pages, sites
+from crawler.models import batches, pages, sites
+from crawler.models.batches import Job
+from crawler.models.ledger import Ledger
 from crawler.models.pages import Failure, Page
 from crawler.models.runs import REBUILDING
 from crawler.models.session import Session
-from crawler.rules import redirects, rendering, revisits, robots, traps
+from crawler.rules import redirects, rendering, revisits
 from crawler.rules.addresses import grant_of
-from crawler.rules.links import followed
 from crawler.rules.listing import is_soft_404
 from crawler.rules.merging import requeued
 from crawler.rules.retries import retry_delay
-from crawler.rules.urls import as_requested, is_web, resolve
-from crawler.stages import checking, seeding
+from crawler.rules.urls import MAX_URL, is_web
+from crawler.stages import checking
 from crawler.stages.context import Context
 from crawler.stages.interpreting import (
     Interpreted,
@@ -36,35 +36,31 @@ from crawler.stages.interpreting import (
     hooked,
     interpret,
     read_again,
-    redirect_limit,
 )
-from crawler.stages.offering import Offering, robots_offer
+from crawler.stages.leads import Leads
 from crawler.stages.polling import Polls
 from crawler.stages.revising import Revisions
 from crawler.stages.view import View
 from crawler.store.warc import read_response
 
-_TESTED = (Kind.CHECK, Kind.ASSET)
-
 
 class Reading:
-    """What a batch of one run's responses adds up to."""
+    """What a batch of one run's responses adds up to. Before `write`, nothing is written but a seed's move."""
 
     def __init__(self, db: Session, context: Context, view: View, rows: Collection[Row], tick: Tick) -> None:
         self._context, self._view, self._tick = context, view, tick
         owners = {row.via.robots_of for row in rows if row.via and row.via.robots_of}
         self._sites = sites.get(db, {row.ref.site for row in rows} | owners)
-        self.revisions = Revisions(db, view.run, view.options, [row for row in rows if row.kind == Kind.PAGE])
-        self.polls = Polls(db, view.run, [row for row in rows if row.kind == Kind.WATCH])
-        self.offering = Offering(context, view)
+        self._revisions = Revisions(db, view.run, view.options, [row for row in rows if row.kind == Kind.PAGE])
+        self._polls = Polls(db, view.run, [row for row in rows if row.kind == Kind.WATCH])
+        self.leads = Leads(context, view, self._sites)
         self._assets = pages.latest(db, [row.ref for row in rows if row.kind == Kind.ASSET and row.run > 1])
-        self.tested: list[Page] = []  # The answers to checks and assets.
+        self._tests: list[Page] = []  # The answers to checks and assets.
         self.moves: list[tuple[Row, Row]] = []
-        self.failures: list[Failure] = []
+        self._failures: list[Failure] = []
         self.to_render: list[tuple[Entry, str]] = []  # Each with its segment.
-        self.texts: list[tuple[bytes, str]] = []
-        self.site_edits: list[tuple[int, dict[str, Any]]] = []
-        self.trap_scores: defaultdict[str, float] = defaultdict(float)
+        self._texts: list[tuple[bytes, str]] = []
+        self._site_edits: list[tuple[int, dict[str, Any]]] = []
         self.sitemap: bytes | None = None  # The last response's. Too big for one transaction, so the caller streams it.
 
     def read(self, entry: Entry, segment: str, record: bytes) -> None:
@@ -72,8 +68,8 @@ class Reading:
         try:
             response = read_response(record) if segment else Response(None)
             if entry.row.kind == Kind.WATCH:
-                if hop := self.polls.read(self._context.db, self._view, entry, response):
-                    self.offering.insist(replace(hop, grant=grant_of(entry.address)))
+                if hop := self._polls.read(self._context.db, self._view, entry, response):
+                    self.leads.offering.insist(replace(hop, grant=grant_of(entry.address)))
                 return
             self._bring_up_to_date(entry.row)
             if response.is_revisit and (asset := self._assets.get(entry.row.ref)):
@@ -94,71 +90,79 @@ class Reading:
     def fail(self, entry: Entry, status: int | None, reason: str, detail: str) -> None:
         row = entry.row
         if row.kind == Kind.WATCH:
-            self.polls.fail(row, entry.at, detail)
+            self._polls.fail(row, entry.at, detail)
             return
-        self.failures.append(Failure.of(row, entry.at, status, reason, detail))
+        self._failures.append(Failure.of(row, entry.at, status, reason, detail))
         self._finish(replace(entry, reason=reason), State.FAILED, status)
         self._carry_on(entry)
 
+    def write(self, ledger: Ledger) -> None:
+        moved = self.leads.offering.write(ledger, [*self.moves, *self._polls.moves])
+        self._revisions.write(ledger, moved)
+        self._polls.write(ledger, moved)
+        pages.record(ledger.db, [page for page in self._tests if page.ref in moved])
+        pages.record_failures(ledger.db, self._failures)
+        pages.record_originals(ledger.db, self._view.run.id, self._texts)
+        for site, columns in self._site_edits:
+            ledger.edit_site(site, **columns)
+        for entry, segment in self.to_render:
+            batches.add(ledger, Job.RENDER, [entry], segment)
+
     def _bring_up_to_date(self, row: Row) -> None:
         """A page that was read with other options would seem to have changed. A hook that raised gets another try."""
-        live = self.revisions.live.get(row.ref)
+        live = self._revisions.live.get(row.ref)
         is_stale = live and ((meta := live.read_meta()).recipe != self._view.recipe.mark or meta.error)
         if live and is_stale and (page := read_again(self._context.store, self._view.recipe, row, live, self._tick)):
-            self.revisions.reread(page)
+            self._revisions.reread(page)
 
     def _as_before(self, entry: Entry, response: Response) -> None:
         """The page is unchanged or not due, so its stored copy stands in for it."""
-        row, page = entry.row, self.revisions.latest.get(entry.row.ref)
+        row, page = entry.row, self._revisions.latest.get(entry.row.ref)
         if not page or (response.is_revisit and not self._may_stand(page, response)):
             self.moves.append((row, requeued(row, entry.at)))
             return
         if response.is_revisit:
-            self.revisions.unchanged(page, entry.at, *revisits.validators(Headers(response.head)))
+            self._revisions.unchanged(page, entry.at, *revisits.validators(Headers(response.head)))
         else:
-            self.revisions.not_due(page)
+            self._revisions.not_due(page)
         self._finish(entry, State.DONE, page.status)
         if page.redirect_to and is_web(page.redirect_to):
-            self._redirect(entry, page.redirect_to, Headers(b""))
+            self.leads.of_redirect(entry, page.redirect_to, Headers(b""))
         self._carry_on(entry)
 
     def _may_stand(self, page: Page, revisit: Response) -> bool:
         """Not if it has been removed meanwhile, could not be read with today's options, or has new rules for robots."""
         meta = page.read_meta()
         if revisit.status == 304 and revisits.forbids_more(Headers(revisit.head), meta):
-            self.revisions.distrust(page)
+            self._revisions.distrust(page)
             return False
         return page.until is None and meta.recipe == self._view.recipe.mark
 
     def _carry_on(self, entry: Entry) -> None:
         """From the last good version, so that a page's bad night does not hide the pages behind it."""
-        if page := self.revisions.live.get(entry.row.ref):
+        if page := self._revisions.live.get(entry.row.ref):
             content = page.read_content() or Content("", [])
             self._go_on(entry, page.fingerprint, page.read_meta(), content, page.content_type)
+
+    def _go_on(self, entry: Entry, mark: bytes | None, meta: Meta, content: Content, media_type: str | None) -> None:
+        if mark and content.text:
+            self._texts.append((mark, entry.row.url))
+        self.leads.of_page(entry, mark, meta, content, media_type)
 
     def _finish(self, entry: Entry, state: State, status: int | None, rules: bytes | None = b"") -> None:
         """A robots.txt that ends with no rules allows everything (RFC 9309 section 2.3.1.3)."""
         row = entry.row
         self.moves.append((row, replace(row, state=state, reason=entry.reason, status=status)))
         if row.via and row.via.robots_of and rules is not None:
-            self.site_edits.append((row.via.robots_of, {"robots": rules, "robots_read_at": entry.at}))
-            self._offer_sitemaps_of_robots(entry, row.via.robots_of, rules)
+            self._site_edits.append((row.via.robots_of, {"robots": rules, "robots_read_at": entry.at}))
+            self.leads.of_robots(entry, row.via.robots_of, rules)
 
     def _answer(self, entry: Entry, response: Response, segment: str) -> None:
         row, status, headers = entry.row, response.status or 0, Headers(response.head)
         if target := redirects.target_of(row.requested_url, status, headers.first("location")):
-            follows = is_web(target) and self._redirect(entry, target, headers)
-            if is_web(target) and not follows:
-                raise UnusableError.endless_redirects()
-            self._finish(entry, State.DONE, status, None if follows else b"")
-            target = self._normaliser(row)(target) if follows else target
-            self._record(entry, status, headers, segment, False, redirect_to=target[:8001])
-            self._carry_on(entry)
-            if row.kind in _TESTED:
-                answer = checking.answer_of(self._view.recipe, entry, response, headers, segment)
-                self.tested.append(answer._replace(redirect_to=target[:8001]))
+            self._redirected(entry, target, response, headers, segment)
             return
-        if row.kind in _TESTED:
+        if row.kind in checking.TESTED:
             self._tested(entry, checking.answer_of(self._view.recipe, entry, response, headers, segment))
             return
         decoded, limit = decode(self._view.options, row.kind, response, headers)
@@ -169,7 +173,7 @@ class Reading:
         if is_good and fault in ("truncated", "corrupt"):
             if row.attempts - row.spared <= min(self._view.options.retries, 1):  # The cut may not happen twice.
                 detail = f"its compressed body is {fault}"
-                self.failures.append(Failure.of(row, entry.at, status, "encoding", detail))
+                self._failures.append(Failure.of(row, entry.at, status, "encoding", detail))
                 self.moves.append((row, replace(row, state=State.QUEUED, due=entry.at + retry_delay(1, 0))))
                 return
             if not body:
@@ -189,62 +193,52 @@ class Reading:
             self.sitemap = body
         self._finish(entry, State.DONE, status, body if is_good else b"")
 
+    def _redirected(self, entry: Entry, target: str, response: Response, headers: Headers, segment: str) -> None:
+        row, status, follows = entry.row, response.status or 0, is_web(target)
+        if follows and not self.leads.of_redirect(entry, target, headers):
+            raise UnusableError.endless_redirects()
+        self._finish(entry, State.DONE, status, None if follows else b"")
+        target = (self.leads.normaliser(row)(target) if follows else target)[: MAX_URL + 1]
+        self._record(entry, status, headers, segment, False, redirect_to=target)
+        self._carry_on(entry)
+        if row.kind in checking.TESTED:
+            answer = checking.answer_of(self._view.recipe, entry, response, headers, segment)
+            self._tests.append(answer._replace(redirect_to=target))
+
     def _tested(self, entry: Entry, answer: Page) -> None:
-        row, nesting = entry.row, entry.row.via.nesting if entry.row.via else 0
-        self.tested.append(answer)
+        self._tests.append(answer)
         self._finish(entry, State.DONE, answer.status)
-        if nesting < checking.MOST_NESTING and (content := answer.read_content()):
-            like = Offer("", Kind.ASSET, parent=row.ref, via=Via(nesting=nesting + 1), grant=grant_of(entry.address))
-            self.offering.need((link.url for link in content.embeds), like)
-
-    def _redirect(self, entry: Entry, target: str, headers: Headers) -> bool:
-        row, view = entry.row, self._view
-        limit = redirect_limit(view.options, row.kind)
-        if not (hop := redirects.hop(row, target, bool(headers.all("set-cookie")), self._normaliser(row), limit)):
-            return False
-        url, via, is_back = hop
-        again = is_back or (row.kind == Kind.ROBOTS and view.options.robots)
-        offer = Offer(url, row.kind, row.depth, row.ref, row.barren, via, grant_of(entry.address), again)
-        if row.depth == 0:
-            seeding.move_scope(self._context, view, self._sites[row.ref.site], row.url, offer)
-        if row.kind not in _TESTED or view.admission.may_test(url):
-            self.offering.insist(offer)
-        return True
-
-    def _normaliser(self, row: Row) -> Callable[[str], str]:
-        return as_requested if row.kind == Kind.ASSET else self._view.normalise
+        self.leads.of_asset(entry, answer)
 
     def _needs_browser(self, entry: Entry, meta: Meta) -> bool:
         options, ref = self._view.options, entry.row.ref
         if entry.rendering or not rendering.is_wanted(options, meta):
             return False
         if self._view.run.note == REBUILDING:  # What was learnt of the site is not stored.
-            return options.render == "always" or self.revisions.was_rendered(ref)
+            return options.render == "always" or self._revisions.was_rendered(ref)
         site = self._sites[ref.site]
         is_promising = rendering.is_promising(site.renders, site.helped, ref.key)
-        return options.render == "always" or is_promising or self.revisions.was_rendered(ref)
+        return options.render == "always" or is_promising or self._revisions.was_rendered(ref)
 
     def _page(
         self, entry: Entry, page: Interpreted, response: Response, headers: Headers, segment: str, decoded: Decoded
     ) -> None:
         row, status, view = entry.row, response.status or 0, self._view
         if entry.rendering == "failed":
-            if self.revisions.was_rendered(row.ref):  # Its shell must not take the place of its text.
+            if self._revisions.was_rendered(row.ref):  # Its shell must not take the place of its text.
                 raise UnusableError("render", entry.detail or "")
             page = page._replace(meta=replace(page.meta, render_error=f"it could not be rendered: {entry.detail}"))
         elif entry.rendering and entry.detail:
             page = page._replace(meta=replace(page.meta, render_error=f"it may be incomplete: {entry.detail}"))
-        if status < 300 and self.revisions.is_outage(row, page):
+        if status < 300 and self._revisions.is_outage(row, page):
             raise UnusableError("server_error", "it says that the site is down")
         if status < 300 and (
             is_soft_404(row, page.meta, page.fingerprint, self._sites[row.ref.site].catch_all)
-            or self.revisions.is_stand_in(self._context.db, view.run, row, page)
+            or self._revisions.is_stand_in(self._context.db, view.run, row, page)
         ):
             page = page._replace(meta=replace(page.meta, soft_404=True))
-        size, is_good = (
-            declared_size(headers) if response.abandoned else len(decoded.body),
-            status < 300 and not page.meta.soft_404,
-        )
+        size = declared_size(headers) if response.abandoned else len(decoded.body)
+        is_good = status < 300 and not page.meta.soft_404
         if is_good:
             page = hooked(view.recipe, row, page, status, headers, decoded.body)
         self._record(entry, status, headers, segment, is_good, size=size, **page.columns)
@@ -254,79 +248,15 @@ class Reading:
             return
         self._go_on(entry, page.fingerprint, page.meta, page.content, headers.media_type)
         if row.depth == 0 and (target := page.forwards_to) and is_web(target) and view.normalise(target) != row.url:
-            self._redirect(entry, target, headers)  # A seed's redirect by other means.
-
-    def _go_on(self, entry: Entry, mark: bytes | None, meta: Meta, content: Content, media_type: str | None) -> None:
-        row, view = entry.row, self._view
-        self.texts += [(mark, row.url)] if mark and content.text else []
-        for kind, urls in checking.needed(view.options, content, is_single=bool(view.run.single)):
-            self.offering.need(urls, Offer("", kind, parent=row.ref, grant=grant_of(entry.address)))
-        if view.run.single:
-            return
-        if row.depth == 0:
-            self._offer_sitemaps_of_seed(entry)
-        if row.depth == 0 and not mark and "xml" in (media_type or ""):  # The seed is a feed.
-            self.offering.insist(Offer(row.url, Kind.SITEMAP, grant=grant_of(entry.address)))
-        for feed in meta.feeds if row.depth == 0 and view.options.refresh else ():
-            self.offering.insist(Offer(view.normalise(feed), Kind.SITEMAP, grant=grant_of(entry.address)))
-        if mark:
-            self._follow(entry, content.text, mark, [] if meta.nofollow and view.options.robots else content.links)
-        if content.more:  # The user has asked for these, so they are never taken for a trap.
-            depth = None if row.depth is None else row.depth + 1
-            self.offering.link(content.more, Offer("", Kind.PAGE, depth, row.ref, grant=grant_of(entry.address)))
-
-    def _follow(self, entry: Entry, text: str, mark: bytes, links: list[Link]) -> None:
-        row, barren, via = entry.row, 0, None
-        if self._view.options.traps:
-            pattern, whole_site = traps.pattern_of(row.url), traps.site_pattern(row.url)
-            if self._view.novelty.is_fresh(row.url, text, mark):
-                # A listing with nothing new of its own is no trap if it leads to pages that have.
-                for credited in {pattern, whole_site, (row.via and row.via.pattern) or pattern}:
-                    self.trap_scores[credited] -= traps.CREDIT
-            else:
-                barren, via = row.barren + 1, Via(pattern=pattern)
-                weight = traps.weight(row.url, row.barren, self._sites[row.ref.site].catch_all is not None)
-                self.trap_scores[pattern] += weight
-                self.trap_scores[whole_site] += weight
-        depth = None if row.depth is None else row.depth + 1
-        self.offering.link(followed(links), Offer("", Kind.PAGE, depth, row.ref, barren, via, grant_of(entry.address)))
+            self.leads.of_redirect(entry, target, headers)  # A seed's redirect by other means.
 
     def _record(self, entry: Entry, status: int, headers: Headers, segment: str, is_good: bool, **columns: Any) -> None:
         if entry.row.kind == Kind.PAGE:
             page = Page.of(entry, status, headers.media_type, segment, is_live=is_good, **columns)
-            self.revisions.answered(entry.row.url, page)
+            self._revisions.answered(entry.row.url, page)
 
     def _note_catch_all(self, row: Row, body: bytes, headers: Headers) -> None:
         """A site that answers these with a web page would answer anything with it. That costs no extra request."""
         if row.url.endswith(("/robots.txt", "/sitemap.xml")) and not (row.via and row.via.chain):
             text = html.read_html(body[: html.MAX_TAGS], headers.charset).text
-            self.site_edits.append((row.ref.site, {"catch_all": fingerprint(text)}))
-
-    def _offer_sitemaps_of_seed(self, entry: Entry) -> None:
-        """Only a seed that gave a page has its sitemaps read: one that redirects or is refused needs none."""
-        site, options = self._sites[entry.row.ref.site], self._view.options
-        if options.robots:
-            self._offer_sitemaps(entry, site.origin, self._context.db.read(sites.robots, site.id))
-        elif options.sitemaps and options.max_depth is None:
-            self.offering.insist(robots_offer(site.origin, site.id, again=False))
-
-    def _offer_sitemaps_of_robots(self, entry: Entry, site_id: int, rules: bytes) -> None:
-        site, options = self._sites[site_id], self._view.options
-        if not options.robots or (options.scope == "domain" and site.seeded == Seeded.NO):
-            self._offer_sitemaps(entry, site.origin, rules)
-
-    def _offer_sitemaps(self, entry: Entry, origin: str, rules: bytes) -> None:
-        if (
-            self._view.options.sitemaps
-            and self._view.options.max_depth is None
-            and not self._view.run.single
-            and not self._view.run.endless
-        ):
-            for url in _sitemap_urls(origin, rules):
-                self.offering.insist(Offer(self._view.normalise(url), Kind.SITEMAP, grant=grant_of(entry.address)))
-
-
-def _sitemap_urls(origin: str, rules: bytes) -> Iterator[str]:
-    for text in [*robots.Robots(rules).sitemaps, "/sitemap.xml"]:
-        if (url := resolve(origin, text)) and is_web(url):
-            yield url
+            self._site_edits.append((row.ref.site, {"catch_all": fingerprint(text)}))

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from crawler.core import logs
 from crawler.core.errors import UnavailableError
 from crawler.core.states import Kind, Stage
-from crawler.models import batches, frontier, pages, patterns, runs
-from crawler.models.batches import Batch, Job
+from crawler.models import batches, frontier, patterns, runs
+from crawler.models.batches import Batch
 from crawler.models.ledger import Ledger
 from crawler.models.session import Session
 from crawler.rules import traps
@@ -50,27 +50,18 @@ def parse_segments(jobs: Jobs, taken: list[Batch]) -> int:
             reading.read(entry, batch.segment or "", data[entry.offset : entry.offset + entry.length])
             if reading.sitemap:
                 load_sitemap(jobs, entry, reading.sitemap)
-            if len(reading.offering) > _MOST_OFFERS:
-                jobs.offer(reading.offering)
-                reading.offering = Offering(context, view)
-    _score_traps(context, view, reading.trap_scores)
-    reading.offering.prepare(lease.step)
+            if len(reading.leads.offering) > _MOST_OFFERS:
+                jobs.offer(reading.leads.offering)
+                reading.leads.offering = Offering(context, view)
+    _score_traps(context, view, reading.leads.trap_scores)
+    reading.leads.offering.prepare(lease.step)
 
     def write(ledger: Ledger) -> None:
         batches.finish(ledger, taken)
-        moved = reading.offering.write(ledger, [*reading.moves, *reading.polls.moves])
-        reading.revisions.write(ledger, moved)
-        reading.polls.write(ledger, moved)
-        pages.record(ledger.db, [page for page in reading.tested if page.ref in moved])
-        pages.record_failures(ledger.db, reading.failures)
-        pages.record_originals(ledger.db, view.run.id, reading.texts)
-        for site, columns in reading.site_edits:
-            ledger.edit_site(site, **columns)
-        for entry, segment in reading.to_render:
-            batches.add(ledger, Job.RENDER, [entry], segment)
+        reading.write(ledger)
 
     jobs.commit(write)
-    reading.offering.committed()
+    reading.leads.offering.committed()
     if reading.to_render:
         context.bus.ring(Stage.RENDER)
     for batch in taken if not view.options.keep_bodies else ():
