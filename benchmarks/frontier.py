@@ -17,8 +17,8 @@ from crawler.models import crawls, runs
 from crawler.models.schema import open_database
 from crawler.reports.status import status_of
 from crawler.stages.context import Context
+from crawler.stages.fetch.lending import Lending
 from crawler.stages.holding import holding
-from crawler.stages.lending import Lending
 from crawler.stages.start import start
 from crawler.stages.submission import Submission
 

@@ -27,10 +27,10 @@ from crawler.stages import pruning
 from crawler.stages.context import find_store
 from crawler.stages.declaring import declare
 from crawler.stages.feed import Feed, described
-from crawler.stages.revising import change
+from crawler.stages.parse.revising import change
+from crawler.stages.parse.sweeping import remove_vanished
 from crawler.stages.start import record_start
 from crawler.stages.submission import read_declarations
-from crawler.stages.sweeping import remove_vanished
 
 
 class Applied(TypedDict):

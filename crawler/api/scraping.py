@@ -23,9 +23,9 @@ from crawler.core.scrapes import LISTS, MOST_URLS, SCRAPING, Scrape, check_names
 from crawler.core.settings import Settings
 from crawler.core.values import kinds_of
 from crawler.rules.urls import host_of, origin_of, read_seed
-from crawler.stages.asking import Asker, MayAsk
-from crawler.stages.pacing import StoppedError
-from crawler.stages.scraping import Scraping
+from crawler.stages.scrape.asking import Asker, MayAsk
+from crawler.stages.scrape.pacing import StoppedError
+from crawler.stages.scrape.scraping import Scraping
 from crawler.stages.submission import submit
 from crawler.store.caches import MemoryCache
 

@@ -24,9 +24,9 @@ from crawler.core.states import Stage
 from crawler.models import batches, leases
 from crawler.models.database import Database
 from crawler.stages.context import Context
-from crawler.stages.fetch import fetch
+from crawler.stages.fetch.loop import fetch
 from crawler.stages.holding import end_lease
-from crawler.stages.parse import parse
+from crawler.stages.parse.loop import parse
 from crawler.stages.upkeep import upkeep
 from crawler.stages.watchdog import watchdog
 

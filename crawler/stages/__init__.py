@@ -1,1 +1,1 @@
-"""Start, fetch, parse and upkeep: plain functions that both runners call."""
+"""Start, fetch, parse, render, index and upkeep: plain functions that both runners call."""

@@ -19,9 +19,9 @@ from crawler.models.session import Session
 from crawler.rules.robots import Robots
 from crawler.rules.schedules import next_run, period_of
 from crawler.stages.chunks import CHUNK, chunks
-from crawler.stages.lending import refusal_at_lease
+from crawler.stages.fetch.lending import refusal_at_lease
+from crawler.stages.parse.sweeping import remove_again
 from crawler.stages.start import begin
-from crawler.stages.sweeping import remove_again
 from crawler.stages.view import View
 from crawler.store import manifests
 from crawler.store.base import RENDERED, Store, segment_folder

@@ -29,9 +29,9 @@ from crawler.rules.addresses import grant_of
 from crawler.rules.jars import jar_for
 from crawler.rules.merging import requeued
 from crawler.stages.context import Context
+from crawler.stages.dom import Outcome, render_response
 from crawler.stages.holding import WATCHDOG, Lease, holding, set_aside
 from crawler.stages.interpreting import UnusableError
-from crawler.stages.rendering import Outcome, render_response
 from crawler.stages.view import View
 from crawler.store import warc
 from crawler.store.base import segment_name

@@ -11,10 +11,10 @@ from crawler.core import logs
 from crawler.core.credentials import masked
 from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.core.states import Stage
-from crawler.stages import fetch as fetch_stage
-from crawler.stages import parse as parse_stage
 from crawler.stages import start as start_stage
 from crawler.stages.context import Context
+from crawler.stages.fetch import loop as fetch_stage
+from crawler.stages.parse import loop as parse_stage
 from crawler.stages.submission import Submission, submit
 from crawler.tasks import process
 from crawler.tasks.celery_app import REDIS_URL, app

@@ -16,7 +16,7 @@ from crawler.models.schema import open_database
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease
 from crawler.stages.offering import Offering
-from crawler.stages.parse import parse
+from crawler.stages.parse.loop import parse
 from crawler.stages.start import start
 from crawler.stages.submission import Submission
 

@@ -10,9 +10,10 @@ from crawler.core.settings import Settings
 from crawler.core.states import RunState
 from crawler.models import batches, crawls, indexes, scans
 from crawler.models.database import Database
-from crawler.stages import fetch, rebuilding
+from crawler.stages import rebuilding
 from crawler.stages.context import Context
-from crawler.stages.parse import parse
+from crawler.stages.fetch import loop as fetching
+from crawler.stages.parse.loop import parse
 from crawler.stages.records import look_up, records_of
 from crawler.stages.start import start
 from crawler.stages.submission import submit
@@ -56,7 +57,7 @@ class Recrawler(Rig):
         self.data, self.crawl_id, self._serve, self._ahead, self._cursor = settings.data, 0, serve, 0, None
         now = Database.now
         patch.setattr(Database, "now", lambda database: now(database) + self._ahead)
-        patch.setattr(fetch, "_TICK", 0.004)  # Nothing rings here.
+        patch.setattr(fetching, "_TICK", 0.004)  # Nothing rings here.
 
     def let_pass(self, seconds):
         self._ahead += seconds
@@ -81,7 +82,7 @@ class Recrawler(Rig):
             if self.run.state != RunState.RUNNING:
                 self.counts()
                 return self.news()
-            if not fetch.fetch(worker):
+            if not fetching.fetch(worker):
                 self.let_pass(60)
         raise AssertionError(f"the run does not end: {self.run}")
 

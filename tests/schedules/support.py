@@ -6,8 +6,8 @@ from crawler.core.states import RunState
 from crawler.models import crawls, runs
 from crawler.reports.status import status_of
 from crawler.stages.declaring import declare
-from crawler.stages.fetch import fetch
-from crawler.stages.parse import parse
+from crawler.stages.fetch.loop import fetch
+from crawler.stages.parse.loop import parse
 from crawler.stages.start import start
 from crawler.stages.submission import submit
 from crawler.stages.upkeep import upkeep

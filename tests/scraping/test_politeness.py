@@ -9,7 +9,7 @@ import crawler
 from crawler.core.settings import Settings
 from crawler.models import hosts
 from crawler.models.schema import open_database
-from crawler.stages.pacing import Pacer
+from crawler.stages.scrape.pacing import Pacer
 from tests.scraping.support import feed, picked, with_feed
 from tests.support.deployment import wait_until
 from tests.support.site import Gate, Reply, page, plain, redirect, refusing_port

@@ -4,7 +4,7 @@ from types import SimpleNamespace as Some
 
 import pytest
 
-from crawler.stages.outbox import Outbox
+from crawler.stages.fetch.outbox import Outbox
 
 
 class Lane(Some):

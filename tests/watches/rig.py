@@ -16,8 +16,8 @@ from crawler.stages import targeting
 from crawler.stages.calling import call_due
 from crawler.stages.context import Context
 from crawler.stages.feed import Feed
-from crawler.stages.fetch import fetch
-from crawler.stages.parse import parse
+from crawler.stages.fetch.loop import fetch
+from crawler.stages.parse.loop import parse
 from crawler.stages.upkeep import upkeep
 from tests.contract.rig import Rig
 from tests.support.site import Reply
@@ -55,11 +55,11 @@ class Watcher(Rig):
         return self.db.read(watches.named, [name])[name]
 
     def fetch(self):
-        with patch("crawler.stages.fetch._TICK", 0.005):
+        with patch("crawler.stages.fetch.loop._TICK", 0.005):
             fetch(self.worker())
 
     def parse(self):
-        with patch("crawler.stages.parse.call_due"):  # Tests make the calls themselves, and wait for them.
+        with patch("crawler.stages.parse.loop.call_due"):  # Tests make the calls themselves, and wait for them.
             parse(self.worker())
 
     def work(self):

@@ -4,8 +4,8 @@ import base64
 
 from crawler.core.states import Stage
 from crawler.models import hosts
-from crawler.stages.lending import Lending
-from crawler.stages.outbox import Outbox
+from crawler.stages.fetch.lending import Lending
+from crawler.stages.fetch.outbox import Outbox
 from tests.support.site import Reply, plain, redirect, refusing_port
 from tests.watches.rig import as_json
 

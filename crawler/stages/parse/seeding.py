@@ -16,9 +16,9 @@ from crawler.rules.urls import is_web, origin_of
 from crawler.stages import polling
 from crawler.stages.chunks import CHUNK
 from crawler.stages.context import Context
-from crawler.stages.jobs import Jobs
 from crawler.stages.offering import Offering, site_ids
-from crawler.stages.signing_in import sign_in
+from crawler.stages.parse.jobs import Jobs
+from crawler.stages.parse.signing_in import sign_in
 from crawler.stages.start import record_start
 from crawler.stages.view import View
 from crawler.store import manifests

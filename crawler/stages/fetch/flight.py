@@ -10,8 +10,8 @@ from crawler.core.records import Response, Row
 from crawler.core.states import Kind
 from crawler.fetch.transfer import Request
 from crawler.rules import backoff, redirects
-from crawler.stages.outbox import Outbox
-from crawler.stages.seats import Brief, Lane
+from crawler.stages.fetch.outbox import Outbox
+from crawler.stages.fetch.seats import Brief, Lane
 
 _SLOW = 1.0
 

@@ -10,8 +10,8 @@ from crawler.models import frontier, pages
 from crawler.rules.addresses import grant_of
 from crawler.rules.urls import is_web
 from crawler.stages.chunks import chunks
-from crawler.stages.jobs import Jobs
 from crawler.stages.offering import Offering
+from crawler.stages.parse.jobs import Jobs
 
 _MAX_NESTING, _JUST_NOW = 5, 2.0
 

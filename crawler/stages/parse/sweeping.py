@@ -15,7 +15,7 @@ from crawler.rules import schedules
 from crawler.rules.listing import FEW, GONE, UNWANTED, is_too_many
 from crawler.rules.urls import key_of, origin_of
 from crawler.stages.chunks import CHUNK
-from crawler.stages.jobs import Jobs
+from crawler.stages.parse.jobs import Jobs
 from crawler.store.base import Store
 from crawler.store.manifests import Removal, put_removals
 

@@ -13,10 +13,10 @@ from crawler.rules import redirects, robots, traps
 from crawler.rules.addresses import grant_of
 from crawler.rules.links import followed
 from crawler.rules.urls import as_requested, is_web, resolve
-from crawler.stages import checking, seeding
 from crawler.stages.context import Context
 from crawler.stages.interpreting import redirect_limit
 from crawler.stages.offering import Offering, robots_offer
+from crawler.stages.parse import checking, seeding
 from crawler.stages.view import View
 
 

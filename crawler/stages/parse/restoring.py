@@ -15,10 +15,10 @@ from crawler.models.pages import Page
 from crawler.models.session import Session
 from crawler.rules.urls import origin_of
 from crawler.stages.interpreting import read_again
-from crawler.stages.jobs import Jobs
 from crawler.stages.offering import row_for, site_ids
-from crawler.stages.rejudging import relink
-from crawler.stages.revising import tally
+from crawler.stages.parse.jobs import Jobs
+from crawler.stages.parse.rejudging import relink
+from crawler.stages.parse.revising import tally
 from crawler.stages.view import View
 from crawler.store import warc
 

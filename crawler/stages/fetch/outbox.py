@@ -20,8 +20,8 @@ from crawler.rules.merging import requeued
 from crawler.rules.retries import describe, failure_of
 from crawler.rules.revisits import is_unchanged
 from crawler.stages.context import Context
+from crawler.stages.fetch.seats import Lane
 from crawler.stages.holding import Lease, handed_back
-from crawler.stages.seats import Lane
 from crawler.stages.view import View
 from crawler.store import warc
 from crawler.store.base import segment_name

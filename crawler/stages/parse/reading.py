@@ -24,7 +24,6 @@ from crawler.rules.listing import is_soft_404
 from crawler.rules.merging import requeued
 from crawler.rules.retries import retry_delay
 from crawler.rules.urls import MAX_URL, is_web
-from crawler.stages import checking
 from crawler.stages.context import Context
 from crawler.stages.interpreting import (
     Interpreted,
@@ -37,9 +36,10 @@ from crawler.stages.interpreting import (
     interpret,
     read_again,
 )
-from crawler.stages.leads import Leads
+from crawler.stages.parse import checking
+from crawler.stages.parse.leads import Leads
+from crawler.stages.parse.revising import Revisions
 from crawler.stages.polling import Polls
-from crawler.stages.revising import Revisions
 from crawler.stages.view import View
 from crawler.store.warc import read_response
 

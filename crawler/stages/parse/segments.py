@@ -14,10 +14,10 @@ from crawler.models.session import Session
 from crawler.rules import traps
 from crawler.rules.merging import requeued
 from crawler.stages.context import Context
-from crawler.stages.jobs import Jobs
 from crawler.stages.offering import Offering
-from crawler.stages.reading import Reading
-from crawler.stages.sitemaps import load_sitemap
+from crawler.stages.parse.jobs import Jobs
+from crawler.stages.parse.reading import Reading
+from crawler.stages.parse.sitemaps import load_sitemap
 from crawler.stages.view import View
 from crawler.store.base import ID_FILE
 

@@ -18,11 +18,11 @@ from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules import jars
 from crawler.rules.robots import LIFETIME, Robots
-from crawler.stages.briefing import briefs_for
 from crawler.stages.context import Context
+from crawler.stages.fetch.briefing import briefs_for
+from crawler.stages.fetch.seats import Brief, Lane, Seat
 from crawler.stages.holding import Lease, handed_back
 from crawler.stages.offering import add_rows, note_traps, robots_offer, row_for
-from crawler.stages.seats import Brief, Lane, Seat
 from crawler.stages.view import View
 
 CLAIM = 8  # Hosts at a time, so that other fetchers get some too.

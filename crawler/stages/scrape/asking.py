@@ -22,7 +22,7 @@ from crawler.rules.links import is_trusted
 from crawler.rules.robots import LIFETIME, Robots
 from crawler.rules.urls import MAX_URL, as_requested, is_web, origin_of
 from crawler.stages.interpreting import UnusableError, decode, pdf_limit, redirect_limit, size_limit
-from crawler.stages.pacing import Pacer
+from crawler.stages.scrape.pacing import Pacer
 from crawler.store.caches import DiskCache
 
 _SET_COOKIE = re.compile(rb"(?im)^set-cookie2?:.*\n(?:[ \t].*\n)*")

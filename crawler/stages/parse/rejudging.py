@@ -11,11 +11,11 @@ from crawler.models.ledger import Ledger
 from crawler.rules.links import followed
 from crawler.rules.merging import requeued
 from crawler.rules.urls import is_web
-from crawler.stages.checking import needed
 from crawler.stages.chunks import CHUNK, chunks
 from crawler.stages.hooking import run_url_hook
-from crawler.stages.jobs import Jobs
 from crawler.stages.offering import Offering, due_at, hook_failures, note_traps
+from crawler.stages.parse.checking import needed
+from crawler.stages.parse.jobs import Jobs
 
 
 def relink(jobs: Jobs, refs: Collection[Ref]) -> None:

@@ -18,16 +18,16 @@ from crawler.models.indexes import Progress
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.models.sinks import Sink
-from crawler.stages import rejudging, restoring, seeding
 from crawler.stages.calling import call_due
 from crawler.stages.context import Context
 from crawler.stages.holding import WATCHDOG, Lease, holding, set_aside
 from crawler.stages.index import index
-from crawler.stages.jobs import InterruptedJobError, Jobs
-from crawler.stages.segments import parse_segments
-from crawler.stages.signing_in import sign_in_again
+from crawler.stages.parse import rejudging, restoring, seeding
+from crawler.stages.parse.jobs import InterruptedJobError, Jobs
+from crawler.stages.parse.segments import parse_segments
+from crawler.stages.parse.signing_in import sign_in_again
+from crawler.stages.parse.sweeping import sweep
 from crawler.stages.sinking import sink
-from crawler.stages.sweeping import sweep
 from crawler.stages.upkeep import has_work
 from crawler.stages.view import View
 

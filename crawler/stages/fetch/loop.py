@@ -14,13 +14,13 @@ from crawler.models import batches, hosts, leases
 from crawler.models.runs import RunOverError
 from crawler.rules.backoff import SIGNING_IN
 from crawler.stages.context import Context
-from crawler.stages.flight import Flight, land, take_off
-from crawler.stages.global_rate import GlobalRate
+from crawler.stages.fetch.flight import Flight, land, take_off
+from crawler.stages.fetch.global_rate import GlobalRate
+from crawler.stages.fetch.lending import Lending
+from crawler.stages.fetch.outbox import Outbox
+from crawler.stages.fetch.seats import Lane, Seat
+from crawler.stages.fetch.turn import Turn
 from crawler.stages.holding import Lease, holding
-from crawler.stages.lending import Lending
-from crawler.stages.outbox import Outbox
-from crawler.stages.seats import Lane, Seat
-from crawler.stages.turn import Turn
 from crawler.stages.view import View
 
 log = logging.getLogger(__name__)

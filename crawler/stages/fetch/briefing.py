@@ -9,7 +9,7 @@ from crawler.models.session import Session
 from crawler.rules import rendering
 from crawler.rules.links import is_trusted
 from crawler.rules.urls import origin_of
-from crawler.stages.seats import Brief
+from crawler.stages.fetch.seats import Brief
 from crawler.stages.view import View
 
 

@@ -13,7 +13,7 @@ from crawler.models.sites import Site
 from crawler.rules import jars
 from crawler.rules.backoff import SIGNING_IN
 from crawler.rules.urls import split_origin
-from crawler.stages.jobs import Jobs
+from crawler.stages.parse.jobs import Jobs
 
 
 def sign_in(jobs: Jobs, some: Collection[Site]) -> None:

@@ -27,10 +27,10 @@ from crawler.rules import rendering
 from crawler.rules.addresses import grant_of
 from crawler.rules.links import is_trusted
 from crawler.rules.urls import as_requested, is_web, origin_of, resolve
-from crawler.stages.asking import Asker, Got
 from crawler.stages.interpreting import Interpreted, UnusableError, decode, interpret
-from crawler.stages.pacing import RequestFailedError
 from crawler.stages.recipe import Recipe
+from crawler.stages.scrape.asking import Asker, Got
+from crawler.stages.scrape.pacing import RequestFailedError
 
 if TYPE_CHECKING:
     from crawler.fetch.browser import Browser
@@ -153,7 +153,7 @@ class Scraping:
 
     def _render(self, got: Got) -> Response | None:
         from crawler.fetch.browser import find_browser
-        from crawler.stages.rendering import render_response
+        from crawler.stages.dom import render_response
 
         find_browser()
         with _starting:

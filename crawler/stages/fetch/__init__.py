@@ -1,0 +1,1 @@
+"""The fetch stage, for crawls and watches alike. Begin at `loop`."""

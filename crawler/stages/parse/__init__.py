@@ -1,0 +1,1 @@
+"""The parse stage, and the other jobs of its queue. Begin at `loop`."""

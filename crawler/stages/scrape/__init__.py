@@ -1,0 +1,1 @@
+"""One URL now, with no queue. Begin at `scraping`."""
