@@ -15,12 +15,13 @@ from crawler.models.pages import Failure
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.rules import jars
-from crawler.rules.backoff import SIGNING_IN, Action, Verdict, describe, failure_of
+from crawler.rules.backoff import SIGNING_IN, Action, Verdict
 from crawler.rules.merging import requeued
+from crawler.rules.retries import describe, failure_of
 from crawler.rules.revisits import is_unchanged
 from crawler.stages.context import Context
+from crawler.stages.fetch.seats import Lane
 from crawler.stages.holding import Lease, handed_back
-from crawler.stages.seats import Lane
 from crawler.stages.view import View
 from crawler.store import warc
 from crawler.store.base import segment_name
@@ -52,8 +53,7 @@ class Outbox:
         self.downloaded += (size := len(response.head) + len(response.body))
         self._requeue += verdict.requeue
         if verdict.action != Action.KEEP and self.view.crawl.name != WATCHES:  # A watch keeps its last fault only.
-            failure = (response.status, reason or "refused", describe(response))
-            self._failures.append(Failure(row.ref.site, row.ref.key, row.run, now, *failure))
+            self._failures.append(Failure.of(row, now, response.status, reason or "refused", describe(response)))
         if verdict.action in (Action.RETRY, Action.SPARE):
             spared = min(row.spared + (verdict.action == Action.SPARE), attempts)
             self.moves.append(
