@@ -20,6 +20,10 @@ class Headers:
     def names(self) -> list[str]:
         return [name for name in self._values if name]
 
+    @property
+    def codings(self) -> str:
+        return ",".join(self.all("content-encoding"))
+
     def all(self, name: str) -> list[str]:
         return self._values.get(name, [])
 

@@ -2,8 +2,10 @@
 
 import gc
 import resource
+import signal
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
@@ -13,6 +15,16 @@ def python_calling(module: str, function: str, *arguments: object) -> list[str]:
     """A fresh interpreter on this same copy of the package. -P keeps a stray crawler.py from being taken for it."""
     code = f"import sys; sys.path.append(sys.argv[1]); from {module} import {function}; {function}(*sys.argv[2:])"
     return [sys.executable, "-P", "-c", code, str(Path(__file__).parents[2]), *map(str, arguments)]
+
+
+@contextmanager
+def signals_blocked() -> Iterator[None]:
+    """A child started meanwhile inherits the mask, so a signal to the whole group reaches only its parent."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def allow_many_sockets() -> None:

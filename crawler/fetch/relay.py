@@ -133,7 +133,7 @@ class Relay:
             return None
         headers = Headers(response.head)
         self._cookies[origin].update(map(_name_of, headers.all("set-cookie")))
-        decoded = decode_body(response.body, ",".join(headers.all("content-encoding")), limit)
+        decoded = decode_body(response.body, headers.codings, limit)
         return None if decoded.fault else answer_of(response.status, headers, decoded.body)
 
 

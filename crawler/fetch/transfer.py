@@ -133,7 +133,7 @@ class Transfer:
 
     def _sniff(self) -> bool | None:
         """Whether a body of a doubtful type may be a page, or None if too little has come to tell."""
-        sent, codings = b"".join(self._chunks), ",".join(self._headers.all("content-encoding"))
+        sent, codings = b"".join(self._chunks), self._headers.codings
         start = decode_body(sent, codings, _SNIFFED).body if codings else sent[:_SNIFFED]
         if self.request.pdf_limit and start.startswith(b"%PDF-"):
             self._limit = self.request.pdf_limit

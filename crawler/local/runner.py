@@ -5,12 +5,11 @@ They descend from a fresh interpreter, not from the caller, which may have threa
 
 import os
 import select
-import signal
 import subprocess
 from contextlib import suppress
 
 from crawler.core.errors import CrawlerError
-from crawler.core.processes import python_calling
+from crawler.core.processes import python_calling, signals_blocked
 from crawler.core.settings import Settings
 from crawler.local.lock import RunnerLock
 
@@ -33,9 +32,7 @@ class Runner:
         if self._crew is None and self._lock.acquire():
             assert self._lock.descriptor is not None
             arguments = (self._settings.data, self._lock.owner, self._processes)
-            # The mask is inherited, so a signal to the group reaches this process alone, and the rest stop in order.
-            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-            try:
+            with signals_blocked():  # This process then stops the rest in order.
                 self._crew = subprocess.Popen(
                     python_calling("crawler.local.crew", "main", *arguments),
                     stdin=subprocess.PIPE,
@@ -43,8 +40,6 @@ class Runner:
                     bufsize=0,
                     pass_fds=[self._lock.descriptor],
                 )
-            finally:
-                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         return self.is_ours
 
     def serve(self, crawl_id: int) -> None:

@@ -85,7 +85,7 @@ def redirect_limit(options: Options, kind: Kind) -> int:
 
 def decode(options: Options, kind: Kind, response: Response, headers: Headers) -> tuple[Decoded, int]:
     """With the limit that applied."""
-    limit, codings = size_limit(options, kind), ",".join(headers.all("content-encoding"))
+    limit, codings = size_limit(options, kind), headers.codings
     if pdf_limit(options, kind) and is_pdf(headers.media_type, decode_body(response.body, codings, 2048).body):
         limit = pdf_limit(options, kind)
     return decode_body(response.body, codings, limit), limit

@@ -1,7 +1,6 @@
 """Read a PDF in a process of its own, so that one which crashes, hangs or swells costs only itself."""
 
 import resource
-import signal
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from typing import IO
 
 from msgspec import msgpack
 
-from crawler.core.processes import python_calling
+from crawler.core.processes import python_calling, signals_blocked
 from crawler.core.quantities import show_size
 from crawler.core.records import Pdf
 
@@ -40,13 +39,10 @@ def read_apart(body: bytes, tick: Callable[[], object]) -> Pdf:
 
 
 def _start_reader(source: IO[bytes]) -> subprocess.Popen[bytes]:
-    """It inherits the mask, so that Ctrl-C to a worker's group is not taken for a PDF that crashes."""
+    """Ctrl-C to a worker's group must not be taken for a PDF that crashes."""
     command = python_calling("crawler.stages.pdfs", "main")
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-    try:
+    with signals_blocked():
         return subprocess.Popen(command, stdin=source, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def main() -> None:

@@ -103,3 +103,4 @@ def test_a_folder_that_a_file_server_added_is_passed_over(crawl):
     before = crawl.segments
     crawler.prune(data=crawl.data)
     assert crawl.segments != before
+    assert crawler.export(output=crawl.data / "all.warc.gz", data=crawl.data)

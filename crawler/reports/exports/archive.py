@@ -20,7 +20,7 @@ from crawler.reports.exports.surts import surt
 from crawler.reports.files import Output, path_of, whole_file
 from crawler.reports.scratch import scratch
 from crawler.store import warc
-from crawler.store.base import Store, crawl_folder, segment_folder
+from crawler.store.base import Store, run_numbers, segment_folder
 
 _PRIVATE = re.compile(rb"\r\nCrawler-Entry: [^\r]*")
 
@@ -52,8 +52,8 @@ def write_warc(store: Store, crawl: Crawl, choice: Choice, output: Output) -> in
 
 
 def _records(store: Store, crawl: Crawl) -> Iterator[tuple[Entry, bytes]]:
-    for run in store.folders(f"{crawl_folder(crawl.uid)}/runs"):
-        for name in store.names(segment_folder(crawl.uid, int(run))):
+    for run in run_numbers(store, crawl.uid):
+        for name in store.names(segment_folder(crawl.uid, run)):
             entries, sound = warc.read_entries(data := store.get(name) or b"")
             if sound < len(data):
                 logs.about(crawl.name, logging.WARNING, f"{name} is damaged after byte {sound}; the rest is left out")

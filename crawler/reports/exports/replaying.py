@@ -45,7 +45,7 @@ def digest_of(data: bytes) -> str:
 def _decoded(block: bytes) -> tuple[bytes, bytes] | None:
     """The HTTP head and body, or None if they are to stay as they were sent."""
     head = block[: block.find(b"\n\r\n") + 1]
-    if not _UNREADABLE.search(codings := ",".join(Headers(head).all("content-encoding"))):
+    if not _UNREADABLE.search(codings := Headers(head).codings):
         return None
     body, fault = decode_body(block[len(head) + 2 :], codings, _LARGEST)
     if fault:
