@@ -21,6 +21,7 @@ from crawler.models.schema import open_database
 from crawler.models.session import Session
 from crawler.reports.exports.choosing import Choice
 from crawler.reports.status import Status, status_of
+from crawler.rules.rates import recent_rate
 from crawler.rules.urls import origin_of
 from crawler.stages.records import Record, look_up, records_of
 
@@ -130,8 +131,7 @@ def progress(name: str, *, data: Data = None) -> Progress:
         failed = found.database.read(overview.failures, found.crawl.id, found.run.number)
     points = []
     for at, (seconds, finished, queued) in enumerate(counts):
-        then, had, _ = counts[max(at - 3, 0)]  # Pages are counted in batches, so one step alone would be jagged.
-        rate = max(finished - had, 0) / (seconds - then) if seconds > then else 0
+        rate = recent_rate([each[:2] for each in counts[max(at - 25, 0) : at + 1]])
         points.append(
             Sample(seconds=round(seconds, 2), finished=finished, queued=queued, pages_per_second=round(rate, 2))
         )

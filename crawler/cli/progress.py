@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from crawler.api.crawling import Observer
 from crawler.cli import wording
 from crawler.cli.output import safe, say
+from crawler.rules.rates import recent_rate
 from crawler.rules.scope import folder_of
 from crawler.rules.urls import origin_of
 from crawler.stages.submission import Submission
@@ -25,7 +26,7 @@ class Progress(Observer):
     def __init__(self) -> None:
         self.name: str | None = None
         self.is_following = False
-        self._recent: deque[tuple[float, int]] = deque(maxlen=10)
+        self._recent: deque[tuple[float, int]] = deque(maxlen=50)
         self._said_at, self._drawn_lines = time.monotonic(), 0
         self._missing: list[str] = []
 
@@ -53,9 +54,8 @@ class Progress(Observer):
 
         now, finished = time.monotonic(), status["counts"]["done"] + status["counts"]["failed"]
         self._recent.append((now, finished))
-        then, had = self._recent[0]
         line = wording.progress_line(
-            status, max(finished - had, 0) / (now - then) if now > then else status["pages_per_second"]
+            status, recent_rate(self._recent) if len(self._recent) > 1 else status["pages_per_second"]
         )
         for queue in status["missing_workers"]:
             if queue not in self._missing:

@@ -13,6 +13,7 @@ from crawler.core.states import LIVE, RunState
 from crawler.models import cluster, crawls, runs
 from crawler.models.runs import Run
 from crawler.models.session import Session
+from crawler.rules.rates import recent_rate
 from crawler.stages.context import Context
 from crawler.stages.upkeep import missing_workers, worker_hint
 from crawler.tasks.celery_app import app
@@ -24,7 +25,7 @@ _ENDED_LATELY = 10.0  # An ending is announced for this long, so that a change o
 class Board:
     def __init__(self, context: Context, worker: str) -> None:
         self._context, self._worker = context, worker
-        self._before: dict[str, tuple[float, int, bool]] = {}
+        self._before: dict[str, tuple[list[tuple[float, int]], bool]] = {}
         self._updated_at = 0.0
 
     def update(self) -> None:
@@ -49,11 +50,11 @@ class Board:
             if not (crawl := crawls.get(db, run.crawl_id)):
                 continue
             row, finished = str(uuid.uuid5(uuid.UUID(crawl.uid), str(run.number))), run.done + run.failed
-            then, had, had_ended = before.get(row, (db.now - run.active, 0, False))
-            self._before[row] = (db.now, finished, run.state not in LIVE)
+            counts, had_ended = before.get(row, ([(db.now - run.active, 0)], False))
+            self._before[row] = (counts := [*counts[-12:], (db.now, finished)], run.state not in LIVE)
             if had_ended and run.state not in LIVE:
                 continue
-            rate = (finished - had) / max(db.now - then, 0.001) if run.state in LIVE else finished / (run.active or 1)
+            rate = recent_rate(counts) if run.state in LIVE else finished / (run.active or 1)
             result = _describe(run, rate, hints)
             # Naming the row each time lets a Flower that started late show it too.
             fields = {"uuid": row, "name": "crawl", "args": crawl.name, "kwargs": f"run {run.number}", "result": result}

@@ -15,7 +15,7 @@ class Lane(Some):
     ("run", "answers", "has_more", "wait"),
     [
         ({"finished": 900, "active": 90}, 5, True, 0.5),
-        ({"finished": 5000, "active": 500}, 5, True, 10),
+        ({"finished": 5000, "active": 500}, 5, True, 5),
         ({"finished": 5000, "active": 5}, 5, True, 0.5),
         ({"finished": 5000, "active": 500, "spent_budget": "max_time"}, 5, True, 0.5),
         ({"finished": 5000, "active": 500}, 5, False, 0),

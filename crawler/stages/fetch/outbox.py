@@ -28,7 +28,9 @@ from crawler.store.base import segment_name
 
 _ANSWERS, _BYTES, _AGE = 200, 4_000_000, 0.5  # A segment is committed on reaching any of these.
 _DRY_AGE = 0.05
-_SLOW_AGE = 10.0  # For a long, slow crawl, which would otherwise leave a file for every few pages.
+# For a long, slow crawl, which would otherwise leave a file for every few pages. With more, a page would take over 10 s
+# to reach the search index.
+_SLOW_AGE = 5.0
 _MOST_COOKIES = 300  # In one jar. Browsers keep about as many.
 
 
