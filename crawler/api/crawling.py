@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from crawler.core import logs
 from crawler.core.errors import UsageError
-from crawler.core.settings import Settings
+from crawler.core.settings import LOCAL_REDIS, Settings
 from crawler.local.lock import RunnerLock
 from crawler.local.runner import Runner
 from crawler.stages.submission import Submission, submit
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from crawler.reports.status import Status
     from crawler.stages.start import Started
 
-NO_DETACH = "--detach needs workers to leave the crawl with. Set CRAWLER_REDIS_URL, or leave it out."
+NO_DETACH = f"--detach needs workers. Set CRAWLER_REDIS_URL to their Redis, such as {LOCAL_REDIS}, or leave it out."
 _observer: ContextVar["Observer | None"] = ContextVar("observer", default=None)
 
 

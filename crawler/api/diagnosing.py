@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 from crawler.api.lookup import Data, has_database
 from crawler.core.errors import CrawlerError, NoBrowserError
 from crawler.core.quantities import show_size
-from crawler.core.settings import Settings, without_password
+from crawler.core.settings import LOCAL_REDIS, Settings, without_password
 from crawler.core.states import Stage
 from crawler.models import cluster
 from crawler.models.database import Database
@@ -43,15 +43,18 @@ def _checks(settings: Settings, stack: ExitStack) -> Iterator[Check]:
     def database() -> Verdict:
         if not has_database(settings):
             return _new_folder(settings)
-        opened.append(stack.enter_context(closing(open_database(settings))))
-        opened[0].write(cluster.identity)
-        return "ok", opened[0].name
+        (found := stack.enter_context(closing(open_database(settings)))).write(cluster.identity)
+        opened.append(found)
+        if settings.redis_url and not settings.database_url:
+            return "ok", f"{found.name}, because CRAWLER_DATABASE_URL is not set"
+        return "ok", found.name
 
     yield _check("database", database)
     if opened:
         yield _check("store", lambda: _store(settings, opened[0]))
-    yield (broker := _check("redis", lambda: _redis(settings)))
-    if opened and settings.redis_url and broker["state"] == "ok":
+    has_workers = bool(opened and opened[0].read(cluster.served_queues))
+    yield (broker := _check("redis", lambda: _redis(settings, has_workers=has_workers)))
+    if opened and (settings.redis_url or has_workers) and broker["state"] != "fault":
         yield _check("workers", lambda: _workers(settings, opened[0]))
     yield _check("browser", _browser)
 
@@ -84,7 +87,12 @@ def _store(settings: Settings, database: Database) -> Verdict:
     return "note" if free < _LITTLE_ROOM else "ok", f"{store}, with {show_size(free)} free"
 
 
-def _redis(settings: Settings) -> Verdict:
+def _redis(settings: Settings, *, has_workers: bool) -> Verdict:
+    if not settings.redis_url and has_workers:
+        return (
+            "note",
+            f"To hand crawls to the workers that are up, set CRAWLER_REDIS_URL. Their default is {LOCAL_REDIS}",
+        )
     if not settings.redis_url:
         return "ok", "None is needed: without CRAWLER_REDIS_URL, crawls run on this machine"
     from crawler.bus import broker
@@ -95,12 +103,18 @@ def _redis(settings: Settings) -> Verdict:
 
 
 def _workers(settings: Settings, database: Database) -> Verdict:
-    from crawler.tasks.celery_app import check_peers, redis_bus
-
-    check_peers(redis_bus(settings), database, is_worker=False)
-    if missing := database.read(missing_workers):
-        return "fault", "\n".join(map(worker_hint, missing))
     served = database.read(cluster.served_queues)
+    if settings.redis_url:
+        from crawler.tasks.celery_app import check_peers, redis_bus
+
+        check_peers(bus := redis_bus(settings), database, is_worker=False)
+        if served and not bus.peers_database():
+            return (
+                "fault",
+                "They use another Redis, unless this one was emptied just now. Set CRAWLER_REDIS_URL as they do.",
+            )
+    if missing := database.read(missing_workers):
+        return "fault", "\n".join([*map(worker_hint, missing), "Unfinished crawls will then go on by themselves."])
     return "ok", "On " + ", ".join(stage for stage in Stage if stage in served)
 
 

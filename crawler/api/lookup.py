@@ -69,4 +69,5 @@ def find(db: Session, where: str, name: str | None, only_if_sole: bool = False) 
 
 
 def _no_crawls(where: str) -> UsageError:
-    return NotFoundError(f"There are no crawls in {where}. Start one with `crawler crawl URL`, or check --data.")
+    fix = "Start one with `crawler crawl URL`, or check --data and CRAWLER_DATABASE_URL."
+    return NotFoundError(f"There are no crawls in {where}. {fix}")

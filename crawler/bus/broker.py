@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from redis import Redis, RedisError
@@ -35,6 +35,12 @@ def check(url: str) -> None:
         raise UnavailableError(
             f"Cannot use Redis at {without_password(url)}: {str(error).rstrip('.')}. {fix}"
         ) from None
+
+
+def has_workers(url: str) -> bool:
+    with suppress(RedisError), connect(url) as redis:
+        return bool(redis.exists(_DATABASE))
+    return False
 
 
 class RedisBus:

@@ -1,12 +1,13 @@
 """The flags that commands share, and those made from the one definition of the options."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_origin
 
 import typer
 
+from crawler.core.errors import UsageError
 from crawler.core.quantities import show_size
 
 if TYPE_CHECKING:
@@ -49,6 +50,32 @@ def add_flags(words: Collection[str] | None) -> None:
         added = _parameters_for(_waiting.pop(command))
         command.__annotations__ |= {each.name: each.annotation for each in added}
         _set_parameters(command, [*_parameters(command), *added])
+
+
+def take_name_as_option(commands: Iterable[Any]) -> None:
+    """`crawl` and `search` take a crawl's name as --name, so the commands that take it as NAME accept that too."""
+
+    def offer(context: typer.Context, name: str | None) -> None:
+        context.default_map = None if name is None else {"name": name}
+
+    def agree(context: typer.Context, _: object, name: str | None) -> str | None:
+        if context.default_map and context.default_map["name"] != name:
+            raise UsageError("Name the crawl once: as NAME, or with --name.")
+        return name
+
+    option = typer.Option(
+        "--name", metavar="NAME", help="The same as NAME.", is_eager=True, expose_value=False, callback=offer
+    )
+
+    def lender(named: Annotated[str | None, option] = None) -> None:
+        """Typer makes an option only from a function's parameter."""
+
+    (app := typer.Typer(add_completion=False)).command()(lender)
+    made = typer.main.get_command(app).params[0]
+    for command in commands:
+        for argument in [each for each in command.params if each.opts == ["name"]]:
+            argument.callback = agree
+            command.params.append(made)
 
 
 def given_of(options: Mapping[str, Any]) -> dict[str, Any]:

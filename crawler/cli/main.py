@@ -12,7 +12,7 @@ import typer
 from crawler import __version__
 from crawler.cli import freshness, operating, reading, reporting, running, scraping, searching, watching
 from crawler.cli.examples import EXAMPLES
-from crawler.cli.flags import add_flags
+from crawler.cli.flags import add_flags, take_name_as_option
 from crawler.cli.output import guard_standard_output, say, show
 from crawler.core.errors import CrawlerError, UsageError
 
@@ -68,6 +68,7 @@ def _command(words: list[str] | None = None) -> Any:
     root: Any = typer.main.get_command(app)
     for name, lines in EXAMPLES.items():
         root.commands[name].epilog = "\n".join(["Examples:", *lines])
+    take_name_as_option(root.commands.values())
     for command in (root, *root.commands.values(), *root.commands["watch"].commands.values()):
         names = command.context_settings.get("help_option_names", _HELP)
         for parameter in command.get_params(typer.Context(command, help_option_names=names)):

@@ -94,12 +94,13 @@ def export(
     if format in ("sqlite", "warc") and output == "-" and sys.stdout.isatty():
         raise UsageError(f"The format {format} is not text. Name a file with -o.")
     chosen: dict[str, Any] = {"fields": fields, "state": state, "status": status, "match": match, "live": live}
+    name = crawler.status(data=data)["name"] if name is None and output != "-" else name
     count = crawler.export(
         name, output=_stream(output), format=format, history=history, base_url=base_url, data=data, **chosen
     )
     sys.stdout.flush()
     if output != "-":
-        say(f"Wrote {plural(count, 'record')} to {output}.")
+        say(f"Wrote {plural(count, 'record')} of {name} to {output}.")
 
 
 def fail_on_findings(kinds: list[str], name: str, data: Path | None) -> int:

@@ -27,7 +27,7 @@ def crawl(
     urls: Annotated[list[str] | None, typer.Argument(metavar="URL", help="The seeds.")] = None,
     *,
     name: Annotated[
-        str | None, typer.Option("--name", metavar="NAME", help="The default is the first seed's host.")
+        str | None, typer.Option("--name", metavar="NAME", help="The default is the first seed's host and port.")
     ] = None,
     seeds: Annotated[
         str | None, typer.Option(metavar="FILE", help="A list or CSV of seeds; - for standard input.")

@@ -3,10 +3,12 @@
 import shlex
 import shutil
 import sys
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crawler.core.quantities import show_duration, show_size
+from crawler.core.times import iso_time
 
 if TYPE_CHECKING:
     from crawler.api.watching import WatchStatus
@@ -120,16 +122,26 @@ def _freshness(status: "Status") -> list[str]:
     if status["run"] > 1:
         lines.append(", ".join(f"{count:,} {kind}" for kind, count in status["changes"].items()))
     if held := status["held_removals"]:
-        lines.append(f"{plural(held, 'page')} vanished at once. Their removal is held until you confirm it.")
+        lines.append(f"{plural(held, 'page')} vanished at once. Their removal is held, and they can still be found.")
+        lines.append("If the site comes back, nothing needs doing. If they are gone for good, run `crawler confirm`.")
     if (hook := status["webhook"]) and hook["fault"]:
         lines.append(
             f"The webhook failed: {hook['fault']}. Calls waiting: {hook['waiting']}; given up: {hook['given_up']}."
         )
     if status["next_run_at"]:
-        lines.append(
-            f"The next run is at {status['next_run_at']}." + f" {NO_SCHEDULER}" * (not status["has_scheduler"])
-        )
+        lines.append(_next_run(status) + f" {NO_SCHEDULER}" * (not status["has_scheduler"]))
     return lines
+
+
+def _next_run(status: "Status") -> str:
+    from crawler.reports.status import INTERRUPTED
+
+    if status["note"] == INTERRUPTED:
+        return "Its schedule will resume this run."
+    if (status["next_run_at"] or "") > (iso_time(time.time()) or ""):
+        return f"The next run is at {status['next_run_at']}."
+    is_live = status["state"] in ("running", "paused")
+    return "The next run is due, and follows this one." if is_live else "The next run is due."
 
 
 def change(found: "Change") -> list[str]:

@@ -27,7 +27,7 @@ _FORMATTING = re.compile(rb"(?i)</?(?:b|big|code|em|font|i|nobr|s|small|strike|s
 _TAGS = ("area", "iframe", "frame", "base", "meta", "link", "title", "html")
 _HEADINGS, _MOST_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6"), 500
 _UNREAD = "script, style, template, svg, iframe, noframes, noembed, select, datalist, nav, footer"
-_UNREAD += ", [role=navigation], [role=contentinfo], #footer, .footer, .site-footer"
+_UNREAD += ", [role=navigation], [role=contentinfo], #footer, .footer, .site-footer, .navheader, .navfooter"
 _APART = ("button", "textarea", "noscript", "ol", "nav", "footer", "select", "iframe")
 _SCRIPTS = "script:not([type*=json], [type*=template])"
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml")

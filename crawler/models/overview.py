@@ -1,6 +1,7 @@
 """The few sites that a status names. Each query is bounded, whatever the size of the crawl."""
 
 from crawler.core.states import HELD
+from crawler.models import leases
 from crawler.models.session import Session
 
 SHOWN = 10
@@ -17,6 +18,15 @@ def waiting(db: Session, crawl_id: int) -> list[tuple[str, str, float]]:
             AND EXISTS (SELECT 1 FROM sites WHERE host_id = hosts.id AND crawl_id = :id)
         ORDER BY 1 LIMIT {SHOWN}"""
     return db.rows(sql, id=crawl_id)
+
+
+def silent_until(db: Session, crawl_id: int) -> float | None:
+    """When the last of the leases runs out that hold the crawl's hosts and have missed their renewal."""
+    sql = """
+        SELECT max(expires_at) FROM leases WHERE expires_at < :overdue AND id IN
+            (SELECT lease_id FROM hosts WHERE lease_id IS NOT NULL
+                AND EXISTS (SELECT 1 FROM sites WHERE host_id = hosts.id AND crawl_id = :id))"""
+    return db.value(sql, id=crawl_id, overdue=db.now + leases.SECONDS * 0.75)  # type: ignore[no-any-return]
 
 
 def busiest(db: Session, crawl_id: int) -> list[tuple[str, int]]:

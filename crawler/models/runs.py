@@ -200,6 +200,12 @@ def last_whole(db: Session, run: Run) -> int:
     return db.value(sql, id=run.crawl_id, number=run.number) or 0
 
 
+def number_at(db: Session, crawl_id: int, at: float) -> int:
+    """Of the run that was the latest then."""
+    sql = "SELECT max(number) FROM runs WHERE crawl_id = :id AND started_at <= :at"
+    return int(db.value(sql, id=crawl_id, at=at) or 0)
+
+
 def last_complete(db: Session, crawl_id: int) -> int:
     """The number of the last run that followed every link, or 0."""
     sql = "SELECT max(number) FROM runs WHERE crawl_id = :id AND state = 'complete' AND NOT single"

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from crawler.core.credentials import masked
 from crawler.core.results import Start
 from crawler.core.settings import Settings
-from crawler.core.states import RunState, State
+from crawler.core.states import RunState, Stage, State
 from crawler.core.times import iso_time
 from crawler.local.lock import RunnerLock
 from crawler.models import backlog, batches, calls, cluster, hosts, indexes, overview, patterns, removals, runs, sinks
@@ -93,6 +93,8 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
     elif note == runs.NO_GOOD_SEED:
         note = f"{note} {why.seed_outcome(db, crawl)}"
     is_running, tallies = state == RunState.RUNNING, runs.tallies(db, run.id)
+    missing = missing_workers(db) if is_running and not run.is_local else []
+    is_moving = is_running and not {Stage.FETCH, Stage.PARSE} & set(missing)
     counts = {each.word: getattr(run, each.word) for each in State}
 
     def tallied(word: str) -> dict[str, int]:
@@ -112,14 +114,14 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
         bytes=run.bytes,
         stored_bytes=run.stored if crawl.options.get("keep_bodies", True) else 0,
         seconds=round(run.active, 2),
-        seconds_left=_seconds_left(run) if is_running else None,
+        seconds_left=_seconds_left(run) if is_moving else None,
         pages_per_second=round(run.finished / run.active, 1) if run.active else 0.0,
         started_at=iso_time(run.started_at),
         ended_at=iso_time(run.ended_at),
         backlog=backlog.figures(db) if is_running and not run.is_local else None,
         busiest_hosts=dict(overview.busiest(db, crawl.id)) if is_running else {},
-        waiting=_waiting(db, run) if is_running else [],
-        missing_workers=missing_workers(db) if is_running and not run.is_local else [],
+        waiting=_waiting(db, run) if is_moving else [],
+        missing_workers=missing,
         blocked_sites=dict(overview.blocked(db, crawl.id)),
         moved_seeds=dict(overview.moved(db, crawl.id)),
         traps=patterns.named(db, run.id, overview.SHOWN) if "skipped:trap" in tallies else [],
@@ -177,6 +179,8 @@ def _waiting(db: Session, run: Run) -> list[Wait]:
     if run.fetched >= hosts.BACKLOG * 0.8:
         is_rendering = batches.left(db, run.id, Job.RENDER, 100) == 100
         return [Wait(host=None, reason="rendering" if is_rendering else "parsing", seconds=None)]
+    if until := overview.silent_until(db, run.crawl_id):
+        return [Wait(host=None, reason="the lease of a silent worker", seconds=round(max(until - db.now, 0), 1))]
     return [
         Wait(host=host, reason=reason, seconds=round(until - db.now, 1) if until > db.now else None)
         for host, reason, until in overview.waiting(db, run.crawl_id)

@@ -11,7 +11,6 @@ from crawler.core.times import iso_time
 from crawler.models import crawls, frontier, pages, runs, sites
 from crawler.models.crawls import Crawl
 from crawler.models.pages import Failure, Page
-from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.admission import Refusal
@@ -71,6 +70,8 @@ def explain(db: Session, crawl: Crawl, given: str, resolved: str) -> Explanation
     verdict = _decided(db, view, site, row, detail) if row else _unknown(db, view, site, url)
     if row and row.run < run.number:
         verdict = verdict._replace(rule=f"in run {row.run}, {verdict.rule}; run {run.number} has not reached it")
+    if page and page.until is not None and pages.standing(db, {page.ref: page}, with_content=False):
+        verdict = verdict._replace(rule=f"{verdict.rule}; it has not been removed, so its last good text stands")
     return Explanation(
         crawl=crawl.name,
         given=given,
@@ -82,7 +83,7 @@ def explain(db: Session, crawl: Crawl, given: str, resolved: str) -> Explanation
         depth=row.depth if row else None,
         redirect_to=page.redirect_to if page else None,
         path=_path(db, row),
-        attempts=_attempts(run, failures, page),
+        attempts=_attempts(db, crawl, failures, page),
         rule=verdict.rule,
         remedy=verdict.remedy,
     )
@@ -99,12 +100,12 @@ def seed_outcome(db: Session, crawl: Crawl) -> str:
             return f"{found['url']}: {found['rule']}.{remedy}"
 
 
-def _attempts(run: Run, failures: list[Failure], page: Page | None) -> list[Attempt]:
+def _attempts(db: Session, crawl: Crawl, failures: list[Failure], page: Page | None) -> list[Attempt]:
     """The failures and the last answer, in order."""
     found: list[tuple[float, int, int | None, str | None, str | None]]
     found = [(each.at, each.run, each.status, each.reason, each.detail) for each in failures]
     if page:
-        seen_in = run.number if page.checked_at >= run.started_at else page.run
+        seen_in = max(runs.number_at(db, crawl.id, page.checked_at), page.run)
         found.append((page.checked_at, seen_in, page.status, None, None))
     return [
         Attempt(run=number, at=iso_time(at), status=status, reason=reason, detail=detail)

@@ -74,7 +74,7 @@ def find_store(settings: Settings, database: Database) -> Store:
     store = at(recorded)
     if (store.get(ID_FILE) or b"").decode() != database.read(cluster.fact, "store_id"):
         raise UsageError(
-            f"{store} is not the store that this database uses, which was made at {recorded or 'store in its folder'}. "
-            "Set CRAWLER_STORE_URL to where this machine sees that store."
+            f"{store} is not the store of {database.name}, which was made at {recorded or settings.data / 'store'}. "
+            "Set CRAWLER_STORE_URL to where this machine sees that store, or CRAWLER_DATABASE_URL to its database."
         )
     return store

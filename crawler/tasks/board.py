@@ -70,6 +70,9 @@ class Board:
 
 
 def _describe(run: Run, rate: float, hints: list[str]) -> str:
-    counts = f"{run.done:,} done, {run.failed:,} failed, {run.skipped:,} skipped, {run.queued:,} queued"
+    """Flower's list shows only the first few words."""
+    counts = (
+        f"{run.done:,} done, {rate:,.1f} pages/s, {run.queued:,} queued, {run.failed:,} failed, {run.skipped:,} skipped"
+    )
     notes = [run.note] if run.note else hints if run.state == RunState.RUNNING else []
-    return " ".join([f"{run.state}: {counts}, {rate:,.1f} pages/s.", *notes])
+    return " ".join([f"{run.state}:", *(note.rstrip(".") + "." for note in notes), f"{counts}."])

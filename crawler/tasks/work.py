@@ -10,6 +10,7 @@ from crawler.bus import broker
 from crawler.core import logs
 from crawler.core.credentials import masked
 from crawler.core.errors import CrawlerError, UnavailableError
+from crawler.core.settings import without_password
 from crawler.core.states import Stage
 from crawler.stages import start as start_stage
 from crawler.stages.context import Context
@@ -38,6 +39,8 @@ class _Start(Task):  # type: ignore[misc]
                 "_checked": {"name": checked.name, "options": checked.options, "reset": checked.reset, **files, **ways}
             }
         broker.check(REDIS_URL)
+        if not broker.has_workers(REDIS_URL):
+            log.warning("No worker uses %s yet, so the crawl waits there for one.", without_password(REDIS_URL))
         shown = {"name": arguments["_checked"]["name"], **masked(arguments["_checked"]["options"])}
         options |= {"argsrepr": repr(args[0][:3]) + "..." * (len(args[0]) > 3), "kwargsrepr": repr(shown)}
         return super().apply_async(args, arguments, *rest, **options)

@@ -12,6 +12,7 @@ from fastapi import HTTPException
 import crawler
 from crawler.api.crawling import Observer, run
 from crawler.api.indexing import await_index
+from crawler.core import logs
 from crawler.core.errors import CrawlerError
 from crawler.core.results import Start
 from crawler.reports.status import Status
@@ -93,14 +94,14 @@ def act(config: Config, name: str, action: Action) -> Status:
     return status
 
 
-def _launch(config: Config, name: str, work: Callable[[], object]) -> Status:
+def _launch(config: Config, name: str, work: Callable[[], Status]) -> Status:
     """Returns once the run is in the database."""
     starting = _Starting(is_local=not config.settings.redis_url)
 
     def stay() -> None:
         try:
             with starting:
-                work()
+                _log_ending(work())
         except _JoinedError:
             pass
         except Exception as error:
@@ -116,3 +117,11 @@ def _launch(config: Config, name: str, work: Callable[[], object]) -> Status:
     status = crawler.status(name, data=config.data)
     status["start"] = answer
     return status
+
+
+def _log_ending(status: Status) -> None:
+    """As a warning, because the server shows nothing less, and nobody else is watching these runs."""
+    figures = {"done": status["counts"]["done"], "failed": status["counts"]["failed"], **status["changes"]}
+    counts = ", ".join(f"{count:,} {word}" for word, count in (figures | {"held": status["held_removals"]}).items())
+    ending = f"run {status['run']} is {status['state']}: {counts}. {status['note'] or ''}"
+    logs.about(status["name"], logging.WARNING, ending.rstrip())

@@ -34,6 +34,7 @@ class Health(TypedDict):
 
 class Asking(BaseModel):
     q: str = Field("", description='Words, "a phrase", -without, pre*, site:HOST, path:PREFIX, type:TYPE.')
+    query: str = Field("", description="The same as q, by its name in Python and in the answer.")
     name: str | None = Field(None, description="One crawl. The default is every public one.")
     site: str | None = Field(None, description="Only this host or domain.")
     path: str | None = Field(None, description="Only paths that begin with this.")
@@ -62,7 +63,7 @@ async def search(request: Request, asking: Annotated[Asking, Query()]) -> Respon
     """Search the crawled pages. Only a private crawl needs the key."""
     catalogue, filters = catalogue_of(request), {"site": asking.site, "path": asking.path, "type": asking.type}
     chosen = catalogue.chosen(request, asking.name)
-    found = await catalogue.search(chosen, asking.q, filters, asking.limit, asking.offset)
+    found = await catalogue.search(chosen, asking.q or asking.query, filters, asking.limit, asking.offset)
     response = Response(msgspec.json.encode(found), media_type="application/json")
     if config_of(request).allow_origin:
         response.headers.update(sharing(request))

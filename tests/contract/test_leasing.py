@@ -6,7 +6,8 @@ import pytest
 
 from crawler.core.errors import LeaseLostError
 from crawler.core.states import Stage, State
-from crawler.models import batches, hosts, leases
+from crawler.models import batches, cluster, hosts, leases
+from crawler.reports.status import status_of
 from crawler.stages.holding import end_lease, holding
 from tests.contract.rig import SITE, pages, race
 
@@ -165,3 +166,16 @@ def test_a_dead_childs_lease_ends_at_once_even_if_its_id_is_in_use_again(rig, mo
         patch.setattr(keeper.os, "kill", kill)
         keeper.bury_children(rig.db)
     assert list(rig.db.read(leases.owners, process.FAMILY)) == [alive]
+
+
+def test_the_status_says_when_hosts_wait_for_a_silent_workers_lease(rig):
+    def waits():
+        rig.db.write(cluster.beat, "another", ["fetch", "parse"])
+        return rig.db.read(status_of, rig.settings, started.crawl, rig.run)["waiting"]
+
+    started = rig.start(*pages(5))
+    assert rig.claim(rig.lease())
+    assert waits() == []
+    rig.let_pass(10)
+    (wait,) = waits()
+    assert "silent worker" in wait["reason"] and 0 < wait["seconds"] <= 20

@@ -75,6 +75,25 @@ def test_held_pages_stay_until_they_recover_or_are_confirmed(both):
     assert (crawler.confirm(data=both.data), both.again()) == (0, {})
 
 
+def test_pages_that_are_back_after_an_outage_have_not_changed(crawl):
+    site = crawl.first(star(4))
+    before = {path: record["changed_at"] for path, record in crawl.export.items()}
+    site.routes.clear()
+    crawl.again()
+    (found,) = crawler.why(site.origin + "/1", data=crawl.data)
+    assert "last good text stands" in found["rule"]
+    site.routes |= star(4)
+    assert crawl.again() == {}
+    assert {path: record["changed_at"] for path, record in crawl.export.items()} == before
+
+
+def test_why_names_the_run_that_last_saw_a_page(crawl):
+    site = crawl.first(star(2))
+    crawl.again()
+    crawl.again("/0", single=True)
+    assert [each["run"] for each in crawler.why(site.origin + "/1", data=crawl.data)[0]["attempts"]] == [2]
+
+
 def test_a_hold_ends_only_for_pages_that_were_asked_for_again(both):
     site = both.first(star(4))
     site.routes.clear()

@@ -2,6 +2,7 @@
 
 import json
 
+from tests.support.deployment import wait_until
 from tests.support.site import refusing_port, tree
 
 NO_BROWSER = {"CRAWLER_BROWSER": "no-such-browser"}
@@ -38,3 +39,16 @@ def test_a_cluster_is_told_what_it_lacks(cluster):
         found = checks(cluster, 1, **urls, **NO_BROWSER)
     assert (found["database"][0], found["redis"][0]) == ("fault", "fault")
     assert "secret" not in str(found)
+
+
+def test_workers_that_this_shell_would_miss_are_pointed_out(cluster, serve):
+    cluster.worker("fetch", "-c", 1)
+    wait_until(lambda: "fetch" not in checks(cluster, 1, **NO_BROWSER)["workers"][1], "its first beat")
+
+    found = checks(cluster, 1, CRAWLER_REDIS_URL="", **NO_BROWSER)
+    assert found["redis"][0] == "note" and "CRAWLER_REDIS_URL" in found["redis"][1]
+    assert "worker -Q parse" in found["workers"][1]
+
+    other = {"CRAWLER_REDIS_URL": cluster.environment["CRAWLER_REDIS_URL"].removesuffix("0") + "1"}
+    assert "another Redis" in checks(cluster, 1, **other, **NO_BROWSER)["workers"][1]
+    assert "No worker uses" in cluster.python(f"import crawler; crawler.start.delay({serve({}).url!r})", **other).stderr

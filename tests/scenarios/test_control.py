@@ -80,3 +80,14 @@ def test_deleting_a_live_crawl_leaves_no_body_behind(laptop, serve):
 
     assert command.wait() == 1
     assert list(laptop.data.rglob("*.warc.gz")) == []
+
+
+def test_a_crawl_is_named_either_way_but_only_once(laptop, serve):
+    for name in ("old", "new"):
+        laptop.crawl(serve(tree(1)).url, "--name", name)
+
+    assert laptop.status("--name", "old")["name"] == laptop.status("old")["name"] == "old"
+    assert "of new to" in laptop.cli("export", "-o", "pages.jsonl").stderr
+    assert "once" in laptop.cli("delete", "old", "--name", "new", "--yes", status=2).stderr
+    laptop.cli("delete", "--name", "new", "--yes")
+    assert laptop.status()["name"] == "old"

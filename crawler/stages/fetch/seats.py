@@ -141,7 +141,7 @@ class Seat:
         elif (releasing or (has_rows and not otherwise)) and (self.interval or self.pace.gap):
             waiting = self._limit if self.interval >= self.pace.gap else "a gap after HTTP 429 or 503"
         elif not has_rows and any(lane.health.failures for lane in self.lanes):
-            waiting = "a retry"
+            waiting = "a wait to try a failed request again"
         # Once released, the host is not worth lending before its next start.
         # That is said for a minute at most, because the crawl that sets the interval may be gone by then.
         not_before = max(self.pace.not_before, min(self.next_start, now + 60) if releasing else 0)

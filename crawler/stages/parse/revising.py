@@ -98,6 +98,8 @@ class Revisions:
         if page.until is None:
             event = Event(ref) if live and _is_reread(live, page) else change(url, live, page)
             is_same = not event.kind and latest is not None and latest.until is None
+            if live and not event.kind:  # Errors may have come in between, but the page is as it was.
+                page = page._replace(changed_at=live.changed_at)
             self._events.append(event)
             self._retired += [live] if live and not is_same else []
             self._present += [ref] if latest else []
