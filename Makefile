@@ -22,6 +22,7 @@ help:
 	@echo 'make lock [ARGS=--upgrade]      renew the pinned requirements'
 
 crawl: .venv/.installed
+	$(if $(filter command line,$(origin url)),$(error Write URL= in capitals))
 ifeq ($(value URL),)
 	@$(BIN)/python examples/sample_site.py $(value ARGS)
 else

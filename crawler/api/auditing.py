@@ -12,7 +12,7 @@ from crawler.reports.audit import writing
 from crawler.reports.audit.findings import ALL, QUERIES, Finding, Findings
 from crawler.reports.audit.survey import Survey
 from crawler.reports.exports.choosing import Many, words_of
-from crawler.reports.files import Output, whole_file
+from crawler.reports.files import Output, refuse_foreign_suffix, whole_file
 from crawler.reports.scratch import scratch
 from crawler.reports.status import Status, status_of
 from crawler.rules.urls import read_seed
@@ -108,6 +108,8 @@ def faults_of(given: Many) -> list[str]:
 
 
 def format_of(kind: str, output: Output, format: str | None, limit: int | None) -> str:
+    if not format:
+        refuse_foreign_suffix(output, FORMATS)
     suffix = os.fspath(output).lower().rpartition(".")[2] if isinstance(output, str | os.PathLike) else ""
     format = (
         {"table": "text", "htm": "html"}.get(format or suffix) or format or (suffix if suffix in FORMATS else "text")

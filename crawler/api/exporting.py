@@ -12,7 +12,7 @@ from crawler.core.errors import UsageError
 from crawler.core.options import Options
 from crawler.reports.exports import archive, graphml, markdown, sitemap, tables
 from crawler.reports.exports.choosing import Choice, Columns, Many
-from crawler.reports.files import Output, path_of
+from crawler.reports.files import Output, path_of, refuse_foreign_suffix
 from crawler.rules.urls import read_seed
 from crawler.stages.context import find_store
 from crawler.stages.records import Record, Version, versions_of
@@ -91,6 +91,8 @@ def export(
 
 
 def format_of(output: Output, format: str | None) -> str:
+    if not format:
+        refuse_foreign_suffix(output, FORMATS)
     written = os.fspath(output).lower() if isinstance(output, str | os.PathLike) else ""
     format = format or next((each for suffix, each in _SUFFIXES.items() if written.endswith(suffix)), "jsonl")
     if format not in FORMATS:

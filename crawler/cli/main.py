@@ -81,7 +81,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     guard_standard_output()
     try:
-        if (words := sys.argv[1:]) in (["-h"], ["--help"]):
+        if (words := sys.argv[1:]) in (["-h"], ["--help"], ["help"]):
             show(*_overview())
             return
         status = _command(None if "_CRAWLER_COMPLETE" in os.environ else words[:2]).main(

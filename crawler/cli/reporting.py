@@ -9,7 +9,7 @@ import typer
 import crawler
 from crawler.cli.flags import Data, FailOn, Json, Name
 from crawler.cli.output import say
-from crawler.cli.wording import plural
+from crawler.cli.wording import command_line, plural
 from crawler.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -24,9 +24,15 @@ _FORMATS = "jsonl, csv, sqlite, markdown, sitemap, graphml or warc. The default 
 _ROWS = "Rows"
 
 
+def _kinds() -> list[str]:
+    from crawler.reports.audit.findings import QUERIES
+
+    return [*QUERIES, "all"]
+
+
 @commands.command()
 def report(
-    kind: Annotated[str, typer.Argument(metavar="KIND", help=_KINDS)],
+    kind: Annotated[str, typer.Argument(metavar="KIND", help=_KINDS, autocompletion=_kinds)],
     name: Name = None,
     format: Annotated[str | None, typer.Option(metavar="text|csv|json|html", help="The default goes by -o.")] = None,
     output: Output = "-",
@@ -39,7 +45,7 @@ def report(
 ) -> None:
     """Say what is broken, and more about a crawled site."""
     from crawler.api import auditing
-    from crawler.reports.audit.writing import caveats, tally
+    from crawler.reports.audit.writing import tally
     from crawler.reports.files import whole_file
 
     if json and format not in (None, "json"):
@@ -56,12 +62,11 @@ def report(
             auditing.write(audit, kinds, file, format, limit)
             file.flush()
         except SystemExit:  # Its reader has had enough, which must not hide a failure.
-            raise typer.Exit(_verdict(audit, faults)) from None
+            raise typer.Exit(_verdict(audit, faults, data)) from None
         for each in kinds if len(kinds) == 1 or format != "text" else ():
             say(f"{audit.findings[each].query.title}: {tally(audit.findings[each])}")
-        for line in caveats(audit.survey, audit.status):
-            say(line)
-        status = _verdict(audit, faults)
+        _say_caveats(audit)
+        status = _verdict(audit, faults, data)
     if output != "-":
         say(f"Wrote {output}.")
     raise typer.Exit(status)
@@ -105,18 +110,33 @@ def export(
 
 def fail_on_findings(kinds: list[str], name: str, data: Path | None) -> int:
     from crawler.api.auditing import auditing
-    from crawler.reports.audit.writing import caveats
 
     with auditing(kinds, name, None, 1, data) as audit:
-        for line in caveats(audit.survey, audit.status):
-            say(line)
-        return _verdict(audit, kinds)
+        _say_caveats(audit)
+        return _verdict(audit, kinds, data)
 
 
-def _verdict(audit: "Audit", kinds: list[str]) -> int:
+def _say_caveats(audit: "Audit") -> None:
+    from crawler.reports.audit.writing import caveats
+
+    lines, options = caveats(audit.survey, audit.status), audit.status["options"]
+    if "broken" in audit.findings:
+        if not options.get("check_files") and not options.get("assets"):
+            lines.append("Files and images were not tested. Crawl with --check-files for that.")
+        if not options.get("check_external"):
+            lines.append("Outside links were not tested. Crawl with --check-external for that.")
+    for line in lines:
+        say(line)
+
+
+def _verdict(audit: "Audit", kinds: list[str], data: Path | None) -> int:
     failed = {kind: count for kind in kinds if (count := audit.findings[kind].faults)}
     for kind, count in failed.items():
-        say(f"Failed on {kind}: {plural(count, 'finding')}. See `crawler report {kind}`.")
+        command = command_line(["report", kind, audit.status["name"]], data)
+        say(f"Failed on {kind}: {plural(count, 'finding')}. See `{command}`.")
+    if kinds and not failed and not audit.survey.good_pages:
+        say("Failed, because the crawl has no page to judge.")
+        return 1
     return 3 * bool(failed)
 
 

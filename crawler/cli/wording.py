@@ -84,6 +84,10 @@ def summary(status: "Status") -> list[str]:
             lines.append(f"  {origin} was given up: {cause}.")
     if not is_routine and any("could not be reached" in cause for cause in status["blocked_sites"].values()):
         lines.append("  Check the URL, that the site is up, and your network or proxy.")
+    if status["state"] == "blocked" and status["run"] == 1 and status["statuses"].keys() == {"404"}:
+        lines.append(
+            "  A crawl keeps its seeds. If this one was mistyped, `crawler delete` the crawl before you go on."
+        )
     lines += [f"  Parked as a trap: {pattern}" for pattern in status["traps"]]
     if status["dedup"] == "bloom":
         lines.append("  With --dedup bloom, about one URL in ten million may be missed.")

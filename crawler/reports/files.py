@@ -4,14 +4,15 @@ import os
 import re
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from crawler.core.errors import CrawlerError
+from crawler.core.errors import CrawlerError, UsageError
 
 Output = str | os.PathLike[str] | BinaryIO
+_FOREIGN = (".doc", ".docx", ".ods", ".odt", ".parquet", ".pdf", ".xls", ".xlsx")
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+")  # A shell may have opened a file as one.
 
 
@@ -94,3 +95,9 @@ def _is_alive(pid: int) -> bool:
     except ProcessLookupError:
         return False
     return True
+
+
+def refuse_foreign_suffix(output: Output, formats: Iterable[str]) -> None:
+    """For an output whose format goes by its name, where a file of text would pass for something else."""
+    if (path := path_of(output)) and (suffix := path.suffix.lower()) in _FOREIGN:
+        raise UsageError(f"There is no format for {suffix} files. Choose from {', '.join(formats)}.")

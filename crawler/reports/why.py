@@ -177,6 +177,8 @@ def _unknown(db: Session, view: View, site: Site | None, url: str) -> Refusal:
     if refusal:
         return refusal._replace(rule=f"nothing has led to it, and it would be skipped: {refusal.rule}")
     rule = "it is allowed, but no followed link, redirect or sitemap has led to it"
+    if view.options.robots:
+        return Refusal("", rule, "giving it as a seed, or --no-robots if a page marked nofollow links to it")
     return Refusal("", rule, "giving it as a seed")
 
 

@@ -101,7 +101,7 @@ def test_a_sites_text_stays_text(audited):
     texts = {format: written(audited, "broken", format) for format in ("text", "csv", "json", "html")}
     assert [format for format, text in texts.items() if "\x1b" in text] == []
     assert "\u202e" not in texts["text"] + texts["html"]
-    assert [row["anchor"][:5] for row in csv.DictReader(io.StringIO(texts["csv"]))][:3] == ["more", "more", "'=1+1"]
+    assert [row["text"][:5] for row in csv.DictReader(io.StringIO(texts["csv"]))][:3] == ["more", "more", "'=1+1"]
     assert json.loads(texts["json"])[0]["linked_from"][2]["text"].startswith("=1+1 \x1b")
     assert not re.search("<img|<script|javascript:", written(audited, "all", "html"))
 
@@ -130,7 +130,7 @@ def test_the_command(audited):
     assert len(json.loads(cli("report", "all", "--json", "--fail-on", "insecure").stdout)) == 11
     assert "needs the --url" in one_line(cli("report", "inlinks", "site", status=2))
     piped = audited.laptop.run("bash", "-c", "crawler report all --fail-on broken | true; exit $PIPESTATUS", status=3)
-    assert piped.stderr == "Failed on broken: 15 findings. See `crawler report broken`.\n"
+    assert piped.stderr == "Failed on broken: 15 findings. See `crawler report broken site`.\n"
 
 
 def test_over_http_and_in_the_dashboard(audited):

@@ -1,6 +1,7 @@
 """Reports of later, unfinished and rebuilt runs, and of outside hosts that misbehave."""
 
 import ssl
+from functools import partial
 
 import pytest
 import trustme
@@ -175,3 +176,40 @@ def test_the_work_of_an_audit_grows_in_step_with_the_site(crawl, monkeypatch):
     site.routes |= routes(90)
     crawl.again()
     assert work() < 6.6 * small
+
+
+def test_a_clean_report_owns_up_to_what_it_did_not_test(laptop, serve):
+    shy = article("shy", "/gone", more='<meta name="robots" content="nofollow">')
+    site = serve(
+        {"/": article("home", "/shy", "/no"), "/shy": shy, "/robots.txt": plain("User-agent: *\nDisallow: /no")}
+    )
+    said = laptop.cli("crawl", site.url, "--rate", 0, "--fail-on", "broken").stderr
+    assert all(each in said for each in ("robots 1", "not followed: 1", "--check-files", "--check-external")), said
+    assert "nofollow" in laptop.cli("why", site.url + "gone").stdout
+
+
+def test_a_crawl_with_no_page_does_not_pass(laptop, serve):
+    site = serve({"/robots.txt": plain("User-agent: *\nDisallow: /")})
+    laptop.crawl(site.url, status=1)
+    assert "no page" in laptop.cli("report", "broken", "--fail-on", "broken", status=1).stderr
+
+
+def test_a_mistyped_seed_is_called_a_seed(laptop, serve):
+    site = serve({"/": article("home")})
+    assert "mistyped" in laptop.cli("crawl", site.url + "typo", "--name", "a", "--data", "d", status=1).stderr
+    said = laptop.cli("crawl", site.url, "--name", "a", "--data", "d", "--fail-on", "broken", status=3).stderr
+    assert "See `crawler report broken a --data d`" in said
+    assert "it is a seed" in laptop.cli("report", "broken", "--data", "d").stdout
+
+
+def test_a_common_problem_does_not_crowd_another_out_of_the_page(crawl):
+    crawl.first({"/": article("home", "/#nowhere", *(f"/lost{n}" for n in range(205)))}, traps=False)
+    crawler.write_report("broken", output=(page := crawl.data / "report.html"), data=crawl.data)
+    assert "The worst 201 of 206" in page.read_text() and "#nowhere" in page.read_text()
+
+
+def test_a_file_name_that_promises_another_format_is_refused(crawl):
+    crawl.first({"/": article("home")})
+    for write in (crawler.export, partial(crawler.write_report, "broken")):
+        with pytest.raises(crawler.UsageError, match=r"\.xlsx"):
+            write(output=crawl.data / "out.XLSX", data=crawl.data)

@@ -19,7 +19,10 @@ def test_an_example_in_the_help_is_accepted(line):
     assert context.params and not context.args
 
 
-@pytest.mark.parametrize(("typed", "offered"), [("crawler rep", "report"), ("crawler crawl --max-p", "--max-pages")])
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("crawler rep", "report"), ("crawler report b", "broken"), ("crawler crawl --max-p", "--max-pages")],
+)
 def test_the_shell_completes_commands_and_options(laptop, typed, offered):
     shell = {"_CRAWLER_COMPLETE": "complete_bash", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
     assert offered in laptop.cli(**shell).stdout.split()

@@ -59,6 +59,11 @@ def test_the_url_and_arguments_arrive_intact(installed, path):
     assert json.loads(result.stdout) == ["crawl", url, "--exclude", "(a|b)$", "--header", "X: $y z"]
 
 
+def test_a_url_in_small_letters_is_not_passed_over(installed):
+    result = make(installed, "crawl", "url=http://site.test/")
+    assert (result.returncode, result.stdout) == (2, "") and "URL=" in result.stderr
+
+
 def test_with_no_url_the_sample_site_is_crawled(installed):
     result = make(installed, "crawl", "ARGS=--rate 0")
     command, url, *options = json.loads(result.stdout)

@@ -120,7 +120,7 @@ def test_one_that_has_not_begun_can_be_looked_at_and_deleted(apply, tmp_path, si
     with client_of(tmp_path, BEARER, key=KEY) as client:
         for path in ("/dashboard", "/dashboard/shop"):
             assert "scheduled" in client.get(path).raise_for_status().text
-        for part in ("pages", "hosts", "history", "changes"):
+        for part in ("pages", "hosts", "progress", "changes"):
             client.get(f"/api/crawls/shop/{part}").raise_for_status()
         assert client.delete("/api/crawls/shop").status_code == 204
     assert (crawler.list_crawls(data=tmp_path), site.hits) == ([], [])

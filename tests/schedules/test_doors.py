@@ -68,7 +68,9 @@ def test_http_answers_with_what_is_due(today, site):
     assert asked(site) == ["/", "/a"]
 
 
-def test_the_server_resumes_an_interrupted_run_and_starts_a_due_one_past_one_that_cannot_start(today, serve, site):
+def test_the_server_resumes_an_interrupted_run_and_starts_a_due_one_past_one_that_cannot_start(
+    today, serve, site, caplog
+):
     database, data, other = today.db, today.settings.data, serve(linked(home=""))
     broken = start(database, submit(other.url, {"name": "broken", "every": "daily"}), is_local=True)
     database.write(runs.change, broken.run.id, state="cancelled", note=runs.REBUILDING)
@@ -79,6 +81,7 @@ def test_the_server_resumes_an_interrupted_run_and_starts_a_due_one_past_one_tha
     ended(data, 1)
     ended(data, 1, "interrupted")
     assert (asked(site), asked(other)) == (["/", "/a"], ["/"])
+    wait_until(lambda: "interrupted: run 1 is complete: 1 done" in caplog.text, "its ending to be logged")
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,10 @@ def test_the_site_list_has_the_public_crawls_and_each_link_works(visitor):
     assert [visitor.get(link).status_code for link in links] == [200, 200]
 
 
+def test_the_query_may_go_by_its_name_in_python(visitor):
+    assert visitor.get("/api/search", params={"query": "page"}).json() == search(visitor, "page")
+
+
 def test_a_result_has_its_title_address_and_marked_snippet(visitor, crawled):
     first = search(visitor, "chapter 7 watering")["results"][0]
     assert (first["url"], first["title"], first["crawl"]) == (f"{crawled.manual[0]}/guide/7", "Chapter 7", "manual")

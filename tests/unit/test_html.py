@@ -16,6 +16,7 @@ def read(markup):
     ("markup", "words"),
     [
         ("<title>t</title><nav>n</nav><p>a<script>s</script><style>s</style><footer>f</footer>", "a"),
+        ("<div class=navheader>Prev</div><p>a<div class=navfooter>Next</div>", "a"),
         ("<p>side<main>a</main>", "a"),
         ("<p>side<div role=main><main>a</main></div>", "a"),
         ("<main> </main><p>a", "a"),

@@ -175,8 +175,15 @@ class Findings:
         """A site that turns robots away may be quite well."""
         return self.total - (self.groups.get("refused", 0) if self.kind == "broken" else 0)
 
-    def read(self, limit: int | None = None, listed: int = MOST_LISTED) -> Iterator[Finding]:
-        for values in self._db.execute(f"SELECT * FROM {self._table} ORDER BY rowid LIMIT ?", [limit or -1]):
+    def read(self, limit: int | None = None, listed: int = MOST_LISTED, *, of_each: bool = False) -> Iterator[Finding]:
+        """With `of_each`, the limit is for each problem, so that a common one cannot hide the rest."""
+        sql = f"SELECT * FROM {self._table} ORDER BY rowid LIMIT ?"
+        if of_each and limit and "problem" in self.columns:
+            ranked = (
+                f"SELECT rowid AS id, row_number() OVER (PARTITION BY problem ORDER BY rowid) AS n FROM {self._table}"
+            )
+            sql = f"SELECT * FROM {self._table} WHERE rowid IN (SELECT id FROM ({ranked}) WHERE n <= ?) ORDER BY rowid"
+        for values in self._db.execute(sql, [limit or -1]):
             found = dict(zip(self.columns, values, strict=False))
             if self.query.topic:
                 topic = "fragment" if found.get("problem") == "fragment" else self.query.topic

@@ -93,6 +93,14 @@ class Survey:
         sql = "SELECT count(*) FROM urls WHERE NOT is_page AND state = 'queued' AND error IS NULL"
         return int(self.db.execute(sql).fetchone()[0])
 
+    @property
+    def good_pages(self) -> int:
+        return int(self.db.execute("SELECT count(*) FROM urls WHERE is_page AND is_good").fetchone()[0])
+
+    @property
+    def dead_ends(self) -> int:
+        return int(self.db.execute("SELECT count(*) FROM urls WHERE is_good AND is_dead_end").fetchone()[0])
+
     def _follow_redirects(self) -> None:
         db = self.db
         db.create_function("upgraded", 2, _upgraded, deterministic=True)

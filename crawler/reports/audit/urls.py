@@ -39,6 +39,7 @@ class Url(NamedTuple):
     has_description: bool
     canonical: str | None
     noindex: bool
+    is_dead_end: bool  # It says nofollow, and that was obeyed.
     fingerprint: bytes | None
     type: str
     content_type: str | None
@@ -76,6 +77,8 @@ def _describe(recipe: Recipe, row: Row, site: Site, page: Page | None, parent: R
     status = row.status or (page.status if page else None)
     is_soft = bool(page and is_page and page.status < 300 and is_soft_404(row, meta, page.fingerprint, site.catch_all))
     problem, error = problem_of(row, status or None, site.blocked, is_soft=is_soft)
+    if problem == "missing" and row.depth == 0 and not row.parent:
+        error = "it is a seed, which the crawl keeps until it is deleted"
     canonical = recipe.normalise(meta.canonical) if meta.canonical and is_web(meta.canonical) else None
     return Url(
         url=plain_escapes(row.url),
@@ -96,6 +99,7 @@ def _describe(recipe: Recipe, row: Row, site: Site, page: Page | None, parent: R
         has_description=bool(meta.description),
         canonical=plain_escapes(canonical) if canonical else None,
         noindex=meta.noindex,
+        is_dead_end=meta.nofollow and recipe.options.robots,
         fingerprint=page.fingerprint if page and page.fingerprint != pages.NO_TEXT else None,
         type=meta.type,
         content_type=page.content_type if page else None,

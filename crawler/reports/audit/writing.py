@@ -64,18 +64,22 @@ def caveats(survey: Survey, status: Status) -> list[str]:
         found.append(f"The run is {status['state']}, so this covers only a part of the site.")
     if untested := survey.untested:
         found.append(f"Links and files not yet tested: {untested:,}.")
+    if skipped := [f"{reason} {count:,}" for reason, count in status["skipped"].items() if reason != "file"]:
+        found.append(f"URLs that were skipped, and so not tested: {', '.join(skipped)}.")
+    if dead_ends := survey.dead_ends:
+        found.append(f"Pages marked nofollow, whose links were not followed: {dead_ends:,}. See --no-robots.")
     return found
 
 
 def page_of(audit: Sequence[Findings], survey: Survey, status: Status, limit: int | None, root: str | None) -> str:
     """`root` is the crawl's page in the dashboard, if this one is shown there."""
     db = survey.db
-    (pages,) = db.execute("SELECT count(*) FROM urls WHERE is_page AND is_good").fetchone()
     broken = next((found for found in audit if found.kind == "broken"), None)
     sql = "SELECT url FROM urls WHERE is_page AND is_good AND depth = 0 ORDER BY id LIMIT 1"
     home = next((origin_of(url) for (url,) in db.execute(sql).fetchall()), None)
     values = {"audit": audit, "status": status, "limit": limit or _IN_PAGE, "listed": _LISTED, "root": root}
-    values |= {"pages": pages, "broken": broken, "bars": charts.bars(db), "tiles": charts.sections(db)}
+    values |= {"of_each": not limit}
+    values |= {"pages": survey.good_pages, "broken": broken, "bars": charts.bars(db), "tiles": charts.sections(db)}
     values |= {"caveats": caveats(survey, status), "home": home}
     about = {"style": _style(), "policy": policy(), "version": __version__, "map": (charts.WIDTH, charts.HEIGHT)}
     page = environment("crawler.reports").get_template("report.html").render(**values, **about)
@@ -93,13 +97,13 @@ def _style() -> str:
 
 
 def _flat_columns(found: Findings) -> list[str]:
-    parts = {"linked_from": ["linked_from", "anchor", *["via"] * (found.kind == "broken")], "urls": ["url"]}
+    parts = {"linked_from": ["linked_from", "text", *["via"] * (found.kind == "broken")], "urls": ["url"]}
     return [each for name in found.columns for each in parts.get(name, [name])]
 
 
 def _parts(finding: Finding) -> list[Finding]:
     sources = [
-        {"linked_from": each["url"], "anchor": each["text"], "via": each.get("via")}
+        {"linked_from": each["url"], "text": each["text"], "via": each.get("via")}
         for each in finding.get("linked_from", ())
     ]
     return sources or [{"url": url} for url in finding.get("urls", ())] or [{"linked_from": None}]
@@ -133,7 +137,7 @@ def _table(found: Findings, limit: int | None) -> Iterator[str]:
 
 def _plain(value: Any, column: str = "") -> str:
     text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-    text = f"{text[:59]}…" if len(text) > 60 and column in ("anchor", "title", "text", "error") else text
+    text = f"{text[:59]}…" if len(text) > 60 and column in ("title", "text", "error") else text
     return _UNSHOWN.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
