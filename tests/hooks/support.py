@@ -22,6 +22,7 @@ class Code:
 
     def __init__(self, folder):
         self.folder, self.file = folder, folder / "mine.py"
+        self._taken = 0
         folder.mkdir(parents=True, exist_ok=True)
 
     def __call__(self, source):
@@ -30,9 +31,10 @@ class Code:
         return f"{self.file}:hook"
 
     def take_notes(self):
+        """Those since the last call. The file stays, because a hook may have it open."""
         notes = self.folder / "notes"
-        lines = notes.read_text().splitlines() if notes.exists() else []
-        notes.unlink(missing_ok=True)
+        lines = notes.read_text().split("\n")[self._taken : -1] if notes.exists() else []
+        self._taken += len(lines)
         return [json.loads(line) for line in lines]
 
 
