@@ -1,4 +1,5 @@
 import os
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -11,6 +12,10 @@ from tests.support.servers import Postgres, Redis
 from tests.support.site import Site
 
 _ORIGINAL_ENVIRONMENT = dict(os.environ)
+
+# A script's background job ignores Ctrl-C, and so would every command that a test means to interrupt.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
