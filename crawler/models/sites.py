@@ -3,10 +3,11 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from crawler.core.states import HELD, Seeded
 from crawler.models.session import Session
+from crawler.rules.backoff import Health
 from crawler.rules.urls import host_of
 
 _TYPES = {
@@ -35,6 +36,11 @@ class Site(Struct, frozen=True):
     blocked: str | None
     renders: int
     helped: int
+
+    def read_health(self) -> Health:
+        health = msgpack.decode(self.health, type=Health) if self.health else Health()
+        health.blocked = self.blocked  # The column is also set and cleared alone.
+        return health
 
 
 _COLUMNS = ", ".join(f"sites.{name}" for name in Site.__struct_fields__)

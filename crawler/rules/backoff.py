@@ -64,6 +64,7 @@ class Health(Struct, omit_defaults=True):
     admitted: int = 0  # Pages since the last of `refused`.
     patience: int = 1  # Multiplies the streak of 403s that counts as trouble, after each false alarm.
     blocked: str | None = None
+    is_down: bool = False  # It was given up for failing, rather than for turning us away.
     test: Ref | None = None  # The page that led to the last new sign-in, until it has been asked for again.
     futile: int = 0  # New sign-ins in a row that did not open it.
     is_fresh: bool = False  # Nothing has been opened since the last of them.
@@ -106,7 +107,7 @@ def judge(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Policy
     _slow_down(attempt, health, pace, policy, widen=not row.attempts)
     if not health.answered:
         if health.failures > policy.retries:
-            health.blocked = f"it could not be reached ({describe(response)})"
+            health.blocked, health.is_down = f"it could not be reached ({describe(response)})", True
         return Verdict(Action.SPARE, attempt.now + retry_delay(health.failures, attempt.jitter))
     used = row.attempts - row.spared
     if vital:  # That some other URL works, such as one that redirects here, is no reason to go on.
@@ -138,7 +139,7 @@ def judge_probe(attempt: Attempt, health: Health, pace: Pace, policy: Policy) ->
     health.probe = False
     if failure_of(attempt.response) or (attempt.response.status == 403 and health.good_page):
         _slow_down(attempt, health, pace, policy, widen=False)
-        _cool(attempt.now, health, pace, policy)
+        _cool(attempt, health, pace, policy)
     else:
         health.patience *= 4 if health.refusal == "403" else 1
         _recover(health)
@@ -256,13 +257,15 @@ def _suffer(cause: str, attempt: Attempt, health: Health, pace: Pace, policy: Po
     elif health.good_url:
         health.probe = True
         return
-    _cool(attempt.now, health, pace, policy)
+    _cool(attempt, health, pace, policy)
 
 
-def _cool(now: float, health: Health, pace: Pace, policy: Policy) -> None:
+def _cool(attempt: Attempt, health: Health, pace: Pace, policy: Policy) -> None:
+    now = attempt.now
     left = (health.trouble_since or now) + policy.give_up_after - now
     if left <= 0:
         health.blocked = f"it kept failing for {show_duration(policy.give_up_after)} ({health.trouble})"
+        health.is_down = attempt.response.status not in retries.REFUSALS
         return
     pace.pause(now + min(policy.cooldown * 2 ** min(health.cooldowns, 3), left), f"a cooldown ({health.trouble})")
     health.cooldowns, health.cooled_at = health.cooldowns + 1, now

@@ -2,26 +2,25 @@
 
 from crawler.core.records import Row
 from crawler.core.states import Kind, State
+from crawler.rules.backoff import Health
+from crawler.rules.retries import REFUSALS
 
 # These say that the crawler would not or could not read a page, and nothing against the site.
 OURS = ("too_large", "pdf_locked", "crashed", "render", "proxy")
-_REFUSALS = (401, 403, 405, 429, 999)  # Many sites give these to any robot.
-_REFUSING = tuple(f"HTTP {status})" for status in _REFUSALS)  # How the cause of giving a site up then ends.
 
 
-def problem_of(row: Row, status: int | None, blocked: str | None, *, is_soft: bool) -> tuple[str | None, str | None]:
+def problem_of(row: Row, status: int | None, health: Health, *, is_soft: bool) -> tuple[str | None, str | None]:
     """With a sentence about it, where the row has none of its own."""
-    if row.state == State.QUEUED and blocked:  # Its words are stored, so old wordings must go on being understood.
-        is_down = blocked.startswith(("it could not be reached", "it kept failing")) and not blocked.endswith(_REFUSING)
-        sentence = f"its site was given up: {blocked}"
-        if is_down:
+    if row.state == State.QUEUED and health.blocked:
+        sentence = f"its site was given up: {health.blocked}"
+        if health.is_down:
             return "error", sentence
         return (None if row.kind == Kind.PAGE else "refused"), sentence
     if row.state == State.SKIPPED or (row.state == State.FAILED and row.reason in OURS):
         return None, None
     if status in (404, 410):
         return "missing", None
-    if status in _REFUSALS and row.kind != Kind.PAGE:
+    if status in REFUSALS and row.kind != Kind.PAGE:
         return "refused", None
     if row.state == State.FAILED or (status or 0) >= 400:
         return "error", None

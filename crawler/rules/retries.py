@@ -9,6 +9,7 @@ RETRY_AFTER = "its Retry-After"
 STRIKES = 5  # URLs that fail in a row before their host is made to rest.
 OUR_LIMITS = ("too_large", "private")  # Faults that a retry would not mend, and that say nothing bad of the site.
 THROTTLING = (429, 503)
+REFUSALS = (401, 403, 405, 429, 999)  # Many sites give these to any robot.
 LEAST_GAP = 1.0
 _LONGEST_REST = 86400
 

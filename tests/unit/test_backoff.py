@@ -133,6 +133,17 @@ def test_a_host_that_never_answered_is_given_up_after_its_retries_with_its_url_k
         assert not host.health.blocked
         assert host.ask(None, replace(host.page(), attempts=attempts, spared=attempts)).action == Action.SPARE
     assert "could not be reached" in host.health.blocked
+    assert host.health.is_down
+
+
+@pytest.mark.parametrize(("status", "is_down"), [(None, True), (500, True), (503, True), (403, False), (429, False)])
+def test_a_host_that_is_given_up_counts_as_down_unless_it_turned_us_away(status, is_down):
+    host = Host()
+    for _ in range(200):
+        if not host.health.blocked:
+            host.probe(status) if host.health.probe else host.ask(status)
+    assert "kept failing" in host.health.blocked
+    assert host.health.is_down == is_down
 
 
 def test_a_failing_robots_txt_is_never_given_up_alone():

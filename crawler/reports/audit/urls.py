@@ -76,7 +76,7 @@ def _describe(recipe: Recipe, row: Row, site: Site, page: Page | None, parent: R
     is_page, meta = row.kind == Kind.PAGE, page.read_meta() if page else Meta()
     status = row.status or (page.status if page else None)
     is_soft = bool(page and is_page and page.status < 300 and is_soft_404(row, meta, page.fingerprint, site.catch_all))
-    problem, error = problem_of(row, status or None, site.blocked, is_soft=is_soft)
+    problem, error = problem_of(row, status or None, site.read_health(), is_soft=is_soft)
     if problem == "missing" and row.depth == 0 and not row.parent:
         error = "it is a seed, which the crawl keeps until it is deleted"
     canonical = recipe.normalise(meta.canonical) if meta.canonical and is_web(meta.canonical) else None

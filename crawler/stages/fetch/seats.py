@@ -3,8 +3,6 @@
 from collections import deque
 from typing import Any, NamedTuple
 
-from msgspec import msgpack
-
 from crawler.core.records import Prior, Ref, Row
 from crawler.core.states import Kind, Seeded
 from crawler.fetch.client import Pool
@@ -13,7 +11,7 @@ from crawler.fetch.transfer import Request
 from crawler.models.hosts import Host
 from crawler.models.sites import Site
 from crawler.rules.addresses import Guard
-from crawler.rules.backoff import Health, Pace
+from crawler.rules.backoff import Pace
 from crawler.rules.jars import jar_for
 from crawler.rules.revisits import conditions
 from crawler.rules.robots import Robots
@@ -35,8 +33,7 @@ class Brief(NamedTuple):
 class Lane:
     def __init__(self, seat: "Seat", site: Site, view: View) -> None:
         self.seat, self.site, self.view = seat, site, view
-        self.health = msgpack.decode(site.health, type=Health) if site.health else Health()
-        self.health.blocked = site.blocked
+        self.health = site.read_health()
         self.policy = view.policy
         self.rows: deque[Row] = deque()  # Leased, and not yet requested.
         self.briefs: dict[Ref, Brief] = {}  # For those of them that have one.
