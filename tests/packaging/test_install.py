@@ -14,12 +14,15 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.deployment import DOWNLOAD_SECONDS
+
 ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.timeout(DOWNLOAD_SECONDS)
 
 
 def run(*command, cwd, env=None):
     env = {name: value for name, value in (env or os.environ).items() if name != "PYTHONPATH"}
-    result = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, timeout=150)
+    result = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 

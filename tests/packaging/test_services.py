@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from tests.packaging.test_compose import ROOT, SERVICES, STAGES
-from tests.support.deployment import Deployment, wait_until
+from tests.support.deployment import DOWNLOAD_SECONDS, Deployment, wait_until
 from tests.support.servers import free_port
 from tests.support.site import tree
 
@@ -23,7 +23,7 @@ def image(tmp_path, original_environment):
         for verb, rest in re.findall(r"(?m)^(COPY|RUN) (.*)", STAGES["build"]):
             if verb == "RUN":
                 command = re.sub(r"^python\b", sys.executable, rest.replace("/opt/venv", str(tmp_path / "venv")))
-                build.run("sh", "-c", command)
+                build.run("sh", "-c", command, seconds=DOWNLOAD_SECONDS)
                 continue
             for name in rest.split()[:-1]:
                 (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, build.folder / name)
@@ -31,7 +31,7 @@ def image(tmp_path, original_environment):
     return tmp_path / "venv" / "bin"
 
 
-@pytest.mark.timeout(400)
+@pytest.mark.timeout(DOWNLOAD_SECONDS)
 def test_the_services_crawl_and_report_themselves_healthy(image, postgres_url, redis_server, serve, tmp_path):
     site, port, web = serve(tree(30)), str(free_port()), str(free_port())
     here = {"CRAWLER_DATABASE_URL": postgres_url, "CRAWLER_REDIS_URL": redis_server.url}

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 BIN = Path(sys.executable).parent
+DOWNLOAD_SECONDS = 1200  # For a test that runs pip, whose time depends on the network and not on this code.
 
 
 def wait_until(condition, what, seconds=90):
@@ -58,9 +59,9 @@ class Deployment:
         self.environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | settings
         self.processes: list[Process] = []
 
-    def run(self, *command, status=0, input="", **variables):
+    def run(self, *command, status=0, input="", seconds=150, **variables):
         """Run a program to its end, and check its exit status unless that is None."""
-        options = {"cwd": self.folder, "env": self.environment | variables, "input": input, "timeout": 150}
+        options = {"cwd": self.folder, "env": self.environment | variables, "input": input, "timeout": seconds}
         result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
         assert status in (None, result.returncode), f"exit {result.returncode}\n{result.stderr}"
         assert "Traceback" not in result.stderr, result.stderr
