@@ -38,7 +38,7 @@ def masked(options: Mapping[str, Any]) -> dict[str, Any]:
     if shown.get("webhook"):  # Many services keep the secret in the path.
         shown["webhook"] = re.sub(r"(://)(?:[^/]*@)?([^/?#]+).*", r"\1\2/***", shown["webhook"])
     if shown.get("proxy"):  # A user with no password is often a token.
-        shown["proxy"] = re.sub(r"^((?:[\w+.-]+://)?+)[^/:]+@", r"\1***@", without_password(shown["proxy"]))
+        shown["proxy"] = re.sub(r"^((?>[\w+.-]+://)?+)[^/:]+@", r"\1***@", without_password(shown["proxy"]))
     if shown.get("header"):
         shown["header"] = [hide_header(line) for line in shown["header"]]
     return shown

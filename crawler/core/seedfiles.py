@@ -18,10 +18,10 @@ _COMMENT = re.compile(r"(?:^|\s)#.*", re.S)
 _EMPTY = re.compile(r"[\s,;|:=`-]*")  # Also Markdown's rules and fences.
 _URL = re.compile(
     r"""(?: (?i:https?)://(?:[^\s/@]++@)?[^\s/?\#,;|"<>]++
-          | (?: (?:[\w-]++\.)++(?!url\b)(?:[^\W\d_]{2,}+|xn--[\w-]++)\.? | (?i:localhost) | \d{1,3}(?:\.\d{1,3}){3}
+          | (?: (?>[\w-]++\.)++(?!url\b)(?:[^\W\d_]{2,}+|xn--[\w-]++)\.? | (?i:localhost) | \d{1,3}(?:\.\d{1,3}){3}
               | \[[\da-fA-F]*+:[\da-fA-F:.]++] | [a-z][a-z\d-]*+(?=:\d\d) ) (?::\d++)? )
         # A space may be part of a file's name, but not lead to a note or to another URL.
-        (?: [/?\#] (?: \S++ | (?<![/,;|])[ ](?!https?:|www\.|[ -]) )*+ )?""",
+        (?: [/?\#] (?> \S++ | (?<![/,;|])[ ](?!https?:|www\.|[ -]) )*+ )?""",
     re.X,
 )
 _MISTYPED = re.compile(r"://|^(?:h+t+p+s?[:;/ ]+\S+\.|www\b)|^\S*(?:\w\.+[^\W\d]|//|\d\.\d+\.\d+\.|,(?:com|org|net)\b)")

@@ -50,4 +50,4 @@ class Settings:
 def without_password(url: str) -> str:
     """A server's URL as it may be shown."""
     url = re.sub(r"(?i)([?&]\w*password=)[^&]*", r"\1***", url)
-    return re.sub(r"(?s)^((?:[\w+.-]+://)?+[^/:]*):.*@", r"\1:***@", url)
+    return re.sub(r"(?s)^((?>[\w+.-]+://)?+[^/:]*):.*@", r"\1:***@", url)

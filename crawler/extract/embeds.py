@@ -13,12 +13,12 @@ _EMBEDDING = "img, script[src], source, video, audio, track, embed, object, imag
 _EMBEDDING += ", link[rel~=stylesheet i], link[rel*=icon i], link[rel*=preload i], link[rel~=manifest i]"
 _EMBEDDING += ', [background], [style*="url(" i], [style*="image-set(" i]'
 _CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,+(?=\s|$)|[^,]*+)")  # A URL in a srcset, and any size after it.
-_STRING = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
-_BARE = r"""(?:[^\s()"'\\]|\\[0-9a-f]{1,6}\s?|\\.)++"""
+_STRING = r""""(?>[^"\\\n]|\\.)*+"?|'(?>[^'\\\n]|\\.)*+'?"""
+_BARE = r"""(?>[^\s()"'\\]|\\[0-9a-f]{1,6}\s?|\\.)++"""
 # Comments, escapes and other strings are matched only to be passed over: a "/*" in a string starts no comment.
 _IN_CSS = re.compile(
     rf"/\*.*?(?:\*/|\Z)|\\.|(?:url\(|@import)\s*+({_STRING})|url\(\s*+({_BARE})"
-    rf"|image-set\(((?:{_STRING}|\([^()]*+\)|[^()])*+)|{_STRING}",
+    rf"|image-set\(((?>{_STRING}|\([^()]*+\)|[^()])*+)|{_STRING}",
     re.I | re.S,
 )
 _IN_SET = re.compile(rf"type\([^()]*+\)|({_STRING})|url\(\s*+({_BARE})", re.I | re.S)

@@ -14,7 +14,7 @@ from crawler.core.extracts import Structured
 from crawler.core.records import Value
 from crawler.rules.urls import resolve
 
-_WRAPPING = re.compile(r"(?:[\s,;]|/\*|\*/|//|<!--|<!\[CDATA\[|\ufeff)*+")
+_WRAPPING = re.compile(r"(?>[\s,;]|/\*|\*/|//|<!--|<!\[CDATA\[|\ufeff)*+")
 _PREFIXES = ("og:", "article:", "product:", "book:", "profile:", "music:", "video:", "twitter:")
 _ADDRESS = re.compile(r"(?:og|twitter):(?:url|(?:image|video|audio)(?::(?:secure_)?url)?)")
 _DEEPEST = 60  # Many readers of JSON give up not far beyond this.

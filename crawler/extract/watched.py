@@ -16,7 +16,7 @@ from crawler.extract.sitemaps import read_sitemap
 from crawler.rules.urls import base_of, resolve
 
 _KEPT = 500_000  # Characters kept for a diff. The fingerprint is of all.
-_DATA = {"JSON": re.compile(r'\{\n "|\[\n \S'), "a feed": re.compile(r"(?:https?://\S+\n)*+https?://\S*\Z")}
+_DATA = {"JSON": re.compile(r'\{\n "|\[\n \S'), "a feed": re.compile(r"(?>https?://\S+\n)*+https?://\S*\Z")}
 
 
 class Watched(NamedTuple):

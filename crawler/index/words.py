@@ -12,17 +12,17 @@ _UNSPACED = (
     "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3\u3005\u3041-\u3096\u30a1-\u30fa\u30fc"
     "\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7a3\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003134f"
 )
-_SPACED = rf"(?:[A-Za-z](?:\+\+|#)(?![A-Za-z])|(?:[^\W_{_UNSPACED}]++|[{_MARKS}\u00ad\u200c\u200d]++)++)"
+_SPACED = rf"(?:[A-Za-z](?:\+\+|#)(?![A-Za-z])|(?>[^\W_{_UNSPACED}]++|[{_MARKS}\u00ad\u200c\u200d]++)++)"
 
 WORD = re.compile(rf"{_SPACED}|[{_UNSPACED}]")
 UNSPACED = re.compile(rf"[{_UNSPACED}]+")
 # Words that punctuation joins, as in write-ahead or os.path.join, or a run of an unspaced script.
-COMPOUND = re.compile(rf"_{{0,4}}{_SPACED}(?:[._:/@-]{{1,3}}{_SPACED})*+_{{0,4}}|[{_UNSPACED}]+")
-_NAME = re.compile(rf"_{{0,4}}{_SPACED}(?:(?:\.?_{{1,4}}\.?|\.|::){_SPACED})*+_{{0,4}}")
+COMPOUND = re.compile(rf"_{{0,4}}{_SPACED}(?>[._:/@-]{{1,3}}{_SPACED})*+_{{0,4}}|[{_UNSPACED}]+")
+_NAME = re.compile(rf"_{{0,4}}{_SPACED}(?>(?:\.?_{{1,4}}\.?|\.|::){_SPACED})*+_{{0,4}}")
 _ACCENT = re.compile(f"[{_ACCENTS}]")
 _DOTTED = re.compile(r"(?<![^\s(/*])\.[a-z][a-z0-9]*+(?!\.?\w)")  # As in .NET or .htaccess.
 # Normalising a run of combining marks takes quadratic time. No real text has over 30 (UAX #15, section 13).
-_PILE = re.compile(r"((?:[^\w\0-\x7f]|[\uff9e\uff9f]){30})(?:[^\w\0-\x7f]|[\uff9e\uff9f])++")
+_PILE = re.compile(r"((?:[^\w\0-\x7f]|[\uff9e\uff9f]){30})(?>[^\w\0-\x7f]|[\uff9e\uff9f])++")
 # Signs that would be spelled out, and run into the word before.
 _UNSEEN = str.maketrans("™℠\ufdfa\ufdfb", "    ", "\u00ad\u200c\u200d")
 _PLAIN = str.maketrans({"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i", "ħ": "h"})

@@ -13,7 +13,7 @@ _Cache = dict[str, _Target]  # By the href as it is spelled.
 _UNUSABLE: _Target = ("", "other", False)
 _NAME = r"[A-Za-z0-9_~-][A-Za-z0-9_~.-]*+"
 # A path that neither resolving nor normalising would change, after any steps up.
-_PLAIN = re.compile(rf"(/|(?:\.\./)*+)((?:{_NAME}/)*+(?:{_NAME})?)")
+_PLAIN = re.compile(rf"(/|(?>\.\./)*+)((?>{_NAME}/)*+(?:{_NAME})?)")
 
 
 def is_insecure(url: str, page_origin: str) -> bool:

@@ -186,7 +186,7 @@ def read_seed(text: object) -> str:
     if not isinstance(text, str):
         raise UsageError(f"A URL must be text, not {type(text).__name__}.")
     typed = text.strip().strip("\ufeff\u200b\u200e\u200f\u2060").strip()  # Invisible marks come along with a paste.
-    shown = repr(re.sub(r"^([\w+.-]+://)?+(?:[^/:]*:.*|[^/]*)@", r"\1***@", typed[:MAX_URL], flags=re.S))
+    shown = repr(re.sub(r"^((?>[\w+.-]+://)?+)(?:[^/:]*:.*|[^/]*)@", r"\1***@", typed[:MAX_URL], flags=re.S))
     if len(typed) > MAX_URL:
         raise UsageError(f"The URL that starts {shown[:60]}... is longer than {MAX_URL:,} characters.")
     scheme = re.match(r"([a-zA-Z][\w+.-]*):(?!\d+(?:[/?#]|$))", typed)
