@@ -54,7 +54,11 @@ CREATE TABLE crawls (
     ca_pem TEXT,
     started_at DOUBLE NOT NULL,
     signed_in BOOLEAN DEFAULT false NOT NULL,
-    next_at DOUBLE
+    next_at DOUBLE,
+    internal BOOLEAN DEFAULT false NOT NULL,
+    seeds_published BOOLEAN DEFAULT false NOT NULL,
+    declared_public BOOLEAN DEFAULT false NOT NULL,
+    closings INTEGER DEFAULT 0 NOT NULL
 );
 CREATE UNIQUE INDEX crawls_name ON crawls (name);
 CREATE INDEX crawls_scheduled ON crawls (next_at) WHERE next_at IS NOT NULL;
@@ -345,4 +349,4 @@ CREATE VIEW crawler_backlog AS
         UNION ALL
         SELECT 'render', count(*) FROM batches JOIN runs ON runs.id = run_id
         WHERE job = 'render' AND NOT is_local AND state != 'paused';
-INSERT INTO crawler_version VALUES ('0001');
+INSERT INTO crawler_version VALUES ('0002');

@@ -49,6 +49,7 @@ def catalogue(database):
     queries = POSTGRES_CATALOGUE if database.postgres else SQLITE_CATALOGUE
     rows = [row for sql in queries for row in database.query(sql, version=schema.VERSION_TABLE)]
     lines = (" ".join(" ".join(map(str, row)).split()) for row in rows)
+    lines = (line.replace(" ,", ",").replace(" )", ")") for line in lines)  # SQLite spaces an added column its own way.
     return {line.replace("(false)", "false") for line in lines}  # Alembic brackets a default.
 
 

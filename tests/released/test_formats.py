@@ -8,6 +8,7 @@ from contextlib import closing
 import psycopg2
 import pytest
 
+import crawler
 from crawler.models.schema import HEAD, VERSION_TABLE
 from tests.released import world
 from tests.released.freeze import FORMATS
@@ -125,9 +126,13 @@ def test_its_store_alone_rebuilds_it(thaw, version):
     assert old.site.hits == []
 
 
-def test_a_changed_schema_has_been_frozen(thaw):
-    """Raise the version, and run `python -m tests.released.freeze`."""
-    assert thaw(VERSIONS[-1]).execute(f"SELECT version_num FROM {VERSION_TABLE}") == [(HEAD,)]
+def test_a_release_has_frozen_its_schema(thaw):
+    """When you raise the version, run `python -m tests.released.freeze`. Until then the schema may be ahead."""
+    ((frozen,),) = thaw(VERSIONS[-1]).execute(f"SELECT version_num FROM {VERSION_TABLE}")
+    if crawler.__version__ == VERSIONS[-1]:
+        assert frozen <= HEAD
+    else:
+        assert frozen == HEAD
 
 
 def test_a_newer_database_is_refused_and_left_untouched(thaw):

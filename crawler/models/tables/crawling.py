@@ -26,6 +26,10 @@ table(
     required("started_at", Double),  # Its latest start.
     required("signed_in", Boolean, "false"),  # It has had credentials at some time.
     Column("next_at", Double),  # When its schedule starts the next run.
+    required("internal", Boolean, "false"),  # It has got a page from a private address at some time.
+    required("seeds_published", Boolean, "false"),  # --public came with its seeds, so they may be at such addresses.
+    required("declared_public", Boolean, "false"),  # The last file that configured it said `public = true`.
+    required("closings", Integer, "0"),  # The times that it has turned from public to private.
     partial_index("crawls_scheduled", "next_at IS NOT NULL", "next_at"),
     Index("crawls_name", "name", unique=True),
 )
