@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 from crawler.core.states import Kind, State
 
 LinkKind = Literal["internal", "internal_file", "external", "external_file", "mailto", "tel", "other"]
+Gate = Literal["challenge", "sign_in", "interstitial"]  # What a page's markup makes it look like, if not a page.
 
 
 class Link(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
@@ -74,6 +75,10 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     rendered: bool = False
     error: str | None = None  # Of the page hook or an extractor.
     render_error: str | None = None
+    gate: Gate | None = None
+    in_doubt: bool = False  # It may be a wall, which the end of its run decides.
+    wall: bool = False
+    data_mark: int = 0  # Of what it holds beside its text, if the trap rule had to look.
 
 
 class Prior(Struct, frozen=True):

@@ -11,9 +11,10 @@ import turbohtml
 from turbohtml import Document, Element, Namespace
 
 from crawler.core.options import AGENT_TOKEN
-from crawler.core.records import Value
+from crawler.core.records import Gate, Value
 from crawler.extract.anchors import MAX_LINKS, Anchor, anchors_of, labelled
 from crawler.extract.embeds import embeds_of
+from crawler.extract.gates import gate_of, is_challenge
 from crawler.extract.kinds import Extraction
 from crawler.extract.missing import says_not_found
 from crawler.extract.selecting import PLAIN, fields_of
@@ -69,6 +70,7 @@ class Html(NamedTuple):
     extracted: Mapping[str, Any] = {}
     fault: str | None = None  # Of an extractor.
     embeds: Sequence[tuple[str, str]] = ()
+    gate: Gate | None = None
 
 
 class TooComplexError(ValueError):
@@ -129,6 +131,7 @@ def read_html(
     refresh = document.meta_refresh() if "http-equiv" in head else None
     title = _short(head.get("title"))
     values, embeds = fields_of(document, fields), embeds_of(document) if with_embeds else ()
+    has_challenge = is_challenge(document, title, len(anchors))
     for selector in ignore:
         document.remove(selector)
     extraction = Extraction(document, kinds, url, base_of(url, head.get("base"))) if kinds else None
@@ -153,6 +156,7 @@ def read_html(
         extracted=extraction.found if extraction else {},
         fault=extraction.fault if extraction else None,
         embeds=embeds,
+        gate=gate_of(document, text, len(anchors), " ".join(robots).lower(), has_challenge=has_challenge),
     )
 
 

@@ -1,6 +1,5 @@
 """How a site's answers change the way it is treated: retries, gaps, cooldowns and giving up."""
 
-import re
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -11,16 +10,14 @@ from crawler.core.records import Ref, Response, Row
 from crawler.core.states import HELD, Kind
 from crawler.rules import retries
 from crawler.rules.retries import describe, failure_of, retry_delay
-from crawler.rules.urls import origin_of
+from crawler.rules.urls import is_web
+from crawler.rules.walls import sign_in_page
 
 FORBIDDEN_STREAK = 20
 SIGN_IN_STREAK = 10
 SIGNING_IN = "its sign-in has lapsed, and the login hook is being called"
 _MOST_FUTILE = 4  # Calls of the login hook in a row that open nothing.
 _MAX_GAP = 30.0
-_SIGN_IN = re.compile(
-    r"(?i)log[-_]?[io]n|sign[-_]?[io]n|(?<![a-z])sso|saml|auth(?!or(?!i[sz]))|session|account(?!ing|a)|anmeld|connexion"
-)
 
 
 class Policy(NamedTuple):
@@ -215,12 +212,7 @@ def _shut_out(gate: str, row: Row, now: float, health: Health, policy: Policy) -
 def _sign_in_gate(url: str, status: int, redirect: str | None) -> str | None:
     if status == 401:
         return "401"
-    if not redirect:
-        return None
-    page, _, query = redirect.partition("#")[0].partition("?")
-    comes_back = re.search(r"(?i)(^|&)(next|return|redir|continue|goto|dest|back)\w*=", query)
-    elsewhere = origin_of(page) != origin_of(url)
-    return page if comes_back or _SIGN_IN.search(page, 0 if elsewhere else len(origin_of(page))) else None
+    return sign_in_page(url, redirect) if redirect and is_web(redirect) else None
 
 
 def _streak(refusal: str, row: Row, length: int, health: Health) -> tuple[Ref, ...]:

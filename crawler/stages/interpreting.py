@@ -19,7 +19,7 @@ from crawler.extract.codings import Decoded, decode_body
 from crawler.extract.page import Page as UsersPage
 from crawler.models import pages
 from crawler.models.pages import Page
-from crawler.rules import rendering, revisits, robots
+from crawler.rules import rendering, revisits, robots, walls
 from crawler.rules.urls import MAX_URL, base_of, is_web, resolve
 from crawler.stages import pdfs
 from crawler.stages.hooking import run_page_hook
@@ -131,6 +131,7 @@ def interpret(
         thin=status == 200 and rendering.is_thin(len(links), page.text, page.has_scripts, recipe.options),
         rendered=response.is_rendered,
         error=page.fault,
+        gate="challenge" if walls.is_challenge(headers) else page.gate,
     )
     forwards_to = resolve(base, refresh, page.query_encoding) if refresh and not delay else None
     if forwards_to and row.depth == 0:  # Only its body says that this seed leads on, so that must come every time.
@@ -172,7 +173,8 @@ def read_again(store: Store, recipe: Recipe, row: Row, page: Page, tick: Tick) -
     if page.is_good:
         found = hooked(recipe, row, found, page.status, headers, decoded.body)
     # These were learnt from later answers, or from the site as a whole.
-    kept = {name: getattr(before, name) for name in ("etag", "last_modified", "soft_404", "digest", "render_error")}
+    learnt = ("etag", "last_modified", "soft_404", "digest", "render_error", "in_doubt", "wall", "data_mark")
+    kept = {name: getattr(before, name) for name in learnt}
     return page._replace(**found._replace(meta=replace(found.meta, **kept)).columns)
 
 

@@ -1,0 +1,100 @@
+"""Tell a wall from an edit. A wall is a bot check, sign-in form, waiting room or consent page in a page's place.
+
+One page cannot show which it is, unless a vendor's mark is on it. So a page that has lost its words is in doubt until
+it can be set beside others: pages that differed, and have collapsed into nearly one text, are behind a wall.
+"""
+
+import re
+from urllib.parse import unquote_plus
+
+from crawler.core.headers import Headers
+from crawler.core.records import Gate
+from crawler.rules.urls import origin_of, path_and_query
+
+WALL = "wall"  # The reason with which such a page fails.
+LOCKED = "locked"  # The reason for a page that is only for those who sign in.
+DESCRIPTIONS: dict[Gate | None, str] = {
+    "challenge": "a bot check stands in its place",
+    "sign_in": "a sign-in form stands in its place",
+    "interstitial": "a waiting room or a consent form stands in its place",
+    None: "it has turned into the same text as other pages",
+}
+
+_LONGEST = 6000  # Characters. A longer text is no wall, unless most of it is the site's template.
+_MOST_ADDED = 60  # Words that a wall adds to a template.
+_LEAST_LOST = 20
+_MOST_DIFFERENT = 12  # Words by which two copies of a wall may differ.
+_MANY = 10  # Walled pages that give a site up, however big it is.
+_CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
+_TOKEN = re.compile(r"[^\W_]+")
+_SIGN_IN = re.compile(
+    r"(?i)log[-_]?[io]n|sign[-_]?[io]n|(?<![a-z])sso|saml|auth(?!or(?!i[sz]))|session|account(?!ing|a)|anmeld|connexion"
+)
+_COMES_BACK = re.compile(r"(?i)(^|&)(next|return|redir|continue|goto|dest|back)\w*=")
+
+
+def is_challenge(headers: Headers) -> bool:
+    """Whether a firewall says that it has answered in the site's place."""
+    return any(headers.first(name) for name in _CHALLENGE_HEADERS)
+
+
+def sign_in_page(url: str, redirect: str) -> str | None:
+    """The sign-in page, less its query, if that is what the URL seems to redirect to."""
+    page, _, query = redirect.partition("#")[0].partition("?")
+    origin = origin_of(page)
+    telling_part = page.removeprefix(origin) if origin == origin_of(url) else page
+    if _COMES_BACK.search(query) or _SIGN_IN.search(telling_part):
+        return page
+    return None
+
+
+def is_sign_in_url(url: str) -> bool:
+    """A sign-in form at such an address is the page itself."""
+    return sign_in_page(url, url) is not None
+
+
+def words_of(text: str) -> frozenset[str]:
+    """Anything with a digit in it is left out, because walls carry request ids, times and places in a queue."""
+    return frozenset(token for token in _TOKEN.findall(text.lower()) if token.isalpha())
+
+
+def has_lost_its_words(old: str, new: str) -> bool:
+    before = words_of(old)
+    after = words_of(new)
+    lost = len(before - after)
+    if lost and lost * 2 >= len(before) and len(new) < _LONGEST:
+        return True
+    return lost >= _LEAST_LOST and len(after - before) <= _MOST_ADDED
+
+
+def outline(url: str, text: str, old_title: str | None) -> frozenset[str]:
+    """A text's words, less those with which a wall may name the page behind it."""
+    echoes = words_of(unquote_plus(path_and_query(url))) | words_of(old_title or "")
+    return words_of(text) - echoes
+
+
+def first_outline(url: str, text: str) -> frozenset[str]:
+    """For a page that was never seen before. Its figures count, since they may be all that tells it from others."""
+    echoes = set(_TOKEN.findall(unquote_plus(path_and_query(url)).lower()))
+    tokens = _TOKEN.findall(text.lower())
+    return frozenset(token for token in tokens if token not in echoes and not _is_request_id(token))
+
+
+def are_alike(one: frozenset[str], other: frozenset[str]) -> bool:
+    return len(one ^ other) <= min(len(one & other) // 3, _MOST_DIFFERENT)
+
+
+def is_widespread(collapsed: int, pages: int) -> bool:
+    """Whether so many of a site's pages have collapsed that it is a wall, and not its way to say that they are gone."""
+    if collapsed * 2 >= pages:
+        return True
+    return collapsed >= 3 and collapsed * 5 > pages
+
+
+def is_walled(walls: int, pages: int) -> bool:
+    """Whether a site is given up, with so many walls among the pages that were asked for."""
+    return walls >= _MANY or walls * 5 > pages
+
+
+def _is_request_id(token: str) -> bool:
+    return len(token) >= 7 and not token.isalpha() and not token.isdigit()
