@@ -90,6 +90,13 @@ class Prior(Struct, frozen=True):
     fetched_at: float = 0
 
 
+class SeedPage(Struct, frozen=True):
+    """What a site remembers of the page that a seed gave."""
+
+    url: str
+    figure_lines: frozenset[int] = frozenset()  # Marks of its lines that hold figures, for the trap rule.
+
+
 class Pdf(Struct, frozen=True):
     title: str | None = None
     text: str = ""

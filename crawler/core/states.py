@@ -42,6 +42,7 @@ class RunState(StrEnum):
     COMPLETE = "complete"
     LIMITED = "limited"
     BLOCKED = "blocked"
+    FAILED = "failed"  # The site answered, but the user's code or ours made nothing of it.
     CANCELLED = "cancelled"
 
 
@@ -63,6 +64,8 @@ class Seeded(IntEnum):
 
 
 NOT_DUE = "not_due"  # The reason of a page whose stored copy stands in for an answer.
+SOFT_404 = "soft_404"  # The reason of a seed that answered 200, but with no page.
+INTERNAL_ERROR = "internal_error"  # The reason of a URL that was passed over for a fault in the crawler itself.
 LIVE = (RunState.RUNNING, RunState.PAUSED)
 
 # A due time of HELD + n is no time at all: the URL waits until the run has reached depth n and its site has nothing

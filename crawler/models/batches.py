@@ -25,7 +25,8 @@ class Job(StrEnum):
     REPARSE = "reparse"  # Extract some pages again.
     SINGLE = "single"  # Queue the URLs that were named with --single.
     REFRESH = "refresh"  # Queue the seeds, feeds and sitemaps once more.
-    SWEEP = "sweep"  # Remove the pages that are gone.
+    RECHECK = "recheck"  # Queue the known pages that the run has not reached.
+    SWEEP = "sweep"  # Judge the pages that are in doubt, and remove those that are gone.
     REREAD = "reread"  # Extract again the pages of this run that were read with other options.
     SIGN_IN = "sign_in"  # Call the login hook for some sites.
     RENDER = "render"  # Run one page's scripts. This alone is not for the parsers.

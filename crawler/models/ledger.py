@@ -1,15 +1,19 @@
 """Collects what a transaction does to URLs, and at its end brings the sites and the run up to date."""
 
+import re
 from collections import Counter, defaultdict
 from typing import Any
 
 from crawler.core.records import Event, Ref, Row
-from crawler.core.states import NOT_DUE, Kind, State
+from crawler.core.states import NOT_DUE, SOFT_404, Kind, State
 from crawler.models import calls, endings, events, runs, samples, sites
 from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
+from crawler.models.sites import Outcomes
+from crawler.rules.walls import WALL
 
 _WORDS = [state.word for state in State]
+_PLACE = re.compile(r"\([^()]+, line \d+\)$")
 
 
 class Ledger:
@@ -20,12 +24,22 @@ class Ledger:
         self.events: list[Event] = []
         self.tallies: Counter[str] = Counter()
         self._spent: Counter[int] = Counter()
+        self._outcomes: defaultdict[int, Outcomes] = defaultdict(Outcomes)
+        self._examples: dict[str, str] = {}
         self._edits: defaultdict[str, dict[int, Any]] = defaultdict(dict)
 
     def moved(self, before: Row | None, after: Row) -> None:
         if before is not None and before.run == self.run.number:
             self._count(before, -1)
         self._count(after, 1)
+
+    def count_fault(self, message: str, change: int = 1) -> None:
+        """Of a hook or an extractor. Faults are the same if their exception and their place are."""
+        kind = message.partition(":")[0]
+        place = _PLACE.search(message)
+        label = f"fault:{kind} {place[0] if place else ''}"
+        self.tallies[label] += change
+        self._examples.setdefault(label, message)
 
     def edit_site(self, site_id: int, **columns: Any) -> None:
         self.changed_sites.add(site_id)
@@ -36,7 +50,9 @@ class Ledger:
 
     def close(self) -> Run:
         spent = {site: change for site, change in self._spent.items() if change}
-        sites.lock(self.db, self.changed_sites | spent.keys())
+        outcomes = {site: change for site, change in self._outcomes.items() if change != Outcomes()}
+        sites.lock(self.db, self.changed_sites | spent.keys() | outcomes.keys())
+        sites.count_outcomes(self.db, outcomes)
         for column, values in self._edits.items():
             sites.edit(self.db, column, values)
         sites.schedule(
@@ -46,6 +62,7 @@ class Ledger:
         run = runs.count(self.db, self.run.id, self.counters, self.tallies)
         if run is None or not run.latest:
             raise RunOverError
+        runs.note_examples(self.db, run.id, self._examples)
         if self.events:
             events.append(self.db, run, self.events)
             if any(event.watch for event in self.events):
@@ -67,5 +84,16 @@ class Ledger:
             self._spent[row.ref.site] += sign
         if state >= State.DONE:
             self.tallies[f"{_WORDS[state]}:{row.status if state == State.DONE else row.reason or row.status}"] += sign
-            if state == State.DONE and row.depth == 0 and (row.status or 0) // 100 == 2:
-                self.counters["good_seeds"] += sign
+        if row.reason == WALL:
+            self._outcomes[row.ref.site].walls += sign
+        if row.depth == 0:
+            self._count_seed(row, sign)
+
+    def _count_seed(self, row: Row, sign: int) -> None:
+        """A seed that redirects counts where it ends up."""
+        status = (row.status or 0) if row.state == State.DONE else 0
+        if 300 <= status < 400:
+            return
+        self._outcomes[row.ref.site].seeds += sign
+        if 200 <= status < 300 and row.reason != SOFT_404:
+            self._outcomes[row.ref.site].good_seeds += sign

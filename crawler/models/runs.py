@@ -11,7 +11,7 @@ from crawler.models.session import Session
 
 _COUNTERS = (
     *("queued", "fetching", "fetched", "done", "failed", "skipped"),
-    *("chores", "bytes", "stored", "good_seeds", "not_due", "added", "changed", "removed"),
+    *("chores", "bytes", "stored", "not_due", "added", "changed", "removed"),
 )
 NO_GOOD_SEED = "No seed gave a page."
 REBUILDING = "It is being rebuilt. If that was interrupted, run `crawler rebuild` again."
@@ -51,7 +51,6 @@ class Run(Struct, frozen=True):
     chores: int
     bytes: int
     stored: int
-    good_seeds: int
     not_due: int
     added: int
     changed: int
@@ -64,6 +63,7 @@ class Run(Struct, frozen=True):
     refresh_at: float | None
     refreshed: int
     told: int | None
+    rechecked: bool
 
     @property
     def finished(self) -> int:
@@ -228,6 +228,22 @@ def to_refresh(db: Session, only: int) -> list[int]:
 
 def tallies(db: Session, run_id: int) -> dict[str, int]:
     return dict(db.rows("SELECT label, count FROM tallies WHERE run_id = :id AND count > 0", id=run_id))
+
+
+def note_examples(db: Session, run_id: int, examples: Mapping[str, str]) -> None:
+    """Keep the first message of each fault that has been tallied."""
+    sql = """
+        UPDATE tallies SET example = batch.example FROM batch
+        WHERE run_id = :id AND tallies.label = batch.label AND tallies.example IS NULL"""
+    db.bulk(sql, "label text, example text", list(examples.items()), id=run_id)
+
+
+def commonest_fault(db: Session, run_id: int) -> str | None:
+    """A message of the exception that a hook or an extractor raised most often."""
+    sql = """
+        SELECT example FROM tallies WHERE run_id = :id AND example IS NOT NULL AND count > 0
+        ORDER BY count DESC, label LIMIT 1"""
+    return db.value(sql, id=run_id)  # type: ignore[no-any-return]
 
 
 def pause(db: Session, run_id: int, note: str) -> str | None:

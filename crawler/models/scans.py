@@ -88,6 +88,7 @@ def delete(db: Session, crawl_id: int) -> None:
         db.rows(f"DELETE FROM {table} WHERE {_OF_CRAWL}", id=crawl_id)
     for table in ("originals", "patterns", "tallies", "samples"):
         db.rows(f"DELETE FROM {table} WHERE run_id IN (SELECT id FROM runs WHERE crawl_id = :id)", id=crawl_id)
-    for table in ("cookies", "seeds", "roots", "sites", "runs", "events", "indexes", "sinks", "removals", "calls"):
+    of_findings = ("events", "indexes", "sinks", "removals", "doubts", "calls")
+    for table in ("cookies", "seeds", "roots", "sites", "runs", *of_findings):
         db.rows(f"DELETE FROM {table} WHERE crawl_id = :id", id=crawl_id)
     db.rows("DELETE FROM crawls WHERE id = :id", id=crawl_id)

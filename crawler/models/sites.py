@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
+from crawler.core.records import SeedPage
 from crawler.core.states import HELD, Seeded
 from crawler.models.session import Session
 from crawler.rules.backoff import Health
@@ -17,7 +18,26 @@ _TYPES = {
     "robots_asked_at": "float8",
     "robots_read_at": "float8",
     "catch_all": "bytea",
+    "seed_page": "bytea",
+    "compared": "bool",
+    "twin_of": "text",
 }
+
+
+class Outcomes(Struct):
+    """What one transaction adds to a site's counters."""
+
+    seeds: int = 0
+    good_seeds: int = 0
+    walls: int = 0
+
+
+class SeedSites(Struct, frozen=True):
+    """How the sites on which a run's seeds ended up have fared."""
+
+    total: int
+    good: int  # They gave a page, and were not given up.
+    given_up: int
 
 
 class Site(Struct, frozen=True):
@@ -36,6 +56,12 @@ class Site(Struct, frozen=True):
     blocked: str | None
     renders: int
     helped: int
+    seed_page: bytes | None
+    compared: bool
+    twin_of: str | None
+
+    def read_seed_page(self) -> SeedPage | None:
+        return msgpack.decode(self.seed_page, type=SeedPage) if self.seed_page else None
 
     def read_health(self) -> Health:
         health = msgpack.decode(self.health, type=Health) if self.health else Health()
@@ -121,13 +147,41 @@ def schedule(db: Session, spent: Mapping[int, int], level: int) -> None:
     for site, blocked, awaits_robots, last_start, not_before, robots_due, page, held in db.each(
         sql, "id int", [(each,) for each in spent]
     ):
-        if held is not None and held <= HELD + level:
+        if held is not None and held < HELD + level + 1:
             held = db.now
         dues = [due for due in ((robots_due,) if awaits_robots else (robots_due, page, held)) if due is not None]
         # A host that was asked lately goes to the back of the line.
         rows.append((site, None if blocked or not dues else max(min(dues), last_start, not_before), spent[site]))
     sql = "UPDATE sites SET due = batch.due, spent = spent + batch.more FROM batch WHERE sites.id = batch.id"
     db.bulk(sql, "id int, due float8, more int", rows)
+
+
+def count_outcomes(db: Session, outcomes: Mapping[int, Outcomes]) -> None:
+    """The caller has locked the sites."""
+    sql = """
+        UPDATE sites SET seeds = sites.seeds + batch.seeds, good_seeds = sites.good_seeds + batch.good_seeds,
+            walls = sites.walls + batch.walls
+        FROM batch WHERE sites.id = batch.id"""
+    rows = [(site, each.seeds, each.good_seeds, each.walls) for site, each in outcomes.items()]
+    db.bulk(sql, "id int, seeds int, good_seeds int, walls int", rows)
+
+
+def of_seeds(db: Session, crawl_id: int) -> SeedSites:
+    sql = """
+        SELECT count(*), count(CASE WHEN good_seeds > 0 AND blocked IS NULL THEN 1 END), count(blocked)
+        FROM sites WHERE crawl_id = :id AND seeds > 0"""
+    return SeedSites(*db.rows(sql, id=crawl_id)[0])
+
+
+def with_walls(db: Session, crawl_id: int) -> list[tuple[int, int, int]]:
+    """Each one's id, its walls, and all the pages that it was asked for."""
+    return db.rows("SELECT id, walls, spent FROM sites WHERE crawl_id = :id AND walls > 0", id=crawl_id)
+
+
+def never_reached(db: Session, crawl_id: int) -> list[Site]:
+    """The seeds' sites that were given up before any seed gave a page."""
+    sql = f"SELECT {_COLUMNS} FROM sites WHERE crawl_id = :id AND blocked IS NOT NULL AND seeds > 0 AND good_seeds = 0"
+    return [Site(*row) for row in db.rows(sql, id=crawl_id)]
 
 
 def count_render(db: Session, site_id: int, *, has_helped: bool) -> None:
@@ -139,7 +193,7 @@ def reset(db: Session, crawl_id: int) -> None:
     """For a new run."""
     sql = """
         UPDATE sites SET due = NULL, spent = 0, robots_asked_at = NULL, robots_read_at = NULL, catch_all = NULL,
-            health = NULL, blocked = NULL
+            health = NULL, blocked = NULL, seeds = 0, good_seeds = 0, walls = 0
         WHERE crawl_id = :id"""
     db.rows(sql, id=crawl_id)
 

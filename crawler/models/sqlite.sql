@@ -58,10 +58,18 @@ CREATE TABLE crawls (
     internal BOOLEAN DEFAULT false NOT NULL,
     seeds_published BOOLEAN DEFAULT false NOT NULL,
     declared_public BOOLEAN DEFAULT false NOT NULL,
-    closings INTEGER DEFAULT 0 NOT NULL
+    closings INTEGER DEFAULT 0 NOT NULL,
+    start_fault TEXT
 );
 CREATE UNIQUE INDEX crawls_name ON crawls (name);
 CREATE INDEX crawls_scheduled ON crawls (next_at) WHERE next_at IS NOT NULL;
+CREATE TABLE doubts (
+    crawl_id INTEGER NOT NULL,
+    site_id INTEGER NOT NULL,
+    "key" BLOB NOT NULL,
+    PRIMARY KEY (crawl_id, site_id, "key")
+)
+ WITHOUT ROWID;
 CREATE TABLE events (
     crawl_id INTEGER NOT NULL,
     number BIGINT NOT NULL,
@@ -200,7 +208,6 @@ CREATE TABLE runs (
     chores BIGINT DEFAULT 0 NOT NULL,
     bytes BIGINT DEFAULT 0 NOT NULL,
     stored BIGINT DEFAULT 0 NOT NULL,
-    good_seeds BIGINT DEFAULT 0 NOT NULL,
     not_due BIGINT DEFAULT 0 NOT NULL,
     added BIGINT DEFAULT 0 NOT NULL,
     changed BIGINT DEFAULT 0 NOT NULL,
@@ -213,7 +220,8 @@ CREATE TABLE runs (
     whole BOOLEAN DEFAULT false NOT NULL,
     refresh_at DOUBLE,
     refreshed BIGINT DEFAULT 0 NOT NULL,
-    told BIGINT
+    told BIGINT,
+    rechecked BOOLEAN DEFAULT false NOT NULL
 );
 CREATE UNIQUE INDEX runs_number ON runs (crawl_id, number);
 CREATE INDEX runs_running ON runs (crawl_id) WHERE state = 'running';
@@ -264,7 +272,13 @@ CREATE TABLE sites (
     health BLOB,
     blocked TEXT,
     renders INTEGER DEFAULT 0 NOT NULL,
-    helped INTEGER DEFAULT 0 NOT NULL
+    helped INTEGER DEFAULT 0 NOT NULL,
+    seeds INTEGER DEFAULT 0 NOT NULL,
+    good_seeds INTEGER DEFAULT 0 NOT NULL,
+    walls INTEGER DEFAULT 0 NOT NULL,
+    seed_page BLOB,
+    compared BOOLEAN DEFAULT false NOT NULL,
+    twin_of TEXT
 );
 CREATE INDEX sites_blocked ON sites (crawl_id, seeded) WHERE blocked IS NOT NULL;
 CREATE INDEX sites_due ON sites (crawl_id, due) WHERE due IS NOT NULL;
@@ -275,6 +289,7 @@ CREATE TABLE tallies (
     run_id INTEGER NOT NULL,
     label TEXT NOT NULL,
     count BIGINT NOT NULL,
+    example TEXT,
     PRIMARY KEY (run_id, label)
 )
  WITHOUT ROWID;
@@ -321,7 +336,8 @@ CREATE TABLE watches (
     etag TEXT,
     last_modified TEXT,
     digest BLOB,
-    content BLOB
+    content BLOB,
+    outline BLOB
 );
 CREATE UNIQUE INDEX watches_name ON watches (name);
 CREATE TABLE workers (
@@ -349,4 +365,4 @@ CREATE VIEW crawler_backlog AS
         UNION ALL
         SELECT 'render', count(*) FROM batches JOIN runs ON runs.id = run_id
         WHERE job = 'render' AND NOT is_local AND state != 'paused';
-INSERT INTO crawler_version VALUES ('0002');
+INSERT INTO crawler_version VALUES ('0003');

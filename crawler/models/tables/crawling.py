@@ -30,6 +30,7 @@ table(
     required("seeds_published", Boolean, "false"),  # --public came with its seeds, so they may be at such addresses.
     required("declared_public", Boolean, "false"),  # The last file that configured it said `public = true`.
     required("closings", Integer, "0"),  # The times that it has turned from public to private.
+    Column("start_fault", Text),  # Why its schedule could not start the last run that was due.
     partial_index("crawls_scheduled", "next_at IS NOT NULL", "next_at"),
     Index("crawls_name", "name", unique=True),
 )
@@ -60,7 +61,6 @@ table(
     required("chores", BigInteger, "0"),  # Under way, and not pages: robots.txt, sitemaps, loading seeds.
     required("bytes", BigInteger, "0"),
     required("stored", BigInteger, "0"),
-    required("good_seeds", BigInteger, "0"),
     *(required(name, BigInteger, "0") for name in ("not_due", "added", "changed", "removed")),
     required("has_cookies", Boolean, "false"),
     required("single", Boolean, "false"),  # It follows no links, and polls each watch once.
@@ -71,6 +71,7 @@ table(
     Column("refresh_at", Double),
     required("refreshed", BigInteger, "0"),  # The URLs that it had finished at the last refresh.
     Column("told", BigInteger),  # The last event that a webhook call covers. NULL if there is no webhook.
+    required("rechecked", Boolean, "false"),  # It has asked for the known pages that it did not reach.
     Index("runs_number", "crawl_id", "number", unique=True),
     partial_index("runs_running", "state = 'running'", "crawl_id"),
 )
@@ -80,6 +81,7 @@ table(
     required("run_id", Integer),
     required("label", Text),  # Such as done:200 or skipped:robots.
     required("count", BigInteger),
+    Column("example", Text),  # Of a fault, the first message.
     key=("run_id", "label"),
 )
 
@@ -127,6 +129,12 @@ table(
     Column("blocked", Text),
     required("renders", Integer, "0"),  # Its pages that a browser has been tried on,
     required("helped", Integer, "0"),  # and those of which it made more.
+    required("seeds", Integer, "0"),  # In this run, less those that redirect,
+    required("good_seeds", Integer, "0"),  # and those of them that gave a page.
+    required("walls", Integer, "0"),  # Its pages that a wall stood in for, in this run.
+    Column("seed_page", LargeBinary),
+    required("compared", Boolean, "false"),  # With the site whose name differs only by www.
+    Column("twin_of", Text),  # That site's origin, if the two serve the same.
     Index("sites_origin", "crawl_id", "origin", unique=True),
     Index("sites_host", "host_id"),
     partial_index("sites_due", "due IS NOT NULL", "crawl_id", "due"),

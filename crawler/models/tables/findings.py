@@ -116,6 +116,15 @@ table(
     key=("crawl_id", "site_id", "key"),
 )
 
+# Pages that may be behind a wall. The end of their run decides.
+table(
+    "doubts",
+    required("crawl_id", Integer),
+    required("site_id", Integer),
+    required("key", LargeBinary),
+    key=("crawl_id", "site_id", "key"),
+)
+
 table(
     "watches",
     serial(),
@@ -135,6 +144,7 @@ table(
     Column("last_modified", Text),
     Column("digest", LargeBinary),
     Column("content", LargeBinary),  # What was fingerprinted, for the next diff.
+    Column("outline", LargeBinary),  # Of its whole page, to tell a wall from a change.
     Index("watches_name", "name", unique=True),
 )
 
