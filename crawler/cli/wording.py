@@ -88,6 +88,8 @@ def summary(status: "Status") -> list[str]:
         lines.append(
             "  A crawl keeps its seeds. If this one was mistyped, `crawler delete` the crawl before you go on."
         )
+    if "wall" in status["failed"]:
+        lines.append("  A wall is taken as a refusal. Ask the site's owner, or give --cookies from your own sign-in.")
     lines += [f"  Parked as a trap: {pattern}" for pattern in status["traps"]]
     if status["dedup"] == "bloom":
         lines.append("  With --dedup bloom, about one URL in ten million may be missed.")
@@ -110,6 +112,8 @@ def extraction(status: "Status") -> list[str]:
         lines.append(
             f"A hook, an extractor or the browser failed on {plural(errors, 'page')}. See `error` in the export."
         )
+    if status["commonest_error"]:
+        lines.append(f"The commonest fault: {status['commonest_error']}")
     if (sink := status["sink"]) and sink["fault"]:
         lines.append(f"The sink hook failed: {sink['fault']}.")
         lines.append("It will be given those pages again: mend it, and run `crawler crawl` or `crawler reparse`.")
@@ -126,13 +130,15 @@ def _freshness(status: "Status") -> list[str]:
     if status["run"] > 1:
         lines.append(", ".join(f"{count:,} {kind}" for kind, count in status["changes"].items()))
     if held := status["held_removals"]:
-        lines.append(f"{plural(held, 'page')} vanished at once. Their removal is held, and they can still be found.")
+        lines.append(f"The removal of {plural(held, 'page')} is held. They keep their text, and can still be found.")
         lines.append("If the site comes back, nothing needs doing. If they are gone for good, run `crawler confirm`.")
     if (hook := status["webhook"]) and hook["fault"]:
         lines.append(
             f"The webhook failed: {hook['fault']}. Calls waiting: {hook['waiting']}; given up: {hook['given_up']}."
         )
-    if status["next_run_at"]:
+    if status["schedule_fault"]:
+        lines.append(f"Its schedule cannot start the run that is due. {status['schedule_fault']}")
+    elif status["next_run_at"]:
         lines.append(_next_run(status) + f" {NO_SCHEDULER}" * (not status["has_scheduler"]))
     return lines
 
@@ -165,7 +171,7 @@ def watch_table(watches: list["WatchStatus"]) -> list[str]:
 
 
 def index_line(index: "IndexStatus") -> str:
-    line = f"{plural(index['pages'], 'page')} in its {'' if index['public'] else 'private '}index"
+    line = f"{plural(index['pages'], 'page')} in its {'public' if index['public'] else 'private'} index"
     if index["fault"]:
         return f"{line}, which is stuck: {index['fault']}"
     return line + ("" if index["up_to_date"] else " so far")

@@ -28,7 +28,7 @@ def use_chosen_format(logger: logging.Logger) -> None:
             handler.setFormatter(JsonFormatter())
 
 
-def about(crawl: str, level: int, message: str) -> None:
+def about(crawl: str, level: int, message: str, *, with_traceback: bool = False) -> None:
     """Log something about one crawl. The message may quote a site, so it is kept to one plain line."""
     plain = "".join(character if character.isprintable() else " " for character in message)
-    logging.getLogger("crawler").log(level, "%s: %s", crawl, plain, extra={"crawl": crawl})
+    logging.getLogger("crawler").log(level, "%s: %s", crawl, plain, extra={"crawl": crawl}, exc_info=with_traceback)

@@ -52,6 +52,8 @@ class Options(BaseModel):
     keep_param: Lines = option((), "Scope", "NAME", "A parameter to keep though it looks like tracking.")
     traps: bool = option(True, "Scope", "", "Park URL patterns that have stopped yielding new content.")
     allow_trap: Lines = option((), "Scope", "PATTERN", "A pattern, as the summary names it, never to park.")
+    allow_action: Patterns = option((), "Scope", "RE", "Follow these URLs though they look like links that act.")
+    crawl_host: Lines = option((), "Scope", "HOST", "Ask no other host, even after a redirect; * is a wildcard.")
 
     max_pages: Count | None = option(None, "Budgets", "N", "End the run after this many done and failed URLs.")
     max_time: Duration | None = option(None, "Budgets", "TIME", "End the run after this long, such as 10m.")

@@ -54,6 +54,13 @@ class Content(Struct, frozen=True, array_like=True):
 Value = str | list[str] | None  # Of a field: what matched, or a list if several things did.
 
 
+class DataMarks(Struct, frozen=True, array_like=True):
+    """Marks of what a page holds beside its text. 0 is for nothing."""
+
+    data: int = 0  # Its fields, its hook's data and its structured data.
+    images: int = 0
+
+
 class Meta(Struct, frozen=True, omit_defaults=True):
     """What a page's head and headers say about it."""
 
@@ -78,7 +85,7 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     gate: Gate | None = None
     in_doubt: bool = False  # It may be a wall, which the end of its run decides.
     wall: bool = False
-    data_mark: int = 0  # Of what it holds beside its text, if the trap rule had to look.
+    data_marks: DataMarks | None = None  # Only if the trap rule had to look beyond its text.
 
 
 class Prior(Struct, frozen=True):
@@ -115,6 +122,9 @@ class Via(Struct, frozen=True, omit_defaults=True):
     pattern: str | None = None  # The pattern of the stale page that linked here.
     single: bool = False  # It was named with --single, so no rule of scope applies.
     watch: int | None = None
+    recheck: bool = False  # It is a known page that no link led to.
+    nofollow: bool = False  # Noted only where that, with its address, says that it acts.
+    twin: tuple[str, str] | None = None  # The origin that is being compared, and the page that it is compared by.
 
 
 class Ref(Struct, frozen=True, array_like=True, order=True, gc=False):
@@ -176,7 +186,13 @@ class Row(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def judged_depth(self) -> int | None:
-        return 0 if self.via and self.via.single else self.depth
+        if self.via and self.via.single:
+            return 0
+        return 1 if self.is_recheck else self.depth
+
+    @property
+    def is_recheck(self) -> bool:
+        return self.depth is None and self.via is not None and self.via.recheck
 
 
 class Entry(Struct, frozen=True, array_like=True):

@@ -33,6 +33,7 @@ class Kind(IntEnum):
     WATCH = 3
     ASSET = 4  # Something that a page needs, of any type.
     CHECK = 5  # A link that is only tested.
+    TWIN = 6  # A seed's page under the name that differs by www, to compare the two.
 
 
 class RunState(StrEnum):
@@ -65,9 +66,11 @@ class Seeded(IntEnum):
 
 NOT_DUE = "not_due"  # The reason of a page whose stored copy stands in for an answer.
 SOFT_404 = "soft_404"  # The reason of a seed that answered 200, but with no page.
+GIVEN_UP = "given_up"  # The reason of a seed whose site was given up with no failed request.
+HELD_BACK = "held_back"  # The reason of a sitemap whose entries wait for the comparison of a twin.
 INTERNAL_ERROR = "internal_error"  # The reason of a URL that was passed over for a fault in the crawler itself.
 LIVE = (RunState.RUNNING, RunState.PAUSED)
 
 # A due time of HELD + n is no time at all: the URL waits until the run has reached depth n and its site has nothing
-# else due. That puts depth levels and sitemap entries in the same index as retries.
+# else due. That puts depth levels and sitemap entries in the same index as retries. A fraction more puts a URL last.
 HELD = 1e12

@@ -16,7 +16,7 @@ from crawler.extract.anchors import MAX_LINKS, Anchor, anchors_of, labelled
 from crawler.extract.embeds import embeds_of
 from crawler.extract.gates import gate_of, is_challenge
 from crawler.extract.kinds import Extraction
-from crawler.extract.missing import says_not_found
+from crawler.extract.missing import explains_something, says_not_found
 from crawler.extract.selecting import PLAIN, fields_of
 from crawler.rules.urls import base_of
 
@@ -108,6 +108,7 @@ def read_html(
     url: str = "",
     *,
     with_embeds: bool = False,
+    agent: str = AGENT_TOKEN,
 ) -> Html:
     tags = body.count(b"<") if len(body) > len(b"<b>") * _MANY_TAGS else 0
     if tags > MAX_TAGS:
@@ -127,7 +128,7 @@ def read_html(
         elif tag == "link" and element.attr("type") in _FEED_TYPES:
             feeds += [href] if (href := element.attr("href")) and len(feeds) < 10 else []
         elif element.namespace is Namespace.HTML and not element.closest("template"):
-            _read_head(element, head, robots, anchors)
+            _read_head(element, head, robots, anchors, agent)
     refresh = document.meta_refresh() if "http-equiv" in head else None
     title = _short(head.get("title"))
     values, embeds = fields_of(document, fields), embeds_of(document) if with_embeds else ()
@@ -148,7 +149,7 @@ def read_html(
         canonical=head.get("canonical"),
         language=_short(head.get("language")),
         robots=robots,
-        says_not_found=says_not_found(title, text),
+        says_not_found=says_not_found(title, text) and not explains_something(document, text),
         headings=headings,
         fields=values,
         feeds=feeds,
@@ -182,7 +183,7 @@ def _without_formatting(body: bytes, charset: str | None) -> tuple[bytes, str | 
     return _FORMATTING.sub(b"", body), charset
 
 
-def _read_head(element: Element, head: dict[str, str], robots: list[str], anchors: list[Anchor]) -> None:
+def _read_head(element: Element, head: dict[str, str], robots: list[str], anchors: list[Anchor], agent: str) -> None:
     match element.tag:
         case "title":
             head.setdefault("title", element.text)
@@ -197,7 +198,7 @@ def _read_head(element: Element, head: dict[str, str], robots: list[str], anchor
                 anchors.append(labelled(href, element))
         case "meta":
             name, content = (element.attr("name") or "").strip().lower(), element.attr("content") or ""
-            if name in ("robots", AGENT_TOKEN):
+            if name in ("robots", AGENT_TOKEN, agent):
                 robots.append(content)
             elif name == "description":
                 head.setdefault("description", content)

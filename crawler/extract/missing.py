@@ -2,7 +2,14 @@
 
 import re
 
+from turbohtml import Document
+
 _LONGEST = 2000  # Characters. A longer page has something else to say.
+_LONGEST_APOLOGY = 700
+_LEAST_EXPLANATION = 200
+_TOPIC = re.compile(
+    r"(?i)(?:errors?|status(?:es|[-_]codes?)?|codes?|http|wiki|glossary)[/_-](?:\w+/)?(?:404|not.?found)"
+)
 _MISSING_PAGE = (
     r"(?:the |th(?:is|at) )?(?:requested )?(?:page|product|article)(?: you (?:requested|(?:are|were|re) looking for))?"
     r" (?:(?:was |is )?not found|(?:could not|couldn t|cannot|can t) be found|(?:does not|doesn t|no longer) exists?)"
@@ -19,6 +26,19 @@ _NOT_FOUND = re.compile(
 
 def says_not_found(title: str | None, text: str) -> bool:
     return len(text) < _LONGEST and any(_is_notice(line[:200]) for line in (title or "", text.partition("\n")[0]))
+
+
+def explains_something(document: Document, text: str) -> bool:
+    """A manual's page about the error has prose, and code or sections. A notice has an apology, and links."""
+    linked = sum(len(link.text) for link in document.select("a[href]"))
+    prose = len(text) - linked
+    has_structure = document.select_one("pre, table, dl") is not None or len(document.select("h2, h3")) >= 2
+    return prose >= _LONGEST_APOLOGY or (has_structure and prose >= _LEAST_EXPLANATION)
+
+
+def is_about_not_found(url: str, text: str) -> bool:
+    """Whether the address of a page that says so, and more, names that as its topic."""
+    return len(text) >= _LEAST_EXPLANATION // 2 and bool(_TOPIC.search(url.partition("?")[0].split("/", 3)[-1]))
 
 
 def _is_notice(line: str) -> bool:

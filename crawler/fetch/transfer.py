@@ -19,7 +19,8 @@ _ABORT = 0  # A callback that takes no bytes ends the transfer.
 _SMALL = 32_000  # Reading this much of an unwanted body costs less than a new connection.
 _SNIFFED = 2048  # Decoded bytes in which a page must show itself.
 _LONGEST_BLOCK = 140_000  # zstd gives nothing until a whole block of up to 128 KB has come.
-_TEXTUAL = ("text/html", "application/xhtml+xml", "text/plain")
+_HTML = ("text/html", "application/xhtml+xml")
+_TEXTUAL = (*_HTML, "text/plain")
 _FILE_TYPES = re.compile(r"(image|audio|video|font|model)/|application/(pdf|zip|gzip|json|vnd\.|msword|wasm)")
 _FAULTS = {
     "dns": (6,),
@@ -44,6 +45,7 @@ class Request(NamedTuple):
     wants_json: bool = False
     method: str = "GET"  # Only a rendered page's scripts may POST.
     body: bytes | None = None
+    wants_only_html: bool = False  # Its address looks like a file's.
 
 
 class Transfer:
@@ -120,6 +122,8 @@ class Transfer:
         if 300 <= self._status < 400 or self.request.kind == Kind.CHECK:
             return False
         media_type = self._headers.media_type
+        if self.request.wants_only_html:
+            return media_type in _HTML
         if self.request.wants_json and (media_type or "").endswith("json"):
             return True
         if self.request.pdf_limit and self._status < 300 and not _FILE_TYPES.match(media_type or ""):

@@ -18,6 +18,7 @@ COLUMNS = ", ".join(f"urls.{name}" for name in _NAMES)
 REF = "site_id int, key bytea"
 _SAME = "urls.site_id = batch.site_id AND urls.key = batch.key"
 _KINDS, _STATES = list(Kind), list(State)
+_LAST = 0.999  # URLs that go last have a due time within a depth level.
 _via = msgpack.Decoder(Via)
 
 
@@ -109,7 +110,7 @@ def due(db: Session, wants: Mapping[int, int], *, pages: bool, level: int = 0) -
     sql = f"""
         SELECT {COLUMNS} FROM urls WHERE state = 0 AND kind {"!=" if pages else "="} 1 AND site_id = batch.id
         AND due >= :low AND due <= :high ORDER BY due LIMIT batch.want"""
-    for low, high in [(0, db.now), (HELD, HELD + level)] if pages else [(0, db.now)]:
+    for low, high in [(0, db.now), (HELD, HELD + level + _LAST)] if pages else [(0, db.now)]:
         for values in db.each(
             sql, "id int, want int", [item for item in left.items() if item[1] > 0], low=low, high=high
         ):

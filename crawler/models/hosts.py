@@ -92,6 +92,15 @@ def end_cooldowns(db: Session, crawl_id: int) -> None:
     db.bulk(sql, "id int", ended, id=crawl_id, now=db.now)
 
 
+def asked_to_wait(db: Session, crawl_id: int) -> list[tuple[int, float]]:
+    """Of a crawl's next few sites, those whose hosts have sent a Retry-After, each with the end of it."""
+    sql = """
+        SELECT next.id, not_before FROM
+            (SELECT id, host_id FROM sites WHERE crawl_id = :id AND due IS NOT NULL ORDER BY due LIMIT 200) next
+        CROSS JOIN hosts WHERE hosts.id = host_id AND waiting = :asked AND not_before > :now"""
+    return db.rows(sql, id=crawl_id, asked=RETRY_AFTER, now=db.now)
+
+
 def reserve(
     db: Session, name: str, interval: float, patience: float, most: float, books: bool
 ) -> tuple[float, str | None]:

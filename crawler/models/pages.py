@@ -59,14 +59,19 @@ class Page(NamedTuple):
 
     @property
     def is_good(self) -> bool:
-        """A page, and not a redirect or an error."""
-        return self.status < 300 and not self.read_meta().soft_404
+        """A page, and not a redirect, an error or a wall."""
+        meta = self.read_meta()
+        return self.status < 300 and not (meta.soft_404 or meta.wall or meta.in_doubt)
 
     def read_meta(self) -> Meta:
         return _meta.decode(self.meta)
 
     def read_content(self) -> Content | None:
         return _content.decode(decompress(self.content)) if self.content else None
+
+    def read_text(self) -> str:
+        content = self.read_content()
+        return content.text if content else ""
 
 
 class Failure(NamedTuple):

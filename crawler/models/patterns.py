@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from crawler.models.session import Session
+from crawler.rules import files
 
 
 def scored(db: Session, run_id: int, patterns: Collection[str]) -> set[str]:
@@ -39,6 +40,6 @@ def parked(db: Session, run_id: int) -> set[str]:
 
 def named(db: Session, run_id: int, limit: int) -> list[str]:
     sql = """
-        SELECT pattern FROM patterns WHERE (parked OR has_skips) AND run_id = :id
+        SELECT pattern FROM patterns WHERE (parked OR has_skips) AND run_id = :id AND pattern NOT LIKE :files
         ORDER BY length(pattern), pattern LIMIT :limit"""
-    return [row[0] for row in db.rows(sql, id=run_id, limit=limit)]
+    return [row[0] for row in db.rows(sql, id=run_id, files=f"%{files.MARK}", limit=limit)]

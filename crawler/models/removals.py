@@ -15,6 +15,14 @@ def add(db: Session, crawl_id: int, reasons: Mapping[Ref, str]) -> None:
     db.bulk(sql, f"{_REF}, reason text", sorted((ref.site, ref.key, why) for ref, why in reasons.items()), id=crawl_id)
 
 
+def add_held(db: Session, crawl_id: int, refs: Collection[Ref], reason: str) -> None:
+    """Only `crawler confirm` removes these."""
+    sql = """
+        INSERT INTO removals SELECT :id, site_id, key, :reason, true FROM batch WHERE true
+        ON CONFLICT (crawl_id, site_id, key) DO UPDATE SET reason = excluded.reason, held = true"""
+    db.bulk(sql, _REF, sorted((ref.site, ref.key) for ref in refs), id=crawl_id, reason=reason)
+
+
 def release(db: Session, crawl_id: int, refs: Collection[Ref]) -> None:
     """These have been found gone once more, so their hold is decided anew."""
     sql = """
@@ -37,6 +45,11 @@ def any_new(db: Session, crawl_id: int) -> bool:
 
 def by_site(db: Session, crawl_id: int) -> list[tuple[int, int]]:
     return db.rows("SELECT site_id, count(*) FROM removals WHERE crawl_id = :id GROUP BY site_id", id=crawl_id)
+
+
+def count_for(db: Session, crawl_id: int, site: int, reasons: Collection[str]) -> int:
+    sql = "SELECT reason, count(*) FROM removals WHERE crawl_id = :id AND site_id = :site GROUP BY reason"
+    return sum(count for reason, count in db.rows(sql, id=crawl_id, site=site) if reason in reasons)
 
 
 def some(db: Session, crawl_id: int, site: int, limit: int, *, held: bool) -> dict[Ref, str]:

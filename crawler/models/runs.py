@@ -183,7 +183,7 @@ def count(db: Session, run_id: int, counters: Mapping[str, int], tallies: Mappin
     if not (row := db.row(sql, id=run_id, now=db.now, **{name: counters.get(name, 0) for name in _COUNTERS})):
         return None
     sql = """
-        INSERT INTO tallies SELECT :id, label, count FROM batch WHERE true
+        INSERT INTO tallies (run_id, label, count) SELECT :id, label, count FROM batch WHERE true
         ON CONFLICT (run_id, label) DO UPDATE SET count = tallies.count + excluded.count"""
     db.bulk(sql, "label text, count int8", [item for item in tallies.items() if item[1]], id=run_id)
     return Run(*row)
@@ -198,6 +198,12 @@ def last_whole(db: Session, run: Run) -> int:
     """The number of the last whole run before this one, or 0."""
     sql = "SELECT number FROM runs WHERE crawl_id = :id AND number < :number AND whole ORDER BY number DESC LIMIT 1"
     return db.value(sql, id=run.crawl_id, number=run.number) or 0
+
+
+def finished_by(db: Session, crawl_id: int, number: int) -> int:
+    """How many URLs one of a crawl's runs asked for."""
+    sql = "SELECT done + failed - not_due FROM runs WHERE crawl_id = :id AND number = :number"
+    return int(db.value(sql, id=crawl_id, number=number) or 0)
 
 
 def number_at(db: Session, crawl_id: int, at: float) -> int:

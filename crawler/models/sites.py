@@ -19,8 +19,6 @@ _TYPES = {
     "robots_read_at": "float8",
     "catch_all": "bytea",
     "seed_page": "bytea",
-    "compared": "bool",
-    "twin_of": "text",
 }
 
 

@@ -10,7 +10,20 @@ from crawler.core.settings import Settings
 from crawler.core.states import RunState, Stage, State
 from crawler.core.times import iso_time
 from crawler.local.lock import RunnerLock
-from crawler.models import backlog, batches, calls, cluster, hosts, indexes, overview, patterns, removals, runs, sinks
+from crawler.models import (
+    backlog,
+    batches,
+    calls,
+    cluster,
+    hosts,
+    indexes,
+    overview,
+    patterns,
+    removals,
+    runs,
+    schedules,
+    sinks,
+)
 from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.runs import Run
@@ -74,6 +87,7 @@ class Status(TypedDict):
     held_removals: int
     next_run_at: str | None
     has_scheduler: bool | None  # Whether anything is running that would start it.
+    schedule_fault: str | None  # Why the run that is due could not be started.
     webhook: WebhookStatus | None
     index: IndexStatus | None
     sink: SinkStatus | None
@@ -81,6 +95,7 @@ class Status(TypedDict):
     thin: int
     rendered: int
     page_errors: int
+    commonest_error: str | None  # Of a hook or an extractor, with its place.
     dedup: str
     options: dict[str, Any]
     start: NotRequired[Start]  # Only in the answer to a start.
@@ -98,7 +113,7 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
     counts = {each.word: getattr(run, each.word) for each in State}
 
     def tallied(word: str) -> dict[str, int]:
-        found = {label.partition(":")[2]: count for label, count in tallies.items() if label.startswith(word)}
+        found = {label.partition(":")[2]: count for label, count in tallies.items() if label.startswith(f"{word}:")}
         return dict(sorted(found.items(), key=lambda item: (-item[1], item[0])))
 
     return Status(
@@ -130,6 +145,7 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
         held_removals=removals.count_held(db, crawl.id),
         next_run_at=iso_time(crawl.next_at),
         has_scheduler=cluster.is_anyone_up(db) if crawl.next_at else None,
+        schedule_fault=schedules.fault(db, crawl.id) if crawl.next_at else None,
         webhook=_webhook(db, crawl),
         index=_index(db, crawl),
         sink=SinkStatus(up_to_date=sink.is_current, fault=sink.fault) if (sink := sinks.get(db, crawl.id)) else None,
@@ -137,6 +153,7 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
         thin=tallies.get("page:thin", 0),
         rendered=tallies.get("page:rendered", 0),
         page_errors=tallies.get("page:error", 0),
+        commonest_error=runs.commonest_fault(db, run.id),
         dedup="exact" if run.is_local else crawl.options.get("dedup", "exact"),
         options=masked(crawl.options) | run.budgets,
     )

@@ -6,9 +6,9 @@ from typing_extensions import TypedDict
 
 from crawler.core.options import flag
 from crawler.core.records import Ref, Row
-from crawler.core.states import NOT_DUE, Kind, State
+from crawler.core.states import INTERNAL_ERROR, NOT_DUE, SOFT_404, Kind, State
 from crawler.core.times import iso_time
-from crawler.models import crawls, frontier, pages, runs, sites
+from crawler.models import crawls, frontier, pages, runs, sites, twins
 from crawler.models.crawls import Crawl
 from crawler.models.pages import Failure, Page
 from crawler.models.session import Session
@@ -16,6 +16,7 @@ from crawler.models.sites import Site
 from crawler.rules.admission import Refusal
 from crawler.rules.robots import Robots
 from crawler.rules.traps import pattern_of
+from crawler.rules.twins import as_recorded
 from crawler.rules.urls import is_web, key_of, origin_of
 from crawler.stages.view import View
 
@@ -29,6 +30,8 @@ _REMEDIES = {
     "throttled": "a lower --rate",
     "proxy": "--proxy",
     "render": "--timeout, or crawler retry",
+    "wall": "the site's owner, or --cookies from your own sign-in",
+    "locked": "--cookies, --auth or --login-hook",
 }
 
 
@@ -61,13 +64,16 @@ def explain(db: Session, crawl: Crawl, given: str, resolved: str) -> Explanation
     assert run
     view = View(db, run)
     view.refresh(db, run)
-    url = view.normalise(resolved)
+    spelled = view.normalise(resolved)
+    url = _as_recorded(db, crawl, spelled)
     site = next(iter(sites.get(db, sites.find(db, crawl.id, [origin_of(url)]).values()).values()), None)
     row = _find(db, site, url)
     page = pages.latest(db, [row.ref]).get(row.ref) if row else None
     failures = pages.failures(db, [row.ref], 50)[::-1] if row else []
     detail = failures[-1].detail if failures else None
     verdict = _decided(db, view, site, row, detail) if row else _unknown(db, view, site, url)
+    if row and row.is_recheck:
+        verdict = verdict._replace(rule=f"no link led to it, but an earlier run had it; {verdict.rule}")
     if row and row.run < run.number:
         verdict = verdict._replace(rule=f"in run {row.run}, {verdict.rule}; run {run.number} has not reached it")
     if page and page.until is not None and pages.standing(db, {page.ref: page}, with_content=False):
@@ -76,7 +82,7 @@ def explain(db: Session, crawl: Crawl, given: str, resolved: str) -> Explanation
         crawl=crawl.name,
         given=given,
         url=url,
-        normalised=_changes(given.strip(), resolved, url),
+        normalised=_changes(given.strip(), resolved, spelled) + _moves(spelled, url),
         state=row.state.word if row else None,
         reason=verdict.reason or None,
         status=row.status if row else None,
@@ -121,6 +127,17 @@ def _changes(given: str, resolved: str, url: str) -> list[str]:
     return changes + (removed or ["session id or empty query removed"] * (sent != url))
 
 
+def _as_recorded(db: Session, crawl: Crawl, url: str) -> str:
+    """A twin has a page of its own only where the site redirects to it."""
+    moved = as_recorded(url, twins.of_crawl(db, crawl.id))
+    own = [Ref(site, key_of(url)) for site in sites.find(db, crawl.id, [origin_of(url)]).values()]
+    return url if moved == url or frontier.read(db, own) else moved
+
+
+def _moves(spelled: str, url: str) -> list[str]:
+    return [f"its host serves the same as {origin_of(url)}"] if url != spelled else []
+
+
 def _find(db: Session, site: Site | None, url: str) -> Row | None:
     if not site:
         return None
@@ -142,6 +159,8 @@ def _decided(db: Session, view: View, site: Site | None, row: Row, detail: str |
     reason = row.reason or ""
     if reason == NOT_DUE:
         return Refusal("", "it was not due, so its last answer stands", "--force")
+    if reason == SOFT_404:
+        return Refusal(reason, f"it answered HTTP {row.status}, but says that there is no such page")
     if row.state == State.DONE:
         purpose = {Kind.CHECK: "was only tested, and ", Kind.ASSET: "was fetched as an asset, and "}.get(row.kind, "")
         return Refusal("", f"it {purpose}answered HTTP {row.status}")
@@ -161,10 +180,14 @@ def _decided(db: Session, view: View, site: Site | None, row: Row, detail: str |
         "host_budget": Refusal(reason, "its host had given all the pages allowed", "a higher --max-host-pages"),
         "hook": Refusal(reason, f"the URL hook {view.options.url_hook} refused it", "--reset url-hook"),
         "hook_error": Refusal(reason, detail or "the URL hook raised an exception"),
+        "file": Refusal(reason, "it looks like a file, and the site did not give a page for it or others like it"),
+        INTERNAL_ERROR: Refusal(
+            reason, "a fault in the crawler kept it from being read; the log has more", "a new run"
+        ),
         "unreached": Refusal(reason, "its run was over before its turn came"),
         "trap": Refusal(reason, "its pattern was parked as a trap", f"--allow-trap '{pattern_of(row.url)}'"),
     }
-    found = _robots(db, site, row.url) if reason == "robots" else view.admission.judge(row.url, row.depth, row.barren)
+    found = _robots(db, view, site, row.url) if reason == "robots" else view.admission.judge_row(row)
     if found and found.reason == reason:
         return found
     return fixed.get(reason) or Refusal(reason, "a rule that has since changed refused it")
@@ -173,7 +196,7 @@ def _decided(db: Session, view: View, site: Site | None, row: Row, detail: str |
 def _unknown(db: Session, view: View, site: Site | None, url: str) -> Refusal:
     if not view.in_scope(db, [url]):
         return _out_of_scope(view)
-    refusal = view.admission.judge(url, 1, 0) or (_robots(db, site, url) if view.options.robots else None)
+    refusal = view.admission.judge(url, 1, 0) or (_robots(db, view, site, url) if view.options.robots else None)
     if refusal:
         return refusal._replace(rule=f"nothing has led to it, and it would be skipped: {refusal.rule}")
     rule = "it is allowed, but no followed link, redirect or sitemap has led to it"
@@ -187,7 +210,7 @@ def _out_of_scope(view: View) -> Refusal:
     return Refusal("scope", f"it is outside --scope {view.options.scope}", f"--scope {wider}, or giving it as a seed")
 
 
-def _robots(db: Session, site: Site | None, url: str) -> Refusal | None:
-    if site and (rule := Robots(sites.robots(db, site.id)).deciding(url)) and not rule.allow:
+def _robots(db: Session, view: View, site: Site | None, url: str) -> Refusal | None:
+    if site and (rule := Robots(sites.robots(db, site.id), view.recipe.agent).deciding(url)) and not rule.allow:
         return Refusal("robots", f"line {rule.line} of {site.origin}/robots.txt says {rule.text}", "--no-robots")
     return None

@@ -1,14 +1,17 @@
 """The rules that may refuse an in-scope URL. The first to refuse gives the URL its reason."""
 
 import re
+import shlex
 from collections.abc import Collection
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
 from crawler.core.credentials import signed_in
 from crawler.core.options import Options
-from crawler.rules import traps
-from crawler.rules.urls import MAX_URL, extension_of, is_file, path_and_query
+from crawler.core.records import Row
+from crawler.rules import actions, files, traps
+from crawler.rules.urls import MAX_URL, extension_of, host_of, is_file, origin_of, path_and_query, split_origin
 
 _SIGN_OUT = re.compile(
     r"(?i)(?<![a-z])(?:(?:log|sign)[-_ ]*+(?:out|off)|end[-_ ]*+session|d[eé]connexion|abmelden)(?![a-z])"
@@ -23,23 +26,30 @@ class Refusal(NamedTuple):
 
 
 class Admission:
-    REASONS = ("scope", "too_long", "excluded", "sign_out", "file", "depth", "trap", "hook", "hook_error")
+    REASONS = ("scope", "too_long", "excluded", "sign_out", "action", "file", "depth", "trap", "hook", "hook_error")
 
     def __init__(self, options: Options, parked: Collection[str] = ()) -> None:
         self._options, self._signed_in = options, signed_in(options)
         self._include = [re.compile(pattern) for pattern in options.include]
         self._exclude = [re.compile(pattern) for pattern in options.exclude]
+        self._allowed_actions = [re.compile(pattern) for pattern in options.allow_action]
         self._parked = parked
 
-    def judge(self, url: str, depth: int | None, barren: int) -> Refusal | None:
-        """A seed, and whatever it redirects to, has depth 0 and is always followed."""
+    def judge_row(self, row: Row) -> Refusal | None:
+        return self.judge(row.url, row.judged_depth, row.barren, nofollow=bool(row.via and row.via.nofollow))
+
+    def judge(self, url: str, depth: int | None, barren: int, *, nofollow: bool = False) -> Refusal | None:
+        """A seed, and whatever it redirects to, has depth 0 and is followed on any host that may be asked."""
         if len(url) > MAX_URL:
             return Refusal("too_long", f"it is longer than {MAX_URL:,} characters")
+        if self._options.crawl_host and not may_ask(self._options.crawl_host, origin_of(url)):
+            return Refusal("scope", "its host is not one that --crawl-host names", "another --crawl-host")
         if depth == 0:
             return None
         return (
             self._patterns(url)
             or self._sign_out(url)
+            or self._action(url, nofollow=nofollow)
             or self._file(url)
             or self._depth(depth)
             or self._trap(url, barren)
@@ -47,7 +57,13 @@ class Admission:
 
     def may_test(self, url: str) -> bool:
         """Whether a link may be checked, or an asset fetched."""
-        return not any(pattern.search(url) for pattern in self._exclude) and not self._sign_out(url)
+        if any(pattern.search(url) for pattern in self._exclude):
+            return False
+        return not self._sign_out(url) and not self._action(url, nofollow=False)
+
+    def is_tried_file(self, url: str, depth: int | None) -> bool:
+        """Whether the URL looks like a file's, and is asked for only in case it is a page."""
+        return depth != 0 and is_file(url) and not self._wants_file(url)
 
     def _patterns(self, url: str) -> Refusal | None:
         for pattern in self._exclude:
@@ -64,12 +80,25 @@ class Admission:
             return Refusal("sign_out", "it looks like a sign-out link, and the crawl has credentials")
         return None
 
+    def _action(self, url: str, *, nofollow: bool) -> Refusal | None:
+        if not (nofollow or actions.acts(url)) or any(pattern.search(url) for pattern in self._allowed_actions):
+            return None
+        path = path_and_query(url).partition("?")[0]
+        remedy = f"--allow-action {shlex.quote(re.escape(path))}"
+        return Refusal("action", "it looks like a link that acts, such as add to cart, reply, vote or delete", remedy)
+
     def _file(self, url: str) -> Refusal | None:
-        if not is_file(url) or (self._options.page_hook and extension_of(url) == "json"):
+        if not is_file(url) or self._wants_file(url):
+            return None
+        if files.may_be_page(url) and files.pattern_of(url) not in self._parked:
             return None
         if extension_of(url) == "pdf":
-            return None if self._options.pdf else Refusal("file", "it is a PDF, and those are not asked for", "--pdf")
-        return Refusal("file", "its extension is a file's, and files are recorded, not fetched")
+            return Refusal("file", "it is a PDF, and those are not asked for", "--pdf")
+        return Refusal("file", "its extension is a file's, and files are recorded, not fetched", "giving it as a seed")
+
+    def _wants_file(self, url: str) -> bool:
+        extension = extension_of(url)
+        return (extension == "pdf" and self._options.pdf) or (extension == "json" and bool(self._options.page_hook))
 
     def _depth(self, depth: int | None) -> Refusal | None:
         limit = self._options.max_depth
@@ -82,7 +111,7 @@ class Admission:
     def _trap(self, url: str, barren: int) -> Refusal | None:
         if not barren or not self._options.traps or (pattern := traps.pattern_of(url)) in self._options.allow_trap:
             return None
-        if pattern in self._parked or traps.site_pattern(url) in self._parked:
+        if barren >= traps.GENERATED and (pattern in self._parked or traps.site_pattern(url) in self._parked):
             rule = f"pages like {pattern} had stopped yielding new content"
         elif traps.repeats_itself(url):
             rule = "it repeats a part of itself, and the page that linked to it had nothing new"
@@ -91,6 +120,12 @@ class Admission:
         if traps.site_pattern(url) in self._options.allow_trap:
             return None
         return Refusal("trap", rule, f"--allow-trap '{pattern}'")
+
+
+def may_ask(hosts: Collection[str], origin: str) -> bool:
+    """Whether it is one of the hosts, each a name or a pattern such as *.example.org, with or without a port."""
+    names = (split_origin(origin)[0].rstrip("."), host_of(origin))
+    return any(name == host or fnmatchcase(name, host) for name in names for host in hosts)
 
 
 def _signs_out(url: str) -> bool:

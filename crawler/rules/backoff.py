@@ -8,6 +8,7 @@ from msgspec import Struct
 from crawler.core.quantities import show_duration
 from crawler.core.records import Ref, Response, Row
 from crawler.core.states import HELD, Kind
+from crawler.core.times import iso_time
 from crawler.rules import retries
 from crawler.rules.retries import describe, failure_of, retry_delay
 from crawler.rules.urls import is_web
@@ -18,12 +19,14 @@ SIGN_IN_STREAK = 10
 SIGNING_IN = "its sign-in has lapsed, and the login hook is being called"
 _MOST_FUTILE = 4  # Calls of the login hook in a row that open nothing.
 _MAX_GAP = 30.0
+_END_OF_TIME = 253_402_300_799  # The year 9999.
 
 
 class Policy(NamedTuple):
     retries: int
     cooldown: float
     give_up_after: float
+    longest_wait: float  # A longer Retry-After gives the site up.
     signed_in: bool
     can_sign_in: bool = False  # By a login hook.
 
@@ -66,6 +69,7 @@ class Health(Struct, omit_defaults=True):
     futile: int = 0  # New sign-ins in a row that did not open it.
     is_fresh: bool = False  # Nothing has been opened since the last of them.
     is_desperate: bool = False  # It was a whole streak that led to it.
+    fault: str | None = None  # The reason of its last failed request.
 
 
 class Action(Enum):
@@ -101,6 +105,7 @@ def judge(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Policy
         return _answered(row, attempt, health, pace, policy)
 
     health.failures += 1
+    health.fault = failure
     _slow_down(attempt, health, pace, policy, widen=not row.attempts)
     if not health.answered:
         if health.failures > policy.retries:
@@ -118,6 +123,11 @@ def judge(row: Row, attempt: Attempt, health: Health, pace: Pace, policy: Policy
     if used >= policy.retries:
         return Verdict(Action.FAIL)
     return Verdict(Action.RETRY, attempt.now + retry_delay(used + 1, attempt.jitter))
+
+
+def asked_to_wait(until: float) -> str:
+    """Why its site is given up."""
+    return f"it asked us to wait until {iso_time(min(until, _END_OF_TIME))}, which is longer than --give-up-after"
 
 
 def _may_be_alone(row: Row, attempt: Attempt, health: Health) -> bool:
@@ -234,8 +244,8 @@ def _slow_down(attempt: Attempt, health: Health, pace: Pace, policy: Policy, *, 
     widen = widen and attempt.started > pace.throttled_at
     pace.gap, pace.throttled_at = min(max(pace.gap * (2 if widen else 1), retries.LEAST_GAP), _MAX_GAP), attempt.now
     wait = retries.retry_after(attempt.retry_after, attempt.now)
-    if wait > policy.give_up_after:
-        health.blocked = f"it asked us to wait {show_duration(wait)}, which is longer than --give-up-after"
+    if wait > policy.longest_wait:
+        health.blocked = asked_to_wait(attempt.now + wait)
     rest, cause = retries.rest_after(attempt.response.status, wait, pace.gap)
     pace.pause(attempt.now + max(rest, pace.gap), cause)
 
@@ -266,3 +276,4 @@ def _cool(attempt: Attempt, health: Health, pace: Pace, policy: Policy) -> None:
 def _recover(health: Health) -> None:
     health.failures = health.strikes = health.cooldowns = 0
     health.trouble_since, health.trouble, health.probe = None, "", False
+    health.fault = None

@@ -4,17 +4,21 @@ import re
 
 from crawler.core.records import Meta, Row
 from crawler.rules.admission import Admission
+from crawler.rules.walls import LOCKED
 
-GONE = {404: "not_found", 410: "not_found", 301: "moved", 308: "moved"}
+GONE = {404: "not_found", 410: "not_found", 301: "moved", 308: "moved", 401: LOCKED, 403: LOCKED}
 # A page that the crawl's own options skip for these reasons is not wanted any more.
-UNWANTED = frozenset({"excluded", "scope", "file", "depth", "sign_out", "hook"})
+UNWANTED = frozenset({"excluded", "file", "sign_out", "action", "hook"})
+# These are as often given for one quick run, which must not empty the crawl.
+NARROWING = frozenset({"depth", "scope"})
 # These options apply to the pages that are indexed already, even before a run has ended.
 SIFTING = frozenset({"include", "exclude", "pdf", "keep"})
 FEW = 20
 BRIEF = 2000  # A notice that stands in for a page has fewer characters.
 _DOWN = re.compile(
-    r"(?i)\b(?:(?:down|offline|closed|unavailable) (?:for|due to)|under(?:going)?) (?:\w+ )?maintenance\b"
-    r"|\bmaintenance (?:mode|in progress)\b|\bwe(?:.ll| will) be (?:right back|back (?:soon|shortly))\b"
+    r"(?i)(?:^|\b(?:(?:web)?site is|we(?:.re| are)|currently|temporarily|briefly) )"
+    r"(?:(?:down|offline|unavailable) (?:for|due to)|under(?:going)?) (?:\w+ )?maintenance\b"
+    r"|\bmaintenance mode\b|\bwe(?:.ll| will) be (?:right back|back (?:soon|shortly))\b"
     r"|\b(?:(?:web)?site|service) (?:is )?(?:temporarily|currently) (?:unavailable|offline|down)\b"
     r"|\berror establishing a database connection\b|\bwartungsmodus\b|\bsite en maintenance\b"
 )
@@ -40,6 +44,6 @@ def is_listed(row: Row, fingerprint: bytes | None, meta: Meta, catch_all: bytes 
     return bool(fingerprint) and not meta.noindex and not is_soft_404(row, meta, fingerprint, catch_all)
 
 
-def is_too_many(vanished: int, pages: int) -> bool:
-    """So many at once are likelier a bad night than an edit."""
-    return vanished > FEW and vanished * 5 > pages
+def is_too_many(vanished: int, pages: int, narrowed: int = 0) -> bool:
+    """So many at once are likelier a bad night than an edit. `narrowed` of them are beyond the depth or the scope."""
+    return (vanished > FEW and vanished * 5 > pages) or narrowed * 5 > pages

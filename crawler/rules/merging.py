@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from crawler.core.records import Row
 from crawler.core.states import NOT_DUE, State
 from crawler.rules.admission import Admission
+from crawler.rules.traps import GENERATED
 
 FINISHED = (State.DONE, State.FAILED, State.SKIPPED)
 
@@ -12,6 +13,11 @@ FINISHED = (State.DONE, State.FAILED, State.SKIPPED)
 def requeued(row: Row, due: float) -> Row:
     """Back in the queue with all its retries. `attempts` goes on counting, because it is also a token."""
     return replace(row, state=State.QUEUED, due=due, reason=None, status=None, spared=row.attempts, losses=0)
+
+
+def is_proven_file(row: Row) -> bool:
+    """It was asked for in case it was a page."""
+    return row.reason == "file" and row.attempts > 0
 
 
 def merge(known: Row, offered: Row, *, again: bool, exact_depth: bool) -> Row:
@@ -27,8 +33,10 @@ def merge(known: Row, offered: Row, *, again: bool, exact_depth: bool) -> Row:
         row = replace(row, depth=offered.depth, parent=offered.parent)
         if row.state == State.QUEUED and not row.attempts:
             row = replace(row, due=min(row.due, offered.due))
-    if known.state in (State.QUEUED, State.SKIPPED) and known.barren and not offered.barren:
-        row = replace(row, barren=0)
+    if known.state in (State.QUEUED, State.SKIPPED) and offered.barren < min(known.barren, GENERATED):
+        row = replace(row, barren=offered.barren)
+        if row.state == State.QUEUED and not row.attempts:  # It need not go last any more.
+            row = replace(row, due=min(row.due, offered.due))
     if offered.state == State.QUEUED:
         if again and known.state in FINISHED:
             row = replace(requeued(row, offered.due), via=offered.via)
@@ -36,6 +44,6 @@ def merge(known: Row, offered: Row, *, again: bool, exact_depth: bool) -> Row:
             row = requeued(row, offered.due)
         elif again and known.state == State.QUEUED and not offered.due:
             row = replace(row, due=0, via=offered.via or row.via)
-        elif known.state == State.SKIPPED and known.reason in Admission.REASONS:
+        elif known.state == State.SKIPPED and known.reason in Admission.REASONS and not is_proven_file(known):
             row = requeued(row, offered.due)
     return row

@@ -6,7 +6,7 @@ from crawler.rules.backoff import Health
 from crawler.rules.retries import REFUSALS
 
 # These say that the crawler would not or could not read a page, and nothing against the site.
-OURS = ("too_large", "pdf_locked", "crashed", "render", "proxy")
+OURS = ("too_large", "pdf_locked", "crashed", "render", "proxy", "wall", "locked")
 
 
 def problem_of(row: Row, status: int | None, health: Health, *, is_soft: bool) -> tuple[str | None, str | None]:

@@ -10,13 +10,25 @@ from crawler.rules.links import is_insecure, secured
 from crawler.rules.urls import as_requested, is_web, key_of, origin_of, resolve
 
 STATUSES = (301, 302, 303, 307, 308)
+_REFRESH = re.compile(r"(?i)\s*(\d{1,9})[\d.]*\s*[;,\s]\s*(?:url\s*=)?(.+)", re.ASCII)
 
 
 def target_of(url: str, status: int | None, location: str | None) -> str | None:
     """Where a response redirects to. Browsers escape the raw bytes of a Location, whatever their encoding."""
     if status not in STATUSES or not location:
         return None
-    return resolve(url, re.sub(r"[\x80-\xff]", lambda byte: f"%{ord(byte[0]):02X}", location))
+    return resolve(url, _escaped(location))
+
+
+def refresh_of(header: str | None) -> tuple[float, str] | None:
+    """The delay and the address of a Refresh header, which is written as the meta tag's content is."""
+    found = _REFRESH.fullmatch(header or "")
+    if not found:
+        return None
+    address = found[2].strip()
+    if address.startswith(("'", '"')):
+        address = address[1:].partition(address[0])[0]
+    return float(found[1]), _escaped(address)
 
 
 def hop(
@@ -37,6 +49,15 @@ def hop(
         if visits > 1 or not (cookie or spelled != url or (url != row.url and _mark(url) == chain[-1])):
             return None
     return url, replace(before, chain=chain, cookie=cookie, spelled=spelled, single=False), bool(visits)
+
+
+def has_passed(via: Via | None, url: str) -> bool:
+    """Whether the URL is one of those that redirected here."""
+    return via is not None and _mark(url) in via.chain
+
+
+def _escaped(header: str) -> str:
+    return re.sub(r"[\x80-\xff]", lambda byte: f"%{ord(byte[0]):02X}", header)
 
 
 def _mark(url: str) -> str:

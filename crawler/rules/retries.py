@@ -18,6 +18,8 @@ def failure_of(response: Response) -> str | None:
     """The reason that a response is no usable answer."""
     if response.status == 429:
         return "throttled"
+    if response.status == 408:
+        return "timeout"
     if response.status and response.status >= 500:
         return "server_error"
     return response.fault

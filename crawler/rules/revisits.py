@@ -33,7 +33,10 @@ def conditions(prior: Prior) -> tuple[bytes, ...]:
 def digest(headers: Headers, response: Response) -> bytes:
     """The SHA-1 of the body, as WARC has it, and a mark of the headers that its reading depends on."""
     sha1 = response.sha1 or hashlib.sha1(response.body, usedforsecurity=False).digest()
-    return sha1 + _mark_of(*[tuple(headers.all(name)) for name in _SAID])
+    said = [tuple(headers.all(name)) for name in _SAID]
+    if refresh := headers.all("refresh"):  # Only then, so that the marks of other stored pages stay as they are.
+        said.append(tuple(refresh))
+    return sha1 + _mark_of(*said)
 
 
 @lru_cache(50)
@@ -41,9 +44,9 @@ def _mark_of(*said: tuple[str, ...]) -> bytes:
     return hashlib.blake2b(repr(said).encode(), digest_size=4).digest()
 
 
-def forbids_more(headers: Headers, meta: Meta) -> bool:
+def forbids_more(headers: Headers, meta: Meta, agent: str) -> bool:
     """A 304 may bring an X-Robots-Tag that the stored answer lacked (RFC 9111 section 4.3.4)."""
-    told = robots.directives((), headers.all("x-robots-tag"))
+    told = robots.directives((), headers.all("x-robots-tag"), agent)
     return ("noindex" in told and not meta.noindex) or ("nofollow" in told and not meta.nofollow)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from urllib.parse import quote
 
-from crawler.core.options import AGENT_TOKEN
+from crawler.core.options import AGENT_TOKEN, Options
 from crawler.rules.urls import path_and_query, plain_escapes
 
 LIFETIME = 86400  # RFC 9309 section 2.4.
@@ -46,8 +46,21 @@ class Rule(NamedTuple):
         return path.endswith(self.parts[-1]) and len(path) - len(self.parts[-1]) >= at
 
 
+def agent_of(options: Options) -> str:
+    """The name by which a crawl is addressed: MyBot for "MyBot/1.0" and "Mozilla/5.0 (compatible; MyBot/1.0)"."""
+    given = [line.partition(": ")[2] for line in options.header if line.lower().startswith("user-agent:")]
+    user_agent = (given[-1] if given else options.user_agent).lower()
+    name = re.search(r"compatible;\s*([\w-]+)", user_agent) or re.search(
+        r"([\w-]*(?:bot|crawler|spider)[\w-]*)/", user_agent
+    )
+    name = name or re.match(r"\s*([\w-]+)", user_agent)
+    return name[1] if name else AGENT_TOKEN
+
+
 class Robots:
-    def __init__(self, body: bytes = b"") -> None:
+    """The rules for `agent`, or failing those for this crawler by its own name, or else for everyone."""
+
+    def __init__(self, body: bytes = b"", agent: str = AGENT_TOKEN) -> None:
         self.sitemaps: list[str] = []
         rules: dict[str, list[Rule]] = {}
         delays: dict[str, float] = {}
@@ -60,7 +73,7 @@ class Robots:
             if field == "agent":
                 if in_rules:
                     agents, in_rules = set(), False
-                if (token := re.split(r"[^\w*-]", value.lower(), maxsplit=1)[0]) in ("*", AGENT_TOKEN):
+                if (token := re.split(r"[^\w*-]", value.lower(), maxsplit=1)[0]) in ("*", AGENT_TOKEN, agent):
                     agents.add(token)
                     rules.setdefault(token, [])
             elif field == "sitemap" and value:
@@ -71,7 +84,7 @@ class Robots:
                 in_rules = True
                 for name in agents if value else ():
                     rules[name].append(_rule(field == "allow", value, number, text))
-        chosen = AGENT_TOKEN if AGENT_TOKEN in rules else "*"
+        chosen = next((name for name in (agent, AGENT_TOKEN) if name in rules), "*")
         self.delay = delays.get(chosen, 0.0)
         # The longest pattern decides, and Allow wins a tie (section 2.2.2).
         self._rules = sorted(rules.get(chosen, []), key=lambda rule: (-rule.length, not rule.allow))
@@ -112,14 +125,25 @@ def _rule(allow: bool, value: str, line: int, text: str) -> Rule:
     return Rule(allow, parts, anchored, len("*".join(parts)) + anchored, line, shown)
 
 
-def directives(meta: Iterable[str], headers: Iterable[str]) -> set[str]:
+def is_answer(status: int, *, is_html: bool, is_first_of_run: bool) -> bool:
+    """Whether this takes the place of the rules that a site had.
+
+    A 4xx means that there are none (section 2.3.1.3). But in the middle of a run, a refusal or a web page is likelier
+    a firewall that has had enough of us.
+    """
+    if status in (404, 410):
+        return True
+    return is_first_of_run or (status < 300 and not is_html)
+
+
+def directives(meta: Iterable[str], headers: Iterable[str], agent: str = AGENT_TOKEN) -> set[str]:
     """The directives for us in robots meta tags and X-Robots-Tag headers, where "otherbot: noindex" is not."""
     values = [value.lower() for value in meta]
     for header in headers:
         ours = True
         for part in header.lower().split(","):
             if named := re.match(r"\s*(?!max-|unavailable_after)([a-z][\w-]*)\s*:(.*)", part):
-                ours, part = named[1] == AGENT_TOKEN, named[2]
+                ours, part = named[1] in (agent, AGENT_TOKEN), named[2]
             if ours:
                 values.append(part)
     if not values:

@@ -1,24 +1,27 @@
-"""Tell an endless URL space from a big site, by whether a pattern of URLs still yields new content.
+"""Tell a trap from a big site. A trap is a space of URLs that keeps generating more of itself and leads to nothing new.
 
-A page is stale when every line of its text has been seen before, digits and echoes of its own URL aside. Stale pages
-raise their pattern's score and fresh ones lower it. Past the limit, URLs of that pattern are parked, but only those
-found on stale pages: whatever a fresh page links to is always fetched.
+A URL's `barren` counts the stale pages in a row that led to it. What a page with content or a sitemap names is a finite
+list, and so is what those pages name in turn. Only URLs beyond that are generated: they go last, their stale pages add
+to their pattern's score, and they are parked when that passes its limit. Any page with content takes from the score.
 """
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from urllib.parse import unquote_plus
 
 from crawler.rules.urls import origin_of, path_and_query
 
+GENERATED = 2  # The least `barren` of a generated URL.
+CREDIT = 10.0  # What a page with content takes off a score.
+STRONG = 3.0  # What a page adds that only a trap would have, in place of 1.
+DOUBTFUL = 0.1  # What a page adds that may have content.
+DEAD_END = 0.25  # The share that goes to the pattern which led to a page, rather than to its own.
 _LIMIT = 300.0
 _SITE_LIMIT = 2000.0  # For traps that never use the same pattern twice.
-CREDIT = 10.0  # What a fresh page takes off its pattern's score.
-_REMEMBERED = 400_000
-_LONG_LINEAGE = 20
-_LONG_TEXT, _PROSE = 2000, 120  # Characters.
-_WORD, _NUMBERED = re.compile(r"[^\W\d_]{3,}"), re.compile(r"\d|'")
-_DIGITS = b"0123456789"
+_NUMBERED = re.compile(r"\d|'")
+_PAGING = re.compile(r"(?i)p|pg|page\w*|start|offset")
+_LIST_MARK = re.compile(r"[,|+;~ ]")
 
 
 def pattern_of(url: str) -> str:
@@ -48,56 +51,55 @@ def repeats_itself(url: str) -> bool:
     return any(count >= 4 and len(part) > 1 and not part.isdigit() for part, count in Counter(parts).items())
 
 
-def weight(url: str, barren: int, catch_all: bool) -> float:
-    """What one stale page adds to its pattern's score.
-
-    Records that differ only in their figures look stale. They are told from traps by having one small number in the
-    URL, by lying few stale pages from a fresh one, and by a site that knows how to say 404.
-    """
-    rest = path_and_query(url)
-    numbers = re.findall(r"\d+", rest)
-    numbered = len(numbers) == 1 and len(numbers[0]) <= 7 and "&" not in rest
-    return 0.01 if numbered and barren < _LONG_LINEAGE and not catch_all else 1.0
+def generates_more(url: str, links: Sequence[str]) -> bool:
+    """Whether a page leads on to more of its kind. A day that only links back to its month does not."""
+    pattern = pattern_of(url)
+    steps = url.count("/")
+    return any(link != url and link.count("/") >= steps and pattern_of(link) == pattern for link in links)
 
 
-def _prose_in(text: str) -> str | None:
-    """The longest line near the middle, or failing that anywhere."""
-    middle = len(text) // 2
-    line = max(text[middle - _LONG_TEXT // 2 : middle + _LONG_TEXT // 2].split("\n")[1:-1], key=len, default="")
-    if len(line) <= _PROSE:
-        line = max(text.split("\n", 2000), key=len)
-    return line if len(line) > _PROSE else None
+def may_be_filtered(url: str) -> bool:
+    """A quick no for most pages."""
+    return "?" in url or url.count("/") >= 5 or bool(_LIST_MARK.search(url))
 
 
-class Novelty:
-    """A bounded memory of the lines that one process has seen in a crawl. Forgetting only delays a verdict."""
+def is_filtered_list(url: str, canonical: str | None, links: Sequence[str]) -> bool:
+    """Whether a page is a list under a set of filters, which offers to add more of them."""
+    folders, filters = _parts_of(url)
+    own = {*folders, *filters}
+    has_bare_canonical = canonical is not None and _all_parts(canonical) < own
+    if len(filters) < 2 and not has_bare_canonical and not _has_folders_as_filters(url, folders, links):
+        return False
+    wider = [link for link in links if len(link) > len(url) and _all_parts(link) > own]
+    return len(wider) >= 2
 
-    def __init__(self) -> None:
-        self._lines: set[int] = set()
 
-    def is_fresh(self, url: str, text: str, fingerprint: bytes) -> bool:
-        """A page with a new line of prose needs no closer look. The rest is noted if that line recurs."""
-        origin = origin_of(url)
-        if len(self._lines) > _REMEMBERED:
-            self._lines.clear()
-        # Longest first, so that no word is cut out of another.
-        words = sorted(set(_WORD.findall(unquote_plus(url[len(origin) :]))), key=len, reverse=True)
-        echoes, whole = [word.encode().lower() for word in words[:40]], hash((origin, fingerprint))
-        is_copy = whole in self._lines
-        self._lines.add(whole)
-        if len(text) > _LONG_TEXT and not is_copy and (line := _prose_in(text)) and self._note(origin, line, echoes):
-            return True
-        return self._note(origin, text, echoes) and not is_copy
+def _has_folders_as_filters(url: str, folders: list[str], links: Sequence[str]) -> bool:
+    """A tree lets a visitor go up, but only a set of filters lets one take a step out of the middle."""
+    origin = origin_of(url)
+    shorter = {"/".join([origin, *folders[:at], *folders[at + 1 :]]) for at in range(1, len(folders) - 1)}
+    return not shorter.isdisjoint(links) or not {f"{each}/" for each in shorter}.isdisjoint(links)
 
-    def _note(self, origin: str, text: str, echoes: list[bytes]) -> bool:
-        """Gives whether any line is new."""
-        body, salt = text.encode().lower(), hash(origin)
-        bare = plain = {hash(line) ^ salt for line in body.translate(None, _DIGITS).split(b"\n", 2000)}
-        if echoes := [word for word in echoes if word in body]:
-            for word in echoes:
-                body = body.replace(word, b"")
-            bare = {hash(line) ^ salt for line in body.translate(None, _DIGITS + b" /-_?&=,+%").split(b"\n", 2000)}
-        fresh = not (plain <= self._lines or bare <= self._lines)
-        self._lines |= plain
-        self._lines |= bare
-        return fresh
+
+def _parts_of(url: str) -> tuple[list[str], set[str]]:
+    """The plain steps of its path; and the values of its query and of any step that is a list, less a page number."""
+    path, _, query = path_and_query(url).partition("?")
+    folders = []
+    filters = set[str]()
+    for step in filter(None, path.split("/")):
+        values = _LIST_MARK.split(unquote_plus(step))
+        if len(values) > 1:
+            filters.update(values)
+        else:
+            folders.append(step)
+    for pair in filter(None, query.split("&")):
+        name, _, value = unquote_plus(pair).partition("=")
+        if not _PAGING.fullmatch(name):
+            group = re.sub(r"[\d\[\]]", "", name)  # f[0] and f[1] are places in one list.
+            filters.update(f"{group}={each}" for each in _LIST_MARK.split(value))
+    return folders, filters
+
+
+def _all_parts(url: str) -> set[str]:
+    folders, filters = _parts_of(url)
+    return {*folders, *filters}

@@ -41,11 +41,13 @@ def is_challenge(headers: Headers) -> bool:
 def sign_in_page(url: str, redirect: str) -> str | None:
     """The sign-in page, less its query, if that is what the URL seems to redirect to."""
     page, _, query = redirect.partition("#")[0].partition("?")
-    origin = origin_of(page)
-    telling_part = page.removeprefix(origin) if origin == origin_of(url) else page
-    if _COMES_BACK.search(query) or _SIGN_IN.search(telling_part):
-        return page
-    return None
+    return page if _COMES_BACK.search(query) or names_sign_in(url, page) else None
+
+
+def names_sign_in(url: str, redirect: str) -> bool:
+    """Whether the path that the URL redirects to is named so, or its host if that is another."""
+    page = redirect.partition("?")[0]
+    return bool(_SIGN_IN.search(page.removeprefix(origin_of(url))))
 
 
 def is_sign_in_url(url: str) -> bool:

@@ -16,10 +16,11 @@ from crawler.core.records import Content, Meta, Response, Row
 from crawler.core.states import Kind
 from crawler.extract import html
 from crawler.extract.codings import Decoded, decode_body
+from crawler.extract.missing import is_about_not_found
 from crawler.extract.page import Page as UsersPage
 from crawler.models import pages
 from crawler.models.pages import Page
-from crawler.rules import rendering, revisits, robots, walls
+from crawler.rules import redirects, rendering, revisits, robots, walls
 from crawler.rules.urls import MAX_URL, base_of, is_web, resolve
 from crawler.stages import pdfs
 from crawler.stages.hooking import run_page_hook
@@ -108,18 +109,20 @@ def interpret(
     url, status = row.url, response.status or 0
     page, kind, is_partial = _read(recipe, url, response, headers, decoded.body, tick)
     base = base_of(url, page.base)
-    delay, refresh = page.refresh or (0, "")
+    delay, refresh = page.refresh or redirects.refresh_of(headers.first("refresh")) or (0, "")
     anchors = [*page.anchors, (refresh, "", False)] if refresh else page.anchors
     links = recipe.linker.links(url, base, page.query_encoding, anchors)
-    told = robots.directives(page.robots, headers.all("x-robots-tag"))
+    told = robots.directives(page.robots, headers.all("x-robots-tag"), recipe.agent)
     etag, last_modified = revisits.validators(headers) if status == 200 and not decoded.fault else (None, None)
+    is_redirected = bool(row.via and row.via.chain)  # Many sites send what is missing to /error/404.
+    is_topic = page.says_not_found and not is_redirected and is_about_not_found(url, page.text)
     meta = Meta(
         description=page.description,
         canonical=resolve(base, page.canonical[:8000]) if page.canonical else None,
         language=page.language or (headers.first("content-language") or "")[:100] or None,
         noindex="noindex" in told,
         nofollow="nofollow" in told,
-        soft_404=status < 300 and page.says_not_found,
+        soft_404=status < 300 and page.says_not_found and not is_topic,
         partial=is_partial or decoded.fault is not None,
         etag=etag,
         last_modified=last_modified,
@@ -173,7 +176,7 @@ def read_again(store: Store, recipe: Recipe, row: Row, page: Page, tick: Tick) -
     if page.is_good:
         found = hooked(recipe, row, found, page.status, headers, decoded.body)
     # These were learnt from later answers, or from the site as a whole.
-    learnt = ("etag", "last_modified", "soft_404", "digest", "render_error", "in_doubt", "wall", "data_mark")
+    learnt = ("etag", "last_modified", "soft_404", "digest", "render_error", "in_doubt", "wall", "data_marks")
     kept = {name: getattr(before, name) for name in learnt}
     return page._replace(**found._replace(meta=replace(found.meta, **kept)).columns)
 
@@ -202,7 +205,11 @@ def _read(
         fields, kinds = (options.field, recipe.kinds) if is_good and recipe.keeps(url) else ((), ())
         how, with_embeds = (fields, options.ignore_selector, kinds, url), options.check_files or options.assets
         try:
-            return html.read_html(body, headers.charset, *how, with_embeds=with_embeds), "html", False
+            return (
+                html.read_html(body, headers.charset, *how, with_embeds=with_embeds, agent=recipe.agent),
+                "html",
+                False,
+            )
         except html.TooComplexError as error:
             raise UnusableError("too_large", str(error)) from None
     is_text = body and headers.media_type in ("text/plain", None) and not body.startswith(b"%PDF")

@@ -15,10 +15,11 @@ from crawler.models.pages import Failure, Page
 from crawler.models.runs import REBUILDING
 from crawler.rules.merging import merge
 from crawler.rules.schedules import period_of
-from crawler.rules.traps import pattern_of
+from crawler.rules.traps import GENERATED, pattern_of
 from crawler.rules.urls import key_of, origin_of
 from crawler.stages.context import Context
 from crawler.stages.hooking import run_url_hook
+from crawler.stages.twins import TwinLinks
 from crawler.stages.view import View
 
 _DIRECT = Via()
@@ -26,13 +27,17 @@ _DIRECT = Via()
 
 def grade(depth: int | None, barren: int) -> int:
     """0 for the best kind of offer. A URL seen only from a sitemap or a stale page still gains from a better one."""
-    return (depth is None) + 2 * bool(barren)
+    return (depth is None) + 2 * min(barren, GENERATED)
 
 
-def due_at(view: View, depth: int | None, now: float) -> float:
-    if depth is None:  # Links go before sitemaps, so that depths are the ones that a visitor would find.
+def due_at(view: View, row: Row, now: float) -> float:
+    level = row.depth if row.depth is not None and view.options.max_depth is not None else 0
+    if row.barren >= GENERATED:
+        # They go last, in an order as good as random, so that what lies behind them is tried before they are parked.
+        return HELD + level + 0.01 + 0.98 * row.ref.key[0] / 256
+    if row.depth is None:  # Links go before sitemaps, so that depths are the ones that a visitor would find.
         return HELD
-    return HELD + depth if view.options.max_depth is not None and depth > view.run.level else now
+    return HELD + level if level > view.run.level else now
 
 
 def row_for(view: View, offer: Offer, site: int, now: float) -> Row:
@@ -41,21 +46,25 @@ def row_for(view: View, offer: Offer, site: int, now: float) -> Row:
         identity = f"{offer.url} {via.robots_of}"
     elif via.watch:
         identity = f"{via.watch} {len(via.chain)} {offer.url}"
-    is_judged = offer.kind == Kind.PAGE and not via.single
-    refusal = view.admission.judge(offer.url, offer.depth if is_judged else 0, offer.barren)
-    return Row(
+    elif via.twin:
+        identity = f"{via.twin[0]} {offer.url}"
+    row = Row(
         Ref(site, key_of(identity, offer.kind)),
         offer.url,
         offer.kind,
-        State.SKIPPED if refusal else State.QUEUED,
+        State.QUEUED,
         view.run.number,
-        0 if offer.urgent else due_at(view, offer.depth, now) if offer.kind == Kind.PAGE else now,
-        refusal.reason if refusal else None,
+        due=0 if offer.urgent else now,
         depth=offer.depth,
         parent=offer.parent,
         barren=min(offer.barren, 1000),
         via=offer.via,
     )
+    is_page = offer.kind == Kind.PAGE
+    if is_page and not offer.urgent and (due := due_at(view, row, now)) != now:
+        row = replace(row, due=due)
+    refusal = view.admission.judge_row(row) if is_page else view.admission.judge(offer.url, 0, 0)
+    return replace(row, state=State.SKIPPED, reason=refusal.reason) if refusal else row
 
 
 def robots_offer(origin: str, site: int, *, again: bool) -> Offer:
@@ -76,6 +85,8 @@ class Offering:
         self._failures: list[Failure] = []
         self._needed: set[str] = set()
         self.checks_outside = view.options.check_external
+        self.has_held_back = False  # Some links, until a twin has been compared.
+        self.seed_pages: dict[str, str] = {}  # By origin, those that this transaction stores.
 
     def __len__(self) -> int:
         return len(self._insisted) + sum(map(len, self._links))
@@ -103,13 +114,18 @@ class Offering:
         """`tick` is called between calls of the URL hook."""
         view, database = self._view, self._context.db
         links = [(rank, offer) for rank, offers in enumerate(self._links) for offer in offers.values()]
+        links = self._place_twins(links)
         insisted = list(filter(_is_bounded, self._insisted))
         bounded = [offer for _, offer in links] + insisted
         allowed = database.read(view.in_scope, [offer.url for offer in bounded]) if bounded else set()
         if self.checks_outside:
             self._check(offer for offer in bounded if offer.url not in allowed)
         if view.options.check_files:  # A download link may redirect to its file.
-            self._check(offer for offer in insisted if offer.url in allowed and _is_file(view, offer))
+            self._check(
+                offer
+                for offer in insisted
+                if offer.url in allowed and view.admission.is_tried_file(offer.url, offer.depth)
+            )
         links = [(rank, offer) for rank, offer in links if offer.url in allowed]
         self._seen = [(rank, offer.url) for rank, offer in links]
         offers = [each for each in self._insisted if not _is_bounded(each) or each.url in allowed]
@@ -131,7 +147,7 @@ class Offering:
 
     def write(self, ledger: Ledger, moves: Collection[tuple[Row, Row]] = ()) -> dict[Ref, int | None]:
         """Also makes the caller's `moves`, so that all existing rows are locked in one sorted pass."""
-        pages.record_failures(ledger.db, self._failures)
+        record_hook_failures(ledger, self._failures)
         return add_rows(ledger, self._view.options, self._rows, self._again, moves)
 
     def committed(self) -> None:
@@ -142,6 +158,18 @@ class Offering:
             view.seen[rank].add(url)
         if shared := self._context.seen_filter:
             shared.mark_seen(view.run.epoch, self._tokens, bloom=view.options.dedup == "bloom")
+
+    def _place_twins(self, links: list[tuple[int, Offer]]) -> list[tuple[int, Offer]]:
+        """Gives the links, and changes the other offers likewise."""
+        bounded = [*(offer for _, offer in links), *filter(_is_bounded, self._insisted)]
+        twins = TwinLinks(self._context.db, self._view, bounded, self.seed_pages)
+        self.has_held_back = twins.holds_back
+        if twins:
+            links = [(rank, placed) for rank, offer in links if (placed := twins.placed(offer))]
+            insisted = (twins.placed(offer) if _is_bounded(offer) else offer for offer in self._insisted)
+            self._insisted = [offer for offer in insisted if offer]
+        self._insisted += twins.comparisons
+        return links
 
     def _check(self, offers: Iterable[Offer]) -> None:
         for offer in offers:
@@ -161,14 +189,15 @@ def hook_failures(row: Row, fault: str | None, now: float) -> list[Failure]:
     return [Failure.of(row, now, None, "hook_error", fault)] if fault else []
 
 
+def record_hook_failures(ledger: Ledger, failures: list[Failure]) -> None:
+    pages.record_failures(ledger.db, failures)
+    for failure in failures:
+        ledger.count_fault(failure.detail or "")
+
+
 def _is_bounded(offer: Offer) -> bool:
     """By the scope."""
     return offer.kind == Kind.PAGE and offer.depth != 0 and not (offer.via and offer.via.single)
-
-
-def _is_file(view: View, offer: Offer) -> bool:
-    refusal = view.admission.judge(offer.url, offer.depth, 0)
-    return refusal is not None and refusal.reason == "file"
 
 
 def site_ids(context: Context, view: View, offers: Iterable[Offer]) -> dict[str, int]:
@@ -228,8 +257,10 @@ def _not_due(ledger: Ledger, options: Options, rows: list[Row]) -> dict[Ref, Row
 
 
 def deadline(options: Options, page: Page) -> float:
-    """A page that was removed and is found again is due at once."""
-    return 0 if page.until is not None and page.is_good else page.checked_at + period_of(options, page.period)
+    """A page that has had other answers before, and is not live, is due at once: it may be back after an outage."""
+    if page.until is not None and (page.version > 1 or page.is_good or page.read_meta().wall):
+        return 0
+    return page.checked_at + period_of(options, page.period)
 
 
 def note_traps(ledger: Ledger, rows: Iterable[Row]) -> None:

@@ -83,6 +83,7 @@ def _open(db: Session, crawl: Crawl, manifest: Manifest) -> Run:
         is_local=True,
         horizon=manifest.horizon,
         single=manifest.single,
+        rechecked=True,  # Whatever it asked for is in its segments.
         epoch=uuid.uuid4().hex,
         started_at=manifest.started_at,
     )
@@ -117,14 +118,16 @@ def _judge_leftovers(database: Database, run: Run) -> None:
 
     def judge(db: Session, rows: list[Row]) -> None:
         ledger, found = Ledger(db, run), sites.get(db, {row.ref.site for row in rows})
-        rules = {site: Robots(sites.robots(db, site)) for site in found}
+        rules = {site: Robots(sites.robots(db, site), view.recipe.agent) for site in found}
         reasons = [(row, refusal_at_lease(view, rules[row.ref.site], row, found[row.ref.site].spent)) for row in rows]
         frontier.move(
             ledger, [(row, replace(row, state=State.SKIPPED, reason=reason)) for row, reason in reasons if reason]
         )
         ledger.close()
 
-    for chunk in scans.urls(database, run.crawl_id, CHUNK, (Kind.PAGE, Kind.SITEMAP, Kind.CHECK, Kind.ASSET)):
+    for chunk in scans.urls(
+        database, run.crawl_id, CHUNK, (Kind.PAGE, Kind.SITEMAP, Kind.CHECK, Kind.ASSET, Kind.TWIN)
+    ):
         if queued := [row for row in chunk if row.state == State.QUEUED]:
             database.write(judge, queued)
 

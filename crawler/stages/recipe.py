@@ -8,6 +8,7 @@ from crawler.core import hooks
 from crawler.core.options import EMBEDDING, EXTRACTING, Options
 from crawler.core.records import Link
 from crawler.rules.links import Linker
+from crawler.rules.robots import agent_of
 from crawler.rules.urls import Normaliser, as_requested, digest, is_web
 
 
@@ -19,6 +20,7 @@ class Recipe:
         self._spelled = Linker(as_requested, by_domain=options.scope == "domain")
         how = {name: value for name in (*EXTRACTING, *EMBEDDING) if (value := getattr(options, name))}
         self.mark = digest(repr(how)).hex()[:8] if how else ""
+        self.agent = agent_of(options)
         self._keep = [re.compile(pattern) for pattern in options.keep]
         self._hooks: dict[str, Callable[..., Any]] = {}
 

@@ -67,7 +67,7 @@ def look_up(db: Session, crawl_id: int, rows: list[Row], *, with_content: bool =
     answers = pages.latest(db, [row.ref for row in rows], with_content=with_content)
     stored = answers | pages.standing(db, answers, with_content=with_content)
     texts = {(row.run, mark) for row in rows if row.ref in stored and (mark := stored[row.ref].fingerprint)}
-    troubled = [row.ref for row in rows if (row.attempts and row.state != State.DONE) or row.reason == "hook_error"]
+    troubled = [row.ref for row in rows if _may_have_failed(row)]
     return _Lookups(
         answers,
         stored,
@@ -78,9 +78,15 @@ def look_up(db: Session, crawl_id: int, rows: list[Row], *, with_content: bool =
     )
 
 
+def _may_have_failed(row: Row) -> bool:
+    return row.state == State.FAILED or (row.attempts > 0 and row.state != State.DONE) or row.reason == "hook_error"
+
+
 def records_of(found: _Lookups, rows: list[Row]) -> Iterator[Record]:
     for row in rows:
         answer, page = found.answers.get(row.ref), found.pages.get(row.ref)
+        if page and page.read_meta().wall:  # Its words are not the page's.
+            page = None
         meta, content = (page.read_meta(), page.read_content()) if page else (Meta(), None)
         is_good = bool(page and page.fingerprint and page.status < 300)
         original = found.originals.get((row.run, page.fingerprint)) if is_good and page and page.fingerprint else None
@@ -110,7 +116,7 @@ def records_of(found: _Lookups, rows: list[Row]) -> Iterator[Record]:
             duplicate_of=original if original != row.url else None,
             soft_404=is_soft_404(row, answer.read_meta(), answer.fingerprint, catch_all) if answer else None,
             partial=meta.partial if page else None,
-            error=found.errors.get(row.ref) or meta.error or meta.render_error,
+            error=_cause_of_wait(row, site) or found.errors.get(row.ref) or meta.error or meta.render_error,
             run=row.run,
             rendered=meta.rendered if page else None,
             fields=meta.fields if page else None,
@@ -123,6 +129,12 @@ def records_of(found: _Lookups, rows: list[Row]) -> Iterator[Record]:
             text=content.text if content else None,
             links=[link_record(link) for link in (content.links if content else ())] if page else None,
         )
+
+
+def _cause_of_wait(row: Row, site: sites.Site | None) -> str | None:
+    if row.state == State.QUEUED and site and site.blocked:
+        return f"its site was given up: {site.blocked}"
+    return None
 
 
 class Version(TypedDict):

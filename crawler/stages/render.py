@@ -7,6 +7,7 @@ import logging
 import select
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace
@@ -26,6 +27,7 @@ from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
 from crawler.rules import rendering
 from crawler.rules.addresses import grant_of
+from crawler.rules.admission import may_ask
 from crawler.rules.jars import jar_for
 from crawler.rules.merging import requeued
 from crawler.stages.context import Context
@@ -134,6 +136,8 @@ def _outcome(
     relay = Relay(
         row.url, options, view.crawl.ca_pem, grant_of(entry.address), browser.scripts, view.run.epoch, trusted=trusted
     )
+    if options.crawl_host:
+        relay.may_ask = partial(may_ask, options.crawl_host)
     try:
         response = warc.read_response(record)
         outcome = render_response(browser, relay, options, row, response, [line for _, line in jar], tick)

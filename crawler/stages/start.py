@@ -1,17 +1,31 @@
 """Start a crawl: join its live run, resume an unfinished one, or begin a new one."""
 
+import logging
 import uuid
-from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from crawler.core import logs
 from crawler.core.credentials import masked, without_secrets
 from crawler.core.errors import UsageError
 from crawler.core.options import BUDGETS, WATCHES, Options, check_together
 from crawler.core.results import Start
 from crawler.core.states import LIVE, RunState
-from crawler.models import batches, cookies, crawls, endings, hosts, indexes, runs, scans, sinks, sites
+from crawler.models import (
+    batches,
+    cookies,
+    crawls,
+    doubts,
+    endings,
+    hosts,
+    indexes,
+    runs,
+    scans,
+    schedules,
+    sinks,
+    sites,
+)
 from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
@@ -55,8 +69,14 @@ def start(
 def start_due(database: Database) -> None:
     """On the cluster."""
     for crawl in database.read(crawls.due, _AT_ONCE):
-        with suppress(UsageError):
+        try:
             start(database, Submission(crawl.name, scheduled=True), is_local=False)
+        except NotDueError:
+            continue
+        except UsageError as error:
+            if database.read(schedules.fault, crawl.id) != str(error):
+                logs.about(crawl.name, logging.WARNING, f"its schedule cannot start it: {error}")
+                database.write(schedules.note_fault, crawl.id, str(error))
 
 
 def begin(db: Session, crawl_id: int, last: Run | None, number: int) -> Run:
@@ -66,6 +86,7 @@ def begin(db: Session, crawl_id: int, last: Run | None, number: int) -> Run:
             endings.end(db, now, RunState.CANCELLED, "A new run was forced.")
         batches.drop(db, last.id)
         sites.reset(db, crawl_id)
+        doubts.clear(db, crawl_id)
         cookies.clear(db, crawl_id, signed=False)
     return runs.create(db, crawl_id, number)
 
@@ -113,6 +134,7 @@ def _start(
 
     crawl = replace(change.crawl, next_at=deadlines.next_run(change, submission, db.now, is_new=is_new))
     crawls.save(db, crawl, db.now)
+    schedules.note_fault(db, crawl_id, None)
     if is_new and "cookies" not in crawl.options:
         cookies.clear(db, crawl_id, signed=True)
     save_cookies(db, change, submission)
@@ -136,6 +158,7 @@ def _start(
         endless=is_watching and not single,
         horizon=deadlines.horizon(change, submission, crawl.next_at, db.now, is_new=is_new),
         swept=False,
+        rechecked=False,
     )
     answer, singles = deadlines.answer(db, change.options, submission, run, how)
     ledger = Ledger(db, run)
@@ -164,7 +187,7 @@ def _choose_run(db: Session, change: Change, submission: Submission, reopen: boo
     last, crawl_id = change.last, change.crawl.id
     if last and last.state == RunState.SCHEDULED:
         return last, "began"
-    if not last or not _continues(last, submission, _given_budgets(change, submission), reopen):
+    if not last or not _continues(db, last, submission, _given_budgets(change, submission), reopen):
         return begin(db, crawl_id, last, last.number + 1 if last else 1), "began"
     is_live = last.state == RunState.RUNNING and not (last.is_local and unattended)
     batches.bring_back(db, last.id)
@@ -185,7 +208,7 @@ def _budgets(change: Change, submission: Submission, run: Run, reopen: bool) -> 
     given = _given_budgets(change, submission)
     if not change.last or run.id != change.last.id:
         return given, {}
-    if run.state == RunState.LIMITED:
+    if run.state == RunState.LIMITED or (run.state == RunState.FAILED and run.spent_budget):
         return dict.fromkeys(BUDGETS) if reopen else given, {}
     kept = {name: getattr(run, name) for name in BUDGETS if name not in (*submission.reset, *submission.options)}
     return given | kept, {name: value for name, value in kept.items() if value}
@@ -198,7 +221,7 @@ def _queue_urls(ledger: Ledger, singles: list[tuple[str, bool]]) -> None:
         queue_seeds(ledger)
 
 
-def _continues(last: Run, submission: Submission, budgets: dict[str, Any], reopen: bool) -> bool:
+def _continues(db: Session, last: Run, submission: Submission, budgets: dict[str, Any], reopen: bool) -> bool:
     if reopen or submission.name == WATCHES:
         return True
     if last.state in LIVE:
@@ -207,5 +230,7 @@ def _continues(last: Run, submission: Submission, budgets: dict[str, Any], reope
         return False
     if last.state == RunState.LIMITED:
         return not replace(last, **budgets).spent_budget
-    # A run whose seeds were all refused has nothing left to resume.
-    return last.state == RunState.BLOCKED and last.note != runs.NO_GOOD_SEED and not last.single
+    if last.state != RunState.BLOCKED or last.single or not last.queued:
+        return False
+    seed_sites = sites.of_seeds(db, last.crawl_id)  # To resume would pass over any that is not given up.
+    return 0 < seed_sites.given_up == seed_sites.total

@@ -8,6 +8,7 @@ from crawler.models.batches import Job
 from crawler.models.ledger import Ledger
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
+from crawler.rules.backoff import asked_to_wait
 from crawler.stages.context import Context
 from crawler.stages.holding import end_lease
 from crawler.stages.polling import fail_blocked
@@ -25,7 +26,7 @@ def upkeep(context: Context) -> None:
         end_lease(database, lease, lost=True, if_expired=True)
     for run_id in database.read(runs.quiet, context.only):
         with suppress(RunOverError):
-            database.write(_touch, run_id)
+            database.write(_touch, context, run_id)
     for run_id in database.read(runs.to_refresh, context.only):
         with suppress(RunOverError):
             database.write(_refresh, run_id)
@@ -81,6 +82,14 @@ def _refresh(db: Session, run_id: int) -> None:
         ledger.close()
 
 
-def _touch(db: Session, run_id: int) -> None:
-    if run := runs.get(db, run_id):
-        Ledger(db, run).close()
+def _touch(db: Session, context: Context, run_id: int) -> None:
+    """Also gives up the sites that an earlier Retry-After would keep a quiet run waiting for."""
+    run = runs.get(db, run_id)
+    if not run:
+        return
+    ledger = Ledger(db, run)
+    if not run.under_way and not run.endless:
+        for site, until in hosts.asked_to_wait(db, run.crawl_id):
+            if until > db.now + context.view(db, run).policy.longest_wait:
+                ledger.edit_site(site, blocked=asked_to_wait(until))
+    ledger.close()

@@ -5,15 +5,20 @@ from collections.abc import Iterable
 from crawler.core.credentials import signed_in
 from crawler.core.options import WATCHES, Options
 from crawler.models import crawls, patterns
+from crawler.models.database import Database
 from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
+from crawler.models.sites import Site
 from crawler.rules.admission import Admission
 from crawler.rules.backoff import Policy
+from crawler.rules.links import secured
+from crawler.rules.novelty import Novelty
 from crawler.rules.scope import roots_for
-from crawler.rules.traps import Novelty
+from crawler.rules.urls import origin_of
 from crawler.stages.recipe import Recipe
 
 _CACHED = 200_000
+_LONGEST_WAIT = 6 * 3600.0  # For a Retry-After, unless the user has said how patient to be.
 
 
 class View:
@@ -23,16 +28,24 @@ class View:
         self.crawl, self.run, self._revision = crawl, run, -1
         self.options = options = Options.model_validate(crawl.options)
         patience = options.give_up_after or (600 if crawl.name == WATCHES else 1800 if run.is_local else 86400)
-        self.policy = Policy(options.retries, options.cooldown, patience, signed_in(options), bool(options.login_hook))
+        self.policy = Policy(
+            retries=options.retries,
+            cooldown=options.cooldown,
+            give_up_after=patience,
+            longest_wait=options.give_up_after or min(patience, _LONGEST_WAIT),
+            signed_in=signed_in(options),
+            can_sign_in=bool(options.login_hook),
+        )
         self.recipe = Recipe(options)
         self.normalise = self.recipe.normalise
         self.admission = Admission(options)
         self.novelty = Novelty()
         self.site_ids: dict[str, int] = {}
         self.stored_site_ids: dict[int, int] = {}  # While rebuilding: the id in a record, and the site's id here.
-        self.seen: list[set[str]] = [set() for _ in range(4)]  # By the grade of the offer: see `offering.grade`.
+        self.seen: list[set[str]] = [set() for _ in range(6)]  # By the grade of the offer: see `offering.grade`.
         self.needed: set[str] = set()  # Checks and assets that are in the table, each after the number of its kind.
         self.signed: set[int] = set()  # The sites for which this process has called the login hook.
+        self.own_origins: set[str] = set()  # They are known to be no twins.
         self._roots: set[str] = set()
 
     def refresh(self, db: Session, run: Run) -> None:
@@ -42,21 +55,41 @@ class View:
         self.trim()
 
     def trim(self) -> None:
-        caches: list[dict[str, int] | set[str]] = [self.site_ids, self._roots, self.needed, *self.seen]
+        caches: list[dict[str, int] | set[str]] = [
+            self.site_ids,
+            self._roots,
+            self.own_origins,
+            self.needed,
+            *self.seen,
+        ]
         for cache in caches:
             if len(cache) > _CACHED:
                 cache.clear()
 
-    def policy_for(self, db: Session, origin: str) -> Policy:
-        """A host that is only asked for links and assets must not keep the run waiting."""
+    def policy_for(self, db: Session, site: Site) -> Policy:
+        """A host that is only asked for links and assets, or to be compared, must not keep the run waiting."""
         options = self.options
-        if not (options.check_external or options.check_files or options.assets) or options.scope == "any":
+        has_errands = options.check_external or options.check_files or options.assets or site.twin_of or site.compared
+        if not has_errands or options.scope == "any":
             return self.policy
-        roots = roots_for(origin + "/", "domain" if options.scope == "domain" else "site")
-        if crawls.roots_among(db, self.crawl.id, set(roots)):
+        roots = roots_for(site.origin + "/", "domain" if options.scope == "domain" else "site")
+        if crawls.roots_among(db, self.crawl.id, set(roots)) and not site.twin_of:
             return self.policy
-        brief = (min(self.policy.retries, 1), min(self.policy.cooldown, 5), min(self.policy.give_up_after, 30))
-        return Policy(*brief, signed_in=False)
+        return Policy(
+            retries=min(self.policy.retries, 1),
+            cooldown=min(self.policy.cooldown, 5),
+            give_up_after=min(self.policy.give_up_after, 30),
+            longest_wait=min(self.policy.longest_wait, 30),
+            signed_in=False,
+        )
+
+    def upgraded(self, database: Database, urls: Iterable[str]) -> dict[str, str]:
+        """The https forms of those http URLs whose host has a seed, or a seed's target, on https."""
+        secure = {url: secured(url) for url in urls if url.startswith("http:")}
+        if not secure:
+            return {}
+        seeded = database.read(crawls.roots_among, self.crawl.id, set(map(origin_of, secure.values())))
+        return {url: https for url, https in secure.items() if origin_of(https) in seeded}
 
     def in_scope(self, db: Session, urls: Iterable[str]) -> set[str]:
         """Only a yes is cached, because a seed's redirect can widen the scope at any moment."""

@@ -56,6 +56,8 @@ class Board:
                 continue
             rate = recent_rate(counts) if run.state in LIVE else finished / (run.active or 1)
             result = _describe(run, rate, hints)
+            if run.state == RunState.FAILED and (fault := runs.commonest_fault(db, run.id)):
+                result += f" The commonest fault: {fault}"
             # Naming the row each time lets a Flower that started late show it too.
             fields = {"uuid": row, "name": "crawl", "args": crawl.name, "kwargs": f"run {run.number}", "result": result}
             if row not in before or had_ended:
@@ -63,7 +65,8 @@ class Board:
             if run.state in LIVE:
                 events.append((f"task-{run.state}", fields))
             else:
-                logs.about(crawl.name, logging.WARNING if run.state == RunState.BLOCKED else logging.INFO, result)
+                is_bad = run.state in (RunState.BLOCKED, RunState.FAILED)
+                logs.about(crawl.name, logging.WARNING if is_bad else logging.INFO, result)
                 is_good = run.state in (RunState.COMPLETE, RunState.LIMITED)
                 events.append(("task-succeeded" if is_good else "task-failed", fields | {"runtime": run.active}))
         return events

@@ -14,11 +14,11 @@ from crawler.core.errors import NotFoundError, UsageError
 from crawler.core.hooks import HOOKS
 from crawler.core.options import Options, check, unknown_option
 from crawler.core.scrapes import SCRAPING, check_names
+from crawler.rules import admission
 from crawler.rules.addresses import is_public
 from crawler.rules.urls import (
     as_requested,
     domain_of,
-    host_of,
     is_address,
     is_web,
     origin_of,
@@ -68,6 +68,8 @@ def admit(config: Config, request: Mapping[str, Any]) -> Submission:
         )
     if config.crawl_host and is_wider:
         _check_scope(config, scope, origins)
+    if config.crawl_host and (before is None or is_wider or "crawl_host" in (*options, *submission.reset)):
+        options["crawl_host"] = list(config.crawl_host)  # A seed may redirect anywhere, so the workers must know.
     if before is None and not config.allow_private:
         options["private_seeds"] = False  # A name may lead anywhere, so the fetchers have the last word.
     return submission
@@ -97,7 +99,7 @@ def admit_scrape(config: Config, request: Mapping[str, Any], keys: Collection[st
 
 
 def may_ask(config: Config, origin: str) -> bool:
-    return not config.crawl_host or _is_listed(config, split_origin(origin)[0].rstrip("."), host_of(origin))
+    return not config.crawl_host or admission.may_ask(config.crawl_host, origin)
 
 
 def _check_files(config: Config, given: Mapping[str, Any]) -> None:

@@ -36,7 +36,8 @@ for number in range(10):
     forking.Process(target=work, args=(number,)).start()
 """
 POSTGRES_CATALOGUE = (
-    """SELECT table_name, column_name, ordinal_position, data_type, is_nullable, column_default
+    """SELECT table_name, column_name, rank() OVER (PARTITION BY table_name ORDER BY ordinal_position),
+        data_type, is_nullable, column_default
         FROM information_schema.columns WHERE table_schema = 'public' AND table_name != :version""",
     "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' AND tablename != :version",
     """SELECT relname, reloptions::text FROM pg_class

@@ -13,7 +13,7 @@ from crawler.core.options import Options
 from crawler.core.records import Link, Ref
 from crawler.extract import html
 from crawler.extract.anchors import places_in
-from crawler.models import pages
+from crawler.models import pages, twins
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.pages import Page
@@ -21,6 +21,7 @@ from crawler.reports.audit.urls import Url, urls_of
 from crawler.reports.urlsets import target_of, url_set
 from crawler.rules import problems
 from crawler.rules.links import is_insecure, secured
+from crawler.rules.twins import as_followed
 from crawler.rules.urls import host_of, origin_of, plain_escapes
 from crawler.stages.interpreting import stored_body
 from crawler.stages.recipe import Recipe
@@ -62,6 +63,7 @@ class Survey:
     def __init__(self, db: sqlite3.Connection, database: Database, store: Store, crawl: Crawl) -> None:
         self.db, self._database, self._store, self._crawl = db, database, store, crawl
         self._recipe = Recipe(Options.model_validate(crawl.options))
+        self._twins = database.read(twins.of_crawl, crawl.id)
         self.url = ""  # Whose inlinks are wanted.
 
     def take(self, kinds: Collection[str], url: str | None) -> None:
@@ -136,7 +138,7 @@ class Survey:
             for ref, page in self._database.read(pages.latest, ids).items():
                 if content := page.read_content():
                     hooked = [Link(url, "internal", "") for url in content.more]
-                    yield ids[ref], content.links + content.embeds + hooked
+                    yield ids[ref], as_followed(content.links + hooked, self._twins) + content.embeds
 
     def _gather(self, kinds: Collection[str]) -> None:
         db, hosts, fragments = self.db, Counter[str](), set[tuple[str, str]]()

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from crawler.core.records import Meta, Ref, Row
 from crawler.core.states import NOT_DUE, Kind, State
-from crawler.models import frontier, pages, runs, scans, sites
+from crawler.models import frontier, pages, runs, scans, sites, twins
 from crawler.models.database import Database
 from crawler.models.pages import Page
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.listing import is_soft_404
 from crawler.rules.problems import problem_of
+from crawler.rules.twins import as_recorded
 from crawler.rules.urls import host_of, is_web, plain_escapes
 from crawler.stages.recipe import Recipe
 
@@ -52,8 +53,11 @@ class Url(NamedTuple):
 def urls_of(database: Database, crawl_id: int, recipe: Recipe) -> Iterator[Url]:
     """Not those that the last complete run did not reach: nothing links to them any more."""
     since = database.read(runs.last_complete, crawl_id)
+    homes = database.read(twins.of_crawl, crawl_id)
     for chunk in scans.urls(database, crawl_id, _CHUNK, (Kind.PAGE, Kind.CHECK, Kind.ASSET)):
-        yield from database.read(_look_up, recipe, [row for row in chunk if row.run >= since])
+        reached = [row for row in chunk if row.run >= since and not row.is_recheck]
+        for url in database.read(_look_up, recipe, reached):
+            yield url._replace(canonical=as_recorded(url.canonical, homes)) if homes and url.canonical else url
 
 
 def _look_up(db: Session, recipe: Recipe, rows: list[Row]) -> list[Url]:

@@ -9,7 +9,7 @@ from crawler.core.headers import Headers
 from crawler.core.records import Response, Row
 from crawler.core.states import Kind
 from crawler.fetch.transfer import Request
-from crawler.rules import backoff, redirects
+from crawler.rules import backoff, preferences, redirects
 from crawler.stages.fetch.outbox import Outbox
 from crawler.stages.fetch.seats import Brief, Lane
 
@@ -32,6 +32,8 @@ def take_off(lane: Lane, outbox: Callable[[], Outbox], now: float) -> Flight | N
     brief = lane.briefs.pop(row.ref, Brief()) if row else Brief()
     try:
         request = lane.request(url, kind, brief)
+        if row:
+            request = _fitted(request, row, lane)
     except UsageError as error:
         if brief.sign_in:
             refusal = Response(None, fault="credentials", detail=str(error))
@@ -47,6 +49,14 @@ def take_off(lane: Lane, outbox: Callable[[], Outbox], now: float) -> Flight | N
     return Flight(lane, row, request, now, brief)
 
 
+def _fitted(request: Request, row: Row, lane: Lane) -> Request:
+    if preferences.is_switch(row) and not lane.is_signed_in:  # Or the site might note the choice in our session.
+        request = request._replace(cookies=[])
+    if row.kind == Kind.PAGE and lane.view.admission.is_tried_file(row.url, row.judged_depth):
+        request = request._replace(wants_only_html=True)
+    return request
+
+
 def land(flight: Flight, response: Response | None, outbox: Outbox, now: float) -> bool:
     """With no response, the URL is handed back as if it had not been asked for. Gives whether to commit at once."""
     lane, row, seat = flight.lane, flight.row, flight.lane.seat
@@ -56,13 +66,16 @@ def land(flight: Flight, response: Response | None, outbox: Outbox, now: float) 
         if row:
             outbox.hand_back(row)
         return False
-    if response.cookies is not None and lane.health.blocked != backoff.SIGNING_IN:  # They might undo the new sign-in.
-        outbox.set_cookies(lane, flight.request.cookies, response.cookies, flight.brief.jar)
     attempt = backoff.Attempt(response, flight.started, now, random.random())
     if (response.status or 0) >= 300:
         headers = Headers(response.head)
         target = redirects.target_of(flight.request.url, response.status, headers.first("location"))
         attempt = attempt._replace(retry_after=headers.first("retry-after"), redirect=target)
+    if response.cookies is not None and lane.health.blocked != backoff.SIGNING_IN:  # They might undo the new sign-in.
+        sent, jar = flight.request.cookies, response.cookies
+        if row:
+            jar = preferences.cookies_to_keep(row, attempt.redirect, sent, jar, signed=lane.is_signed_in)
+        outbox.set_cookies(lane, sent, jar, flight.brief.jar)
     view, rested_until = lane.view, seat.pace.not_before
     if row:
         vital = row.kind == Kind.ROBOTS and view.options.robots and not lane.robots_read_at

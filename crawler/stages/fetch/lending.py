@@ -83,7 +83,7 @@ class Lending:
         for site in fresh.values():
             seat = self.seats[site.host_id]
             seat.lanes.append(lane := self._update(db, Lane(seat, site, views[site.crawl_id]), site))
-            lane.policy = lane.view.policy_for(db, site.origin)
+            lane.policy = lane.view.policy_for(db, site)
         for seat in self.seats.values():
             seat.apply_strictest()
 
@@ -159,7 +159,10 @@ class Lending:
         may_lease = lane.open and not lane.health.blocked and run.fetched < hosts.BACKLOG and run.room > 0
         lane.has_more = may_lease and site.due is not None and site.due <= db.now + hosts.SOON
         if site.robots_read_at and site.robots_read_at != lane.robots_read_at:
-            lane.robots, lane.robots_read_at = Robots(sites.robots(db, site.id)), site.robots_read_at
+            lane.robots, lane.robots_read_at = (
+                Robots(sites.robots(db, site.id), lane.view.recipe.agent),
+                site.robots_read_at,
+            )
         return lane
 
     def _lease_with_briefs(
@@ -233,7 +236,7 @@ class Lending:
 def refusal_at_lease(view: View, rules: Robots, row: Row, spent: int) -> str | None:
     """The admission rules are asked again, because options change and traps are found while a URL waits."""
     options = view.options
-    if row.kind == Kind.PAGE and (refusal := view.admission.judge(row.url, row.judged_depth, row.barren)):
+    if row.kind == Kind.PAGE and (refusal := view.admission.judge_row(row)):
         return refusal.reason
     if row.kind in (Kind.CHECK, Kind.ASSET) and not view.admission.may_test(row.url):
         return "excluded"

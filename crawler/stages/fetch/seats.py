@@ -45,7 +45,8 @@ class Lane:
         self.robots, self.robots_read_at = Robots(), 0.0
         self.cookies: dict[str, str] = {}
         self.trusted = site.seeded >= Seeded.UPGRADED
-        self.jar = jar_for(site.origin, signed=self.trusted and view.policy.signed_in)
+        self.is_signed_in = self.trusted and view.policy.signed_in
+        self.jar = jar_for(site.origin, signed=self.is_signed_in)
         self._profile: Profile | None = None
 
     @property

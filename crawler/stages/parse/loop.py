@@ -22,7 +22,7 @@ from crawler.stages.calling import call_due
 from crawler.stages.context import Context
 from crawler.stages.holding import WATCHDOG, Lease, holding, set_aside
 from crawler.stages.index import index
-from crawler.stages.parse import rejudging, restoring, seeding
+from crawler.stages.parse import rechecks, rejudging, restoring, seeding
 from crawler.stages.parse.jobs import InterruptedJobError, Jobs
 from crawler.stages.parse.segments import parse_segments
 from crawler.stages.parse.signing_in import sign_in_again
@@ -113,6 +113,8 @@ def _do(jobs: Jobs, batch: Batch) -> None:
             seeding.load_singles(jobs, batch.singles())
         case Job.REFRESH:
             seeding.refresh(jobs)
+        case Job.RECHECK:
+            rechecks.recheck_unreached(jobs)
         case Job.SWEEP:
             sweep(jobs)
         case Job.SIGN_IN:

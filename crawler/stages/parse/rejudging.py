@@ -5,17 +5,17 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from crawler.core.records import Offer, Ref, Row
-from crawler.core.states import Stage, State
-from crawler.models import frontier, pages, runs, scans
+from crawler.core.states import HELD_BACK, Stage, State
+from crawler.models import frontier, pages, runs, scans, twins
 from crawler.models.ledger import Ledger
-from crawler.rules.links import followed
-from crawler.rules.merging import requeued
+from crawler.rules.merging import is_proven_file, requeued
 from crawler.rules.urls import is_web
 from crawler.stages.chunks import CHUNK, chunks
 from crawler.stages.hooking import run_url_hook
-from crawler.stages.offering import Offering, due_at, hook_failures, note_traps
+from crawler.stages.offering import Offering, due_at, hook_failures, note_traps, record_hook_failures
 from crawler.stages.parse.checking import needed
 from crawler.stages.parse.jobs import Jobs
+from crawler.stages.parse.leads import is_dead_end, offer_acting
 
 
 def relink(jobs: Jobs, refs: Collection[Ref]) -> None:
@@ -33,10 +33,10 @@ def relink(jobs: Jobs, refs: Collection[Ref]) -> None:
             content, is_single = page.read_content() if page.status < 300 else None, bool(jobs.view.run.single)
             for kind, some in needed(options, content, is_single=is_single) if content else ():
                 offering.need(some, Offer("", kind, parent=row.ref))
-            if not content or is_single or (page.read_meta().nofollow and options.robots):
+            if not content or is_single or is_dead_end(row, options) or (page.read_meta().nofollow and options.robots):
                 continue
             like = Offer("", depth=None if row.depth is None else row.depth + 1, parent=row.ref, barren=row.barren)
-            urls = followed(content.links) + content.more
+            urls = offer_acting(offering, content.links, like) + content.more
             if options.max_depth is None:
                 offering.link(urls, like)
             for url in urls if options.max_depth is not None else ():  # Known URLs must get their new depth.
@@ -47,12 +47,24 @@ def relink(jobs: Jobs, refs: Collection[Ref]) -> None:
 def widen(jobs: Jobs) -> None:
     run, database = jobs.view.run, jobs.context.db
     until = (run.widened_at or 0) + 5  # The time was taken before its transaction committed.
+    database.write(twins.stop_waiting, run.crawl_id)
     for chunk in scans.urls(database, run.crawl_id, CHUNK):
         jobs.step()
         done = [row.ref for row in chunk if row.state == State.DONE and row.run == run.number]
         stored = database.read(pages.latest, done, with_content=False)
         relink(jobs, [ref for ref, page in stored.items() if page.checked_at < until])
+    _read_sitemaps_again(jobs)
     jobs.commit(lambda ledger: runs.widened(ledger.db, run))
+
+
+def _read_sitemaps_again(jobs: Jobs) -> None:
+    """Their entries are not stored, so those that were held back for a twin's comparison must come again."""
+    offering = Offering(jobs.context, jobs.view)
+    for row in jobs.context.db.read(scans.sitemaps, jobs.view.crawl.id):
+        if row.run == jobs.view.run.number and row.state == State.DONE and row.reason == HELD_BACK:
+            offering.insist(Offer(row.url, row.kind, via=row.via, again=True))
+    if len(offering):
+        jobs.offer(offering)
 
 
 def rejudge(jobs: Jobs, *, with_links: bool) -> None:
@@ -73,19 +85,19 @@ def _rejudge(jobs: Jobs, rows: list[Row]) -> None:
     for row in rows:
         if hook:
             jobs.step()
-        refusal = view.admission.judge(row.url, row.judged_depth, row.barren)
+        refusal = view.admission.judge_row(row)
         reason = "scope" if row.judged_depth != 0 and row.url not in allowed else refusal and refusal.reason
         if hook and not reason and row.judged_depth != 0 and (verdict := run_url_hook(hook, row.url)):
             reason = verdict[0]
             failures += hook_failures(row, verdict[1], now)
         if reason and reason != row.reason:
             moves.append((row, replace(row, state=State.SKIPPED, reason=reason)))
-        elif not reason and row.state == State.SKIPPED:
-            moves.append((row, requeued(row, due_at(view, row.depth, now))))
+        elif not reason and row.state == State.SKIPPED and not is_proven_file(row):
+            moves.append((row, requeued(row, due_at(view, row, now))))
 
     def write(ledger: Ledger) -> None:
         frontier.move(ledger, moves)
-        pages.record_failures(ledger.db, failures)
+        record_hook_failures(ledger, failures)
         note_traps(ledger, (after for _, after in moves))
 
     if moves:

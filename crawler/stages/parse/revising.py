@@ -5,11 +5,9 @@ from collections.abc import Collection
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from crawler.core.options import Options
 from crawler.core.records import Event, Ref, Row
-from crawler.models import batches, pages, removals, sites
+from crawler.models import batches, doubts, pages, removals
 from crawler.models.batches import Job
-from crawler.models.database import Database
 from crawler.models.ledger import Ledger
 from crawler.models.pages import Page
 from crawler.models.runs import Run
@@ -17,15 +15,17 @@ from crawler.models.session import Session
 from crawler.rules import schedules
 from crawler.rules.diffs import diff
 from crawler.rules.listing import BRIEF, GONE, says_down
-from crawler.rules.urls import key_of, origin_of
+from crawler.rules.walls import are_alike, has_lost_its_words, words_of
 from crawler.stages.interpreting import Interpreted
+from crawler.stages.recipe import Recipe
 
 
 class Revisions:
     """For one batch."""
 
-    def __init__(self, db: Session, run: Run, options: Options, rows: Collection[Row]) -> None:
-        self._options = options
+    def __init__(self, db: Session, run: Run, recipe: Recipe, rows: Collection[Row]) -> None:
+        self._options = recipe.options
+        self._kept = {row.ref for row in rows if recipe.keeps(row.url)}  # Hooks and extractors see only these.
         # In a first run, only a URL that is asked for again can have a page.
         self.latest = pages.latest(db, [row.ref for row in rows if row.run > 1 or row.attempts > 1])
         self.live = pages.standing(db, self.latest)
@@ -40,7 +40,7 @@ class Revisions:
         self._events: list[Event] = []
         self._vanished: dict[Ref, str] = {}
         self._present: list[Ref] = []
-        self._turned: dict[tuple[bytes, str | None], bytes | None] = {}  # A new text and title, and the text before.
+        self._doubts: list[Ref] = []
 
     def was_rendered(self, ref: Ref) -> bool:
         return ref in self.live and self.live[ref].read_meta().rendered
@@ -49,22 +49,40 @@ class Revisions:
         """Whether a page, or what a seed now leads to, has given way to a notice that the site is down."""
         if row.run == 1 or not says_down(page.title, page.content.text):
             return False
-        if not (live := self.live.get(row.ref)):
+        live = self.live.get(row.ref)
+        if not live:
             return row.depth == 0 and row.parent is not None
-        return not says_down(live.title, content.text if (content := live.read_content()) else "")
-
-    def is_stand_in(self, database: Database, run: Run, row: Row, page: Interpreted) -> bool:
-        """Whether a page has gone blank, or has turned into the same few words as one that it used to differ from."""
-        latest, live, mark = self.latest.get(row.ref), self.live.get(row.ref), page.fingerprint
-        if latest and latest.fingerprint == mark and latest.read_meta().soft_404 and (live or row.depth != 0):
-            return True
-        if not live or live.fingerprint in (mark, None) or len(page.content.text) >= BRIEF:
+        keeps_its_name = bool(live.title) and live.title == page.title
+        if keeps_its_name and not words_of(live.title or "").isdisjoint(words_of(page.content.text)):
             return False
-        if not mark:
-            return page.meta.digest is not None and live.read_meta().recipe == page.meta.recipe
-        if (said := (mark, page.title)) not in self._turned:
-            self._turned[said] = database.read(_text_before, run, *said) or live.fingerprint
-        return self._turned[said] != live.fingerprint
+        return not says_down(live.title, live.read_text())
+
+    def is_still_gone(self, row: Row, page: Interpreted) -> bool:
+        """Whether a page has the text by which an earlier run found it gone."""
+        latest = self.latest.get(row.ref)
+        if not latest or latest.version == 1 or latest.fingerprint != page.fingerprint:
+            return False
+        return latest.read_meta().soft_404 and (row.ref in self.live or row.depth != 0)
+
+    def is_in_doubt(self, row: Row, page: Interpreted) -> bool:
+        """Whether a page may be a wall, which only the rest of its site can show."""
+        live = self.live.get(row.ref)
+        if not live:
+            # Many pages may have been sent to one that is new.
+            is_target = row.run > 1 and bool(row.via and row.via.chain) and len(page.content.text) < BRIEF
+            return is_target or (page.meta.gate is not None and not row.barren)
+        if live.fingerprint in (page.fingerprint, None) or page.meta.digest is None:
+            return False
+        if live.read_meta().recipe != page.meta.recipe and page.meta.gate is None:  # The options may be the cause.
+            return False
+        return page.fingerprint is None or has_lost_its_words(live.read_text(), page.content.text)
+
+    def is_known_wall(self, row: Row, page: Interpreted) -> bool:
+        """Whether an earlier run found this in the place of the page."""
+        latest = self.latest.get(row.ref)
+        if not latest or not latest.read_meta().wall:
+            return False
+        return are_alike(words_of(latest.read_text()), words_of(page.content.text))
 
     def reread(self, page: Page) -> None:
         """The live version has been read again with new options. That is no change of the site's."""
@@ -107,10 +125,19 @@ class Revisions:
             is_same = latest is not None and not latest.is_good and _verdict(latest) == _verdict(page)
             if live and page.status in GONE:
                 self._vanished[ref] = GONE[page.status]
+            elif (live and page.redirect_to) or page.read_meta().in_doubt:
+                self._doubts.append(ref)
         if latest:
             period = schedules.adapted(self._options, latest.period, has_changed=not is_same)
             page = page._replace(version=latest.version + (not is_same), period=period)
         self.recorded.append(page)
+
+    def discard(self, ref: Ref) -> None:
+        """Forget an answer whose reading broke off."""
+        self.recorded = [page for page in self.recorded if page.ref != ref]
+        self._retired = [page for page in self._retired if page.ref != ref]
+        self._events = [event for event in self._events if event.ref != ref]
+        self._vanished.pop(ref, None)
 
     def write(self, ledger: Ledger, moved: Collection[Ref]) -> None:
         """Only for the URLs that were `moved`: the others have been queued again meanwhile."""
@@ -121,13 +148,17 @@ class Revisions:
 
         removals.take(db, run.crawl_id, [ref for ref in self._present if ref in moved])
         removals.add(db, run.crawl_id, {ref: reason for ref, reason in self._vanished.items() if ref in moved})
+        doubts.add(db, run.crawl_id, [ref for ref in self._doubts if ref in moved])
         pages.revise(db, kept(self._revised))
         pages.retire(db, kept(self._retired), run.number)
         pages.confirm(db, kept(self._confirmed))
         pages.record(db, [page for page in kept(self.recorded) if page.ref in self.latest])
         pages.record_firsts(db, [page for page in kept(self.recorded) if page.ref not in self.latest])
         for page in kept(self.recorded + self._standing):
-            tally(ledger, self._counted.get(page.ref), page)
+            counted = self._counted.get(page.ref)
+            tally(ledger, counted, page)
+            if page.ref in self._kept:
+                ledger.tallies["page:kept"] += (page.until is None) - (counted is not None and counted.until is None)
         ledger.events += [event for event in self._events if event.ref in moved]
         may_stop_short = run.budgets or run.horizon or run.single
         if self._has_new_options and may_stop_short and not batches.left(db, run.id, Job.REREAD, 1):
@@ -140,7 +171,9 @@ def tally(ledger: Ledger, old: Page | None, new: Page) -> None:
         if page and page.until is None:
             meta = page.read_meta()
             traits = {"thin": meta.thin and not meta.rendered, "rendered": meta.rendered}
-            traits |= {"error": bool(meta.error or meta.render_error)}
+            traits |= {"error": bool(meta.error or meta.render_error), "fault": bool(meta.error)}
+            if meta.error:
+                ledger.count_fault(meta.error, sign)
             for label in (label for label, is_so in traits.items() if is_so):
                 ledger.tallies[f"page:{label}"] += sign
             for name, value in meta.fields.items():
@@ -167,17 +200,6 @@ def _is_reread(old: Page, new: Page) -> bool:
     """The same bytes under other options, where the old ones were not kept to be read again."""
     before, after = old.read_meta(), new.read_meta()
     return before.recipe != after.recipe and after.digest is not None and before.digest == after.digest
-
-
-def _text_before(db: Session, run: Run, mark: bytes, title: str | None) -> bytes | None:
-    """The fingerprint that a page had before it turned to this text and title in this run, if one has."""
-    for url in pages.originals(db, run.crawl_id, [(run.number, mark)]).values():
-        refs = [Ref(site, key_of(url)) for site in sites.find(db, run.crawl_id, [origin_of(url)]).values()]
-        now = pages.latest(db, refs, with_content=False)
-        for ref, old in pages.as_of(db, refs, run.number - 1, with_content=False).items():
-            if now[ref].title == title and old.fingerprint != mark:
-                return old.fingerprint
-    return None
 
 
 def _verdict(page: Page) -> tuple[int, str | None]:

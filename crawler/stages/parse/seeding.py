@@ -18,6 +18,7 @@ from crawler.stages.chunks import CHUNK
 from crawler.stages.context import Context
 from crawler.stages.offering import Offering, site_ids
 from crawler.stages.parse.jobs import Jobs
+from crawler.stages.parse.rechecks import recheck_oldest
 from crawler.stages.parse.signing_in import sign_in
 from crawler.stages.start import record_start
 from crawler.stages.view import View
@@ -35,6 +36,8 @@ def load_seeds(jobs: Jobs) -> None:
         record_start(store, database.read(crawls.get, crawl.id) or crawl, run, database.now())
     if run.single and run.number > 1:
         return
+    if not run.finished:
+        recheck_oldest(jobs)
     while seeds := database.read(crawls.unloaded_seeds, crawl.id, run.number, after, CHUNK):
         after = seeds[-1][0]
         if is_new:

@@ -7,16 +7,15 @@ from msgspec.structs import replace
 from crawler.core import logs
 from crawler.core.errors import UnavailableError
 from crawler.core.states import Kind, Stage
-from crawler.models import batches, frontier, patterns, runs
+from crawler.models import batches, frontier
 from crawler.models.batches import Batch
 from crawler.models.ledger import Ledger
-from crawler.models.session import Session
-from crawler.rules import traps
 from crawler.rules.merging import requeued
 from crawler.stages.context import Context
 from crawler.stages.offering import Offering
 from crawler.stages.parse.jobs import Jobs
 from crawler.stages.parse.reading import Reading
+from crawler.stages.parse.rechecks import recheck_unlinked
 from crawler.stages.parse.sitemaps import load_sitemap
 from crawler.stages.view import View
 from crawler.store.base import ID_FILE
@@ -48,12 +47,13 @@ def parse_segments(jobs: Jobs, taken: list[Batch]) -> int:
                 reading.fail(entry, None, "crashed", "parsing it keeps killing its worker")
                 continue
             reading.read(entry, batch.segment or "", data[entry.offset : entry.offset + entry.length])
-            if reading.sitemap:
-                load_sitemap(jobs, entry, reading.sitemap)
+            if reading.sitemap and load_sitemap(jobs, entry, reading.sitemap):
+                reading.hold_back_sitemap()
             if len(reading.leads.offering) > _MOST_OFFERS:
                 jobs.offer(reading.leads.offering)
                 reading.leads.offering = Offering(context, view)
-    _score_traps(context, view, reading.leads.trap_scores)
+    reading.leads.trap_scores.save(context.db)
+    recheck_unlinked(jobs, reading.unlinked)
     reading.leads.offering.prepare(lease.step)
 
     def write(ledger: Ledger) -> None:
@@ -76,19 +76,3 @@ def _load(context: Context, view: View, batch: Batch) -> bytes | None:
     if data is None and (data := context.store.get(batch.segment or "")) is None:  # It may have only just come back.
         logs.about(view.crawl.name, logging.WARNING, f"{batch.segment} is missing, so its pages will be fetched again")
     return data
-
-
-def _score_traps(context: Context, view: View, changes: dict[str, float]) -> None:
-    """Outside the batch's transaction: scores are estimates, and need not be exact after a crash."""
-    if credited := [pattern for pattern, change in changes.items() if change <= 0]:
-        for pattern in set(credited) - context.db.read(patterns.scored, view.run.id, credited):
-            del changes[pattern]
-
-    def write(db: Session) -> None:
-        for pattern, score in patterns.add(db, view.run.id, changes):
-            if score >= traps.limit_for(pattern):
-                patterns.park(db, view.run.id, pattern)
-                runs.change(db, view.run.id)
-
-    if changes:
-        context.db.write(write)

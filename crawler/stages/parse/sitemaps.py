@@ -16,10 +16,13 @@ from crawler.stages.parse.jobs import Jobs
 _MAX_NESTING, _JUST_NOW = 5, 2.0
 
 
-def load_sitemap(jobs: Jobs, entry: Entry, body: bytes) -> None:
+def load_sitemap(jobs: Jobs, entry: Entry, body: bytes) -> bool:
+    """Gives whether some of its entries were held back, so that it must be read again."""
     row, normalise, grant = entry.row, jobs.view.normalise, grant_of(entry.address)
+    has_held_back = False
     nesting = row.via.nesting if row.via else 0
-    for chunk in chunks(listed for listed in read_sitemap(body, row.url) if is_web(listed.url)):
+    for found in chunks(listed for listed in read_sitemap(body, row.url) if is_web(listed.url)):
+        chunk = _secured(jobs, found)
         offering = Offering(jobs.context, jobs.view)
         offering.checks_outside = False
         urls = [normalise(listed.url) for listed in chunk if not listed.is_sitemap]
@@ -31,6 +34,14 @@ def load_sitemap(jobs: Jobs, entry: Entry, body: bytes) -> None:
                 via = Via(nesting=nesting + 1)
                 offering.insist(Offer(normalise(listed.url), Kind.SITEMAP, None, row.ref, via=via, grant=grant))
         jobs.offer(offering)
+        has_held_back |= offering.has_held_back
+    return has_held_back
+
+
+def _secured(jobs: Jobs, listed: list[Listed]) -> list[Listed]:
+    """An https site's sitemap often still has its http addresses."""
+    upgraded = jobs.view.upgraded(jobs.context.db, [each.url for each in listed])
+    return [each._replace(url=upgraded[each.url]) if each.url in upgraded else each for each in listed]
 
 
 def _updated(jobs: Jobs, listed: list[Listed], read_at: float) -> list[Offer]:

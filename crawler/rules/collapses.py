@@ -1,0 +1,171 @@
+"""Group one site's doubtful pages by what they have turned into, and give each its verdict."""
+
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+
+from crawler.core.records import Gate
+from crawler.rules import walls
+from crawler.rules.listing import is_too_many
+
+_COMPARED = 200  # Groups that are searched for a near match. A wall is common, so it is among the first.
+_FEW_PAGES = 3  # Beside a sign-in form there may be a page for lost passwords, and the terms.
+
+
+class Verdict(Enum):
+    AS_ANSWERED = "as_answered"
+    SOFT_404 = "soft_404"
+    LOCKED = walls.LOCKED
+    WALL = walls.WALL
+
+
+@dataclass(frozen=True)
+class SiteFacts:
+    """What the verdicts need to know of the site as a whole."""
+
+    live_pages: int
+    asked_pages: int  # In this run.
+    catch_all: bytes | None
+    home: bytes | None  # The fingerprint of its seed's last good text.
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A page that has lost its words or redirects for now, or a new one that looks like a gate."""
+
+    url: str
+    is_seed: bool
+    is_given: bool  # It is a seed as the user wrote it, and not one's target.
+    title: str | None
+    text: str
+    fingerprint: bytes | None
+    gate: Gate | None
+    was_wall: bool  # An earlier run found this text to be one.
+    redirect_to: str | None
+    leads_to_form: bool  # What it redirects to is a sign-in form.
+    old_title: str | None
+    old_text: str | None  # None if the page has no good version.
+
+    @cached_property
+    def outline(self) -> frozenset[str]:
+        words = f"{self.title or ''}\n{self.text}"
+        if self.old_text is None:
+            return walls.first_outline(self.url, words)
+        return walls.outline(self.url, words, self.old_title)
+
+    @cached_property
+    def old_outline(self) -> frozenset[str]:
+        return walls.outline(self.url, self.old_text or "", self.old_title)
+
+    @property
+    def is_real_sign_in_page(self) -> bool:
+        """Many addresses may lead to it, each with its own way back."""
+        return self.old_text is None and walls.is_sign_in_url(self.url)
+
+
+@dataclass
+class _Group:
+    first: Suspect
+    size: int = 0
+    has_seed: bool = False
+    has_gate: bool = False
+    has_collapsed: bool = False  # Some of its pages used to differ.
+
+    def add(self, suspect: Suspect) -> None:
+        self.size += 1
+        self.has_seed |= suspect.is_seed
+        self.has_gate |= suspect.gate is not None or suspect.was_wall
+        self.has_collapsed |= self.size > 1 and _used_to_differ(self.first, suspect)
+
+
+class Collapses:
+    """Add every suspect of the site, and then ask for the verdicts."""
+
+    def __init__(self, site: SiteFacts) -> None:
+        self._site = site
+        self._of_known: dict[int, _Group] = {}  # By the hash of an outline. Several may lead to one group.
+        self._compared: list[_Group] = []
+        self._of_new: dict[int, _Group] = {}
+        self._of_redirects: dict[str, _Group] = {}
+
+    def add(self, suspect: Suspect) -> None:
+        if suspect.redirect_to:
+            group = self._of_redirects.setdefault(_without_query(suspect.redirect_to), _Group(suspect))
+        elif suspect.old_text is not None:
+            group = self._group_of_known(suspect)
+        elif suspect.gate and not suspect.is_real_sign_in_page:
+            group = self._of_new.setdefault(hash(suspect.outline), _Group(suspect))
+        else:
+            return
+        group.add(suspect)
+
+    def verdict(self, suspect: Suspect) -> Verdict:
+        if suspect.redirect_to:
+            return self._of_redirect(self._of_redirects[_without_query(suspect.redirect_to)])
+        if suspect.old_text is None:
+            return self._of_new_page(suspect)
+        return self._of_known_page(suspect, self._of_known[hash(suspect.outline)])
+
+    def _group_of_known(self, suspect: Suspect) -> _Group:
+        mark = hash(suspect.outline)
+        if mark not in self._of_known:
+            alike = (each for each in self._compared if walls.are_alike(each.first.outline, suspect.outline))
+            group = self._of_known[mark] = next(alike, None) or _Group(suspect)
+            if not group.size and len(self._compared) < _COMPARED:
+                self._compared.append(group)
+        return self._of_known[mark]
+
+    def _of_redirect(self, group: _Group) -> Verdict:
+        live_pages = self._site.live_pages
+        if group.first.leads_to_form or walls.names_sign_in(group.first.url, group.first.redirect_to or ""):
+            is_whole_site = (group.has_seed and group.size > 1) or is_too_many(group.size, live_pages)
+            return Verdict.WALL if is_whole_site else Verdict.LOCKED
+        if group.has_collapsed and walls.is_widespread(group.size, live_pages):
+            return Verdict.WALL
+        return Verdict.AS_ANSWERED
+
+    def _of_known_page(self, suspect: Suspect, group: _Group) -> Verdict:
+        if suspect.gate or suspect.was_wall:
+            return Verdict.WALL
+        is_home = suspect.fingerprint is not None and suspect.fingerprint == self._site.home
+        if group.has_collapsed and not is_home:
+            is_wall = group.has_gate or walls.is_widespread(group.size, self._site.live_pages)
+            return Verdict.WALL if is_wall else Verdict.SOFT_404
+        if group.has_collapsed or suspect.fingerprint is None or self._is_catch_all(suspect):
+            return Verdict.SOFT_404
+        return Verdict.AS_ANSWERED
+
+    def _of_new_page(self, suspect: Suspect) -> Verdict:
+        redirects = self._of_redirects.get(_without_query(suspect.url))
+        if redirects and self._of_redirect(redirects) is Verdict.WALL:
+            return Verdict.WALL
+        is_meant = suspect.is_given and suspect.is_real_sign_in_page
+        if suspect.gate and suspect.is_seed and not is_meant and self._has_little_else():
+            return Verdict.WALL
+        group = self._of_new.get(hash(suspect.outline))
+        if group and group.has_collapsed and not suspect.is_real_sign_in_page:
+            if group.size * 2 > self._site.asked_pages:
+                return Verdict.WALL
+            if suspect.gate == "sign_in":
+                return Verdict.LOCKED
+        return Verdict.SOFT_404 if self._is_catch_all(suspect) else Verdict.AS_ANSWERED
+
+    def _has_little_else(self) -> bool:
+        return self._site.live_pages <= _FEW_PAGES
+
+    def _is_catch_all(self, suspect: Suspect) -> bool:
+        return not suspect.is_seed and suspect.fingerprint is not None and suspect.fingerprint == self._site.catch_all
+
+
+def _used_to_differ(one: Suspect, other: Suspect) -> bool:
+    """Products that keep their names, and all go from "in stock" to "sold out", have not collapsed."""
+    if one.old_text is None:
+        return True
+    if one.old_text == other.old_text:
+        return False
+    keeps_its_name = bool(other.title) and other.title == other.old_title
+    return not keeps_its_name or not walls.are_alike(one.old_outline, other.old_outline)
+
+
+def _without_query(url: str) -> str:
+    return url.partition("?")[0]

@@ -1,0 +1,47 @@
+"""A link that switches language or currency must not change what the rest of the site says.
+
+A site remembers such a choice in a cookie, or in the session that a cookie names.
+"""
+
+import re
+from itertools import filterfalse
+
+from crawler.core.records import Row
+from crawler.core.states import Kind
+from crawler.rules.redirects import has_passed
+from crawler.rules.urls import path_and_query
+
+_SETTING = r"(?:lang(?:uage)?|lng|locale|hl|currency|curr?)"
+_SWITCH = re.compile(
+    rf"""(?ix)
+    [?&]_*(?:set|switch|change|id)?[-_]?{_SETTING}(?:[-_]?(?:id|code))?=
+    | /(?:set|switch|change)[-_]?{_SETTING}\b
+    | /{_SETTING}/(?:set|switch|change|[a-z]{{2,3}}(?:[-_][a-z]{{2}})?)/?(?:\?|$)
+    """
+)
+_NAME = re.compile(r"(?i)lang|locale|i18n|culture|currenc|country|region|googtrans|(?<![a-z])(?:lng|hl|curr?)(?![a-z])")
+_CODE = re.compile(r"(?!ok$|on$|no$|YES$)(?:[a-z]{2}(?:[-_][A-Za-z]{2})?|[A-Z]{3})")  # Such as de, en-GB or EUR.
+
+
+def is_switch(row: Row) -> bool:
+    """A seed's choice is the user's own, and one that a redirect asks for is a gate."""
+    if row.kind != Kind.PAGE or row.depth == 0 or (row.via and row.via.chain):
+        return False
+    return bool(_SWITCH.search(path_and_query(row.url)))
+
+
+def cookies_to_keep(row: Row, redirect: str | None, sent: list[str], returned: list[str], *, signed: bool) -> list[str]:
+    """The jar after an answer. A gate is known by sending the visitor back, and may set what it likes."""
+    if row.depth == 0 or row.kind == Kind.WATCH:
+        return returned
+    if redirect and (redirect.startswith(row.url) or has_passed(row.via, redirect)):
+        return returned
+    if is_switch(row) and not signed:
+        return sent
+    return [*filter(_is_preference, sent), *filterfalse(_is_preference, returned)]
+
+
+def _is_preference(cookie: str) -> bool:
+    """Of a Netscape cookie line."""
+    name, value = cookie.split("\t")[-2:]
+    return bool(_NAME.search(name) or _CODE.fullmatch(value))

@@ -1,0 +1,58 @@
+"""Compare a `www.` twin's copy of a seed's page with the seed's own."""
+
+from crawler.core.records import Ref, Row
+from crawler.models import batches, crawls, pages, runs, sites, twins
+from crawler.models.batches import Job
+from crawler.models.database import Database
+from crawler.models.ledger import Ledger
+from crawler.models.session import Session
+from crawler.rules.twins import is_same_page, moved_to
+from crawler.rules.urls import host_of, is_web, key_of, origin_of
+from crawler.stages.view import View
+
+
+def compare(database: Database, view: View, row: Row, title: str | None, text: str) -> None:
+    seed_page = database.read(_seed_page, view, row)
+    is_same = seed_page is not None and is_same_page(f"{title} {text}", f"{seed_page.title} {seed_page.read_text()}")
+    _decide(database, view, row, is_same=is_same)
+
+
+def settle_by_redirect(database: Database, view: View, row: Row, target: str) -> bool:
+    """False if the twin only sends us to another of its own addresses, which is then to be asked."""
+    assert row.via and row.via.twin
+    twin, seed_url = row.via.twin
+    origin = origin_of(target) if is_web(target) else ""
+    if host_of(origin) == host_of(twin):
+        return False
+    _decide(database, view, row, is_same=host_of(origin) == host_of(origin_of(seed_url)))
+    return True
+
+
+def _decide(database: Database, view: View, row: Row, *, is_same: bool) -> None:
+    """In a transaction of its own, as a seed's move is, and safe to do twice."""
+    assert row.via and row.via.twin
+    twin, seed_url = row.via.twin
+    home = origin_of(seed_url) if is_same else None
+
+    def write(db: Session) -> None:
+        site = sites.get(db, sites.create(db, view.crawl.id, {twin: None}).values()).popitem()[1]
+        if site.compared and site.twin_of == home:
+            return
+        twins.record(db, site.id, home)
+        if is_same:  # A page may redirect to its twin.
+            crawls.add_roots(db, view.crawl.id, [moved_to(seed_url, twin)])
+        runs.change(db, view.run.id, widened_at=db.now)
+        ledger = Ledger(db, view.run)
+        batches.add(ledger, Job.RELINK, _refs(db, view, seed_url))  # The others wait until the queue has run dry.
+        ledger.close()
+
+    database.write(write)
+
+
+def _seed_page(db: Session, view: View, row: Row) -> pages.Page | None:
+    assert row.via and row.via.twin
+    return next(iter(pages.latest(db, _refs(db, view, row.via.twin[1])).values()), None)
+
+
+def _refs(db: Session, view: View, url: str) -> list[Ref]:
+    return [Ref(site, key_of(url)) for site in sites.find(db, view.crawl.id, [origin_of(url)]).values()]

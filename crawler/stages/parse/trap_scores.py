@@ -1,0 +1,109 @@
+"""Weigh a batch's pages as evidence of traps, and park the patterns that have passed their limit."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec import json
+
+from crawler.core.records import DataMarks, Meta, Row
+from crawler.extract.unseen import data_and_images
+from crawler.models import patterns, runs
+from crawler.models.database import Database
+from crawler.models.session import Session
+from crawler.models.sites import Site
+from crawler.rules import files, traps
+from crawler.rules.links import followed
+from crawler.rules.novelty import Sighting, Worth, data_mark
+from crawler.rules.urls import is_web
+from crawler.stages.interpreting import Interpreted
+from crawler.stages.view import View
+
+
+class LazyDataMarks:
+    """The marks of a page that has just been read. They are stored with it only if they were needed."""
+
+    def __init__(self, url: str, page: Interpreted, body: bytes, charset: str | None) -> None:
+        self._url = url
+        self._page = page
+        self._body = body
+        self._charset = charset
+        self.marks: DataMarks | None = None
+
+    def __call__(self) -> DataMarks:
+        page = self._page
+        data, images = data_and_images(self._body, self._charset) if page.meta.type == "html" else ("", "")
+        if page.meta.fields or "data" in page.extracted:
+            data += json.encode([page.meta.fields, page.extracted.get("data")]).decode()
+        self.marks = DataMarks(
+            data=data_mark(self._url, page.content.links, data),
+            images=data_mark(self._url, page.content.links, images),
+        )
+        return self.marks
+
+
+class TrapScores:
+    """What one batch adds to the scores of its run's patterns."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._changes: defaultdict[str, float] = defaultdict(float)
+
+    def weigh(self, row: Row, site: Site, page: Sighting, meta: Meta) -> int:
+        """Gives the `barren` of the page's links."""
+        canonical = meta.canonical if meta.canonical and is_web(meta.canonical) else None
+        is_filtered = traps.may_be_filtered(row.url) and traps.is_filtered_list(
+            row.url, canonical, followed(page.links)
+        )
+        if is_filtered:
+            worth = self._view.novelty.of_filtered_list(page)
+        else:
+            worth = self._view.novelty.of_page(page, site.read_seed_page())
+        if worth is Worth.CONTENT:
+            self._credit(row)
+            return 0
+
+        is_strong = worth is Worth.STALE and (is_filtered or page.fingerprint == site.catch_all)
+        if row.barren >= traps.GENERATED:
+            weight = traps.DOUBTFUL if worth is Worth.DOUBTFUL else 1.0
+            self._charge(row, traps.STRONG if is_strong else weight, followed(page.links))
+        return max(row.barren + 1, traps.GENERATED if is_strong else 0)
+
+    def note_file(self, url: str, *, is_page: bool) -> None:
+        """An address that looked like a file's has been tried."""
+        self._changes[files.pattern_of(url)] += -files.WEIGHT * traps.CREDIT if is_page else files.WEIGHT
+
+    def save(self, database: Database) -> None:
+        """Outside the batch's transaction: scores are estimates, and need not be exact after a crash."""
+        run_id = self._view.run.id
+        changes = {pattern: change for pattern, change in self._changes.items() if change > 0}
+        credited = self._changes.keys() - changes.keys()
+        if credited:
+            for pattern in database.read(patterns.scored, run_id, credited):
+                changes[pattern] = self._changes[pattern]
+
+        def write(db: Session) -> None:
+            for pattern, score in patterns.add(db, run_id, changes):
+                if score >= traps.limit_for(pattern):
+                    patterns.park(db, run_id, pattern)
+                    runs.change(db, run_id)
+
+        if changes:
+            database.write(write)
+
+    def _credit(self, row: Row) -> None:
+        """A list with nothing new of its own is no trap if it leads to pages that have."""
+        credited = {traps.pattern_of(row.url), traps.site_pattern(row.url)}
+        if row.via and row.via.pattern:
+            credited.add(row.via.pattern)
+        for pattern in credited:
+            self._changes[pattern] -= traps.CREDIT
+
+    def _charge(self, row: Row, weight: float, links: Sequence[str]) -> None:
+        pattern = traps.pattern_of(row.url)
+        source = row.via.pattern if row.via else None
+        generates = traps.generates_more(row.url, links)
+        if generates:
+            self._changes[pattern] += weight
+        if source and (source != pattern or not generates):
+            self._changes[source] += weight * traps.DEAD_END
+        self._changes[traps.site_pattern(row.url)] += weight if generates else weight * traps.DEAD_END

@@ -1,0 +1,171 @@
+"""At the end of a run, give each page in doubt its verdict: an edit, a soft 404, locked, or behind a wall."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from crawler.core.records import Ref, Row
+from crawler.core.states import SOFT_404, State
+from crawler.models import doubts, frontier, pages, removals, sites
+from crawler.models.ledger import Ledger
+from crawler.models.pages import Failure, Page
+from crawler.models.session import Session
+from crawler.models.sites import Site
+from crawler.rules import walls
+from crawler.rules.collapses import Collapses, SiteFacts, Suspect, Verdict
+from crawler.rules.urls import is_web
+from crawler.stages.parse.jobs import Jobs
+from crawler.stages.parse.revising import change, tally
+
+_CHUNK = 200
+
+
+@dataclass(frozen=True)
+class _Case:
+    row: Row
+    answer: Page
+    live: Page | None  # Its last good version.
+    suspect: Suspect
+
+
+def judge_doubts(jobs: Jobs) -> None:
+    """Safe to do twice: the pages that have had their verdict still count as evidence."""
+    database = jobs.context.db
+    crawl_id = jobs.view.crawl.id
+    for site in database.read(sites.get, database.read(doubts.site_ids, crawl_id)).values():
+        collapses = Collapses(_facts(jobs, site))
+        for cases in _cases(jobs, site):
+            for case in cases:
+                collapses.add(case.suspect)
+        for cases in _cases(jobs, site):
+            verdicts = [(case, collapses.verdict(case.suspect)) for case in cases]
+            jobs.commit(partial(_carry_out, verdicts=verdicts, keeps=jobs.view.recipe.keeps))
+    jobs.commit(_give_up_walled_sites)
+
+
+def _give_up_walled_sites(ledger: Ledger) -> None:
+    doubts.clear(ledger.db, ledger.run.crawl_id)
+    for site, count, asked in sites.with_walls(ledger.db, ledger.run.crawl_id):
+        if walls.is_walled(count, asked):
+            cause = f"a bot check, sign-in form or other wall stands in for {count:,} of its {asked:,} pages"
+            ledger.edit_site(site, blocked=cause)
+
+
+def _facts(jobs: Jobs, site: Site) -> SiteFacts:
+    database = jobs.context.db
+    seed = site.read_seed_page()
+    home = database.read(pages.live, jobs.refs([seed.url] if seed else []), with_content=False)
+    return SiteFacts(
+        live_pages=database.read(pages.count_live, site.id),
+        asked_pages=site.spent,
+        catch_all=site.catch_all,
+        home=next((page.fingerprint for page in home.values()), None),
+    )
+
+
+def _cases(jobs: Jobs, site: Site) -> Iterator[list[_Case]]:
+    database = jobs.context.db
+    last = Ref(site.id, b"")
+    while refs := database.read(doubts.after, jobs.view.crawl.id, last, _CHUNK):
+        jobs.step()
+        last = refs[-1]
+        rows, answers, live = database.read(_look_up, refs)
+        targets = {page.redirect_to for page in answers.values() if page.redirect_to and is_web(page.redirect_to)}
+        forms = _sign_in_forms(jobs, targets)
+        cases = []
+        for row in rows:
+            answer = answers.get(row.ref)
+            if answer and answer.until is not None and answer.checked_at >= jobs.view.run.started_at:
+                suspect = _suspect(row, answer, live.get(row.ref), leads_to_form=answer.redirect_to in forms)
+                cases.append(_Case(row, answer, live.get(row.ref), suspect))
+        yield cases
+
+
+def _look_up(db: Session, refs: list[Ref]) -> tuple[list[Row], dict[Ref, Page], dict[Ref, Page]]:
+    answers = pages.latest(db, refs)
+    return frontier.read(db, refs), answers, pages.standing(db, answers)
+
+
+def _sign_in_forms(jobs: Jobs, urls: set[str]) -> set[str]:
+    by_ref = jobs.refs(urls)
+    stored = jobs.context.db.read(pages.latest, by_ref, with_content=False)
+    return {by_ref[ref] for ref, page in stored.items() if page.read_meta().gate == "sign_in"}
+
+
+def _suspect(row: Row, answer: Page, live: Page | None, *, leads_to_form: bool) -> Suspect:
+    meta = answer.read_meta()
+    old_gate = live.read_meta().gate if live else None
+    return Suspect(
+        url=row.url,
+        is_seed=row.depth == 0,
+        is_given=row.depth == 0 and row.parent is None,
+        title=answer.title,
+        text=answer.read_text(),
+        fingerprint=answer.fingerprint,
+        gate=meta.gate if meta.gate != old_gate else None,
+        was_wall=meta.wall,
+        redirect_to=answer.redirect_to,
+        leads_to_form=leads_to_form,
+        old_title=live.title if live else None,
+        old_text=live.read_text() if live else None,
+    )
+
+
+def _carry_out(ledger: Ledger, verdicts: list[tuple[_Case, Verdict]], keeps: Callable[[str], bool]) -> None:
+    db = ledger.db
+    moves = []
+    marked = []
+    failures = []
+    locked = {}
+    accepted = []
+    for case, verdict in verdicts:
+        row, answer = case.row, case.answer
+        if row.state != State.DONE:
+            continue
+        if verdict is Verdict.WALL or (verdict is Verdict.LOCKED and not case.live):
+            reason = verdict.value
+            moves.append((row, replace(row, state=State.FAILED, reason=reason)))
+            failures.append(Failure.of(row, answer.checked_at, answer.status, reason, _description(case.suspect)))
+            marked.append(_with_meta(answer, in_doubt=False, wall=True))
+        elif verdict is Verdict.LOCKED:
+            locked[row.ref] = walls.LOCKED
+        elif verdict is Verdict.SOFT_404:
+            moves += [(row, replace(row, reason=SOFT_404))] if row.depth == 0 else []
+            marked.append(_with_meta(answer, in_doubt=False, wall=False, soft_404=True))
+        elif answer.read_meta().in_doubt:
+            accepted.append(case)
+    frontier.move(ledger, moves)
+    removals.add(db, ledger.run.crawl_id, locked)
+    pages.confirm(db, marked)
+    pages.record_failures(db, failures)
+    _accept(ledger, accepted, keeps)
+
+
+def _accept(ledger: Ledger, cases: list[_Case], keeps: Callable[[str], bool]) -> None:
+    """Their answers become their live versions."""
+    db = ledger.db
+    versions = []
+    for case in cases:
+        page = _with_meta(case.answer, in_doubt=False, wall=False)
+        page = page._replace(run=ledger.run.number, until=None, changed_at=page.fetched_at)
+        versions.append(page)
+        tally(ledger, None, page)
+        ledger.tallies["page:kept"] += keeps(case.row.url)
+        ledger.events.append(change(case.row.url, case.live, page))
+    removals.take(db, ledger.run.crawl_id, [page.ref for page in versions])
+    pages.retire(db, [case.live for case in cases if case.live], ledger.run.number)
+    pages.drop(db, versions)
+    pages.record(db, versions)
+
+
+def _with_meta(page: Page, **flags: bool) -> Page:
+    return page._replace(meta=msgpack.encode(replace(page.read_meta(), **flags)))
+
+
+def _description(suspect: Suspect) -> str:
+    if suspect.redirect_to:
+        return f"it redirects to {suspect.redirect_to.partition('?')[0]}, as many other pages do"
+    return walls.DESCRIPTIONS[suspect.gate]
