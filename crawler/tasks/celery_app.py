@@ -2,7 +2,6 @@
 
 import os
 
-from celery import Celery
 from kombu import Exchange, Queue
 from kombu.exceptions import KombuError
 
@@ -12,6 +11,7 @@ from crawler.core.settings import LOCAL_REDIS, Settings
 from crawler.core.states import Stage
 from crawler.models import cluster
 from crawler.models.database import Database
+from crawler.tasks.isolation import IsolatedCelery, command_line_options
 
 # Flower has no sign-in and shows every crawl, so it stays on this machine unless given --address.
 os.environ.setdefault("FLOWER_ADDRESS", "127.0.0.1")
@@ -20,7 +20,26 @@ os.environ.setdefault("FLOWER_TASKS_COLUMNS", "name,state,args,kwargs,result,rec
 
 REDIS_URL = os.environ.get("CRAWLER_REDIS_URL", "").strip() or LOCAL_REDIS
 
-app = Celery("crawler", broker=REDIS_URL, backend=REDIS_URL, include=["crawler.tasks.work", "crawler.tasks.keeper"])
+
+def _make_app() -> IsolatedCelery:
+    typed = command_line_options("crawler")
+    for option in ("broker", "result_backend"):
+        # Callers and the other workers know only the variable, so their starts would never reach this Redis.
+        if typed.get(option, REDIS_URL) != REDIS_URL:
+            flag = "--" + option.replace("_", "-")
+            raise SystemExit(f"crawler: {flag} cannot choose the crawler's Redis. Set CRAWLER_REDIS_URL instead.")
+    return IsolatedCelery(
+        "crawler",
+        import_path=f"{__name__}:app",
+        broker=REDIS_URL,
+        backend=REDIS_URL,
+        include=["crawler.tasks.work", "crawler.tasks.keeper"],
+        config_source=typed.get("config"),
+        loader=typed.get("loader"),
+    )
+
+
+app = _make_app()
 app.conf.update(
     task_queues=[Queue(stage.value, Exchange(stage.value), routing_key=stage.value) for stage in Stage],
     task_default_queue=Stage.FETCH.value,

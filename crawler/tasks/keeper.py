@@ -116,6 +116,8 @@ def _format_logs(logger: logging.Logger, **_: Any) -> None:
 
 @signals.worker_init.connect  # type: ignore[untyped-decorator]
 def _check(sender: Any, **_: Any) -> None:
+    if sender.app is not app:  # Signals reach every app's workers.
+        return
     try:
         _keepers.append(Keeper(f"{sender.hostname}/{os.getpid()}"))
     except CrawlerError as error:

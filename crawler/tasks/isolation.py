@@ -1,0 +1,81 @@
+"""A Celery app that can live in a program which has one of its own.
+
+Celery keeps a current app, a list of shared tasks and some environment variables for the whole process. Left alone,
+each of them sends one app's messages to the other's broker.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+from celery import Celery
+from celery.app.utils import Settings
+from celery.loaders.app import AppLoader
+from celery.utils.imports import symbol_by_name
+from click.core import ParameterSource
+
+
+class IsolatedSettings(Settings):  # type: ignore[misc]
+    """Celery's own prefer CELERY_BROKER_URL and its kin to anything that an app was given."""
+
+    @property
+    def broker_url(self) -> Any:
+        return self["broker_url"]
+
+    broker_read_url = broker_url
+    broker_write_url = broker_url
+
+    @property
+    def result_backend(self) -> Any:
+        return self["result_backend"]
+
+
+class IsolatedLoader(AppLoader):  # type: ignore[misc]
+    """Does not read the module that CELERY_CONFIG_MODULE names."""
+
+    def read_configuration(self, env: str = "") -> None:
+        return None
+
+
+class IsolatedCelery(Celery):  # type: ignore[misc]
+    """Is current only in its own workers, has only its own tasks, and takes no setting from the environment."""
+
+    def __init__(self, main: str, *, import_path: str, loader: str | None = None, **options: Any) -> None:
+        self._import_path = import_path
+        # The one built-in fixup is for Django. With DJANGO_SETTINGS_MODULE set, it can make an app the default.
+        super().__init__(main, set_as_current=False, fixups=[], loader=loader or IsolatedLoader, **options)
+        # Celery has no way to choose this class, and setting an attribute in the usual way would store a setting.
+        object.__setattr__(self.conf, "__class__", IsolatedSettings)
+
+    def task(self, *functions: Callable[..., Any], **options: Any) -> Any:
+        """Celery's would share the task with every app, and in a spawned process send it through the current one."""
+        options.pop("shared", None)
+        options.pop("lazy", None)
+
+        def register(function: Callable[..., Any]) -> Any:
+            return Celery._task_from_fun(self, function, **options)
+
+        return register(*functions) if functions else register
+
+    def _task_from_fun(self, *_: Any, **__: Any) -> None:
+        """Other apps' tasks and those of `@shared_task` arrive here, and are left out."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pool that spawns its processes, as on macOS, would otherwise get a copy that has no tasks."""
+        return symbol_by_name, (self._import_path,)
+
+
+def command_line_options(package: str) -> dict[str, Any]:
+    """The global options that were typed after `celery`, if its -A names this package."""
+    context = click.get_current_context(silent=True)
+    if context is None:
+        return {}
+    root = context.find_root()
+    module = str(root.params.get("app")).partition(":")[0]
+    if module.partition(".")[0] != package:
+        return {}
+    return {
+        name: value
+        for name, value in root.params.items()
+        if root.get_parameter_source(name) == ParameterSource.COMMANDLINE
+    }
