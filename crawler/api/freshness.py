@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from datetime import timedelta
 
 from msgspec.structs import replace
 from typing_extensions import TypedDict
@@ -90,23 +91,41 @@ def confirm(name: str | None = None, *, data: Data = None) -> int:
 
 
 def prune(
-    name: str | None = None, *, keep_versions: int = 1, older_than: str | float | None = None, data: Data = None
+    name: str | None = None,
+    *,
+    keep_versions: int = 1,
+    older_than: str | float | timedelta | None = None,
+    dry_run: bool = False,
+    data: Data = None,
 ) -> Pruned:
-    """Drop all but each page's newest `keep_versions`, and the stored records that nothing needs any more."""
+    """Drop all but each page's newest `keep_versions`, and the stored records that nothing needs any more.
+
+    With `dry_run`, give the same figures and change nothing.
+    """
     if not isinstance(keep_versions, int) or keep_versions < 1:
         raise UsageError("Bad --keep-versions: it should be a whole number from 1.")
-    try:
-        age = parse_duration(older_than) if isinstance(older_than, str) else older_than or 0
-    except ValueError as error:
-        raise UsageError(f"Bad --older-than: {error}.") from None
+    age = 0 if older_than is None else _age(older_than)
     with finding(name, data, only_if_sole=True) as (settings, database, crawl, run):
         if run.state in LIVE:
             raise UsageError(f"The run of {crawl.name!r} has not ended. Let it end, or cancel it, and then prune.")
-        dropped = pruning.drop_versions(database, crawl, keep_versions, database.now() - age)
-        return {
-            "versions": dropped,
-            "bytes": pruning.compact(database, find_store(settings, database), crawl, run.number),
-        }
+        store = find_store(settings, database)
+        retention = pruning.Retention(versions=keep_versions, since=database.now() - age)
+        return Pruned(
+            versions=pruning.drop_versions(database, crawl, retention, dry_run=dry_run),
+            bytes=pruning.compact(database, store, crawl, run.number, retention, dry_run=dry_run),
+        )
+
+
+def _age(older_than: object) -> float:
+    if isinstance(older_than, str):
+        try:
+            return parse_duration(older_than)
+        except ValueError as error:
+            raise UsageError(f"Bad --older-than: {error}.") from None
+    seconds = older_than.total_seconds() if isinstance(older_than, timedelta) else older_than
+    if isinstance(seconds, int | float) and not isinstance(seconds, bool) and seconds >= 0:
+        return seconds
+    raise UsageError(f"Bad --older-than: {older_than!r} is not a duration such as 90d or 6mo.")
 
 
 def apply(file: str | os.PathLike[str], *, data: Data = None) -> Applied:

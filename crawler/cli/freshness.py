@@ -61,13 +61,15 @@ def prune(
     name: SoleName = None,
     keep_versions: Annotated[int, typer.Option(metavar="N", help="Versions of each page to keep.")] = 1,
     older_than: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Keep those seen within this time too.")
+        str | None, typer.Option(metavar="TIME", help="Keep those seen within this time too, such as 6mo.")
     ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run/--no-dry-run", help="Only say what would go.")] = False,
     data: Data = None,
 ) -> None:
     """Drop old versions of pages, and the stored responses that only they needed."""
-    done = crawler.prune(name, keep_versions=keep_versions, older_than=older_than, data=data)
-    say(f"Dropped {wording.plural(done['versions'], 'version')}, and {show_size(done['bytes'])} of the store.")
+    done = crawler.prune(name, keep_versions=keep_versions, older_than=older_than, dry_run=dry_run, data=data)
+    amount = f"{wording.plural(done['versions'], 'version')}, and {show_size(done['bytes'])} of the store"
+    say(f"Would drop {amount}. Nothing was changed." if dry_run else f"Dropped {amount}.")
 
 
 @commands.command()

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from crawler.core.extracts import KINDS
-from crawler.core.quantities import parse_duration, parse_size
+from crawler.core.quantities import AmbiguousDurationError, parse_duration, parse_size
 
 _YEAR = 366 * 86400
 _PERIODS = {"hourly": "1h", "daily": "1d", "weekly": "7d", "monthly": "30d"}
@@ -20,6 +20,14 @@ def _duration(value: object) -> object:
     if isinstance(value, timedelta):
         return value.total_seconds()
     return parse_duration(value) if isinstance(value, str) else value
+
+
+def _short_duration(value: object) -> object:
+    """Pydantic would give the limit in seconds."""
+    seconds = _duration(value)
+    if isinstance(seconds, int | float) and seconds > _YEAR:
+        raise ValueError("it should be a year at most")
+    return seconds
 
 
 def _line(text: str) -> str:
@@ -64,6 +72,8 @@ def _period(value: object) -> object:
     word = value.strip().lower() if isinstance(value, str) else None
     try:
         seconds = word if word == "auto" else _duration(_PERIODS.get(word or "", value))
+    except AmbiguousDurationError:
+        raise
     except ValueError as error:
         raise ValueError(f"{error}, nor one of {', '.join(_PERIODS)} and auto") from None
     if word != "auto" and not (isinstance(seconds, int | float) and 1 <= seconds <= _YEAR):
@@ -129,7 +139,7 @@ Line = Annotated[
 Lines = Annotated[tuple[Line, ...], _Many]
 Patterns = Annotated[tuple[Annotated[Line, AfterValidator(_pattern)], ...], _Many]
 Headers = Annotated[tuple[Annotated[Line, AfterValidator(_header)], ...], _Many, _pairs(": ")]
-Duration = Annotated[float, Field(gt=0, le=_YEAR), BeforeValidator(_duration)]
+Duration = Annotated[float, Field(gt=0, le=_YEAR), BeforeValidator(_short_duration)]
 Size = Annotated[
     int, Field(gt=0, lt=2**62), BeforeValidator(lambda value: parse_size(value) if isinstance(value, str) else value)
 ]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from crawler.core.records import Entry, Ref
 from crawler.core.states import Kind
@@ -15,23 +16,36 @@ from crawler.store import warc
 from crawler.store.base import Store, run_numbers, segment_folder
 
 
-def drop_versions(database: Database, crawl: Crawl, keep: int, before: float) -> int:
-    """A URL keeps its newest `keep` versions, its live one, and any that was seen since `before`."""
+class Retention(NamedTuple):
+    """A URL keeps its newest `versions`, its live one, and any that was seen at `since` or later."""
+
+    versions: int
+    since: float
+
+    def drops(self, page: Page, newest_version: int) -> bool:
+        is_surplus = page.version <= newest_version - self.versions
+        return is_surplus and page.until is not None and page.checked_at < self.since
+
+
+def drop_versions(database: Database, crawl: Crawl, retention: Retention, *, dry_run: bool) -> int:
     total = 0
     for rows in scans.urls(database, crawl.id, 500):
         newest = database.read(pages.latest, [row.ref for row in rows], with_content=False)
-        many = [ref for ref, page in newest.items() if page.version > keep]
+        many = [ref for ref, page in newest.items() if page.version > retention.versions]
         old = [
             page
             for page in database.read(pages.versions, many, with_content=False)
-            if page.version <= newest[page.ref].version - keep and page.until is not None and page.checked_at < before
+            if retention.drops(page, newest[page.ref].version)
         ]
-        database.write(pages.drop, old)
+        if not dry_run:
+            database.write(pages.drop, old)
         total += len(old)
     return total
 
 
-def compact(database: Database, store: Store, crawl: Crawl, latest_run: int) -> int:
+def compact(
+    database: Database, store: Store, crawl: Crawl, latest_run: int, retention: Retention, *, dry_run: bool
+) -> int:
     """Rewrite the segments of earlier runs with only the records still needed, and give the bytes freed.
 
     The copy is stored first, then pointed to, and the old segment goes last. So it can be interrupted and run again.
@@ -42,7 +56,7 @@ def compact(database: Database, store: Store, crawl: Crawl, latest_run: int) -> 
         entries, sound = warc.read_entries(data)
         if sound < len(data) or not entries:  # What cannot be read is left for whoever can.
             continue
-        needed = database.read(_needed, crawl, name, entries)
+        needed = database.read(_needed, crawl, name, entries, retention if dry_run else None)
         if len(needed) == len(entries):
             continue
         # Its name sorts where the old one did, because a rebuild takes segments in order.
@@ -52,11 +66,13 @@ def compact(database: Database, store: Store, crawl: Crawl, latest_run: int) -> 
             moved += [page._replace(segment=copy, start=size)] if page else []
             records.append(data[entry.offset : entry.offset + entry.length])
             size += entry.length
+        freed += len(data) - size if needed else len(data)
+        if dry_run:
+            continue
         if needed:
             store.put(copy, b"".join(records))
             database.write(pages.move, moved)
         store.remove(name)
-        freed += len(data) - size * bool(needed)
     return freed
 
 
@@ -66,12 +82,20 @@ def _segments(store: Store, crawl: Crawl, latest_run: int) -> Iterator[str]:
             yield from list(store.names(segment_folder(crawl.uid, run)))
 
 
-def _needed(db: Session, crawl: Crawl, name: str, entries: list[Entry]) -> list[tuple[Entry, Page | None]]:
-    """The body of each version, which later revisits point to, and its last revisit, which dates it."""
+def _needed(
+    db: Session, crawl: Crawl, name: str, entries: list[Entry], pending: Retention | None
+) -> list[tuple[Entry, Page | None]]:
+    """The body of each version, which later revisits point to, and its last revisit, which dates it.
+
+    The versions that a `pending` retention would drop count as gone.
+    """
     entries = [entry for entry in entries if entry.row.kind in (Kind.PAGE, Kind.ASSET)]
     ids = sites.find(db, crawl.id, {origin_of(entry.row.url) for entry in entries})
     refs = [Ref(ids.get(origin_of(entry.row.url), 0), entry.row.ref.key) for entry in entries]
     kept = pages.versions(db, set(refs), with_content=False)
+    if pending:
+        newest = pages.latest(db, set(refs), with_content=False)
+        kept = [page for page in kept if not pending.drops(page, newest[page.ref].version)]
     bodies = {(page.ref, page.start): page for page in kept if page.segment == name}
     dates = {(page.ref, page.checked_at) for page in kept if page.checked_at > page.fetched_at}
     # The body of a rendered page is its DOM, but a replay begins from the response.
