@@ -1,6 +1,7 @@
 """Commands that audit a crawl and take it elsewhere."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -55,7 +56,7 @@ def report(
     kinds, faults = auditing.kinds_of([kind]), auditing.faults_of(fail_on)
     format = auditing.format_of(kind, output, "json" if json else format, limit)
     if format == "html" and output == "-" and sys.stdout.isatty():
-        output = "report.html"
+        output = _default_report_name()
     wanted = list(dict.fromkeys(kinds + faults))
     with whole_file(_stream(output)) as file, auditing.auditing(wanted, name, url, slower_than, data) as audit:
         try:
@@ -138,6 +139,15 @@ def _verdict(audit: "Audit", kinds: list[str], data: Path | None) -> int:
         say("Failed, because the crawl has no page to judge.")
         return 1
     return 3 * bool(failed)
+
+
+def _default_report_name() -> str:
+    """The user has named no file, so only an earlier report may be replaced."""
+    path = Path("report.html")
+    with suppress(OSError), path.open("rb") as file:
+        if b"<title>Audit of " not in file.read(4096):
+            raise UsageError(f"{path} is not an earlier report, and is left as it is. Name a file with -o.")
+    return str(path)
 
 
 def _stream(output: str) -> Any:

@@ -4,12 +4,13 @@ import os
 import re
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from crawler.core.errors import CrawlerError, UsageError
+from crawler.reports.overwrite import refuse_to_replace
 
 Output = str | os.PathLike[str] | BinaryIO
 _FOREIGN = (".doc", ".docx", ".ods", ".odt", ".parquet", ".pdf", ".xls", ".xlsx")
@@ -43,6 +44,7 @@ def path_of(output: Output) -> Path | None:
 def partial_of(path: Path, shown: Path | None = None) -> Iterator[Path]:
     """A hidden name beside it, which is cleared away afterwards, along with any that a killed process left."""
     with writing(shown or path):
+        refuse_to_replace(shown or path)
         target = path.resolve()
         stem = f".{os.fsencode(target.name)[:100].decode(errors='ignore')}."
         for old in (
@@ -58,7 +60,8 @@ def partial_of(path: Path, shown: Path | None = None) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_file(output: Output) -> Iterator[BinaryIO]:
+def whole_file(output: Output, final_name: Callable[[Path], Path] = lambda path: path) -> Iterator[BinaryIO]:
+    """`final_name` is asked once all is written, and may choose another in the same folder."""
     if not isinstance(output, str | os.PathLike):
         yield output
     elif not (path := path_of(output)):
@@ -70,11 +73,12 @@ def whole_file(output: Output) -> Iterator[BinaryIO]:
         with partial_of(path) as partial:
             with partial.open("xb") as file:
                 yield file
-            publish(partial, path)
+            publish(partial, final_name(path))
 
 
 def publish(partial: Path, path: Path) -> None:
     """It is on the disk before it has the name, and no more readable than the file that it replaces."""
+    refuse_to_replace(path)  # Again, because a long export leaves time for a database to be made there.
     with partial.open("rb") as file:
         os.fsync(file.fileno())
     with suppress(OSError):

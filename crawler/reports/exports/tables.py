@@ -12,6 +12,7 @@ from typing import Any
 from crawler.reports import lines
 from crawler.reports.exports.choosing import Columns
 from crawler.reports.files import Output, partial_of, path_of, publish, whole_file, writing
+from crawler.reports.overwrite import refuse_to_replace
 
 Records = Iterable[Mapping[str, Any]]
 _NUMBERS = {"status", "depth", "size", "run", "version", "until_run"}
@@ -42,6 +43,7 @@ def write_sqlite(records: Records, output: Output, columns: Columns) -> int:
     if (path := path_of(output)) and not path.is_dir() and not str(output).endswith(os.sep):
         with partial_of(path) as partial:
             count = _fill(records, partial, columns)
+            refuse_to_replace(path)
             for suffix in ("-wal", "-shm", "-journal"):  # Those of the file that it replaces would corrupt it.
                 Path(f"{path.resolve()}{suffix}").unlink(missing_ok=True)
             publish(partial, path)

@@ -1,0 +1,97 @@
+"""What an export or a report must never replace: a database, and the crawler's own files."""
+
+import os
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from crawler.core.errors import UsageError
+from crawler.store.base import CRAWLS, ID_FILE
+
+_OWN_DATABASE = "crawler.db"
+_SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
+_IN_DATA_FOLDER = ("crawler.lock", "api-key", "cache", "locks", "store")
+_IN_STORE = (ID_FILE, CRAWLS, "indexes")
+_DATABASE_SUFFIXES = (".db", ".db3", ".duckdb", ".sqlite", ".sqlite3")
+_SMALLEST_DATABASE = 512  # One page. SQLite takes a file of one byte for an empty database.
+
+# An export is known by its tables, so this must go on matching those that any release has written.
+_EXPORTED_TABLES = {
+    "pages": r'CREATE TABLE pages \(id INTEGER PRIMARY KEY, "url" TEXT(, "[^"]+" (INTEGER|TEXT))*\)',
+    "links": r"CREATE TABLE links \( page_id INTEGER NOT NULL REFERENCES pages, source TEXT NOT NULL, "
+    r"url TEXT NOT NULL, kind TEXT NOT NULL, text TEXT, fragment TEXT, nofollow INTEGER NOT NULL\)",
+}
+
+
+def refuse_to_replace(path: Path) -> None:
+    """Raises UsageError if writing there would destroy something that no export can make again."""
+    target = path.resolve()
+    if cause := _own_file(target) or _database(target):
+        raise UsageError(f"{path} {cause}, and is left as it is. Name another with -o.")
+
+
+def _own_file(target: Path) -> str | None:
+    """A data folder or a store is known by what it holds, so that other crawlers' are spared too."""
+    if os.path.lexists(target / ID_FILE):
+        return "is the crawler's store"
+    for step in (target, *target.parents):
+        name = step.name.lower()  # The file system may ignore case.
+        if name in _IN_STORE and os.path.lexists(step.parent / ID_FILE):
+            return "is part of the crawler's store"
+        if name in _IN_DATA_FOLDER and _is_data_folder(step.parent):
+            return "is one of the crawler's own files"
+    if _SIDE_FILE.sub("", target.name.lower()) == _OWN_DATABASE and _is_data_folder(target.parent):
+        return "is the crawler's own database"
+    return None
+
+
+def _is_data_folder(folder: Path) -> bool:
+    return os.path.lexists(folder / _OWN_DATABASE) and os.path.lexists(folder / "crawler.lock")
+
+
+def _database(target: Path) -> str | None:
+    try:
+        if _SIDE_FILE.search(target.name):
+            owner = target.with_name(_SIDE_FILE.sub("", target.name))
+            if _sqlite_schema(owner) is not None:
+                return f"belongs to the database {owner.name}"
+        schema = _sqlite_schema(target)
+    except sqlite3.Error as error:
+        return f"may be a database, but cannot be read ({error})"
+    if schema is not None:
+        return None if _is_export(schema) else "is a SQLite database that holds something other than an export"
+    if target.suffix.lower() in _DATABASE_SUFFIXES and _is_binary(target):
+        return "seems to be another program's database"
+    return None
+
+
+def _sqlite_schema(path: Path) -> dict[str, str] | None:
+    """Its tables, views and triggers, or None if it is not SQLite.
+
+    SQLite is asked, because closing a plain handle would drop the locks that the calling program holds on the file.
+    """
+    if not path.is_file() or path.stat().st_size < _SMALLEST_DATABASE:
+        return None
+    sql = "SELECT name, sql FROM sqlite_master WHERE type != 'index' AND name NOT GLOB 'sqlite_*'"
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
+            return dict(db.execute(sql).fetchall())
+    except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorname", None) == "SQLITE_NOTADB":
+            return None
+        raise
+
+
+def _is_export(schema: dict[str, str]) -> bool:
+    """One to which a table, a column or a view has been added holds the user's own work."""
+    if schema.keys() != _EXPORTED_TABLES.keys():
+        return False
+    return all(re.fullmatch(pattern, " ".join(schema[name].split())) for name, pattern in _EXPORTED_TABLES.items())
+
+
+def _is_binary(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b"\0" in file.read(4096)
