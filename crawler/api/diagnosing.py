@@ -13,10 +13,11 @@ from crawler.core.errors import CrawlerError, NoBrowserError
 from crawler.core.quantities import show_size
 from crawler.core.settings import LOCAL_REDIS, Settings, without_password
 from crawler.core.states import Stage
-from crawler.models import cluster
+from crawler.models import cluster, crawls
 from crawler.models.database import Database
 from crawler.models.schema import open_database
 from crawler.stages.context import find_store
+from crawler.stages.losses import find_losses
 from crawler.stages.upkeep import missing_workers, worker_hint
 from crawler.store.folder import FolderStore
 
@@ -32,12 +33,12 @@ class Check(TypedDict):
 
 
 def doctor(*, data: Data = None) -> list[Check]:
-    """Try the database, the store, Redis, the workers and the browser. It asks no site for anything."""
+    """Try the database, the store and its segments, Redis, the workers and the browser. No site is asked."""
     with ExitStack() as stack:
-        return list(_checks(Settings.load(data), stack))
+        return list(_checks(Settings.load(data), data, stack))
 
 
-def _checks(settings: Settings, stack: ExitStack) -> Iterator[Check]:
+def _checks(settings: Settings, data: Data, stack: ExitStack) -> Iterator[Check]:
     opened: list[Database] = []
 
     def database() -> Verdict:
@@ -51,7 +52,10 @@ def _checks(settings: Settings, stack: ExitStack) -> Iterator[Check]:
 
     yield _check("database", database)
     if opened:
-        yield _check("store", lambda: _store(settings, opened[0]))
+        store = _check("store", lambda: _store(settings, opened[0]))
+        yield store
+        if store["state"] != "fault":
+            yield _check("segments", lambda: _segments(settings, opened[0], data))
     has_workers = bool(opened and opened[0].read(cluster.served_queues))
     yield (broker := _check("redis", lambda: _redis(settings, has_workers=has_workers)))
     if opened and (settings.redis_url or has_workers) and broker["state"] != "fault":
@@ -85,6 +89,21 @@ def _store(settings: Settings, database: Database) -> Verdict:
         return "ok", str(store)
     free = shutil.disk_usage(store.root).free
     return "note" if free < _LITTLE_ROOM else "ok", f"{store}, with {show_size(free)} free"
+
+
+def _segments(settings: Settings, database: Database, data: Data) -> Verdict:
+    store = find_store(settings, database)
+    faults = []
+    for name in database.read(crawls.names):
+        crawl = database.read(crawls.named, name)
+        if not crawl:  # It has just been deleted.
+            continue
+        losses = find_losses(database, store, crawl)
+        if losses.count:
+            faults.append(losses.describe(data))
+    if faults:
+        return "fault", "\n".join(faults)
+    return "ok", "The store has a response for every page"
 
 
 def _redis(settings: Settings, *, has_workers: bool) -> Verdict:

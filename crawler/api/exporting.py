@@ -11,10 +11,12 @@ from crawler.api.lookup import Data, Found, finding, streamed
 from crawler.core.errors import UsageError
 from crawler.core.options import Options
 from crawler.reports.exports import archive, graphml, markdown, sitemap, tables
-from crawler.reports.exports.choosing import Choice, Columns, Many
+from crawler.reports.exports.archive_source import ArchiveSource
+from crawler.reports.exports.choosing import Choice, Columns, Many, Stored
 from crawler.reports.files import Output, path_of, refuse_foreign_suffix
 from crawler.rules.urls import read_seed
 from crawler.stages.context import find_store
+from crawler.stages.losses import Losses, note_damage
 from crawler.stages.records import Record, Version, versions_of
 
 FORMATS = ("jsonl", "csv", "sqlite", "markdown", "sitemap", "graphml", "warc")
@@ -57,7 +59,10 @@ def export(
     base_url: str | None = None,
     data: Data = None,
 ) -> int:
-    """Write a crawl to a path or a binary file, and give the number of records. A path's suffix implies the format."""
+    """Write a crawl to a path or a binary file, and give the number of records. A path's suffix implies the format.
+
+    If the store has lost bodies that the format needs, the rest is written, and then a CrawlerError names them.
+    """
     if isinstance(output, io.TextIOBase) or not (isinstance(output, str | os.PathLike) or hasattr(output, "write")):
         raise UsageError("The output should be a path, or a file that is open in binary mode.")
     format, choice = format_of(output, format), Choice(state, status, match, live)
@@ -67,10 +72,8 @@ def export(
     for option in (option for option, is_unused in unused.items() if is_unused):
         raise UsageError(f"--{option} does not go with the format {format}.")
     with finding(name, data) as found:
-        settings, database, crawl, _ = found
+        _, database, crawl, _ = found
         stored = partial(choice.stored, database, crawl.id)
-        if (path := path_of(output)) and path.resolve() == settings.sqlite_path.resolve():
-            raise UsageError(f"{path} is the crawler's own database. Name another file with -o.")
         if format in _TABLES:
             columns = Columns(crawl.options, fields, history=history)
             records: Iterable[Mapping[str, Any]] = (each.record for each in stored(with_content=columns.need_content))
@@ -81,13 +84,30 @@ def export(
         if format == "graphml":
             return graphml.write_graphml(stored, output)
         if format == "markdown":
-            if not path or output == "":
-                raise UsageError("Markdown is a folder of files. Name it with -o.")
-            options = Options.model_validate(crawl.options)
-            return markdown.write_markdown(stored(), path, find_store(settings, database), options)
-        if not crawl.options.get("keep_bodies", True):
-            raise UsageError(f"{crawl.name!r} was crawled with --no-keep-bodies, so it has nothing for a WARC.")
-        return archive.write_warc(find_store(settings, database), crawl, choice, output)
+            return _export_markdown(found, stored(), output, data)
+        return _export_warc(found, choice, output, data)
+
+
+def _export_markdown(found: Found, stored: Iterable[Stored], output: Output, data: Data) -> int:
+    path = path_of(output)
+    if not path or output == "":
+        raise UsageError("Markdown is a folder of files. Name it with -o.")
+    store = find_store(found.settings, found.database)
+    losses = Losses(store, found.crawl)
+    count = markdown.write_markdown(stored, path, store, Options.model_validate(found.crawl.options), losses)
+    note_damage(found.database, losses.segments, found.run.number)
+    losses.raise_if_any(f"Wrote {path}, but some pages only as plain text.", data)
+    return count
+
+
+def _export_warc(found: Found, choice: Choice, output: Output, data: Data) -> int:
+    settings, database, crawl, run = found
+    if not crawl.options.get("keep_bodies", True):
+        raise UsageError(f"{crawl.name!r} was crawled with --no-keep-bodies, so it has nothing for a WARC.")
+    source = ArchiveSource(database, find_store(settings, database), crawl, run.number, choice)
+    count, path = archive.write_warc(source, output)
+    source.losses.raise_if_any(f"Wrote {path or 'the WARC'}, but it is not whole.", data)
+    return count
 
 
 def format_of(output: Output, format: str | None) -> str:

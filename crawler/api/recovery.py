@@ -5,7 +5,7 @@ import os
 import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -16,9 +16,9 @@ from crawler.core.errors import CrawlerError, HookError, UsageError
 from crawler.core.options import REPARSING, flag
 from crawler.core.records import Ref
 from crawler.core.settings import Settings
-from crawler.core.states import RunState
+from crawler.core.states import Kind, RunState
 from crawler.local.runner import Runner
-from crawler.models import batches, crawls, indexes, pages, runs, scans, sinks
+from crawler.models import batches, crawls, indexes, pages, runs, scans, segments, sinks
 from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
@@ -31,6 +31,7 @@ from crawler.rules.listing import SIFTING
 from crawler.stages import rebuilding
 from crawler.stages.configuring import configure
 from crawler.stages.context import find_store
+from crawler.stages.losses import Losses, StoredResponse, find_losses, stored_responses
 from crawler.stages.start import record_start
 from crawler.stages.submission import Submission, submit
 from crawler.stages.upkeep import missing_workers, worker_hint
@@ -79,6 +80,7 @@ def reparse(name: str | None = None, *, reset: Iterable[str] = (), data: Data = 
     """Extract every page of a crawl again from its stored body, and give their number. A cluster's workers do it.
 
     Takes the options of extraction, such as `extract` or `field`, which the crawl then keeps.
+    If the store has lost some bodies, the rest are extracted, and then a CrawlerError names what is missing.
     """
     with finding(name, data, only_if_sole=True) as (settings, database, crawl, run):
         submission = submit(None, {**options, "name": crawl.name, "reset": reset})
@@ -105,7 +107,28 @@ def reparse(name: str | None = None, *, reset: Iterable[str] = (), data: Data = 
             drain()
             _await_sink(database, runner if run.is_local else None, run)
         catch_up(settings, database, run)
+        _lost_pages(settings, database, crawl).raise_if_any("Some pages could not be parsed again.", data)
         return total
+
+
+def _lost_pages(settings: Settings, database: Database, crawl: Crawl) -> Losses:
+    """The parsers have marked each segment in which they could not read a page."""
+    marked = database.read(segments.damaged, crawl_folder(crawl.uid))
+    if not marked:
+        return Losses(None, crawl)
+    with suppress(UsageError):
+        return find_losses(database, find_store(settings, database), crawl, _is_parsed)
+    # This machine does not see the workers' store, so it cannot tell which pages of those segments are readable.
+    losses = Losses(None, crawl)
+    for responses in stored_responses(database, crawl):
+        for each in filter(_is_parsed, responses):
+            if each.is_current and each.page.segment in marked:
+                losses.add(each.row.url, each.page.segment)
+    return losses
+
+
+def _is_parsed(response: StoredResponse) -> bool:
+    return response.row.kind == Kind.PAGE and not response.page.redirect_to
 
 
 def _reconfigure(settings: Settings, database: Database, crawl: Crawl, submission: Submission) -> tuple[Crawl, Run]:

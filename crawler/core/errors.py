@@ -21,6 +21,10 @@ class DiskFullError(UnavailableError):
     """There is no room left to write."""
 
 
+class LostResponsesError(CrawlerError):
+    """The store lacks responses that it should have. All that could be done without them has been done."""
+
+
 class LeaseLostError(CrawlerError):
     """This worker was taken for dead, and its work was given to another."""
 

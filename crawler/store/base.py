@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import unquote
@@ -23,6 +23,9 @@ class Store(Protocol):
         """Like `put`, unless the name is taken. Gives whether it was free."""
 
     def get(self, name: str, start: int = 0, length: int | None = None) -> bytes | None: ...
+
+    def sizes(self, names: Collection[str]) -> dict[str, int]:
+        """In bytes, and 0 for a file that is not there."""
 
     def names(self, folder: str) -> Iterator[str]:
         """Of all files below a folder, in order."""

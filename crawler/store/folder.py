@@ -3,7 +3,7 @@
 import errno
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -49,6 +49,13 @@ class FolderStore:
             file.seek(start)
             return file.read(length)
         return None
+
+    def sizes(self, names: Collection[str]) -> dict[str, int]:
+        found = dict.fromkeys(names, 0)
+        for name in names:
+            with self._translated("read from"), suppress(FileNotFoundError):
+                found[name] = (self.root / name).stat().st_size
+        return found
 
     def names(self, folder: str) -> Iterator[str]:
         for entry in self._entries(folder):

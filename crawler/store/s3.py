@@ -1,6 +1,7 @@
 """A store in an S3 bucket. Credentials and the endpoint come from the usual AWS variables and files."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -21,6 +22,7 @@ _CONFIG = Config(
     request_checksum_calculation="when_required",
     response_checksum_validation="when_required",
 )
+_AT_ONCE = 10  # The connections that botocore keeps.
 
 
 class S3Store:
@@ -64,6 +66,21 @@ class S3Store:
                 # A missing bucket is named by the write that follows, unless the server makes buckets as needed.
                 if error.response["Error"]["Code"] in ("NoSuchKey", "NoSuchBucket"):
                     return None
+                if error.response["Error"]["Code"] == "InvalidRange":  # As a file gives, when read past its end.
+                    return b""
+                raise
+
+    def sizes(self, names: Collection[str]) -> dict[str, int]:
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            return dict(zip(names, pool.map(self._size, names), strict=True))
+
+    def _size(self, name: str) -> int:
+        with self._translated("read from"):
+            try:
+                return int(self._client.head_object(Bucket=self._bucket, Key=self._prefix + name)["ContentLength"])
+            except ClientError as error:
+                if error.response["ResponseMetadata"]["HTTPStatusCode"] == 404:
+                    return 0
                 raise
 
     def names(self, folder: str) -> Iterator[str]:

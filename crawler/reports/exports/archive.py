@@ -1,64 +1,80 @@
 """All that a crawl has stored as one WARC file, with the CDXJ index that replay tools look captures up in."""
 
 import json
-import logging
 import re
+import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
 
 from isal import isal_zlib
 
-from crawler.core import logs
 from crawler.core.headers import Headers
 from crawler.core.records import Entry
 from crawler.core.states import Kind
-from crawler.models.crawls import Crawl
-from crawler.reports.exports.choosing import Choice
+from crawler.reports.exports.archive_source import ArchiveSource
 from crawler.reports.exports.replaying import Replayable, digest_of
 from crawler.reports.exports.surts import surt
 from crawler.reports.files import Output, path_of, whole_file
 from crawler.reports.scratch import scratch
 from crawler.store import warc
-from crawler.store.base import Store, run_numbers, segment_folder
 
+_SUFFIX = re.compile(r"(?i)(\.warc)?(\.gz)?$")
 _PRIVATE = re.compile(rb"\r\nCrawler-Entry: [^\r]*")
 
 
-def write_warc(store: Store, crawl: Crawl, choice: Choice, output: Output) -> int:
-    path, count = path_of(output), 0
-    is_packed = not path or path.suffix.lower() != ".warc"
-    index = path and path.with_name(re.sub(r"(?i)(\.warc)?(\.gz)?$", "", path.name) + ".cdxj")
-    with whole_file(index) if index else nullcontext() as index_file, whole_file(output) as file, scratch() as db:
-        db.execute("CREATE TABLE lines (line TEXT)")
-        replayable = Replayable(db)
-        offset = file.write(_finished(*_opened(warc.info_record(time.time(), crawl.name)), is_packed))
-        for entry, record in _records(store, crawl):
-            head, block = _opened(record)
-            status = int(block[9:12]) if block.startswith(b"HTTP/1.") else None
-            if entry.row.kind != Kind.ASSET and not choice.takes(entry.row.url, 200 if status == 304 else status):
-                continue
-            head, block = replayable(head, block)
-            fields, length = Headers(head), file.write(_finished(head, block, is_packed))
-            if path and status and (about := _capture(entry, fields, status, block)):
-                line = json.dumps(about | {"length": str(length), "offset": str(offset), "filename": path.name})
-                stamp = re.sub(r"\D", "", fields.first("warc-date") or "")[:14]
-                db.execute("INSERT INTO lines VALUES (?)", [f"{surt(entry.row.url)} {stamp} {line}\n"])
-            count, offset = count + 1, offset + length
-        if index_file:
-            index_file.writelines(line.encode() for (line,) in db.execute("SELECT line FROM lines ORDER BY line"))
+def write_warc(source: ArchiveSource, output: Output) -> tuple[int, Path | None]:
+    """Gives the number of records, and where they are.
+
+    An archive that lacks responses goes beside an earlier one, which may be the last copy of them.
+    """
+    path = path_of(output)
+    has_earlier = path is not None and path.is_file() and path.stat().st_size > 0
+
+    def final_name(wanted: Path) -> Path:
+        if not (has_earlier and source.losses.count):
+            return wanted
+        stem = _SUFFIX.sub("", wanted.name.removesuffix(".cdxj"))
+        return wanted.with_name(f"{stem}.incomplete{wanted.name.removeprefix(stem)}")
+
+    with ExitStack() as stack:
+        index_file = None
+        if path:
+            index = path.with_name(_SUFFIX.sub("", path.name) + ".cdxj")
+            index_file = stack.enter_context(whole_file(index, final_name))
+        file = stack.enter_context(whole_file(output, final_name))
+        db = stack.enter_context(scratch())
+        count = _write_records(source, file, db, is_packed=not path or path.suffix.lower() != ".warc")
+        if path and index_file:
+            filename = json.dumps(final_name(path).name)
+            for (line,) in db.execute("SELECT line FROM lines ORDER BY line"):
+                index_file.write(f'{line.removesuffix("}")}, "filename": {filename}}}\n'.encode())
             index_file.flush()  # A full disk must not leave the new archive beside the old index.
+    return count, path and final_name(path)
+
+
+def _write_records(source: ArchiveSource, file: BinaryIO, db: sqlite3.Connection, *, is_packed: bool) -> int:
+    """Also fills the table `lines` with those of the index, which lack the file's name so far."""
+    db.execute("CREATE TABLE lines (line TEXT)")
+    replayable = Replayable(db)
+    count = 0
+    offset = file.write(_finished(*_opened(warc.info_record(time.time(), source.crawl.name)), is_packed))
+    for entry, record in source.records(db):
+        head, block = _opened(record)
+        status = int(block[9:12]) if block.startswith(b"HTTP/1.") else None
+        if entry.row.kind != Kind.ASSET and not source.choice.takes(entry.row.url, 200 if status == 304 else status):
+            continue
+        head, block = replayable(head, block)
+        fields = Headers(head)
+        length = file.write(_finished(head, block, is_packed))
+        if status and (about := _capture(entry, fields, status, block)):
+            line = json.dumps(about | {"length": str(length), "offset": str(offset)})
+            stamp = re.sub(r"\D", "", fields.first("warc-date") or "")[:14]
+            db.execute("INSERT INTO lines VALUES (?)", [f"{surt(entry.row.url)} {stamp} {line}"])
+        count += 1
+        offset += length
     return count
-
-
-def _records(store: Store, crawl: Crawl) -> Iterator[tuple[Entry, bytes]]:
-    for run in run_numbers(store, crawl.uid):
-        for name in store.names(segment_folder(crawl.uid, run)):
-            entries, sound = warc.read_entries(data := store.get(name) or b"")
-            if sound < len(data):
-                logs.about(crawl.name, logging.WARNING, f"{name} is damaged after byte {sound}; the rest is left out")
-            for entry in (entry for entry in entries if entry.row.kind != Kind.CHECK):
-                yield entry, data[entry.offset : entry.offset + entry.length]
 
 
 def _opened(record: bytes) -> tuple[bytes, bytes]:

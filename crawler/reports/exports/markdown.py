@@ -14,6 +14,7 @@ from crawler.reports.folders import whole_folder
 from crawler.reports.lines import inert, json_of
 from crawler.rules.urls import key_of, origin_of
 from crawler.stages.interpreting import stored_body
+from crawler.stages.losses import Losses
 from crawler.stages.recipe import Recipe
 from crawler.store.base import Store
 
@@ -22,12 +23,16 @@ _ENDING = re.compile(r"(?i)\.(x?html?|shtml|php|aspx?|jsp|md)$")
 _DEEPEST, _LONGEST, _TRIES = 8, 80, 4
 
 
-def write_markdown(pages: Iterable[Stored], path: Path, store: Store, options: Options) -> int:
+def write_markdown(pages: Iterable[Stored], path: Path, store: Store, options: Options, losses: Losses) -> int:
+    """A page whose stored body is lost is written as plain text, and added to `losses`."""
     written, recipe = 0, Recipe(options)
     with whole_folder(path) as folder:
         for stored in pages:
             record, url = stored.record, stored.row.url
-            if not record["live"] or not recipe.keeps(url) or not (text := _markdown(stored, store, options)):
+            if not record["live"] or not recipe.keeps(url):
+                continue
+            text = _markdown(stored, store, options, losses)
+            if not text:
                 continue
             about = {
                 "url": url,
@@ -46,14 +51,17 @@ def write_markdown(pages: Iterable[Stored], path: Path, store: Store, options: O
     return written
 
 
-def _markdown(stored: Stored, store: Store, options: Options) -> str | None:
+def _markdown(stored: Stored, store: Store, options: Options, losses: Losses) -> str | None:
     """Made now from the stored body, unless the crawl has made it."""
     if stored.record["markdown"] is not None or not stored.page:
         return stored.record["markdown"]
-    if stored.page.read_meta().type == "html" and (found := stored_body(store, options, stored.page)):
-        page = html.read_html(*found, (), options.ignore_selector, ["markdown"], stored.row.url)
-        if page.extracted.get("markdown") is not None:
-            return str(page.extracted["markdown"])
+    if stored.page.read_meta().type == "html":
+        if found := stored_body(store, options, stored.page):
+            page = html.read_html(*found, (), options.ignore_selector, ["markdown"], stored.row.url)
+            if page.extracted.get("markdown") is not None:
+                return str(page.extracted["markdown"])
+        else:
+            losses.add(stored.row.url, stored.page.segment, is_current=stored.page.until is None)
     return re.sub(r"([\\<\[`])", r"\\\1", stored.record["text"] or "")
 
 

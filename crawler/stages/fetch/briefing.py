@@ -1,24 +1,42 @@
 """Look up what leased URLs need beyond their rows: how they last answered, and a watch's credentials."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from crawler.core.records import Prior, Ref, Row
 from crawler.core.states import Kind
 from crawler.models import cookies, pages, watches
+from crawler.models.pages import Page
 from crawler.models.session import Session
 from crawler.rules import rendering
 from crawler.rules.links import is_trusted
 from crawler.rules.urls import origin_of
+from crawler.stages.context import Context
 from crawler.stages.fetch.seats import Brief
+from crawler.stages.losses import must_fetch_in_full
 from crawler.stages.view import View
 
 
-def briefs_for(db: Session, view: View, rows: Collection[Row]) -> dict[Ref, Brief]:
-    briefs = {ref: Brief(prior) for ref, prior in _priors(db, view, rows)}
-    return briefs | dict(_of_watches(db, view, rows))
+class Briefing:
+    """Read in the transaction that leases the rows. The store is asked only afterwards, by `briefs`."""
+
+    def __init__(self, db: Session, view: View, rows: Collection[Row]) -> None:
+        self._view = view
+        self._stored = list(_revisitable(db, view, rows))
+        self._watches = dict(_of_watches(db, view, rows))
+
+    def briefs(self, context: Context, step: Callable[[], object]) -> dict[Ref, Brief]:
+        """A page whose stored body is lost gets no prior, so that it is fetched and stored in full."""
+        lost = {page.ref for page in must_fetch_in_full(context, self._view, self._stored, step)}
+        briefs = {page.ref: Brief(_prior(page)) for page in self._stored if page.ref not in lost}
+        return briefs | self._watches
 
 
-def _priors(db: Session, view: View, rows: Collection[Row]) -> Iterator[tuple[Ref, Prior]]:
+def _prior(page: Page) -> Prior:
+    meta = page.read_meta()
+    return Prior(etag=meta.etag, last_modified=meta.last_modified, digest=meta.digest, fetched_at=page.fetched_at)
+
+
+def _revisitable(db: Session, view: View, rows: Collection[Row]) -> Iterator[Page]:
     """Of the pages and assets that may be asked for conditionally."""
     options = view.options
     known = [row.ref for row in rows if row.kind == Kind.PAGE and (row.run > 1 or row.attempts)]
@@ -31,11 +49,11 @@ def _priors(db: Session, view: View, rows: Collection[Row]) -> Iterator[tuple[Re
         # That a shell is unchanged says nothing of what its scripts would put in it.
         is_needed |= meta.rendered or rendering.is_wanted(options, meta)
         if page.until is None and not is_needed:
-            yield ref, Prior(meta.etag, meta.last_modified, meta.digest, page.fetched_at)
+            yield page
     assets = [row.ref for row in rows if row.kind == Kind.ASSET and row.run > 1 and not row.attempts]
-    for ref, page in pages.latest(db, assets, with_content=False).items():
-        if (meta := page.read_meta()).digest:
-            yield ref, Prior(meta.etag, meta.last_modified, meta.digest, page.fetched_at)
+    for page in pages.latest(db, assets, with_content=False).values():
+        if page.read_meta().digest:
+            yield page
 
 
 def _of_watches(db: Session, view: View, rows: Collection[Row]) -> Iterator[tuple[Ref, Brief]]:

@@ -8,7 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from crawler.core.quantities import show_duration
-from crawler.core.records import Ref, Row
+from crawler.core.records import Row
 from crawler.core.states import Kind, Stage, State
 from crawler.models import batches, cookies, frontier, hosts, runs, sites
 from crawler.models.database import ConflictError
@@ -19,8 +19,8 @@ from crawler.models.sites import Site
 from crawler.rules import jars
 from crawler.rules.robots import LIFETIME, Robots
 from crawler.stages.context import Context
-from crawler.stages.fetch.briefing import briefs_for
-from crawler.stages.fetch.seats import Brief, Lane, Seat
+from crawler.stages.fetch.briefing import Briefing
+from crawler.stages.fetch.seats import Lane, Seat
 from crawler.stages.holding import Lease, handed_back
 from crawler.stages.offering import add_rows, note_traps, robots_offer, row_for
 from crawler.stages.view import View
@@ -100,7 +100,8 @@ class Lending:
                 lane.resize(now)
                 lane.has_more = False
             with suppress(RunOverError):
-                leased, briefs = self._lease.write(partial(self._lease_with_briefs, view=view, lanes=lanes))
+                leased, briefing = self._lease.write(partial(self._lease_with_briefs, view=view, lanes=lanes))
+                briefs = briefing.briefs(self._context, self._lease.keep)
                 for lane in lanes:
                     rows, lane.has_more = leased.get(lane, ([], False))
                     lane.rows.extend(rows)
@@ -164,9 +165,9 @@ class Lending:
 
     def _lease_with_briefs(
         self, db: Session, view: View, lanes: list[Lane]
-    ) -> tuple[dict[Lane, tuple[list[Row], bool]], dict[Ref, Brief]]:
+    ) -> tuple[dict[Lane, tuple[list[Row], bool]], Briefing]:
         leased = self._lease_rows(db, view, lanes)
-        return leased, briefs_for(db, view, [row for rows, _ in leased.values() for row in rows])
+        return leased, Briefing(db, view, [row for rows, _ in leased.values() for row in rows])
 
     def _lease_rows(self, db: Session, view: View, lanes: list[Lane]) -> dict[Lane, tuple[list[Row], bool]]:
         run = runs.get(db, view.run.id)

@@ -8,13 +8,14 @@ from msgspec.structs import replace
 from crawler.core import logs
 from crawler.core.records import Entry, Event, Offer, Ref, Row
 from crawler.core.states import State
-from crawler.models import batches, frontier, pages, scans
+from crawler.models import batches, frontier, pages, scans, segments
 from crawler.models.batches import Batch
 from crawler.models.ledger import Ledger
 from crawler.models.pages import Page
 from crawler.models.session import Session
 from crawler.rules.urls import origin_of
 from crawler.stages.interpreting import read_again
+from crawler.stages.losses import is_readable
 from crawler.stages.offering import row_for, site_ids
 from crawler.stages.parse.jobs import Jobs
 from crawler.stages.parse.rejudging import relink
@@ -91,10 +92,16 @@ def reparse(jobs: Jobs, refs: Collection[Ref]) -> None:
     """Replace these URLs' pages by what their stored bodies give today. No URL changes its state."""
     context, view = jobs.context, jobs.view
     stored, revised = context.db.read(_current, refs), {}
+    damaged: set[str] = set()
     for row in context.db.read(frontier.read, stored):
         jobs.step()
-        if page := read_again(context.store, view.recipe, row, stored[row.ref], jobs.step):
+        old = stored[row.ref]
+        if page := read_again(context.store, view.recipe, row, old, jobs.step):
             revised[row.ref] = page
+        elif view.options.keep_bodies and not old.redirect_to and not is_readable(context.store, old):
+            damaged.add(old.segment)
+    if damaged:
+        context.db.write(segments.mark_damaged, damaged, view.run.number)
 
     def write(ledger: Ledger) -> None:
         # The run may have reached some of them meanwhile, and has then read and counted them itself.
