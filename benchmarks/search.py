@@ -146,7 +146,7 @@ def main() -> None:
         real = titles(work)
         large_site(real, work / "site", rng)
         with rig.nginx(work / "site", work) as (url,):
-            status = rig.crawl(url, "large", work / "large", "--no-traps")
+            status = rig.crawl(url, "large", work / "large", "--no-traps", "--public")
         size = sum(file.stat().st_size for file in (work / "large/store/indexes").rglob("*") if file.is_file())
         text = sum(len(each["text"] or "") for each in crawler.pages(data=work / "large"))
         print(f"{status['index']['pages']:,} pages crawled and indexed in {status['wall']:.0f} s")

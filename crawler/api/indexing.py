@@ -2,6 +2,8 @@
 
 import time
 
+from msgspec.structs import replace
+
 from crawler.api.lookup import Data, Found, finding
 from crawler.bus.pipes import PipeBus
 from crawler.core.errors import CrawlerError, UsageError
@@ -13,6 +15,7 @@ from crawler.models.database import Database
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.reports.status import Status, status_of
+from crawler.stages import visibility
 from crawler.stages.context import Context, find_store
 from crawler.stages.holding import end_lease, holding
 from crawler.stages.index import index
@@ -72,8 +75,12 @@ def _change(found: Found, option: str, value: bool, *, detach: bool) -> Status:
             raise UsageError(f"{found.crawl.name!r} has been deleted, or half so. Run `crawler delete` again.")
         if run.note == REBUILDING:  # Its options are those of an earlier run, and the store must not be told so.
             raise UsageError(f"{crawl.name!r} cannot be changed. {REBUILDING}")
-        is_default = option == "index" and option not in crawl.options
-        changed = crawl if is_default else crawls.set_option(db, crawl.id, option, value) or crawl
+        changed = crawl
+        if option == "public":
+            changed = visibility.chosen(crawl, run, public=value)
+        elif option in crawl.options:
+            changed = replace(crawl, options=crawl.options | {option: value})
+        crawls.save(db, changed, None)
         indexes.request(db, run, wanted=changed.options.get("index", True), afresh=option == "index")
         return changed, run
 
@@ -81,4 +88,5 @@ def _change(found: Found, option: str, value: bool, *, detach: bool) -> Status:
     record_start(store, changed, run, database.now())  # Or a rebuild would undo it.
     if not detach:
         catch_up(settings, database, run)
-    return database.read(status_of, settings, changed, run)
+    crawl = database.read(crawls.get, changed.id) or changed  # Its run may have made it private meanwhile.
+    return database.read(status_of, settings, crawl, run)

@@ -14,6 +14,7 @@ import pycurl
 from crawler.core.records import Response
 from crawler.fetch.profile import Profile
 from crawler.fetch.transfer import Request, Transfer
+from crawler.rules.addresses import is_public
 from crawler.rules.urls import origin_of, split_origin
 
 _EVENTS = {
@@ -151,8 +152,8 @@ class Client:
 
     def start(self, pool: Pool, request: Request, tag: Any) -> None:
         transfer = Transfer(request, tag)
-        if request.profile.proxy and not request.guard.lifted:
-            # The proxy does the connecting, so the best that the guard can do is to look the name up first.
+        if request.profile.proxy:
+            # The proxy does the connecting, so only a look-up can tell the guard and the crawl where the site is.
             if pool.addresses is None:
                 pool.addresses = self._resolver.submit(_look_up, split_origin(origin_of(request.url))[0])
             self._resolving.append((pool, transfer))
@@ -227,7 +228,8 @@ class Client:
             if transfer.refused:
                 self._finished.append((transfer.tag, transfer.response(pycurl.E_COULDNT_CONNECT, "", 0, None)))
             else:
-                transfer.address = next(iter(addresses), None)
+                # The proxy may take any of them, so a private one counts.
+                transfer.address = min(addresses, key=is_public, default=None)
                 self._add(pool, transfer)
 
     def _watch(self, what: int, fd: int, *_: object) -> None:

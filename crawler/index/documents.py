@@ -80,7 +80,7 @@ def shown(listing: Listing, title: str | None, meta: Meta, content: Content) -> 
     document.add_text("spellings", " ".join(spellings))
     origin = origin_of(listing.url)
     document.add_text("path", unquote(listing.url[len(origin) :]))
-    for tag in (SHOWN, f"type:{meta.type}", f"language:{language.code}", *_site_tags(origin), *_title_tags(title)):
+    for tag in (SHOWN, f"type:{meta.type}", f"language:{language.code}", *site_tags(origin), *_title_tags(title)):
         document.add_text("tags", tag)
     packed = [memoryview(compress(passage.encode())) for passage in _passages(content.text)]
     text = Text(listing.url, title, meta.description, meta.type, language.code, packed)
@@ -111,7 +111,7 @@ def _passages(text: str) -> Iterator[str]:
         start = end
 
 
-def _site_tags(origin: str) -> set[str]:
+def site_tags(origin: str) -> set[str]:
     """Its host with the port, and every domain that the host is in."""
     name = split_origin(origin)[0].rstrip(".")
     labels = [name] if is_address(name) else name.split(".")

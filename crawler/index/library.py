@@ -8,6 +8,7 @@ from tantivy import Query
 from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.index import versions
 from crawler.index.documents import SCHEMA
+from crawler.index.first_format import is_proven_public
 from crawler.index.shelf import Opened, Shelf, clear_shelves
 from crawler.index.versions import DamagedError, Version
 from crawler.store.base import ID_FILE, Store
@@ -21,6 +22,7 @@ class Site:
     def __init__(self, version: Version, opened: Opened) -> None:
         self.version, self.opened, self.searcher = version, opened, opened.searcher
         self._has_deletes = any(each["deletes"] for each in (version.served.meta or {}).get("segments", ()))
+        self.is_public = version.public
         self.languages, self.types = self._tagged("language:"), sorted(self._tagged("type:"))
 
     def has(self, field: str, term: str) -> bool:
@@ -31,14 +33,20 @@ class Site:
             return True
         return bool(self.searcher.search(Query.term_query(SCHEMA, field, term, "basic"), 1, count=False).hits)
 
+    def site_tags(self) -> set[str]:
+        return {f"site:{name}" for name in self._tagged("site:")}
+
     def _tagged(self, start: str) -> list[str]:
         tags = self.searcher.terms_with_prefix("tags", start)
         return [tag.removeprefix(start) for tag, _ in tags if self.has("tags", tag)]
 
 
 class Library:
-    def __init__(self, store: Store, cache: Path) -> None:
+    """Only one that is `for_strangers` takes the trouble to check that a site which says it is public is so."""
+
+    def __init__(self, store: Store, cache: Path, *, for_strangers: bool = False) -> None:
         self.store, self._cache = store, cache
+        self._for_strangers = for_strangers
         self.sites: dict[str, Site] = {}  # By name. Replaced whole, so that other threads need no lock.
         self.faults: dict[str, str] = {}  # Why an index cannot be opened, by its crawl's name or else its uid.
         self._known: dict[str, Version] = {}
@@ -97,5 +105,8 @@ class Library:
         if only in (None, version.name):
             shelf = Shelf(self._cache, self.store, uid)
             is_same = site and site.version.served == version.served
-            self._open[uid] = Site(version, site.opened if site and is_same else shelf.open(version.served))
+            site = Site(version, site.opened if site and is_same else shelf.open(version.served))
+            if self._for_strangers and version.public and version.format == 1:
+                site.is_public = is_proven_public(self.store, uid, site.site_tags())
+            self._open[uid] = site
             shelf.tidy(version)

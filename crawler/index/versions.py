@@ -9,11 +9,12 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from crawler.core.errors import CrawlerError, LeaseLostError, UsageError
 from crawler.store.base import Store
 
-FORMAT = 1
+FORMAT = 2  # In the first, `public` says nothing of private addresses.
 _VERSIONS = "indexes/versions"  # One folder for all crawls, so that one listing shows a server what is new.
 _NAME = re.compile(rf"{_VERSIONS}/([0-9a-f]+)-(\d+)\.json")
 
@@ -54,6 +55,7 @@ class Version(Struct, frozen=True):
     position: int  # The last event that it holds.
     snapshot: Snapshot
     stand_in: Snapshot | None = None  # Searched instead, until a new generation has caught up.
+    closings: int = 0  # The times that its crawl had turned from public to private.
 
     @property
     def served(self) -> Snapshot:
@@ -86,9 +88,12 @@ def read(store: Store, uid: str, number: int) -> Version:
             raise UsageError(
                 f"{_name(uid, number)} in {store} was written by a newer crawler-cluster. Upgrade this one."
             )
-        return msgspec.json.decode(data, type=Version)
+        version = msgspec.json.decode(data, type=Version)
     except (msgspec.DecodeError, KeyError, TypeError):
         raise DamagedError(f"{_name(uid, number)} in {store} is missing or damaged") from None
+    if version.format == 1 and not version.public:
+        return replace(version, closings=1)
+    return version
 
 
 def publish(store: Store, version: Version) -> None:

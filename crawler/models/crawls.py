@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from crawler.core.options import WATCHES
 from crawler.models.session import Session
@@ -13,9 +14,12 @@ from crawler.rules.scope import roots_of_seed
 from crawler.rules.urls import digest, key_of
 
 _LISTED = f"name != '{WATCHES}' AND EXISTS (SELECT 1 FROM runs WHERE crawl_id = crawls.id)"
+_FLAGS = ("signed_in", "internal", "seeds_published", "declared_public")
 
 
 class Crawl(Struct, frozen=True):
+    """A named, lasting crawl. `stages/visibility.py` keeps the fields that decide who may search it."""
+
     id: int
     name: str
     uid: str
@@ -23,15 +27,25 @@ class Crawl(Struct, frozen=True):
     ca_pem: str | None
     signed_in: bool  # At any time, because the pages of earlier runs stay.
     next_at: float | None
+    internal: bool  # It has got a page from a private address, also at any time.
+    seeds_published: bool  # --public came with its seeds, so they may turn out to be at such addresses.
+    declared_public: bool  # The last file that configured it said `public = true`.
+    closings: int  # The times that it has turned from public to private.
 
     @property
     def is_public(self) -> bool:
-        return bool(self.options.get("public", not self.signed_in))
+        return bool(self.options.get("public", not (self.signed_in or self.internal)))
 
 
 def _crawls(db: Session, where: str, **values: Any) -> list[Crawl]:
-    rows = db.rows(f"SELECT id, name, uid, options, ca_pem, signed_in, next_at FROM crawls WHERE {where}", **values)
-    return [Crawl(row[0], row[1], row[2], json.loads(row[3]), row[4], bool(row[5]), row[6]) for row in rows]
+    found = []
+    for row in db.rows(f"SELECT {', '.join(Crawl.__struct_fields__)} FROM crawls WHERE {where}", **values):
+        columns = dict(zip(Crawl.__struct_fields__, row, strict=True))
+        columns["options"] = json.loads(columns["options"])
+        for name in _FLAGS:  # SQLite gives 0 or 1.
+            columns[name] = bool(columns[name])
+        found.append(Crawl(**columns))
+    return found
 
 
 def _crawl(db: Session, where: str, **values: Any) -> Crawl | None:
@@ -90,19 +104,12 @@ def ensure(db: Session, name: str, uid: str | None = None) -> Crawl:
 
 def save(db: Session, crawl: Crawl, started_at: float | None) -> None:
     sql = """
-        UPDATE crawls SET options = :options, ca_pem = :pem, signed_in = :signed_in, next_at = :next_at,
-            started_at = coalesce(:started_at, started_at)
+        UPDATE crawls SET options = :options, ca_pem = :ca_pem, signed_in = :signed_in, next_at = :next_at,
+            internal = :internal, seeds_published = :seeds_published, declared_public = :declared_public,
+            closings = :closings, started_at = coalesce(:started_at, started_at)
         WHERE id = :id"""
-    values = {"options": json.dumps(crawl.options), "pem": crawl.ca_pem, "signed_in": crawl.signed_in}
-    db.rows(sql, id=crawl.id, next_at=crawl.next_at, started_at=started_at, **values)
-
-
-def set_option(db: Session, crawl_id: int, name: str, value: object) -> Crawl | None:
-    """For one that no fetcher or parser reads."""
-    if crawl := get(db, crawl_id, lock=True):
-        crawl.options[name] = value
-        db.rows("UPDATE crawls SET options = :options WHERE id = :id", id=crawl_id, options=json.dumps(crawl.options))
-    return crawl
+    values = asdict(crawl) | {"options": json.dumps(crawl.options)}
+    db.rows(sql, started_at=started_at, **values)
 
 
 def add_seeds(db: Session, crawl_id: int, urls: Collection[str]) -> int:

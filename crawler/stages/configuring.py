@@ -14,6 +14,7 @@ from crawler.models.ledger import Ledger
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.rules import jars
+from crawler.stages import visibility
 from crawler.stages.submission import Submission
 
 _WIDENING = {"scope", "robots", "check_external"}  # These can bring in links that were never offered.
@@ -39,7 +40,7 @@ class Change(NamedTuple):
         return self.before.next_at is not None and self.before.next_at <= now
 
 
-def configure(db: Session, crawl_id: int, submission: Submission) -> Change:
+def configure(db: Session, crawl_id: int, submission: Submission, *, is_declared: bool = False) -> Change:
     if not (before := crawls.get(db, crawl_id, lock=True)):
         raise UsageError(f"The crawl {submission.name!r} was deleted while it was being started.")
     given, last = submission.options, runs.latest(db, crawl_id)
@@ -55,6 +56,11 @@ def configure(db: Session, crawl_id: int, submission: Submission) -> Change:
     options = Options.model_validate(stored)
     ca_pem = (submission.ca_pem or before.ca_pem) if "ca_file" in stored else None
     crawl = replace(before, options=stored, ca_pem=ca_pem, signed_in=before.signed_in or signed_in(options))
+    crawl = visibility.configured(before, crawl, submission, last, is_declared=is_declared)
+    inherited.pop("public", None)
+    if "public" in crawl.options and "public" not in given:
+        inherited["public"] = crawl.options["public"]
+    options = options.model_copy(update={"public": crawl.options.get("public")})
     return Change(before, crawl, options, last, inherited)
 
 

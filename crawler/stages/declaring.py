@@ -36,9 +36,11 @@ def declare(database: Database, submissions: Iterable[Submission], *, is_local: 
 
 def _declare(db: Session, submission: Submission, is_local: bool) -> Declared:
     crawl = crawls.named(db, submission.name) or crawls.ensure(db, submission.name)
-    change = configure(db, crawl.id, submission)
+    change = configure(db, crawl.id, submission, is_declared=True)
     new_seeds = sum(crawls.add_seeds(db, crawl.id, urls) for urls in chunks(submission.seeds, 10_000))
     crawl = replace(change.crawl, next_at=_next_run(change, db.now))
+    if new_seeds and change.before.options.get("public"):  # It was published for other seeds.
+        crawl = replace(crawl, seeds_published=False)
     is_changed = bool(new_seeds) or crawl != change.before
     if is_changed:
         crawls.save(db, crawl, None)

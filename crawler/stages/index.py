@@ -28,6 +28,7 @@ from crawler.models.session import Session
 from crawler.rules.admission import Admission
 from crawler.rules.listing import is_listed
 from crawler.rules.urls import is_web, key_of
+from crawler.stages import visibility
 from crawler.stages.chunks import chunks
 from crawler.stages.context import Context
 from crawler.stages.holding import Lease
@@ -75,6 +76,10 @@ class _Indexer:
         taken = self._taken
         try:
             last = versions.read(self._context.store, self._crawl.uid, self._number) if self._number else None
+            if last and last.closings > self._crawl.closings:
+                self._lease.write(
+                    lambda db: visibility.follow_store(db, self._crawl.id, last.closings, public=last.public)
+                )
             if last and last.generation == taken.generation:
                 # The database is behind after a crash, and the store after a restore.
                 self._extend(last.snapshot, min(last.position, taken.published), last.stand_in)
@@ -143,11 +148,22 @@ class _Indexer:
 
     def _publish(self, draft: Draft, position: int, stand_in: Snapshot | None) -> Version:
         snapshot, context = draft.snapshot(self._number + 1), self._context
-        # Read after the pages, so that none from behind a sign-in is ever published as public.
+        # Read after the pages, so that none from behind a sign-in or a firewall is ever published as public.
         if not (crawl := self._lease.write(lambda db: crawls.get(db, self._crawl.id))):
             raise LeaseLostError(f"{self._crawl.name} has been deleted.")
-        about = (crawl.uid, self._number + 1, crawl.name, crawl.is_public, context.db.now())
-        version = Version(versions.FORMAT, *about, self._taken.generation, position, snapshot, stand_in)
+        version = Version(
+            format=versions.FORMAT,
+            uid=crawl.uid,
+            number=self._number + 1,
+            name=crawl.name,
+            public=crawl.is_public,
+            published_at=context.db.now(),
+            generation=self._taken.generation,
+            position=position,
+            snapshot=snapshot,
+            stand_in=stand_in,
+            closings=crawl.closings,
+        )
         versions.publish(context.store, version)
         self._number += 1
         self._shelf.tidy(version)

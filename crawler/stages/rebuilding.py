@@ -18,6 +18,8 @@ from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.rules.robots import Robots
 from crawler.rules.schedules import next_run, period_of
+from crawler.rules.urls import origin_of
+from crawler.stages import visibility
 from crawler.stages.chunks import CHUNK, chunks
 from crawler.stages.fetch.lending import refusal_at_lease
 from crawler.stages.parse.sweeping import remove_again
@@ -51,6 +53,7 @@ def rebuild(
             for names in chunks(name for name in stored if (RENDERED in name) == is_rendered):
                 database.write(_queue, run, names)
         drain(run)
+        _restore_internal(database, store, crawl, manifest)
         database.write(_widen, run)
         drain(run)
         _judge_leftovers(database, run)
@@ -69,11 +72,21 @@ def _open(db: Session, crawl: Crawl, manifest: Manifest) -> Run:
     }
     read, at = Options.model_validate(options), manifest.started_at
     next_at = next_run(at, at, period_of(read), read.at) if read.every else None
-    crawls.save(
-        db,
-        replace(crawl, options=options, next_at=next_at, ca_pem=manifest.ca_pem, signed_in=manifest.signed_in),
-        manifest.started_at,
+    crawl = crawls.get(db, crawl.id) or crawl
+    # The first format does not say, and a file may have said so before an `unpublish`.
+    declared_public = manifest.declared_public if manifest.format > 1 else "public" in options
+    crawl = replace(
+        crawl,
+        options=options,
+        next_at=next_at,
+        ca_pem=manifest.ca_pem,
+        signed_in=manifest.signed_in,
+        internal=crawl.internal or manifest.internal,
+        seeds_published=manifest.seeds_published,
+        declared_public=declared_public,
+        closings=manifest.closings,
     )
+    crawls.save(db, crawl, manifest.started_at)
     run = runs.change(
         db,
         begin(db, crawl.id, runs.latest(db, crawl.id), manifest.run).id,
@@ -88,6 +101,25 @@ def _open(db: Session, crawl: Crawl, manifest: Manifest) -> Run:
     )
     batches.add(ledger := Ledger(db, run), Job.SEED)
     return ledger.close()
+
+
+def _restore_internal(database: Database, store: Store, crawl: Crawl, manifest: Manifest) -> None:
+    """A manifest is written when its run starts, so only the segments show that the run reached a private address."""
+    crawl = database.read(crawls.get, crawl.id) or crawl
+    if crawl.internal:
+        return
+    options = Options.model_validate(crawl.options)
+    entries = manifests.entries(store, crawl.uid, manifest.run)
+    first = next((entry for entry in entries if visibility.is_internal(entry, options)), None)
+    if first is None:
+        return
+    if manifest.format == 1:  # It does not say what the crawl had reached when it was published, so that stands.
+        crawl = replace(crawl, internal=True)
+    else:
+        ids = database.read(sites.find, crawl.id, [origin_of(first.row.url)])
+        found = database.read(sites.get, ids.values())
+        crawl = visibility.reached_private(crawl, next(iter(found.values()), None))
+    database.write(crawls.save, crawl, None)
 
 
 def _queue(db: Session, run: Run, segments: list[str]) -> None:

@@ -82,6 +82,10 @@ def record_start(store: Store, crawl: Crawl, run: Run, now: float) -> None:
         signed_in=crawl.signed_in,
         horizon=run.horizon,
         single=bool(run.single),
+        internal=crawl.internal,
+        seeds_published=crawl.seeds_published,
+        declared_public=crawl.declared_public,
+        closings=crawl.closings,
     )
     manifests.put_manifest(store, crawl.uid, manifest, now)
 

@@ -7,9 +7,11 @@ from typing import Any
 import msgspec
 
 from crawler.core.errors import UsageError
-from crawler.store.base import Store, run_folder, run_numbers
+from crawler.core.records import Entry
+from crawler.store import warc
+from crawler.store.base import Store, run_folder, run_numbers, segment_folder
 
-FORMAT = 1
+FORMAT = 2  # The first says nothing of private addresses.
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -24,6 +26,10 @@ class Manifest(msgspec.Struct, frozen=True):
     signed_in: bool = False
     horizon: float | None = None
     single: bool = False
+    internal: bool = False  # When it was written. The run's segments may show more.
+    seeds_published: bool = False
+    declared_public: bool = False
+    closings: int = 0
 
 
 def put_manifest(store: Store, uid: str, manifest: Manifest, at: float) -> None:
@@ -75,6 +81,13 @@ def put_seeds(store: Store, uid: str, run: int, urls: Sequence[str]) -> None:
 def seeds(store: Store, uid: str, run: int) -> Iterator[list[str]]:
     for name in store.names(f"{run_folder(uid, run)}/seeds"):
         yield (store.get(name) or b"").decode().splitlines()
+
+
+def entries(store: Store, uid: str, run: int) -> Iterator[Entry]:
+    """Of all the run's segments, in the order that they were stored."""
+    for name in store.names(segment_folder(uid, run)):
+        found, _ = warc.read_entries(store.get(name) or b"")
+        yield from found
 
 
 def _name_of(data: bytes) -> str:

@@ -14,6 +14,7 @@ from crawler.core.results import Results
 from crawler.core.settings import Settings
 from crawler.index import searching
 from crawler.index.library import Library, Site
+from crawler.store.base import Store
 from crawler.web import access, metrics
 
 log = logging.getLogger("crawler")
@@ -36,7 +37,11 @@ class Catalogue:
 
     @property
     def public(self) -> list[Site]:
-        return [site for _, site in sorted(self.sites.items()) if site.version.public]
+        return [site for _, site in sorted(self.sites.items()) if site.is_public]
+
+    def store(self) -> Store | None:
+        """None until something has been crawled."""
+        return self._library.store if self._library else None
 
     def refresh(self) -> None:
         with self._lock:
@@ -54,7 +59,7 @@ class Catalogue:
             raise HTTPException(503, "The search indexes cannot be read just now.", {"Retry-After": "5"})
         if not name:
             return self.public
-        if (site := self.sites.get(name)) and (site.version.public or not access.refusal(request)):
+        if (site := self.sites.get(name)) and (site.is_public or not access.refusal(request)):
             return [site]
         raise HTTPException(404, f"There is no search for {name[:200]!r} here.")
 
@@ -72,7 +77,7 @@ class Catalogue:
 
     def _refresh(self) -> set[str]:
         if not self._library and (store := locate_store(self._settings)):
-            self._library = Library(store, self._settings.cache)
+            self._library = Library(store, self._settings.cache, for_strangers=True)
         if not self._library:
             return set()
         self._library.refresh()

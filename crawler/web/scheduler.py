@@ -8,9 +8,10 @@ from contextlib import closing, suppress
 
 from fastapi import HTTPException
 
+from crawler.api.indexing import await_index
 from crawler.api.lookup import has_database
 from crawler.api.watching import serve_watches
-from crawler.core.errors import CrawlerError
+from crawler.core.errors import CrawlerError, NotFoundError
 from crawler.core.options import WATCHES
 from crawler.core.states import RunState
 from crawler.local.lock import RunnerLock
@@ -54,6 +55,7 @@ class Scheduler:
             self._stop.wait(_TICK / 4 if not said else _TICK)
 
     def _lead(self, database: Database) -> None:
+        threading.Thread(target=self._finish_indexes, args=(database.read(crawls.names),), daemon=True).start()
         ticks = 0
         while not self._stop.wait(_TICK * bool(ticks)):
             if ticks % _BEAT_TICKS == 0:
@@ -86,6 +88,18 @@ class Scheduler:
             self._resting[name] = now + _REST
         if reopen:
             self._resting[name] = now + _REST
+
+    def _finish_indexes(self, names: list[str]) -> None:
+        """An upgrade or a killed command may leave an index behind its crawl, even in who may search it."""
+        for name in names:
+            if self._stop.is_set() or self._is_running(name):
+                continue
+            try:
+                await_index(name, data=self._config.data)
+            except NotFoundError:  # It has been deleted meanwhile.
+                continue
+            except CrawlerError as error:
+                log.warning("%s: %s", name, error)
 
     def _keep_polling(self, database: Database) -> None:
         crawl = database.read(crawls.named, WATCHES)

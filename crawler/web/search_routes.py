@@ -125,6 +125,6 @@ async def search_page(
         last_page=min(-(-found["total"] // _PER_PAGE), DEEPEST_OFFSET // _PER_PAGE + 1) if found else 1,
         types=sorted({kind for each in chosen for kind in each.types}),
         size=sum(each.version.served.pages for each in chosen),
-        is_public=all(each.version.public for each in chosen),
+        is_public=all(each.is_public for each in chosen),
         base=str(request.base_url).rstrip("/"),
     )

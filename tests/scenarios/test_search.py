@@ -70,7 +70,7 @@ EVERYTHING = sorted([*FATES, *STAYING, "/docs/deep"])
 def test_noindex_pages_errors_and_duplicates_stay_out(crawled, site):
     laptop = crawled[0]
     assert found(laptop.data, "walrus", site=site) == EVERYTHING
-    assert laptop.summary["index"] == {"pages": len(EVERYTHING) + 1, "public": True, "up_to_date": True, "fault": None}
+    assert laptop.summary["index"] == {"pages": len(EVERYTHING) + 1, "public": False, "up_to_date": True, "fault": None}
 
 
 def test_a_second_run_replaces_and_removes_pages_and_a_rebuild_agrees(copy, site, tmp_path):
@@ -92,6 +92,7 @@ def test_a_second_run_replaces_and_removes_pages_and_a_rebuild_agrees(copy, site
     assert found(copy.data, "penguin", site=site) == ["/changed"]
     assert crawler.reindex(data=copy.data)["index"]["pages"] == len(expected) + 2
     assert found(copy.data, "walrus", site=site) == expected
+    assert crawler.publish(data=copy.data)["index"]["public"]
     crawler.unpublish(data=copy.data)
     (rebuilt,) = crawler.rebuild(source=copy.data, data=tmp_path / "rebuilt")
     assert rebuilt["index"] == {"pages": len(expected) + 2, "public": False, "up_to_date": True, "fault": None}

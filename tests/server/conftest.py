@@ -29,8 +29,8 @@ def _crawl_all(data):
         routes = (guide, {"/": page(text="Second shed")}, {"/": page(text="Third barn")}, hostile, staff)
         origins = [stack.enter_context(closing(Site(each))).origin for each in routes]
         common = {"data": data, "rate": 0, "retries": 0, "processes": 1}
-        crawler.crawl(origins[:3], name="manual", **common)
-        crawler.crawl(origins[3], name=ODD_NAME, user_agent=MARKUP, **common)
+        crawler.crawl(origins[:3], name="manual", public=True, **common)
+        crawler.crawl(origins[3], name=ODD_NAME, user_agent=MARKUP, public=True, **common)
         crawler.crawl(origins[4], name="staff", auth="ann:hunter2", **common)
     return Crawled(str(data), origins[:3], *origins[3:])
 

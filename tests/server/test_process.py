@@ -94,7 +94,7 @@ def test_a_cluster_s_search_outlives_postgres_and_redis(cluster, postgres, redis
     process, url = launch(cluster, "--allow-private", CRAWLER_API_KEY=KEY)
     cluster.wait_for(worker)
     with httpx.Client(base_url=url, headers=BEARER, timeout=90) as api:
-        assert api.post("/api/crawls", json={"url": site.url, "name": "orchard"}).status_code == 202
+        assert api.post("/api/crawls", json={"url": site.url, "name": "orchard", "public": True}).status_code == 202
         wait_until(lambda: total(url) == 2, "the pages to be found")
         assert 'href="http://127.0.0.1:5555">Flower' in api.get("/dashboard/orchard").text
 

@@ -14,11 +14,13 @@ from crawler.models.ledger import Ledger
 from crawler.models.pages import Failure
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
+from crawler.models.sites import Site
 from crawler.rules import jars
 from crawler.rules.backoff import SIGNING_IN, Action, Verdict
 from crawler.rules.merging import requeued
 from crawler.rules.retries import describe, failure_of
 from crawler.rules.revisits import is_unchanged
+from crawler.stages import visibility
 from crawler.stages.context import Context
 from crawler.stages.fetch.seats import Lane
 from crawler.stages.holding import Lease, handed_back
@@ -49,6 +51,7 @@ class Outbox:
         self._requeue: list[Ref] = []
         self.downloaded = 0
         self._segment: str | None = None
+        self._internal_site: Site | None = None  # The first that gave a page from a private address.
 
     def add(self, lane: Lane, row: Row, response: Response, verdict: Verdict, now: float, prior: Prior | None) -> None:
         reason, attempts = failure_of(response), min(row.attempts + 1, 30_000)
@@ -65,6 +68,8 @@ class Outbox:
         fetched = replace(row, state=State.FETCHED, attempts=attempts)
         for_rebuild = (self._lease.id, reason and describe(response), lane.site.address_grant, size)
         entry = Entry(fetched, now, response.elapsed, response.address, reason, 0, 0, *for_rebuild)
+        if self._internal_site is None and visibility.is_internal(entry, self.view.options):
+            self._internal_site = lane.site
         seen = prior if prior and is_unchanged(prior, response) else None
         record = warc.outcome_record(
             entry, response, seen, hide_cookies=self.view.policy.signed_in or row.kind == Kind.WATCH
@@ -112,6 +117,9 @@ class Outbox:
             self._segment = name
 
         def write(db: Session) -> int:
+            has_closed = False
+            if self._internal_site:  # First, because a start too locks the crawl before all else.
+                has_closed = visibility.mark_internal(db, self.view.crawl.id, self._internal_site)
             ledger = Ledger(db, self.view.run)
             moved = frontier.move(ledger, self.moves)
             if entries := [entry for entry in self._entries if entry.row.ref in moved]:
@@ -130,6 +138,8 @@ class Outbox:
             ledger.counters.update(bytes=self.downloaded, stored=self.size * bool(entries))
             if not ledger.close().has_cookies and self.cookies:
                 cookies.announce(db, ledger.run.id)
+            if has_closed:
+                visibility.announce(db, self.view.run)
             return len(entries)
 
         try:
