@@ -120,7 +120,7 @@ services:
   serve:
     <<: *crawler
     restart: unless-stopped
-    # As for Flower. With no key it serves public search alone; `make compose` puts one in .env.
+    # As for Flower. `make compose` puts a key in .env. With none, its log has a link that signs in.
     command: crawler serve --host 0.0.0.0 --port 8000
     environment:
       <<: *settings

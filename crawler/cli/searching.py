@@ -111,7 +111,10 @@ def serve(
     ] = None,
     data: Data = None,
 ) -> None:
-    """Serve the search pages, the dashboard and the HTTP API. CRAWLER_API_KEY guards all but public search."""
+    """Serve the search pages, the dashboard and the HTTP API. All but public search needs the API key.
+
+    With no CRAWLER_API_KEY, it keeps a key of its own in the data folder and prints a link that signs in.
+    """
     from crawler.web.config import Config
     from crawler.web.server import run
 

@@ -1,15 +1,11 @@
-"""Who is the operator: whoever has the API key, or with no key set, whoever is on this machine."""
+"""Who is the operator: whoever has the API key, or has signed in."""
 
 import hmac
-import time
 
 from fastapi import HTTPException, Request
 
-from crawler.web.config import Config, is_loopback
-from crawler.web.gate import host_name
-
-COOKIE, SESSION = "crawler_session", 12 * 3600
-_FORWARDING = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via")
+from crawler.web.config import Config
+from crawler.web.sessions import is_signed_in
 
 
 def config_of(request: Request) -> Config:
@@ -20,18 +16,14 @@ def refusal(request: Request) -> HTTPException | None:
     """None for the operator."""
     config, headers = config_of(request), request.headers
     scheme, _, bearer = headers.get("authorization", "").partition(" ")
-    if config.key and (given := (bearer if scheme.lower() == "bearer" else headers.get("x-api-key"))):
-        return None if is_key(config, given) else _unknown("That is not the API key.")
+    given = bearer if scheme.lower() == "bearer" else headers.get("x-api-key")
+    if given:
+        return None if _matches(given, config.key) else _unknown("That is not the API key.")
     if is_cross_site(request):
         return HTTPException(403, "Another site's page may not make this request.")
-    if config.key:
-        if _is_session(config.key, request.cookies.get(COOKIE, "")):
-            return None
-        return _unknown("This needs the API key. Send it as the header `Authorization: Bearer KEY`.")
-    is_direct = not any(name in headers for name in _FORWARDING) and is_loopback(host_name(headers.get("host", "")))
-    if is_direct and is_loopback(config.host):
+    if is_signed_in(request):
         return None
-    return HTTPException(403, "With no CRAWLER_API_KEY set, this is served only on 127.0.0.1, and not through a proxy.")
+    return _unknown("This needs the API key. Send it as the header `Authorization: Bearer KEY`.")
 
 
 async def operator(request: Request) -> None:
@@ -39,8 +31,8 @@ async def operator(request: Request) -> None:
         raise error
 
 
-def is_key(config: Config, given: str) -> bool:
-    return config.key is not None and hmac.compare_digest(given.strip().encode(errors="replace"), config.key.encode())
+def may_sign_in(config: Config, given: str) -> bool:
+    return _matches(given, config.key) or _matches(given, config.link_token)
 
 
 def is_cross_site(request: Request) -> bool:
@@ -52,18 +44,8 @@ def is_cross_site(request: Request) -> bool:
     return origin is not None and origin.partition("://")[2] != request.headers.get("host")
 
 
-def new_session(key: str) -> str:
-    """It holds no secret and needs no storage, and a new key ends them all."""
-    return _signed(key, str(int(time.time()) + SESSION))
-
-
-def _is_session(key: str, cookie: str) -> bool:
-    until = cookie.partition(".")[0]
-    return cookie.isascii() and hmac.compare_digest(cookie, _signed(key, until)) and int(until) > time.time()
-
-
-def _signed(key: str, until: str) -> str:
-    return f"{until}.{hmac.new(key.encode(), f'session {until}'.encode(), 'sha256').hexdigest()}"
+def _matches(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.strip().encode(errors="replace"), secret.encode())
 
 
 def _unknown(message: str) -> HTTPException:

@@ -23,6 +23,7 @@ from crawler.web.config import Config
 from crawler.web.gate import Gate
 from crawler.web.rendering import render
 from crawler.web.scheduler import Scheduler
+from crawler.web.sessions import SessionCheck, Sessions
 
 log = logging.getLogger("crawler")
 _POLL = 1.0
@@ -67,6 +68,7 @@ def create_app(config: Config, each_poll: Callable[[], None] = lambda: None) -> 
         responses={"4XX": {"model": Fault, "description": "It was refused."}},
     )
     app.state.config, app.state.catalogue = config, catalogue
+    app.state.sessions = Sessions(config.key, config.settings.data / "cache" / "sign-ins", catalogue.store)
     for router in (
         search_routes.api,
         search_routes.pages,
@@ -81,6 +83,7 @@ def create_app(config: Config, each_poll: Callable[[], None] = lambda: None) -> 
         app.include_router(router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.add_middleware(search_routes.Shortcut)
+    app.add_middleware(SessionCheck, sessions=app.state.sessions)
     app.add_middleware(Gate, config=config)
     for kind in (HTTPException, RequestValidationError, CrawlerError):
         app.add_exception_handler(kind, _answer_fault)

@@ -7,11 +7,12 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from crawler.core.errors import UsageError
 from crawler.core.options import flag
 from crawler.core.settings import Settings
+from crawler.web.keys import check_key, new_secret
 
 _LISTS = {
     "server_name": (r"[\w.-]+", "search.example.org, with no scheme or port"),
@@ -22,9 +23,11 @@ _SWITCHES = ("allow_private", "allow_files", "allow_env", "allow_hooks")
 
 
 class Config(Struct, frozen=True):
+    """What a server was started with. There is always a key: if none is given, it is one that nobody knows."""
+
     data: str
     host: str = "127.0.0.1"
-    key: str | None = None
+    key: str = field(default_factory=new_secret)
     server_name: tuple[str, ...] = ()
     allow_origin: tuple[str, ...] = ()
     crawl_host: tuple[str, ...] = ()
@@ -33,6 +36,8 @@ class Config(Struct, frozen=True):
     allow_env: bool = False
     allow_hooks: bool = False
     flower_url: str | None = None
+    has_given_key: bool = False
+    link_token: str = field(default_factory=new_secret)  # Signs in until this server stops, and does nothing else.
 
     @classmethod
     def load(cls, data: Path | None, host: str, **given: Any) -> "Config":
@@ -49,13 +54,14 @@ class Config(Struct, frozen=True):
             if (word := variable(name).lower()) not in ("", "0", "1", "true", "false"):
                 raise UsageError(f"CRAWLER_{name.upper()} should be true or false.")
             values[name] = word in ("1", "true") if given.get(name) is None else given[name]
-        settings, key = Settings.load(data), variable("api_key") or None
+        settings = Settings.load(data)
         flower = given.get("flower_url") or variable("flower_url") or (settings.redis_url and "http://127.0.0.1:5555")
         if flower and not flower.startswith(("http://", "https://")):
             raise UsageError("Bad --flower-url: it should start with http:// or https://.")
-        if key and not (key.isascii() and key.isprintable()):
-            raise UsageError("CRAWLER_API_KEY goes in a header, so it must be printable ASCII.")
-        return cls(str(settings.data), host.strip("[]"), key, flower_url=flower or None, **values)
+        if variable("api_key"):
+            values["key"] = check_key(variable("api_key"), "CRAWLER_API_KEY")
+            values["has_given_key"] = True
+        return cls(str(settings.data), host.strip("[]"), flower_url=flower or None, **values)
 
     @property
     def settings(self) -> Settings:

@@ -1,5 +1,6 @@
 """The operator's pages. They work without scripts, which only keep them up to date."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
@@ -8,9 +9,9 @@ from starlette.concurrency import run_in_threadpool
 
 import crawler
 from crawler.api import browsing
-from crawler.core.errors import UsageError
+from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.states import State
-from crawler.web import access, actions, crawl_routes
+from crawler.web import access, actions, crawl_routes, sessions
 from crawler.web.access import config_of
 from crawler.web.actions import Action
 from crawler.web.plots import plot
@@ -19,29 +20,34 @@ from crawler.web.rendering import render, step
 door = APIRouter(include_in_schema=False)
 pages = APIRouter(include_in_schema=False, dependencies=[Depends(access.operator)])
 _TYPED = ("name", "scope", "max_pages", "max_depth", "rate", "exclude", "every")
+_OLD_LINK = "That link is not the one that this server printed when it started. Use that one, or the API key."
 
 
 @door.get("/sign-in")
 async def sign_in_page(request: Request) -> Response:
-    return render(request, "sign_in", error=None) if config_of(request).key else _go("/dashboard")
+    return render(request, "sign_in", error=None)
 
 
 @door.post("/sign-in")
-async def sign_in(request: Request, key: Annotated[str, Form()] = "") -> Response:
-    config = config_of(request)
+def sign_in(request: Request, key: Annotated[str, Form()] = "", by_link: Annotated[str, Form()] = "") -> Response:
     _refuse_other_sites(request)
-    if not config.key or not access.is_key(config, key):
-        return render(request, "sign_in", 403, error="That is not the API key.")
-    response, is_secure = _go("/dashboard"), request.url.scheme == "https"
-    session = access.new_session(config.key)
-    response.set_cookie(access.COOKIE, session, access.SESSION, secure=is_secure, httponly=True, samesite="lax")
+    if not access.may_sign_in(config_of(request), key):
+        return render(request, "sign_in", 403, error=_OLD_LINK if by_link else "That is not the API key.")
+    with suppress(CrawlerError):  # The browser is about to forget that session, and could then never end it.
+        _end_session(request)
+    cookie = sessions.sessions_of(request).begin()
+    response = _go("/dashboard")
+    is_secure = request.url.scheme == "https"
+    response.set_cookie(sessions.COOKIE, cookie, sessions.LIFETIME, secure=is_secure, httponly=True, samesite="lax")
     return response
 
 
 @door.post("/sign-out")
-async def sign_out(request: Request) -> Response:
+def sign_out(request: Request) -> Response:
     _refuse_other_sites(request)
-    (response := _go("/sign-in")).delete_cookie(access.COOKIE)
+    _end_session(request)
+    response = _go("/sign-in")
+    response.delete_cookie(sessions.COOKIE)
     return response
 
 
@@ -127,6 +133,10 @@ def _overview(
 ) -> Response:
     crawls = browsing.crawl_slice(cursor, 50, data=config_of(request).data)
     return render(request, "dashboard", status_code if error else 200, crawls=crawls, form=form, error=error)
+
+
+def _end_session(request: Request) -> None:
+    sessions.sessions_of(request).end(request.cookies.get(sessions.COOKIE, ""))
 
 
 def _refuse_other_sites(request: Request) -> None:

@@ -17,7 +17,8 @@ from crawler.core.errors import CrawlerError
 from crawler.core.logs import use_chosen_format
 from crawler.core.processes import allow_many_sockets, python_calling, tune_memory
 from crawler.store.base import open_store
-from crawler.web.config import Config, is_loopback
+from crawler.web import keys
+from crawler.web.config import Config
 from crawler.web.gate import BoundedProtocol
 
 _HANDOVER = "_CRAWLER_SERVER"  # It holds the key, which a command line would show to everyone.
@@ -31,11 +32,14 @@ def run(config: Config, port: int, processes: int, say: Callable[[str], None]) -
         port = probe.getsockname()[1]
     shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(config.host, config.host)
     url = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
+    note = None
+    if not config.has_given_key:
+        config, note = _with_own_key(config)
     say(f"Search is at {url}/ and the dashboard at {url}/dashboard")
-    if not config.key and is_loopback(config.host):
-        say("With no CRAWLER_API_KEY set, anyone on this machine can use the dashboard. Set one before adding a proxy.")
-    elif not config.key:
-        say("With no CRAWLER_API_KEY set, only public search is served on this address.")
+    if note:
+        say(note)
+        # After a #, the token reaches neither a proxy's log nor a Referer.
+        say(f"To sign in, open {url}/sign-in#token={config.link_token}")
     elif len(config.key) < _SAFE_KEY:
         say(f"CRAWLER_API_KEY could be guessed. Use at least {_SAFE_KEY} random characters.")
     allow_many_sockets()
@@ -50,6 +54,16 @@ def run(config: Config, port: int, processes: int, say: Callable[[str], None]) -
 def serve_for_parent() -> None:
     with suppress(KeyboardInterrupt):
         _serve(*msgspec.json.decode(os.environ.pop(_HANDOVER), type=tuple[Config, int, int]))
+
+
+def _with_own_key(config: Config) -> tuple[Config, str]:
+    """And what to tell the operator of it."""
+    path = keys.key_file(config.settings)
+    try:
+        key = keys.kept_key(config.settings)
+    except keys.NotKeptError as error:
+        return config, f"No API key can be kept in {path}: {error}. To use the API, set CRAWLER_API_KEY."
+    return msgspec.structs.replace(config, key=key), f"The API key is in {path}"
 
 
 def _supervise(count: int, environment: dict[str, str]) -> None:

@@ -10,7 +10,7 @@ import pytest
 
 import crawler
 from crawler.core.errors import UsageError
-from tests.server.support import client_of
+from tests.server.support import BEARER, client_of
 from tests.support.browser import Chromium
 from tests.support.deployment import one_line
 
@@ -134,7 +134,7 @@ def test_the_command(audited):
 
 
 def test_over_http_and_in_the_dashboard(audited):
-    with client_of(audited.laptop.data) as client:
+    with client_of(audited.laptop.data, BEARER) as client:
         assert len(client.get("/api/crawls/site/reports/broken?limit=2").json()) == 2
         asked = ("site/reports/nope", "site/reports/all?format=csv", "site/reports/,", "nope/reports/broken")
         assert [client.get(f"/api/crawls/{each}").status_code for each in asked] == [400, 400, 400, 404]

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
 from crawler.web.config import Config
 
@@ -103,11 +104,12 @@ def test_the_build_is_sent_what_it_copies_and_no_more():
     assert all((ROOT / path).exists() for path in copied)
 
 
-def test_with_no_env_file_the_server_has_no_key_and_no_powers(monkeypatch):
+def test_with_no_env_file_the_server_is_given_no_key_and_no_powers(monkeypatch):
     for name, value in SERVICES["serve"]["environment"].items():
         monkeypatch.setenv(name, value or "")
     expected = Config("/data", "0.0.0.0", server_name=("localhost", "serve"), flower_url="http://127.0.0.1:5555")
-    assert Config.load(None, "0.0.0.0") == expected
+    loaded = Config.load(None, "0.0.0.0")
+    assert loaded == replace(expected, key=loaded.key, link_token=loaded.link_token)
 
 
 def test_kubernetes_serves_as_compose_does_on_the_port_that_it_probes():

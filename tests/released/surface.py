@@ -30,6 +30,7 @@ from crawler.web.config import Config
 PINNED = Path(__file__).with_name("surface.txt")
 SOURCE = Path(crawler.__file__).parent
 CONFIG = Config(data="unused")
+_NOT_VARIABLES = ("host", "key", "has_given_key", "link_token")
 
 
 def commands(command=None, path="crawler"):
@@ -147,7 +148,7 @@ def words():
         "metric": re.findall(r'"(crawler_\w+)"', Path(metrics.__file__).read_text()),
         "variable": re.findall(r"\bCRAWLER_[A-Z_]*[A-Z]\b", source)
         + [f"CRAWLER_{name}" for name in re.findall(r'\bread\("([A-Z_]+)"\)', source)]
-        + [f"CRAWLER_{name.upper()}" for name in Config.__struct_fields__ if name not in ("host", "key")],
+        + [f"CRAWLER_{name.upper()}" for name in Config.__struct_fields__ if name not in _NOT_VARIABLES],
     }.items():
         yield from (f"{kind} {word}" for word in found)
 

@@ -57,11 +57,11 @@ def test_powers_need_the_servers_leave(serve, client, laptop, tmp_path, monkeypa
     powers = [{"auth": "env:TOKEN"}, {"header": {"X-Key": " env:TOKEN"}}, {"cookies": str(jar)}]
     for body in [*powers, {"ca_file": str(jar)}, {"proxy": "env:TOKEN"}]:
         assert post(client, site.url, **body).status_code == 403, body
-    with client_of(laptop.data) as strict:
+    with client_of(laptop.data, BEARER) as strict:
         for url in (site.url, site.url.replace("127.0.0.1", "localhost")):
             assert "--allow-private" in post(strict, url).json()["error"]
     assert site.hits == []
-    with client_of(laptop.data, allow_private=True, allow_env=True, allow_files=True) as lax:
+    with client_of(laptop.data, BEARER, allow_private=True, allow_env=True, allow_files=True) as lax:
         assert [post(lax, site.url, extract="text", **body).json()["text"] for body in powers] == ["Hello"] * 3
 
 
@@ -72,7 +72,7 @@ def test_crawl_host_holds_through_redirects_feeds_and_the_cache(serve, client, l
     urls, options = [site.url, site.url + "news"], {"extract": "headlines", "allow_private": True}
     assert [each["source"] for each in post(client, urls, **options).json()["results"]] == ["http", "feed"]
     other.hits.clear()
-    with client_of(laptop.data, allow_private=True, crawl_host=("127.0.0.1",)) as confined:
+    with client_of(laptop.data, BEARER, allow_private=True, crawl_host=("127.0.0.1",)) as confined:
         assert post(confined, [site.url, other.url]).status_code == 403
         led, news = post(confined, urls, **options).json()["results"]
     assert (led["reason"], news["headlines"], other.hits) == ("scope", [], [])
@@ -83,7 +83,7 @@ def test_it_holds_for_scripts_too_and_a_half_made_page_says_so(serve, laptop):
     script = f"fetch('{other.url}'); fetch('/away'); fetch('/more'); app.innerHTML = `{front(6)}`"
     routes = {"/away": redirect(other.url), "/more": Reply(status=500)}
     site = serve({"/": f"<div id=app></div><script>{script}</script>"} | routes)
-    with client_of(laptop.data, allow_private=True, crawl_host=("127.0.0.1",)) as confined:
+    with client_of(laptop.data, BEARER, allow_private=True, crawl_host=("127.0.0.1",)) as confined:
         found = post(confined, site.url, extract="headlines", allow_private=True).json()
     assert (found["source"], len(found["headlines"]), other.hits) == ("browser", 6, [])
     assert "/more gave HTTP 500" in found["error"]

@@ -32,8 +32,8 @@ class Crawled(NamedTuple):
 
 
 @contextmanager
-def client_of(data, headers=None, **settings):
-    app = create_app(Config(str(data), **settings))
+def client_of(data, headers=None, key=KEY, **settings):
+    app = create_app(Config(str(data), key=key, **settings))
     with TestClient(app, HERE, headers=headers, follow_redirects=False) as client:
         yield client
 
@@ -50,6 +50,10 @@ def launch(deployment, *arguments, **variables):
             return None
 
     return process, wait_until(answering, "the server")
+
+
+def printed_link(process):
+    return re.search(r"To sign in, open (\S+)", process.output)[1]
 
 
 def register(data, url, **options):

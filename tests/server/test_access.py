@@ -4,11 +4,13 @@ import re
 import time
 
 import pytest
+from msgspec.structs import replace
+from starlette.testclient import TestClient
 
 from crawler.core.errors import UsageError
-from crawler.web import access
 from crawler.web.application import create_app
 from crawler.web.config import Config
+from crawler.web.sessions import COOKIE
 from tests.server.support import BEARER, HERE, KEY, client_of
 
 PUBLIC = {"/", "/search", "/search/{name}", "/api/search", "/api/sites", "/healthz", "/sign-in", "/sign-out"}
@@ -52,27 +54,12 @@ def test_the_key_opens_every_route(visitor, headers):
     assert set(statuses(visitor, GUARDED, headers).values()) == {200, 400, 404}
 
 
-def test_with_no_key_this_machine_is_the_operator(crawled):
-    with client_of(crawled.data) as client:
-        assert set(statuses(client, GUARDED).values()) == {200, 400, 404}
-        assert client.get("/api/search?name=staff&q=salaries").json()["total"] == 1
+@pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer "}, {"X-API-Key": ""}, {"X-Forwarded-For": "::1"}])
+def test_with_no_key_given_even_this_machine_gets_public_search_alone(crawled, headers):
+    app = create_app(Config.load(crawled.data, "127.0.0.1"))
+    with TestClient(app, HERE, headers=headers, follow_redirects=False) as client:
+        assert set(statuses(client, GUARDED).values()) == {303, 401}
         assert client.post("/sign-in", data={"key": ""}).status_code == 403
-
-
-@pytest.mark.parametrize(
-    ("settings", "headers"),
-    [
-        ({"host": "0.0.0.0"}, {}),
-        ({"host": "192.0.2.7"}, {"Authorization": "Bearer "}),
-        ({}, {"X-Forwarded-For": "127.0.0.1"}),
-        ({}, {"Forwarded": "for=192.0.2.7"}),
-        ({"server_name": ("search.test",)}, {"Host": "search.test"}),
-    ],
-)
-def test_with_no_key_another_address_or_a_proxy_gets_public_search_alone(crawled, settings, headers):
-    with client_of(crawled.data, headers, **settings) as client:
-        assert set(statuses(client, GUARDED).values()) == {403}
-        assert "CRAWLER_API_KEY" in client.get("/api/crawls").json()["error"]
         assert client.get("/api/search?q=tomatoes").json()["total"] == 24
         assert client.get("/api/search?name=staff").status_code == 404
 
@@ -87,13 +74,12 @@ def test_only_the_server_s_own_names_are_answered(crawled):
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "127.0.0.1"])
 def test_a_malformed_host_is_never_a_fault_of_the_server(crawled, host):
-    with client_of(crawled.data, host=host) as client:
+    with client_of(crawled.data, BEARER, host=host) as client:
         for name in ("", "[", "[::1", "[x]", "a:b:c", "127.0.0.1:x", "127.0.0.1:" + "9" * 5000, '"><b>', b"\xff\xb2"):
             for path in ("/search", "/api/crawls", "/search/"):
                 assert client.get(path, headers={"Host": name}).status_code < 500, name
 
 
-@pytest.mark.parametrize("key", [None, KEY])
 @pytest.mark.parametrize(
     "headers",
     [
@@ -104,8 +90,8 @@ def test_a_malformed_host_is_never_a_fault_of_the_server(crawled, host):
         {"Sec-Fetch-Site": "same-site", "Origin": HERE},
     ],
 )
-def test_another_site_s_page_can_change_nothing(crawled, key, headers):
-    with client_of(crawled.data, key=key) as client:
+def test_another_site_s_page_can_change_nothing(crawled, headers):
+    with client_of(crawled.data, key=KEY) as client:
         client.post("/sign-in", data={"key": KEY})
         assert statuses(client, UNSAFE, headers) == dict.fromkeys(UNSAFE, 403)
         for own in ({"Origin": HERE}, {"Sec-Fetch-Site": "same-origin"}):
@@ -114,6 +100,7 @@ def test_another_site_s_page_can_change_nothing(crawled, key, headers):
 
 def test_another_site_may_link_to_the_dashboard_but_not_load_it(crawled):
     with client_of(crawled.data, {"Sec-Fetch-Site": "cross-site"}) as client:
+        client.post("/sign-in", data={"key": KEY}, headers={"Sec-Fetch-Site": "same-origin"})
         assert client.get("/dashboard", headers={"Sec-Fetch-Mode": "navigate"}).status_code == 200
         assert client.get("/api/crawls", headers={"Sec-Fetch-Mode": "no-cors"}).status_code == 403
 
@@ -129,14 +116,19 @@ def test_signing_in_and_out(crawled):
         assert (client.get("/search/staff").status_code, client.get("/dashboard").status_code) == (404, 303)
 
 
-def test_a_session_cannot_be_forged_stretched_or_kept_too_long(visitor, monkeypatch):
+def test_a_session_cannot_be_forged_stretched_or_kept_too_long(crawled, visitor, monkeypatch):
     def status(cookie):
-        return visitor.get("/api/crawls", headers={"Cookie": f"{access.COOKIE}={cookie}".encode()}).status_code
+        return visitor.get("/api/crawls", headers={"Cookie": f"{COOKIE}={cookie}".encode()}).status_code
 
-    good = access.new_session(KEY)
-    until, _, signature = good.partition(".")
+    def session(key):
+        with client_of(crawled.data, key=key) as client:
+            return client.post("/sign-in", data={"key": key}).cookies[COOKIE]
+
+    good = session(KEY)
+    until, _, rest = good.partition("-")
+    unsigned = good.partition(".")[0]
     assert status(good) == 200
-    forged = ["", ".", "é.é", KEY, until, f"{int(until) + 1}.{signature}", access.new_session("an earlier key")]
+    forged = ["", ".", "é.é", KEY, unsigned, f"{int(until) + 1}-{rest}", "../store-id", session("an earlier key")]
     assert {status(cookie) for cookie in forged} == {401}
     monkeypatch.setattr(time, "time", lambda: int(until) + 1)
     assert status(good) == 401
@@ -146,6 +138,7 @@ def test_settings_come_from_flags_before_variables(tmp_path, monkeypatch):
     for name, value in {"API_KEY": KEY, "CRAWL_HOST": "A.test, *.b.test", "ALLOW_ENV": "1", "ALLOW_FILES": "1"}.items():
         monkeypatch.setenv(f"CRAWLER_{name}", value)
     expected = Config(str(tmp_path), "::1", KEY, crawl_host=("a.test", "*.b.test"), allow_env=True)
-    assert Config.load(tmp_path, "[::1]", allow_files=False) == expected
+    loaded = Config.load(tmp_path, "[::1]", allow_files=False)
+    assert loaded == replace(expected, has_given_key=True, link_token=loaded.link_token)
     with pytest.raises(UsageError, match="Bad --server-name 'https://a': write it like"):
         Config.load(tmp_path, "127.0.0.1", server_name=["https://a"])

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import crawler
 from crawler.local.runner import Runner
-from tests.server.support import ODD_NAME, client_of
+from tests.server.support import BEARER, ODD_NAME, client_of
 from tests.support.deployment import wait_until
 from tests.support.site import Gate, Reply, page, tree
 
@@ -116,6 +116,8 @@ def test_a_crawl_s_whole_life(tmp_path, serve, monkeypatch):
     def found(query, **headers):
         return client.get("/api/search", params={"q": query, "name": ODD_NAME}, headers=headers).json().get("total")
 
+    stranger = {"Authorization": ""}
+
     def ended():
         return (status := client.get(root).json())["state"] != "running" and status
 
@@ -129,7 +131,7 @@ def test_a_crawl_s_whole_life(tmp_path, serve, monkeypatch):
         return stop(runner)
 
     monkeypatch.setattr(Runner, "stop", stop_late)
-    with client_of(tmp_path, allow_private=True) as client:
+    with client_of(tmp_path, BEARER, allow_private=True) as client:
         started = client.post("/api/crawls", json={"url": site.url, "name": ODD_NAME, "rate": 0, "retries": 0})
         assert (started.status_code, started.json()["state"]) == (202, "running")
         gate.wait()
@@ -143,8 +145,10 @@ def test_a_crawl_s_whole_life(tmp_path, serve, monkeypatch):
 
         act("retry")
         wait_until(lambda: found("latecomer"), "the page that had failed")
-        assert (act("unpublish")["index"]["public"], found("latecomer", Via="proxy")) == (False, None)
-        assert (act("publish")["index"]["public"], found("latecomer", Via="proxy")) == (True, 1)
+        assert found("latecomer", **stranger) is None
+        assert (act("publish")["index"]["public"], found("latecomer", **stranger)) == (True, 1)
+        assert (act("unpublish")["index"]["public"], found("latecomer", **stranger)) == (False, None)
+        assert (act("publish")["index"]["public"], found("latecomer", **stranger)) == (True, 1)
         act("reindex")
         wait_until(lambda: client.get(root).json()["index"]["up_to_date"] and ended(), "the new index")
         assert (found("latecomer"), ended()["counts"]["done"]) == (1, 4)

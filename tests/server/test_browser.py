@@ -7,7 +7,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.support import BEARER, KEY, launch
+from tests.server.support import BEARER, KEY, launch, printed_link
 from tests.support.browser import Chromium
 from tests.support.deployment import Deployment
 from tests.support.site import Gate, Reply, page, tree
@@ -54,6 +54,26 @@ def press(tab, name, role="button"):
         tab.get_by_role(role, name=name, exact=True).click()
 
 
+def test_the_printed_link_signs_in_and_leaves_no_trace(laptop, tab):
+    process, url = launch(laptop)
+    link = printed_link(process)
+    token = link.partition("#token=")[2]
+    requests = []
+    tab.on("request", lambda request: requests.append(request))
+
+    tab.goto(link)
+
+    expect(tab).to_have_url(f"{url}/dashboard")
+    expect(tab.get_by_role("button", name="Sign out")).to_be_visible()
+    assert [each.url for each in requests if token in each.url + str(each.all_headers())] == []
+    tab.go_back()
+    assert token not in tab.url
+
+    tab.goto(f"{url}/sign-in#token=from-an-earlier-start")
+    expect(tab.get_by_role("alert")).to_contain_text("not the one that this server printed")
+    expect(tab).to_have_url(f"{url}/sign-in")
+
+
 def test_from_signing_in_to_a_search_box_on_one_s_own_site(url, tab, serve):
     long = "/" + "long" * 40
     routes = tree(8, fan=7) | {"/p/2": page("/gone", long, "/sick", text="Quince jam", head="<title>Preserves</title>")}
@@ -89,6 +109,7 @@ def test_from_signing_in_to_a_search_box_on_one_s_own_site(url, tab, serve):
     expect(tab.get_by_role("link", name="Search 9 pages")).to_be_visible()
     assert (tab.evaluate("window.isSamePage"), tab.locator("polyline").count()) == (True, 3)
     inspect(tab, "complete")
+    press(tab, "Make public")
 
     press(tab, "Browse all URLs", "link")
     inspect(tab, "urls")

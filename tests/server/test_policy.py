@@ -8,7 +8,7 @@ from fastapi import HTTPException
 import crawler
 from crawler.web.config import Config
 from crawler.web.policy import admit
-from tests.server.support import client_of, register
+from tests.server.support import BEARER, client_of, register
 from tests.support.site import Site, tree
 
 
@@ -113,7 +113,7 @@ def test_starts_can_be_limited_to_some_hosts(tmp_path, site):
 
 
 def test_a_refusal_reaches_the_api_and_the_form_with_nothing_stored_or_fetched(tmp_path, site):
-    with client_of(tmp_path) as client:
+    with client_of(tmp_path, BEARER) as client:
         for response in (
             client.post("/api/crawls", json={"url": site.url}),
             client.post("/dashboard", data={"url": site.url}),
@@ -142,7 +142,7 @@ def test_a_refusal_reaches_the_api_and_the_form_with_nothing_stored_or_fetched(t
     ],
 )
 def test_a_value_of_the_wrong_type_is_named(tmp_path, field, values):
-    with client_of(tmp_path, {"Content-Type": "application/json"}) as client:
+    with client_of(tmp_path, BEARER | {"Content-Type": "application/json"}) as client:
         for value in values:
             response = client.post("/api/crawls", content=json.dumps({"name": "new", field: value}))
             assert response.status_code == 400, value

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.server.support import MARKUP, ODD_NAME, client_of
+from tests.server.support import BEARER, MARKUP, ODD_NAME, client_of
 
 ODD = quote(ODD_NAME)
 
@@ -149,7 +149,7 @@ def test_hostile_names_pages_and_queries_stay_text_on_every_page(operator, crawl
 
 
 def test_an_empty_server_says_so_and_leaves_no_folder(tmp_path):
-    with client_of(tmp_path / "none") as client:
+    with client_of(tmp_path / "none", BEARER) as client:
         assert "nothing to search yet" in client.get("/").text
         assert "no crawls yet" in client.get("/dashboard").text
         assert search(client, "anything")["total"] == 0
