@@ -92,7 +92,7 @@ def test_the_examples_run(request, serve, manual):
     routes |= {"/": page(*PATHS, text="Backup and opening hours.", head="<title>Home</title>")}
     routes |= {"/status": Reply('{"components": [{"state": "up"}]}', headers={"Content-Type": "application/json"})}
     reader = Reader(request, site := serve(routes))
-    reader.laptop.crawl(site.url)
+    reader.laptop.crawl(site.url, "--public")  # It stands in for a site at a public address.
 
     for language, text in BLOCK.findall(manual.read_text()):
         reader.follow(language, text)
