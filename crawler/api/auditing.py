@@ -17,6 +17,7 @@ from crawler.reports.scratch import scratch
 from crawler.reports.status import Status, status_of
 from crawler.rules.urls import read_seed
 from crawler.stages.context import find_store
+from crawler.stages.losses import note_damage
 
 FORMATS = ("text", "csv", "json", "html")
 
@@ -39,6 +40,7 @@ def report(
     def stream() -> Iterator[Finding]:
         with stack:
             yield from audit.findings[kinds[0]].read()
+        raise_if_lost(audit, data)
 
     return stream()
 
@@ -58,7 +60,13 @@ def write_report(
     format = format_of(kind, output, format, limit)
     with whole_file(output) as file, auditing(kinds := kinds_of([kind]), name, url, slower_than, data) as audit:
         write(audit, kinds, file, format, limit)
-        return {each: found.total for each, found in audit.findings.items()}
+        totals = {each: found.total for each, found in audit.findings.items()}
+    raise_if_lost(audit, data)
+    return totals
+
+
+def raise_if_lost(audit: Audit, data: Data) -> None:
+    audit.survey.losses.raise_if_any("Links to some pages' fragments could not be checked.", data)
 
 
 @contextmanager
@@ -75,6 +83,7 @@ def auditing(
         status = database.read(status_of, settings, crawl, run)
         (survey := Survey(db, database, find_store(settings, database), crawl)).take(kinds, url and read_seed(url))
         yield Audit({kind: Findings(survey, kind, seconds) for kind in kinds}, survey, status)
+        note_damage(database, survey.losses.segments, run.number)
 
 
 def write(

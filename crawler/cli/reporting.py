@@ -70,6 +70,7 @@ def report(
         status = _verdict(audit, faults, data)
     if output != "-":
         say(f"Wrote {output}.")
+    auditing.raise_if_lost(audit, data)
     raise typer.Exit(status)
 
 
@@ -110,11 +111,13 @@ def export(
 
 
 def fail_on_findings(kinds: list[str], name: str, data: Path | None) -> int:
-    from crawler.api.auditing import auditing
+    from crawler.api.auditing import auditing, raise_if_lost
 
     with auditing(kinds, name, None, 1, data) as audit:
         _say_caveats(audit)
-        return _verdict(audit, kinds, data)
+        status = _verdict(audit, kinds, data)
+    raise_if_lost(audit, data)
+    return status
 
 
 def _say_caveats(audit: "Audit") -> None:

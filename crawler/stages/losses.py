@@ -107,7 +107,7 @@ class Losses:
 
     def describe(self, data: object) -> str:
         """What is missing, and the command that mends it. `data` is the data folder, if the user named one."""
-        # Without --force, a start would pass over the pages that are not due, or only resume a run.
+        # Without --force, a start might only resume a run that has passed those pages.
         command = ["crawler", "crawl", "--name", self._crawl.name, "--force"]
         if data:
             command += ["--data", str(data)]

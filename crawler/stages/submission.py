@@ -57,11 +57,13 @@ class Submission:
     single: bool = False
     force: bool = False
     scheduled: bool = False  # It is its schedule that starts it, and only if that is still due.
+    public_from_file: bool = False  # Its option `public` was read from --config, and not given with this start.
 
 
 def submit(urls: str | Iterable[str] | None, arguments: Mapping[str, Any], *, for_watches: bool = False) -> Submission:
     """`arguments` holds options, and perhaps config and the keys of a start. None means not given."""
     given = {name: value for name, value in arguments.items() if value is not None}
+    has_own_public = "public" in given
     if config := given.pop("config", None):
         given = _from_config(_path(config, "config")) | given
     for key in given.keys() - {*_START_KEYS, *Options.model_fields}:
@@ -88,7 +90,9 @@ def submit(urls: str | Iterable[str] | None, arguments: Mapping[str, Any], *, fo
     name = check_name(start["name"] if "name" in start else origin_of(seeds.first or "").partition("://")[2][:200])
     if name == WATCHES and not for_watches:
         raise UsageError(f"The name {WATCHES!r} is kept for `crawler watch`. Give another with --name.")
-    return Submission(name, seeds, options, reset, cookies, ca_pem, processes, detach, seeds.first, single, force)
+    submission = Submission(name, seeds, options, reset, cookies, ca_pem, processes, detach, seeds.first, single, force)
+    submission.public_from_file = "public" in options and not has_own_public
+    return submission
 
 
 def read_declarations(path: StrPath) -> list[Submission]:

@@ -38,7 +38,7 @@ def configured(before: Crawl, crawl: Crawl, submission: Submission, last: Run | 
     """
     choice = before.options.get("public")
     given = submission.options.get("public")
-    from_file = is_declared
+    from_file = is_declared or submission.public_from_file
     # A file says the same thing every time that it is read. Only a change in it is a new choice.
     is_repeated = from_file and (before.declared_public or choice is True)
     is_chosen = given is False or (given is True and not is_repeated)

@@ -294,3 +294,25 @@ def test_a_cluster_on_s3_finds_and_mends_its_losses(aws, cluster, serve):  # noq
     cluster.cli("export", "-o", "site.warc")
     assert archived(cluster.folder / "site.warc") == site.routes.keys()
     assert words("/3") in (cluster.folder / "site.warc").read_text()
+
+
+def test_a_lost_page_is_fetched_though_it_is_not_due(both):
+    site = both.first(routes(), every="1mo")
+    remove(*stored(both, "/3"))
+
+    assert both.again() == {}
+
+    assert "/3" in site.paths and "/" not in site.paths
+    assert export(both) == site.routes.keys()
+
+
+def test_a_report_that_cannot_check_a_fragment_fails(laptop, serve):
+    laptop.crawl(serve({"/": article("home", "/a#gone", "/dead"), "/a": article("a")}).url)
+    for segment in laptop.data.rglob("*.warc.gz"):
+        segment.unlink()
+
+    assert "lost 1 response" in laptop.cli("report", "broken", "-o", "broken.csv", status=1).stderr
+    assert "/dead" in (laptop.folder / "broken.csv").read_text()
+    with pytest.raises(crawler.CrawlerError, match="fragments"):
+        list(crawler.report("broken", data=laptop.data))
+    laptop.cli("report", "redirects")

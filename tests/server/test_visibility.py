@@ -193,6 +193,20 @@ def test_a_file_publishes_only_when_it_newly_says_so(on_each_database):
     assert owner.is_public("salaries")
 
 
+def test_a_config_file_s_unchanged_public_does_not_cover_new_credentials(owner):
+    file = owner.data / "crawl.toml"
+    file.write_text("public = true")
+    owner.crawl(INTRANET, config=file)
+    assert owner.is_public("passwords")
+
+    for _ in range(2):
+        owner.crawl(config=file, auth="ann:secret")
+        assert not owner.is_public("salaries")
+
+    owner.crawl(config=file, auth="ann:secret", public=True)
+    assert owner.is_public("salaries")
+
+
 def test_a_file_s_old_public_does_not_cover_a_new_seed(owner):
     owner.apply(PUBLIC, "public = true")
     owner.apply(INTRANET, "public = true")

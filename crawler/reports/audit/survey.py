@@ -24,6 +24,7 @@ from crawler.rules.links import is_insecure, secured
 from crawler.rules.twins import as_followed
 from crawler.rules.urls import host_of, origin_of, plain_escapes
 from crawler.stages.interpreting import stored_body
+from crawler.stages.losses import Losses, is_readable
 from crawler.stages.recipe import Recipe
 from crawler.store.base import Store
 
@@ -65,6 +66,7 @@ class Survey:
         self._recipe = Recipe(Options.model_validate(crawl.options))
         self._twins = database.read(twins.of_crawl, crawl.id)
         self.url = ""  # Whose inlinks are wanted.
+        self.losses = Losses(store, crawl)  # Of the pages whose fragments were to be checked.
 
     def take(self, kinds: Collection[str], url: str | None) -> None:
         db, self.url = self.db, plain_escapes(self._recipe.normalise(url)) if url else ""
@@ -203,6 +205,8 @@ class Survey:
                     missing = [(url, each) for (each,) in named if each not in places and unquote(each) not in places]
                     db.executemany("UPDATE fragments SET is_missing = 1 WHERE url = ? AND fragment = ?", missing)
                     is_any |= bool(missing)
+                elif page and not is_readable(self._store, page):
+                    self.losses.add(url, page.segment)
         return is_any
 
     def _places(self, page: Page) -> set[str] | None:

@@ -40,6 +40,7 @@ from crawler.stages.interpreting import (
     read_again,
 )
 from crawler.stages.parse import checking, comparisons
+from crawler.stages.losses import must_fetch_in_full
 from crawler.stages.parse.leads import Leads
 from crawler.stages.parse.revising import Revisions
 from crawler.stages.parse.trap_scores import LazyDataMarks
@@ -150,6 +151,9 @@ class Reading:
         """The page is unchanged or not due, so its stored copy stands in for it."""
         row, page = entry.row, self._revisions.latest.get(entry.row.ref)
         if not page or (response.is_revisit and not self._may_stand(page, response)):
+            self.moves.append((row, requeued(row, entry.at)))
+            return
+        if entry.reason == NOT_DUE and must_fetch_in_full(self._context, self._view, [page], self._tick):
             self.moves.append((row, requeued(row, entry.at)))
             return
         if response.is_revisit:
