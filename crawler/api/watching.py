@@ -26,7 +26,7 @@ from crawler.models.ledger import Ledger
 from crawler.models.schema import open_database
 from crawler.models.session import Session
 from crawler.models.watches import Watch
-from crawler.stages import polling, targeting
+from crawler.stages import polling, targeting, witnesses
 from crawler.stages.chunks import chunks
 from crawler.stages.context import find_store
 from crawler.stages.feed import Feed
@@ -84,10 +84,27 @@ def watches_after(after: str, limit: int, data: Data) -> list[WatchStatus]:
 def remove_watch(*names: str, data: Data = None) -> None:
     """Its changes stay in the feed."""
     with _opened(Settings.load(data)) as (_, database, crawl, _):
-        found = database.read(watches.named, [name for name in names if not _UNSTORABLE.search(name)])
-        for name in (name for name in names if name not in found):
+        database.write(targeting.remove, crawl.id, _named(database, names))
+
+
+def accept_watch(*names: str, data: Data = None) -> None:
+    """Take what seems to be a wall for the page itself. The next poll reports it as a change."""
+    with _opened(Settings.load(data)) as (_, database, _, _):
+        database.write(_accept, _named(database, names))
+
+
+def _accept(db: Session, some: list[Watch]) -> None:
+    for each in some:
+        if not witnesses.accept(db, each):
+            raise UsageError(f"The watch {each.name!r} has no wall to accept. `crawler watch list` shows its state.")
+
+
+def _named(database: Database, names: tuple[str, ...]) -> list[Watch]:
+    found = database.read(watches.named, [name for name in names if not _UNSTORABLE.search(name)])
+    for name in names:
+        if name not in found:
             raise NotFoundError(f"There is no watch named {name!r}. `crawler watch list` shows them.")
-        database.write(targeting.remove, crawl.id, list(found.values()))
+    return list(found.values())
 
 
 def watch(*, once: bool = False, only_due: bool = False, data: Data = None, **options: Any) -> Iterator[Change]:

@@ -63,6 +63,15 @@ def remove(names: Annotated[list[str], typer.Argument(metavar="NAME")], data: Da
 
 
 @commands.command()
+def accept(names: Annotated[list[str], typer.Argument(metavar="NAME")], data: Data = None) -> None:
+    """Take what seems to be a wall for the page itself."""
+    from crawler.api.watching import accept_watch
+
+    accept_watch(*names, data=data)
+    say("Accepted. The next poll compares the page as it is now.")
+
+
+@commands.command()
 @with_options("watches")
 def run(
     *,

@@ -34,14 +34,24 @@ def check_json_path(path: str) -> None:
     _compiled(path)
 
 
-def watched(target: Target, url: str, headers: Headers, body: bytes) -> Watched:
+def page_of(target: Target, headers: Headers, body: bytes) -> html.Html | None:
+    """None if the answer is not HTML."""
+    if not html.is_html(headers.media_type, body):
+        return None
+    if (target.json_path or target.compare == "json") and body.lstrip().startswith((b"{", b"[")):
+        return None
+    return _page(target, headers, body)
+
+
+def watched(target: Target, url: str, headers: Headers, body: bytes, page: html.Html | None) -> Watched:
+    """`page` is what `page_of` gave."""
     media_type, title = headers.media_type or "", None
     is_json = media_type.endswith("json") and not media_type.endswith("ndjson")
-    is_html = html.is_html(headers.media_type, body)
+    is_html = page is not None
     if target.json_path or target.compare == "json" or (target.compare == "auto" and is_json):
         text = _json(html.read_plain(body, headers.charset or "utf-8"), target.json_path)
     elif is_html or target.selector:
-        page = _page(target, headers, body)
+        page = page or _page(target, headers, body)
         if page.says_not_found:
             raise NotComparableError("the page says that it was not found")
         title = page.title

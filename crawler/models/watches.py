@@ -30,6 +30,7 @@ class Watch(NamedTuple):
     etag: str | None
     last_modified: str | None
     digest: bytes | None  # Of its last response, which need not be read again.
+    has_outline: bool
 
     def read_target(self) -> Target:
         return Target.model_construct(**json.loads(self.target))
@@ -40,6 +41,8 @@ class Watch(NamedTuple):
 
     @property
     def prior(self) -> Prior:
+        if not self.has_outline:  # It takes a whole answer to make one.
+            return Prior(None, None, None)
         return Prior(self.etag, self.last_modified, self.digest)
 
 
@@ -48,7 +51,7 @@ def jar_of(watch_id: int) -> str:
     return f"{SIGNED}watch {watch_id}"
 
 
-_COLUMNS = ", ".join(Watch._fields)
+_COLUMNS = ", ".join((*Watch._fields[:-1], "outline IS NOT NULL"))
 _STATE = """
     id int, seconds float8, next_at float8, polled_at float8, changed_at float8, polls int8, changes int8,
     failures int8, note text, fingerprint bytea, etag text, last_modified text, digest bytea"""
@@ -69,6 +72,11 @@ def after(db: Session, name: str, limit: int) -> list[Watch]:
     return [Watch(*row) for row in db.rows(sql, name=name, limit=limit)]
 
 
+def of_site(db: Session, site_id: int) -> list[Watch]:
+    sql = f"SELECT {_COLUMNS} FROM watches WHERE site_id = :site ORDER BY id"
+    return [Watch(*row) for row in db.rows(sql, site=site_id)]
+
+
 def create(db: Session, rows: Sequence[tuple[str, str, int, float, float]]) -> list[Watch]:
     sql = f"""
         INSERT INTO watches (name, target, site_id, seconds, next_at) SELECT * FROM batch WHERE true
@@ -82,8 +90,8 @@ def retarget(db: Session, watch: Watch) -> None:
 
 
 def save(db: Session, watches: Collection[Watch]) -> None:
-    changes = ", ".join(f"{name} = batch.{name}" for name in Watch._fields[4:])
-    rows = sorted((watch.id, *watch[4:]) for watch in watches)
+    changes = ", ".join(f"{name} = batch.{name}" for name in Watch._fields[4:-1])
+    rows = sorted((watch.id, *watch[4:-1]) for watch in watches)
     db.bulk(f"UPDATE watches SET {changes} FROM batch WHERE watches.id = batch.id", _STATE, rows)
 
 
@@ -99,6 +107,16 @@ def save_contents(db: Session, contents: dict[int, str]) -> None:
         "id int, content bytea",
         rows,
     )
+
+
+def outline(db: Session, watch: Watch) -> bytes | None:
+    packed: bytes | None = db.value("SELECT outline FROM watches WHERE id = :id", id=watch.id)
+    return packed
+
+
+def save_outlines(db: Session, outlines: dict[int, bytes]) -> None:
+    sql = "UPDATE watches SET outline = batch.outline FROM batch WHERE watches.id = batch.id"
+    db.bulk(sql, "id int, outline bytea", sorted(outlines.items()))
 
 
 def drop_cookies(db: Session, crawl_id: int, watches: Collection[Watch]) -> None:

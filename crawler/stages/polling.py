@@ -1,6 +1,7 @@
 """What the answers to watches add up to: changes, failures, and each watch's next time."""
 
 import random
+import shlex
 from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
@@ -9,19 +10,21 @@ from crawler.core.headers import Headers
 from crawler.core.quantities import show_size
 from crawler.core.records import Entry, Event, Offer, Ref, Response, Row, Via
 from crawler.core.states import Kind, State
-from crawler.extract.watched import NotComparableError, Watched, check_sequel, watched
+from crawler.extract.snapshots import take_snapshot
+from crawler.extract.watched import NotComparableError, Watched, check_sequel, page_of, watched
 from crawler.models import frontier, sites, watches
 from crawler.models.database import Database
 from crawler.models.ledger import Ledger
 from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.models.watches import Watch
-from crawler.rules import redirects, revisits, schedules
+from crawler.rules import redirects, revisits, schedules, snapshots, walls
 from crawler.rules.diffs import diff
 from crawler.rules.merging import FINISHED
 from crawler.rules.urls import is_web
 from crawler.stages.interpreting import decode
 from crawler.stages.view import View
+from crawler.stages.witnesses import Verdict, WallCheck
 
 _REFUSALS = {"robots": "robots.txt forbids it", "crashed": "it keeps killing its worker"}
 
@@ -36,6 +39,8 @@ class Polls:
         self._roots = {row.ref: row for row in frontier.read(db, hopped)}
         self.moves: list[tuple[Row, Row]] = []
         self._results: dict[Ref, tuple[Watch, Event | None, str | None]] = {}
+        self._check = WallCheck(self._watches)
+        self._put_off: dict[Ref, float] = {}  # When each is asked for again.
 
     def read(self, database: Database, view: View, entry: Entry, response: Response) -> Offer | None:
         """Gives the next hop, if it redirects."""
@@ -60,12 +65,7 @@ class Polls:
             self._succeed(database, row, entry.at, watch, None)
         else:
             try:
-                found = watched(watch.read_target(), row.url, headers, _body(view, response, headers))
-                # They are true of one URL only, and a redirect may lead to another next time.
-                etag, last_modified = revisits.validators(headers) if row.ref == watch.ref else (None, None)
-                digest = revisits.digest(headers, response) if row.ref == watch.ref else None
-                watch = watch._replace(etag=etag, last_modified=last_modified, digest=digest)
-                self._succeed(database, row, entry.at, watch, found)
+                self._compare(database, entry, watch, headers, response, _body(view, response, headers))
             except NotComparableError as error:
                 self.fail(row, entry.at, str(error))
         return None
@@ -82,11 +82,67 @@ class Polls:
         results = [result for ref, result in self._results.items() if ref in moved]
         watches.save(ledger.db, [watch for watch, _, _ in results])
         watches.save_contents(ledger.db, {watch.id: text for watch, _, text in results if text is not None})
+        outlines = {watch.id: self._check.changed.get(watch.id) for watch, _, _ in results}
+        watches.save_outlines(ledger.db, {each: outline.pack() for each, outline in outlines.items() if outline})
         ledger.events += [event for _, event, _ in results if event]
         # A watch that redirects to a new signed URL each time would otherwise leave a row for each poll.
         frontier.drop_done(
             ledger.db, [row.ref for _, row in self.moves if row.state == State.DONE and row.ref in moved]
         )
+        self._summon(ledger, moved)
+
+    def _summon(self, ledger: Ledger, moved: Collection[Ref]) -> None:
+        """Queue the polls that were put off, and ahead of them their witnesses."""
+        witnesses: set[int] = set()
+        for ref, due in self._put_off.items():
+            if ref in moved:
+                watch = self._results[ref][0]
+                witnesses.update(other.id for other in self._check.summoned[watch.id])
+                queue(ledger, watches.get(ledger.db, [watch.id]).values(), due)
+        if witnesses:
+            waiting = {self._results[ref][0].id for ref in self._put_off}
+            queue(ledger, watches.get(ledger.db, witnesses - waiting).values(), due=0)
+
+    def _compare(
+        self, database: Database, entry: Entry, watch: Watch, headers: Headers, response: Response, body: bytes
+    ) -> None:
+        """Raises NotComparableError."""
+        row = entry.row
+        target = watch.read_target()
+        page = page_of(target, headers, body)
+        now = take_snapshot(target.url, row.url, headers, body, page)
+        found = None
+        fault = None
+        try:
+            found = watched(target, row.url, headers, body, page)
+        except NotComparableError as error:
+            if page and page.says_not_found and now.gate != "challenge":
+                raise
+            fault = error  # A wall may be its cause.
+        verdict = self._check.judge(database, watch, now, entry.at, found)
+        if verdict == Verdict.WALL:
+            way_out = f"`crawler watch accept {shlex.quote(watch.name)}`"
+            raise NotComparableError(f"{snapshots.describe(now)}. If that is the page now, run {way_out}")
+        if verdict == Verdict.LATER:
+            self._postpone(row, entry.at, watch)
+            return
+        if fault:
+            raise fault
+        watch = watch._replace(etag=None, last_modified=None, digest=None)
+        if row.ref == watch.ref:  # They are true of one URL only, and a redirect may lead to another next time.
+            etag, last_modified = revisits.validators(headers)
+            watch = watch._replace(etag=etag, last_modified=last_modified, digest=revisits.digest(headers, response))
+        self._succeed(database, row, entry.at, watch, found)
+        self._check.believe(watch, now)
+
+    def _postpone(self, row: Row, at: float, watch: Watch) -> None:
+        """It does not count as a poll yet."""
+        watch = watch._replace(etag=None, last_modified=None, digest=None)
+        due = at + self._check.wait_of(watch)
+        self._watches[watch.id] = watch
+        self._results[row.ref] = watch, None, None
+        self._put_off[row.ref] = due
+        self.moves.append((row, self._again(row, watch, due)))
 
     def _watch(self, row: Row) -> Watch | None:
         return self._watches.get(row.via.watch or 0) if row.via else None
@@ -123,7 +179,10 @@ class Polls:
 
 def _body(view: View, response: Response, headers: Headers) -> bytes:
     if (response.status or 0) >= 300:
-        raise NotComparableError(f"HTTP {response.status}")
+        cause = f"HTTP {response.status}"
+        if walls.is_challenge(headers):
+            cause += f", and it is behind a wall: {walls.DESCRIPTIONS['challenge']}"
+        raise NotComparableError(cause)
     (body, fault), limit = decode(view.options, Kind.WATCH, response, headers)
     if fault:
         cause = f"unpacks to more than {show_size(limit)}" if fault == "too_large" else f"is {fault}"
