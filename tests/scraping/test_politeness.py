@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -121,3 +122,24 @@ def test_a_retry_after_is_shared_with_other_processes_and_with_crawls(serve, req
     if where == "laptop":
         deployment.cli("crawl", site.url, "--max-time", "0.5s", "--processes", 1, status=None)
     assert sorted(site.paths) == ["/", "/a", "/busy"]
+
+
+def test_a_long_cooldown_holds_only_the_scrapes_that_ask_for_it(serve, scrape, laptop):
+    site = serve({"/": page(text="Hello"), "*": Reply(status=500)})
+    for name in "abcde":
+        scrape(site.url + name, cooldown="10h")
+    with closing(open_database(Settings.load(laptop.data))) as database:
+        assert 0 < database.read(lambda db: db.value("SELECT not_before FROM hosts") - db.now) <= 60
+        database.write(lambda db: db.rows("UPDATE hosts SET not_before = not_before - 60"))
+    assert scrape(site.url, cooldown="10h")["reason"] == "cooldown"
+    assert scrape(site.url)["text"] == "Hello"
+    assert scrape(site.url, cooldown="10h", max_age=0)["reason"] is None
+
+
+def test_a_retry_after_outlasts_the_shared_cooldown_and_says_until_when(serve, scrape, laptop):
+    site = serve({"/busy": BUSY, "*": Reply(status=500)})
+    found = [scrape(site.url + name, cooldown="10h") for name in ("a", "b", "c", "d", "busy")]
+    with closing(open_database(Settings.load(laptop.data))) as database:
+        assert 60 < database.read(lambda db: db.value("SELECT not_before FROM hosts") - db.now) <= 600
+    for answer in (found[-1], scrape(site.url)):
+        assert re.search(r"Retry-After until \d{4}-\d\d-\d\dT[\d:]{8}Z", answer["error"])

@@ -18,6 +18,7 @@ from crawler.core.quantities import show_duration
 from crawler.core.records import Response
 from crawler.core.settings import Settings
 from crawler.core.states import Kind
+from crawler.core.times import iso_time
 from crawler.fetch.single import fetch_one
 from crawler.fetch.transfer import Request
 from crawler.models import hosts
@@ -30,6 +31,7 @@ from crawler.store.caches import DiskCache
 
 T = TypeVar("T")
 _SHORT_REST = 3.0  # A host's rest of up to this many seconds is waited out, if there is no copy to give.
+_SHARED_COOLDOWN: float = Options.model_fields["cooldown"].default  # The most that a scrape imposes on others.
 _BLAMELESS = (*retries.OUR_LIMITS, "proxy", "tls")  # Other options may mend these, so they must not rest the host.
 _locks = WeakValueDictionary[object, threading.Semaphore]()
 _making, _opening = threading.Lock(), threading.Lock()
@@ -41,7 +43,11 @@ class StoppedError(Exception):
 
 class RequestFailedError(UnusableError):
     def __init__(self, reason: str, response: Response) -> None:
-        super().__init__(reason, retries.describe(response))
+        detail = retries.describe(response)
+        rest, cause = _asked_rest(response)
+        if cause == retries.RETRY_AFTER:
+            detail += f", with a Retry-After until {iso_time(time.time() + rest)}"
+        super().__init__(reason, detail)
         self.status = response.status
 
 
@@ -92,6 +98,7 @@ class Pacer:
             self.tick(retries.retry_delay(failures, random.random()))
 
     def _await_turn(self, host: str, kind: Kind, delay: float, patience: float) -> None:
+        self._check_own_cooldown(host, patience)
         options = self._options
         interval = 1 / options.rate if options.rate else 0
         most = options.timeout + interval * options.host_concurrency  # The user's own rate is always waited for.
@@ -99,10 +106,19 @@ class Pacer:
         wait, cause = self._write(hosts.reserve, host, max(delay, interval), patience, most, kind != Kind.ROBOTS)
         while wait > 0:
             if cause:
-                raise UnusableError("cooldown", f"{host} is held by {cause}, for {show_duration(wait)} more")
+                raise _held(host, cause, wait)
             self.tick(wait)
             wait, cause = self._write(hosts.resting, host, patience)  # Another request may have been refused meanwhile.
         self.tick()
+
+    def _check_own_cooldown(self, host: str, patience: float) -> None:
+        """A cooldown longer than the shared one holds only the scrapes that ask for it."""
+        if self._options.cooldown <= _SHARED_COOLDOWN:
+            return
+        began, cause = self._cache.get(("cooldown", host), tuple[float, str]) or (0, "")
+        left = began + self._options.cooldown - time.time()
+        if cause and left > patience:
+            raise _held(host, cause, left)
 
     def _note(self, host: str, response: Response, has_failed: bool, *, is_retry: bool) -> float:
         """Make a struggling host rest, for crawls too, and give the seconds."""
@@ -110,12 +126,16 @@ class Pacer:
             before = self._cache.get(("strikes", host), int) or 0
             if (strikes := before + (not is_retry) if has_failed else 0) != before:
                 self._cache.put(("strikes", host), strikes)
-        rest, cause = 0.0, ""
-        if response.status in retries.THROTTLING:
-            asked = retries.retry_after(Headers(response.head).first("retry-after"), time.time())
-            rest, cause = retries.rest_after(response.status, asked)
-        if strikes >= retries.STRIKES and self._options.cooldown > rest:
-            rest, cause = self._options.cooldown, f"a cooldown ({retries.describe(response)})"
+            if before >= retries.STRIKES and not strikes:
+                self._cache.put(("cooldown", host), (0, ""))
+        rest, cause = _asked_rest(response)
+        if strikes >= retries.STRIKES:
+            cooling = f"a cooldown ({retries.describe(response)})"
+            self._cache.put(("cooldown", host), (time.time(), cooling))
+            shared = min(self._options.cooldown, _SHARED_COOLDOWN)
+            if shared > rest:
+                rest = shared
+                cause = cooling
         if rest:
             self._write(hosts.rest, host, rest, cause)
         return rest
@@ -135,6 +155,19 @@ class Pacer:
                 with _opening:
                     self._database = open_database(Settings(Path(_spare_folder().name)))
                 return self._database.write(work, *values)
+
+
+def _asked_rest(response: Response) -> tuple[float, str]:
+    """The seconds of rest that the answer itself calls for, and their cause."""
+    if response.status not in retries.THROTTLING:
+        return 0, ""
+    asked = retries.retry_after(Headers(response.head).first("retry-after"), time.time())
+    return retries.rest_after(response.status, asked)
+
+
+def _held(host: str, cause: str, seconds: float) -> UnusableError:
+    until = iso_time(time.time() + seconds)
+    return UnusableError("cooldown", f"{host} is held by {cause} until {until}, for {show_duration(seconds)} more")
 
 
 @cache
