@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import threading
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from datetime import timedelta
@@ -23,7 +23,8 @@ from crawler.core.scrapes import LISTS, MOST_URLS, SCRAPE_DEFAULTS, SCRAPING, Sc
 from crawler.core.settings import Settings
 from crawler.core.values import kinds_of
 from crawler.rules.urls import host_of, origin_of, read_seed
-from crawler.stages.scrape.asking import Asker, MayAsk
+from crawler.rules.walls import WALL
+from crawler.stages.scrape.asking import Asker, MayAsk, UndecidedError
 from crawler.stages.scrape.pacing import StoppedError
 from crawler.stages.scrape.scraping import Scraping
 from crawler.stages.submission import submit
@@ -89,21 +90,40 @@ def scrape_within(
     asker = _asker(wanted, options, data, seconds, may_ask, stop or threading.Event())
     checked = (kinds, asker.options.model_dump(exclude_unset=True), data)
 
-    def one(at: int) -> Scrape:
+    def one(at: int, *, may_wait: bool = False) -> Scrape:
         key = (urls[at], plain or ascii((checked, asker.key(wanted[at], origin_of(wanted[at])))), may_ask)
         if not force_refresh and (kept := _memory.get(key, seconds)):
             return _paged(json.decode(kept), limit, cursor)
-        answer = (scraping := Scraping(asker, wanted[at], kinds, force=force_refresh)).run()
-        if force_refresh:
+        scraping = Scraping(asker, wanted[at], kinds, force=force_refresh)
+        answer = scraping.run(may_wait=may_wait)
+        # A page in doubt is given from the disk alone, where it is judged anew each time.
+        if answer["reason"] != WALL and (force_refresh or scraping.is_in_doubt):
             _memory.forget(wanted[at])
-        if not answer["error"]:
+        if not answer["error"] and not scraping.is_in_doubt:
             _memory.put(key, wanted[at], scraping.at, json.encode(answer | {"cached": True}), entries)
         return _paged(answer, limit, cursor)
 
     with closing(asker.pacer):
         if isinstance(url, str):
             return one(0)
-        return _together(one, wanted, asker.options.host_concurrency, asker.pacer.stop)
+        return _in_two_rounds(one, wanted, asker)
+
+
+def _in_two_rounds(one: Callable[..., Scrape], urls: list[str], asker: Asker) -> list[Scrape]:
+    """A page that could be a wall is judged in the second, when its site's other pages have been seen."""
+    origins = Counter(origin_of(url) for url in set(urls))
+
+    def first(at: int) -> Scrape | None:
+        try:
+            return one(at, may_wait=origins[origin_of(urls[at])] > 1)
+        except UndecidedError:
+            return None
+
+    places = asker.options.host_concurrency
+    answers = _together(first, urls, places, asker.pacer.stop)
+    left = [at for at, answer in enumerate(answers) if answer is None]
+    late = iter(_together(lambda nth: one(left[nth]), [urls[at] for at in left], places, asker.pacer.stop))
+    return [answer or next(late) for answer in answers]
 
 
 def _as_key(extract: object, options: Mapping[str, Any], data: object) -> bytes | None:
@@ -115,9 +135,9 @@ def _as_key(extract: object, options: Mapping[str, Any], data: object) -> bytes 
     return None
 
 
-def _together(one: Callable[[int], Scrape], urls: list[str], places: int, stop: threading.Event) -> list[Scrape]:
+def _together(one: Callable[[int], T], urls: list[str], places: int, stop: threading.Event) -> list[T]:
     """A thread takes a host and stays with it, so a slow host holds only as many threads as may ask it at once."""
-    queues, answers, faults = defaultdict[str, deque[int]](deque), dict[int, Scrape](), list[BaseException]()
+    queues, answers, faults = defaultdict[str, deque[int]](deque), dict[int, T](), list[BaseException]()
     for at, url in enumerate(urls):
         queues[host_of(origin_of(url))].append(at)
     lanes = deque(queue for place in range(min(places, _THREADS)) for queue in queues.values() if place < len(queue))

@@ -80,6 +80,10 @@ class DiskCache:
         if random.random() < (len(data) + _BLOCK) / _TIDY_EVERY:  # By chance, because most processes write only one.
             self.tidy()
 
+    def remove(self, key: object) -> None:
+        with suppress(OSError):
+            self._path(key).unlink()
+
     def tidy(self) -> None:
         files = []
         for path in self._folder.glob("*"):

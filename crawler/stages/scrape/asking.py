@@ -6,22 +6,25 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from crawler.core.headers import Headers
 from crawler.core.options import Options
-from crawler.core.records import Prior, Response
+from crawler.core.records import Prior
 from crawler.core.settings import Settings
 from crawler.core.states import Kind
 from crawler.fetch.profile import Profile, profile_for
 from crawler.fetch.transfer import Request
-from crawler.rules import jars, redirects, revisits
+from crawler.rules import jars, redirects, revisits, snapshots
 from crawler.rules.addresses import Guard, grant_of
 from crawler.rules.links import is_trusted
 from crawler.rules.robots import LIFETIME, Robots
+from crawler.rules.snapshots import Turn
 from crawler.rules.urls import MAX_URL, as_requested, is_web, origin_of
+from crawler.rules.walls import WALL
 from crawler.stages.interpreting import UnusableError, decode, pdf_limit, redirect_limit, size_limit
+from crawler.stages.scrape import copies
+from crawler.stages.scrape.copies import Got, SiteRecord
 from crawler.stages.scrape.pacing import Pacer
 from crawler.store.caches import DiskCache
 
@@ -29,16 +32,21 @@ _SET_COOKIE = re.compile(rb"(?im)^set-cookie2?:.*\n(?:[ \t].*\n)*")
 MayAsk = Callable[[str], bool]  # Of an origin.
 
 
-class Got(Struct, frozen=True):
-    url: str  # At the end of its redirects.
-    response: Response
-    at: float
-    cookies: list[str] = []  # As they stood, for a browser. They are never stored.
-    is_cached: bool = False
-    stale: tuple[str, str] | None = None  # Why an old copy is given: a reason, and a sentence.
+class WallError(UnusableError):
+    """A wall stands in a page's place, and there is no good copy to give."""
+
+    def __init__(self, wall: Got, detail: str) -> None:
+        super().__init__(WALL, detail)
+        self.wall = wall
+
+
+class UndecidedError(Exception):
+    """The verdict on a page waits until the call's other pages have been fetched."""
 
 
 class Asker:
+    """For the threads of one call."""
+
     def __init__(
         self,
         settings: Settings,
@@ -53,6 +61,7 @@ class Asker:
         self.cache = DiskCache(settings.data / "cache" / "scrapes")
         self.pacer = Pacer(settings, options, self.cache, stop)
         self.may_ask, self._began = may_ask, time.time()
+        self._held: dict[str, Got] = {}  # Answers that this call does not ask for twice, whatever their age.
 
     def key(self, url: str, home: str) -> tuple[object, ...]:
         """All that could make the answer another, or forbid it. `home` is the origin that the user named."""
@@ -61,27 +70,124 @@ class Asker:
         limits = (options.max_page_size, options.max_pdf_size, options.max_redirects)
         return url, home, self._profile(origin_of(url), home)._replace(timeout=0), self._cookies, rights, limits
 
-    def get(self, url: str, home: str, kind: Kind = Kind.PAGE, *, grant: str | None = None, force: bool = False) -> Got:
-        """Raises UnusableError if there is no answer and no copy."""
-        key, max_age = (kind, *self.key(url, home)), LIFETIME if kind == Kind.ROBOTS else self._max_age
+    def get(
+        self,
+        url: str,
+        home: str,
+        kind: Kind = Kind.PAGE,
+        *,
+        grant: str | None = None,
+        force: bool = False,
+        may_wait: bool = False,
+    ) -> Got:
+        """Raises UnusableError if there is no answer and no copy.
+
+        With `may_wait`, a page that could be a wall raises UndecidedError. Asking again then makes no request.
+        """
+        key = (kind, *self.key(url, home))
         self._check_scope(origin_of(url))
         with self.pacer.turn_at(ascii(key)):  # Of many who ask at once, one makes the request.
-            kept = self.cache.get(key, Got)
-            if kept and ((force and kept.at < self._began) or not self.allows(origin_of(kept.url))):
-                kept = None
-            if kept:
-                jar = self._jar_name(origin_of(kept.url), home)
-                kept = replace(kept, cookies=[line for line in self._cookies if jars.signed_jar_of(line) == jar])
-                if 0 <= time.time() - kept.at < max_age:
-                    return replace(kept, is_cached=True)
-            try:
-                got = self._follow(url, home, kind, grant, kept, force=force)
-            except UnusableError as error:
-                if not kept or error.reason in ("robots", "private", "scope"):
-                    raise
-                return replace(kept, is_cached=True, stale=(error.reason, error.detail))
+            if kind == Kind.ROBOTS:
+                return self._get_robots(key, url, home, grant, force=force)
+            got = self._held.get(ascii(key)) or self._get(key, url, home, kind, grant, force=force)
+            if got.turn is None:
+                return got
+            if may_wait and copies.is_evidence(got.turn):
+                self._held[ascii(key)] = got
+                raise UndecidedError
+            if not self._is_wall(got, url, home):
+                return got
+            if got.earlier:
+                self.cache.put(key, got.earlier)
+            else:
+                self.cache.remove(key)
+            return self.instead_of(got, got.earlier, home, snapshots.describe(got.turn.now), force=force)
+
+    def instead_of(self, wall: Got, good: Got | None, home: str, detail: str, *, force: bool) -> Got:
+        """The good copy, marked stale. Raises WallError if none may be given."""
+        if good is None or force or not self.allows(origin_of(good.url)):
+            raise WallError(wall, detail)
+        return replace(self._signed(good, home), is_cached=True, stale=(WALL, detail), snapshot=None, earlier=None)
+
+    def _get(self, key: object, url: str, home: str, kind: Kind, grant: str | None, *, force: bool) -> Got:
+        kept = self._kept(key, home)
+        usable = None if kept and force and kept.at < self._began else kept
+        if usable and self._is_wall(usable, url, home):  # The site is asked, as the wall may have gone.
+            usable = self._signed(usable.earlier, home) if usable.earlier else None
+        elif usable and 0 <= time.time() - usable.at < self._max_age:
+            return replace(usable, is_cached=True)
+        try:
+            got = self._follow(url, home, kind, grant, usable, force=force)
+        except UnusableError as error:
+            if not usable or error.reason in ("robots", "private", "scope"):
+                raise
+            return replace(usable, is_cached=True, stale=(error.reason, error.detail))
+        return self._admit(key, url, home, copies.with_snapshot(self.options, url, got), kept, force=force)
+
+    def _admit(self, key: object, url: str, home: str, got: Got, kept: Got | None, *, force: bool) -> Got:
+        """Cache a new answer. One that is in doubt carries the copy before it, and a marked wall is left out."""
+        if got.snapshot is None:
             self.cache.put(key, replace(got, cookies=[]))
             return got
+        if kept and self._is_wall(kept, url, home):
+            kept = kept.earlier
+        if kept and kept.snapshot is None:
+            kept = copies.with_snapshot(self.options, url, kept)
+        earlier = copies.baseline(kept, got.snapshot)
+        turn = Turn(earlier.snapshot if earlier else None, got.snapshot)
+        record = self._record(url, home)
+        if snapshots.is_marked_as_wall(turn):
+            if snapshots.is_in_doubt(turn):
+                record.note(turn)
+            return self.instead_of(got, earlier, home, snapshots.describe(got.snapshot), force=force)
+        if earlier and snapshots.is_in_doubt(turn):
+            got = replace(got, earlier=replace(earlier, cookies=[]), is_settled=False)
+        else:
+            got = replace(got, earlier=None, is_settled=earlier is not None)
+        record.note(turn)
+        self.cache.put(key, replace(got, cookies=[]))
+        return got
+
+    def _get_robots(self, key: object, url: str, home: str, grant: str | None, *, force: bool) -> Got:
+        """Rules that are known stand until the site gives others, or says that there are none."""
+        held = self._held.get(ascii(key))
+        if held:
+            return held
+        kept = self._kept(key, home)
+        usable = None if kept and force and kept.at < self._began else kept
+        if usable and 0 <= time.time() - usable.at < LIFETIME:
+            return usable
+        try:
+            got = self._follow(url, home, Kind.ROBOTS, grant, usable, force=force)
+        except UnusableError as error:
+            if not kept or error.reason in ("private", "scope"):
+                raise
+            return kept
+        has_rules = kept and kept.response.status == 200 and not copies.hides_rules(self.options, kept.response)
+        if kept and has_rules and copies.hides_rules(self.options, got.response):
+            self._held[ascii(key)] = kept
+            return kept
+        if copies.is_bot_check(self.options, got):  # The next call may get the rules.
+            self._held[ascii(key)] = got
+        else:
+            self.cache.put(key, replace(got, cookies=[]))
+        return got
+
+    def _kept(self, key: object, home: str) -> Got | None:
+        kept = self.cache.get(key, Got)
+        if kept is None or not self.allows(origin_of(kept.url)):
+            return None
+        return self._signed(kept, home)
+
+    def _signed(self, copy: Got, home: str) -> Got:
+        jar = self._jar_name(origin_of(copy.url), home)
+        return replace(copy, cookies=[line for line in self._cookies if jars.signed_jar_of(line) == jar])
+
+    def _is_wall(self, copy: Got, url: str, home: str) -> bool:
+        return copy.turn is not None and self._record(url, home).shows_wall(copy.turn)
+
+    def _record(self, url: str, home: str) -> SiteRecord:
+        return SiteRecord(self.cache, self.key(f"{origin_of(url)}/", home))
 
     def robots(self, origin: str, home: str, grant: str | None, *, force: bool = False) -> Robots:
         try:

@@ -23,13 +23,15 @@ from crawler.extract import html
 from crawler.extract.headlines import FEW
 from crawler.extract.sitemaps import Entry, read_sitemap
 from crawler.fetch.relay import Relay
-from crawler.rules import rendering
+from crawler.rules import rendering, snapshots, walls
 from crawler.rules.addresses import grant_of
 from crawler.rules.links import is_trusted
+from crawler.rules.snapshots import Turn
 from crawler.rules.urls import as_requested, is_web, origin_of, resolve
 from crawler.stages.interpreting import Interpreted, UnusableError, decode, interpret
 from crawler.stages.recipe import Recipe
-from crawler.stages.scrape.asking import Asker, Got
+from crawler.stages.scrape.asking import Asker, WallError
+from crawler.stages.scrape.copies import Got
 from crawler.stages.scrape.pacing import RequestFailedError
 
 if TYPE_CHECKING:
@@ -51,23 +53,44 @@ class Scraping:
         )
         self._answer: Scrape = {"url": url} | nothing | {"cached": False, "stale": False, "kinds": [], "totals": {}}
         self.at = 0.0  # When its page was fetched.
+        self.is_in_doubt = False  # Another page may yet show that this one is a wall.
 
-    def run(self) -> Scrape:
+    def run(self, *, may_wait: bool = False) -> Scrape:
+        """With `may_wait`, it raises UndecidedError for a page that other pages could show to be a wall."""
         try:
-            got = self._asker.get(self._url, self._home, force=self._force)
+            got = self._asker.get(self._url, self._home, force=self._force, may_wait=may_wait)
             self._answer["cached"], self.at = got.is_cached, got.at
+            self.is_in_doubt = got.turn is not None and snapshots.is_in_doubt(got.turn)
+            first = got
             page, seen = self._page_of(got), {self._url, got.url}
             for _ in range(min(_MOST_FORWARDS, self._asker.options.max_redirects)):  # By meta refresh, or by a script.
                 if not (target := page.forwards_to) or not is_web(target) or as_requested(target) in seen:
                     break
-                page = self._page_of(got := self._further(got, as_requested(target), Kind.PAGE))
+                got = self._forwarded(first, got, as_requested(target))
+                page = self._page_of(got)
                 seen |= {as_requested(target), got.url}
             self._fill(got, page)
         except UnusableError as error:
             self._answer["source"], self._answer["reason"], self._answer["error"] = None, error.reason, error.detail
             if isinstance(error, RequestFailedError):
                 self._answer["status"] = error.status
+            if isinstance(error, WallError):
+                self._answer["final_url"] = error.wall.url
+                self._answer["status"] = error.wall.response.status
         return self._answer
+
+    def _forwarded(self, first: Got, page: Got, url: str) -> Got:
+        """A sign-in page is a wall to whoever asked for another page, though it is none at its own address."""
+        try:
+            got = self._further(page, url, Kind.PAGE)
+        except WallError as error:
+            return self._asker.instead_of(error.wall, first.earlier, self._home, error.detail, force=self._force)
+        if got.snapshot is None:
+            return got
+        now = replace(got.snapshot, url=self._url)
+        if snapshots.is_marked_as_wall(Turn(first.earlier.snapshot if first.earlier else None, now)):
+            return self._asker.instead_of(got, first.earlier, self._home, snapshots.describe(now), force=self._force)
+        return got
 
     def _further(self, page: Got, url: str, kind: Kind) -> Got:
         """What a page leads to. The answer is as old as its oldest part."""
@@ -142,6 +165,8 @@ class Scraping:
                 raise
             if not response:
                 return page
+            if response.is_rendered and self._read(got, response).meta.gate == "challenge":
+                raise WallError(got, f"it is behind a wall: {walls.DESCRIPTIONS['challenge']}")
             self._asker.cache.put(key, made := Got(got.url, response, got.at))
             self._answer["cached"] = False
         if made.response.detail:
