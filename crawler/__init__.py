@@ -21,7 +21,15 @@ if TYPE_CHECKING:
     from crawler.api.recovery import rebuild, reparse
     from crawler.api.scraping import scrape
     from crawler.api.searching import search
-    from crawler.api.watching import WatchStatus, add_watch, add_watches, list_watches, remove_watch, watch
+    from crawler.api.watching import (
+        WatchStatus,
+        accept_watch,
+        add_watch,
+        add_watches,
+        list_watches,
+        remove_watch,
+        watch,
+    )
     from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, UnavailableError, UsageError
     from crawler.core.results import Change, Result, Results
     from crawler.core.scrapes import Scrape
@@ -48,6 +56,7 @@ __all__ = [
     "UsageError",
     "Version",
     "WatchStatus",
+    "accept_watch",
     "add_watch",
     "add_watches",
     "app",
@@ -98,7 +107,15 @@ _HOMES = {
     "api.recovery": ("rebuild", "reparse"),
     "api.scraping": ("scrape",),
     "api.searching": ("search",),
-    "api.watching": ("WatchStatus", "add_watch", "add_watches", "list_watches", "remove_watch", "watch"),
+    "api.watching": (
+        "WatchStatus",
+        "accept_watch",
+        "add_watch",
+        "add_watches",
+        "list_watches",
+        "remove_watch",
+        "watch",
+    ),
     "core.errors": ("CrawlerError", "ListChangedError", "NotFoundError", "UnavailableError", "UsageError"),
     "core.results": ("Change", "Result", "Results"),
     "core.scrapes": ("Scrape",),

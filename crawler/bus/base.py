@@ -25,4 +25,7 @@ class SeenFilter(Protocol):
     def seen(self, name: str, tokens: list[bytes], *, bloom: bool) -> list[bool]:
         """Saying no is always safe."""
 
-    def mark_seen(self, name: str, tokens: list[bytes], *, bloom: bool) -> None: ...
+    def witnesses(self, name: str) -> list[bytes]:
+        """One URL from each of the last transactions that it has heard of. Without any, its yes is not believed."""
+
+    def mark_seen(self, name: str, tokens: list[bytes], witness: bytes | None, *, bloom: bool) -> None: ...

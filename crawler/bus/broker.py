@@ -11,7 +11,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from crawler.bus.pipes import PipeBell
-from crawler.bus.seen import BloomFilter, SetFilter
+from crawler.bus.seen import BloomFilter, SetFilter, Witnesses
 from crawler.core.errors import UnavailableError
 from crawler.core.settings import without_password
 from crawler.core.states import Stage
@@ -48,6 +48,7 @@ class RedisBus:
         self._redis, self._send_task = connect(url), send_task
         store = connect(seen_url) if seen_url else self._redis
         self._filters: dict[bool, SetFilter | BloomFilter] = {False: SetFilter(store), True: BloomFilter(store)}
+        self._witnesses = Witnesses(store)
         self._failed_at = {"broker": -_SHUN, "seen filter": -_SHUN}
         self._bells: dict[Stage, PipeBell] = {}
         self._listeners: dict[Stage, Any] = {}
@@ -78,9 +79,17 @@ class RedisBus:
                     hits += self._filters[bloom].seen(name, tokens[start : start + _CHUNK])
         return hits + [False] * (len(tokens) - len(hits))
 
-    def mark_seen(self, name: str, tokens: list[bytes], *, bloom: bool) -> None:
+    def witnesses(self, name: str) -> list[bytes]:
         if self._is_up("seen filter"):
             with self._shielded("seen filter"):
+                return self._witnesses.read(name)
+        return []
+
+    def mark_seen(self, name: str, tokens: list[bytes], witness: bytes | None, *, bloom: bool) -> None:
+        if self._is_up("seen filter"):
+            with self._shielded("seen filter"):
+                if witness:  # First, so that the filter never holds more than its witnesses vouch for.
+                    self._witnesses.add(name, witness)
                 for start in range(0, len(tokens), _CHUNK):
                     self._filters[bloom].mark(name, tokens[start : start + _CHUNK])
 
@@ -89,6 +98,7 @@ class RedisBus:
             with self._shielded("seen filter"):
                 for each in self._filters.values():
                     each.forget(name)
+                self._witnesses.forget(name)
 
     def peers_database(self, mine: str | None = None) -> str | None:
         """The database that this broker's workers say they use. A worker offers its own, in case it is the first."""

@@ -4,6 +4,7 @@ from hashlib import blake2b
 from typing import Any
 
 _LIFETIME = 3600  # Seconds after the last write.
+_WITNESSES = 64  # More than the workers that may commit before they notice a failover.
 SET_LIMIT = 1_000_000  # URLs, about 70 MB.
 
 # 34 bits and 23 hashes for each URL give one false hit in ten million.
@@ -55,6 +56,23 @@ class BloomFilter:
 
     def forget(self, name: str) -> None:
         self._redis.unlink(f"crawler:bloom:{name}")
+
+
+class Witnesses:
+    """The latest URLs to have been committed. If the database lacks one, it has gone back in time."""
+
+    def __init__(self, redis: Any) -> None:
+        self._redis = redis
+
+    def read(self, name: str) -> list[bytes]:
+        return list(self._redis.lrange(f"crawler:witnesses:{name}", 0, -1))
+
+    def add(self, name: str, witness: bytes) -> None:
+        key = f"crawler:witnesses:{name}"
+        self._redis.pipeline().lpush(key, witness).ltrim(key, 0, _WITNESSES - 1).expire(key, 2 * _LIFETIME).execute()
+
+    def forget(self, name: str) -> None:
+        self._redis.unlink(f"crawler:witnesses:{name}")
 
 
 def _bits(token: bytes) -> list[int]:

@@ -122,7 +122,7 @@ class Options(BaseModel):
 
     index: bool = option(True, "Search", "", "Keep a search index. Turning it off removes the index.")
     public: bool | None = option(
-        None, "Search", "", "Let anyone search it on the server. It is on unless the crawl has used credentials."
+        None, "Search", "", "Let anyone search it on the server. Off once it has used credentials or a private address."
     )
 
 

@@ -36,5 +36,7 @@ class Target(BaseModel):
         "decorrelated", "When", "decorrelated|equal|none", "How polls are spread around the interval."
     )
 
+    crawl_host: Lines = option((), "What", "HOST", "Follow redirects only to these hosts; * is a wildcard.")
+
     header: Headers = option((), "Signing in", "'NAME: VALUE'", "An extra header. The value may be env:NAME.")
     auth: Auth | None = option(None, "Signing in", "USER:PASSWORD", "Basic authentication, or env:NAME.")

@@ -95,6 +95,12 @@ def awaiting_parse(db: Session, rows: Collection[Row]) -> dict[tuple[Ref, int], 
     return {(Ref(site, key), token): depth for site, key, token, depth, state in found if state == State.FETCHED}
 
 
+def has_all(db: Session, refs: Collection[Ref], run: int) -> bool:
+    """Whether that run, or a later one, has reached each of these URLs."""
+    sql = f"SELECT count(*) FROM batch CROSS JOIN urls WHERE {_SAME} AND urls.run >= :run"
+    return sum(count for (count,) in db.bulk(sql, REF, pairs(refs), run=run)) == len(refs)
+
+
 def lock(db: Session, refs: Collection[Ref]) -> None:
     if db.postgres:
         db.each(f"SELECT 1 FROM urls WHERE {_SAME} FOR UPDATE", REF, pairs(refs))

@@ -22,6 +22,7 @@ class Ledger:
         self.counters: Counter[str] = Counter()
         self.changed_sites: set[int] = set()  # Their due times must be worked out again.
         self.events: list[Event] = []
+        self.new_url: Ref | None = None  # One that this transaction brings into the run.
         self.tallies: Counter[str] = Counter()
         self._spent: Counter[int] = Counter()
         self._outcomes: defaultdict[int, Outcomes] = defaultdict(Outcomes)
@@ -31,6 +32,8 @@ class Ledger:
     def moved(self, before: Row | None, after: Row) -> None:
         if before is not None and before.run == self.run.number:
             self._count(before, -1)
+        elif after.kind == Kind.PAGE:
+            self.new_url = after.ref
         self._count(after, 1)
 
     def count_fault(self, message: str, change: int = 1) -> None:

@@ -8,7 +8,7 @@ from crawler.core.settings import Settings
 from crawler.models.database import Database
 from crawler.models.session import Session
 
-HEAD = "0003"  # Named here so that an up-to-date database never pays for importing SQLAlchemy and Alembic.
+HEAD = "0002"  # Named here so that an up-to-date database never pays for importing SQLAlchemy and Alembic.
 VERSION_TABLE = "crawler_version"
 SQLITE_SCRIPT = Path(__file__).with_name("sqlite.sql")
 

@@ -365,4 +365,4 @@ CREATE VIEW crawler_backlog AS
         UNION ALL
         SELECT 'render', count(*) FROM batches JOIN runs ON runs.id = run_id
         WHERE job = 'render' AND NOT is_local AND state != 'paused';
-INSERT INTO crawler_version VALUES ('0003');
+INSERT INTO crawler_version VALUES ('0002');

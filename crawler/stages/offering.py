@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from itertools import filterfalse
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from crawler.core.options import Options
@@ -71,6 +72,10 @@ def robots_offer(origin: str, site: int, *, again: bool) -> Offer:
     return Offer(f"{origin}/robots.txt", Kind.ROBOTS, via=Via(robots_of=site), again=again)
 
 
+class FilterAheadError(Exception):
+    """The seen filters hold URLs that the table does not, so the database has been restored or has failed over."""
+
+
 class Offering:
     """One transaction's offers. Call `link` and `insist`, then `prepare`, `write` inside it, and `committed`."""
 
@@ -82,6 +87,8 @@ class Offering:
         self._again: set[Ref] = set()
         self._seen: list[tuple[int, str]] = []
         self._tokens: list[bytes] = []
+        self._witnesses: set[Ref] = set()  # Of the shared filter, as it was when it was asked.
+        self._new_url: Ref | None = None
         self._failures: list[Failure] = []
         self._needed: set[str] = set()
         self.checks_outside = view.options.check_external
@@ -147,8 +154,12 @@ class Offering:
 
     def write(self, ledger: Ledger, moves: Collection[tuple[Row, Row]] = ()) -> dict[Ref, int | None]:
         """Also makes the caller's `moves`, so that all existing rows are locked in one sorted pass."""
+        if not frontier.has_all(ledger.db, self._view.witnesses | self._witnesses, ledger.run.number):
+            raise FilterAheadError
         record_hook_failures(ledger, self._failures)
-        return add_rows(ledger, self._view.options, self._rows, self._again, moves)
+        moved = add_rows(ledger, self._view.options, self._rows, self._again, moves)
+        self._new_url = ledger.new_url
+        return moved
 
     def committed(self) -> None:
         """Only now is it true that these URLs are in the table."""
@@ -156,8 +167,13 @@ class Offering:
         view.needed |= self._needed
         for rank, url in self._seen:
             view.seen[rank].add(url)
+        if self._new_url:  # A database that has this transaction has all earlier ones.
+            view.witnesses = {self._new_url}
+        elif self._witnesses:
+            view.witnesses = self._witnesses
         if shared := self._context.seen_filter:
-            shared.mark_seen(view.run.epoch, self._tokens, bloom=view.options.dedup == "bloom")
+            witness = msgpack.encode(self._new_url) if self._new_url else None
+            shared.mark_seen(view.run.epoch, self._tokens, witness, bloom=view.options.dedup == "bloom")
 
     def _place_twins(self, links: list[tuple[int, Offer]]) -> list[tuple[int, Offer]]:
         """Gives the links, and changes the other offers likewise."""
@@ -181,6 +197,9 @@ class Offering:
             return [offer for _, offer in links]
         tokens = [key_of(offer.url) + bytes([rank]) for rank, offer in links]
         hits = shared.seen(self._view.run.epoch, tokens, bloom=self._view.options.dedup == "bloom")
+        self._witnesses = {msgpack.decode(each, type=Ref) for each in shared.witnesses(self._view.run.epoch)}
+        if not self._witnesses:
+            hits = [False] * len(tokens)
         self._tokens = [token for token, hit in zip(tokens, hits, strict=True) if not hit]
         return [offer for (_, offer), hit in zip(links, hits, strict=True) if not hit]
 

@@ -19,9 +19,10 @@ from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.models.watches import Watch
 from crawler.rules import redirects, revisits, schedules, snapshots, walls
+from crawler.rules.admission import may_ask
 from crawler.rules.diffs import diff
 from crawler.rules.merging import FINISHED
-from crawler.rules.urls import is_web
+from crawler.rules.urls import is_web, origin_of
 from crawler.stages.interpreting import decode
 from crawler.stages.view import View
 from crawler.stages.witnesses import Verdict, WallCheck
@@ -52,6 +53,8 @@ class Polls:
             hop = redirects.hop(row, target.partition("#")[0], has_cookie, str, limit) if is_web(target) else None
             if hop and (refusal := view.admission.judge(hop[0], 0, 0)):
                 self.fail(row, entry.at, f"it redirects to a URL that is not followed ({refusal.reason})")
+            elif hop and (hosts := watch.read_target().crawl_host) and not may_ask(hosts, origin_of(hop[0])):
+                self.fail(row, entry.at, f"it redirects to {origin_of(hop[0])}, which --crawl-host does not name")
             elif hop:
                 # Its next time is set now, in case the chain never ends.
                 self.moves.append((row, self._again(row, watch, entry.at + watch.seconds)))

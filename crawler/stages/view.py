@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from crawler.core.credentials import signed_in
 from crawler.core.options import WATCHES, Options
+from crawler.core.records import Ref
 from crawler.models import crawls, patterns
 from crawler.models.database import Database
 from crawler.models.runs import Run, RunOverError
@@ -43,6 +44,7 @@ class View:
         self.site_ids: dict[str, int] = {}
         self.stored_site_ids: dict[int, int] = {}  # While rebuilding: the id in a record, and the site's id here.
         self.seen: list[set[str]] = [set() for _ in range(6)]  # By the grade of the offer: see `offering.grade`.
+        self.witnesses: set[Ref] = set()  # If the table lacks one of these, it lacks others that are `seen`.
         self.needed: set[str] = set()  # Checks and assets that are in the table, each after the number of its kind.
         self.signed: set[int] = set()  # The sites for which this process has called the login hook.
         self.own_origins: set[str] = set()  # They are known to be no twins.

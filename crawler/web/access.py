@@ -31,8 +31,12 @@ async def operator(request: Request) -> None:
         raise error
 
 
-def may_sign_in(config: Config, given: str) -> bool:
-    return _matches(given, config.key) or _matches(given, config.link_token)
+def is_key(config: Config, given: str) -> bool:
+    return _matches(given, config.key)
+
+
+def is_link_token(config: Config, given: str) -> bool:
+    return _matches(given, config.link_token)
 
 
 def is_cross_site(request: Request) -> bool:

@@ -24,15 +24,24 @@ _OLD_LINK = "That link is not the one that this server printed when it started. 
 
 
 @door.get("/sign-in")
-async def sign_in_page(request: Request) -> Response:
-    return render(request, "sign_in", error=None)
+def sign_in_page(request: Request, token: str = "") -> Response:
+    """The link that the server prints leads on at once, so its token stays in no address bar or Referer."""
+    if not token:
+        return render(request, "sign_in", error=None)
+    if not access.is_link_token(config_of(request), token):
+        return render(request, "sign_in", 403, error=_OLD_LINK)
+    return _begin_session(request)
 
 
 @door.post("/sign-in")
-def sign_in(request: Request, key: Annotated[str, Form()] = "", by_link: Annotated[str, Form()] = "") -> Response:
+def sign_in(request: Request, key: Annotated[str, Form()] = "") -> Response:
     _refuse_other_sites(request)
-    if not access.may_sign_in(config_of(request), key):
-        return render(request, "sign_in", 403, error=_OLD_LINK if by_link else "That is not the API key.")
+    if not access.is_key(config_of(request), key):
+        return render(request, "sign_in", 403, error="That is not the API key.")
+    return _begin_session(request)
+
+
+def _begin_session(request: Request) -> Response:
     with suppress(CrawlerError):  # The browser is about to forget that session, and could then never end it.
         _end_session(request)
     cookie = sessions.sessions_of(request).begin()

@@ -79,7 +79,7 @@ def admit_target(config: Config, request: Mapping[str, Any]) -> dict[str, Any]:
     _check_shapes({name: value for name, value in request.items() if value is not None})
     _check_powers(config, target := checked_target(request), "")
     _check_origin(config, origin_of(target["url"]))
-    return target
+    return target | {"crawl_host": list(config.crawl_host)} if config.crawl_host else target
 
 
 def admit_scrape(config: Config, request: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:

@@ -15,7 +15,8 @@ from crawler.core.errors import CrawlerError, NotFoundError
 from crawler.core.options import WATCHES
 from crawler.core.states import RunState
 from crawler.local.lock import RunnerLock
-from crawler.models import calls, cluster, crawls, runs, watches
+from crawler.models import calls, cluster, crawls, runs, schedules, watches
+from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.schema import open_database
 from crawler.stages.calling import call_due
@@ -71,12 +72,13 @@ class Scheduler:
         self._resting = {name: until for name, until in self._resting.items() if until > now}
         with suppress(HTTPException):  # There is no room for more just now.
             for crawl in database.read(crawls.running_on_schedule):
-                self._launch(crawl.name, now, reopen=True)
+                self._launch(database, crawl, now, reopen=True)
             for crawl in database.read(crawls.due, 20 + len(self._resting)):
-                self._launch(crawl.name, now, reopen=False)
+                self._launch(database, crawl, now, reopen=False)
 
-    def _launch(self, name: str, now: float, *, reopen: bool) -> None:
+    def _launch(self, database: Database, crawl: Crawl, now: float, *, reopen: bool) -> None:
         """A crawl that keeps failing is not taken up again every second, and holds up no other."""
+        name = crawl.name
         if name in self._resting or self._is_running(name):  # Its last runner may still be finishing.
             return
         try:
@@ -85,6 +87,7 @@ class Scheduler:
             return
         except CrawlerError as error:
             log.warning("%s: %s", name, error)
+            database.write(schedules.note_fault, crawl.id, str(error))
             self._resting[name] = now + _REST
         if reopen:
             self._resting[name] = now + _REST

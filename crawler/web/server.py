@@ -38,8 +38,7 @@ def run(config: Config, port: int, processes: int, say: Callable[[str], None]) -
     say(f"Search is at {url}/ and the dashboard at {url}/dashboard")
     if note:
         say(note)
-        # After a #, the token reaches neither a proxy's log nor a Referer.
-        say(f"To sign in, open {url}/sign-in#token={config.link_token}")
+        say(f"To sign in, open {url}/sign-in?token={config.link_token}")
     elif len(config.key) < _SAFE_KEY:
         say(f"CRAWLER_API_KEY could be guessed. Use at least {_SAFE_KEY} random characters.")
     allow_many_sockets()

@@ -37,7 +37,11 @@ def with_key(url, key):
 
 
 def token_of(process):
-    return printed_link(process).partition("#token=")[2]
+    return printed_link(process).partition("?token=")[2]
+
+
+def follow_link(process):
+    return httpx.get(printed_link(process)).cookies[COOKIE]
 
 
 def mode_of(path):
@@ -58,7 +62,7 @@ def test_a_server_makes_a_key_and_keeps_it_for_its_owner(laptop, serve):
     assert httpx.delete(f"{url}/api/crawls/mine").status_code == 401
     assert (mode_of(file), with_key(url, key)) == (0o600, 200)
     assert (str(file) in first.output, key in first.output) == (True, False)
-    cookie = sign_in(url, token_of(first))
+    cookie = follow_link(first)
     assert statuses(url, "/api/crawls/mine", cookie) == {200}
     assert with_key(url, token_of(first)) == 401
     assert [each for each in laptop.data.rglob("*") if each.is_file() and key.encode() in each.read_bytes()] == [file]
@@ -66,7 +70,7 @@ def test_a_server_makes_a_key_and_keeps_it_for_its_owner(laptop, serve):
     first.kill_all()
     second, url = launch(laptop)
     assert (with_key(url, key), statuses(url, "/api/crawls", cookie)) == (200, {200})
-    assert httpx.post(f"{url}/sign-in", data={"key": token_of(first)}).status_code == 403
+    assert httpx.get(f"{url}/sign-in", params={"token": token_of(first)}).status_code == 403
 
     second.kill_all()
     file.unlink()
@@ -114,7 +118,7 @@ def test_no_key_is_kept_in_the_store(laptop, store):
 
     assert "inside the store" in process.output
     assert list(store.rglob("api-key")) == []
-    assert statuses(url, "/search/staff", sign_in(url, token_of(process))) == {200}
+    assert statuses(url, "/search/staff", follow_link(process)) == {200}
 
 
 def test_a_data_folder_that_takes_no_key_still_has_a_guard_and_a_link(laptop, store):
@@ -127,7 +131,7 @@ def test_a_data_folder_that_takes_no_key_still_has_a_guard_and_a_link(laptop, st
 
     assert "No API key can be kept" in process.output and "set CRAWLER_API_KEY" in process.output
     assert statuses(url, "/search/staff", "") == {404}
-    assert statuses(url, "/search/staff", sign_in(url, token_of(process))) == {200}
+    assert statuses(url, "/search/staff", follow_link(process)) == {200}
 
 
 def test_signing_out_ends_the_session_on_every_replica_even_with_no_database(store, tmp_path):

@@ -9,7 +9,7 @@ from crawler.core.errors import UsageError
 from crawler.core.extracts import KINDS
 from crawler.core.records import Row
 from crawler.core.states import State
-from crawler.models import scans
+from crawler.models import scans, twins
 from crawler.models.database import Database
 from crawler.models.pages import Page
 from crawler.stages.records import Record, Version, look_up, records_of
@@ -23,6 +23,7 @@ class Stored(NamedTuple):
     row: Row
     record: Record
     page: Page | None
+    twins: Mapping[str, str]  # Of its crawl: the origin that each stands for.
 
 
 class Choice:
@@ -52,11 +53,12 @@ class Choice:
             yield list(filter(self.takes_row, rows))
 
     def stored(self, database: Database, crawl_id: int, *, with_content: bool = True) -> Iterator[Stored]:
+        homes = database.read(twins.of_crawl, crawl_id)
         for rows in filter(None, self.rows(database, crawl_id)):
             found = database.read(look_up, crawl_id, rows, with_content=with_content)
             for row, record in zip(rows, records_of(found, rows), strict=True):
                 if self.live in (None, bool(record["live"])):
-                    yield Stored(row, record, found.pages.get(row.ref))
+                    yield Stored(row, record, found.pages.get(row.ref), homes)
 
 
 class Columns:

@@ -7,6 +7,7 @@ from crawler.reports.exports.choosing import Stored
 from crawler.reports.files import Output, whole_file
 from crawler.reports.lines import XML_PROLOG, xml_of
 from crawler.reports.urlsets import target_of, url_set
+from crawler.rules.twins import as_followed
 from crawler.rules.urls import plain_escapes
 
 _NODE_KEYS = {"title": "string", "state": "string", "status": "int", "depth": "int", "content_type": "string"}
@@ -47,7 +48,7 @@ def _edges(stored: Stored) -> dict[str, dict[str, object]]:
         return {plain_escapes(target): {"weight": 1, "redirect": True}}
     found: dict[str, dict[str, Any]] = {}
     content = stored.page.read_content() if stored.page and stored.record["live"] else None
-    for link in content.links if content else ():
+    for link in as_followed(content.links, stored.twins) if content else ():
         if edge := found.get(target := target_of(link)):
             edge["weight"] += 1
         else:

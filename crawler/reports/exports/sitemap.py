@@ -12,6 +12,7 @@ from crawler.core.times import iso_time
 from crawler.reports.exports.choosing import Stored
 from crawler.reports.files import Output, partial_of, path_of, publish, whole_file
 from crawler.reports.lines import XML_PROLOG, xml_of
+from crawler.rules.twins import as_recorded
 from crawler.rules.urls import is_web, origin_of, plain_escapes
 
 MOST_URLS, _MOST_BYTES, _LONGEST_URL = 50_000, 50_000_000, 2047  # The sitemap protocol's limits.
@@ -82,7 +83,7 @@ def _document(root: str, lines: list[bytes]) -> bytes:
 
 def _is_listed(stored: Stored) -> bool:
     record, url = stored.record, stored.row.url
-    canonical = plain_escapes((record["canonical"] or "").partition("#")[0])
+    canonical = plain_escapes(as_recorded((record["canonical"] or "").partition("#")[0], stored.twins))
     is_original = canonical == plain_escapes(url) if is_web(canonical) else not record["duplicate_of"]
     is_good = (
         bool(record["live"] and record["fingerprint"]) and record["status"] in (200, None) and not record["soft_404"]

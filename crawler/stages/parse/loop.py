@@ -5,8 +5,9 @@ Its workers also keep the search indexes up to date, feed the sinks, and make th
 
 import logging
 import select
+import uuid
 from collections import Counter
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 
 from crawler.core import logs
@@ -22,6 +23,7 @@ from crawler.stages.calling import call_due
 from crawler.stages.context import Context
 from crawler.stages.holding import WATCHDOG, Lease, holding, set_aside
 from crawler.stages.index import index
+from crawler.stages.offering import FilterAheadError
 from crawler.stages.parse import rechecks, rejudging, restoring, seeding
 from crawler.stages.parse.jobs import InterruptedJobError, Jobs
 from crawler.stages.parse.segments import parse_segments
@@ -100,9 +102,19 @@ def _work(context: Context, lease: Lease, taken: list[Batch], parsed: Counter[st
         raise
     except HookError as error:
         set_aside(context, lease, taken[0].run_id, str(error))
+    except FilterAheadError:
+        logs.about(view.crawl.name, logging.WARNING, "the database has gone back in time, so seen URLs are forgotten")
+        lease.write(partial(_forget_seen, lease=lease.id, run_id=view.run.id))
     except InterruptedJobError:
         lease.write(lambda db: batches.take_back(db, lease.id, lost=False))
     context.bus.ring(Stage.FETCH, recruit=not context.only and bool(context.db.read(hosts.crawls_with_work, 0)))
+
+
+def _forget_seen(db: Session, lease: int, run_id: int) -> None:
+    """A new epoch names a new shared filter, and makes every worker drop its own. The batch is then done again."""
+    batches.take_back(db, lease, lost=False)
+    with suppress(RunOverError):
+        runs.change(db, run_id, epoch=uuid.uuid4().hex)
 
 
 def _do(jobs: Jobs, batch: Batch) -> None:

@@ -39,8 +39,8 @@ from crawler.stages.interpreting import (
     interpret,
     read_again,
 )
-from crawler.stages.parse import checking, comparisons
 from crawler.stages.losses import must_fetch_in_full
+from crawler.stages.parse import checking, comparisons
 from crawler.stages.parse.leads import Leads
 from crawler.stages.parse.revising import Revisions
 from crawler.stages.parse.trap_scores import LazyDataMarks

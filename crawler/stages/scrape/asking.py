@@ -18,7 +18,7 @@ from crawler.fetch.transfer import Request
 from crawler.rules import jars, redirects, revisits, snapshots
 from crawler.rules.addresses import Guard, grant_of
 from crawler.rules.links import is_trusted
-from crawler.rules.robots import LIFETIME, Robots
+from crawler.rules.robots import LIFETIME, Robots, agent_of
 from crawler.rules.snapshots import Turn
 from crawler.rules.urls import MAX_URL, as_requested, is_web, origin_of
 from crawler.rules.walls import WALL
@@ -199,7 +199,8 @@ class Asker:
                 raise UnusableError(error.reason, f"its robots.txt gave {error.detail}") from None
             raise
         is_good = (response.status or 0) < 300
-        return Robots(decode(self.options, Kind.ROBOTS, response, Headers(response.head))[0].body if is_good else b"")
+        body = decode(self.options, Kind.ROBOTS, response, Headers(response.head))[0].body if is_good else b""
+        return Robots(body, agent_of(self.options))
 
     def _profile(self, origin: str, home: str) -> Profile:
         return profile_for(origin, self.options, self.ca_pem, trusted=is_trusted(origin, home))
