@@ -55,10 +55,10 @@ Value = str | list[str] | None  # Of a field: what matched, or a list if several
 
 
 class DataMarks(Struct, frozen=True, array_like=True):
-    """Marks of what a page holds beside its text. 0 is for nothing."""
+    """Marks of what a page holds beside its text."""
 
-    data: int = 0  # Its fields, its hook's data and its structured data.
-    images: int = 0
+    data: int = 0  # Of its fields, its hook's data and its structured data together. 0 if it has none.
+    images: frozenset[int] = frozenset()
 
 
 class Meta(Struct, frozen=True, omit_defaults=True):

@@ -9,7 +9,7 @@ from crawler.rules import walls
 from crawler.rules.listing import is_too_many
 
 _COMPARED = 200  # Groups that are searched for a near match. A wall is common, so it is among the first.
-_FEW_PAGES = 3  # Beside a sign-in form there may be a page for lost passwords, and the terms.
+_FEW_PAGES = 4  # Beside a sign-in form there may be a page for lost passwords, and the terms.
 
 
 class Verdict(Enum):
@@ -40,6 +40,8 @@ class Suspect:
     text: str
     fingerprint: bytes | None
     gate: Gate | None
+    links: int  # To other pages of its site.
+    is_hidden_shell: bool  # It has scripts and little else, and asks not to be indexed.
     was_wall: bool  # An earlier run found this text to be one.
     redirect_to: str | None
     leads_to_form: bool  # What it redirects to is a sign-in form.
@@ -58,6 +60,13 @@ class Suspect:
         return walls.outline(self.url, self.old_text or "", self.old_title)
 
     @property
+    def shows_a_wall(self) -> bool:
+        """Whether it does so by itself. A product has a bare form too, and a status page reloads itself."""
+        if self.gate == "interstitial":
+            return walls.speaks_as_wall(self.title, self.text) or (self.is_hidden_shell and not self.links)
+        return self.gate is not None
+
+    @property
     def is_real_sign_in_page(self) -> bool:
         """Many addresses may lead to it, each with its own way back."""
         return self.old_text is None and walls.is_sign_in_url(self.url)
@@ -74,7 +83,7 @@ class _Group:
     def add(self, suspect: Suspect) -> None:
         self.size += 1
         self.has_seed |= suspect.is_seed
-        self.has_gate |= suspect.gate is not None or suspect.was_wall
+        self.has_gate |= suspect.shows_a_wall or suspect.was_wall
         self.has_collapsed |= self.size > 1 and _used_to_differ(self.first, suspect)
 
 
@@ -125,7 +134,7 @@ class Collapses:
         return Verdict.AS_ANSWERED
 
     def _of_known_page(self, suspect: Suspect, group: _Group) -> Verdict:
-        if suspect.gate or suspect.was_wall:
+        if suspect.shows_a_wall or suspect.was_wall:
             return Verdict.WALL
         is_home = suspect.fingerprint is not None and suspect.fingerprint == self._site.home
         if group.has_collapsed and not is_home:
@@ -137,10 +146,11 @@ class Collapses:
 
     def _of_new_page(self, suspect: Suspect) -> Verdict:
         redirects = self._of_redirects.get(_without_query(suspect.url))
-        if redirects and self._of_redirect(redirects) is Verdict.WALL:
+        if redirects and (suspect.was_wall or self._of_redirect(redirects) is Verdict.WALL):
             return Verdict.WALL
         is_meant = suspect.is_given and suspect.is_real_sign_in_page
-        if suspect.gate and suspect.is_seed and not is_meant and self._has_little_else():
+        has_little_else = max(suspect.links, self._site.live_pages) <= _FEW_PAGES
+        if suspect.shows_a_wall and suspect.is_seed and has_little_else and not is_meant:
             return Verdict.WALL
         group = self._of_new.get(hash(suspect.outline))
         if group and group.has_collapsed and not suspect.is_real_sign_in_page:
@@ -149,9 +159,6 @@ class Collapses:
             if suspect.gate == "sign_in":
                 return Verdict.LOCKED
         return Verdict.SOFT_404 if self._is_catch_all(suspect) else Verdict.AS_ANSWERED
-
-    def _has_little_else(self) -> bool:
-        return self._site.live_pages <= _FEW_PAGES
 
     def _is_catch_all(self, suspect: Suspect) -> bool:
         return not suspect.is_seed and suspect.fingerprint is not None and suspect.fingerprint == self._site.catch_all

@@ -46,13 +46,13 @@ def figure_lines(text: str) -> frozenset[int]:
     return frozenset([shape for shape, count in shapes.items() if count == 1][-_MOST_SEED_LINES:])
 
 
-def data_mark(url: str, links: Iterable[Link], data: str) -> int:
-    """The same for two pages whose data differ only by what their URLs say. 0 if there is none."""
+def data_mark(url: str, numbers: set[int], data: str) -> int:
+    """The same for two pages whose data differ only by their URLs' words and `numbers`. 0 if there is none."""
     if not data:
         return 0
     text = echoes.without_noise(data.lower().replace(url.lower(), ""))
     words = set(_WORD.findall(text)).difference(echoes.echoed_words(url))
-    figures = echoes.figures_in(text, echoes.echoed_numbers(url, (link.url for link in links)))
+    figures = echoes.figures_in(text, numbers)
     return zlib.crc32(repr((sorted(words), figures)).encode()) + 1
 
 
@@ -76,9 +76,7 @@ class Novelty:
         marks = page.data_marks() or DataMarks()
         if marks.data and self._note(origin, [("data", marks.data)]):
             return Worth.CONTENT
-        if marks.images and self._note(origin, [("images", marks.images)]):
-            return Worth.DOUBTFUL
-        return worth
+        return Worth.CONTENT if self._note(origin, marks.images) else worth
 
     def of_filtered_list(self, page: Sighting) -> Worth:
         """Each set of filters has a summary and counts of its own. Only a new item or new prose is content."""
@@ -116,17 +114,19 @@ class Novelty:
         origin = origin_of(page.url)
         numbers = echoes.echoed_numbers(page.url, (link.url for link in page.links))
         of_seed = seed.figure_lines if seed else frozenset()
-        lines = []
+        words = set(echoes.echoed_words(page.url))
+        own: list[Hashable] = []
+        shared: list[Hashable] = []  # With the seed.
         for line in page.text.split("\n", _MOST_LINES):
             figures = echoes.figures_in(line, numbers)
             if figures:
-                lines.append((_shape(line), figures))
-        own = [line for line in lines if line[0] not in of_seed]
+                label = frozenset(_WORD.findall(echoes.without_noise(line).lower())) - words
+                (shared if _shape(line) in of_seed else own).append((label, figures))
         if self._note(origin, own):
             return Worth.CONTENT
         # A seed of the page's own kind has the lines of a record too, and a record has more than one that changes.
         if seed and pattern_of(seed.url) == pattern_of(page.url):
-            changed = sum(self._note(origin, [line]) for line in lines if line[0] in of_seed)
+            changed = sum(self._note(origin, [line]) for line in shared)
             if changed:
                 return Worth.CONTENT if changed > 1 else Worth.DOUBTFUL
         return Worth.DOUBTFUL if own and self._note(origin, [tuple(own)]) else Worth.STALE

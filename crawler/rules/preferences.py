@@ -8,6 +8,7 @@ from itertools import filterfalse
 
 from crawler.core.records import Row
 from crawler.core.states import Kind
+from crawler.rules.jars import identity
 from crawler.rules.redirects import has_passed
 from crawler.rules.urls import path_and_query
 
@@ -38,6 +39,9 @@ def cookies_to_keep(row: Row, redirect: str | None, sent: list[str], returned: l
         return returned
     if is_switch(row) and not signed:
         return sent
+    if is_switch(row):  # A sign-in's cookies may be renewed by any answer, but it gains none here.
+        known = set(map(identity, sent))
+        returned = [cookie for cookie in returned if identity(cookie) in known]
     return [*filter(_is_preference, sent), *filterfalse(_is_preference, returned)]
 
 

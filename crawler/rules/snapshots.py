@@ -15,14 +15,6 @@ _BRIEF_WORDS = 8
 _BRIEF_BYTES = 64
 _LONGEST_SHELL = 120  # Characters with which an application asks for JavaScript.
 _SIGN_IN_PATH = re.compile(r"(?i)log[-_]?[io]n|sign[-_]?[io]n|anmeld|connexion")
-# The last resort, for a page with an interstitial's markup that there is nothing to compare with.
-_WALL_PHRASES = re.compile(
-    r"(?i)waiting room|\b(?:are|re|now|place|position|number) (?:\w+ ){0,2}in (?:the |a |our )?(?:line|queue)"
-    r"|estimated wait|before you continue|\bconsent\b|(?:use|uses|accept|allow|of) (?:all )?cookies|accept all"
-    r"|your privacy|(?:verify|confirm) (?:that )?you|are you (?:a human|a robot|over)|not a robot"
-    r"|warteschlange|warteraum|zustimm|einwillig|alle akzeptieren|(?:file|salle) d.attente|tout accepter"
-    r"|sala de espera|aceptar tod"
-)
 
 
 class Snapshot(Struct, frozen=True, omit_defaults=True):
@@ -165,13 +157,12 @@ def _leads_to_sign_in(page: Snapshot) -> bool:
 
 
 def _is_named_sign_in(page: Snapshot) -> bool:
-    """Stricter than `is_sign_in_url`, which also takes /account/orders."""
+    """Stricter than `is_sign_in_url`, which also takes /account and any address with a way back."""
     return _SIGN_IN_PATH.search(_path(page.url)) is not None
 
 
 def _speaks_as_wall(page: Snapshot) -> bool:
-    """In its title or its first lines. An ordinary page may have a notice about cookies further down."""
-    return _WALL_PHRASES.search(f"{page.title or ''}\n{page.text[:300]}") is not None
+    return walls.speaks_as_wall(page.title, page.text)
 
 
 def _is_status(turn: Turn) -> bool:

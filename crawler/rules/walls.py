@@ -30,6 +30,15 @@ _TOKEN = re.compile(r"[^\W_]+")
 _SIGN_IN = re.compile(
     r"(?i)log[-_]?[io]n|sign[-_]?[io]n|(?<![a-z])sso|saml|auth(?!or(?!i[sz]))|session|account(?!ing|a)|anmeld|connexion"
 )
+_SIGN_IN_PAGE = re.compile(r"(?i)log[-_]?[io]n|sign[-_]?[io]n|anmeld|connexion|\b(?:sso|auth)\b|account/?$")
+# The last resort, for a page with an interstitial's markup that there is nothing to compare with.
+_WALL_PHRASES = re.compile(
+    r"(?i)waiting room|\b(?:are|re|now|place|position|number) (?:\w+ ){0,2}in (?:the |a |our )?(?:line|queue)"
+    r"|estimated wait|before you continue|\bconsent\b|(?:use|uses|accept|allow|of) (?:all )?cookies|accept all"
+    r"|your privacy|(?:verify|confirm) (?:that )?you|are you (?:a human|a robot|over)|not a robot"
+    r"|warteschlange|warteraum|zustimm|einwillig|alle akzeptieren|(?:file|salle) d.attente|tout accepter"
+    r"|sala de espera|aceptar tod"
+)
 _COMES_BACK = re.compile(r"(?i)(^|&)(next|return|redir|continue|goto|dest|back)\w*=")
 
 
@@ -52,7 +61,13 @@ def names_sign_in(url: str, redirect: str) -> bool:
 
 def is_sign_in_url(url: str) -> bool:
     """A sign-in form at such an address is the page itself."""
-    return sign_in_page(url, url) is not None
+    path, _, query = path_and_query(url).partition("?")
+    return bool(_SIGN_IN_PAGE.search(path) or _SIGN_IN_PAGE.search(query) or _COMES_BACK.search(query))
+
+
+def speaks_as_wall(title: str | None, text: str) -> bool:
+    """In its title or its first lines. An ordinary page may have a notice about cookies further down."""
+    return _WALL_PHRASES.search(f"{title or ''}\n{text[:300]}") is not None
 
 
 def words_of(text: str) -> frozenset[str]:

@@ -162,6 +162,6 @@ class Rig:
         counts = +Counter({state.word: getattr(run, state.word) for state in State})
         assert counts == Counter(row.state.word for row in self.rows.values() if row.run == run.number)
         tallies = self.db.read(runs.tallies, run.id)
-        outcomes = [count for label, count in tallies.items() if not label.startswith(("page:", "asked:", "filled:"))]
+        outcomes = [count for label, count in tallies.items() if label.startswith(("done:", "failed:", "skipped:"))]
         assert sum(outcomes) == run.done + run.failed + run.skipped
         return counts

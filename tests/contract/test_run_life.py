@@ -53,6 +53,7 @@ def test_only_a_seeds_site_blocks_a_run_and_its_urls_are_kept(rig):
     rig.start(HOME)
     rig.finish(*rig.take(rig.lease()), pages(2))
     rig.give_up(SITE)
+    rig.do_jobs()
     assert (rig.run.state, rig.counts()) == ("blocked", {"done": 1, "queued": 2})
     assert rig.start().how == "resumed"
     finish_some(rig)

@@ -18,9 +18,9 @@ def edition(price):
 
 
 def four_runs(crawl):
-    """/0 changes each time, /1 never does, /2 is found gone and /3 absent."""
+    """/0 changes each time, /1 never does, and /2 and /3 are found gone."""
     site = crawl.first(star(4) | {"/0": edition(1), "/1": tagged(article("/1"))}, field=["price=b"])
-    site.routes |= {"/": article("home", "/0", "/1", "/2"), "/2": None}
+    site.routes |= {"/": article("home", "/0", "/1", "/2"), "/2": None, "/3": None}
     for price in (2, 3, 4):
         site.routes["/0"] = edition(price)
         crawl.again()
@@ -37,7 +37,7 @@ def essence(export):
 def test_history_is_exported_as_jsonl_and_csv(crawl, tmp_path):
     four_runs(crawl)
     for name in ("all.jsonl", "all.csv"):
-        assert crawler.export(output=tmp_path / name, history=True, data=crawl.data) == 10
+        assert crawler.export(output=tmp_path / name, history=True, data=crawl.data) == 11
     lines = [json.loads(line) for line in (tmp_path / "all.jsonl").read_text().splitlines()]
     rows = list(csv.DictReader((tmp_path / "all.csv").read_text().splitlines(keepends=True)))
 
@@ -60,7 +60,7 @@ def test_prune_keeps_what_revisits_point_to_and_what_reparse_and_rebuild_need(bo
     assert crawler.prune(older_than="30d", data=both.data)["versions"] == 0
     assert crawler.prune(keep_versions=3, data=both.data)["versions"] == 1
     assert history(both, "/0") == [(2, 2), (3, 3), (4, 4)]
-    assert crawler.prune(data=both.data)["versions"] == 4
+    assert crawler.prune(data=both.data)["versions"] == 5
     assert crawler.prune(data=both.data) == {"versions": 0, "bytes": 0}
 
     assert sum(each.stat().st_size for each in both.segments) < size / 2

@@ -161,5 +161,5 @@ def test_a_rebuild_after_many_kinds_of_run_gives_the_same_export(both):
     assert both.again("/4", single=True, force=True) == {"/4": "changed"}
     assert both.rebuilt() == both.export
     assert both.again() == {"/new": "added"}
-    assert (sorted(site.paths), both.run.not_due) == (["/3", "/new"], 7)
+    assert (sorted(site.paths), both.run.not_due) == (["/2", "/3", "/new"], 6)
     assert both.rebuilt() == both.export

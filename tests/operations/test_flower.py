@@ -37,3 +37,8 @@ def test_flower_shows_one_live_row_for_a_crawl_and_no_secret(cluster, serve):
     assert "SUCCESS" in finished and "pages/s" in finished
     assert any("crawler.parse" in row and "'docs':" in row for row in rows)
     assert "sesame" not in "".join(rows)
+
+    (cluster.folder / "mine.py").write_text("def read(page):\n    return {}['price']\n")
+    cluster.crawl(site.url, "--name", "shop", "--page-hook", "mine.py:read", status=1)
+    (failed,) = [row for row in rows_once("failed: A hook") if row.split()[:1] == ["crawl"] and "shop" in row]
+    assert "FAILURE" in failed

@@ -7,7 +7,7 @@ from fastapi import HTTPException
 
 import crawler
 from crawler.web.config import Config
-from crawler.web.policy import admit
+from crawler.web.policy import admit, admit_target
 from tests.server.support import BEARER, client_of, register
 from tests.support.site import Site, tree
 
@@ -110,6 +110,13 @@ def test_starts_can_be_limited_to_some_hosts(tmp_path, site):
         assert "may fetch only" in refusal(tmp_path, {"url": url}, **settings)
     for scope in ("domain", "any"):
         assert "reaches beyond" in refusal(tmp_path, {"url": "https://docs.a.test", "scope": scope}, **settings)
+
+
+def test_the_limit_goes_with_a_crawl_or_a_watch_and_cannot_be_lifted(tmp_path, site):
+    config = Config(str(tmp_path), crawl_host=("127.0.0.1",), allow_private=True)
+    for request in ({}, {"crawl_host": ["*"]}, {"reset": ["crawl_host"]}):
+        assert admit(config, {"url": site.url} | request).options["crawl_host"] == ["127.0.0.1"]
+    assert admit_target(config, {"url": site.url, "crawl_host": ["*"]})["crawl_host"] == ["127.0.0.1"]
 
 
 def test_a_refusal_reaches_the_api_and_the_form_with_nothing_stored_or_fetched(tmp_path, site):

@@ -1,18 +1,14 @@
 """The rules that refuse a URL, traps among them."""
 
+import shlex
+
 import pytest
 
 from crawler.core.options import Options
-from crawler.rules import traps
+from crawler.rules import files, traps
 from crawler.rules.admission import Admission
-from crawler.stages.interpreting import fingerprint
-from tests.support.site import words
 
 SITE = "https://a.test"
-
-
-def is_fresh(novelty, url, text):
-    return novelty.is_fresh(url, text, fingerprint(text))
 
 
 def reason(path, depth=1, barren=0, parked=(), **options):
@@ -63,11 +59,11 @@ def test_urls_of_one_endless_space_share_a_pattern(one, other):
     assert traps.pattern_of(SITE + one) == traps.pattern_of(SITE + other) != traps.pattern_of(f"{SITE}/docs/a")
 
 
-def test_a_parked_pattern_stops_only_links_from_stale_pages_and_can_be_released():
+def test_a_parked_pattern_stops_only_generated_urls_and_can_be_released():
     pattern = traps.pattern_of(f"{SITE}/cal/2031/01")
-    trapped = {"barren": 1, "parked": {pattern}}
+    trapped = {"barren": 2, "parked": {pattern}}
     assert reason("/cal/2040/02", **trapped) == "trap"
-    assert reason("/cal/2040/02", parked={pattern}) is None
+    assert reason("/cal/2040/02", parked={pattern}) is reason("/cal/2040/02", barren=1, parked={pattern}) is None
     assert reason("/about", **trapped) is None
     for release in ({"allow_trap": pattern}, {"allow_trap": traps.site_pattern(f"{SITE}/")}, {"traps": False}):
         assert reason("/cal/2040/02", **trapped, **release) is None
@@ -79,40 +75,48 @@ def test_a_growing_path_is_a_trap_but_a_date_is_not():
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "fresh"),
+    "path",
     [
-        (("/cal/1", "Events in 2031-01\nNone"), ("/cal/2", "Events in 2031-02\nNone"), False),
-        (("/q?w=apples", "No results for apples"), ("/q?w=ripe+pears", "No results for ripe pears"), False),
-        (("/shop", "Hat\nCoat\nBoot"), ("/shop?sort=up", "Boot\nCoat"), False),
-        (("/post/1", "Archive\nOn herons"), ("/post/2", "Archive\nOn otters"), True),
-        (("/post/1", "Архив\nЦапли"), ("/post/2", "Архив\nВыдры"), True),
+        "/?add-to-cart=12",
+        "/shop/?orderby=price&add_to_wishlist=7",
+        "/cart/add?id=5",
+        "/checkout/cart/add/product/55/",
+        "/basket/remove/3",
+        "/post/?replytocom=81",
+        "/vote?id=4&how=up",
+        "/index.php?title=A&action=delete",
+        "/posting.php?mode=reply&t=4",
+        "/comments/318/upvote",
+        "/notes/7/delete/",
     ],
 )
-def test_a_page_is_fresh_if_it_says_something_new(first, second, fresh):
-    novelty = traps.Novelty()
-    assert is_fresh(novelty, SITE + first[0], first[1])
-    assert is_fresh(novelty, SITE + second[0], second[1]) is fresh
-    assert is_fresh(novelty, "https://b.test" + second[0], second[1])
+def test_a_link_that_acts_is_skipped_and_not_tested_until_it_is_allowed(path):
+    refusal = Admission(Options()).judge(SITE + path, 1, 0)
+    assert refusal.reason == "action"
+    assert not Admission(Options()).may_test(SITE + path)
+    assert reason(path, allow_action=shlex.split(refusal.remedy)[1]) is reason(path, depth=0) is None
 
 
-def test_five_thousand_records_that_differ_only_in_figures_are_not_parked():
-    record = f"{SITE}/record/4711"
-    limit = traps.limit_for(traps.pattern_of(record))
-    assert 5000 * traps.weight(record, 1, catch_all=False) < limit < 5000 * traps.weight(record, 1, catch_all=True)
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/cart",
+        "/docs/cart/add",
+        "/commands/delete",
+        "/docs/15/delete",
+        "/elections/2024/vote",
+        "/blog/how-to-vote?utm=1",
+        "/search?q=delete",
+        "/wiki/Reply",
+        "/list?favorite=true",
+        "/index.php?title=A&action=history",
+    ],
+)
+def test_pages_about_such_things_are_pages(path):
+    assert reason(path) is None
 
 
-def test_long_pages_are_told_by_their_prose_and_their_copies_are_stale():
-    novelty, prose = traps.Novelty(), [words(number, 40) for number in range(20)]
-    text = "\n".join(prose[:10])
-    assert is_fresh(novelty, SITE + "/a", text)
-    assert not is_fresh(novelty, SITE + "/copy", text)
-    assert not is_fresh(novelty, SITE + "/sorted", "\n".join(sorted(prose[:10])))
-    assert is_fresh(novelty, SITE + "/longer", text + "\nand a short new line")
-    assert is_fresh(novelty, SITE + "/b", "\n".join(prose[10:]))
-
-
-def test_a_long_page_that_echoes_its_url_goes_stale():
-    novelty, filler = traps.Novelty(), "\n".join(words(number) for number in range(30))
-    terms = [words(f"term {number}", 1) for number in range(6)]
-    pages = ((f"{SITE}/find?q={term}", f"No results for {term} on day 7. {words(0, 40)}\n{filler}") for term in terms)
-    assert [is_fresh(novelty, *each) for each in pages] == [True, True, False, False, False, False]
+@pytest.mark.parametrize("path", ["/wiki/Node.js", "/docs/robots.txt", "/w/File:Heron.png", "/o/r/blob/main/a.csv"])
+def test_an_address_that_could_be_a_page_is_tried_until_its_like_have_been_files(path):
+    assert reason(path) is None
+    assert reason(path, parked={files.pattern_of(SITE + path)}) == "file"

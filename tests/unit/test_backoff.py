@@ -15,7 +15,7 @@ class Host:
     """A host that is asked as soon as its pace allows. A status of None is no answer."""
 
     def __init__(self, answered=True, signed_in=False):
-        self.health, self.pace, self.policy = Health(), Pace(), Policy(3, 60, 1800, signed_in)
+        self.health, self.pace, self.policy = Health(), Pace(), Policy(3, 60, 1800, 1800, signed_in)
         self.now, self._numbers = 1000.0, count()
         if answered:
             self.ask(200)

@@ -11,7 +11,7 @@ from crawler.models import patterns, runs
 from crawler.models.database import Database
 from crawler.models.session import Session
 from crawler.models.sites import Site
-from crawler.rules import files, traps
+from crawler.rules import echoes, files, traps
 from crawler.rules.links import followed
 from crawler.rules.novelty import Sighting, Worth, data_mark
 from crawler.rules.urls import is_web
@@ -31,12 +31,13 @@ class LazyDataMarks:
 
     def __call__(self) -> DataMarks:
         page = self._page
-        data, images = data_and_images(self._body, self._charset) if page.meta.type == "html" else ("", "")
+        data, images = data_and_images(self._body, self._charset) if page.meta.type == "html" else ("", [])
         if page.meta.fields or "data" in page.extracted:
             data += json.encode([page.meta.fields, page.extracted.get("data")]).decode()
+        numbers = echoes.echoed_numbers(self._url, (link.url for link in page.content.links))
         self.marks = DataMarks(
-            data=data_mark(self._url, page.content.links, data),
-            images=data_mark(self._url, page.content.links, images),
+            data=data_mark(self._url, numbers, data),
+            images=frozenset(data_mark(self._url, numbers, image[:500]) for image in images),
         )
         return self.marks
 

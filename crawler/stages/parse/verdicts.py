@@ -7,7 +7,7 @@ from functools import partial
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from crawler.core.records import Ref, Row
+from crawler.core.records import Content, Ref, Row
 from crawler.core.states import SOFT_404, State
 from crawler.models import doubts, frontier, pages, removals, sites
 from crawler.models.ledger import Ledger
@@ -98,14 +98,17 @@ def _sign_in_forms(jobs: Jobs, urls: set[str]) -> set[str]:
 def _suspect(row: Row, answer: Page, live: Page | None, *, leads_to_form: bool) -> Suspect:
     meta = answer.read_meta()
     old_gate = live.read_meta().gate if live else None
+    content = answer.read_content() or Content("", [])
     return Suspect(
         url=row.url,
         is_seed=row.depth == 0,
         is_given=row.depth == 0 and row.parent is None,
         title=answer.title,
-        text=answer.read_text(),
+        text=content.text,
         fingerprint=answer.fingerprint,
         gate=meta.gate if meta.gate != old_gate else None,
+        links=len({link.url for link in content.links if link.kind == "internal"} - {row.url}),
+        is_hidden_shell=meta.thin and meta.noindex,
         was_wall=meta.wall,
         redirect_to=answer.redirect_to,
         leads_to_form=leads_to_form,

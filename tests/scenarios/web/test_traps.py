@@ -1,12 +1,14 @@
 """Endless URL spaces end by themselves, and big sites are not mistaken for them."""
 
 import re
+from contextlib import closing
 from datetime import date, timedelta
 
 import pytest
 
-from tests.support.site import page, words
-from tests.support.web import hub, leaves
+from tests.support.deployment import Deployment
+from tests.support.site import page, plain, words
+from tests.support.web import Web, hub, leaves
 
 
 def calendar(hit):
@@ -91,3 +93,82 @@ def test_a_released_pattern_is_crawled_to_its_end(laptop, serve):
 
     assert site.paths == paths
     assert laptop.status()["traps"] == []
+
+
+FILTERS = words("filters", 11).split()
+
+
+def counted_facets(hit):
+    """The address has the filters' numbers, and the page their names and counts of its own."""
+    chosen = {int(each) for each in re.findall(r"\d+", hit.path)}
+    boxes = "".join(
+        f'<li><a href="/news?f={",".join(map(str, sorted(chosen ^ {number})))}">{name} ({len(hit.path) * number})</a>'
+        for number, name in enumerate(FILTERS)
+    )
+    summary = ", ".join(FILTERS[number] for number in sorted(chosen))
+    return f"<h1>{sum(each**3 for each in chosen)} results</h1><p>Filtered by {summary}<ul>{boxes}</ul>"
+
+
+def month_grid(hit):
+    kind, number = hit.path.split("/")[1:]
+    footer = f"<p>Visitor {hit.port * 1000 + int(number) * 7 + hit.nth}, at {hit.at:.3f} s"
+    if kind == "day":
+        return page(f"/month/{int(number) // 30}", text="Nothing is planned") + footer
+    days = [f"/day/{int(number) * 30 + day}" for day in range(30)]
+    return page(*days, f"/month/{int(number) + 1}", text=f"January {2027 + int(number) // 12}") + footer
+
+
+def catalogue(product, size=900):
+    """A list with nothing of its own to say, which names only its next page."""
+
+    def answer(hit):
+        kind, number = hit.path.partition("?")[2].split("=")
+        if kind == "item":
+            return product(int(number))
+        first = int(number) * 2
+        onward = [f"/shop?list={int(number) + 1}"] * (first + 2 < size)
+        return page(f"/shop?item={first}", f"/shop?item={first + 1}", *onward, text="Bolts")
+
+    return answer
+
+
+CATALOGUES = {
+    "figures": lambda n: page(text=f"Bolt {n}<p>Price: {n * 37 % 1000}.{n % 89:02}"),
+    "structured data": lambda n: f'<p>Bolt<script type="application/ld+json">{{"price": {n * 1.37:.2f}}}</script>',
+    "pictures": lambda n: f'<p>Bolt<img src="/media/{words(n, 1)}.jpg">',
+}
+
+
+@pytest.fixture(scope="module")
+def shops(tmp_path_factory):
+    with closing(Deployment(tmp_path_factory.mktemp("shops"))) as laptop, Web(laptop) as web:
+        for name, product in CATALOGUES.items():
+            web.add(name, {"/sitemap.xml": None, "*": catalogue(product)}, seed="/shop?list=0")
+        web.add("facets", {"/sitemap.xml": None, "*": counted_facets}, seed="/news")
+        home = page("/month/0", text="Welcome") + "<p>Visitor 7, at 0.1 s"
+        web.add("months", {"/": home, "/sitemap.xml": None, "*": month_grid})
+
+        named = [f"/day/{1990 + number}-01-01" for number in range(-400, 0)]
+        listed = [f"/day/{2100 + number}-01-01" for number in range(400)]
+        routes = {"/": page("/day/2020-01-01", "/list", text="home"), "/list": page(*listed, text="Days")}
+        routes["/sitemap.xml"] = lambda _: plain("\n".join(web["lists"].origin + path for path in named))
+        routes |= dict.fromkeys([*named, *listed], page(text="No events"))
+        web.add("lists", routes | {"*": calendar})
+        yield web.crawl("--max-pages", 20_000)
+
+
+@pytest.mark.parametrize("name", CATALOGUES)
+def test_a_catalogue_whose_products_differ_in_little_is_crawled_whole(shops, name):
+    assert sum(record["live"] is True for path, record in shops.records(name).items() if "item=" in path) == 900
+
+
+@pytest.mark.parametrize(("name", "most"), [("facets", 600), ("months", 2500)])
+def test_a_trap_with_figures_of_its_own_ends(shops, name, most):
+    assert shops.status["state"] == "complete"
+    assert len(shops[name].paths) < most
+
+
+def test_what_a_finite_list_or_a_sitemap_names_is_fetched_though_its_pattern_is_parked(shops):
+    records = shops.records("lists")
+    assert "trap" in {record["reason"] for record in records.values()}
+    assert [path for path in shops["lists"].routes if path.startswith("/day/") and not records[path]["live"]] == []
