@@ -8,6 +8,7 @@ import re
 import sys
 import threading
 import traceback
+import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -63,6 +64,15 @@ def load(name: str, folders: Sequence[str]) -> Callable[..., Any]:
     if not callable(found):
         raise HookError(f"The hook {name} is not a function.")
     return found  # type: ignore[no-any-return]
+
+
+def mark_of(hook: Callable[..., Any]) -> int:
+    """Of the source of its module, or 0 if that cannot be read."""
+    file = getattr(sys.modules.get(getattr(hook, "__module__", "")), "__file__", None)
+    try:
+        return zlib.crc32(Path(file).read_bytes()) if file else 0
+    except OSError:
+        return 0
 
 
 def check_shape(option: str, hook: Callable[..., Any]) -> None:

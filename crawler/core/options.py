@@ -71,7 +71,7 @@ class Options(BaseModel):
     )
 
     timeout: Duration = option(30, "Requests", "TIME", "Time for a whole request.")
-    retries: int = option(3, "Requests", "N", "Retries after a 5xx, a 429 or no answer.", ge=0, le=100)
+    retries: int = option(3, "Requests", "N", "Retries after a 5xx, a 408, a 429 or no answer.", ge=0, le=100)
     max_redirects: int = option(10, "Requests", "N", "Most redirects in a chain.", ge=0, le=100)
     max_page_size: Size = option(10**7, "Requests", "SIZE", "Largest page, after decompression too.")
     max_pdf_size: Size = option(5 * 10**7, "Requests", "SIZE", "Largest PDF.")

@@ -82,6 +82,8 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     rendered: bool = False
     error: str | None = None  # Of the page hook or an extractor.
     render_error: str | None = None
+    shell: bool = False  # Without its scripts it has neither text nor links.
+    hook_mark: int = 0  # Of the page hook's source, when that was given the page.
     gate: Gate | None = None
     in_doubt: bool = False  # It may be a wall, which the end of its run decides.
     wall: bool = False

@@ -5,9 +5,11 @@ from crawler.core.states import HELD, INTERNAL_ERROR, RunState, Seeded
 from crawler.models import calls, doubts, removals, runs, sites
 from crawler.models.runs import NO_GOOD_SEED, Run
 from crawler.models.session import Session
-from crawler.rules.walls import WALL
+from crawler.rules.listing import FEW
+from crawler.rules.walls import LOCKED, WALL
 
 Ending = tuple[RunState, str | None]  # With a note about it.
+_NO_LOSS = (LOCKED, "pdf_locked", "too_large")  # Such pages are not for us, or not wanted.
 
 
 def settle(db: Session, run: Run) -> Run:
@@ -46,8 +48,11 @@ def outcome(db: Session, run: Run) -> Ending:
         _give_up_on_robots(db, run)
         if note := _blockage(db, run):
             return RunState.BLOCKED, note
-    if note := _failure(db, run):
+    tallies = runs.tallies(db, run.id)
+    if note := _failure(run, tallies):
         return RunState.FAILED, note
+    if note := _poor_yield(run, tallies):
+        return RunState.BLOCKED, note
     if is_limited:
         return RunState.LIMITED, f"{flag(run.spent_budget or '')} was reached."
     return RunState.COMPLETE, None
@@ -97,9 +102,18 @@ def _one_given_up(db: Session, run: Run) -> str | None:
     return f"{site[0]} was given up: {site[1]}." if site else None
 
 
-def _failure(db: Session, run: Run) -> str | None:
+def _poor_yield(run: Run, tallies: dict[str, int]) -> str | None:
+    """The note, if its sites answered, but most pages failed or all were empty."""
+    lost = run.failed - sum(tallies.get(f"failed:{reason}", 0) for reason in _NO_LOSS)
+    if lost > FEW and lost > run.done:
+        return f"{lost:,} of its {run.done + run.failed:,} pages failed."
+    if 0 < tallies.get("page:kept", 0) <= tallies.get("page:shell", 0):
+        return "Its pages are empty until their scripts have run. See --render."
+    return None
+
+
+def _failure(run: Run, tallies: dict[str, int]) -> str | None:
     """The note, if our code failed on any page, or the user's on most."""
-    tallies = runs.tallies(db, run.id)
     passed_over = tallies.get(f"skipped:{INTERNAL_ERROR}", 0)
     if passed_over:
         return f"A fault in the crawler itself kept it from reading {passed_over:,} of the pages. The log has more."

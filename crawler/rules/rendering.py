@@ -1,15 +1,27 @@
 """When a page is worth a browser."""
 
+import re
+from collections.abc import Iterable
+
 from crawler.core.options import Options
-from crawler.core.records import Content, Meta
+from crawler.core.records import Content, Link, Meta
 
 LITTLE_TEXT = 500  # Characters.
+_LONGEST_NOTICE = 200
+_NOTICE = re.compile(r"(?i)javascript|^loading\W*$")
 _TRIAL = 5  # Pages of a site that are rendered before it is judged.
 _SAMPLE = 50  # After a bad trial, one page in so many still is.
 
 
 def is_thin(links: int, text: str, has_scripts: bool, options: Options) -> bool:
     return has_scripts and links < options.render_links and len(text) < LITTLE_TEXT
+
+
+def is_shell(links: Iterable[Link], url: str, text: str, has_scripts: bool) -> bool:
+    """Whether there is nothing on it but a request for JavaScript."""
+    if not has_scripts or (text and (len(text) > _LONGEST_NOTICE or not _NOTICE.search(text))):
+        return False
+    return not any(link.kind == "internal" and link.url != url for link in links)
 
 
 def is_wanted(options: Options, meta: Meta) -> bool:

@@ -116,6 +116,7 @@ def interpret(
     etag, last_modified = revisits.validators(headers) if status == 200 and not decoded.fault else (None, None)
     is_redirected = bool(row.via and row.via.chain)  # Many sites send what is missing to /error/404.
     is_topic = page.says_not_found and not is_redirected and is_about_not_found(url, page.text)
+    has_data = any(page.fields.values()) or any((page.extracted.get("structured") or {}).values())
     meta = Meta(
         description=page.description,
         canonical=resolve(base, page.canonical[:8000]) if page.canonical else None,
@@ -132,6 +133,7 @@ def interpret(
         recipe=recipe.mark,
         fields=dict(page.fields),
         thin=status == 200 and rendering.is_thin(len(links), page.text, page.has_scripts, recipe.options),
+        shell=not has_data and rendering.is_shell(links, url, page.text, page.has_scripts),
         rendered=response.is_rendered,
         error=page.fault,
         gate="challenge" if walls.is_challenge(headers) else page.gate,
@@ -154,9 +156,10 @@ def hooked(recipe: Recipe, row: Row, page: Interpreted, status: int, headers: He
     own = copy.deepcopy((page.meta.fields, page.extracted))  # The hook may change what it is given.
     about = (row.url, status, row.depth, said, page.title, own[0], page.content.text, list(page.content.links))
     data, urls, error = run_page_hook(hook, UsersPage(*about, own[1], body, headers.charset), page.base)
+    is_shell = page.meta.shell and data is None and not urls  # A hook may read what the scripts would.
     return page._replace(
         content=replace(page.content, more=[recipe.normalise(url)[: MAX_URL + 1] for url in urls]),
-        meta=replace(page.meta, error=error or page.meta.error),
+        meta=replace(page.meta, error=error or page.meta.error, hook_mark=recipe.hook_mark, shell=is_shell),
         extracted=page.extracted | ({} if data is None else {"data": data}),
     )
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable
+from functools import cached_property
 from typing import Any
 
 from crawler.core import hooks
@@ -26,6 +27,12 @@ class Recipe:
 
     def keeps(self, url: str) -> bool:
         return not self._keep or any(pattern.search(url) for pattern in self._keep)
+
+    @cached_property
+    def hook_mark(self) -> int:
+        """Changes when the page hook's file is edited. 0 without a hook. Raises HookError."""
+        hook = self.hook("page_hook")
+        return hooks.mark_of(hook) if hook else 0
 
     def embeds(self, url: str, base: str, written: Iterable[tuple[str, str]]) -> list[Link]:
         """They keep every parameter, because a replayed page will ask for them as it spells them."""

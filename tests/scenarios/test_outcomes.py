@@ -164,3 +164,31 @@ def test_crawl_host_holds_for_a_watch_s_redirect(laptop, serve):
 
     assert "--crawl-host does not name" in laptop.cli("watch", "list").stdout
     assert other.hits == []
+
+
+def test_a_run_in_which_most_pages_fail_is_no_success(crawl):
+    crawl.first(star(30) | {f"/{number}": Reply(status=500) for number in range(25)}, cooldown=1)
+    assert (crawl.run.state, crawl.run.note) == ("blocked", "25 of its 31 pages failed.")
+
+
+@pytest.mark.parametrize(
+    ("body", "options", "state"),
+    [
+        ("<noscript>You need to enable JavaScript to run this app.</noscript>", {}, "blocked"),
+        ('<a href="#/guide"></a>', {}, "blocked"),
+        ("<p>Opening in May", {}, "complete"),
+        ('<b data-price="3"></b>', {"field": "price=b::attr(data-price)"}, "complete"),
+    ],
+)
+def test_a_run_that_got_only_empty_shells_is_no_success(crawl, body, options, state):
+    crawl.first({"/": f'<title>App</title>{body}<script src="/app.js"></script>'}, **options)
+    assert crawl.run.state == state
+
+
+def test_an_edited_hook_is_given_the_pages_that_have_not_changed(laptop, serve):
+    site, hook = serve(tree(3)), laptop.folder / "mine.py"
+    for edition in (1, 2):
+        hook.write_text(f"def read(page):\n    return {{'edition': {edition}}}\n")
+        status = laptop.crawl(site.url, "--page-hook", "mine.py:read")
+    assert [record["data"] for record in laptop.records().values()] == [{"edition": 2}] * 3
+    assert status["changes"] == {"added": 0, "changed": 0, "removed": 0}

@@ -141,10 +141,14 @@ class Reading:
             batches.add(ledger, Job.RENDER, [entry], segment)
 
     def _bring_up_to_date(self, row: Row) -> None:
-        """A page that was read with other options would seem to have changed. A hook that raised gets another try."""
+        """A page read with other options would seem to have changed. A hook that raised or was edited runs again."""
         live = self._revisions.live.get(row.ref)
-        is_stale = live and ((meta := live.read_meta()).recipe != self._view.recipe.mark or meta.error)
-        if live and is_stale and (page := read_again(self._context.store, self._view.recipe, row, live, self._tick)):
+        if not live:
+            return
+        meta, recipe = live.read_meta(), self._view.recipe
+        has_old_hook = recipe.keeps(row.url) and meta.hook_mark != recipe.hook_mark
+        is_stale = meta.recipe != recipe.mark or meta.error or has_old_hook
+        if is_stale and (page := read_again(self._context.store, recipe, row, live, self._tick)):
             self._revisions.reread(page)
 
     def _as_before(self, entry: Entry, response: Response) -> None:

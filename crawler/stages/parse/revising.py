@@ -171,7 +171,7 @@ def tally(ledger: Ledger, old: Page | None, new: Page) -> None:
         if page and page.until is None:
             meta = page.read_meta()
             traits = {"thin": meta.thin and not meta.rendered, "rendered": meta.rendered}
-            traits |= {"error": bool(meta.error or meta.render_error), "fault": bool(meta.error)}
+            traits |= {"error": bool(meta.error or meta.render_error), "fault": bool(meta.error), "shell": meta.shell}
             if meta.error:
                 ledger.count_fault(meta.error, sign)
             for label in (label for label, is_so in traits.items() if is_so):
