@@ -41,7 +41,8 @@ def test_rebuild_restores_two_runs_from_the_store_alone(laptop, serve):
     site.routes |= {"/p/2": page(text="now a leaf"), "/p/3": Reply("down", 500)}
     status = laptop.crawl(seed.url)
     before, requests = laptop.records(), len(site.hits)
-    assert {record["run"] for record in before.values()} == {1, 2}
+    assert status["run"] == 2
+    assert before[f"{site.origin}/p/2"]["text"] == "now a leaf"
     lose_database(laptop)
 
     laptop.cli("rebuild")

@@ -54,7 +54,7 @@ def test_the_services_crawl_and_report_themselves_healthy(image, postgres_url, r
             check = ["sh", "-c", f"{words[0] if kind == 'CMD-SHELL' else shlex.join(words)} 2>/dev/null"]
             wait_until(lambda c=check, n=name: not host.run(*c, status=None, **variables(n)).returncode, name)
 
-        host.run(*SERVICES["cli"]["entrypoint"], "crawl", site.url, "--rate", 0, **variables("cli"))
+        host.run(*SERVICES["cli"]["entrypoint"], "crawl", site.url, "--rate", 0, "--public", **variables("cli"))
         export = host.run(*SERVICES["cli"]["entrypoint"], "export", **variables("cli")).stdout
         wait_until(lambda: "30 pages" in httpx.get(f"http://127.0.0.1:{web}/").text, "the site to be listed")
 

@@ -15,6 +15,13 @@ from tests.server.visibility import INTRANET, NAME, PUBLIC, Owner, found, routes
 from tests.support.deployment import wait_until
 
 ADDED = ("internal", "seeds_published", "declared_public", "closings")
+NEW_COLUMNS = {
+    "crawls": (*ADDED, "start_fault"),
+    "runs": ("rechecked",),
+    "tallies": ("example",),
+    "sites": ("seeds", "good_seeds", "walls", "seed_page", "compared", "twin_of"),
+    "watches": ("outline",),
+}
 
 
 @pytest.fixture
@@ -32,8 +39,11 @@ def as_the_first_release_left_it(owner, *, public=True):
         file.write_text(json.dumps(kept))
 
     def downgrade(db):
-        for column in ADDED:
-            db.rows(f"ALTER TABLE crawls DROP COLUMN {column}")
+        for table, columns in NEW_COLUMNS.items():
+            for column in columns:
+                db.rows(f"ALTER TABLE {table} DROP COLUMN {column}")
+        db.rows("DROP TABLE doubts")
+        db.rows("ALTER TABLE runs ADD COLUMN good_seeds bigint NOT NULL DEFAULT 0")
         db.rows(f"UPDATE {VERSION_TABLE} SET version_num = '0001'")
 
     with closing(Database(owner.settings)) as database:

@@ -37,7 +37,7 @@ def test_a_crawl_can_end_with_no_render_worker(cluster, serve):
     wait_until(lambda: "to render 2" in cluster.cli("status", "changed").stdout, "both to wait")
 
     cluster.cli("cancel", "cancelled")
-    assert cluster.crawl("--name", "changed", "--render", "never")["state"] == "complete"
+    assert cluster.crawl("--name", "changed", "--render", "never", status=1)["state"] == "blocked"
     assert cluster.crawl(sites["timed"].url, "--render", "auto", "--max-time", "2s", status=1)["state"] == "limited"
 
     assert cluster.records(sites["changed"], "changed")["/"]["text"].startswith("Loading")

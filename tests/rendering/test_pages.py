@@ -135,7 +135,7 @@ def test_a_shell_gets_a_hint_and_allow_private_opens_its_api(laptop, serve):
     api = serve({"/": "from elsewhere"}, address="127.0.0.2")
     site = serve({"/": scripted(f"say(await (await fetch('{api.url}')).text())")})
 
-    assert "Try --render auto" in laptop.cli("crawl", site.url).stderr
+    assert "Try --render auto" in laptop.cli("crawl", site.url, status=1).stderr
     laptop.crawl(site.url, "--render", "auto", "--allow-private")
 
     assert laptop.records(site)["/"]["text"] == "from elsewhere"

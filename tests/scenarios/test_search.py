@@ -125,7 +125,7 @@ def test_no_index_removes_it_and_reindex_brings_it_back_private_after_credential
     assert copy.cli("reindex").stderr == f"zoo: {len(EVERYTHING) + 1} pages in its private index.\n"
 
     assert found(copy.data, "walrus", site=site) == EVERYTHING
-    assert copy.cli("publish").stderr == f"zoo: {len(EVERYTHING) + 1} pages in its index.\n"
+    assert copy.cli("publish").stderr == f"zoo: {len(EVERYTHING) + 1} pages in its public index.\n"
 
 
 def test_the_command_shows_results_and_lets_no_page_drive_the_terminal(crawled, site):

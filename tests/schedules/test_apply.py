@@ -95,7 +95,7 @@ def test_a_single_page_does_not_take_the_place_of_its_first_run(world, site):
     world.crawl(site.url + "lone", single=True)
     assert asked(site) == ["/lone"]
     world.wake()
-    assert (asked(site), world.next_run) == (ALL, None)
+    assert (asked(site), world.next_run) == ([*ALL, "/lone"], None)
 
 
 def test_one_that_was_unscheduled_before_it_began_waits_until_it_is_declared_again(world, site):

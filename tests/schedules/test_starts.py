@@ -25,11 +25,12 @@ def test_the_four_ways(anywhere, site):
     assert ways("/a", single=True) == ([], [a], [])
     assert ways("/a", single=True, force=True) == ([a], [], ["/a"])
     assert ways("/lone", single=True) == ([site.url + "lone"], [], ["/lone"])
-    assert ways("/", force=True) == ([site.url], [], ALL)  # The single page has not become a seed.
+    known = sorted([*ALL, "/lone"])  # The single page is kept fresh, though it has not become a seed.
+    assert ways("/", force=True) == ([site.url], [], known)
     anywhere.let_pass(8 * DAY)
     assert ways("/a", single=True) == ([a], [], ["/a"])
     anywhere.wake()  # It has not taken the place of the run that was due.
-    assert asked(site) == [path for path in ALL if path != "/a"]
+    assert asked(site) == [path for path in known if path != "/a"]
 
 
 def test_without_a_schedule_every_page_is_due(world, site):

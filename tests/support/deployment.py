@@ -9,6 +9,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from tests.support.forked import run_forked
+
 BIN = Path(sys.executable).parent
 DOWNLOAD_SECONDS = 1200  # For a test that runs pip, whose time depends on the network and not on this code.
 
@@ -56,16 +58,26 @@ class Deployment:
         """`settings` are variables, such as CRAWLER_DATABASE_URL."""
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.data = folder, folder / "crawl-data"
-        self.environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | settings
+        self._usual = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+        self.environment = self._usual | settings
         self.processes: list[Process] = []
 
     def run(self, *command, status=0, input="", seconds=150, **variables):
         """Run a program to its end, and check its exit status unless that is None."""
         options = {"cwd": self.folder, "env": self.environment | variables, "input": input, "timeout": seconds}
-        result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+        words = list(map(str, command))
+        if words[0] == "crawler" and self._may_fork(options["env"]):
+            result = run_forked([str(BIN / "crawler"), *words[1:]], **options)
+        else:
+            result = subprocess.run(words, capture_output=True, text=True, **options)
         assert status in (None, result.returncode), f"exit {result.returncode}\n{result.stderr}"
         assert "Traceback" not in result.stderr, result.stderr
         return result
+
+    def _may_fork(self, environment):
+        """Not with variables of the test's own that an interpreter or a library may read as it loads."""
+        changed = {name for name, value in environment.items() if self._usual.get(name) != value}
+        return all(name.startswith("CRAWLER_") for name in changed)
 
     def cli(self, *arguments, **options):
         return self.run("crawler", *arguments, **options)

@@ -53,9 +53,8 @@ def test_reports_exports_and_a_rebuild_know_the_twin(both, tmp_path):
 
     (broken,) = crawler.report("broken", data=both.data)
     assert broken["url"] == f"{bare}/gone"
-    assert [each["source"] for each in crawler.report("inlinks", url=f"{bare}/deep", data=both.data)] == [
-        f"{bare}/join"
-    ]
+    (inlink,) = crawler.report("inlinks", url=f"{bare}/deep", data=both.data)
+    assert inlink["url"] == f"{bare}/join"
     (found,) = crawler.why(f"{www}/deep", data=both.data)
     assert (found["url"], found["status"]) == (f"{bare}/deep", 200)
     crawler.export(output=tmp_path / "map.xml", format="sitemap", data=both.data)
