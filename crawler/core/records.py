@@ -59,6 +59,7 @@ class DataMarks(Struct, frozen=True, array_like=True):
 
     data: int = 0  # Of its fields, its hook's data and its structured data together. 0 if it has none.
     images: frozenset[int] = frozenset()
+    has_own_image: bool = False  # One is named after the page's number.
 
 
 class Meta(Struct, frozen=True, omit_defaults=True):
@@ -127,6 +128,7 @@ class Via(Struct, frozen=True, omit_defaults=True):
     recheck: bool = False  # It is a known page that no link led to.
     nofollow: bool = False  # Noted only where that, with its address, says that it acts.
     twin: tuple[str, str] | None = None  # The origin that is being compared, and the page that it is compared by.
+    usual_setting: bool = False  # Its language or currency is the one that most links beside it have.
 
 
 class Ref(Struct, frozen=True, array_like=True, order=True, gc=False):

@@ -157,7 +157,7 @@ def read_html(
         extracted=extraction.found if extraction else {},
         fault=extraction.fault if extraction else None,
         embeds=embeds,
-        gate=gate_of(document, text, len(anchors), " ".join(robots).lower(), has_challenge=has_challenge),
+        gate=gate_of(document, title, text, len(anchors), " ".join(robots).lower(), has_challenge=has_challenge),
     )
 
 

@@ -16,7 +16,11 @@ _MISSING_PAGE = (
     r"|we (?:could not|couldn t|cannot|can t) find (?:the|this|that) page"
     r"(?: you (?:requested|(?:are|were|re) looking for))?"
     r"|seite (?:wurde )?nicht gefunden|page (?:introuvable|non trouvée)|p[aá]gina (?:no|não) encontrada"
-    r"|pagina (?:non trovata|niet gevonden)|страница не найдена|ページが見つかりません|页面不存在"
+    r"|(?:diese|die) seite (?:existiert nicht|gibt es nicht)|cette page n existe pas"
+    r"|pagina (?:non trovata|niet gevonden)|страница не найдена|сторінку не знайдено|stránka nenalezena"
+    r"|strona nie (?:została znaleziona|istnieje)|nie znaleziono strony|sidan (?:hittades inte|kunde inte hittas)"
+    r"|siden (?:blev|ble) ikke f[ui]n[dn]et|sivua ei löytynyt|sayfa bulunamadı|halaman tidak ditemukan"
+    r"|ページが見つかりません|页面(?:不存在|未找到)|找不到(?:页面|頁面|網頁)|페이지를 찾을 수 없습니다"
 )
 _NOISE = r"(?:oops|whoops|sorry|http|error|erreur|fehler|404)"
 _NOT_FOUND = re.compile(

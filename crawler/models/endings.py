@@ -51,7 +51,7 @@ def outcome(db: Session, run: Run) -> Ending:
     tallies = runs.tallies(db, run.id)
     if note := _failure(run, tallies):
         return RunState.FAILED, note
-    if note := _poor_yield(run, tallies):
+    if note := _poor_yield(db, run, tallies):
         return RunState.BLOCKED, note
     if is_limited:
         return RunState.LIMITED, f"{flag(run.spent_budget or '')} was reached."
@@ -102,11 +102,14 @@ def _one_given_up(db: Session, run: Run) -> str | None:
     return f"{site[0]} was given up: {site[1]}." if site else None
 
 
-def _poor_yield(run: Run, tallies: dict[str, int]) -> str | None:
-    """The note, if its sites answered, but most pages failed or all were empty."""
+def _poor_yield(db: Session, run: Run, tallies: dict[str, int]) -> str | None:
+    """The note, if its sites answered, but most pages failed or were suddenly refused, or all were empty."""
     lost = run.failed - sum(tallies.get(f"failed:{reason}", 0) for reason in _NO_LOSS)
     if lost > FEW and lost > run.done:
         return f"{lost:,} of its {run.done + run.failed:,} pages failed."
+    refused = tallies.get("done:401", 0) + tallies.get("done:403", 0)
+    if refused * 2 > run.done and removals.count_held(db, run.crawl_id):
+        return f"{refused:,} of its {run.done:,} pages were refused."
     if 0 < tallies.get("page:kept", 0) <= tallies.get("page:shell", 0):
         return "Its pages are empty until their scripts have run. See --render."
     return None

@@ -7,6 +7,7 @@ from functools import cached_property
 from crawler.core.records import Gate
 from crawler.rules import walls
 from crawler.rules.listing import is_too_many
+from crawler.rules.urls import path_and_query
 
 _COMPARED = 200  # Groups that are searched for a near match. A wall is common, so it is among the first.
 _FEW_PAGES = 4  # Beside a sign-in form there may be a page for lost passwords, and the terms.
@@ -27,6 +28,7 @@ class SiteFacts:
     asked_pages: int  # In this run.
     catch_all: bytes | None
     home: bytes | None  # The fingerprint of its seed's last good text.
+    is_signed_in: bool  # A sign-in form then means that our own sign-in has lapsed.
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Suspect:
     url: str
     is_seed: bool
     is_given: bool  # It is a seed as the user wrote it, and not one's target.
+    is_linked: bool  # A link or a sitemap led to it in this run.
     title: str | None
     text: str
     fingerprint: bytes | None
@@ -51,9 +54,13 @@ class Suspect:
     @cached_property
     def outline(self) -> frozenset[str]:
         words = f"{self.title or ''}\n{self.text}"
-        if self.old_text is None:
-            return walls.first_outline(self.url, words)
-        return walls.outline(self.url, words, self.old_title)
+        if self.old_text is not None:
+            return walls.outline(self.url, words, self.old_title)
+        if self.gate == "interstitial" and self.shows_a_wall:
+            return walls.outline(self.url, words, None)
+        # A product's name echoes its address too, but a wall does not put that in its title.
+        title = (self.title or "").replace(path_and_query(self.url), "")
+        return walls.first_outline(self.url, self.text) | {title}
 
     @cached_property
     def old_outline(self) -> frozenset[str]:
@@ -67,6 +74,10 @@ class Suspect:
         return self.gate is not None
 
     @property
+    def keeps_its_name(self) -> bool:
+        return bool(self.title) and self.title == self.old_title
+
+    @property
     def is_real_sign_in_page(self) -> bool:
         """Many addresses may lead to it, each with its own way back."""
         return self.old_text is None and walls.is_sign_in_url(self.url)
@@ -76,12 +87,18 @@ class Suspect:
 class _Group:
     first: Suspect
     size: int = 0
+    linked: int = 0  # A site that retires a page takes its links away too.
+    has_own_titles: bool = False  # Its pages have kept titles that differ.
     has_seed: bool = False
     has_gate: bool = False
     has_collapsed: bool = False  # Some of its pages used to differ.
 
     def add(self, suspect: Suspect) -> None:
         self.size += 1
+        self.linked += suspect.is_linked
+        self.has_own_titles |= (
+            suspect.keeps_its_name and self.first.keeps_its_name and suspect.title != self.first.title
+        )
         self.has_seed |= suspect.is_seed
         self.has_gate |= suspect.shows_a_wall or suspect.was_wall
         self.has_collapsed |= self.size > 1 and _used_to_differ(self.first, suspect)
@@ -96,12 +113,14 @@ class Collapses:
         self._compared: list[_Group] = []
         self._of_new: dict[int, _Group] = {}
         self._of_redirects: dict[str, _Group] = {}
+        self._locked = 0  # Known pages that have turned into sign-in forms.
 
     def add(self, suspect: Suspect) -> None:
         if suspect.redirect_to:
             group = self._of_redirects.setdefault(_without_query(suspect.redirect_to), _Group(suspect))
         elif suspect.old_text is not None:
             group = self._group_of_known(suspect)
+            self._locked += suspect.gate == "sign_in"
         elif suspect.gate and not suspect.is_real_sign_in_page:
             group = self._of_new.setdefault(hash(suspect.outline), _Group(suspect))
         else:
@@ -129,20 +148,29 @@ class Collapses:
         if group.first.leads_to_form or walls.names_sign_in(group.first.url, group.first.redirect_to or ""):
             is_whole_site = (group.has_seed and group.size > 1) or is_too_many(group.size, live_pages)
             return Verdict.WALL if is_whole_site else Verdict.LOCKED
-        if group.has_collapsed and walls.is_widespread(group.size, live_pages):
+        if group.has_collapsed and walls.is_widespread(group.linked, live_pages):
             return Verdict.WALL
         return Verdict.AS_ANSWERED
 
     def _of_known_page(self, suspect: Suspect, group: _Group) -> Verdict:
+        live_pages = self._site.live_pages
+        if suspect.gate == "sign_in" and not suspect.is_seed and not self._site.is_signed_in:
+            return Verdict.WALL if self._are_too_many_locked() else Verdict.LOCKED
         if suspect.shows_a_wall or suspect.was_wall:
             return Verdict.WALL
+        if group.has_own_titles and not group.has_gate and group.size * 2 < live_pages:  # Such as "Sold".
+            return Verdict.AS_ANSWERED
         is_home = suspect.fingerprint is not None and suspect.fingerprint == self._site.home
         if group.has_collapsed and not is_home:
-            is_wall = group.has_gate or walls.is_widespread(group.size, self._site.live_pages)
+            is_wall = group.has_gate or walls.is_widespread(group.linked, live_pages)
             return Verdict.WALL if is_wall else Verdict.SOFT_404
         if group.has_collapsed or suspect.fingerprint is None or self._is_catch_all(suspect):
             return Verdict.SOFT_404
         return Verdict.AS_ANSWERED
+
+    def _are_too_many_locked(self) -> bool:
+        live_pages = self._site.live_pages
+        return self._locked * 2 >= live_pages or is_too_many(self._locked, live_pages)
 
     def _of_new_page(self, suspect: Suspect) -> Verdict:
         redirects = self._of_redirects.get(_without_query(suspect.url))
@@ -150,15 +178,25 @@ class Collapses:
             return Verdict.WALL
         is_meant = suspect.is_given and suspect.is_real_sign_in_page
         has_little_else = max(suspect.links, self._site.live_pages) <= _FEW_PAGES
-        if suspect.shows_a_wall and suspect.is_seed and has_little_else and not is_meant:
+        is_lone_gate = suspect.shows_a_wall and suspect.is_seed and has_little_else and not is_meant
+        if is_lone_gate and not self._is_on_any_page(suspect):
             return Verdict.WALL
         group = self._of_new.get(hash(suspect.outline))
         if group and group.has_collapsed and not suspect.is_real_sign_in_page:
-            if group.size * 2 > self._site.asked_pages:
+            has_public_part = self._site.live_pages > _FEW_PAGES and not self._site.is_signed_in
+            is_for_members = suspect.gate == "sign_in" and has_public_part
+            if group.size * 2 > self._site.asked_pages and not is_for_members:
                 return Verdict.WALL
             if suspect.gate == "sign_in":
                 return Verdict.LOCKED
+        if suspect.gate == "sign_in" and suspect.was_wall and not is_meant:
+            return Verdict.LOCKED
         return Verdict.SOFT_404 if self._is_catch_all(suspect) else Verdict.AS_ANSWERED
+
+    def _is_on_any_page(self, suspect: Suspect) -> bool:
+        """Whether its form is part of the site's template: several other pages have one, each with its own text."""
+        others = [group for group in self._of_new.values() if group.first.gate == suspect.gate and not group.has_seed]
+        return len(others) > 2
 
     def _is_catch_all(self, suspect: Suspect) -> bool:
         return not suspect.is_seed and suspect.fingerprint is not None and suspect.fingerprint == self._site.catch_all
@@ -170,8 +208,7 @@ def _used_to_differ(one: Suspect, other: Suspect) -> bool:
         return True
     if one.old_text == other.old_text:
         return False
-    keeps_its_name = bool(other.title) and other.title == other.old_title
-    return not keeps_its_name or not walls.are_alike(one.old_outline, other.old_outline)
+    return not other.keeps_its_name or not walls.are_alike(one.old_outline, other.old_outline)
 
 
 def _without_query(url: str) -> str:

@@ -14,9 +14,10 @@ _THOUSANDS = re.compile(r"\d{1,3}(?:[.,]\d{3})+")
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 _NOISE = re.compile(
     r"""(?ix) \b\d{4}-\d\d(?:-\d\d)? | \b\d\d?[./]\d\d?[./]\d{2,4}\b  # A date.
-    | \d\d?:\d\d(?::\d\d(?:\.\d+)?)? | \b1\d{9}(?:\d{3}|\.\d+)?\b  # A time of day, or since 1970.
+    | \b\d\d?(?:st|nd|rd|th|\.)?\s[^\W\d]{3,9}\s[12]\d{3}\b | \b[^\W\d]{3,9}\s\d\d?,\s[12]\d{3}\b  # In words.
+    | \d\d?:\d\d:\d\d(?:\.\d+)? | \b1\d{9}(?:\d{3}|\.\d+)?\b  # A clock. One without seconds is seldom new.
     | \b\d+\.\d+\s?(?:s|secs?|seconds)\b | \b[\d.]+\s?ms\b  # How long the page took to make.
-    | \b(?=[\d-]*[a-f])[\da-f-]{8,}\b  # A request id."""
+    | \b(?=[\d-]*[a-f])[\da-f-]{8,}\b | \b(?=[a-z]*\d)[\da-z]{16,}\b  # A request id."""
 )
 _DATE_IN_URL = re.compile(r"(?i)(?<!\d)([12]\d{3})[-/_](?:0?[1-9]|1[0-2])(?!\d)|\b(?:year|y)=([12]\d{3})\b")
 _PAGE_SIZES = (5, 10, 12, 15, 16, 18, 20, 24, 25, 30, 32, 36, 40, 48, 50, 60, 100)
@@ -60,6 +61,13 @@ def figures_in(line: str, echoes: set[int]) -> tuple[str, ...]:
             continue
         figures.append(figure)
     return tuple(figures)
+
+
+def names_its_number(url: str, path: str) -> bool:
+    """Whether a file, such as a comic's strip or a scanned page, is named after the last number of a page's URL."""
+    own = _integers(url)[-1:]
+    name = path.rpartition("/")[2]
+    return bool(own) and own == [int(digits) for digits in _INTEGER.findall(name)][-1:]
 
 
 def without_noise(text: str) -> str:

@@ -18,7 +18,7 @@ _MOST_SEED_LINES = 30
 _LONG_TEXT = 2000  # Characters.
 _PROSE = 120
 _DIGITS = b"0123456789"
-_REQUEST_ID = re.compile(rb"[0-9a-f-]{8,}")
+_REQUEST_ID = re.compile(rb"[0-9a-z]{16,}|[0-9a-f-]{8,}")
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -76,7 +76,9 @@ class Novelty:
         marks = page.data_marks() or DataMarks()
         if marks.data and self._note(origin, [("data", marks.data)]):
             return Worth.CONTENT
-        return Worth.CONTENT if self._note(origin, marks.images) else worth
+        if self._note(origin, marks.images):
+            return Worth.CONTENT
+        return Worth.DOUBTFUL if marks.has_own_image else worth
 
     def of_filtered_list(self, page: Sighting) -> Worth:
         """Each set of filters has a summary and counts of its own. Only a new item or new prose is content."""

@@ -59,8 +59,8 @@ def is_marked_as_wall(turn: Turn) -> bool:
         return False
     if _speaks_as_wall(now) and not _speaks_as_wall(before):
         return True
-    # A product that is back in stock gains a bare form too, but it keeps its title.
-    return before.gate != now.gate and before.title != now.title and not _is_brief(before)
+    # A product that is back in stock gains a bare form too, but its title still begins with its name.
+    return before.gate != now.gate and _first_word(before) != _first_word(now) and not _is_brief(before)
 
 
 def is_in_doubt(turn: Turn) -> bool:
@@ -183,6 +183,11 @@ def _is_shell(page: Snapshot) -> bool:
 def _outline(turn: Turn) -> frozenset[str]:
     old_title = turn.before.title if turn.before else None
     return walls.outline(turn.now.url, turn.now.text, old_title)
+
+
+def _first_word(page: Snapshot) -> list[str]:
+    """Of its title, if it has one."""
+    return _TOKEN.findall((page.title or "").lower())[:1]
 
 
 def _tokens(page: Snapshot) -> set[str]:

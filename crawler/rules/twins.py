@@ -9,6 +9,7 @@ from crawler.rules.urls import is_address, origin_of, split_origin
 from crawler.rules.walls import words_of
 
 _LEAST_SHARED = 0.8
+_LEAST_SHARED_UNDER_ONE_TITLE = 0.3
 
 
 def twins_of(origin: str) -> list[str]:
@@ -39,8 +40,9 @@ def as_followed(links: list[Link], twins: Mapping[str, str]) -> list[Link]:
     return [replace(link, url=as_recorded(link.url, twins)) if link.kind == "internal" else link for link in links]
 
 
-def is_same_page(one: str, other: str) -> bool:
-    """Of two texts. A page may name its own host, or show something else on each load."""
-    words = words_of(one) - {"www"}
-    other_words = words_of(other) - {"www"}
-    return len(words & other_words) >= _LEAST_SHARED * len(words | other_words)
+def is_same_page(title: str | None, text: str, other_title: str | None, other_text: str) -> bool:
+    """A page may name its own host, or show other teasers on each load."""
+    words = words_of(f"{title} {text}") - {"www"}
+    other_words = words_of(f"{other_title} {other_text}") - {"www"}
+    least = _LEAST_SHARED_UNDER_ONE_TITLE if title and title == other_title else _LEAST_SHARED
+    return len(words & other_words) >= least * len(words | other_words)

@@ -24,20 +24,30 @@ _LONGEST = 6000  # Characters. A longer text is no wall, unless most of it is th
 _MOST_ADDED = 60  # Words that a wall adds to a template.
 _LEAST_LOST = 20
 _MOST_DIFFERENT = 12  # Words by which two copies of a wall may differ.
-_MANY = 10  # Walled pages that give a site up, however big it is.
+_MANY = 10  # Walled pages, from which a twentieth of a site is enough to give it up.
 _CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
 _TOKEN = re.compile(r"[^\W_]+")
 _SIGN_IN = re.compile(
     r"(?i)log[-_]?[io]n|sign[-_]?[io]n|(?<![a-z])sso|saml|auth(?!or(?!i[sz]))|session|account(?!ing|a)|anmeld|connexion"
 )
-_SIGN_IN_PAGE = re.compile(r"(?i)log[-_]?[io]n|sign[-_]?[io]n|anmeld|connexion|\b(?:sso|auth)\b|account/?$")
-# The last resort, for a page with an interstitial's markup that there is nothing to compare with.
+_SIGN_IN_PAGE = re.compile(
+    r"(?i)(?:(?<!b)log|(?<!de)(?<!as)sign)[-_]?[io]n(?![a-z])|anmeld|connexion|\b(?:sso|saml2?|o?auth2?|authori[sz]e)\b"
+    r"|account/?$|sessions?/new"
+)
+# Phrases are the last resort, for a page that there is nothing to compare with. These tell on any short page.
+_PROOF_PHRASES = re.compile(
+    r"(?i)(?:verify|confirm|prove) (?:that )?you(?: are|.re) (?:a )?human|are you (?:a human|a robot)|not a robot"
+    r"|\b(?:are|re|now|place|position|number) (?:\w+ ){0,2}in (?:the|a|our) queue|you(?: are|.re) (?:now )?in line"
+    r"|ein mensch sind|kein roboter|in der warteschlange|pas un robot|dans la file d.attente|no (?:eres|es) un robot"
+    r"|non sei un robot|sei in coda|geen robot|in de wachtrij|não é um robô|jesteś w kolejce|вы не робот"
+)
+# These tell only with an interstitial's markup.
 _WALL_PHRASES = re.compile(
     r"(?i)waiting room|\b(?:are|re|now|place|position|number) (?:\w+ ){0,2}in (?:the |a |our )?(?:line|queue)"
-    r"|estimated wait|before you continue|\bconsent\b|(?:use|uses|accept|allow|of) (?:all )?cookies|accept all"
-    r"|your privacy|(?:verify|confirm) (?:that )?you|are you (?:a human|a robot|over)|not a robot"
+    r"|before you continue|\bconsent\b|(?:use|uses|accept|allow|of) (?:all )?cookies|accept all"
+    r"|your privacy|(?:verify|confirm) (?:that )?you|are you over"
     r"|warteschlange|warteraum|zustimm|einwillig|alle akzeptieren|(?:file|salle) d.attente|tout accepter"
-    r"|sala de espera|aceptar tod"
+    r"|sala de espera|aceptar tod|accetta tutt|prima di continuare|alles accepteren|aceitar tod|akceptuj wszyst"
 )
 _COMES_BACK = re.compile(r"(?i)(^|&)(next|return|redir|continue|goto|dest|back)\w*=")
 
@@ -50,13 +60,15 @@ def is_challenge(headers: Headers) -> bool:
 def sign_in_page(url: str, redirect: str) -> str | None:
     """The sign-in page, less its query, if that is what the URL seems to redirect to."""
     page, _, query = redirect.partition("#")[0].partition("?")
-    return page if _COMES_BACK.search(query) or names_sign_in(url, page) else None
+    is_named = _SIGN_IN.search(page.removeprefix(origin_of(url)))
+    return page if _COMES_BACK.search(query) or is_named else None
 
 
 def names_sign_in(url: str, redirect: str) -> bool:
-    """Whether the path that the URL redirects to is named so, or its host if that is another."""
-    page = redirect.partition("?")[0]
-    return bool(_SIGN_IN.search(page.removeprefix(origin_of(url))))
+    """Whether the path that the URL redirects to is surely named so, or its host if that is another."""
+    page, _, query = redirect.partition("?")
+    name = page.removeprefix(origin_of(url))
+    return bool(_SIGN_IN_PAGE.search(name) or (_SIGN_IN.search(name) and _COMES_BACK.search(query)))
 
 
 def is_sign_in_url(url: str) -> bool:
@@ -67,7 +79,12 @@ def is_sign_in_url(url: str) -> bool:
 
 def speaks_as_wall(title: str | None, text: str) -> bool:
     """In its title or its first lines. An ordinary page may have a notice about cookies further down."""
-    return _WALL_PHRASES.search(f"{title or ''}\n{text[:300]}") is not None
+    return asks_for_proof(title, text) or _WALL_PHRASES.search(_opening(title, text)) is not None
+
+
+def asks_for_proof(title: str | None, text: str) -> bool:
+    """Whether it opens as a bot check or a queue does."""
+    return _PROOF_PHRASES.search(_opening(title, text)) is not None
 
 
 def words_of(text: str) -> frozenset[str]:
@@ -105,12 +122,16 @@ def is_widespread(collapsed: int, pages: int) -> bool:
     """Whether so many of a site's pages have collapsed that it is a wall, and not its way to say that they are gone."""
     if collapsed * 2 >= pages:
         return True
-    return collapsed >= 3 and collapsed * 5 > pages
+    return collapsed >= 3 and is_walled(collapsed, pages)
 
 
 def is_walled(walls: int, pages: int) -> bool:
     """Whether a site is given up, with so many walls among the pages that were asked for."""
-    return walls >= _MANY or walls * 5 > pages
+    return walls * 5 > pages or (walls >= _MANY and walls * 20 > pages)
+
+
+def _opening(title: str | None, text: str) -> str:
+    return f"{title or ''}\n{text[:300]}"
 
 
 def _is_request_id(token: str) -> bool:

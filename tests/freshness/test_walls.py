@@ -84,9 +84,80 @@ def test_confirming_takes_the_wall_for_the_pages(crawl):
 
 def test_one_walled_page_fails_alone(crawl):
     site = crawl.first(star(12))
-    site.routes["/3"] = WALLS["sign-in form"]
+    site.routes["/3"] = "<title>Check</title><p>Show that you're not a robot<form><input name=code></form>"
     assert [crawl.again(), crawl.again(), crawl.again()] == [{}, {}, {}]
     assert (crawl.run.state, crawl.export["/3"]["reason"], crawl.export["/3"]["live"]) == ("complete", "wall", True)
+
+
+def test_pages_that_become_members_only_leave_search_and_block_nothing(crawl):
+    site = crawl.first(star(12))
+    site.routes["/3"] = WALLS["sign-in form"]
+    assert [crawl.again(), crawl.again(), crawl.again()] == [{"/3": "locked"}, {}, {}]
+    assert (crawl.run.state, crawl.export["/3"]["reason"]) == ("complete", "locked")
+
+
+def test_a_members_area_may_be_bigger_than_the_public_part(crawl):
+    crawl.first(star(14) | {f"/{number}": WALLS["sign-in form"] for number in range(9)})
+    assert (crawl.run.state, len(texts(crawl))) == ("complete", 6)
+
+
+@pytest.mark.parametrize("answer", ["<p>Paikka on täytetty.", redirect("/")], ids=["notice", "redirect"])
+def test_many_pages_that_expire_with_their_links_are_gone(crawl, answer):
+    site = crawl.first(star(10))
+    expired = ["/6", "/7", "/8", "/9"]
+    site.routes = star(6) | dict.fromkeys(expired, answer)
+
+    crawl.again()
+    assert crawl.run.state == "complete"
+    assert crawl.again() == dict.fromkeys(expired, "absent")
+
+
+def test_some_pages_that_keep_their_titles_and_say_sold_have_been_edited(crawl):
+    site = crawl.first(star(10))
+    sold = {f"/{number}": f"<title>/{number}</title><p>This house has been sold." for number in range(4)}
+    site.routes |= sold
+    assert (crawl.again(), crawl.run.state) == (dict.fromkeys(sold, "changed"), "complete")
+
+
+def test_a_wall_on_a_tenth_of_a_big_site_is_one(crawl):
+    site = crawl.first(star(100))
+    site.routes |= {f"/{number}": WALLS["waiting room"] for number in range(10)}
+    assert [crawl.again(), crawl.again(), crawl.run.state] == [{}, {}, "blocked"]
+
+
+def test_a_small_site_that_refuses_most_pages_loses_none(crawl):
+    with_wall(crawl.first(star(8)), Reply("Access denied", 403), "/")
+    assert (crawl.again(), crawl.run.state, crawl.held) == ({}, "blocked", 8)
+
+
+def test_a_redirect_to_a_page_that_only_sounds_like_a_sign_in_locks_nothing(crawl):
+    site = crawl.first(star(8))
+    site.routes |= {"/1": redirect("/sessions"), "/sessions": article("sessions")}
+    assert crawl.again() == {"/sessions": "added"}
+
+
+@pytest.mark.parametrize(
+    "furniture",
+    [
+        "<div><p>We use cookies to improve this site.<form method=post><button>OK</button></form></div>",
+        "<div hidden><form method=post><input type=password></form></div>",
+        "<aside><form method=post><input type=password></form></aside>",
+        "<div><form method=post><input type=password></form></div>",
+    ],
+    ids=["cookie banner", "hidden form", "side box", "plain box"],
+)
+def test_a_small_site_with_a_form_in_its_template_is_no_wall(crawl, furniture):
+    routes = {f"/{number}": f"<title>{number}</title>{furniture}<p>{words(number, 20)}" for number in range(3)}
+    links = "".join(f"<a href={path}>More</a> " for path in routes)
+    crawl.first(routes | {"/": f"<title>Club</title>{furniture}<p>{words('home', 20)} {links}"})
+    assert (crawl.run.state, len(texts(crawl))) == ("complete", 4)
+
+
+def test_products_that_differ_only_by_the_names_in_their_addresses_are_pages(crawl):
+    form = "<p>A poster on matt paper, $19.<form method=post><button>Add to cart</button></form>"
+    products = {f"/{name}": f"<title>{name}</title><h1>{name}</h1>{form}" for name in words("names", 6).split()}
+    crawl.first(products | {"/": article("home", *products)})
+    assert (crawl.run.state, len(texts(crawl))) == ("complete", 7)
 
 
 def test_a_few_pages_that_turn_into_one_notice_are_gone(crawl):
@@ -105,9 +176,10 @@ def test_a_few_pages_that_turn_into_one_notice_are_gone(crawl):
         WALLS["sign-in form"],
         '<meta name=robots content=noindex><p>Tarkistamme selaintasi<script src="/a.js"></script>',
         "<p>Before you continue, accept all cookies<form method=post><button>OK</button></form>",
+        "<title>Sign in</title><form method=post><input type=email><button>Next</button></form>",
         "<title>Page not found</title><p>Sorry",
     ],
-    ids=["header", "markup", "sign-in", "bare script", "consent", "soft 404"],
+    ids=["header", "markup", "sign-in", "bare script", "consent", "e-mail first", "soft 404"],
 )
 def test_a_first_run_that_got_only_a_wall_is_blocked(crawl, seed):
     crawl.first({"/": seed})

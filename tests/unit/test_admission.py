@@ -88,6 +88,12 @@ def test_a_growing_path_is_a_trap_but_a_date_is_not():
         "/posting.php?mode=reply&t=4",
         "/comments/318/upvote",
         "/notes/7/delete/",
+        "/notes/3f2a9c1e-aaaa-4bbb-8ccc-1234567890ab/delete",
+        "/post/delete/7",
+        "/delete_post.php?id=3",
+        "/cart?add=1&id_product=3",
+        "/cart.php?a=add&pid=1",
+        "/index.php?route=checkout/cart/add&product_id=4",
     ],
 )
 def test_a_link_that_acts_is_skipped_and_not_tested_until_it_is_allowed(path):
@@ -108,6 +114,10 @@ def test_a_link_that_acts_is_skipped_and_not_tested_until_it_is_allowed(path):
         "/blog/how-to-vote?utm=1",
         "/search?q=delete",
         "/wiki/Reply",
+        "/homes?beds=2&mode=buy",
+        "/reference?op=delete",
+        "/countries/250/flag",
+        "/election?vote=2024",
         "/list?favorite=true",
         "/index.php?title=A&action=history",
     ],

@@ -54,11 +54,22 @@ def test_a_page_is_fresh_if_it_says_something_new(first, second, fresh):
         lambda n: f"Request {fingerprint(str(n)).hex()[:16]}",
         lambda n: f"Week of 03.{n % 12 + 1}.{1900 + n}, January {1900 + n}",
         lambda n: f"At {NOW + n * 13}",
+        lambda n: f"Request {words(n, 3).replace(' ', 'x7')}",
+        lambda n: f"Monday {n % 28 + 1} January 2026",
     ],
-    ids=["range", "clock", "request id", "date", "epoch"],
+    ids=["range", "clock", "request id", "date", "epoch", "token", "written date"],
 )
 def test_figures_that_any_endless_list_has_are_no_content(line):
     assert worth_of_last((f"/list?page={n}", f"Nothing found\n{line(n)}") for n in range(400, 404)) is Worth.STALE
+
+
+def test_a_timetable_is_content():
+    assert worth_of_last((f"/day/{n}", f"High water 07:{n % 400 + 41}") for n in range(400, 404)) is Worth.CONTENT
+
+
+def test_a_picture_named_after_its_page_may_be_content():
+    marks = DataMarks(has_own_image=True)
+    assert worth_of_last((f"/comic/{n}", f"Comic {n}", (), marks) for n in range(400, 404)) is Worth.DOUBTFUL
 
 
 def test_the_numbers_of_a_pager_are_no_content():

@@ -13,7 +13,7 @@ from crawler.stages.view import View
 
 def compare(database: Database, view: View, row: Row, title: str | None, text: str) -> None:
     seed_page = database.read(_seed_page, view, row)
-    is_same = seed_page is not None and is_same_page(f"{title} {text}", f"{seed_page.title} {seed_page.read_text()}")
+    is_same = seed_page is not None and is_same_page(title, text, seed_page.title, seed_page.read_text())
     _decide(database, view, row, is_same=is_same)
 
 

@@ -106,7 +106,7 @@ class Leads:
             via=Via(pattern=traps.pattern_of(row.url)) if barren else None,
             grant=grant_of(entry.address),
         )
-        self.offering.link(offer_acting(self.offering, page.links, like), like)
+        self.offering.link(offer_marked(self.offering, row, page.links, like), like)
 
     def _note_seed_page(self, row: Row, text: str) -> None:
         """A site with several seeds keeps the first."""
@@ -133,14 +133,19 @@ class Leads:
                 self.offering.insist(Offer(self._view.normalise(url), Kind.SITEMAP, grant=grant_of(entry.address)))
 
 
-def offer_acting(offering: Offering, links: Sequence[Link], like: Offer) -> list[str]:
-    """Offer the links whose markup and address together say that they act, so marked. Gives where the others lead."""
-    marked = followed(link for link in links if link.nofollow and is_web(link.url) and actions.may_act(link.url))
+def offer_marked(offering: Offering, page: Row, links: Sequence[Link], like: Offer) -> list[str]:
+    """Offer the links of which their page shows what their addresses do not, so marked. Gives where the others lead."""
     urls = followed(links)
-    if not marked:
-        return urls
-    offering.link(marked, replace(like, via=Via(nofollow=True)))
-    return [url for url in urls if url not in marked]
+    acting = followed(link for link in links if link.nofollow and is_web(link.url) and actions.may_act(link.url))
+    if acting:
+        offering.link(acting, replace(like, via=Via(nofollow=True)))
+        urls = [url for url in urls if url not in acting]
+    usual = preferences.with_usual_setting(urls)
+    if usual and not preferences.is_switch(page):
+        offering.link(usual, replace(like, via=replace(like.via or Via(), usual_setting=True)))
+        marked = set(usual)
+        urls = [url for url in urls if url not in marked]
+    return urls
 
 
 def is_dead_end(row: Row, options: Options) -> bool:

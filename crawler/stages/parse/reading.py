@@ -248,7 +248,8 @@ class Reading:
             if is_good and not is_page and row.depth == 0:
                 entry = replace(entry, reason=SOFT_404)
         elif row.kind == Kind.TWIN:
-            self._compare(row, body if is_good else b"", headers)
+            if is_good:  # After an error the last verdict stands. With none, the run takes it for another site.
+                self._compare(row, body, headers)
         else:
             self._read_chore(entry, status, headers, body)
         self._finish(entry, State.DONE, status)

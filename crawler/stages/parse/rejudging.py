@@ -15,7 +15,7 @@ from crawler.stages.hooking import run_url_hook
 from crawler.stages.offering import Offering, due_at, hook_failures, note_traps, record_hook_failures
 from crawler.stages.parse.checking import needed
 from crawler.stages.parse.jobs import Jobs
-from crawler.stages.parse.leads import is_dead_end, offer_acting
+from crawler.stages.parse.leads import is_dead_end, offer_marked
 
 
 def relink(jobs: Jobs, refs: Collection[Ref]) -> None:
@@ -36,7 +36,7 @@ def relink(jobs: Jobs, refs: Collection[Ref]) -> None:
             if not content or is_single or is_dead_end(row, options) or (page.read_meta().nofollow and options.robots):
                 continue
             like = Offer("", depth=None if row.depth is None else row.depth + 1, parent=row.ref, barren=row.barren)
-            urls = offer_acting(offering, content.links, like) + content.more
+            urls = offer_marked(offering, row, content.links, like) + content.more
             if options.max_depth is None:
                 offering.link(urls, like)
             for url in urls if options.max_depth is not None else ():  # Known URLs must get their new depth.

@@ -15,7 +15,7 @@ from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules import schedules
-from crawler.rules.listing import FEW, GONE, NARROWING, UNWANTED, is_too_many
+from crawler.rules.listing import GONE, NARROWING, UNWANTED, is_too_many
 from crawler.rules.urls import key_of, origin_of
 from crawler.rules.walls import WALL
 from crawler.stages.chunks import CHUNK, chunks
@@ -51,7 +51,7 @@ def sweep(jobs: Jobs) -> None:
 
 def _are_too_many(db: Session, crawl_id: int, site: int, count: int) -> bool:
     narrowed = removals.count_for(db, crawl_id, site, NARROWING)
-    return (count > FEW or narrowed > 0) and is_too_many(count, pages.count_live(db, site), narrowed)
+    return (count > 1 or narrowed > 0) and is_too_many(count, pages.count_live(db, site), narrowed)
 
 
 def _fail_dead_seeds(jobs: Jobs) -> None:

@@ -38,6 +38,7 @@ class LazyDataMarks:
         self.marks = DataMarks(
             data=data_mark(self._url, numbers, data),
             images=frozenset(data_mark(self._url, numbers, image[:500]) for image in images),
+            has_own_image=any(echoes.names_its_number(self._url, image) for image in images),
         )
         return self.marks
 

@@ -63,6 +63,7 @@ def _facts(jobs: Jobs, site: Site) -> SiteFacts:
         asked_pages=site.spent,
         catch_all=site.catch_all,
         home=next((page.fingerprint for page in home.values()), None),
+        is_signed_in=jobs.view.policy.signed_in,
     )
 
 
@@ -103,6 +104,7 @@ def _suspect(row: Row, answer: Page, live: Page | None, *, leads_to_form: bool) 
         url=row.url,
         is_seed=row.depth == 0,
         is_given=row.depth == 0 and row.parent is None,
+        is_linked=not row.is_recheck,
         title=answer.title,
         text=content.text,
         fingerprint=answer.fingerprint,
@@ -135,6 +137,8 @@ def _carry_out(ledger: Ledger, verdicts: list[tuple[_Case, Verdict]], keeps: Cal
             marked.append(_with_meta(answer, in_doubt=False, wall=True))
         elif verdict is Verdict.LOCKED:
             locked[row.ref] = walls.LOCKED
+            if not answer.redirect_to:
+                marked.append(_with_meta(answer, in_doubt=False, wall=True))
         elif verdict is Verdict.SOFT_404:
             moves += [(row, replace(row, reason=SOFT_404))] if row.depth == 0 else []
             marked.append(_with_meta(answer, in_doubt=False, wall=False, soft_404=True))

@@ -82,3 +82,15 @@ def test_a_seed_s_own_choice_and_a_gate_s_cookie_hold(crawl):
     crawl.first(routes)
 
     assert [crawl.export[path]["title"] for path in ("/in", "/in?lang=fr")] == ["inside", "inside"]
+
+
+def test_links_that_all_repeat_the_language_in_force_are_sent_the_session(crawl):
+    paths = [f"/view?id={number}&lang=en" for number in range(4)]
+
+    def inside(hit):
+        return article("inside" if "sid=1" in hit.headers.get("cookie", "") else "expired")
+
+    home = Reply(article("home", *paths), headers={"Set-Cookie": "sid=1; Path=/"})
+    crawl.first({"/": home} | dict.fromkeys(paths, inside))
+
+    assert {crawl.export[path]["title"] for path in paths} == {"inside"}

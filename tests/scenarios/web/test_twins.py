@@ -4,7 +4,7 @@ import pytest
 
 import crawler
 from tests.freshness.recrawling import USUAL, article, on_both, on_sqlite  # noqa: F401
-from tests.support.site import Reply, plain, redirect
+from tests.support.site import Reply, plain, redirect, words
 
 
 def start(crawl, routes, seed="choir"):
@@ -95,3 +95,18 @@ def test_another_site_under_the_twin_s_name_stays_another(crawl, other, scope):
     assert crawl.run.state == "complete"
     assert list(crawl.export) == ["/", *([f"{www}/a"] * (scope == "domain"))]
     assert live(crawl)[0] == f"{bare}/"
+
+
+def test_a_twin_stays_one_through_changing_teasers_and_a_bad_night(crawl):
+    def routes(bare, www):
+        def home(hit):
+            if on_www(hit) and is_down:
+                return None
+            return article("home", f"{www}/a", more=f"<p>{words(on_www(hit), 15)}")
+
+        return {"/": home, "/a": article("a")}
+
+    bare, _ = start(crawl, routes)
+    for is_down in (False, True, False):  # noqa: B007
+        crawl.again(**USUAL)
+        assert live(crawl) == [f"{bare}/", f"{bare}/a"]
