@@ -124,8 +124,10 @@ def test_a_passing_limit_does_not_empty_the_crawl(crawl, narrower):
     assert (crawl.again("/docs/", reset=list(narrower)), crawl.held) == ({}, 0)
 
 
-@pytest.mark.parametrize(("pages", "gone", "is_held"), [(22, 20, False), (104, 21, True), (105, 21, False)])
-def test_removals_are_held_above_a_fifth_and_above_20(crawl, pages, gone, is_held):
+@pytest.mark.parametrize(
+    ("pages", "gone", "is_held"), [(6, 4, False), (9, 5, True), (40, 20, False), (104, 21, True), (105, 21, False)]
+)
+def test_removals_are_held_when_they_are_many_or_most(crawl, pages, gone, is_held):
     crawl.first(star(pages - 1)).routes |= numbered(gone)
     assert (len(crawl.again()), crawl.held) == ((0, gone) if is_held else (gone, 0))
 

@@ -36,10 +36,10 @@ def test_a_budget_that_the_site_just_fits_is_a_complete_run(laptop, serve):
 def test_max_time_ends_the_run_with_every_request_recorded(laptop, serve):
     site = serve(tree(500))
 
-    status = laptop.crawl(site.url, "--rate", 10, "--max-time", "2s")
+    status = laptop.crawl(site.url, "--rate", 10, "--max-time", "5s")  # Loading the workers counts too.
 
     assert status["state"] == "limited"
-    assert status["counts"]["done"] == len(site.paths) <= 40
+    assert status["counts"]["done"] == len(site.paths) <= 70
     assert status["counts"]["fetching"] == status["counts"]["fetched"] == 0
 
 

@@ -111,7 +111,8 @@ class Seat:
             options = lane.view.options
             if options.rate and 1 / options.rate > self.interval:
                 self.interval, self._limit = 1 / options.rate, f"--rate {options.rate:g}"
-            if options.robots and (delay := lane.robots.delay):
+            delay = lane.robots.delay
+            if options.robots and 0 < delay <= lane.policy.give_up_after:  # A longer one gives its site up.
                 self.slots = 1
                 if delay > self.interval:
                     self.interval, self._limit = delay, f"its Crawl-delay of {delay:g} s"

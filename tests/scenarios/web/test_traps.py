@@ -144,7 +144,6 @@ def shops(tmp_path_factory):
     with closing(Deployment(tmp_path_factory.mktemp("shops"))) as laptop, Web(laptop) as web:
         for name, product in CATALOGUES.items():
             web.add(name, {"/sitemap.xml": None, "*": catalogue(product)}, seed="/shop?list=0")
-        web.add("facets", {"/sitemap.xml": None, "*": counted_facets}, seed="/news")
         home = page("/month/0", text="Welcome") + "<p>Visitor 7, at 0.1 s"
         web.add("months", {"/": home, "/sitemap.xml": None, "*": month_grid})
 
@@ -162,10 +161,16 @@ def test_a_catalogue_whose_products_differ_in_little_is_crawled_whole(shops, nam
     assert sum(record["live"] is True for path, record in shops.records(name).items() if "item=" in path) == 900
 
 
-@pytest.mark.parametrize(("name", "most"), [("facets", 600), ("months", 2500)])
-def test_a_trap_with_figures_of_its_own_ends(shops, name, most):
+def test_a_calendar_with_figures_of_its_own_ends(shops):
     assert shops.status["state"] == "complete"
-    assert len(shops[name].paths) < most
+    assert len(shops["months"].paths) < 2500
+
+
+def test_filters_with_counts_of_their_own_end(laptop, serve):
+    """Alone, because a fetcher works through the queue while the parsers are busy with other sites."""
+    site = serve({"/sitemap.xml": None, "*": counted_facets})
+    assert laptop.crawl(f"{site.origin}/news", "--max-pages", 20_000)["state"] == "complete"
+    assert len(site.paths) < 600
 
 
 def test_what_a_finite_list_or_a_sitemap_names_is_fetched_though_its_pattern_is_parked(shops):
