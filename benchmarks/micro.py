@@ -14,7 +14,7 @@ from crawler.core.states import Kind, State
 from crawler.extract.html import read_html
 from crawler.index import documents
 from crawler.models.pages import pack
-from crawler.rules.traps import Novelty
+from crawler.rules.novelty import Novelty, Sighting
 from crawler.rules.urls import key_of
 from crawler.stages.recipe import Recipe
 from crawler.store import warc
@@ -37,7 +37,7 @@ def steps() -> dict[str, Callable[[], object]]:
     def judge() -> None:
         novelty = Novelty()
         for page in read:
-            novelty.is_fresh(URL, page.text, page.text[:32].encode())
+            novelty.of_page(Sighting(URL, 0, page.text, page.text[:32].encode(), (), lambda: None), None)
 
     records = store()
     return {
