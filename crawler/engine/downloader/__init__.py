@@ -1,0 +1,1 @@
+"""The fetch stage: lease URLs, download them politely, and store the answers in segments."""

@@ -1,0 +1,1 @@
+"""Making a page of a response, and reading stored pages. Scrapes and exports use these too."""

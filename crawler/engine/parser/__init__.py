@@ -1,0 +1,1 @@
+"""The parse stage: turn stored answers into pages and new URLs."""

@@ -1,0 +1,1 @@
+"""Starting a run, and what its options and schedule mean for it."""

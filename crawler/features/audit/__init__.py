@@ -1,0 +1,1 @@
+"""Audits: broken links and other findings of a stored crawl."""

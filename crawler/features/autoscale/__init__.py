@@ -1,0 +1,1 @@
+"""Scaling Compose services to the backlog."""

@@ -1,0 +1,1 @@
+"""The change feed, diffs between runs, and webhooks."""

@@ -1,0 +1,1 @@
+"""Working from the store alone, and checking a deployment."""

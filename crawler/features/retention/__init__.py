@@ -1,0 +1,1 @@
+"""Pruning old versions, and deleting crawls."""

@@ -1,0 +1,1 @@
+"""Scrapes: one page now, with no crawl."""

@@ -1,0 +1,1 @@
+"""Building, publishing and querying a crawl's search index."""

@@ -1,0 +1,1 @@
+"""The sink hook, which is given each new, changed and removed page."""

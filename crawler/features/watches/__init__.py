@@ -1,0 +1,1 @@
+"""Watches: single pages, feeds and JSON APIs, each polled as often as it changes."""

@@ -1,1 +1,0 @@
-"""Build search indexes, publish them to the store, and query them."""

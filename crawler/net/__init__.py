@@ -1,0 +1,1 @@
+"""The HTTP client, its address guard, and the browser."""

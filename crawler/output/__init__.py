@@ -1,0 +1,1 @@
+"""Writing files, folders and HTML safely, for exports and reports."""

@@ -1,1 +1,0 @@
-"""Exports and explanations, read from the stored crawl."""

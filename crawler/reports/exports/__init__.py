@@ -1,1 +1,0 @@
-"""Take a crawl elsewhere, in a stream."""

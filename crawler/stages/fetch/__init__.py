@@ -1,1 +1,0 @@
-"""The fetch stage, for crawls and watches alike. Begin at `loop`."""

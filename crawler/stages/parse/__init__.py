@@ -1,1 +1,0 @@
-"""The parse stage, and the other jobs of its queue. Begin at `loop`."""

@@ -1,1 +1,0 @@
-"""One URL now, with no queue. Begin at `scraping`."""

@@ -1,0 +1,1 @@
+"""Settings, access control and templates for routes."""

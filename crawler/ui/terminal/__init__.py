@@ -1,0 +1,1 @@
+"""Flags, output and summaries for commands."""
