@@ -19,9 +19,9 @@ import crawler
 from benchmarks import rig
 from crawler.core.extracts import KINDS
 from crawler.core.options import Options
+from crawler.engine.pages.extraction_config import Recipe
 from crawler.extract.html import read_html
 from crawler.rules.urls import base_of
-from crawler.stages.recipe import Recipe
 
 PAGES, SIZES = 200, range(20_000, 42_000)
 Pages = list[tuple[str, bytes]]

@@ -9,18 +9,18 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks import rig
+from crawler.api.status import status_of
 from crawler.bus.pipes import PipeBus
 from crawler.core.options import check
 from crawler.core.settings import Settings
 from crawler.core.states import Stage
+from crawler.engine.context import Context
+from crawler.engine.downloader.scheduler import Lending
+from crawler.engine.frontier.leases import holding
+from crawler.engine.runs.start import start
+from crawler.engine.runs.submission import Submission
 from crawler.models import crawls, runs
 from crawler.models.schema import open_database
-from crawler.reports.status import status_of
-from crawler.stages.context import Context
-from crawler.stages.fetch.lending import Lending
-from crawler.stages.holding import holding
-from crawler.stages.start import start
-from crawler.stages.submission import Submission
 
 LEASED, AT_ONCE, ROUNDS = 200, 20, 40
 # As parsers would leave them: in batches that share a due time, each with a parent. No request is ever made.

@@ -11,12 +11,12 @@ from crawler.core.headers import Headers
 from crawler.core.options import Options
 from crawler.core.records import Content, Entry, Meta, Ref, Response, Row
 from crawler.core.states import Kind, State
+from crawler.engine.pages.extraction_config import Recipe
 from crawler.extract.html import read_html
-from crawler.index import documents
+from crawler.features.search.index import documents
 from crawler.models.pages import pack
 from crawler.rules.novelty import Novelty, Sighting
 from crawler.rules.urls import key_of
-from crawler.stages.recipe import Recipe
 from crawler.store import warc
 
 BASELINE = Path(__file__).with_name("baseline.json")

@@ -22,7 +22,7 @@ from urllib.parse import urlencode
 
 import crawler
 from benchmarks import rig
-from crawler.index.languages import language
+from crawler.features.search.index.languages import language
 
 PAGES, QUERIES, COMPARED = 20_000, 100_000, 200
 Page = tuple[str, str]  # Its title and text.

@@ -10,18 +10,25 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from crawler.api.auditing import report, write_report
     from crawler.api.control import cancel, delete, pause, release, resume, retry
-    from crawler.api.crawling import crawl
-    from crawler.api.diagnosing import doctor
-    from crawler.api.exporting import export, history, pages
-    from crawler.api.freshness import apply, changes, confirm, diff, prune, unschedule
-    from crawler.api.indexing import publish, reindex, unpublish
-    from crawler.api.reading import list_crawls, status, why
-    from crawler.api.recovery import rebuild, reparse
-    from crawler.api.scraping import scrape
-    from crawler.api.searching import search
-    from crawler.api.watching import (
+    from crawler.api.crawl import crawl
+    from crawler.api.queries import list_crawls, status, why
+    from crawler.api.schedules import apply, changes, confirm, diff, prune, unschedule
+    from crawler.api.status import Status
+    from crawler.api.why import Explanation
+    from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, UnavailableError, UsageError
+    from crawler.core.results import Change, Result, Results
+    from crawler.engine.pages.records import Record, Version
+    from crawler.extract.page import Page
+    from crawler.features.audit.api import report, write_report
+    from crawler.features.exports.api import export, history, pages
+    from crawler.features.recovery.api import rebuild, reparse
+    from crawler.features.recovery.checks import doctor
+    from crawler.features.scrape.api import scrape
+    from crawler.features.scrape.results import Scrape
+    from crawler.features.search.api import search
+    from crawler.features.search.publication import publish, reindex, unpublish
+    from crawler.features.watches.api import (
         WatchStatus,
         accept_watch,
         add_watch,
@@ -30,13 +37,6 @@ if TYPE_CHECKING:
         remove_watch,
         watch,
     )
-    from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, UnavailableError, UsageError
-    from crawler.core.results import Change, Result, Results
-    from crawler.core.scrapes import Scrape
-    from crawler.extract.page import Page
-    from crawler.reports.status import Status
-    from crawler.reports.why import Explanation
-    from crawler.stages.records import Record, Version
     from crawler.tasks.celery_app import app
     from crawler.tasks.work import start
 
@@ -96,18 +96,18 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api.auditing": ("report", "write_report"),
+    "features.audit.api": ("report", "write_report"),
     "api.control": ("cancel", "delete", "pause", "release", "resume", "retry"),
-    "api.crawling": ("crawl",),
-    "api.diagnosing": ("doctor",),
-    "api.exporting": ("export", "history", "pages"),
-    "api.freshness": ("apply", "changes", "confirm", "diff", "prune", "unschedule"),
-    "api.indexing": ("publish", "reindex", "unpublish"),
-    "api.reading": ("list_crawls", "status", "why"),
-    "api.recovery": ("rebuild", "reparse"),
-    "api.scraping": ("scrape",),
-    "api.searching": ("search",),
-    "api.watching": (
+    "api.crawl": ("crawl",),
+    "features.recovery.checks": ("doctor",),
+    "features.exports.api": ("export", "history", "pages"),
+    "api.schedules": ("apply", "changes", "confirm", "diff", "prune", "unschedule"),
+    "features.search.publication": ("publish", "reindex", "unpublish"),
+    "api.queries": ("list_crawls", "status", "why"),
+    "features.recovery.api": ("rebuild", "reparse"),
+    "features.scrape.api": ("scrape",),
+    "features.search.api": ("search",),
+    "features.watches.api": (
         "WatchStatus",
         "accept_watch",
         "add_watch",
@@ -118,11 +118,11 @@ _HOMES = {
     ),
     "core.errors": ("CrawlerError", "ListChangedError", "NotFoundError", "UnavailableError", "UsageError"),
     "core.results": ("Change", "Result", "Results"),
-    "core.scrapes": ("Scrape",),
+    "features.scrape.results": ("Scrape",),
     "extract.page": ("Page",),
-    "reports.status": ("Status",),
-    "reports.why": ("Explanation",),
-    "stages.records": ("Record", "Version"),
+    "api.status": ("Status",),
+    "api.why": ("Explanation",),
+    "engine.pages.records": ("Record", "Version"),
     "tasks.celery_app": ("app",),
     "tasks.work": ("start",),
 }

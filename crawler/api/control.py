@@ -3,21 +3,21 @@
 import shutil
 import time
 
-from crawler.api.crawling import NO_DETACH, run
+from crawler.api.crawl import NO_DETACH, run
 from crawler.api.lookup import Data, finding
+from crawler.api.selection import Choice, Many
+from crawler.api.status import Status, status_of
 from crawler.core.errors import UsageError
 from crawler.core.options import check
 from crawler.core.records import Row
 from crawler.core.states import LIVE, RunState, State
-from crawler.index import versions
+from crawler.engine.context import find_store
+from crawler.engine.runs.submission import Submission
+from crawler.features.search.index import versions
 from crawler.models import endings, frontier, hosts, indexes, patterns, runs, scans
-from crawler.models.ledger import Ledger
 from crawler.models.session import Session
-from crawler.reports.exports.choosing import Choice, Many
-from crawler.reports.status import Status, status_of
-from crawler.rules.merging import requeued
-from crawler.stages.context import find_store
-from crawler.stages.submission import Submission
+from crawler.models.transaction import Ledger
+from crawler.rules.url_rows import requeued
 from crawler.store.base import crawl_folder
 
 _LETTING_GO = 50

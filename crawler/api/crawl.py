@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
+from crawler.api.local_runner import Runner
+from crawler.api.runner_lock import RunnerLock
 from crawler.core import logs
 from crawler.core.errors import UsageError
 from crawler.core.settings import LOCAL_REDIS, Settings
-from crawler.local.lock import RunnerLock
-from crawler.local.runner import Runner
-from crawler.stages.submission import Submission, submit
+from crawler.engine.runs.submission import Submission, submit
 
 if TYPE_CHECKING:
     from crawler.api.lookup import Data
-    from crawler.reports.status import Status
-    from crawler.stages.start import Started
+    from crawler.api.status import Status
+    from crawler.engine.runs.start import Started
 
 NO_DETACH = f"--detach needs workers. Set CRAWLER_REDIS_URL to their Redis, such as {LOCAL_REDIS}, or leave it out."
 _observer: ContextVar["Observer | None"] = ContextVar("observer", default=None)
@@ -63,7 +63,7 @@ def run(settings: Settings, submission: Submission, *, reopen: bool = False) -> 
                 logging.WARNING,
                 "without bodies, `crawler rebuild` and `crawler reparse` cannot restore its pages",
             )
-        from crawler.api.following import start_and_follow  # Loaded while the runner's processes load too.
+        from crawler.api.follow import start_and_follow  # Loaded while the runner's processes load too.
 
         return start_and_follow(settings, submission, runner, _observer.get() or Observer(), reopen=reopen)
     finally:

@@ -4,23 +4,23 @@ import time
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+from crawler.api.local_runner import Runner
+from crawler.api.status import Status, status_of
 from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.core.settings import Settings
 from crawler.core.states import RunState, Stage
-from crawler.local.runner import Runner
+from crawler.engine.context import find_store
+from crawler.engine.maintenance import missing_workers
+from crawler.engine.runs.start import Started, start
+from crawler.engine.runs.submission import Submission
 from crawler.models import batches, calls, crawls, indexes, runs, sinks
 from crawler.models.database import Database
 from crawler.models.runs import Run
 from crawler.models.schema import open_database
 from crawler.models.session import Session
-from crawler.reports.status import Status, status_of
-from crawler.stages.context import find_store
-from crawler.stages.start import Started, start
-from crawler.stages.submission import Submission
-from crawler.stages.upkeep import missing_workers
 
 if TYPE_CHECKING:
-    from crawler.api.crawling import Observer
+    from crawler.api.crawl import Observer
 
 _POLL = 0.05
 _REPORT = 0.5
@@ -53,7 +53,7 @@ def _check_browser(database: Database, submission: Submission) -> None:
         else {}
     )
     if (kept | submission.options).get("render", "never") != "never":
-        from crawler.fetch.browser import find_browser
+        from crawler.net.browser import find_browser
 
         find_browser()
 

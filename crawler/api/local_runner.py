@@ -8,10 +8,10 @@ import select
 import subprocess
 from contextlib import suppress
 
+from crawler.api.runner_lock import RunnerLock
 from crawler.core.errors import CrawlerError
 from crawler.core.processes import python_calling, signals_blocked
 from crawler.core.settings import Settings
-from crawler.local.lock import RunnerLock
 
 _MOST_RESTARTS = 5
 
@@ -34,7 +34,7 @@ class Runner:
             arguments = (self._settings.data, self._lock.owner, self._processes)
             with signals_blocked():  # This process then stops the rest in order.
                 self._crew = subprocess.Popen(
-                    python_calling("crawler.local.crew", "main", *arguments),
+                    python_calling("crawler.local.supervisor", "main", *arguments),
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     bufsize=0,

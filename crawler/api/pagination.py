@@ -10,20 +10,20 @@ import msgspec
 from typing_extensions import TypedDict
 
 from crawler.api.lookup import Data, find, finding, has_database
-from crawler.api.watching import WatchStatus, watches_after
+from crawler.api.selection import Choice
+from crawler.api.status import Status, status_of
 from crawler.core.errors import UsageError
 from crawler.core.records import Row
 from crawler.core.settings import Settings
 from crawler.core.states import Seeded, Stage
 from crawler.core.times import iso_time
+from crawler.engine.pages.records import Record, look_up, records_of
+from crawler.features.watches.api import WatchStatus, watches_after
 from crawler.models import backlog, crawls, overview, samples, scans, sites
 from crawler.models.schema import open_database
 from crawler.models.session import Session
-from crawler.reports.exports.choosing import Choice
-from crawler.reports.status import Status, status_of
 from crawler.rules.rates import recent_rate
 from crawler.rules.urls import origin_of
-from crawler.stages.records import Record, look_up, records_of
 
 T = TypeVar("T")
 _PATIENCE = 2.0  # Seconds to look for matching URLs before giving what there is.

@@ -3,12 +3,12 @@
 from contextlib import closing
 
 from crawler.api.lookup import Data, find, finding, has_database
+from crawler.api.status import Status, status_of
+from crawler.api.why import Explanation, explain
 from crawler.core.settings import Settings
 from crawler.models.crawls import names
 from crawler.models.schema import open_database
 from crawler.models.session import Session
-from crawler.reports.status import Status, status_of
-from crawler.reports.why import Explanation, explain
 from crawler.rules.urls import read_seed
 
 

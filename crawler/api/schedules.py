@@ -9,8 +9,8 @@ from datetime import timedelta
 from msgspec.structs import replace
 from typing_extensions import TypedDict
 
-from crawler.api.indexing import catch_up
 from crawler.api.lookup import Data, Found, finding, streamed
+from crawler.api.status import Status, status_of
 from crawler.core.errors import UsageError
 from crawler.core.options import BUDGETS
 from crawler.core.quantities import parse_duration
@@ -18,20 +18,20 @@ from crawler.core.records import Event, Row
 from crawler.core.results import Change
 from crawler.core.settings import Settings
 from crawler.core.states import LIVE, RunState
+from crawler.engine.context import find_store
+from crawler.engine.parser.page_versions import change
+from crawler.engine.parser.sweep import remove_vanished
+from crawler.engine.runs.declarations import declare
+from crawler.engine.runs.start import record_start
+from crawler.engine.runs.submission import read_declarations
+from crawler.features.changes.feed import Feed, described
+from crawler.features.retention import old_versions
+from crawler.features.search.publication import catch_up
 from crawler.models import cluster, crawls, pages, removals, runs, scans
-from crawler.models.ledger import Ledger
 from crawler.models.runs import RunOverError
 from crawler.models.schema import open_database
 from crawler.models.session import Session
-from crawler.reports.status import Status, status_of
-from crawler.stages import pruning
-from crawler.stages.context import find_store
-from crawler.stages.declaring import declare
-from crawler.stages.feed import Feed, described
-from crawler.stages.parse.revising import change
-from crawler.stages.parse.sweeping import remove_vanished
-from crawler.stages.start import record_start
-from crawler.stages.submission import read_declarations
+from crawler.models.transaction import Ledger
 
 
 class Applied(TypedDict):
@@ -109,10 +109,10 @@ def prune(
         if run.state in LIVE:
             raise UsageError(f"The run of {crawl.name!r} has not ended. Let it end, or cancel it, and then prune.")
         store = find_store(settings, database)
-        retention = pruning.Retention(versions=keep_versions, since=database.now() - age)
+        retention = old_versions.Retention(versions=keep_versions, since=database.now() - age)
         return Pruned(
-            versions=pruning.drop_versions(database, crawl, retention, dry_run=dry_run),
-            bytes=pruning.compact(database, store, crawl, run.number, retention, dry_run=dry_run),
+            versions=old_versions.drop_versions(database, crawl, retention, dry_run=dry_run),
+            bytes=old_versions.compact(database, store, crawl, run.number, retention, dry_run=dry_run),
         )
 
 

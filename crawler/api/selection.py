@@ -9,10 +9,10 @@ from crawler.core.errors import UsageError
 from crawler.core.extracts import KINDS
 from crawler.core.records import Row
 from crawler.core.states import State
+from crawler.engine.pages.records import Record, Version, look_up, records_of
 from crawler.models import scans, twins
 from crawler.models.database import Database
 from crawler.models.pages import Page
-from crawler.stages.records import Record, Version, look_up, records_of
 
 _CHUNK = 200
 _BULKY = {"text", "links", "data", *KINDS}

@@ -4,12 +4,14 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
+from crawler.api import why
+from crawler.api.runner_lock import RunnerLock
 from crawler.core.credentials import masked
 from crawler.core.results import Start
 from crawler.core.settings import Settings
 from crawler.core.states import RunState, Stage, State
 from crawler.core.times import iso_time
-from crawler.local.lock import RunnerLock
+from crawler.engine.maintenance import missing_workers
 from crawler.models import (
     backlog,
     batches,
@@ -28,8 +30,6 @@ from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.runs import Run
 from crawler.models.session import Session
-from crawler.reports import why
-from crawler.stages.upkeep import missing_workers
 
 INTERRUPTED = "It was interrupted."
 

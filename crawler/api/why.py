@@ -8,6 +8,7 @@ from crawler.core.options import flag
 from crawler.core.records import Ref, Row
 from crawler.core.states import INTERNAL_ERROR, NOT_DUE, SOFT_404, Kind, State
 from crawler.core.times import iso_time
+from crawler.engine.run_context import View
 from crawler.models import crawls, frontier, pages, runs, sites, twins
 from crawler.models.crawls import Crawl
 from crawler.models.pages import Failure, Page
@@ -18,7 +19,6 @@ from crawler.rules.robots import Robots
 from crawler.rules.traps import pattern_of
 from crawler.rules.twins import as_recorded
 from crawler.rules.urls import is_web, key_of, origin_of
-from crawler.stages.view import View
 
 _LONGEST_PATH = 1000
 _REMEDIES = {

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import crawler
-from crawler.cli import wording
-from crawler.cli.flags import Data, Detach, FailOn, Format, Json, Reset, SoleName, given_of, with_options
-from crawler.cli.output import say, show_json, wants_json
-from crawler.cli.reporting import fail_on_findings
 from crawler.core.errors import UsageError
+from crawler.features.audit.commands import fail_on_findings
+from crawler.ui.terminal import summaries
+from crawler.ui.terminal.flags import Data, Detach, FailOn, Format, Json, Reset, SoleName, given_of, with_options
+from crawler.ui.terminal.output import say, show_json, wants_json
 
 if TYPE_CHECKING:
-    from crawler.reports.status import Status
+    from crawler.api.status import Status
 
 commands = typer.Typer()
 
@@ -53,7 +53,7 @@ def crawl(
     if seeds and seeds != "-" and os.path.isfile(seeds) and os.path.getsize(seeds) > 5_000_000:  # noqa: PTH113, PTH202
         say(f"Reading {seeds}. A million seeds take about a minute.")
     if fail_on:
-        from crawler.api.auditing import faults_of
+        from crawler.features.audit.api import faults_of
 
         if (fail_on := faults_of(fail_on)) and detach:
             raise UsageError("--fail-on must wait for the crawl, so it does not go with --detach.")
@@ -128,13 +128,13 @@ def delete(
 
 
 def _sum_up(status: "Status", data: Path | None, as_json: bool) -> None:
-    say(*wording.summary(status), *wording.next_commands(status, data))
+    say(*summaries.summary(status), *summaries.next_commands(status, data))
     if as_json:
         show_json(status)
 
 
 def _follow(work: Callable[[], "Status"], data: Path | None, as_json: bool, fail_on: list[str] | None = None) -> None:
-    from crawler.cli.progress import Progress
+    from crawler.ui.terminal.progress import Progress
 
     progress = Progress()
     try:
@@ -144,7 +144,7 @@ def _follow(work: Callable[[], "Status"], data: Path | None, as_json: bool, fail
         progress.clear()
         if progress.name:
             verb, rest = ("status", ["--watch"]) if progress.is_following else ("resume", [])
-            command = wording.command_line([verb, progress.name, *rest], data)
+            command = summaries.command_line([verb, progress.name, *rest], data)
             outcome = "The crawl goes on. To follow it:" if progress.is_following else "Nothing is lost. To go on:"
             say(f"Stopped. {outcome} {command}")
         raise typer.Exit(130) from None

@@ -10,11 +10,17 @@ from typing import Annotated, Any
 import typer
 
 from crawler import __version__
-from crawler.cli import freshness, operating, reading, reporting, running, scraping, searching, watching
+from crawler.cli import crawl_commands, status_commands
 from crawler.cli.examples import EXAMPLES
-from crawler.cli.flags import add_flags, take_name_as_option
-from crawler.cli.output import guard_standard_output, say, show
 from crawler.core.errors import CrawlerError, UsageError
+from crawler.features.audit import commands as reporting
+from crawler.features.changes import commands as freshness
+from crawler.features.recovery import commands as operating
+from crawler.features.scrape import commands as scraping
+from crawler.features.search import commands as searching
+from crawler.features.watches import commands as watching
+from crawler.ui.terminal.flags import add_flags, take_name_as_option
+from crawler.ui.terminal.output import guard_standard_output, say, show
 
 _HELP = ["-h", "--help"]
 _GROUPS = {
@@ -26,8 +32,8 @@ _GROUPS = {
 }
 
 app = typer.Typer(context_settings={"help_option_names": _HELP})
-app.add_typer(running.commands)
-app.add_typer(reading.commands)
+app.add_typer(crawl_commands.commands)
+app.add_typer(status_commands.commands)
 app.add_typer(reporting.commands)
 app.add_typer(scraping.commands)
 app.add_typer(searching.commands)

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 import crawler
-from crawler.cli import wording
-from crawler.cli.flags import Data, Format, Json, Name
-from crawler.cli.output import say, show, show_json, wants_json
+from crawler.ui.terminal import summaries
+from crawler.ui.terminal.flags import Data, Format, Json, Name
+from crawler.ui.terminal.output import say, show, show_json, wants_json
 
 commands = typer.Typer()
 
@@ -25,12 +25,12 @@ def status(
     """Show how a crawl stands."""
     as_json, found = wants_json(format, json), crawler.status(name, data=data)
     if watch:
-        from crawler.cli.progress import Progress
+        from crawler.ui.terminal.progress import Progress
 
         progress = Progress()
         while found["state"] == "running":
             if sys.stderr.isatty():
-                progress.draw(wording.summary(found))
+                progress.draw(summaries.summary(found))
             else:
                 progress.progress(found)
             time.sleep(1)
@@ -39,7 +39,7 @@ def status(
     if as_json:
         show_json(found)
     else:
-        show(*wording.summary(found))
+        show(*summaries.summary(found))
 
 
 @commands.command("list")
@@ -49,7 +49,7 @@ def list_crawls(data: Data = None, format: Format = None, json: Json = False) ->
     if as_json:
         show_json(statuses)
     elif statuses:
-        show(*wording.table(statuses))
+        show(*summaries.table(statuses))
     else:
         say("There are no crawls yet. Start one with `crawler crawl URL`.")
 
@@ -67,4 +67,4 @@ def why(
     if as_json:
         show_json(answers)
     else:
-        show("\n\n".join("\n".join(wording.explanation(answer)) for answer in answers))
+        show("\n\n".join("\n".join(summaries.explanation(answer)) for answer in answers))

@@ -10,11 +10,11 @@ from functools import cached_property
 from crawler.bus.base import Bus, SeenFilter
 from crawler.core.errors import UsageError
 from crawler.core.settings import Settings
+from crawler.engine.run_context import View
 from crawler.models import cluster
 from crawler.models.database import Database
 from crawler.models.runs import Run
 from crawler.models.session import Session
-from crawler.stages.view import View
 from crawler.store.base import ID_FILE, Store, open_store
 
 _VIEWS, _VIEW_LIFETIME = 1000, 120.0

@@ -3,16 +3,16 @@
 from contextlib import suppress
 
 from crawler.core.states import Stage
+from crawler.engine.context import Context
+from crawler.engine.frontier.leases import end_lease
+from crawler.engine.runs.start import start_due
+from crawler.features.watches.polls import fail_blocked
 from crawler.models import batches, calls, cluster, crawls, hosts, indexes, leases, runs, sinks, sites
 from crawler.models.batches import Job
-from crawler.models.ledger import Ledger
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
+from crawler.models.transaction import Ledger
 from crawler.rules.backoff import asked_to_wait
-from crawler.stages.context import Context
-from crawler.stages.holding import end_lease
-from crawler.stages.polling import fail_blocked
-from crawler.stages.start import start_due
 
 _LATELY = 86_400.0
 
@@ -42,7 +42,7 @@ def upkeep(context: Context) -> None:
     if database.read(batches.any_to_render, context.only):
         context.bus.ring(Stage.RENDER)
         for crawl_id in () if context.only else database.read(_done_with_rendering):
-            from crawler.stages.render import release  # Few crawls need it, and asyncio is slow to import.
+            from crawler.engine.parser.render import release  # Few crawls need it, and asyncio is slow to import.
 
             release(context, crawl_id)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from crawler.core.credentials import signed_in
 from crawler.core.options import WATCHES, Options
 from crawler.core.records import Ref
+from crawler.engine.pages.extraction_config import Recipe
 from crawler.models import crawls, patterns
 from crawler.models.database import Database
 from crawler.models.runs import Run, RunOverError
@@ -16,7 +17,6 @@ from crawler.rules.links import secured
 from crawler.rules.novelty import Novelty
 from crawler.rules.scope import roots_for
 from crawler.rules.urls import origin_of
-from crawler.stages.recipe import Recipe
 
 _CACHED = 200_000
 _LONGEST_WAIT = 6 * 3600.0  # For a Retry-After, unless the user has said how patient to be.

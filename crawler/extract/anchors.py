@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from turbohtml import Document, Element
 
-from crawler.extract.selecting import BREAKS, PLAIN
+from crawler.extract.selectors import BREAKS, PLAIN
 
 Anchor = tuple[str, str, bool]  # Its href, its text, and whether it is nofollow.
 MAX_LINKS = 100_000

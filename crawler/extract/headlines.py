@@ -12,7 +12,7 @@ from typing import NamedTuple
 from turbohtml import Document, Element
 
 from crawler.core.extracts import Headline
-from crawler.extract.selecting import line_of
+from crawler.extract.selectors import line_of
 from crawler.rules.urls import Normaliser, domain_of, is_file, is_web, origin_of, resolve
 
 FEW = 5

@@ -16,8 +16,8 @@ from crawler.extract.anchors import MAX_LINKS, Anchor, anchors_of, labelled
 from crawler.extract.embeds import embeds_of
 from crawler.extract.gates import gate_of, is_challenge
 from crawler.extract.kinds import Extraction
-from crawler.extract.missing import explains_something, says_not_found
-from crawler.extract.selecting import PLAIN, fields_of
+from crawler.extract.selectors import PLAIN, fields_of
+from crawler.extract.soft_404 import explains_something, says_not_found
 from crawler.rules.urls import base_of
 
 # A tree costs up to 200 bytes a tag, which a page of nothing but tags would turn into far too much.

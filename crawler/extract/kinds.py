@@ -6,7 +6,7 @@ from typing import Any
 from turbohtml import Document, Element
 
 from crawler.extract.article import article_of
-from crawler.extract.choosing import is_article
+from crawler.extract.auto_kind import is_article
 from crawler.extract.headlines import headlines_of
 from crawler.extract.markdown import markdown_of
 from crawler.extract.structured import structured_of

@@ -9,7 +9,7 @@ from typing import Any
 from turbohtml import Document
 
 from crawler.core.records import Link, Value
-from crawler.extract import html, selecting
+from crawler.extract import html, selectors
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Page:
 
     def select(self, selector: str) -> list[str]:
         """The text of each match, by CSS or XPath, as for --field."""
-        return [selecting.text_of(match) for match in selecting.matches(self.document, selector)]
+        return [selectors.text_of(match) for match in selectors.matches(self.document, selector)]
 
     def first(self, selector: str) -> str | None:
         return next(iter(self.select(selector)), None)

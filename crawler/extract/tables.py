@@ -5,7 +5,7 @@ import re
 from turbohtml import Document, Element
 
 from crawler.core.extracts import Table
-from crawler.extract.selecting import line_of
+from crawler.extract.selectors import line_of
 
 MOST_COLUMNS = 200
 _MOST_TABLES = 500

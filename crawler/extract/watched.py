@@ -10,9 +10,9 @@ from turbohtml import Element
 
 from crawler.core.errors import UsageError
 from crawler.core.headers import Headers
-from crawler.core.targets import Target
-from crawler.extract import html, selecting
+from crawler.extract import html, selectors
 from crawler.extract.sitemaps import read_sitemap
+from crawler.features.watches.target import Target
 from crawler.rules.urls import base_of, resolve
 
 _KEPT = 500_000  # Characters kept for a diff. The fingerprint is of all.
@@ -89,9 +89,9 @@ def _of_page(target: Target, url: str, headers: Headers, body: bytes, page: html
     document = html.parse(body, headers.charset)
     for selector in target.ignore_selector:
         document.remove(selector)
-    found = selecting.matches(document, target.selector or "html")
+    found = selectors.matches(document, target.selector or "html")
     if target.compare != "links":
-        return "\n".join(filter(None, map(selecting.text_of, found)))
+        return "\n".join(filter(None, map(selectors.text_of, found)))
     base = base_of(url, page.base)
     hrefs = (href for each in found for href in _hrefs(each))
     return "\n".join(sorted({link.partition("#")[0] for href in hrefs if (link := resolve(base, href))}))

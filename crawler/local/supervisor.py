@@ -21,14 +21,14 @@ from crawler.core.errors import CrawlerError, DiskFullError, UnavailableError
 from crawler.core.processes import tune_memory
 from crawler.core.settings import Settings
 from crawler.core.states import Stage
+from crawler.core.watchdog import watchdog
+from crawler.engine.context import Context
+from crawler.engine.downloader.loop import fetch
+from crawler.engine.frontier.leases import end_lease
+from crawler.engine.maintenance import upkeep
+from crawler.engine.parser.loop import parse
 from crawler.models import batches, leases
 from crawler.models.database import Database
-from crawler.stages.context import Context
-from crawler.stages.fetch.loop import fetch
-from crawler.stages.holding import end_lease
-from crawler.stages.parse.loop import parse
-from crawler.stages.upkeep import upkeep
-from crawler.stages.watchdog import watchdog
 
 _TICK = 0.2
 _GRACE = 5.0
@@ -136,7 +136,7 @@ class _Crew:
             if not self._stopping.is_set():
                 select.select([bell], [], [], 1)
         if stage == Stage.RENDER:
-            from crawler.stages.render import close_browser
+            from crawler.engine.parser.render import close_browser
 
             close_browser(context)
 
@@ -153,7 +153,7 @@ class _Crew:
 
 def _loop_of(stage: Stage) -> Callable[[Context], object]:
     if stage == Stage.RENDER:
-        from crawler.stages.render import render  # Few crawls need it, and asyncio is slow to import.
+        from crawler.engine.parser.render import render  # Few crawls need it, and asyncio is slow to import.
 
         return render
     return fetch if stage == Stage.FETCH else parse

@@ -7,7 +7,7 @@ from crawler.core.settings import Settings
 from crawler.models.database import Database
 from crawler.models.schema import VERSION_TABLE
 from crawler.models.tables import metadata
-from crawler.models.upgrading import exclusive
+from crawler.models.upgrade import exclusive
 
 
 def migrate(connection: Connection) -> None:

@@ -6,9 +6,9 @@ from enum import StrEnum
 from msgspec import Struct, msgpack
 
 from crawler.core.records import Entry, Ref, Row
-from crawler.models.ledger import Ledger
 from crawler.models.runs import SERVED
 from crawler.models.session import Session
+from crawler.models.transaction import Ledger
 
 LOSSES = 4  # One to split a batch, and three for a page alone.
 _MOST = 200  # Entries that a parser takes at once.

@@ -5,7 +5,7 @@ from crawler.core.states import HELD, INTERNAL_ERROR, RunState, Seeded
 from crawler.models import calls, doubts, removals, runs, sites
 from crawler.models.runs import NO_GOOD_SEED, Run
 from crawler.models.session import Session
-from crawler.rules.listing import FEW
+from crawler.rules.searchable import FEW
 from crawler.rules.walls import LOCKED, WALL
 
 Ending = tuple[RunState, str | None]  # With a note about it.

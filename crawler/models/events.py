@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import msgpack
 
-from crawler.core.packing import compress, decompress
+from crawler.core.compression import compress, decompress
 from crawler.core.records import Event, Ref
 from crawler.models.runs import Run
 from crawler.models.session import Session

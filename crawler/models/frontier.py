@@ -7,8 +7,8 @@ from msgspec import msgpack
 
 from crawler.core.records import Ref, Row, Via
 from crawler.core.states import HELD, Kind, State
-from crawler.models.ledger import Ledger
 from crawler.models.session import Session
+from crawler.models.transaction import Ledger
 
 _TYPED = """
     site_id int, key bytea, url text, kind int, state int, run int, due float8, reason text, status int, depth int,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec import msgpack
 
-from crawler.core.packing import compress, decompress
+from crawler.core.compression import compress, decompress
 from crawler.core.records import Content, Entry, Meta, Ref, Row
 from crawler.models.frontier import REF, pairs
 from crawler.models.session import Session

@@ -26,7 +26,7 @@ def ensure_schema(database: Database) -> None:
         version = database.read(_version)
     if version != HEAD:
         refuse_newer(database, version)
-        from crawler.models.upgrading import bring_up_to_date
+        from crawler.models.upgrade import bring_up_to_date
 
         database.close()
         with database.translated():

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from itertools import chain, compress, count
 from typing import Any
 
-from crawler.models.copying import binary_rows
+from crawler.models.binary_copy import binary_rows
 
 Rows = list[tuple[Any, ...]]
 _PARAMETER = re.compile(r"(?<![:\w']):([a-z_]+)")

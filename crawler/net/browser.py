@@ -20,8 +20,8 @@ from typing import Any, TypeVar
 
 from crawler.core.errors import NoBrowserError
 from crawler.core.options import Options
-from crawler.fetch.relay import Answer, Relay, Scripts
-from crawler.fetch.visit import Rendered, Visit
+from crawler.net.relay import Answer, Relay, Scripts
+from crawler.net.visit import Rendered, Visit
 
 T = TypeVar("T")
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge")

@@ -12,8 +12,8 @@ import certifi
 import pycurl
 
 from crawler.core.records import Response
-from crawler.fetch.profile import Profile
-from crawler.fetch.transfer import Request, Transfer
+from crawler.net.profile import Profile
+from crawler.net.transfer import Request, Transfer
 from crawler.rules.addresses import is_public
 from crawler.rules.urls import origin_of, split_origin
 

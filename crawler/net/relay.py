@@ -11,9 +11,9 @@ from crawler.core.headers import Headers
 from crawler.core.options import Options
 from crawler.core.states import Kind
 from crawler.extract.codings import decode_body
-from crawler.fetch.profile import profile_for
-from crawler.fetch.single import fetch_one
-from crawler.fetch.transfer import Request
+from crawler.net.profile import profile_for
+from crawler.net.single import fetch_one
+from crawler.net.transfer import Request
 from crawler.rules import redirects
 from crawler.rules.addresses import Guard
 from crawler.rules.retries import describe, failure_of

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from crawler.core.records import Response
-from crawler.fetch.client import Client, Pool
-from crawler.fetch.transfer import Request
+from crawler.net.client import Client, Pool
+from crawler.net.transfer import Request
 from crawler.rules.urls import origin_of
 
 _KEPT, _IDLE = 32, 30.0

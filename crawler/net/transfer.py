@@ -12,7 +12,7 @@ from crawler.core.records import Response
 from crawler.core.settings import without_password
 from crawler.core.states import Kind
 from crawler.extract.codings import decode_body
-from crawler.fetch.profile import Profile
+from crawler.net.profile import Profile
 from crawler.rules.addresses import Guard
 
 _ABORT = 0  # A callback that takes no bytes ends the transfer.

@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from crawler.core.options import Options
-from crawler.fetch.relay import Answer, Relay
-from crawler.rules.rendering import LITTLE_TEXT
+from crawler.net.relay import Answer, Relay
+from crawler.rules.thin_pages import LITTLE_TEXT
 from crawler.rules.urls import is_web
 
 _STATIC, _DATA = ("script", "stylesheet"), ("xhr", "fetch")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from crawler.core.errors import CrawlerError, UsageError
-from crawler.reports.overwrite import refuse_to_replace
+from crawler.output.overwrite import refuse_to_replace
 
 Output = str | os.PathLike[str] | BinaryIO
 _FOREIGN = (".doc", ".docx", ".ods", ".odt", ".parquet", ".pdf", ".xls", ".xlsx")

@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from crawler.core.errors import CrawlerError
-from crawler.reports.files import partial_of, writing
-from crawler.reports.scratch import scratch
+from crawler.output.files import partial_of, writing
+from crawler.output.scratch import scratch
 
 _LIST = ".crawler-export"  # Names the files that the next export to the folder may replace.
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from crawler.core.records import Gate
 from crawler.rules import walls
-from crawler.rules.listing import is_too_many
+from crawler.rules.searchable import is_too_many
 from crawler.rules.urls import path_and_query
 
 _COMPARED = 200  # Groups that are searched for a near match. A wall is common, so it is among the first.

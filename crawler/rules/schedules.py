@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from crawler.core.options import Options
-from crawler.core.targets import Target
+from crawler.features.watches.target import Target
 
 DAY = 86400.0
 SLOWER, FASTER = 1.6, 0.4

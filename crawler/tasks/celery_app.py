@@ -33,7 +33,7 @@ def _make_app() -> IsolatedCelery:
         import_path=f"{__name__}:app",
         broker=REDIS_URL,
         backend=REDIS_URL,
-        include=["crawler.tasks.work", "crawler.tasks.keeper"],
+        include=["crawler.tasks.work", "crawler.tasks.maintenance"],
         config_source=typed.get("config"),
         loader=typed.get("loader"),
     )

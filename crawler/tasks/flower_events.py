@@ -10,12 +10,12 @@ from redis import RedisError
 
 from crawler.core import logs
 from crawler.core.states import LIVE, RunState
+from crawler.engine.context import Context
+from crawler.engine.maintenance import missing_workers, worker_hint
 from crawler.models import cluster, crawls, runs
 from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.rules.rates import recent_rate
-from crawler.stages.context import Context
-from crawler.stages.upkeep import missing_workers, worker_hint
 from crawler.tasks.celery_app import app
 
 _EVERY = 2.0

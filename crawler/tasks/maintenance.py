@@ -13,16 +13,16 @@ from crawler.core.errors import CrawlerError
 from crawler.core.logs import use_chosen_format
 from crawler.core.settings import LOCAL_REDIS, Settings
 from crawler.core.states import RunState
-from crawler.index.shelf import clear_shelves
+from crawler.engine.context import Context
+from crawler.engine.frontier.leases import end_lease
+from crawler.engine.maintenance import missing_workers, upkeep, worker_hint
+from crawler.features.search.index.index_cache import clear_shelves
 from crawler.models import cluster, indexes, leases, runs
 from crawler.models.database import Database
 from crawler.models.schema import open_database
-from crawler.stages.context import Context
-from crawler.stages.holding import end_lease
-from crawler.stages.upkeep import missing_workers, upkeep, worker_hint
 from crawler.tasks import process
-from crawler.tasks.board import Board
 from crawler.tasks.celery_app import app, check_peers, redis_bus
+from crawler.tasks.flower_events import Board
 
 log = logging.getLogger(__name__)
 _TICK = 1.0

@@ -7,9 +7,9 @@ import threading
 
 from crawler.core.processes import tune_memory
 from crawler.core.settings import Settings
+from crawler.core.watchdog import watchdog
+from crawler.engine.context import Context
 from crawler.models.schema import open_database
-from crawler.stages.context import Context
-from crawler.stages.watchdog import watchdog
 from crawler.tasks.celery_app import app, redis_bus
 
 TURN = 10.0

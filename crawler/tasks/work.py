@@ -15,13 +15,13 @@ from crawler.core.credentials import masked
 from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.core.settings import Settings, without_password
 from crawler.core.states import Stage
+from crawler.engine.context import Context
+from crawler.engine.downloader import loop as fetch_stage
+from crawler.engine.parser import loop as parse_stage
+from crawler.engine.runs import start as start_stage
+from crawler.engine.runs.submission import Submission, submit
 from crawler.models.database import Database
 from crawler.models.schema import open_database
-from crawler.stages import start as start_stage
-from crawler.stages.context import Context
-from crawler.stages.fetch import loop as fetch_stage
-from crawler.stages.parse import loop as parse_stage
-from crawler.stages.submission import Submission, submit
 from crawler.tasks import process
 from crawler.tasks.celery_app import REDIS_URL, app, check_peers, redis_bus
 
@@ -130,7 +130,7 @@ def parse() -> dict[str, Any]:
 
 @app.task(name="crawler.render")  # type: ignore[untyped-decorator]
 def render() -> dict[str, Any]:
-    from crawler.stages import render as render_stage
+    from crawler.engine.parser import render as render_stage
 
     return _turn(render_stage.render, "rendered")
 

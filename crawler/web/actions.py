@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any, Literal
 from fastapi import HTTPException
 
 import crawler
-from crawler.api.crawling import Observer, run
-from crawler.api.indexing import await_index
+from crawler.api.crawl import Observer, run
+from crawler.api.status import Status
 from crawler.core import logs
 from crawler.core.errors import CrawlerError
 from crawler.core.results import Start
-from crawler.reports.status import Status
-from crawler.stages.submission import Submission
-from crawler.web.config import Config
-from crawler.web.policy import admit
+from crawler.engine.runs.submission import Submission
+from crawler.features.search.publication import await_index
+from crawler.ui.server.config import Config
+from crawler.ui.server.policy import admit
 
 if TYPE_CHECKING:
-    from crawler.stages.start import Started
+    from crawler.engine.runs.start import Started
 
 log = logging.getLogger("crawler")
 Action = Literal["pause", "resume", "cancel", "retry", "reindex", "publish", "unpublish", "confirm", "unschedule"]

@@ -15,8 +15,9 @@ from pydantic import Field, ValidationError
 import crawler
 from crawler.core.errors import CrawlerError
 from crawler.core.extracts import SCRAPE_KINDS
-from crawler.web import actions, scrape_routes
-from crawler.web.config import Config
+from crawler.features.scrape import routes as scrape_routes
+from crawler.ui.server.config import Config
+from crawler.web import actions
 
 # The scrape checks it, and says more plainly what is wrong.
 Kind = Annotated[str, Field(json_schema_extra={"enum": list(SCRAPE_KINDS)})]

@@ -17,13 +17,17 @@ from typing_extensions import TypedDict
 
 from crawler import __version__
 from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, UsageError
-from crawler.web import crawl_routes, dashboard, report_routes, scrape_routes, search_routes, watch_routes
-from crawler.web.catalogue import Catalogue
-from crawler.web.config import Config
+from crawler.features.audit import routes as report_routes
+from crawler.features.scrape import routes as scrape_routes
+from crawler.features.search import routes as search_routes
+from crawler.features.search.catalogue import Catalogue
+from crawler.features.watches import routes as watch_routes
+from crawler.ui.server.config import Config
+from crawler.ui.server.pages import render
+from crawler.ui.server.sessions import SessionCheck, Sessions
+from crawler.web import crawl_routes, dashboard
 from crawler.web.gate import Gate
-from crawler.web.rendering import render
 from crawler.web.scheduler import Scheduler
-from crawler.web.sessions import SessionCheck, Sessions
 
 log = logging.getLogger("crawler")
 _POLL = 1.0

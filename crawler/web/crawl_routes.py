@@ -7,16 +7,16 @@ from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 
 import crawler
-from crawler.api import browsing
-from crawler.api.browsing import HostStatus, Progress, Slice
+from crawler.api import pagination
+from crawler.api.pagination import HostStatus, Progress, Slice
+from crawler.api.status import Status
+from crawler.api.why import Explanation
 from crawler.core.options import Options
-from crawler.reports.status import Status
-from crawler.reports.why import Explanation
-from crawler.stages.records import Record
+from crawler.engine.pages.records import Record
+from crawler.features.search.catalogue import catalogue_of
+from crawler.ui.server.access import config_of, operator
 from crawler.web import actions, metrics
-from crawler.web.access import config_of, operator
 from crawler.web.actions import Action
-from crawler.web.catalogue import catalogue_of
 
 api = APIRouter(tags=["Crawls"], dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(operator)])
 Cursor = Annotated[str | None, Query(description="From the last answer. Its own is null at the end.")]
@@ -36,7 +36,7 @@ _START = {
 @api.get("/api/crawls")
 def list_crawls(request: Request, cursor: Cursor = None, limit: Limit = 50) -> Slice[Status]:
     """The crawls, the newest first."""
-    return browsing.crawl_slice(cursor, limit, data=config_of(request).data)
+    return pagination.crawl_slice(cursor, limit, data=config_of(request).data)
 
 
 @api.post("/api/crawls", status_code=202)
@@ -80,19 +80,19 @@ def pages(
 ) -> Slice[Record]:
     """Its records, as exported. With few matches in a large crawl, an answer may be empty and still have a cursor."""
     wanted: dict[str, Any] = {"state": state, "status": status, "reason": reason, "contains": contains}
-    return browsing.page_slice(name, cursor, limit, **wanted, with_content=content, data=config_of(request).data)
+    return pagination.page_slice(name, cursor, limit, **wanted, with_content=content, data=config_of(request).data)
 
 
 @api.get("/api/crawls/{name}/hosts")
 def hosts(request: Request, name: str, cursor: Cursor = None, limit: Limit = 50) -> Slice[HostStatus]:
     """Its origins, and how each stands."""
-    return browsing.host_slice(name, cursor, limit, data=config_of(request).data)
+    return pagination.host_slice(name, cursor, limit, data=config_of(request).data)
 
 
 @api.get("/api/crawls/{name}/progress")
 def progress(request: Request, name: str) -> Progress:
     """The latest run's counts over time, and its latest failed attempts."""
-    return browsing.progress(name, data=config_of(request).data)
+    return pagination.progress(name, data=config_of(request).data)
 
 
 @api.get("/api/crawls/{name}/why")

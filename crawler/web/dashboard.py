@@ -8,14 +8,15 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.concurrency import run_in_threadpool
 
 import crawler
-from crawler.api import browsing
+from crawler.api import pagination
 from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.states import State
-from crawler.web import access, actions, crawl_routes, sessions
-from crawler.web.access import config_of
+from crawler.ui.server import access, sessions
+from crawler.ui.server.access import config_of
+from crawler.ui.server.pages import render, step
+from crawler.web import actions, crawl_routes
 from crawler.web.actions import Action
 from crawler.web.plots import plot
-from crawler.web.rendering import render, step
 
 door = APIRouter(include_in_schema=False)
 pages = APIRouter(include_in_schema=False, dependencies=[Depends(access.operator)])
@@ -83,14 +84,14 @@ async def start(request: Request) -> Response:
 @pages.get("/dashboard/{name}")
 def crawl(request: Request, name: str, hosts: str | None = None) -> Response:
     data = config_of(request).data
-    status, progress = crawler.status(name, data=data), browsing.progress(name, data=data)
+    status, progress = crawler.status(name, data=data), pagination.progress(name, data=data)
     samples = progress["samples"]
     plots = [
         plot("Pages done or failed", [(each["seconds"], each["finished"]) for each in samples]),
         plot("Queued", [(each["seconds"], each["queued"]) for each in samples]),
         plot("Pages a second", [(each["seconds"], each["pages_per_second"]) for each in samples]),
     ]
-    origins = browsing.host_slice(name, hosts, 20, data=data)
+    origins = pagination.host_slice(name, hosts, 20, data=data)
     return render(request, "crawl", status=status, plots=plots, failures=progress["failures"], hosts=origins)
 
 
@@ -140,7 +141,7 @@ async def docs(request: Request) -> Response:
 def _overview(
     request: Request, cursor: str | None, form: dict[str, str], error: str | None, status_code: int = 400
 ) -> Response:
-    crawls = browsing.crawl_slice(cursor, 50, data=config_of(request).data)
+    crawls = pagination.crawl_slice(cursor, 50, data=config_of(request).data)
     return render(request, "dashboard", status_code if error else 200, crawls=crawls, form=form, error=error)
 
 

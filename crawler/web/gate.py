@@ -8,7 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from crawler.rules.urls import is_address, split_origin
-from crawler.web.config import Config, is_loopback
+from crawler.ui.server.config import Config, is_loopback
 
 _URL, _HEAD, _BODY = 32_000, 64_000, 1_000_000  # Bytes. A URL must have room to ask about the longest that is crawled.
 _TOO_LARGE = f"A request's body may have at most {_BODY:,} bytes."

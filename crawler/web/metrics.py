@@ -7,9 +7,9 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from crawler.api import browsing
+from crawler.api import pagination
 from crawler.core.errors import CrawlerError
-from crawler.index.library import Site
+from crawler.features.search.index.index_registry import Site
 
 _CRAWLS = 200  # The newest.
 _own = CollectorRegistry()
@@ -49,14 +49,14 @@ def exposition(data: str, sites: Mapping[str, Site], is_current: bool) -> bytes:
 
 def _crawling(data: str) -> list[Metric]:
     backlog = GaugeMetricFamily("crawler_backlog", "The cluster's hosts to fetch and pages to parse.", labels=["queue"])
-    for queue, count in browsing.cluster_backlog(data=data).items():
+    for queue, count in pagination.cluster_backlog(data=data).items():
         backlog.add_metric([queue], count)
     urls = GaugeMetricFamily("crawler_urls", "URLs of the latest run.", labels=["crawl", "state"])
     states = GaugeMetricFamily("crawler_run_state", "1 for the state of the latest run.", labels=["crawl", "state"])
     size = GaugeMetricFamily("crawler_run_bytes", "Bytes that the latest run has downloaded.", labels=["crawl"])
     rate = GaugeMetricFamily("crawler_pages_per_second", "Pages finished lately.", labels=["crawl"])
     stuck = GaugeMetricFamily("crawler_index_stuck", "Whether indexing keeps failing.", labels=["crawl"])
-    for status in browsing.crawl_slice(None, _CRAWLS, data=data)["items"]:
+    for status in pagination.crawl_slice(None, _CRAWLS, data=data)["items"]:
         name = status["name"]
         for state, count in status["counts"].items():
             urls.add_metric([name, state], count)
@@ -64,7 +64,7 @@ def _crawling(data: str) -> list[Metric]:
         size.add_metric([name], status["bytes"])
         is_running = status["state"] == "running"
         rate.add_metric(
-            [name], browsing.progress(name, data=data)["samples"][-1]["pages_per_second"] if is_running else 0
+            [name], pagination.progress(name, data=data)["samples"][-1]["pages_per_second"] if is_running else 0
         )
         stuck.add_metric([name], bool(status["index"] and status["index"]["fault"]))
     return [backlog, urls, states, size, rate, stuck]

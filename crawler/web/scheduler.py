@@ -8,22 +8,23 @@ from contextlib import closing, suppress
 
 from fastapi import HTTPException
 
-from crawler.api.indexing import await_index
 from crawler.api.lookup import has_database
-from crawler.api.watching import serve_watches
+from crawler.api.runner_lock import RunnerLock
 from crawler.core.errors import CrawlerError, NotFoundError
 from crawler.core.options import WATCHES
 from crawler.core.states import RunState
-from crawler.local.lock import RunnerLock
-from crawler.models import calls, cluster, crawls, runs, schedules, watches
+from crawler.engine.runs.start import NotDueError
+from crawler.engine.runs.submission import Submission
+from crawler.features.changes.webhooks import call_due
+from crawler.features.search.publication import await_index
+from crawler.features.watches import sql as watches
+from crawler.features.watches.api import serve_watches
+from crawler.models import calls, cluster, crawls, runs, schedules
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.schema import open_database
-from crawler.stages.calling import call_due
-from crawler.stages.start import NotDueError
-from crawler.stages.submission import Submission
+from crawler.ui.server.config import Config
 from crawler.web import actions
-from crawler.web.config import Config
 
 log = logging.getLogger("crawler")
 _TICK, _BEAT_TICKS, _REST = 1.0, 4, 60.0

@@ -17,8 +17,8 @@ from crawler.core.errors import CrawlerError
 from crawler.core.logs import use_chosen_format
 from crawler.core.processes import allow_many_sockets, python_calling, tune_memory
 from crawler.store.base import open_store
-from crawler.web import keys
-from crawler.web.config import Config
+from crawler.ui.server import keys
+from crawler.ui.server.config import Config
 from crawler.web.gate import BoundedProtocol
 
 _HANDOVER = "_CRAWLER_SERVER"  # It holds the key, which a command line would show to everyone.

@@ -25,8 +25,8 @@ import psycopg2
 from redis import Redis as RedisClient
 from warcio import ArchiveIterator
 
-from crawler.index.library import Library
-from crawler.index.searching import search
+from crawler.features.search.index.index_registry import Library
+from crawler.features.search.index.searcher import search
 from crawler.store.base import open_store
 from tests.support.deployment import Deployment, wait_until
 from tests.support.servers import Postgres, Redis

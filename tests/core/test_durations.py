@@ -5,8 +5,8 @@ import pytest
 import crawler
 from crawler.core.options import check
 from crawler.core.quantities import parse_duration
-from crawler.core.targets import Target
-from crawler.stages.submission import submit
+from crawler.engine.runs.submission import submit
+from crawler.features.watches.target import Target
 
 DAY = 86400
 BOTH_SPELLINGS = "6mo for months or 6m for minutes"

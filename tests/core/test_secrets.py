@@ -8,7 +8,7 @@ from crawler.core.credentials import masked, reveal, without_secrets
 from crawler.core.errors import UsageError
 from crawler.core.options import Options, check
 from crawler.core.settings import Settings, without_password
-from crawler.fetch.profile import profile_for
+from crawler.net.profile import profile_for
 
 PROXY = "http://proxy.test:3128"
 

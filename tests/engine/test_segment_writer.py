@@ -4,7 +4,7 @@ from types import SimpleNamespace as Some
 
 import pytest
 
-from crawler.stages.fetch.outbox import Outbox
+from crawler.engine.downloader.segment_writer import Outbox
 
 
 class Lane(Some):

@@ -4,7 +4,7 @@ import csv
 import io
 
 import crawler
-from tests.freshness.recrawling import article, on_both, on_sqlite, tagged  # noqa: F401
+from tests.engine.freshness.recrawling import article, on_both, on_sqlite, tagged  # noqa: F401
 from tests.support.site import Reply
 
 PRICES = {"/item/0": "10 €", "/item/1": "11 €", "/item/2": "12 €", "/item/3": None}

@@ -9,8 +9,8 @@ from crawler.core.errors import UsageError
 from crawler.core.extracts import KINDS
 from crawler.extract import kinds
 from crawler.extract.html import read_html
-from crawler.extract.selecting import check_selector
-from tests.extraction.reading import HOME, URL, extract, read
+from crawler.extract.selectors import check_selector
+from tests.extract.reading import HOME, URL, extract, read
 
 QUICK = [kind for kind in KINDS if kind != "article"]
 PRODUCT = """<html lang=de><title>Tisch</title>

@@ -1,9 +1,9 @@
 import re
 from pathlib import Path
 
+from crawler.api.status import Status
 from crawler.core.options import Options, flag
-from crawler.reports.status import Status
-from crawler.stages.records import Record
+from crawler.engine.pages.records import Record
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = (ROOT / "docs" / "reference.md").read_text()

@@ -13,19 +13,21 @@ from pathlib import Path
 from typing_extensions import is_typeddict
 
 import crawler
-from crawler.api import auditing, exporting
-from crawler.api.diagnosing import Check
-from crawler.api.freshness import Applied, Pruned
+from crawler.api.schedules import Applied, Pruned
 from crawler.cli import main
 from crawler.core.extracts import KINDS, SCRAPE_KINDS
 from crawler.core.options import Options
 from crawler.core.records import Link, LinkKind
 from crawler.core.states import RunState, Stage, State
-from crawler.core.targets import Target
-from crawler.reports.audit.findings import QUERIES
-from crawler.web import agents, metrics, search_routes
+from crawler.features.audit import api as auditing
+from crawler.features.audit.findings import QUERIES
+from crawler.features.exports import api as exporting
+from crawler.features.recovery.checks import Check
+from crawler.features.search import routes as search_routes
+from crawler.features.watches.target import Target
+from crawler.ui.server.config import Config
+from crawler.web import agents, metrics
 from crawler.web.application import create_app
-from crawler.web.config import Config
 
 PINNED = Path(__file__).with_name("surface.txt")
 SOURCE = Path(crawler.__file__).parent

@@ -10,9 +10,9 @@ import crawler
 from crawler.models.database import Database
 from crawler.models.schema import VERSION_TABLE
 from tests.released.test_formats import thaw as thaw
-from tests.server.support import client_of
-from tests.server.visibility import INTRANET, NAME, PUBLIC, Owner, found, routes, server_of
 from tests.support.deployment import wait_until
+from tests.web.support import client_of
+from tests.web.visibility import INTRANET, NAME, PUBLIC, Owner, found, routes, server_of
 
 ADDED = ("internal", "seeds_published", "declared_public", "closings")
 NEW_COLUMNS = {

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from crawler.core.records import Ref, Row
 from crawler.core.states import HELD, Kind, State
-from crawler.rules.merging import merge
+from crawler.rules.url_rows import merge
 
 OFFER = Row(Ref(1, b"page"), "https://a.test/p", Kind.PAGE, State.QUEUED, 2, 100, depth=2, parent=Ref(1, b"new"))
 

@@ -3,9 +3,9 @@
 import pytest
 
 from crawler.core.records import DataMarks, Link, SeedPage
+from crawler.engine.pages.parse import fingerprint
 from crawler.rules import traps
 from crawler.rules.novelty import Novelty, Sighting, Worth, data_mark, figure_lines
-from crawler.stages.interpreting import fingerprint
 from tests.support.site import words
 
 SITE = "https://a.test"

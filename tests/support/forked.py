@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload([__name__, "crawler.cli.main", "crawler.api.following", "crawler.api.exporting"])
+_forks.set_forkserver_preload([__name__, "crawler.cli.main", "crawler.api.follow", "crawler.features.exports.api"])
 _STREAMS = ("stdin", "stdout", "stderr")
 
 

@@ -7,8 +7,8 @@ from html import escape
 import pytest
 
 import crawler
-from tests.server.support import BEARER, KEY, MARKUP, ODD_NAME, Crawled, client_of
 from tests.support.site import Site, page, plain, redirect, words
+from tests.web.support import BEARER, KEY, MARKUP, ODD_NAME, Crawled, client_of
 
 
 def _crawl_all(data):

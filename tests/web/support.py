@@ -8,11 +8,11 @@ import httpx
 from starlette.testclient import TestClient
 
 from crawler.core.settings import Settings
+from crawler.engine.runs.start import start
+from crawler.engine.runs.submission import submit
 from crawler.models.schema import open_database
-from crawler.stages.start import start
-from crawler.stages.submission import submit
+from crawler.ui.server.config import Config
 from crawler.web.application import create_app
-from crawler.web.config import Config
 from tests.support.deployment import wait_until
 
 KEY = "a-key-for-the-tests-alone"

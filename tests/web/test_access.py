@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from starlette.testclient import TestClient
 
 from crawler.core.errors import UsageError
+from crawler.ui.server.config import Config
+from crawler.ui.server.sessions import COOKIE
 from crawler.web.application import create_app
-from crawler.web.config import Config
-from crawler.web.sessions import COOKIE
-from tests.server.support import BEARER, HERE, KEY, client_of
+from tests.web.support import BEARER, HERE, KEY, client_of
 
 PUBLIC = {"/", "/search", "/search/{name}", "/api/search", "/api/sites", "/healthz", "/sign-in", "/sign-out"}
 

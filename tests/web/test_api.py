@@ -9,10 +9,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import crawler
-from crawler.local.runner import Runner
-from tests.server.support import BEARER, ODD_NAME, client_of
+from crawler.api.local_runner import Runner
 from tests.support.deployment import wait_until
 from tests.support.site import Gate, Reply, page, tree
+from tests.web.support import BEARER, ODD_NAME, client_of
 
 
 def every(client, path, **parameters):

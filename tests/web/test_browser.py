@@ -7,10 +7,10 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.support import BEARER, KEY, launch, printed_link
 from tests.support.browser import Chromium
 from tests.support.deployment import Deployment
 from tests.support.site import Gate, Reply, page, tree
+from tests.web.support import BEARER, KEY, launch, printed_link
 
 NAME = "my docs?#%41"
 _FAULTS = """() => {

@@ -10,12 +10,12 @@ import httpx
 import pytest
 
 from crawler.core.settings import Settings
-from crawler.web import keys
-from crawler.web.sessions import COOKIE, LIFETIME
-from tests.contract.rig import race
-from tests.server.support import KEY, client_of, launch, printed_link
+from crawler.ui.server import keys
+from crawler.ui.server.sessions import COOKIE, LIFETIME
+from tests.engine.contract.rig import race
 from tests.support.deployment import Deployment, one_line
 from tests.support.site import page
+from tests.web.support import KEY, client_of, launch, printed_link
 
 
 def sign_in(url, key):

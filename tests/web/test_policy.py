@@ -6,10 +6,10 @@ import pytest
 from fastapi import HTTPException
 
 import crawler
-from crawler.web.config import Config
-from crawler.web.policy import admit, admit_target
-from tests.server.support import BEARER, client_of, register
+from crawler.ui.server.config import Config
+from crawler.ui.server.policy import admit, admit_target
 from tests.support.site import Site, tree
+from tests.web.support import BEARER, client_of, register
 
 
 @pytest.fixture(scope="module")

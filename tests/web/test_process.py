@@ -9,9 +9,9 @@ from urllib.parse import quote, urlsplit
 import httpx
 import pytest
 
-from tests.server.support import BEARER, KEY, ODD_NAME, launch
 from tests.support.deployment import Deployment, one_line, wait_until
 from tests.support.site import page
+from tests.web.support import BEARER, KEY, ODD_NAME, launch
 
 POST = f"POST /api/crawls HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {KEY}\r\n".encode()
 

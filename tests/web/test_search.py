@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.server.support import BEARER, MARKUP, ODD_NAME, client_of
+from tests.web.support import BEARER, MARKUP, ODD_NAME, client_of
 
 ODD = quote(ODD_NAME)
 

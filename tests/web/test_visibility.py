@@ -11,17 +11,17 @@ from crawler.core.options import Options
 from crawler.core.records import Entry, Ref, Row
 from crawler.core.settings import Settings
 from crawler.core.states import Kind, State
-from crawler.fetch.profile import profile_for
-from crawler.fetch.single import fetch_one
-from crawler.fetch.transfer import Request
-from crawler.index import versions
+from crawler.engine.runs.visibility import is_internal
+from crawler.features.search.index import versions
+from crawler.net.profile import profile_for
+from crawler.net.single import fetch_one
+from crawler.net.transfer import Request
 from crawler.rules.addresses import Guard
-from crawler.stages.visibility import is_internal
 from crawler.store.base import open_store
-from tests.server.support import BEARER
-from tests.server.visibility import INTRANET, NAME, PUBLIC, Owner, found, routes, server_of
 from tests.support.deployment import wait_until
 from tests.support.site import Gate, Site, page
+from tests.web.support import BEARER
+from tests.web.visibility import INTRANET, NAME, PUBLIC, Owner, found, routes, server_of
 
 WIDER = {"scope": "any", "allow_private": True}
 

@@ -11,8 +11,8 @@ import pytest
 
 import crawler
 from crawler.core.settings import Settings
-from tests.server.support import BEARER, client_of
 from tests.support.site import page
+from tests.web.support import BEARER, client_of
 
 PUBLIC = "http://[3000::1]"  # A public address, in a range that nobody has been given.
 INTRANET = "http://wiki.localhost"

@@ -8,10 +8,10 @@ from crawler.core.errors import UsageError
 from crawler.core.headers import Headers
 from crawler.core.records import Response, Row
 from crawler.core.states import Kind
-from crawler.fetch.transfer import Request
+from crawler.engine.downloader.host_slots import Brief, Lane
+from crawler.engine.downloader.segment_writer import Outbox
+from crawler.net.transfer import Request
 from crawler.rules import backoff, preferences, redirects
-from crawler.stages.fetch.outbox import Outbox
-from crawler.stages.fetch.seats import Brief, Lane
 
 _SLOW = 1.0
 

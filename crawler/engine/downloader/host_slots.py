@@ -5,18 +5,18 @@ from typing import Any, NamedTuple
 
 from crawler.core.records import Prior, Ref, Row
 from crawler.core.states import Kind, Seeded
-from crawler.fetch.client import Pool
-from crawler.fetch.profile import Profile, profile_for
-from crawler.fetch.transfer import Request
+from crawler.engine.pages.parse import pdf_limit, size_limit
+from crawler.engine.run_context import View
 from crawler.models.hosts import Host
 from crawler.models.sites import Site
+from crawler.net.client import Pool
+from crawler.net.profile import Profile, profile_for
+from crawler.net.transfer import Request
 from crawler.rules.addresses import Guard
 from crawler.rules.backoff import Pace
 from crawler.rules.jars import jar_for
 from crawler.rules.revisits import conditions
 from crawler.rules.robots import Robots
-from crawler.stages.interpreting import pdf_limit, size_limit
-from crawler.stages.view import View
 
 _MOST_LEASED = 200
 

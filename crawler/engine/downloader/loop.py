@@ -9,19 +9,19 @@ from crawler.core.errors import DiskFullError, UnavailableError
 from crawler.core.processes import allow_many_sockets
 from crawler.core.records import Response
 from crawler.core.states import Stage
-from crawler.fetch.client import Client
+from crawler.engine.context import Context
+from crawler.engine.downloader.download import Flight, land, take_off
+from crawler.engine.downloader.global_rate import GlobalRate
+from crawler.engine.downloader.host_slots import Lane, Seat
+from crawler.engine.downloader.scheduler import Lending
+from crawler.engine.downloader.segment_writer import Outbox
+from crawler.engine.downloader.turn import Turn
+from crawler.engine.frontier.leases import Lease, holding
+from crawler.engine.run_context import View
 from crawler.models import batches, hosts, leases
 from crawler.models.runs import RunOverError
+from crawler.net.client import Client
 from crawler.rules.backoff import SIGNING_IN
-from crawler.stages.context import Context
-from crawler.stages.fetch.flight import Flight, land, take_off
-from crawler.stages.fetch.global_rate import GlobalRate
-from crawler.stages.fetch.lending import Lending
-from crawler.stages.fetch.outbox import Outbox
-from crawler.stages.fetch.seats import Lane, Seat
-from crawler.stages.fetch.turn import Turn
-from crawler.stages.holding import Lease, holding
-from crawler.stages.view import View
 
 log = logging.getLogger(__name__)
 

@@ -4,16 +4,17 @@ from collections.abc import Callable, Collection, Iterator
 
 from crawler.core.records import Prior, Ref, Row
 from crawler.core.states import Kind
-from crawler.models import cookies, pages, watches
+from crawler.engine.context import Context
+from crawler.engine.downloader.host_slots import Brief
+from crawler.engine.pages.losses import must_fetch_in_full
+from crawler.engine.run_context import View
+from crawler.features.watches import sql as watches
+from crawler.models import cookies, pages
 from crawler.models.pages import Page
 from crawler.models.session import Session
-from crawler.rules import rendering
+from crawler.rules import thin_pages
 from crawler.rules.links import is_trusted
 from crawler.rules.urls import origin_of
-from crawler.stages.context import Context
-from crawler.stages.fetch.seats import Brief
-from crawler.stages.losses import must_fetch_in_full
-from crawler.stages.view import View
 
 
 class Briefing:
@@ -47,7 +48,7 @@ def _revisitable(db: Session, view: View, rows: Collection[Row]) -> Iterator[Pag
         is_lost = meta.recipe != view.recipe.mark and (not options.keep_bodies or ref in again)
         is_needed = is_lost or (options.pdf and not meta.digest)
         # That a shell is unchanged says nothing of what its scripts would put in it.
-        is_needed |= meta.rendered or rendering.is_wanted(options, meta)
+        is_needed |= meta.rendered or thin_pages.is_wanted(options, meta)
         if page.until is None and not is_needed:
             yield page
     assets = [row.ref for row in rows if row.kind == Kind.ASSET and row.run > 1 and not row.attempts]

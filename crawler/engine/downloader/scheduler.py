@@ -10,20 +10,20 @@ from msgspec.structs import replace
 from crawler.core.quantities import show_duration
 from crawler.core.records import Row
 from crawler.core.states import Kind, Stage, State
+from crawler.engine.context import Context
+from crawler.engine.downloader.host_slots import Lane, Seat
+from crawler.engine.downloader.request_extras import Briefing
+from crawler.engine.frontier.enqueue import add_rows, note_traps, robots_offer, row_for
+from crawler.engine.frontier.leases import Lease, handed_back
+from crawler.engine.run_context import View
 from crawler.models import batches, cookies, frontier, hosts, runs, sites
 from crawler.models.database import ConflictError
-from crawler.models.ledger import Ledger
 from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
 from crawler.models.sites import Site
+from crawler.models.transaction import Ledger
 from crawler.rules import jars
 from crawler.rules.robots import LIFETIME, Robots
-from crawler.stages.context import Context
-from crawler.stages.fetch.briefing import Briefing
-from crawler.stages.fetch.seats import Lane, Seat
-from crawler.stages.holding import Lease, handed_back
-from crawler.stages.offering import add_rows, note_traps, robots_offer, row_for
-from crawler.stages.view import View
 
 CLAIM = 8  # Hosts at a time, so that other fetchers get some too.
 

@@ -7,24 +7,24 @@ from crawler.core.errors import LeaseLostError
 from crawler.core.options import WATCHES
 from crawler.core.records import Entry, Prior, Ref, Response, Row
 from crawler.core.states import Kind, State
+from crawler.engine.context import Context
+from crawler.engine.downloader.host_slots import Lane
+from crawler.engine.frontier.leases import Lease, handed_back
+from crawler.engine.run_context import View
+from crawler.engine.runs import visibility
 from crawler.models import batches, cookies, frontier, hosts, pages
 from crawler.models.batches import Job
 from crawler.models.hosts import Host
-from crawler.models.ledger import Ledger
 from crawler.models.pages import Failure
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.models.sites import Site
+from crawler.models.transaction import Ledger
 from crawler.rules import jars
 from crawler.rules.backoff import SIGNING_IN, Action, Verdict
-from crawler.rules.merging import requeued
 from crawler.rules.retries import describe, failure_of
 from crawler.rules.revisits import is_unchanged
-from crawler.stages import visibility
-from crawler.stages.context import Context
-from crawler.stages.fetch.seats import Lane
-from crawler.stages.holding import Lease, handed_back
-from crawler.stages.view import View
+from crawler.rules.url_rows import requeued
 from crawler.store import warc
 from crawler.store.base import segment_name
 

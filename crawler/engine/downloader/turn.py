@@ -1,7 +1,7 @@
 """When a fetch loop should wind down: at the end of its turn, or because its worker is stopping."""
 
-from crawler.stages.context import Context
-from crawler.stages.fetch.seats import Seat
+from crawler.engine.context import Context
+from crawler.engine.downloader.host_slots import Seat
 
 
 class Turn:

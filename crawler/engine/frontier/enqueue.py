@@ -9,19 +9,19 @@ from msgspec.structs import replace
 from crawler.core.options import Options
 from crawler.core.records import Offer, Ref, Row, Via
 from crawler.core.states import HELD, NOT_DUE, Kind, State
+from crawler.engine.context import Context
+from crawler.engine.frontier.twins import TwinLinks
+from crawler.engine.pages.user_hooks import run_url_hook
+from crawler.engine.run_context import View
 from crawler.models import batches, frontier, pages, patterns, sites
 from crawler.models.batches import Job
-from crawler.models.ledger import Ledger
 from crawler.models.pages import Failure, Page
 from crawler.models.runs import REBUILDING
-from crawler.rules.merging import merge
+from crawler.models.transaction import Ledger
 from crawler.rules.schedules import period_of
 from crawler.rules.traps import GENERATED, pattern_of
+from crawler.rules.url_rows import merge
 from crawler.rules.urls import key_of, origin_of
-from crawler.stages.context import Context
-from crawler.stages.hooking import run_url_hook
-from crawler.stages.twins import TwinLinks
-from crawler.stages.view import View
 
 _DIRECT = Via()
 

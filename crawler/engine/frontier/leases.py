@@ -13,12 +13,12 @@ from crawler.core import logs
 from crawler.core.errors import CrawlerError, DiskFullError, LeaseLostError, UnavailableError
 from crawler.core.records import Row
 from crawler.core.states import Kind, Stage, State
+from crawler.engine.context import Context
 from crawler.models import batches, frontier, hosts, indexes, leases, runs, sinks
 from crawler.models.database import Database
-from crawler.models.ledger import Ledger
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
-from crawler.stages.context import Context
+from crawler.models.transaction import Ledger
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

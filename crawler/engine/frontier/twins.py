@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from crawler.core.records import Offer, Via
 from crawler.core.states import Kind, Seeded
+from crawler.engine.run_context import View
 from crawler.models import crawls, sites, twins
 from crawler.models.database import Database
 from crawler.models.session import Session
@@ -17,7 +18,6 @@ from crawler.models.sites import Site
 from crawler.rules import redirects
 from crawler.rules.twins import moved_to, twins_of
 from crawler.rules.urls import origin_of
-from crawler.stages.view import View
 
 
 class TwinLinks:

@@ -11,12 +11,12 @@ from crawler.core.headers import Headers
 from crawler.core.options import Options
 from crawler.core.records import Response, Row
 from crawler.core.states import Kind
+from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.pages.parse import Interpreted, Tick, decode, interpret
 from crawler.extract.html import parse
-from crawler.fetch.browser import Browser
-from crawler.fetch.relay import Relay, answer_of
-from crawler.rules import rendering
-from crawler.stages.interpreting import Interpreted, Tick, decode, interpret
-from crawler.stages.recipe import Recipe
+from crawler.net.browser import Browser
+from crawler.net.relay import Relay, answer_of
+from crawler.rules import thin_pages
 
 _OF_THE_BYTES = re.compile(
     rb"(?im)^(?:content-(?:type|length|encoding)|etag|last-modified|set-cookie):.*\n(?:[ \t].*\n)*"
@@ -57,6 +57,6 @@ def render_response(
         dom += f'<meta http-equiv="refresh" content="0; url={html.escape(rendered.leads_to)}">'.encode()
     head = _OF_THE_BYTES.sub(b"", response.head) + b"Content-Type: text/html; charset=utf-8\r\n"
     after = read(made := replace(response, head=head, body=dom, is_rendered=True)).content
-    has_helped = bool(rendered.leads_to) or rendering.has_helped(shell.content, after)
+    has_helped = bool(rendered.leads_to) or thin_pages.has_helped(shell.content, after)
     kept = made if has_helped or options.render == "always" else None
     return Outcome(kept, None, True, has_helped, relay.downloaded, shell, after.text, relay.trouble)

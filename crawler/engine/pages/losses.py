@@ -7,16 +7,16 @@ from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from crawler.core.chunks import chunks
 from crawler.core.errors import LostResponsesError, UnavailableError, UsageError
 from crawler.core.records import Row
 from crawler.core.states import Kind, State
+from crawler.engine.context import Context
+from crawler.engine.run_context import View
 from crawler.models import pages, scans, segments
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.pages import Page
-from crawler.stages.chunks import chunks
-from crawler.stages.context import Context
-from crawler.stages.view import View
 from crawler.store import warc
 from crawler.store.base import Store, crawl_folder, run_folder
 from crawler.store.manifests import manifests

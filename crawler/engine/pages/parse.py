@@ -14,17 +14,17 @@ from crawler.core.options import Options
 from crawler.core.quantities import show_size
 from crawler.core.records import Content, Meta, Response, Row
 from crawler.core.states import Kind
+from crawler.engine.pages import pdfs
+from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.pages.user_hooks import run_page_hook
 from crawler.extract import html
 from crawler.extract.codings import Decoded, decode_body
-from crawler.extract.missing import is_about_not_found
 from crawler.extract.page import Page as UsersPage
+from crawler.extract.soft_404 import is_about_not_found
 from crawler.models import pages
 from crawler.models.pages import Page
-from crawler.rules import redirects, rendering, revisits, robots, walls
+from crawler.rules import redirects, revisits, robots, thin_pages, walls
 from crawler.rules.urls import MAX_URL, base_of, is_web, resolve
-from crawler.stages import pdfs
-from crawler.stages.hooking import run_page_hook
-from crawler.stages.recipe import Recipe
 from crawler.store.base import Store
 from crawler.store.warc import read_response
 
@@ -132,8 +132,8 @@ def interpret(
         feeds=[feed for each in page.feeds if row.depth == 0 and (feed := resolve(base, each)) and is_web(feed)],
         recipe=recipe.mark,
         fields=dict(page.fields),
-        thin=status == 200 and rendering.is_thin(len(links), page.text, page.has_scripts, recipe.options),
-        shell=not has_data and rendering.is_shell(links, url, page.text, page.has_scripts),
+        thin=status == 200 and thin_pages.is_thin(len(links), page.text, page.has_scripts, recipe.options),
+        shell=not has_data and thin_pages.is_shell(links, url, page.text, page.has_scripts),
         rendered=response.is_rendered,
         error=page.fault,
         gate="challenge" if walls.is_challenge(headers) else page.gate,

@@ -40,7 +40,7 @@ def read_apart(body: bytes, tick: Callable[[], object]) -> Pdf:
 
 def _start_reader(source: IO[bytes]) -> subprocess.Popen[bytes]:
     """Ctrl-C to a worker's group must not be taken for a PDF that crashes."""
-    command = python_calling("crawler.stages.pdfs", "main")
+    command = python_calling("crawler.engine.pages.pdfs", "main")
     with signals_blocked():
         return subprocess.Popen(command, stdin=source, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 

@@ -14,7 +14,7 @@ from crawler.models import frontier, pages, sites
 from crawler.models.database import Database
 from crawler.models.pages import Page
 from crawler.models.session import Session
-from crawler.rules.listing import is_soft_404
+from crawler.rules.searchable import is_soft_404
 
 
 class Record(TypedDict):

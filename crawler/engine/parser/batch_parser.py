@@ -12,23 +12,9 @@ from crawler.core.errors import CrawlerError
 from crawler.core.headers import Headers
 from crawler.core.records import Content, Entry, Meta, Response, Row
 from crawler.core.states import HELD_BACK, INTERNAL_ERROR, NOT_DUE, SOFT_404, Kind, State
-from crawler.extract import html
-from crawler.extract.codings import Decoded
-from crawler.models import batches, pages, sites
-from crawler.models.batches import Job
-from crawler.models.ledger import Ledger
-from crawler.models.pages import Failure, Page
-from crawler.models.runs import REBUILDING
-from crawler.models.session import Session
-from crawler.rules import redirects, rendering, revisits, robots, walls
-from crawler.rules.addresses import grant_of
-from crawler.rules.links import followed
-from crawler.rules.listing import is_soft_404
-from crawler.rules.merging import requeued
-from crawler.rules.retries import retry_delay
-from crawler.rules.urls import MAX_URL, is_web
-from crawler.stages.context import Context
-from crawler.stages.interpreting import (
+from crawler.engine.context import Context
+from crawler.engine.pages.losses import must_fetch_in_full
+from crawler.engine.pages.parse import (
     Interpreted,
     Tick,
     UnusableError,
@@ -39,13 +25,27 @@ from crawler.stages.interpreting import (
     interpret,
     read_again,
 )
-from crawler.stages.losses import must_fetch_in_full
-from crawler.stages.parse import checking, comparisons
-from crawler.stages.parse.leads import Leads
-from crawler.stages.parse.revising import Revisions
-from crawler.stages.parse.trap_scores import LazyDataMarks
-from crawler.stages.polling import Polls
-from crawler.stages.view import View
+from crawler.engine.parser import link_checks, twin_checks
+from crawler.engine.parser.outlinks import Leads
+from crawler.engine.parser.page_versions import Revisions
+from crawler.engine.parser.trap_scores import LazyDataMarks
+from crawler.engine.run_context import View
+from crawler.extract import html
+from crawler.extract.codings import Decoded
+from crawler.features.watches.polls import Polls
+from crawler.models import batches, pages, sites
+from crawler.models.batches import Job
+from crawler.models.pages import Failure, Page
+from crawler.models.runs import REBUILDING
+from crawler.models.session import Session
+from crawler.models.transaction import Ledger
+from crawler.rules import redirects, revisits, robots, thin_pages, walls
+from crawler.rules.addresses import grant_of
+from crawler.rules.links import followed
+from crawler.rules.retries import retry_delay
+from crawler.rules.searchable import is_soft_404
+from crawler.rules.url_rows import requeued
+from crawler.rules.urls import MAX_URL, is_web
 from crawler.store.warc import read_response
 
 _BUGS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError, RuntimeError, TypeError, ValueError)
@@ -215,8 +215,8 @@ class Reading:
         if target := redirects.target_of(row.requested_url, status, headers.first("location")):
             self._redirected(entry, target, response, headers, segment)
             return
-        if row.kind in checking.TESTED:
-            self._tested(entry, checking.answer_of(self._view.recipe, entry, response, headers, segment))
+        if row.kind in link_checks.TESTED:
+            self._tested(entry, link_checks.answer_of(self._view.recipe, entry, response, headers, segment))
             return
         if self._is_file_after_all(row, response):
             self._finish(replace(entry, reason="file"), State.SKIPPED, None)
@@ -265,7 +265,7 @@ class Reading:
 
     def _compare(self, row: Row, body: bytes, headers: Headers) -> None:
         page = html.read_html(body[: html.MAX_TAGS], headers.charset, ignore=self._view.options.ignore_selector)
-        comparisons.compare(self._context.db, self._view, row, page.title, page.text)
+        twin_checks.compare(self._context.db, self._view, row, page.title, page.text)
 
     def _read_chore(self, entry: Entry, status: int, headers: Headers, body: bytes) -> None:
         """A robots.txt or a sitemap."""
@@ -286,7 +286,7 @@ class Reading:
 
     def _redirected(self, entry: Entry, target: str, response: Response, headers: Headers, segment: str) -> None:
         row, status, follows = entry.row, response.status or 0, is_web(target)
-        if row.kind == Kind.TWIN and comparisons.settle_by_redirect(self._context.db, self._view, row, target):
+        if row.kind == Kind.TWIN and twin_checks.settle_by_redirect(self._context.db, self._view, row, target):
             follows = False
         if follows and not self.leads.of_redirect(entry, target, headers):
             raise UnusableError.endless_redirects()
@@ -296,8 +296,8 @@ class Reading:
         target = (self.leads.normaliser(row)(target) if follows else target)[: MAX_URL + 1]
         self._record(entry, status, headers, segment, False, redirect_to=target)
         self._carry_on(entry)
-        if row.kind in checking.TESTED:
-            answer = checking.answer_of(self._view.recipe, entry, response, headers, segment)
+        if row.kind in link_checks.TESTED:
+            answer = link_checks.answer_of(self._view.recipe, entry, response, headers, segment)
             self._tests.append(answer._replace(redirect_to=target))
 
     def _tested(self, entry: Entry, answer: Page) -> None:
@@ -307,12 +307,12 @@ class Reading:
 
     def _needs_browser(self, entry: Entry, meta: Meta) -> bool:
         options, ref = self._view.options, entry.row.ref
-        if entry.rendering or not rendering.is_wanted(options, meta):
+        if entry.rendering or not thin_pages.is_wanted(options, meta):
             return False
         if self._view.run.note == REBUILDING:  # What was learnt of the site is not stored.
             return options.render == "always" or self._revisions.was_rendered(ref)
         site = self._sites[ref.site]
-        is_promising = rendering.is_promising(site.renders, site.helped, ref.key)
+        is_promising = thin_pages.is_promising(site.renders, site.helped, ref.key)
         return options.render == "always" or is_promising or self._revisions.was_rendered(ref)
 
     def _page(

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable
 
 from crawler.core.records import Ref
 from crawler.core.states import Stage
+from crawler.engine.context import Context
+from crawler.engine.frontier.enqueue import Offering
+from crawler.engine.frontier.leases import Lease
+from crawler.engine.run_context import View
 from crawler.models import sites
-from crawler.models.ledger import Ledger
 from crawler.models.session import Session
+from crawler.models.transaction import Ledger
 from crawler.rules.urls import key_of, origin_of
-from crawler.stages.context import Context
-from crawler.stages.holding import Lease
-from crawler.stages.offering import Offering
-from crawler.stages.view import View
 
 
 class InterruptedJobError(Exception):

@@ -8,6 +8,8 @@ from crawler.core.headers import Headers
 from crawler.core.options import Options
 from crawler.core.records import Content, Entry, Meta, Response
 from crawler.core.states import Kind
+from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.pages.parse import declared_size, decode
 from crawler.extract.embeds import urls_in_css
 from crawler.extract.html import read_plain
 from crawler.models import pages
@@ -15,8 +17,6 @@ from crawler.models.pages import Page
 from crawler.rules import revisits
 from crawler.rules.links import followed
 from crawler.rules.urls import extension_of
-from crawler.stages.interpreting import declared_size, decode
-from crawler.stages.recipe import Recipe
 
 TESTED = (Kind.CHECK, Kind.ASSET)
 MOST_NESTING = 4  # Style sheets that import each other.

@@ -13,25 +13,27 @@ from functools import partial
 from crawler.core import logs
 from crawler.core.errors import HookError, UnavailableError
 from crawler.core.states import Stage
+from crawler.engine.context import Context
+from crawler.engine.frontier.enqueue import FilterAheadError
+from crawler.engine.frontier.leases import WATCHDOG, Lease, holding, set_aside
+from crawler.engine.maintenance import has_work
+from crawler.engine.parser import rechecks, rescope
+from crawler.engine.parser import seeds as seeding
+from crawler.engine.parser.jobs import InterruptedJobError, Jobs
+from crawler.engine.parser.segments import parse_segments
+from crawler.engine.parser.sign_in import sign_in_again
+from crawler.engine.parser.sweep import sweep
+from crawler.engine.run_context import View
+from crawler.features.changes.webhooks import call_due
+from crawler.features.recovery import jobs as restoring
+from crawler.features.search.indexer import index
+from crawler.features.sinks.consumer import sink
 from crawler.models import batches, hosts, indexes, runs, sinks
 from crawler.models.batches import Batch, Job
 from crawler.models.indexes import Progress
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.models.sinks import Sink
-from crawler.stages.calling import call_due
-from crawler.stages.context import Context
-from crawler.stages.holding import WATCHDOG, Lease, holding, set_aside
-from crawler.stages.index import index
-from crawler.stages.offering import FilterAheadError
-from crawler.stages.parse import rechecks, rejudging, restoring, seeding
-from crawler.stages.parse.jobs import InterruptedJobError, Jobs
-from crawler.stages.parse.segments import parse_segments
-from crawler.stages.parse.signing_in import sign_in_again
-from crawler.stages.parse.sweeping import sweep
-from crawler.stages.sinking import sink
-from crawler.stages.upkeep import has_work
-from crawler.stages.view import View
 
 _CALL_EVERY = 0.2
 _JUDGING_URLS = (Job.REJUDGE, Job.RESCOPE, Job.RELINK, Job.WIDEN)
@@ -132,11 +134,11 @@ def _do(jobs: Jobs, batch: Batch) -> None:
         case Job.SIGN_IN:
             sign_in_again(jobs, batch.sites())
         case Job.WIDEN:
-            rejudging.widen(jobs)
+            rescope.widen(jobs)
         case Job.RELINK:
-            rejudging.relink(jobs, batch.refs())
+            rescope.relink(jobs, batch.refs())
         case Job.REJUDGE | Job.RESCOPE:
-            rejudging.rejudge(jobs, with_links=batch.job == Job.RESCOPE)
+            rescope.rejudge(jobs, with_links=batch.job == Job.RESCOPE)
         case Job.REPARSE | Job.REREAD if batch.losses >= batches.LOSSES:
             logs.about(jobs.view.crawl.name, logging.WARNING, "some pages kill their parser, and stay as they were")
         case Job.REREAD:

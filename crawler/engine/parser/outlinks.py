@@ -8,6 +8,13 @@ from crawler.core.headers import Headers
 from crawler.core.options import Options
 from crawler.core.records import Content, DataMarks, Entry, Link, Meta, Offer, Row, SeedPage, Via
 from crawler.core.states import Kind, Seeded
+from crawler.engine.context import Context
+from crawler.engine.frontier.enqueue import Offering, robots_offer
+from crawler.engine.pages.parse import redirect_limit
+from crawler.engine.parser import link_checks
+from crawler.engine.parser import seeds as seeding
+from crawler.engine.parser.trap_scores import TrapScores
+from crawler.engine.run_context import View
 from crawler.models import sites
 from crawler.models.pages import Page
 from crawler.models.sites import Site
@@ -16,12 +23,6 @@ from crawler.rules.addresses import grant_of
 from crawler.rules.links import followed, is_insecure, secured
 from crawler.rules.novelty import Sighting, figure_lines
 from crawler.rules.urls import as_requested, is_web, resolve
-from crawler.stages.context import Context
-from crawler.stages.interpreting import redirect_limit
-from crawler.stages.offering import Offering, robots_offer
-from crawler.stages.parse import checking, seeding
-from crawler.stages.parse.trap_scores import TrapScores
-from crawler.stages.view import View
 
 
 class Leads:
@@ -42,7 +43,7 @@ class Leads:
     ) -> None:
         """Without `data_marks`, the page is a stored one."""
         row, view = entry.row, self._view
-        for kind, urls in checking.needed(view.options, content, is_single=bool(view.run.single)):
+        for kind, urls in link_checks.needed(view.options, content, is_single=bool(view.run.single)):
             self.offering.need(urls, Offer("", kind, parent=row.ref, grant=grant_of(entry.address)))
         if view.run.single or is_dead_end(row, view.options):
             return
@@ -74,14 +75,14 @@ class Leads:
         offer = Offer(url, row.kind, row.depth, row.ref, row.barren, via, grant_of(entry.address), again)
         if row.depth == 0 and not view.admission.judge(url, 0, 0):
             seeding.move_scope(self._context, view, self._sites[row.ref.site], row.url, offer)
-        if row.kind not in checking.TESTED or view.admission.may_test(url):
+        if row.kind not in link_checks.TESTED or view.admission.may_test(url):
             self.offering.insist(offer)
         return True
 
     def of_asset(self, entry: Entry, answer: Page) -> None:
         """A style sheet needs assets of its own."""
         row, nesting = entry.row, entry.row.via.nesting if entry.row.via else 0
-        if nesting < checking.MOST_NESTING and (content := answer.read_content()):
+        if nesting < link_checks.MOST_NESTING and (content := answer.read_content()):
             like = Offer("", Kind.ASSET, parent=row.ref, via=Via(nesting=nesting + 1), grant=grant_of(entry.address))
             self.offering.need((link.url for link in content.embeds), like)
 

@@ -6,18 +6,18 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from crawler.core.records import Event, Ref, Row
+from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.pages.parse import Interpreted
 from crawler.models import batches, doubts, pages, removals
 from crawler.models.batches import Job
-from crawler.models.ledger import Ledger
 from crawler.models.pages import Page
 from crawler.models.runs import Run
 from crawler.models.session import Session
+from crawler.models.transaction import Ledger
 from crawler.rules import schedules
 from crawler.rules.diffs import diff
-from crawler.rules.listing import BRIEF, GONE, says_down
+from crawler.rules.searchable import BRIEF, GONE, says_down
 from crawler.rules.walls import are_alike, has_lost_its_words, words_of
-from crawler.stages.interpreting import Interpreted
-from crawler.stages.recipe import Recipe
 
 
 class Revisions:

@@ -3,12 +3,12 @@
 import heapq
 from collections.abc import Collection, Iterator
 
+from crawler.core.chunks import CHUNK
 from crawler.core.records import Offer, Row, Via
 from crawler.core.states import State
+from crawler.engine.frontier.enqueue import Offering
+from crawler.engine.parser.jobs import Jobs
 from crawler.models import frontier, pages, runs, scans
-from crawler.stages.chunks import CHUNK
-from crawler.stages.offering import Offering
-from crawler.stages.parse.jobs import Jobs
 
 _LEAST_BUDGET = 5  # Pages. A smaller one is not shared.
 

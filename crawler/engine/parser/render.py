@@ -17,24 +17,24 @@ from crawler.core.errors import NoBrowserError, UsageError
 from crawler.core.options import Options
 from crawler.core.records import Entry, Response
 from crawler.core.states import RunState, Seeded, Stage
-from crawler.fetch.browser import Browser
-from crawler.fetch.relay import Relay
+from crawler.engine.context import Context
+from crawler.engine.frontier.leases import WATCHDOG, Lease, holding, set_aside
+from crawler.engine.pages.dom import Outcome, render_response
+from crawler.engine.pages.parse import UnusableError
+from crawler.engine.run_context import View
 from crawler.models import batches, cookies, frontier, pages, runs, sites
 from crawler.models.batches import Batch, Job
-from crawler.models.ledger import Ledger
 from crawler.models.pages import Page
 from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
-from crawler.rules import rendering
+from crawler.models.transaction import Ledger
+from crawler.net.browser import Browser
+from crawler.net.relay import Relay
+from crawler.rules import thin_pages
 from crawler.rules.addresses import grant_of
 from crawler.rules.admission import may_ask
 from crawler.rules.jars import jar_for
-from crawler.rules.merging import requeued
-from crawler.stages.context import Context
-from crawler.stages.dom import Outcome, render_response
-from crawler.stages.holding import WATCHDOG, Lease, holding, set_aside
-from crawler.stages.interpreting import UnusableError
-from crawler.stages.view import View
+from crawler.rules.url_rows import requeued
 from crawler.store import warc
 from crawler.store.base import segment_name
 
@@ -118,7 +118,7 @@ def _outcome(
     site = database.read(sites.get, [row.ref.site])[row.ref.site]
     live = database.read(pages.live, [row.ref]).get(row.ref)
     live = live if live and live.read_meta().rendered else None
-    is_promising = live or options.render == "always" or rendering.is_promising(site.renders, site.helped, row.ref.key)
+    is_promising = live or options.render == "always" or thin_pages.is_promising(site.renders, site.helped, row.ref.key)
     if options.render == "never" or not is_promising:
         return Outcome()  # That has been asked for or learnt while it waited.
     if batch.losses >= 2:
@@ -160,7 +160,7 @@ def _loss(live: Page, outcome: Outcome, options: Options) -> str | None:
     known = live.read_meta().render_error or ""
     if outcome.trouble and not all(each in known for each in outcome.trouble.split("; ")):
         return outcome.trouble
-    is_lost = not outcome.has_helped and rendering.is_emptied(kept, outcome.shell.content.text, options)
+    is_lost = not outcome.has_helped and thin_pages.is_emptied(kept, outcome.shell.content.text, options)
     return (outcome.trouble or "its scripts gave nothing this time") if is_lost else None
 
 

@@ -4,18 +4,18 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from crawler.core.chunks import CHUNK, chunks
 from crawler.core.records import Offer, Ref, Row
 from crawler.core.states import HELD_BACK, Stage, State
+from crawler.engine.frontier.enqueue import Offering, due_at, hook_failures, note_traps, record_hook_failures
+from crawler.engine.pages.user_hooks import run_url_hook
+from crawler.engine.parser.jobs import Jobs
+from crawler.engine.parser.link_checks import needed
+from crawler.engine.parser.outlinks import is_dead_end, offer_marked
 from crawler.models import frontier, pages, runs, scans, twins
-from crawler.models.ledger import Ledger
-from crawler.rules.merging import is_proven_file, requeued
+from crawler.models.transaction import Ledger
+from crawler.rules.url_rows import is_proven_file, requeued
 from crawler.rules.urls import is_web
-from crawler.stages.chunks import CHUNK, chunks
-from crawler.stages.hooking import run_url_hook
-from crawler.stages.offering import Offering, due_at, hook_failures, note_traps, record_hook_failures
-from crawler.stages.parse.checking import needed
-from crawler.stages.parse.jobs import Jobs
-from crawler.stages.parse.leads import is_dead_end, offer_marked
 
 
 def relink(jobs: Jobs, refs: Collection[Ref]) -> None:

@@ -4,24 +4,25 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from crawler.core.chunks import CHUNK
 from crawler.core.options import WATCHES
 from crawler.core.records import Offer, Via
 from crawler.core.states import Seeded, Stage, State
-from crawler.models import crawls, frontier, pages, scans, sites, watches
+from crawler.engine.context import Context
+from crawler.engine.frontier.enqueue import Offering, site_ids
+from crawler.engine.parser.jobs import Jobs
+from crawler.engine.parser.rechecks import recheck_oldest
+from crawler.engine.parser.sign_in import sign_in
+from crawler.engine.run_context import View
+from crawler.engine.runs.start import record_start
+from crawler.features.watches import polls
+from crawler.features.watches import sql as watches
+from crawler.models import crawls, frontier, pages, scans, sites
 from crawler.models.runs import REBUILDING
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.links import secured
 from crawler.rules.urls import is_web, origin_of
-from crawler.stages import polling
-from crawler.stages.chunks import CHUNK
-from crawler.stages.context import Context
-from crawler.stages.offering import Offering, site_ids
-from crawler.stages.parse.jobs import Jobs
-from crawler.stages.parse.rechecks import recheck_oldest
-from crawler.stages.parse.signing_in import sign_in
-from crawler.stages.start import record_start
-from crawler.stages.view import View
 from crawler.store import manifests
 
 
@@ -119,6 +120,6 @@ def _load_watches(jobs: Jobs) -> None:
         jobs.step()
         name, due = some[-1].name, 0 if run.single and run.horizon is None else None
         later = [watch for watch in some if run.single and run.horizon and watch.next_at > run.horizon]
-        jobs.commit(partial(polling.queue, some=set(some) - set(later), due=due))
-        jobs.commit(partial(polling.unqueue, some=later))
+        jobs.commit(partial(polls.queue, some=set(some) - set(later), due=due))
+        jobs.commit(partial(polls.unqueue, some=later))
         jobs.context.bus.ring(Stage.FETCH)

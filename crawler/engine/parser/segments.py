@@ -7,17 +7,17 @@ from msgspec.structs import replace
 from crawler.core import logs
 from crawler.core.errors import UnavailableError
 from crawler.core.states import Kind, Stage
+from crawler.engine.context import Context
+from crawler.engine.frontier.enqueue import Offering
+from crawler.engine.parser.batch_parser import Reading
+from crawler.engine.parser.jobs import Jobs
+from crawler.engine.parser.rechecks import recheck_unlinked
+from crawler.engine.parser.sitemaps import load_sitemap
+from crawler.engine.run_context import View
 from crawler.models import batches, frontier
 from crawler.models.batches import Batch
-from crawler.models.ledger import Ledger
-from crawler.rules.merging import requeued
-from crawler.stages.context import Context
-from crawler.stages.offering import Offering
-from crawler.stages.parse.jobs import Jobs
-from crawler.stages.parse.reading import Reading
-from crawler.stages.parse.rechecks import recheck_unlinked
-from crawler.stages.parse.sitemaps import load_sitemap
-from crawler.stages.view import View
+from crawler.models.transaction import Ledger
+from crawler.rules.url_rows import requeued
 from crawler.store.base import ID_FILE
 
 _MOST_OFFERS = 50_000  # Beyond this, links are committed ahead of their pages, to bound memory.

@@ -7,13 +7,13 @@ from typing import Any
 
 from crawler.core import hooks
 from crawler.core.errors import HookError
+from crawler.engine.parser.jobs import Jobs
 from crawler.models import cookies, sites
-from crawler.models.ledger import Ledger
 from crawler.models.sites import Site
+from crawler.models.transaction import Ledger
 from crawler.rules import jars
 from crawler.rules.backoff import SIGNING_IN
 from crawler.rules.urls import split_origin
-from crawler.stages.parse.jobs import Jobs
 
 
 def sign_in(jobs: Jobs, some: Collection[Site]) -> None:

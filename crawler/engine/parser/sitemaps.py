@@ -2,16 +2,16 @@
 
 from msgspec.structs import replace
 
+from crawler.core.chunks import chunks
 from crawler.core.records import Entry, Offer, Via
 from crawler.core.states import Kind, State
+from crawler.engine.frontier.enqueue import Offering
+from crawler.engine.parser.jobs import Jobs
 from crawler.extract.sitemaps import Entry as Listed
 from crawler.extract.sitemaps import read_sitemap
 from crawler.models import frontier, pages
 from crawler.rules.addresses import grant_of
 from crawler.rules.urls import is_web
-from crawler.stages.chunks import chunks
-from crawler.stages.offering import Offering
-from crawler.stages.parse.jobs import Jobs
 
 _MAX_NESTING, _JUST_NOW = 5, 2.0
 

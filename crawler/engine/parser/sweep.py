@@ -5,23 +5,23 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from crawler.core.chunks import CHUNK, chunks
 from crawler.core.records import Event, Ref, Row
 from crawler.core.states import GIVEN_UP, Kind, RunState, State
+from crawler.engine.parser.jobs import Jobs
+from crawler.engine.parser.verdicts import judge_doubts
+from crawler.engine.run_context import View
 from crawler.models import crawls, endings, frontier, pages, removals, runs, scans, sites
 from crawler.models.database import Database
-from crawler.models.ledger import Ledger
 from crawler.models.pages import Failure, Page
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.models.sites import Site
+from crawler.models.transaction import Ledger
 from crawler.rules import schedules
-from crawler.rules.listing import GONE, NARROWING, UNWANTED, is_too_many
+from crawler.rules.searchable import GONE, NARROWING, UNWANTED, is_too_many
 from crawler.rules.urls import key_of, origin_of
 from crawler.rules.walls import WALL
-from crawler.stages.chunks import CHUNK, chunks
-from crawler.stages.parse.jobs import Jobs
-from crawler.stages.parse.verdicts import judge_doubts
-from crawler.stages.view import View
 from crawler.store.base import Store
 from crawler.store.manifests import Removal, put_removals
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from msgspec import json
 
 from crawler.core.records import DataMarks, Meta, Row
+from crawler.engine.pages.parse import Interpreted
+from crawler.engine.run_context import View
 from crawler.extract.unseen import data_and_images
 from crawler.models import patterns, runs
 from crawler.models.database import Database
@@ -15,8 +17,6 @@ from crawler.rules import echoes, files, traps
 from crawler.rules.links import followed
 from crawler.rules.novelty import Sighting, Worth, data_mark
 from crawler.rules.urls import is_web
-from crawler.stages.interpreting import Interpreted
-from crawler.stages.view import View
 
 
 class LazyDataMarks:

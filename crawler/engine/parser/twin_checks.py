@@ -1,14 +1,14 @@
 """Compare a `www.` twin's copy of a seed's page with the seed's own."""
 
 from crawler.core.records import Ref, Row
+from crawler.engine.run_context import View
 from crawler.models import batches, crawls, pages, runs, sites, twins
 from crawler.models.batches import Job
 from crawler.models.database import Database
-from crawler.models.ledger import Ledger
 from crawler.models.session import Session
+from crawler.models.transaction import Ledger
 from crawler.rules.twins import is_same_page, moved_to
 from crawler.rules.urls import host_of, is_web, key_of, origin_of
-from crawler.stages.view import View
 
 
 def compare(database: Database, view: View, row: Row, title: str | None, text: str) -> None:

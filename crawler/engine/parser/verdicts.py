@@ -9,16 +9,16 @@ from msgspec.structs import replace
 
 from crawler.core.records import Content, Ref, Row
 from crawler.core.states import SOFT_404, State
+from crawler.engine.parser.jobs import Jobs
+from crawler.engine.parser.page_versions import change, tally
 from crawler.models import doubts, frontier, pages, removals, sites
-from crawler.models.ledger import Ledger
 from crawler.models.pages import Failure, Page
 from crawler.models.session import Session
 from crawler.models.sites import Site
+from crawler.models.transaction import Ledger
 from crawler.rules import walls
 from crawler.rules.collapses import Collapses, SiteFacts, Suspect, Verdict
 from crawler.rules.urls import is_web
-from crawler.stages.parse.jobs import Jobs
-from crawler.stages.parse.revising import change, tally
 
 _CHUNK = 200
 

@@ -7,15 +7,15 @@ from msgspec.structs import replace
 from crawler.core.credentials import signed_in
 from crawler.core.errors import UsageError
 from crawler.core.options import BUDGETS, EMBEDDING, EXTRACTING, Options
+from crawler.engine.runs import visibility
+from crawler.engine.runs.submission import Submission
 from crawler.models import batches, cookies, crawls, events, runs
 from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
-from crawler.models.ledger import Ledger
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
+from crawler.models.transaction import Ledger
 from crawler.rules import jars
-from crawler.stages import visibility
-from crawler.stages.submission import Submission
 
 _WIDENING = {"scope", "robots", "check_external"}  # These can bring in links that were never offered.
 _JUDGING = {"include", "exclude", "max_depth", "max_host_pages", "traps", "allow_trap", "allow_private"}

@@ -2,20 +2,20 @@
 
 from itertools import islice
 
+from crawler.core.chunks import chunks
 from crawler.core.options import WATCHES, Options
 from crawler.core.records import Ref
 from crawler.core.results import NotDue, Start
 from crawler.core.states import RunState
 from crawler.core.times import iso_time
+from crawler.engine.frontier.enqueue import deadline
+from crawler.engine.runs.configuration import Change
+from crawler.engine.runs.submission import Submission
 from crawler.models import pages, scans, sites
 from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.rules import schedules
 from crawler.rules.urls import Normaliser, key_of, origin_of
-from crawler.stages.chunks import chunks
-from crawler.stages.configuring import Change
-from crawler.stages.offering import deadline
-from crawler.stages.submission import Submission
 
 _NAMED, _COUNTED = 100, 100_000
 

@@ -7,19 +7,19 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from crawler.core.chunks import chunks
 from crawler.core.options import BUDGETS, Options
 from crawler.core.states import LIVE, RunState
+from crawler.engine.runs.configuration import Change, configure, queue_judging, queue_seeds, run_settings, save_cookies
+from crawler.engine.runs.submission import Submission
 from crawler.models import crawls, indexes, runs, sinks
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.models.ledger import Ledger
 from crawler.models.runs import Run
 from crawler.models.session import Session
+from crawler.models.transaction import Ledger
 from crawler.rules import schedules
-from crawler.rules.listing import SIFTING
-from crawler.stages.chunks import chunks
-from crawler.stages.configuring import Change, configure, queue_judging, queue_seeds, run_settings, save_cookies
-from crawler.stages.submission import Submission
+from crawler.rules.searchable import SIFTING
 
 
 class Declared(NamedTuple):

@@ -7,11 +7,15 @@ from typing import Any, Literal, NamedTuple
 from msgspec.structs import replace
 
 from crawler.core import logs
+from crawler.core.chunks import chunks
 from crawler.core.credentials import masked, without_secrets
 from crawler.core.errors import UsageError
 from crawler.core.options import BUDGETS, WATCHES, Options, check_together
 from crawler.core.results import Start
 from crawler.core.states import LIVE, RunState
+from crawler.engine.runs import deadlines
+from crawler.engine.runs.configuration import Change, configure, queue_judging, queue_seeds, run_settings, save_cookies
+from crawler.engine.runs.submission import Submission
 from crawler.models import (
     batches,
     cookies,
@@ -29,14 +33,10 @@ from crawler.models import (
 from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.models.ledger import Ledger
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
-from crawler.rules.listing import SIFTING
-from crawler.stages import deadlines
-from crawler.stages.chunks import chunks
-from crawler.stages.configuring import Change, configure, queue_judging, queue_seeds, run_settings, save_cookies
-from crawler.stages.submission import Submission
+from crawler.models.transaction import Ledger
+from crawler.rules.searchable import SIFTING
 from crawler.store import manifests
 from crawler.store.base import Store
 

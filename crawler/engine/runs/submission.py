@@ -152,7 +152,7 @@ def _check_hook(option: str, hook: Any, options: Mapping[str, Any]) -> None:
 def check_selectors(options: Mapping[str, Any]) -> None:
     if not options.keys() & {"field", "ignore_selector"}:
         return
-    from crawler.extract.selecting import check_selector
+    from crawler.extract.selectors import check_selector
 
     names = ["title"]
     for name, _, selector in (each.partition("=") for each in options.get("field", ())):

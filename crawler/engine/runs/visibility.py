@@ -12,13 +12,13 @@ from crawler.core.credentials import is_secret_header
 from crawler.core.options import Options
 from crawler.core.records import Entry
 from crawler.core.states import Kind, Seeded
+from crawler.engine.runs.submission import Submission
 from crawler.models import crawls, indexes
 from crawler.models.crawls import Crawl
 from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.addresses import is_public
-from crawler.stages.submission import Submission
 
 
 def is_internal(entry: Entry, options: Options) -> bool:

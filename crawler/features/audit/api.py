@@ -6,18 +6,18 @@ from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from crawler.api.lookup import Data, finding
+from crawler.api.selection import Many, words_of
+from crawler.api.status import Status, status_of
 from crawler.core.errors import UsageError
 from crawler.core.quantities import parse_duration
-from crawler.reports.audit import writing
-from crawler.reports.audit.findings import ALL, QUERIES, Finding, Findings
-from crawler.reports.audit.survey import Survey
-from crawler.reports.exports.choosing import Many, words_of
-from crawler.reports.files import Output, refuse_foreign_suffix, whole_file
-from crawler.reports.scratch import scratch
-from crawler.reports.status import Status, status_of
+from crawler.engine.context import find_store
+from crawler.engine.pages.losses import note_damage
+from crawler.features.audit import writers
+from crawler.features.audit.findings import ALL, QUERIES, Finding, Findings
+from crawler.features.audit.survey import Survey
+from crawler.output.files import Output, refuse_foreign_suffix, whole_file
+from crawler.output.scratch import scratch
 from crawler.rules.urls import read_seed
-from crawler.stages.context import find_store
-from crawler.stages.losses import note_damage
 
 FORMATS = ("text", "csv", "json", "html")
 
@@ -92,13 +92,13 @@ def write(
     chosen = [audit.findings[kind] for kind in kinds]
     with whole_file(output) as file:
         if format == "html":
-            file.write(writing.page_of(chosen, audit.survey, audit.status, limit, root).encode(errors="replace"))
+            file.write(writers.page_of(chosen, audit.survey, audit.status, limit, root).encode(errors="replace"))
         elif format == "text":
-            writing.write_tables(chosen, file, limit)
+            writers.write_tables(chosen, file, limit)
         elif len(chosen) > 1:
-            writing.write_all_json(chosen, file, limit)
+            writers.write_all_json(chosen, file, limit)
         else:
-            (writing.write_csv if format == "csv" else writing.write_json)(chosen[0], file, limit)
+            (writers.write_csv if format == "csv" else writers.write_json)(chosen[0], file, limit)
 
 
 def kinds_of(given: Many) -> list[str]:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import crawler
-from crawler.cli.flags import Data, FailOn, Json, Name
-from crawler.cli.output import say
-from crawler.cli.wording import command_line, plural
 from crawler.core.errors import UsageError
+from crawler.ui.terminal.flags import Data, FailOn, Json, Name
+from crawler.ui.terminal.output import say
+from crawler.ui.terminal.summaries import command_line, plural
 
 if TYPE_CHECKING:
-    from crawler.api.auditing import Audit
+    from crawler.features.audit.api import Audit
 
 commands = typer.Typer()
 Output = Annotated[str, typer.Option("--output", "-o", metavar="PATH", help="Where to write; - for standard output.")]
@@ -26,7 +26,7 @@ _ROWS = "Rows"
 
 
 def _kinds() -> list[str]:
-    from crawler.reports.audit.findings import QUERIES
+    from crawler.features.audit.findings import QUERIES
 
     return [*QUERIES, "all"]
 
@@ -45,9 +45,9 @@ def report(
     json: Json = False,
 ) -> None:
     """Say what is broken, and more about a crawled site."""
-    from crawler.api import auditing
-    from crawler.reports.audit.writing import tally
-    from crawler.reports.files import whole_file
+    from crawler.features.audit import api as auditing
+    from crawler.features.audit.writers import tally
+    from crawler.output.files import whole_file
 
     if json and format not in (None, "json"):
         raise UsageError(f"--json does not go with --format {format}.")
@@ -111,7 +111,7 @@ def export(
 
 
 def fail_on_findings(kinds: list[str], name: str, data: Path | None) -> int:
-    from crawler.api.auditing import auditing, raise_if_lost
+    from crawler.features.audit.api import auditing, raise_if_lost
 
     with auditing(kinds, name, None, 1, data) as audit:
         _say_caveats(audit)
@@ -121,7 +121,7 @@ def fail_on_findings(kinds: list[str], name: str, data: Path | None) -> int:
 
 
 def _say_caveats(audit: "Audit") -> None:
-    from crawler.reports.audit.writing import caveats
+    from crawler.features.audit.writers import caveats
 
     lines, options = caveats(audit.survey, audit.status), audit.status["options"]
     if "broken" in audit.findings:

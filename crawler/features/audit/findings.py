@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from crawler.reports.audit.survey import Survey
-from crawler.rules.problems import OURS
+from crawler.features.audit.problems import OURS
+from crawler.features.audit.survey import Survey
 from crawler.rules.urls import extension_of
 
 Finding = dict[str, Any]

@@ -8,11 +8,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from crawler.api import auditing
-from crawler.reports.audit.writing import policy
+from crawler.features.audit import api as auditing
+from crawler.features.audit.writers import policy
+from crawler.ui.server.access import config_of
+from crawler.ui.server.pages import step
 from crawler.web import crawl_routes, dashboard
-from crawler.web.access import config_of
-from crawler.web.rendering import step
 
 api = APIRouter(tags=["Reports"], dependencies=crawl_routes.api.dependencies)
 pages = APIRouter(include_in_schema=False, dependencies=dashboard.pages.dependencies)

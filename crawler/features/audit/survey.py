@@ -11,21 +11,21 @@ from urllib.parse import unquote
 
 from crawler.core.options import Options
 from crawler.core.records import Link, Ref
+from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.pages.losses import Losses, is_readable
+from crawler.engine.pages.parse import stored_body
 from crawler.extract import html
 from crawler.extract.anchors import places_in
+from crawler.features.audit import problems
+from crawler.features.audit.urls import Url, urls_of
 from crawler.models import pages, twins
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.pages import Page
-from crawler.reports.audit.urls import Url, urls_of
-from crawler.reports.urlsets import target_of, url_set
-from crawler.rules import problems
+from crawler.output.urlsets import target_of, url_set
 from crawler.rules.links import is_insecure, secured
 from crawler.rules.twins import as_followed
 from crawler.rules.urls import host_of, origin_of, plain_escapes
-from crawler.stages.interpreting import stored_body
-from crawler.stages.losses import Losses, is_readable
-from crawler.stages.recipe import Recipe
 from crawler.store.base import Store
 
 _COLUMNS = ", ".join(Url._fields)

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 from crawler.core.records import Meta, Ref, Row
 from crawler.core.states import NOT_DUE, Kind, State
+from crawler.engine.pages.extraction_config import Recipe
+from crawler.features.audit.problems import problem_of
 from crawler.models import frontier, pages, runs, scans, sites, twins
 from crawler.models.database import Database
 from crawler.models.pages import Page
 from crawler.models.session import Session
 from crawler.models.sites import Site
-from crawler.rules.listing import is_soft_404
-from crawler.rules.problems import problem_of
+from crawler.rules.searchable import is_soft_404
 from crawler.rules.twins import as_recorded
 from crawler.rules.urls import host_of, is_web, plain_escapes
-from crawler.stages.recipe import Recipe
 
 _CHUNK = 500
 

@@ -10,12 +10,12 @@ from typing import Any, BinaryIO
 from unicodedata import east_asian_width
 
 from crawler import __version__
-from crawler.reports import lines
-from crawler.reports.audit import charts
-from crawler.reports.audit.findings import Finding, Findings
-from crawler.reports.audit.survey import Survey
-from crawler.reports.status import Status
-from crawler.reports.templating import environment
+from crawler.api.status import Status
+from crawler.features.audit import charts
+from crawler.features.audit.findings import Finding, Findings
+from crawler.features.audit.survey import Survey
+from crawler.output import lines
+from crawler.output.templates import environment
 from crawler.rules.urls import origin_of
 
 _IN_TABLE, _IN_PAGE = 10, 200  # Findings of each kind.
@@ -82,7 +82,7 @@ def page_of(audit: Sequence[Findings], survey: Survey, status: Status, limit: in
     values |= {"pages": survey.good_pages, "broken": broken, "bars": charts.bars(db), "tiles": charts.sections(db)}
     values |= {"caveats": caveats(survey, status), "home": home}
     about = {"style": _style(), "policy": policy(), "version": __version__, "map": (charts.WIDTH, charts.HEIGHT)}
-    page = environment("crawler.reports").get_template("report.html").render(**values, **about)
+    page = environment("crawler.features.audit").get_template("report.html").render(**values, **about)
     return _CONTROLS.sub("\ufffd", page)
 
 
@@ -93,7 +93,7 @@ def policy() -> str:
 
 
 def _style() -> str:
-    return files("crawler.reports").joinpath("templates/report.css").read_text(encoding="utf-8")
+    return files("crawler.features.audit").joinpath("templates/report.css").read_text(encoding="utf-8")
 
 
 def _flat_columns(found: Findings) -> list[str]:

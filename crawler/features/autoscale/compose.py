@@ -8,9 +8,9 @@ from typing import NoReturn
 
 from crawler.core.errors import CrawlerError, UnavailableError, UsageError
 from crawler.core.settings import Settings
+from crawler.features.autoscale.scaler import Scaler
 from crawler.models import backlog
 from crawler.models.schema import open_database
-from crawler.rules.scaling import Scaler
 
 
 def autoscale(

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import crawler
-from crawler.cli import wording
-from crawler.cli.flags import Data, Format, Json, Name, SoleName
-from crawler.cli.output import say, show, show_json, wants_json
 from crawler.core.errors import UsageError
 from crawler.core.quantities import show_size
+from crawler.ui.terminal import summaries
+from crawler.ui.terminal.flags import Data, Format, Json, Name, SoleName
+from crawler.ui.terminal.output import say, show, show_json, wants_json
 
 if TYPE_CHECKING:
     from crawler.core.results import Change
@@ -53,7 +53,7 @@ def diff(
 def confirm(name: SoleName = None, data: Data = None) -> None:
     """Remove the pages whose removal was held because so many vanished at once."""
     count = crawler.confirm(name, data=data)
-    say(f"Removed {wording.plural(count, 'page')}." if count else "No removals are held.")
+    say(f"Removed {summaries.plural(count, 'page')}." if count else "No removals are held.")
 
 
 @commands.command()
@@ -68,7 +68,7 @@ def prune(
 ) -> None:
     """Drop old versions of pages, and the stored responses that only they needed."""
     done = crawler.prune(name, keep_versions=keep_versions, older_than=older_than, dry_run=dry_run, data=data)
-    amount = f"{wording.plural(done['versions'], 'version')}, and {show_size(done['bytes'])} of the store"
+    amount = f"{summaries.plural(done['versions'], 'version')}, and {show_size(done['bytes'])} of the store"
     say(f"Would drop {amount}. Nothing was changed." if dry_run else f"Dropped {amount}.")
 
 
@@ -80,7 +80,7 @@ def apply(
     as_json, done = wants_json(format, json), crawler.apply(file, data=data)
     say(f"Crawls: {done['new']:,} new, {done['changed']:,} changed, {done['same']:,} as they were.")
     if not done["has_scheduler"]:
-        say(wording.NO_SCHEDULER)
+        say(summaries.NO_SCHEDULER)
     if as_json:
         show_json(done)
 
@@ -101,13 +101,13 @@ def is_text(format: str | None, as_json: bool, *, default: str) -> bool:
 
 
 def show_changes(found: Iterable["Change"], *, as_text: bool, is_live: bool = False) -> int:
-    from crawler.reports.lines import write_jsonl
+    from crawler.output.lines import write_jsonl
 
     count = 0
     for change in found:
         count += 1
         if as_text:
-            show(*wording.change(change))
+            show(*summaries.change(change))
         else:
             write_jsonl([change], sys.stdout.buffer)
         if is_live:

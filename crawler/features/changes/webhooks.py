@@ -11,11 +11,11 @@ from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.options import Options
 from crawler.core.results import Change
 from crawler.core.times import iso_time
+from crawler.features.changes.feed import Feed
 from crawler.models import calls, crawls
 from crawler.models.calls import Call
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.stages.feed import Feed
 
 WAITS = (5, 30, 120, 600, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400)  # Seconds; about three days in all.
 _AT_ONCE, _LISTED = 8, 100
@@ -30,7 +30,7 @@ def call_due(database: Database, only: int) -> list[threading.Thread]:
 
 
 def _call(database: Database, call: Call) -> None:
-    from crawler.fetch import webhooks  # Few processes ever need requests.
+    from crawler.features.changes import webhook_client  # Few processes ever need requests.
 
     try:
         crawl = database.read(crawls.get, call.crawl_id)
@@ -39,7 +39,7 @@ def _call(database: Database, call: Call) -> None:
             try:
                 url, secret = reveal(options.webhook), reveal(options.webhook_secret or "")
                 body, is_free = _body(database, crawl, call), options.private_seeds or options.allow_private
-                fault = webhooks.post(url, secret, call.uid, int(database.now()), body, may_be_private=is_free)
+                fault = webhook_client.post(url, secret, call.uid, int(database.now()), body, may_be_private=is_free)
             except UsageError as error:
                 fault = str(error)
         if not crawl or not fault:

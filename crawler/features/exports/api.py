@@ -8,16 +8,16 @@ from functools import partial
 from typing import Any
 
 from crawler.api.lookup import Data, Found, finding, streamed
+from crawler.api.selection import Choice, Columns, Many, Stored
 from crawler.core.errors import UsageError
 from crawler.core.options import Options
-from crawler.reports.exports import archive, graphml, markdown, sitemap, tables
-from crawler.reports.exports.archive_source import ArchiveSource
-from crawler.reports.exports.choosing import Choice, Columns, Many, Stored
-from crawler.reports.files import Output, path_of, refuse_foreign_suffix
+from crawler.engine.context import find_store
+from crawler.engine.pages.losses import Losses, note_damage
+from crawler.engine.pages.records import Record, Version, versions_of
+from crawler.features.exports import archive, graphml, markdown, sitemap, tables
+from crawler.features.exports.archive_source import ArchiveSource
+from crawler.output.files import Output, path_of, refuse_foreign_suffix
 from crawler.rules.urls import read_seed
-from crawler.stages.context import find_store
-from crawler.stages.losses import Losses, note_damage
-from crawler.stages.records import Record, Version, versions_of
 
 FORMATS = ("jsonl", "csv", "sqlite", "markdown", "sitemap", "graphml", "warc")
 _TABLES = {"jsonl": tables.write_jsonl, "csv": tables.write_csv, "sqlite": tables.write_sqlite}

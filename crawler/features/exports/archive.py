@@ -13,11 +13,11 @@ from isal import isal_zlib
 from crawler.core.headers import Headers
 from crawler.core.records import Entry
 from crawler.core.states import Kind
-from crawler.reports.exports.archive_source import ArchiveSource
-from crawler.reports.exports.replaying import Replayable, digest_of
-from crawler.reports.exports.surts import surt
-from crawler.reports.files import Output, path_of, whole_file
-from crawler.reports.scratch import scratch
+from crawler.features.exports.archive_source import ArchiveSource
+from crawler.features.exports.replay import Replayable, digest_of
+from crawler.features.exports.surts import surt
+from crawler.output.files import Output, path_of, whole_file
+from crawler.output.scratch import scratch
 from crawler.store import warc
 
 _SUFFIX = re.compile(r"(?i)(\.warc)?(\.gz)?$")

@@ -4,14 +4,14 @@ import logging
 import sqlite3
 from collections.abc import Iterator
 
+from crawler.api.selection import Choice
 from crawler.core import logs
 from crawler.core.records import Entry
 from crawler.core.states import Kind
+from crawler.engine.pages.losses import Losses, note_damage, stored_responses
 from crawler.models import segments
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.reports.exports.choosing import Choice
-from crawler.stages.losses import Losses, note_damage, stored_responses
 from crawler.store import warc
 from crawler.store.base import Store, crawl_folder, run_numbers, segment_folder
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from crawler.reports.exports.choosing import Stored
-from crawler.reports.files import Output, whole_file
-from crawler.reports.lines import XML_PROLOG, xml_of
-from crawler.reports.urlsets import target_of, url_set
+from crawler.api.selection import Stored
+from crawler.output.files import Output, whole_file
+from crawler.output.lines import XML_PROLOG, xml_of
+from crawler.output.urlsets import target_of, url_set
 from crawler.rules.twins import as_followed
 from crawler.rules.urls import plain_escapes
 

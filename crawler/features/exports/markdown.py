@@ -7,15 +7,15 @@ from itertools import count
 from pathlib import Path
 from urllib.parse import unquote
 
+from crawler.api.selection import Stored
 from crawler.core.options import Options
+from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.pages.losses import Losses
+from crawler.engine.pages.parse import stored_body
 from crawler.extract import html
-from crawler.reports.exports.choosing import Stored
-from crawler.reports.folders import whole_folder
-from crawler.reports.lines import inert, json_of
+from crawler.output.folders import whole_folder
+from crawler.output.lines import inert, json_of
 from crawler.rules.urls import key_of, origin_of
-from crawler.stages.interpreting import stored_body
-from crawler.stages.losses import Losses
-from crawler.stages.recipe import Recipe
 from crawler.store.base import Store
 
 _RESERVED = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)")  # On Windows.

@@ -6,12 +6,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import quote
 
+from crawler.api.selection import Stored
 from crawler.core.dates import epoch_of
 from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.times import iso_time
-from crawler.reports.exports.choosing import Stored
-from crawler.reports.files import Output, partial_of, path_of, publish, whole_file
-from crawler.reports.lines import XML_PROLOG, xml_of
+from crawler.output.files import Output, partial_of, path_of, publish, whole_file
+from crawler.output.lines import XML_PROLOG, xml_of
 from crawler.rules.twins import as_recorded
 from crawler.rules.urls import is_web, origin_of, plain_escapes
 

@@ -9,10 +9,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from crawler.reports import lines
-from crawler.reports.exports.choosing import Columns
-from crawler.reports.files import Output, partial_of, path_of, publish, whole_file, writing
-from crawler.reports.overwrite import refuse_to_replace
+from crawler.api.selection import Columns
+from crawler.output import lines
+from crawler.output.files import Output, partial_of, path_of, publish, whole_file, writing
+from crawler.output.overwrite import refuse_to_replace
 
 Records = Iterable[Mapping[str, Any]]
 _NUMBERS = {"status", "depth", "size", "run", "version", "until_run"}

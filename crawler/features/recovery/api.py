@@ -9,32 +9,32 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from crawler.api.indexing import catch_up
+from crawler.api.local_runner import Runner
 from crawler.api.lookup import Data, finding
+from crawler.api.status import Status, status_of
 from crawler.core import hooks, logs
 from crawler.core.errors import CrawlerError, HookError, UsageError
 from crawler.core.options import REPARSING, flag
 from crawler.core.records import Ref
 from crawler.core.settings import Settings
 from crawler.core.states import Kind, RunState
-from crawler.local.runner import Runner
+from crawler.engine.context import find_store
+from crawler.engine.maintenance import missing_workers, worker_hint
+from crawler.engine.pages.losses import Losses, StoredResponse, find_losses, stored_responses
+from crawler.engine.runs.configuration import configure
+from crawler.engine.runs.start import record_start
+from crawler.engine.runs.submission import Submission, submit
+from crawler.features.recovery import rebuilder
+from crawler.features.search.publication import catch_up
 from crawler.models import batches, crawls, indexes, pages, runs, scans, segments, sinks
 from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.models.ledger import Ledger
 from crawler.models.runs import Run
 from crawler.models.schema import open_database
 from crawler.models.session import Session
-from crawler.reports.status import Status, status_of
-from crawler.rules.listing import SIFTING
-from crawler.stages import rebuilding
-from crawler.stages.configuring import configure
-from crawler.stages.context import find_store
-from crawler.stages.losses import Losses, StoredResponse, find_losses, stored_responses
-from crawler.stages.start import record_start
-from crawler.stages.submission import Submission, submit
-from crawler.stages.upkeep import missing_workers, worker_hint
+from crawler.models.transaction import Ledger
+from crawler.rules.searchable import SIFTING
 from crawler.store.base import CRAWLS, crawl_folder, open_store
 from crawler.store.manifests import manifests
 
@@ -61,7 +61,7 @@ def rebuild(
             what = f"no crawl named {name!r}" if name else "no crawls"
             raise UsageError(f"The store {origin} has {what}. Name another with --source or CRAWLER_STORE_URL.")
         for uid, history in sorted(chosen.items(), key=lambda item: item[1][0].started_at):
-            if not (crawl := database.write(rebuilding.register, uid, history[-1].name)):
+            if not (crawl := database.write(rebuilder.register, uid, history[-1].name)):
                 continue
             for file in origin.names(crawl_folder(uid)) if str(origin) != str(store) else ():
                 store.put(file, origin.get(file) or b"")
@@ -69,7 +69,7 @@ def rebuild(
                 logs.about(crawl.name, logging.WARNING, _NO_BODIES)
             # One parser, so that segments are taken in order.
             with _running(settings, crawl.name, 1) as runner:
-                run = rebuilding.rebuild(database, store, crawl, history, partial(_drain, database, runner))
+                run = rebuilder.rebuild(database, store, crawl, history, partial(_drain, database, runner))
             catch_up(settings, database, run)
             crawl = database.read(crawls.get, crawl.id) or crawl  # Now with its options.
             rebuilt.append(database.read(status_of, settings, crawl, run))

@@ -13,12 +13,12 @@ from crawler.core.errors import CrawlerError, NoBrowserError
 from crawler.core.quantities import show_size
 from crawler.core.settings import LOCAL_REDIS, Settings, without_password
 from crawler.core.states import Stage
+from crawler.engine.context import find_store
+from crawler.engine.maintenance import missing_workers, worker_hint
+from crawler.engine.pages.losses import find_losses
 from crawler.models import cluster, crawls
 from crawler.models.database import Database
 from crawler.models.schema import open_database
-from crawler.stages.context import find_store
-from crawler.stages.losses import find_losses
-from crawler.stages.upkeep import missing_workers, worker_hint
 from crawler.store.folder import FolderStore
 
 _LITTLE_ROOM = 10**9
@@ -139,8 +139,8 @@ def _workers(settings: Settings, database: Database) -> Verdict:
 
 def _browser() -> Verdict:
     from crawler.core.options import Options
-    from crawler.fetch.browser import Browser, find_browser
-    from crawler.fetch.relay import Answer, Relay
+    from crawler.net.browser import Browser, find_browser
+    from crawler.net.relay import Answer, Relay
 
     path, options, url = find_browser(), Options(), "https://doctor.invalid/"
     page = Answer(

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import typer
 
 import crawler
-from crawler.cli import wording
-from crawler.cli.flags import Data, Format, Json, Reset, SoleName, given_of, with_options
-from crawler.cli.output import say, show, show_json, wants_json
 from crawler.core.errors import UsageError
 from crawler.core.quantities import parse_duration
+from crawler.ui.terminal import summaries
+from crawler.ui.terminal.flags import Data, Format, Json, Reset, SoleName, given_of, with_options
+from crawler.ui.terminal.output import say, show, show_json, wants_json
 
 commands = typer.Typer()
 
@@ -38,7 +38,7 @@ def rebuild(
 ) -> None:
     """Restore crawls into the database from the store, with no request to any site."""
     as_json, statuses = wants_json(format, json), crawler.rebuild(name, source=source, data=data)
-    say(*[line for status in statuses for line in wording.summary(status)] or ["The database has it all already."])
+    say(*[line for status in statuses for line in summaries.summary(status)] or ["The database has it all already."])
     if as_json:
         show_json(statuses)
 
@@ -48,7 +48,7 @@ def rebuild(
 def reparse(name: SoleName = None, *, reset: Reset = None, data: Data = None, **options: Any) -> None:
     """Extract every page again from its stored body, with no request to any site. New options are kept."""
     count = crawler.reparse(name, reset=reset or (), data=data, **given_of(options))
-    say(f"Parsed {count:,} pages again.", *wording.extraction(crawler.status(name, data=data)))
+    say(f"Parsed {count:,} pages again.", *summaries.extraction(crawler.status(name, data=data)))
 
 
 @commands.command()
@@ -61,7 +61,7 @@ def autoscale(
     calm: Annotated[str, typer.Option(metavar="TIME", help="How long fewer must be enough before any stop.")] = "2m",
 ) -> None:
     """Keep scaling the Compose services fetch and parse to the backlog. Run it beside docker-compose.yml."""
-    from crawler.api.scaling import autoscale
+    from crawler.features.autoscale.compose import autoscale
 
     try:
         times = max(parse_duration(interval), 0.1), parse_duration(calm)

@@ -8,19 +8,19 @@ from msgspec.structs import replace
 from crawler.core import logs
 from crawler.core.records import Entry, Event, Offer, Ref, Row
 from crawler.core.states import State
+from crawler.engine.frontier.enqueue import row_for, site_ids
+from crawler.engine.pages.losses import is_readable
+from crawler.engine.pages.parse import read_again
+from crawler.engine.parser.jobs import Jobs
+from crawler.engine.parser.page_versions import tally
+from crawler.engine.parser.rescope import relink
+from crawler.engine.run_context import View
 from crawler.models import batches, frontier, pages, scans, segments
 from crawler.models.batches import Batch
-from crawler.models.ledger import Ledger
 from crawler.models.pages import Page
 from crawler.models.session import Session
+from crawler.models.transaction import Ledger
 from crawler.rules.urls import origin_of
-from crawler.stages.interpreting import read_again
-from crawler.stages.losses import is_readable
-from crawler.stages.offering import row_for, site_ids
-from crawler.stages.parse.jobs import Jobs
-from crawler.stages.parse.rejudging import relink
-from crawler.stages.parse.revising import tally
-from crawler.stages.view import View
 from crawler.store import warc
 
 _FINISHED = (State.DONE, State.FAILED)

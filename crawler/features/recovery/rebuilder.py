@@ -6,25 +6,25 @@ from itertools import count
 
 from msgspec.structs import replace
 
+from crawler.core.chunks import CHUNK, chunks
 from crawler.core.options import BUDGETS, Options
 from crawler.core.records import Row
 from crawler.core.states import Kind, RunState, State
+from crawler.engine.downloader.scheduler import refusal_at_lease
+from crawler.engine.parser.sweep import remove_again
+from crawler.engine.run_context import View
+from crawler.engine.runs import visibility
+from crawler.engine.runs.start import begin
 from crawler.models import batches, crawls, endings, frontier, indexes, runs, scans, sites
 from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.models.ledger import Ledger
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
+from crawler.models.transaction import Ledger
 from crawler.rules.robots import Robots
 from crawler.rules.schedules import next_run, period_of
 from crawler.rules.urls import origin_of
-from crawler.stages import visibility
-from crawler.stages.chunks import CHUNK, chunks
-from crawler.stages.fetch.lending import refusal_at_lease
-from crawler.stages.parse.sweeping import remove_again
-from crawler.stages.start import begin
-from crawler.stages.view import View
 from crawler.store import manifests
 from crawler.store.base import RENDERED, Store, segment_folder
 from crawler.store.manifests import Manifest

@@ -19,16 +19,16 @@ from crawler.core.errors import ListChangedError, UsageError
 from crawler.core.extracts import SCRAPE_KINDS
 from crawler.core.options import Options
 from crawler.core.quantities import parse_duration
-from crawler.core.scrapes import LISTS, MOST_URLS, SCRAPE_DEFAULTS, SCRAPING, Scrape, check_names
 from crawler.core.settings import Settings
 from crawler.core.values import kinds_of
+from crawler.engine.runs.submission import submit
+from crawler.features.scrape.cached_downloader import Asker, MayAsk, UndecidedError
+from crawler.features.scrape.caches import MemoryCache
+from crawler.features.scrape.requester import StoppedError
+from crawler.features.scrape.results import LISTS, MOST_URLS, SCRAPE_DEFAULTS, SCRAPING, Scrape, check_names
+from crawler.features.scrape.scraper import Scraping
 from crawler.rules.urls import host_of, origin_of, read_seed
 from crawler.rules.walls import WALL
-from crawler.stages.scrape.asking import Asker, MayAsk, UndecidedError
-from crawler.stages.scrape.pacing import StoppedError
-from crawler.stages.scrape.scraping import Scraping
-from crawler.stages.submission import submit
-from crawler.store.caches import MemoryCache
 
 if TYPE_CHECKING:
     from crawler.api.lookup import Data
@@ -187,7 +187,7 @@ def _asker(
     checked = submit(urls[0], {**given, "name": "scrape"})
     options = Options.model_validate(SCRAPE_DEFAULTS | checked.options)
     if options.render != "never":
-        from crawler.fetch.browser import find_browser
+        from crawler.net.browser import find_browser
 
         find_browser()
     asker = Asker(Settings.load(data), options, checked.ca_pem, checked.cookies or [], max_age, may_ask, stop)

@@ -13,8 +13,13 @@ from crawler.core.options import Options
 from crawler.core.records import Prior
 from crawler.core.settings import Settings
 from crawler.core.states import Kind
-from crawler.fetch.profile import Profile, profile_for
-from crawler.fetch.transfer import Request
+from crawler.engine.pages.parse import UnusableError, decode, pdf_limit, redirect_limit, size_limit
+from crawler.features.scrape import copies
+from crawler.features.scrape.caches import DiskCache
+from crawler.features.scrape.copies import Got, SiteRecord
+from crawler.features.scrape.requester import Pacer
+from crawler.net.profile import Profile, profile_for
+from crawler.net.transfer import Request
 from crawler.rules import jars, redirects, revisits, snapshots
 from crawler.rules.addresses import Guard, grant_of
 from crawler.rules.links import is_trusted
@@ -22,11 +27,6 @@ from crawler.rules.robots import LIFETIME, Robots, agent_of
 from crawler.rules.snapshots import Turn
 from crawler.rules.urls import MAX_URL, as_requested, is_web, origin_of
 from crawler.rules.walls import WALL
-from crawler.stages.interpreting import UnusableError, decode, pdf_limit, redirect_limit, size_limit
-from crawler.stages.scrape import copies
-from crawler.stages.scrape.copies import Got, SiteRecord
-from crawler.stages.scrape.pacing import Pacer
-from crawler.store.caches import DiskCache
 
 _SET_COOKIE = re.compile(rb"(?im)^set-cookie2?:.*\n(?:[ \t].*\n)*")
 MayAsk = Callable[[str], bool]  # Of an origin.

@@ -15,7 +15,7 @@ from typing import TypeVar
 from msgspec import MsgspecError, msgpack
 from zstandard import ZstdError
 
-from crawler.core.packing import compress, decompress
+from crawler.core.compression import compress, decompress
 
 T = TypeVar("T")
 _MEMORY, _DISK = 100_000_000, 500_000_000

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import crawler
-from crawler.cli.flags import Data, given_of, with_options
-from crawler.cli.output import say, show, show_json
 from crawler.core.errors import CrawlerError, UsageError
+from crawler.ui.terminal.flags import Data, given_of, with_options
+from crawler.ui.terminal.output import say, show, show_json
 
 if TYPE_CHECKING:
-    from crawler.core.scrapes import Scrape
+    from crawler.features.scrape.results import Scrape
 
 commands = typer.Typer()
 _KINDS = "auto (article or headlines), text, links, markdown, article, structured, tables or headlines."
@@ -65,8 +65,8 @@ def mcp(
     """Offer scrape, crawl, status and search to an agent, by the Model Context Protocol on standard input."""
     if not find_spec("mcp"):
         raise CrawlerError("This needs the MCP SDK. Install it with: pip install 'crawler-cluster[mcp]'")
+    from crawler.ui.server.config import Config
     from crawler.web.agents import create_server
-    from crawler.web.config import Config
 
     # The SDK cannot be interrupted while it reads its input, and a crawl loses nothing by a sudden end.
     for number in (signal.SIGINT, signal.SIGTERM):

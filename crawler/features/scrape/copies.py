@@ -10,12 +10,12 @@ from crawler.core.headers import Headers
 from crawler.core.options import Options
 from crawler.core.records import Response
 from crawler.core.states import Kind
+from crawler.engine.pages.parse import decode
 from crawler.extract import html
 from crawler.extract.snapshots import take_snapshot
+from crawler.features.scrape.caches import DiskCache
 from crawler.rules import snapshots, walls
 from crawler.rules.snapshots import Snapshot, Turn
-from crawler.stages.interpreting import decode
-from crawler.store.caches import DiskCache
 
 _REMEMBERED = 12  # Of a site's pages that have lost their words, and as many of those with no past.
 _LONGEST_UNMARKED = 1500  # Characters. A longer page with no past and no mark is no evidence of a wall.

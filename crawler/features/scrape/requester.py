@@ -19,15 +19,15 @@ from crawler.core.records import Response
 from crawler.core.settings import Settings
 from crawler.core.states import Kind
 from crawler.core.times import iso_time
-from crawler.fetch.single import fetch_one
-from crawler.fetch.transfer import Request
+from crawler.engine.pages.parse import UnusableError
+from crawler.features.scrape.caches import DiskCache
 from crawler.models import hosts
 from crawler.models.database import Database
 from crawler.models.schema import open_database
+from crawler.net.single import fetch_one
+from crawler.net.transfer import Request
 from crawler.rules import retries
 from crawler.rules.urls import host_of, origin_of
-from crawler.stages.interpreting import UnusableError
-from crawler.store.caches import DiskCache
 
 T = TypeVar("T")
 _SHORT_REST = 3.0  # A host's rest of up to this many seconds is waited out, if there is no copy to give.

@@ -13,10 +13,11 @@ from typing_extensions import TypedDict
 
 from crawler.core.extracts import SCRAPE_KINDS
 from crawler.core.options import Options
-from crawler.core.scrapes import SCRAPE_DEFAULTS, SCRAPING, Scrape
-from crawler.web import crawl_routes, policy
-from crawler.web.access import config_of
-from crawler.web.config import Config
+from crawler.features.scrape.results import SCRAPE_DEFAULTS, SCRAPING, Scrape
+from crawler.ui.server import policy
+from crawler.ui.server.access import config_of
+from crawler.ui.server.config import Config
+from crawler.web import crawl_routes
 
 api = APIRouter(tags=["Scrapes"], dependencies=crawl_routes.api.dependencies)
 _LIMIT = 100
@@ -59,7 +60,7 @@ async def answer(config: Config, request: Mapping[str, Any]) -> Scrape | Scrapes
 
 
 def _answer(config: Config, request: Mapping[str, Any], stop: threading.Event) -> Scrape | Scrapes:
-    from crawler.api.scraping import scrape_within
+    from crawler.features.scrape.api import scrape_within
 
     given: dict[str, Any] = {"limit": _LIMIT} | policy.admit_scrape(config, request, _ASKED.keys())
     found = scrape_within(_may_ask(config), stop, data=config.data, **given)

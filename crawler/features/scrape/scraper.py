@@ -16,26 +16,26 @@ from crawler.core.errors import NoBrowserError
 from crawler.core.extracts import SCRAPE_KINDS, Headline
 from crawler.core.headers import Headers
 from crawler.core.records import Ref, Response, Row, link_record
-from crawler.core.scrapes import Scrape
 from crawler.core.states import Kind, State
 from crawler.core.times import iso_time
+from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.pages.parse import Interpreted, UnusableError, decode, interpret
 from crawler.extract import html
 from crawler.extract.headlines import FEW
 from crawler.extract.sitemaps import Entry, read_sitemap
-from crawler.fetch.relay import Relay
-from crawler.rules import rendering, snapshots, walls
+from crawler.features.scrape.cached_downloader import Asker, WallError
+from crawler.features.scrape.copies import Got
+from crawler.features.scrape.requester import RequestFailedError
+from crawler.features.scrape.results import Scrape
+from crawler.net.relay import Relay
+from crawler.rules import snapshots, thin_pages, walls
 from crawler.rules.addresses import grant_of
 from crawler.rules.links import is_trusted
 from crawler.rules.snapshots import Turn
 from crawler.rules.urls import as_requested, is_web, origin_of, resolve
-from crawler.stages.interpreting import Interpreted, UnusableError, decode, interpret
-from crawler.stages.recipe import Recipe
-from crawler.stages.scrape.asking import Asker, WallError
-from crawler.stages.scrape.copies import Got
-from crawler.stages.scrape.pacing import RequestFailedError
 
 if TYPE_CHECKING:
-    from crawler.fetch.browser import Browser
+    from crawler.net.browser import Browser
 
 _MOST_LISTED, _MOST_FORWARDS = 500, 3
 _starting = threading.Lock()
@@ -111,7 +111,7 @@ class Scraping:
             raise UnusableError("status", f"it answered HTTP {status}")
         page, answer["source"] = self._read(got, got.response), "http"
         is_fallback = "render" not in options.model_fields_set and self._is_short(page) and page.has_scripts
-        if status == 200 and (is_fallback or rendering.is_wanted(options, page.meta)):
+        if status == 200 and (is_fallback or thin_pages.is_wanted(options, page.meta)):
             return self._rendered(got, page, is_optional=is_fallback)
         return page
 
@@ -177,8 +177,8 @@ class Scraping:
         return self._read(got, made.response)
 
     def _render(self, got: Got) -> Response | None:
-        from crawler.fetch.browser import find_browser
-        from crawler.stages.dom import render_response
+        from crawler.engine.pages.dom import render_response
+        from crawler.net.browser import find_browser
 
         find_browser()
         with _starting:
@@ -260,7 +260,7 @@ def _title(entry: Entry) -> str | None:
 
 @cache
 def _browser() -> "Browser":
-    from crawler.fetch.browser import Browser
+    from crawler.net.browser import Browser
 
     atexit.register((browser := Browser()).close)
     return browser

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from crawler.core.errors import CrawlerError, NotFoundError, UsageError
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Results
 from crawler.core.settings import Settings
-from crawler.index import searching
-from crawler.index.documents import TYPES
-from crawler.index.library import Library
+from crawler.features.search.index import searcher
+from crawler.features.search.index.documents import TYPES
+from crawler.features.search.index.index_registry import Library
 from crawler.store.base import ID_FILE, Store, open_store
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def search(
         hint = f"Did you mean {nearest[0]!r}?" if nearest else "`crawler reindex NAME` gives a crawl one."
         raise NotFoundError(f"There is no search index named {name!r}. {hint}")
     sites = [each for called, each in sorted(library.sites.items()) if name in (None, called)]
-    return searching.search(sites, query, {"site": site, "path": path, "type": type}, limit, offset)
+    return searcher.search(sites, query, {"site": site, "path": path, "type": type}, limit, offset)
 
 
 def locate_store(settings: Settings) -> Store | None:
@@ -64,9 +64,9 @@ def locate_store(settings: Settings) -> Store | None:
             return beside
         if not os.path.exists(settings.sqlite_path):  # noqa: PTH110  Path.exists can raise.
             return None
+    from crawler.engine.context import find_store
     from crawler.models import cluster
     from crawler.models.schema import open_database
-    from crawler.stages.context import find_store
 
     with closing(open_database(settings)) as database:
         return find_store(settings, database) if database.read(cluster.fact, "store") is not None else None

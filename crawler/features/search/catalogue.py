@@ -8,14 +8,15 @@ from collections.abc import Mapping
 
 from fastapi import HTTPException, Request
 
-from crawler.api.searching import locate_store
 from crawler.core.errors import CrawlerError
 from crawler.core.results import Results
 from crawler.core.settings import Settings
-from crawler.index import searching
-from crawler.index.library import Library, Site
+from crawler.features.search.api import locate_store
+from crawler.features.search.index import searcher
+from crawler.features.search.index.index_registry import Library, Site
 from crawler.store.base import Store
-from crawler.web import access, metrics
+from crawler.ui.server import access
+from crawler.web import metrics
 
 log = logging.getLogger("crawler")
 _TIDY_EVERY = 60.0
@@ -70,7 +71,7 @@ class Catalogue:
         async with self._turn:
             await asyncio.sleep(0)
             began = time.perf_counter()
-            found = searching.search(sites, query, filters, limit, offset)
+            found = searcher.search(sites, query, filters, limit, offset)
         crawl = sites[0].version.name if len(sites) == 1 else ""
         metrics.searched(crawl, bool(found["total"]), time.perf_counter() - began)
         return found

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import crawler
-from crawler.cli import wording
-from crawler.cli.flags import Data, Format, Json, SoleName
-from crawler.cli.output import safe, say, show, show_json, wants_json
 from crawler.core.errors import UsageError
+from crawler.ui.terminal import summaries
+from crawler.ui.terminal.flags import Data, Format, Json, SoleName
+from crawler.ui.terminal.output import safe, say, show, show_json, wants_json
 
 if TYPE_CHECKING:
+    from crawler.api.status import Status
     from crawler.core.results import Result
-    from crawler.reports.status import Status
 
 commands = typer.Typer()
 _ALLOWED = "What requests may ask for"
@@ -115,7 +115,7 @@ def serve(
 
     With no CRAWLER_API_KEY, it keeps a key of its own in the data folder and prints a link that signs in.
     """
-    from crawler.web.config import Config
+    from crawler.ui.server.config import Config
     from crawler.web.server import run
 
     given = {"server_name": server_name, "allow_origin": allow_origin, "flower_url": flower_url}
@@ -133,6 +133,8 @@ def _snippet(result: "Result") -> str:
 
 def _report(as_json: bool, status: "Status") -> None:
     index = status["index"]
-    say(f"{status['name']}: {wording.index_line(index) if index else 'it has no index; `crawler reindex` makes one'}.")
+    say(
+        f"{status['name']}: {summaries.index_line(index) if index else 'it has no index; `crawler reindex` makes one'}."
+    )
     if as_json:
         show_json(status)

@@ -12,27 +12,27 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from crawler.core import logs
+from crawler.core.chunks import chunks
 from crawler.core.errors import CrawlerError, DiskFullError, LeaseLostError
 from crawler.core.options import Options
 from crawler.core.records import Content, Ref
-from crawler.index import documents, versions
-from crawler.index.documents import Listing
-from crawler.index.duplicates import reconcile
-from crawler.index.editing import Draft
-from crawler.index.shelf import Shelf
-from crawler.index.versions import DamagedError, Snapshot, Version
+from crawler.engine.context import Context
+from crawler.engine.frontier.leases import Lease
+from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.runs import visibility
+from crawler.features.search.index import documents, versions
+from crawler.features.search.index.documents import Listing
+from crawler.features.search.index.draft import Draft
+from crawler.features.search.index.duplicates import reconcile
+from crawler.features.search.index.index_cache import Shelf
+from crawler.features.search.index.versions import DamagedError, Snapshot, Version
 from crawler.models import crawls, events, frontier, indexes, pages, sites
 from crawler.models.crawls import Crawl
 from crawler.models.indexes import Progress
 from crawler.models.session import Session
 from crawler.rules.admission import Admission
-from crawler.rules.listing import is_listed
+from crawler.rules.searchable import is_listed
 from crawler.rules.urls import is_web, key_of
-from crawler.stages import visibility
-from crawler.stages.chunks import chunks
-from crawler.stages.context import Context
-from crawler.stages.holding import Lease
-from crawler.stages.recipe import Recipe
 
 _MOST = 2000  # Pages for one version.
 

@@ -5,22 +5,22 @@ import time
 from msgspec.structs import replace
 
 from crawler.api.lookup import Data, Found, finding
+from crawler.api.status import Status, status_of
 from crawler.bus.pipes import PipeBus
 from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.settings import Settings
 from crawler.core.states import Stage
+from crawler.engine.context import Context, find_store
+from crawler.engine.frontier.leases import end_lease, holding
+from crawler.engine.maintenance import missing_workers
+from crawler.engine.runs import visibility
+from crawler.engine.runs.start import record_start
+from crawler.features.search.indexer import index
 from crawler.models import crawls, indexes, leases, runs
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
-from crawler.reports.status import Status, status_of
-from crawler.stages import visibility
-from crawler.stages.context import Context, find_store
-from crawler.stages.holding import end_lease, holding
-from crawler.stages.index import index
-from crawler.stages.start import record_start
-from crawler.stages.upkeep import missing_workers
 
 
 def reindex(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:

@@ -12,9 +12,9 @@ from typing_extensions import TypedDict
 
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Results
 from crawler.core.times import iso_time
-from crawler.web.access import config_of
-from crawler.web.catalogue import catalogue_of
-from crawler.web.rendering import render
+from crawler.features.search.catalogue import catalogue_of
+from crawler.ui.server.access import config_of
+from crawler.ui.server.pages import render
 
 api, pages = APIRouter(tags=["Search"]), APIRouter(include_in_schema=False)
 _PER_PAGE = 10

@@ -3,16 +3,16 @@
 import logging
 
 from crawler.core import hooks, logs
+from crawler.core.chunks import chunks
 from crawler.core.errors import HookError
 from crawler.core.records import Ref
+from crawler.engine.context import Context
+from crawler.engine.frontier.leases import Lease
+from crawler.engine.pages.records import Record, look_up, records_of
 from crawler.models import events, frontier, runs, sinks
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.models.sinks import Sink
-from crawler.stages.chunks import chunks
-from crawler.stages.context import Context
-from crawler.stages.holding import Lease
-from crawler.stages.records import Record, look_up, records_of
 
 _BATCH = 200
 

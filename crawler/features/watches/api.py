@@ -10,29 +10,31 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
+from crawler.api.local_runner import Runner
 from crawler.api.lookup import Data, Found, has_database
+from crawler.core.chunks import chunks
 from crawler.core.credentials import masked
 from crawler.core.errors import CrawlerError, NotFoundError, UnavailableError, UsageError
 from crawler.core.options import WATCHES, unknown_option
 from crawler.core.results import Change
 from crawler.core.settings import Settings
 from crawler.core.states import RunState, State
-from crawler.core.targets import SHARED
 from crawler.core.times import iso_time
-from crawler.local.runner import Runner
-from crawler.models import calls, crawls, endings, frontier, runs, sites, watches
+from crawler.engine.context import find_store
+from crawler.engine.maintenance import missing_workers, worker_hint
+from crawler.engine.runs.start import start
+from crawler.engine.runs.submission import submit
+from crawler.features.changes.feed import Feed
+from crawler.features.watches import polls as polling
+from crawler.features.watches import sql as watches
+from crawler.features.watches import watch_config, witnesses
+from crawler.features.watches.sql import Watch
+from crawler.features.watches.target import SHARED
+from crawler.models import calls, crawls, endings, frontier, runs, sites
 from crawler.models.database import Database
-from crawler.models.ledger import Ledger
 from crawler.models.schema import open_database
 from crawler.models.session import Session
-from crawler.models.watches import Watch
-from crawler.stages import polling, targeting, witnesses
-from crawler.stages.chunks import chunks
-from crawler.stages.context import find_store
-from crawler.stages.feed import Feed
-from crawler.stages.start import start
-from crawler.stages.submission import submit
-from crawler.stages.upkeep import missing_workers, worker_hint
+from crawler.models.transaction import Ledger
 
 Path = str | os.PathLike[str]
 _FIXED = {"index": False, "keep_bodies": False, "sitemaps": False, "retries": 1}
@@ -60,12 +62,12 @@ class WatchStatus(TypedDict):
 
 def add_watch(url: str, *, data: Data = None, **options: Any) -> WatchStatus:
     """Watch a URL, with the options of `crawler watch add`. A watch of the same name is replaced."""
-    return store_targets(Settings.load(data), [targeting.checked_target({"url": url, **options})], {})[0]
+    return store_targets(Settings.load(data), [watch_config.checked_target({"url": url, **options})], {})[0]
 
 
 def add_watches(targets: Path, *, data: Data = None) -> list[WatchStatus]:
     """Watch all that a YAML or TOML file lists. The whole file is checked first."""
-    shared, found = targeting.read_targets(targets)
+    shared, found = watch_config.read_targets(targets)
     return store_targets(Settings.load(data), found, shared)
 
 
@@ -84,7 +86,7 @@ def watches_after(after: str, limit: int, data: Data) -> list[WatchStatus]:
 def remove_watch(*names: str, data: Data = None) -> None:
     """Its changes stay in the feed."""
     with _opened(Settings.load(data)) as (_, database, crawl, _):
-        database.write(targeting.remove, crawl.id, _named(database, names))
+        database.write(watch_config.remove, crawl.id, _named(database, names))
 
 
 def accept_watch(*names: str, data: Data = None) -> None:
@@ -132,7 +134,7 @@ def store_targets(
         if not run or shared or (settings.redis_url and run.is_local):
             run = _start(settings, database, shared, once=bool(run and run.single and not settings.redis_url))
         for chunk in chunks(targets, 500):
-            database.write(targeting.store, run, chunk, len(targets), may_be_private=may_be_private)
+            database.write(watch_config.store, run, chunk, len(targets), may_be_private=may_be_private)
         found = database.read(watches.named, [target["name"] for target in targets])
         return [_status(found[target["name"]]) for target in targets]
 

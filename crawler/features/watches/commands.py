@@ -6,13 +6,13 @@ from typing import Annotated, Any
 import typer
 
 import crawler
-from crawler.cli import wording
-from crawler.cli.flags import Data, Format, Json, Reset, given_of, with_options
-from crawler.cli.freshness import AsLines, Lines, is_text, show_changes
-from crawler.cli.output import say, show, show_json, wants_json
 from crawler.core.errors import UsageError
 from crawler.core.settings import Settings
 from crawler.core.times import iso_time
+from crawler.features.changes.commands import AsLines, Lines, is_text, show_changes
+from crawler.ui.terminal import summaries
+from crawler.ui.terminal.flags import Data, Format, Json, Reset, given_of, with_options
+from crawler.ui.terminal.output import say, show, show_json, wants_json
 
 commands = typer.Typer(
     help="Poll single pages, feeds and JSON APIs, each as often as it changes.", no_args_is_help=True
@@ -36,7 +36,7 @@ def add(
     if bool(url) == bool(targets) or (targets and given):
         raise UsageError("Give either a URL and its options, or --targets FILE.")
     added = crawler.add_watches(targets, data=data) if targets else [crawler.add_watch(url or "", data=data, **given)]
-    what = added[0]["name"] if len(added) == 1 else wording.plural(len(added), "target")
+    what = added[0]["name"] if len(added) == 1 else summaries.plural(len(added), "target")
     is_local = not Settings.load(data).redis_url
     say(f"Watching {what}." + " `crawler watch run` or `crawler serve` does the polling." * is_local)
     if as_json:
@@ -50,7 +50,7 @@ def list_watches(data: Data = None, format: Format = None, json: Json = False) -
     if as_json:
         show_json(found)
     elif found:
-        show(*wording.watch_table(found))
+        show(*summaries.watch_table(found))
     else:
         say("There are no watches yet. Add one with `crawler watch add URL`.")
 
@@ -65,7 +65,7 @@ def remove(names: Annotated[list[str], typer.Argument(metavar="NAME")], data: Da
 @commands.command()
 def accept(names: Annotated[list[str], typer.Argument(metavar="NAME")], data: Data = None) -> None:
     """Take what seems to be a wall for the page itself."""
-    from crawler.api.watching import accept_watch
+    from crawler.features.watches.api import accept_watch
 
     accept_watch(*names, data=data)
     say("Accepted. The next poll compares the page as it is now.")

@@ -10,22 +10,23 @@ from crawler.core.headers import Headers
 from crawler.core.quantities import show_size
 from crawler.core.records import Entry, Event, Offer, Ref, Response, Row, Via
 from crawler.core.states import Kind, State
+from crawler.engine.pages.parse import decode
+from crawler.engine.run_context import View
 from crawler.extract.snapshots import take_snapshot
 from crawler.extract.watched import NotComparableError, Watched, check_sequel, page_of, watched
-from crawler.models import frontier, sites, watches
+from crawler.features.watches import sql as watches
+from crawler.features.watches.sql import Watch
+from crawler.features.watches.witnesses import Verdict, WallCheck
+from crawler.models import frontier, sites
 from crawler.models.database import Database
-from crawler.models.ledger import Ledger
 from crawler.models.runs import Run
 from crawler.models.session import Session
-from crawler.models.watches import Watch
+from crawler.models.transaction import Ledger
 from crawler.rules import redirects, revisits, schedules, snapshots, walls
 from crawler.rules.admission import may_ask
 from crawler.rules.diffs import diff
-from crawler.rules.merging import FINISHED
+from crawler.rules.url_rows import FINISHED
 from crawler.rules.urls import is_web, origin_of
-from crawler.stages.interpreting import decode
-from crawler.stages.view import View
-from crawler.stages.witnesses import Verdict, WallCheck
 
 _REFUSALS = {"robots": "robots.txt forbids it", "crashed": "it keeps killing its worker"}
 

@@ -7,13 +7,14 @@ from fastapi import APIRouter, Body, HTTPException, Query, Request
 from typing_extensions import TypedDict
 
 import crawler
-from crawler.api import browsing
-from crawler.api.browsing import Slice
-from crawler.api.watching import WatchStatus, shared_options, store_targets
+from crawler.api import pagination
+from crawler.api.pagination import Slice
 from crawler.core.results import Change
-from crawler.core.targets import Target
-from crawler.web import crawl_routes, policy
-from crawler.web.access import config_of
+from crawler.features.watches.api import WatchStatus, shared_options, store_targets
+from crawler.features.watches.target import Target
+from crawler.ui.server import policy
+from crawler.ui.server.access import config_of
+from crawler.web import crawl_routes
 from crawler.web.crawl_routes import Cursor, Limit
 
 api = APIRouter(tags=["Changes"], dependencies=crawl_routes.api.dependencies)
@@ -41,7 +42,7 @@ def changes(
 @api.get("/api/watches")
 def list_watches(request: Request, cursor: Cursor = None, limit: Limit = 50) -> Slice[WatchStatus]:
     """The watches, by name."""
-    return browsing.watch_slice(cursor, limit, data=config_of(request).data)
+    return pagination.watch_slice(cursor, limit, data=config_of(request).data)
 
 
 @api.post("/api/watches", status_code=201)

@@ -4,10 +4,10 @@ import json
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from crawler.core.packing import compress, decompress
+from crawler.core.compression import compress, decompress
 from crawler.core.records import Prior, Ref
 from crawler.core.states import Kind
-from crawler.core.targets import Target
+from crawler.features.watches.target import Target
 from crawler.models.session import Session
 from crawler.rules.jars import SIGNED
 from crawler.rules.urls import key_of

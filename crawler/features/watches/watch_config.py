@@ -12,15 +12,16 @@ from crawler.core.configfiles import read_tables
 from crawler.core.errors import UsageError
 from crawler.core.options import check, unknown_option
 from crawler.core.states import Seeded
-from crawler.core.targets import SHARED, SHORTEST, Target
 from crawler.core.textfiles import file_error
-from crawler.models import runs, sites, watches
-from crawler.models.ledger import Ledger
+from crawler.features.watches import polls
+from crawler.features.watches import sql as watches
+from crawler.features.watches.sql import Watch
+from crawler.features.watches.target import SHARED, SHORTEST, Target
+from crawler.models import runs, sites
 from crawler.models.runs import Run
 from crawler.models.session import Session
-from crawler.models.watches import Watch
+from crawler.models.transaction import Ledger
 from crawler.rules.urls import origin_of, read_seed
-from crawler.stages import polling
 
 _COMPARED = ("url", "compare", "selector", "ignore_selector", "json_path")
 _FIRST_POLLS = 200  # A second. Many new watches are spread out, so that they do not stay in step.
@@ -28,7 +29,7 @@ _FIRST_POLLS = 200  # A second. Many new watches are spread out, so that they do
 
 def checked_target(given: Mapping[str, Any]) -> dict[str, Any]:
     """In its stored form, with a name, and with bounds that hold its interval."""
-    from crawler.extract.selecting import check_selector
+    from crawler.extract.selectors import check_selector
     from crawler.extract.watched import check_json_path
 
     values = {str(name).replace("-", "_"): value for name, value in given.items() if value is not None}
@@ -114,7 +115,7 @@ def store(db: Session, run: Run, targets: Sequence[dict[str, Any]], total: int, 
         new.append((target["name"], text, ids[origin_of(target["url"])], target["interval"], first))
     _forget(ledger, replaced)
     watches.drop_cookies(db, run.crawl_id, retimed)  # Their credentials may be another's now.
-    polling.queue(ledger, [*retimed, *watches.create(db, new)])
+    polls.queue(ledger, [*retimed, *watches.create(db, new)])
     ledger.close()
 
 
@@ -125,6 +126,6 @@ def remove(db: Session, crawl_id: int, some: Sequence[Watch]) -> None:
 
 
 def _forget(ledger: Ledger, some: Sequence[Watch]) -> None:
-    polling.unqueue(ledger, some)  # URL rows are locked first, as a parser locks them.
+    polls.unqueue(ledger, some)  # URL rows are locked first, as a parser locks them.
     watches.drop_cookies(ledger.db, ledger.run.crawl_id, some)
     watches.delete(ledger.db, some)

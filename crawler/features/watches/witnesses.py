@@ -6,12 +6,12 @@ from enum import Enum, auto
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from crawler.core.packing import compress, decompress
+from crawler.core.compression import compress, decompress
 from crawler.extract.watched import Watched
-from crawler.models import watches
+from crawler.features.watches import sql as watches
+from crawler.features.watches.sql import Watch
 from crawler.models.database import Database
 from crawler.models.session import Session
-from crawler.models.watches import Watch
 from crawler.rules import snapshots, walls
 from crawler.rules.snapshots import Snapshot, Turn
 

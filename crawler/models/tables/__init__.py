@@ -3,7 +3,8 @@
 There are no foreign keys: they would lock a parent row for each URL, and deleting a crawl names every table anyway.
 """
 
-from crawler.models.tables import crawling, findings
+from crawler.models.tables import crawls as crawling
+from crawler.models.tables import results as findings
 from crawler.models.tables.parts import metadata
 
 __all__ = ["crawling", "findings", "metadata"]

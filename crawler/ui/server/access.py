@@ -4,8 +4,8 @@ import hmac
 
 from fastapi import HTTPException, Request
 
-from crawler.web.config import Config
-from crawler.web.sessions import is_signed_in
+from crawler.ui.server.config import Config
+from crawler.ui.server.sessions import is_signed_in
 
 
 def config_of(request: Request) -> Config:

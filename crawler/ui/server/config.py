@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from crawler.core.errors import UsageError
 from crawler.core.options import flag
 from crawler.core.settings import Settings
-from crawler.web.keys import check_key, new_secret
+from crawler.ui.server.keys import check_key, new_secret
 
 _LISTS = {
     "server_name": (r"[\w.-]+", "search.example.org, with no scheme or port"),

@@ -6,8 +6,8 @@ from urllib.parse import quote, urlencode
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
-from crawler.reports.templating import environment
-from crawler.web import access
+from crawler.output.templates import environment
+from crawler.ui.server import access
 
 
 def link(path: str, /, **parameters: object) -> str:
@@ -20,7 +20,7 @@ def step(name: str) -> str:
     return quote(name, safe=":")
 
 
-_templates = environment("crawler.web")
+_templates = environment("crawler.ui.server")
 _templates.filters["step"] = step
 _templates.globals["link"] = link
 

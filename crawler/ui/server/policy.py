@@ -8,12 +8,14 @@ from typing import Any
 from fastapi import HTTPException
 
 import crawler
-from crawler.api.browsing import seeded_origins
+from crawler.api.pagination import seeded_origins
 from crawler.core.credentials import signed_in
 from crawler.core.errors import NotFoundError, UsageError
 from crawler.core.hooks import HOOKS
 from crawler.core.options import Options, check, unknown_option
-from crawler.core.scrapes import SCRAPING, check_names
+from crawler.engine.runs.submission import FILE_OPTIONS, Submission, submit
+from crawler.features.scrape.results import SCRAPING, check_names
+from crawler.features.watches.watch_config import checked_target
 from crawler.rules import admission
 from crawler.rules.addresses import is_public
 from crawler.rules.urls import (
@@ -26,9 +28,7 @@ from crawler.rules.urls import (
     resolve,
     split_origin,
 )
-from crawler.stages.submission import FILE_OPTIONS, Submission, submit
-from crawler.stages.targeting import checked_target
-from crawler.web.config import Config, is_loopback
+from crawler.ui.server.config import Config, is_loopback
 
 _KEYS = ("url", "urls", "name", "reset", "seeds", "single", "force", *Options.model_fields)
 _CREDENTIALS = ("auth", "header", "cookies", "login_hook")

@@ -92,8 +92,8 @@ def _set_parameters(command: Command, parameters: list[inspect.Parameter]) -> No
 
 def _parameters_for(which: OptionSet) -> list[inspect.Parameter]:
     from crawler.core.options import REPARSING, Options
-    from crawler.core.scrapes import SCRAPE_DEFAULTS, SCRAPING
-    from crawler.core.targets import SHARED, Target
+    from crawler.features.scrape.results import SCRAPE_DEFAULTS, SCRAPING
+    from crawler.features.watches.target import SHARED, Target
 
     model = Target if which == "target" else Options
     names = {"reparse": REPARSING, "scrape": SCRAPING, "watches": SHARED}.get(which, model.model_fields)

@@ -7,17 +7,17 @@ import time
 from collections import deque
 from typing import TYPE_CHECKING
 
-from crawler.api.crawling import Observer
-from crawler.cli import wording
-from crawler.cli.output import safe, say
+from crawler.api.crawl import Observer
+from crawler.engine.runs.submission import Submission
 from crawler.rules.rates import recent_rate
 from crawler.rules.scope import folder_of
 from crawler.rules.urls import origin_of
-from crawler.stages.submission import Submission
+from crawler.ui.terminal import summaries
+from crawler.ui.terminal.output import safe, say
 
 if TYPE_CHECKING:
-    from crawler.reports.status import Status
-    from crawler.stages.start import Started
+    from crawler.api.status import Status
+    from crawler.engine.runs.start import Started
 
 _PLAIN_EVERY = 10.0
 
@@ -35,7 +35,7 @@ class Progress(Observer):
         where = " on the cluster" if not started.run.is_local else ", which another command is running" * is_following
         say(f"{started.how.capitalize()} run {started.run.number} of {self.name}{where}.")
         if started.inherited:
-            say(f"Kept from before: {wording.as_flags(started.inherited)} (--reset OPTION clears one)")
+            say(f"Kept from before: {summaries.as_flags(started.inherited)} (--reset OPTION clears one)")
         answer = started.answer
         for each in answer["not_due"][:10] if submission.single else ():
             say(f"{each['url']} is not due until {each['due_at']}. --force fetches it now.")
@@ -50,11 +50,11 @@ class Progress(Observer):
         self.is_following = False
 
     def progress(self, status: "Status") -> None:
-        from crawler.stages.upkeep import worker_hint
+        from crawler.engine.maintenance import worker_hint
 
         now, finished = time.monotonic(), status["counts"]["done"] + status["counts"]["failed"]
         self._recent.append((now, finished))
-        line = wording.progress_line(
+        line = summaries.progress_line(
             status, recent_rate(self._recent) if len(self._recent) > 1 else status["pages_per_second"]
         )
         for queue in status["missing_workers"]:

@@ -11,10 +11,10 @@ from crawler.core.quantities import show_duration, show_size
 from crawler.core.times import iso_time
 
 if TYPE_CHECKING:
-    from crawler.api.watching import WatchStatus
+    from crawler.api.status import IndexStatus, Status
+    from crawler.api.why import Explanation
     from crawler.core.results import Change
-    from crawler.reports.status import IndexStatus, Status
-    from crawler.reports.why import Explanation
+    from crawler.features.watches.api import WatchStatus
 
 NO_SCHEDULER = "Nothing is running that would start it: leave `crawler serve` or a Celery worker up."
 
@@ -42,7 +42,7 @@ def progress_line(status: "Status", rate: float) -> str:
 
 
 def summary(status: "Status") -> list[str]:
-    from crawler.stages.upkeep import worker_hint
+    from crawler.engine.maintenance import worker_hint
 
     counts = status["counts"]
     lines = [f"{status['name']}: {status['state']} (run {status['run']}). {status['note'] or ''}".rstrip()]
@@ -144,7 +144,7 @@ def _freshness(status: "Status") -> list[str]:
 
 
 def _next_run(status: "Status") -> str:
-    from crawler.reports.status import INTERRUPTED
+    from crawler.api.status import INTERRUPTED
 
     if status["note"] == INTERRUPTED:
         return "Its schedule will resume this run."

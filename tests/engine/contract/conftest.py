@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.contract.rig import Rig
+from tests.engine.contract.rig import Rig
 
 
 @pytest.fixture

@@ -10,15 +10,15 @@ from msgspec.structs import replace
 from crawler.core.options import check
 from crawler.core.records import Entry, Offer
 from crawler.core.states import Stage, State
+from crawler.engine.context import Context
+from crawler.engine.frontier.enqueue import Offering
+from crawler.engine.frontier.leases import Lease
+from crawler.engine.parser.loop import parse
+from crawler.engine.runs.start import start
+from crawler.engine.runs.submission import Submission
 from crawler.models import batches, frontier, hosts, runs, scans, sites
-from crawler.models.ledger import Ledger
 from crawler.models.schema import open_database
-from crawler.stages.context import Context
-from crawler.stages.holding import Lease
-from crawler.stages.offering import Offering
-from crawler.stages.parse.loop import parse
-from crawler.stages.start import start
-from crawler.stages.submission import Submission
+from crawler.models.transaction import Ledger
 
 SITE = "https://a.test"
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from crawler.core.states import State
 from crawler.models import frontier, runs
-from tests.contract.rig import SITE, pages, race
+from tests.engine.contract.rig import SITE, pages, race
 
 HOME = f"{SITE}/"
 

@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 
 from crawler.models import hosts
-from tests.contract.rig import SITE, race
+from tests.engine.contract.rig import SITE, race
 
 
 def test_racing_fetchers_get_evenly_spaced_starts(rig):

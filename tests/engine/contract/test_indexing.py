@@ -6,20 +6,20 @@ from contextlib import suppress
 import pytest
 from msgspec.structs import replace
 
-from crawler.api.indexing import catch_up
+from crawler.api.status import status_of
 from crawler.core.errors import CrawlerError, LeaseLostError
 from crawler.core.records import Content, Event
 from crawler.core.states import Stage, State
-from crawler.index import versions
+from crawler.engine.frontier.leases import Lease, end_lease
+from crawler.engine.pages.parse import fingerprint
+from crawler.features.search import indexer as indexing
+from crawler.features.search.index import versions
+from crawler.features.search.indexer import index
+from crawler.features.search.publication import catch_up
 from crawler.models import batches, crawls, events, frontier, indexes, sites
 from crawler.models import pages as stored
-from crawler.reports.status import status_of
-from crawler.stages import index as indexing
-from crawler.stages.holding import Lease, end_lease
-from crawler.stages.index import index
-from crawler.stages.interpreting import fingerprint
-from tests.contract.rig import SITE, pages, race
-from tests.contract.test_query_plans import plan_of
+from tests.engine.contract.rig import SITE, pages, race
+from tests.engine.contract.test_query_plans import plan_of
 from tests.support.searching import found
 
 

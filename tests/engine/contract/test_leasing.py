@@ -4,12 +4,12 @@ from collections import Counter
 
 import pytest
 
+from crawler.api.status import status_of
 from crawler.core.errors import LeaseLostError
 from crawler.core.states import Stage, State
+from crawler.engine.frontier.leases import end_lease, holding
 from crawler.models import batches, cluster, hosts, leases
-from crawler.reports.status import status_of
-from crawler.stages.holding import end_lease, holding
-from tests.contract.rig import SITE, pages, race
+from tests.engine.contract.rig import SITE, pages, race
 
 
 def take_batches(rig, lease):
@@ -155,7 +155,7 @@ def test_joining_a_live_run_does_not_end_a_cooldown(rig):
 
 @pytest.mark.parametrize("fault", [ProcessLookupError, PermissionError])
 def test_a_dead_childs_lease_ends_at_once_even_if_its_id_is_in_use_again(rig, monkeypatch, fault):
-    from crawler.tasks import keeper, process
+    from crawler.tasks import maintenance, process
 
     def kill(pid, _):
         if pid == 2:
@@ -163,8 +163,8 @@ def test_a_dead_childs_lease_ends_at_once_even_if_its_id_is_in_use_again(rig, mo
 
     alive, _ = (rig.db.write(leases.take, f"{process.FAMILY}{pid}/", Stage.PARSE) for pid in (1, 2))
     with monkeypatch.context() as patch:
-        patch.setattr(keeper.os, "kill", kill)
-        keeper.bury_children(rig.db)
+        patch.setattr(maintenance.os, "kill", kill)
+        maintenance.bury_children(rig.db)
     assert list(rig.db.read(leases.owners, process.FAMILY)) == [alive]
 
 

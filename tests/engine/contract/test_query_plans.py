@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import pytest
 
+from crawler.engine.frontier.leases import end_lease
 from crawler.models import batches, frontier, hosts, sinks, sites
 from crawler.models.session import Session
-from crawler.stages.holding import end_lease
-from tests.contract.rig import SITE, pages
+from tests.engine.contract.rig import SITE, pages
 
 BIG_TABLES = ("urls", "sites", "hosts")
 

@@ -5,8 +5,8 @@ import pytest
 from crawler.core.errors import UsageError
 from crawler.core.states import State
 from crawler.models import hosts, runs, scans
-from crawler.models.ledger import Ledger
-from tests.contract.rig import SITE, pages, race
+from crawler.models.transaction import Ledger
+from tests.engine.contract.rig import SITE, pages, race
 
 HOME = f"{SITE}/"
 

@@ -12,11 +12,12 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from crawler.core.errors import UsageError
-from crawler.models import schema, upgrading
+from crawler.models import schema
+from crawler.models import upgrade as upgrading
 from crawler.models.database import Database
 from crawler.models.schema import SQLITE_SCRIPT
 from crawler.models.tables import metadata
-from crawler.models.upgrading import sqlite_script
+from crawler.models.upgrade import sqlite_script
 
 # Imports once and then forks, so that the ten really arrive together.
 TEN_WORKERS = """

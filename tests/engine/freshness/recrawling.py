@@ -8,17 +8,17 @@ import pytest
 import crawler
 from crawler.core.settings import Settings
 from crawler.core.states import RunState
+from crawler.engine.context import Context
+from crawler.engine.downloader import loop as fetching
+from crawler.engine.pages.records import look_up, records_of
+from crawler.engine.parser.loop import parse
+from crawler.engine.runs.start import start
+from crawler.engine.runs.submission import submit
+from crawler.features.recovery import rebuilder
 from crawler.models import batches, crawls, indexes, scans
 from crawler.models.database import Database
-from crawler.stages import rebuilding
-from crawler.stages.context import Context
-from crawler.stages.fetch import loop as fetching
-from crawler.stages.parse.loop import parse
-from crawler.stages.records import look_up, records_of
-from crawler.stages.start import start
-from crawler.stages.submission import submit
 from crawler.store.manifests import manifests
-from tests.contract.rig import Rig
+from tests.engine.contract.rig import Rig
 from tests.support.searching import found
 from tests.support.site import Reply, page, plain, words
 
@@ -121,14 +121,14 @@ class Recrawler(Rig):
         store, uid = self.worker().store, self.db.read(crawls.get, self.crawl_id).uid
         settings = Settings(self.data / f"rebuilt-{len(list(self.data.iterdir()))}", store_url=str(store))
         with closing(Rig(settings)) as rig:
-            crawl = rig.db.write(rebuilding.register, uid, "crawl")
+            crawl = rig.db.write(rebuilder.register, uid, "crawl")
             worker = Context(settings, rig.db, self._bus, only=crawl.id, linger=0)
 
             def drain(run):
                 while rig.db.read(batches.left, run.id, None, 1):
                     parse(worker)
 
-            rebuilding.rebuild(rig.db, store, crawl, manifests(store, uid), drain)
+            rebuilder.rebuild(rig.db, store, crawl, manifests(store, uid), drain)
             rows = [row for chunk in scans.urls(rig.db, crawl.id, 200) for row in chunk]
             return {self.path(record): record for record in records_of(rig.db.read(look_up, crawl.id, rows), rows)}
 

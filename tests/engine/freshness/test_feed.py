@@ -5,10 +5,10 @@ import pytest
 import crawler
 from crawler.core.errors import UsageError
 from crawler.core.records import Event, Ref
+from crawler.features.changes.feed import Feed
 from crawler.models import crawls
-from crawler.stages.feed import Feed
-from tests.contract.rig import SITE, race
-from tests.freshness.recrawling import on_both, on_sqlite, star  # noqa: F401
+from tests.engine.contract.rig import SITE, race
+from tests.engine.freshness.recrawling import on_both, on_sqlite, star  # noqa: F401
 
 
 def announce(rig, *urls):

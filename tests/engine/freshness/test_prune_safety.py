@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import crawler
-from tests.freshness.recrawling import DAY, article, on_both, on_sqlite, star  # noqa: F401
+from tests.engine.freshness.recrawling import DAY, article, on_both, on_sqlite, star  # noqa: F401
 
 
 def three_editions(crawl, *, days_apart):

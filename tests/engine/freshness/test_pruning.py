@@ -9,8 +9,8 @@ import crawler
 from crawler.models import batches, pages
 from crawler.models.batches import Job
 from crawler.store.folder import FolderStore
-from tests.freshness.recrawling import article, on_both, on_sqlite, star, tagged  # noqa: F401
-from tests.freshness.test_recrawls import stored
+from tests.engine.freshness.recrawling import article, on_both, on_sqlite, star, tagged  # noqa: F401
+from tests.engine.freshness.test_recrawls import stored
 
 
 def edition(price):

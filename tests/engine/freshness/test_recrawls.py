@@ -6,9 +6,8 @@ from warcio.archiveiterator import ArchiveIterator
 import crawler
 from crawler.core.errors import UsageError
 from crawler.models import events
-from crawler.stages.parse import reading
-from tests.contract.test_query_plans import plan_of
-from tests.freshness.recrawling import DAY, article, on_both, on_sqlite, sitemap, star, tagged  # noqa: F401
+from tests.engine.contract.test_query_plans import plan_of
+from tests.engine.freshness.recrawling import DAY, article, on_both, on_sqlite, sitemap, star, tagged  # noqa: F401
 from tests.support.site import Reply
 
 LONG_AGO = "Mon, 01 Jan 2024 00:00:00 GMT"

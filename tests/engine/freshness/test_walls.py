@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 import crawler
-from tests.freshness.recrawling import USUAL, article, on_both, on_sqlite, star  # noqa: F401
+from tests.engine.freshness.recrawling import USUAL, article, on_both, on_sqlite, star  # noqa: F401
 from tests.support.site import Reply, page, plain, redirect, words
 
 ids = count(0x8F1B59C2)

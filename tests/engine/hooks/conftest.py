@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from tests.freshness.recrawling import on_both, on_sqlite  # noqa: F401
-from tests.hooks.support import Code
+from tests.engine.freshness.recrawling import on_both, on_sqlite  # noqa: F401
+from tests.engine.hooks.support import Code
 
 
 @pytest.fixture

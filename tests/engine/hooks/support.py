@@ -7,7 +7,7 @@ from textwrap import dedent
 
 from tests.support.site import Reply
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 _PRELUDE = """
 import json, os, sys, time
 

@@ -4,8 +4,8 @@ from contextlib import closing
 from itertools import count
 from urllib.parse import parse_qs
 
-from tests.freshness.recrawling import article, star
-from tests.hooks.support import EXAMPLES, Members
+from tests.engine.freshness.recrawling import article, star
+from tests.engine.hooks.support import EXAMPLES, Members
 from tests.support import site as sites
 
 

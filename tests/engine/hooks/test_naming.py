@@ -5,9 +5,9 @@ import pytest
 
 from crawler.core import hooks
 from crawler.core.errors import UsageError
-from crawler.stages.submission import read_declarations, submit
-from tests.hooks.support import Code
-from tests.server.support import BEARER, KEY, client_of
+from crawler.engine.runs.submission import read_declarations, submit
+from tests.engine.hooks.support import Code
+from tests.web.support import BEARER, KEY, client_of
 
 URL = "http://127.0.0.1:1/"  # Never asked for.
 

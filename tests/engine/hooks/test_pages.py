@@ -3,9 +3,9 @@ import json
 import pytest
 
 import crawler
+from crawler.engine.frontier import leases as holding
 from crawler.models import leases
-from crawler.stages import holding
-from tests.freshness.recrawling import article, star, tagged
+from tests.engine.freshness.recrawling import article, star, tagged
 from tests.support.site import Reply
 
 

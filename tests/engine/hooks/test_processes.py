@@ -6,10 +6,10 @@ import sys
 import httpx
 import pytest
 
-from tests.freshness.recrawling import star
-from tests.hooks.support import Members
-from tests.server.support import BEARER, KEY, launch
+from tests.engine.freshness.recrawling import star
+from tests.engine.hooks.support import Members
 from tests.support.deployment import wait_until
+from tests.web.support import BEARER, KEY, launch
 
 SAVE = "def save(records): note(*[each['title'] for each in records])\n"
 

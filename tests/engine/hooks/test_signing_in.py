@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from tests.freshness.recrawling import article, star
-from tests.hooks.support import Members
+from tests.engine.freshness.recrawling import article, star
+from tests.engine.hooks.support import Members
 from tests.support.site import Reply, redirect
 
 LOGIN = """

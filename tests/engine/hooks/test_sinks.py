@@ -1,5 +1,5 @@
 import crawler
-from tests.freshness.recrawling import article, star
+from tests.engine.freshness.recrawling import article, star
 from tests.support.site import Reply
 
 SAVE = "def hook(records): note(*[['/' + each['url'].rpartition('/')[2], each['live']] for each in records])"

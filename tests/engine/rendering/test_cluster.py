@@ -1,6 +1,6 @@
 """The render queue."""
 
-from tests.rendering.app import app, browsers, living
+from tests.engine.rendering.app import app, browsers, living
 from tests.support.deployment import wait_until
 from tests.support.site import words
 

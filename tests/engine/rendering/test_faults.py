@@ -3,7 +3,7 @@
 import os
 import signal
 
-from tests.rendering.app import HANG, app, browsers, living, scripted
+from tests.engine.rendering.app import HANG, app, browsers, living, scripted
 from tests.support.deployment import one_line, wait_until
 from tests.support.site import page, words
 

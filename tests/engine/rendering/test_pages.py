@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.rendering.app import app, script, scripted
+from tests.engine.rendering.app import app, script, scripted
 from tests.support.deployment import Deployment
 from tests.support.site import Reply, Site, _Handler, page, redirect, words
 

@@ -5,7 +5,7 @@ import shutil
 
 from warcio.archiveiterator import ArchiveIterator
 
-from tests.rendering.app import app, data, scripted
+from tests.engine.rendering.app import app, data, scripted
 from tests.support.site import Reply, words
 
 NO_BROWSER = {"CRAWLER_BROWSER": "no-such-browser"}

@@ -8,10 +8,10 @@ import pytest
 
 import crawler
 from crawler.core.states import RunState
+from crawler.engine.pages import parse as interpreting
+from crawler.engine.runs.start import start_due
 from crawler.models import runs
-from crawler.stages import interpreting
-from crawler.stages.start import start_due
-from tests.freshness.recrawling import DAY, on_both, on_sqlite, star  # noqa: F401
+from tests.engine.freshness.recrawling import DAY, on_both, on_sqlite, star  # noqa: F401
 from tests.support.deployment import wait_until
 from tests.support.servers import find_program
 from tests.support.site import Gate, Reply, page, plain, redirect, refusing_port, tree, words

@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from crawler.core.settings import Settings
-from tests.schedules.support import World
+from tests.engine.schedules.support import World
 
 
 @pytest.fixture

@@ -2,16 +2,16 @@
 
 from datetime import datetime
 
+from crawler.api.status import status_of
 from crawler.core.states import RunState
+from crawler.engine.downloader.loop import fetch
+from crawler.engine.maintenance import upkeep
+from crawler.engine.parser.loop import parse
+from crawler.engine.runs.declarations import declare
+from crawler.engine.runs.start import start
+from crawler.engine.runs.submission import submit
 from crawler.models import crawls, runs
-from crawler.reports.status import status_of
-from crawler.stages.declaring import declare
-from crawler.stages.fetch.loop import fetch
-from crawler.stages.parse.loop import parse
-from crawler.stages.start import start
-from crawler.stages.submission import submit
-from crawler.stages.upkeep import upkeep
-from tests.contract.rig import Rig
+from tests.engine.contract.rig import Rig
 from tests.support.site import Reply, page, words
 
 HOUR, DAY = 3600, 86400

@@ -8,9 +8,9 @@ import pytest
 
 import crawler
 from crawler.core.errors import UsageError
-from tests.schedules.support import DAY, asked, linked
-from tests.server.support import BEARER, KEY, client_of
+from tests.engine.schedules.support import DAY, asked, linked
 from tests.support.deployment import wait_until
+from tests.web.support import BEARER, KEY, client_of
 
 ALL = ["/", "/a", "/b"]
 
@@ -32,7 +32,7 @@ def apply(tmp_path):
 
 def test_the_example_in_the_docs_is_applied_again_and_edited(apply, tmp_path):
     """Nothing is up that would start these."""
-    text = re.search(r"```toml\n(.*?)```", (Path(__file__).parents[2] / "docs/freshness.md").read_text(), re.S)[1]
+    text = re.search(r"```toml\n(.*?)```", (Path(__file__).parents[3] / "docs/freshness.md").read_text(), re.S)[1]
     assert (apply(text), apply(text)) == ((2, 0, 0), (0, 0, 2))
     shop = crawler.status("shop", data=tmp_path)
     assert shop["options"] == {"every": DAY, "at": "02:00", "field": ["price=.price"]}

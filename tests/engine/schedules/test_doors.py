@@ -6,15 +6,15 @@ import threading
 import pytest
 
 import crawler
+from crawler.engine.runs.start import start
+from crawler.engine.runs.submission import submit
 from crawler.models import crawls, runs
-from crawler.stages.start import start
-from crawler.stages.submission import submit
-from crawler.web.config import Config
+from crawler.ui.server.config import Config
 from crawler.web.scheduler import Scheduler
-from tests.schedules.support import DAY, QUICK, asked, linked
-from tests.server.support import BEARER, KEY, client_of
+from tests.engine.schedules.support import DAY, QUICK, asked, linked
 from tests.support.deployment import wait_until
 from tests.support.site import page, words
+from tests.web.support import BEARER, KEY, client_of
 
 
 @pytest.fixture

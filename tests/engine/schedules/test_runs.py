@@ -6,11 +6,11 @@ import pytest
 
 import crawler
 from crawler.core.errors import UsageError
+from crawler.engine.runs.start import NotDueError, start, start_due
+from crawler.engine.runs.submission import Submission
 from crawler.models import cluster
-from crawler.stages.start import NotDueError, start, start_due
-from crawler.stages.submission import Submission
-from tests.contract.rig import race
-from tests.schedules.support import DAY, HOUR, asked, feed, linked, sitemap
+from tests.engine.contract.rig import race
+from tests.engine.schedules.support import DAY, HOUR, asked, feed, linked, sitemap
 from tests.support.site import Reply, page, redirect, words
 
 ALL = ["/", "/a", "/b"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.schedules.support import DAY, asked, linked
+from tests.engine.schedules.support import DAY, asked, linked
 from tests.support.site import redirect
 
 

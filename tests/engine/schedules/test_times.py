@@ -6,7 +6,7 @@ import crawler
 from crawler.core.errors import UsageError
 from crawler.core.options import check
 from crawler.rules.schedules import next_run
-from tests.schedules.support import DAY, HOUR, moment
+from tests.engine.schedules.support import DAY, HOUR, moment
 
 BERLIN = "02:30 Europe/Berlin"
 

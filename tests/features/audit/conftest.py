@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import crawler
-from tests.freshness.recrawling import article, on_both, on_sqlite, sitemap  # noqa: F401
+from tests.engine.freshness.recrawling import article, on_both, on_sqlite, sitemap  # noqa: F401
 from tests.support.deployment import Deployment
 from tests.support.site import Reply, Site, plain, redirect, refusing_port, words
 

@@ -10,9 +10,9 @@ import pytest
 
 import crawler
 from crawler.core.errors import UsageError
-from tests.server.support import BEARER, client_of
 from tests.support.browser import Chromium
 from tests.support.deployment import one_line
+from tests.web.support import BEARER, client_of
 
 
 def written(audited, kind, format, **options):

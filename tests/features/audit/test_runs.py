@@ -7,11 +7,11 @@ import pytest
 import trustme
 
 import crawler
-from crawler.api.auditing import auditing
-from crawler.reports.audit.findings import ALL
-from crawler.reports.audit.survey import Survey
-from tests.audits.conftest import short
-from tests.freshness.recrawling import article, sitemap, tagged
+from crawler.features.audit.api import auditing
+from crawler.features.audit.findings import ALL
+from crawler.features.audit.survey import Survey
+from tests.engine.freshness.recrawling import article, sitemap, tagged
+from tests.features.audit.conftest import short
 from tests.support.deployment import wait_until
 from tests.support.site import Gate, Reply, plain, redirect
 
@@ -170,7 +170,7 @@ def test_the_work_of_an_audit_grows_in_step_with_the_site(crawl, monkeypatch):
         return len(steps)
 
     steps = []
-    monkeypatch.setattr("crawler.api.auditing.Survey", Counting)
+    monkeypatch.setattr("crawler.features.audit.api.Survey", Counting)
     site = crawl.first(routes(15), traps=False)
     small = work()
     site.routes |= routes(90)

@@ -6,11 +6,11 @@ from pathlib import Path
 import psycopg2
 import yaml
 
-from crawler.rules.scaling import Scaler
+from crawler.features.autoscale.scaler import Scaler
 from tests.support.deployment import wait_until
 from tests.support.site import Reply, plain, tree
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+DEPLOY = Path(__file__).parents[3] / "deploy"
 
 
 def keda_figures(cluster):

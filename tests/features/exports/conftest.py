@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from tests.exports.awkward import routes
-from tests.freshness.recrawling import on_both, on_sqlite  # noqa: F401
+from tests.engine.freshness.recrawling import on_both, on_sqlite  # noqa: F401
+from tests.features.exports.awkward import routes
 from tests.support.deployment import Deployment
 from tests.support.site import Site
 

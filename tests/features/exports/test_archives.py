@@ -8,9 +8,9 @@ import turbohtml
 
 import crawler
 from crawler.extract.embeds import embeds_of, urls_in_css
-from crawler.reports.exports.surts import surt
-from tests.exports.awkward import captures
-from tests.freshness.recrawling import article, tagged
+from crawler.features.exports.surts import surt
+from tests.engine.freshness.recrawling import article, tagged
+from tests.features.exports.awkward import captures
 from tests.support.site import Reply, redirect
 
 ZSTD = b"\x28\xb5\x2f\xfd\x20\x04\x21\x00\x00zstd"

@@ -13,8 +13,8 @@ from lxml import etree
 import crawler
 from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.settings import Settings
-from crawler.reports.exports import sitemap
-from tests.exports.awkward import LIVE, captures, front_matter
+from crawler.features.exports import sitemap
+from tests.features.exports.awkward import LIVE, captures, front_matter
 from tests.support.site import Reply
 
 

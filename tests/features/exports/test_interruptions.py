@@ -5,7 +5,7 @@ import signal
 import pytest
 
 import crawler
-from tests.exports.awkward import captures, front_matter
+from tests.features.exports.awkward import captures, front_matter
 from tests.support.deployment import wait_until
 from tests.support.site import Gate, tree
 

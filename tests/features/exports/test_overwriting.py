@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 import crawler
-from tests.freshness.recrawling import on_sqlite, star  # noqa: F401
+from tests.engine.freshness.recrawling import on_sqlite, star  # noqa: F401
 from tests.support.deployment import one_line
 
 FILE_FORMATS = ("jsonl", "csv", "sqlite", "sitemap", "graphml", "warc")

@@ -14,8 +14,8 @@ from crawler.core.errors import UnavailableError
 from crawler.models import pages, scans
 from crawler.store.base import open_store
 from crawler.store.folder import FolderStore
-from tests.freshness.recrawling import article, on_both, on_sqlite, star, tagged  # noqa: F401
-from tests.operations.test_s3 import aws  # noqa: F401
+from tests.engine.freshness.recrawling import article, on_both, on_sqlite, star, tagged  # noqa: F401
+from tests.store.test_s3 import aws  # noqa: F401
 from tests.support.site import Reply, words
 
 NO_BROWSER = {"CRAWLER_BROWSER": "no-such-browser"}

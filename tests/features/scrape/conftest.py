@@ -1,8 +1,8 @@
 import pytest
 
 import crawler
-from crawler.api import scraping
-from crawler.store.caches import MemoryCache
+from crawler.features.scrape import api as scraping
+from crawler.features.scrape.caches import MemoryCache
 
 
 @pytest.fixture(autouse=True)

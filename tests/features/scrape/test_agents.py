@@ -6,9 +6,9 @@ import subprocess
 import pytest
 from mcp import Client, StdioServerParameters
 
+from crawler.ui.server.config import Config
 from crawler.web.agents import create_server
-from crawler.web.config import Config
-from tests.scraping.support import PRODUCT
+from tests.features.scrape.support import PRODUCT
 from tests.support.deployment import BIN, one_line, wait_until
 from tests.support.site import Gate, page, redirect, tree
 

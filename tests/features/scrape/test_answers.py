@@ -6,7 +6,7 @@ import json
 import pytest
 
 import crawler
-from tests.scraping.support import PRODUCT, STORY, feed, front, picked, stories, with_feed, xml
+from tests.features.scrape.support import PRODUCT, STORY, feed, front, picked, stories, with_feed, xml
 from tests.support.pdfs import pdf, served
 from tests.support.site import Reply, page, redirect
 

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import httpx
 
-from crawler.core.packing import decompress
-from crawler.store.caches import DiskCache
-from tests.scraping.support import feed, picked, with_feed
+from crawler.core.compression import decompress
+from crawler.features.scrape.caches import DiskCache
+from tests.features.scrape.support import feed, picked, with_feed
 from tests.support.site import Reply, page, redirect, words
 
 

@@ -2,7 +2,7 @@ import json
 import re
 import signal
 
-from tests.scraping.support import front
+from tests.features.scrape.support import front
 from tests.support.deployment import one_line
 from tests.support.site import Gate, page, plain
 

@@ -2,10 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.scraping.support import PRODUCT, feed, front, picked, with_feed
-from tests.server.support import BEARER, KEY, client_of
+from tests.features.scrape.support import PRODUCT, feed, front, picked, with_feed
 from tests.support.deployment import wait_until
 from tests.support.site import Gate, Reply, page, redirect
+from tests.web.support import BEARER, KEY, client_of
 
 
 @pytest.fixture

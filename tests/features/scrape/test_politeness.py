@@ -8,10 +8,10 @@ import pytest
 
 import crawler
 from crawler.core.settings import Settings
+from crawler.features.scrape.requester import Pacer
 from crawler.models import hosts
 from crawler.models.schema import open_database
-from crawler.stages.scrape.pacing import Pacer
-from tests.scraping.support import feed, picked, with_feed
+from tests.features.scrape.support import feed, picked, with_feed
 from tests.support.deployment import wait_until
 from tests.support.site import Gate, Reply, page, plain, redirect, refusing_port
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from crawler.stages.scrape.scraping import Scraping
-from tests.scraping.support import picked
+from crawler.features.scrape.scraper import Scraping
+from tests.features.scrape.support import picked
+from tests.features.watches.walls import BY_HEADER, CHALLENGE, MARKED, SIGN_IN, article, unmarked
 from tests.support.site import Reply, plain, redirect
-from tests.watches.walls import BY_HEADER, CHALLENGE, MARKED, SIGN_IN, article, unmarked
 
 NO_PAGE = (None, "wall", False)
 OLD_COPY = ("http", "wall", True)
@@ -121,7 +121,7 @@ def test_robots_rules_stand_until_the_site_says_that_there_are_none(serve, scrap
     site = serve({"/robots.txt": plain("User-agent: *\nDisallow: /staff"), "/login": SIGN_IN, "*": articles})
     scrape(site.url)
     if not is_forced:
-        monkeypatch.setattr("crawler.stages.scrape.asking.LIFETIME", 0)
+        monkeypatch.setattr("crawler.features.scrape.cached_downloader.LIFETIME", 0)
     for reply in (CHALLENGE, BY_HEADER, unmarked, redirect("/login"), Reply(status=401), Reply(status=403)):
         site.routes["/robots.txt"] = reply
         assert scrape(site.url + "staff", force_refresh=is_forced)["reason"] == "robots"

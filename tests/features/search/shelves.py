@@ -5,13 +5,13 @@ from hashlib import blake2b
 from pathlib import Path
 
 from crawler.core.records import Content, Meta
-from crawler.index import documents, searching, versions
-from crawler.index.documents import Listing
-from crawler.index.duplicates import reconcile
-from crawler.index.editing import Draft
-from crawler.index.library import Library
-from crawler.index.shelf import Shelf
-from crawler.index.versions import Snapshot, Version
+from crawler.features.search.index import documents, searcher, versions
+from crawler.features.search.index.documents import Listing
+from crawler.features.search.index.draft import Draft
+from crawler.features.search.index.duplicates import reconcile
+from crawler.features.search.index.index_cache import Shelf
+from crawler.features.search.index.index_registry import Library
+from crawler.features.search.index.versions import Snapshot, Version
 from crawler.store.base import ID_FILE
 from crawler.store.folder import FolderStore
 
@@ -100,7 +100,7 @@ def _document(listing: Listing, page: Page):
 
 class Reader(Library):
     def search(self, query: str, limit: int = 100, offset: int = 0, **filters: str):
-        return searching.search(list(self.sites.values()), query, filters, limit, offset)
+        return searcher.search(list(self.sites.values()), query, filters, limit, offset)
 
     def ranked(self, query: str, **options) -> list[str]:
         return [hit["url"].removeprefix(HOME) for hit in self.search(query, **options)["results"]]

@@ -1,8 +1,8 @@
 from random import Random
 
-from crawler.index.documents import Listing
-from crawler.index.duplicates import reconcile
-from tests.search.shelves import Page, Writer, indexed
+from crawler.features.search.index.documents import Listing
+from crawler.features.search.index.duplicates import reconcile
+from tests.features.search.shelves import Page, Writer, indexed
 
 URLS = ["a", "b", "cc", "dd", "eee", "ffff"]
 

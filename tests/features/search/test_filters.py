@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.index.words import lowered
-from tests.search.shelves import Page, indexed
+from crawler.features.search.index.words import lowered
+from tests.features.search.shelves import Page, indexed
 
 LONG = "/" + "deep/" * 170
 URLS = {

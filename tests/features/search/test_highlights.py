@@ -1,7 +1,7 @@
 import pytest
 
-from tests.search.shelves import Page, indexed
-from tests.search.test_languages import PAGES, RESHAPED
+from tests.features.search.shelves import Page, indexed
+from tests.features.search.test_languages import PAGES, RESHAPED
 
 
 @pytest.fixture(scope="module")

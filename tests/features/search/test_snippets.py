@@ -1,6 +1,6 @@
 import pytest
 
-from tests.search.shelves import Page, indexed
+from tests.features.search.shelves import Page, indexed
 
 PROSE = "Ordinary lines of prose stand here and say little. " * 100
 

@@ -10,11 +10,11 @@ from botocore.exceptions import ClientError
 from msgspec.structs import replace
 
 from crawler.core.errors import LeaseLostError, UnavailableError
-from crawler.index import shelf, versions
-from crawler.index.versions import Snapshot
+from crawler.features.search.index import versions
+from crawler.features.search.index.versions import Snapshot
 from crawler.store.base import ID_FILE, open_store
-from tests.operations.test_s3 import aws  # noqa: F401
-from tests.search.shelves import Page, Reader, Writer, new_store
+from tests.features.search.shelves import Page, Reader, Writer, new_store
+from tests.store.test_s3 import aws  # noqa: F401
 
 
 @pytest.fixture

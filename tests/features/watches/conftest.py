@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from crawler.core.settings import Settings
-from tests.watches.rig import Receiver, Watcher
+from tests.features.watches.rig import Receiver, Watcher
 
 
 @pytest.fixture

@@ -9,17 +9,18 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import NamedTuple
 from unittest.mock import patch
 
-from crawler.api.watching import store_targets
 from crawler.core.options import WATCHES
-from crawler.models import batches, crawls, hosts, runs, watches
-from crawler.stages import targeting
-from crawler.stages.calling import call_due
-from crawler.stages.context import Context
-from crawler.stages.feed import Feed
-from crawler.stages.fetch.loop import fetch
-from crawler.stages.parse.loop import parse
-from crawler.stages.upkeep import upkeep
-from tests.contract.rig import Rig
+from crawler.engine.context import Context
+from crawler.engine.downloader.loop import fetch
+from crawler.engine.maintenance import upkeep
+from crawler.engine.parser.loop import parse
+from crawler.features.changes.feed import Feed
+from crawler.features.changes.webhooks import call_due
+from crawler.features.watches import sql as watches
+from crawler.features.watches import watch_config
+from crawler.features.watches.api import store_targets
+from crawler.models import batches, crawls, hosts, runs
+from tests.engine.contract.rig import Rig
 from tests.support.site import Reply
 
 
@@ -41,7 +42,7 @@ class Watcher(Rig):
     def add(self, url, name="it", **options):
         if not self.db.read(crawls.named, WATCHES):
             self.share()
-        self._store([targeting.checked_target({"url": url, "name": name, "jitter": "none", **options})], {})
+        self._store([watch_config.checked_target({"url": url, "name": name, "jitter": "none", **options})], {})
 
     def _store(self, targets, shared):
         with patch("crawler.models.database.Database.now", return_value=self.db.now()):
@@ -49,17 +50,17 @@ class Watcher(Rig):
         self.crawl_id = self.db.read(crawls.named, WATCHES).id
 
     def remove(self, name="it"):
-        self.db.write(targeting.remove, self.crawl_id, [self[name]])
+        self.db.write(watch_config.remove, self.crawl_id, [self[name]])
 
     def __getitem__(self, name):
         return self.db.read(watches.named, [name])[name]
 
     def fetch(self):
-        with patch("crawler.stages.fetch.loop._TICK", 0.005):
+        with patch("crawler.engine.downloader.loop._TICK", 0.005):
             fetch(self.worker())
 
     def parse(self):
-        with patch("crawler.stages.parse.loop.call_due"):  # Tests make the calls themselves, and wait for them.
+        with patch("crawler.engine.parser.loop.call_due"):  # Tests make the calls themselves, and wait for them.
             parse(self.worker())
 
     def work(self):

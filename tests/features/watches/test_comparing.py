@@ -2,8 +2,8 @@
 
 import hashlib
 
+from tests.features.watches.rig import as_json
 from tests.support.site import Reply
-from tests.watches.rig import as_json
 
 
 def typed(media_type, body):

@@ -3,11 +3,11 @@
 import base64
 
 from crawler.core.states import Stage
+from crawler.engine.downloader.scheduler import Lending
+from crawler.engine.downloader.segment_writer import Outbox
 from crawler.models import hosts
-from crawler.stages.fetch.lending import Lending
-from crawler.stages.fetch.outbox import Outbox
+from tests.features.watches.rig import as_json
 from tests.support.site import Reply, plain, redirect, refusing_port
-from tests.watches.rig import as_json
 
 GOOD = as_json({"price": 10})
 BAD = {

@@ -8,14 +8,14 @@ from threading import Thread
 import pytest
 
 from crawler.core.options import check
-from crawler.core.targets import Target
+from crawler.engine.runs.start import start
+from crawler.engine.runs.submission import Submission
+from crawler.features.watches.target import Target
 from crawler.models import hosts, tables
 from crawler.rules.schedules import delay, next_interval
-from crawler.stages.start import start
-from crawler.stages.submission import Submission
+from tests.features.watches.rig import Watcher
 from tests.support.deployment import wait_until
 from tests.support.site import Gate, Reply, page, redirect, words
-from tests.watches.rig import Watcher
 
 
 @pytest.mark.parametrize(

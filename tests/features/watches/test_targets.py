@@ -4,8 +4,8 @@ import pytest
 
 import crawler
 from crawler.core.errors import NotFoundError, UsageError
-from crawler.stages.targeting import checked_target, read_targets
-from tests.server.support import BEARER, KEY, client_of
+from crawler.features.watches.watch_config import checked_target, read_targets
+from tests.web.support import BEARER, KEY, client_of
 
 URL = "https://a.test/"
 YAML = """

@@ -5,10 +5,10 @@ import json
 import pytest
 
 import crawler
+from tests.features.watches.rig import as_json
+from tests.features.watches.test_comparing import feed
+from tests.features.watches.walls import MARKED, SIGN_IN, article, unmarked
 from tests.support.site import redirect, words
-from tests.watches.rig import as_json
-from tests.watches.test_comparing import feed
-from tests.watches.walls import MARKED, SIGN_IN, article, unmarked
 
 KINDS = {
     "text": ({}, article("text")),

@@ -3,10 +3,10 @@ import base64
 import pytest
 
 import crawler
-from crawler.fetch import webhooks
+from crawler.features.changes import webhook_client
+from crawler.features.changes.feed import Feed
+from crawler.features.changes.webhooks import WAITS
 from crawler.models import calls
-from crawler.stages.calling import WAITS
-from crawler.stages.feed import Feed
 from tests.support.site import page, tree, words
 
 SECRET = "a-signing-secret"
@@ -96,6 +96,6 @@ def test_changes_of_watches_share_calls_and_none_is_lost_between_them(anywhere, 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
 def test_a_private_receiver_is_not_even_connected_to_unless_that_is_allowed(receiver, host):
     url = receiver.url.replace("127.0.0.1", host)
-    assert webhooks.post(url, SECRET, "id", 0, b"{}", may_be_private=False).endswith(" is not a public address")
-    assert webhooks.post(receiver.url, SECRET, "id", 0, b"{}", may_be_private=True) is None
+    assert webhook_client.post(url, SECRET, "id", 0, b"{}", may_be_private=False).endswith(" is not a public address")
+    assert webhook_client.post(receiver.url, SECRET, "id", 0, b"{}", may_be_private=True) is None
     assert receiver.connections == 1

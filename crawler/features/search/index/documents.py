@@ -8,11 +8,11 @@ from urllib.parse import unquote
 from msgspec import Struct, msgpack
 from tantivy import Document, Query, SchemaBuilder, Searcher
 
-from crawler.core.packing import compress
+from crawler.core.compression import compress
 from crawler.core.records import Content, Meta
-from crawler.index.languages import language_of
-from crawler.index.texts import Text
-from crawler.index.words import folded, lowered, words_of
+from crawler.features.search.index.languages import language_of
+from crawler.features.search.index.texts import Text
+from crawler.features.search.index.words import folded, lowered, words_of
 from crawler.rules.urls import host_of, is_address, origin_of, split_origin
 
 TYPES = ("html", "pdf", "text")

@@ -14,10 +14,10 @@ from typing import Any
 
 from tantivy import DocAddress, Index, IndexWriter, Query, Searcher
 
-from crawler.index.documents import SCHEMA, SHOWN, Indexed, Listing, count, read_listing
-from crawler.index.shelf import Shelf, link, open_folder, texts_of, texts_path, with_meta
-from crawler.index.texts import Texts, write_texts
-from crawler.index.versions import Snapshot
+from crawler.features.search.index.documents import SCHEMA, SHOWN, Indexed, Listing, count, read_listing
+from crawler.features.search.index.index_cache import Shelf, link, open_folder, texts_of, texts_path, with_meta
+from crawler.features.search.index.texts import Texts, write_texts
+from crawler.features.search.index.versions import Snapshot
 
 Segment = dict[str, Any]  # As in tantivy's meta.json.
 Places = dict[bytes, tuple[Texts, int]]  # Where the text of each key is.

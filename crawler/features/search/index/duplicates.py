@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
-from crawler.index.documents import Listing
+from crawler.features.search.index.documents import Listing
 
 Find = Callable[[str, Collection[bytes]], Iterable[Listing]]  # The index's listings with any of a field's values.
 

@@ -4,7 +4,7 @@ A server may have the store and no database, so it judges such a version by the 
 """
 
 from crawler.core.errors import UsageError
-from crawler.index.documents import site_tags
+from crawler.features.search.index.documents import site_tags
 from crawler.rules.addresses import is_public
 from crawler.rules.urls import origin_of
 from crawler.store import manifests

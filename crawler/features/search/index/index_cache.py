@@ -15,9 +15,17 @@ from typing import Any, NamedTuple
 from tantivy import Index, Searcher
 
 from crawler.core.errors import DiskFullError, UnavailableError
-from crawler.index.documents import SCHEMA
-from crawler.index.texts import Texts
-from crawler.index.versions import DamagedError, File, Part, Snapshot, Version, is_written_by, piece_folder
+from crawler.features.search.index.documents import SCHEMA
+from crawler.features.search.index.texts import Texts
+from crawler.features.search.index.versions import (
+    DamagedError,
+    File,
+    Part,
+    Snapshot,
+    Version,
+    is_written_by,
+    piece_folder,
+)
 from crawler.store.base import Store
 
 _PIECE = 8_000_000

@@ -6,11 +6,11 @@ from pathlib import Path
 from tantivy import Query
 
 from crawler.core.errors import CrawlerError, UnavailableError
-from crawler.index import versions
-from crawler.index.documents import SCHEMA
-from crawler.index.first_format import is_proven_public
-from crawler.index.shelf import Opened, Shelf, clear_shelves
-from crawler.index.versions import DamagedError, Version
+from crawler.features.search.index import versions
+from crawler.features.search.index.documents import SCHEMA
+from crawler.features.search.index.first_format import is_proven_public
+from crawler.features.search.index.index_cache import Opened, Shelf, clear_shelves
+from crawler.features.search.index.versions import DamagedError, Version
 from crawler.store.base import ID_FILE, Store
 
 _TRIES = 5

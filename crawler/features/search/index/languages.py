@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
-from crawler.index.words import UNSPACED, folded, lowered, names_of, words_of
+from crawler.features.search.index.words import UNSPACED, folded, lowered, names_of, words_of
 
 # English comes first, to win a tie.
 _WITH_STOP_WORDS = {

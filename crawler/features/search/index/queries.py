@@ -8,10 +8,10 @@ from urllib.parse import unquote
 
 from tantivy import Occur, Query, Searcher
 
-from crawler.index.documents import SCHEMA, SHOWN, title_key
-from crawler.index.languages import Language
-from crawler.index.syntax import Asked, Part
-from crawler.index.words import folded, words_of
+from crawler.features.search.index.documents import SCHEMA, SHOWN, title_key
+from crawler.features.search.index.languages import Language
+from crawler.features.search.index.syntax import Asked, Part
+from crawler.features.search.index.words import folded, words_of
 from crawler.rules.urls import host_of, is_web, origin_of, resolve
 
 _WEIGHTS = (("title", 2.0), ("headings", 0.7))  # Beside the body's 1.

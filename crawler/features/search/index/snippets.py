@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from crawler.core.packing import decompress
-from crawler.index.languages import Language
-from crawler.index.matching import Clause
-from crawler.index.words import UNSPACED, WORD, folded, lowered
+from crawler.core.compression import decompress
+from crawler.features.search.index.languages import Language
+from crawler.features.search.index.queries import Clause
+from crawler.features.search.index.words import UNSPACED, WORD, folded, lowered
 
 _WIDTH, _LEAD = 200, 50  # Characters of a snippet, and before its first word.
 _REACH = 140  # Characters within which words stand together.

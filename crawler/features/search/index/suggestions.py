@@ -9,8 +9,8 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 from tantivy import Occur, Query, Searcher
 
-from crawler.index.documents import SCHEMA, count
-from crawler.index.words import COMPOUND, UNSPACED, WORD, folded, lowered
+from crawler.features.search.index.documents import SCHEMA, count
+from crawler.features.search.index.words import COMPOUND, UNSPACED, WORD, folded, lowered
 
 _MOST_CANDIDATES, _MOST_RIVALS = 5000, 5
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from crawler.index.words import COMPOUND, UNSPACED, folded, lowered, names_of, words_of
+from crawler.features.search.index.words import COMPOUND, UNSPACED, folded, lowered, names_of, words_of
 
 LONGEST_QUERY = 1000  # Characters. The rest is ignored, as are parts beyond these:
 _MOST_PARTS, _MOST_PREFIXES, _LONGEST_PHRASE, _MOST_SHUNNED = 40, 4, 40, 8

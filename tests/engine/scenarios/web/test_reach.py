@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.freshness.recrawling import DAY, article, on_both, on_sqlite, star  # noqa: F401
+from tests.engine.freshness.recrawling import DAY, article, on_both, on_sqlite, star  # noqa: F401
 from tests.support.site import Reply, page, plain, words
 from tests.support.web import tls_for
 

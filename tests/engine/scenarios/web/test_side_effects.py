@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 
 import crawler
-from tests.freshness.recrawling import article, on_sqlite  # noqa: F401
+from tests.engine.freshness.recrawling import article, on_sqlite  # noqa: F401
 from tests.support.site import Reply, page, redirect, words
 
 

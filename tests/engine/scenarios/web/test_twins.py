@@ -3,7 +3,7 @@
 import pytest
 
 import crawler
-from tests.freshness.recrawling import USUAL, article, on_both, on_sqlite  # noqa: F401
+from tests.engine.freshness.recrawling import USUAL, article, on_both, on_sqlite  # noqa: F401
 from tests.support.site import Reply, plain, redirect, words
 
 
