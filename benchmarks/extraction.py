@@ -19,7 +19,7 @@ import crawler
 from benchmarks import rig
 from crawler.core.extracts import KINDS
 from crawler.core.options import Options
-from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.extract.html import read_html
 from crawler.rules.urls import base_of
 
@@ -34,7 +34,7 @@ def real_pages() -> list[Path]:
 
 def ours(pages: Pages, kinds: Collection[str] = ()) -> None:
     """Each round begins with no link resolved, as a crawl does."""
-    linker = Recipe(Options()).linker
+    linker = ExtractionConfig(Options()).linker
     for url, body in pages:
         page = read_html(body, "utf-8", kinds=kinds, url=url)
         linker.links(url, base_of(url, page.base), page.query_encoding, page.anchors)

@@ -14,8 +14,8 @@ from crawler.bus.pipes import PipeBus
 from crawler.core.options import check
 from crawler.core.settings import Settings
 from crawler.core.states import Stage
-from crawler.engine.context import Context
-from crawler.engine.downloader.scheduler import Lending
+from crawler.engine.context import WorkerContext
+from crawler.engine.downloader.scheduler import Scheduler
 from crawler.engine.frontier.leases import holding
 from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import Submission
@@ -27,7 +27,7 @@ LEASED, AT_ONCE, ROUNDS = 200, 20, 40
 FILL = """
     INSERT INTO hosts (name) SELECT 'h' || n || '.example.org' FROM generate_series(1, {hosts}) n;
     INSERT INTO sites (crawl_id, origin, host_id, due) SELECT 1, 'https://' || name, id, id FROM hosts ORDER BY id;
-    INSERT INTO urls (due, site_id, run, depth, parent_key, kind, state, barren, attempts, key, url)
+    INSERT INTO urls (due, site_id, run, depth, parent_key, kind, state, staleness, attempts, key, url)
     SELECT 1 + n / 1000, site, 1, 3, decode(md5('parent' || n / 50), 'hex'), 0, 0, 0, 0,
         decode(md5(n::text), 'hex'), rpad('https://h' || site || '.example.org/' || n, 80, md5(n::text))
     FROM generate_series(0, {urls} - 1) n, LATERAL (SELECT 1 + n / 20 % {hosts} AS site) chosen;
@@ -40,10 +40,10 @@ def milliseconds(work: Callable[[], object]) -> float:
     return (time.perf_counter() - began) * 1000
 
 
-def lease_once(context: Context, hosts: int) -> tuple[float, float]:
+def lease_once(context: WorkerContext, hosts: int) -> tuple[float, float]:
     """Borrow hosts, read their sites and lease their URLs, as a fetcher does. They are then given back."""
     with holding(context, Stage.FETCH) as lease:
-        lending, wanted = Lending(context, lease), min(hosts, AT_ONCE)
+        lending, wanted = Scheduler(context, lease), min(hosts, AT_ONCE)
 
         def take() -> None:
             while len(lending.seats) < wanted:
@@ -72,7 +72,7 @@ def measure(postgres: rig.DurablePostgres, urls: int, hosts: int) -> None:
                     cursor.execute(statement)
                 cursor.execute("SELECT pg_total_relation_size('urls')")
                 size = cursor.fetchone()[0] / urls
-            context = Context(settings, database, PipeBus([]))
+            context = WorkerContext(settings, database, PipeBus([]))
             times = [lease_once(context, hosts) for _ in range(ROUNDS)][ROUNDS // 4 :]
             run = database.read(runs.latest, crawl.id)
             status = [milliseconds(lambda: database.read(status_of, settings, crawl, run)) for _ in range(9)]

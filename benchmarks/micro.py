@@ -9,9 +9,9 @@ from pathlib import Path
 from benchmarks import pages
 from crawler.core.headers import Headers
 from crawler.core.options import Options
-from crawler.core.records import Content, Entry, Meta, Ref, Response, Row
+from crawler.core.records import Content, FetchResult, Meta, Response, UrlId, UrlRow
 from crawler.core.states import Kind, State
-from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.extract.html import read_html
 from crawler.features.search.index import documents
 from crawler.models.pages import pack
@@ -26,9 +26,9 @@ HEAD = b'HTTP/1.1 200 OK\r\nServer: nginx\r\nContent-Type: text/html\r\nETag: "1
 
 def steps() -> dict[str, Callable[[], object]]:
     bodies = [pages.page(number, 1000).encode() for number in range(PAGES)]
-    read, linker = [read_html(body, None) for body in bodies], Recipe(Options()).linker
+    read, linker = [read_html(body, None) for body in bodies], ExtractionConfig(Options()).linker
     contents = [Content(page.text, linker.links(URL, URL, "utf-8", page.anchors), list(page.headings)) for page in read]
-    entry = Entry(Row(Ref(1, key_of(URL)), URL, Kind.PAGE, State.FETCHED, 1), 0, 0, None, None)
+    entry = FetchResult(UrlRow(UrlId(1, key_of(URL)), URL, Kind.PAGE, State.FETCHED, 1), 0, 0, None, None)
     listing = documents.Listing(1, key_of(URL), URL, None, None, b"")
 
     def store() -> list[bytes]:

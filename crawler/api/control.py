@@ -9,14 +9,14 @@ from crawler.api.selection import Choice, Many
 from crawler.api.status import Status, status_of
 from crawler.core.errors import UsageError
 from crawler.core.options import check
-from crawler.core.records import Row
+from crawler.core.records import UrlRow
 from crawler.core.states import LIVE, RunState, State
 from crawler.engine.context import find_store
 from crawler.engine.runs.submission import Submission
 from crawler.features.search.index import versions
 from crawler.models import endings, frontier, hosts, indexes, patterns, runs, scans
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 from crawler.rules.url_rows import requeued
 from crawler.store.base import crawl_folder
 
@@ -47,14 +47,14 @@ def retry(
     """Fetch some of the latest run's URLs again: the failed ones, or else those with a `status` or that `match`."""
     choice = Choice(status=status, match=match)
 
-    def is_chosen(row: Row) -> bool:
+    def is_chosen(row: UrlRow) -> bool:
         states = (State.DONE, State.FAILED) if status or match else (State.FAILED,)
         return row.run == found.run.number and row.state in states and choice.takes(row.url, row.status)
 
-    def requeue(db: Session, rows: list[Row]) -> int:
-        ledger = Ledger(db, found.run)
-        moved = frontier.move(ledger, [(row, requeued(row, db.now)) for row in rows])
-        ledger.close()
+    def requeue(db: Session, rows: list[UrlRow]) -> int:
+        transaction = RunTransaction(db, found.run)
+        moved = frontier.move(transaction, [(row, requeued(row, db.now)) for row in rows])
+        transaction.close()
         return len(moved)
 
     with finding(name, data, only_if_sole=True) as found:

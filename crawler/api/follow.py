@@ -65,7 +65,7 @@ def _start_on_cluster(settings: Settings, database: Database, submission: Submis
     broker.check(settings.redis_url or "")
     check_peers(bus := redis_bus(settings), database, is_worker=False)
     started = start(database, submission, is_local=False, reopen=reopen)
-    bus.ring(Stage.PARSE)
+    bus.notify(Stage.PARSE)
     return started
 
 

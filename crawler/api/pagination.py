@@ -13,7 +13,7 @@ from crawler.api.lookup import Data, find, finding, has_database
 from crawler.api.selection import Choice
 from crawler.api.status import Status, status_of
 from crawler.core.errors import UsageError
-from crawler.core.records import Row
+from crawler.core.records import UrlRow
 from crawler.core.settings import Settings
 from crawler.core.states import Seeded, Stage
 from crawler.core.times import iso_time
@@ -56,7 +56,7 @@ class FailedAttempt(TypedDict):
     detail: str | None
 
 
-class Progress(TypedDict):
+class RunProgress(TypedDict):
     samples: list[Sample]
     failures: list[FailedAttempt]
 
@@ -91,13 +91,13 @@ def page_slice(
     """In a large crawl with few matches, a slice may be short or empty and still have a cursor."""
     choice = Choice(state, status)
 
-    def is_wanted(row: Row) -> bool:
+    def is_wanted(row: UrlRow) -> bool:
         is_alike = choice.takes_row(row) and (not reason or row.reason == reason)
         return is_alike and (not contains or contains.lower() in row.url.lower())
 
     after = _position(cursor, tuple[str, bytes]) if cursor else ("", b"")
     with finding(name, data) as found:
-        rows, last, deadline = list[Row](), None, time.monotonic() + _PATIENCE
+        rows, last, deadline = list[UrlRow](), None, time.monotonic() + _PATIENCE
         for chunk in scans.urls(found.database, found.crawl.id, 1000, after=after):
             rows += filter(is_wanted, chunk)
             if len(rows) > limit or time.monotonic() > deadline:
@@ -106,7 +106,7 @@ def page_slice(
         items = list(records_of(found.database.read(look_up, found.crawl.id, rows, with_content=with_content), rows))
     for item in () if with_content else items:
         item["links"] = None
-    return {"items": items, "cursor": _cursor((origin_of(last.url), last.ref.key)) if last else None}
+    return {"items": items, "cursor": _cursor((origin_of(last.url), last.url_id.key)) if last else None}
 
 
 def host_slice(name: str, cursor: str | None, limit: int, *, data: Data = None) -> Slice[HostStatus]:
@@ -124,7 +124,7 @@ def watch_slice(cursor: str | None, limit: int, *, data: Data = None) -> Slice[W
     return {"items": found[:limit], "cursor": _cursor(found[limit - 1]["name"]) if found[limit:] else None}
 
 
-def progress(name: str, *, data: Data = None) -> Progress:
+def progress(name: str, *, data: Data = None) -> RunProgress:
     """Of the latest run: its counts over time, and its latest failed attempts."""
     with finding(name, data) as found:
         counts = found.database.read(samples.of_run, found.run)

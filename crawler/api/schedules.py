@@ -14,7 +14,7 @@ from crawler.api.status import Status, status_of
 from crawler.core.errors import UsageError
 from crawler.core.options import BUDGETS
 from crawler.core.quantities import parse_duration
-from crawler.core.records import Event, Row
+from crawler.core.records import Event, UrlRow
 from crawler.core.results import Change
 from crawler.core.settings import Settings
 from crawler.core.states import LIVE, RunState
@@ -31,7 +31,7 @@ from crawler.models import cluster, crawls, pages, removals, runs, scans
 from crawler.models.runs import RunOverError
 from crawler.models.schema import open_database
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 
 
 class Applied(TypedDict):
@@ -74,10 +74,10 @@ def confirm(name: str | None = None, *, data: Data = None) -> int:
     """Remove the pages whose removal was held because so many vanished at once, and give their number."""
     with finding(name, data, only_if_sole=True) as (settings, database, crawl, run):
 
-        def commit(work: Callable[[Ledger], object]) -> None:
+        def commit(work: Callable[[RunTransaction], object]) -> None:
             def write(db: Session) -> None:
-                work(ledger := Ledger(db, runs.latest(db, crawl.id) or run))
-                ledger.close()
+                work(transaction := RunTransaction(db, runs.latest(db, crawl.id) or run))
+                transaction.close()
 
             try:
                 database.write(write)
@@ -169,15 +169,15 @@ def _record(found: Found) -> None:
         catch_up(settings, database, run)
 
 
-def _differences(db: Session, rows: list[Row], first: int, second: int) -> list[Change]:
-    refs = [row.ref for row in rows]
-    before, after = (pages.as_of(db, refs, run, with_content=False) for run in (first, second))
-    unlike = [ref for ref in before.keys() & after.keys() if before[ref].version != after[ref].version]
+def _differences(db: Session, rows: list[UrlRow], first: int, second: int) -> list[Change]:
+    url_ids = [row.url_id for row in rows]
+    before, after = (pages.as_of(db, url_ids, run, with_content=False) for run in (first, second))
+    unlike = [url_id for url_id in before.keys() & after.keys() if before[url_id].version != after[url_id].version]
     before, after = before | pages.as_of(db, unlike, first), after | pages.as_of(db, unlike, second)
     found = []
     for row in rows:
-        if new := after.get(row.ref):
-            found.append(described(change(row.url, before.get(row.ref), new), None, second, new.changed_at))
-        elif old := before.get(row.ref):
-            found.append(described(Event(row.ref, "removed", row.url, old.title), None, second, None))
+        if new := after.get(row.url_id):
+            found.append(described(change(row.url, before.get(row.url_id), new), None, second, new.changed_at))
+        elif old := before.get(row.url_id):
+            found.append(described(Event(row.url_id, "removed", row.url, old.title), None, second, None))
     return [each for each in found if each["kind"]]

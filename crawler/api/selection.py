@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from crawler.core.errors import UsageError
 from crawler.core.extracts import KINDS
-from crawler.core.records import Row
+from crawler.core.records import UrlRow
 from crawler.core.states import State
 from crawler.engine.pages.records import Record, Version, look_up, records_of
 from crawler.models import scans, twins
 from crawler.models.database import Database
-from crawler.models.pages import Page
+from crawler.models.pages import PageVersion
 
 _CHUNK = 200
 _BULKY = {"text", "links", "data", *KINDS}
@@ -20,9 +20,9 @@ Many = str | int | Iterable[str | int] | None
 
 
 class Stored(NamedTuple):
-    row: Row
+    row: UrlRow
     record: Record
-    page: Page | None
+    page: PageVersion | None
     twins: Mapping[str, str]  # Of its crawl: the origin that each stands for.
 
 
@@ -45,10 +45,10 @@ class Choice:
         is_alike = not self._statuses or any(str(status).startswith(each.rstrip("x")) for each in self._statuses)
         return is_alike and (not self._pattern or bool(self._pattern.search(url)))
 
-    def takes_row(self, row: Row) -> bool:
+    def takes_row(self, row: UrlRow) -> bool:
         return self.takes(row.url, row.status) and (not self.states or row.state.word in self.states)
 
-    def rows(self, database: Database, crawl_id: int) -> Iterator[list[Row]]:
+    def rows(self, database: Database, crawl_id: int) -> Iterator[list[UrlRow]]:
         for rows in scans.urls(database, crawl_id, _CHUNK):
             yield list(filter(self.takes_row, rows))
 
@@ -58,7 +58,7 @@ class Choice:
             found = database.read(look_up, crawl_id, rows, with_content=with_content)
             for row, record in zip(rows, records_of(found, rows), strict=True):
                 if self.live in (None, bool(record["live"])):
-                    yield Stored(row, record, found.pages.get(row.ref), homes)
+                    yield Stored(row, record, found.pages.get(row.url_id), homes)
 
 
 class Columns:

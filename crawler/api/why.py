@@ -5,13 +5,13 @@ import re
 from typing_extensions import TypedDict
 
 from crawler.core.options import flag
-from crawler.core.records import Ref, Row
+from crawler.core.records import UrlId, UrlRow
 from crawler.core.states import INTERNAL_ERROR, NOT_DUE, SOFT_404, Kind, State
 from crawler.core.times import iso_time
-from crawler.engine.run_context import View
+from crawler.engine.run_context import RunContext
 from crawler.models import crawls, frontier, pages, runs, sites, twins
 from crawler.models.crawls import Crawl
-from crawler.models.pages import Failure, Page
+from crawler.models.pages import Failure, PageVersion
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.admission import Refusal
@@ -62,21 +62,21 @@ class Explanation(TypedDict):
 def explain(db: Session, crawl: Crawl, given: str, resolved: str) -> Explanation:
     run = runs.latest(db, crawl.id)
     assert run
-    view = View(db, run)
-    view.refresh(db, run)
-    spelled = view.normalise(resolved)
+    run_context = RunContext(db, run)
+    run_context.refresh(db, run)
+    spelled = run_context.normalise(resolved)
     url = _as_recorded(db, crawl, spelled)
     site = next(iter(sites.get(db, sites.find(db, crawl.id, [origin_of(url)]).values()).values()), None)
     row = _find(db, site, url)
-    page = pages.latest(db, [row.ref]).get(row.ref) if row else None
-    failures = pages.failures(db, [row.ref], 50)[::-1] if row else []
+    page = pages.latest(db, [row.url_id]).get(row.url_id) if row else None
+    failures = pages.failures(db, [row.url_id], 50)[::-1] if row else []
     detail = failures[-1].detail if failures else None
-    verdict = _decided(db, view, site, row, detail) if row else _unknown(db, view, site, url)
+    verdict = _decided(db, run_context, site, row, detail) if row else _unknown(db, run_context, site, url)
     if row and row.is_recheck:
         verdict = verdict._replace(rule=f"no link led to it, but an earlier run had it; {verdict.rule}")
     if row and row.run < run.number:
         verdict = verdict._replace(rule=f"in run {row.run}, {verdict.rule}; run {run.number} has not reached it")
-    if page and page.until is not None and pages.standing(db, {page.ref: page}, with_content=False):
+    if page and page.until is not None and pages.standing(db, {page.url_id: page}, with_content=False):
         verdict = verdict._replace(rule=f"{verdict.rule}; it has not been removed, so its last good text stands")
     return Explanation(
         crawl=crawl.name,
@@ -106,7 +106,7 @@ def seed_outcome(db: Session, crawl: Crawl) -> str:
             return f"{found['url']}: {found['rule']}.{remedy}"
 
 
-def _attempts(db: Session, crawl: Crawl, failures: list[Failure], page: Page | None) -> list[Attempt]:
+def _attempts(db: Session, crawl: Crawl, failures: list[Failure], page: PageVersion | None) -> list[Attempt]:
     """The failures and the last answer, in order."""
     found: list[tuple[float, int, int | None, str | None, str | None]]
     found = [(each.at, each.run, each.status, each.reason, each.detail) for each in failures]
@@ -130,7 +130,7 @@ def _changes(given: str, resolved: str, url: str) -> list[str]:
 def _as_recorded(db: Session, crawl: Crawl, url: str) -> str:
     """A twin has a page of its own only where the site redirects to it."""
     moved = as_recorded(url, twins.of_crawl(db, crawl.id))
-    own = [Ref(site, key_of(url)) for site in sites.find(db, crawl.id, [origin_of(url)]).values()]
+    own = [UrlId(site, key_of(url)) for site in sites.find(db, crawl.id, [origin_of(url)]).values()]
     return url if moved == url or frontier.read(db, own) else moved
 
 
@@ -138,24 +138,24 @@ def _moves(spelled: str, url: str) -> list[str]:
     return [f"its host serves the same as {origin_of(url)}"] if url != spelled else []
 
 
-def _find(db: Session, site: Site | None, url: str) -> Row | None:
+def _find(db: Session, site: Site | None, url: str) -> UrlRow | None:
     if not site:
         return None
     keys = [key_of(f"{url} {site.id}" if kind == Kind.ROBOTS else url, kind) for kind in Kind]
-    rows = frontier.read(db, [Ref(site.id, key) for key in keys])
+    rows = frontier.read(db, [UrlId(site.id, key) for key in keys])
     # A file that was skipped as a page may have been tested, which says more.
     return min(rows, key=lambda row: (row.reason == "file", row.kind), default=None)
 
 
-def _path(db: Session, row: Row | None) -> list[str]:
-    path: dict[Ref, str] = {}
-    while row and row.ref not in path and len(path) < _LONGEST_PATH:
-        path[row.ref] = row.url
+def _path(db: Session, row: UrlRow | None) -> list[str]:
+    path: dict[UrlId, str] = {}
+    while row and row.url_id not in path and len(path) < _LONGEST_PATH:
+        path[row.url_id] = row.url
         row = next(iter(frontier.read(db, [row.parent])), None) if row.parent else None
     return list(path.values())[::-1]
 
 
-def _decided(db: Session, view: View, site: Site | None, row: Row, detail: str | None) -> Refusal:
+def _decided(db: Session, run_context: RunContext, site: Site | None, row: UrlRow, detail: str | None) -> Refusal:
     reason = row.reason or ""
     if reason == NOT_DUE:
         return Refusal("", "it was not due, so its last answer stands", "--force")
@@ -172,13 +172,13 @@ def _decided(db: Session, view: View, site: Site | None, row: Row, detail: str |
             return Refusal("", f"its site was given up: {site.blocked}", "crawler resume")
         if site and site.robots_asked_at and not site.robots_read_at and row.kind == Kind.PAGE:
             return Refusal("", "it waits for its site's robots.txt to answer", "--no-robots")
-        if row.state == State.QUEUED and (budget := view.run.spent_budget):
+        if row.state == State.QUEUED and (budget := run_context.run.spent_budget):
             return Refusal("", "it is still queued: the run reached its budget", f"a higher {flag(budget)}")
         return Refusal("", ("it is waiting its turn", "it is being fetched", "it is waiting to be parsed")[row.state])
     fixed = {
-        "scope": _out_of_scope(view),
+        "scope": _out_of_scope(run_context),
         "host_budget": Refusal(reason, "its host had given all the pages allowed", "a higher --max-host-pages"),
-        "hook": Refusal(reason, f"the URL hook {view.options.url_hook} refused it", "--reset url-hook"),
+        "hook": Refusal(reason, f"the URL hook {run_context.options.url_hook} refused it", "--reset url-hook"),
         "hook_error": Refusal(reason, detail or "the URL hook raised an exception"),
         "file": Refusal(reason, "it looks like a file, and the site did not give a page for it or others like it"),
         INTERNAL_ERROR: Refusal(
@@ -187,30 +187,38 @@ def _decided(db: Session, view: View, site: Site | None, row: Row, detail: str |
         "unreached": Refusal(reason, "its run was over before its turn came"),
         "trap": Refusal(reason, "its pattern was parked as a trap", f"--allow-trap '{pattern_of(row.url)}'"),
     }
-    found = _robots(db, view, site, row.url) if reason == "robots" else view.admission.judge_row(row)
+    found = _robots(db, run_context, site, row.url) if reason == "robots" else run_context.admission.judge_row(row)
     if found and found.reason == reason:
         return found
     return fixed.get(reason) or Refusal(reason, "a rule that has since changed refused it")
 
 
-def _unknown(db: Session, view: View, site: Site | None, url: str) -> Refusal:
-    if not view.in_scope(db, [url]):
-        return _out_of_scope(view)
-    refusal = view.admission.judge(url, 1, 0) or (_robots(db, view, site, url) if view.options.robots else None)
+def _unknown(db: Session, run_context: RunContext, site: Site | None, url: str) -> Refusal:
+    if not run_context.in_scope(db, [url]):
+        return _out_of_scope(run_context)
+    refusal = run_context.admission.judge(url, 1, 0) or (
+        _robots(db, run_context, site, url) if run_context.options.robots else None
+    )
     if refusal:
         return refusal._replace(rule=f"nothing has led to it, and it would be skipped: {refusal.rule}")
     rule = "it is allowed, but no followed link, redirect or sitemap has led to it"
-    if view.options.robots:
+    if run_context.options.robots:
         return Refusal("", rule, "giving it as a seed, or --no-robots if a page marked nofollow links to it")
     return Refusal("", rule, "giving it as a seed")
 
 
-def _out_of_scope(view: View) -> Refusal:
-    wider = {"prefix": "site", "site": "domain"}.get(view.options.scope, "any")
-    return Refusal("scope", f"it is outside --scope {view.options.scope}", f"--scope {wider}, or giving it as a seed")
+def _out_of_scope(run_context: RunContext) -> Refusal:
+    wider = {"prefix": "site", "site": "domain"}.get(run_context.options.scope, "any")
+    return Refusal(
+        "scope", f"it is outside --scope {run_context.options.scope}", f"--scope {wider}, or giving it as a seed"
+    )
 
 
-def _robots(db: Session, view: View, site: Site | None, url: str) -> Refusal | None:
-    if site and (rule := Robots(sites.robots(db, site.id), view.recipe.agent).deciding(url)) and not rule.allow:
+def _robots(db: Session, run_context: RunContext, site: Site | None, url: str) -> Refusal | None:
+    if (
+        site
+        and (rule := Robots(sites.robots(db, site.id), run_context.extraction.agent).deciding(url))
+        and not rule.allow
+    ):
         return Refusal("robots", f"line {rule.line} of {site.origin}/robots.txt says {rule.text}", "--no-robots")
     return None

@@ -5,7 +5,7 @@ from typing import Protocol
 from crawler.core.states import Stage
 
 
-class Bell(Protocol):
+class Wakeup(Protocol):
     """Can be read when someone has rung since it was last cleared."""
 
     def fileno(self) -> int: ...
@@ -13,10 +13,10 @@ class Bell(Protocol):
 
 
 class Bus(Protocol):
-    def ring(self, stage: Stage, *, recruit: bool = True) -> None:
+    def notify(self, stage: Stage, *, recruit: bool = True) -> None:
         """Tell the stage's running loops that there is work, and with `recruit` an idle worker too. Never fails."""
 
-    def listen(self, stage: Stage) -> Bell: ...
+    def listen(self, stage: Stage) -> Wakeup: ...
 
 
 class SeenFilter(Protocol):

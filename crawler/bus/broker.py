@@ -10,7 +10,7 @@ from redis import Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from crawler.bus.pipes import PipeBell
+from crawler.bus.pipes import PipeWakeup
 from crawler.bus.seen import BloomFilter, SetFilter, Witnesses
 from crawler.core.errors import UnavailableError
 from crawler.core.settings import without_password
@@ -50,10 +50,10 @@ class RedisBus:
         self._filters: dict[bool, SetFilter | BloomFilter] = {False: SetFilter(store), True: BloomFilter(store)}
         self._witnesses = Witnesses(store)
         self._failed_at = {"broker": -_SHUN, "seen filter": -_SHUN}
-        self._bells: dict[Stage, PipeBell] = {}
+        self._wakeups: dict[Stage, PipeWakeup] = {}
         self._listeners: dict[Stage, Any] = {}
 
-    def ring(self, stage: Stage, *, recruit: bool = True) -> None:
+    def notify(self, stage: Stage, *, recruit: bool = True) -> None:
         if not self._is_up("broker"):
             return
         with self._shielded("broker"):
@@ -61,15 +61,15 @@ class RedisBus:
             if recruit and not waiting:  # A message that is still waiting will do.
                 self._send_task(stage)
 
-    def listen(self, stage: Stage) -> PipeBell:
+    def listen(self, stage: Stage) -> PipeWakeup:
         """A thread turns messages into a ring of a pipe, which stays valid whatever becomes of the connection."""
-        bell = self._bells.get(stage) or self._bells.setdefault(stage, PipeBell())
+        wakeup = self._wakeups.get(stage) or self._wakeups.setdefault(stage, PipeWakeup())
         if stage not in self._listeners and self._is_up("broker"):
             with self._shielded("broker"):
                 pubsub = self._redis.pubsub(ignore_subscribe_messages=True)
-                pubsub.subscribe(**{self._channel(stage): lambda _: bell.ring()})
+                pubsub.subscribe(**{self._channel(stage): lambda _: wakeup.notify()})
                 self._listeners[stage] = pubsub.run_in_thread(60, True, exception_handler=lambda *_: time.sleep(1))
-        return bell
+        return wakeup
 
     def seen(self, name: str, tokens: list[bytes], *, bloom: bool) -> list[bool]:
         hits: list[bool] = []

@@ -6,13 +6,13 @@ from contextlib import suppress
 from crawler.core.states import Stage
 
 
-class PipeBell:
+class PipeWakeup:
     def __init__(self) -> None:
         self._read, self._write = os.pipe()
         os.set_blocking(self._read, False)
         os.set_blocking(self._write, False)
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         with suppress(BlockingIOError):  # Full, so it is ringing already.
             os.write(self._write, b".")
 
@@ -28,14 +28,14 @@ class PipeBus:
     """Made before the workers are forked, with a bell for each. A worker then says which is its own."""
 
     def __init__(self, stages: list[Stage]) -> None:
-        self._bells = [(stage, PipeBell()) for stage in stages]
+        self._wakeups = [(stage, PipeWakeup()) for stage in stages]
         self.own: int | None = None
 
-    def ring(self, stage: Stage, *, recruit: bool = True) -> None:
-        for number, (listener, bell) in enumerate(self._bells):
+    def notify(self, stage: Stage, *, recruit: bool = True) -> None:
+        for number, (listener, wakeup) in enumerate(self._wakeups):
             if listener == stage and number != self.own:
-                bell.ring()
+                wakeup.notify()
 
-    def listen(self, stage: Stage) -> PipeBell:
-        assert self.own is not None and self._bells[self.own][0] == stage
-        return self._bells[self.own][1]
+    def listen(self, stage: Stage) -> PipeWakeup:
+        assert self.own is not None and self._wakeups[self.own][0] == stage
+        return self._wakeups[self.own][1]

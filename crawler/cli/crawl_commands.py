@@ -134,9 +134,9 @@ def _sum_up(status: "Status", data: Path | None, as_json: bool) -> None:
 
 
 def _follow(work: Callable[[], "Status"], data: Path | None, as_json: bool, fail_on: list[str] | None = None) -> None:
-    from crawler.ui.terminal.progress import Progress
+    from crawler.ui.terminal.progress import ProgressDisplay
 
-    progress = Progress()
+    progress = ProgressDisplay()
     try:
         with progress:
             status = work()

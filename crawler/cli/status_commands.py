@@ -25,9 +25,9 @@ def status(
     """Show how a crawl stands."""
     as_json, found = wants_json(format, json), crawler.status(name, data=data)
     if watch:
-        from crawler.ui.terminal.progress import Progress
+        from crawler.ui.terminal.progress import ProgressDisplay
 
-        progress = Progress()
+        progress = ProgressDisplay()
         while found["state"] == "running":
             if sys.stderr.isatty():
                 progress.draw(summaries.summary(found))

@@ -2,7 +2,7 @@
 
 from typing import Literal, NotRequired
 
-from msgspec import Struct
+from msgspec import Struct, field
 from typing_extensions import TypedDict
 
 from crawler.core.states import Kind, State
@@ -77,7 +77,7 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     type: Literal["html", "pdf", "text"] = "html"  # As it was read, whatever its Content-Type says.
     digest: bytes | None = None  # Of the response, to know it again.
     feeds: list[str] = []  # Only a seed's are kept.
-    recipe: str = ""  # Marks the options that it was read with.
+    config_mark: str = field(default="", name="recipe")  # Marks the options that it was read with.
     fields: dict[str, Value] = {}
     thin: bool = False  # It looks like a shell for scripts to fill.
     rendered: bool = False
@@ -91,7 +91,7 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     data_marks: DataMarks | None = None  # Only if the trap rule had to look beyond its text.
 
 
-class Prior(Struct, frozen=True):
+class Validators(Struct, frozen=True):
     """What a fetcher knows of a URL's last answer."""
 
     etag: str | None = None
@@ -131,7 +131,7 @@ class Via(Struct, frozen=True, omit_defaults=True):
     usual_setting: bool = False  # Its language or currency is the one that most links beside it have.
 
 
-class Ref(Struct, frozen=True, array_like=True, order=True, gc=False):
+class UrlId(Struct, frozen=True, array_like=True, order=True, gc=False):
     """The primary key of a URL. Rows are always locked in this order."""
 
     site: int
@@ -141,7 +141,7 @@ class Ref(Struct, frozen=True, array_like=True, order=True, gc=False):
 class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     """An entry of the event log. With no `kind` it is news for the search index alone."""
 
-    ref: Ref
+    url_id: UrlId = field(name="ref")
     kind: Literal["added", "changed", "removed"] | None = None
     url: str = ""
     title: str | None = None
@@ -151,24 +151,24 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     watch: str | None = None
 
 
-class Offer(Struct, frozen=True, gc=False):
+class Candidate(Struct, frozen=True, gc=False):
     """A URL on its way into the table."""
 
     url: str
     kind: Kind = Kind.PAGE
     depth: int | None = None
-    parent: Ref | None = None
-    barren: int = 0  # How many pages in a row, leading here, had nothing new.
+    parent: UrlId | None = None
+    staleness: int = 0  # How many pages in a row, leading here, had nothing new.
     via: Via | None = None
     grant: str | None = None  # The private address that it was found on, if any.
     again: bool = False  # Queue it even if this run has finished with it, or it is not due.
     urgent: bool = False  # Ahead of the rest of its site.
 
 
-class Row(Struct, frozen=True, array_like=True, gc=False):
+class UrlRow(Struct, frozen=True, array_like=True, gc=False):
     """A row of the URL table."""
 
-    ref: Ref
+    url_id: UrlId
     url: str
     kind: Kind
     state: State
@@ -177,8 +177,8 @@ class Row(Struct, frozen=True, array_like=True, gc=False):
     reason: str | None = None
     status: int | None = None
     depth: int | None = None
-    parent: Ref | None = None
-    barren: int = 0
+    parent: UrlId | None = None
+    staleness: int = 0
     via: Via | None = None
     attempts: int = 0  # With `run`, the token that ties a stored response to this row.
     spared: int = 0  # Attempts that were not the URL's fault, and use no retry.
@@ -199,10 +199,10 @@ class Row(Struct, frozen=True, array_like=True, gc=False):
         return self.depth is None and self.via is not None and self.via.recheck
 
 
-class Entry(Struct, frozen=True, array_like=True):
+class FetchResult(Struct, frozen=True, array_like=True):
     """A URL's last attempt, and where its record lies in a segment."""
 
-    row: Row
+    row: UrlRow
     at: float
     elapsed: float
     address: str | None

@@ -10,7 +10,7 @@ from functools import cached_property
 from crawler.bus.base import Bus, SeenFilter
 from crawler.core.errors import UsageError
 from crawler.core.settings import Settings
-from crawler.engine.run_context import View
+from crawler.engine.run_context import RunContext
 from crawler.models import cluster
 from crawler.models.database import Database
 from crawler.models.runs import Run
@@ -22,7 +22,7 @@ _BESIDE_SQLITE = ""  # Recorded in place of a path, so that a data folder can be
 
 
 @dataclass
-class Context:
+class WorkerContext:
     settings: Settings
     db: Database
     bus: Bus
@@ -34,24 +34,24 @@ class Context:
     grace: float = 1.0  # Seconds for the requests under way when it is told to stop.
     stopping: Callable[[], bool] = lambda: False
     watchdog: Callable[[float | None], None] = lambda _: None  # Ends the process unless called again in time.
-    _views: dict[int, View] = field(default_factory=dict)
+    _run_contexts: dict[int, RunContext] = field(default_factory=dict)
 
     @cached_property
     def store(self) -> Store:
         return find_store(self.settings, self.db)
 
-    def view(self, db: Session, run: Run) -> View:
+    def run_context(self, db: Session, run: Run) -> RunContext:
         """The run's crawl as this process knows it, read again if it has changed."""
-        view = self._views.pop(run.id, None)
-        if view is None or view.run.epoch != run.epoch:
-            view = View(db, run)
-        view.refresh(db, run)
-        self._views[run.id] = view
-        for run_id, old in list(self._views.items()):  # The least lately used come first.
-            if len(self._views) <= _VIEWS and old.used_at > db.now - _VIEW_LIFETIME:
+        run_context = self._run_contexts.pop(run.id, None)
+        if run_context is None or run_context.run.epoch != run.epoch:
+            run_context = RunContext(db, run)
+        run_context.refresh(db, run)
+        self._run_contexts[run.id] = run_context
+        for run_id, old in list(self._run_contexts.items()):  # The least lately used come first.
+            if len(self._run_contexts) <= _VIEWS and old.used_at > db.now - _VIEW_LIFETIME:
                 break
-            del self._views[run_id]
-        return view
+            del self._run_contexts[run_id]
+        return run_context
 
 
 def find_store(settings: Settings, database: Database) -> Store:

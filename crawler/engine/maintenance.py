@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from crawler.core.states import Stage
-from crawler.engine.context import Context
+from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.leases import end_lease
 from crawler.engine.runs.start import start_due
 from crawler.features.watches.polls import fail_blocked
@@ -11,13 +11,13 @@ from crawler.models import batches, calls, cluster, crawls, hosts, indexes, leas
 from crawler.models.batches import Job
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 from crawler.rules.backoff import asked_to_wait
 
 _LATELY = 86_400.0
 
 
-def upkeep(context: Context) -> None:
+def maintain(context: WorkerContext) -> None:
     """Take back dead workers' work, end and start runs whose time has come, and wake workers if need be."""
     database = context.db
     if database.read(cluster.is_idle):
@@ -36,11 +36,11 @@ def upkeep(context: Context) -> None:
         with suppress(RunOverError):
             database.write(fail_blocked, polling)
     if database.read(hosts.crawls_with_work, context.only):
-        context.bus.ring(Stage.FETCH)
+        context.bus.notify(Stage.FETCH)
     if database.read(has_work, context.only):
-        context.bus.ring(Stage.PARSE)
+        context.bus.notify(Stage.PARSE)
     if database.read(batches.any_to_render, context.only):
-        context.bus.ring(Stage.RENDER)
+        context.bus.notify(Stage.RENDER)
         for crawl_id in () if context.only else database.read(_done_with_rendering):
             from crawler.engine.parser.render import release  # Few crawls need it, and asyncio is slow to import.
 
@@ -78,18 +78,18 @@ def _refresh(db: Session, run_id: int) -> None:
     if run and run.refresh_at and run.refresh_at <= db.now and (crawl := crawls.get(db, run.crawl_id)):
         every = crawl.options.get("refresh")
         run = runs.change(db, run_id, refresh_at=every and db.now + every, refreshed=run.done + run.failed)
-        batches.add(ledger := Ledger(db, run), Job.REFRESH)
-        ledger.close()
+        batches.add(transaction := RunTransaction(db, run), Job.REFRESH)
+        transaction.close()
 
 
-def _touch(db: Session, context: Context, run_id: int) -> None:
+def _touch(db: Session, context: WorkerContext, run_id: int) -> None:
     """Also gives up the sites that an earlier Retry-After would keep a quiet run waiting for."""
     run = runs.get(db, run_id)
     if not run:
         return
-    ledger = Ledger(db, run)
+    transaction = RunTransaction(db, run)
     if not run.under_way and not run.endless:
         for site, until in hosts.asked_to_wait(db, run.crawl_id):
-            if until > db.now + context.view(db, run).policy.longest_wait:
-                ledger.edit_site(site, blocked=asked_to_wait(until))
-    ledger.close()
+            if until > db.now + context.run_context(db, run).policy.longest_wait:
+                transaction.edit_site(site, blocked=asked_to_wait(until))
+    transaction.close()

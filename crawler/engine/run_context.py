@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 from crawler.core.credentials import signed_in
 from crawler.core.options import WATCHES, Options
-from crawler.core.records import Ref
-from crawler.engine.pages.extraction_config import Recipe
+from crawler.core.records import UrlId
+from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.models import crawls, patterns
 from crawler.models.database import Database
 from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.admission import Admission
-from crawler.rules.backoff import Policy
+from crawler.rules.backoff import RetryPolicy
 from crawler.rules.links import secured
 from crawler.rules.novelty import Novelty
 from crawler.rules.scope import roots_for
@@ -22,14 +22,14 @@ _CACHED = 200_000
 _LONGEST_WAIT = 6 * 3600.0  # For a Retry-After, unless the user has said how patient to be.
 
 
-class View:
+class RunContext:
     def __init__(self, db: Session, run: Run) -> None:
         if not (crawl := crawls.get(db, run.crawl_id)):
             raise RunOverError
         self.crawl, self.run, self._revision = crawl, run, -1
         self.options = options = Options.model_validate(crawl.options)
         patience = options.give_up_after or (600 if crawl.name == WATCHES else 1800 if run.is_local else 86400)
-        self.policy = Policy(
+        self.policy = RetryPolicy(
             retries=options.retries,
             cooldown=options.cooldown,
             give_up_after=patience,
@@ -37,14 +37,14 @@ class View:
             signed_in=signed_in(options),
             can_sign_in=bool(options.login_hook),
         )
-        self.recipe = Recipe(options)
-        self.normalise = self.recipe.normalise
+        self.extraction = ExtractionConfig(options)
+        self.normalise = self.extraction.normalise
         self.admission = Admission(options)
         self.novelty = Novelty()
         self.site_ids: dict[str, int] = {}
         self.stored_site_ids: dict[int, int] = {}  # While rebuilding: the id in a record, and the site's id here.
         self.seen: list[set[str]] = [set() for _ in range(6)]  # By the grade of the offer: see `offering.grade`.
-        self.witnesses: set[Ref] = set()  # If the table lacks one of these, it lacks others that are `seen`.
+        self.witnesses: set[UrlId] = set()  # If the table lacks one of these, it lacks others that are `seen`.
         self.needed: set[str] = set()  # Checks and assets that are in the table, each after the number of its kind.
         self.signed: set[int] = set()  # The sites for which this process has called the login hook.
         self.own_origins: set[str] = set()  # They are known to be no twins.
@@ -68,7 +68,7 @@ class View:
             if len(cache) > _CACHED:
                 cache.clear()
 
-    def policy_for(self, db: Session, site: Site) -> Policy:
+    def policy_for(self, db: Session, site: Site) -> RetryPolicy:
         """A host that is only asked for links and assets, or to be compared, must not keep the run waiting."""
         options = self.options
         has_errands = options.check_external or options.check_files or options.assets or site.twin_of or site.compared
@@ -77,7 +77,7 @@ class View:
         roots = roots_for(site.origin + "/", "domain" if options.scope == "domain" else "site")
         if crawls.roots_among(db, self.crawl.id, set(roots)) and not site.twin_of:
             return self.policy
-        return Policy(
+        return RetryPolicy(
             retries=min(self.policy.retries, 1),
             cooldown=min(self.policy.cooldown, 5),
             give_up_after=min(self.policy.give_up_after, 30),

@@ -20,7 +20,7 @@ def article_of(document: Document, url: str) -> Article | None:
     if (markup := _with_small_spans(document).html).count("<") > _MOST_TAGS:
         raise ValueError(f"the page has more than {_MOST_TAGS:,} tags")
     dates = {"extensive_search": False, "original_date": True}  # A guess from a copyright line is worse than none.
-    found = _library().bare_extraction(
+    found = _registry().bare_extraction(
         markup,
         url=url,
         with_metadata=True,
@@ -45,7 +45,7 @@ def _with_small_spans(document: Document) -> Document:
 
 
 @cache
-def _library() -> Any:
+def _registry() -> Any:
     with warnings.catch_warnings(action="ignore"):  # They are about its downloader, which is not used.
         import trafilatura
     for name in ("trafilatura", "htmldate"):

@@ -42,7 +42,7 @@ _LINKS = {("url", "loc"), ("sitemap", "loc"), ("item", "link"), ("item", "guid")
 _DATES = {"lastmod": 2, "updated": 2, "modified": 2, "pubdate": 1, "published": 1, "date": 1, "publication_date": 1}
 
 
-class Entry(NamedTuple):
+class SitemapEntry(NamedTuple):
     url: str
     is_sitemap: bool  # Listed by a sitemap index.
     modified: float | None  # Epoch seconds.
@@ -62,7 +62,7 @@ class _Open:
     title: str | None = None
 
 
-def read_sitemap(body: bytes, url: str) -> Iterator[Entry]:
+def read_sitemap(body: bytes, url: str) -> Iterator[SitemapEntry]:
     """Yield the entries of the document fetched from `url`. Anything unreadable yields nothing."""
     with suppress(etree.LxmlError, UnicodeError):
         chunks = _text(body)
@@ -103,16 +103,16 @@ def _text(body: bytes) -> Iterator[str]:
     yield rest
 
 
-def _lines(chunks: Iterable[str], base: str) -> Iterator[Entry]:
+def _lines(chunks: Iterable[str], base: str) -> Iterator[SitemapEntry]:
     rest = ""
     for chunk in chunks:
         whole, _, rest = (rest[: _MAX_URL + 1] + chunk).replace("\r", "\n").rpartition("\n")
         for line in re.findall(r"(?im)^[\ufeff \t]*(https?://[^\t\n<>]+)\t*$", whole):
             if url := _resolve(base, _CONTROL.sub("", line)):
-                yield Entry(url, False, None)
+                yield SitemapEntry(url, False, None)
 
 
-def _xml(chunks: Iterable[str], root: str, url: str, entities: set[str]) -> Iterator[Entry]:
+def _xml(chunks: Iterable[str], root: str, url: str, entities: set[str]) -> Iterator[SitemapEntry]:
     parser = etree.XMLPullParser(
         ("start", "end"), recover=True, resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
     )
@@ -145,7 +145,7 @@ def _xml(chunks: Iterable[str], root: str, url: str, entities: set[str]) -> Iter
             if ended.name in _ENTRIES[root]:
                 for link in ended.links or ended.guid:
                     is_sitemap = root == "sitemapindex" or ended.name == "sitemap"
-                    yield Entry(link, is_sitemap, epoch_of(ended.date[1]), ended.title)
+                    yield SitemapEntry(link, is_sitemap, epoch_of(ended.date[1]), ended.title)
             held = 0 if len(stack) <= 4 else held
             element.clear(keep_tail=True)  # The parser may still be writing to the tail.
             if (previous := element.getprevious()) is not None and (parent := element.getparent()) is not None:

@@ -3,21 +3,21 @@
 from crawler.core.headers import Headers
 from crawler.extract import html
 from crawler.rules import walls
-from crawler.rules.snapshots import Snapshot
+from crawler.rules.snapshots import PageSnapshot
 from crawler.rules.urls import resolve
 
 _KEPT = 20_000  # Characters. A wall's text is shorter.
 
 
-def take_snapshot(url: str, final_url: str, headers: Headers, body: bytes, page: html.Html | None) -> Snapshot:
+def take_snapshot(url: str, final_url: str, headers: Headers, body: bytes, page: html.Html | None) -> PageSnapshot:
     """`page` is None for what is not HTML."""
     is_challenge = walls.is_challenge(headers)
     if page is None:
         text = body[:_KEPT].decode(errors="ignore")
         if "\0" in text:
             text = ""
-        return Snapshot(url, final_url, text, gate="challenge" if is_challenge else None, is_html=False)
-    return Snapshot(
+        return PageSnapshot(url, final_url, text, gate="challenge" if is_challenge else None, is_html=False)
+    return PageSnapshot(
         url=url,
         final_url=final_url,
         text=page.text[:_KEPT],

@@ -22,10 +22,10 @@ from crawler.core.processes import tune_memory
 from crawler.core.settings import Settings
 from crawler.core.states import Stage
 from crawler.core.watchdog import watchdog
-from crawler.engine.context import Context
+from crawler.engine.context import WorkerContext
 from crawler.engine.downloader.loop import fetch
 from crawler.engine.frontier.leases import end_lease
-from crawler.engine.maintenance import upkeep
+from crawler.engine.maintenance import maintain
 from crawler.engine.parser.loop import parse
 from crawler.models import batches, leases
 from crawler.models.database import Database
@@ -44,15 +44,15 @@ def main(data: str, owner: str, processes: str) -> NoReturn:
         stages = [Stage.FETCH] * max(int(processes) // 4, 1) + [Stage.PARSE] * int(processes)
         stages += [Stage.RENDER] * min(int(processes), _MOST_BROWSERS)
         tune_memory()
-        _Crew(Settings.load(data), owner, int(crawl_id), stages).supervise()
+        _Supervisor(Settings.load(data), owner, int(crawl_id), stages).supervise()
     os._exit(0)
 
 
-class _Crew:
+class _Supervisor:
     def __init__(self, settings: Settings, owner: str, crawl_id: int, stages: list[Stage]) -> None:
         self._stages, self._owner, self._bus = stages, owner, PipeBus(stages)
         self._stopping = threading.Event()
-        self._context = Context(
+        self._context = WorkerContext(
             settings, Database(settings), self._bus, owner, crawl_id, stopping=self._stopping.is_set
         )
         self._workers: dict[int, int] = {}
@@ -70,7 +70,7 @@ class _Crew:
                 for number in set(range(len(self._stages))) - set(self._workers.values()):
                     if self._stages[number] != Stage.RENDER or self._has_pages_to_render():
                         self._fork(number)
-                upkeep(self._context)
+                maintain(self._context)
                 self._outage_since = None
             except CrawlerError as error:
                 self._endure(error)
@@ -114,14 +114,14 @@ class _Crew:
     def _work(self, number: int) -> None:
         context, stage = self._context, self._stages[number]
         context.owner, context.watchdog, self._bus.own = f"{self._owner}{os.getpid()}/", watchdog, number
-        bell, self._faults = self._bus.listen(stage), os.dup(1)
+        wakeup, self._faults = self._bus.listen(stage), os.dup(1)
         os.dup2(2, 1)  # What the user's hooks print is no fault, nor is it data.
         sys.stdout = sys.stderr
 
         def hold_lifeline() -> None:
             select.select([0], [], [])
             self._stopping.set()
-            bell.ring()
+            wakeup.notify()
             time.sleep(_GRACE)
             os._exit(1)
 
@@ -134,7 +134,7 @@ class _Crew:
                 self._endure(error)
                 self._stopping.wait(1)
             if not self._stopping.is_set():
-                select.select([bell], [], [], 1)
+                select.select([wakeup], [], [], 1)
         if stage == Stage.RENDER:
             from crawler.engine.parser.render import close_browser
 
@@ -151,7 +151,7 @@ class _Crew:
             os.write(self._faults, f"{fault}\n".encode(errors="replace"))
 
 
-def _loop_of(stage: Stage) -> Callable[[Context], object]:
+def _loop_of(stage: Stage) -> Callable[[WorkerContext], object]:
     if stage == Stage.RENDER:
         from crawler.engine.parser.render import render  # Few crawls need it, and asyncio is slow to import.
 

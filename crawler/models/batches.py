@@ -5,10 +5,10 @@ from enum import StrEnum
 
 from msgspec import Struct, msgpack
 
-from crawler.core.records import Entry, Ref, Row
+from crawler.core.records import FetchResult, UrlId, UrlRow
 from crawler.models.runs import SERVED
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 
 LOSSES = 4  # One to split a batch, and three for a page alone.
 _MOST = 200  # Entries that a parser takes at once.
@@ -40,11 +40,11 @@ class Batch(Struct, frozen=True):
     entries: bytes
     losses: int
 
-    def responses(self) -> list[Entry]:
-        return msgpack.decode(self.entries, type=list[Entry])
+    def responses(self) -> list[FetchResult]:
+        return msgpack.decode(self.entries, type=list[FetchResult])
 
-    def refs(self) -> list[Ref]:
-        return msgpack.decode(self.entries, type=list[Ref])
+    def url_ids(self) -> list[UrlId]:
+        return msgpack.decode(self.entries, type=list[UrlId])
 
     def sites(self) -> list[int]:
         return msgpack.decode(self.entries, type=list[int])
@@ -62,20 +62,24 @@ _OF_PAGES = (Job.SEGMENT, Job.RENDER)
 _ASIDE = 1e11  # A due time that never comes.
 
 
-def add(ledger: Ledger, job: Job, entries: Sequence[object] = (), segment: str | None = None) -> None:
+def add(transaction: RunTransaction, job: Job, entries: Sequence[object] = (), segment: str | None = None) -> None:
     """A segment's URLs are counted as under way already. Any other job keeps its run open as a chore."""
-    ledger.counters["chores"] += job not in _OF_PAGES
+    transaction.counters["chores"] += job not in _OF_PAGES
     sql = """
         INSERT INTO batches (crawl_id, run_id, job, segment, entries, size)
         VALUES (:crawl, :run, :job, :segment, :entries, :size)"""
     values = {"job": job.value, "segment": segment, "entries": msgpack.encode(entries), "size": len(entries)}
-    ledger.db.rows(sql, crawl=ledger.run.crawl_id, run=ledger.run.id, **values)
+    transaction.db.rows(sql, crawl=transaction.run.crawl_id, run=transaction.run.id, **values)
 
 
-def add_unasked(ledger: Ledger, rows: Sequence[Row]) -> None:
+def add_unasked(transaction: RunTransaction, rows: Sequence[UrlRow]) -> None:
     """For URLs that are `fetched` with no request. Their reasons say why."""
     for at in range(0, len(rows), _MOST):
-        add(ledger, Job.SEGMENT, [Entry(row, ledger.db.now, 0, None, row.reason) for row in rows[at : at + _MOST]])
+        add(
+            transaction,
+            Job.SEGMENT,
+            [FetchResult(row, transaction.db.now, 0, None, row.reason) for row in rows[at : at + _MOST]],
+        )
 
 
 def any_waiting(db: Session, only: int) -> bool:
@@ -117,17 +121,17 @@ def take_to_render(db: Session, lease: int, only: int) -> Batch | None:
     return Batch(*db.rows(sql, id=first, lease=lease)[0]) if first else None
 
 
-def finish(ledger: Ledger, batches: Sequence[Batch]) -> None:
+def finish(transaction: RunTransaction, batches: Sequence[Batch]) -> None:
     sql = "DELETE FROM batches WHERE id IN (SELECT id FROM batch) RETURNING job"
-    for (job,) in ledger.db.bulk(sql, "id int8", [(batch.id,) for batch in batches]):
-        ledger.counters["chores"] -= job not in _OF_PAGES
+    for (job,) in transaction.db.bulk(sql, "id int8", [(batch.id,) for batch in batches]):
+        transaction.counters["chores"] -= job not in _OF_PAGES
 
 
-def restored(ledger: Ledger, batch: Batch, entries: Sequence[Entry]) -> None:
+def restored(transaction: RunTransaction, batch: Batch, entries: Sequence[FetchResult]) -> None:
     """It keeps its place in the queue, because segments must be parsed in their first order."""
-    ledger.counters["chores"] -= 1
+    transaction.counters["chores"] -= 1
     sql = "UPDATE batches SET job = 'segment', entries = :entries, size = :size, lease_id = NULL WHERE id = :id"
-    ledger.db.rows(sql, id=batch.id, entries=msgpack.encode(entries), size=len(entries))
+    transaction.db.rows(sql, id=batch.id, entries=msgpack.encode(entries), size=len(entries))
 
 
 def left(db: Session, run_id: int, job: Job | None, most: int) -> int:

@@ -32,7 +32,7 @@ class Call(Struct, frozen=True):
 
 
 def add_ending(db: Session, run: Run) -> None:
-    if run.told is not None and not db.rows(
+    if run.webhook_cursor is not None and not db.rows(
         "SELECT 1 FROM crawls WHERE id = :id AND name = :name", id=run.crawl_id, name=WATCHES
     ):
         counts = {state.word: getattr(run, state.word) for state in State}
@@ -41,11 +41,11 @@ def add_ending(db: Session, run: Run) -> None:
 
 
 def add_changes(db: Session, run: Run) -> None:
-    if run.told is None:
+    if run.webhook_cursor is None:
         return
-    sql = "UPDATE calls SET last = :last WHERE crawl_id = :id AND attempts = 0 AND last = :told RETURNING id"
-    if db.rows(sql, id=run.crawl_id, told=run.told, last=(last := events.last(db, run.crawl_id))):
-        db.rows("UPDATE runs SET told = :last WHERE id = :id", id=run.id, last=last)
+    sql = "UPDATE calls SET last = :last WHERE crawl_id = :id AND attempts = 0 AND last = :webhook_cursor RETURNING id"
+    if db.rows(sql, id=run.crawl_id, webhook_cursor=run.webhook_cursor, last=(last := events.last(db, run.crawl_id))):
+        db.rows("UPDATE runs SET webhook_cursor = :last WHERE id = :id", id=run.id, last=last)
     else:
         _add(db, run, {"type": "watches.changed"}, db.now + _GATHER)
 
@@ -89,5 +89,7 @@ def standing(db: Session, crawl_id: int) -> tuple[int, int, int, str | None]:
 def _add(db: Session, run: Run, summary: dict[str, Any], due: float) -> None:
     last, text = events.last(db, run.crawl_id), json.dumps(summary | {"at": db.now})
     sql = "INSERT INTO calls (crawl_id, uid, summary, first, last, due) VALUES (:id, :uid, :text, :first, :last, :due)"
-    db.rows(sql, id=run.crawl_id, uid=f"msg_{uuid.uuid4().hex}", text=text, first=run.told, last=last, due=due)
-    db.rows("UPDATE runs SET told = :last WHERE id = :id", id=run.id, last=last)
+    db.rows(
+        sql, id=run.crawl_id, uid=f"msg_{uuid.uuid4().hex}", text=text, first=run.webhook_cursor, last=last, due=due
+    )
+    db.rows("UPDATE runs SET webhook_cursor = :last WHERE id = :id", id=run.id, last=last)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import msgpack
 
 from crawler.core.compression import compress, decompress
-from crawler.core.records import Event, Ref
+from crawler.core.records import Event, UrlId
 from crawler.models.runs import Run
 from crawler.models.session import Session
 
@@ -46,13 +46,13 @@ def commits(db: Session, crawl_id: int, position: int, upto: int = _NO_END) -> l
     return [Commit(*row) for row in db.rows(sql, id=crawl_id, position=position, upto=upto)]
 
 
-def after(db: Session, crawl_id: int, position: int, most: int) -> tuple[set[Ref], int, bool]:
+def after(db: Session, crawl_id: int, position: int, most: int) -> tuple[set[UrlId], int, bool]:
     """About `most` pages with news, the position after them, and whether that is the end of the log."""
-    found: set[Ref] = set()
+    found: set[UrlId] = set()
     while some := commits(db, crawl_id, position):
         for commit in some:
             if len(found) >= most:
                 return found, position, False
-            found.update(event.ref for event in commit.events)
+            found.update(event.url_id for event in commit.events)
             position = commit.number
     return found, position, True

@@ -5,14 +5,14 @@ from typing import Any
 
 from msgspec import msgpack
 
-from crawler.core.records import Ref, Row, Via
+from crawler.core.records import UrlId, UrlRow, Via
 from crawler.core.states import HELD, Kind, State
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 
 _TYPED = """
     site_id int, key bytea, url text, kind int, state int, run int, due float8, reason text, status int, depth int,
-    parent_site int, parent_key bytea, barren int, via bytea, attempts int, spared int, losses int"""
+    parent_site int, parent_key bytea, staleness int, via bytea, attempts int, spared int, losses int"""
 _NAMES = [column.split()[0] for column in _TYPED.split(",")]
 COLUMNS = ", ".join(f"urls.{name}" for name in _NAMES)
 REF = "site_id int, key bytea"
@@ -22,10 +22,12 @@ _LAST = 0.999  # URLs that go last have a due time within a depth level.
 _via = msgpack.Decoder(Via)
 
 
-def row_from(values: tuple[Any, ...]) -> Row:
-    site, key, url, kind, state, run, due, reason, status, depth, parent_site, parent_key, barren, via, *tries = values
-    return Row(
-        Ref(site, key),
+def row_from(values: tuple[Any, ...]) -> UrlRow:
+    site, key, url, kind, state, run, due, reason, status, depth, parent_site, parent_key, staleness, via, *tries = (
+        values
+    )
+    return UrlRow(
+        UrlId(site, key),
         url,
         _KINDS[kind],
         _STATES[state],
@@ -34,8 +36,8 @@ def row_from(values: tuple[Any, ...]) -> Row:
         reason,
         status,
         depth,
-        Ref(parent_site or site, parent_key) if parent_key else None,
-        barren,
+        UrlId(parent_site or site, parent_key) if parent_key else None,
+        staleness,
         _via.decode(via) if via else None,
         tries[0],
         tries[1] or 0,
@@ -43,12 +45,12 @@ def row_from(values: tuple[Any, ...]) -> Row:
     )
 
 
-def _values(row: Row) -> tuple[Any, ...]:
+def _values(row: UrlRow) -> tuple[Any, ...]:
     """The usual parent's site, `spared` and `losses` are stored as NULL, which saves 8 bytes of every row."""
     parent = row.parent
     return (
-        row.ref.site,
-        row.ref.key,
+        row.url_id.site,
+        row.url_id.key,
         row.url,
         int(row.kind),
         int(row.state),
@@ -57,9 +59,9 @@ def _values(row: Row) -> tuple[Any, ...]:
         row.reason,
         row.status,
         row.depth,
-        parent.site if parent and parent.site != row.ref.site else None,
+        parent.site if parent and parent.site != row.url_id.site else None,
         parent.key if parent else None,
-        row.barren,
+        row.staleness,
         msgpack.encode(row.via) if row.via else None,
         row.attempts,
         row.spared or None,
@@ -67,51 +69,51 @@ def _values(row: Row) -> tuple[Any, ...]:
     )
 
 
-def pairs(refs: Iterable[Ref]) -> list[tuple[int, bytes]]:
-    return sorted((ref.site, ref.key) for ref in refs)
+def pairs(url_ids: Iterable[UrlId]) -> list[tuple[int, bytes]]:
+    return sorted((url_id.site, url_id.key) for url_id in url_ids)
 
 
-def insert(ledger: Ledger, rows: Mapping[Ref, Row]) -> set[Ref]:
+def insert(transaction: RunTransaction, rows: Mapping[UrlId, UrlRow]) -> set[UrlId]:
     """Add the URLs that are new, and give those that were known. The unique key decides."""
     sql = f"""
         INSERT INTO urls ({", ".join(_NAMES)}) SELECT * FROM batch WHERE true
         ON CONFLICT DO NOTHING RETURNING site_id, key"""
     known = set(rows)
-    for site, key in ledger.db.bulk(sql, _TYPED, sorted(map(_values, rows.values()))):
-        known.remove(ref := Ref(site, key))
-        ledger.moved(None, rows[ref])
+    for site, key in transaction.db.bulk(sql, _TYPED, sorted(map(_values, rows.values()))):
+        known.remove(url_id := UrlId(site, key))
+        transaction.moved(None, rows[url_id])
     return known
 
 
-def read(db: Session, refs: Collection[Ref]) -> list[Row]:
+def read(db: Session, url_ids: Collection[UrlId]) -> list[UrlRow]:
     sql = f"SELECT {COLUMNS} FROM batch CROSS JOIN urls WHERE {_SAME}"
-    return [row_from(values) for values in db.bulk(sql, REF, pairs(refs))]
+    return [row_from(values) for values in db.bulk(sql, REF, pairs(url_ids))]
 
 
-def awaiting_parse(db: Session, rows: Collection[Row]) -> dict[tuple[Ref, int], int | None]:
+def awaiting_parse(db: Session, rows: Collection[UrlRow]) -> dict[tuple[UrlId, int], int | None]:
     """The depth of each of these URLs that is `fetched`, by its key and token."""
     sql = f"SELECT urls.site_id, urls.key, attempts, depth, state FROM batch CROSS JOIN urls WHERE {_SAME}"
-    found = db.bulk(sql, REF, pairs(row.ref for row in rows))
-    return {(Ref(site, key), token): depth for site, key, token, depth, state in found if state == State.FETCHED}
+    found = db.bulk(sql, REF, pairs(row.url_id for row in rows))
+    return {(UrlId(site, key), token): depth for site, key, token, depth, state in found if state == State.FETCHED}
 
 
-def has_all(db: Session, refs: Collection[Ref], run: int) -> bool:
+def has_all(db: Session, url_ids: Collection[UrlId], run: int) -> bool:
     """Whether that run, or a later one, has reached each of these URLs."""
     sql = f"SELECT count(*) FROM batch CROSS JOIN urls WHERE {_SAME} AND urls.run >= :run"
-    return sum(count for (count,) in db.bulk(sql, REF, pairs(refs), run=run)) == len(refs)
+    return sum(count for (count,) in db.bulk(sql, REF, pairs(url_ids), run=run)) == len(url_ids)
 
 
-def lock(db: Session, refs: Collection[Ref]) -> None:
+def lock(db: Session, url_ids: Collection[UrlId]) -> None:
     if db.postgres:
-        db.each(f"SELECT 1 FROM urls WHERE {_SAME} FOR UPDATE", REF, pairs(refs))
+        db.each(f"SELECT 1 FROM urls WHERE {_SAME} FOR UPDATE", REF, pairs(url_ids))
 
 
-def due(db: Session, wants: Mapping[int, int], *, pages: bool, level: int = 0) -> list[Row]:
+def due(db: Session, wants: Mapping[int, int], *, pages: bool, level: int = 0) -> list[UrlRow]:
     """Up to the wanted number from each site, in the order they fell due. The caller holds the sites' hosts.
 
     Gives either robots.txt rows, or with `pages` the pages and sitemaps, which must wait for them.
     """
-    rows: list[Row] = []
+    rows: list[UrlRow] = []
     left = dict(wants)
     sql = f"""
         SELECT {COLUMNS} FROM urls WHERE state = 0 AND kind {"!=" if pages else "="} 1 AND site_id = batch.id
@@ -125,18 +127,20 @@ def due(db: Session, wants: Mapping[int, int], *, pages: bool, level: int = 0) -
     return rows
 
 
-def waiting(db: Session, site_ids: Collection[int], *, robots: bool = False) -> list[Row]:
+def waiting(db: Session, site_ids: Collection[int], *, robots: bool = False) -> list[UrlRow]:
     """All that is queued on these sites, whenever it is due."""
     sql = f"SELECT {COLUMNS} FROM urls WHERE state = 0 AND kind {'=' if robots else '!='} 1 AND site_id = batch.id"
     return [row_from(values) for values in db.each(sql, "id int", [(each,) for each in site_ids])]
 
 
-def move(ledger: Ledger, changes: Iterable[tuple[Row, Row]], lease: int | None = None) -> dict[Ref, int | None]:
+def move(
+    transaction: RunTransaction, changes: Iterable[tuple[UrlRow, UrlRow]], lease: int | None = None
+) -> dict[UrlId, int | None]:
     """Change each URL's state, unless its state or token has changed since `before` was read.
 
     Gives the URLs that were moved, each with its depth, which a link may have changed meanwhile.
     """
-    by_ref = {before.ref: (before, after) for before, after in changes}
+    by_ref = {before.url_id: (before, after) for before, after in changes}
     sql = f"""
         UPDATE urls SET state = batch.state, due = batch.due, reason = batch.reason, status = batch.status,
             attempts = batch.attempts, spared = batch.spared, losses = batch.losses,
@@ -149,38 +153,46 @@ def move(ledger: Ledger, changes: Iterable[tuple[Row, Row]], lease: int | None =
     """
     rows = [
         (
-            *(ref.site, ref.key, ledger.run.number, int(before.state), before.attempts, int(after.state), after.due),
+            *(
+                url_id.site,
+                url_id.key,
+                transaction.run.number,
+                int(before.state),
+                before.attempts,
+                int(after.state),
+                after.due,
+            ),
             *(after.reason, after.status, after.attempts, after.spared or None, after.losses or None),
         )
-        for ref, (before, after) in by_ref.items()
+        for url_id, (before, after) in by_ref.items()
     ]
     moved = {}
-    for site, key, depth in ledger.db.bulk(sql, columns, sorted(rows), lease=lease):
-        moved[ref := Ref(site, key)] = depth
-        ledger.moved(*by_ref[ref])
+    for site, key, depth in transaction.db.bulk(sql, columns, sorted(rows), lease=lease):
+        moved[url_id := UrlId(site, key)] = depth
+        transaction.moved(*by_ref[url_id])
     return moved
 
 
-def drop_done(db: Session, refs: Collection[Ref]) -> None:
+def drop_done(db: Session, url_ids: Collection[UrlId]) -> None:
     """Not for pages, which the run counts."""
     sql = "DELETE FROM urls WHERE (site_id, key) IN (SELECT site_id, key FROM batch) AND state + 0 = :done"
-    db.bulk(sql, REF, pairs(refs), done=State.DONE.value)
+    db.bulk(sql, REF, pairs(url_ids), done=State.DONE.value)
 
 
-def overwrite(ledger: Ledger, changes: Collection[tuple[Row, Row]]) -> None:
+def overwrite(transaction: RunTransaction, changes: Collection[tuple[UrlRow, UrlRow]]) -> None:
     """Replace whole rows, which the caller has locked."""
     sql = f"UPDATE urls SET {', '.join(f'{name} = batch.{name}' for name in _NAMES[2:])} FROM batch WHERE {_SAME}"
-    ledger.db.bulk(sql, _TYPED, [_values(after) for _, after in changes])
+    transaction.db.bulk(sql, _TYPED, [_values(after) for _, after in changes])
     for before, after in changes:
-        ledger.moved(before, after)
+        transaction.moved(before, after)
 
 
-def leased(db: Session, lease: int) -> dict[int, list[Row]]:
+def leased(db: Session, lease: int) -> dict[int, list[UrlRow]]:
     """The URLs held under a lease, by crawl."""
     sql = f"""
         SELECT (SELECT crawl_id FROM sites WHERE id = site_id), {COLUMNS} FROM urls
         WHERE state = 1 AND lease_id = :lease"""
-    by_crawl: dict[int, list[Row]] = {}
+    by_crawl: dict[int, list[UrlRow]] = {}
     for values in db.rows(sql, lease=lease):
         by_crawl.setdefault(values[0], []).append(row_from(values[1:]))
     return by_crawl

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from msgspec import msgpack
 
 from crawler.core.compression import compress, decompress
-from crawler.core.records import Content, Entry, Meta, Ref, Row
+from crawler.core.records import Content, FetchResult, Meta, UrlId, UrlRow
 from crawler.models.frontier import REF, pairs
 from crawler.models.session import Session
 
@@ -20,7 +20,7 @@ NO_TEXT = hashlib.sha256().digest()  # The fingerprint of a page that has only a
 _content, _meta = msgpack.Decoder(Content), msgpack.Decoder(Meta)
 
 
-class Page(NamedTuple):
+class PageVersion(NamedTuple):
     site_id: int
     key: bytes
     version: int
@@ -45,17 +45,17 @@ class Page(NamedTuple):
 
     @classmethod
     def of(
-        cls, entry: Entry, status: int, media_type: str | None, segment: str, *, is_live: bool, **columns: Any
-    ) -> "Page":
+        cls, entry: FetchResult, status: int, media_type: str | None, segment: str, *, is_live: bool, **columns: Any
+    ) -> "PageVersion":
         """An answer as its URL's first version."""
         row, at = entry.row, entry.at
         life = (1, row.run, None if is_live else row.run, at, status, at, at, None)
         record = (entry.elapsed, media_type, segment, entry.offset, entry.length)
-        return cls(row.ref.site, row.ref.key, *life, *record, **columns)
+        return cls(row.url_id.site, row.url_id.key, *life, *record, **columns)
 
     @property
-    def ref(self) -> Ref:
-        return Ref(self.site_id, self.key)
+    def url_id(self) -> UrlId:
+        return UrlId(self.site_id, self.key)
 
     @property
     def is_good(self) -> bool:
@@ -84,50 +84,52 @@ class Failure(NamedTuple):
     detail: str | None
 
     @classmethod
-    def of(cls, row: Row, at: float, status: int | None, reason: str, detail: str | None) -> "Failure":
-        return cls(row.ref.site, row.ref.key, row.run, at, status, reason, detail)
+    def of(cls, row: UrlRow, at: float, status: int | None, reason: str, detail: str | None) -> "Failure":
+        return cls(row.url_id.site, row.url_id.key, row.run, at, status, reason, detail)
 
 
 def pack(content: Content) -> bytes:
     return compress(msgpack.encode(content))
 
 
-def record(db: Session, pages: Sequence[Page]) -> None:
+def record(db: Session, pages: Sequence[PageVersion]) -> None:
     """Add versions, or replace those with the same numbers."""
     sql = f"""
-        INSERT INTO pages ({", ".join(Page._fields)}) SELECT * FROM batch WHERE true ON CONFLICT (site_id, key, version)
-        DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in Page._fields[6:])}"""
+        INSERT INTO pages ({", ".join(PageVersion._fields)}) SELECT * FROM batch WHERE true ON CONFLICT (site_id, key, version)
+        DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in PageVersion._fields[6:])}"""
     db.bulk(sql, _TYPED, _in_order(pages))
 
 
-def record_firsts(db: Session, pages: Sequence[Page]) -> None:
+def record_firsts(db: Session, pages: Sequence[PageVersion]) -> None:
     """The same, for URLs that are not known to have a page."""
     if not db.copy("pages", _TYPED, _in_order(pages)):
         record(db, pages)
 
 
-def confirm(db: Session, pages: Sequence[Page]) -> None:
+def confirm(db: Session, pages: Sequence[PageVersion]) -> None:
     """They have been seen again."""
     sql = f"UPDATE pages SET checked_at = batch.at, period = batch.period, meta = batch.meta FROM batch WHERE {_SAME}"
     rows = [(*page[:3], page.checked_at, page.period, page.meta) for page in _in_order(pages)]
     db.bulk(sql, f"{REF}, version int, at float8, period float8, meta bytea", rows)
 
 
-def revise(db: Session, pages: Sequence[Page]) -> None:
+def revise(db: Session, pages: Sequence[PageVersion]) -> None:
     """Replace what was extracted, unless the URL has been fetched again meanwhile."""
     sql = f"""
-        UPDATE pages SET {", ".join(f"{name} = batch.{name}" for name in Page._fields[15:])} FROM batch
+        UPDATE pages SET {", ".join(f"{name} = batch.{name}" for name in PageVersion._fields[15:])} FROM batch
         WHERE {_SAME} AND pages.fetched_at = batch.fetched_at"""
     db.bulk(sql, _TYPED, _in_order(pages))
 
 
-def retire(db: Session, pages: Sequence[Page], run: int) -> set[Ref]:
+def retire(db: Session, pages: Sequence[PageVersion], run: int) -> set[UrlId]:
     """These versions are not the site's any more. Gives the URLs for which that is news."""
     sql = f"UPDATE pages SET until = :run FROM batch WHERE {_SAME} AND until IS NULL RETURNING pages.site_id, pages.key"
-    return {Ref(*row) for row in db.bulk(sql, f"{REF}, version int", [page[:3] for page in _in_order(pages)], run=run)}
+    return {
+        UrlId(*row) for row in db.bulk(sql, f"{REF}, version int", [page[:3] for page in _in_order(pages)], run=run)
+    }
 
 
-def move(db: Session, pages: Sequence[Page]) -> None:
+def move(db: Session, pages: Sequence[PageVersion]) -> None:
     """Their records have been copied to another segment."""
     sql = f"""
         UPDATE pages SET segment = batch.segment, start = batch.start FROM batch
@@ -136,62 +138,62 @@ def move(db: Session, pages: Sequence[Page]) -> None:
     db.bulk(sql, f"{REF}, version int, at float8, segment text, start int8", rows)
 
 
-def drop(db: Session, pages: Sequence[Page]) -> None:
+def drop(db: Session, pages: Sequence[PageVersion]) -> None:
     sql = "DELETE FROM pages WHERE (site_id, key, version) IN (SELECT * FROM batch)"
     db.bulk(sql, f"{REF}, version int", [page[:3] for page in _in_order(pages)])
 
 
-def forget(db: Session, refs: Collection[Ref], run: int) -> None:
+def forget(db: Session, url_ids: Collection[UrlId], run: int) -> None:
     """Take back the refusals of one run."""
     sql = "DELETE FROM pages WHERE (site_id, key) IN (SELECT * FROM batch) AND run = :run AND status >= 300"
-    db.bulk(sql, REF, pairs(refs), run=run)
+    db.bulk(sql, REF, pairs(url_ids), run=run)
 
 
 def versions(
     db: Session,
     /,
-    refs: Collection[Ref],
+    url_ids: Collection[UrlId],
     where: str = "true",
     most: int = 2**31 - 1,
     *,
     with_content: bool = True,
     **values: int,
-) -> list[Page]:
+) -> list[PageVersion]:
     """Of each URL, the newest first."""
     sql = f"""
-        SELECT {", ".join(Page._fields if with_content else Page._fields[:-1])} FROM pages
+        SELECT {", ".join(PageVersion._fields if with_content else PageVersion._fields[:-1])} FROM pages
         WHERE site_id = batch.site_id AND key = batch.key AND {where} ORDER BY version DESC LIMIT :most"""
-    return [Page(*row) for row in db.each(sql, REF, pairs(refs), most=most, **values)]
+    return [PageVersion(*row) for row in db.each(sql, REF, pairs(url_ids), most=most, **values)]
 
 
-def latest(db: Session, refs: Collection[Ref], *, with_content: bool = True) -> dict[Ref, Page]:
+def latest(db: Session, url_ids: Collection[UrlId], *, with_content: bool = True) -> dict[UrlId, PageVersion]:
     """The last answers, good or not."""
-    return {page.ref: page for page in versions(db, refs, most=1, with_content=with_content)}
+    return {page.url_id: page for page in versions(db, url_ids, most=1, with_content=with_content)}
 
 
-def live(db: Session, refs: Collection[Ref], *, with_content: bool = True) -> dict[Ref, Page]:
+def live(db: Session, url_ids: Collection[UrlId], *, with_content: bool = True) -> dict[UrlId, PageVersion]:
     """The last good answers, of the URLs that have not been removed."""
-    return {page.ref: page for page in versions(db, refs, "until IS NULL", 1, with_content=with_content)}
+    return {page.url_id: page for page in versions(db, url_ids, "until IS NULL", 1, with_content=with_content)}
 
 
-def standing(db: Session, last: Mapping[Ref, Page], *, with_content: bool = True) -> dict[Ref, Page]:
+def standing(db: Session, last: Mapping[UrlId, PageVersion], *, with_content: bool = True) -> dict[UrlId, PageVersion]:
     """The same, given the last answers, which are nearly always the ones."""
-    doubtful = [ref for ref, page in last.items() if page.until is not None and page.version > 1]
-    found = {ref: page for ref, page in last.items() if page.until is None}
+    doubtful = [url_id for url_id, page in last.items() if page.until is not None and page.version > 1]
+    found = {url_id: page for url_id, page in last.items() if page.until is None}
     return found | live(db, doubtful, with_content=with_content)
 
 
-def as_of(db: Session, refs: Collection[Ref], run: int, *, with_content: bool = True) -> dict[Ref, Page]:
+def as_of(db: Session, url_ids: Collection[UrlId], run: int, *, with_content: bool = True) -> dict[UrlId, PageVersion]:
     """The pages that the site had when a run ended."""
     where = "run <= :run AND (until IS NULL OR until > :run)"
-    return {page.ref: page for page in versions(db, refs, where, 1, with_content=with_content, run=run)}
+    return {page.url_id: page for page in versions(db, url_ids, where, 1, with_content=with_content, run=run)}
 
 
 def count_live(db: Session, site: int) -> int:
     return int(db.value("SELECT count(*) FROM pages WHERE site_id = :site AND until IS NULL", site=site))
 
 
-def _in_order(pages: Sequence[Page]) -> list[Page]:
+def _in_order(pages: Sequence[PageVersion]) -> list[PageVersion]:
     return sorted(pages, key=lambda page: page[:3])
 
 
@@ -227,9 +229,9 @@ def record_failures(db: Session, failures: Sequence[Failure]) -> None:
     db.bulk(sql, f"{REF}, run int, at float8, status int, reason text, detail text", failures)
 
 
-def failures(db: Session, refs: Collection[Ref], limit: int) -> list[Failure]:
+def failures(db: Session, url_ids: Collection[UrlId], limit: int) -> list[Failure]:
     """The newest for each URL."""
     sql = f"""
         SELECT {", ".join(Failure._fields)} FROM attempts WHERE site_id = batch.site_id AND key = batch.key
         ORDER BY id DESC LIMIT :limit"""
-    return [Failure(*row) for row in db.each(sql, REF, pairs(refs), limit=limit)]
+    return [Failure(*row) for row in db.each(sql, REF, pairs(url_ids), limit=limit)]

@@ -62,7 +62,7 @@ class Run(Struct, frozen=True):
     swept: bool
     refresh_at: float | None
     refreshed: int
-    told: int | None
+    webhook_cursor: int | None
     rechecked: bool
 
     @property

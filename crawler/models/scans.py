@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from crawler.core.records import Row
+from crawler.core.records import UrlRow
 from crawler.core.states import Kind, State
 from crawler.models import runs
 from crawler.models.database import Database
@@ -20,21 +20,21 @@ def urls(
     size: int,
     kinds: tuple[Kind, ...] = (Kind.PAGE,),
     after: tuple[str, bytes] = ("", b""),
-) -> Iterator[list[Row]]:
+) -> Iterator[list[UrlRow]]:
     """A crawl's pages in chunks, by origin and key.
 
     Each is a query of its own, because an open snapshot would slow the queue down.
     """
     sites_sql = f"SELECT id, origin FROM sites WHERE crawl_id = :id AND origin >= :first ORDER BY origin LIMIT {_SITES}"
     urls_sql = f"SELECT {COLUMNS} FROM urls WHERE site_id = :site AND key > :after ORDER BY key LIMIT :size"
-    chunk: list[Row] = []
+    chunk: list[UrlRow] = []
     first, done = after[0], ""
     while sites := [row for row in database.query(sites_sql, id=crawl_id, first=first) if row[1] != done]:
         for site, origin in sites:
             key: bytes | None = after[1] if origin == after[0] else b""
             while key is not None:
                 rows = [row_from(values) for values in database.query(urls_sql, site=site, after=key, size=size)]
-                key = rows[-1].ref.key if len(rows) == size else None
+                key = rows[-1].url_id.key if len(rows) == size else None
                 chunk += [row for row in rows if row.kind in kinds]
                 if len(chunk) >= size:
                     yield chunk
@@ -49,7 +49,7 @@ def last_fetch(db: Session, run: Run) -> float | None:
     return db.value(sql, id=run.crawl_id, since=run.started_at)  # type: ignore[no-any-return]
 
 
-def sitemaps(db: Session, crawl_id: int) -> list[Row]:
+def sitemaps(db: Session, crawl_id: int) -> list[UrlRow]:
     return [
         row_from(each) for each in db.rows(f"SELECT {COLUMNS} FROM urls WHERE kind = 2 AND {_OF_CRAWL}", id=crawl_id)
     ]

@@ -8,7 +8,7 @@ from msgspec import Struct, msgpack
 from crawler.core.records import SeedPage
 from crawler.core.states import HELD, Seeded
 from crawler.models.session import Session
-from crawler.rules.backoff import Health
+from crawler.rules.backoff import SiteHealth
 from crawler.rules.urls import host_of
 
 _TYPES = {
@@ -61,8 +61,8 @@ class Site(Struct, frozen=True):
     def read_seed_page(self) -> SeedPage | None:
         return msgpack.decode(self.seed_page, type=SeedPage) if self.seed_page else None
 
-    def read_health(self) -> Health:
-        health = msgpack.decode(self.health, type=Health) if self.health else Health()
+    def read_health(self) -> SiteHealth:
+        health = msgpack.decode(self.health, type=SiteHealth) if self.health else SiteHealth()
         health.blocked = self.blocked  # The column is also set and cleared alone.
         return health
 

@@ -1,4 +1,4 @@
--- Made from tables/ by: python -m crawler.models.upgrading
+-- Made from tables/ by: python -m crawler.models.upgrade
 CREATE TABLE attempts (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
     site_id INTEGER NOT NULL,
@@ -220,7 +220,7 @@ CREATE TABLE runs (
     whole BOOLEAN DEFAULT false NOT NULL,
     refresh_at DOUBLE,
     refreshed BIGINT DEFAULT 0 NOT NULL,
-    told BIGINT,
+    webhook_cursor BIGINT,
     rechecked BOOLEAN DEFAULT false NOT NULL
 );
 CREATE UNIQUE INDEX runs_number ON runs (crawl_id, number);
@@ -303,7 +303,7 @@ CREATE TABLE urls (
     kind SMALLINT NOT NULL,
     state SMALLINT NOT NULL,
     status SMALLINT,
-    barren SMALLINT NOT NULL,
+    staleness SMALLINT NOT NULL,
     attempts SMALLINT NOT NULL,
     spared SMALLINT,
     losses SMALLINT,

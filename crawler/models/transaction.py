@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from typing import Any
 
-from crawler.core.records import Event, Ref, Row
+from crawler.core.records import Event, UrlId, UrlRow
 from crawler.core.states import NOT_DUE, SOFT_404, Kind, State
 from crawler.models import calls, endings, events, runs, samples, sites
 from crawler.models.runs import Run, RunOverError
@@ -16,24 +16,24 @@ _WORDS = [state.word for state in State]
 _PLACE = re.compile(r"\([^()]+, line \d+\)$")
 
 
-class Ledger:
+class RunTransaction:
     def __init__(self, db: Session, run: Run) -> None:
         self.db, self.run = db, run
         self.counters: Counter[str] = Counter()
         self.changed_sites: set[int] = set()  # Their due times must be worked out again.
         self.events: list[Event] = []
-        self.new_url: Ref | None = None  # One that this transaction brings into the run.
+        self.new_url: UrlId | None = None  # One that this transaction brings into the run.
         self.tallies: Counter[str] = Counter()
         self._spent: Counter[int] = Counter()
         self._outcomes: defaultdict[int, Outcomes] = defaultdict(Outcomes)
         self._examples: dict[str, str] = {}
         self._edits: defaultdict[str, dict[int, Any]] = defaultdict(dict)
 
-    def moved(self, before: Row | None, after: Row) -> None:
+    def moved(self, before: UrlRow | None, after: UrlRow) -> None:
         if before is not None and before.run == self.run.number:
             self._count(before, -1)
         elif after.kind == Kind.PAGE:
-            self.new_url = after.ref
+            self.new_url = after.url_id
         self._count(after, 1)
 
     def count_fault(self, message: str, change: int = 1) -> None:
@@ -49,7 +49,7 @@ class Ledger:
         for name, value in columns.items():
             self._edits[name][site_id] = value
         if "catch_all" in columns:
-            self.events.append(Event(Ref(site_id, b"")))  # With no key, it stands for the site.
+            self.events.append(Event(UrlId(site_id, b"")))  # With no key, it stands for the site.
 
     def close(self) -> Run:
         spent = {site: change for site, change in self._spent.items() if change}
@@ -73,10 +73,10 @@ class Ledger:
         samples.take(self.db, self.run, run)
         return endings.settle(self.db, run)
 
-    def _count(self, row: Row, sign: int) -> None:
+    def _count(self, row: UrlRow, sign: int) -> None:
         state = row.state
         if state == State.QUEUED:
-            self.changed_sites.add(row.ref.site)
+            self.changed_sites.add(row.url_id.site)
         if row.kind != Kind.PAGE:
             self.counters["chores"] += sign * (state in (State.FETCHING, State.FETCHED))
             return
@@ -84,19 +84,19 @@ class Ledger:
         if row.reason == NOT_DUE:
             self.counters["not_due"] += sign
         elif State.QUEUED < state < State.SKIPPED:
-            self._spent[row.ref.site] += sign
+            self._spent[row.url_id.site] += sign
         if state >= State.DONE:
             self.tallies[f"{_WORDS[state]}:{row.status if state == State.DONE else row.reason or row.status}"] += sign
         if row.reason == WALL:
-            self._outcomes[row.ref.site].walls += sign
+            self._outcomes[row.url_id.site].walls += sign
         if row.depth == 0:
             self._count_seed(row, sign)
 
-    def _count_seed(self, row: Row, sign: int) -> None:
+    def _count_seed(self, row: UrlRow, sign: int) -> None:
         """A seed that redirects counts where it ends up."""
         status = (row.status or 0) if row.state == State.DONE else 0
         if 300 <= status < 400:
             return
-        self._outcomes[row.ref.site].seeds += sign
+        self._outcomes[row.url_id.site].seeds += sign
         if 200 <= status < 300 and row.reason != SOFT_404:
-            self._outcomes[row.ref.site].good_seeds += sign
+            self._outcomes[row.url_id.site].good_seeds += sign

@@ -95,7 +95,7 @@ def sqlite_script() -> str:
         sql += " ORDER BY type = 'view', tbl_name, type DESC, name"
         made = [re.sub(r"[ \t]+\n", "\n", each).strip().expandtabs(4) for each in connection.scalars(text(sql))]
     statements = ";\n".join([*made, f"INSERT INTO {VERSION_TABLE} VALUES ('{HEAD}')"])
-    return f"-- Made from tables/ by: python -m crawler.models.upgrading\n{statements};\n"
+    return f"-- Made from tables/ by: python -m crawler.models.upgrade\n{statements};\n"
 
 
 if __name__ == "__main__":

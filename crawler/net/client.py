@@ -127,12 +127,12 @@ class Pool:
 
 
 class Client:
-    def __init__(self, bell: int | None = None) -> None:
+    def __init__(self, wakeup: int | None = None) -> None:
         """`wait` also returns when the file descriptor `bell` can be read."""
         # libcurl gives up each socket after every request, which with epoll would cost system calls.
-        self._sockets, self._bell = select.poll(), bell
-        if bell is not None:
-            self._sockets.register(bell, select.POLLIN)
+        self._sockets, self._wakeup = select.poll(), wakeup
+        if wakeup is not None:
+            self._sockets.register(wakeup, select.POLLIN)
         self._multi = pycurl.CurlMulti()
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._watch)
         self._multi.setopt(pycurl.M_TIMERFUNCTION, self._set_timer)
@@ -176,7 +176,7 @@ class Client:
         if not may_act():
             return [], False
         for fd, events in ready:
-            if fd == self._bell:
+            if fd == self._wakeup:
                 rang = True
             else:
                 self._multi.socket_action(fd, _READINESS.get(events, pycurl.CSELECT_IN | pycurl.CSELECT_OUT))

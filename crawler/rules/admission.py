@@ -9,7 +9,7 @@ from urllib.parse import unquote_plus
 
 from crawler.core.credentials import signed_in
 from crawler.core.options import Options
-from crawler.core.records import Row
+from crawler.core.records import UrlRow
 from crawler.rules import actions, files, traps
 from crawler.rules.urls import MAX_URL, extension_of, host_of, is_file, origin_of, path_and_query, split_origin
 
@@ -35,10 +35,10 @@ class Admission:
         self._allowed_actions = [re.compile(pattern) for pattern in options.allow_action]
         self._parked = parked
 
-    def judge_row(self, row: Row) -> Refusal | None:
-        return self.judge(row.url, row.judged_depth, row.barren, nofollow=bool(row.via and row.via.nofollow))
+    def judge_row(self, row: UrlRow) -> Refusal | None:
+        return self.judge(row.url, row.judged_depth, row.staleness, nofollow=bool(row.via and row.via.nofollow))
 
-    def judge(self, url: str, depth: int | None, barren: int, *, nofollow: bool = False) -> Refusal | None:
+    def judge(self, url: str, depth: int | None, staleness: int, *, nofollow: bool = False) -> Refusal | None:
         """A seed, and whatever it redirects to, has depth 0 and is followed on any host that may be asked."""
         if len(url) > MAX_URL:
             return Refusal("too_long", f"it is longer than {MAX_URL:,} characters")
@@ -52,7 +52,7 @@ class Admission:
             or self._action(url, nofollow=nofollow)
             or self._file(url)
             or self._depth(depth)
-            or self._trap(url, barren)
+            or self._trap(url, staleness)
         )
 
     def may_test(self, url: str) -> bool:
@@ -108,10 +108,10 @@ class Admission:
             return Refusal("depth", "no clicks from a seed lead to it, and --max-depth is set", "--reset max-depth")
         return Refusal("depth", f"it is {depth} clicks from a seed, and --max-depth is {limit}", f"--max-depth {depth}")
 
-    def _trap(self, url: str, barren: int) -> Refusal | None:
-        if not barren or not self._options.traps or (pattern := traps.pattern_of(url)) in self._options.allow_trap:
+    def _trap(self, url: str, staleness: int) -> Refusal | None:
+        if not staleness or not self._options.traps or (pattern := traps.pattern_of(url)) in self._options.allow_trap:
             return None
-        if barren >= traps.GENERATED and (pattern in self._parked or traps.site_pattern(url) in self._parked):
+        if staleness >= traps.GENERATED and (pattern in self._parked or traps.site_pattern(url) in self._parked):
             rule = f"pages like {pattern} had stopped yielding new content"
         elif traps.repeats_itself(url):
             rule = "it repeats a part of itself, and the page that linked to it had nothing new"

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import filterfalse
 
-from crawler.core.records import Row
+from crawler.core.records import UrlRow
 from crawler.core.states import Kind
 from crawler.rules.jars import identity
 from crawler.rules.redirects import has_passed
@@ -28,7 +28,7 @@ _NAME = re.compile(r"(?i)lang|locale|i18n|culture|currenc|country|region|googtra
 _CODE = re.compile(r"(?!ok$|on$|no$|YES$)(?:[a-z]{2}(?:[-_][A-Za-z]{2})?|[A-Z]{3})")  # Such as de, en-GB or EUR.
 
 
-def is_switch(row: Row) -> bool:
+def is_switch(row: UrlRow) -> bool:
     """A seed's choice is the user's own, and one that a redirect asks for is a gate."""
     if row.kind != Kind.PAGE or row.depth == 0:
         return False
@@ -51,7 +51,9 @@ def with_usual_setting(urls: Sequence[str]) -> list[str]:
     return commonest if len(commonest) >= _LEAST_USUAL and len(commonest) * 2 > len(urls) else []
 
 
-def cookies_to_keep(row: Row, redirect: str | None, sent: list[str], returned: list[str], *, signed: bool) -> list[str]:
+def cookies_to_keep(
+    row: UrlRow, redirect: str | None, sent: list[str], returned: list[str], *, signed: bool
+) -> list[str]:
     """The jar after an answer. A gate is known by sending the visitor back, and may set what it likes."""
     if row.depth == 0 or row.kind == Kind.WATCH:
         return returned

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from crawler.core.records import Row, Via
+from crawler.core.records import UrlRow, Via
 from crawler.rules.links import is_insecure, secured
 from crawler.rules.urls import as_requested, is_web, key_of, origin_of, resolve
 
@@ -32,7 +32,7 @@ def refresh_of(header: str | None) -> tuple[float, str] | None:
 
 
 def hop(
-    row: Row, target: str, set_cookie: bool, normalise: Callable[[str], str], limit: int
+    row: UrlRow, target: str, set_cookie: bool, normalise: Callable[[str], str], limit: int
 ) -> tuple[str, Via, bool] | None:
     """The URL to queue, how it was reached, and whether it is a hop back. None means a loop or too long a chain."""
     assert is_web(target)

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from crawler.core.dates import epoch_of
 from crawler.core.headers import Headers
-from crawler.core.records import Meta, Prior, Response
+from crawler.core.records import Meta, Response, Validators
 from crawler.rules import robots
 
 _SAID = ("content-type", "content-encoding", "content-language", "x-robots-tag")
@@ -25,7 +25,7 @@ def validators(headers: Headers) -> tuple[str | None, str | None]:
     return etag, modified
 
 
-def conditions(prior: Prior) -> tuple[bytes, ...]:
+def conditions(prior: Validators) -> tuple[bytes, ...]:
     pairs = (("If-None-Match", prior.etag), ("If-Modified-Since", prior.last_modified))
     return tuple(f"{name}: {value}".encode("latin-1") for name, value in pairs if value)
 
@@ -50,7 +50,7 @@ def forbids_more(headers: Headers, meta: Meta, agent: str) -> bool:
     return ("noindex" in told and not meta.noindex) or ("nofollow" in told and not meta.nofollow)
 
 
-def is_unchanged(prior: Prior, response: Response) -> bool:
+def is_unchanged(prior: Validators, response: Response) -> bool:
     if response.status == 304:
         return bool(prior.etag or prior.last_modified)
     is_whole = response.status == 200 and not response.fault and not response.abandoned

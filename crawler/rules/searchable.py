@@ -2,7 +2,7 @@
 
 import re
 
-from crawler.core.records import Meta, Row
+from crawler.core.records import Meta, UrlRow
 from crawler.rules.admission import Admission
 from crawler.rules.walls import LOCKED
 
@@ -26,7 +26,7 @@ _DOWN = re.compile(
 _HOME = re.compile(r"//[^/]+/((index|default|home)(\.\w+)?)?$")
 
 
-def is_soft_404(row: Row, meta: Meta, fingerprint: bytes | None, catch_all: bytes | None) -> bool:
+def is_soft_404(row: UrlRow, meta: Meta, fingerprint: bytes | None, catch_all: bytes | None) -> bool:
     """A site that answers every path with its home page has not thereby lost its home page."""
     is_catch_all = fingerprint is not None and fingerprint == catch_all
     return meta.soft_404 or (is_catch_all and row.depth != 0 and not _HOME.search(row.url))
@@ -38,7 +38,9 @@ def says_down(title: str | None, text: str) -> bool:
     return is_title or (len(text) < 300 and bool(_DOWN.search(text)))
 
 
-def is_listed(row: Row, fingerprint: bytes | None, meta: Meta, catch_all: bytes | None, admission: Admission) -> bool:
+def is_listed(
+    row: UrlRow, fingerprint: bytes | None, meta: Meta, catch_all: bytes | None, admission: Admission
+) -> bool:
     """Whether a page that the site has belongs in its search index, duplicates aside."""
     if (refusal := admission.judge(row.url, row.judged_depth, 0)) and refusal.reason in ("excluded", "file"):
         return False

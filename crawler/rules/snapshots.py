@@ -17,7 +17,7 @@ _LONGEST_SHELL = 120  # Characters with which an application asks for JavaScript
 _SIGN_IN_PATH = re.compile(r"(?i)log[-_]?[io]n|sign[-_]?[io]n|anmeld|connexion")
 
 
-class Snapshot(Struct, frozen=True, omit_defaults=True):
+class PageSnapshot(Struct, frozen=True, omit_defaults=True):
     """What a URL showed at one time."""
 
     url: str  # As it was asked for.
@@ -30,14 +30,14 @@ class Snapshot(Struct, frozen=True, omit_defaults=True):
     signs_in_here: bool = False  # Its sign-in form names this very page as its action.
 
 
-class Turn(Struct, frozen=True, omit_defaults=True):
+class Transition(Struct, frozen=True, omit_defaults=True):
     """What a URL shows now, beside the last that it showed and was believed."""
 
-    before: Snapshot | None
-    now: Snapshot
+    before: PageSnapshot | None
+    now: PageSnapshot
 
 
-def is_marked_as_wall(turn: Turn) -> bool:
+def is_marked_as_wall(turn: Transition) -> bool:
     """Whether this page alone shows that it is a wall."""
     before = turn.before
     now = turn.now
@@ -63,7 +63,7 @@ def is_marked_as_wall(turn: Turn) -> bool:
     return before.gate != now.gate and _first_word(before) != _first_word(now) and not _is_brief(before)
 
 
-def is_in_doubt(turn: Turn) -> bool:
+def is_in_doubt(turn: Transition) -> bool:
     """Whether only the site's other pages can show that it is no wall."""
     if not turn.now.is_html:
         return False
@@ -74,7 +74,7 @@ def is_in_doubt(turn: Turn) -> bool:
     return has_lost_its_words(turn)
 
 
-def has_lost_its_words(turn: Turn) -> bool:
+def has_lost_its_words(turn: Transition) -> bool:
     before = turn.before
     if before is None:
         return False
@@ -85,7 +85,7 @@ def has_lost_its_words(turn: Turn) -> bool:
     return walls.has_lost_its_words(before.text, turn.now.text)
 
 
-def have_collapsed(one: Turn, other: Turn) -> bool:
+def have_collapsed(one: Transition, other: Transition) -> bool:
     """Whether two pages that should differ show nearly one text."""
     if one.now.url == other.now.url or not show_the_same(one, other):
         return False
@@ -100,18 +100,18 @@ def have_collapsed(one: Turn, other: Turn) -> bool:
     return _are_gated_twins(one.now, other.now)
 
 
-def show_the_same(one: Turn, other: Turn) -> bool:
+def show_the_same(one: Transition, other: Transition) -> bool:
     return walls.are_alike(_outline(one), _outline(other))
 
 
-def describe(wall: Snapshot) -> str:
+def describe(wall: PageSnapshot) -> str:
     gate = wall.gate
     if gate is None and _leads_to_sign_in(wall):
         gate = "sign_in"
     return f"it is behind a wall: {walls.DESCRIPTIONS[gate]}"
 
 
-def _is_wall_at_first_sight(now: Snapshot) -> bool:
+def _is_wall_at_first_sight(now: PageSnapshot) -> bool:
     if now.gate == "interstitial":
         return _speaks_as_wall(now) or _leads_to_sign_in(now)
     if now.gate != "sign_in":
@@ -121,7 +121,7 @@ def _is_wall_at_first_sight(now: Snapshot) -> bool:
     return not now.signs_in_here and not walls.is_sign_in_url(now.url)
 
 
-def _have_lost_their_difference(one: Turn, other: Turn, was: Snapshot, other_was: Snapshot) -> bool:
+def _have_lost_their_difference(one: Transition, other: Transition, was: PageSnapshot, other_was: PageSnapshot) -> bool:
     difference = _tokens(was) ^ _tokens(other_was)
     if not difference or was.final_url == other_was.final_url:
         return False
@@ -130,10 +130,10 @@ def _have_lost_their_difference(one: Turn, other: Turn, was: Snapshot, other_was
     # Each still has its own name or price. A paywall leaves that much, and so does "Sold out".
     if _is_status(one):
         return False
-    return not walls.are_alike(_outline(Turn(was, was)), _outline(Turn(other_was, other_was)))
+    return not walls.are_alike(_outline(Transition(was, was)), _outline(Transition(other_was, other_was)))
 
 
-def _keeps_its_name(turn: Turn, other: Turn) -> bool:
+def _keeps_its_name(turn: Transition, other: Transition) -> bool:
     """Whether some of what it used to say still tells it from the other."""
     if turn.before is None:
         return False
@@ -141,7 +141,7 @@ def _keeps_its_name(turn: Turn, other: Turn) -> bool:
     return bool(kept - _tokens(other.now))
 
 
-def _are_gated_twins(one: Snapshot, other: Snapshot) -> bool:
+def _are_gated_twins(one: PageSnapshot, other: PageSnapshot) -> bool:
     """Two products may differ in one figure, so pages with no past must match in full."""
     if not one.gate or one.gate != other.gate or one.title != other.title:
         return False
@@ -150,47 +150,47 @@ def _are_gated_twins(one: Snapshot, other: Snapshot) -> bool:
     return walls.first_outline(one.url, one.text) == walls.first_outline(other.url, other.text)
 
 
-def _leads_to_sign_in(page: Snapshot) -> bool:
+def _leads_to_sign_in(page: PageSnapshot) -> bool:
     if _path(page.url) == _path(page.final_url) or _is_named_sign_in(page):
         return False
     return walls.sign_in_page(page.url, page.final_url) is not None
 
 
-def _is_named_sign_in(page: Snapshot) -> bool:
+def _is_named_sign_in(page: PageSnapshot) -> bool:
     """Stricter than `is_sign_in_url`, which also takes /account and any address with a way back."""
     return _SIGN_IN_PATH.search(_path(page.url)) is not None
 
 
-def _speaks_as_wall(page: Snapshot) -> bool:
+def _speaks_as_wall(page: PageSnapshot) -> bool:
     return walls.speaks_as_wall(page.title, page.text)
 
 
-def _is_status(turn: Turn) -> bool:
+def _is_status(turn: Transition) -> bool:
     """Whether it says no more than "Down", "Sold out" or a figure."""
     words = _outline(turn)
     return bool(turn.now.text) and len(words) <= _STATUS_WORDS and _size(words) <= _STATUS_BYTES
 
 
-def _is_brief(page: Snapshot) -> bool:
+def _is_brief(page: PageSnapshot) -> bool:
     words = walls.words_of(page.text)
     return len(words) <= _BRIEF_WORDS and _size(words) <= _BRIEF_BYTES
 
 
-def _is_shell(page: Snapshot) -> bool:
+def _is_shell(page: PageSnapshot) -> bool:
     return page.has_scripts and len(page.text) < _LONGEST_SHELL
 
 
-def _outline(turn: Turn) -> frozenset[str]:
+def _outline(turn: Transition) -> frozenset[str]:
     old_title = turn.before.title if turn.before else None
     return walls.outline(turn.now.url, turn.now.text, old_title)
 
 
-def _first_word(page: Snapshot) -> list[str]:
+def _first_word(page: PageSnapshot) -> list[str]:
     """Of its title, if it has one."""
     return _TOKEN.findall((page.title or "").lower())[:1]
 
 
-def _tokens(page: Snapshot) -> set[str]:
+def _tokens(page: PageSnapshot) -> set[str]:
     return set(_TOKEN.findall(f"{page.title or ''} {page.text}".lower()))
 
 

@@ -1,6 +1,6 @@
 """Tell a trap from a big site. A trap is a space of URLs that keeps generating more of itself and leads to nothing new.
 
-A URL's `barren` counts the stale pages in a row that led to it. What a page with content or a sitemap names is a finite
+A URL's `staleness` counts the stale pages in a row that led to it. What a page with content or a sitemap names is a finite
 list, and so is what those pages name in turn. Only URLs beyond that are generated: they go last, their stale pages add
 to their pattern's score, and they are parked when that passes its limit. Any page with content takes from the score.
 """
@@ -12,7 +12,7 @@ from urllib.parse import unquote_plus
 
 from crawler.rules.urls import origin_of, path_and_query
 
-GENERATED = 2  # The least `barren` of a generated URL.
+GENERATED = 2  # The least `staleness` of a generated URL.
 CREDIT = 10.0  # What a page with content takes off a score.
 STRONG = 3.0  # What a page adds that only a trap would have, in place of 1.
 DOUBTFUL = 0.1  # What a page adds that may have content.

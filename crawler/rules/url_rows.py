@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from crawler.core.records import Row
+from crawler.core.records import UrlRow
 from crawler.core.states import NOT_DUE, State
 from crawler.rules.admission import Admission
 from crawler.rules.traps import GENERATED
@@ -10,17 +10,17 @@ from crawler.rules.traps import GENERATED
 FINISHED = (State.DONE, State.FAILED, State.SKIPPED)
 
 
-def requeued(row: Row, due: float) -> Row:
+def requeued(row: UrlRow, due: float) -> UrlRow:
     """Back in the queue with all its retries. `attempts` goes on counting, because it is also a token."""
     return replace(row, state=State.QUEUED, due=due, reason=None, status=None, spared=row.attempts, losses=0)
 
 
-def is_proven_file(row: Row) -> bool:
+def is_proven_file(row: UrlRow) -> bool:
     """It was asked for in case it was a page."""
     return row.reason == "file" and row.attempts > 0
 
 
-def merge(known: Row, offered: Row, *, again: bool, exact_depth: bool) -> Row:
+def merge(known: UrlRow, offered: UrlRow, *, again: bool, exact_depth: bool) -> UrlRow:
     """The row as it should now be, which is usually as it was."""
     if offered.via and offered.via.single:  # It keeps its place in the site.
         offered = replace(offered, depth=known.depth, parent=known.parent)
@@ -33,8 +33,8 @@ def merge(known: Row, offered: Row, *, again: bool, exact_depth: bool) -> Row:
         row = replace(row, depth=offered.depth, parent=offered.parent)
         if row.state == State.QUEUED and not row.attempts:
             row = replace(row, due=min(row.due, offered.due))
-    if known.state in (State.QUEUED, State.SKIPPED) and offered.barren < min(known.barren, GENERATED):
-        row = replace(row, barren=offered.barren)
+    if known.state in (State.QUEUED, State.SKIPPED) and offered.staleness < min(known.staleness, GENERATED):
+        row = replace(row, staleness=offered.staleness)
         if row.state == State.QUEUED and not row.attempts:  # It need not go last any more.
             row = replace(row, due=min(row.due, offered.due))
     if offered.state == State.QUEUED:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from crawler.core.errors import UsageError
-from crawler.core.records import Entry
+from crawler.core.records import FetchResult
 from crawler.store import warc
 from crawler.store.base import Store, run_folder, run_numbers, segment_folder
 
@@ -83,7 +83,7 @@ def seeds(store: Store, uid: str, run: int) -> Iterator[list[str]]:
         yield (store.get(name) or b"").decode().splitlines()
 
 
-def entries(store: Store, uid: str, run: int) -> Iterator[Entry]:
+def entries(store: Store, uid: str, run: int) -> Iterator[FetchResult]:
     """Of all the run's segments, in the order that they were stored."""
     for name in store.names(segment_folder(uid, run)):
         found, _ = warc.read_entries(store.get(name) or b"")

@@ -10,7 +10,7 @@ from isal import isal_zlib
 from msgspec.structs import replace
 
 from crawler import __version__
-from crawler.core.records import Entry, Prior, Response
+from crawler.core.records import FetchResult, Response, Validators
 from crawler.core.times import iso_time
 
 GZIP = 31
@@ -49,7 +49,9 @@ def info_record(at: float, crawl: str) -> bytes:
     return _record("warcinfo", at, "Content-Type: application/warc-fields\r\n", block.encode())
 
 
-def outcome_record(entry: Entry, response: Response, same_as: Prior | None = None, *, hide_cookies: bool) -> bytes:
+def outcome_record(
+    entry: FetchResult, response: Response, same_as: Validators | None = None, *, hide_cookies: bool
+) -> bytes:
     """A response record, a revisit if it is the `same_as` before, or metadata if no answer came.
 
     Requests are not kept: they hold credentials.
@@ -80,13 +82,13 @@ def outcome_record(entry: Entry, response: Response, same_as: Prior | None = Non
     return _record("response", entry.at, fields, head, b"\r\n", response.body, is_packed=is_packed)
 
 
-def conversion_record(entry: Entry, response: Response) -> bytes:
+def conversion_record(entry: FetchResult, response: Response) -> bytes:
     """What a browser made of a response, under headers that fit it."""
     fields = _entry_fields(entry) + _payload_fields(b"")
     return _record("conversion", entry.at, fields, response.head, b"\r\n", response.body)
 
 
-def _entry_fields(entry: Entry) -> str:
+def _entry_fields(entry: FetchResult) -> str:
     return f"WARC-Target-URI: {entry.row.url}\r\nCrawler-Entry: {msgspec.json.encode(entry).decode()}\r\n"
 
 
@@ -135,7 +137,7 @@ def _sha1_in(data: bytes, end: int) -> bytes | None:
     return int(data[at + len(_DIGEST) : at + len(_DIGEST) + 32].translate(_AS_DIGITS), 32).to_bytes(20)
 
 
-def read_entries(segment: bytes) -> tuple[list[Entry], int]:
+def read_entries(segment: bytes) -> tuple[list[FetchResult], int]:
     """The entries of a segment's records, and how many of its bytes are sound."""
     entries, offset, view = [], 0, memoryview(segment)
     while offset < len(segment):
@@ -148,7 +150,9 @@ def read_entries(segment: bytes) -> tuple[list[Entry], int]:
             if not decoder.eof:
                 break
             if found := _ENTRY.search(start.partition(b"\r\n\r\n")[0]):
-                entries.append(replace(msgspec.json.decode(found[1], type=Entry), offset=offset, length=end - offset))
+                entries.append(
+                    replace(msgspec.json.decode(found[1], type=FetchResult), offset=offset, length=end - offset)
+                )
         except (isal_zlib.IsalError, msgspec.DecodeError):  # type: ignore[misc]
             break
         offset = end

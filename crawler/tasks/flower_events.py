@@ -10,7 +10,7 @@ from redis import RedisError
 
 from crawler.core import logs
 from crawler.core.states import LIVE, RunState
-from crawler.engine.context import Context
+from crawler.engine.context import WorkerContext
 from crawler.engine.maintenance import missing_workers, worker_hint
 from crawler.models import cluster, crawls, runs
 from crawler.models.runs import Run
@@ -22,8 +22,8 @@ _EVERY = 2.0
 _ENDED_LATELY = 10.0  # An ending is announced for this long, so that a change of announcer cannot miss it.
 
 
-class Board:
-    def __init__(self, context: Context, worker: str) -> None:
+class FlowerEvents:
+    def __init__(self, context: WorkerContext, worker: str) -> None:
         self._context, self._worker = context, worker
         self._before: dict[str, tuple[list[tuple[float, int]], bool]] = {}
         self._updated_at = 0.0

@@ -13,16 +13,16 @@ from crawler.core.errors import CrawlerError
 from crawler.core.logs import use_chosen_format
 from crawler.core.settings import LOCAL_REDIS, Settings
 from crawler.core.states import RunState
-from crawler.engine.context import Context
+from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.leases import end_lease
-from crawler.engine.maintenance import missing_workers, upkeep, worker_hint
-from crawler.features.search.index.index_cache import clear_shelves
+from crawler.engine.maintenance import maintain, missing_workers, worker_hint
+from crawler.features.search.index.index_cache import clear_unused
 from crawler.models import cluster, indexes, leases, runs
 from crawler.models.database import Database
 from crawler.models.schema import open_database
 from crawler.tasks import process
 from crawler.tasks.celery_app import app, check_peers, redis_bus
-from crawler.tasks.flower_events import Board
+from crawler.tasks.flower_events import FlowerEvents
 
 log = logging.getLogger(__name__)
 _TICK = 1.0
@@ -30,15 +30,15 @@ _BEAT_TICKS, _TIDY_TICKS = 4, 60
 _REPEAT = 60.0  # Seconds before the same complaint is logged again.
 
 
-class Keeper:
+class MaintenanceThread:
     def __init__(self, name: str) -> None:
         settings = Settings.load()
         broker.check(settings.redis_url or LOCAL_REDIS)
         self._name, self._bus = name, redis_bus(settings)
-        self._context = Context(settings, open_database(settings), self._bus)
+        self._context = WorkerContext(settings, open_database(settings), self._bus)
         check_peers(self._bus, self._context.db, is_worker=True)
         self.summary = f"Using {self._context.db.name} and the store {self._context.store}"
-        self._board = Board(self._context, name)
+        self._board = FlowerEvents(self._context, name)
         self._stop, self._busy = threading.Event(), threading.Lock()
         self._said: dict[str, float] = {}
         self._pid = os.getpid()
@@ -53,9 +53,9 @@ class Keeper:
                     if ticks % _BEAT_TICKS == 0:
                         self._beat(complain=ticks > 0)
                     if ticks % _TIDY_TICKS == 0:
-                        clear_shelves(self._context.settings.cache, lambda: self._context.db.read(indexes.uids))
+                        clear_unused(self._context.settings.cache, lambda: self._context.db.read(indexes.uids))
                     bury_children(self._context.db)
-                    upkeep(self._context)
+                    maintain(self._context)
                     self._board.update()
                 except CrawlerError as error:
                     self._say(str(error))
@@ -105,7 +105,7 @@ def bury_children(database: Database) -> None:
             end_lease(database, lease, lost=True)
 
 
-_keepers: list[Keeper] = []
+_keepers: list[MaintenanceThread] = []
 
 
 @signals.after_setup_logger.connect  # type: ignore[untyped-decorator]
@@ -119,7 +119,7 @@ def _check(sender: Any, **_: Any) -> None:
     if sender.app is not app:  # Signals reach every app's workers.
         return
     try:
-        _keepers.append(Keeper(f"{sender.hostname}/{os.getpid()}"))
+        _keepers.append(MaintenanceThread(f"{sender.hostname}/{os.getpid()}"))
     except CrawlerError as error:
         raise SystemExit(f"crawler: {error}") from None
 

@@ -8,7 +8,7 @@ import threading
 from crawler.core.processes import tune_memory
 from crawler.core.settings import Settings
 from crawler.core.watchdog import watchdog
-from crawler.engine.context import Context
+from crawler.engine.context import WorkerContext
 from crawler.models.schema import open_database
 from crawler.tasks.celery_app import app, redis_bus
 
@@ -24,12 +24,12 @@ def stop_all() -> None:
     _stopping[0] = 1
 
 
-def context() -> Context:
+def context() -> WorkerContext:
     if getattr(_local, "pid", None) != os.getpid():
         # A process that serves both queues may be waiting for work that only it can make.
         settings, linger = Settings.load(), 0.5 if len(app.amqp.queues.consume_from) == 1 else 0.02
         bus = redis_bus(settings)
-        made = Context(
+        made = WorkerContext(
             settings,
             open_database(settings),
             bus,

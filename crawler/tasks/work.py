@@ -15,7 +15,7 @@ from crawler.core.credentials import masked
 from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.core.settings import Settings, without_password
 from crawler.core.states import Stage
-from crawler.engine.context import Context
+from crawler.engine.context import WorkerContext
 from crawler.engine.downloader import loop as fetch_stage
 from crawler.engine.parser import loop as parse_stage
 from crawler.engine.runs import start as start_stage
@@ -114,7 +114,7 @@ def start(
     else:
         submission = Submission(seeds=url or (), **_checked) if _checked else submit(url, options)
         name = _start_in(process.context().db, submission)
-    process.context().bus.ring(Stage.PARSE)
+    process.context().bus.notify(Stage.PARSE)
     return name
 
 
@@ -135,7 +135,7 @@ def render() -> dict[str, Any]:
     return _turn(render_stage.render, "rendered")
 
 
-def _turn(stage: Callable[[Context], dict[str, int]], verb: str) -> dict[str, Any]:
+def _turn(stage: Callable[[WorkerContext], dict[str, int]], verb: str) -> dict[str, Any]:
     try:
         return {verb: stage(process.context())}
     except CrawlerError as error:  # Upkeep sends another wake-up for as long as there is work.

@@ -27,7 +27,7 @@ from crawler.ui.server.pages import render
 from crawler.ui.server.sessions import SessionCheck, Sessions
 from crawler.web import crawl_routes, dashboard
 from crawler.web.gate import Gate
-from crawler.web.scheduler import Scheduler
+from crawler.web.scheduler import ScheduleRunner
 
 log = logging.getLogger("crawler")
 _POLL = 1.0
@@ -59,7 +59,7 @@ def create_app(config: Config, each_poll: Callable[[], None] = lambda: None) -> 
 
         catalogue.refresh()
         threading.Thread(target=poll, name="catalogue", daemon=True).start()
-        threading.Thread(target=Scheduler(config, stop).run, name="scheduler", daemon=True).start()
+        threading.Thread(target=ScheduleRunner(config, stop).run, name="scheduler", daemon=True).start()
         yield
         stop.set()
 

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 import crawler
 from crawler.api import pagination
-from crawler.api.pagination import HostStatus, Progress, Slice
+from crawler.api.pagination import HostStatus, RunProgress, Slice
 from crawler.api.status import Status
 from crawler.api.why import Explanation
 from crawler.core.options import Options
@@ -90,7 +90,7 @@ def hosts(request: Request, name: str, cursor: Cursor = None, limit: Limit = 50)
 
 
 @api.get("/api/crawls/{name}/progress")
-def progress(request: Request, name: str) -> Progress:
+def progress(request: Request, name: str) -> RunProgress:
     """The latest run's counts over time, and its latest failed attempts."""
     return pagination.progress(name, data=config_of(request).data)
 

@@ -9,7 +9,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from crawler.api import pagination
 from crawler.core.errors import CrawlerError
-from crawler.features.search.index.index_registry import Site
+from crawler.features.search.index.index_registry import SearchableSite
 
 _CRAWLS = 200  # The newest.
 _own = CollectorRegistry()
@@ -24,7 +24,7 @@ def searched(crawl: str, found: bool, seconds: float) -> None:
     _seconds.observe(seconds)
 
 
-def exposition(data: str, sites: Mapping[str, Site], is_current: bool) -> bytes:
+def exposition(data: str, sites: Mapping[str, SearchableSite], is_current: bool) -> bytes:
     class Figures:
         def collect(self) -> Iterator[Metric]:
             yield GaugeMetricFamily("crawler_store_up", "Whether the store could last be read.", is_current)

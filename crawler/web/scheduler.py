@@ -30,7 +30,7 @@ log = logging.getLogger("crawler")
 _TICK, _BEAT_TICKS, _REST = 1.0, 4, 60.0
 
 
-class Scheduler:
+class ScheduleRunner:
     """Of all servers on one data folder, only the process that holds the lock acts."""
 
     def __init__(self, config: Config, stop: threading.Event) -> None:

@@ -25,7 +25,7 @@ import psycopg2
 from redis import Redis as RedisClient
 from warcio import ArchiveIterator
 
-from crawler.features.search.index.index_registry import Library
+from crawler.features.search.index.index_registry import IndexRegistry
 from crawler.features.search.index.searcher import search
 from crawler.store.base import open_store
 from tests.support.deployment import Deployment, wait_until
@@ -214,10 +214,10 @@ def _check_store(rig):
 
 def _check_index(rig, site, plan):
     """Every page of the first site once, and none of their copies on the others."""
-    library = Library(open_store(str(rig.folder / "disk")), rig.folder / "searcher")
-    library.refresh()
+    registry = IndexRegistry(open_store(str(rig.folder / "disk")), rig.folder / "searcher")
+    registry.refresh()
     query = f"page {words('home', 1)} {words('orphan', 1)}"  # Every page has one of these.
-    held = [hit["url"] for hit in search(list(library.sites.values()), query, {}, 2 * plan.pages, 0)["results"]]
+    held = [hit["url"] for hit in search(list(registry.sites.values()), query, {}, 2 * plan.pages, 0)["results"]]
     expected = [site.origin + path for path in (*tree(plan.pages - 1), "/orphan")]
     if sorted(held) != sorted(expected):
         yield f"the index has {len(held)} pages of {len(expected)}, and differs in {sorted({*held} ^ {*expected})[:5]}"

@@ -4,7 +4,7 @@ from types import SimpleNamespace as Some
 
 import pytest
 
-from crawler.engine.downloader.segment_writer import Outbox
+from crawler.engine.downloader.segment_writer import SegmentWriter
 
 
 class Lane(Some):
@@ -24,7 +24,7 @@ class Lane(Some):
     ],
 )
 def test_answers_wait_for_others_only_when_nothing_waits_for_them(run, answers, has_more, wait):
-    view = Some(crawl=Some(name="crawl"), run=Some(**{"endless": False, "spent_budget": None} | run))
-    outbox = Outbox(view, None, 100)
-    outbox.lanes, outbox.moves = {Lane(rows=[], has_more=has_more)}, [None] * answers
-    assert outbox.due_at(is_idle=True) == 100 + wait
+    run_context = Some(crawl=Some(name="crawl"), run=Some(**{"endless": False, "spent_budget": None} | run))
+    writer = SegmentWriter(run_context, None, 100)
+    writer.queues, writer.moves = {Lane(rows=[], has_more=has_more)}, [None] * answers
+    assert writer.due_at(is_idle=True) == 100 + wait

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.extract.sitemaps import Entry, read_sitemap
+from crawler.extract.sitemaps import SitemapEntry, read_sitemap
 
 SITE = "https://site.test"
 NEW_YEAR = 1704067200.0  # 2024-01-01T00:00:00Z
@@ -26,7 +26,7 @@ def urlset(*locs):
 
 def test_an_index_lists_sitemaps():
     index = "<sitemapindex><sitemap><lastmod>2024</lastmod><loc>b.xml</loc></sitemap></sitemapindex>"
-    assert read(index) == [Entry(f"{SITE}/maps/b.xml", True, NEW_YEAR)]
+    assert read(index) == [SitemapEntry(f"{SITE}/maps/b.xml", True, NEW_YEAR)]
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_an_index_lists_sitemaps():
 )
 def test_dates(text, modified):
     document = f"<urlset><url><loc>/a</loc><lastmod>{text}</lastmod></url></urlset>"
-    assert read(document) == [Entry(f"{SITE}/a", False, modified)]
+    assert read(document) == [SitemapEntry(f"{SITE}/a", False, modified)]
 
 
 @pytest.mark.parametrize(
@@ -102,13 +102,13 @@ def test_rss():
         <atom:link href="/self"/><pubDate>Mon, 01 Jan 2024 00:00:00 GMT</pubDate></item>
       <item><guid>{SITE}/b</guid></item>
       <item><guid isPermaLink="false">{SITE}/no</guid></item><item><guid>1234</guid></item></channel></rss>"""
-    assert read(feed) == [Entry(f"{SITE}/a", False, NEW_YEAR), Entry(f"{SITE}/b", False, None)]
+    assert read(feed) == [SitemapEntry(f"{SITE}/a", False, NEW_YEAR), SitemapEntry(f"{SITE}/b", False, None)]
 
 
 def test_rdf():
     feed = """<rdf:RDF xmlns:rdf="urn:r" xmlns="urn:rss" xmlns:dc="urn:dc"><channel><link>/channel</link></channel>
       <item><link>/a</link><dc:date>2024-01-01</dc:date></item></rdf:RDF>"""
-    assert read(feed) == [Entry(f"{SITE}/a", False, NEW_YEAR)]
+    assert read(feed) == [SitemapEntry(f"{SITE}/a", False, NEW_YEAR)]
 
 
 def test_atom():
@@ -116,7 +116,10 @@ def test_atom():
       <entry xml:base="2024/"><link href="a?b&c"/><link rel="edit" href="no"/><source><link href="no"/></source>
         <updated>2024-01-01T00:00:00Z</updated><published>2020-01-01T00:00:00Z</published></entry>
       <entry><link rel="alternate" xml:base="de/" href="d"/></entry></feed>"""
-    assert read(feed) == [Entry(f"{SITE}/news/2024/a?b&c", False, NEW_YEAR), Entry(f"{SITE}/news/de/d", False, None)]
+    assert read(feed) == [
+        SitemapEntry(f"{SITE}/news/2024/a?b&c", False, NEW_YEAR),
+        SitemapEntry(f"{SITE}/news/de/d", False, None),
+    ]
 
 
 def test_documents_that_follow_each_other():

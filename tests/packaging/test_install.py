@@ -87,8 +87,13 @@ def test_the_wheel_holds_the_migrations(prefix):
 
 
 def test_the_wheel_holds_the_server_s_pages(prefix):
-    for name in ("templates/search.html", "static/style.css", "static/live.js", "static/icon.svg"):
-        assert (site_packages(prefix) / "crawler/web" / name).is_file()
+    for name in (
+        "ui/server/templates/search.html",
+        "web/static/style.css",
+        "web/static/live.js",
+        "web/static/icon.svg",
+    ):
+        assert (site_packages(prefix) / "crawler" / name).is_file()
 
 
 def test_the_command_crawls_and_exports(prefix, site_url, tmp_path):

@@ -43,6 +43,8 @@ def as_the_first_release_left_it(owner, *, public=True):
             for column in columns:
                 db.rows(f"ALTER TABLE {table} DROP COLUMN {column}")
         db.rows("DROP TABLE doubts")
+        db.rows("ALTER TABLE runs RENAME COLUMN webhook_cursor TO told")
+        db.rows("ALTER TABLE urls RENAME COLUMN staleness TO barren")
         db.rows("ALTER TABLE runs ADD COLUMN good_seeds bigint NOT NULL DEFAULT 0")
         db.rows(f"UPDATE {VERSION_TABLE} SET version_num = '0001'")
 

@@ -11,8 +11,8 @@ from crawler.rules.admission import Admission
 SITE = "https://a.test"
 
 
-def reason(path, depth=1, barren=0, parked=(), **options):
-    refusal = Admission(Options(**options), parked).judge(SITE + path, depth, barren)
+def reason(path, depth=1, staleness=0, parked=(), **options):
+    refusal = Admission(Options(**options), parked).judge(SITE + path, depth, staleness)
     return refusal and refusal.reason
 
 
@@ -61,17 +61,17 @@ def test_urls_of_one_endless_space_share_a_pattern(one, other):
 
 def test_a_parked_pattern_stops_only_generated_urls_and_can_be_released():
     pattern = traps.pattern_of(f"{SITE}/cal/2031/01")
-    trapped = {"barren": 2, "parked": {pattern}}
+    trapped = {"staleness": 2, "parked": {pattern}}
     assert reason("/cal/2040/02", **trapped) == "trap"
-    assert reason("/cal/2040/02", parked={pattern}) is reason("/cal/2040/02", barren=1, parked={pattern}) is None
+    assert reason("/cal/2040/02", parked={pattern}) is reason("/cal/2040/02", staleness=1, parked={pattern}) is None
     assert reason("/about", **trapped) is None
     for release in ({"allow_trap": pattern}, {"allow_trap": traps.site_pattern(f"{SITE}/")}, {"traps": False}):
         assert reason("/cal/2040/02", **trapped, **release) is None
 
 
 def test_a_growing_path_is_a_trap_but_a_date_is_not():
-    assert reason("/docs/img" * 4, barren=1) == reason("/?x" + "&sort=up" * 4, barren=1) == "trap"
-    assert reason("/docs/img" * 4) is reason("/11/11/11/11", barren=1) is None
+    assert reason("/docs/img" * 4, staleness=1) == reason("/?x" + "&sort=up" * 4, staleness=1) == "trap"
+    assert reason("/docs/img" * 4) is reason("/11/11/11/11", staleness=1) is None
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@ from itertools import count
 import pytest
 from msgspec.structs import replace
 
-from crawler.core.records import Ref, Response, Row
+from crawler.core.records import Response, UrlId, UrlRow
 from crawler.core.states import Kind, State
-from crawler.rules.backoff import Action, Attempt, Health, Pace, Policy, judge, judge_probe
+from crawler.rules.backoff import Action, RequestOutcome, RetryPolicy, SiteHealth, Throttle, judge, judge_probe
 from crawler.rules.retries import retry_after, retry_delay
 
 SITE = "https://a.test"
@@ -15,7 +15,7 @@ class Host:
     """A host that is asked as soon as its pace allows. A status of None is no answer."""
 
     def __init__(self, answered=True, signed_in=False):
-        self.health, self.pace, self.policy = Health(), Pace(), Policy(3, 60, 1800, 1800, signed_in)
+        self.health, self.pace, self.policy = SiteHealth(), Throttle(), RetryPolicy(3, 60, 1800, 1800, signed_in)
         self.now, self._numbers = 1000.0, count()
         if answered:
             self.ask(200)
@@ -26,11 +26,13 @@ class Host:
 
     def page(self):
         number = next(self._numbers)
-        return Row(Ref(1, b"%d" % number), f"{SITE}/{number}", Kind.PAGE, State.FETCHING, 1)
+        return UrlRow(UrlId(1, b"%d" % number), f"{SITE}/{number}", Kind.PAGE, State.FETCHING, 1)
 
     def attempt(self, status, fault=None, **details):
         self.now += self.wait + 1
-        return Attempt(Response(status, fault=fault if status else "timeout"), self.now - 0.5, self.now, 0, **details)
+        return RequestOutcome(
+            Response(status, fault=fault if status else "timeout"), self.now - 0.5, self.now, 0, **details
+        )
 
     def ask(self, status, row=None, vital=False, **details):
         attempt = self.attempt(status, **details)

@@ -3,15 +3,15 @@
 import pytest
 from msgspec.structs import replace
 
-from crawler.core.records import Ref, Row
+from crawler.core.records import UrlId, UrlRow
 from crawler.core.states import HELD, Kind, State
 from crawler.rules.url_rows import merge
 
-OFFER = Row(Ref(1, b"page"), "https://a.test/p", Kind.PAGE, State.QUEUED, 2, 100, depth=2, parent=Ref(1, b"new"))
+OFFER = UrlRow(UrlId(1, b"page"), "https://a.test/p", Kind.PAGE, State.QUEUED, 2, 100, depth=2, parent=UrlId(1, b"new"))
 
 
 def known(**fields):
-    return replace(OFFER, **{"due": 50, "parent": Ref(1, b"first")} | fields)
+    return replace(OFFER, **{"due": 50, "parent": UrlId(1, b"first")} | fields)
 
 
 def merged(row, offer=OFFER, again=False, exact_depth=False):
@@ -42,8 +42,8 @@ def test_a_link_gives_a_sitemap_entry_its_depth_but_does_not_hurry_a_retry():
 
 
 def test_a_link_from_a_fresh_page_frees_a_trapped_url():
-    row = merged(known(state=State.SKIPPED, reason="trap", barren=3))
-    assert (row.state, row.reason, row.barren) == (State.QUEUED, None, 0)
+    row = merged(known(state=State.SKIPPED, reason="trap", staleness=3))
+    assert (row.state, row.reason, row.staleness) == (State.QUEUED, None, 0)
 
 
 def test_asking_again_restores_retries_keeps_the_token_and_spares_work_under_way():

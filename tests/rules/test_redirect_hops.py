@@ -2,7 +2,7 @@
 
 import pytest
 
-from crawler.core.records import Ref, Row
+from crawler.core.records import UrlId, UrlRow
 from crawler.core.states import Kind, State
 from crawler.rules import jars
 from crawler.rules.redirects import hop, target_of
@@ -15,7 +15,7 @@ def requests(redirects, *, cookie=False, depth=1, limit=10):
     """What is asked for, starting at A. It ends with None if the chain is given up."""
     asked, url, via = [A], A, None
     while target := redirects.get(asked[-1]):
-        row = Row(Ref(1, b""), url, Kind.PAGE, State.FETCHED, 1, depth=depth, via=via)
+        row = UrlRow(UrlId(1, b""), url, Kind.PAGE, State.FETCHED, 1, depth=depth, via=via)
         if not (step := hop(row, target, cookie, Normaliser(), limit)):
             return [*asked, None]
         url, via, _ = step

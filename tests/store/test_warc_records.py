@@ -10,12 +10,12 @@ import msgspec
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from crawler.core.records import Entry, Ref, Response, Row
+from crawler.core.records import FetchResult, Response, UrlId, UrlRow
 from crawler.core.states import Kind, State
 from crawler.store.warc import info_record, outcome_record, read_response
 
-ROW = Row(Ref(1, b"\r\n\xff"), "https://a.test/p?q", Kind.PAGE, State.FETCHED, 2, attempts=3)
-ENTRY = Entry(ROW, 86400, 0.1, "192.0.2.1", None)
+ROW = UrlRow(UrlId(1, b"\r\n\xff"), "https://a.test/p?q", Kind.PAGE, State.FETCHED, 2, attempts=3)
+ENTRY = FetchResult(ROW, 86400, 0.1, "192.0.2.1", None)
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
 
 
@@ -35,7 +35,7 @@ def test_a_segment_is_a_warc_file_that_holds_every_outcome():
     assert answer.digest_checker.passed
     for each in (answer, failure):
         assert (each.rec_headers["WARC-Target-URI"], each.rec_headers["WARC-Date"]) == (ROW.url, "1970-01-02T00:00:00Z")
-        assert msgspec.json.decode(each.rec_headers["Crawler-Entry"], type=Entry) == ENTRY
+        assert msgspec.json.decode(each.rec_headers["Crawler-Entry"], type=FetchResult) == ENTRY
     assert read_response(records[2]).status is None
 
 

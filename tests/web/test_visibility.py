@@ -8,7 +8,7 @@ import pytest
 
 import crawler
 from crawler.core.options import Options
-from crawler.core.records import Entry, Ref, Row
+from crawler.core.records import FetchResult, UrlId, UrlRow
 from crawler.core.settings import Settings
 from crawler.core.states import Kind, State
 from crawler.engine.runs.visibility import is_internal
@@ -86,9 +86,9 @@ def test_a_name_behind_a_proxy_is_internal_when_in_doubt(serve, monkeypatch, add
 
     response = fetch_one(Request(url, Kind.PAGE, profile, Guard(lifted=True), 10_000, []))
 
-    row = Row(Ref(1, b""), url, Kind.PAGE, State.FETCHED, run=1)
+    row = UrlRow(UrlId(1, b""), url, Kind.PAGE, State.FETCHED, run=1)
     assert response.status == 200
-    assert is_internal(Entry(row, at=0, elapsed=0, address=response.address, reason=None), chosen) == expected
+    assert is_internal(FetchResult(row, at=0, elapsed=0, address=response.address, reason=None), chosen) == expected
 
 
 @pytest.mark.parametrize("seeds", [[INTRANET], [PUBLIC, INTRANET]])

@@ -9,15 +9,15 @@ from crawler.core.errors import DiskFullError, UnavailableError
 from crawler.core.processes import allow_many_sockets
 from crawler.core.records import Response
 from crawler.core.states import Stage
-from crawler.engine.context import Context
-from crawler.engine.downloader.download import Flight, land, take_off
+from crawler.engine.context import WorkerContext
+from crawler.engine.downloader.download import Download, finish_download, start_download
 from crawler.engine.downloader.global_rate import GlobalRate
-from crawler.engine.downloader.host_slots import Lane, Seat
-from crawler.engine.downloader.scheduler import Lending
-from crawler.engine.downloader.segment_writer import Outbox
+from crawler.engine.downloader.host_slots import HostSlot, SiteQueue
+from crawler.engine.downloader.scheduler import Scheduler
+from crawler.engine.downloader.segment_writer import SegmentWriter
 from crawler.engine.downloader.turn import Turn
 from crawler.engine.frontier.leases import Lease, holding
-from crawler.engine.run_context import View
+from crawler.engine.run_context import RunContext
 from crawler.models import batches, hosts, leases
 from crawler.models.runs import RunOverError
 from crawler.net.client import Client
@@ -31,10 +31,10 @@ _LONG_WAIT = 2.0  # A host that must rest for longer is released meanwhile.
 _MOST_BUFFERED = 100_000_000
 
 
-def fetch(context: Context) -> dict[str, int]:
+def fetch(context: WorkerContext) -> dict[str, int]:
     """Work until there is nothing to fetch or the turn is over. Gives the answers stored for each crawl."""
-    bell, stored = context.bus.listen(Stage.FETCH), Counter[str]()
-    bell.clear()
+    wakeup, stored = context.bus.listen(Stage.FETCH), Counter[str]()
+    wakeup.clear()
     if not context.db.read(hosts.crawls_with_work, context.only):
         return {}
     allow_many_sockets()
@@ -42,18 +42,18 @@ def fetch(context: Context) -> dict[str, int]:
     with holding(context, Stage.FETCH) as lease:
         _Fetcher(context, lease, stored).run()
     if context.db.read(hosts.crawls_with_work, context.only):
-        context.bus.ring(Stage.FETCH)
+        context.bus.notify(Stage.FETCH)
     return dict(stored)
 
 
 class _Fetcher:
-    def __init__(self, context: Context, lease: Lease, stored: Counter[str]) -> None:
+    def __init__(self, context: WorkerContext, lease: Lease, stored: Counter[str]) -> None:
         self._context, self._lease, self._stored, self._now = context, lease, stored, context.db.now
-        self._bell = context.bus.listen(Stage.FETCH)
-        self._client, self._lending = Client(self._bell.fileno()), Lending(context, lease)
-        self._outboxes: dict[View, Outbox] = {}
+        self._wakeup = context.bus.listen(Stage.FETCH)
+        self._client, self._scheduler = Client(self._wakeup.fileno()), Scheduler(context, lease)
+        self._writers: dict[RunContext, SegmentWriter] = {}
         self._turn, self._global = Turn(context, self._now()), GlobalRate(context.db)
-        self._active: Counter[View] = Counter()
+        self._active: Counter[RunContext] = Counter()
         self._concurrency = 256  # The most that any of its crawls allows. Each is also held to its own.
         self._look_at = self._claim_at = self._saved_at = self._stalled_at = 0.0
         self._urgent = self._crowded = False
@@ -65,21 +65,21 @@ class _Fetcher:
             while True:
                 began = self._now()
                 self._wind_down(began)
-                if self._tend(began) and not self._lending.seats:
+                if self._tend(began) and not self._scheduler.host_slots:
                     return
                 if (now := self._now()) - began > 1:
                     self._stalled_at = now
                 wake_at = min(self._launch(now), self._commit_at(), self._look_at)
                 finished, rang = self._client.wait(wake_at - self._now(), self._may_act)
                 if rang:
-                    self._bell.clear()
+                    self._wakeup.clear()
                     self._look_at = self._claim_at = 0
-                for flight, response in finished:
-                    self._land(flight, response)
+                for download, response in finished:
+                    self._finish(download, response)
         finally:
             self._client.close()
-            for seat in self._lending.seats.values():
-                seat.pool.close()
+            for slot in self._scheduler.host_slots.values():
+                slot.pool.close()
 
     def _may_act(self) -> bool:
         """Once the lease may have run out, the hosts may be another's. In an outage nothing new has been started."""
@@ -92,10 +92,10 @@ class _Fetcher:
         self._turn.update(now, len(self._client))
         if not self._turn.is_over:
             return
-        for seat in self._lending.seats.values():
-            seat.leaving |= self._turn.dismisses(seat)
-        for flight in self._client.abort() if self._turn.is_out_of_grace(now) else ():
-            self._land(flight, None)
+        for slot in self._scheduler.host_slots.values():
+            slot.leaving |= self._turn.dismisses(slot)
+        for download in self._client.abort() if self._turn.is_out_of_grace(now) else ():
+            self._finish(download, None)
         if not len(self._client) and self._outage_since is None:
             self._look_at = 0
 
@@ -109,12 +109,14 @@ class _Fetcher:
             if now >= self._look_at:
                 self._look(now)
             if now - self._saved_at > 1:
-                paces = [seat.record(now, self._held_by) for seat in self._lending.seats.values()]
-                self._lease.write(lambda db: hosts.save(db, self._lease.id, paces))
+                records = [slot.record(now, self._held_by) for slot in self._scheduler.host_slots.values()]
+                self._lease.write(lambda db: hosts.save(db, self._lease.id, records))
                 self._saved_at = now
             if self._global.needs_more(now):
-                seats = [seat for seat in self._lending.seats.values() if seat.next_lane() and seat.next_start <= now]
-                self._global.reserve(sum(len(lane.rows) for seat in seats for lane in seat.lanes), now)
+                host_slots = [
+                    slot for slot in self._scheduler.host_slots.values() if slot.next_lane() and slot.next_start <= now
+                ]
+                self._global.reserve(sum(len(queue.rows) for slot in host_slots for queue in slot.queues), now)
         except DiskFullError:
             raise
         except UnavailableError as error:
@@ -131,116 +133,126 @@ class _Fetcher:
         return True
 
     def _look(self, now: float) -> None:
-        lending, database = self._lending, self._context.db
+        scheduler, database = self._scheduler, self._context.db
         self._look_at = now + _TICK
         if now >= self._claim_at and not self._turn.is_over:
-            room = max(self._concurrency, 16) - len(lending.seats)
-            more = lending.claim(room)
+            room = max(self._concurrency, 16) - len(scheduler.host_slots)
+            more = scheduler.claim(room)
             self._crowded, self._claim_at = more and room <= 0, now + _TICK
             if more and room > 0:
                 self._look_at = self._claim_at = now + 0.005
-        database.read(lending.survey)
+        database.read(scheduler.survey)
         self._global.limit = database.read(hosts.global_limit)
-        self._concurrency = max((lane.view.options.concurrency for lane in lending.lanes), default=self._concurrency)
-        if with_cookies := lending.refill():
-            database.read(lending.load_cookies, with_cookies)
-            for lane in with_cookies:
-                if outbox := self._outboxes.get(lane.view):
-                    outbox.apply_cookies(lane)
-        leaving = [seat for seat in lending.seats.values() if self._is_done(seat, now)]
-        if leaving or any(lane.health.blocked and lane.rows for lane in lending.lanes):
+        self._concurrency = max(
+            (queue.run_context.options.concurrency for queue in scheduler.queues), default=self._concurrency
+        )
+        if with_cookies := scheduler.refill():
+            database.read(scheduler.load_cookies, with_cookies)
+            for queue in with_cookies:
+                if writer := self._writers.get(queue.run_context):
+                    writer.apply_cookies(queue)
+        leaving = [slot for slot in scheduler.host_slots.values() if self._is_done(slot, now)]
+        if leaving or any(queue.health.blocked and queue.rows for queue in scheduler.queues):
             self._commit()
-        lending.give_back(leaving)
+        scheduler.give_back(leaving)
         if leaving:
             self._claim_at = 0
-        if any(lane.has_more and not lane.rows and not lane.seat.leaving for lane in lending.lanes):
+        if any(queue.has_more and not queue.rows and not queue.slot.leaving for queue in scheduler.queues):
             self._look_at = 0  # All that came up were skipped.
 
-    def _is_done(self, seat: Seat, now: float) -> bool:
-        wanted = self._crowded or self._lending.is_wanted_by_others(seat, now)
-        seat.leaving |= wanted and now - seat.claimed_at > _HOST_TURN
-        if seat.active:
+    def _is_done(self, slot: HostSlot, now: float) -> bool:
+        wanted = self._crowded or self._scheduler.is_wanted_by_others(slot, now)
+        slot.leaving |= wanted and now - slot.claimed_at > _HOST_TURN
+        if slot.active:
             return False
-        if seat.leaving or seat.next_start > now + _LONG_WAIT:
+        if slot.leaving or slot.next_start > now + _LONG_WAIT:
             return True
-        if any(lane.ready or lane.has_more for lane in seat.lanes):
+        if any(queue.ready or queue.has_more for queue in slot.queues):
             return False
-        return wanted or not any(lane.open for lane in seat.lanes) or now - seat.busy_at > self._context.linger
+        return wanted or not any(queue.open for queue in slot.queues) or now - slot.busy_at > self._context.linger
 
     def _launch(self, now: float) -> float:
         """Start every request that may start, and give the time at which the next one may."""
         wake_at, self._held_by = now + _TICK, None
         if self._outage_since is not None or now - self._lease.renewed_at > leases.SECONDS / 2:
             return wake_at
-        seats = list(self._lending.seats.values())
-        seats.sort(key=lambda seat: seat.pace.last_start)  # Whatever is scarce goes to whoever has waited longest.
+        host_slots = list(self._scheduler.host_slots.values())
+        host_slots.sort(
+            key=lambda slot: slot.throttle.last_start
+        )  # Whatever is scarce goes to whoever has waited longest.
         room = self._concurrency - len(self._client) if self._client.buffered < _MOST_BUFFERED else 0
-        while seats:
+        while host_slots:
             started = []
-            for seat in seats:
-                if not (lane := seat.next_lane()) or (lane.active and lane.health.test):  # A sign-in's test goes alone.
+            for slot in host_slots:
+                if not (queue := slot.next_lane()) or (
+                    queue.active and queue.health.test
+                ):  # A sign-in's test goes alone.
                     continue
-                if seat.next_start > now:
-                    wake_at = min(wake_at, seat.next_start)
-                elif room <= 0 or self._active[lane.view] >= lane.view.options.concurrency:
-                    self._held_by = f"--concurrency {lane.view.options.concurrency}"
+                if slot.next_start > now:
+                    wake_at = min(wake_at, slot.next_start)
+                elif room <= 0 or self._active[queue.run_context] >= queue.run_context.options.concurrency:
+                    self._held_by = f"--concurrency {queue.run_context.options.concurrency}"
                 elif (limit := self._global.limit) and not self._global.take(now):
                     self._held_by = f"--global-rate {limit[0]:g}"
                     return min(wake_at, self._global.next_at)
                 else:
-                    self._start(lane, now)
-                    started.append(seat)
+                    self._start(queue, now)
+                    started.append(slot)
                     room -= 1
-            seats = started
+            host_slots = started
         return wake_at
 
-    def _start(self, lane: Lane, now: float) -> None:
-        if not (flight := take_off(lane, lambda: self._outbox(lane, now), now)):
-            self._outbox(lane, now)
+    def _start(self, queue: SiteQueue, now: float) -> None:
+        if not (download := start_download(queue, lambda: self._writer(queue, now), now)):
+            self._writer(queue, now)
             self._urgent = True
-            if lane.health.blocked:
-                self._report_blocked(lane)
+            if queue.health.blocked:
+                self._report_blocked(queue)
             return
-        self._active[lane.view] += 1
-        self._client.start(lane.seat.pool, flight.request, flight)
-        if lane.has_more and len(lane.rows) < min(lane.seat.slots, lane.quota // 2):
+        self._active[queue.run_context] += 1
+        self._client.start(queue.slot.pool, download.request, download)
+        if queue.has_more and len(queue.rows) < min(queue.slot.concurrency, queue.quota // 2):
             self._look_at = 0
 
-    def _land(self, flight: Flight, response: Response | None) -> None:
-        lane, now, was_blocked = flight.lane, self._now(), flight.lane.health.blocked
-        self._active[lane.view] -= 1
-        self._turn.landed(flight.started)
-        if response and response.fault == "timeout" and flight.started < self._stalled_at:
+    def _finish(self, download: Download, response: Response | None) -> None:
+        queue, now, was_blocked = download.queue, self._now(), download.queue.health.blocked
+        self._active[queue.run_context] -= 1
+        self._turn.landed(download.started)
+        if response and response.fault == "timeout" and download.started < self._stalled_at:
             response = None  # This loop was held up meanwhile, so the fault may be ours.
-        if land(flight, response, self._outbox(lane, now), now):
+        if finish_download(download, response, self._writer(queue, now), now):
             self._urgent, self._look_at = True, 0
-        if lane.health.blocked and not was_blocked:
-            self._report_blocked(lane)
+        if queue.health.blocked and not was_blocked:
+            self._report_blocked(queue)
 
-    def _report_blocked(self, lane: Lane) -> None:
-        if not self._context.only and lane.health.blocked != SIGNING_IN:  # On one machine, the summary says it.
-            logs.about(lane.view.crawl.name, logging.WARNING, f"{lane.site.origin} was given up: {lane.health.blocked}")
+    def _report_blocked(self, queue: SiteQueue) -> None:
+        if not self._context.only and queue.health.blocked != SIGNING_IN:  # On one machine, the summary says it.
+            logs.about(
+                queue.run_context.crawl.name,
+                logging.WARNING,
+                f"{queue.site.origin} was given up: {queue.health.blocked}",
+            )
 
-    def _outbox(self, lane: Lane, now: float) -> Outbox:
-        if not (outbox := self._outboxes.get(lane.view)):
-            outbox = self._outboxes[lane.view] = Outbox(lane.view, self._lease, now)
-        outbox.lanes.add(lane)
-        return outbox
+    def _writer(self, queue: SiteQueue, now: float) -> SegmentWriter:
+        if not (writer := self._writers.get(queue.run_context)):
+            writer = self._writers[queue.run_context] = SegmentWriter(queue.run_context, self._lease, now)
+        writer.queues.add(queue)
+        return writer
 
     def _commit_at(self) -> float:
         if self._outage_since is not None:
             return self._look_at
-        dues = (outbox.due_at(is_idle=not len(self._client)) for outbox in self._outboxes.values())
+        dues = (writer.due_at(is_idle=not len(self._client)) for writer in self._writers.values())
         return 0 if self._urgent else min(dues, default=float("inf"))
 
     def _commit(self) -> None:
-        for view, outbox in list(self._outboxes.items()):
-            paces = [seat.record(self._now(), self._held_by) for seat in {lane.seat for lane in outbox.lanes}]
+        for run_context, writer in list(self._writers.items()):
+            records = [slot.record(self._now(), self._held_by) for slot in {queue.slot for queue in writer.queues}]
             count = 0
             with suppress(RunOverError):
-                count = outbox.commit(self._context, paces)
-            del self._outboxes[view]
+                count = writer.commit(self._context, records)
+            del self._writers[run_context]
             if count:
-                self._stored[view.crawl.name] += count
-                self._context.bus.ring(Stage.PARSE, recruit=self._context.db.read(batches.need_a_parser))
+                self._stored[run_context.crawl.name] += count
+                self._context.bus.notify(Stage.PARSE, recruit=self._context.db.read(batches.need_a_parser))
         self._urgent = False

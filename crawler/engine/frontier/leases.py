@@ -11,14 +11,14 @@ from msgspec.structs import replace
 
 from crawler.core import logs
 from crawler.core.errors import CrawlerError, DiskFullError, LeaseLostError, UnavailableError
-from crawler.core.records import Row
+from crawler.core.records import UrlRow
 from crawler.core.states import Kind, Stage, State
-from crawler.engine.context import Context
+from crawler.engine.context import WorkerContext
 from crawler.models import batches, frontier, hosts, indexes, leases, runs, sinks
 from crawler.models.database import Database
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -29,7 +29,7 @@ HOOK_SECONDS = 300.0  # The same for a login or sink hook.
 
 
 class Lease:
-    def __init__(self, context: Context, stage: Stage) -> None:
+    def __init__(self, context: WorkerContext, stage: Stage) -> None:
         self._context = context
         self.renewed_at = self._stepped_at = context.db.now()
         self.id = context.db.write(leases.take, context.owner, stage)
@@ -80,7 +80,7 @@ class Lease:
 
 
 @contextmanager
-def holding(context: Context, stage: Stage) -> Iterator[Lease]:
+def holding(context: WorkerContext, stage: Stage) -> Iterator[Lease]:
     """On the way out, hand back all that is still held. If the database is away, the lease will run out instead."""
     lease, lost = Lease(context, stage), False
     try:
@@ -107,22 +107,22 @@ def end_lease(database: Database, lease: int, *, lost: bool, if_expired: bool = 
         if not leases.end(db, lease, if_expired=if_expired):
             return
         batches.take_back(db, lease, lost=lost)
-        ledgers = []
+        transactions = []
         for crawl_id, rows in sorted(frontier.leased(db, lease).items()):
             if run := runs.latest(db, crawl_id):
-                ledgers.append(ledger := Ledger(db, run))
-                frontier.move(ledger, [(row, _lost(row, db.now) if lost else handed_back(row)) for row in rows])
+                transactions.append(transaction := RunTransaction(db, run))
+                frontier.move(transaction, [(row, _lost(row, db.now) if lost else handed_back(row)) for row in rows])
         hosts.take_back(db, lease)
-        for ledger in ledgers:
+        for transaction in transactions:
             with suppress(RunOverError):
-                ledger.close()
+                transaction.close()
         indexes.take_back(db, lease, "Indexing keeps killing its worker." if lost else None)
         sinks.take_back(db, lease, "its worker died" if lost else None)
 
     database.write(write)
 
 
-def set_aside(context: Context, lease: Lease, run_id: int, cause: str) -> None:
+def set_aside(context: WorkerContext, lease: Lease, run_id: int, cause: str) -> None:
     """Pause a run for a fault that only the user can mend, and that would spoil every page alike."""
 
     def write(db: Session) -> str | None:
@@ -133,11 +133,11 @@ def set_aside(context: Context, lease: Lease, run_id: int, cause: str) -> None:
         logs.about(name, logging.WARNING, f"paused. {cause}")
 
 
-def handed_back(row: Row) -> Row:
+def handed_back(row: UrlRow) -> UrlRow:
     return replace(row, state=State.QUEUED)
 
 
-def _lost(row: Row, now: float) -> Row:
+def _lost(row: UrlRow, now: float) -> UrlRow:
     """URLs that keep being lost together are spread out, until one that kills its fetcher is alone in doing so."""
     if row.losses + 1 >= _FETCH_LOSSES and row.kind == Kind.PAGE:
         return replace(row, state=State.FAILED, reason="crashed")

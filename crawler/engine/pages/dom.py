@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from crawler.core.headers import Headers
 from crawler.core.options import Options
-from crawler.core.records import Response, Row
+from crawler.core.records import Response, UrlRow
 from crawler.core.states import Kind
-from crawler.engine.pages.extraction_config import Recipe
-from crawler.engine.pages.parse import Interpreted, Tick, decode, interpret
+from crawler.engine.pages.extraction_config import ExtractionConfig
+from crawler.engine.pages.parse import ParsedPage, Tick, decode, parse_page
 from crawler.extract.html import parse
 from crawler.net.browser import Browser
 from crawler.net.relay import Relay, answer_of
@@ -23,25 +23,31 @@ _OF_THE_BYTES = re.compile(
 )
 
 
-class Outcome(NamedTuple):
+class RenderOutcome(NamedTuple):
     response: Response | None = None  # None if the page is to be read as it came.
     fault: str | None = None
     was_run: bool = False
     has_helped: bool = False
     downloaded: int = 0
-    shell: Interpreted | None = None
+    shell: ParsedPage | None = None
     text: str = ""  # With its scripts run.
     trouble: str | None = None  # A request of theirs that failed.
 
 
 def render_response(
-    browser: Browser, relay: Relay, options: Options, row: Row, response: Response, cookies: Sequence[str], tick: Tick
-) -> Outcome:
-    plain, headers = Recipe(Options(max_page_size=options.max_page_size)), Headers(response.head)
+    browser: Browser,
+    relay: Relay,
+    options: Options,
+    row: UrlRow,
+    response: Response,
+    cookies: Sequence[str],
+    tick: Tick,
+) -> RenderOutcome:
+    plain, headers = ExtractionConfig(Options(max_page_size=options.max_page_size)), Headers(response.head)
 
-    def read(answer: Response) -> Interpreted:
+    def read(answer: Response) -> ParsedPage:
         said = Headers(answer.head)
-        return interpret(plain, row, answer, said, decode(options, Kind.PAGE, answer, said)[0], tick)
+        return parse_page(plain, row, answer, said, decode(options, Kind.PAGE, answer, said)[0], tick)
 
     shell = read(response)
     page = answer_of(200, headers, decode(options, Kind.PAGE, response, headers)[0].body)
@@ -51,7 +57,7 @@ def render_response(
     page.headers["content-type"] = f"text/html; charset={parse(page.body, headers.charset).encoding or 'utf-8'}"
     rendered = browser.render(row.requested_url, page, relay, options, cookies, tick)
     if rendered.fault:
-        return Outcome(fault=rendered.fault, was_run=True, downloaded=relay.downloaded)
+        return RenderOutcome(fault=rendered.fault, was_run=True, downloaded=relay.downloaded)
     dom = rendered.dom
     if rendered.leads_to:
         dom += f'<meta http-equiv="refresh" content="0; url={html.escape(rendered.leads_to)}">'.encode()
@@ -59,4 +65,4 @@ def render_response(
     after = read(made := replace(response, head=head, body=dom, is_rendered=True)).content
     has_helped = bool(rendered.leads_to) or thin_pages.has_helped(shell.content, after)
     kept = made if has_helped or options.render == "always" else None
-    return Outcome(kept, None, True, has_helped, relay.downloaded, shell, after.text, relay.trouble)
+    return RenderOutcome(kept, None, True, has_helped, relay.downloaded, shell, after.text, relay.trouble)

@@ -13,7 +13,7 @@ from crawler.rules.robots import agent_of
 from crawler.rules.urls import Normaliser, as_requested, digest, is_web
 
 
-class Recipe:
+class ExtractionConfig:
     def __init__(self, options: Options, kinds: Collection[str] | None = None) -> None:
         self.options, self.kinds = options, options.extract if kinds is None else kinds
         self.normalise = Normaliser(options.ignore_param, options.keep_param)

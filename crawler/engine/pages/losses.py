@@ -9,14 +9,14 @@ from weakref import WeakKeyDictionary
 
 from crawler.core.chunks import chunks
 from crawler.core.errors import LostResponsesError, UnavailableError, UsageError
-from crawler.core.records import Row
+from crawler.core.records import UrlRow
 from crawler.core.states import Kind, State
-from crawler.engine.context import Context
-from crawler.engine.run_context import View
+from crawler.engine.context import WorkerContext
+from crawler.engine.run_context import RunContext
 from crawler.models import pages, scans, segments
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.models.pages import Page
+from crawler.models.pages import PageVersion
 from crawler.store import warc
 from crawler.store.base import Store, crawl_folder, run_folder
 from crawler.store.manifests import manifests
@@ -29,8 +29,8 @@ _AT_ONCE = 100  # Segments to ask the store about between two steps.
 class StoredResponse(NamedTuple):
     """The record of one version of a page or an asset."""
 
-    row: Row
-    page: Page
+    row: UrlRow
+    page: PageVersion
     is_current: bool  # The site still gives it, so a crawl can fetch it again.
 
 
@@ -42,7 +42,9 @@ class SegmentCheck:
         self.marked = database.read(segments.damaged, crawl_folder(crawl.uid))
         self._sizes: dict[str, int] = {}
 
-    def doubted(self, candidates: Collection[Page], step: Callable[[], object] = lambda: None) -> list[Page]:
+    def doubted(
+        self, candidates: Collection[PageVersion], step: Callable[[], object] = lambda: None
+    ) -> list[PageVersion]:
         """`step` is called between requests to the store."""
         if len(self._sizes) > _CACHED:
             self._sizes.clear()
@@ -63,21 +65,23 @@ class SegmentCheck:
 
 
 # Each lasts as long as its view, so that a new start looks at the store afresh.
-_checks: WeakKeyDictionary[View, SegmentCheck] = WeakKeyDictionary()
+_checks: WeakKeyDictionary[RunContext, SegmentCheck] = WeakKeyDictionary()
 
 
-def must_fetch_in_full(context: Context, view: View, stored: list[Page], step: Callable[[], object]) -> list[Page]:
+def must_fetch_in_full(
+    context: WorkerContext, run_context: RunContext, stored: list[PageVersion], step: Callable[[], object]
+) -> list[PageVersion]:
     """Those of these pages whose stored responses a run cannot rely on. Call it outside any transaction."""
-    if not stored or not view.options.keep_bodies:
+    if not stored or not run_context.options.keep_bodies:
         return []
     try:
-        if view not in _checks:
-            _checks[view] = SegmentCheck(context.db, context.store, view.crawl)
-        check = _checks[view]
+        if run_context not in _checks:
+            _checks[run_context] = SegmentCheck(context.db, context.store, run_context.crawl)
+        check = _checks[run_context]
         lost = check.doubted(stored, step)
     except UnavailableError:  # A needless download is the cheap mistake.
         return stored
-    previous_run = view.run.number - 1
+    previous_run = run_context.run.number - 1
     found = {page.segment for page in lost if page.segment not in check.marked}
     note_damage(context.db, found, previous_run)
     check.marked.update(dict.fromkeys(found, previous_run))
@@ -142,20 +146,20 @@ def stored_responses(database: Database, crawl: Crawl) -> Iterator[list[StoredRe
     """Of every kept version of a crawl's pages and assets, in chunks."""
     last_whole = database.read(segments.last_whole_run, crawl.id)
     for rows in scans.urls(database, crawl.id, 500, (Kind.PAGE, Kind.ASSET)):
-        by_ref = {row.ref: row for row in rows}
+        by_ref = {row.url_id: row for row in rows}
         versions = database.read(pages.versions, by_ref, with_content=False)
-        newest = {page.ref: page.version for page in sorted(versions, key=lambda page: page.version)}
+        newest = {page.url_id: page.version for page in sorted(versions, key=lambda page: page.version)}
         found = []
         for page in versions:
-            row = by_ref[page.ref]
+            row = by_ref[page.url_id]
             is_current = page.until is None
-            if not is_current and page.version == newest[page.ref]:
+            if not is_current and page.version == newest[page.url_id]:
                 is_current = _is_still_given(row, page, last_whole)
             found.append(StoredResponse(row, page, is_current))
         yield found
 
 
-def _is_still_given(row: Row, page: Page, last_whole: int) -> bool:
+def _is_still_given(row: UrlRow, page: PageVersion, last_whole: int) -> bool:
     """For a URL's last answer that is not a live page: an asset, a redirect, an error, or a page since removed."""
     if row.kind == Kind.PAGE and page.is_good:
         return False
@@ -182,7 +186,7 @@ def find_losses(
     return losses
 
 
-def is_readable(store: Store, page: Page) -> bool:
+def is_readable(store: Store, page: PageVersion) -> bool:
     try:
         warc.read_response(store.get(page.segment, page.start, page.length) or b"")
     except ValueError:

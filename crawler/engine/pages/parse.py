@@ -12,17 +12,17 @@ from msgspec.structs import replace
 from crawler.core.headers import Headers
 from crawler.core.options import Options
 from crawler.core.quantities import show_size
-from crawler.core.records import Content, Meta, Response, Row
+from crawler.core.records import Content, Meta, Response, UrlRow
 from crawler.core.states import Kind
 from crawler.engine.pages import pdfs
-from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.user_hooks import run_page_hook
 from crawler.extract import html
 from crawler.extract.codings import Decoded, decode_body
-from crawler.extract.page import Page as UsersPage
+from crawler.extract.page import Page
 from crawler.extract.soft_404 import is_about_not_found
 from crawler.models import pages
-from crawler.models.pages import Page
+from crawler.models.pages import PageVersion
 from crawler.rules import redirects, revisits, robots, thin_pages, walls
 from crawler.rules.urls import MAX_URL, base_of, is_web, resolve
 from crawler.store.base import Store
@@ -48,7 +48,7 @@ class UnusableError(Exception):
         return cls("redirects", "it redirects in a loop, or more often than --max-redirects")
 
 
-class Interpreted(NamedTuple):
+class ParsedPage(NamedTuple):
     title: str | None
     content: Content
     meta: Meta
@@ -103,16 +103,16 @@ def is_pdf(media_type: str | None, body: bytes) -> bool:
     return body.startswith(b"%PDF-")
 
 
-def interpret(
-    recipe: Recipe, row: Row, response: Response, headers: Headers, decoded: Decoded, tick: Tick
-) -> Interpreted:
+def parse_page(
+    extraction: ExtractionConfig, row: UrlRow, response: Response, headers: Headers, decoded: Decoded, tick: Tick
+) -> ParsedPage:
     url, status = row.url, response.status or 0
-    page, kind, is_partial = _read(recipe, url, response, headers, decoded.body, tick)
+    page, kind, is_partial = _read(extraction, url, response, headers, decoded.body, tick)
     base = base_of(url, page.base)
     delay, refresh = page.refresh or redirects.refresh_of(headers.first("refresh")) or (0, "")
     anchors = [*page.anchors, (refresh, "", False)] if refresh else page.anchors
-    links = recipe.linker.links(url, base, page.query_encoding, anchors)
-    told = robots.directives(page.robots, headers.all("x-robots-tag"), recipe.agent)
+    links = extraction.linker.links(url, base, page.query_encoding, anchors)
+    told = robots.directives(page.robots, headers.all("x-robots-tag"), extraction.agent)
     etag, last_modified = revisits.validators(headers) if status == 200 and not decoded.fault else (None, None)
     is_redirected = bool(row.via and row.via.chain)  # Many sites send what is missing to /error/404.
     is_topic = page.says_not_found and not is_redirected and is_about_not_found(url, page.text)
@@ -130,9 +130,9 @@ def interpret(
         type=kind,
         digest=None if response.abandoned else revisits.digest(headers, response),
         feeds=[feed for each in page.feeds if row.depth == 0 and (feed := resolve(base, each)) and is_web(feed)],
-        recipe=recipe.mark,
+        config_mark=extraction.mark,
         fields=dict(page.fields),
-        thin=status == 200 and thin_pages.is_thin(len(links), page.text, page.has_scripts, recipe.options),
+        thin=status == 200 and thin_pages.is_thin(len(links), page.text, page.has_scripts, extraction.options),
         shell=not has_data and thin_pages.is_shell(links, url, page.text, page.has_scripts),
         rendered=response.is_rendered,
         error=page.fault,
@@ -143,48 +143,52 @@ def interpret(
         meta = replace(meta, etag=None, last_modified=None, digest=None)
     mark = fingerprint(page.text) if page.text or links or page.title else None
     content = Content(
-        page.text, links, list(page.headings), embeds=recipe.embeds(url, base, page.embeds) if page.embeds else []
+        page.text, links, list(page.headings), embeds=extraction.embeds(url, base, page.embeds) if page.embeds else []
     )
-    return Interpreted(page.title, content, meta, mark, forwards_to, base, dict(page.extracted), page.has_scripts)
+    return ParsedPage(page.title, content, meta, mark, forwards_to, base, dict(page.extracted), page.has_scripts)
 
 
-def hooked(recipe: Recipe, row: Row, page: Interpreted, status: int, headers: Headers, body: bytes) -> Interpreted:
+def hooked(
+    extraction: ExtractionConfig, row: UrlRow, page: ParsedPage, status: int, headers: Headers, body: bytes
+) -> ParsedPage:
     """With what the user's page hook makes of a good page."""
-    if not (hook := recipe.hook("page_hook")) or not recipe.keeps(row.url):
+    if not (hook := extraction.hook("page_hook")) or not extraction.keeps(row.url):
         return page
     said = {name: ", ".join(headers.all(name)) for name in headers.names}
     own = copy.deepcopy((page.meta.fields, page.extracted))  # The hook may change what it is given.
     about = (row.url, status, row.depth, said, page.title, own[0], page.content.text, list(page.content.links))
-    data, urls, error = run_page_hook(hook, UsersPage(*about, own[1], body, headers.charset), page.base)
+    data, urls, error = run_page_hook(hook, Page(*about, own[1], body, headers.charset), page.base)
     is_shell = page.meta.shell and data is None and not urls  # A hook may read what the scripts would.
     return page._replace(
-        content=replace(page.content, more=[recipe.normalise(url)[: MAX_URL + 1] for url in urls]),
-        meta=replace(page.meta, error=error or page.meta.error, hook_mark=recipe.hook_mark, shell=is_shell),
+        content=replace(page.content, more=[extraction.normalise(url)[: MAX_URL + 1] for url in urls]),
+        meta=replace(page.meta, error=error or page.meta.error, hook_mark=extraction.hook_mark, shell=is_shell),
         extracted=page.extracted | ({} if data is None else {"data": data}),
     )
 
 
-def read_again(store: Store, recipe: Recipe, row: Row, page: Page, tick: Tick) -> Page | None:
+def read_again(
+    store: Store, extraction: ExtractionConfig, row: UrlRow, page: PageVersion, tick: Tick
+) -> PageVersion | None:
     """What a page's stored body gives today. None if that is gone or gives nothing."""
     if page.redirect_to or not (record := store.get(page.segment, page.start, page.length)):
         return None
     try:
         headers, before = Headers((response := read_response(record)).head), page.read_meta()
-        decoded = decode(recipe.options, Kind.PAGE, response, headers)[0]
-        found = interpret(recipe, row, response, headers, decoded, tick)
+        decoded = decode(extraction.options, Kind.PAGE, response, headers)[0]
+        found = parse_page(extraction, row, response, headers, decoded, tick)
     except (UnusableError, ValueError):
         return None
     if before.type == "pdf" and found.meta.type != "pdf":  # --pdf has been turned off.
         return None
     if page.is_good:
-        found = hooked(recipe, row, found, page.status, headers, decoded.body)
+        found = hooked(extraction, row, found, page.status, headers, decoded.body)
     # These were learnt from later answers, or from the site as a whole.
     learnt = ("etag", "last_modified", "soft_404", "digest", "render_error", "in_doubt", "wall", "data_marks")
     kept = {name: getattr(before, name) for name in learnt}
     return page._replace(**found._replace(meta=replace(found.meta, **kept)).columns)
 
 
-def stored_body(store: Store, options: Options, page: Page) -> tuple[bytes, str | None] | None:
+def stored_body(store: Store, options: Options, page: PageVersion) -> tuple[bytes, str | None] | None:
     """Decompressed, with its charset. None if it is gone or damaged."""
     try:
         response = read_response(store.get(page.segment, page.start, page.length) or b"")
@@ -194,10 +198,10 @@ def stored_body(store: Store, options: Options, page: Page) -> tuple[bytes, str 
 
 
 def _read(
-    recipe: Recipe, url: str, response: Response, headers: Headers, body: bytes, tick: Tick
+    extraction: ExtractionConfig, url: str, response: Response, headers: Headers, body: bytes, tick: Tick
 ) -> tuple[html.Html, Literal["html", "pdf", "text"], bool]:
     """What it holds, its type, and whether some of it could not be read."""
-    options, is_good = recipe.options, (response.status or 0) < 300 and not response.abandoned
+    options, is_good = extraction.options, (response.status or 0) < 300 and not response.abandoned
     if options.pdf and is_good and is_pdf(headers.media_type, body):
         pdf = pdfs.read_apart(body, tick)
         if pdf.fault:
@@ -205,11 +209,11 @@ def _read(
         file_name = unquote(url.partition("?")[0].rpartition("/")[2]).replace("\0", "")
         return html.Html(pdf.title or file_name or None, pdf.text), "pdf", pdf.partial
     if body and html.is_html(headers.media_type, body):
-        fields, kinds = (options.field, recipe.kinds) if is_good and recipe.keeps(url) else ((), ())
+        fields, kinds = (options.field, extraction.kinds) if is_good and extraction.keeps(url) else ((), ())
         how, with_embeds = (fields, options.ignore_selector, kinds, url), options.check_files or options.assets
         try:
             return (
-                html.read_html(body, headers.charset, *how, with_embeds=with_embeds, agent=recipe.agent),
+                html.read_html(body, headers.charset, *how, with_embeds=with_embeds, agent=extraction.agent),
                 "html",
                 False,
             )

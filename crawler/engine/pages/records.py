@@ -7,12 +7,12 @@ from msgspec import json
 from typing_extensions import TypedDict
 
 from crawler.core.extracts import Article, Headline, Structured, Table
-from crawler.core.records import LinkRecord, Meta, Ref, Row, Value, link_record
+from crawler.core.records import LinkRecord, Meta, UrlId, UrlRow, Value, link_record
 from crawler.core.states import NOT_DUE, State
 from crawler.core.times import iso_time
 from crawler.models import frontier, pages, sites
 from crawler.models.database import Database
-from crawler.models.pages import Page
+from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.rules.searchable import is_soft_404
 
@@ -55,42 +55,42 @@ class Record(TypedDict):
 
 
 class _Lookups(NamedTuple):
-    answers: dict[Ref, Page]
-    pages: dict[Ref, Page]  # The last good one, unless that has been removed.
-    parents: dict[Ref, str]
+    answers: dict[UrlId, PageVersion]
+    pages: dict[UrlId, PageVersion]  # The last good one, unless that has been removed.
+    parents: dict[UrlId, str]
     originals: dict[tuple[int, bytes], str]
-    errors: dict[Ref, str | None]
+    errors: dict[UrlId, str | None]
     sites: dict[int, sites.Site]
 
 
-def look_up(db: Session, crawl_id: int, rows: list[Row], *, with_content: bool = True) -> _Lookups:
-    answers = pages.latest(db, [row.ref for row in rows], with_content=with_content)
+def look_up(db: Session, crawl_id: int, rows: list[UrlRow], *, with_content: bool = True) -> _Lookups:
+    answers = pages.latest(db, [row.url_id for row in rows], with_content=with_content)
     stored = answers | pages.standing(db, answers, with_content=with_content)
-    texts = {(row.run, mark) for row in rows if row.ref in stored and (mark := stored[row.ref].fingerprint)}
-    troubled = [row.ref for row in rows if _may_have_failed(row)]
+    texts = {(row.run, mark) for row in rows if row.url_id in stored and (mark := stored[row.url_id].fingerprint)}
+    troubled = [row.url_id for row in rows if _may_have_failed(row)]
     return _Lookups(
         answers,
         stored,
-        {row.ref: row.url for row in frontier.read(db, {row.parent for row in rows if row.parent})},
+        {row.url_id: row.url for row in frontier.read(db, {row.parent for row in rows if row.parent})},
         pages.originals(db, crawl_id, texts),
-        {Ref(failure.site_id, failure.key): failure.detail for failure in pages.failures(db, troubled, 1)},
-        sites.get(db, {row.ref.site for row in rows}),
+        {UrlId(failure.site_id, failure.key): failure.detail for failure in pages.failures(db, troubled, 1)},
+        sites.get(db, {row.url_id.site for row in rows}),
     )
 
 
-def _may_have_failed(row: Row) -> bool:
+def _may_have_failed(row: UrlRow) -> bool:
     return row.state == State.FAILED or (row.attempts > 0 and row.state != State.DONE) or row.reason == "hook_error"
 
 
-def records_of(found: _Lookups, rows: list[Row]) -> Iterator[Record]:
+def records_of(found: _Lookups, rows: list[UrlRow]) -> Iterator[Record]:
     for row in rows:
-        answer, page = found.answers.get(row.ref), found.pages.get(row.ref)
+        answer, page = found.answers.get(row.url_id), found.pages.get(row.url_id)
         if page and page.read_meta().wall:  # Its words are not the page's.
             page = None
         meta, content = (page.read_meta(), page.read_content()) if page else (Meta(), None)
         is_good = bool(page and page.fingerprint and page.status < 300)
         original = found.originals.get((row.run, page.fingerprint)) if is_good and page and page.fingerprint else None
-        site = found.sites.get(row.ref.site)
+        site = found.sites.get(row.url_id.site)
         catch_all = site.catch_all if site and is_good else None
         extracted = json.decode(content.extracted) if content and content.extracted else {}
         yield Record(
@@ -116,7 +116,7 @@ def records_of(found: _Lookups, rows: list[Row]) -> Iterator[Record]:
             duplicate_of=original if original != row.url else None,
             soft_404=is_soft_404(row, answer.read_meta(), answer.fingerprint, catch_all) if answer else None,
             partial=meta.partial if page else None,
-            error=_cause_of_wait(row, site) or found.errors.get(row.ref) or meta.error or meta.render_error,
+            error=_cause_of_wait(row, site) or found.errors.get(row.url_id) or meta.error or meta.render_error,
             run=row.run,
             rendered=meta.rendered if page else None,
             fields=meta.fields if page else None,
@@ -131,7 +131,7 @@ def records_of(found: _Lookups, rows: list[Row]) -> Iterator[Record]:
         )
 
 
-def _cause_of_wait(row: Row, site: sites.Site | None) -> str | None:
+def _cause_of_wait(row: UrlRow, site: sites.Site | None) -> str | None:
     if row.state == State.QUEUED and site and site.blocked:
         return f"its site was given up: {site.blocked}"
     return None
@@ -152,9 +152,9 @@ class Version(TypedDict):
     text: str | None
 
 
-def versions_of(database: Database, row: Row) -> Iterator[Version]:
+def versions_of(database: Database, row: UrlRow) -> Iterator[Version]:
     """The oldest first."""
-    for page in database.read(pages.versions, [row.ref])[::-1]:
+    for page in database.read(pages.versions, [row.url_id])[::-1]:
         yield Version(
             url=row.url,
             version=page.version,

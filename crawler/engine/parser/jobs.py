@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterable
 
-from crawler.core.records import Ref
+from crawler.core.records import UrlId
 from crawler.core.states import Stage
-from crawler.engine.context import Context
-from crawler.engine.frontier.enqueue import Offering
+from crawler.engine.context import WorkerContext
+from crawler.engine.frontier.enqueue import CandidateBatch
 from crawler.engine.frontier.leases import Lease
-from crawler.engine.run_context import View
+from crawler.engine.run_context import RunContext
 from crawler.models import sites
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 from crawler.rules.urls import key_of, origin_of
 
 
@@ -18,36 +18,36 @@ class InterruptedJobError(Exception):
     """The options have changed or the worker is stopping, so the batch goes back to be done again."""
 
 
-class Jobs:
+class JobContext:
     """What any job of one run works with."""
 
-    def __init__(self, context: Context, lease: Lease, view: View) -> None:
-        self.context, self.lease, self.view = context, lease, view
+    def __init__(self, context: WorkerContext, lease: Lease, run_context: RunContext) -> None:
+        self.context, self.lease, self.run_context = context, lease, run_context
 
     def step(self) -> None:
         if self.context.stopping():
             raise InterruptedJobError
         self.lease.step()
 
-    def commit(self, work: Callable[[Ledger], object]) -> None:
+    def commit(self, work: Callable[[RunTransaction], object]) -> None:
         def write(db: Session) -> None:
-            work(ledger := Ledger(db, self.view.run))
-            if ledger.close().epoch != self.view.run.epoch:
+            work(transaction := RunTransaction(db, self.run_context.run))
+            if transaction.close().epoch != self.run_context.run.epoch:
                 raise InterruptedJobError
 
         self.lease.write(write)
 
-    def offer(self, offering: Offering) -> None:
+    def offer(self, offering: CandidateBatch) -> None:
         """Commit some offers ahead of the batch that they belong to."""
         self.step()
         offering.prepare(self.lease.step)
         self.commit(offering.write)
         offering.committed()
-        self.view.trim()
-        self.context.bus.ring(Stage.FETCH)
+        self.run_context.trim()
+        self.context.bus.notify(Stage.FETCH)
 
-    def refs(self, urls: Iterable[str]) -> dict[Ref, str]:
+    def url_ids(self, urls: Iterable[str]) -> dict[UrlId, str]:
         """Of those whose sites the crawl knows."""
         origins = {url: origin_of(url) for url in urls}
-        ids = self.context.db.read(sites.find, self.view.crawl.id, set(origins.values()))
-        return {Ref(ids[origin], key_of(url)): url for url, origin in origins.items() if origin in ids}
+        ids = self.context.db.read(sites.find, self.run_context.crawl.id, set(origins.values()))
+        return {UrlId(ids[origin], key_of(url)): url for url, origin in origins.items() if origin in ids}

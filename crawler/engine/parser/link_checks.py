@@ -6,14 +6,14 @@ from msgspec import msgpack
 
 from crawler.core.headers import Headers
 from crawler.core.options import Options
-from crawler.core.records import Content, Entry, Meta, Response
+from crawler.core.records import Content, FetchResult, Meta, Response
 from crawler.core.states import Kind
-from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.parse import declared_size, decode
 from crawler.extract.embeds import urls_in_css
 from crawler.extract.html import read_plain
 from crawler.models import pages
-from crawler.models.pages import Page
+from crawler.models.pages import PageVersion
 from crawler.rules import revisits
 from crawler.rules.links import followed
 from crawler.rules.urls import extension_of
@@ -35,7 +35,9 @@ def needed(options: Options, content: Content, *, is_single: bool = False) -> It
         yield Kind.CHECK, followed(link for link in files if not (options.pdf and extension_of(link.url) == "pdf"))
 
 
-def answer_of(recipe: Recipe, entry: Entry, response: Response, headers: Headers, segment: str) -> Page:
+def answer_of(
+    extraction: ExtractionConfig, entry: FetchResult, response: Response, headers: Headers, segment: str
+) -> PageVersion:
     """It is kept as a page that is not live, so that nothing takes it for one of the site's."""
     row, status, content = entry.row, response.status or 0, None
     size, meta = declared_size(headers), Meta()
@@ -44,9 +46,15 @@ def answer_of(recipe: Recipe, entry: Entry, response: Response, headers: Headers
         size = size or len(response.body)
         meta = Meta(etag=etag, last_modified=last_modified, digest=revisits.digest(headers, response))
         if headers.media_type == "text/css":
-            text = read_plain(decode(recipe.options, row.kind, response, headers)[0].body, headers.charset or "utf-8")
+            text = read_plain(
+                decode(extraction.options, row.kind, response, headers)[0].body, headers.charset or "utf-8"
+            )
             content = pages.pack(
-                Content("", [], embeds=recipe.embeds(row.url, row.url, [(each, "url()") for each in urls_in_css(text)]))
+                Content(
+                    "", [], embeds=extraction.embeds(row.url, row.url, [(each, "url()") for each in urls_in_css(text)])
+                )
             )
     packed = msgpack.encode(meta)
-    return Page.of(entry, status, headers.media_type, segment, is_live=False, size=size, meta=packed, content=content)
+    return PageVersion.of(
+        entry, status, headers.media_type, segment, is_live=False, size=size, meta=packed, content=content
+    )

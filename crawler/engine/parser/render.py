@@ -15,19 +15,19 @@ from msgspec.structs import replace
 from crawler.core import logs
 from crawler.core.errors import NoBrowserError, UsageError
 from crawler.core.options import Options
-from crawler.core.records import Entry, Response
+from crawler.core.records import FetchResult, Response
 from crawler.core.states import RunState, Seeded, Stage
-from crawler.engine.context import Context
+from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.leases import WATCHDOG, Lease, holding, set_aside
-from crawler.engine.pages.dom import Outcome, render_response
+from crawler.engine.pages.dom import RenderOutcome, render_response
 from crawler.engine.pages.parse import UnusableError
-from crawler.engine.run_context import View
+from crawler.engine.run_context import RunContext
 from crawler.models import batches, cookies, frontier, pages, runs, sites
 from crawler.models.batches import Batch, Job
-from crawler.models.pages import Page
+from crawler.models.pages import PageVersion
 from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 from crawler.net.browser import Browser
 from crawler.net.relay import Relay
 from crawler.rules import thin_pages
@@ -47,10 +47,10 @@ class _UnfinishedError(Exception):
     """The page cannot be seen through here and now, so it goes back with the lease."""
 
 
-def render(context: Context) -> dict[str, int]:
+def render(context: WorkerContext) -> dict[str, int]:
     """Work until there is nothing to render or the turn is over. Gives the pages rendered for each crawl."""
-    bell, database, counts = context.bus.listen(Stage.RENDER), context.db, Counter[str]()
-    bell.clear()
+    wakeup, database, counts = context.bus.listen(Stage.RENDER), context.db, Counter[str]()
+    wakeup.clear()
     if not database.read(batches.any_to_render, context.only):
         return {}
     browser = _browsers.get(id(context)) or _browsers.setdefault(id(context), Browser())
@@ -58,29 +58,29 @@ def render(context: Context) -> dict[str, int]:
     try:
         with holding(context, Stage.RENDER) as lease, suppress(_UnfinishedError):
             while not context.stopping() and database.now() < deadline:
-                bell.clear()
+                wakeup.clear()
                 context.watchdog(WATCHDOG)
                 if batch := lease.write(lambda db: batches.take_to_render(db, lease.id, context.only)):
                     if database.read(batches.any_to_render, context.only):
-                        context.bus.ring(Stage.RENDER)
+                        context.bus.notify(Stage.RENDER)
                     _work(context, lease, browser, batch, counts)
-                elif not select.select([bell], [], [], 2 * context.linger)[0]:
+                elif not select.select([wakeup], [], [], 2 * context.linger)[0]:
                     break
     finally:
         context.watchdog(None)
         if context.stopping():
             close_browser(context)
     if database.read(batches.any_to_render, context.only):
-        context.bus.ring(Stage.RENDER)
+        context.bus.notify(Stage.RENDER)
     return dict(counts)
 
 
-def close_browser(context: Context) -> None:
+def close_browser(context: WorkerContext) -> None:
     if browser := _browsers.get(id(context)):
         browser.close()
 
 
-def release(context: Context, crawl_id: int) -> None:
+def release(context: WorkerContext, crawl_id: int) -> None:
     """Pass on a crawl's waiting pages that need no browser after all. Any worker can do that."""
     with holding(context, Stage.RENDER) as lease, suppress(_UnfinishedError):
         for _ in range(_RELEASED):
@@ -89,22 +89,22 @@ def release(context: Context, crawl_id: int) -> None:
             _work(context, lease, None, batch, Counter())
 
 
-def _work(context: Context, lease: Lease, browser: Browser | None, batch: Batch, counts: Counter[str]) -> None:
+def _work(context: WorkerContext, lease: Lease, browser: Browser | None, batch: Batch, counts: Counter[str]) -> None:
     try:
         if not (run := context.db.read(runs.get, batch.run_id)) or not run.latest:
             raise RunOverError
-        view, (entry,) = context.db.read(context.view, run), batch.responses()
+        run_context, (entry,) = context.db.read(context.run_context, run), batch.responses()
         if run.state == RunState.PAUSED:
             raise _UnfinishedError
         record = None if _is_halted(run) else context.store.get(batch.segment or "", entry.offset, entry.length)
-        outcome = _outcome(context, lease, browser, view, batch, entry, record) if record else None
-        _commit(context, lease, view, batch, entry, record, outcome)
-        counts[view.crawl.name] += bool(outcome and outcome.was_run)
+        outcome = _outcome(context, lease, browser, run_context, batch, entry, record) if record else None
+        _commit(context, lease, run_context, batch, entry, record, outcome)
+        counts[run_context.crawl.name] += bool(outcome and outcome.was_run)
     except RunOverError:
         lease.write(lambda db: batches.drop(db, batch.run_id))
     except (NoBrowserError, UsageError) as error:
         set_aside(context, lease, batch.run_id, str(error))
-    context.bus.ring(Stage.PARSE)
+    context.bus.notify(Stage.PARSE)
 
 
 def _is_halted(run: Run | None) -> bool:
@@ -112,17 +112,25 @@ def _is_halted(run: Run | None) -> bool:
 
 
 def _outcome(
-    context: Context, lease: Lease, browser: Browser | None, view: View, batch: Batch, entry: Entry, record: bytes
-) -> Outcome:
-    row, options, database = entry.row, view.options, context.db
-    site = database.read(sites.get, [row.ref.site])[row.ref.site]
-    live = database.read(pages.live, [row.ref]).get(row.ref)
+    context: WorkerContext,
+    lease: Lease,
+    browser: Browser | None,
+    run_context: RunContext,
+    batch: Batch,
+    entry: FetchResult,
+    record: bytes,
+) -> RenderOutcome:
+    row, options, database = entry.row, run_context.options, context.db
+    site = database.read(sites.get, [row.url_id.site])[row.url_id.site]
+    live = database.read(pages.live, [row.url_id]).get(row.url_id)
     live = live if live and live.read_meta().rendered else None
-    is_promising = live or options.render == "always" or thin_pages.is_promising(site.renders, site.helped, row.ref.key)
+    is_promising = (
+        live or options.render == "always" or thin_pages.is_promising(site.renders, site.helped, row.url_id.key)
+    )
     if options.render == "never" or not is_promising:
-        return Outcome()  # That has been asked for or learnt while it waited.
+        return RenderOutcome()  # That has been asked for or learnt while it waited.
     if batch.losses >= 2:
-        return Outcome(fault="rendering it keeps killing its worker")
+        return RenderOutcome(fault="rendering it keeps killing its worker")
     if not browser:
         raise _UnfinishedError
 
@@ -132,9 +140,17 @@ def _outcome(
         lease.step()
 
     trusted = site.seeded >= Seeded.UPGRADED
-    jar = database.read(cookies.load, view.crawl.id, [jar_for(site.origin, signed=trusted and view.policy.signed_in)])
+    jar = database.read(
+        cookies.load, run_context.crawl.id, [jar_for(site.origin, signed=trusted and run_context.policy.signed_in)]
+    )
     relay = Relay(
-        row.url, options, view.crawl.ca_pem, grant_of(entry.address), browser.scripts, view.run.epoch, trusted=trusted
+        row.url,
+        options,
+        run_context.crawl.ca_pem,
+        grant_of(entry.address),
+        browser.scripts,
+        run_context.run.epoch,
+        trusted=trusted,
     )
     if options.crawl_host:
         relay.may_ask = partial(may_ask, options.crawl_host)
@@ -144,15 +160,15 @@ def _outcome(
     except UsageError:
         raise
     except (UnusableError, ValueError) as error:
-        return Outcome(fault=str(error))
+        return RenderOutcome(fault=str(error))
     if live and (loss := _loss(live, outcome, options)):
         outcome = outcome._replace(response=None, fault=loss)
     if outcome.fault and not context.only:
-        logs.about(view.crawl.name, logging.WARNING, f"{row.url} could not be rendered: {outcome.fault}")
+        logs.about(run_context.crawl.name, logging.WARNING, f"{row.url} could not be rendered: {outcome.fault}")
     return outcome
 
 
-def _loss(live: Page, outcome: Outcome, options: Options) -> str | None:
+def _loss(live: PageVersion, outcome: RenderOutcome, options: Options) -> str | None:
     """Why this rendering must not take the place of the last. A request that failed then too is how the page is."""
     kept = content.text if (content := live.read_content()) else ""
     if not outcome.shell or not outcome.shell.has_scripts or outcome.text == kept:
@@ -165,13 +181,13 @@ def _loss(live: Page, outcome: Outcome, options: Options) -> str | None:
 
 
 def _commit(
-    context: Context,
+    context: WorkerContext,
     lease: Lease,
-    view: View,
+    run_context: RunContext,
     batch: Batch,
-    entry: Entry,
+    entry: FetchResult,
     record: bytes | None,
-    outcome: Outcome | None,
+    outcome: RenderOutcome | None,
 ) -> None:
     """With no outcome, the page is fetched again if its run goes on."""
     row, segment, size, passed = entry.row, batch.segment, 0, entry
@@ -182,28 +198,30 @@ def _commit(
         higher = replace(passed, row=replace(row, attempts=row.attempts + 1, spared=row.spared + 1), lease=lease.id)
         with suppress(ValueError):  # The parser will say that the record is damaged.
             response = outcome.response or warc.read_response(record or b"")
-            passed, segment, size = _store(context, view, higher, response)
+            passed, segment, size = _store(context, run_context, higher, response)
 
     def write(db: Session) -> None:
-        batches.finish(ledger := Ledger(db, view.run), [batch])
-        if frontier.move(ledger, [(row, passed.row if outcome else requeued(row, db.now))]) and outcome:
-            batches.add(ledger, Job.SEGMENT, [passed], segment)
+        batches.finish(transaction := RunTransaction(db, run_context.run), [batch])
+        if frontier.move(transaction, [(row, passed.row if outcome else requeued(row, db.now))]) and outcome:
+            batches.add(transaction, Job.SEGMENT, [passed], segment)
         if outcome and outcome.was_run:
-            sites.count_render(db, row.ref.site, has_helped=outcome.has_helped)
-        ledger.counters.update(stored=size, bytes=outcome.downloaded if outcome else 0)
-        ledger.close()
+            sites.count_render(db, row.url_id.site, has_helped=outcome.has_helped)
+        transaction.counters.update(stored=size, bytes=outcome.downloaded if outcome else 0)
+        transaction.close()
 
     lease.write(write)
-    if not view.options.keep_bodies and batch.segment and not context.db.read(batches.needs, batch.segment):
+    if not run_context.options.keep_bodies and batch.segment and not context.db.read(batches.needs, batch.segment):
         context.store.remove(batch.segment)
 
 
-def _store(context: Context, view: View, entry: Entry, response: Response) -> tuple[Entry, str, int]:
+def _store(
+    context: WorkerContext, run_context: RunContext, entry: FetchResult, response: Response
+) -> tuple[FetchResult, str, int]:
     if response.is_rendered:
         record = warc.conversion_record(entry, response)
     else:
         record = warc.outcome_record(entry, response, hide_cookies=False)  # They were hidden the first time.
-    start = warc.info_record(entry.at, view.crawl.name)
-    name = segment_name(view.crawl.uid, view.run.number, entry.at, is_rendered=True)
+    start = warc.info_record(entry.at, run_context.crawl.name)
+    name = segment_name(run_context.crawl.uid, run_context.run.number, entry.at, is_rendered=True)
     context.store.put(name, start + record)
     return replace(entry, offset=len(start), length=len(record)), name, len(start) + len(record)

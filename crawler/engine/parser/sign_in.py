@@ -7,20 +7,20 @@ from typing import Any
 
 from crawler.core import hooks
 from crawler.core.errors import HookError
-from crawler.engine.parser.jobs import Jobs
+from crawler.engine.parser.jobs import JobContext
 from crawler.models import cookies, sites
 from crawler.models.sites import Site
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 from crawler.rules import jars
 from crawler.rules.backoff import SIGNING_IN
 from crawler.rules.urls import split_origin
 
 
-def sign_in(jobs: Jobs, some: Collection[Site]) -> None:
+def sign_in(jobs: JobContext, some: Collection[Site]) -> None:
     """A hook that takes an argument is called with each site's origin."""
-    view, lines = jobs.view, list[str]()
-    if view.options.login_hook and some:
-        hook = hooks.load(view.options.login_hook, view.options.hook_path)
+    run_context, lines = jobs.run_context, list[str]()
+    if run_context.options.login_hook and some:
+        hook = hooks.load(run_context.options.login_hook, run_context.options.hook_path)
         try:
             with jobs.lease.kept_alive():
                 shared = None if hooks.wants_origin(hook) else _listed(hook())
@@ -29,19 +29,21 @@ def sign_in(jobs: Jobs, some: Collection[Site]) -> None:
         except hooks.FAULTS as error:
             raise HookError(f"The login hook failed: {hooks.describe(error)}.") from None
 
-    def write(ledger: Ledger) -> None:
+    def write(transaction: RunTransaction) -> None:
         cookies.save(
-            ledger.db, view.crawl.id, {(jars.signed_jar_of(each), jars.identity(each)): each for each in lines}
+            transaction.db,
+            run_context.crawl.id,
+            {(jars.signed_jar_of(each), jars.identity(each)): each for each in lines},
         )
-        sites.lock(ledger.db, [site.id for site in some])
+        sites.lock(transaction.db, [site.id for site in some])
         for site in some:
             if site.blocked:
-                ledger.edit_site(site.id, blocked=None)
+                transaction.edit_site(site.id, blocked=None)
 
     jobs.commit(write)
 
 
-def sign_in_again(jobs: Jobs, site_ids: list[int]) -> None:
+def sign_in_again(jobs: JobContext, site_ids: list[int]) -> None:
     found = jobs.context.db.read(sites.get, site_ids).values()
     sign_in(jobs, [site for site in found if site.blocked == SIGNING_IN])
 

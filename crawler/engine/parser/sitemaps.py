@@ -3,12 +3,11 @@
 from msgspec.structs import replace
 
 from crawler.core.chunks import chunks
-from crawler.core.records import Entry, Offer, Via
+from crawler.core.records import Candidate, FetchResult, Via
 from crawler.core.states import Kind, State
-from crawler.engine.frontier.enqueue import Offering
-from crawler.engine.parser.jobs import Jobs
-from crawler.extract.sitemaps import Entry as Listed
-from crawler.extract.sitemaps import read_sitemap
+from crawler.engine.frontier.enqueue import CandidateBatch
+from crawler.engine.parser.jobs import JobContext
+from crawler.extract.sitemaps import SitemapEntry, read_sitemap
 from crawler.models import frontier, pages
 from crawler.rules.addresses import grant_of
 from crawler.rules.urls import is_web
@@ -16,41 +15,45 @@ from crawler.rules.urls import is_web
 _MAX_NESTING, _JUST_NOW = 5, 2.0
 
 
-def load_sitemap(jobs: Jobs, entry: Entry, body: bytes) -> bool:
+def load_sitemap(jobs: JobContext, entry: FetchResult, body: bytes) -> bool:
     """Gives whether some of its entries were held back, so that it must be read again."""
-    row, normalise, grant = entry.row, jobs.view.normalise, grant_of(entry.address)
+    row, normalise, grant = entry.row, jobs.run_context.normalise, grant_of(entry.address)
     has_held_back = False
     nesting = row.via.nesting if row.via else 0
     for found in chunks(listed for listed in read_sitemap(body, row.url) if is_web(listed.url)):
         chunk = _secured(jobs, found)
-        offering = Offering(jobs.context, jobs.view)
+        offering = CandidateBatch(jobs.context, jobs.run_context)
         offering.checks_outside = False
         urls = [normalise(listed.url) for listed in chunk if not listed.is_sitemap]
-        offering.link(urls, Offer("", parent=row.ref, grant=grant))
-        for offer in _updated(jobs, chunk, entry.at) if jobs.view.run.horizon or jobs.view.options.refresh else ():
-            offering.insist(replace(offer, parent=row.ref))
+        offering.link(urls, Candidate("", parent=row.url_id, grant=grant))
+        for offer in (
+            _updated(jobs, chunk, entry.at) if jobs.run_context.run.horizon or jobs.run_context.options.refresh else ()
+        ):
+            offering.force(replace(offer, parent=row.url_id))
         for listed in chunk:
             if listed.is_sitemap and nesting < _MAX_NESTING:
                 via = Via(nesting=nesting + 1)
-                offering.insist(Offer(normalise(listed.url), Kind.SITEMAP, None, row.ref, via=via, grant=grant))
+                offering.force(Candidate(normalise(listed.url), Kind.SITEMAP, None, row.url_id, via=via, grant=grant))
         jobs.offer(offering)
         has_held_back |= offering.has_held_back
     return has_held_back
 
 
-def _secured(jobs: Jobs, listed: list[Listed]) -> list[Listed]:
+def _secured(jobs: JobContext, listed: list[SitemapEntry]) -> list[SitemapEntry]:
     """An https site's sitemap often still has its http addresses."""
-    upgraded = jobs.view.upgraded(jobs.context.db, [each.url for each in listed])
+    upgraded = jobs.run_context.upgraded(jobs.context.db, [each.url for each in listed])
     return [each._replace(url=upgraded[each.url]) if each.url in upgraded else each for each in listed]
 
 
-def _updated(jobs: Jobs, listed: list[Listed], read_at: float) -> list[Offer]:
+def _updated(jobs: JobContext, listed: list[SitemapEntry], read_at: float) -> list[Candidate]:
     """The known pages that a sitemap dates later than their last fetch. A date of just now says nothing."""
-    view, database = jobs.view, jobs.context.db
-    dates = {view.normalise(each.url): each.modified for each in listed if each.modified and not each.is_sitemap}
-    urls = jobs.refs(dates)
+    run_context, database = jobs.run_context, jobs.context.db
+    dates = {run_context.normalise(each.url): each.modified for each in listed if each.modified and not each.is_sitemap}
+    urls = jobs.url_ids(dates)
     stored = database.read(pages.latest, urls, with_content=False)
-    newer = [ref for ref, page in stored.items() if page.checked_at < dates[urls[ref]] < read_at - _JUST_NOW]
+    newer = [url_id for url_id, page in stored.items() if page.checked_at < dates[urls[url_id]] < read_at - _JUST_NOW]
     # One that has failed in this run has had its turn, though its last fetch is still the old one.
     rows = database.read(frontier.read, newer)
-    return [Offer(row.url, again=True) for row in rows if row.run < view.run.number or row.state != State.FAILED]
+    return [
+        Candidate(row.url, again=True) for row in rows if row.run < run_context.run.number or row.state != State.FAILED
+    ]

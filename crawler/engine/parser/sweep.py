@@ -6,18 +6,18 @@ from functools import partial
 from msgspec.structs import replace
 
 from crawler.core.chunks import CHUNK, chunks
-from crawler.core.records import Event, Ref, Row
+from crawler.core.records import Event, UrlId, UrlRow
 from crawler.core.states import GIVEN_UP, Kind, RunState, State
-from crawler.engine.parser.jobs import Jobs
+from crawler.engine.parser.jobs import JobContext
 from crawler.engine.parser.verdicts import judge_doubts
-from crawler.engine.run_context import View
+from crawler.engine.run_context import RunContext
 from crawler.models import crawls, endings, frontier, pages, removals, runs, scans, sites
 from crawler.models.database import Database
-from crawler.models.pages import Failure, Page
+from crawler.models.pages import Failure, PageVersion
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.models.sites import Site
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 from crawler.rules import schedules
 from crawler.rules.searchable import GONE, NARROWING, UNWANTED, is_too_many
 from crawler.rules.urls import key_of, origin_of
@@ -25,11 +25,11 @@ from crawler.rules.walls import WALL
 from crawler.store.base import Store
 from crawler.store.manifests import Removal, put_removals
 
-Commit = Callable[[Callable[[Ledger], object]], object]
+Commit = Callable[[Callable[[RunTransaction], object]], object]
 
 
-def sweep(jobs: Jobs) -> None:
-    database, store, run = jobs.context.db, jobs.context.store, jobs.view.run
+def sweep(jobs: JobContext) -> None:
+    database, store, run = jobs.context.db, jobs.context.store, jobs.run_context.run
     judge_doubts(jobs)
     state, _ = database.write(endings.outcome, run)
     if state != RunState.BLOCKED:  # A blocked run keeps them queued, to be resumed.
@@ -46,7 +46,7 @@ def sweep(jobs: Jobs) -> None:
             remove_vanished(database, jobs.commit, run.crawl_id, site, held_only=False, store=store)
     if is_whole:
         database.write(pages.forget_originals, run.crawl_id, 0, run.number - 1)
-    jobs.commit(lambda ledger: runs.change(ledger.db, run.id, swept=True, whole=is_whole))
+    jobs.commit(lambda transaction: runs.change(transaction.db, run.id, swept=True, whole=is_whole))
 
 
 def _are_too_many(db: Session, crawl_id: int, site: int, count: int) -> bool:
@@ -54,23 +54,25 @@ def _are_too_many(db: Session, crawl_id: int, site: int, count: int) -> bool:
     return (count > 1 or narrowed > 0) and is_too_many(count, pages.count_live(db, site), narrowed)
 
 
-def _fail_dead_seeds(jobs: Jobs) -> None:
+def _fail_dead_seeds(jobs: JobContext) -> None:
     """The seeds of a site that was given up without a page get its cause as their own."""
 
-    def write(ledger: Ledger, some: list[Site]) -> None:
+    def write(transaction: RunTransaction, some: list[Site]) -> None:
         by_id = {site.id: site for site in some}
         moves = []
         failures = []
-        for row in frontier.waiting(ledger.db, by_id):
+        for row in frontier.waiting(transaction.db, by_id):
             if row.kind == Kind.PAGE and row.depth == 0:
-                site = by_id[row.ref.site]
+                site = by_id[row.url_id.site]
                 reason = site.read_health().fault or GIVEN_UP
                 moves.append((row, replace(row, state=State.FAILED, reason=reason)))
-                failures.append(Failure.of(row, ledger.db.now, None, reason, f"its site was given up: {site.blocked}"))
-        frontier.move(ledger, moves)
-        pages.record_failures(ledger.db, failures)
+                failures.append(
+                    Failure.of(row, transaction.db.now, None, reason, f"its site was given up: {site.blocked}")
+                )
+        frontier.move(transaction, moves)
+        pages.record_failures(transaction.db, failures)
 
-    for some in chunks(jobs.context.db.read(sites.never_reached, jobs.view.crawl.id), 200):
+    for some in chunks(jobs.context.db.read(sites.never_reached, jobs.run_context.crawl.id), 200):
         jobs.step()
         jobs.commit(partial(write, some=some))
 
@@ -88,61 +90,63 @@ def remove_vanished(
 def remove_again(db: Session, run: Run, removed: list[Removal]) -> None:
     """For a rebuild. A page that has been seen since its removal stays."""
     ids = sites.find(db, run.crawl_id, {origin_of(each.url) for each in removed})
-    found = {Ref(ids.get(origin_of(each.url), 0), key_of(each.url)): each for each in removed}
+    found = {UrlId(ids.get(origin_of(each.url), 0), key_of(each.url)): each for each in removed}
     live = pages.live(db, found, with_content=False)
-    reasons = {ref: found[ref].reason for ref, page in live.items() if page.checked_at < found[ref].at}
-    _retire(ledger := Ledger(db, run), reasons, if_pending=False)
-    ledger.close()
+    reasons = {url_id: found[url_id].reason for url_id, page in live.items() if page.checked_at < found[url_id].at}
+    _retire(transaction := RunTransaction(db, run), reasons, if_pending=False)
+    transaction.close()
 
 
 def _remove(
-    database: Database, commit: Commit, store: Store | None, reasons: Mapping[Ref, str], *, if_pending: bool
+    database: Database, commit: Commit, store: Store | None, reasons: Mapping[UrlId, str], *, if_pending: bool
 ) -> int:
     done: list[tuple[Run, list[Removal]]] = []  # A transaction may be tried more than once, and the last counts.
-    commit(lambda ledger: done.append((ledger.run, _retire(ledger, reasons, if_pending=if_pending))))
+    commit(lambda transaction: done.append((transaction.run, _retire(transaction, reasons, if_pending=if_pending))))
     run, removed = done[-1]
     if store and removed and run.note != REBUILDING and (crawl := database.read(crawls.get, run.crawl_id)):
         put_removals(store, crawl.uid, run.number, removed)
     return len(removed)
 
 
-def _retire(ledger: Ledger, reasons: Mapping[Ref, str], *, if_pending: bool) -> list[Removal]:
-    db, pending = ledger.db, removals.take(ledger.db, ledger.run.crawl_id, reasons)
+def _retire(transaction: RunTransaction, reasons: Mapping[UrlId, str], *, if_pending: bool) -> list[Removal]:
+    db, pending = transaction.db, removals.take(transaction.db, transaction.run.crawl_id, reasons)
     live = pages.live(db, pending if if_pending else reasons, with_content=False)
-    rows = frontier.read(db, pages.retire(db, list(live.values()), ledger.run.number))
-    ledger.events += [Event(row.ref, "removed", row.url, live[row.ref].title, reasons[row.ref]) for row in rows]
-    return [Removal(row.url, reasons[row.ref], db.now) for row in rows]
+    rows = frontier.read(db, pages.retire(db, list(live.values()), transaction.run.number))
+    transaction.events += [
+        Event(row.url_id, "removed", row.url, live[row.url_id].title, reasons[row.url_id]) for row in rows
+    ]
+    return [Removal(row.url, reasons[row.url_id], db.now) for row in rows]
 
 
-def _look_for_absent(jobs: Jobs, last_whole: int) -> None:
+def _look_for_absent(jobs: JobContext, last_whole: int) -> None:
     """Find the live pages that are gone or unwanted. `last_whole` is 0 unless this run is whole too."""
-    database, store, view = jobs.context.db, jobs.context.store, jobs.view
-    run, options = view.run, view.options
+    database, store, run_context = jobs.context.db, jobs.context.store, jobs.run_context
+    run, options = run_context.run, run_context.options
     shortest = float("inf")
 
-    def look(db: Session, rows: list[Row]) -> tuple[dict[Ref, Page], dict[Ref, Page], set[str]]:
-        latest = pages.latest(db, [row.ref for row in rows], with_content=False)
-        in_scope = view.in_scope(db, [row.url for row in rows if row.run < run.number])
+    def look(db: Session, rows: list[UrlRow]) -> tuple[dict[UrlId, PageVersion], dict[UrlId, PageVersion], set[str]]:
+        latest = pages.latest(db, [row.url_id for row in rows], with_content=False)
+        in_scope = run_context.in_scope(db, [row.url for row in rows if row.run < run.number])
         return latest, pages.standing(db, latest, with_content=False), in_scope
 
-    def write(ledger: Ledger, vanished: dict[Ref, str], walled: list[Ref]) -> None:
-        removals.add(ledger.db, run.crawl_id, vanished)
-        removals.release(ledger.db, run.crawl_id, vanished)
-        removals.add_held(ledger.db, run.crawl_id, walled, WALL)
+    def write(transaction: RunTransaction, vanished: dict[UrlId, str], walled: list[UrlId]) -> None:
+        removals.add(transaction.db, run.crawl_id, vanished)
+        removals.release(transaction.db, run.crawl_id, vanished)
+        removals.add_held(transaction.db, run.crawl_id, walled, WALL)
 
     for rows in scans.urls(database, run.crawl_id, CHUNK):
         jobs.step()
         latest, live, in_scope = database.read(look, rows)
         reasons = {}
-        for row in (row for row in rows if row.ref in live):
+        for row in (row for row in rows if row.url_id in live):
             if row.run < run.number:
-                reasons[row.ref] = _refusal_now(view, row, is_in_scope=row.url in in_scope)
+                reasons[row.url_id] = _refusal_now(run_context, row, is_in_scope=row.url in in_scope)
             else:
-                reasons[row.ref] = _reason_for_removal(row, latest[row.ref], run, last_whole)
-                shortest = min(shortest, schedules.period_of(options, latest[row.ref].period))
-        unwanted = {ref: reason for ref, reason in reasons.items() if reason and reason in UNWANTED}
-        walled = [ref for ref, reason in reasons.items() if reason == WALL]
-        vanished = {ref: reason for ref, reason in reasons.items() if reason and reason not in (*UNWANTED, WALL)}
+                reasons[row.url_id] = _reason_for_removal(row, latest[row.url_id], run, last_whole)
+                shortest = min(shortest, schedules.period_of(options, latest[row.url_id].period))
+        unwanted = {url_id: reason for url_id, reason in reasons.items() if reason and reason in UNWANTED}
+        walled = [url_id for url_id, reason in reasons.items() if reason == WALL]
+        vanished = {url_id: reason for url_id, reason in reasons.items() if reason and reason not in (*UNWANTED, WALL)}
         if unwanted:
             _remove(database, jobs.commit, store, unwanted, if_pending=False)
         if vanished or walled:
@@ -152,15 +156,15 @@ def _look_for_absent(jobs: Jobs, last_whole: int) -> None:
         database.write(crawls.set_next_run, run.crawl_id, next_at)
 
 
-def _refusal_now(view: View, row: Row, *, is_in_scope: bool) -> str | None:
+def _refusal_now(run_context: RunContext, row: UrlRow, *, is_in_scope: bool) -> str | None:
     """Of a page that the run did not reach."""
     if not is_in_scope and row.judged_depth != 0:
         return "scope"
-    refusal = view.admission.judge_row(replace(row, barren=0))
+    refusal = run_context.admission.judge_row(replace(row, staleness=0))
     return refusal.reason if refusal else None
 
 
-def _reason_for_removal(row: Row, last: Page, run: Run, last_whole: int) -> str | None:
+def _reason_for_removal(row: UrlRow, last: PageVersion, run: Run, last_whole: int) -> str | None:
     """Of a live page that the run has reached. `last` is its last answer."""
     if row.reason in (*UNWANTED, *NARROWING, WALL, "robots", "pdf_locked"):
         return row.reason

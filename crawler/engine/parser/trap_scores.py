@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from msgspec import json
 
-from crawler.core.records import DataMarks, Meta, Row
-from crawler.engine.pages.parse import Interpreted
-from crawler.engine.run_context import View
+from crawler.core.records import DataMarks, Meta, UrlRow
+from crawler.engine.pages.parse import ParsedPage
+from crawler.engine.run_context import RunContext
 from crawler.extract.unseen import data_and_images
 from crawler.models import patterns, runs
 from crawler.models.database import Database
@@ -22,7 +22,7 @@ from crawler.rules.urls import is_web
 class LazyDataMarks:
     """The marks of a page that has just been read. They are stored with it only if they were needed."""
 
-    def __init__(self, url: str, page: Interpreted, body: bytes, charset: str | None) -> None:
+    def __init__(self, url: str, page: ParsedPage, body: bytes, charset: str | None) -> None:
         self._url = url
         self._page = page
         self._body = body
@@ -46,29 +46,29 @@ class LazyDataMarks:
 class TrapScores:
     """What one batch adds to the scores of its run's patterns."""
 
-    def __init__(self, view: View) -> None:
-        self._view = view
+    def __init__(self, run_context: RunContext) -> None:
+        self._run_context = run_context
         self._changes: defaultdict[str, float] = defaultdict(float)
 
-    def weigh(self, row: Row, site: Site, page: Sighting, meta: Meta) -> int:
-        """Gives the `barren` of the page's links."""
+    def weigh(self, row: UrlRow, site: Site, page: Sighting, meta: Meta) -> int:
+        """Gives the `staleness` of the page's links."""
         canonical = meta.canonical if meta.canonical and is_web(meta.canonical) else None
         is_filtered = traps.may_be_filtered(row.url) and traps.is_filtered_list(
             row.url, canonical, followed(page.links)
         )
         if is_filtered:
-            worth = self._view.novelty.of_filtered_list(page)
+            worth = self._run_context.novelty.of_filtered_list(page)
         else:
-            worth = self._view.novelty.of_page(page, site.read_seed_page())
+            worth = self._run_context.novelty.of_page(page, site.read_seed_page())
         if worth is Worth.CONTENT:
             self._credit(row)
             return 0
 
         is_strong = worth is Worth.STALE and (is_filtered or page.fingerprint == site.catch_all)
-        if row.barren >= traps.GENERATED:
+        if row.staleness >= traps.GENERATED:
             weight = traps.DOUBTFUL if worth is Worth.DOUBTFUL else 1.0
             self._charge(row, traps.STRONG if is_strong else weight, followed(page.links))
-        return max(row.barren + 1, traps.GENERATED if is_strong else 0)
+        return max(row.staleness + 1, traps.GENERATED if is_strong else 0)
 
     def note_file(self, url: str, *, is_page: bool) -> None:
         """An address that looked like a file's has been tried."""
@@ -76,7 +76,7 @@ class TrapScores:
 
     def save(self, database: Database) -> None:
         """Outside the batch's transaction: scores are estimates, and need not be exact after a crash."""
-        run_id = self._view.run.id
+        run_id = self._run_context.run.id
         changes = {pattern: change for pattern, change in self._changes.items() if change > 0}
         credited = self._changes.keys() - changes.keys()
         if credited:
@@ -92,7 +92,7 @@ class TrapScores:
         if changes:
             database.write(write)
 
-    def _credit(self, row: Row) -> None:
+    def _credit(self, row: UrlRow) -> None:
         """A list with nothing new of its own is no trap if it leads to pages that have."""
         credited = {traps.pattern_of(row.url), traps.site_pattern(row.url)}
         if row.via and row.via.pattern:
@@ -100,7 +100,7 @@ class TrapScores:
         for pattern in credited:
             self._changes[pattern] -= traps.CREDIT
 
-    def _charge(self, row: Row, weight: float, links: Sequence[str]) -> None:
+    def _charge(self, row: UrlRow, weight: float, links: Sequence[str]) -> None:
         pattern = traps.pattern_of(row.url)
         source = row.via.pattern if row.via else None
         generates = traps.generates_more(row.url, links)

@@ -7,15 +7,15 @@ from functools import partial
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from crawler.core.records import Content, Ref, Row
+from crawler.core.records import Content, UrlId, UrlRow
 from crawler.core.states import SOFT_404, State
-from crawler.engine.parser.jobs import Jobs
+from crawler.engine.parser.jobs import JobContext
 from crawler.engine.parser.page_versions import change, tally
 from crawler.models import doubts, frontier, pages, removals, sites
-from crawler.models.pages import Failure, Page
+from crawler.models.pages import Failure, PageVersion
 from crawler.models.session import Session
 from crawler.models.sites import Site
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 from crawler.rules import walls
 from crawler.rules.collapses import Collapses, SiteFacts, Suspect, Verdict
 from crawler.rules.urls import is_web
@@ -25,16 +25,16 @@ _CHUNK = 200
 
 @dataclass(frozen=True)
 class _Case:
-    row: Row
-    answer: Page
-    live: Page | None  # Its last good version.
+    row: UrlRow
+    answer: PageVersion
+    live: PageVersion | None  # Its last good version.
     suspect: Suspect
 
 
-def judge_doubts(jobs: Jobs) -> None:
+def judge_doubts(jobs: JobContext) -> None:
     """Safe to do twice: the pages that have had their verdict still count as evidence."""
     database = jobs.context.db
-    crawl_id = jobs.view.crawl.id
+    crawl_id = jobs.run_context.crawl.id
     for site in database.read(sites.get, database.read(doubts.site_ids, crawl_id)).values():
         collapses = Collapses(_facts(jobs, site))
         for cases in _cases(jobs, site):
@@ -42,61 +42,63 @@ def judge_doubts(jobs: Jobs) -> None:
                 collapses.add(case.suspect)
         for cases in _cases(jobs, site):
             verdicts = [(case, collapses.verdict(case.suspect)) for case in cases]
-            jobs.commit(partial(_carry_out, verdicts=verdicts, keeps=jobs.view.recipe.keeps))
+            jobs.commit(partial(_carry_out, verdicts=verdicts, keeps=jobs.run_context.extraction.keeps))
     jobs.commit(_give_up_walled_sites)
 
 
-def _give_up_walled_sites(ledger: Ledger) -> None:
-    doubts.clear(ledger.db, ledger.run.crawl_id)
-    for site, count, asked in sites.with_walls(ledger.db, ledger.run.crawl_id):
+def _give_up_walled_sites(transaction: RunTransaction) -> None:
+    doubts.clear(transaction.db, transaction.run.crawl_id)
+    for site, count, asked in sites.with_walls(transaction.db, transaction.run.crawl_id):
         if walls.is_walled(count, asked):
             cause = f"a bot check, sign-in form or other wall stands in for {count:,} of its {asked:,} pages"
-            ledger.edit_site(site, blocked=cause)
+            transaction.edit_site(site, blocked=cause)
 
 
-def _facts(jobs: Jobs, site: Site) -> SiteFacts:
+def _facts(jobs: JobContext, site: Site) -> SiteFacts:
     database = jobs.context.db
     seed = site.read_seed_page()
-    home = database.read(pages.live, jobs.refs([seed.url] if seed else []), with_content=False)
+    home = database.read(pages.live, jobs.url_ids([seed.url] if seed else []), with_content=False)
     return SiteFacts(
         live_pages=database.read(pages.count_live, site.id),
         asked_pages=site.spent,
         catch_all=site.catch_all,
         home=next((page.fingerprint for page in home.values()), None),
-        is_signed_in=jobs.view.policy.signed_in,
+        is_signed_in=jobs.run_context.policy.signed_in,
     )
 
 
-def _cases(jobs: Jobs, site: Site) -> Iterator[list[_Case]]:
+def _cases(jobs: JobContext, site: Site) -> Iterator[list[_Case]]:
     database = jobs.context.db
-    last = Ref(site.id, b"")
-    while refs := database.read(doubts.after, jobs.view.crawl.id, last, _CHUNK):
+    last = UrlId(site.id, b"")
+    while url_ids := database.read(doubts.after, jobs.run_context.crawl.id, last, _CHUNK):
         jobs.step()
-        last = refs[-1]
-        rows, answers, live = database.read(_look_up, refs)
+        last = url_ids[-1]
+        rows, answers, live = database.read(_look_up, url_ids)
         targets = {page.redirect_to for page in answers.values() if page.redirect_to and is_web(page.redirect_to)}
         forms = _sign_in_forms(jobs, targets)
         cases = []
         for row in rows:
-            answer = answers.get(row.ref)
-            if answer and answer.until is not None and answer.checked_at >= jobs.view.run.started_at:
-                suspect = _suspect(row, answer, live.get(row.ref), leads_to_form=answer.redirect_to in forms)
-                cases.append(_Case(row, answer, live.get(row.ref), suspect))
+            answer = answers.get(row.url_id)
+            if answer and answer.until is not None and answer.checked_at >= jobs.run_context.run.started_at:
+                suspect = _suspect(row, answer, live.get(row.url_id), leads_to_form=answer.redirect_to in forms)
+                cases.append(_Case(row, answer, live.get(row.url_id), suspect))
         yield cases
 
 
-def _look_up(db: Session, refs: list[Ref]) -> tuple[list[Row], dict[Ref, Page], dict[Ref, Page]]:
-    answers = pages.latest(db, refs)
-    return frontier.read(db, refs), answers, pages.standing(db, answers)
+def _look_up(
+    db: Session, url_ids: list[UrlId]
+) -> tuple[list[UrlRow], dict[UrlId, PageVersion], dict[UrlId, PageVersion]]:
+    answers = pages.latest(db, url_ids)
+    return frontier.read(db, url_ids), answers, pages.standing(db, answers)
 
 
-def _sign_in_forms(jobs: Jobs, urls: set[str]) -> set[str]:
-    by_ref = jobs.refs(urls)
+def _sign_in_forms(jobs: JobContext, urls: set[str]) -> set[str]:
+    by_ref = jobs.url_ids(urls)
     stored = jobs.context.db.read(pages.latest, by_ref, with_content=False)
-    return {by_ref[ref] for ref, page in stored.items() if page.read_meta().gate == "sign_in"}
+    return {by_ref[url_id] for url_id, page in stored.items() if page.read_meta().gate == "sign_in"}
 
 
-def _suspect(row: Row, answer: Page, live: Page | None, *, leads_to_form: bool) -> Suspect:
+def _suspect(row: UrlRow, answer: PageVersion, live: PageVersion | None, *, leads_to_form: bool) -> Suspect:
     meta = answer.read_meta()
     old_gate = live.read_meta().gate if live else None
     content = answer.read_content() or Content("", [])
@@ -119,8 +121,10 @@ def _suspect(row: Row, answer: Page, live: Page | None, *, leads_to_form: bool) 
     )
 
 
-def _carry_out(ledger: Ledger, verdicts: list[tuple[_Case, Verdict]], keeps: Callable[[str], bool]) -> None:
-    db = ledger.db
+def _carry_out(
+    transaction: RunTransaction, verdicts: list[tuple[_Case, Verdict]], keeps: Callable[[str], bool]
+) -> None:
+    db = transaction.db
     moves = []
     marked = []
     failures = []
@@ -136,7 +140,7 @@ def _carry_out(ledger: Ledger, verdicts: list[tuple[_Case, Verdict]], keeps: Cal
             failures.append(Failure.of(row, answer.checked_at, answer.status, reason, _description(case.suspect)))
             marked.append(_with_meta(answer, in_doubt=False, wall=True))
         elif verdict is Verdict.LOCKED:
-            locked[row.ref] = walls.LOCKED
+            locked[row.url_id] = walls.LOCKED
             if not answer.redirect_to:
                 marked.append(_with_meta(answer, in_doubt=False, wall=True))
         elif verdict is Verdict.SOFT_404:
@@ -144,31 +148,31 @@ def _carry_out(ledger: Ledger, verdicts: list[tuple[_Case, Verdict]], keeps: Cal
             marked.append(_with_meta(answer, in_doubt=False, wall=False, soft_404=True))
         elif answer.read_meta().in_doubt:
             accepted.append(case)
-    frontier.move(ledger, moves)
-    removals.add(db, ledger.run.crawl_id, locked)
+    frontier.move(transaction, moves)
+    removals.add(db, transaction.run.crawl_id, locked)
     pages.confirm(db, marked)
     pages.record_failures(db, failures)
-    _accept(ledger, accepted, keeps)
+    _accept(transaction, accepted, keeps)
 
 
-def _accept(ledger: Ledger, cases: list[_Case], keeps: Callable[[str], bool]) -> None:
+def _accept(transaction: RunTransaction, cases: list[_Case], keeps: Callable[[str], bool]) -> None:
     """Their answers become their live versions."""
-    db = ledger.db
+    db = transaction.db
     versions = []
     for case in cases:
         page = _with_meta(case.answer, in_doubt=False, wall=False)
-        page = page._replace(run=ledger.run.number, until=None, changed_at=page.fetched_at)
+        page = page._replace(run=transaction.run.number, until=None, changed_at=page.fetched_at)
         versions.append(page)
-        tally(ledger, None, page)
-        ledger.tallies["page:kept"] += keeps(case.row.url)
-        ledger.events.append(change(case.row.url, case.live, page))
-    removals.take(db, ledger.run.crawl_id, [page.ref for page in versions])
-    pages.retire(db, [case.live for case in cases if case.live], ledger.run.number)
+        tally(transaction, None, page)
+        transaction.tallies["page:kept"] += keeps(case.row.url)
+        transaction.events.append(change(case.row.url, case.live, page))
+    removals.take(db, transaction.run.crawl_id, [page.url_id for page in versions])
+    pages.retire(db, [case.live for case in cases if case.live], transaction.run.number)
     pages.drop(db, versions)
     pages.record(db, versions)
 
 
-def _with_meta(page: Page, **flags: bool) -> Page:
+def _with_meta(page: PageVersion, **flags: bool) -> PageVersion:
     return page._replace(meta=msgpack.encode(replace(page.read_meta(), **flags)))
 
 

@@ -14,7 +14,7 @@ from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 from crawler.rules import jars
 
 _WIDENING = {"scope", "robots", "check_external"}  # These can bring in links that were never offered.
@@ -22,7 +22,7 @@ _JUDGING = {"include", "exclude", "max_depth", "max_host_pages", "traps", "allow
 _JUDGING |= {"header", "auth", "cookies", "pdf", "private_seeds", "url_hook", "page_hook", "login_hook"}
 
 
-class Change(NamedTuple):
+class Reconfiguration(NamedTuple):
     """What a submission does to its crawl."""
 
     before: Crawl
@@ -40,7 +40,7 @@ class Change(NamedTuple):
         return self.before.next_at is not None and self.before.next_at <= now
 
 
-def configure(db: Session, crawl_id: int, submission: Submission, *, is_declared: bool = False) -> Change:
+def configure(db: Session, crawl_id: int, submission: Submission, *, is_declared: bool = False) -> Reconfiguration:
     if not (before := crawls.get(db, crawl_id, lock=True)):
         raise UsageError(f"The crawl {submission.name!r} was deleted while it was being started.")
     given, last = submission.options, runs.latest(db, crawl_id)
@@ -61,40 +61,40 @@ def configure(db: Session, crawl_id: int, submission: Submission, *, is_declared
     if "public" in crawl.options and "public" not in given:
         inherited["public"] = crawl.options["public"]
     options = options.model_copy(update={"public": crawl.options.get("public")})
-    return Change(before, crawl, options, last, inherited)
+    return Reconfiguration(before, crawl, options, last, inherited)
 
 
-def save_cookies(db: Session, change: Change, submission: Submission) -> None:
+def save_cookies(db: Session, change: Reconfiguration, submission: Submission) -> None:
     if submission.cookies is not None or "cookies" in submission.reset:
         cookies.clear(db, change.crawl.id, signed=True)
     given = {(jars.signed_jar_of(line), jars.identity(line)): line for line in submission.cookies or ()}
     cookies.save(db, change.crawl.id, given)
 
 
-def run_settings(db: Session, change: Change, run: Run) -> dict[str, Any]:
+def run_settings(db: Session, change: Reconfiguration, run: Run) -> dict[str, Any]:
     """The run's columns that follow from the options."""
     options, locked = change.options, runs.lock(db, run.id) or run
-    told = events.last(db, run.crawl_id) if locked.told is None else locked.told
+    webhook_cursor = events.last(db, run.crawl_id) if locked.webhook_cursor is None else locked.webhook_cursor
     return {
         "global_rate": options.global_rate,
         "global_burst": options.global_burst,
         "has_cookies": run.has_cookies or bool(options.cookies or options.login_hook),
         "refresh_at": options.refresh and min(run.refresh_at or float("inf"), db.now + options.refresh),
-        "told": told if options.webhook else None,
+        "webhook_cursor": webhook_cursor if options.webhook else None,
     }
 
 
-def queue_seeds(ledger: Ledger) -> None:
-    if not batches.is_waiting(ledger.db, ledger.run.id, Job.SEED):
-        batches.add(ledger, Job.SEED)
+def queue_seeds(transaction: RunTransaction) -> None:
+    if not batches.is_waiting(transaction.db, transaction.run.id, Job.SEED):
+        batches.add(transaction, Job.SEED)
 
 
-def queue_judging(ledger: Ledger, change: Change) -> None:
+def queue_judging(transaction: RunTransaction, change: Reconfiguration) -> None:
     """For a run that has judged URLs by the old options."""
     if change.names & (_WIDENING | _JUDGING):
-        batches.add(ledger, Job.RESCOPE if change.names & _WIDENING else Job.REJUDGE)
+        batches.add(transaction, Job.RESCOPE if change.names & _WIDENING else Job.REJUDGE)
     if not change.names.isdisjoint((*EXTRACTING, *EMBEDDING)):
-        batches.add(ledger, Job.REREAD)
+        batches.add(transaction, Job.REREAD)
 
 
 def _without_budgets(options: dict[str, Any]) -> dict[str, Any]:

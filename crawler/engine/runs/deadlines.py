@@ -4,12 +4,12 @@ from itertools import islice
 
 from crawler.core.chunks import chunks
 from crawler.core.options import WATCHES, Options
-from crawler.core.records import Ref
+from crawler.core.records import UrlId
 from crawler.core.results import NotDue, Start
 from crawler.core.states import RunState
 from crawler.core.times import iso_time
 from crawler.engine.frontier.enqueue import deadline
-from crawler.engine.runs.configuration import Change
+from crawler.engine.runs.configuration import Reconfiguration
 from crawler.engine.runs.submission import Submission
 from crawler.models import pages, scans, sites
 from crawler.models.runs import Run
@@ -20,7 +20,7 @@ from crawler.rules.urls import Normaliser, key_of, origin_of
 _NAMED, _COUNTED = 100, 100_000
 
 
-def next_run(change: Change, submission: Submission, now: float, *, is_new: bool) -> float | None:
+def next_run(change: Reconfiguration, submission: Submission, now: float, *, is_new: bool) -> float | None:
     """When the run after this one is due."""
     options, due_at, last = change.options, change.before.next_at, change.last
     if not options.every:  # A crawl that was declared with no schedule is owed one whole run.
@@ -37,7 +37,9 @@ def next_run(change: Change, submission: Submission, now: float, *, is_new: bool
     return due_at
 
 
-def horizon(change: Change, submission: Submission, next_at: float | None, now: float, *, is_new: bool) -> float | None:
+def horizon(
+    change: Reconfiguration, submission: Submission, next_at: float | None, now: float, *, is_new: bool
+) -> float | None:
     """The run passes over the pages whose deadlines are later than this. With None it fetches them all."""
     if submission.name == WATCHES:
         return None if submission.force else now
@@ -50,7 +52,7 @@ def horizon(change: Change, submission: Submission, next_at: float | None, now: 
     return change.last.horizon or (now if "every" in change.names else None)
 
 
-def _is_scheduled_run(change: Change, submission: Submission, now: float, is_new: bool) -> bool:
+def _is_scheduled_run(change: Reconfiguration, submission: Submission, now: float, is_new: bool) -> bool:
     """Any whole run that begins when one is due counts as that one."""
     return is_new and not submission.single and change.is_due(now)
 
@@ -64,10 +66,10 @@ def answer(
     has_deadlines = bool(options.every) and not submission.force and (submission.single or run.horizon is not None)
     for chunk in chunks(map(normalise, islice(submission.seeds, None if submission.single else _NAMED))):
         ids = sites.find(db, run.crawl_id, set(map(origin_of, chunk))) if has_deadlines else {}
-        refs = [Ref(ids.get(origin_of(url), 0), key_of(url)) for url in chunk]
-        known = pages.latest(db, [ref for ref in refs if ref.site], with_content=False)
-        for url, ref in zip(chunk, refs, strict=True):
-            due_at = deadline(options, known[ref]) if ref in known else 0
+        url_ids = [UrlId(ids.get(origin_of(url), 0), key_of(url)) for url in chunk]
+        known = pages.latest(db, [url_id for url_id in url_ids if url_id.site], with_content=False)
+        for url, url_id in zip(chunk, url_ids, strict=True):
+            due_at = deadline(options, known[url_id]) if url_id in known else 0
             found.append((url, due_at if due_at > cutoff else None))
     counts: tuple[int | None, int | None] = None, None
     if has_deadlines and not submission.single:

@@ -10,14 +10,21 @@ from msgspec.structs import replace
 from crawler.core.chunks import chunks
 from crawler.core.options import BUDGETS, Options
 from crawler.core.states import LIVE, RunState
-from crawler.engine.runs.configuration import Change, configure, queue_judging, queue_seeds, run_settings, save_cookies
+from crawler.engine.runs.configuration import (
+    Reconfiguration,
+    configure,
+    queue_judging,
+    queue_seeds,
+    run_settings,
+    save_cookies,
+)
 from crawler.engine.runs.submission import Submission
 from crawler.models import crawls, indexes, runs, sinks
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.runs import Run
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 from crawler.rules import schedules
 from crawler.rules.searchable import SIFTING
 
@@ -57,7 +64,7 @@ def _declare(db: Session, submission: Submission, is_local: bool) -> Declared:
     return Declared("new" if not change.last else "changed" if is_changed else "same", crawl, run)
 
 
-def _next_run(change: Change, now: float) -> float | None:
+def _next_run(change: Reconfiguration, now: float) -> float | None:
     options, last = change.options, change.last
     if not last or last.state == RunState.SCHEDULED:
         return change.before.next_at or now
@@ -68,12 +75,12 @@ def _next_run(change: Change, now: float) -> float | None:
     return schedules.next_run(last.started_at, last.started_at, schedules.period_of(options), options.at)
 
 
-def _update(db: Session, change: Change, run: Run) -> Run:
+def _update(db: Session, change: Reconfiguration, run: Run) -> Run:
     if (runs.lock(db, run.id) or run).state in LIVE:
         run = runs.change(db, run.id, **run_settings(db, change, run), epoch=uuid.uuid4().hex)
-        queue_seeds(ledger := Ledger(db, run))
-        queue_judging(ledger, change)
-        run = ledger.close()
+        queue_seeds(transaction := RunTransaction(db, run))
+        queue_judging(transaction, change)
+        run = transaction.close()
     indexes.request(db, run, wanted=change.options.index, afresh=bool(change.names & SIFTING))
     sinks.request(db, run.crawl_id, change.options.sink_hook)
     return run

@@ -14,7 +14,14 @@ from crawler.core.options import BUDGETS, WATCHES, Options, check_together
 from crawler.core.results import Start
 from crawler.core.states import LIVE, RunState
 from crawler.engine.runs import deadlines
-from crawler.engine.runs.configuration import Change, configure, queue_judging, queue_seeds, run_settings, save_cookies
+from crawler.engine.runs.configuration import (
+    Reconfiguration,
+    configure,
+    queue_judging,
+    queue_seeds,
+    run_settings,
+    save_cookies,
+)
 from crawler.engine.runs.submission import Submission
 from crawler.models import (
     batches,
@@ -35,7 +42,7 @@ from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 from crawler.rules.searchable import SIFTING
 from crawler.store import manifests
 from crawler.store.base import Store
@@ -165,21 +172,21 @@ def _start(
         rechecked=False,
     )
     answer, singles = deadlines.answer(db, change.options, submission, run, how)
-    ledger = Ledger(db, run)
+    transaction = RunTransaction(db, run)
     # The URLs of a first start are its crawl's seeds, and are loaded as such.
-    _queue_urls(ledger, singles if change.last and not is_watching else [])
+    _queue_urls(transaction, singles if change.last and not is_watching else [])
     if not is_new:
-        queue_judging(ledger, change)
+        queue_judging(transaction, change)
     if not is_new and old.single and not single and not is_watching:  # The pages that it has had must now be followed.
-        batches.add(ledger, Job.RESCOPE)
-    run = ledger.close()
+        batches.add(transaction, Job.RESCOPE)
+    run = transaction.close()
     if not is_same:
         indexes.request(db, run, wanted=change.options.index, afresh=bool(change.last and change.names & SIFTING))
     sinks.request(db, crawl_id, change.options.sink_hook)
     return Started(crawl, run, how, masked(change.inherited | kept), answer)
 
 
-def _is_due(change: Change, now: float, reopen: bool) -> bool:
+def _is_due(change: Reconfiguration, now: float, reopen: bool) -> bool:
     """Whether what a scheduler saw still holds: a run that has lost its runner, or a time that has come."""
     state = change.last and change.last.state
     if reopen:
@@ -187,7 +194,9 @@ def _is_due(change: Change, now: float, reopen: bool) -> bool:
     return state not in LIVE and change.is_due(now)
 
 
-def _choose_run(db: Session, change: Change, submission: Submission, reopen: bool, unattended: bool) -> tuple[Run, How]:
+def _choose_run(
+    db: Session, change: Reconfiguration, submission: Submission, reopen: bool, unattended: bool
+) -> tuple[Run, How]:
     last, crawl_id = change.last, change.crawl.id
     if last and last.state == RunState.SCHEDULED:
         return last, "began"
@@ -203,11 +212,13 @@ def _choose_run(db: Session, change: Change, submission: Submission, reopen: boo
     return last, "joined" if is_live else "resumed"
 
 
-def _given_budgets(change: Change, submission: Submission) -> dict[str, Any]:
+def _given_budgets(change: Reconfiguration, submission: Submission) -> dict[str, Any]:
     return {name: (change.crawl.options | submission.options).get(name) for name in BUDGETS}
 
 
-def _budgets(change: Change, submission: Submission, run: Run, reopen: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+def _budgets(
+    change: Reconfiguration, submission: Submission, run: Run, reopen: bool
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """All of them, and those that the run has kept. It keeps its own, unless they are what ended it."""
     given = _given_budgets(change, submission)
     if not change.last or run.id != change.last.id:
@@ -218,11 +229,11 @@ def _budgets(change: Change, submission: Submission, run: Run, reopen: bool) -> 
     return given | kept, {name: value for name, value in kept.items() if value}
 
 
-def _queue_urls(ledger: Ledger, singles: list[tuple[str, bool]]) -> None:
+def _queue_urls(transaction: RunTransaction, singles: list[tuple[str, bool]]) -> None:
     for chunk in chunks(singles):
-        batches.add(ledger, Job.SINGLE, chunk)
-    if not (singles and ledger.run.single):
-        queue_seeds(ledger)
+        batches.add(transaction, Job.SINGLE, chunk)
+    if not (singles and transaction.run.single):
+        queue_seeds(transaction)
 
 
 def _continues(db: Session, last: Run, submission: Submission, budgets: dict[str, Any], reopen: bool) -> bool:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from crawler.core.credentials import is_secret_header
 from crawler.core.options import Options
-from crawler.core.records import Entry
+from crawler.core.records import FetchResult
 from crawler.core.states import Kind, Seeded
 from crawler.engine.runs.submission import Submission
 from crawler.models import crawls, indexes
@@ -21,7 +21,7 @@ from crawler.models.sites import Site
 from crawler.rules.addresses import is_public
 
 
-def is_internal(entry: Entry, options: Options) -> bool:
+def is_internal(entry: FetchResult, options: Options) -> bool:
     """Whether an answer may hold what only the crawler's own network can see."""
     if entry.row.kind != Kind.PAGE or entry.reason:
         return False

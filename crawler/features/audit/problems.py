@@ -1,15 +1,15 @@
 """What an audit calls broken."""
 
-from crawler.core.records import Row
+from crawler.core.records import UrlRow
 from crawler.core.states import Kind, State
-from crawler.rules.backoff import Health
+from crawler.rules.backoff import SiteHealth
 from crawler.rules.retries import REFUSALS
 
 # These say that the crawler would not or could not read a page, and nothing against the site.
 OURS = ("too_large", "pdf_locked", "crashed", "render", "proxy", "wall", "locked")
 
 
-def problem_of(row: Row, status: int | None, health: Health, *, is_soft: bool) -> tuple[str | None, str | None]:
+def problem_of(row: UrlRow, status: int | None, health: SiteHealth, *, is_soft: bool) -> tuple[str | None, str | None]:
     """With a sentence about it, where the row has none of its own."""
     if row.state == State.QUEUED and health.blocked:
         sentence = f"its site was given up: {health.blocked}"

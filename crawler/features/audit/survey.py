@@ -10,8 +10,8 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from crawler.core.options import Options
-from crawler.core.records import Link, Ref
-from crawler.engine.pages.extraction_config import Recipe
+from crawler.core.records import Link, UrlId
+from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.losses import Losses, is_readable
 from crawler.engine.pages.parse import stored_body
 from crawler.extract import html
@@ -21,7 +21,7 @@ from crawler.features.audit.urls import Url, urls_of
 from crawler.models import pages, twins
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.models.pages import Page
+from crawler.models.pages import PageVersion
 from crawler.output.urlsets import target_of, url_set
 from crawler.rules.links import is_insecure, secured
 from crawler.rules.twins import as_followed
@@ -63,17 +63,17 @@ _LONGEST_CHAIN, _CACHED = 100, 100_000
 class Survey:
     def __init__(self, db: sqlite3.Connection, database: Database, store: Store, crawl: Crawl) -> None:
         self.db, self._database, self._store, self._crawl = db, database, store, crawl
-        self._recipe = Recipe(Options.model_validate(crawl.options))
+        self._extraction = ExtractionConfig(Options.model_validate(crawl.options))
         self._twins = database.read(twins.of_crawl, crawl.id)
         self.url = ""  # Whose inlinks are wanted.
         self.losses = Losses(store, crawl)  # Of the pages whose fragments were to be checked.
 
     def take(self, kinds: Collection[str], url: str | None) -> None:
-        db, self.url = self.db, plain_escapes(self._recipe.normalise(url)) if url else ""
+        db, self.url = self.db, plain_escapes(self._extraction.normalise(url)) if url else ""
         for statement in _SCHEMA.split(";"):
             db.execute(statement)
         marks = ", ".join("?" * len(Url._fields))
-        urls = urls_of(self._database, self._crawl.id, self._recipe)
+        urls = urls_of(self._database, self._crawl.id, self._extraction)
         db.executemany(f"INSERT INTO urls ({_COLUMNS}) VALUES ({marks})", urls)
         db.execute("CREATE INDEX urls_url ON urls (url, is_page DESC)")
         # A file is both a page that was skipped and a link that was checked. The one with an answer stands.
@@ -136,11 +136,11 @@ class Survey:
         sql = "SELECT site, key, id FROM urls WHERE is_good AND (is_page OR content_type = 'text/css')"
         cursor = self.db.execute(sql)
         while some := cursor.fetchmany(100):
-            ids = {Ref(site, key): number for site, key, number in some}
-            for ref, page in self._database.read(pages.latest, ids).items():
+            ids = {UrlId(site, key): number for site, key, number in some}
+            for url_id, page in self._database.read(pages.latest, ids).items():
                 if content := page.read_content():
                     hooked = [Link(url, "internal", "") for url in content.more]
-                    yield ids[ref], as_followed(content.links + hooked, self._twins) + content.embeds
+                    yield ids[url_id], as_followed(content.links + hooked, self._twins) + content.embeds
 
     def _gather(self, kinds: Collection[str]) -> None:
         db, hosts, fragments = self.db, Counter[str](), set[tuple[str, str]]()
@@ -190,7 +190,7 @@ class Survey:
 
     def _check_fragments(self) -> bool:
         """From the stored bodies, so that a crawl need not keep every page's ids. Gives whether any is missing."""
-        db, options, is_any = self.db, self._recipe.options, False
+        db, options, is_any = self.db, self._extraction.options, False
         db.execute("""
             CREATE TABLE targets AS SELECT named.url, site, key FROM (SELECT DISTINCT url FROM fragments) named
             LEFT JOIN ends USING (url) JOIN urls ON urls.url = coalesce(final, named.url)
@@ -198,8 +198,8 @@ class Survey:
         cursor = db.execute("SELECT url, site, key FROM targets ORDER BY site, key")
         places_of = lru_cache(1)(self._places)  # Many redirects may end at one page.
         while options.keep_bodies and (some := cursor.fetchmany(100)):
-            stored = self._database.read(pages.latest, {Ref(site, key) for _, site, key in some}, with_content=False)
-            for url, page in ((url, stored.get(Ref(site, key))) for url, site, key in some):
+            stored = self._database.read(pages.latest, {UrlId(site, key) for _, site, key in some}, with_content=False)
+            for url, page in ((url, stored.get(UrlId(site, key))) for url, site, key in some):
                 if page and (places := places_of(page)) is not None:
                     named = db.execute("SELECT fragment FROM fragments WHERE url = ?", [url]).fetchall()
                     missing = [(url, each) for (each,) in named if each not in places and unquote(each) not in places]
@@ -209,10 +209,10 @@ class Survey:
                     self.losses.add(url, page.segment)
         return is_any
 
-    def _places(self, page: Page) -> set[str] | None:
+    def _places(self, page: PageVersion) -> set[str] | None:
         """None if they cannot be known."""
         is_shell = (meta := page.read_meta()).thin and not meta.rendered
-        body = None if is_shell else stored_body(self._store, self._recipe.options, page)
+        body = None if is_shell else stored_body(self._store, self._extraction.options, page)
         return places_in(html.parse(*body)) if body else None
 
     def _gather_fragments(self) -> None:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crawler.core.records import Meta, Ref, Row
+from crawler.core.records import Meta, UrlId, UrlRow
 from crawler.core.states import NOT_DUE, Kind, State
-from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.features.audit.problems import problem_of
 from crawler.models import frontier, pages, runs, scans, sites, twins
 from crawler.models.database import Database
-from crawler.models.pages import Page
+from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.searchable import is_soft_404
@@ -50,40 +50,47 @@ class Url(NamedTuple):
     key: bytes
 
 
-def urls_of(database: Database, crawl_id: int, recipe: Recipe) -> Iterator[Url]:
+def urls_of(database: Database, crawl_id: int, extraction: ExtractionConfig) -> Iterator[Url]:
     """Not those that the last complete run did not reach: nothing links to them any more."""
     since = database.read(runs.last_complete, crawl_id)
     homes = database.read(twins.of_crawl, crawl_id)
     for chunk in scans.urls(database, crawl_id, _CHUNK, (Kind.PAGE, Kind.CHECK, Kind.ASSET)):
         reached = [row for row in chunk if row.run >= since and not row.is_recheck]
-        for url in database.read(_look_up, recipe, reached):
+        for url in database.read(_look_up, extraction, reached):
             yield url._replace(canonical=as_recorded(url.canonical, homes)) if homes and url.canonical else url
 
 
-def _look_up(db: Session, recipe: Recipe, rows: list[Row]) -> list[Url]:
-    answered = [row.ref for row in rows if row.state not in (State.SKIPPED, State.FAILED)]
+def _look_up(db: Session, extraction: ExtractionConfig, rows: list[UrlRow]) -> list[Url]:
+    answered = [row.url_id for row in rows if row.state not in (State.SKIPPED, State.FAILED)]
     answers = pages.latest(db, answered, with_content=False)
-    parents: dict[Ref | None, Row] = {
-        row.ref: row for row in frontier.read(db, {row.parent for row in rows if row.parent})
+    parents: dict[UrlId | None, UrlRow] = {
+        row.url_id: row for row in frontier.read(db, {row.parent for row in rows if row.parent})
     }
-    failed = pages.failures(db, [row.ref for row in rows if row.state == State.FAILED], 1)
-    details = {Ref(each.site_id, each.key): each.detail for each in failed}
-    found = sites.get(db, {row.ref.site for row in rows})
+    failed = pages.failures(db, [row.url_id for row in rows if row.state == State.FAILED], 1)
+    details = {UrlId(each.site_id, each.key): each.detail for each in failed}
+    found = sites.get(db, {row.url_id.site for row in rows})
     return [
-        _describe(recipe, row, site, answers.get(row.ref), parents.get(row.parent), details.get(row.ref))
+        _describe(extraction, row, site, answers.get(row.url_id), parents.get(row.parent), details.get(row.url_id))
         for row in rows
-        if (site := found.get(row.ref.site))
+        if (site := found.get(row.url_id.site))
     ]
 
 
-def _describe(recipe: Recipe, row: Row, site: Site, page: Page | None, parent: Row | None, detail: str | None) -> Url:
+def _describe(
+    extraction: ExtractionConfig,
+    row: UrlRow,
+    site: Site,
+    page: PageVersion | None,
+    parent: UrlRow | None,
+    detail: str | None,
+) -> Url:
     is_page, meta = row.kind == Kind.PAGE, page.read_meta() if page else Meta()
     status = row.status or (page.status if page else None)
     is_soft = bool(page and is_page and page.status < 300 and is_soft_404(row, meta, page.fingerprint, site.catch_all))
     problem, error = problem_of(row, status or None, site.read_health(), is_soft=is_soft)
     if problem == "missing" and row.depth == 0 and not row.parent:
         error = "it is a seed, which the crawl keeps until it is deleted"
-    canonical = recipe.normalise(meta.canonical) if meta.canonical and is_web(meta.canonical) else None
+    canonical = extraction.normalise(meta.canonical) if meta.canonical and is_web(meta.canonical) else None
     return Url(
         url=plain_escapes(row.url),
         is_page=is_page,
@@ -103,12 +110,12 @@ def _describe(recipe: Recipe, row: Row, site: Site, page: Page | None, parent: R
         has_description=bool(meta.description),
         canonical=plain_escapes(canonical) if canonical else None,
         noindex=meta.noindex,
-        is_dead_end=meta.nofollow and recipe.options.robots,
+        is_dead_end=meta.nofollow and extraction.options.robots,
         fingerprint=page.fingerprint if page and page.fingerprint != pages.NO_TEXT else None,
         type=meta.type,
         content_type=page.content_type if page else None,
         size=page.size if page else None,
         seconds=page.elapsed if page else None,
-        site=row.ref.site,
-        key=row.ref.key,
+        site=row.url_id.site,
+        key=row.url_id.key,
     )

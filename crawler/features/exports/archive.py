@@ -11,7 +11,7 @@ from typing import BinaryIO
 from isal import isal_zlib
 
 from crawler.core.headers import Headers
-from crawler.core.records import Entry
+from crawler.core.records import FetchResult
 from crawler.core.states import Kind
 from crawler.features.exports.archive_source import ArchiveSource
 from crawler.features.exports.replay import Replayable, digest_of
@@ -88,7 +88,7 @@ def _finished(head: bytes, block: bytes, is_packed: bool) -> bytes:
     return isal_zlib.compress(whole, 2, warc.GZIP) if is_packed else whole
 
 
-def _capture(entry: Entry, fields: Headers, status: int, block: bytes) -> dict[str, str] | None:
+def _capture(entry: FetchResult, fields: Headers, status: int, block: bytes) -> dict[str, str] | None:
     """None for what cannot be replayed: a DOM, or a page whose body was not kept."""
     kind, digest = fields.first("warc-type"), (fields.first("warc-payload-digest") or "").removeprefix("sha1:")
     if kind == "revisit":

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from crawler.api.selection import Choice
 from crawler.core import logs
-from crawler.core.records import Entry
+from crawler.core.records import FetchResult
 from crawler.core.states import Kind
 from crawler.engine.pages.losses import Losses, note_damage, stored_responses
 from crawler.models import segments
@@ -27,7 +27,7 @@ class ArchiveSource:
         self._store = store
         self._latest_run = latest_run
 
-    def records(self, scratch: sqlite3.Connection) -> Iterator[tuple[Entry, bytes]]:
+    def records(self, scratch: sqlite3.Connection) -> Iterator[tuple[FetchResult, bytes]]:
         # The database goes first. A segment is stored before any page points to it, so a running crawl shows no holes.
         self._expect(scratch)
         for run in run_numbers(self._store, self.crawl.uid):
@@ -64,7 +64,7 @@ class ArchiveSource:
             scratch.executemany("INSERT INTO expected VALUES (?, ?, ?, ?, ?)", chosen)
         scratch.execute("CREATE INDEX expected_place ON expected (segment, start)")
 
-    def _read(self, scratch: sqlite3.Connection, name: str) -> Iterator[tuple[int, Entry, bytes]]:
+    def _read(self, scratch: sqlite3.Connection, name: str) -> Iterator[tuple[int, FetchResult, bytes]]:
         data = self._store.get(name) or b""
         entries, sound = warc.read_entries(data)
         for entry in entries:

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from crawler.api.selection import Stored
 from crawler.core.options import Options
-from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.losses import Losses
 from crawler.engine.pages.parse import stored_body
 from crawler.extract import html
@@ -25,11 +25,11 @@ _DEEPEST, _LONGEST, _TRIES = 8, 80, 4
 
 def write_markdown(pages: Iterable[Stored], path: Path, store: Store, options: Options, losses: Losses) -> int:
     """A page whose stored body is lost is written as plain text, and added to `losses`."""
-    written, recipe = 0, Recipe(options)
+    written, extraction = 0, ExtractionConfig(options)
     with whole_folder(path) as folder:
         for stored in pages:
             record, url = stored.record, stored.row.url
-            if not record["live"] or not recipe.keeps(url):
+            if not record["live"] or not extraction.keeps(url):
                 continue
             text = _markdown(stored, store, options, losses)
             if not text:

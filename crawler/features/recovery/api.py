@@ -15,7 +15,7 @@ from crawler.api.status import Status, status_of
 from crawler.core import hooks, logs
 from crawler.core.errors import CrawlerError, HookError, UsageError
 from crawler.core.options import REPARSING, flag
-from crawler.core.records import Ref
+from crawler.core.records import UrlId
 from crawler.core.settings import Settings
 from crawler.core.states import Kind, RunState
 from crawler.engine.context import find_store
@@ -33,7 +33,7 @@ from crawler.models.database import Database
 from crawler.models.runs import Run
 from crawler.models.schema import open_database
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 from crawler.rules.searchable import SIFTING
 from crawler.store.base import CRAWLS, crawl_folder, open_store
 from crawler.store.manifests import manifests
@@ -100,9 +100,9 @@ def reparse(name: str | None = None, *, reset: Iterable[str] = (), data: Data = 
         with _running(settings, crawl.name, None) as runner:
             drain = partial(_drain, database, runner if run.is_local else None, run, Job.REPARSE)
             for rows in scans.urls(database, crawl.id, 200):
-                refs = list(database.read(pages.latest, [row.ref for row in rows], with_content=False))
-                database.write(_queue, run, refs)
-                total += len(refs)
+                url_ids = list(database.read(pages.latest, [row.url_id for row in rows], with_content=False))
+                database.write(_queue, run, url_ids)
+                total += len(url_ids)
                 drain(_AHEAD)
             drain()
             _await_sink(database, runner if run.is_local else None, run)
@@ -168,9 +168,9 @@ def _running(settings: Settings, name: str, processes: int | None) -> Iterator[R
         runner.stop()
 
 
-def _queue(db: Session, run: Run, refs: list[Ref]) -> None:
-    batches.add(ledger := Ledger(db, run), Job.REPARSE, refs)
-    ledger.close()
+def _queue(db: Session, run: Run, url_ids: list[UrlId]) -> None:
+    batches.add(transaction := RunTransaction(db, run), Job.REPARSE, url_ids)
+    transaction.close()
 
 
 def _drain(database: Database, runner: Runner | None, run: Run, job: Job | None = None, to: int = 0) -> None:

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from crawler.core.chunks import CHUNK, chunks
 from crawler.core.options import BUDGETS, Options
-from crawler.core.records import Row
+from crawler.core.records import UrlRow
 from crawler.core.states import Kind, RunState, State
 from crawler.engine.downloader.scheduler import refusal_at_lease
 from crawler.engine.parser.sweep import remove_again
-from crawler.engine.run_context import View
+from crawler.engine.run_context import RunContext
 from crawler.engine.runs import visibility
 from crawler.engine.runs.start import begin
 from crawler.models import batches, crawls, endings, frontier, indexes, runs, scans, sites
@@ -21,7 +21,7 @@ from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 from crawler.rules.robots import Robots
 from crawler.rules.schedules import next_run, period_of
 from crawler.rules.urls import origin_of
@@ -100,8 +100,8 @@ def _open(db: Session, crawl: Crawl, manifest: Manifest) -> Run:
         epoch=uuid.uuid4().hex,
         started_at=manifest.started_at,
     )
-    batches.add(ledger := Ledger(db, run), Job.SEED)
-    return ledger.close()
+    batches.add(transaction := RunTransaction(db, run), Job.SEED)
+    return transaction.close()
 
 
 def _restore_internal(database: Database, store: Store, crawl: Crawl, manifest: Manifest) -> None:
@@ -124,38 +124,41 @@ def _restore_internal(database: Database, store: Store, crawl: Crawl, manifest: 
 
 
 def _queue(db: Session, run: Run, segments: list[str]) -> None:
-    ledger = Ledger(db, run)
+    transaction = RunTransaction(db, run)
     for segment in segments:
-        batches.add(ledger, Job.RESTORE, segment=segment)
-    ledger.close()
+        batches.add(transaction, Job.RESTORE, segment=segment)
+    transaction.close()
 
 
 def _widen(db: Session, run: Run) -> None:
     if (now := runs.get(db, run.id)) and now.widened_at:
-        batches.add(ledger := Ledger(db, now), Job.WIDEN)
-        ledger.close()
+        batches.add(transaction := RunTransaction(db, now), Job.WIDEN)
+        transaction.close()
 
 
 def _sweep(db: Session, run: Run) -> None:
     now = runs.get(db, run.id)
     if now and (now.spent_budget or endings.next_due(db, now) is None):
-        batches.add(ledger := Ledger(db, now), Job.SWEEP)
-        ledger.close()
+        batches.add(transaction := RunTransaction(db, now), Job.SWEEP)
+        transaction.close()
 
 
 def _judge_leftovers(database: Database, run: Run) -> None:
     """A URL that a fetcher refused has no record, so the same rules are applied to it again."""
-    view = database.read(View, run)
-    database.read(view.refresh, run)
+    run_context = database.read(RunContext, run)
+    database.read(run_context.refresh, run)
 
-    def judge(db: Session, rows: list[Row]) -> None:
-        ledger, found = Ledger(db, run), sites.get(db, {row.ref.site for row in rows})
-        rules = {site: Robots(sites.robots(db, site), view.recipe.agent) for site in found}
-        reasons = [(row, refusal_at_lease(view, rules[row.ref.site], row, found[row.ref.site].spent)) for row in rows]
+    def judge(db: Session, rows: list[UrlRow]) -> None:
+        transaction, found = RunTransaction(db, run), sites.get(db, {row.url_id.site for row in rows})
+        rules = {site: Robots(sites.robots(db, site), run_context.extraction.agent) for site in found}
+        reasons = [
+            (row, refusal_at_lease(run_context, rules[row.url_id.site], row, found[row.url_id.site].spent))
+            for row in rows
+        ]
         frontier.move(
-            ledger, [(row, replace(row, state=State.SKIPPED, reason=reason)) for row, reason in reasons if reason]
+            transaction, [(row, replace(row, state=State.SKIPPED, reason=reason)) for row, reason in reasons if reason]
         )
-        ledger.close()
+        transaction.close()
 
     for chunk in scans.urls(
         database, run.crawl_id, CHUNK, (Kind.PAGE, Kind.SITEMAP, Kind.CHECK, Kind.ASSET, Kind.TWIN)
@@ -168,7 +171,7 @@ def _close(db: Session, run: Run, *, is_last: bool) -> Run:
     """A run with nothing left ends as it did before. Any other is paused, so that fetching is the user's choice."""
     ended_at = scans.last_fetch(db, run) or run.started_at
     runs.change(db, run.id, state=RunState.RUNNING.value, active=max(ended_at - run.started_at, 0), touched_at=db.now)
-    run = Ledger(db, run).close()
+    run = RunTransaction(db, run).close()
     if run.state == RunState.RUNNING:
         run = runs.change(db, run.id, state=RunState.PAUSED.value, note="It was rebuilt from the store.")
     else:

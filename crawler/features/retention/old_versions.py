@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crawler.core.records import Entry, Ref
+from crawler.core.records import FetchResult, UrlId
 from crawler.core.states import Kind
 from crawler.models import pages, scans, sites
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.models.pages import Page
+from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.rules.urls import origin_of
 from crawler.store import warc
@@ -22,7 +22,7 @@ class Retention(NamedTuple):
     versions: int
     since: float
 
-    def drops(self, page: Page, newest_version: int) -> bool:
+    def drops(self, page: PageVersion, newest_version: int) -> bool:
         is_surplus = page.version <= newest_version - self.versions
         return is_surplus and page.until is not None and page.checked_at < self.since
 
@@ -30,12 +30,12 @@ class Retention(NamedTuple):
 def drop_versions(database: Database, crawl: Crawl, retention: Retention, *, dry_run: bool) -> int:
     total = 0
     for rows in scans.urls(database, crawl.id, 500):
-        newest = database.read(pages.latest, [row.ref for row in rows], with_content=False)
-        many = [ref for ref, page in newest.items() if page.version > retention.versions]
+        newest = database.read(pages.latest, [row.url_id for row in rows], with_content=False)
+        many = [url_id for url_id, page in newest.items() if page.version > retention.versions]
         old = [
             page
             for page in database.read(pages.versions, many, with_content=False)
-            if retention.drops(page, newest[page.ref].version)
+            if retention.drops(page, newest[page.url_id].version)
         ]
         if not dry_run:
             database.write(pages.drop, old)
@@ -83,25 +83,25 @@ def _segments(store: Store, crawl: Crawl, latest_run: int) -> Iterator[str]:
 
 
 def _needed(
-    db: Session, crawl: Crawl, name: str, entries: list[Entry], pending: Retention | None
-) -> list[tuple[Entry, Page | None]]:
+    db: Session, crawl: Crawl, name: str, entries: list[FetchResult], pending: Retention | None
+) -> list[tuple[FetchResult, PageVersion | None]]:
     """The body of each version, which later revisits point to, and its last revisit, which dates it.
 
     The versions that a `pending` retention would drop count as gone.
     """
     entries = [entry for entry in entries if entry.row.kind in (Kind.PAGE, Kind.ASSET)]
     ids = sites.find(db, crawl.id, {origin_of(entry.row.url) for entry in entries})
-    refs = [Ref(ids.get(origin_of(entry.row.url), 0), entry.row.ref.key) for entry in entries]
-    kept = pages.versions(db, set(refs), with_content=False)
+    url_ids = [UrlId(ids.get(origin_of(entry.row.url), 0), entry.row.url_id.key) for entry in entries]
+    kept = pages.versions(db, set(url_ids), with_content=False)
     if pending:
-        newest = pages.latest(db, set(refs), with_content=False)
-        kept = [page for page in kept if not pending.drops(page, newest[page.ref].version)]
-    bodies = {(page.ref, page.start): page for page in kept if page.segment == name}
-    dates = {(page.ref, page.checked_at) for page in kept if page.checked_at > page.fetched_at}
+        newest = pages.latest(db, set(url_ids), with_content=False)
+        kept = [page for page in kept if not pending.drops(page, newest[page.url_id].version)]
+    bodies = {(page.url_id, page.start): page for page in kept if page.segment == name}
+    dates = {(page.url_id, page.checked_at) for page in kept if page.checked_at > page.fetched_at}
     # The body of a rendered page is its DOM, but a replay begins from the response.
-    dates |= {(page.ref, page.fetched_at) for page in kept if page.read_meta().rendered}
+    dates |= {(page.url_id, page.fetched_at) for page in kept if page.read_meta().rendered}
     return [
-        (entry, bodies.get((ref, entry.offset)))
-        for ref, entry in zip(refs, entries, strict=True)
-        if (ref, entry.offset) in bodies or (ref, entry.at) in dates
+        (entry, bodies.get((url_id, entry.offset)))
+        for url_id, entry in zip(url_ids, entries, strict=True)
+        if (url_id, entry.offset) in bodies or (url_id, entry.at) in dates
     ]

@@ -22,11 +22,11 @@ from crawler.core.quantities import parse_duration
 from crawler.core.settings import Settings
 from crawler.core.values import kinds_of
 from crawler.engine.runs.submission import submit
-from crawler.features.scrape.cached_downloader import Asker, MayAsk, UndecidedError
+from crawler.features.scrape.cached_downloader import CachedDownloader, MayAsk, UndecidedError
 from crawler.features.scrape.caches import MemoryCache
 from crawler.features.scrape.requester import StoppedError
 from crawler.features.scrape.results import LISTS, MOST_URLS, SCRAPE_DEFAULTS, SCRAPING, Scrape, check_names
-from crawler.features.scrape.scraper import Scraping
+from crawler.features.scrape.scraper import Scraper
 from crawler.rules.urls import host_of, origin_of, read_seed
 from crawler.rules.walls import WALL
 
@@ -87,14 +87,14 @@ def scrape_within(
     if cursor and len(urls) > 1:
         raise UsageError("A cursor goes with one URL.")
     wanted, kinds, entries = [read_seed(each).partition("#")[0] for each in urls], _kinds(extract, options), _entries()
-    asker = _asker(wanted, options, data, seconds, may_ask, stop or threading.Event())
-    checked = (kinds, asker.options.model_dump(exclude_unset=True), data)
+    downloader = _downloader(wanted, options, data, seconds, may_ask, stop or threading.Event())
+    checked = (kinds, downloader.options.model_dump(exclude_unset=True), data)
 
     def one(at: int, *, may_wait: bool = False) -> Scrape:
-        key = (urls[at], plain or ascii((checked, asker.key(wanted[at], origin_of(wanted[at])))), may_ask)
+        key = (urls[at], plain or ascii((checked, downloader.key(wanted[at], origin_of(wanted[at])))), may_ask)
         if not force_refresh and (kept := _memory.get(key, seconds)):
             return _paged(json.decode(kept), limit, cursor)
-        scraping = Scraping(asker, wanted[at], kinds, force=force_refresh)
+        scraping = Scraper(downloader, wanted[at], kinds, force=force_refresh)
         answer = scraping.run(may_wait=may_wait)
         # A page in doubt is given from the disk alone, where it is judged anew each time.
         if answer["reason"] != WALL and (force_refresh or scraping.is_in_doubt):
@@ -103,13 +103,13 @@ def scrape_within(
             _memory.put(key, wanted[at], scraping.at, json.encode(answer | {"cached": True}), entries)
         return _paged(answer, limit, cursor)
 
-    with closing(asker.pacer):
+    with closing(downloader.requester):
         if isinstance(url, str):
             return one(0)
-        return _in_two_rounds(one, wanted, asker)
+        return _in_two_rounds(one, wanted, downloader)
 
 
-def _in_two_rounds(one: Callable[..., Scrape], urls: list[str], asker: Asker) -> list[Scrape]:
+def _in_two_rounds(one: Callable[..., Scrape], urls: list[str], downloader: CachedDownloader) -> list[Scrape]:
     """A page that could be a wall is judged in the second, when its site's other pages have been seen."""
     origins = Counter(origin_of(url) for url in set(urls))
 
@@ -119,10 +119,10 @@ def _in_two_rounds(one: Callable[..., Scrape], urls: list[str], asker: Asker) ->
         except UndecidedError:
             return None
 
-    places = asker.options.host_concurrency
-    answers = _together(first, urls, places, asker.pacer.stop)
+    places = downloader.options.host_concurrency
+    answers = _together(first, urls, places, downloader.requester.stop)
     left = [at for at, answer in enumerate(answers) if answer is None]
-    late = iter(_together(lambda nth: one(left[nth]), [urls[at] for at in left], places, asker.pacer.stop))
+    late = iter(_together(lambda nth: one(left[nth]), [urls[at] for at in left], places, downloader.requester.stop))
     return [answer or next(late) for answer in answers]
 
 
@@ -173,14 +173,14 @@ def _take(queue: deque[T]) -> T | None:
     return None
 
 
-def _asker(
+def _downloader(
     urls: list[str],
     given: Mapping[str, Any],
     data: "Data",
     max_age: float,
     may_ask: MayAsk | None,
     stop: threading.Event,
-) -> Asker:
+) -> CachedDownloader:
     check_names(given, SCRAPING)
     if not isinstance(data, str | os.PathLike | None):
         raise UsageError("Bad --data: it should be the name of a folder.")
@@ -190,12 +190,14 @@ def _asker(
         from crawler.net.browser import find_browser
 
         find_browser()
-    asker = Asker(Settings.load(data), options, checked.ca_pem, checked.cookies or [], max_age, may_ask, stop)
+    downloader = CachedDownloader(
+        Settings.load(data), options, checked.ca_pem, checked.cookies or [], max_age, may_ask, stop
+    )
     try:
-        asker.key(urls[0], origin_of(urls[0]))
+        downloader.key(urls[0], origin_of(urls[0]))
     except UsageError as error:
         raise UsageError(f"Bad env: value: {str(error).removesuffix(' where the worker runs')}.") from None
-    return asker
+    return downloader
 
 
 def _kinds(extract: object, options: Mapping[str, Any]) -> list[str]:

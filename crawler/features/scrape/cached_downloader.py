@@ -10,21 +10,21 @@ from msgspec.structs import replace
 
 from crawler.core.headers import Headers
 from crawler.core.options import Options
-from crawler.core.records import Prior
+from crawler.core.records import Validators
 from crawler.core.settings import Settings
 from crawler.core.states import Kind
 from crawler.engine.pages.parse import UnusableError, decode, pdf_limit, redirect_limit, size_limit
 from crawler.features.scrape import copies
 from crawler.features.scrape.caches import DiskCache
-from crawler.features.scrape.copies import Got, SiteRecord
-from crawler.features.scrape.requester import Pacer
+from crawler.features.scrape.copies import CachedResponse, SiteRecord
+from crawler.features.scrape.requester import Requester
 from crawler.net.profile import Profile, profile_for
 from crawler.net.transfer import Request
 from crawler.rules import jars, redirects, revisits, snapshots
 from crawler.rules.addresses import Guard, grant_of
 from crawler.rules.links import is_trusted
 from crawler.rules.robots import LIFETIME, Robots, agent_of
-from crawler.rules.snapshots import Turn
+from crawler.rules.snapshots import Transition
 from crawler.rules.urls import MAX_URL, as_requested, is_web, origin_of
 from crawler.rules.walls import WALL
 
@@ -35,7 +35,7 @@ MayAsk = Callable[[str], bool]  # Of an origin.
 class WallError(UnusableError):
     """A wall stands in a page's place, and there is no good copy to give."""
 
-    def __init__(self, wall: Got, detail: str) -> None:
+    def __init__(self, wall: CachedResponse, detail: str) -> None:
         super().__init__(WALL, detail)
         self.wall = wall
 
@@ -44,7 +44,7 @@ class UndecidedError(Exception):
     """The verdict on a page waits until the call's other pages have been fetched."""
 
 
-class Asker:
+class CachedDownloader:
     """For the threads of one call."""
 
     def __init__(
@@ -59,9 +59,9 @@ class Asker:
     ) -> None:
         self.options, self.ca_pem, self._cookies, self._max_age = options, ca_pem, cookies, max_age
         self.cache = DiskCache(settings.data / "cache" / "scrapes")
-        self.pacer = Pacer(settings, options, self.cache, stop)
+        self.requester = Requester(settings, options, self.cache, stop)
         self.may_ask, self._began = may_ask, time.time()
-        self._held: dict[str, Got] = {}  # Answers that this call does not ask for twice, whatever their age.
+        self._held: dict[str, CachedResponse] = {}  # Answers that this call does not ask for twice, whatever their age.
 
     def key(self, url: str, home: str) -> tuple[object, ...]:
         """All that could make the answer another, or forbid it. `home` is the origin that the user named."""
@@ -79,14 +79,14 @@ class Asker:
         grant: str | None = None,
         force: bool = False,
         may_wait: bool = False,
-    ) -> Got:
+    ) -> CachedResponse:
         """Raises UnusableError if there is no answer and no copy.
 
         With `may_wait`, a page that could be a wall raises UndecidedError. Asking again then makes no request.
         """
         key = (kind, *self.key(url, home))
         self._check_scope(origin_of(url))
-        with self.pacer.turn_at(ascii(key)):  # Of many who ask at once, one makes the request.
+        with self.requester.turn_at(ascii(key)):  # Of many who ask at once, one makes the request.
             if kind == Kind.ROBOTS:
                 return self._get_robots(key, url, home, grant, force=force)
             got = self._held.get(ascii(key)) or self._get(key, url, home, kind, grant, force=force)
@@ -103,13 +103,15 @@ class Asker:
                 self.cache.remove(key)
             return self.instead_of(got, got.earlier, home, snapshots.describe(got.turn.now), force=force)
 
-    def instead_of(self, wall: Got, good: Got | None, home: str, detail: str, *, force: bool) -> Got:
+    def instead_of(
+        self, wall: CachedResponse, good: CachedResponse | None, home: str, detail: str, *, force: bool
+    ) -> CachedResponse:
         """The good copy, marked stale. Raises WallError if none may be given."""
         if good is None or force or not self.allows(origin_of(good.url)):
             raise WallError(wall, detail)
         return replace(self._signed(good, home), is_cached=True, stale=(WALL, detail), snapshot=None, earlier=None)
 
-    def _get(self, key: object, url: str, home: str, kind: Kind, grant: str | None, *, force: bool) -> Got:
+    def _get(self, key: object, url: str, home: str, kind: Kind, grant: str | None, *, force: bool) -> CachedResponse:
         kept = self._kept(key, home)
         usable = None if kept and force and kept.at < self._began else kept
         if usable and self._is_wall(usable, url, home):  # The site is asked, as the wall may have gone.
@@ -124,7 +126,9 @@ class Asker:
             return replace(usable, is_cached=True, stale=(error.reason, error.detail))
         return self._admit(key, url, home, copies.with_snapshot(self.options, url, got), kept, force=force)
 
-    def _admit(self, key: object, url: str, home: str, got: Got, kept: Got | None, *, force: bool) -> Got:
+    def _admit(
+        self, key: object, url: str, home: str, got: CachedResponse, kept: CachedResponse | None, *, force: bool
+    ) -> CachedResponse:
         """Cache a new answer. One that is in doubt carries the copy before it, and a marked wall is left out."""
         if got.snapshot is None:
             self.cache.put(key, replace(got, cookies=[]))
@@ -134,7 +138,7 @@ class Asker:
         if kept and kept.snapshot is None:
             kept = copies.with_snapshot(self.options, url, kept)
         earlier = copies.baseline(kept, got.snapshot)
-        turn = Turn(earlier.snapshot if earlier else None, got.snapshot)
+        turn = Transition(earlier.snapshot if earlier else None, got.snapshot)
         record = self._record(url, home)
         if snapshots.is_marked_as_wall(turn):
             if snapshots.is_in_doubt(turn):
@@ -148,7 +152,7 @@ class Asker:
         self.cache.put(key, replace(got, cookies=[]))
         return got
 
-    def _get_robots(self, key: object, url: str, home: str, grant: str | None, *, force: bool) -> Got:
+    def _get_robots(self, key: object, url: str, home: str, grant: str | None, *, force: bool) -> CachedResponse:
         """Rules that are known stand until the site gives others, or says that there are none."""
         held = self._held.get(ascii(key))
         if held:
@@ -173,17 +177,17 @@ class Asker:
             self.cache.put(key, replace(got, cookies=[]))
         return got
 
-    def _kept(self, key: object, home: str) -> Got | None:
-        kept = self.cache.get(key, Got)
+    def _kept(self, key: object, home: str) -> CachedResponse | None:
+        kept = self.cache.get(key, CachedResponse)
         if kept is None or not self.allows(origin_of(kept.url)):
             return None
         return self._signed(kept, home)
 
-    def _signed(self, copy: Got, home: str) -> Got:
+    def _signed(self, copy: CachedResponse, home: str) -> CachedResponse:
         jar = self._jar_name(origin_of(copy.url), home)
         return replace(copy, cookies=[line for line in self._cookies if jars.signed_jar_of(line) == jar])
 
-    def _is_wall(self, copy: Got, url: str, home: str) -> bool:
+    def _is_wall(self, copy: CachedResponse, url: str, home: str) -> bool:
         return copy.turn is not None and self._record(url, home).shows_wall(copy.turn)
 
     def _record(self, url: str, home: str) -> SiteRecord:
@@ -224,7 +228,9 @@ class Asker:
             raise UnusableError("robots", f"line {rule.line} of {origin}/robots.txt says {rule.text}")
         return rules.delay
 
-    def _follow(self, url: str, home: str, kind: Kind, grant: str | None, kept: Got | None, *, force: bool) -> Got:
+    def _follow(
+        self, url: str, home: str, kind: Kind, grant: str | None, kept: CachedResponse | None, *, force: bool
+    ) -> CachedResponse:
         options, jar = self.options, defaultdict[str, list[str]](list)
         first: str | None = None  # The address at which `home` answered.
         for line in self._cookies:
@@ -237,7 +243,7 @@ class Asker:
             conditions = _conditions(kept) if kept and kept.url == url else ()
             about = (self._profile(origin, home), guard, size_limit(options, kind), jar[name], pdf_limit(options, kind))
             request = Request(url, kind, *about, conditions, wants_json=kind == Kind.PAGE)
-            response = self.pacer.fetch(request, delay, has_copy=kept is not None)
+            response = self.requester.fetch(request, delay, has_copy=kept is not None)
             jar[name] = jar[name] if response.cookies is None else response.cookies
             first = first or (response.address if origin == home else None)
             grant = grant_of(response.address)
@@ -246,11 +252,11 @@ class Asker:
             target = redirects.target_of(url, response.status, Headers(response.head).first("location"))
             if not target or not is_web(target) or len(target) > MAX_URL:
                 head = _SET_COOKIE.sub(b"", response.head)
-                return Got(url, replace(response, head=head, cookies=None), time.time(), jar[name])
+                return CachedResponse(url, replace(response, head=head, cookies=None), time.time(), jar[name])
             url = as_requested(target)
         raise UnusableError.endless_redirects()
 
 
-def _conditions(kept: Got) -> tuple[bytes, ...]:
+def _conditions(kept: CachedResponse) -> tuple[bytes, ...]:
     is_good = kept.response.status == 200
-    return revisits.conditions(Prior(*revisits.validators(Headers(kept.response.head)))) if is_good else ()
+    return revisits.conditions(Validators(*revisits.validators(Headers(kept.response.head)))) if is_good else ()

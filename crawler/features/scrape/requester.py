@@ -51,7 +51,7 @@ class RequestFailedError(UnusableError):
         self.status = response.status
 
 
-class Pacer:
+class Requester:
     """For the threads of one call. Setting `stop` ends their waits and requests."""
 
     def __init__(self, settings: Settings, options: Options, cache: DiskCache, stop: threading.Event) -> None:

@@ -15,23 +15,23 @@ from msgspec.structs import replace
 from crawler.core.errors import NoBrowserError
 from crawler.core.extracts import SCRAPE_KINDS, Headline
 from crawler.core.headers import Headers
-from crawler.core.records import Ref, Response, Row, link_record
+from crawler.core.records import Response, UrlId, UrlRow, link_record
 from crawler.core.states import Kind, State
 from crawler.core.times import iso_time
-from crawler.engine.pages.extraction_config import Recipe
-from crawler.engine.pages.parse import Interpreted, UnusableError, decode, interpret
+from crawler.engine.pages.extraction_config import ExtractionConfig
+from crawler.engine.pages.parse import ParsedPage, UnusableError, decode, parse_page
 from crawler.extract import html
 from crawler.extract.headlines import FEW
-from crawler.extract.sitemaps import Entry, read_sitemap
-from crawler.features.scrape.cached_downloader import Asker, WallError
-from crawler.features.scrape.copies import Got
+from crawler.extract.sitemaps import SitemapEntry, read_sitemap
+from crawler.features.scrape.cached_downloader import CachedDownloader, WallError
+from crawler.features.scrape.copies import CachedResponse
 from crawler.features.scrape.requester import RequestFailedError
 from crawler.features.scrape.results import Scrape
 from crawler.net.relay import Relay
 from crawler.rules import snapshots, thin_pages, walls
 from crawler.rules.addresses import grant_of
 from crawler.rules.links import is_trusted
-from crawler.rules.snapshots import Turn
+from crawler.rules.snapshots import Transition
 from crawler.rules.urls import as_requested, is_web, origin_of, resolve
 
 if TYPE_CHECKING:
@@ -42,12 +42,12 @@ _starting = threading.Lock()
 Source = Literal["feed", "sitemap"]
 
 
-class Scraping:
+class Scraper:
     """Of one URL."""
 
-    def __init__(self, asker: Asker, url: str, kinds: Collection[str], *, force: bool) -> None:
-        self._asker, self._url, self._home, self._force = asker, url, origin_of(url), force
-        self._recipe = Recipe(asker.options, kinds)
+    def __init__(self, downloader: CachedDownloader, url: str, kinds: Collection[str], *, force: bool) -> None:
+        self._downloader, self._url, self._home, self._force = downloader, url, origin_of(url), force
+        self._extraction = ExtractionConfig(downloader.options, kinds)
         nothing: Any = dict.fromkeys(
             ("final_url", "status", "reason", "error", "fetched_at", "source", "title", "cursor")
         )
@@ -58,12 +58,14 @@ class Scraping:
     def run(self, *, may_wait: bool = False) -> Scrape:
         """With `may_wait`, it raises UndecidedError for a page that other pages could show to be a wall."""
         try:
-            got = self._asker.get(self._url, self._home, force=self._force, may_wait=may_wait)
+            got = self._downloader.get(self._url, self._home, force=self._force, may_wait=may_wait)
             self._answer["cached"], self.at = got.is_cached, got.at
             self.is_in_doubt = got.turn is not None and snapshots.is_in_doubt(got.turn)
             first = got
             page, seen = self._page_of(got), {self._url, got.url}
-            for _ in range(min(_MOST_FORWARDS, self._asker.options.max_redirects)):  # By meta refresh, or by a script.
+            for _ in range(
+                min(_MOST_FORWARDS, self._downloader.options.max_redirects)
+            ):  # By meta refresh, or by a script.
                 if not (target := page.forwards_to) or not is_web(target) or as_requested(target) in seen:
                     break
                 got = self._forwarded(first, got, as_requested(target))
@@ -79,32 +81,34 @@ class Scraping:
                 self._answer["status"] = error.wall.response.status
         return self._answer
 
-    def _forwarded(self, first: Got, page: Got, url: str) -> Got:
+    def _forwarded(self, first: CachedResponse, page: CachedResponse, url: str) -> CachedResponse:
         """A sign-in page is a wall to whoever asked for another page, though it is none at its own address."""
         try:
             got = self._further(page, url, Kind.PAGE)
         except WallError as error:
-            return self._asker.instead_of(error.wall, first.earlier, self._home, error.detail, force=self._force)
+            return self._downloader.instead_of(error.wall, first.earlier, self._home, error.detail, force=self._force)
         if got.snapshot is None:
             return got
         now = replace(got.snapshot, url=self._url)
-        if snapshots.is_marked_as_wall(Turn(first.earlier.snapshot if first.earlier else None, now)):
-            return self._asker.instead_of(got, first.earlier, self._home, snapshots.describe(now), force=self._force)
+        if snapshots.is_marked_as_wall(Transition(first.earlier.snapshot if first.earlier else None, now)):
+            return self._downloader.instead_of(
+                got, first.earlier, self._home, snapshots.describe(now), force=self._force
+            )
         return got
 
-    def _further(self, page: Got, url: str, kind: Kind) -> Got:
+    def _further(self, page: CachedResponse, url: str, kind: Kind) -> CachedResponse:
         """What a page leads to. The answer is as old as its oldest part."""
         was_cached, self._answer["cached"] = self._answer["cached"], False
-        got = self._asker.get(url, self._home, kind, grant=grant_of(page.response.address), force=self._force)
+        got = self._downloader.get(url, self._home, kind, grant=grant_of(page.response.address), force=self._force)
         self._answer["cached"], self.at = was_cached and got.is_cached, min(self.at, got.at)
         return got
 
-    def _note_age(self, got: Got) -> None:
+    def _note_age(self, got: CachedResponse) -> None:
         if got.stale:
             self._answer["stale"], (self._answer["reason"], self._answer["error"]) = True, got.stale
 
-    def _page_of(self, got: Got) -> Interpreted:
-        answer, options, status = self._answer, self._asker.options, got.response.status or 0
+    def _page_of(self, got: CachedResponse) -> ParsedPage:
+        answer, options, status = self._answer, self._downloader.options, got.response.status or 0
         answer["final_url"], answer["status"], answer["fetched_at"] = got.url, status, iso_time(got.at)
         self._note_age(got)
         if status >= 300:
@@ -115,48 +119,48 @@ class Scraping:
             return self._rendered(got, page, is_optional=is_fallback)
         return page
 
-    def _fill(self, got: Got, page: Interpreted) -> None:
-        answer, options, found = self._answer, self._asker.options, self._kinds_of(page)
+    def _fill(self, got: CachedResponse, page: ParsedPage) -> None:
+        answer, options, found = self._answer, self._downloader.options, self._kinds_of(page)
         if self._is_short(page) and (listed := self._listed(got, page, len(found.get("headlines") or ()))):
             answer["source"], found["headlines"] = listed
         answer["title"], answer["kinds"] = page.title, list(found)
         answer["error"] = answer["error"] or page.meta.error
         answer.update(found | ({"fields": page.meta.fields} if options.field else {}))  # type: ignore[typeddict-item]
 
-    def _read(self, got: Got, response: Response) -> Interpreted:
+    def _read(self, got: CachedResponse, response: Response) -> ParsedPage:
         headers = Headers(response.head)
         if response.abandoned:
             raise UnusableError("file", f"it is not a page, but {headers.media_type or 'a file'}")
-        decoded, limit = decode(self._asker.options, Kind.PAGE, response, headers)
+        decoded, limit = decode(self._downloader.options, Kind.PAGE, response, headers)
         if decoded.fault == "too_large":
             raise UnusableError.too_large(limit)
-        page = interpret(self._recipe, _row(got), response, headers, decoded, self._asker.pacer.tick)
+        page = parse_page(self._extraction, _row(got), response, headers, decoded, self._downloader.requester.tick)
         if (headers.media_type or "").endswith("json") and page.meta.type == "text":
             page = page._replace(content=replace(page.content, text=html.read_plain(decoded.body, "utf-8")))
         return page
 
-    def _kinds_of(self, page: Interpreted) -> dict[str, Any]:
-        kinds, found = self._recipe.kinds, dict(page.extracted)
+    def _kinds_of(self, page: ParsedPage) -> dict[str, Any]:
+        kinds, found = self._extraction.kinds, dict(page.extracted)
         if page.meta.type != "html" and "auto" in kinds:
             found["text" if page.content.text else "headlines"] = page.content.text or []
         found |= {"text": page.content.text} if "text" in kinds else {}
         found |= {"links": list(map(link_record, page.content.links))} if "links" in kinds else {}
         return {kind: found.get(kind) for kind in SCRAPE_KINDS[1:] if kind in found or kind in kinds}
 
-    def _is_short(self, page: Interpreted) -> bool:
+    def _is_short(self, page: ParsedPage) -> bool:
         found = self._kinds_of(page)
-        is_shell = "auto" in self._recipe.kinds and page.meta.thin and not page.meta.rendered
+        is_shell = "auto" in self._extraction.kinds and page.meta.thin and not page.meta.rendered
         return is_shell or ("headlines" in found and len(found["headlines"] or ()) < FEW)
 
-    def _rendered(self, got: Got, page: Interpreted, *, is_optional: bool) -> Interpreted:
+    def _rendered(self, got: CachedResponse, page: ParsedPage, *, is_optional: bool) -> ParsedPage:
         """The DOM is kept for as long as the response that it was made from."""
         key = (
             "rendered",
-            self._asker.options.render == "always",
-            not self._asker.may_ask,
-            *self._asker.key(got.url, self._home),
+            self._downloader.options.render == "always",
+            not self._downloader.may_ask,
+            *self._downloader.key(got.url, self._home),
         )
-        if not (made := self._asker.cache.get(key, Got)) or (made.at != got.at and not got.stale):
+        if not (made := self._downloader.cache.get(key, CachedResponse)) or (made.at != got.at and not got.stale):
             try:
                 response = None if got.stale else self._render(got)
             except NoBrowserError:
@@ -167,7 +171,7 @@ class Scraping:
                 return page
             if response.is_rendered and self._read(got, response).meta.gate == "challenge":
                 raise WallError(got, f"it is behind a wall: {walls.DESCRIPTIONS['challenge']}")
-            self._asker.cache.put(key, made := Got(got.url, response, got.at))
+            self._downloader.cache.put(key, made := CachedResponse(got.url, response, got.at))
             self._answer["cached"] = False
         if made.response.detail:
             self._answer["error"] = self._answer["error"] or f"it may be incomplete, because {made.response.detail}"
@@ -176,32 +180,36 @@ class Scraping:
         self._answer["source"] = "browser"
         return self._read(got, made.response)
 
-    def _render(self, got: Got) -> Response | None:
+    def _render(self, got: CachedResponse) -> Response | None:
         from crawler.engine.pages.dom import render_response
         from crawler.net.browser import find_browser
 
         find_browser()
         with _starting:
             browser = _browser()
-        asker, trusted = self._asker, is_trusted(origin_of(got.url), self._home)
-        scope = ascii((got.at if self._force else 0, not asker.may_ask, asker.key(self._home + "/", self._home)))
+        downloader, trusted = self._downloader, is_trusted(origin_of(got.url), self._home)
+        scope = ascii(
+            (got.at if self._force else 0, not downloader.may_ask, downloader.key(self._home + "/", self._home))
+        )
         relay = Relay(
             got.url,
-            asker.options,
-            asker.ca_pem,
+            downloader.options,
+            downloader.ca_pem,
             grant_of(got.response.address),
             browser.scripts,
             scope,
             trusted=trusted,
         )
-        relay.may_ask = asker.allows
-        outcome = render_response(browser, relay, asker.options, _row(got), got.response, got.cookies, asker.pacer.tick)
+        relay.may_ask = downloader.allows
+        outcome = render_response(
+            browser, relay, downloader.options, _row(got), got.response, got.cookies, downloader.requester.tick
+        )
         if outcome.fault:
             self._answer["error"] = f"it could not be rendered: {outcome.fault}"
             return None
         return replace(outcome.response or Response(None), detail=relay.trouble)
 
-    def _listed(self, got: Got, page: Interpreted, had: int) -> tuple[Source, list[Headline]] | None:
+    def _listed(self, got: CachedResponse, page: ParsedPage, had: int) -> tuple[Source, list[Headline]] | None:
         for source, url in self._lists(got, page):
             with suppress(UnusableError):
                 listing, entries = self._entries(got, url)
@@ -217,7 +225,7 @@ class Scraping:
                     return source, [Headline(title=stories[url], url=url) for url in islice(stories, _MOST_LISTED)]
         return None
 
-    def _lists(self, got: Got, page: Interpreted) -> Iterator[tuple[Source, str]]:
+    def _lists(self, got: CachedResponse, page: ParsedPage) -> Iterator[tuple[Source, str]]:
         origin = origin_of(got.url)
         if page.meta.type != "html":  # It may be one itself.
             yield "sitemap" if "sitemap" in got.url else "feed", got.url
@@ -226,17 +234,17 @@ class Scraping:
             yield "feed", url
         named: list[str] = []
         with suppress(UnusableError):
-            named = self._asker.robots(origin, self._home, grant_of(got.response.address)).sitemaps
+            named = self._downloader.robots(origin, self._home, grant_of(got.response.address)).sitemaps
         urls = (
             resolve(origin, text) for text in [*sorted(named, key=lambda url: not _is_news(url))[:2], "/sitemap.xml"]
         )
         yield from (("sitemap", url) for url in dict.fromkeys(urls) if url and is_web(url))
 
-    def _entries(self, page: Got, url: str) -> tuple[Got, list[Entry]]:
+    def _entries(self, page: CachedResponse, url: str) -> tuple[CachedResponse, list[SitemapEntry]]:
         got = page if url == page.url else self._further(page, as_requested(url), Kind.SITEMAP)
         if (got.response.status or 0) >= 300:
             return got, []
-        body = decode(self._asker.options, Kind.SITEMAP, got.response, Headers(got.response.head))[0].body
+        body = decode(self._downloader.options, Kind.SITEMAP, got.response, Headers(got.response.head))[0].body
         return got, [each for each in islice(read_sitemap(body, got.url), 50_000) if is_web(each.url)]
 
 
@@ -245,11 +253,11 @@ def _is_news(url: str) -> bool:
     return "news" in url.split("/", 3)[-1].lower()
 
 
-def _row(got: Got) -> Row:
-    return Row(Ref(0, b""), got.url, Kind.PAGE, State.FETCHED, 0, depth=0)
+def _row(got: CachedResponse) -> UrlRow:
+    return UrlRow(UrlId(0, b""), got.url, Kind.PAGE, State.FETCHED, 0, depth=0)
 
 
-def _title(entry: Entry) -> str | None:
+def _title(entry: SitemapEntry) -> str | None:
     """A plain sitemap has no titles, but a story's address usually has its words."""
     if entry.title:
         return html.parse(entry.title.encode(), "utf-8").text.strip() if "&" in entry.title else entry.title

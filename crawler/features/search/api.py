@@ -10,13 +10,13 @@ from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Results
 from crawler.core.settings import Settings
 from crawler.features.search.index import searcher
 from crawler.features.search.index.documents import TYPES
-from crawler.features.search.index.index_registry import Library
+from crawler.features.search.index.index_registry import IndexRegistry
 from crawler.store.base import ID_FILE, Store, open_store
 
 if TYPE_CHECKING:
     from crawler.api.lookup import Data
 
-_last: dict[Settings, Library] = {}
+_last: dict[Settings, IndexRegistry] = {}
 
 
 def search(
@@ -39,19 +39,19 @@ def search(
         if not isinstance(value, int) or not least <= value <= most:
             raise UsageError(f"Bad --{option}: it should be a whole number from {least} to {most:,}.")
     settings = Settings.load(data)
-    if library := _library(settings):
-        library.refresh(name)
-        for faulty, fault in library.faults.items():
-            if name in (None, faulty) or name not in library.names:
+    if registry := _registry(settings):
+        registry.refresh(name)
+        for faulty, fault in registry.faults.items():
+            if name in (None, faulty) or name not in registry.names:
                 raise CrawlerError(fault)
-    if not library or not library.names:
-        where = library.store if library else settings.data
+    if not registry or not registry.names:
+        where = registry.store if registry else settings.data
         raise NotFoundError(f"There is no search index in {where}. Make one with `crawler crawl URL`, or check --data.")
-    if name is not None and name not in library.sites:
-        nearest = difflib.get_close_matches(name, library.names, n=1, cutoff=0.5)
+    if name is not None and name not in registry.sites:
+        nearest = difflib.get_close_matches(name, registry.names, n=1, cutoff=0.5)
         hint = f"Did you mean {nearest[0]!r}?" if nearest else "`crawler reindex NAME` gives a crawl one."
         raise NotFoundError(f"There is no search index named {name!r}. {hint}")
-    sites = [each for called, each in sorted(library.sites.items()) if name in (None, called)]
+    sites = [each for called, each in sorted(registry.sites.items()) if name in (None, called)]
     return searcher.search(sites, query, {"site": site, "path": path, "type": type}, limit, offset)
 
 
@@ -72,12 +72,12 @@ def locate_store(settings: Settings) -> Store | None:
         return find_store(settings, database) if database.read(cluster.fact, "store") is not None else None
 
 
-def _library(settings: Settings) -> Library | None:
+def _registry(settings: Settings) -> IndexRegistry | None:
     """The last one is kept, so that only a new version is opened again."""
-    library = _last.get(settings)
-    if not (library and library.store.get(ID_FILE)):
+    registry = _last.get(settings)
+    if not (registry and registry.store.get(ID_FILE)):
         _last.clear()
         if not (store := locate_store(settings)):
             return None
-        library = _last[settings] = Library(store, settings.cache)
-    return library
+        registry = _last[settings] = IndexRegistry(store, settings.cache)
+    return registry

@@ -13,7 +13,7 @@ from crawler.core.results import Results
 from crawler.core.settings import Settings
 from crawler.features.search.api import locate_store
 from crawler.features.search.index import searcher
-from crawler.features.search.index.index_registry import Library, Site
+from crawler.features.search.index.index_registry import IndexRegistry, SearchableSite
 from crawler.store.base import Store
 from crawler.ui.server import access
 from crawler.web import metrics
@@ -25,7 +25,7 @@ _TIDY_EVERY = 60.0
 class Catalogue:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._library: Library | None = None
+        self._registry: IndexRegistry | None = None
         self.is_ready = False  # Whether it has ever seen what the store holds.
         self.is_current = False
         self._turn = asyncio.Lock()
@@ -33,16 +33,16 @@ class Catalogue:
         self._tidied_at, self._lock = 0.0, threading.Lock()
 
     @property
-    def sites(self) -> dict[str, Site]:
-        return self._library.sites if self._library else {}
+    def sites(self) -> dict[str, SearchableSite]:
+        return self._registry.sites if self._registry else {}
 
     @property
-    def public(self) -> list[Site]:
+    def public(self) -> list[SearchableSite]:
         return [site for _, site in sorted(self.sites.items()) if site.is_public]
 
     def store(self) -> Store | None:
         """None until something has been crawled."""
-        return self._library.store if self._library else None
+        return self._registry.store if self._registry else None
 
     def refresh(self) -> None:
         with self._lock:
@@ -54,7 +54,7 @@ class Catalogue:
                 log.warning("%s", fault)
             self._faults = faults
 
-    def chosen(self, request: Request, name: str | None) -> list[Site]:
+    def chosen(self, request: Request, name: str | None) -> list[SearchableSite]:
         """A stranger cannot tell a private crawl from one that does not exist."""
         if not self.is_ready:
             raise HTTPException(503, "The search indexes cannot be read just now.", {"Retry-After": "5"})
@@ -65,7 +65,7 @@ class Catalogue:
         raise HTTPException(404, f"There is no search for {name[:200]!r} here.")
 
     async def search(
-        self, sites: list[Site], query: str, filters: Mapping[str, str | None], limit: int, offset: int
+        self, sites: list[SearchableSite], query: str, filters: Mapping[str, str | None], limit: int, offset: int
     ) -> Results:
         # One search for each turn of the loop. uvloop accepts one connection a turn, so long turns would starve them.
         async with self._turn:
@@ -77,15 +77,15 @@ class Catalogue:
         return found
 
     def _refresh(self) -> set[str]:
-        if not self._library and (store := locate_store(self._settings)):
-            self._library = Library(store, self._settings.cache, for_strangers=True)
-        if not self._library:
+        if not self._registry and (store := locate_store(self._settings)):
+            self._registry = IndexRegistry(store, self._settings.cache, for_strangers=True)
+        if not self._registry:
             return set()
-        self._library.refresh()
+        self._registry.refresh()
         if time.monotonic() > self._tidied_at + _TIDY_EVERY:
-            self._library.tidy()
+            self._registry.tidy()
             self._tidied_at = time.monotonic()
-        return set(self._library.faults.values())
+        return set(self._registry.faults.values())
 
 
 def catalogue_of(request: Request) -> Catalogue:

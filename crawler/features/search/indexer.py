@@ -15,17 +15,17 @@ from crawler.core import logs
 from crawler.core.chunks import chunks
 from crawler.core.errors import CrawlerError, DiskFullError, LeaseLostError
 from crawler.core.options import Options
-from crawler.core.records import Content, Ref
-from crawler.engine.context import Context
+from crawler.core.records import Content, UrlId
+from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.leases import Lease
-from crawler.engine.pages.extraction_config import Recipe
+from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.runs import visibility
 from crawler.features.search.index import documents, versions
 from crawler.features.search.index.documents import Listing
 from crawler.features.search.index.draft import Draft
 from crawler.features.search.index.duplicates import reconcile
-from crawler.features.search.index.index_cache import Shelf
-from crawler.features.search.index.versions import DamagedError, Snapshot, Version
+from crawler.features.search.index.index_cache import IndexCache
+from crawler.features.search.index.versions import DamagedError, IndexSnapshot, IndexVersion
 from crawler.models import crawls, events, frontier, indexes, pages, sites
 from crawler.models.crawls import Crawl
 from crawler.models.indexes import Progress
@@ -37,7 +37,7 @@ from crawler.rules.urls import is_web, key_of
 _MOST = 2000  # Pages for one version.
 
 
-def index(context: Context, lease: Lease, taken: Progress) -> None:
+def index(context: WorkerContext, lease: Lease, taken: Progress) -> None:
     """A fault puts this index off, and holds up no other work."""
     if not (crawl := context.db.read(crawls.get, taken.crawl_id)):
         return
@@ -64,12 +64,12 @@ def _catch_alls(db: Session, site_ids: Collection[int]) -> set[bytes]:
 
 
 class _Indexer:
-    def __init__(self, context: Context, lease: Lease, taken: Progress, crawl: Crawl) -> None:
+    def __init__(self, context: WorkerContext, lease: Lease, taken: Progress, crawl: Crawl) -> None:
         self._context, self._lease, self._taken, self._crawl = context, lease, taken, crawl
-        self._shelf = Shelf(context.settings.cache, context.store, crawl.uid, lease.step)
+        self._index_cache = IndexCache(context.settings.cache, context.store, crawl.uid, lease.step)
         self._number = versions.newest(context.store).get(crawl.uid, 0)
         options = Options.model_validate(crawl.options)
-        self._recipe = Recipe(options)
+        self._extraction = ExtractionConfig(options)
         self._admission = Admission(options)
 
     def run(self) -> None:
@@ -84,23 +84,23 @@ class _Indexer:
                 # The database is behind after a crash, and the store after a restore.
                 self._extend(last.snapshot, min(last.position, taken.published), last.stand_in)
             else:
-                self._extend(Snapshot(), 0, last.served if last else None)
+                self._extend(IndexSnapshot(), 0, last.served if last else None)
         except DamagedError as error:
             if versions.newest(self._context.store).get(self._crawl.uid, 0) != self._number:
                 raise LeaseLostError(f"Another worker is writing the index of {self._crawl.name}.") from None
             logs.about(self._crawl.name, logging.WARNING, f"its index is built again, because {error}")
-            self._extend(Snapshot(), 0, None)
+            self._extend(IndexSnapshot(), 0, None)
 
-    def _extend(self, base: Snapshot, position: int, stand_in: Snapshot | None) -> None:
+    def _extend(self, base: IndexSnapshot, position: int, stand_in: IndexSnapshot | None) -> None:
         database = self._context.db
-        refs, position, is_last = database.read(events.after, self._crawl.id, position, _MOST)
-        with self._shelf.desk() as folder:
-            draft = Draft(self._shelf, folder, base, self._lease.step)
+        url_ids, position, is_last = database.read(events.after, self._crawl.id, position, _MOST)
+        with self._index_cache.desk() as folder:
+            draft = Draft(self._index_cache, folder, base, self._lease.step)
             # Pages may have been indexed before their site was known to answer every path alike.
-            catch_alls = database.read(_catch_alls, {ref.site for ref in refs})
-            refs = {ref for ref in refs if ref.key}
-            refs |= {Ref(each.site, each.key) for each in draft.find("fingerprint", catch_alls)}
-            now = {key: each for chunk in chunks(refs, 500) for key, each in database.read(self._listings, chunk)}
+            catch_alls = database.read(_catch_alls, {url_id.site for url_id in url_ids})
+            url_ids = {url_id for url_id in url_ids if url_id.key}
+            url_ids |= {UrlId(each.site, each.key) for each in draft.find("fingerprint", catch_alls)}
+            now = {key: each for chunk in chunks(url_ids, 500) for key, each in database.read(self._listings, chunk)}
             deleted, added = reconcile(now, draft.find)
             draft.delete(deleted)
             if added:
@@ -112,46 +112,46 @@ class _Indexer:
             lambda db: indexes.advance(db, self._taken, position, version.served.pages, has_more=not is_last)
         )
 
-    def _listings(self, db: Session, refs: Collection[Ref]) -> list[tuple[bytes, Listing | None]]:
-        stored, found = pages.live(db, refs, with_content=False), sites.get(db, {ref.site for ref in refs})
-        listings: dict[bytes, Listing | None] = dict.fromkeys(ref.key for ref in refs)
+    def _listings(self, db: Session, url_ids: Collection[UrlId]) -> list[tuple[bytes, Listing | None]]:
+        stored, found = pages.live(db, url_ids, with_content=False), sites.get(db, {url_id.site for url_id in url_ids})
+        listings: dict[bytes, Listing | None] = dict.fromkeys(url_id.key for url_id in url_ids)
         for row in frontier.read(db, stored):
-            page, meta = stored[row.ref], stored[row.ref].read_meta()
-            catch_all = found[row.ref.site].catch_all
-            if is_listed(row, page.fingerprint, meta, catch_all, self._admission) and self._recipe.keeps(row.url):
+            page, meta = stored[row.url_id], stored[row.url_id].read_meta()
+            catch_all = found[row.url_id.site].catch_all
+            if is_listed(row, page.fingerprint, meta, catch_all, self._admission) and self._extraction.keeps(row.url):
                 named = (
-                    key_of(self._recipe.normalise(meta.canonical))
+                    key_of(self._extraction.normalise(meta.canonical))
                     if meta.canonical and is_web(meta.canonical)
                     else None
                 )
                 said = (page.fingerprint, page.title, named, meta.description, meta.language, meta.type)
-                listings[row.ref.key] = Listing(
-                    row.ref.site,
-                    row.ref.key,
+                listings[row.url_id.key] = Listing(
+                    row.url_id.site,
+                    row.url_id.key,
                     row.url,
                     page.fingerprint if page.fingerprint != pages.NO_TEXT else None,
-                    named if named != row.ref.key else None,
+                    named if named != row.url_id.key else None,
                     blake2b(msgpack.encode(said), digest_size=8).digest(),
                 )
         return list(listings.items())
 
     def _documents(self, listings: list[Listing]) -> Iterator[documents.Indexed]:
         for chunk in chunks(listings, 50):
-            stored = self._context.db.read(pages.live, [Ref(each.site, each.key) for each in chunk if each.shown])
+            stored = self._context.db.read(pages.live, [UrlId(each.site, each.key) for each in chunk if each.shown])
             for listing in chunk:
-                if not (page := stored.get(Ref(listing.site, listing.key))):
+                if not (page := stored.get(UrlId(listing.site, listing.key))):
                     yield documents.hidden(listing)
                     continue
                 if page.fingerprint != (listing.fingerprint or pages.NO_TEXT):  # Its next event must not look stale.
                     listing = replace(listing, stamp=b"?")
                 yield documents.shown(listing, page.title, page.read_meta(), page.read_content() or Content("", []))
 
-    def _publish(self, draft: Draft, position: int, stand_in: Snapshot | None) -> Version:
+    def _publish(self, draft: Draft, position: int, stand_in: IndexSnapshot | None) -> IndexVersion:
         snapshot, context = draft.snapshot(self._number + 1), self._context
         # Read after the pages, so that none from behind a sign-in or a firewall is ever published as public.
         if not (crawl := self._lease.write(lambda db: crawls.get(db, self._crawl.id))):
             raise LeaseLostError(f"{self._crawl.name} has been deleted.")
-        version = Version(
+        version = IndexVersion(
             format=versions.FORMAT,
             uid=crawl.uid,
             number=self._number + 1,
@@ -166,5 +166,5 @@ class _Indexer:
         )
         versions.publish(context.store, version)
         self._number += 1
-        self._shelf.tidy(version)
+        self._index_cache.tidy(version)
         return version

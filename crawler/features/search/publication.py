@@ -10,7 +10,7 @@ from crawler.bus.pipes import PipeBus
 from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.settings import Settings
 from crawler.core.states import Stage
-from crawler.engine.context import Context, find_store
+from crawler.engine.context import WorkerContext, find_store
 from crawler.engine.frontier.leases import end_lease, holding
 from crawler.engine.maintenance import missing_workers
 from crawler.engine.runs import visibility
@@ -48,7 +48,7 @@ def await_index(name: str, *, data: Data = None) -> None:
 
 def catch_up(settings: Settings, database: Database, run: Run) -> None:
     """Wait until the index has all that is logged now. Unless the cluster's workers see to that, do it here."""
-    context = Context(settings, database, PipeBus([]), only=run.crawl_id)
+    context = WorkerContext(settings, database, PipeBus([]), only=run.crawl_id)
     first = progress = database.read(indexes.get, run.crawl_id)
     while first and progress and progress.published < first.logged:
         if progress.fault:

@@ -5,8 +5,8 @@ import logging
 from crawler.core import hooks, logs
 from crawler.core.chunks import chunks
 from crawler.core.errors import HookError
-from crawler.core.records import Ref
-from crawler.engine.context import Context
+from crawler.core.records import UrlId
+from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.leases import Lease
 from crawler.engine.pages.records import Record, look_up, records_of
 from crawler.models import events, frontier, runs, sinks
@@ -17,30 +17,34 @@ from crawler.models.sinks import Sink
 _BATCH = 200
 
 
-def sink(context: Context, lease: Lease, taken: Sink) -> None:
+def sink(context: WorkerContext, lease: Lease, taken: Sink) -> None:
     database = context.db
     try:
         if not (run := database.read(runs.latest, taken.crawl_id)):
             return
-        view = database.read(context.view, run)
+        run_context = database.read(context.run_context, run)
     except RunOverError:
         return
-    refs, position, _ = database.read(events.after, taken.crawl_id, taken.sent, _BATCH)
+    url_ids, position, _ = database.read(events.after, taken.crawl_id, taken.sent, _BATCH)
 
-    def read(db: Session, some: list[Ref]) -> list[Record]:
-        rows = [row for row in frontier.read(db, some) if view.recipe.keeps(row.url)]
+    def read(db: Session, some: list[UrlId]) -> list[Record]:
+        rows = [row for row in frontier.read(db, some) if run_context.extraction.keeps(row.url)]
         return [each for each in records_of(look_up(db, taken.crawl_id, rows), rows) if each["live"] is not None]
 
     fault = None
-    for some in chunks(sorted(refs), _BATCH):
+    for some in chunks(sorted(url_ids), _BATCH):
         if not (batch := database.read(read, some)):
             continue
         try:
             with lease.kept_alive():
-                hooks.load(taken.hook, view.options.hook_path)(batch)  # Afresh, so that mending its file is enough.
+                hooks.load(taken.hook, run_context.options.hook_path)(
+                    batch
+                )  # Afresh, so that mending its file is enough.
         except hooks.FAULTS as error:
             fault = str(error).rstrip(".") if isinstance(error, HookError) else hooks.describe(error)
             if not context.only:  # On one machine, the summary says it.
-                logs.about(view.crawl.name, logging.WARNING, f"its sink hook will be called again, after {fault}")
+                logs.about(
+                    run_context.crawl.name, logging.WARNING, f"its sink hook will be called again, after {fault}"
+                )
             break
     lease.write(lambda db: sinks.take_back(db, lease.id, fault) if fault else sinks.advance(db, lease.id, position))

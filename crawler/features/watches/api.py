@@ -34,7 +34,7 @@ from crawler.models import calls, crawls, endings, frontier, runs, sites
 from crawler.models.database import Database
 from crawler.models.schema import open_database
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 
 Path = str | os.PathLike[str]
 _FIXED = {"index": False, "keep_bodies": False, "sitemaps": False, "retries": 1}
@@ -206,8 +206,8 @@ def _await(db: Session, run: runs.Run, due_by: float | None) -> dict[int, int]:
     """How many polls each of the chosen has had so far. An endless run is made to poll them now."""
     chosen = [each for each in watches.after(db, "", _ALL) if due_by is None or each.next_at <= due_by]
     if run.endless:
-        polling.queue(ledger := Ledger(db, run), chosen, due=0)
-        ledger.close()
+        polling.queue(transaction := RunTransaction(db, run), chosen, due=0)
+        transaction.close()
     return {each.id: each.polls for each in chosen}
 
 
@@ -224,7 +224,7 @@ def _is_over(db: Session, run_id: int, awaited: dict[int, int], began: float) ->
         del awaited[polled]
     if not left or db.now > began + _LONGEST:
         return True
-    is_waiting = all(row.state == State.QUEUED and not row.due for row in frontier.read(db, [w.ref for w in left]))
+    is_waiting = all(row.state == State.QUEUED and not row.due for row in frontier.read(db, [w.url_id for w in left]))
     dues = [site.due for site in sites.get(db, {each.site_id for each in left}).values()]
     return is_waiting and db.now > began + _TOO_LONG and all(due and due > db.now + _TOO_LONG for due in dues)
 

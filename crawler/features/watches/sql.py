@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from crawler.core.compression import compress, decompress
-from crawler.core.records import Prior, Ref
+from crawler.core.records import UrlId, Validators
 from crawler.core.states import Kind
 from crawler.features.watches.target import Target
 from crawler.models.session import Session
@@ -36,14 +36,14 @@ class Watch(NamedTuple):
         return Target.model_construct(**json.loads(self.target))
 
     @property
-    def ref(self) -> Ref:
-        return Ref(self.site_id, key_of(f"{self.id} 0", Kind.WATCH))
+    def url_id(self) -> UrlId:
+        return UrlId(self.site_id, key_of(f"{self.id} 0", Kind.WATCH))
 
     @property
-    def prior(self) -> Prior:
+    def validators(self) -> Validators:
         if not self.has_outline:  # It takes a whole answer to make one.
-            return Prior(None, None, None)
-        return Prior(self.etag, self.last_modified, self.digest)
+            return Validators(None, None, None)
+        return Validators(self.etag, self.last_modified, self.digest)
 
 
 def jar_of(watch_id: int) -> str:

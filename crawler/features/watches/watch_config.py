@@ -20,7 +20,7 @@ from crawler.features.watches.target import SHARED, SHORTEST, Target
 from crawler.models import runs, sites
 from crawler.models.runs import Run
 from crawler.models.session import Session
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 from crawler.rules.urls import origin_of, read_seed
 
 _COMPARED = ("url", "compare", "selector", "ignore_selector", "json_path")
@@ -100,7 +100,7 @@ def store(db: Session, run: Run, targets: Sequence[dict[str, Any]], total: int, 
     ids = sites.create(db, run.crawl_id, dict.fromkeys(origin_of(target["url"]) for target in targets))
     if may_be_private:
         sites.mark_seeded(db, dict.fromkeys(ids.values(), (Seeded.GIVEN, None)))
-    ledger, known = Ledger(db, run), watches.named(db, [target["name"] for target in targets])
+    transaction, known = RunTransaction(db, run), watches.named(db, [target["name"] for target in targets])
     new, replaced, retimed = [], [], []
     for target in targets:
         text, old = json.dumps(target, sort_keys=True), known.get(target["name"])
@@ -113,19 +113,19 @@ def store(db: Session, run: Run, targets: Sequence[dict[str, Any]], total: int, 
         replaced += [old] if old else []
         first = db.now + random.random() * min(target["interval"], total // _FIRST_POLLS)
         new.append((target["name"], text, ids[origin_of(target["url"])], target["interval"], first))
-    _forget(ledger, replaced)
+    _forget(transaction, replaced)
     watches.drop_cookies(db, run.crawl_id, retimed)  # Their credentials may be another's now.
-    polls.queue(ledger, [*retimed, *watches.create(db, new)])
-    ledger.close()
+    polls.queue(transaction, [*retimed, *watches.create(db, new)])
+    transaction.close()
 
 
 def remove(db: Session, crawl_id: int, some: Sequence[Watch]) -> None:
     if run := runs.latest(db, crawl_id):
-        _forget(ledger := Ledger(db, run), some)
-        ledger.close()
+        _forget(transaction := RunTransaction(db, run), some)
+        transaction.close()
 
 
-def _forget(ledger: Ledger, some: Sequence[Watch]) -> None:
-    polls.unqueue(ledger, some)  # URL rows are locked first, as a parser locks them.
-    watches.drop_cookies(ledger.db, ledger.run.crawl_id, some)
-    watches.delete(ledger.db, some)
+def _forget(transaction: RunTransaction, some: Sequence[Watch]) -> None:
+    polls.unqueue(transaction, some)  # URL rows are locked first, as a parser locks them.
+    watches.drop_cookies(transaction.db, transaction.run.crawl_id, some)
+    watches.delete(transaction.db, some)

@@ -13,7 +13,7 @@ from crawler.features.watches.sql import Watch
 from crawler.models.database import Database
 from crawler.models.session import Session
 from crawler.rules import snapshots, walls
-from crawler.rules.snapshots import Snapshot, Turn
+from crawler.rules.snapshots import PageSnapshot, Transition
 
 _NEIGHBOURS = 8  # The watches that a page is compared with.
 _WITNESSES = 2  # Those of them that are polled for it.
@@ -32,8 +32,8 @@ class Doubt(Struct, frozen=True):
 class Outline(Struct, frozen=True, omit_defaults=True):
     """What a watch remembers of its whole page."""
 
-    good: Snapshot | None = None
-    suspect: Snapshot | None = None  # What has taken its place: a wall, unless there is a doubt.
+    good: PageSnapshot | None = None
+    suspect: PageSnapshot | None = None  # What has taken its place: a wall, unless there is a doubt.
     doubt: Doubt | None = None
 
     @classmethod
@@ -51,7 +51,7 @@ class Outline(Struct, frozen=True, omit_defaults=True):
         return None
 
 
-class Verdict(Enum):
+class WallVerdict(Enum):
     """What an answer to a watch is."""
 
     PAGE = auto()
@@ -69,29 +69,35 @@ class WallCheck:
         self.changed: dict[int, Outline] = {}
         self.summoned: dict[int, list[Watch]] = {}  # By the watch that is waiting for them.
 
-    def judge(self, database: Database, watch: Watch, now: Snapshot, at: float, found: Watched | None) -> Verdict:
+    def judge(
+        self, database: Database, watch: Watch, now: PageSnapshot, at: float, found: Watched | None
+    ) -> WallVerdict:
         """`found` is the watched part of the answer, if it could be compared."""
         if not watch.has_outline and now.gate != "challenge" and _still_finds_its_part(watch, found):
-            return Verdict.PAGE
+            return WallVerdict.PAGE
         outline = self._outline(database, watch)
-        turn = Turn(outline.good, now)
+        turn = Transition(outline.good, now)
         if snapshots.is_marked_as_wall(turn):
             return self._wall(watch, turn)
         if not snapshots.is_in_doubt(turn):
-            return Verdict.PAGE
-        if outline.suspect and not outline.doubt and snapshots.show_the_same(turn, Turn(outline.good, outline.suspect)):
+            return WallVerdict.PAGE
+        if (
+            outline.suspect
+            and not outline.doubt
+            and snapshots.show_the_same(turn, Transition(outline.good, outline.suspect))
+        ):
             return self._wall(watch, turn)
         neighbours = self._neighbours(database, watch, now.url)
         for _, theirs in neighbours:
-            if theirs.suspect and snapshots.have_collapsed(turn, Turn(theirs.good, theirs.suspect)):
+            if theirs.suspect and snapshots.have_collapsed(turn, Transition(theirs.good, theirs.suspect)):
                 return self._wall(watch, turn)
         doubt = outline.open_doubt(watch) or Doubt(at, watch.polls, _choose_witnesses(watch, neighbours))
         awaited = [other for other, theirs in neighbours if _is_awaited(doubt, other, theirs)]
         if not awaited or doubt.waits == len(_WAITS):
-            return Verdict.PAGE
+            return WallVerdict.PAGE
         self.summoned[watch.id] = awaited
         self._remember(watch, Outline(outline.good, now, replace(doubt, waits=doubt.waits + 1)))
-        return Verdict.LATER
+        return WallVerdict.LATER
 
     def wait_of(self, watch: Watch) -> float:
         """Seconds until a page whose verdict has been put off is asked for again."""
@@ -99,12 +105,12 @@ class WallCheck:
         assert doubt
         return _WAITS[doubt.waits - 1]
 
-    def believe(self, watch: Watch, now: Snapshot) -> None:
+    def believe(self, watch: Watch, now: PageSnapshot) -> None:
         self._remember(watch, Outline(good=now))
 
-    def _wall(self, watch: Watch, turn: Turn) -> Verdict:
+    def _wall(self, watch: Watch, turn: Transition) -> WallVerdict:
         self._remember(watch, Outline(turn.before, turn.now))
-        return Verdict.WALL
+        return WallVerdict.WALL
 
     def _remember(self, watch: Watch, outline: Outline) -> None:
         self._outlines[watch.id] = outline
@@ -142,7 +148,7 @@ def _load(db: Session, watch: Watch) -> Outline:
         return Outline.unpack(packed)
     # What it last compared is all that is known of its page.
     url = watch.read_target().url
-    return Outline(good=Snapshot(url, url, watches.content(db, watch)))
+    return Outline(good=PageSnapshot(url, url, watches.content(db, watch)))
 
 
 def _still_finds_its_part(watch: Watch, found: Watched | None) -> bool:

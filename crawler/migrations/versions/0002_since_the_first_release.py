@@ -18,6 +18,8 @@ down_revision = "0001"
 def upgrade() -> None:
     _add_visibility()
     _add_outcomes()
+    op.alter_column("runs", "told", new_column_name="webhook_cursor")
+    op.alter_column("urls", "barren", new_column_name="staleness")
 
 
 def _add_visibility() -> None:

@@ -70,7 +70,7 @@ table(
     required("whole", Boolean, "false"),  # It reached all that there was to reach.
     Column("refresh_at", Double),
     required("refreshed", BigInteger, "0"),  # The URLs that it had finished at the last refresh.
-    Column("told", BigInteger),  # The last event that a webhook call covers. NULL if there is no webhook.
+    Column("webhook_cursor", BigInteger),  # The last event that a webhook call covers. NULL if there is no webhook.
     required("rechecked", Boolean, "false"),  # It has asked for the known pages that it did not reach.
     Index("runs_number", "crawl_id", "number", unique=True),
     partial_index("runs_running", "state = 'running'", "crawl_id"),
@@ -154,7 +154,7 @@ table(
     required("kind", SmallInteger),
     required("state", SmallInteger),
     Column("status", SmallInteger),
-    required("barren", SmallInteger),
+    required("staleness", SmallInteger),
     required("attempts", SmallInteger),
     Column("spared", SmallInteger),
     Column("losses", SmallInteger),

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _PLAIN_EVERY = 10.0
 
 
-class Progress(Observer):
+class ProgressDisplay(Observer):
     def __init__(self) -> None:
         self.name: str | None = None
         self.is_following = False

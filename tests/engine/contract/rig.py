@@ -8,17 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec.structs import replace
 
 from crawler.core.options import check
-from crawler.core.records import Entry, Offer
+from crawler.core.records import Candidate, FetchResult
 from crawler.core.states import Stage, State
-from crawler.engine.context import Context
-from crawler.engine.frontier.enqueue import Offering
+from crawler.engine.context import WorkerContext
+from crawler.engine.frontier.enqueue import CandidateBatch
 from crawler.engine.frontier.leases import Lease
 from crawler.engine.parser.loop import parse
 from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import Submission
 from crawler.models import batches, frontier, hosts, runs, scans, sites
 from crawler.models.schema import open_database
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 
 SITE = "https://a.test"
 
@@ -45,7 +45,7 @@ class SilentBus:
     def __init__(self):
         self.pipe = os.pipe()
 
-    def ring(self, stage, *, recruit=True):
+    def notify(self, stage, *, recruit=True):
         pass
 
     def listen(self, stage):
@@ -71,7 +71,7 @@ class Rig:
 
     def worker(self):
         """With empty caches, so that only the database can know a URL."""
-        return Context(self.settings, self.db, self._bus, linger=0)
+        return WorkerContext(self.settings, self.db, self._bus, linger=0)
 
     def lease(self, stage=Stage.FETCH):
         return Lease(self.worker(), stage)
@@ -100,8 +100,8 @@ class Rig:
 
     def offering(self, urls, depth):
         worker = self.worker()
-        offering = Offering(worker, self.db.read(worker.view, self.run))
-        offering.link(urls, Offer("", depth=depth))
+        offering = CandidateBatch(worker, self.db.read(worker.run_context, self.run))
+        offering.link(urls, Candidate("", depth=depth))
         offering.prepare()
         return offering
 
@@ -109,8 +109,8 @@ class Rig:
         """Run `work(ledger)` in a transaction that ends as a stage's does."""
 
         def write(db):
-            result = work(ledger := Ledger(db, runs.latest(db, self.crawl_id)))
-            ledger.close()
+            result = work(transaction := RunTransaction(db, runs.latest(db, self.crawl_id)))
+            transaction.close()
             return result
 
         return (lease or self.db).write(write)
@@ -127,12 +127,14 @@ class Rig:
     def take(self, lease, count=100):
         """Lease up to `count` due pages of each site."""
 
-        def work(ledger):
-            found = ledger.db.rows("SELECT id FROM sites WHERE crawl_id = :id", id=self.crawl_id)
-            due = frontier.due(ledger.db, {site: count for (site,) in found}, pages=True, level=ledger.run.level)
+        def work(transaction):
+            found = transaction.db.rows("SELECT id FROM sites WHERE crawl_id = :id", id=self.crawl_id)
+            due = frontier.due(
+                transaction.db, {site: count for (site,) in found}, pages=True, level=transaction.run.level
+            )
             moves = [(row, replace(row, state=State.FETCHING)) for row in due]
-            moved = frontier.move(ledger, moves, lease.id)
-            return [row for _, row in moves if row.ref in moved]
+            moved = frontier.move(transaction, moves, lease.id)
+            return [row for _, row in moves if row.url_id in moved]
 
         return self.write(work, lease)
 
@@ -140,9 +142,11 @@ class Rig:
         """Commit leased pages as one segment that awaits its parse."""
         fetched = [replace(row, state=State.FETCHED, attempts=row.attempts + 1) for row in rows]
 
-        def work(ledger):
-            frontier.move(ledger, zip(rows, fetched, strict=True))
-            batches.add(ledger, batches.Job.SEGMENT, [Entry(row, 0, 0, None, None) for row in fetched], "segment")
+        def work(transaction):
+            frontier.move(transaction, zip(rows, fetched, strict=True))
+            batches.add(
+                transaction, batches.Job.SEGMENT, [FetchResult(row, 0, 0, None, None) for row in fetched], "segment"
+            )
 
         self.write(work, lease)
 
@@ -150,11 +154,11 @@ class Rig:
         """Commit a page's outcome with its links. Gives whether the outcome was accepted."""
         offering = self.offering(links, None if row.depth is None else row.depth + 1)
         after = replace(row, state=state, status=status, reason=reason, attempts=row.attempts + 1)
-        return row.ref in self.write(lambda ledger: offering.write(ledger, [(row, after)]), lease)
+        return row.url_id in self.write(lambda transaction: offering.write(transaction, [(row, after)]), lease)
 
     def give_up(self, origin):
         site = self.db.read(sites.find, self.crawl_id, [origin])[origin]
-        self.write(lambda ledger: ledger.edit_site(site, blocked="it could not be reached"))
+        self.write(lambda transaction: transaction.edit_site(site, blocked="it could not be reached"))
 
     def counts(self):
         """The run's counters by state, after checking them against its rows and its tallies."""

@@ -25,9 +25,9 @@ def test_a_url_has_one_row_for_each_crawl_however_it_is_escaped(rig):
 def test_a_row_keeps_its_parent_on_any_site_and_its_counts(rig):
     rig.start(HOME, "https://b.test/")
     home, other = rig.rows[HOME], rig.rows["https://b.test/"]
-    for parent, count in product((None, home.ref, other.ref), (0, 2)):
+    for parent, count in product((None, home.url_id, other.url_id), (0, 2)):
         row = replace(home, parent=parent, attempts=3, spared=count, losses=2 * count)
-        rig.write(lambda ledger, row=row: frontier.overwrite(ledger, [(home, row)]))
+        rig.write(lambda transaction, row=row: frontier.overwrite(transaction, [(home, row)]))
         assert rig.rows[HOME] == row
 
 
@@ -75,9 +75,9 @@ def test_a_failed_transaction_leaves_neither_rows_nor_counts(rig):
     rig.start(HOME)
     offering = rig.offering(pages(3), 1)
 
-    def fail(ledger):
-        offering.write(ledger)
-        ledger.close()
+    def fail(transaction):
+        offering.write(transaction)
+        transaction.close()
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):

@@ -36,13 +36,13 @@ def leased(rig, count, **options):
 def commit(rig, row, text=None):
     """As the parse stage does."""
     text = text or f"walrus {row.url}"
-    known = (row.ref.site, row.ref.key, 1, row.run, None, 0, 200, 0, 0, None, 0, "text/html", "segment", 0, 0)
+    known = (row.url_id.site, row.url_id.key, 1, row.run, None, 0, 200, 0, 0, None, 0, "text/html", "segment", 0, 0)
     page = stored.Page(*known, fingerprint=fingerprint(text), content=stored.pack(Content(text, [])))
 
-    def write(ledger):
-        frontier.move(ledger, [(row, replace(row, state=State.DONE, status=200))])
-        stored.record(ledger.db, [page])
-        ledger.events.append(Event(row.ref))
+    def write(transaction):
+        frontier.move(transaction, [(row, replace(row, state=State.DONE, status=200))])
+        stored.record(transaction.db, [page])
+        transaction.events.append(Event(row.url_id))
 
     rig.write(write)
 
@@ -82,8 +82,8 @@ def test_a_reader_of_the_log_misses_nothing_while_many_write(rig):
         for row in rows[number::6] if number < 6 else ():
             commit(rig, row)
         for _ in range(100_000 if number == 6 else 0):
-            refs, position, _ = rig.db.read(events.after, rig.crawl_id, position, 5)
-            read.update(refs)
+            url_ids, position, _ = rig.db.read(events.after, rig.crawl_id, position, 5)
+            read.update(url_ids)
             if position == 49:
                 break
 
@@ -91,24 +91,24 @@ def test_a_reader_of_the_log_misses_nothing_while_many_write(rig):
 
     log = rig.db.read(events.commits, rig.crawl_id, 0)
     assert [each.number for each in log] == list(range(1, 50))  # The start logged one too.
-    assert read == {row.ref for row in rows}
-    order = [event.ref for each in log for event in each.events]
-    for mine in ([row.ref for row in rows[number::6]] for number in range(6)):
-        assert [ref for ref in order if ref in mine] == mine
+    assert read == {row.url_id for row in rows}
+    order = [event.url_id for each in log for event in each.events]
+    for mine in ([row.url_id for row in rows[number::6]] for number in range(6)):
+        assert [url_id for url_id in order if url_id in mine] == mine
 
 
 def test_a_transaction_that_fails_leaves_no_gap(rig):
     (first, second), run = leased(rig, 2), rig.run
 
     def fail(db):
-        events.append(db, run, [Event(first.ref)])
+        events.append(db, run, [Event(first.url_id)])
         raise LeaseLostError("too late")
 
     with suppress(LeaseLostError):
         rig.db.write(fail)
     commit(rig, second)
 
-    assert rig.db.read(events.after, rig.crawl_id, 0, 10) == ({second.ref}, 2, True)
+    assert rig.db.read(events.after, rig.crawl_id, 0, 10) == ({second.url_id}, 2, True)
 
 
 def test_an_index_has_one_writer_and_what_comes_meanwhile_is_next(rig):
@@ -245,7 +245,7 @@ def test_pages_leave_when_their_site_turns_out_to_answer_every_path_alike(rig):
     assert walruses(rig) == pages(2)
 
     site = rig.db.read(sites.find, rig.crawl_id, [SITE])[SITE]
-    rig.write(lambda ledger: ledger.edit_site(site, catch_all=fingerprint("Try our walrus")))
+    rig.write(lambda transaction: transaction.edit_site(site, catch_all=fingerprint("Try our walrus")))
     work(rig)
 
     assert walruses(rig) == pages(1)

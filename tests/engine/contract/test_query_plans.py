@@ -98,7 +98,7 @@ def test_looking_for_sinks_and_pages_to_render_reads_no_whole_table(rig):
     rig.start(f"{SITE}/")
     rig.db.write(sinks.request, rig.crawl_id, "mine:save")
     rig.db.write(lambda db: db.rows("UPDATE sinks SET logged = 1"))
-    rig.write(lambda ledger: batches.add(ledger, batches.Job.RENDER))
+    rig.write(lambda transaction: batches.add(transaction, batches.Job.RENDER))
     lease = rig.lease()
 
     for action in (

@@ -5,7 +5,7 @@ import pytest
 from crawler.core.errors import UsageError
 from crawler.core.states import State
 from crawler.models import hosts, runs, scans
-from crawler.models.transaction import Ledger
+from crawler.models.transaction import RunTransaction
 from tests.engine.contract.rig import SITE, pages, race
 
 HOME = f"{SITE}/"
@@ -139,7 +139,7 @@ def test_a_new_run_settles_the_old_ones_urls_and_refuses_its_work(rig):
     assert rig.rows[pages(1)[0]].state == State.SKIPPED
     assert rig.counts() == {"queued": 1}
     with pytest.raises(runs.RunOverError):
-        rig.db.write(lambda db: Ledger(db, old).close())
+        rig.db.write(lambda db: RunTransaction(db, old).close())
 
 
 def test_deleting_a_crawl_leaves_the_others_whole(rig):

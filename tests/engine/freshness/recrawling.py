@@ -8,7 +8,7 @@ import pytest
 import crawler
 from crawler.core.settings import Settings
 from crawler.core.states import RunState
-from crawler.engine.context import Context
+from crawler.engine.context import WorkerContext
 from crawler.engine.downloader import loop as fetching
 from crawler.engine.pages.records import look_up, records_of
 from crawler.engine.parser.loop import parse
@@ -63,7 +63,7 @@ class Recrawler(Rig):
         self._ahead += seconds
 
     def worker(self):
-        return Context(self.settings, self.db, self._bus, only=self.crawl_id, linger=0)
+        return WorkerContext(self.settings, self.db, self._bus, only=self.crawl_id, linger=0)
 
     def first(self, routes, **options):
         self.site = self._serve(routes)
@@ -122,7 +122,7 @@ class Recrawler(Rig):
         settings = Settings(self.data / f"rebuilt-{len(list(self.data.iterdir()))}", store_url=str(store))
         with closing(Rig(settings)) as rig:
             crawl = rig.db.write(rebuilder.register, uid, "crawl")
-            worker = Context(settings, rig.db, self._bus, only=crawl.id, linger=0)
+            worker = WorkerContext(settings, rig.db, self._bus, only=crawl.id, linger=0)
 
             def drain(run):
                 while rig.db.read(batches.left, run.id, None, 1):

@@ -4,7 +4,7 @@ import pytest
 
 import crawler
 from crawler.core.errors import UsageError
-from crawler.core.records import Event, Ref
+from crawler.core.records import Event, UrlId
 from crawler.features.changes.feed import Feed
 from crawler.models import crawls
 from tests.engine.contract.rig import SITE, race
@@ -13,8 +13,12 @@ from tests.engine.freshness.recrawling import on_both, on_sqlite, star  # noqa: 
 
 def announce(rig, *urls):
     """Each comes after an event that is for the index alone."""
-    ref = Ref(1, b"key")
-    rig.write(lambda ledger: ledger.events.extend(e for url in urls for e in (Event(ref), Event(ref, "added", url))))
+    url_id = UrlId(1, b"key")
+    rig.write(
+        lambda transaction: transaction.events.extend(
+            e for url in urls for e in (Event(url_id), Event(url_id, "added", url))
+        )
+    )
 
 
 def test_resuming_while_many_commit_and_from_every_cursor(both):

@@ -72,7 +72,7 @@ def test_prune_keeps_what_revisits_point_to_and_what_reparse_and_rebuild_need(bo
     assert essence(both.rebuilt()) == essence(export)
 
     both.db.write(lambda db: db.rows("UPDATE pages SET title = 'spoilt', content = NULL"))
-    both.write(lambda ledger: batches.add(ledger, Job.REPARSE, [row.ref for row in both.rows.values()]))
+    both.write(lambda transaction: batches.add(transaction, Job.REPARSE, [row.url_id for row in both.rows.values()]))
     both.do_jobs()
     assert both.export == export
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from crawler.api.status import status_of
 from crawler.core.states import RunState
 from crawler.engine.downloader.loop import fetch
-from crawler.engine.maintenance import upkeep
+from crawler.engine.maintenance import maintain
 from crawler.engine.parser.loop import parse
 from crawler.engine.runs.declarations import declare
 from crawler.engine.runs.start import start
@@ -110,7 +110,7 @@ class World(Rig):
         raise AssertionError(f"the run does not end: {self.run}")
 
     def tick(self):
-        upkeep(self.worker())
+        maintain(self.worker())
 
     def wake(self, at=None):
         """Let the workers do whatever is due at this time."""

@@ -10,7 +10,7 @@ from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import submit
 from crawler.models import crawls, runs
 from crawler.ui.server.config import Config
-from crawler.web.scheduler import Scheduler
+from crawler.web.scheduler import ScheduleRunner
 from tests.engine.schedules.support import DAY, QUICK, asked, linked
 from tests.support.deployment import wait_until
 from tests.support.site import page, words
@@ -77,7 +77,7 @@ def test_the_server_resumes_an_interrupted_run_and_starts_a_due_one_past_one_tha
     database.write(crawls.set_next_run, broken.crawl.id, database.now() - DAY)
     start(database, submit(other.url, QUICK | {"name": "interrupted", "every": "daily"}), is_local=True)
     today.declare(site.url, every="daily")
-    Scheduler(Config(str(data)), threading.Event()).tick(database)
+    ScheduleRunner(Config(str(data)), threading.Event()).tick(database)
     ended(data, 1)
     ended(data, 1, "interrupted")
     assert (asked(site), asked(other)) == (["/", "/a"], ["/"])

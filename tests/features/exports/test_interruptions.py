@@ -24,12 +24,12 @@ for output in {outputs}:
 _SIGNALLED = """
 import os, sys
 from crawler.cli.main import main
-from crawler.reports.exports import choosing
-whole = choosing.records_of
+from crawler.api import selection
+whole = selection.records_of
 def cut(*arguments):
     yield from list(whole(*arguments))[:9]
     os.kill(os.getpid(), {number})
-choosing.records_of, sys.argv[1:] = cut, ["export", "-o", "{output}"]
+selection.records_of, sys.argv[1:] = cut, ["export", "-o", "{output}"]
 main()
 """
 

@@ -29,8 +29,8 @@ def routes(count=6):
 
 def stored(crawl, path):
     rows = [row for chunk in scans.urls(crawl.db, crawl.crawl_id, 200) for row in chunk]
-    ref = next(row.ref for row in rows if row.url == crawl.site.origin + path)
-    page = crawl.db.read(pages.latest, [ref])[ref]
+    url_id = next(row.url_id for row in rows if row.url == crawl.site.origin + path)
+    page = crawl.db.read(pages.latest, [url_id])[url_id]
     return crawl.data / "store" / page.segment, page
 
 

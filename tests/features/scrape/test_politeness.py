@@ -8,7 +8,7 @@ import pytest
 
 import crawler
 from crawler.core.settings import Settings
-from crawler.features.scrape.requester import Pacer
+from crawler.features.scrape.requester import Requester
 from crawler.models import hosts
 from crawler.models.schema import open_database
 from tests.features.scrape.support import feed, picked, with_feed
@@ -22,7 +22,7 @@ BUSY = Reply(status=429, headers={"Retry-After": "600"})
 def waits(monkeypatch):
     """The waits that scrapes would have made."""
     found = []
-    monkeypatch.setattr(Pacer, "tick", lambda _, seconds=0: seconds and found.append(seconds))
+    monkeypatch.setattr(Requester, "tick", lambda _, seconds=0: seconds and found.append(seconds))
     return found
 
 
@@ -97,7 +97,7 @@ def test_a_request_that_awaited_its_turn_heeds_a_rest_that_began_meanwhile(serve
 
     site = serve({"*": page(text="Hello"), "/busy": BUSY})
     scrape(site.url, robots=False)
-    monkeypatch.setattr(Pacer, "tick", tick)
+    monkeypatch.setattr(Requester, "tick", tick)
     monkeypatch.setattr(hosts, "reserve", lambda *_: (1, None))
     assert scrape(site.url + "next", robots=False)["reason"] == "cooldown"
     assert site.paths == ["/", "/busy"]

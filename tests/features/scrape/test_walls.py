@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from crawler.features.scrape.scraper import Scraping
+from crawler.features.scrape.scraper import Scraper
 from tests.features.scrape.support import picked
 from tests.features.watches.walls import BY_HEADER, CHALLENGE, MARKED, SIGN_IN, article, unmarked
 from tests.support.site import Reply, plain, redirect
@@ -29,7 +29,7 @@ def articles(hit):
 def renders(monkeypatch):
     """The URLs that were handed to the browser."""
     found = []
-    monkeypatch.setattr(Scraping, "_render", lambda _, got: found.append(got.url))
+    monkeypatch.setattr(Scraper, "_render", lambda _, got: found.append(got.url))
     return found
 
 

@@ -9,9 +9,9 @@ from crawler.features.search.index import documents, searcher, versions
 from crawler.features.search.index.documents import Listing
 from crawler.features.search.index.draft import Draft
 from crawler.features.search.index.duplicates import reconcile
-from crawler.features.search.index.index_cache import Shelf
-from crawler.features.search.index.index_registry import Library
-from crawler.features.search.index.versions import Snapshot, Version
+from crawler.features.search.index.index_cache import IndexCache
+from crawler.features.search.index.index_registry import IndexRegistry
+from crawler.features.search.index.versions import IndexSnapshot, IndexVersion
 from crawler.store.base import ID_FILE
 from crawler.store.folder import FolderStore
 
@@ -46,36 +46,36 @@ def new_store(folder: Path) -> FolderStore:
 class Writer:
     def __init__(self, store, cache: Path, name: str = "docs") -> None:
         self.store, self.name, self.uid = store, name, digest(name).hex()
-        self.shelf = Shelf(cache, store, self.uid)
-        self.number, self.snapshot, self.public = 0, Snapshot(), True
+        self.index_cache = IndexCache(cache, store, self.uid)
+        self.number, self.snapshot, self.public = 0, IndexSnapshot(), True
         self._pages: dict[str, Page | None] = {}
 
     def write(self, pages: dict[str, Page | str | None], *, merge: bool = True) -> None:
         """Pages by URL or by path below HOME. None removes one."""
-        with self.shelf.desk() as folder:
+        with self.index_cache.desk() as folder:
             draft = self._edit(folder, pages)
             self.publish(self._version(draft))
             while merge and draft.merge():
                 self.publish(self._version(draft))
 
-    def prepare(self, pages: dict[str, Page | str | None]) -> Version:
+    def prepare(self, pages: dict[str, Page | str | None]) -> IndexVersion:
         """Its pieces are in the store, but it is not published."""
-        with self.shelf.desk() as folder:
+        with self.index_cache.desk() as folder:
             return self._version(self._edit(folder, pages))
 
-    def publish(self, version: Version) -> None:
+    def publish(self, version: IndexVersion) -> None:
         versions.publish(self.store, version)
         self.number, self.snapshot = version.number, version.snapshot
-        self.shelf.tidy(version)
+        self.index_cache.tidy(version)
 
-    def _version(self, draft: Draft) -> Version:
+    def _version(self, draft: Draft) -> IndexVersion:
         number = self.number + 1
         about = (self.uid, number, self.name, self.public, float(number), "first", number)
-        return Version(versions.FORMAT, *about, draft.snapshot(number))
+        return IndexVersion(versions.FORMAT, *about, draft.snapshot(number))
 
     def _edit(self, folder: Path, given: dict[str, Page | str | None]) -> Draft:
         pages = {url_of(name): Page(page) if isinstance(page, str) else page for name, page in given.items()}
-        draft = Draft(self.shelf, folder, self.snapshot, lambda: None)
+        draft = Draft(self.index_cache, folder, self.snapshot, lambda: None)
         deleted, added = reconcile(
             {digest(url): page and _listing(url, page) for url, page in pages.items()}, draft.find
         )
@@ -98,7 +98,7 @@ def _document(listing: Listing, page: Page):
     return documents.shown(listing, page.title, meta, Content(page.text, [], list(page.headings)))
 
 
-class Reader(Library):
+class Reader(IndexRegistry):
     def search(self, query: str, limit: int = 100, offset: int = 0, **filters: str):
         return searcher.search(list(self.sites.values()), query, filters, limit, offset)
 

@@ -10,8 +10,8 @@ from botocore.exceptions import ClientError
 from msgspec.structs import replace
 
 from crawler.core.errors import LeaseLostError, UnavailableError
-from crawler.features.search.index import versions
-from crawler.features.search.index.versions import Snapshot
+from crawler.features.search.index import index_cache, versions
+from crawler.features.search.index.versions import IndexSnapshot
 from crawler.store.base import ID_FILE, open_store
 from tests.features.search.shelves import Page, Reader, Writer, new_store
 from tests.store.test_s3 import aws  # noqa: F401
@@ -88,7 +88,7 @@ def test_a_large_segment_is_not_rewritten_for_a_few_new_pages(writer):
 
 
 def test_a_file_may_take_several_pieces(writer, reader, monkeypatch):
-    monkeypatch.setattr(shelf, "_PIECE", 1000)
+    monkeypatch.setattr(index_cache, "_PIECE", 1000)
     writer.write({f"p{n}": f"word {n}" for n in range(50)})
     assert max(len(file.parts) for file in writer.snapshot.files.values()) > 2
     assert max(path.stat().st_size for path in pieces(writer)) == 1000
@@ -134,7 +134,7 @@ def test_stray_files_are_left_alone(writer, reader):
 
 def test_the_old_index_is_searched_until_a_rebuild_has_caught_up(writer, reader):
     writer.write({"old": "word old"})
-    old, writer.snapshot = writer.snapshot, Snapshot()
+    old, writer.snapshot = writer.snapshot, IndexSnapshot()
     writer.publish(replace(writer.prepare({"new": "word new"}), stand_in=old))
     assert latest(reader) == {"old"}
     writer.write({})

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from crawler.core.options import WATCHES
-from crawler.engine.context import Context
+from crawler.engine.context import WorkerContext
 from crawler.engine.downloader.loop import fetch
-from crawler.engine.maintenance import upkeep
+from crawler.engine.maintenance import maintain
 from crawler.engine.parser.loop import parse
 from crawler.features.changes.feed import Feed
 from crawler.features.changes.webhooks import call_due
@@ -34,7 +34,7 @@ class Watcher(Rig):
     _cursor = None
 
     def worker(self):
-        return Context(self.settings, self.db, self._bus, only=self.crawl_id, linger=0)
+        return WorkerContext(self.settings, self.db, self._bus, only=self.crawl_id, linger=0)
 
     def share(self, **options):
         self._store([], {"rate": 0, **options})
@@ -66,7 +66,7 @@ class Watcher(Rig):
     def work(self):
         """Do all that is due, and give the changes since last time."""
         for _ in range(100):
-            upkeep(self.worker())
+            maintain(self.worker())
             if self.db.read(batches.any_waiting, self.crawl_id):
                 self.parse()
             elif self.db.read(hosts.crawls_with_work, self.crawl_id):

@@ -3,8 +3,8 @@
 import base64
 
 from crawler.core.states import Stage
-from crawler.engine.downloader.scheduler import Lending
-from crawler.engine.downloader.segment_writer import Outbox
+from crawler.engine.downloader.scheduler import Scheduler
+from crawler.engine.downloader.segment_writer import SegmentWriter
 from crawler.models import hosts
 from tests.features.watches.rig import as_json
 from tests.support.site import Reply, plain, redirect, refusing_port
@@ -79,12 +79,12 @@ def test_a_site_given_up_for_its_crawl_delay_is_asked_again(watcher, serve):
 
 def test_a_fetcher_that_keeps_a_host_learns_that_its_site_is_tried_again(watcher, serve):
     watcher.add(serve({}).url)
-    lending = Lending(watcher.worker(), lease := watcher.lease(Stage.FETCH))
+    lending = Scheduler(watcher.worker(), lease := watcher.lease(Stage.FETCH))
     lending.claim(1)
     watcher.db.read(lending.survey)
     (lane,) = lending.lanes
     lane.health.blocked = "it could not be reached"
-    (outbox := Outbox(lane.view, lease, 0)).lanes.add(lane)
+    (outbox := SegmentWriter(lane.run_context, lease, 0)).lanes.add(lane)
     outbox.commit(watcher.worker(), [])
     watcher.work()
     watcher.db.read(lending.survey)

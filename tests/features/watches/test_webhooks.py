@@ -32,7 +32,7 @@ def test_a_run_makes_one_signed_digest_and_shows_no_secret(watcher, serve, recei
     assert (post.path, post.headers["Webhook-Id"]) == ("/hook/path-secret", body["id"])
     assert [body[name] for name in ("type", "state", "added", "changed")] == ["run.ended", "complete", 105, 0]
     assert body["changes"] == changes[:100]
-    feed = Feed(watcher.db, watcher.db.read(watcher.worker().view, watcher.run).crawl)
+    feed = Feed(watcher.db, watcher.db.read(watcher.worker().run_context, watcher.run).crawl)
     assert (list(feed.read(body["since"])), list(feed.read(body["cursor"]))) == (changes, [])
 
     status = crawler.status("crawl", data=watcher.settings.data)

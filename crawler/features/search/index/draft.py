@@ -15,9 +15,9 @@ from typing import Any
 from tantivy import DocAddress, Index, IndexWriter, Query, Searcher
 
 from crawler.features.search.index.documents import SCHEMA, SHOWN, Indexed, Listing, count, read_listing
-from crawler.features.search.index.index_cache import Shelf, link, open_folder, texts_of, texts_path, with_meta
+from crawler.features.search.index.index_cache import IndexCache, link, open_folder, texts_of, texts_path, with_meta
 from crawler.features.search.index.texts import Texts, write_texts
-from crawler.features.search.index.versions import Snapshot
+from crawler.features.search.index.versions import IndexSnapshot
 
 Segment = dict[str, Any]  # As in tantivy's meta.json.
 Places = dict[bytes, tuple[Texts, int]]  # Where the text of each key is.
@@ -28,10 +28,10 @@ _SETTINGS = {"docstore_compression": "none", "docstore_blocksize": 4096}  # List
 
 
 class Draft:
-    def __init__(self, shelf: Shelf, folder: Path, base: Snapshot, tick: Callable[[], object]) -> None:
-        self._shelf, self._folder, self._tick = shelf, folder, tick
+    def __init__(self, index_cache: IndexCache, folder: Path, base: IndexSnapshot, tick: Callable[[], object]) -> None:
+        self._index_cache, self._folder, self._tick = index_cache, folder, tick
         self._meta, self._files = base.meta, base.files
-        self._searcher = shelf.lay_out(base, folder).searcher
+        self._searcher = index_cache.lay_out(base, folder).searcher
 
     def find(self, field: str, values: Collection[bytes]) -> Iterator[Listing]:
         """As of the last snapshot."""
@@ -74,13 +74,13 @@ class Draft:
                     return True
         return False
 
-    def snapshot(self, number: int) -> Snapshot:
+    def snapshot(self, number: int) -> IndexSnapshot:
         """Put the new files in the store, for the version with this number."""
         paths = list(_files_of(self._folder, self._segments))
         kept = {path.name: self._files[path.name] for path in paths if path.name in self._files}
-        self._files = kept | self._shelf.upload([path for path in paths if path.name not in kept], number)
+        self._files = kept | self._index_cache.upload([path for path in paths if path.name not in kept], number)
         self._searcher = open_folder(self._folder, self._meta).searcher
-        return Snapshot(self._meta, self._files, count(self._searcher, Query.term_query(SCHEMA, "tags", SHOWN)))
+        return IndexSnapshot(self._meta, self._files, count(self._searcher, Query.term_query(SCHEMA, "tags", SHOWN)))
 
     @property
     def _segments(self) -> list[Segment]:

@@ -20,9 +20,9 @@ from crawler.features.search.index.texts import Texts
 from crawler.features.search.index.versions import (
     DamagedError,
     File,
-    Part,
-    Snapshot,
-    Version,
+    IndexPart,
+    IndexSnapshot,
+    IndexVersion,
     is_written_by,
     piece_folder,
 )
@@ -37,7 +37,7 @@ class Opened(NamedTuple):
     texts: list[Texts]  # For each segment.
 
 
-class Shelf:
+class IndexCache:
     """For one crawl. Processes share it without locks: a file appears whole, and never changes."""
 
     def __init__(self, cache: Path, store: Store, uid: str, tick: Callable[[], object] = lambda: None) -> None:
@@ -56,7 +56,7 @@ class Shelf:
             cause = getattr(error, "strerror", None) or str(error)[:300]
             raise UnavailableError(f"Cannot use the index in {self._folder}: {cause}. See --data.") from error
 
-    def lay_out(self, snapshot: Snapshot, folder: Path) -> Opened:
+    def lay_out(self, snapshot: IndexSnapshot, folder: Path) -> Opened:
         files = {folder / Path(name).name: file for name, file in snapshot.files.items()}
         for path, file in files.items():
             try:
@@ -72,7 +72,7 @@ class Shelf:
                 self._download(file, path)
         return open_folder(folder, snapshot.meta)
 
-    def open(self, snapshot: Snapshot) -> Opened:
+    def open(self, snapshot: IndexSnapshot) -> Opened:
         """The files stay readable when they have been removed."""
         with self.desk() as folder:
             return self.lay_out(snapshot, folder)
@@ -84,7 +84,7 @@ class Shelf:
             parts, checksum = [], 0
             with path.open("rb") as source:
                 while data := source.read(_PIECE - len(pending)):
-                    parts.append(Part(piece, len(pending), len(data)))
+                    parts.append(IndexPart(piece, len(pending), len(data)))
                     checksum = zlib.crc32(data, checksum)
                     pending += data
                     if len(pending) == _PIECE:
@@ -96,7 +96,7 @@ class Shelf:
             self._put(piece, pending)
         return files
 
-    def tidy(self, version: Version) -> None:
+    def tidy(self, version: IndexVersion) -> None:
         needed = {file.id for file in version.files}
         with suppress(OSError, ValueError):
             for path in list(self._folder.iterdir()):
@@ -168,7 +168,7 @@ def link(source: Path, target: Path) -> None:
         shutil.copyfile(source, target)
 
 
-def clear_shelves(cache: Path, keep: Callable[[], Collection[str]]) -> None:
+def clear_unused(cache: Path, keep: Callable[[], Collection[str]]) -> None:
     """Remove the copies of every index but those to `keep`, which is asked last so that it knows of a new one."""
     with suppress(OSError):
         present = {path.name for path in cache.iterdir()}

@@ -9,17 +9,17 @@ from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.features.search.index import versions
 from crawler.features.search.index.documents import SCHEMA
 from crawler.features.search.index.first_format import is_proven_public
-from crawler.features.search.index.index_cache import Opened, Shelf, clear_shelves
-from crawler.features.search.index.versions import DamagedError, Version
+from crawler.features.search.index.index_cache import IndexCache, Opened, clear_unused
+from crawler.features.search.index.versions import DamagedError, IndexVersion
 from crawler.store.base import ID_FILE, Store
 
 _TRIES = 5
 
 
-class Site:
+class SearchableSite:
     """One version of one crawl's index."""
 
-    def __init__(self, version: Version, opened: Opened) -> None:
+    def __init__(self, version: IndexVersion, opened: Opened) -> None:
         self.version, self.opened, self.searcher = version, opened, opened.searcher
         self._has_deletes = any(each["deletes"] for each in (version.served.meta or {}).get("segments", ()))
         self.is_public = version.public
@@ -41,16 +41,16 @@ class Site:
         return [tag.removeprefix(start) for tag, _ in tags if self.has("tags", tag)]
 
 
-class Library:
+class IndexRegistry:
     """Only one that is `for_strangers` takes the trouble to check that a site which says it is public is so."""
 
     def __init__(self, store: Store, cache: Path, *, for_strangers: bool = False) -> None:
         self.store, self._cache = store, cache
         self._for_strangers = for_strangers
-        self.sites: dict[str, Site] = {}  # By name. Replaced whole, so that other threads need no lock.
+        self.sites: dict[str, SearchableSite] = {}  # By name. Replaced whole, so that other threads need no lock.
         self.faults: dict[str, str] = {}  # Why an index cannot be opened, by its crawl's name or else its uid.
-        self._known: dict[str, Version] = {}
-        self._open: dict[str, Site] = {}
+        self._known: dict[str, IndexVersion] = {}
+        self._open: dict[str, SearchableSite] = {}
         self._lock = threading.Lock()
 
     def refresh(self, only: str | None = None) -> None:
@@ -80,7 +80,7 @@ class Library:
 
     def tidy(self) -> None:
         if self.store.get(ID_FILE):
-            clear_shelves(self._cache, lambda: versions.newest(self.store))
+            clear_unused(self._cache, lambda: versions.newest(self.store))
 
     def _follow(self, uid: str, number: int, only: str | None) -> None:
         """A writer removes what an old version alone needs, so a missing piece may only mean that there is a newer."""
@@ -103,10 +103,10 @@ class Library:
             del self._open[uid]
             self.sites = {name: each for name, each in self.sites.items() if each is not site}
         if only in (None, version.name):
-            shelf = Shelf(self._cache, self.store, uid)
+            index_cache = IndexCache(self._cache, self.store, uid)
             is_same = site and site.version.served == version.served
-            site = Site(version, site.opened if site and is_same else shelf.open(version.served))
+            site = SearchableSite(version, site.opened if site and is_same else index_cache.open(version.served))
             if self._for_strangers and version.public and version.format == 1:
                 site.is_public = is_proven_public(self.store, uid, site.site_tags())
             self._open[uid] = site
-            shelf.tidy(version)
+            index_cache.tidy(version)

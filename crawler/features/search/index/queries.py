@@ -10,7 +10,7 @@ from tantivy import Occur, Query, Searcher
 
 from crawler.features.search.index.documents import SCHEMA, SHOWN, title_key
 from crawler.features.search.index.languages import Language
-from crawler.features.search.index.syntax import Asked, Part
+from crawler.features.search.index.syntax import Asked, QueryPart
 from crawler.features.search.index.words import folded, words_of
 from crawler.rules.urls import host_of, is_web, origin_of, resolve
 
@@ -24,7 +24,7 @@ _LONGEST_START = 900  # Bytes. tantivy's automaton takes a state for each, and h
 class Clause(NamedTuple):
     """A part, as one language reads it."""
 
-    part: Part
+    part: QueryPart
     readings: tuple[tuple[str, ...], ...]  # Each is a run of stems. For a prefix, those of its commonest completions.
 
 
@@ -37,7 +37,7 @@ class Queries(NamedTuple):
 def clauses_of(searcher: Searcher, asked: Asked, language: Language) -> tuple[Clause, ...]:
     """Stop words are dropped, unless there is nothing else."""
 
-    def is_idle(part: Part) -> bool:
+    def is_idle(part: QueryPart) -> bool:
         is_plain = part.role == "wanted" and len(part.words) == 1 and not (part.prefix or part.name)
         return is_plain and language.is_stop_word(part.words[0])
 
@@ -80,7 +80,7 @@ def all_but(query: Query) -> Query:
     return _all([(Occur.Must, _tag(SHOWN, 0)), (Occur.MustNot, query)])
 
 
-def _readings(searcher: Searcher, part: Part, language: Language) -> tuple[tuple[str, ...], ...]:
+def _readings(searcher: Searcher, part: QueryPart, language: Language) -> tuple[tuple[str, ...], ...]:
     if part.prefix:
         found = (word for word, _ in searcher.terms_with_prefix("spellings", part.prefix, limit=_READINGS))
         return tuple({tuple(language[word.partition("=")[0]][0].split()): None for word in found})

@@ -8,11 +8,11 @@ from tantivy import DocAddress, Query, Searcher
 
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Result, Results
 from crawler.features.search.index import documents
-from crawler.features.search.index.index_registry import Site
+from crawler.features.search.index.index_registry import SearchableSite
 from crawler.features.search.index.languages import language
 from crawler.features.search.index.queries import Clause, all_but, clauses_of, filter_for, queries_for
 from crawler.features.search.index.snippets import Snippet, Snippets
-from crawler.features.search.index.syntax import Asked, Part, read_query, reworded
+from crawler.features.search.index.syntax import Asked, QueryPart, read_query, reworded
 from crawler.features.search.index.texts import read_text
 from crawler.features.search.index.words import folded
 
@@ -32,7 +32,7 @@ class _Hit(NamedTuple):
 class _Hunt:
     """One query in one index."""
 
-    def __init__(self, site: Site, asked: Asked) -> None:
+    def __init__(self, site: SearchableSite, asked: Asked) -> None:
         self.site, self._asked = site, asked
         self.clauses: dict[str, tuple[Clause, ...]] = {
             code: clauses_of(site.searcher, asked, language(code)) for code in site.languages
@@ -89,7 +89,9 @@ class _Hunt:
         )
 
 
-def search(sites: Sequence[Site], query: str, filters: Mapping[str, str | None], limit: int, offset: int) -> Results:
+def search(
+    sites: Sequence[SearchableSite], query: str, filters: Mapping[str, str | None], limit: int, offset: int
+) -> Results:
     asked = read_query(query)
     given = [(name, value.encode(errors="replace").decode()) for name, value in filters.items() if value]
     limits, hits = [*given, *asked.filters.items()], list[_Hit]()
@@ -126,7 +128,7 @@ def _suggestion(asked: Asked, hunts: Sequence[_Hunt]) -> str | None:
     def is_unknown(word: str) -> bool:
         return not any(hunt.knows(word) for hunt in hunts)
 
-    def typos(part: Part) -> list[str]:
+    def typos(part: QueryPart) -> list[str]:
         unknown = list(filter(is_unknown, part.words)) if part.role != "excluded" and not part.prefix else []
         return [part.name, *unknown] if part.name and unknown else unknown
 

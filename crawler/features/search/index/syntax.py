@@ -18,7 +18,7 @@ _ITEM = re.compile(
 )
 
 
-class Part(NamedTuple):
+class QueryPart(NamedTuple):
     """Words that must stand together: one word, a phrase, or a name such as os.path.join."""
 
     words: tuple[str, ...]
@@ -29,7 +29,7 @@ class Part(NamedTuple):
 
 class Asked(NamedTuple):
     text: str
-    parts: list[Part]
+    parts: list[QueryPart]
     filters: dict[str, str]
     plain: str  # Without filters and exclusions.
     shunned: list[tuple[str, str]]  # Filters with a minus before them.
@@ -37,7 +37,7 @@ class Asked(NamedTuple):
 
 def read_query(typed: str) -> Asked:
     text = typed[:LONGEST_QUERY].encode(errors="replace").decode()
-    parts, filters, plain, shunned = list[Part](), {}, [], []
+    parts, filters, plain, shunned = list[QueryPart](), {}, [], []
     for item in _ITEM.finditer(text):
         if item["filter"]:
             name, value = item["filter"].lower().removeprefix("file"), item["value"].strip(_QUOTES)
@@ -53,7 +53,7 @@ def read_query(typed: str) -> Asked:
             parts.append(found[0]._replace(role="excluded"))
         elif item["minus"] or not item["bare"]:
             words = tuple(words_of(piece)[:_LONGEST_PHRASE])
-            parts.append(Part(words, "excluded" if item["minus"] else "required", _name(piece)))
+            parts.append(QueryPart(words, "excluded" if item["minus"] else "required", _name(piece)))
         else:
             parts += found
         plain += [] if item["minus"] else [piece]
@@ -71,16 +71,16 @@ def _name(piece: str) -> str | None:
     return plain if not piece.isalnum() and (plain := folded(piece)) in names_of(piece) else None
 
 
-def _parts(piece: str, may_be_prefix: bool) -> list[Part]:
+def _parts(piece: str, may_be_prefix: bool) -> list[QueryPart]:
     parts = []
     for found in COMPOUND.finditer(piece):
         words, name = tuple(words_of(found[0])[:_LONGEST_PHRASE]), _name(found[0])
         if UNSPACED.match(found[0]):  # Where its words end is not known, so every pair of characters is looked for.
-            parts += [Part(words[at : at + 2]) for at in range(max(len(words) - 1, 1))]
+            parts += [QueryPart(words[at : at + 2]) for at in range(max(len(words) - 1, 1))]
         elif may_be_prefix and words and piece[found.end() :] in ("*", ".*"):
             whole = words if name else words[-1:]
             start = (name or folded(words[-1])) + piece[found.end() : -1]
-            parts += [Part(words[: -len(whole)]), Part(whole, prefix=start)]
+            parts += [QueryPart(words[: -len(whole)]), QueryPart(whole, prefix=start)]
         else:
-            parts.append(Part(words, name=name or (_name(piece) if piece == f".{found[0]}" else None)))
+            parts.append(QueryPart(words, name=name or (_name(piece) if piece == f".{found[0]}" else None)))
     return [part for part in parts if part.words]

@@ -23,14 +23,14 @@ class DamagedError(CrawlerError):
     """Part of a version is missing or unreadable. That is normal if a newer version has replaced it."""
 
 
-class Part(Struct, frozen=True, array_like=True):
+class IndexPart(Struct, frozen=True, array_like=True):
     piece: str  # Begins with the number of the version that wrote it.
     start: int
     length: int
 
 
 class File(Struct, frozen=True, array_like=True):
-    parts: Annotated[list[Part], msgspec.Meta(min_length=1)]
+    parts: Annotated[list[IndexPart], msgspec.Meta(min_length=1)]
     checksum: int
 
     @property
@@ -38,13 +38,13 @@ class File(Struct, frozen=True, array_like=True):
         return f"{self.parts[0].piece}-{self.parts[0].start}"
 
 
-class Snapshot(Struct, frozen=True):
+class IndexSnapshot(Struct, frozen=True):
     meta: dict[str, Any] | None = None  # tantivy's meta.json. None for an index with nothing in it yet.
     files: dict[str, File] = {}
     pages: int = 0
 
 
-class Version(Struct, frozen=True):
+class IndexVersion(Struct, frozen=True):
     format: int
     uid: str
     number: int
@@ -53,12 +53,12 @@ class Version(Struct, frozen=True):
     published_at: float
     generation: str  # Another one means that the index is built again from the start of the event log.
     position: int  # The last event that it holds.
-    snapshot: Snapshot
-    stand_in: Snapshot | None = None  # Searched instead, until a new generation has caught up.
+    snapshot: IndexSnapshot
+    stand_in: IndexSnapshot | None = None  # Searched instead, until a new generation has caught up.
     closings: int = 0  # The times that its crawl had turned from public to private.
 
     @property
-    def served(self) -> Snapshot:
+    def served(self) -> IndexSnapshot:
         return self.stand_in or self.snapshot
 
     @property
@@ -81,14 +81,14 @@ def newest(store: Store) -> dict[str, int]:
     return dict(_listed(store))
 
 
-def read(store: Store, uid: str, number: int) -> Version:
+def read(store: Store, uid: str, number: int) -> IndexVersion:
     try:
         data = store.get(_name(uid, number)) or b""
         if msgspec.json.decode(data)["format"] > FORMAT:
             raise UsageError(
                 f"{_name(uid, number)} in {store} was written by a newer crawler-cluster. Upgrade this one."
             )
-        version = msgspec.json.decode(data, type=Version)
+        version = msgspec.json.decode(data, type=IndexVersion)
     except (msgspec.DecodeError, KeyError, TypeError):
         raise DamagedError(f"{_name(uid, number)} in {store} is missing or damaged") from None
     if version.format == 1 and not version.public:
@@ -96,7 +96,7 @@ def read(store: Store, uid: str, number: int) -> Version:
     return version
 
 
-def publish(store: Store, version: Version) -> None:
+def publish(store: Store, version: IndexVersion) -> None:
     """Then remove what no later version can need."""
     is_created = store.create(_name(version.uid, version.number), msgspec.json.encode(version))
     numbers = [number for uid, number in _listed(store) if uid == version.uid]
