@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from crawler.api.control import cancel, delete, pause, release, resume, retry
     from crawler.api.crawl import crawl
     from crawler.api.queries import list_crawls, status, why
-    from crawler.api.schedules import apply, changes, confirm, diff, prune, unschedule
+    from crawler.features.schedules.api import apply, changes, confirm, diff, prune, unschedule
     from crawler.api.status import Status
     from crawler.api.why import Explanation
     from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, UnavailableError, UsageError
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
         remove_watch,
         watch,
     )
-    from crawler.tasks.celery_app import app
+    from crawler.bus.celery_app import app
     from crawler.tasks.work import start
 
 __all__ = [

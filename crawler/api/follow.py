@@ -13,7 +13,7 @@ from crawler.engine.context import find_store
 from crawler.engine.maintenance import missing_workers
 from crawler.engine.runs.start import Started, start
 from crawler.engine.runs.submission import Submission
-from crawler.models import batches, calls, crawls, indexes, runs, sinks
+from crawler.models import batches, webhook_calls, crawls, indexes, runs, sinks
 from crawler.models.database import Database
 from crawler.models.runs import Run
 from crawler.models.schema import open_database
@@ -60,7 +60,7 @@ def _check_browser(database: Database, submission: Submission) -> None:
 
 def _start_on_cluster(settings: Settings, database: Database, submission: Submission, reopen: bool) -> Started:
     from crawler.bus import broker
-    from crawler.tasks.celery_app import check_peers, redis_bus
+    from crawler.bus.celery_app import check_peers, redis_bus
 
     broker.check(settings.redis_url or "")
     check_peers(bus := redis_bus(settings), database, is_worker=False)
@@ -81,7 +81,7 @@ def _has_more_to_do(db: Session, run: Run) -> bool:
     return is_coming and bool(
         (index and not index.is_current and not index.fault)
         or (sink and not sink.is_current and not sink.is_stuck)
-        or calls.standing(db, run.crawl_id)[0]
+        or webhook_calls.standing(db, run.crawl_id)[0]
     )
 
 

@@ -15,7 +15,7 @@ from crawler.engine.maintenance import missing_workers
 from crawler.models import (
     backlog,
     batches,
-    calls,
+    webhook_calls,
     cluster,
     hosts,
     indexes,
@@ -167,7 +167,7 @@ def _fill_rates(crawl: Crawl, tallies: dict[str, int]) -> dict[str, float]:
 def _webhook(db: Session, crawl: Crawl) -> WebhookStatus | None:
     if not crawl.options.get("webhook"):
         return None
-    _, waiting, given_up, fault = calls.standing(db, crawl.id)
+    _, waiting, given_up, fault = webhook_calls.standing(db, crawl.id)
     return WebhookStatus(waiting=waiting, given_up=given_up, fault=fault)
 
 

@@ -7,7 +7,7 @@ from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.leases import end_lease
 from crawler.engine.runs.start import start_due
 from crawler.features.watches.polls import fail_blocked
-from crawler.models import batches, calls, cluster, crawls, hosts, indexes, leases, runs, sinks, sites
+from crawler.models import batches, webhook_calls, cluster, crawls, hosts, indexes, leases, runs, sinks, sites
 from crawler.models.batches import Job
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
@@ -49,7 +49,7 @@ def maintain(context: WorkerContext) -> None:
 
 def has_work(db: Session, only: int) -> bool:
     """For the parse queue."""
-    return batches.any_waiting(db, only) or any(each.any_due(db, only) for each in (indexes, calls, sinks))
+    return batches.any_waiting(db, only) or any(each.any_due(db, only) for each in (indexes, webhook_calls, sinks))
 
 
 def missing_workers(db: Session) -> list[str]:

@@ -2,7 +2,7 @@
 
 from crawler.core.options import flag
 from crawler.core.states import HELD, INTERNAL_ERROR, RunState, Seeded
-from crawler.models import calls, doubts, removals, runs, sites
+from crawler.models import webhook_calls, doubts, removals, runs, sites
 from crawler.models.runs import NO_GOOD_SEED, Run
 from crawler.models.session import Session
 from crawler.rules.searchable import FEW
@@ -60,7 +60,7 @@ def outcome(db: Session, run: Run) -> Ending:
 
 def end(db: Session, run: Run, state: RunState, note: str | None) -> Run:
     run = runs.change(db, run.id, state=state.value, note=note, ended_at=db.now)
-    calls.add_ending(db, run)
+    webhook_calls.add_ending(db, run)
     return run
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from crawler.core.records import Event, UrlId, UrlRow
 from crawler.core.states import NOT_DUE, SOFT_404, Kind, State
-from crawler.models import calls, endings, events, runs, samples, sites
+from crawler.models import webhook_calls, endings, events, runs, samples, sites
 from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
 from crawler.models.sites import Outcomes
@@ -69,7 +69,7 @@ class RunTransaction:
         if self.events:
             events.append(self.db, run, self.events)
             if any(event.watch for event in self.events):
-                calls.add_changes(self.db, run)
+                webhook_calls.add_changes(self.db, run)
         samples.take(self.db, self.run, run)
         return endings.settle(self.db, run)
 

@@ -16,7 +16,7 @@ from crawler.models import cluster, crawls, runs
 from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.rules.rates import recent_rate
-from crawler.tasks.celery_app import app
+from crawler.bus.celery_app import app
 
 _EVERY = 2.0
 _ENDED_LATELY = 10.0  # An ending is announced for this long, so that a change of announcer cannot miss it.

@@ -21,7 +21,7 @@ from crawler.models import cluster, indexes, leases, runs
 from crawler.models.database import Database
 from crawler.models.schema import open_database
 from crawler.tasks import process
-from crawler.tasks.celery_app import app, check_peers, redis_bus
+from crawler.bus.celery_app import app, check_peers, redis_bus
 from crawler.tasks.flower_events import FlowerEvents
 
 log = logging.getLogger(__name__)

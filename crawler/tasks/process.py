@@ -10,7 +10,7 @@ from crawler.core.settings import Settings
 from crawler.core.watchdog import watchdog
 from crawler.engine.context import WorkerContext
 from crawler.models.schema import open_database
-from crawler.tasks.celery_app import app, redis_bus
+from crawler.bus.celery_app import app, redis_bus
 
 TURN = 10.0
 FAMILY = f"{socket.gethostname()}/{os.urandom(6).hex()}/"  # Begins the name of each lease in this worker.

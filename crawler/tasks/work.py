@@ -23,7 +23,7 @@ from crawler.engine.runs.submission import Submission, submit
 from crawler.models.database import Database
 from crawler.models.schema import open_database
 from crawler.tasks import process
-from crawler.tasks.celery_app import REDIS_URL, app, check_peers, redis_bus
+from crawler.bus.celery_app import REDIS_URL, app, check_peers, redis_bus
 
 log = logging.getLogger(__name__)
 _SEEDS_SHOWN = 3

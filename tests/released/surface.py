@@ -13,7 +13,7 @@ from pathlib import Path
 from typing_extensions import is_typeddict
 
 import crawler
-from crawler.api.schedules import Applied, Pruned
+from crawler.features.schedules.api import Applied, Pruned
 from crawler.cli import main
 from crawler.core.extracts import KINDS, SCRAPE_KINDS
 from crawler.core.options import Options

@@ -12,8 +12,8 @@ from crawler.core.options import Options
 from crawler.core.results import Change
 from crawler.core.times import iso_time
 from crawler.features.changes.feed import Feed
-from crawler.models import calls, crawls
-from crawler.models.calls import Call
+from crawler.models import webhook_calls, crawls
+from crawler.models.webhook_calls import Call
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 
@@ -22,7 +22,7 @@ _AT_ONCE, _LISTED = 8, 100
 
 
 def call_due(database: Database, only: int) -> list[threading.Thread]:
-    taken = database.write(calls.take, only, _AT_ONCE) if database.read(calls.any_due, only) else []
+    taken = database.write(webhook_calls.take, only, _AT_ONCE) if database.read(webhook_calls.any_due, only) else []
     threads = [threading.Thread(target=_call, args=(database, call), daemon=True) for call in taken]
     for thread in threads:
         thread.start()
@@ -43,10 +43,10 @@ def _call(database: Database, call: Call) -> None:
             except UsageError as error:
                 fault = str(error)
         if not crawl or not fault:
-            database.write(calls.accepted, call)
+            database.write(webhook_calls.accepted, call)
             return
         wait = WAITS[call.attempts - 1] if call.attempts <= len(WAITS) else None
-        database.write(calls.failed, call, fault, wait)
+        database.write(webhook_calls.failed, call, fault, wait)
         if wait is None:
             logs.about(crawl.name, logging.WARNING, f"a webhook call was given up: {fault}")
     except CrawlerError as error:  # Its claim runs out, and it is made again.

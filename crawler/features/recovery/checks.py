@@ -124,7 +124,7 @@ def _redis(settings: Settings, *, has_workers: bool) -> Verdict:
 def _workers(settings: Settings, database: Database) -> Verdict:
     served = database.read(cluster.served_queues)
     if settings.redis_url:
-        from crawler.tasks.celery_app import check_peers, redis_bus
+        from crawler.bus.celery_app import check_peers, redis_bus
 
         check_peers(bus := redis_bus(settings), database, is_worker=False)
         if served and not bus.peers_database():

@@ -30,7 +30,7 @@ from crawler.features.watches import sql as watches
 from crawler.features.watches import watch_config, witnesses
 from crawler.features.watches.sql import Watch
 from crawler.features.watches.target import SHARED
-from crawler.models import calls, crawls, endings, frontier, runs, sites
+from crawler.models import webhook_calls, crawls, endings, frontier, runs, sites
 from crawler.models.database import Database
 from crawler.models.schema import open_database
 from crawler.models.session import Session
@@ -194,7 +194,7 @@ def _follow(settings: Settings, shared: dict[str, Any], *, once: bool, only_due:
                     yield change
                     cursor = end = change["cursor"] or cursor
                 cursor = end
-                if is_over and not database.read(calls.standing, crawl.id)[0]:
+                if is_over and not database.read(webhook_calls.standing, crawl.id)[0]:
                     return
             except UnavailableError:
                 if once:

@@ -6,7 +6,7 @@ import crawler
 from crawler.features.changes import webhook_client
 from crawler.features.changes.feed import Feed
 from crawler.features.changes.webhooks import WAITS
-from crawler.models import calls
+from crawler.models import webhook_calls
 from tests.support.site import page, tree, words
 
 SECRET = "a-signing-secret"
@@ -18,7 +18,7 @@ def begin_crawl(watcher, site, receiver, **options):
 
 
 def standing(watcher):
-    return watcher.db.read(calls.standing, watcher.crawl_id)[1:]
+    return watcher.db.read(webhook_calls.standing, watcher.crawl_id)[1:]
 
 
 def test_a_run_makes_one_signed_digest_and_shows_no_secret(watcher, serve, receiver):
@@ -66,9 +66,9 @@ def test_a_cancelled_run_is_told_of_although_its_first_sender_dies(watcher, serv
     monkeypatch.setenv("HOOK_SECRET", "whsec_" + base64.b64encode(b"\xff raw key").decode())
     begin_crawl(watcher, serve({}), receiver, webhook_secret="env:HOOK_SECRET")
     crawler.cancel("crawl", data=watcher.settings.data)
-    (taken,) = watcher.db.write(calls.take, watcher.crawl_id, 8)
+    (taken,) = watcher.db.write(webhook_calls.take, watcher.crawl_id, 8)
     assert watcher.call() == 0
-    watcher.let_pass(calls.CLAIM)
+    watcher.let_pass(webhook_calls.CLAIM)
     assert watcher.call() == 1
     (post,) = receiver.posts
     assert (post.json["id"], post.json["state"]) == (taken.uid, "cancelled")

@@ -11,7 +11,7 @@ from crawler.core.settings import LOCAL_REDIS, Settings
 from crawler.core.states import Stage
 from crawler.models import cluster
 from crawler.models.database import Database
-from crawler.tasks.isolation import IsolatedCelery, command_line_options
+from crawler.bus.celery_isolation import IsolatedCelery, command_line_options
 
 # Flower has no sign-in and shows every crawl, so it stays on this machine unless given --address.
 os.environ.setdefault("FLOWER_ADDRESS", "127.0.0.1")

@@ -1,0 +1,1 @@
+"""Crawls that are declared in a file, and their schedules."""
