@@ -10,20 +10,23 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from crawler.api.control import cancel, delete, pause, release, resume, retry
+    from crawler.api.control import cancel, pause, release, resume, retry
     from crawler.api.crawl import crawl
     from crawler.api.queries import list_crawls, status, why
-    from crawler.features.schedules.api import apply, changes, confirm, diff, prune, unschedule
     from crawler.api.status import Status
     from crawler.api.why import Explanation
+    from crawler.bus.celery_app import app
     from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, UnavailableError, UsageError
     from crawler.core.results import Change, Result, Results
     from crawler.engine.pages.records import Record, Version
     from crawler.extract.page import Page
     from crawler.features.audit.api import report, write_report
+    from crawler.features.changes.api import changes, confirm, diff
     from crawler.features.exports.api import export, history, pages
     from crawler.features.recovery.api import rebuild, reparse
     from crawler.features.recovery.checks import doctor
+    from crawler.features.retention.api import delete, prune
+    from crawler.features.schedules.api import apply, unschedule
     from crawler.features.scrape.api import scrape
     from crawler.features.scrape.results import Scrape
     from crawler.features.search.api import search
@@ -37,7 +40,6 @@ if TYPE_CHECKING:
         remove_watch,
         watch,
     )
-    from crawler.bus.celery_app import app
     from crawler.tasks.work import start
 
 __all__ = [
@@ -96,17 +98,27 @@ __all__ = [
 ]
 
 _HOMES = {
-    "features.audit.api": ("report", "write_report"),
-    "api.control": ("cancel", "delete", "pause", "release", "resume", "retry"),
+    "api.control": ("cancel", "pause", "release", "resume", "retry"),
     "api.crawl": ("crawl",),
-    "features.recovery.checks": ("doctor",),
-    "features.exports.api": ("export", "history", "pages"),
-    "api.schedules": ("apply", "changes", "confirm", "diff", "prune", "unschedule"),
-    "features.search.publication": ("publish", "reindex", "unpublish"),
     "api.queries": ("list_crawls", "status", "why"),
+    "api.status": ("Status",),
+    "api.why": ("Explanation",),
+    "bus.celery_app": ("app",),
+    "core.errors": ("CrawlerError", "ListChangedError", "NotFoundError", "UnavailableError", "UsageError"),
+    "core.results": ("Change", "Result", "Results"),
+    "engine.pages.records": ("Record", "Version"),
+    "extract.page": ("Page",),
+    "features.audit.api": ("report", "write_report"),
+    "features.changes.api": ("changes", "confirm", "diff"),
+    "features.exports.api": ("export", "history", "pages"),
     "features.recovery.api": ("rebuild", "reparse"),
+    "features.recovery.checks": ("doctor",),
+    "features.retention.api": ("delete", "prune"),
+    "features.schedules.api": ("apply", "unschedule"),
     "features.scrape.api": ("scrape",),
+    "features.scrape.results": ("Scrape",),
     "features.search.api": ("search",),
+    "features.search.publication": ("publish", "reindex", "unpublish"),
     "features.watches.api": (
         "WatchStatus",
         "accept_watch",
@@ -116,14 +128,6 @@ _HOMES = {
         "remove_watch",
         "watch",
     ),
-    "core.errors": ("CrawlerError", "ListChangedError", "NotFoundError", "UnavailableError", "UsageError"),
-    "core.results": ("Change", "Result", "Results"),
-    "features.scrape.results": ("Scrape",),
-    "extract.page": ("Page",),
-    "api.status": ("Status",),
-    "api.why": ("Explanation",),
-    "engine.pages.records": ("Record", "Version"),
-    "tasks.celery_app": ("app",),
     "tasks.work": ("start",),
 }
 

@@ -1,7 +1,4 @@
-"""Pause, resume, cancel, retry, release and delete crawls."""
-
-import shutil
-import time
+"""Pause, resume, cancel, retry and release."""
 
 from crawler.api.crawl import NO_DETACH, run
 from crawler.api.lookup import Data, finding
@@ -11,16 +8,11 @@ from crawler.core.errors import UsageError
 from crawler.core.options import check
 from crawler.core.records import UrlRow
 from crawler.core.states import LIVE, RunState, State
-from crawler.engine.context import find_store
 from crawler.engine.runs.submission import Submission
-from crawler.features.search.index import versions
-from crawler.models import endings, frontier, hosts, indexes, patterns, runs, scans
+from crawler.models import endings, frontier, patterns, runs, scans
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 from crawler.rules.url_rows import requeued
-from crawler.store.base import crawl_folder
-
-_LETTING_GO = 50
 
 
 def pause(name: str | None = None, *, data: Data = None) -> Status:
@@ -74,24 +66,6 @@ def release(pattern: str, name: str | None = None, *, detach: bool = False, data
             raise UsageError(f"The pattern {pattern!r} is not parked in {found.crawl.name!r}. {known}")
     options = check({"allow_trap": [*found.crawl.options.get("allow_trap", ()), pattern]})
     return run(found.settings, Submission(found.crawl.name, options=options, detach=detach), reopen=True)
-
-
-def delete(name: str, *, data: Data = None) -> None:
-    """Remove a crawl with all its pages, stored bodies and search index."""
-    with finding(name or "", data) as found:
-        store = find_store(found.settings, found.database)
-        # Workers can commit nothing more after this, and a delete that is interrupted can be run again.
-        found.database.write(runs.change, found.run.id, state=RunState.CANCELLED.value, latest=False)
-        for _ in range(_LETTING_GO):  # A fetcher may be about to store one more segment, or an indexer a version.
-            index = found.database.read(indexes.get, found.crawl.id)
-            if not found.database.read(hosts.any_held, found.crawl.id) and not (index and index.lease_id):
-                break
-            time.sleep(0.1)
-        found.database.write(indexes.forget, found.crawl.id)
-        versions.withdraw(store, found.crawl.uid)
-        shutil.rmtree(found.settings.cache / found.crawl.uid, ignore_errors=True)
-        store.delete(crawl_folder(found.crawl.uid))
-        found.database.write(scans.delete, found.crawl.id)
 
 
 def _stop(name: str | None, data: Data, state: RunState) -> Status:

@@ -13,7 +13,7 @@ from crawler.engine.context import find_store
 from crawler.engine.maintenance import missing_workers
 from crawler.engine.runs.start import Started, start
 from crawler.engine.runs.submission import Submission
-from crawler.models import batches, webhook_calls, crawls, indexes, runs, sinks
+from crawler.models import batches, crawls, indexes, runs, sinks, webhook_calls
 from crawler.models.database import Database
 from crawler.models.runs import Run
 from crawler.models.schema import open_database

@@ -15,7 +15,6 @@ from crawler.engine.maintenance import missing_workers
 from crawler.models import (
     backlog,
     batches,
-    webhook_calls,
     cluster,
     hosts,
     indexes,
@@ -25,6 +24,7 @@ from crawler.models import (
     runs,
     schedules,
     sinks,
+    webhook_calls,
 )
 from crawler.models.batches import Job
 from crawler.models.crawls import Crawl

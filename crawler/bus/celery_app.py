@@ -6,12 +6,12 @@ from kombu import Exchange, Queue
 from kombu.exceptions import KombuError
 
 from crawler.bus.broker import RedisBus
+from crawler.bus.celery_isolation import IsolatedCelery, command_line_options
 from crawler.core.errors import UnavailableError, UsageError
 from crawler.core.settings import LOCAL_REDIS, Settings
 from crawler.core.states import Stage
 from crawler.models import cluster
 from crawler.models.database import Database
-from crawler.bus.celery_isolation import IsolatedCelery, command_line_options
 
 # Flower has no sign-in and shows every crawl, so it stays on this machine unless given --address.
 os.environ.setdefault("FLOWER_ADDRESS", "127.0.0.1")

@@ -1,7 +1,6 @@
 """Commands that crawl, and those that control a crawl."""
 
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -109,22 +108,6 @@ def release(
 ) -> None:
     """Fetch the URLs of a pattern that was parked as a trap."""
     _follow(lambda: crawler.release(pattern, name, detach=bool(detach), data=data), data, wants_json(format, json))
-
-
-@commands.command()
-def delete(
-    name: Annotated[str, typer.Argument(metavar="NAME")],
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
-    data: Data = None,
-) -> None:
-    """Remove a crawl with all its pages, stored bodies and search index."""
-    pages = crawler.status(name, data=data)["counts"]["done"]
-    if not yes:
-        print(f"Delete {name} and its {pages:,} pages for good? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise UsageError("Nothing was deleted. Answer y, or add --yes.")
-    crawler.delete(name, data=data)
-    say(f"Deleted {name}.")
 
 
 def _sum_up(status: "Status", data: Path | None, as_json: bool) -> None:

@@ -10,15 +10,19 @@ from typing import Annotated, Any
 import typer
 
 from crawler import __version__
-from crawler.cli import crawl_commands, status_commands
+from crawler.cli import crawl_commands, server_commands, status_commands
 from crawler.cli.examples import EXAMPLES
 from crawler.core.errors import CrawlerError, UsageError
-from crawler.features.audit import commands as reporting
-from crawler.features.changes import commands as freshness
-from crawler.features.recovery import commands as operating
-from crawler.features.scrape import commands as scraping
-from crawler.features.search import commands as searching
-from crawler.features.watches import commands as watching
+from crawler.features.audit.commands import commands as audit_commands
+from crawler.features.autoscale.commands import commands as autoscale_commands
+from crawler.features.changes.commands import commands as changes_commands
+from crawler.features.exports.commands import commands as exports_commands
+from crawler.features.recovery.commands import commands as recovery_commands
+from crawler.features.retention.commands import commands as retention_commands
+from crawler.features.schedules.commands import commands as schedules_commands
+from crawler.features.scrape.commands import commands as scrape_commands
+from crawler.features.search.commands import commands as search_commands
+from crawler.features.watches.commands import commands as watches_commands
 from crawler.ui.terminal.flags import add_flags, take_name_as_option
 from crawler.ui.terminal.output import guard_standard_output, say, show
 
@@ -32,14 +36,22 @@ _GROUPS = {
 }
 
 app = typer.Typer(context_settings={"help_option_names": _HELP})
-app.add_typer(crawl_commands.commands)
-app.add_typer(status_commands.commands)
-app.add_typer(reporting.commands)
-app.add_typer(scraping.commands)
-app.add_typer(searching.commands)
-app.add_typer(freshness.commands)
-app.add_typer(watching.commands, name="watch")
-app.add_typer(operating.commands)
+for commands in (
+    crawl_commands.commands,
+    status_commands.commands,
+    server_commands.commands,
+    audit_commands,
+    autoscale_commands,
+    changes_commands,
+    exports_commands,
+    recovery_commands,
+    retention_commands,
+    schedules_commands,
+    scrape_commands,
+    search_commands,
+):
+    app.add_typer(commands)
+app.add_typer(watches_commands, name="watch")
 
 
 @app.callback(invoke_without_command=True)
@@ -58,7 +70,7 @@ def _overview() -> list[str]:
     """The commands, without Typer's parser or Rich, which take longer to load than all the rest."""
     groups = [group.typer_instance for group in app.registered_groups if group.typer_instance and group.name != "watch"]
     commands = [(each.name, each.callback) for group in groups for each in group.registered_commands if each.callback]
-    helps = {name or work.__name__: work.__doc__ for name, work in commands} | {"watch": watching.commands.info.help}
+    helps = {name or work.__name__: work.__doc__ for name, work in commands} | {"watch": watches_commands.info.help}
     lines = ["Usage: crawler COMMAND [ARGS]...", "", _root.__doc__ or ""]
     width = max(shutil.get_terminal_size().columns, 60)
     for group, members in _GROUPS.items():

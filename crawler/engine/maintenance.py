@@ -7,7 +7,7 @@ from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.leases import end_lease
 from crawler.engine.runs.start import start_due
 from crawler.features.watches.polls import fail_blocked
-from crawler.models import batches, webhook_calls, cluster, crawls, hosts, indexes, leases, runs, sinks, sites
+from crawler.models import batches, cluster, crawls, hosts, indexes, leases, runs, sinks, sites, webhook_calls
 from crawler.models.batches import Job
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session

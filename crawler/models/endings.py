@@ -2,7 +2,7 @@
 
 from crawler.core.options import flag
 from crawler.core.states import HELD, INTERNAL_ERROR, RunState, Seeded
-from crawler.models import webhook_calls, doubts, removals, runs, sites
+from crawler.models import doubts, removals, runs, sites, webhook_calls
 from crawler.models.runs import NO_GOOD_SEED, Run
 from crawler.models.session import Session
 from crawler.rules.searchable import FEW

@@ -6,7 +6,7 @@ from typing import Any
 
 from crawler.core.records import Event, UrlId, UrlRow
 from crawler.core.states import NOT_DUE, SOFT_404, Kind, State
-from crawler.models import webhook_calls, endings, events, runs, samples, sites
+from crawler.models import endings, events, runs, samples, sites, webhook_calls
 from crawler.models.runs import Run, RunOverError
 from crawler.models.session import Session
 from crawler.models.sites import Outcomes

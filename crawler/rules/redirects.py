@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from crawler.core.options import Options
 from crawler.core.records import UrlRow, Via
+from crawler.core.states import Kind
 from crawler.rules.links import is_insecure, secured
 from crawler.rules.urls import as_requested, is_web, key_of, origin_of, resolve
 
@@ -62,3 +64,8 @@ def _escaped(header: str) -> str:
 
 def _mark(url: str) -> str:
     return key_of(url)[:6].hex()
+
+
+def redirect_limit(options: Options, kind: Kind) -> int:
+    """robots.txt is followed for at least five hops (RFC 9309 section 2.3.1.2)."""
+    return max(options.max_redirects, 5) if kind == Kind.ROBOTS else options.max_redirects

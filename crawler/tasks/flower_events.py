@@ -8,6 +8,7 @@ from typing import Any
 from kombu.exceptions import KombuError
 from redis import RedisError
 
+from crawler.bus.celery_app import app
 from crawler.core import logs
 from crawler.core.states import LIVE, RunState
 from crawler.engine.context import WorkerContext
@@ -16,7 +17,6 @@ from crawler.models import cluster, crawls, runs
 from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.rules.rates import recent_rate
-from crawler.bus.celery_app import app
 
 _EVERY = 2.0
 _ENDED_LATELY = 10.0  # An ending is announced for this long, so that a change of announcer cannot miss it.

@@ -9,6 +9,7 @@ from typing import Any
 from celery import signals
 
 from crawler.bus import broker
+from crawler.bus.celery_app import app, check_peers, redis_bus
 from crawler.core.errors import CrawlerError
 from crawler.core.logs import use_chosen_format
 from crawler.core.settings import LOCAL_REDIS, Settings
@@ -21,7 +22,6 @@ from crawler.models import cluster, indexes, leases, runs
 from crawler.models.database import Database
 from crawler.models.schema import open_database
 from crawler.tasks import process
-from crawler.bus.celery_app import app, check_peers, redis_bus
 from crawler.tasks.flower_events import FlowerEvents
 
 log = logging.getLogger(__name__)

@@ -5,12 +5,12 @@ import os
 import socket
 import threading
 
+from crawler.bus.celery_app import app, redis_bus
 from crawler.core.processes import tune_memory
 from crawler.core.settings import Settings
 from crawler.core.watchdog import watchdog
 from crawler.engine.context import WorkerContext
 from crawler.models.schema import open_database
-from crawler.bus.celery_app import app, redis_bus
 
 TURN = 10.0
 FAMILY = f"{socket.gethostname()}/{os.urandom(6).hex()}/"  # Begins the name of each lease in this worker.

@@ -10,6 +10,7 @@ from celery import Task, states, uuid
 from celery.result import EagerResult
 
 from crawler.bus import broker
+from crawler.bus.celery_app import REDIS_URL, app, check_peers, redis_bus
 from crawler.core import logs
 from crawler.core.credentials import masked
 from crawler.core.errors import CrawlerError, UnavailableError
@@ -23,7 +24,6 @@ from crawler.engine.runs.submission import Submission, submit
 from crawler.models.database import Database
 from crawler.models.schema import open_database
 from crawler.tasks import process
-from crawler.bus.celery_app import REDIS_URL, app, check_peers, redis_bus
 
 log = logging.getLogger(__name__)
 _SEEDS_SHOWN = 3

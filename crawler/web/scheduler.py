@@ -19,7 +19,7 @@ from crawler.features.changes.webhooks import call_due
 from crawler.features.search.publication import await_index
 from crawler.features.watches import sql as watches
 from crawler.features.watches.api import serve_watches
-from crawler.models import webhook_calls, cluster, crawls, runs, schedules
+from crawler.models import cluster, crawls, runs, schedules, webhook_calls
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.schema import open_database

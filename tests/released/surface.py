@@ -13,7 +13,6 @@ from pathlib import Path
 from typing_extensions import is_typeddict
 
 import crawler
-from crawler.features.schedules.api import Applied, Pruned
 from crawler.cli import main
 from crawler.core.extracts import KINDS, SCRAPE_KINDS
 from crawler.core.options import Options
@@ -23,6 +22,8 @@ from crawler.features.audit import api as auditing
 from crawler.features.audit.findings import QUERIES
 from crawler.features.exports import api as exporting
 from crawler.features.recovery.checks import Check
+from crawler.features.retention.api import Pruned
+from crawler.features.schedules.api import Applied
 from crawler.features.search import routes as search_routes
 from crawler.features.watches.target import Target
 from crawler.ui.server.config import Config

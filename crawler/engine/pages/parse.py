@@ -79,11 +79,6 @@ def pdf_limit(options: Options, kind: Kind) -> int:
     return options.max_pdf_size if options.pdf and kind == Kind.PAGE else 0
 
 
-def redirect_limit(options: Options, kind: Kind) -> int:
-    """robots.txt is followed for at least five hops (RFC 9309 section 2.3.1.2)."""
-    return max(options.max_redirects, 5) if kind == Kind.ROBOTS else options.max_redirects
-
-
 def decode(options: Options, kind: Kind, response: Response, headers: Headers) -> tuple[Decoded, int]:
     """With the limit that applied."""
     limit, codings = size_limit(options, kind), headers.codings

@@ -10,7 +10,6 @@ from crawler.core.records import Candidate, Content, DataMarks, FetchResult, Lin
 from crawler.core.states import Kind, Seeded
 from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.enqueue import CandidateBatch, robots_offer
-from crawler.engine.pages.parse import redirect_limit
 from crawler.engine.parser import link_checks
 from crawler.engine.parser import seeds as seeding
 from crawler.engine.parser.trap_scores import TrapScores
@@ -22,6 +21,7 @@ from crawler.rules import actions, preferences, redirects, robots, traps
 from crawler.rules.addresses import grant_of
 from crawler.rules.links import followed, is_insecure, secured
 from crawler.rules.novelty import Sighting, figure_lines
+from crawler.rules.redirects import redirect_limit
 from crawler.rules.urls import as_requested, is_web, resolve
 
 

@@ -1,28 +1,24 @@
-"""Commands that audit a crawl and take it elsewhere."""
+"""The command that audits a crawl."""
 
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import crawler
 from crawler.core.errors import UsageError
-from crawler.ui.terminal.flags import Data, FailOn, Json, Name
-from crawler.ui.terminal.output import say
+from crawler.ui.terminal.flags import Data, FailOn, Json, Name, Output
+from crawler.ui.terminal.output import file_or_standard_output, say
 from crawler.ui.terminal.summaries import command_line, plural
 
 if TYPE_CHECKING:
     from crawler.features.audit.api import Audit
 
 commands = typer.Typer()
-Output = Annotated[str, typer.Option("--output", "-o", metavar="PATH", help="Where to write; - for standard output.")]
 _KINDS = (
     "broken, redirects, insecure, orphans, duplicates, metadata, slow, skipped, hosts, contacts, files, inlinks or all."
 )
-_FORMATS = "jsonl, csv, sqlite, markdown, sitemap, graphml or warc. The default goes by the suffix of -o, or is jsonl."
-_ROWS = "Rows"
 
 
 def _kinds() -> list[str]:
@@ -58,7 +54,10 @@ def report(
     if format == "html" and output == "-" and sys.stdout.isatty():
         output = _default_report_name()
     wanted = list(dict.fromkeys(kinds + faults))
-    with whole_file(_stream(output)) as file, auditing.auditing(wanted, name, url, slower_than, data) as audit:
+    with (
+        whole_file(file_or_standard_output(output)) as file,
+        auditing.auditing(wanted, name, url, slower_than, data) as audit,
+    ):
         try:
             auditing.write(audit, kinds, file, format, limit)
             file.flush()
@@ -72,42 +71,6 @@ def report(
         say(f"Wrote {output}.")
     auditing.raise_if_lost(audit, data)
     raise typer.Exit(status)
-
-
-@commands.command()
-def export(
-    name: Name = None,
-    format: Annotated[str | None, typer.Option("--format", metavar="FORMAT", help=_FORMATS)] = None,
-    output: Output = "-",
-    fields: Annotated[list[str] | None, typer.Option(metavar="NAME,...", help="Only these fields.")] = None,
-    state: Annotated[
-        list[str] | None, typer.Option("--state", metavar="STATE", help="Such as done.", rich_help_panel=_ROWS)
-    ] = None,
-    status: Annotated[
-        list[str] | None, typer.Option(metavar="CODE", help="Such as 200 or 4xx.", rich_help_panel=_ROWS)
-    ] = None,
-    match: Annotated[str | None, typer.Option(metavar="RE", help="URLs that match.", rich_help_panel=_ROWS)] = None,
-    live: Annotated[
-        bool | None,
-        typer.Option("--live/--no-live", help="Pages that the site has, or the rest.", rich_help_panel=_ROWS),
-    ] = None,
-    history: Annotated[
-        bool, typer.Option("--history/--no-history", help="Every kept version.", rich_help_panel=_ROWS)
-    ] = False,
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Where a sitemap's parts will be.")] = None,
-    data: Data = None,
-) -> None:
-    """Write the crawl's records, pages, links or archive."""
-    if format in ("sqlite", "warc") and output == "-" and sys.stdout.isatty():
-        raise UsageError(f"The format {format} is not text. Name a file with -o.")
-    chosen: dict[str, Any] = {"fields": fields, "state": state, "status": status, "match": match, "live": live}
-    name = crawler.status(data=data)["name"] if name is None and output != "-" else name
-    count = crawler.export(
-        name, output=_stream(output), format=format, history=history, base_url=base_url, data=data, **chosen
-    )
-    sys.stdout.flush()
-    if output != "-":
-        say(f"Wrote {plural(count, 'record')} of {name} to {output}.")
 
 
 def fail_on_findings(kinds: list[str], name: str, data: Path | None) -> int:
@@ -151,7 +114,3 @@ def _default_report_name() -> str:
         if b"<title>Audit of " not in file.read(4096):
             raise UsageError(f"{path} is not an earlier report, and is left as it is. Name a file with -o.")
     return str(path)
-
-
-def _stream(output: str) -> Any:
-    return sys.stdout.buffer if output == "-" else output

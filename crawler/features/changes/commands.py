@@ -1,4 +1,4 @@
-"""Commands for schedules and changes."""
+"""Commands for the change feed."""
 
 import sys
 from collections.abc import Iterable
@@ -8,10 +8,9 @@ import typer
 
 import crawler
 from crawler.core.errors import UsageError
-from crawler.core.quantities import show_size
 from crawler.ui.terminal import summaries
-from crawler.ui.terminal.flags import Data, Format, Json, Name, SoleName
-from crawler.ui.terminal.output import say, show, show_json, wants_json
+from crawler.ui.terminal.flags import Data, Name, SoleName
+from crawler.ui.terminal.output import say, show
 
 if TYPE_CHECKING:
     from crawler.core.results import Change
@@ -54,44 +53,6 @@ def confirm(name: SoleName = None, data: Data = None) -> None:
     """Remove the pages whose removal was held because so many vanished at once."""
     count = crawler.confirm(name, data=data)
     say(f"Removed {summaries.plural(count, 'page')}." if count else "No removals are held.")
-
-
-@commands.command()
-def prune(
-    name: SoleName = None,
-    keep_versions: Annotated[int, typer.Option(metavar="N", help="Versions of each page to keep.")] = 1,
-    older_than: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Keep those seen within this time too, such as 6mo.")
-    ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run/--no-dry-run", help="Only say what would go.")] = False,
-    data: Data = None,
-) -> None:
-    """Drop old versions of pages, and the stored responses that only they needed."""
-    done = crawler.prune(name, keep_versions=keep_versions, older_than=older_than, dry_run=dry_run, data=data)
-    amount = f"{summaries.plural(done['versions'], 'version')}, and {show_size(done['bytes'])} of the store"
-    say(f"Would drop {amount}. Nothing was changed." if dry_run else f"Dropped {amount}.")
-
-
-@commands.command()
-def apply(
-    file: Annotated[str, typer.Argument(metavar="FILE")], data: Data = None, format: Format = None, json: Json = False
-) -> None:
-    """Declare the crawls of a TOML or YAML file, each with its schedule."""
-    as_json, done = wants_json(format, json), crawler.apply(file, data=data)
-    say(f"Crawls: {done['new']:,} new, {done['changed']:,} changed, {done['same']:,} as they were.")
-    if not done["has_scheduler"]:
-        say(summaries.NO_SCHEDULER)
-    if as_json:
-        show_json(done)
-
-
-@commands.command()
-def unschedule(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
-    """Take a crawl's schedule away."""
-    as_json, status = wants_json(format, json), crawler.unschedule(name, data=data)
-    say(f"{status['name']} has no schedule now.")
-    if as_json:
-        show_json(status)
 
 
 def is_text(format: str | None, as_json: bool, *, default: str) -> bool:

@@ -12,10 +12,10 @@ from crawler.core.options import Options
 from crawler.core.results import Change
 from crawler.core.times import iso_time
 from crawler.features.changes.feed import Feed
-from crawler.models import webhook_calls, crawls
-from crawler.models.webhook_calls import Call
+from crawler.models import crawls, webhook_calls
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
+from crawler.models.webhook_calls import Call
 
 WAITS = (5, 30, 120, 600, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400)  # Seconds; about three days in all.
 _AT_ONCE, _LISTED = 8, 100

@@ -13,7 +13,7 @@ from crawler.core.options import Options
 from crawler.core.records import Validators
 from crawler.core.settings import Settings
 from crawler.core.states import Kind
-from crawler.engine.pages.parse import UnusableError, decode, pdf_limit, redirect_limit, size_limit
+from crawler.engine.pages.parse import UnusableError, decode, pdf_limit, size_limit
 from crawler.features.scrape import copies
 from crawler.features.scrape.caches import DiskCache
 from crawler.features.scrape.copies import CachedResponse, SiteRecord
@@ -23,6 +23,7 @@ from crawler.net.transfer import Request
 from crawler.rules import jars, redirects, revisits, snapshots
 from crawler.rules.addresses import Guard, grant_of
 from crawler.rules.links import is_trusted
+from crawler.rules.redirects import redirect_limit
 from crawler.rules.robots import LIFETIME, Robots, agent_of
 from crawler.rules.snapshots import Transition
 from crawler.rules.urls import MAX_URL, as_requested, is_web, origin_of

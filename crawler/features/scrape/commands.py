@@ -1,14 +1,12 @@
 """Commands for one page at a time, and for agents."""
 
 import json as jsonlib
-import signal
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import crawler
-from crawler.core.errors import CrawlerError, UsageError
+from crawler.core.errors import UsageError
 from crawler.ui.terminal.flags import Data, given_of, with_options
 from crawler.ui.terminal.output import say, show, show_json
 
@@ -52,26 +50,6 @@ def scrape(
     for answer in (answer for answer in answers if answer["error"]):
         say(f"{answer['url']}: {'an old copy is given, because ' * answer['stale']}{answer['error']}.")
     raise typer.Exit(int(any(answer["source"] is None for answer in answers)))
-
-
-@commands.command()
-def mcp(
-    crawl_host: Annotated[list[str] | None, typer.Option(metavar="HOST", help="Only these; * is a wildcard.")] = None,
-    allow_private: Annotated[
-        bool | None, typer.Option("--allow-private/--no-allow-private", help="Let agents name private addresses.")
-    ] = None,
-    data: Data = None,
-) -> None:
-    """Offer scrape, crawl, status and search to an agent, by the Model Context Protocol on standard input."""
-    if not find_spec("mcp"):
-        raise CrawlerError("This needs the MCP SDK. Install it with: pip install 'crawler-cluster[mcp]'")
-    from crawler.ui.server.config import Config
-    from crawler.web.agents import create_server
-
-    # The SDK cannot be interrupted while it reads its input, and a crawl loses nothing by a sudden end.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_DFL)
-    create_server(Config.load(data, "127.0.0.1", crawl_host=crawl_host, allow_private=allow_private)).run()
 
 
 def _parts(answer: "Scrape") -> list[str]:

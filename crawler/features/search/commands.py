@@ -1,4 +1,4 @@
-"""Commands for search, and the server."""
+"""Commands for search."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from crawler.core.results import Result
 
 commands = typer.Typer()
-_ALLOWED = "What requests may ask for"
 
 
 # A word to leave out begins with a dash, and is no option.
@@ -74,53 +73,6 @@ def publish(name: SoleName = None, data: Data = None, format: Format = None, jso
 def unpublish(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
     """Keep a crawl's search for those who have the API key."""
     _report(wants_json(format, json), crawler.unpublish(name, data=data))
-
-
-@commands.command()
-def serve(
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free one.")] = 8000,
-    processes: Annotated[int, typer.Option(metavar="N", min=1, max=256, help="One for each core is fastest.")] = 1,
-    server_name: Annotated[
-        list[str] | None, typer.Option(metavar="HOST", help="A name by which the server is reached.")
-    ] = None,
-    allow_origin: Annotated[
-        list[str] | None, typer.Option(metavar="ORIGIN", help="A site whose scripts may call /api/search, or *.")
-    ] = None,
-    flower_url: Annotated[str | None, typer.Option(metavar="URL", help="Where the dashboard links to Flower.")] = None,
-    crawl_host: Annotated[
-        list[str] | None,
-        typer.Option(metavar="HOST", help="Start crawls of these only; * is a wildcard.", rich_help_panel=_ALLOWED),
-    ] = None,
-    allow_private: Annotated[
-        bool | None,
-        typer.Option(
-            "--allow-private/--no-allow-private", help="Private addresses and proxies.", rich_help_panel=_ALLOWED
-        ),
-    ] = None,
-    allow_files: Annotated[
-        bool | None,
-        typer.Option("--allow-files/--no-allow-files", help="Files on this machine.", rich_help_panel=_ALLOWED),
-    ] = None,
-    allow_env: Annotated[
-        bool | None, typer.Option("--allow-env/--no-allow-env", help="env:NAME values.", rich_help_panel=_ALLOWED)
-    ] = None,
-    allow_hooks: Annotated[
-        bool | None,
-        typer.Option("--allow-hooks/--no-allow-hooks", help="Any Python function.", rich_help_panel=_ALLOWED),
-    ] = None,
-    data: Data = None,
-) -> None:
-    """Serve the search pages, the dashboard and the HTTP API. All but public search needs the API key.
-
-    With no CRAWLER_API_KEY, it keeps a key of its own in the data folder and prints a link that signs in.
-    """
-    from crawler.ui.server.config import Config
-    from crawler.web.server import run
-
-    given = {"server_name": server_name, "allow_origin": allow_origin, "flower_url": flower_url}
-    allowed = {"crawl_host": crawl_host, "allow_private": allow_private, "allow_files": allow_files}
-    run(Config.load(data, host, **given, **allowed, allow_env=allow_env, allow_hooks=allow_hooks), port, processes, say)
 
 
 def _snippet(result: "Result") -> str:

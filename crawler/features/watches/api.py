@@ -30,7 +30,7 @@ from crawler.features.watches import sql as watches
 from crawler.features.watches import watch_config, witnesses
 from crawler.features.watches.sql import Watch
 from crawler.features.watches.target import SHARED
-from crawler.models import webhook_calls, crawls, endings, frontier, runs, sites
+from crawler.models import crawls, endings, frontier, runs, sites, webhook_calls
 from crawler.models.database import Database
 from crawler.models.schema import open_database
 from crawler.models.session import Session

@@ -122,3 +122,6 @@ def _parameter(model: type["BaseModel"], name: str, default: Any) -> inspect.Par
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
     )
+
+
+Output = Annotated[str, typer.Option("--output", "-o", metavar="PATH", help="Where to write; - for standard output.")]

@@ -48,3 +48,7 @@ def wants_json(format: str | None, as_json: bool) -> bool:
     if format not in (None, "text", "json"):
         raise UsageError(f"There is no format {format!r}. Choose from text, json.")
     return as_json or format == "json"
+
+
+def file_or_standard_output(output: str) -> Any:
+    return sys.stdout.buffer if output == "-" else output

@@ -1,0 +1,30 @@
+"""The command that scales workers."""
+
+from typing import Annotated
+
+import typer
+
+from crawler.core.errors import UsageError
+from crawler.core.quantities import parse_duration
+from crawler.ui.terminal.output import say
+
+commands = typer.Typer()
+
+
+@commands.command()
+def autoscale(
+    least: Annotated[int, typer.Option("--min", min=1, metavar="N", help="Fewest containers for each queue.")] = 1,
+    most: Annotated[int, typer.Option("--max", min=1, metavar="N", help="Most containers for each queue.")] = 8,
+    hosts_each: Annotated[int, typer.Option(min=1, metavar="N", help="Hosts for one fetch container.")] = 200,
+    pages_each: Annotated[int, typer.Option(min=1, metavar="N", help="Waiting pages for one parse container.")] = 500,
+    interval: Annotated[str, typer.Option(metavar="TIME", help="How often to look.")] = "5s",
+    calm: Annotated[str, typer.Option(metavar="TIME", help="How long fewer must be enough before any stop.")] = "2m",
+) -> None:
+    """Keep scaling the Compose services fetch and parse to the backlog. Run it beside docker-compose.yml."""
+    from crawler.features.autoscale.compose import autoscale
+
+    try:
+        times = max(parse_duration(interval), 0.1), parse_duration(calm)
+    except ValueError as error:
+        raise UsageError(f"Bad --interval or --calm: {error}.") from None
+    autoscale({"fetch": hosts_each, "parse": pages_each}, least, most, *times, say)

@@ -1,0 +1,80 @@
+"""Drop old versions of pages, or a whole crawl."""
+
+import shutil
+import time
+from datetime import timedelta
+
+from typing_extensions import TypedDict
+
+from crawler.api.lookup import Data, finding
+from crawler.core.errors import UsageError
+from crawler.core.quantities import parse_duration
+from crawler.core.states import LIVE, RunState
+from crawler.engine.context import find_store
+from crawler.features.retention import old_versions
+from crawler.features.search.index import versions
+from crawler.models import hosts, indexes, runs, scans
+from crawler.store.base import crawl_folder
+
+_LETTING_GO = 50
+
+
+class Pruned(TypedDict):
+    versions: int
+    bytes: int
+
+
+def prune(
+    name: str | None = None,
+    *,
+    keep_versions: int = 1,
+    older_than: str | float | timedelta | None = None,
+    dry_run: bool = False,
+    data: Data = None,
+) -> Pruned:
+    """Drop all but each page's newest `keep_versions`, and the stored records that nothing needs any more.
+
+    With `dry_run`, give the same figures and change nothing.
+    """
+    if not isinstance(keep_versions, int) or keep_versions < 1:
+        raise UsageError("Bad --keep-versions: it should be a whole number from 1.")
+    age = 0 if older_than is None else _age(older_than)
+    with finding(name, data, only_if_sole=True) as (settings, database, crawl, run):
+        if run.state in LIVE:
+            raise UsageError(f"The run of {crawl.name!r} has not ended. Let it end, or cancel it, and then prune.")
+        store = find_store(settings, database)
+        retention = old_versions.Retention(versions=keep_versions, since=database.now() - age)
+        return Pruned(
+            versions=old_versions.drop_versions(database, crawl, retention, dry_run=dry_run),
+            bytes=old_versions.compact(database, store, crawl, run.number, retention, dry_run=dry_run),
+        )
+
+
+def _age(older_than: object) -> float:
+    if isinstance(older_than, str):
+        try:
+            return parse_duration(older_than)
+        except ValueError as error:
+            raise UsageError(f"Bad --older-than: {error}.") from None
+    seconds = older_than.total_seconds() if isinstance(older_than, timedelta) else older_than
+    if isinstance(seconds, int | float) and not isinstance(seconds, bool) and seconds >= 0:
+        return seconds
+    raise UsageError(f"Bad --older-than: {older_than!r} is not a duration such as 90d or 6mo.")
+
+
+def delete(name: str, *, data: Data = None) -> None:
+    """Remove a crawl with all its pages, stored bodies and search index."""
+    with finding(name or "", data) as found:
+        store = find_store(found.settings, found.database)
+        # Workers can commit nothing more after this, and a delete that is interrupted can be run again.
+        found.database.write(runs.change, found.run.id, state=RunState.CANCELLED.value, latest=False)
+        for _ in range(_LETTING_GO):  # A fetcher may be about to store one more segment, or an indexer a version.
+            index = found.database.read(indexes.get, found.crawl.id)
+            if not found.database.read(hosts.any_held, found.crawl.id) and not (index and index.lease_id):
+                break
+            time.sleep(0.1)
+        found.database.write(indexes.forget, found.crawl.id)
+        versions.withdraw(store, found.crawl.uid)
+        shutil.rmtree(found.settings.cache / found.crawl.uid, ignore_errors=True)
+        store.delete(crawl_folder(found.crawl.uid))
+        found.database.write(scans.delete, found.crawl.id)
