@@ -7,6 +7,7 @@ from crawler.api.status import Status, status_of
 from crawler.core.errors import UsageError
 from crawler.core.options import check
 from crawler.core.records import UrlRow
+from crawler.core.runs import Run
 from crawler.core.states import LIVE, RunState, State
 from crawler.engine.runs.submission import Submission
 from crawler.models import endings, frontier, patterns, runs, scans
@@ -28,7 +29,7 @@ def cancel(name: str | None = None, *, data: Data = None) -> Status:
 def resume(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
     """Go on with an unfinished run, and wait for its end. A run that a budget ended goes on without budgets."""
     with finding(name, data, only_if_sole=True) as found:
-        if found.run.state == RunState.CANCELLED or (found.run.state not in LIVE and not found.run.queued):
+        if found.run.state == RunState.CANCELLED or (found.run.state not in LIVE and not found.run.counts.queued):
             raise UsageError(f"The run is {found.run.state}, with nothing to resume. `crawler crawl` begins a new one.")
     return run(found.settings, Submission(found.crawl.name, detach=detach), reopen=True)
 
@@ -69,11 +70,11 @@ def release(pattern: str, name: str | None = None, *, detach: bool = False, data
 
 
 def _stop(name: str | None, data: Data, state: RunState) -> Status:
-    def write(db: Session) -> runs.Run:
+    def write(db: Session) -> Run:
         now = runs.lock(db, found.run.id)  # So that an ending is not overwritten.
         # A blocked or limited run would be resumed by the next start, unless it is cancelled.
         allowed = (*LIVE, RunState.BLOCKED, RunState.LIMITED) if state == RunState.CANCELLED else LIVE
-        if now and now.note == runs.REBUILDING:
+        if now and now.is_rebuilding:
             raise UsageError(f"{found.crawl.name!r} is not running. {now.note}")
         if now and now.state == RunState.SCHEDULED:
             raise UsageError(f"{found.crawl.name!r} has not begun. `crawler unschedule` keeps it from starting.")

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 from crawler.api.local_runner import Runner
 from crawler.api.status import Status, status_of
 from crawler.core.errors import CrawlerError, UnavailableError
+from crawler.core.runs import Run
 from crawler.core.settings import Settings
 from crawler.core.states import RunState, Stage
 from crawler.engine.context import find_store
-from crawler.engine.maintenance import missing_workers
 from crawler.engine.runs.start import Started, start
 from crawler.engine.runs.submission import Submission
-from crawler.models import batches, crawls, indexes, runs, sinks, webhook_calls
+from crawler.engine.workers import missing_workers
+from crawler.models import batches, consumers, crawls, runs, webhook_calls
 from crawler.models.database import Database
-from crawler.models.runs import Run
 from crawler.models.schema import open_database
 from crawler.models.session import Session
 
@@ -71,18 +71,17 @@ def _start_on_cluster(settings: Settings, database: Database, submission: Submis
 
 def _has_drained(db: Session, run: Run) -> bool:
     """What has been set aside for a broken hook is not worth waiting for."""
-    return not run.under_way or (not run.fetching and batches.any_aside(db, run.id))
+    return not run.counts.under_way or (not run.counts.fetching and batches.any_aside(db, run.id))
 
 
 def _has_more_to_do(db: Session, run: Run) -> bool:
-    """Its index or sink is behind, or its webhook has not been tried yet."""
-    index, sink = indexes.get(db, run.crawl_id), sinks.get(db, run.crawl_id)
-    is_coming = run.is_local or Stage.PARSE not in missing_workers(db)
-    return is_coming and bool(
-        (index and not index.is_current and not index.fault)
-        or (sink and not sink.is_current and not sink.is_stuck)
-        or webhook_calls.standing(db, run.crawl_id)[0]
-    )
+    """Whether a consumer is behind, or its webhook has not been tried yet."""
+    if not run.is_local and Stage.PARSE in missing_workers(db):
+        return False
+    cursors = consumers.of_crawl(db, run.crawl_id)
+    if any(not cursor.is_current and not cursor.is_stuck for cursor in cursors):
+        return True
+    return bool(webhook_calls.summary(db, run.crawl_id)[0])
 
 
 def _follow(

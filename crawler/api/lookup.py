@@ -7,11 +7,11 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple, TypeVar
 
 from crawler.core.errors import NotFoundError, UsageError
+from crawler.core.runs import Run
 from crawler.core.settings import Settings
 from crawler.models import crawls, runs
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.models.runs import Run
 from crawler.models.schema import open_database
 from crawler.models.session import Session
 

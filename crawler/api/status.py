@@ -7,31 +7,29 @@ from typing_extensions import TypedDict
 from crawler.api import why
 from crawler.api.runner_lock import RunnerLock
 from crawler.core.credentials import masked
+from crawler.core.notes import Cause, Note, has_cause, worded
 from crawler.core.results import Start
+from crawler.core.runs import Run
 from crawler.core.settings import Settings
-from crawler.core.states import RunState, Stage, State
+from crawler.core.states import Job, RunState, Stage, State
 from crawler.core.times import iso_time
-from crawler.engine.maintenance import missing_workers
+from crawler.engine.workers import missing_workers
 from crawler.models import (
     backlog,
     batches,
     cluster,
+    consumers,
     hosts,
-    indexes,
     overview,
     patterns,
     removals,
     runs,
     schedules,
-    sinks,
     webhook_calls,
 )
-from crawler.models.batches import Job
+from crawler.models.consumers import ConsumerName
 from crawler.models.crawls import Crawl
-from crawler.models.runs import Run
 from crawler.models.session import Session
-
-INTERRUPTED = "It was interrupted."
 
 
 class Wait(TypedDict):
@@ -62,6 +60,7 @@ class Status(TypedDict):
     name: str
     state: str
     note: str | None
+    cause: str | None  # A code for what the note says.
     run: int
     counts: dict[str, int]
     discovered: int
@@ -104,13 +103,14 @@ class Status(TypedDict):
 def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status:
     state, note = run.state, run.note
     if state == RunState.RUNNING and run.is_local and not _has_runner(db, settings, crawl, run):
-        state, note = RunState.PAUSED.value, INTERRUPTED
-    elif note == runs.NO_GOOD_SEED:
-        note = f"{note} {why.seed_outcome(db, crawl)}"
+        state, note = RunState.PAUSED.value, Note(Cause.INTERRUPTED)
+    sentence = worded(note)
+    if has_cause(note, Cause.NO_GOOD_SEED):
+        sentence = f"{note} {why.seed_outcome(db, crawl)}"
     is_running, tallies = state == RunState.RUNNING, runs.tallies(db, run.id)
     missing = missing_workers(db) if is_running and not run.is_local else []
     is_moving = is_running and not {Stage.FETCH, Stage.PARSE} & set(missing)
-    counts = {each.word: getattr(run, each.word) for each in State}
+    counts = {each.word: getattr(run.counts, each.word) for each in State}
 
     def tallied(word: str) -> dict[str, int]:
         found = {label.partition(":")[2]: count for label, count in tallies.items() if label.startswith(f"{word}:")}
@@ -119,20 +119,21 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
     return Status(
         name=crawl.name,
         state=state,
-        note=note,
+        note=sentence,
+        cause=note.cause.value if note else None,
         run=run.number,
         counts=counts,
         discovered=sum(counts.values()),
         statuses=tallied("done"),
         failed=tallied("failed"),
         skipped=tallied("skipped"),
-        bytes=run.bytes,
-        stored_bytes=run.stored if crawl.options.get("keep_bodies", True) else 0,
-        seconds=round(run.active, 2),
+        bytes=run.counts.bytes,
+        stored_bytes=run.counts.stored if crawl.options.get("keep_bodies", True) else 0,
+        seconds=round(run.times.active, 2),
         seconds_left=_seconds_left(run) if is_moving else None,
-        pages_per_second=round(run.finished / run.active, 1) if run.active else 0.0,
-        started_at=iso_time(run.started_at),
-        ended_at=iso_time(run.ended_at),
+        pages_per_second=round(run.counts.finished / run.times.active, 1) if run.times.active else 0.0,
+        started_at=iso_time(run.times.started_at),
+        ended_at=iso_time(run.times.ended_at),
         backlog=backlog.figures(db) if is_running and not run.is_local else None,
         busiest_hosts=dict(overview.busiest(db, crawl.id)) if is_running else {},
         waiting=_waiting(db, run) if is_moving else [],
@@ -140,22 +141,22 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
         blocked_sites=dict(overview.blocked(db, crawl.id)),
         moved_seeds=dict(overview.moved(db, crawl.id)),
         traps=patterns.named(db, run.id, overview.SHOWN) if "skipped:trap" in tallies else [],
-        not_due=run.not_due,
-        changes={"added": run.added, "changed": run.changed, "removed": run.removed},
+        not_due=run.counts.not_due,
+        changes={"added": run.counts.added, "changed": run.counts.changed, "removed": run.counts.removed},
         held_removals=removals.count_held(db, crawl.id),
         next_run_at=iso_time(crawl.next_at),
         has_scheduler=cluster.is_anyone_up(db) if crawl.next_at else None,
         schedule_fault=schedules.fault(db, crawl.id) if crawl.next_at else None,
         webhook=_webhook(db, crawl),
         index=_index(db, crawl),
-        sink=SinkStatus(up_to_date=sink.is_current, fault=sink.fault) if (sink := sinks.get(db, crawl.id)) else None,
+        sink=_sink(db, crawl),
         fill_rates=_fill_rates(crawl, tallies),
         thin=tallies.get("page:thin", 0),
         rendered=tallies.get("page:rendered", 0),
         page_errors=tallies.get("page:error", 0),
         commonest_error=runs.commonest_fault(db, run.id),
         dedup="exact" if run.is_local else crawl.options.get("dedup", "exact"),
-        options=masked(crawl.options) | run.budgets,
+        options=masked(crawl.options) | run.budgets.as_options(),
     )
 
 
@@ -167,33 +168,44 @@ def _fill_rates(crawl: Crawl, tallies: dict[str, int]) -> dict[str, float]:
 def _webhook(db: Session, crawl: Crawl) -> WebhookStatus | None:
     if not crawl.options.get("webhook"):
         return None
-    _, waiting, given_up, fault = webhook_calls.standing(db, crawl.id)
+    _, waiting, given_up, fault = webhook_calls.summary(db, crawl.id)
     return WebhookStatus(waiting=waiting, given_up=given_up, fault=fault)
 
 
 def _index(db: Session, crawl: Crawl) -> IndexStatus | None:
-    if not (found := indexes.get(db, crawl.id)):
+    cursor = consumers.get(db, crawl.id, ConsumerName.INDEX)
+    if not cursor:
         return None
-    return IndexStatus(pages=found.pages, public=crawl.is_public, up_to_date=found.is_current, fault=found.fault)
+    fault = cursor.fault if cursor.is_stuck else None
+    return IndexStatus(pages=cursor.pages, public=crawl.is_public, up_to_date=cursor.is_current, fault=fault)
+
+
+def _sink(db: Session, crawl: Crawl) -> SinkStatus | None:
+    cursor = consumers.get(db, crawl.id, ConsumerName.SINK)
+    if not cursor or not crawl.options.get("sink_hook"):
+        return None
+    return SinkStatus(up_to_date=cursor.is_current, fault=cursor.fault)
 
 
 def _has_runner(db: Session, settings: Settings, crawl: Crawl, run: Run) -> bool:
     is_held = RunnerLock(settings, crawl.name).is_held()
-    return run.touched_at > db.now - runs.RUNNER_GONE if is_held is None else is_held
+    return run.times.touched_at > db.now - runs.RUNNER_GONE if is_held is None else is_held
 
 
 def _seconds_left(run: Run) -> float | None:
     """For the URLs known so far, at the run's average rate, within its budgets."""
-    if not (finished := run.finished):
+    if not (finished := run.counts.finished):
         return None
-    pages = run.fetching + run.fetched + min(run.queued, run.room)
-    if run.max_bytes and run.bytes:
-        pages = min(pages, (run.max_bytes / run.bytes - 1) * finished)
-    return round(max(min(pages * run.active / finished, (run.max_time or float("inf")) - run.active), 0), 1)
+    pages = run.counts.fetching + run.counts.fetched + min(run.counts.queued, run.room)
+    if run.budgets.max_bytes and run.counts.bytes:
+        pages = min(pages, (run.budgets.max_bytes / run.counts.bytes - 1) * finished)
+    return round(
+        max(min(pages * run.times.active / finished, (run.budgets.max_time or float("inf")) - run.times.active), 0), 1
+    )
 
 
 def _waiting(db: Session, run: Run) -> list[Wait]:
-    if run.fetched >= hosts.BACKLOG * 0.8:
+    if run.counts.fetched >= hosts.BACKLOG * 0.8:
         is_rendering = batches.left(db, run.id, Job.RENDER, 100) == 100
         return [Wait(host=None, reason="rendering" if is_rendering else "parsing", seconds=None)]
     if until := overview.silent_until(db, run.crawl_id):

@@ -12,7 +12,6 @@ from crawler.ui.terminal.output import say
 
 if TYPE_CHECKING:
     pass
-from crawler.features.search.commands import _ALLOWED
 
 commands = typer.Typer()
 _ALLOWED = "What requests may ask for"

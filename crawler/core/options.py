@@ -34,6 +34,7 @@ EXTRACTING = ("extract", "field", "ignore_selector", "keep", "page_hook")  # The
 EMBEDDING = ("check_files", "assets")  # So do these, for the sake of more requests.
 REPARSING = (*EXTRACTING, "sink_hook", "hook_path")
 WATCHES = "watches"  # The name of the crawl that polls the watches.
+RESERVED_NAMES = {WATCHES: "crawler watch"}  # The standing crawls, each with the command that keeps it.
 
 
 class Options(BaseModel):

@@ -124,7 +124,7 @@ class Via(Struct, frozen=True, omit_defaults=True):
     robots_of: int | None = None  # The site whose robots.txt redirected here.
     pattern: str | None = None  # The pattern of the stale page that linked here.
     single: bool = False  # It was named with --single, so no rule of scope applies.
-    watch: int | None = None
+    owner: int | None = field(default=None, name="watch")  # The id of a feature's record that it is fetched for.
     recheck: bool = False  # It is a known page that no link led to.
     nofollow: bool = False  # Noted only where that, with its address, says that it acts.
     twin: tuple[str, str] | None = None  # The origin that is being compared, and the page that it is compared by.

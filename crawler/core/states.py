@@ -55,6 +55,26 @@ class Stage(StrEnum):
     RENDER = "render"
 
 
+class Job(StrEnum):
+    """What a batch on the parse or render queue asks for."""
+
+    SEGMENT = "segment"  # Parse stored responses. With no segment, its URLs were not asked for.
+    RELINK = "relink"  # Offer the stored links of some pages again.
+    SEED = "seed"  # Queue the seeds.
+    REJUDGE = "rejudge"  # Options have changed: judge the URLs that are not finished again.
+    RESCOPE = "rescope"  # The same, and the links of finished pages too.
+    WIDEN = "widen"  # Offer again the links of pages that were parsed before the scope last grew.
+    RESTORE = "restore"  # Put the URLs of a stored segment back in the table.
+    REPARSE = "reparse"  # Extract some pages again.
+    SINGLE = "single"  # Queue the URLs that were named with --single.
+    REFRESH = "refresh"  # Queue the seeds, feeds and sitemaps once more.
+    RECHECK = "recheck"  # Queue the known pages that the run has not reached.
+    SWEEP = "sweep"  # Judge the pages that are in doubt, and remove those that are gone.
+    REREAD = "reread"  # Extract again the pages of this run that were read with other options.
+    SIGN_IN = "sign_in"  # Call the login hook for some sites.
+    RENDER = "render"  # Run one page's scripts. This alone is not for the parsers.
+
+
 class Seeded(IntEnum):
     """How a site stands to the crawl's seeds."""
 

@@ -9,11 +9,12 @@ from functools import cached_property
 
 from crawler.bus.base import Bus, SeenFilter
 from crawler.core.errors import UsageError
+from crawler.core.runs import Run
 from crawler.core.settings import Settings
 from crawler.engine.run_context import RunContext
 from crawler.models import cluster
+from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.database import Database
-from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.store.base import ID_FILE, Store, open_store
 
@@ -27,7 +28,7 @@ class WorkerContext:
     db: Database
     bus: Bus
     owner: str = field(default_factory=lambda: f"{socket.gethostname()}/{os.getpid()}")
-    only: int = 0  # A local runner's crawl. 0 means every crawl of the cluster.
+    crawl_filter: CrawlFilter = field(default_factory=CrawlFilter.cluster)
     seen_filter: SeenFilter | None = None  # Without one, the database is asked about every new link.
     turn: float = float("inf")  # Seconds after which a loop returns, so that other tasks get a go.
     linger: float = 1.0  # Seconds that an idle loop waits for more.

@@ -3,19 +3,20 @@
 from collections.abc import Iterable
 
 from crawler.core.credentials import signed_in
-from crawler.core.options import WATCHES, Options
+from crawler.core.options import Options
 from crawler.core.records import UrlId
+from crawler.core.runs import Run
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.models import crawls, patterns
 from crawler.models.database import Database
-from crawler.models.runs import Run, RunOverError
+from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.admission import Admission
-from crawler.rules.backoff import RetryPolicy
 from crawler.rules.links import secured
 from crawler.rules.novelty import Novelty
 from crawler.rules.scope import roots_for
+from crawler.rules.site_health import RetryPolicy
 from crawler.rules.urls import origin_of
 
 _CACHED = 200_000
@@ -28,7 +29,7 @@ class RunContext:
             raise RunOverError
         self.crawl, self.run, self._revision = crawl, run, -1
         self.options = options = Options.model_validate(crawl.options)
-        patience = options.give_up_after or (600 if crawl.name == WATCHES else 1800 if run.is_local else 86400)
+        patience = options.give_up_after or (600 if crawl.is_standing else 1800 if run.is_local else 86400)
         self.policy = RetryPolicy(
             retries=options.retries,
             cooldown=options.cooldown,

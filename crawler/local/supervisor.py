@@ -14,6 +14,7 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
 from crawler.bus.pipes import PipeBus
@@ -27,7 +28,9 @@ from crawler.engine.downloader.loop import fetch
 from crawler.engine.frontier.leases import end_lease
 from crawler.engine.maintenance import maintain
 from crawler.engine.parser.loop import parse
+from crawler.extensions import EXTENSIONS
 from crawler.models import batches, leases
+from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.database import Database
 
 _TICK = 0.2
@@ -53,7 +56,7 @@ class _Supervisor:
         self._stages, self._owner, self._bus = stages, owner, PipeBus(stages)
         self._stopping = threading.Event()
         self._context = WorkerContext(
-            settings, Database(settings), self._bus, owner, crawl_id, stopping=self._stopping.is_set
+            settings, Database(settings), self._bus, owner, CrawlFilter.one(crawl_id), stopping=self._stopping.is_set
         )
         self._workers: dict[int, int] = {}
         self._outage_since: float | None = None
@@ -70,7 +73,7 @@ class _Supervisor:
                 for number in set(range(len(self._stages))) - set(self._workers.values()):
                     if self._stages[number] != Stage.RENDER or self._has_pages_to_render():
                         self._fork(number)
-                maintain(self._context)
+                maintain(self._context, EXTENSIONS)
                 self._outage_since = None
             except CrawlerError as error:
                 self._endure(error)
@@ -86,7 +89,7 @@ class _Supervisor:
         self._context.db.close()
 
     def _has_pages_to_render(self) -> bool:
-        return self._context.db.read(batches.any_to_render, self._context.only)
+        return self._context.db.read(batches.any_to_render, self._context.crawl_filter)
 
     def _reap(self) -> None:
         deadline = time.monotonic() + _GRACE
@@ -156,4 +159,4 @@ def _loop_of(stage: Stage) -> Callable[[WorkerContext], object]:
         from crawler.engine.parser.render import render  # Few crawls need it, and asyncio is slow to import.
 
         return render
-    return fetch if stage == Stage.FETCH else parse
+    return partial(fetch if stage == Stage.FETCH else parse, extensions=EXTENSIONS)

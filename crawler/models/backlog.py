@@ -1,8 +1,8 @@
 """One figure for each queue, to scale workers on. It is a view, so that KEDA can read it with no code of ours.
 
 For fetch it is the hosts that are being fetched or that politeness allows to be asked now: a million URLs of one
-host are work for one fetcher. For parse it is the stored pages that wait, and the search indexes that are behind. For
-render it is the pages that wait. All include what dead workers hold.
+host are work for one fetcher. For parse it is the stored pages that wait, and the indexes and sinks that are behind.
+For render it is the pages that wait. All include what dead workers hold.
 """
 
 from crawler.models.hosts import BACKLOG
@@ -24,8 +24,8 @@ def view_sql(postgres: bool) -> str:
         ) ready
         UNION ALL
         SELECT 'parse', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0) + (
-            SELECT count(*) FROM indexes JOIN runs ON runs.crawl_id = indexes.crawl_id
-            WHERE logged > published AND latest AND NOT is_local)
+            SELECT count(*) FROM consumers JOIN runs ON runs.crawl_id = consumers.crawl_id
+            WHERE logged > position AND latest AND NOT is_local)
         FROM batches JOIN runs ON runs.id = run_id WHERE job != 'render' AND NOT is_local
         UNION ALL
         SELECT 'render', count(*) FROM batches JOIN runs ON runs.id = run_id

@@ -1,35 +1,17 @@
 """The parse queue, and the pages that wait for a browser."""
 
 from collections.abc import Sequence
-from enum import StrEnum
 
 from msgspec import Struct, msgpack
 
 from crawler.core.records import FetchResult, UrlId, UrlRow
-from crawler.models.runs import SERVED
+from crawler.core.states import Job
+from crawler.models.crawl_filter import SERVED, CrawlFilter
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 
 LOSSES = 4  # One to split a batch, and three for a page alone.
 _MOST = 200  # Entries that a parser takes at once.
-
-
-class Job(StrEnum):
-    SEGMENT = "segment"  # Parse stored responses. With no segment, its URLs were not asked for.
-    RELINK = "relink"  # Offer the stored links of some pages again.
-    SEED = "seed"  # Queue the seeds.
-    REJUDGE = "rejudge"  # Options have changed: judge the URLs that are not finished again.
-    RESCOPE = "rescope"  # The same, and the links of finished pages too.
-    WIDEN = "widen"  # Offer again the links of pages that were parsed before the scope last grew.
-    RESTORE = "restore"  # Put the URLs of a stored segment back in the table.
-    REPARSE = "reparse"  # Extract some pages again.
-    SINGLE = "single"  # Queue the URLs that were named with --single.
-    REFRESH = "refresh"  # Queue the seeds, feeds and sitemaps once more.
-    RECHECK = "recheck"  # Queue the known pages that the run has not reached.
-    SWEEP = "sweep"  # Judge the pages that are in doubt, and remove those that are gone.
-    REREAD = "reread"  # Extract again the pages of this run that were read with other options.
-    SIGN_IN = "sign_in"  # Call the login hook for some sites.
-    RENDER = "render"  # Run one page's scripts. This alone is not for the parsers.
 
 
 class Batch(Struct, frozen=True):
@@ -64,7 +46,7 @@ _ASIDE = 1e11  # A due time that never comes.
 
 def add(transaction: RunTransaction, job: Job, entries: Sequence[object] = (), segment: str | None = None) -> None:
     """A segment's URLs are counted as under way already. Any other job keeps its run open as a chore."""
-    transaction.counters["chores"] += job not in _OF_PAGES
+    transaction.totals.counters["chores"] += job not in _OF_PAGES
     sql = """
         INSERT INTO batches (crawl_id, run_id, job, segment, entries, size)
         VALUES (:crawl, :run, :job, :segment, :entries, :size)"""
@@ -82,8 +64,8 @@ def add_unasked(transaction: RunTransaction, rows: Sequence[UrlRow]) -> None:
         )
 
 
-def any_waiting(db: Session, only: int) -> bool:
-    return bool(db.rows(f"SELECT 1 {_WAITING} LIMIT 1", only=only, now=db.now))
+def any_waiting(db: Session, crawl_filter: CrawlFilter) -> bool:
+    return bool(db.rows(f"SELECT 1 {_WAITING} LIMIT 1", now=db.now, **crawl_filter.parameters))
 
 
 def need_a_parser(db: Session) -> bool:
@@ -94,12 +76,12 @@ def need_a_parser(db: Session) -> bool:
     return bool(db.value(sql))
 
 
-def take(db: Session, lease: int, only: int) -> list[Batch]:
+def take(db: Session, lease: int, crawl_filter: CrawlFilter) -> list[Batch]:
     """The oldest batch, with more segments of its run if it is a small one. One that was lost before goes alone."""
     sql = f"""
         SELECT id, run_id, job = 'segment' AND losses = 0, size {_WAITING}
         ORDER BY id LIMIT 30 FOR UPDATE SKIP LOCKED"""
-    if not (waiting := db.rows(sql, only=only, now=db.now)):
+    if not (waiting := db.rows(sql, now=db.now, **crawl_filter.parameters)):
         return []
     first, run_id, joinable, total = waiting[0]
     chosen = [(first,)]
@@ -111,12 +93,14 @@ def take(db: Session, lease: int, only: int) -> list[Batch]:
     return [Batch(*row) for row in sorted(db.bulk(sql, "id int8", chosen, lease=lease))]
 
 
-def any_to_render(db: Session, only: int) -> bool:
-    return bool(db.rows(f"SELECT 1 {_TO_RENDER} LIMIT 1", only=only, now=db.now))
+def any_to_render(db: Session, crawl_filter: CrawlFilter) -> bool:
+    return bool(db.rows(f"SELECT 1 {_TO_RENDER} LIMIT 1", now=db.now, **crawl_filter.parameters))
 
 
-def take_to_render(db: Session, lease: int, only: int) -> Batch | None:
-    first = db.value(f"SELECT id {_TO_RENDER} ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED", only=only, now=db.now)
+def take_to_render(db: Session, lease: int, crawl_filter: CrawlFilter) -> Batch | None:
+    first = db.value(
+        f"SELECT id {_TO_RENDER} ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED", now=db.now, **crawl_filter.parameters
+    )
     sql = f"UPDATE batches SET lease_id = :lease WHERE id = :id RETURNING {_COLUMNS}"
     return Batch(*db.rows(sql, id=first, lease=lease)[0]) if first else None
 
@@ -124,12 +108,12 @@ def take_to_render(db: Session, lease: int, only: int) -> Batch | None:
 def finish(transaction: RunTransaction, batches: Sequence[Batch]) -> None:
     sql = "DELETE FROM batches WHERE id IN (SELECT id FROM batch) RETURNING job"
     for (job,) in transaction.db.bulk(sql, "id int8", [(batch.id,) for batch in batches]):
-        transaction.counters["chores"] -= job not in _OF_PAGES
+        transaction.totals.counters["chores"] -= job not in _OF_PAGES
 
 
 def restored(transaction: RunTransaction, batch: Batch, entries: Sequence[FetchResult]) -> None:
     """It keeps its place in the queue, because segments must be parsed in their first order."""
-    transaction.counters["chores"] -= 1
+    transaction.totals.counters["chores"] -= 1
     sql = "UPDATE batches SET job = 'segment', entries = :entries, size = :size, lease_id = NULL WHERE id = :id"
     transaction.db.rows(sql, id=batch.id, entries=msgpack.encode(entries), size=len(entries))
 

@@ -35,8 +35,7 @@ def is_idle(db: Session) -> bool:
         "runs WHERE state = 'running'",
         "leases",
         "batches",
-        "indexes WHERE logged > published",
-        "sinks WHERE logged > sent",
+        "consumers WHERE logged > position",
         "calls WHERE due IS NOT NULL AND due <= :now",
         "crawls WHERE next_at IS NOT NULL AND next_at <= :now",
     )

@@ -8,17 +8,16 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from crawler.core.options import WATCHES
 from crawler.models.session import Session
 from crawler.rules.scope import roots_of_seed
 from crawler.rules.urls import digest, key_of
 
-_LISTED = f"name != '{WATCHES}' AND EXISTS (SELECT 1 FROM runs WHERE crawl_id = crawls.id)"
-_FLAGS = ("signed_in", "internal", "seeds_published", "declared_public")
+_LISTED = "NOT is_standing AND EXISTS (SELECT 1 FROM runs WHERE crawl_id = crawls.id)"
+_FLAGS = ("signed_in", "internal", "seeds_published", "declared_public", "is_standing")
 
 
 class Crawl(Struct, frozen=True):
-    """A named, lasting crawl. `stages/visibility.py` keeps the fields that decide who may search it."""
+    """A named, lasting crawl. `engine/runs/visibility.py` keeps the fields that decide who may search it."""
 
     id: int
     name: str
@@ -31,6 +30,7 @@ class Crawl(Struct, frozen=True):
     seeds_published: bool  # --public came with its seeds, so they may turn out to be at such addresses.
     declared_public: bool  # The last file that configured it said `public = true`.
     closings: int  # The times that it has turned from public to private.
+    is_standing: bool  # A feature puts URLs in it and takes them out. It has no seeds, and one run that goes on.
 
     @property
     def is_public(self) -> bool:
@@ -94,9 +94,11 @@ def set_next_run(db: Session, crawl_id: int, at: float) -> None:
     db.rows("UPDATE crawls SET next_at = :at WHERE id = :id AND next_at IS NOT NULL", id=crawl_id, at=at)
 
 
-def ensure(db: Session, name: str, uid: str | None = None) -> Crawl:
-    sql = "INSERT INTO crawls (name, uid, options, started_at) VALUES (:name, :uid, '{}', :now) ON CONFLICT DO NOTHING"
-    db.rows(sql, name=name, uid=uid or uuid.uuid4().hex, now=db.now)
+def ensure(db: Session, name: str, uid: str | None = None, *, is_standing: bool = False) -> Crawl:
+    sql = """
+        INSERT INTO crawls (name, uid, options, started_at, is_standing) VALUES (:name, :uid, '{}', :now, :is_standing)
+        ON CONFLICT DO NOTHING"""
+    db.rows(sql, name=name, uid=uid or uuid.uuid4().hex, now=db.now, is_standing=is_standing)
     crawl = named(db, name)
     assert crawl
     return crawl

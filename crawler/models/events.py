@@ -7,7 +7,7 @@ from msgspec import msgpack
 
 from crawler.core.compression import compress, decompress
 from crawler.core.records import Event, UrlId
-from crawler.models.runs import Run
+from crawler.core.runs import Run
 from crawler.models.session import Session
 
 _events = msgpack.Decoder(list[Event])
@@ -30,8 +30,7 @@ def append(db: Session, run: Run, events: Sequence[Event]) -> None:
     number, entries = last(db, run.crawl_id) + 1, compress(msgpack.encode(events))
     sql = "INSERT INTO events VALUES (:id, :number, :run, :now, :entries)"
     db.rows(sql, id=run.crawl_id, number=number, run=run.number, now=db.now, entries=entries)
-    for readers in ("indexes", "sinks"):
-        db.rows(f"UPDATE {readers} SET logged = :number WHERE crawl_id = :id", id=run.crawl_id, number=number)
+    db.rows("UPDATE consumers SET logged = :number WHERE crawl_id = :id", id=run.crawl_id, number=number)
 
 
 def last(db: Session, crawl_id: int) -> int:

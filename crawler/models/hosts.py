@@ -5,9 +5,10 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from crawler.models.runs import RUNNER_GONE, SERVED
+from crawler.core.notes import Cause, Note, read_note, stored
+from crawler.models.crawl_filter import SERVED, CrawlFilter
+from crawler.models.runs import RUNNER_GONE
 from crawler.models.session import Session
-from crawler.rules.retries import RETRY_AFTER
 
 BACKLOG = 3000  # Pages of one run awaiting their parse. Beyond this, fetching waits.
 _OPEN = f"""
@@ -28,15 +29,15 @@ class Host(Struct, frozen=True):
     last_start: float
     not_before: float
     gap: float
-    waiting: str | None
+    waiting: Note | None
 
 
-def crawls_with_work(db: Session, only: int) -> list[int]:
+def crawls_with_work(db: Session, crawl_filter: CrawlFilter) -> list[int]:
     """Crawls with a host that nobody holds and that politeness allows to be asked now."""
     sql = f"""
         SELECT crawl_id FROM runs WHERE {_OPEN}
         AND (SELECT 1 {_FREE.format(crawl="runs.crawl_id")} ORDER BY sites.due LIMIT 1) IS NOT NULL"""
-    return [row[0] for row in db.rows(sql, only=only, soon=db.now + SOON)]
+    return [row[0] for row in db.rows(sql, soon=db.now + SOON, **crawl_filter.parameters)]
 
 
 def claim(db: Session, lease: int, crawl_ids: list[int], limit: int, avoid: Collection[int]) -> list[Host]:
@@ -51,7 +52,10 @@ def claim(db: Session, lease: int, crawl_ids: list[int], limit: int, avoid: Coll
     sql = """
         UPDATE hosts SET lease_id = :lease FROM batch WHERE hosts.id = batch.id
         RETURNING hosts.id, last_start, not_before, gap, waiting"""
-    return [Host(*row) for row in db.bulk(sql, "id int", free, lease=lease)]
+    return [
+        Host(host_id, last_start, not_before, gap, read_note(waiting))
+        for host_id, last_start, not_before, gap, waiting in db.bulk(sql, "id int", free, lease=lease)
+    ]
 
 
 def save(db: Session, lease: int, hosts: Collection[Host], *, release: bool = False) -> None:
@@ -62,7 +66,7 @@ def save(db: Session, lease: int, hosts: Collection[Host], *, release: bool = Fa
             not_before = CASE WHEN {stands} THEN hosts.not_before ELSE batch.not_before END,
             waiting = CASE WHEN {stands} THEN hosts.waiting ELSE batch.waiting END
         FROM batch WHERE hosts.id = batch.id AND lease_id = :lease"""
-    rows = sorted((host.id, host.last_start, host.not_before, host.gap, host.waiting) for host in hosts)
+    rows = sorted((host.id, host.last_start, host.not_before, host.gap, stored(host.waiting)) for host in hosts)
     columns = "id int, last_start float8, not_before float8, gap float8, waiting text"
     db.bulk(sql, columns, rows, lease=lease, now=db.now)
 
@@ -87,7 +91,7 @@ def end_cooldowns(db: Session, crawl_id: int) -> None:
     sql = """
         UPDATE hosts SET not_before = 0, waiting = NULL FROM batch
         WHERE hosts.id = batch.id AND lease_id IS NULL AND not_before > :now AND waiting != :asked RETURNING hosts.id"""
-    ended = db.bulk(sql, "id int", resting, now=db.now, asked=RETRY_AFTER)
+    ended = db.bulk(sql, "id int", resting, now=db.now, asked=Cause.RETRY_AFTER.value)
     sql = "UPDATE sites SET due = :now, health = NULL FROM batch WHERE host_id = batch.id AND crawl_id = :id"
     db.bulk(sql, "id int", ended, id=crawl_id, now=db.now)
 
@@ -98,12 +102,12 @@ def asked_to_wait(db: Session, crawl_id: int) -> list[tuple[int, float]]:
         SELECT next.id, not_before FROM
             (SELECT id, host_id FROM sites WHERE crawl_id = :id AND due IS NOT NULL ORDER BY due LIMIT 200) next
         CROSS JOIN hosts WHERE hosts.id = host_id AND waiting = :asked AND not_before > :now"""
-    return db.rows(sql, id=crawl_id, asked=RETRY_AFTER, now=db.now)
+    return db.rows(sql, id=crawl_id, asked=Cause.RETRY_AFTER.value, now=db.now)
 
 
 def reserve(
     db: Session, name: str, interval: float, patience: float, most: float, books: bool
-) -> tuple[float, str | None]:
+) -> tuple[float, Note | None]:
     """The wait for one start, for a caller that holds no host.
 
     With a cause, nothing was reserved: the host rests for longer than `patience`, or is booked for longer than `most`.
@@ -112,24 +116,24 @@ def reserve(
     sql = "SELECT last_start, not_before, waiting FROM hosts WHERE name = :name FOR UPDATE"
     last_start, not_before, waiting = db.rows(sql, name=name)[0]
     if not_before - db.now > patience:
-        return not_before - db.now, waiting or "its rate"
+        return not_before - db.now, read_note(waiting) or Note(Cause.RATE)
     if (wait := max(last_start + interval, not_before, db.now) - db.now) > most:
-        return wait, "its rate"
+        return wait, Note(Cause.RATE)
     if books:
         db.rows("UPDATE hosts SET last_start = :at WHERE name = :name", name=name, at=db.now + wait)
     return wait, None
 
 
-def resting(db: Session, name: str, patience: float) -> tuple[float, str | None]:
+def resting(db: Session, name: str, patience: float) -> tuple[float, Note | None]:
     """What is left of its rest, with the cause if that is longer than `patience`."""
     for not_before, waiting in db.rows("SELECT not_before, waiting FROM hosts WHERE name = :name", name=name):
-        return not_before - db.now, (waiting or "its rate") if not_before - db.now > patience else None
+        return not_before - db.now, (read_note(waiting) or Note(Cause.RATE)) if not_before - db.now > patience else None
     return 0, None
 
 
-def rest(db: Session, name: str, seconds: float, cause: str) -> None:
+def rest(db: Session, name: str, seconds: float, note: Note) -> None:
     sql = "UPDATE hosts SET not_before = :until, waiting = :cause WHERE name = :name AND not_before < :until"
-    db.rows(sql, name=name, until=db.now + seconds, cause=cause)
+    db.rows(sql, name=name, until=db.now + seconds, cause=stored(note))
 
 
 def global_limit(db: Session) -> tuple[float, int] | None:

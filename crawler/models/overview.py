@@ -1,5 +1,6 @@
 """The few sites that a status names. Each query is bounded, whatever the size of the crawl."""
 
+from crawler.core.notes import read_note, worded
 from crawler.core.states import HELD
 from crawler.models import leases
 from crawler.models.session import Session
@@ -17,7 +18,7 @@ def waiting(db: Session, crawl_id: int) -> list[tuple[str, str, float]]:
         UNION SELECT name, waiting, not_before FROM hosts WHERE lease_id IS NOT NULL AND waiting IS NOT NULL
             AND EXISTS (SELECT 1 FROM sites WHERE host_id = hosts.id AND crawl_id = :id)
         ORDER BY 1 LIMIT {SHOWN}"""
-    return db.rows(sql, id=crawl_id)
+    return [(name, str(read_note(note)), until) for name, note, until in db.rows(sql, id=crawl_id)]
 
 
 def silent_until(db: Session, crawl_id: int) -> float | None:
@@ -42,7 +43,7 @@ def blocked(db: Session, crawl_id: int) -> list[tuple[str, str]]:
     sql = f"""
         SELECT origin, blocked FROM sites WHERE crawl_id = :id AND blocked IS NOT NULL
         ORDER BY seeded DESC LIMIT {SHOWN}"""
-    return db.rows(sql, id=crawl_id)
+    return [(origin, str(read_note(note))) for origin, note in db.rows(sql, id=crawl_id)]
 
 
 def moved(db: Session, crawl_id: int) -> list[tuple[str, str]]:
@@ -55,7 +56,10 @@ def hosts(db: Session, crawl_id: int, after: str, limit: int) -> list[tuple[str,
     sql = """
         SELECT origin, spent, due IS NOT NULL, blocked, (SELECT waiting FROM hosts WHERE id = host_id) FROM sites
         WHERE crawl_id = :id AND origin > :after ORDER BY origin LIMIT :limit"""
-    return db.rows(sql, id=crawl_id, after=after, limit=limit)
+    return [
+        (origin, spent, has_more, worded(read_note(blocked)), worded(read_note(waiting)))
+        for origin, spent, has_more, blocked, waiting in db.rows(sql, id=crawl_id, after=after, limit=limit)
+    ]
 
 
 def failures(db: Session, crawl_id: int, run: int) -> list[tuple[str, float, str, str | None]]:

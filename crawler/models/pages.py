@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from msgspec import msgpack
 
 from crawler.core.compression import compress, decompress
-from crawler.core.records import Content, FetchResult, Meta, UrlId, UrlRow
+from crawler.core.records import Content, FetchResult, Meta, UrlId, UrlRow, Validators
 from crawler.models.frontier import REF, pairs
 from crawler.models.session import Session
 
@@ -66,6 +66,12 @@ class PageVersion(NamedTuple):
     def read_meta(self) -> Meta:
         return _meta.decode(self.meta)
 
+    def validators(self) -> Validators:
+        meta = self.read_meta()
+        return Validators(
+            etag=meta.etag, last_modified=meta.last_modified, digest=meta.digest, fetched_at=self.fetched_at
+        )
+
     def read_content(self) -> Content | None:
         return _content.decode(decompress(self.content)) if self.content else None
 
@@ -96,7 +102,8 @@ def record(db: Session, pages: Sequence[PageVersion]) -> None:
     """Add versions, or replace those with the same numbers."""
     sql = f"""
         INSERT INTO pages ({", ".join(PageVersion._fields)}) SELECT * FROM batch WHERE true ON CONFLICT (site_id, key, version)
-        DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in PageVersion._fields[6:])}"""
+        DO UPDATE SET
+            {", ".join(f"{name} = excluded.{name}" for name in PageVersion._fields[6:])}"""
     db.bulk(sql, _TYPED, _in_order(pages))
 
 

@@ -1,137 +1,61 @@
-"""A run's row: its counters, its budgets, and what it takes to change them."""
+"""The SQL for runs: find them, change them and add to their counters."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
 
-from crawler.core.options import BUDGETS
-from crawler.core.states import RunState
+from crawler.core.notes import Note, read_note, stored
+from crawler.core.runs import Budgets, Run, RunCounts, RunPlan, RunTimes
+from crawler.models.crawl_filter import SERVED, CrawlFilter
 from crawler.models.session import Session
 
-_COUNTERS = (
-    *("queued", "fetching", "fetched", "done", "failed", "skipped"),
-    *("chores", "bytes", "stored", "not_due", "added", "changed", "removed"),
-)
-NO_GOOD_SEED = "No seed gave a page."
-REBUILDING = "It is being rebuilt. If that was interrupted, run `crawler rebuild` again."
 RUNNER_GONE = 5.0  # Seconds without a touch, after which a local run is taken to have no runner.
 _LONGEST_TICK = 5.0  # A longer silence was an outage, and does not count as running time.
+
+_COUNTERS = RunCounts.__struct_fields__
+_PARTS: dict[str, type[Struct]] = {"counts": RunCounts, "budgets": Budgets, "times": RunTimes, "plan": RunPlan}
+_OWN_COLUMNS = [name for name in Run.__struct_fields__ if name not in _PARTS]
+_PART_COLUMNS = [name for part in _PARTS.values() for name in part.__struct_fields__]
+_COLUMNS = ", ".join(_OWN_COLUMNS + _PART_COLUMNS)
 
 
 class RunOverError(Exception):
     """The crawl has been deleted or has begun a newer run, so this transaction's work is not wanted."""
 
 
-class Run(Struct, frozen=True):
-    id: int
-    crawl_id: int
-    number: int
-    latest: bool
-    state: str
-    note: str | None
-    is_local: bool
-    epoch: str
-    revision: int
-    level: int
-    max_pages: int | None
-    max_time: float | None
-    max_bytes: int | None
-    started_at: float
-    touched_at: float
-    active: float
-    ended_at: float | None
-    widened_at: float | None
-    queued: int
-    fetching: int
-    fetched: int
-    done: int
-    failed: int
-    skipped: int
-    chores: int
-    bytes: int
-    stored: int
-    not_due: int
-    added: int
-    changed: int
-    removed: int
-    has_cookies: bool
-    single: bool
-    endless: bool
-    horizon: float | None
-    swept: bool
-    refresh_at: float | None
-    refreshed: int
-    webhook_cursor: int | None
-    rechecked: bool
-
-    @property
-    def finished(self) -> int:
-        """The URLs that it has asked for and had the last word on."""
-        return max(self.done + self.failed - self.not_due, 0)
-
-    @property
-    def under_way(self) -> int:
-        return self.fetching + self.fetched + self.chores
-
-    @property
-    def budgets(self) -> dict[str, float]:
-        """Those that are set."""
-        return {name: value for name in BUDGETS if (value := getattr(self, name))}
-
-    @property
-    def room(self) -> float:
-        """How many more pages the budget lets out."""
-        return (self.max_pages or float("inf")) - (
-            self.fetching + self.fetched + self.done + self.failed - self.not_due
-        )
-
-    @property
-    def spent_budget(self) -> str | None:
-        """The budget that allows no more requests, even for URLs that are already leased."""
-        if self.max_pages and self.finished >= self.max_pages:
-            return "max_pages"
-        if self.max_time and self.active >= self.max_time:
-            return "max_time"
-        return "max_bytes" if self.max_bytes and self.bytes >= self.max_bytes else None
-
-    @property
-    def may_render(self) -> bool:
-        """Other budgets allow the pages that have been fetched to be finished."""
-        return self.state == RunState.RUNNING and self.spent_budget != "max_time"
-
-    @property
-    def may_fetch(self) -> bool:
-        return self.state == RunState.RUNNING and not self.spent_budget
-
-
-_COLUMNS = ", ".join(Run.__struct_fields__)
-# Celery workers leave local runs alone, and a local runner serves only its own crawl.
-SERVED = "(runs.crawl_id = :only OR (:only = 0 AND NOT runs.is_local))"
+def _run_from(row: tuple[Any, ...]) -> Run:
+    values = iter(row)
+    fields = dict(zip(_OWN_COLUMNS, values, strict=False))
+    fields["note"] = read_note(fields["note"])
+    for name, part in _PARTS.items():
+        fields[name] = part(*islice(values, len(part.__struct_fields__)))
+    return Run(**fields)
 
 
 def get(db: Session, run_id: int) -> Run | None:
     row = db.row(f"SELECT {_COLUMNS} FROM runs WHERE id = :id", id=run_id)
-    return Run(*row) if row else None
+    return _run_from(row) if row else None
 
 
 def latest(db: Session, crawl_id: int) -> Run | None:
     sql = f"SELECT {_COLUMNS} FROM runs WHERE crawl_id = :id ORDER BY number DESC LIMIT 1"
     row = db.row(sql, id=crawl_id)
-    return Run(*row) if row else None
+    return _run_from(row) if row else None
 
 
 def running(db: Session, crawl_ids: set[int]) -> list[Run]:
     sql = f"SELECT {_COLUMNS} FROM runs WHERE state = 'running' AND crawl_id = batch.id"
-    return [Run(*row) for row in db.each(sql, "id int", [(each,) for each in crawl_ids])]
+    return [_run_from(row) for row in db.each(sql, "id int", [(each,) for each in crawl_ids])]
 
 
-def quiet(db: Session, only: int) -> list[int]:
+def quiet(db: Session, crawl_filter: CrawlFilter) -> list[int]:
     """Running runs that no transaction has touched lately, so that none has looked at their time budget."""
     sql = (
         f"SELECT id FROM runs WHERE state = 'running' AND {SERVED} AND touched_at < :since ORDER BY touched_at LIMIT 50"
     )
-    return [row[0] for row in db.rows(sql, only=only, since=db.now - 0.5)]
+    return [row[0] for row in db.rows(sql, since=db.now - 0.5, **crawl_filter.parameters)]
 
 
 def on_cluster(db: Session, ended_since: float) -> list[Run]:
@@ -139,7 +63,7 @@ def on_cluster(db: Session, ended_since: float) -> list[Run]:
     sql = f"""
         SELECT {_COLUMNS} FROM runs WHERE NOT is_local AND NOT endless AND (state = 'running' OR touched_at > :since)
         ORDER BY id DESC LIMIT 200"""
-    return [Run(*row) for row in db.rows(sql, since=ended_since)]
+    return [_run_from(row) for row in db.rows(sql, since=ended_since)]
 
 
 def create(db: Session, crawl_id: int, number: int) -> Run:
@@ -147,29 +71,31 @@ def create(db: Session, crawl_id: int, number: int) -> Run:
     sql = f"""
         INSERT INTO runs (crawl_id, number, latest, state, is_local, epoch, started_at, touched_at)
         VALUES (:id, :number, true, 'running', false, '', :now, :now) RETURNING {_COLUMNS}"""
-    return Run(*db.rows(sql, id=crawl_id, number=number, now=db.now)[0])
+    return _run_from(db.rows(sql, id=crawl_id, number=number, now=db.now)[0])
 
 
 def change(db: Session, run_id: int, /, **columns: Any) -> Run:
     """Set columns, and tell workers to read the crawl again."""
+    if "note" in columns:
+        columns["note"] = stored(columns["note"])
     changes = "".join(f"{name} = :{name}, " for name in columns)
     sql = f"UPDATE runs SET {changes} revision = revision + 1 WHERE id = :id RETURNING {_COLUMNS}"
     if not (row := db.row(sql, id=run_id, **columns)):
         raise RunOverError
-    return Run(*row)
+    return _run_from(row)
 
 
-def pause_all(db: Session, only: int, note: str) -> list[str]:
+def pause_all(db: Session, crawl_filter: CrawlFilter, note: Note) -> list[str]:
     """Gives the names of the crawls that were running."""
     sql = f"""
         UPDATE runs SET state = 'paused', note = :note, touched_at = :now WHERE state = 'running' AND {SERVED}
         RETURNING (SELECT name FROM crawls WHERE crawls.id = crawl_id)"""
-    return [row[0] for row in db.rows(sql, only=only, note=note, now=db.now)]
+    return [row[0] for row in db.rows(sql, **crawl_filter.parameters, note=stored(note), now=db.now)]
 
 
 def widened(db: Session, run: Run) -> None:
     """The links of its earlier pages have been offered again. The mark stays if the scope has grown once more."""
-    db.rows("UPDATE runs SET widened_at = NULL WHERE id = :id AND widened_at = :at", id=run.id, at=run.widened_at)
+    db.rows("UPDATE runs SET widened_at = NULL WHERE id = :id AND widened_at = :at", id=run.id, at=run.plan.widened_at)
 
 
 def count(db: Session, run_id: int, counters: Mapping[str, int], tallies: Mapping[str, int]) -> Run | None:
@@ -186,7 +112,7 @@ def count(db: Session, run_id: int, counters: Mapping[str, int], tallies: Mappin
         INSERT INTO tallies (run_id, label, count) SELECT :id, label, count FROM batch WHERE true
         ON CONFLICT (run_id, label) DO UPDATE SET count = tallies.count + excluded.count"""
     db.bulk(sql, "label text, count int8", [item for item in tallies.items() if item[1]], id=run_id)
-    return Run(*row)
+    return _run_from(row)
 
 
 def lock(db: Session, run_id: int) -> Run | None:
@@ -218,18 +144,20 @@ def last_complete(db: Session, crawl_id: int) -> int:
     return db.value(sql, id=crawl_id) or 0
 
 
-def endless(db: Session, only: int) -> Run | None:
+def endless(db: Session, crawl_filter: CrawlFilter) -> Run | None:
     """The run that polls the watches, if it is running."""
-    row = db.row(f"SELECT {_COLUMNS} FROM runs WHERE state = 'running' AND endless AND {SERVED}", only=only)
-    return Run(*row) if row else None
+    row = db.row(
+        f"SELECT {_COLUMNS} FROM runs WHERE state = 'running' AND endless AND {SERVED}", **crawl_filter.parameters
+    )
+    return _run_from(row) if row else None
 
 
-def to_refresh(db: Session, only: int) -> list[int]:
+def to_refresh(db: Session, crawl_filter: CrawlFilter) -> list[int]:
     """A run that has done nothing but its last refresh is left alone, or it might never end."""
     sql = f"""
         SELECT id FROM runs WHERE state = 'running' AND {SERVED} AND refresh_at <= :now
         AND queued > 0 AND done + failed > refreshed"""
-    return [row[0] for row in db.rows(sql, only=only, now=db.now)]
+    return [row[0] for row in db.rows(sql, now=db.now, **crawl_filter.parameters)]
 
 
 def tallies(db: Session, run_id: int) -> dict[str, int]:
@@ -252,9 +180,9 @@ def commonest_fault(db: Session, run_id: int) -> str | None:
     return db.value(sql, id=run_id)  # type: ignore[no-any-return]
 
 
-def pause(db: Session, run_id: int, note: str) -> str | None:
+def pause(db: Session, run_id: int, note: Note) -> str | None:
     """Gives its crawl's name, if it was running."""
     sql = """
         UPDATE runs SET state = 'paused', note = :note, revision = revision + 1 WHERE id = :id AND state = 'running'
         RETURNING (SELECT name FROM crawls WHERE crawls.id = crawl_id)"""
-    return db.value(sql, id=run_id, note=note)  # type: ignore[no-any-return]
+    return db.value(sql, id=run_id, note=stored(note))  # type: ignore[no-any-return]

@@ -2,20 +2,27 @@
 
 import math
 
-from crawler.models.runs import Run
+from crawler.core.runs import Run
 from crawler.models.session import Session
 
 _DENSE = 120  # Seconds of a run in which each has a sample.
 
 
 def _slot(run: Run) -> int:
-    return int(run.active if run.active < _DENSE else _DENSE * (1 + math.log(run.active / _DENSE)))
+    return int(run.times.active if run.times.active < _DENSE else _DENSE * (1 + math.log(run.times.active / _DENSE)))
 
 
 def take(db: Session, before: Run, run: Run) -> None:
     if _slot(run) != _slot(before):
         sql = "INSERT INTO samples VALUES (:id, :slot, :active, :finished, :queued) ON CONFLICT DO NOTHING"
-        db.rows(sql, id=run.id, slot=_slot(run), active=run.active, finished=run.done + run.failed, queued=run.queued)
+        db.rows(
+            sql,
+            id=run.id,
+            slot=_slot(run),
+            active=run.times.active,
+            finished=run.counts.done + run.counts.failed,
+            queued=run.counts.queued,
+        )
 
 
 def of_run(db: Session, run: Run) -> list[tuple[float, int, int]]:
@@ -23,6 +30,6 @@ def of_run(db: Session, run: Run) -> list[tuple[float, int, int]]:
     sql = "SELECT active, finished, queued FROM samples WHERE run_id = :id AND active < :before ORDER BY slot"
     return [
         (0, 0, 0),
-        *db.rows(sql, id=run.id, before=run.active - 0.5),
-        (run.active, run.done + run.failed, run.queued),
+        *db.rows(sql, id=run.id, before=run.times.active - 0.5),
+        (run.times.active, run.counts.done + run.counts.failed, run.counts.queued),
     ]

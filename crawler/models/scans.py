@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from crawler.core.records import UrlRow
+from crawler.core.runs import Run
 from crawler.core.states import Kind, State
 from crawler.models import runs
 from crawler.models.database import Database
 from crawler.models.frontier import COLUMNS, row_from
-from crawler.models.runs import Run
 from crawler.models.session import Session
 
 _SITES = 200
@@ -46,7 +46,7 @@ def urls(
 
 def last_fetch(db: Session, run: Run) -> float | None:
     sql = f"SELECT max(checked_at) FROM pages WHERE {_OF_CRAWL} AND checked_at >= :since"
-    return db.value(sql, id=run.crawl_id, since=run.started_at)  # type: ignore[no-any-return]
+    return db.value(sql, id=run.crawl_id, since=run.times.started_at)  # type: ignore[no-any-return]
 
 
 def sitemaps(db: Session, crawl_id: int) -> list[UrlRow]:
@@ -88,7 +88,7 @@ def delete(db: Session, crawl_id: int) -> None:
         db.rows(f"DELETE FROM {table} WHERE {_OF_CRAWL}", id=crawl_id)
     for table in ("originals", "patterns", "tallies", "samples"):
         db.rows(f"DELETE FROM {table} WHERE run_id IN (SELECT id FROM runs WHERE crawl_id = :id)", id=crawl_id)
-    of_findings = ("events", "indexes", "sinks", "removals", "doubts", "calls")
+    of_findings = ("events", "consumers", "removals", "doubts", "calls")
     for table in ("cookies", "seeds", "roots", "sites", "runs", *of_findings):
         db.rows(f"DELETE FROM {table} WHERE crawl_id = :id", id=crawl_id)
     db.rows("DELETE FROM crawls WHERE id = :id", id=crawl_id)

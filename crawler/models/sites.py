@@ -5,10 +5,11 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
+from crawler.core.notes import Note, read_note, stored
 from crawler.core.records import SeedPage
 from crawler.core.states import HELD, Seeded
 from crawler.models.session import Session
-from crawler.rules.backoff import SiteHealth
+from crawler.rules.site_health import SiteHealth
 from crawler.rules.urls import host_of
 
 _TYPES = {
@@ -51,7 +52,7 @@ class Site(Struct, frozen=True):
     robots_read_at: float | None
     catch_all: bytes | None
     health: bytes | None
-    blocked: str | None
+    blocked: Note | None
     renders: int
     helped: int
     seed_page: bytes | None
@@ -63,11 +64,17 @@ class Site(Struct, frozen=True):
 
     def read_health(self) -> SiteHealth:
         health = msgpack.decode(self.health, type=SiteHealth) if self.health else SiteHealth()
-        health.blocked = self.blocked  # The column is also set and cleared alone.
+        health.blocked = self.blocked  # It has a column of its own.
         return health
 
 
 _COLUMNS = ", ".join(f"sites.{name}" for name in Site.__struct_fields__)
+
+
+def _site_from(row: tuple[Any, ...]) -> Site:
+    fields = dict(zip(Site.__struct_fields__, row, strict=True))
+    fields["blocked"] = read_note(fields["blocked"])
+    return Site(**fields)
 
 
 def find(db: Session, crawl_id: int, origins: Collection[str]) -> dict[str, int]:
@@ -90,7 +97,7 @@ def create(db: Session, crawl_id: int, grants: Mapping[str, str | None]) -> dict
 
 def get(db: Session, ids: Collection[int]) -> dict[int, Site]:
     rows = db.each(f"SELECT {_COLUMNS} FROM sites WHERE id = batch.id", "id int", [(each,) for each in ids])
-    return {row[0]: Site(*row) for row in rows}
+    return {row[0]: _site_from(row) for row in rows}
 
 
 def running_on(db: Session, host_ids: Collection[int]) -> list[Site]:
@@ -98,13 +105,13 @@ def running_on(db: Session, host_ids: Collection[int]) -> list[Site]:
     sql = f"""
         SELECT {_COLUMNS} FROM sites WHERE host_id = batch.id
         AND EXISTS (SELECT 1 FROM runs WHERE state = 'running' AND runs.crawl_id = sites.crawl_id)"""
-    return [Site(*row) for row in db.each(sql, "id int", [(each,) for each in host_ids])]
+    return [_site_from(row) for row in db.each(sql, "id int", [(each,) for each in host_ids])]
 
 
 def given_up(db: Session, crawl_id: int) -> dict[int, str]:
-    return dict(
-        db.rows("SELECT id, blocked FROM sites WHERE crawl_id = :id AND blocked IS NOT NULL LIMIT 100", id=crawl_id)
-    )
+    """Some of them, each with a sentence that says why."""
+    rows = db.rows("SELECT id, blocked FROM sites WHERE crawl_id = :id AND blocked IS NOT NULL LIMIT 100", id=crawl_id)
+    return {site_id: str(read_note(blocked)) for site_id, blocked in rows}
 
 
 def robots(db: Session, site_id: int) -> bytes:
@@ -126,6 +133,8 @@ def lock(db: Session, ids: Collection[int]) -> None:
 
 
 def edit(db: Session, column: str, values: Mapping[int, Any]) -> None:
+    if column == "blocked":
+        values = {site_id: stored(note) for site_id, note in values.items()}
     sql = f"UPDATE sites SET {column} = batch.value FROM batch WHERE sites.id = batch.id"
     db.bulk(sql, f"id int, value {_TYPES[column]}", list(values.items()))
 
@@ -179,7 +188,7 @@ def with_walls(db: Session, crawl_id: int) -> list[tuple[int, int, int]]:
 def never_reached(db: Session, crawl_id: int) -> list[Site]:
     """The seeds' sites that were given up before any seed gave a page."""
     sql = f"SELECT {_COLUMNS} FROM sites WHERE crawl_id = :id AND blocked IS NOT NULL AND seeds > 0 AND good_seeds = 0"
-    return [Site(*row) for row in db.rows(sql, id=crawl_id)]
+    return [_site_from(row) for row in db.rows(sql, id=crawl_id)]
 
 
 def count_render(db: Session, site_id: int, *, has_helped: bool) -> None:

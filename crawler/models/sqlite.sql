@@ -37,6 +37,21 @@ CREATE TABLE calls (
 );
 CREATE INDEX calls_crawl ON calls (crawl_id);
 CREATE INDEX calls_due ON calls (due) WHERE due IS NOT NULL;
+CREATE TABLE consumers (
+    crawl_id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    generation TEXT NOT NULL,
+    logged BIGINT DEFAULT 0 NOT NULL,
+    position BIGINT DEFAULT 0 NOT NULL,
+    pages BIGINT DEFAULT 0 NOT NULL,
+    due DOUBLE DEFAULT 0 NOT NULL,
+    failures INTEGER DEFAULT 0 NOT NULL,
+    fault TEXT,
+    lease_id BIGINT,
+    PRIMARY KEY (crawl_id, name)
+)
+ WITHOUT ROWID;
+CREATE INDEX consumers_behind ON consumers (due) WHERE logged > position;
 CREATE TABLE cookies (
     crawl_id INTEGER NOT NULL,
     jar TEXT NOT NULL,
@@ -59,7 +74,8 @@ CREATE TABLE crawls (
     seeds_published BOOLEAN DEFAULT false NOT NULL,
     declared_public BOOLEAN DEFAULT false NOT NULL,
     closings INTEGER DEFAULT 0 NOT NULL,
-    start_fault TEXT
+    start_fault TEXT,
+    is_standing BOOLEAN DEFAULT false NOT NULL
 );
 CREATE UNIQUE INDEX crawls_name ON crawls (name);
 CREATE INDEX crawls_scheduled ON crawls (next_at) WHERE next_at IS NOT NULL;
@@ -95,20 +111,6 @@ CREATE TABLE hosts (
 );
 CREATE INDEX hosts_leased ON hosts (lease_id) WHERE lease_id IS NOT NULL;
 CREATE UNIQUE INDEX hosts_name ON hosts (name);
-CREATE TABLE indexes (
-    crawl_id INTEGER NOT NULL,
-    generation TEXT NOT NULL,
-    logged BIGINT DEFAULT 0 NOT NULL,
-    published BIGINT DEFAULT 0 NOT NULL,
-    pages BIGINT DEFAULT 0 NOT NULL,
-    due DOUBLE NOT NULL,
-    failures INTEGER DEFAULT 0 NOT NULL,
-    last_fault TEXT,
-    lease_id BIGINT,
-    PRIMARY KEY (crawl_id)
-)
- WITHOUT ROWID;
-CREATE INDEX indexes_behind ON indexes (due) WHERE logged > published;
 CREATE TABLE leases (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
     owner TEXT NOT NULL,
@@ -242,19 +244,6 @@ CREATE TABLE seeds (
     PRIMARY KEY (crawl_id, "key")
 )
  WITHOUT ROWID;
-CREATE TABLE sinks (
-    crawl_id INTEGER NOT NULL,
-    hook TEXT NOT NULL,
-    logged BIGINT NOT NULL,
-    sent BIGINT DEFAULT 0 NOT NULL,
-    due DOUBLE DEFAULT 0 NOT NULL,
-    failures INTEGER DEFAULT 0 NOT NULL,
-    fault TEXT,
-    lease_id BIGINT,
-    PRIMARY KEY (crawl_id)
-)
- WITHOUT ROWID;
-CREATE INDEX sinks_behind ON sinks (due) WHERE logged > sent;
 CREATE TABLE sites (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
     crawl_id INTEGER NOT NULL,
@@ -359,8 +348,8 @@ CREATE VIEW crawler_backlog AS
         ) ready
         UNION ALL
         SELECT 'parse', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0) + (
-            SELECT count(*) FROM indexes JOIN runs ON runs.crawl_id = indexes.crawl_id
-            WHERE logged > published AND latest AND NOT is_local)
+            SELECT count(*) FROM consumers JOIN runs ON runs.crawl_id = consumers.crawl_id
+            WHERE logged > position AND latest AND NOT is_local)
         FROM batches JOIN runs ON runs.id = run_id WHERE job != 'render' AND NOT is_local
         UNION ALL
         SELECT 'render', count(*) FROM batches JOIN runs ON runs.id = run_id

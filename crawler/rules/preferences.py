@@ -55,7 +55,7 @@ def cookies_to_keep(
     row: UrlRow, redirect: str | None, sent: list[str], returned: list[str], *, signed: bool
 ) -> list[str]:
     """The jar after an answer. A gate is known by sending the visitor back, and may set what it likes."""
-    if row.depth == 0 or row.kind == Kind.WATCH:
+    if row.depth == 0:
         return returned
     if redirect and (redirect.startswith(row.url) or has_passed(row.via, redirect)):
         return returned

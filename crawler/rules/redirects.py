@@ -1,12 +1,13 @@
-"""Follow a redirect by one hop."""
+"""Follow a redirect by one hop. Crawls, watches, scrapes and a browser's requests all go by this."""
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from crawler.core.options import Options
-from crawler.core.records import UrlRow, Via
+from crawler.core.records import Via
 from crawler.core.states import Kind
 from crawler.rules.links import is_insecure, secured
 from crawler.rules.urls import as_requested, is_web, key_of, origin_of, resolve
@@ -33,24 +34,51 @@ def refresh_of(header: str | None) -> tuple[float, str] | None:
     return float(found[1]), _escaped(address)
 
 
-def hop(
-    row: UrlRow, target: str, set_cookie: bool, normalise: Callable[[str], str], limit: int
-) -> tuple[str, Via, bool] | None:
-    """The URL to queue, how it was reached, and whether it is a hop back. None means a loop or too long a chain."""
+class Hop(NamedTuple):
+    """The next request of a chain."""
+
+    url: str
+    via: Via  # Give it back for the hop after this one.
+    is_back: bool  # The chain has been here before.
+
+    @property
+    def requested_url(self) -> str:
+        return self.via.spelled or self.url
+
+
+def next_hop(
+    url: str,
+    via: Via | None,
+    target: str,
+    *,
+    limit: int,
+    has_set_cookie: bool,
+    normalise: Callable[[str], str] = as_requested,
+    is_seed: bool = False,
+) -> Hop | None:
+    """Where to go after `url`, reached by `via`, has redirected to `target`. None for a loop or too long a chain."""
     assert is_web(target)
-    before = row.via or Via()
-    chain, cookie = (*before.chain, _mark(row.url)), before.cookie or set_cookie
+    before = via or Via()
+    chain = (*before.chain, _mark(url))
     if len(chain) > limit:
         return None
-    url, spelled = normalise(target), None
-    if row.depth != 0 and is_insecure(url, origin_of(row.url)) and _mark(secured(url)) not in chain:
-        url = secured(url)
-    if visits := chain.count(_mark(url)):
+    has_cookie = before.cookie or has_set_cookie
+
+    next_url = normalise(target)
+    is_downgrade = is_insecure(next_url, origin_of(url))
+    if is_downgrade and not is_seed and _mark(secured(next_url)) not in chain:
+        next_url = secured(next_url)
+
+    visits = chain.count(_mark(next_url))
+    spelled = None
+    if visits:
         # A second request is worth making only if something about it will differ.
         spelled = as_requested(target)
-        if visits > 1 or not (cookie or spelled != url or (url != row.url and _mark(url) == chain[-1])):
+        is_respelled = spelled != next_url or (next_url != url and _mark(next_url) == chain[-1])
+        if visits > 1 or not (has_cookie or is_respelled):
             return None
-    return url, replace(before, chain=chain, cookie=cookie, spelled=spelled, single=False), bool(visits)
+    next_via = replace(before, chain=chain, cookie=has_cookie, spelled=spelled, single=False)
+    return Hop(next_url, next_via, is_back=bool(visits))
 
 
 def has_passed(via: Via | None, url: str) -> bool:

@@ -5,13 +5,9 @@ from email.utils import mktime_tz, parsedate_tz
 
 from crawler.core.records import Response
 
-RETRY_AFTER = "its Retry-After"
 STRIKES = 5  # URLs that fail in a row before their host is made to rest.
 OUR_LIMITS = ("too_large", "private")  # Faults that a retry would not mend, and that say nothing bad of the site.
-THROTTLING = (429, 503)
 REFUSALS = (401, 403, 405, 429, 999)  # Many sites give these to any robot.
-LEAST_GAP = 1.0
-_LONGEST_REST = 86400
 
 
 def failure_of(response: Response) -> str | None:
@@ -41,8 +37,3 @@ def retry_after(value: str | None, now: float) -> float:
         return max(mktime_tz(date) - now, 0) if (date := parsedate_tz(value)) else 0
     except (ValueError, OverflowError):
         return 0
-
-
-def rest_after(status: int | None, asked: float, gap: float = LEAST_GAP) -> tuple[float, str]:
-    """The seconds for which a throttling host is left alone, and the cause. `asked` is its Retry-After, or 0."""
-    return (min(asked, _LONGEST_REST), RETRY_AFTER) if asked else (gap, f"a gap after HTTP {status}")

@@ -10,11 +10,11 @@ from redis import RedisError
 
 from crawler.bus.celery_app import app
 from crawler.core import logs
+from crawler.core.runs import Run
 from crawler.core.states import LIVE, RunState
 from crawler.engine.context import WorkerContext
-from crawler.engine.maintenance import missing_workers, worker_hint
+from crawler.engine.workers import missing_workers, worker_hint
 from crawler.models import cluster, crawls, runs
-from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.rules.rates import recent_rate
 
@@ -49,12 +49,12 @@ class FlowerEvents:
         for run in shown:
             if not (crawl := crawls.get(db, run.crawl_id)):
                 continue
-            row, finished = str(uuid.uuid5(uuid.UUID(crawl.uid), str(run.number))), run.done + run.failed
-            counts, had_ended = before.get(row, ([(db.now - run.active, 0)], False))
+            row, finished = str(uuid.uuid5(uuid.UUID(crawl.uid), str(run.number))), run.counts.done + run.counts.failed
+            counts, had_ended = before.get(row, ([(db.now - run.times.active, 0)], False))
             self._before[row] = (counts := [*counts[-12:], (db.now, finished)], run.state not in LIVE)
             if had_ended and run.state not in LIVE:
                 continue
-            rate = recent_rate(counts) if run.state in LIVE else finished / (run.active or 1)
+            rate = recent_rate(counts) if run.state in LIVE else finished / (run.times.active or 1)
             result = _describe(run, rate, hints)
             if run.state == RunState.FAILED and (fault := runs.commonest_fault(db, run.id)):
                 result += f" The commonest fault: {fault}"
@@ -68,14 +68,12 @@ class FlowerEvents:
                 is_bad = run.state in (RunState.BLOCKED, RunState.FAILED)
                 logs.about(crawl.name, logging.WARNING if is_bad else logging.INFO, result)
                 is_good = run.state in (RunState.COMPLETE, RunState.LIMITED)
-                events.append(("task-succeeded" if is_good else "task-failed", fields | {"runtime": run.active}))
+                events.append(("task-succeeded" if is_good else "task-failed", fields | {"runtime": run.times.active}))
         return events
 
 
 def _describe(run: Run, rate: float, hints: list[str]) -> str:
     """Flower's list shows only the first few words."""
-    counts = (
-        f"{run.done:,} done, {rate:,.1f} pages/s, {run.queued:,} queued, {run.failed:,} failed, {run.skipped:,} skipped"
-    )
-    notes = [run.note] if run.note else hints if run.state == RunState.RUNNING else []
+    counts = f"{run.counts.done:,} done, {rate:,.1f} pages/s, {run.counts.queued:,} queued, {run.counts.failed:,} failed, {run.counts.skipped:,} skipped"
+    notes = [str(run.note)] if run.note else hints if run.state == RunState.RUNNING else []
     return " ".join([f"{run.state}:", *(note.rstrip(".") + "." for note in notes), f"{counts}."])

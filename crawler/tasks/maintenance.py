@@ -16,9 +16,12 @@ from crawler.core.settings import LOCAL_REDIS, Settings
 from crawler.core.states import RunState
 from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.leases import end_lease
-from crawler.engine.maintenance import maintain, missing_workers, worker_hint
+from crawler.engine.maintenance import maintain
+from crawler.engine.workers import missing_workers, worker_hint
+from crawler.extensions import EXTENSIONS
 from crawler.features.search.index.index_cache import clear_unused
-from crawler.models import cluster, indexes, leases, runs
+from crawler.models import cluster, consumers, leases, runs
+from crawler.models.consumers import ConsumerName
 from crawler.models.database import Database
 from crawler.models.schema import open_database
 from crawler.tasks import process
@@ -53,9 +56,12 @@ class MaintenanceThread:
                     if ticks % _BEAT_TICKS == 0:
                         self._beat(complain=ticks > 0)
                     if ticks % _TIDY_TICKS == 0:
-                        clear_unused(self._context.settings.cache, lambda: self._context.db.read(indexes.uids))
+                        clear_unused(
+                            self._context.settings.cache,
+                            lambda: self._context.db.read(consumers.crawl_uids, ConsumerName.INDEX),
+                        )
                     bury_children(self._context.db)
-                    maintain(self._context)
+                    maintain(self._context, EXTENSIONS)
                     self._board.update()
                 except CrawlerError as error:
                     self._say(str(error))
@@ -78,7 +84,7 @@ class MaintenanceThread:
         database.write(cluster.beat, self._name, list(app.amqp.queues.consume_from))
         lately = database.read(runs.on_cluster, database.now() - 2 * _BEAT_TICKS * _TICK)
         for run in lately:
-            if run.ended_at:
+            if run.times.ended_at:
                 self._bus.forget_seen(run.epoch)
         if complain and any(run.state == RunState.RUNNING for run in lately):
             for queue in database.read(missing_workers):

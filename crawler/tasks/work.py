@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -21,6 +22,7 @@ from crawler.engine.downloader import loop as fetch_stage
 from crawler.engine.parser import loop as parse_stage
 from crawler.engine.runs import start as start_stage
 from crawler.engine.runs.submission import Submission, submit
+from crawler.extensions import EXTENSIONS
 from crawler.models.database import Database
 from crawler.models.schema import open_database
 from crawler.tasks import process
@@ -120,12 +122,12 @@ def start(
 
 @app.task(name="crawler.fetch")  # type: ignore[untyped-decorator]
 def fetch() -> dict[str, Any]:
-    return _turn(fetch_stage.fetch, "fetched")
+    return _turn(partial(fetch_stage.fetch, extensions=EXTENSIONS), "fetched")
 
 
 @app.task(name="crawler.parse")  # type: ignore[untyped-decorator]
 def parse() -> dict[str, Any]:
-    return _turn(parse_stage.parse, "parsed")
+    return _turn(partial(parse_stage.parse, extensions=EXTENSIONS), "parsed")
 
 
 @app.task(name="crawler.render")  # type: ignore[untyped-decorator]

@@ -19,7 +19,8 @@ from crawler.features.changes.webhooks import call_due
 from crawler.features.search.publication import await_index
 from crawler.features.watches import sql as watches
 from crawler.features.watches.api import serve_watches
-from crawler.models import cluster, crawls, runs, schedules, webhook_calls
+from crawler.models import cluster, crawls, runs, schedules
+from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.schema import open_database
@@ -67,7 +68,7 @@ class ScheduleRunner:
         database.write(cluster.leave, self._name)
 
     def tick(self, database: Database) -> None:
-        call_due(database, webhook_calls.LOCAL)
+        call_due(database, CrawlFilter.all_local())
         self._keep_polling(database)
         now = database.now()
         self._resting = {name: until for name, until in self._resting.items() if until > now}

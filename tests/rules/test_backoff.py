@@ -5,8 +5,10 @@ from msgspec.structs import replace
 
 from crawler.core.records import Response, UrlId, UrlRow
 from crawler.core.states import Kind, State
-from crawler.rules.backoff import Action, RequestOutcome, RetryPolicy, SiteHealth, Throttle, judge, judge_probe
+from crawler.rules.backoff import judge, judge_probe
 from crawler.rules.retries import retry_after, retry_delay
+from crawler.rules.site_health import Action, RequestOutcome, RetryPolicy, SiteHealth
+from crawler.rules.throttle import Throttle
 
 SITE = "https://a.test"
 

@@ -1,10 +1,11 @@
 """A host while one fetcher holds it (a seat), and each crawl's queue on that host (a lane)."""
 
 from collections import deque
-from typing import Any, NamedTuple
 
-from crawler.core.records import UrlId, UrlRow, Validators
+from crawler.core.notes import Cause, Note
+from crawler.core.records import UrlId, UrlRow
 from crawler.core.states import Kind, Seeded
+from crawler.engine.kinds import RequestExtras
 from crawler.engine.pages.parse import pdf_limit, size_limit
 from crawler.engine.run_context import RunContext
 from crawler.models.hosts import Host
@@ -13,21 +14,12 @@ from crawler.net.client import Pool
 from crawler.net.profile import Profile, profile_for
 from crawler.net.transfer import Request
 from crawler.rules.addresses import Guard
-from crawler.rules.backoff import Throttle
 from crawler.rules.jars import jar_for
 from crawler.rules.revisits import conditions
 from crawler.rules.robots import Robots
+from crawler.rules.throttle import HostLimits, Throttle, limits_of, strictest
 
 _MOST_LEASED = 200
-
-
-class RequestExtras(NamedTuple):
-    """What one request needs beyond its row."""
-
-    validators: Validators | None = None
-    sign_in: dict[str, Any] | None = None  # A watch's own credentials.
-    jar: str | None = None  # With those, its own jar and the cookies in it.
-    cookies: tuple[str, ...] = ()
 
 
 class SiteQueue:
@@ -50,6 +42,11 @@ class SiteQueue:
         self._profile: Profile | None = None
 
     @property
+    def limits(self) -> HostLimits:
+        is_bearable = self.robots.delay <= self.policy.give_up_after  # A longer delay gives its site up.
+        return limits_of(self.run_context.options, self.robots.delay if is_bearable else 0)
+
+    @property
     def ready(self) -> bool:
         """A site that has not answered yet, or is in trouble, gets one request at a time."""
         health = self.health
@@ -59,12 +56,12 @@ class SiteQueue:
 
     def resize(self, now: float) -> None:
         """Lease about as many as last half a second, so that a slow host keeps few URLs from the budget."""
-        lasted, concurrency = now - self.filled_at, self.slot.concurrency
+        lasted, concurrency = now - self.filled_at, self.slot.limits.concurrency
         if lasted < 0.25:
             self.quota *= 2
         elif lasted > 1:
             self.quota //= 2
-        most = 2 / self.slot.interval if self.slot.interval else float("inf")
+        most = 2 / self.slot.limits.interval if self.slot.limits.interval else float("inf")
         self.quota = max(int(min(max(self.quota, 2 * concurrency, 8), max(_MOST_LEASED, 2 * concurrency), most)), 2)
         self.filled_at = now
 
@@ -101,54 +98,41 @@ class SiteQueue:
 class HostSlot:
     def __init__(self, host: Host, now: float) -> None:
         self.host_id = host.id
-        self.throttle = Throttle(host.last_start, host.not_before, host.gap, cause=host.waiting or "")
+        self.throttle = Throttle(host.last_start, host.not_before, host.gap, note=host.waiting)
         self.queues: deque[SiteQueue] = deque()
         self.pool = Pool()
         self.active = 0
         self.claimed_at = self.busy_at = now
         self.leaving = False
         self.is_slow = False
-        self.interval, self.concurrency, self._limit = 0.0, 1, ""
+        self.limits = HostLimits()
 
     def apply_strictest(self) -> None:
-        self.interval, self.concurrency = (
-            0.0,
-            min((queue.run_context.options.host_concurrency for queue in self.queues), default=1),
-        )
-        for queue in self.queues:
-            options = queue.run_context.options
-            if options.rate and 1 / options.rate > self.interval:
-                self.interval, self._limit = 1 / options.rate, f"--rate {options.rate:g}"
-            delay = queue.robots.delay
-            if options.robots and 0 < delay <= queue.policy.give_up_after:  # A longer one gives its site up.
-                self.concurrency = 1
-                if delay > self.interval:
-                    self.interval, self._limit = delay, f"its Crawl-delay of {delay:g} s"
+        self.limits = strictest([queue.limits for queue in self.queues])
 
     @property
     def next_start(self) -> float:
-        """Counted from the last real start, so that a missed time is forfeited and never made up in a burst."""
-        return max(self.throttle.last_start + max(self.interval, self.throttle.gap), self.throttle.not_before)
+        return self.throttle.next_start(self.limits)
 
-    def next_lane(self) -> SiteQueue | None:
+    def next_queue(self) -> SiteQueue | None:
         """The lane whose turn it is, if a slot is free."""
-        if self.active < self.concurrency and not self.leaving:
+        if self.active < self.limits.concurrency and not self.leaving:
             for queue in self.queues:
                 if queue.ready:
                     return queue
         return None
 
-    def record(self, now: float, otherwise: str | None, *, releasing: bool = False) -> Host:
+    def record(self, now: float, otherwise: Note | None, *, releasing: bool = False) -> Host:
         """The host's row. `otherwise` is what holds back the whole fetcher, if anything does."""
         waiting, has_rows = otherwise, any(queue.rows for queue in self.queues)
         if self.throttle.not_before > now:
-            waiting = self.throttle.cause
-        elif has_rows and self.active >= self.concurrency and self.next_start < now - self.interval:
-            waiting = f"--host-concurrency {self.concurrency}"
-        elif (releasing or (has_rows and not otherwise)) and (self.interval or self.throttle.gap):
-            waiting = self._limit if self.interval >= self.throttle.gap else "a gap after HTTP 429 or 503"
+            waiting = self.throttle.note
+        elif has_rows and self.active >= self.limits.concurrency and self.next_start < now - self.limits.interval:
+            waiting = Note(Cause.OPTION, f"--host-concurrency {self.limits.concurrency}")
+        elif (releasing or (has_rows and not otherwise)) and (self.limits.interval or self.throttle.gap):
+            waiting = self.limits.note if self.limits.interval >= self.throttle.gap else Note(Cause.GAP, "429 or 503")
         elif not has_rows and any(queue.health.failures for queue in self.queues):
-            waiting = "a wait to try a failed request again"
+            waiting = Note(Cause.RETRY)
         # Once released, the host is not worth lending before its next start.
         # That is said for a minute at most, because the crawl that sets the interval may be gone by then.
         not_before = max(self.throttle.not_before, min(self.next_start, now + 60) if releasing else 0)

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from crawler.core import logs
 from crawler.core.errors import DiskFullError, UnavailableError
+from crawler.core.notes import Cause, Note
 from crawler.core.processes import allow_many_sockets
 from crawler.core.records import Response
 from crawler.core.states import Stage
@@ -16,12 +17,12 @@ from crawler.engine.downloader.host_slots import HostSlot, SiteQueue
 from crawler.engine.downloader.scheduler import Scheduler
 from crawler.engine.downloader.segment_writer import SegmentWriter
 from crawler.engine.downloader.turn import Turn
+from crawler.engine.extensions import Extensions
 from crawler.engine.frontier.leases import Lease, holding
 from crawler.engine.run_context import RunContext
 from crawler.models import batches, hosts, leases
 from crawler.models.runs import RunOverError
 from crawler.net.client import Client
-from crawler.rules.backoff import SIGNING_IN
 
 log = logging.getLogger(__name__)
 
@@ -31,26 +32,27 @@ _LONG_WAIT = 2.0  # A host that must rest for longer is released meanwhile.
 _MOST_BUFFERED = 100_000_000
 
 
-def fetch(context: WorkerContext) -> dict[str, int]:
+def fetch(context: WorkerContext, extensions: Extensions) -> dict[str, int]:
     """Work until there is nothing to fetch or the turn is over. Gives the answers stored for each crawl."""
     wakeup, stored = context.bus.listen(Stage.FETCH), Counter[str]()
     wakeup.clear()
-    if not context.db.read(hosts.crawls_with_work, context.only):
+    if not context.db.read(hosts.crawls_with_work, context.crawl_filter):
         return {}
     allow_many_sockets()
     context.store  # noqa: B018  A store that cannot be used should be found out before any site is asked.
     with holding(context, Stage.FETCH) as lease:
-        _Fetcher(context, lease, stored).run()
-    if context.db.read(hosts.crawls_with_work, context.only):
+        _Fetcher(context, extensions, lease, stored).run()
+    if context.db.read(hosts.crawls_with_work, context.crawl_filter):
         context.bus.notify(Stage.FETCH)
     return dict(stored)
 
 
 class _Fetcher:
-    def __init__(self, context: WorkerContext, lease: Lease, stored: Counter[str]) -> None:
+    def __init__(self, context: WorkerContext, extensions: Extensions, lease: Lease, stored: Counter[str]) -> None:
+        self._handlers = extensions.handlers
         self._context, self._lease, self._stored, self._now = context, lease, stored, context.db.now
         self._wakeup = context.bus.listen(Stage.FETCH)
-        self._client, self._scheduler = Client(self._wakeup.fileno()), Scheduler(context, lease)
+        self._client, self._scheduler = Client(self._wakeup.fileno()), Scheduler(context, lease, self._handlers)
         self._writers: dict[RunContext, SegmentWriter] = {}
         self._turn, self._global = Turn(context, self._now()), GlobalRate(context.db)
         self._active: Counter[RunContext] = Counter()
@@ -58,7 +60,7 @@ class _Fetcher:
         self._look_at = self._claim_at = self._saved_at = self._stalled_at = 0.0
         self._urgent = self._crowded = False
         self._outage_since: float | None = None
-        self._held_by: str | None = None
+        self._held_by: Note | None = None
 
     def run(self) -> None:
         try:
@@ -114,7 +116,7 @@ class _Fetcher:
                 self._saved_at = now
             if self._global.needs_more(now):
                 host_slots = [
-                    slot for slot in self._scheduler.host_slots.values() if slot.next_lane() and slot.next_start <= now
+                    slot for slot in self._scheduler.host_slots.values() if slot.next_queue() and slot.next_start <= now
                 ]
                 self._global.reserve(sum(len(queue.rows) for slot in host_slots for queue in slot.queues), now)
         except DiskFullError:
@@ -184,16 +186,16 @@ class _Fetcher:
         while host_slots:
             started = []
             for slot in host_slots:
-                if not (queue := slot.next_lane()) or (
-                    queue.active and queue.health.test
+                if not (queue := slot.next_queue()) or (
+                    queue.active and queue.health.sign_in.test
                 ):  # A sign-in's test goes alone.
                     continue
                 if slot.next_start > now:
                     wake_at = min(wake_at, slot.next_start)
                 elif room <= 0 or self._active[queue.run_context] >= queue.run_context.options.concurrency:
-                    self._held_by = f"--concurrency {queue.run_context.options.concurrency}"
+                    self._held_by = Note(Cause.OPTION, f"--concurrency {queue.run_context.options.concurrency}")
                 elif (limit := self._global.limit) and not self._global.take(now):
-                    self._held_by = f"--global-rate {limit[0]:g}"
+                    self._held_by = Note(Cause.OPTION, f"--global-rate {limit[0]:g}")
                     return min(wake_at, self._global.next_at)
                 else:
                     self._start(queue, now)
@@ -203,7 +205,7 @@ class _Fetcher:
         return wake_at
 
     def _start(self, queue: SiteQueue, now: float) -> None:
-        if not (download := start_download(queue, lambda: self._writer(queue, now), now)):
+        if not (download := start_download(queue, self._handlers, lambda: self._writer(queue, now), now)):
             self._writer(queue, now)
             self._urgent = True
             if queue.health.blocked:
@@ -211,7 +213,7 @@ class _Fetcher:
             return
         self._active[queue.run_context] += 1
         self._client.start(queue.slot.pool, download.request, download)
-        if queue.has_more and len(queue.rows) < min(queue.slot.concurrency, queue.quota // 2):
+        if queue.has_more and len(queue.rows) < min(queue.slot.limits.concurrency, queue.quota // 2):
             self._look_at = 0
 
     def _finish(self, download: Download, response: Response | None) -> None:
@@ -226,7 +228,9 @@ class _Fetcher:
             self._report_blocked(queue)
 
     def _report_blocked(self, queue: SiteQueue) -> None:
-        if not self._context.only and queue.health.blocked != SIGNING_IN:  # On one machine, the summary says it.
+        if (
+            self._context.crawl_filter.is_cluster and not queue.health.is_signing_in
+        ):  # On one machine, the summary says it.
             logs.about(
                 queue.run_context.crawl.name,
                 logging.WARNING,

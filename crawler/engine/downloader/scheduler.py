@@ -1,24 +1,27 @@
 """A fetcher's dealings with the queue: borrow hosts, lease their URLs, and give both back."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
 
+from crawler.core.notes import Cause, Note
 from crawler.core.quantities import show_duration
-from crawler.core.records import UrlRow
+from crawler.core.records import UrlId, UrlRow
+from crawler.core.runs import Run
 from crawler.core.states import Kind, Stage, State
 from crawler.engine.context import WorkerContext
 from crawler.engine.downloader.host_slots import HostSlot, SiteQueue
-from crawler.engine.downloader.request_extras import ExtrasLookup
+from crawler.engine.downloader.request_extras import look_up_extras, without_lost_copies
 from crawler.engine.frontier.enqueue import add_rows, note_traps, robots_offer, row_for
 from crawler.engine.frontier.leases import Lease, handed_back
+from crawler.engine.kinds import KindHandler, RequestExtras
 from crawler.engine.run_context import RunContext
 from crawler.models import batches, cookies, frontier, hosts, runs, sites
 from crawler.models.database import ConflictError
-from crawler.models.runs import Run, RunOverError
+from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.models.transaction import RunTransaction
@@ -36,7 +39,8 @@ def by_run(queues: Iterable[SiteQueue]) -> Iterator[tuple[RunContext, list[SiteQ
 
 
 class Scheduler:
-    def __init__(self, context: WorkerContext, lease: Lease) -> None:
+    def __init__(self, context: WorkerContext, lease: Lease, handlers: Mapping[Kind, KindHandler]) -> None:
+        self._handlers = handlers
         self._context, self._lease = context, lease
         self.host_slots: dict[int, HostSlot] = {}
         self._dropped: list[
@@ -51,7 +55,7 @@ class Scheduler:
     def claim(self, limit: int) -> bool:
         """Whether there was work to be had on hosts that nobody holds."""
         context, now = self._context, self._context.db.now()
-        if not (crawl_ids := context.db.read(hosts.crawls_with_work, context.only)) or limit <= 0:
+        if not (crawl_ids := context.db.read(hosts.crawls_with_work, context.crawl_filter)) or limit <= 0:
             return bool(crawl_ids)
         self._avoid = {host: until for host, until in self._avoid.items() if until > now}
         claimed = self._lease.write(
@@ -67,7 +71,7 @@ class Scheduler:
         found = sites.running_on(db, self.host_slots)
         run_contexts = {}
         for run in runs.running(db, {site.crawl_id for site in found}):
-            if self._serves(run) or not run.is_local or run.touched_at > db.now - runs.RUNNER_GONE:
+            if self._serves(run) or not run.is_local or run.times.touched_at > db.now - runs.RUNNER_GONE:
                 with suppress(RunOverError):
                     run_contexts[run.crawl_id] = self._context.run_context(db, run)
         fresh = {site.id: site for site in found if site.crawl_id in run_contexts}
@@ -107,10 +111,10 @@ class Scheduler:
                 queue.resize(now)
                 queue.has_more = False
             with suppress(RunOverError):
-                leased, briefing = self._lease.write(
-                    partial(self._lease_with_briefs, run_context=run_context, queues=queues)
+                leased, extras = self._lease.write(
+                    partial(self._lease_with_extras, run_context=run_context, queues=queues)
                 )
-                extras_by_id = briefing.extras_by_id(self._context, self._lease.keep)
+                extras_by_id = without_lost_copies(self._context, run_context, extras, self._lease.keep)
                 for queue in queues:
                     rows, queue.has_more = leased.get(queue, ([], False))
                     queue.rows.extend(rows)
@@ -141,7 +145,7 @@ class Scheduler:
             for run_context, group in by_run(queues):
                 transactions.append(transaction := RunTransaction(db, run_context.run))
                 frontier.move(transaction, [(row, handed_back(row)) for queue in group for row in queue.rows])
-                transaction.changed_sites.update(queue.site.id for queue in group)
+                transaction.sites.reschedule(queue.site.id for queue in group)
             hosts.save(db, self._lease.id, records, release=True)
             for transaction in transactions:
                 with suppress(RunOverError):
@@ -165,12 +169,12 @@ class Scheduler:
         return any(site.due is not None and site.due <= now + 1 for site in others)
 
     def _serves(self, run: Run) -> bool:
-        return run.crawl_id == self._context.only if self._context.only else not run.is_local
+        return self._context.crawl_filter.serves(run.crawl_id, is_local=run.is_local)
 
     def _update(self, db: Session, queue: SiteQueue, site: Site) -> SiteQueue:
         run = queue.run_context.run
         queue.site, queue.open = site, self._serves(run) and run.may_fetch
-        may_lease = queue.open and not queue.health.blocked and run.fetched < hosts.BACKLOG and run.room > 0
+        may_lease = queue.open and not queue.health.blocked and run.counts.fetched < hosts.BACKLOG and run.room > 0
         queue.has_more = may_lease and site.due is not None and site.due <= db.now + hosts.SOON
         if site.robots_read_at and site.robots_read_at != queue.robots_read_at:
             queue.robots, queue.robots_read_at = (
@@ -179,11 +183,13 @@ class Scheduler:
             )
         return queue
 
-    def _lease_with_briefs(
+    def _lease_with_extras(
         self, db: Session, run_context: RunContext, queues: list[SiteQueue]
-    ) -> tuple[dict[SiteQueue, tuple[list[UrlRow], bool]], ExtrasLookup]:
+    ) -> tuple[dict[SiteQueue, tuple[list[UrlRow], bool]], dict[UrlId, RequestExtras]]:
         leased = self._lease_rows(db, run_context, queues)
-        return leased, ExtrasLookup(db, run_context, [row for rows, _ in leased.values() for row in rows])
+        return leased, look_up_extras(
+            db, self._handlers, run_context, [row for rows, _ in leased.values() for row in rows]
+        )
 
     def _lease_rows(
         self, db: Session, run_context: RunContext, queues: list[SiteQueue]
@@ -192,19 +198,19 @@ class Scheduler:
         if not run or run.epoch != run_context.run.epoch or not run.may_fetch or run.room <= 0:
             return {}
         transaction, by_site = RunTransaction(db, run), {queue.site.id: queue for queue in queues}
-        transaction.changed_sites.update(by_site)
+        transaction.sites.reschedule(by_site)
         wants = {site: queue.quota - len(queue.rows) for site, queue in by_site.items()}
         if run_context.options.robots:
             self._ask_for_robots(transaction, run_context, queues)
             for queue in [queue for queue in queues if queue.robots.delay > queue.policy.give_up_after]:
-                cause = f"its Crawl-delay of {show_duration(queue.robots.delay)} is longer than --give-up-after"
+                cause = Note(Cause.LONG_CRAWL_DELAY, show_duration(queue.robots.delay))
                 transaction.edit_site(queue.site.id, blocked=cause)
                 del wants[queue.site.id]
         found = frontier.due(db, wants, pages=False)
         may_have_pages = {
             site: want for site, want in wants.items() if by_site[site].robots_read_at or not run_context.options.robots
         }
-        found += frontier.due(db, may_have_pages, pages=True, level=run.level)
+        found += frontier.due(db, may_have_pages, pages=True, level=run.plan.level)
         room, moves = run.room, []
         spent = {
             site: sum(each.site.spent for each in queue.slot.queues if each.run_context is run_context)
@@ -213,9 +219,10 @@ class Scheduler:
         for row in found:
             site, is_page = row.url_id.site, row.kind == Kind.PAGE
             wants[site] -= 1
-            if reason := refusal_at_lease(run_context, by_site[site].robots, row, spent[site]):
-                # A watch is never skipped for good. Its parser counts a failure, and gives it a new time.
-                state = State.FETCHED if row.kind == Kind.WATCH else State.SKIPPED
+            handler = self._handlers[row.kind]
+            if reason := refusal_at_lease(handler, run_context, by_site[site].robots, row, spent[site]):
+                # A polled URL is never skipped for good. Its reader counts a failure, and gives it a new time.
+                state = State.FETCHED if handler.is_polled else State.SKIPPED
                 moves.append((row, replace(row, state=state, reason=reason)))
             elif room > 0 or not is_page:
                 moves.append((row, replace(row, state=State.FETCHING)))
@@ -243,7 +250,7 @@ class Scheduler:
         """Once for each run and day, and only for a site that has URLs waiting. Old rules hold until new ones come."""
         now = transaction.db.now
         stale = {queue.site.id: queue.site for queue in queues if (queue.site.robots_asked_at or 0) < now - LIFETIME}
-        waiting = frontier.due(transaction.db, dict.fromkeys(stale, 1), pages=True, level=transaction.run.level)
+        waiting = frontier.due(transaction.db, dict.fromkeys(stale, 1), pages=True, level=transaction.run.plan.level)
         rows = []
         for site in (stale[row.url_id.site] for row in waiting):
             rows.append(row_for(run_context, robots_offer(site.origin, site.id, again=True), site.id, now))
@@ -251,13 +258,16 @@ class Scheduler:
         add_rows(transaction, run_context.options, {row.url_id: row for row in rows}, {row.url_id for row in rows})
 
 
-def refusal_at_lease(run_context: RunContext, rules: Robots, row: UrlRow, spent: int) -> str | None:
-    """The admission rules are asked again, because options change and traps are found while a URL waits."""
+def refusal_at_lease(
+    handler: KindHandler, run_context: RunContext, rules: Robots, row: UrlRow, spent: int
+) -> str | None:
+    """The reason for not asking for a URL that has come up. `spent` is the pages that its host has given."""
     options = run_context.options
-    if row.kind == Kind.PAGE and (refusal := run_context.admission.judge_row(row)):
-        return refusal.reason
-    if row.kind in (Kind.CHECK, Kind.ASSET) and not run_context.admission.may_test(row.url):
-        return "excluded"
+    reason = handler.refusal(run_context, row)
+    if reason:
+        return reason
     if row.kind != Kind.ROBOTS and options.robots and not rules.allows(row.requested_url):
         return "robots"
-    return "host_budget" if row.kind == Kind.PAGE and spent >= (options.max_host_pages or spent + 1) else None
+    if row.kind == Kind.PAGE and options.max_host_pages and spent >= options.max_host_pages:
+        return "host_budget"
+    return None

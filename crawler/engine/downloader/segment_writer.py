@@ -1,19 +1,16 @@
 """Answers that a fetcher has not committed yet. A segment is durable before its URLs are called `fetched`."""
 
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from crawler.core.errors import LeaseLostError
-from crawler.core.options import WATCHES
 from crawler.core.records import FetchResult, Response, UrlId, UrlRow, Validators
-from crawler.core.states import Kind, State
+from crawler.core.states import Job, State
 from crawler.engine.context import WorkerContext
 from crawler.engine.downloader.host_slots import SiteQueue
 from crawler.engine.frontier.leases import Lease, handed_back
 from crawler.engine.run_context import RunContext
 from crawler.engine.runs import visibility
 from crawler.models import batches, cookies, frontier, hosts, pages
-from crawler.models.batches import Job
 from crawler.models.hosts import Host
 from crawler.models.pages import Failure
 from crawler.models.runs import RunOverError
@@ -21,9 +18,9 @@ from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.models.transaction import RunTransaction
 from crawler.rules import jars
-from crawler.rules.backoff import SIGNING_IN, Action, Decision
 from crawler.rules.retries import describe, failure_of
 from crawler.rules.revisits import is_unchanged
+from crawler.rules.site_health import Action, Decision
 from crawler.rules.url_rows import requeued
 from crawler.store import warc
 from crawler.store.base import segment_name
@@ -61,13 +58,13 @@ class SegmentWriter:
         verdict: Decision,
         now: float,
         validators: Validators | None,
+        *,
+        is_polled: bool,
     ) -> None:
         reason, attempts = failure_of(response), min(row.attempts + 1, 30_000)
         self.downloaded += (size := len(response.head) + len(response.body))
         self._requeue += verdict.requeue
-        if (
-            verdict.action != Action.KEEP and self.run_context.crawl.name != WATCHES
-        ):  # A watch keeps its last fault only.
+        if verdict.action != Action.KEEP and not is_polled:
             self._failures.append(Failure.of(row, now, response.status, reason or "refused", describe(response)))
         if verdict.action in (Action.RETRY, Action.SPARE):
             spared = min(row.spared + (verdict.action == Action.SPARE), attempts)
@@ -81,9 +78,7 @@ class SegmentWriter:
         if self._internal_site is None and visibility.is_internal(entry, self.run_context.options):
             self._internal_site = queue.site
         seen = validators if validators and is_unchanged(validators, response) else None
-        record = warc.outcome_record(
-            entry, response, seen, hide_cookies=self.run_context.policy.signed_in or row.kind == Kind.WATCH
-        )
+        record = warc.outcome_record(entry, response, seen, hide_cookies=self.run_context.policy.signed_in or is_polled)
         self.moves.append((row, fetched))
         self._entries.append(replace(entry, offset=self.size, length=len(record)))
         self._records.append(record)
@@ -111,13 +106,17 @@ class SegmentWriter:
         """A host with nothing left to ask for is waiting on the links in these answers."""
         if len(self.moves) >= _ANSWERS or self.size >= _BYTES:
             return 0
-        if self.run_context.run.endless:  # No link waits on a watch, so answers that keep coming can share a commit.
+        if (
+            self.run_context.run.plan.endless
+        ):  # No link waits on a poll, so answers that keep coming can share a commit.
             return self.opened_at + min(_AGE, 0.02 * len(self.moves))
         is_dry = any(not queue.rows and not queue.has_more for queue in self.queues)
         if is_dry:
             return self.opened_at + (0 if is_idle else _DRY_AGE)
         run = self.run_context.run
-        return self.opened_at + (_SLOW_AGE if 1000 < run.finished < 50 * run.active and not run.spent_budget else _AGE)
+        return self.opened_at + (
+            _SLOW_AGE if 1000 < run.counts.finished < 50 * run.times.active and not run.spent_budget else _AGE
+        )
 
     def commit(self, context: WorkerContext, records: list[Host]) -> int:
         """Gives the number of answers stored. After a fault it can be called again."""
@@ -144,10 +143,10 @@ class SegmentWriter:
             cookies.save(db, self.run_context.crawl.id, self.cookies)
             hosts.save(db, self._lease.id, records)
             for queue in (queue for queue in self.queues if queue.open and not queue.is_given_up):
-                if queue.health.blocked == SIGNING_IN:
+                if queue.health.is_signing_in:
                     batches.add(transaction, Job.SIGN_IN, [queue.site.id])
-                transaction.edit_site(queue.site.id, health=msgpack.encode(queue.health), blocked=queue.health.blocked)
-            transaction.counters.update(bytes=self.downloaded, stored=self.size * bool(entries))
+                transaction.edit_site(queue.site.id, health=queue.health.pack(), blocked=queue.health.blocked)
+            transaction.totals.counters.update(bytes=self.downloaded, stored=self.size * bool(entries))
             if not transaction.close().has_cookies and self.cookies:
                 cookies.announce(db, transaction.run.id)
             if has_closed:

@@ -8,15 +8,13 @@ from msgspec.structs import replace
 
 from crawler.core.options import Options
 from crawler.core.records import Candidate, UrlId, UrlRow, Via
-from crawler.core.states import HELD, NOT_DUE, Kind, State
+from crawler.core.states import HELD, NOT_DUE, Job, Kind, State
 from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.twins import TwinLinks
 from crawler.engine.pages.user_hooks import run_url_hook
 from crawler.engine.run_context import RunContext
 from crawler.models import batches, frontier, pages, patterns, sites
-from crawler.models.batches import Job
 from crawler.models.pages import Failure, PageVersion
-from crawler.models.runs import REBUILDING
 from crawler.models.transaction import RunTransaction
 from crawler.rules.schedules import period_of
 from crawler.rules.traps import GENERATED, pattern_of
@@ -38,15 +36,15 @@ def due_at(run_context: RunContext, row: UrlRow, now: float) -> float:
         return HELD + level + 0.01 + 0.98 * row.url_id.key[0] / 256
     if row.depth is None:  # Links go before sitemaps, so that depths are the ones that a visitor would find.
         return HELD
-    return HELD + level if level > run_context.run.level else now
+    return HELD + level if level > run_context.run.plan.level else now
 
 
 def row_for(run_context: RunContext, offer: Candidate, site: int, now: float) -> UrlRow:
     via, identity = offer.via or _DIRECT, offer.url
     if via.robots_of:  # Several sites' robots.txt may redirect to one URL, and each needs its own answer.
         identity = f"{offer.url} {via.robots_of}"
-    elif via.watch:
-        identity = f"{via.watch} {len(via.chain)} {offer.url}"
+    elif via.owner:
+        identity = f"{via.owner} {len(via.chain)} {offer.url}"
     elif via.twin:
         identity = f"{via.twin[0]} {offer.url}"
     row = UrlRow(
@@ -213,7 +211,7 @@ def hook_failures(row: UrlRow, fault: str | None, now: float) -> list[Failure]:
 def record_hook_failures(transaction: RunTransaction, failures: list[Failure]) -> None:
     pages.record_failures(transaction.db, failures)
     for failure in failures:
-        transaction.count_fault(failure.detail or "")
+        transaction.totals.count_fault(failure.detail or "")
 
 
 def _is_bounded(offer: Candidate) -> bool:
@@ -270,9 +268,9 @@ def add_rows(
 
 def _not_due(transaction: RunTransaction, options: Options, rows: list[UrlRow]) -> dict[UrlId, UrlRow]:
     run = transaction.run
-    if run.horizon is None or not options.every:
+    if run.plan.horizon is None or not options.every:
         return {}
-    horizon = run.horizon if run.note == REBUILDING else max(run.horizon, transaction.db.now)
+    horizon = run.plan.horizon if run.is_rebuilding else max(run.plan.horizon, transaction.db.now)
     queued = {row.url_id: row for row in rows if row.kind == Kind.PAGE and row.state == State.QUEUED}
     return {
         url_id: replace(queued[url_id], state=State.FETCHED, reason=NOT_DUE)

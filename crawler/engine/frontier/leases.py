@@ -5,22 +5,24 @@ import random
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from msgspec.structs import replace
 
 from crawler.core import logs
 from crawler.core.errors import CrawlerError, DiskFullError, LeaseLostError, UnavailableError
+from crawler.core.notes import Cause, Note
 from crawler.core.records import UrlRow
 from crawler.core.states import Kind, Stage, State
 from crawler.engine.context import WorkerContext
-from crawler.models import batches, frontier, hosts, indexes, leases, runs, sinks
+from crawler.models import batches, consumers, frontier, hosts, leases, runs
 from crawler.models.database import Database
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 
 log = logging.getLogger(__name__)
+P = ParamSpec("P")
 T = TypeVar("T")
 _FETCH_LOSSES = 10
 _KEEP_EVERY = 1.0
@@ -34,12 +36,12 @@ class Lease:
         self.renewed_at = self._stepped_at = context.db.now()
         self.id = context.db.write(leases.take, context.owner, stage)
 
-    def write(self, work: Callable[[Session], T]) -> T:
+    def write(self, work: Callable[Concatenate[Session, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """A transaction that commits only if the lease still stands, and renews it."""
 
         def fenced(db: Session) -> T:
             leases.renew(db, self.id)
-            return work(db)
+            return work(db, *args, **kwargs)
 
         began = self._context.db.now()
         result = self._context.db.write(fenced)
@@ -89,7 +91,7 @@ def holding(context: WorkerContext, stage: Stage) -> Iterator[Lease]:
         log.warning("%s", error)
     except DiskFullError as error:
         with suppress(UnavailableError):
-            for name in context.db.write(runs.pause_all, context.only, str(error)):
+            for name in context.db.write(runs.pause_all, context.crawl_filter, Note(Cause.DISK_FULL, str(error))):
                 logs.about(name, logging.WARNING, "paused, because a disk is full")
         raise
     except CrawlerError:
@@ -116,8 +118,7 @@ def end_lease(database: Database, lease: int, *, lost: bool, if_expired: bool = 
         for transaction in transactions:
             with suppress(RunOverError):
                 transaction.close()
-        indexes.take_back(db, lease, "Indexing keeps killing its worker." if lost else None)
-        sinks.take_back(db, lease, "its worker died" if lost else None)
+        consumers.take_back(db, lease, "its worker died" if lost else None)
 
     database.write(write)
 
@@ -127,9 +128,9 @@ def set_aside(context: WorkerContext, lease: Lease, run_id: int, cause: str) -> 
 
     def write(db: Session) -> str | None:
         batches.set_aside(db, lease.id)
-        return runs.pause(db, run_id, cause)
+        return runs.pause(db, run_id, Note(Cause.BAD_SETUP, cause))
 
-    if (name := lease.write(write)) and not context.only:
+    if (name := lease.write(write)) and context.crawl_filter.is_cluster:
         logs.about(name, logging.WARNING, f"paused. {cause}")
 
 

@@ -58,6 +58,9 @@ class ParsedPage(NamedTuple):
     extracted: dict[str, Any]
     has_scripts: bool
 
+    def with_meta(self, **changes: Any) -> "ParsedPage":
+        return self._replace(meta=replace(self.meta, **changes))
+
     @property
     def columns(self) -> dict[str, Any]:
         whole = replace(self.content, extracted=json.encode(self.extracted)) if self.extracted else self.content

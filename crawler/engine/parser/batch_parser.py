@@ -1,389 +1,150 @@
-"""Decide what becomes of each stored response's URL, and which page it gives."""
+"""Parse some segments, and commit their pages, new links and `done` in one transaction."""
 
 import logging
-from collections.abc import Collection
-from typing import Any
+from collections import defaultdict
+from collections.abc import Mapping
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
 from crawler.core import logs
-from crawler.core.errors import CrawlerError
-from crawler.core.headers import Headers
-from crawler.core.records import Content, FetchResult, Meta, Response, UrlRow
-from crawler.core.states import HELD_BACK, INTERNAL_ERROR, NOT_DUE, SOFT_404, Kind, State
-from crawler.engine.context import WorkerContext
-from crawler.engine.pages.losses import must_fetch_in_full
-from crawler.engine.pages.parse import (
-    ParsedPage,
-    Tick,
-    UnusableError,
-    declared_size,
-    decode,
-    fingerprint,
-    hooked,
-    parse_page,
-    read_again,
-)
-from crawler.engine.parser import link_checks, twin_checks
-from crawler.engine.parser.outlinks import Outlinks
-from crawler.engine.parser.page_versions import PageVersions
-from crawler.engine.parser.trap_scores import LazyDataMarks
-from crawler.engine.run_context import RunContext
-from crawler.extract import html
-from crawler.extract.codings import Decoded
-from crawler.features.watches.polls import Polls
-from crawler.models import batches, pages, sites
-from crawler.models.batches import Job
-from crawler.models.pages import Failure, PageVersion
-from crawler.models.runs import REBUILDING
+from crawler.core.errors import CrawlerError, UnavailableError
+from crawler.core.records import FetchResult, Response, UrlRow
+from crawler.core.states import Kind, Stage
+from crawler.engine.frontier.enqueue import CandidateBatch
+from crawler.engine.kinds import KindHandler, Reader
+from crawler.engine.pages.parse import UnusableError
+from crawler.engine.parser.batch import ParseBatch
+from crawler.engine.parser.jobs import JobContext
+from crawler.models import batches, frontier, pages
+from crawler.models.batches import Batch
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
-from crawler.rules import redirects, revisits, robots, thin_pages, walls
-from crawler.rules.addresses import grant_of
-from crawler.rules.links import followed
-from crawler.rules.retries import retry_delay
-from crawler.rules.searchable import is_soft_404
 from crawler.rules.url_rows import requeued
-from crawler.rules.urls import MAX_URL, is_web
+from crawler.store.base import ID_FILE
 from crawler.store.warc import read_response
 
+_MOST_CANDIDATES = 50_000  # Beyond this, links are committed ahead of their pages, to bound memory.
 _BUGS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError, RuntimeError, TypeError, ValueError)
 
 
 class BatchParser:
-    """What a batch of one run's responses adds up to. Before `write`, nothing is written but a seed's move."""
+    """Gives each stored result of some segments to the reader of its kind."""
 
-    def __init__(
-        self, db: Session, context: WorkerContext, run_context: RunContext, rows: Collection[UrlRow], tick: Tick
-    ) -> None:
-        self._context, self._run_context, self._tick = context, run_context, tick
-        owners = {row.via.robots_of for row in rows if row.via and row.via.robots_of}
-        self._sites = sites.get(db, {row.url_id.site for row in rows} | owners)
-        self._revisions = PageVersions(
-            db, run_context.run, run_context.extraction, [row for row in rows if row.kind == Kind.PAGE]
-        )
-        self._polls = Polls(db, run_context.run, [row for row in rows if row.kind == Kind.WATCH])
-        self.leads = Outlinks(context, run_context, self._sites)
-        self._assets = pages.latest(db, [row.url_id for row in rows if row.kind == Kind.ASSET and row.run > 1])
-        self._tests: list[PageVersion] = []  # The answers to checks and assets.
-        self.moves: list[tuple[UrlRow, UrlRow]] = []
-        self._failures: list[Failure] = []
-        self.to_render: list[tuple[FetchResult, str]] = []  # Each with its segment.
-        self._texts: list[tuple[bytes, str]] = []
-        self._site_edits: list[tuple[int, dict[str, Any]]] = []
-        self.unlinked: set[str] = set()  # Pages have lost their links to these. Only a run with a budget looks.
-        self.sitemap: bytes | None = None  # The last response's. Too big for one transaction, so the caller streams it.
+    def __init__(self, job: JobContext, handlers: Mapping[Kind, KindHandler], segments: list[Batch]) -> None:
+        self._job = job
+        self._handlers = handlers
+        self._segments = [(segment, segment.responses()) for segment in segments]
+        self._rows = [result.row for _, results in self._segments for result in results]
+        job.context.db.read(self._look_up)
 
-    def read(self, entry: FetchResult, segment: str, record: bytes) -> None:
-        self.sitemap = None
-        response = Response(None)
-        try:
-            response = _response_in(record) if segment else response
-            if entry.row.kind == Kind.WATCH:
-                if hop := self._polls.read(self._context.db, self._run_context, entry, response):
-                    self.leads.offering.force(replace(hop, grant=grant_of(entry.address)))
-                return
-            self._bring_up_to_date(entry.row)
-            if response.is_revisit and (asset := self._assets.get(entry.row.url_id)):
-                self._tested(entry, asset._replace(checked_at=entry.at))
-            elif entry.reason == NOT_DUE or response.is_revisit:
-                self._as_before(entry, response)
-            elif entry.reason:
-                self._finish(entry, State.SKIPPED if entry.reason == "private" else State.FAILED, response.status)
-                self._carry_on(entry)
+    def run(self) -> int:
+        """Gives the number of pages and polls."""
+        for segment, results in self._segments:
+            self._read_segment(segment, results)
+        self._commit()
+        if not self._job.run_context.options.keep_bodies:
+            self._remove_segments()
+        return sum(row.kind == Kind.PAGE or self._handlers[row.kind].is_polled for row in self._rows)
+
+    def _look_up(self, db: Session) -> None:
+        self._depths = frontier.awaiting_parse(db, self._rows)
+        self._batch = ParseBatch(db, self._job, self._rows)
+        by_kind: defaultdict[Kind, list[UrlRow]] = defaultdict(list)
+        for row in self._rows:
+            by_kind[row.kind].append(row)
+        self._readers: dict[Kind, Reader] = {
+            kind: self._handlers[kind].reader(db, self._batch, rows) for kind, rows in by_kind.items()
+        }
+
+    def _read_segment(self, segment: Batch, results: list[FetchResult]) -> None:
+        data = self._load(segment.segment) if segment.segment else b""
+        for result in sorted(results, key=lambda each: each.row.url_id.site):  # A site's pages share their links.
+            self._job.lease.step()
+            row = result.row
+            token = (row.url_id, row.attempts)
+            if token not in self._depths:  # It has been queued again since.
+                continue
+            if self._depths[token] != row.depth:  # A link has reached a sitemap's URL since.
+                result = replace(result, row=replace(row, depth=self._depths[token]))
+
+            if data is None:
+                self._batch.moves.append((row, requeued(row, result.at)))
+            elif segment.losses >= batches.LOSSES:
+                self._log(logging.WARNING, f"{row.url} keeps killing its parser, and has failed")
+                self._readers[row.kind].fail(result, None, "crashed", "parsing it keeps killing its worker")
             else:
-                self._answer(entry, response, segment)
+                self._read(result, segment.segment or "", data[result.offset : result.offset + result.length])
+                self._bound_memory()
+
+    def _read(self, result: FetchResult, segment: str, record: bytes) -> None:
+        url = result.row.url
+        reader = self._readers[result.row.kind]
+        response = Response(None)  # With no segment, the URL was not asked for.
+        try:
+            if segment:
+                response = _response_in(record)
+            reader.read(result, response, segment)
         except UnusableError as error:
-            self.fail(entry, response.status, error.reason, error.detail)
+            reader.fail(result, response.status, error.reason, error.detail)
         except (RecursionError, MemoryError) as error:  # The page is too deep or too big.
-            logs.about(self._run_context.crawl.name, logging.WARNING, f"{entry.row.url} could not be read: {error!r}")
-            self.fail(entry, None, "crashed", f"reading it raised {type(error).__name__}")
+            self._log(logging.WARNING, f"{url} could not be read: {error!r}")
+            reader.fail(result, None, "crashed", f"reading it raised {type(error).__name__}")
         except CrawlerError:
             raise
-        except _BUGS:
-            self._pass_over(entry)
+        except _BUGS:  # The URL keeps what it had, the others go on, and the run ends as failed.
+            message = f"{url} was passed over, because of a fault in the crawler. Please report it."
+            logs.about(self._job.run_context.crawl.name, logging.ERROR, message, with_traceback=True)
+            reader.pass_over(result)
 
-    def hold_back_sitemap(self) -> None:
-        """The one that has just been read must be read again."""
-        before, after = self.moves.pop()
-        self.moves.append((before, replace(after, reason=HELD_BACK)))
+    def _bound_memory(self) -> None:
+        outlinks = self._batch.outlinks
+        if len(outlinks.candidates) > _MOST_CANDIDATES:
+            self._job.enqueue(outlinks.candidates)
+            outlinks.candidates = CandidateBatch(self._job.context, self._job.run_context)
 
-    def _pass_over(self, entry: FetchResult) -> None:
-        """The fault is ours. The page keeps what it had, the others go on, and the run ends as failed."""
-        row = entry.row
-        message = f"{row.url} was passed over, because of a fault in the crawler. Please report it."
-        logs.about(self._run_context.crawl.name, logging.ERROR, message, with_traceback=True)
-        if row.kind == Kind.WATCH:
-            self._polls.fail(row, entry.at, "a fault in the crawler kept it from being read; the log has more")
-            return
-        self._revisions.discard(row.url_id)
-        self.moves = [move for move in self.moves if move[0].url_id != row.url_id]
-        self._finish(replace(entry, reason=INTERNAL_ERROR), State.SKIPPED, None)
+    def _commit(self) -> None:
+        for reader in self._readers.values():
+            reader.prepare()
+        candidates = self._batch.outlinks.candidates
+        candidates.prepare(self._job.lease.step)
+        self._job.commit(self._write)
+        candidates.committed()
+        if self._batch.has_pages_to_render:
+            self._job.context.bus.notify(Stage.RENDER)
 
-    def fail(self, entry: FetchResult, status: int | None, reason: str, detail: str) -> None:
-        row = entry.row
-        if row.kind == Kind.WATCH:
-            self._polls.fail(row, entry.at, detail)
-            return
-        self._failures.append(Failure.of(row, entry.at, status, reason, detail))
-        self._finish(replace(entry, reason=reason), State.FAILED, status)
-        self._carry_on(entry)
+    def _write(self, transaction: RunTransaction) -> None:
+        batch = self._batch
+        batches.finish(transaction, [segment for segment, _ in self._segments])
+        moved = batch.outlinks.candidates.write(transaction, batch.moves)
+        for kind in sorted(self._readers):
+            self._readers[kind].write(transaction, moved)
+        pages.record_failures(transaction.db, batch.failures)
+        for site_id, seed_page in batch.outlinks.seed_pages.items():
+            transaction.edit_site(site_id, seed_page=msgpack.encode(seed_page))
+        for site_id, columns in batch.site_edits:
+            transaction.edit_site(site_id, **columns)
 
-    def write(self, transaction: RunTransaction) -> None:
-        moved = self.leads.offering.write(transaction, [*self.moves, *self._polls.moves])
-        self._revisions.write(transaction, moved)
-        self._polls.write(transaction, moved)
-        pages.record(transaction.db, [page for page in self._tests if page.url_id in moved])
-        pages.record_failures(transaction.db, self._failures)
-        pages.record_originals(transaction.db, self._run_context.run.id, self._texts)
-        for site, seed_page in self.leads.seed_pages.items():
-            transaction.edit_site(site, seed_page=msgpack.encode(seed_page))
-        for site, columns in self._site_edits:
-            transaction.edit_site(site, **columns)
-        for entry, segment in self.to_render:
-            batches.add(transaction, Job.RENDER, [entry], segment)
+    def _load(self, name: str) -> bytes | None:
+        store = self._job.context.store
+        data = store.get(name)
+        if data is not None:
+            return data
+        if store.get(ID_FILE) is None:
+            raise UnavailableError(f"The store {store} has gone. Mount or restore it.")
+        data = store.get(name)  # The store may have only just come back.
+        if data is None:
+            self._log(logging.WARNING, f"{name} is missing, so its pages will be fetched again")
+        return data
 
-    def _bring_up_to_date(self, row: UrlRow) -> None:
-        """A page read with other options would seem to have changed. A hook that raised or was edited runs again."""
-        live = self._revisions.live.get(row.url_id)
-        if not live:
-            return
-        meta, extraction = live.read_meta(), self._run_context.extraction
-        has_old_hook = extraction.keeps(row.url) and meta.hook_mark != extraction.hook_mark
-        is_stale = meta.config_mark != extraction.mark or meta.error or has_old_hook
-        if is_stale and (page := read_again(self._context.store, extraction, row, live, self._tick)):
-            self._revisions.reread(page)
+    def _remove_segments(self) -> None:
+        context = self._job.context
+        for segment, _ in self._segments:
+            if segment.segment and not context.db.read(batches.needs, segment.segment):
+                context.store.remove(segment.segment)
 
-    def _as_before(self, entry: FetchResult, response: Response) -> None:
-        """The page is unchanged or not due, so its stored copy stands in for it."""
-        row, page = entry.row, self._revisions.latest.get(entry.row.url_id)
-        if not page or (response.is_revisit and not self._may_stand(page, response)):
-            self.moves.append((row, requeued(row, entry.at)))
-            return
-        if entry.reason == NOT_DUE and must_fetch_in_full(self._context, self._run_context, [page], self._tick):
-            self.moves.append((row, requeued(row, entry.at)))
-            return
-        if response.is_revisit:
-            self._revisions.unchanged(page, entry.at, *revisits.validators(Headers(response.head)))
-        else:
-            self._revisions.not_due(page)
-        self._finish(entry, State.DONE, page.status)
-        if page.redirect_to and is_web(page.redirect_to):
-            self.leads.of_redirect(entry, page.redirect_to, Headers(b""))
-        self._carry_on(entry)
-
-    def _may_stand(self, page: PageVersion, revisit: Response) -> bool:
-        """Not if it has been removed meanwhile, could not be read with today's options, or has new rules for robots."""
-        meta = page.read_meta()
-        if revisit.status == 304 and revisits.forbids_more(
-            Headers(revisit.head), meta, self._run_context.extraction.agent
-        ):
-            self._revisions.distrust(page)
-            return False
-        return page.until is None and meta.config_mark == self._run_context.extraction.mark
-
-    def _carry_on(self, entry: FetchResult) -> None:
-        """From the last good version, so that a page's bad night does not hide the pages behind it."""
-        if page := self._revisions.live.get(entry.row.url_id):
-            content = page.read_content() or Content("", [])
-            self._go_on(entry, page.fingerprint, page.read_meta(), content, page.content_type)
-
-    def _go_on(
-        self,
-        entry: FetchResult,
-        mark: bytes | None,
-        meta: Meta,
-        content: Content,
-        media_type: str | None,
-        data_marks: LazyDataMarks | None = None,
-    ) -> None:
-        if mark and content.text:
-            self._texts.append((mark, entry.row.url))
-        self.leads.of_page(entry, mark, meta, content, media_type, data_marks)
-
-    def _finish(self, entry: FetchResult, state: State, status: int | None) -> None:
-        row = entry.row
-        self.moves.append((row, replace(row, state=state, reason=entry.reason, status=status)))
-        if state != State.DONE:
-            self._note_robots(entry, None)
-
-    def _note_robots(self, entry: FetchResult, rules: bytes | None) -> None:
-        """If the URL is a robots.txt. With None it could not be read, and the rules that the site had stand."""
-        owner = entry.row.via.robots_of if entry.row.via else None
-        if owner:
-            rules = self._context.db.read(sites.robots, owner) if rules is None else rules
-            self._site_edits.append((owner, {"robots": rules, "robots_read_at": entry.at}))
-            self.leads.of_robots(entry, owner, rules)
-
-    def _answer(self, entry: FetchResult, response: Response, segment: str) -> None:
-        row, status, headers = entry.row, response.status or 0, Headers(response.head)
-        if target := redirects.target_of(row.requested_url, status, headers.first("location")):
-            self._redirected(entry, target, response, headers, segment)
-            return
-        if row.kind in link_checks.TESTED:
-            self._tested(entry, link_checks.answer_of(self._run_context.extraction, entry, response, headers, segment))
-            return
-        if self._is_file_after_all(row, response):
-            self._finish(replace(entry, reason="file"), State.SKIPPED, None)
-            return
-        decoded, limit = decode(self._run_context.options, row.kind, response, headers)
-        body, fault = decoded
-        is_good = 200 <= status < 300
-        if is_good and fault == "too_large" and row.kind != Kind.ROBOTS:
-            raise UnusableError.too_large(limit)
-        if is_good and fault in ("truncated", "corrupt"):
-            if row.attempts - row.spared <= min(self._run_context.options.retries, 1):  # The cut may not happen twice.
-                detail = f"its compressed body is {fault}"
-                self._failures.append(Failure.of(row, entry.at, status, "encoding", detail))
-                self.moves.append((row, replace(row, state=State.QUEUED, due=entry.at + retry_delay(1, 0))))
-                return
-            if not body:
-                raise UnusableError("encoding", f"its compressed body is {fault}")
-        if row.kind == Kind.PAGE:
-            page = parse_page(self._run_context.extraction, row, response, headers, decoded, self._tick)
-            if page.meta.gate == "challenge":  # Before any browser, which might solve it.
-                raise UnusableError(walls.WALL, walls.DESCRIPTIONS["challenge"])
-            if status == 200 and self._needs_browser(entry, page.meta):
-                if self._run_context.run.note == REBUILDING:  # It never had its turn in the browser.
-                    self.moves.append((row, requeued(row, entry.at)))
-                else:
-                    self.to_render.append((entry, segment))
-                return
-            is_page = self._page(entry, page, response, headers, segment, decoded)
-            if is_good and not is_page and row.depth == 0:
-                entry = replace(entry, reason=SOFT_404)
-        elif row.kind == Kind.TWIN:
-            if is_good:  # After an error the last verdict stands. With none, the run takes it for another site.
-                self._compare(row, body, headers)
-        else:
-            self._read_chore(entry, status, headers, body)
-        self._finish(entry, State.DONE, status)
-
-    def _is_file_after_all(self, row: UrlRow, response: Response) -> bool:
-        """Of an address that was tried in case it is a page. One that has been a page can be gone like any other."""
-        if row.kind != Kind.PAGE or not self._run_context.admission.is_tried_file(row.url, row.judged_depth):
-            return False
-        is_page = (response.status or 0) < 300 and not response.abandoned
-        if (response.status or 0) < 300:
-            self.leads.trap_scores.note_file(row.url, is_page=is_page)
-        return not is_page and row.url_id not in self._revisions.live
-
-    def _compare(self, row: UrlRow, body: bytes, headers: Headers) -> None:
-        page = html.read_html(body[: html.MAX_TAGS], headers.charset, ignore=self._run_context.options.ignore_selector)
-        twin_checks.compare(self._context.db, self._run_context, row, page.title, page.text)
-
-    def _read_chore(self, entry: FetchResult, status: int, headers: Headers, body: bytes) -> None:
-        """A robots.txt or a sitemap."""
-        row = entry.row
-        page = None
-        if html.is_html("text/plain", body):
-            page = html.read_html(body[: html.MAX_TAGS], headers.charset)
-        is_challenge = walls.is_challenge(headers) or (page is not None and page.gate == "challenge")
-        if status < 300 and page and not is_challenge:
-            self._note_catch_all(row, page)
-        elif status < 300 and not page and row.kind == Kind.SITEMAP:
-            self.sitemap = body
-        if row.via and row.via.robots_of:
-            is_first_of_run = self._sites[row.via.robots_of].robots_read_at is None
-            is_answer = robots.is_answer(status, is_html=page is not None, is_first_of_run=is_first_of_run)
-            rules = body if status < 300 else b""
-            self._note_robots(entry, rules if is_answer and not is_challenge else None)
-
-    def _redirected(self, entry: FetchResult, target: str, response: Response, headers: Headers, segment: str) -> None:
-        row, status, follows = entry.row, response.status or 0, is_web(target)
-        if row.kind == Kind.TWIN and twin_checks.settle_by_redirect(self._context.db, self._run_context, row, target):
-            follows = False
-        if follows and not self.leads.of_redirect(entry, target, headers):
-            raise UnusableError.endless_redirects()
-        self._finish(entry, State.DONE, status)
-        if not follows:
-            self._note_robots(entry, None)
-        target = (self.leads.normaliser(row)(target) if follows else target)[: MAX_URL + 1]
-        self._record(entry, status, headers, segment, False, redirect_to=target)
-        self._carry_on(entry)
-        if row.kind in link_checks.TESTED:
-            answer = link_checks.answer_of(self._run_context.extraction, entry, response, headers, segment)
-            self._tests.append(answer._replace(redirect_to=target))
-
-    def _tested(self, entry: FetchResult, answer: PageVersion) -> None:
-        self._tests.append(answer)
-        self._finish(entry, State.DONE, answer.status)
-        self.leads.of_asset(entry, answer)
-
-    def _needs_browser(self, entry: FetchResult, meta: Meta) -> bool:
-        options, url_id = self._run_context.options, entry.row.url_id
-        if entry.rendering or not thin_pages.is_wanted(options, meta):
-            return False
-        if self._run_context.run.note == REBUILDING:  # What was learnt of the site is not stored.
-            return options.render == "always" or self._revisions.was_rendered(url_id)
-        site = self._sites[url_id.site]
-        is_promising = thin_pages.is_promising(site.renders, site.helped, url_id.key)
-        return options.render == "always" or is_promising or self._revisions.was_rendered(url_id)
-
-    def _page(
-        self, entry: FetchResult, page: ParsedPage, response: Response, headers: Headers, segment: str, decoded: Decoded
-    ) -> bool:
-        """Gives whether it is a page, or may be."""
-        row, status, run_context = entry.row, response.status or 0, self._run_context
-        if entry.rendering == "failed":
-            if self._revisions.was_rendered(row.url_id):  # Its shell must not take the place of its text.
-                raise UnusableError("render", entry.detail or "")
-            page = page._replace(meta=replace(page.meta, render_error=f"it could not be rendered: {entry.detail}"))
-        elif entry.rendering and entry.detail:
-            page = page._replace(meta=replace(page.meta, render_error=f"it may be incomplete: {entry.detail}"))
-        if status < 300:
-            page = page._replace(meta=self._judged(row, page))
-        size = declared_size(headers) if response.abandoned else len(decoded.body)
-        is_page = status < 300 and not page.meta.soft_404
-        is_good = is_page and not page.meta.in_doubt
-        if is_page:
-            page = hooked(run_context.extraction, row, page, status, headers, decoded.body)
-            self._note_lost_links(row, page.content)
-        if status < 300:
-            lazy = LazyDataMarks(row.url, page, decoded.body, headers.charset)
-            self._go_on(entry, page.fingerprint, page.meta, page.content, headers.media_type, lazy)
-            if lazy.marks:
-                page = page._replace(meta=replace(page.meta, data_marks=lazy.marks))
-        self._record(entry, status, headers, segment, is_good, size=size, **page.columns)
-        if not is_good:
-            self._carry_on(entry)
-        target = page.forwards_to
-        if status < 300 and row.depth == 0 and target and is_web(target) and run_context.normalise(target) != row.url:
-            self.leads.of_redirect(entry, target, headers)  # A seed's redirect by other means.
-        return is_page
-
-    def _judged(self, row: UrlRow, page: ParsedPage) -> Meta:
-        """Its meta, with whether this 2xx is a soft 404 or is in doubt."""
-        revisions = self._revisions
-        if revisions.is_outage(row, page):
-            raise UnusableError("server_error", "it says that the site is down")
-        if page.meta.soft_404 or revisions.is_still_gone(row, page):
-            return replace(page.meta, soft_404=True)
-        if revisions.is_in_doubt(row, page):
-            return replace(page.meta, in_doubt=True, wall=revisions.is_known_wall(row, page))
-        catch_all = self._sites[row.url_id.site].catch_all
-        return (
-            replace(page.meta, soft_404=True) if is_soft_404(row, page.meta, page.fingerprint, catch_all) else page.meta
-        )
-
-    def _note_lost_links(self, row: UrlRow, content: Content) -> None:
-        live = self._revisions.live.get(row.url_id)
-        before = live.read_content() if live and self._run_context.run.budgets else None
-        if before:
-            self.unlinked |= set(followed(before.links)).difference(followed(content.links))
-
-    def _record(
-        self, entry: FetchResult, status: int, headers: Headers, segment: str, is_good: bool, **columns: Any
-    ) -> None:
-        if entry.row.kind == Kind.PAGE:
-            page = PageVersion.of(entry, status, headers.media_type, segment, is_live=is_good, **columns)
-            self._revisions.answered(entry.row.url, page)
-
-    def _note_catch_all(self, row: UrlRow, page: html.Html) -> None:
-        """A site that answers these with a web page would answer anything with it. That costs no extra request."""
-        if row.url.endswith(("/robots.txt", "/sitemap.xml")) and not (row.via and row.via.chain):
-            self._site_edits.append((row.url_id.site, {"catch_all": fingerprint(page.text)}))
+    def _log(self, level: int, message: str) -> None:
+        logs.about(self._job.run_context.crawl.name, level, message)
 
 
 def _response_in(record: bytes) -> Response:

@@ -37,12 +37,12 @@ class JobContext:
 
         self.lease.write(write)
 
-    def offer(self, offering: CandidateBatch) -> None:
+    def enqueue(self, candidates: CandidateBatch) -> None:
         """Commit some offers ahead of the batch that they belong to."""
         self.step()
-        offering.prepare(self.lease.step)
-        self.commit(offering.write)
-        offering.committed()
+        candidates.prepare(self.lease.step)
+        self.commit(candidates.write)
+        candidates.committed()
         self.run_context.trim()
         self.context.bus.notify(Stage.FETCH)
 

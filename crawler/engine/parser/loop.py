@@ -1,121 +1,144 @@
-"""The parse stage: take batches, and do the job that each one names.
-
-Its workers also keep the search indexes up to date, feed the sinks, and make the webhook calls.
-"""
+"""The parse stage: take batches and do the job that each one names, and give the consumers their turns."""
 
 import logging
 import select
 import uuid
 from collections import Counter
 from contextlib import nullcontext, suppress
-from functools import partial
 
 from crawler.core import logs
 from crawler.core.errors import HookError, UnavailableError
-from crawler.core.states import Stage
+from crawler.core.states import Job, Stage
+from crawler.engine.consumers import take_turn
 from crawler.engine.context import WorkerContext
+from crawler.engine.extensions import Extensions
 from crawler.engine.frontier.enqueue import FilterAheadError
 from crawler.engine.frontier.leases import WATCHDOG, Lease, holding, set_aside
-from crawler.engine.maintenance import has_work
-from crawler.engine.parser import rechecks, rescope
-from crawler.engine.parser import seeds as seeding
+from crawler.engine.parser.batch_parser import BatchParser
+from crawler.engine.parser.job_table import blame_hooks, do_job
 from crawler.engine.parser.jobs import InterruptedJobError, JobContext
-from crawler.engine.parser.segments import parse_segments
-from crawler.engine.parser.sign_in import sign_in_again
-from crawler.engine.parser.sweep import sweep
 from crawler.engine.run_context import RunContext
-from crawler.features.changes.webhooks import call_due
-from crawler.features.recovery import jobs as restoring
-from crawler.features.search.indexer import index
-from crawler.features.sinks.consumer import sink
-from crawler.models import batches, hosts, indexes, runs, sinks
-from crawler.models.batches import Batch, Job
-from crawler.models.indexes import Progress
+from crawler.models import batches, consumers, hosts, runs
+from crawler.models.batches import Batch
+from crawler.models.consumers import Cursor
+from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
-from crawler.models.sinks import Sink
 
-_CALL_EVERY = 0.2
-_JUDGING_URLS = (Job.REJUDGE, Job.RESCOPE, Job.RELINK, Job.WIDEN)
-_SIGNING_IN = (Job.SEED, Job.SINGLE, Job.SIGN_IN)
+_SIDE_TASKS_EVERY = 0.2
+_PUT_OFF = 3.0
 
 
-def parse(context: WorkerContext) -> dict[str, int]:
+def parse(context: WorkerContext, extensions: Extensions) -> dict[str, int]:
     """Work until there is nothing to parse or the turn is over. Gives the pages parsed for each crawl."""
-    parsed: Counter[str] = Counter()
-    wakeup, database = context.bus.listen(Stage.PARSE), context.db
-    wakeup.clear()
-    if not database.read(has_work, context.only):
+    context.bus.listen(Stage.PARSE).clear()
+    if not context.db.read(has_work, context.crawl_filter, extensions):
         return {}
-    deadline, call_at, may_sink = database.now() + context.turn, 0.0, True
+    parsed: Counter[str] = Counter()
     try:
         with holding(context, Stage.PARSE) as lease:
-            while not context.stopping() and database.now() < deadline:
-                wakeup.clear()
-                if database.now() >= call_at:
-                    call_due(database, context.only)
-                    call_at = database.now() + _CALL_EVERY
-                taken = lease.write(partial(_take, lease=lease.id, only=context.only, may_sink=may_sink))
-                may_sink = not isinstance(taken, Sink)  # A slow sink gets every other turn.
-                context.watchdog(WATCHDOG)
-                if isinstance(taken, Progress):
-                    index(context, lease, taken)
-                elif isinstance(taken, Sink):
-                    sink(context, lease, taken)
-                elif taken:
-                    _work(context, lease, taken, parsed)
-                elif not select.select([wakeup], [], [], context.linger)[0]:
-                    break
+            _Parser(context, extensions, lease, parsed).run()
     finally:
         context.watchdog(None)
-    if database.read(has_work, context.only):
+    if context.db.read(has_work, context.crawl_filter, extensions):
         context.bus.notify(Stage.PARSE)
     return dict(parsed)
 
 
-def _take(db: Session, lease: int, only: int, may_sink: bool) -> Progress | Sink | list[Batch] | None:
-    first = indexes.take(db, lease, only) or (sinks.take(db, lease, only) if may_sink else None)
-    return first or batches.take(db, lease, only) or (None if may_sink else sinks.take(db, lease, only))
+def has_work(db: Session, crawl_filter: CrawlFilter, extensions: Extensions) -> bool:
+    if batches.any_waiting(db, crawl_filter) or consumers.any_due(db, crawl_filter):
+        return True
+    return any(task.is_due(db, crawl_filter) for task in extensions.side_tasks)
 
 
-def _work(context: WorkerContext, lease: Lease, taken: list[Batch], parsed: Counter[str]) -> None:
-    def look(db: Session) -> RunContext:
-        if not (run := runs.get(db, taken[0].run_id)) or not run.latest:
-            raise RunOverError
-        return context.run_context(db, run)
+class _Parser:
+    def __init__(self, context: WorkerContext, extensions: Extensions, lease: Lease, parsed: Counter[str]) -> None:
+        self._context = context
+        self._extensions = extensions
+        self._lease = lease
+        self._parsed = parsed
+        self._side_tasks_at = 0.0
 
-    try:
-        run_context = context.db.read(look)
-        jobs = JobContext(context, lease, run_context)
-        _blame_hooks(run_context, taken[0])
-        with (
-            lease.kept_alive(WATCHDOG)
-            if run_context.options.page_hook or run_context.options.url_hook
-            else nullcontext()
-        ):
-            if taken[0].job == Job.SEGMENT:
-                parsed[run_context.crawl.name] += parse_segments(jobs, taken)
-            elif taken[0].job == Job.RESTORE:
-                restoring.restore(jobs, taken[0])
+    def run(self) -> None:
+        context = self._context
+        wakeup = context.bus.listen(Stage.PARSE)
+        deadline = context.db.now() + context.turn
+        batches_first = False
+        while not context.stopping() and context.db.now() < deadline:
+            wakeup.clear()
+            self._start_side_tasks()
+            work = self._lease.write(self._take, batches_first=batches_first)
+            batches_first = isinstance(work, Cursor)  # A slow consumer gets every other turn.
+            context.watchdog(WATCHDOG)
+            if isinstance(work, Cursor):
+                take_turn(context, self._lease, self._extensions.consumers[work.name], work)
+            elif work:
+                self._work_on(work)
+                self._wake_fetchers()
             else:
-                _do(jobs, taken[0])
-                jobs.commit(lambda transaction: batches.finish(transaction, taken))
-    except RunOverError:
-        lease.write(lambda db: batches.drop(db, taken[0].run_id))
-    except UnavailableError:
-        if not context.only:  # One unreadable segment must not keep other crawls' batches from their turn.
-            lease.write(lambda db: batches.put_off(db, lease.id, 3))
-        raise
-    except HookError as error:
-        set_aside(context, lease, taken[0].run_id, str(error))
-    except FilterAheadError:
-        logs.about(
-            run_context.crawl.name, logging.WARNING, "the database has gone back in time, so seen URLs are forgotten"
+                woken, _, _ = select.select([wakeup], [], [], context.linger)
+                if not woken:
+                    return
+
+    def _start_side_tasks(self) -> None:
+        if self._context.db.now() < self._side_tasks_at:
+            return
+        for task in self._extensions.side_tasks:
+            task.start(self._context)
+        self._side_tasks_at = self._context.db.now() + _SIDE_TASKS_EVERY
+
+    def _take(self, db: Session, *, batches_first: bool) -> Cursor | list[Batch] | None:
+        lease = self._lease.id
+        crawl_filter = self._context.crawl_filter
+        if batches_first:
+            return batches.take(db, lease, crawl_filter) or consumers.take(db, lease, crawl_filter)
+        return consumers.take(db, lease, crawl_filter) or batches.take(db, lease, crawl_filter)
+
+    def _work_on(self, taken: list[Batch]) -> None:
+        """Of one run. Only segments come several at a time."""
+        lease = self._lease
+        run_id = taken[0].run_id
+        try:
+            run_context = self._context.db.read(self._run_context, run_id)
+            self._do(JobContext(self._context, lease, run_context), taken)
+        except RunOverError:
+            lease.write(batches.drop, run_id)
+        except UnavailableError:
+            if self._context.crawl_filter.is_cluster:  # One unreadable segment must not hold up other crawls.
+                lease.write(batches.put_off, lease.id, _PUT_OFF)
+            raise
+        except HookError as error:
+            set_aside(self._context, lease, run_id, str(error))
+        except FilterAheadError:
+            message = "the database has gone back in time, so seen URLs are forgotten"
+            logs.about(run_context.crawl.name, logging.WARNING, message)
+            lease.write(_forget_seen, lease.id, run_id)
+        except InterruptedJobError:
+            lease.write(batches.take_back, lease.id, lost=False)
+
+    def _run_context(self, db: Session, run_id: int) -> RunContext:
+        run = runs.get(db, run_id)
+        if not run or not run.latest:
+            raise RunOverError
+        return self._context.run_context(db, run)
+
+    def _do(self, job: JobContext, taken: list[Batch]) -> None:
+        options = job.run_context.options
+        blame_hooks(options, taken[0])
+        runs_user_code = options.page_hook or options.url_hook
+        with self._lease.kept_alive(WATCHDOG) if runs_user_code else nullcontext():
+            if taken[0].job == Job.SEGMENT:
+                count = BatchParser(job, self._extensions.handlers, taken).run()
+                self._parsed[job.run_context.crawl.name] += count
+            else:
+                do_job(job, taken[0], self._extensions)
+
+    def _wake_fetchers(self) -> None:
+        context = self._context
+        recruit = context.crawl_filter.is_cluster and bool(
+            context.db.read(hosts.crawls_with_work, context.crawl_filter)
         )
-        lease.write(partial(_forget_seen, lease=lease.id, run_id=run_context.run.id))
-    except InterruptedJobError:
-        lease.write(lambda db: batches.take_back(db, lease.id, lost=False))
-    context.bus.notify(Stage.FETCH, recruit=not context.only and bool(context.db.read(hosts.crawls_with_work, 0)))
+        context.bus.notify(Stage.FETCH, recruit=recruit)
 
 
 def _forget_seen(db: Session, lease: int, run_id: int) -> None:
@@ -123,42 +146,3 @@ def _forget_seen(db: Session, lease: int, run_id: int) -> None:
     batches.take_back(db, lease, lost=False)
     with suppress(RunOverError):
         runs.change(db, run_id, epoch=uuid.uuid4().hex)
-
-
-def _do(jobs: JobContext, batch: Batch) -> None:
-    match Job(batch.job):
-        case Job.SEED:
-            seeding.load_seeds(jobs)
-        case Job.SINGLE:
-            seeding.load_singles(jobs, batch.singles())
-        case Job.REFRESH:
-            seeding.refresh(jobs)
-        case Job.RECHECK:
-            rechecks.recheck_unreached(jobs)
-        case Job.SWEEP:
-            sweep(jobs)
-        case Job.SIGN_IN:
-            sign_in_again(jobs, batch.sites())
-        case Job.WIDEN:
-            rescope.widen(jobs)
-        case Job.RELINK:
-            rescope.relink(jobs, batch.url_ids())
-        case Job.REJUDGE | Job.RESCOPE:
-            rescope.rejudge(jobs, with_links=batch.job == Job.RESCOPE)
-        case Job.REPARSE | Job.REREAD if batch.losses >= batches.LOSSES:
-            logs.about(
-                jobs.run_context.crawl.name, logging.WARNING, "some pages kill their parser, and stay as they were"
-            )
-        case Job.REREAD:
-            restoring.reread(jobs)
-        case Job.REPARSE:
-            restoring.reparse(jobs, batch.url_ids())
-
-
-def _blame_hooks(run_context: RunContext, batch: Batch) -> None:
-    """A job cannot be split as a segment can, so a hook that kills its worker would be called for ever."""
-    if batch.losses >= batches.LOSSES - 1:
-        if run_context.options.login_hook and batch.job in _SIGNING_IN:
-            raise HookError("The login hook keeps killing its worker, or hangs.")
-        if run_context.options.url_hook and batch.job in _JUDGING_URLS:
-            raise HookError("The URL hook keeps killing its worker, or hangs.")

@@ -6,12 +6,12 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from crawler.core.records import Event, UrlId, UrlRow
+from crawler.core.runs import Run
+from crawler.core.states import Job
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.parse import ParsedPage
 from crawler.models import batches, doubts, pages, removals
-from crawler.models.batches import Job
 from crawler.models.pages import PageVersion
-from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 from crawler.rules import schedules
@@ -30,7 +30,9 @@ class PageVersions:
         self.latest = pages.latest(db, [row.url_id for row in rows if row.run > 1 or row.attempts > 1])
         self.live = pages.standing(db, self.latest)
         # What the run has counted of those that it is asking for again.
-        self._counted = {url_id: page for url_id, page in self.latest.items() if page.checked_at >= run.started_at}
+        self._counted = {
+            url_id: page for url_id, page in self.latest.items() if page.checked_at >= run.times.started_at
+        }
         self._standing: list[PageVersion] = []
         self.recorded: list[PageVersion] = []
         self._confirmed: list[PageVersion] = []
@@ -160,11 +162,11 @@ class PageVersions:
             counted = self._counted.get(page.url_id)
             tally(transaction, counted, page)
             if page.url_id in self._kept:
-                transaction.tallies["page:kept"] += (page.until is None) - (
+                transaction.totals.tallies["page:kept"] += (page.until is None) - (
                     counted is not None and counted.until is None
                 )
         transaction.events += [event for event in self._events if event.url_id in moved]
-        may_stop_short = run.budgets or run.horizon or run.single
+        may_stop_short = run.budgets or run.plan.horizon or run.plan.single
         if self._has_new_options and may_stop_short and not batches.left(db, run.id, Job.REREAD, 1):
             batches.add(transaction, Job.REREAD)
 
@@ -177,12 +179,12 @@ def tally(transaction: RunTransaction, old: PageVersion | None, new: PageVersion
             traits = {"thin": meta.thin and not meta.rendered, "rendered": meta.rendered}
             traits |= {"error": bool(meta.error or meta.render_error), "fault": bool(meta.error), "shell": meta.shell}
             if meta.error:
-                transaction.count_fault(meta.error, sign)
+                transaction.totals.count_fault(meta.error, sign)
             for label in (label for label, is_so in traits.items() if is_so):
-                transaction.tallies[f"page:{label}"] += sign
+                transaction.totals.tallies[f"page:{label}"] += sign
             for name, value in meta.fields.items():
-                transaction.tallies[f"asked:{name}"] += sign
-                transaction.tallies[f"filled:{name}"] += sign * (value is not None)
+                transaction.totals.tallies[f"asked:{name}"] += sign
+                transaction.totals.tallies[f"filled:{name}"] += sign * (value is not None)
 
 
 def change(url: str, old: PageVersion | None, new: PageVersion) -> Event:

@@ -16,16 +16,18 @@ from crawler.core import logs
 from crawler.core.errors import NoBrowserError, UsageError
 from crawler.core.options import Options
 from crawler.core.records import FetchResult, Response
-from crawler.core.states import RunState, Seeded, Stage
+from crawler.core.runs import Run
+from crawler.core.states import Job, RunState, Seeded, Stage
 from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.leases import WATCHDOG, Lease, holding, set_aside
 from crawler.engine.pages.dom import RenderOutcome, render_response
 from crawler.engine.pages.parse import UnusableError
 from crawler.engine.run_context import RunContext
 from crawler.models import batches, cookies, frontier, pages, runs, sites
-from crawler.models.batches import Batch, Job
+from crawler.models.batches import Batch
+from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.pages import PageVersion
-from crawler.models.runs import Run, RunOverError
+from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 from crawler.net.browser import Browser
@@ -51,7 +53,7 @@ def render(context: WorkerContext) -> dict[str, int]:
     """Work until there is nothing to render or the turn is over. Gives the pages rendered for each crawl."""
     wakeup, database, counts = context.bus.listen(Stage.RENDER), context.db, Counter[str]()
     wakeup.clear()
-    if not database.read(batches.any_to_render, context.only):
+    if not database.read(batches.any_to_render, context.crawl_filter):
         return {}
     browser = _browsers.get(id(context)) or _browsers.setdefault(id(context), Browser())
     deadline = database.now() + context.turn
@@ -60,8 +62,8 @@ def render(context: WorkerContext) -> dict[str, int]:
             while not context.stopping() and database.now() < deadline:
                 wakeup.clear()
                 context.watchdog(WATCHDOG)
-                if batch := lease.write(lambda db: batches.take_to_render(db, lease.id, context.only)):
-                    if database.read(batches.any_to_render, context.only):
+                if batch := lease.write(lambda db: batches.take_to_render(db, lease.id, context.crawl_filter)):
+                    if database.read(batches.any_to_render, context.crawl_filter):
                         context.bus.notify(Stage.RENDER)
                     _work(context, lease, browser, batch, counts)
                 elif not select.select([wakeup], [], [], 2 * context.linger)[0]:
@@ -70,7 +72,7 @@ def render(context: WorkerContext) -> dict[str, int]:
         context.watchdog(None)
         if context.stopping():
             close_browser(context)
-    if database.read(batches.any_to_render, context.only):
+    if database.read(batches.any_to_render, context.crawl_filter):
         context.bus.notify(Stage.RENDER)
     return dict(counts)
 
@@ -84,7 +86,7 @@ def release(context: WorkerContext, crawl_id: int) -> None:
     """Pass on a crawl's waiting pages that need no browser after all. Any worker can do that."""
     with holding(context, Stage.RENDER) as lease, suppress(_UnfinishedError):
         for _ in range(_RELEASED):
-            if not (batch := lease.write(lambda db: batches.take_to_render(db, lease.id, crawl_id))):
+            if not (batch := lease.write(lambda db: batches.take_to_render(db, lease.id, CrawlFilter.one(crawl_id)))):
                 break
             _work(context, lease, None, batch, Counter())
 
@@ -163,7 +165,7 @@ def _outcome(
         return RenderOutcome(fault=str(error))
     if live and (loss := _loss(live, outcome, options)):
         outcome = outcome._replace(response=None, fault=loss)
-    if outcome.fault and not context.only:
+    if outcome.fault and context.crawl_filter.is_cluster:
         logs.about(run_context.crawl.name, logging.WARNING, f"{row.url} could not be rendered: {outcome.fault}")
     return outcome
 
@@ -206,7 +208,7 @@ def _commit(
             batches.add(transaction, Job.SEGMENT, [passed], segment)
         if outcome and outcome.was_run:
             sites.count_render(db, row.url_id.site, has_helped=outcome.has_helped)
-        transaction.counters.update(stored=size, bytes=outcome.downloaded if outcome else 0)
+        transaction.totals.counters.update(stored=size, bytes=outcome.downloaded if outcome else 0)
         transaction.close()
 
     lease.write(write)

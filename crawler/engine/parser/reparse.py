@@ -17,15 +17,15 @@ from crawler.models.transaction import RunTransaction
 _FINISHED = (State.DONE, State.FAILED)
 
 
-def reparse(jobs: JobContext, url_ids: Collection[UrlId]) -> None:
+def reparse(job: JobContext, url_ids: Collection[UrlId]) -> None:
     """Replace these URLs' pages by what their stored bodies give today. No URL changes its state."""
-    context, run_context = jobs.context, jobs.run_context
+    context, run_context = job.context, job.run_context
     stored, revised = context.db.read(_current, url_ids), {}
     damaged: set[str] = set()
     for row in context.db.read(frontier.read, stored):
-        jobs.step()
+        job.step()
         old = stored[row.url_id]
-        if page := read_again(context.store, run_context.extraction, row, old, jobs.step):
+        if page := read_again(context.store, run_context.extraction, row, old, job.step):
             revised[row.url_id] = page
         elif run_context.options.keep_bodies and not old.redirect_to and not is_readable(context.store, old):
             damaged.add(old.segment)
@@ -47,7 +47,7 @@ def reparse(jobs: JobContext, url_ids: Collection[UrlId]) -> None:
             if row.run == run_context.run.number and row.status == page.status and row.state == State.DONE:
                 tally(transaction, stored[row.url_id], page)
 
-    jobs.commit(write)
+    job.commit(write)
 
 
 def _is_same(one: PageVersion, other: PageVersion) -> bool:
@@ -60,17 +60,17 @@ def _current(db: Session, url_ids: Collection[UrlId]) -> dict[UrlId, PageVersion
     return found | pages.standing(db, found, with_content=False)
 
 
-def reread(jobs: JobContext) -> None:
+def reread(job: JobContext) -> None:
     """For a run with new options that has passed some pages, or that may end before it reaches them."""
-    context, run_context = jobs.context, jobs.run_context
+    context, run_context = job.context, job.run_context
     for rows in scans.urls(context.db, run_context.crawl.id, 200):
-        jobs.step()
+        job.step()
         live = context.db.read(pages.live, [row.url_id for row in rows], with_content=False)
         if stale := {
             url_id for url_id, page in live.items() if page.read_meta().config_mark != run_context.extraction.mark
         }:
-            reparse(jobs, stale)
+            reparse(job, stale)
             finished = (row.url_id for row in rows if row.run == run_context.run.number and row.state in _FINISHED)
             leads_on = run_context.options.page_hook or run_context.options.check_files or run_context.options.assets
             if leads_on and (passed := [url_id for url_id in finished if url_id in stale]):
-                relink(jobs, passed)
+                relink(job, passed)

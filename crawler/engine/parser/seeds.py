@@ -1,13 +1,11 @@
 """Queue the URLs that the operator has named, and let a seed's redirect take the scope with it."""
 
-from functools import partial
 
 from msgspec.structs import replace
 
 from crawler.core.chunks import CHUNK
-from crawler.core.options import WATCHES
 from crawler.core.records import Candidate, Via
-from crawler.core.states import Seeded, Stage, State
+from crawler.core.states import Seeded, State
 from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.enqueue import CandidateBatch, site_ids
 from crawler.engine.parser.jobs import JobContext
@@ -15,10 +13,7 @@ from crawler.engine.parser.rechecks import recheck_oldest
 from crawler.engine.parser.sign_in import sign_in
 from crawler.engine.run_context import RunContext
 from crawler.engine.runs.start import record_start
-from crawler.features.watches import polls
-from crawler.features.watches import sql as watches
 from crawler.models import crawls, frontier, pages, scans, sites
-from crawler.models.runs import REBUILDING
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.links import secured
@@ -26,48 +21,45 @@ from crawler.rules.urls import is_web, origin_of
 from crawler.store import manifests
 
 
-def load_seeds(jobs: JobContext) -> None:
+def load_seeds(job: JobContext) -> None:
     """The store learns of the run first, so that it never holds a segment that a rebuild cannot place."""
-    after, database, store = b"", jobs.context.db, jobs.context.store
-    crawl, run = jobs.run_context.crawl, jobs.run_context.run
-    if crawl.name == WATCHES:
-        _load_watches(jobs)
-        return
-    if is_new := run.note != REBUILDING:  # A rebuild is only reading it back.
+    after, database, store = b"", job.context.db, job.context.store
+    crawl, run = job.run_context.crawl, job.run_context.run
+    if is_new := not run.is_rebuilding:  # A rebuild is only reading it back.
         record_start(store, database.read(crawls.get, crawl.id) or crawl, run, database.now())
-    if run.single and run.number > 1:
+    if run.plan.single and run.number > 1:
         return
-    if not run.finished:
-        recheck_oldest(jobs)
+    if not run.counts.finished:
+        recheck_oldest(job)
     while seeds := database.read(crawls.unloaded_seeds, crawl.id, run.number, after, CHUNK):
         after = seeds[-1][0]
         if is_new:
             manifests.put_seeds(store, crawl.uid, run.number, [url for _, url in seeds])
-        _offer_given(jobs, [Candidate(jobs.run_context.normalise(url), depth=0) for _, url in seeds])
+        _offer_given(job, [Candidate(job.run_context.normalise(url), depth=0) for _, url in seeds])
         database.write(crawls.mark_loaded, crawl.id, run.number, [key for key, _ in seeds])
 
 
-def load_singles(jobs: JobContext, urls: list[tuple[str, bool]]) -> None:
-    via, run_context, database = Via(single=True), jobs.run_context, jobs.context.db
+def load_singles(job: JobContext, urls: list[tuple[str, bool]]) -> None:
+    via, run_context, database = Via(single=True), job.run_context, job.context.db
     offers = [Candidate(run_context.normalise(url), via=via, again=is_due, urgent=True) for url, is_due in urls]
-    if run_context.run.single:  # It has no seeds to load, so the store has not heard of it.
-        record_start(jobs.context.store, run_context.crawl, run_context.run, database.now())
-    _offer_given(jobs, offers)
-    _offer_targets(jobs, [offer for offer in offers if offer.again])
+    if run_context.run.plan.single:  # It has no seeds to load, so the store has not heard of it.
+        record_start(job.context.store, run_context.crawl, run_context.run, database.now())
+    _offer_given(job, offers)
+    _offer_targets(job, [offer for offer in offers if offer.again])
 
 
-def refresh(jobs: JobContext) -> None:
-    after, run_context, database = b"", jobs.run_context, jobs.context.db
+def refresh(job: JobContext) -> None:
+    after, run_context, database = b"", job.run_context, job.context.db
     while seeds := database.read(crawls.unloaded_seeds, run_context.crawl.id, run_context.run.number + 1, after, CHUNK):
         after = seeds[-1][0]
         offers = [Candidate(run_context.normalise(url), depth=0, again=True, urgent=True) for _, url in seeds]
-        _offer_given(jobs, offers)
-        _offer_targets(jobs, offers)
-    offering = CandidateBatch(jobs.context, run_context)
+        _offer_given(job, offers)
+        _offer_targets(job, offers)
+    candidates = CandidateBatch(job.context, run_context)
     for row in database.read(scans.sitemaps, run_context.crawl.id):
         if row.run == run_context.run.number and row.state in (State.DONE, State.FAILED):
-            offering.force(Candidate(row.url, row.kind, via=row.via, again=True, urgent=True))
-    jobs.offer(offering)
+            candidates.force(Candidate(row.url, row.kind, via=row.via, again=True, urgent=True))
+    job.enqueue(candidates)
 
 
 def move_scope(context: WorkerContext, run_context: RunContext, site: Site, source: str, target: Candidate) -> None:
@@ -85,43 +77,32 @@ def move_scope(context: WorkerContext, run_context: RunContext, site: Site, sour
     context.db.write(write)
 
 
-def _offer_given(jobs: JobContext, offers: list[Candidate]) -> None:
+def _offer_given(job: JobContext, offers: list[Candidate]) -> None:
     """URLs that the operator has named."""
-    ids, offering = site_ids(jobs.context, jobs.run_context, offers), CandidateBatch(jobs.context, jobs.run_context)
+    ids, candidates = site_ids(job.context, job.run_context, offers), CandidateBatch(job.context, job.run_context)
     marks = {ids[origin_of(offer.url)]: (Seeded.GIVEN, None) for offer in offers}
-    jobs.context.db.write(sites.mark_seeded, marks)
-    if jobs.run_context.options.login_hook and jobs.run_context.run.note != REBUILDING:
-        found = jobs.context.db.read(sites.get, marks.keys() - jobs.run_context.signed).values()
-        sign_in(jobs, [site for site in found if not site.health])
-        jobs.run_context.signed.update(marks)
+    job.context.db.write(sites.mark_seeded, marks)
+    if job.run_context.options.login_hook and not job.run_context.run.is_rebuilding:
+        found = job.context.db.read(sites.get, marks.keys() - job.run_context.signed).values()
+        sign_in(job, [site for site in found if not site.health])
+        job.run_context.signed.update(marks)
     for offer in offers:
-        offering.force(offer)
-    jobs.offer(offering)
+        candidates.force(offer)
+    job.enqueue(candidates)
 
 
-def _offer_targets(jobs: JobContext, offers: list[Candidate]) -> None:
+def _offer_targets(job: JobContext, offers: list[Candidate]) -> None:
     """Ask again for what these URLs redirect to, because a redirect passes over a page that its run has had."""
-    run_context, database, offering = jobs.run_context, jobs.context.db, CandidateBatch(jobs.context, jobs.run_context)
+    run_context, database, candidates = job.run_context, job.context.db, CandidateBatch(job.context, job.run_context)
     seen, hops = {offer.url for offer in offers}, {offer.url: offer for offer in offers}
     while hops:
-        urls = jobs.url_ids(hops)
+        urls = job.url_ids(hops)
         stored = database.read(pages.latest, urls, with_content=False)
         targets = {page.redirect_to: hops[urls[url_id]] for url_id, page in stored.items() if page.redirect_to}
-        rows = database.read(frontier.read, jobs.url_ids(url for url in targets if is_web(url) and url not in seen))
+        rows = database.read(frontier.read, job.url_ids(url for url in targets if is_web(url) and url not in seen))
         hops = {row.url: replace(targets[row.url], url=row.url) for row in rows if row.run == run_context.run.number}
         seen.update(targets)
         for offer in hops.values():
-            offering.force(offer)
-    if len(offering):
-        jobs.offer(offering)
-
-
-def _load_watches(jobs: JobContext) -> None:
-    name, run = "", jobs.run_context.run
-    while some := jobs.context.db.read(watches.after, name, CHUNK):
-        jobs.step()
-        name, due = some[-1].name, 0 if run.single and run.horizon is None else None
-        later = [watch for watch in some if run.single and run.horizon and watch.next_at > run.horizon]
-        jobs.commit(partial(polls.queue, some=set(some) - set(later), due=due))
-        jobs.commit(partial(polls.unqueue, some=later))
-        jobs.context.bus.notify(Stage.FETCH)
+            candidates.force(offer)
+    if len(candidates):
+        job.enqueue(candidates)

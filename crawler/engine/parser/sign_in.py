@@ -7,22 +7,22 @@ from typing import Any
 
 from crawler.core import hooks
 from crawler.core.errors import HookError
+from crawler.core.notes import Cause, has_cause
 from crawler.engine.parser.jobs import JobContext
 from crawler.models import cookies, sites
 from crawler.models.sites import Site
 from crawler.models.transaction import RunTransaction
 from crawler.rules import jars
-from crawler.rules.backoff import SIGNING_IN
 from crawler.rules.urls import split_origin
 
 
-def sign_in(jobs: JobContext, some: Collection[Site]) -> None:
+def sign_in(job: JobContext, some: Collection[Site]) -> None:
     """A hook that takes an argument is called with each site's origin."""
-    run_context, lines = jobs.run_context, list[str]()
+    run_context, lines = job.run_context, list[str]()
     if run_context.options.login_hook and some:
         hook = hooks.load(run_context.options.login_hook, run_context.options.hook_path)
         try:
-            with jobs.lease.kept_alive():
+            with job.lease.kept_alive():
                 shared = None if hooks.wants_origin(hook) else _listed(hook())
                 for site in some:
                     lines += _lines(shared or _listed(hook(site.origin)), site.origin)
@@ -40,12 +40,12 @@ def sign_in(jobs: JobContext, some: Collection[Site]) -> None:
             if site.blocked:
                 transaction.edit_site(site.id, blocked=None)
 
-    jobs.commit(write)
+    job.commit(write)
 
 
-def sign_in_again(jobs: JobContext, site_ids: list[int]) -> None:
-    found = jobs.context.db.read(sites.get, site_ids).values()
-    sign_in(jobs, [site for site in found if site.blocked == SIGNING_IN])
+def sign_in_again(job: JobContext, site_ids: list[int]) -> None:
+    found = job.context.db.read(sites.get, site_ids).values()
+    sign_in(job, [site for site in found if has_cause(site.blocked, Cause.SIGNING_IN)])
 
 
 def _listed(result: Any) -> list[Mapping[str, Any]]:

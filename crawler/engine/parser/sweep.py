@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from crawler.core.chunks import CHUNK, chunks
 from crawler.core.records import Event, UrlId, UrlRow
+from crawler.core.runs import Run
 from crawler.core.states import GIVEN_UP, Kind, RunState, State
 from crawler.engine.parser.jobs import JobContext
 from crawler.engine.parser.verdicts import judge_doubts
@@ -14,7 +15,6 @@ from crawler.engine.run_context import RunContext
 from crawler.models import crawls, endings, frontier, pages, removals, runs, scans, sites
 from crawler.models.database import Database
 from crawler.models.pages import Failure, PageVersion
-from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.models.transaction import RunTransaction
@@ -28,25 +28,25 @@ from crawler.store.manifests import Removal, put_removals
 Commit = Callable[[Callable[[RunTransaction], object]], object]
 
 
-def sweep(jobs: JobContext) -> None:
-    database, store, run = jobs.context.db, jobs.context.store, jobs.run_context.run
-    judge_doubts(jobs)
+def sweep(job: JobContext) -> None:
+    database, store, run = job.context.db, job.context.store, job.run_context.run
+    judge_doubts(job)
     state, _ = database.write(endings.outcome, run)
     if state != RunState.BLOCKED:  # A blocked run keeps them queued, to be resumed.
-        _fail_dead_seeds(jobs)
+        _fail_dead_seeds(job)
     is_cut = "skipped:host_budget" in database.read(runs.tallies, run.id)
-    is_whole = state == RunState.COMPLETE and not run.single and not is_cut
-    if not run.single and run.number > 1:
-        _look_for_absent(jobs, database.read(runs.last_whole, run) if is_whole else 0)
+    is_whole = state == RunState.COMPLETE and not run.plan.single and not is_cut
+    if not run.plan.single and run.number > 1:
+        _look_for_absent(job, database.read(runs.last_whole, run) if is_whole else 0)
     for site, count in database.read(removals.by_site, run.crawl_id):
-        jobs.step()
+        job.step()
         if state == RunState.BLOCKED or database.read(_are_too_many, run.crawl_id, site, count):
             database.write(removals.hold, run.crawl_id, site)
         else:
-            remove_vanished(database, jobs.commit, run.crawl_id, site, held_only=False, store=store)
+            remove_vanished(database, job.commit, run.crawl_id, site, held_only=False, store=store)
     if is_whole:
         database.write(pages.forget_originals, run.crawl_id, 0, run.number - 1)
-    jobs.commit(lambda transaction: runs.change(transaction.db, run.id, swept=True, whole=is_whole))
+    job.commit(lambda transaction: runs.change(transaction.db, run.id, swept=True, whole=is_whole))
 
 
 def _are_too_many(db: Session, crawl_id: int, site: int, count: int) -> bool:
@@ -54,7 +54,7 @@ def _are_too_many(db: Session, crawl_id: int, site: int, count: int) -> bool:
     return (count > 1 or narrowed > 0) and is_too_many(count, pages.count_live(db, site), narrowed)
 
 
-def _fail_dead_seeds(jobs: JobContext) -> None:
+def _fail_dead_seeds(job: JobContext) -> None:
     """The seeds of a site that was given up without a page get its cause as their own."""
 
     def write(transaction: RunTransaction, some: list[Site]) -> None:
@@ -72,9 +72,9 @@ def _fail_dead_seeds(jobs: JobContext) -> None:
         frontier.move(transaction, moves)
         pages.record_failures(transaction.db, failures)
 
-    for some in chunks(jobs.context.db.read(sites.never_reached, jobs.run_context.crawl.id), 200):
-        jobs.step()
-        jobs.commit(partial(write, some=some))
+    for some in chunks(job.context.db.read(sites.never_reached, job.run_context.crawl.id), 200):
+        job.step()
+        job.commit(partial(write, some=some))
 
 
 def remove_vanished(
@@ -103,7 +103,7 @@ def _remove(
     done: list[tuple[Run, list[Removal]]] = []  # A transaction may be tried more than once, and the last counts.
     commit(lambda transaction: done.append((transaction.run, _retire(transaction, reasons, if_pending=if_pending))))
     run, removed = done[-1]
-    if store and removed and run.note != REBUILDING and (crawl := database.read(crawls.get, run.crawl_id)):
+    if store and removed and not run.is_rebuilding and (crawl := database.read(crawls.get, run.crawl_id)):
         put_removals(store, crawl.uid, run.number, removed)
     return len(removed)
 
@@ -118,9 +118,9 @@ def _retire(transaction: RunTransaction, reasons: Mapping[UrlId, str], *, if_pen
     return [Removal(row.url, reasons[row.url_id], db.now) for row in rows]
 
 
-def _look_for_absent(jobs: JobContext, last_whole: int) -> None:
+def _look_for_absent(job: JobContext, last_whole: int) -> None:
     """Find the live pages that are gone or unwanted. `last_whole` is 0 unless this run is whole too."""
-    database, store, run_context = jobs.context.db, jobs.context.store, jobs.run_context
+    database, store, run_context = job.context.db, job.context.store, job.run_context
     run, options = run_context.run, run_context.options
     shortest = float("inf")
 
@@ -135,7 +135,7 @@ def _look_for_absent(jobs: JobContext, last_whole: int) -> None:
         removals.add_held(transaction.db, run.crawl_id, walled, WALL)
 
     for rows in scans.urls(database, run.crawl_id, CHUNK):
-        jobs.step()
+        job.step()
         latest, live, in_scope = database.read(look, rows)
         reasons = {}
         for row in (row for row in rows if row.url_id in live):
@@ -148,11 +148,11 @@ def _look_for_absent(jobs: JobContext, last_whole: int) -> None:
         walled = [url_id for url_id, reason in reasons.items() if reason == WALL]
         vanished = {url_id: reason for url_id, reason in reasons.items() if reason and reason not in (*UNWANTED, WALL)}
         if unwanted:
-            _remove(database, jobs.commit, store, unwanted, if_pending=False)
+            _remove(database, job.commit, store, unwanted, if_pending=False)
         if vanished or walled:
-            jobs.commit(partial(write, vanished=vanished, walled=walled))
+            job.commit(partial(write, vanished=vanished, walled=walled))
     if options.every == "auto" and shortest < float("inf"):
-        next_at = schedules.next_run(run.started_at, run.started_at, shortest, options.at)
+        next_at = schedules.next_run(run.times.started_at, run.times.started_at, shortest, options.at)
         database.write(crawls.set_next_run, run.crawl_id, next_at)
 
 
@@ -168,7 +168,7 @@ def _reason_for_removal(row: UrlRow, last: PageVersion, run: Run, last_whole: in
     """Of a live page that the run has reached. `last` is its last answer."""
     if row.reason in (*UNWANTED, *NARROWING, WALL, "robots", "pdf_locked"):
         return row.reason
-    is_refused = row.state == State.DONE and last.until is not None and last.checked_at >= run.started_at
+    is_refused = row.state == State.DONE and last.until is not None and last.checked_at >= run.times.started_at
     if is_refused and last.status in GONE:
         return GONE[last.status]
     return "absent" if is_refused and last.run <= last_whole else None

@@ -1,9 +1,9 @@
 """Compare a `www.` twin's copy of a seed's page with the seed's own."""
 
 from crawler.core.records import UrlId, UrlRow
+from crawler.core.states import Job
 from crawler.engine.run_context import RunContext
 from crawler.models import batches, crawls, pages, runs, sites, twins
-from crawler.models.batches import Job
 from crawler.models.database import Database
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction

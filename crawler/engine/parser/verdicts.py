@@ -7,6 +7,7 @@ from functools import partial
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from crawler.core.notes import Cause, Note
 from crawler.core.records import Content, UrlId, UrlRow
 from crawler.core.states import SOFT_404, State
 from crawler.engine.parser.jobs import JobContext
@@ -31,55 +32,54 @@ class _Case:
     suspect: Suspect
 
 
-def judge_doubts(jobs: JobContext) -> None:
+def judge_doubts(job: JobContext) -> None:
     """Safe to do twice: the pages that have had their verdict still count as evidence."""
-    database = jobs.context.db
-    crawl_id = jobs.run_context.crawl.id
+    database = job.context.db
+    crawl_id = job.run_context.crawl.id
     for site in database.read(sites.get, database.read(doubts.site_ids, crawl_id)).values():
-        collapses = Collapses(_facts(jobs, site))
-        for cases in _cases(jobs, site):
+        collapses = Collapses(_facts(job, site))
+        for cases in _cases(job, site):
             for case in cases:
                 collapses.add(case.suspect)
-        for cases in _cases(jobs, site):
+        for cases in _cases(job, site):
             verdicts = [(case, collapses.verdict(case.suspect)) for case in cases]
-            jobs.commit(partial(_carry_out, verdicts=verdicts, keeps=jobs.run_context.extraction.keeps))
-    jobs.commit(_give_up_walled_sites)
+            job.commit(partial(_carry_out, verdicts=verdicts, keeps=job.run_context.extraction.keeps))
+    job.commit(_give_up_walled_sites)
 
 
 def _give_up_walled_sites(transaction: RunTransaction) -> None:
     doubts.clear(transaction.db, transaction.run.crawl_id)
     for site, count, asked in sites.with_walls(transaction.db, transaction.run.crawl_id):
         if walls.is_walled(count, asked):
-            cause = f"a bot check, sign-in form or other wall stands in for {count:,} of its {asked:,} pages"
-            transaction.edit_site(site, blocked=cause)
+            transaction.edit_site(site, blocked=Note(Cause.WALLED, f"{count:,} of its {asked:,}"))
 
 
-def _facts(jobs: JobContext, site: Site) -> SiteFacts:
-    database = jobs.context.db
+def _facts(job: JobContext, site: Site) -> SiteFacts:
+    database = job.context.db
     seed = site.read_seed_page()
-    home = database.read(pages.live, jobs.url_ids([seed.url] if seed else []), with_content=False)
+    home = database.read(pages.live, job.url_ids([seed.url] if seed else []), with_content=False)
     return SiteFacts(
         live_pages=database.read(pages.count_live, site.id),
         asked_pages=site.spent,
         catch_all=site.catch_all,
         home=next((page.fingerprint for page in home.values()), None),
-        is_signed_in=jobs.run_context.policy.signed_in,
+        is_signed_in=job.run_context.policy.signed_in,
     )
 
 
-def _cases(jobs: JobContext, site: Site) -> Iterator[list[_Case]]:
-    database = jobs.context.db
+def _cases(job: JobContext, site: Site) -> Iterator[list[_Case]]:
+    database = job.context.db
     last = UrlId(site.id, b"")
-    while url_ids := database.read(doubts.after, jobs.run_context.crawl.id, last, _CHUNK):
-        jobs.step()
+    while url_ids := database.read(doubts.after, job.run_context.crawl.id, last, _CHUNK):
+        job.step()
         last = url_ids[-1]
         rows, answers, live = database.read(_look_up, url_ids)
         targets = {page.redirect_to for page in answers.values() if page.redirect_to and is_web(page.redirect_to)}
-        forms = _sign_in_forms(jobs, targets)
+        forms = _sign_in_forms(job, targets)
         cases = []
         for row in rows:
             answer = answers.get(row.url_id)
-            if answer and answer.until is not None and answer.checked_at >= jobs.run_context.run.started_at:
+            if answer and answer.until is not None and answer.checked_at >= job.run_context.run.times.started_at:
                 suspect = _suspect(row, answer, live.get(row.url_id), leads_to_form=answer.redirect_to in forms)
                 cases.append(_Case(row, answer, live.get(row.url_id), suspect))
         yield cases
@@ -92,9 +92,9 @@ def _look_up(
     return frontier.read(db, url_ids), answers, pages.standing(db, answers)
 
 
-def _sign_in_forms(jobs: JobContext, urls: set[str]) -> set[str]:
-    by_ref = jobs.url_ids(urls)
-    stored = jobs.context.db.read(pages.latest, by_ref, with_content=False)
+def _sign_in_forms(job: JobContext, urls: set[str]) -> set[str]:
+    by_ref = job.url_ids(urls)
+    stored = job.context.db.read(pages.latest, by_ref, with_content=False)
     return {by_ref[url_id] for url_id, page in stored.items() if page.read_meta().gate == "sign_in"}
 
 
@@ -164,7 +164,7 @@ def _accept(transaction: RunTransaction, cases: list[_Case], keeps: Callable[[st
         page = page._replace(run=transaction.run.number, until=None, changed_at=page.fetched_at)
         versions.append(page)
         tally(transaction, None, page)
-        transaction.tallies["page:kept"] += keeps(case.row.url)
+        transaction.totals.tallies["page:kept"] += keeps(case.row.url)
         transaction.events.append(change(case.row.url, case.live, page))
     removals.take(db, transaction.run.crawl_id, [page.url_id for page in versions])
     pages.retire(db, [case.live for case in cases if case.live], transaction.run.number)

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from crawler.core.credentials import signed_in
 from crawler.core.errors import UsageError
 from crawler.core.options import BUDGETS, EMBEDDING, EXTRACTING, Options
+from crawler.core.runs import Run
+from crawler.core.states import Job
 from crawler.engine.runs import visibility
 from crawler.engine.runs.submission import Submission
 from crawler.models import batches, cookies, crawls, events, runs
-from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
-from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 from crawler.rules import jars
@@ -44,8 +44,8 @@ def configure(db: Session, crawl_id: int, submission: Submission, *, is_declared
     if not (before := crawls.get(db, crawl_id, lock=True)):
         raise UsageError(f"The crawl {submission.name!r} was deleted while it was being started.")
     given, last = submission.options, runs.latest(db, crawl_id)
-    if last and (last.note == REBUILDING or not last.latest):
-        cause = REBUILDING if last.latest else "It was half deleted. Run `crawler delete` again."
+    if last and (last.is_rebuilding or not last.latest):
+        cause = last.note if last.latest else "It was half deleted. Run `crawler delete` again."
         raise UsageError(f"{before.name!r} cannot be started. {cause}")
     inherited = {name: value for name, value in before.options.items() if name not in (*submission.reset, *given)}
     stored = inherited | given
@@ -79,7 +79,7 @@ def run_settings(db: Session, change: Reconfiguration, run: Run) -> dict[str, An
         "global_rate": options.global_rate,
         "global_burst": options.global_burst,
         "has_cookies": run.has_cookies or bool(options.cookies or options.login_hook),
-        "refresh_at": options.refresh and min(run.refresh_at or float("inf"), db.now + options.refresh),
+        "refresh_at": options.refresh and min(run.plan.refresh_at or float("inf"), db.now + options.refresh),
         "webhook_cursor": webhook_cursor if options.webhook else None,
     }
 

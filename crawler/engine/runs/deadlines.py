@@ -3,16 +3,16 @@
 from itertools import islice
 
 from crawler.core.chunks import chunks
-from crawler.core.options import WATCHES, Options
+from crawler.core.options import Options
 from crawler.core.records import UrlId
 from crawler.core.results import NotDue, Start
+from crawler.core.runs import Run
 from crawler.core.states import RunState
 from crawler.core.times import iso_time
 from crawler.engine.frontier.enqueue import deadline
 from crawler.engine.runs.configuration import Reconfiguration
 from crawler.engine.runs.submission import Submission
 from crawler.models import pages, scans, sites
-from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.rules import schedules
 from crawler.rules.urls import Normaliser, key_of, origin_of
@@ -30,7 +30,7 @@ def next_run(change: Reconfiguration, submission: Submission, now: float, *, is_
     if due_at and _is_scheduled_run(change, submission, now, is_new):
         if options.every == "auto" and last and last.state != RunState.SCHEDULED and "every" not in change.names:
             # The last gap stands in until the end of the run, which knows its pages' periods.
-            period = max(due_at - last.started_at, schedules.AUTO_LEAST)
+            period = max(due_at - last.times.started_at, schedules.AUTO_LEAST)
         return schedules.next_run(due_at, now, period, options.at)
     if due_at is None or change.names & {"every", "at"}:
         return schedules.next_run(now, now, period, options.at)
@@ -41,7 +41,7 @@ def horizon(
     change: Reconfiguration, submission: Submission, next_at: float | None, now: float, *, is_new: bool
 ) -> float | None:
     """The run passes over the pages whose deadlines are later than this. With None it fetches them all."""
-    if submission.name == WATCHES:
+    if submission.is_standing:
         return None if submission.force else now
     if not change.options.every or (is_new and submission.force):
         return None
@@ -49,7 +49,7 @@ def horizon(
         return schedules.horizon(now, next_at)
     if is_new or not change.last:
         return now
-    return change.last.horizon or (now if "every" in change.names else None)
+    return change.last.plan.horizon or (now if "every" in change.names else None)
 
 
 def _is_scheduled_run(change: Reconfiguration, submission: Submission, now: float, is_new: bool) -> bool:
@@ -62,8 +62,8 @@ def answer(
 ) -> tuple[Start, list[tuple[str, bool]]]:
     """Also gives each URL of a single start, with whether it is due."""
     normalise, found = Normaliser(options.ignore_param, options.keep_param), list[tuple[str, float | None]]()
-    cutoff = max(run.horizon or 0, db.now)
-    has_deadlines = bool(options.every) and not submission.force and (submission.single or run.horizon is not None)
+    cutoff = max(run.plan.horizon or 0, db.now)
+    has_deadlines = bool(options.every) and not submission.force and (submission.single or run.plan.horizon is not None)
     for chunk in chunks(map(normalise, islice(submission.seeds, None if submission.single else _NAMED))):
         ids = sites.find(db, run.crawl_id, set(map(origin_of, chunk))) if has_deadlines else {}
         url_ids = [UrlId(ids.get(origin_of(url), 0), key_of(url)) for url in chunk]

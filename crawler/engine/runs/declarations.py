@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from crawler.core.chunks import chunks
 from crawler.core.options import BUDGETS, Options
+from crawler.core.runs import Budgets, Run
 from crawler.core.states import LIVE, RunState
 from crawler.engine.runs.configuration import (
     Reconfiguration,
@@ -19,14 +20,13 @@ from crawler.engine.runs.configuration import (
     save_cookies,
 )
 from crawler.engine.runs.submission import Submission
-from crawler.models import crawls, indexes, runs, sinks
+from crawler.engine.runs.subscriptions import subscribe
+from crawler.models import crawls, runs
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 from crawler.rules import schedules
-from crawler.rules.searchable import SIFTING
 
 
 class Declared(NamedTuple):
@@ -57,7 +57,7 @@ def _declare(db: Session, submission: Submission, is_local: bool) -> Declared:
     if not change.last or run.state == RunState.SCHEDULED:
         # The run holds the budgets meanwhile, because a crawl that is to run only once does not.
         budgets = {name: submission.options.get(name) for name in BUDGETS}
-        if is_changed := is_changed or replace(run, **budgets) != run:
+        if is_changed := is_changed or Budgets(**budgets) != run.budgets:
             run = runs.change(db, run.id, **budgets, state=RunState.SCHEDULED.value, note=None, is_local=is_local)
     elif is_changed:
         run = _update(db, change, run)
@@ -72,7 +72,7 @@ def _next_run(change: Reconfiguration, now: float) -> float | None:
         return change.before.next_at
     if not options.every:
         return None
-    return schedules.next_run(last.started_at, last.started_at, schedules.period_of(options), options.at)
+    return schedules.next_run(last.times.started_at, last.times.started_at, schedules.period_of(options), options.at)
 
 
 def _update(db: Session, change: Reconfiguration, run: Run) -> Run:
@@ -81,6 +81,5 @@ def _update(db: Session, change: Reconfiguration, run: Run) -> Run:
         queue_seeds(transaction := RunTransaction(db, run))
         queue_judging(transaction, change)
         run = transaction.close()
-    indexes.request(db, run, wanted=change.options.index, afresh=bool(change.names & SIFTING))
-    sinks.request(db, run.crawl_id, change.options.sink_hook)
+    subscribe(db, run, change.options, change.names)
     return run

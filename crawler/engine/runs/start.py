@@ -10,9 +10,11 @@ from crawler.core import logs
 from crawler.core.chunks import chunks
 from crawler.core.credentials import masked, without_secrets
 from crawler.core.errors import UsageError
-from crawler.core.options import BUDGETS, WATCHES, Options, check_together
+from crawler.core.notes import Cause, Note
+from crawler.core.options import BUDGETS, Options, check_together
 from crawler.core.results import Start
-from crawler.core.states import LIVE, RunState
+from crawler.core.runs import Budgets, Run
+from crawler.core.states import LIVE, Job, RunState
 from crawler.engine.runs import deadlines
 from crawler.engine.runs.configuration import (
     Reconfiguration,
@@ -23,27 +25,24 @@ from crawler.engine.runs.configuration import (
     save_cookies,
 )
 from crawler.engine.runs.submission import Submission
+from crawler.engine.runs.subscriptions import subscribe
 from crawler.models import (
     batches,
+    consumers,
     cookies,
     crawls,
     doubts,
     endings,
     hosts,
-    indexes,
     runs,
     scans,
     schedules,
-    sinks,
     sites,
 )
-from crawler.models.batches import Job
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
-from crawler.rules.searchable import SIFTING
 from crawler.store import manifests
 from crawler.store.base import Store
 
@@ -89,8 +88,8 @@ def start_due(database: Database) -> None:
 def begin(db: Session, crawl_id: int, last: Run | None, number: int) -> Run:
     if last:
         scans.retire(db, last)
-        if (now := runs.get(db, last.id)) and now.state in LIVE and now.note != REBUILDING:
-            endings.end(db, now, RunState.CANCELLED, "A new run was forced.")
+        if (now := runs.get(db, last.id)) and now.state in LIVE and not now.is_rebuilding:
+            endings.end(db, now, RunState.CANCELLED, Note(Cause.REPLACED))
         batches.drop(db, last.id)
         sites.reset(db, crawl_id)
         doubts.clear(db, crawl_id)
@@ -104,12 +103,12 @@ def record_start(store: Store, crawl: Crawl, run: Run, now: float) -> None:
         format=manifests.FORMAT,
         name=crawl.name,
         run=run.number,
-        started_at=run.started_at,
-        options=without_secrets(crawl.options) | run.budgets,
+        started_at=run.times.started_at,
+        options=without_secrets(crawl.options) | run.budgets.as_options(),
         ca_pem=crawl.ca_pem,
         signed_in=crawl.signed_in,
-        horizon=run.horizon,
-        single=bool(run.single),
+        horizon=run.plan.horizon,
+        single=bool(run.plan.single),
         internal=crawl.internal,
         seeds_published=crawl.seeds_published,
         declared_public=crawl.declared_public,
@@ -128,9 +127,9 @@ def _seeded(database: Database, submission: Submission) -> Crawl:
     for urls in chunks(submission.seeds, 10_000):
         crawl = crawl or database.write(crawls.ensure, submission.name)
         database.write(crawls.add_seeds, crawl.id, urls)
-    if not crawl and submission.name != WATCHES:
+    if not crawl and not submission.is_standing:
         raise UsageError(f"There is no crawl named {submission.name!r} yet, so give a URL to start it from.")
-    return crawl or database.write(crawls.ensure, WATCHES)
+    return crawl or database.write(crawls.ensure, submission.name, is_standing=True)
 
 
 def _start(
@@ -141,7 +140,7 @@ def _start(
         raise NotDueError(f"The run of {submission.name!r} has been started already.")
     old, how = _choose_run(db, change, submission, reopen, unattended)
     budgets, kept = _budgets(change, submission, old, reopen)
-    is_new, is_watching = how == "began", submission.name == WATCHES
+    is_new, is_standing = how == "began", submission.is_standing
 
     crawl = replace(change.crawl, next_at=deadlines.next_run(change, submission, db.now, is_new=is_new))
     crawls.save(db, crawl, db.now)
@@ -150,9 +149,11 @@ def _start(
         cookies.clear(db, crawl_id, signed=True)
     save_cookies(db, change, submission)
 
-    single = submission.single if is_new or is_watching else old.single and (submission.single or reopen)
+    single = submission.single if is_new or is_standing else old.plan.single and (submission.single or reopen)
     # Workers start afresh with a new epoch, which would be a waste if only seeds have been added to a live run.
-    is_same = how == "joined" and submission.cookies is None and change.crawl == change.before and single == old.single
+    is_same = (
+        how == "joined" and submission.cookies is None and change.crawl == change.before and single == old.plan.single
+    )
     run = runs.change(
         db,
         old.id,
@@ -160,13 +161,13 @@ def _start(
         **run_settings(db, change, old),
         state=RunState.RUNNING.value,
         note=None,
-        started_at=db.now if is_new else old.started_at,
+        started_at=db.now if is_new else old.times.started_at,
         ended_at=None,
         touched_at=db.now,
         epoch=old.epoch if is_same and old.is_local == is_local and not reopen else uuid.uuid4().hex,
         is_local=is_local,
         single=single,
-        endless=is_watching and not single,
+        endless=is_standing and not single,
         horizon=deadlines.horizon(change, submission, crawl.next_at, db.now, is_new=is_new),
         swept=False,
         rechecked=False,
@@ -174,15 +175,18 @@ def _start(
     answer, singles = deadlines.answer(db, change.options, submission, run, how)
     transaction = RunTransaction(db, run)
     # The URLs of a first start are its crawl's seeds, and are loaded as such.
-    _queue_urls(transaction, singles if change.last and not is_watching else [])
+    _queue_urls(transaction, singles if change.last and not is_standing else [])
     if not is_new:
         queue_judging(transaction, change)
-    if not is_new and old.single and not single and not is_watching:  # The pages that it has had must now be followed.
+    if (
+        not is_new and old.plan.single and not single and not is_standing
+    ):  # The pages that it has had must now be followed.
         batches.add(transaction, Job.RESCOPE)
     run = transaction.close()
-    if not is_same:
-        indexes.request(db, run, wanted=change.options.index, afresh=bool(change.last and change.names & SIFTING))
-    sinks.request(db, crawl_id, change.options.sink_hook)
+    if is_same:
+        consumers.try_again(db, crawl_id)
+    else:
+        subscribe(db, run, change.options, change.names if change.last else ())
     return Started(crawl, run, how, masked(change.inherited | kept), answer)
 
 
@@ -225,27 +229,29 @@ def _budgets(
         return given, {}
     if run.state == RunState.LIMITED or (run.state == RunState.FAILED and run.spent_budget):
         return dict.fromkeys(BUDGETS) if reopen else given, {}
-    kept = {name: getattr(run, name) for name in BUDGETS if name not in (*submission.reset, *submission.options)}
+    kept = {
+        name: getattr(run.budgets, name) for name in BUDGETS if name not in (*submission.reset, *submission.options)
+    }
     return given | kept, {name: value for name, value in kept.items() if value}
 
 
 def _queue_urls(transaction: RunTransaction, singles: list[tuple[str, bool]]) -> None:
     for chunk in chunks(singles):
         batches.add(transaction, Job.SINGLE, chunk)
-    if not (singles and transaction.run.single):
+    if not (singles and transaction.run.plan.single):
         queue_seeds(transaction)
 
 
 def _continues(db: Session, last: Run, submission: Submission, budgets: dict[str, Any], reopen: bool) -> bool:
-    if reopen or submission.name == WATCHES:
+    if reopen or submission.is_standing:
         return True
     if last.state in LIVE:
         return submission.single or not submission.force
     if submission.force or submission.single or submission.scheduled:
         return False
     if last.state == RunState.LIMITED:
-        return not replace(last, **budgets).spent_budget
-    if last.state != RunState.BLOCKED or last.single or not last.queued:
+        return not replace(last, budgets=Budgets(**budgets)).spent_budget
+    if last.state != RunState.BLOCKED or last.plan.single or not last.counts.queued:
         return False
     seed_sites = sites.of_seeds(db, last.crawl_id)  # To resume would pass over any that is not given up.
     return 0 < seed_sites.given_up == seed_sites.total

@@ -15,7 +15,7 @@ from crawler.core import hooks
 from crawler.core.configfiles import read_config, read_tables
 from crawler.core.cookiefiles import read_cookies
 from crawler.core.errors import HookError, UsageError
-from crawler.core.options import WATCHES, Options, check, check_together, flag, unknown_option
+from crawler.core.options import RESERVED_NAMES, Options, check, check_together, flag, unknown_option
 from crawler.core.seedfiles import read_seeds
 from crawler.core.textfiles import file_error, read_lines
 from crawler.rules.urls import origin_of, read_seed
@@ -59,8 +59,13 @@ class Submission:
     scheduled: bool = False  # It is its schedule that starts it, and only if that is still due.
     public_from_file: bool = False  # Its option `public` was read from --config, and not given with this start.
 
+    @property
+    def is_standing(self) -> bool:
+        """Whether it is for a crawl that a feature keeps."""
+        return self.name in RESERVED_NAMES
 
-def submit(urls: str | Iterable[str] | None, arguments: Mapping[str, Any], *, for_watches: bool = False) -> Submission:
+
+def submit(urls: str | Iterable[str] | None, arguments: Mapping[str, Any], *, is_standing: bool = False) -> Submission:
     """`arguments` holds options, and perhaps config and the keys of a start. None means not given."""
     given = {name: value for name, value in arguments.items() if value is not None}
     has_own_public = "public" in given
@@ -88,8 +93,8 @@ def submit(urls: str | Iterable[str] | None, arguments: Mapping[str, Any], *, fo
     if single and not seeds.first:
         raise UsageError("--single needs the URLs to fetch.")
     name = check_name(start["name"] if "name" in start else origin_of(seeds.first or "").partition("://")[2][:200])
-    if name == WATCHES and not for_watches:
-        raise UsageError(f"The name {WATCHES!r} is kept for `crawler watch`. Give another with --name.")
+    if name in RESERVED_NAMES and not is_standing:
+        raise UsageError(f"The name {name!r} is kept for `{RESERVED_NAMES[name]}`. Give another with --name.")
     submission = Submission(name, seeds, options, reset, cookies, ca_pem, processes, detach, seeds.first, single, force)
     submission.public_from_file = "public" in options and not has_own_public
     return submission

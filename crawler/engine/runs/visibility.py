@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from crawler.core.credentials import is_secret_header
 from crawler.core.options import Options
 from crawler.core.records import FetchResult
+from crawler.core.runs import Run
 from crawler.core.states import Kind, Seeded
 from crawler.engine.runs.submission import Submission
-from crawler.models import crawls, indexes
+from crawler.engine.runs.subscriptions import wake_consumers
+from crawler.models import crawls
 from crawler.models.crawls import Crawl
-from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.addresses import is_public
@@ -91,7 +92,7 @@ def mark_internal(db: Session, crawl_id: int, site: Site) -> bool:
 
 def announce(db: Session, run: Run) -> None:
     """Have the index, if there is one, publish a version with the new visibility even if no page changes."""
-    indexes.request(db, run, wanted=False)
+    wake_consumers(db, run)
 
 
 def follow_store(db: Session, crawl_id: int, closings: int, *, public: bool) -> None:
@@ -120,4 +121,4 @@ def _credentials(options: dict[str, Any]) -> set[tuple[str, str]]:
 
 
 def _has_no_pages(last: Run | None) -> bool:
-    return last is None or (last.number == 1 and not last.done)
+    return last is None or (last.number == 1 and not last.counts.done)

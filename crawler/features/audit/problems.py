@@ -2,8 +2,8 @@
 
 from crawler.core.records import UrlRow
 from crawler.core.states import Kind, State
-from crawler.rules.backoff import SiteHealth
 from crawler.rules.retries import REFUSALS
+from crawler.rules.site_health import SiteHealth
 
 # These say that the crawler would not or could not read a page, and nothing against the site.
 OURS = ("too_large", "pdf_locked", "crashed", "render", "proxy", "wall", "locked")

@@ -9,7 +9,7 @@ from crawler.core.results import Change
 from crawler.engine.parser.page_versions import change
 from crawler.engine.parser.sweep import remove_vanished
 from crawler.features.changes.feed import Feed, described
-from crawler.features.search.publication import catch_up
+from crawler.features.search.publication import await_indexing
 from crawler.models import pages, removals, runs, scans
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
@@ -56,7 +56,7 @@ def confirm(name: str | None = None, *, data: Data = None) -> int:
 
         held = database.read(removals.by_site, crawl.id)
         total = sum(remove_vanished(database, commit, crawl.id, site, held_only=True) for site, _ in held)
-        catch_up(settings, database, run)
+        await_indexing(settings, database, run)
         return total
 
 

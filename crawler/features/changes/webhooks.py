@@ -11,8 +11,10 @@ from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.options import Options
 from crawler.core.results import Change
 from crawler.core.times import iso_time
+from crawler.engine.extensions import SideTask
 from crawler.features.changes.feed import Feed
 from crawler.models import crawls, webhook_calls
+from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.webhook_calls import Call
@@ -21,12 +23,19 @@ WAITS = (5, 30, 120, 600, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400)  #
 _AT_ONCE, _LISTED = 8, 100
 
 
-def call_due(database: Database, only: int) -> list[threading.Thread]:
-    taken = database.write(webhook_calls.take, only, _AT_ONCE) if database.read(webhook_calls.any_due, only) else []
+def call_due(database: Database, crawl_filter: CrawlFilter) -> list[threading.Thread]:
+    taken = (
+        database.write(webhook_calls.take, crawl_filter, _AT_ONCE)
+        if database.read(webhook_calls.any_due, crawl_filter)
+        else []
+    )
     threads = [threading.Thread(target=_call, args=(database, call), daemon=True) for call in taken]
     for thread in threads:
         thread.start()
     return threads
+
+
+WEBHOOKS = SideTask(is_due=webhook_calls.any_due, start=lambda context: call_due(context.db, context.crawl_filter))
 
 
 def _call(database: Database, call: Call) -> None:

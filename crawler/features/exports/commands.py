@@ -13,7 +13,6 @@ from crawler.ui.terminal.summaries import plural
 
 if TYPE_CHECKING:
     pass
-from crawler.features.audit.commands import _FORMATS, _ROWS
 from crawler.ui.terminal.flags import Output
 
 commands = typer.Typer()

@@ -16,25 +16,25 @@ from crawler.core import hooks, logs
 from crawler.core.errors import CrawlerError, HookError, UsageError
 from crawler.core.options import REPARSING, flag
 from crawler.core.records import UrlId
+from crawler.core.runs import Run
 from crawler.core.settings import Settings
-from crawler.core.states import Kind, RunState
+from crawler.core.states import Job, Kind, RunState
 from crawler.engine.context import find_store
-from crawler.engine.maintenance import missing_workers, worker_hint
 from crawler.engine.pages.losses import Losses, StoredResponse, find_losses, stored_responses
 from crawler.engine.runs.configuration import configure
 from crawler.engine.runs.start import record_start
 from crawler.engine.runs.submission import Submission, submit
+from crawler.engine.runs.subscriptions import subscribe
+from crawler.engine.workers import missing_workers, worker_hint
 from crawler.features.recovery import rebuilder
-from crawler.features.search.publication import catch_up
-from crawler.models import batches, crawls, indexes, pages, runs, scans, segments, sinks
-from crawler.models.batches import Job
+from crawler.features.search.publication import await_indexing
+from crawler.models import batches, consumers, crawls, pages, runs, scans, segments
+from crawler.models.consumers import ConsumerName
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.models.runs import Run
 from crawler.models.schema import open_database
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
-from crawler.rules.searchable import SIFTING
 from crawler.store.base import CRAWLS, crawl_folder, open_store
 from crawler.store.manifests import manifests
 
@@ -70,7 +70,7 @@ def rebuild(
             # One parser, so that segments are taken in order.
             with _running(settings, crawl.name, 1) as runner:
                 run = rebuilder.rebuild(database, store, crawl, history, partial(_drain, database, runner))
-            catch_up(settings, database, run)
+            await_indexing(settings, database, run)
             crawl = database.read(crawls.get, crawl.id) or crawl  # Now with its options.
             rebuilt.append(database.read(status_of, settings, crawl, run))
     return rebuilt
@@ -106,7 +106,7 @@ def reparse(name: str | None = None, *, reset: Iterable[str] = (), data: Data = 
                 drain(_AHEAD)
             drain()
             _await_sink(database, runner if run.is_local else None, run)
-        catch_up(settings, database, run)
+        await_indexing(settings, database, run)
         _lost_pages(settings, database, crawl).raise_if_any("Some pages could not be parsed again.", data)
         return total
 
@@ -138,8 +138,7 @@ def _reconfigure(settings: Settings, database: Database, crawl: Crawl, submissio
         crawls.save(db, change.crawl, None)
         batches.bring_back(db, change.last.id)
         run = runs.change(db, change.last.id, epoch=uuid.uuid4().hex)  # Workers load the hooks afresh too.
-        indexes.request(db, run, wanted=change.options.index, afresh=bool(change.names & SIFTING))
-        sinks.request(db, crawl.id, change.options.sink_hook)
+        subscribe(db, run, change.options, change.names)
         return change.crawl, run
 
     changed, run = database.write(write)
@@ -149,14 +148,14 @@ def _reconfigure(settings: Settings, database: Database, crawl: Crawl, submissio
 
 
 def _await_sink(database: Database, runner: Runner | None, run: Run) -> None:
-    first = sink = database.read(sinks.get, run.crawl_id)
-    while first and sink and sink.sent < first.logged:
+    first = sink = database.read(consumers.get, run.crawl_id, ConsumerName.SINK)
+    while first and sink and sink.position < first.logged:
         if sink.is_stuck:
             raise CrawlerError(f"The pages are parsed, but the sink hook keeps failing: {sink.fault}.")
         if runner:
             runner.serve(run.crawl_id)
         time.sleep(0.05)
-        sink = database.read(sinks.get, run.crawl_id)
+        sink = database.read(consumers.get, run.crawl_id, ConsumerName.SINK)
 
 
 @contextmanager

@@ -7,19 +7,21 @@ from itertools import count
 from msgspec.structs import replace
 
 from crawler.core.chunks import CHUNK, chunks
+from crawler.core.notes import Cause, Note
 from crawler.core.options import BUDGETS, Options
 from crawler.core.records import UrlRow
-from crawler.core.states import Kind, RunState, State
+from crawler.core.runs import Run
+from crawler.core.states import Job, Kind, RunState, State
 from crawler.engine.downloader.scheduler import refusal_at_lease
+from crawler.engine.extensions import Extensions
 from crawler.engine.parser.sweep import remove_again
 from crawler.engine.run_context import RunContext
 from crawler.engine.runs import visibility
 from crawler.engine.runs.start import begin
-from crawler.models import batches, crawls, endings, frontier, indexes, runs, scans, sites
-from crawler.models.batches import Job
+from crawler.engine.runs.subscriptions import subscribe
+from crawler.models import batches, crawls, endings, frontier, runs, scans, sites
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 from crawler.rules.robots import Robots
@@ -33,7 +35,7 @@ from crawler.store.manifests import Manifest
 def register(db: Session, uid: str, name: str) -> Crawl | None:
     """A row for the crawl, or None if the database has it already. One that was half rebuilt is begun again."""
     if known := crawls.with_uid(db, uid):
-        if (run := runs.latest(db, known.id)) and run.note != REBUILDING:
+        if (run := runs.latest(db, known.id)) and not run.is_rebuilding:
             return None
         scans.delete(db, known.id)
     names = (name if number == 1 else f"{name}-{number}" for number in count(1))
@@ -62,7 +64,8 @@ def rebuild(
         database.write(_sweep, run)
         drain(run)
         run = database.write(_close, run, is_last=manifest is history[-1])
-    database.write(indexes.request, run, wanted=history[-1].options.get("index", True))
+    # A sink has had these pages already.
+    database.write(subscribe, run, Options.model_validate(history[-1].options | {"sink_hook": None}))
     return run
 
 
@@ -92,7 +95,7 @@ def _open(db: Session, crawl: Crawl, manifest: Manifest) -> Run:
         begin(db, crawl.id, runs.latest(db, crawl.id), manifest.run).id,
         **{name: manifest.options.get(name) for name in BUDGETS},
         state=RunState.PAUSED.value,
-        note=REBUILDING,
+        note=Note(Cause.REBUILDING),
         is_local=True,
         horizon=manifest.horizon,
         single=manifest.single,
@@ -131,7 +134,7 @@ def _queue(db: Session, run: Run, segments: list[str]) -> None:
 
 
 def _widen(db: Session, run: Run) -> None:
-    if (now := runs.get(db, run.id)) and now.widened_at:
+    if (now := runs.get(db, run.id)) and now.plan.widened_at:
         batches.add(transaction := RunTransaction(db, now), Job.WIDEN)
         transaction.close()
 
@@ -147,12 +150,18 @@ def _judge_leftovers(database: Database, run: Run) -> None:
     """A URL that a fetcher refused has no record, so the same rules are applied to it again."""
     run_context = database.read(RunContext, run)
     database.read(run_context.refresh, run)
+    handlers = Extensions().handlers
 
     def judge(db: Session, rows: list[UrlRow]) -> None:
         transaction, found = RunTransaction(db, run), sites.get(db, {row.url_id.site for row in rows})
         rules = {site: Robots(sites.robots(db, site), run_context.extraction.agent) for site in found}
         reasons = [
-            (row, refusal_at_lease(run_context, rules[row.url_id.site], row, found[row.url_id.site].spent))
+            (
+                row,
+                refusal_at_lease(
+                    handlers[row.kind], run_context, rules[row.url_id.site], row, found[row.url_id.site].spent
+                ),
+            )
             for row in rows
         ]
         frontier.move(
@@ -160,20 +169,20 @@ def _judge_leftovers(database: Database, run: Run) -> None:
         )
         transaction.close()
 
-    for chunk in scans.urls(
-        database, run.crawl_id, CHUNK, (Kind.PAGE, Kind.SITEMAP, Kind.CHECK, Kind.ASSET, Kind.TWIN)
-    ):
+    for chunk in scans.urls(database, run.crawl_id, CHUNK, [kind for kind in handlers if kind != Kind.ROBOTS]):
         if queued := [row for row in chunk if row.state == State.QUEUED]:
             database.write(judge, queued)
 
 
 def _close(db: Session, run: Run, *, is_last: bool) -> Run:
     """A run with nothing left ends as it did before. Any other is paused, so that fetching is the user's choice."""
-    ended_at = scans.last_fetch(db, run) or run.started_at
-    runs.change(db, run.id, state=RunState.RUNNING.value, active=max(ended_at - run.started_at, 0), touched_at=db.now)
+    ended_at = scans.last_fetch(db, run) or run.times.started_at
+    runs.change(
+        db, run.id, state=RunState.RUNNING.value, active=max(ended_at - run.times.started_at, 0), touched_at=db.now
+    )
     run = RunTransaction(db, run).close()
     if run.state == RunState.RUNNING:
-        run = runs.change(db, run.id, state=RunState.PAUSED.value, note="It was rebuilt from the store.")
+        run = runs.change(db, run.id, state=RunState.PAUSED.value, note=Note(Cause.REBUILT))
     else:
         run = runs.change(db, run.id, ended_at=ended_at)
-    return run if is_last else runs.change(db, run.id, note=REBUILDING)
+    return run if is_last else runs.change(db, run.id, note=Note(Cause.REBUILDING))

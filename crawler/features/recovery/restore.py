@@ -17,9 +17,9 @@ from crawler.rules.urls import origin_of
 from crawler.store import warc
 
 
-def restore(jobs: JobContext, batch: Batch) -> None:
+def restore(job: JobContext, batch: Batch) -> None:
     """Make the segment's URLs `fetched`, as its fetcher did, and turn the batch into an ordinary one."""
-    context, run_context = jobs.context, jobs.run_context
+    context, run_context = job.context, job.run_context
     data = context.store.get(batch.segment or "") or b""
     found, sound = warc.read_entries(data)
     if sound < len(data):
@@ -44,10 +44,10 @@ def restore(jobs: JobContext, batch: Batch) -> None:
         for entry in winners:
             if entry.row.via and entry.row.via.robots_of and run_context.options.robots:
                 transaction.edit_site(entry.row.via.robots_of, robots_asked_at=entry.at)
-        transaction.counters.update(stored=len(data), bytes=sum(each.downloaded for each in winners))
+        transaction.totals.counters.update(stored=len(data), bytes=sum(each.downloaded for each in winners))
         batches.restored(transaction, batch, winners)
 
-    jobs.commit(write)
+    job.commit(write)
 
 
 def _renumbered(run_context: RunContext, entry: FetchResult) -> FetchResult:

@@ -13,7 +13,8 @@ from crawler.core.states import LIVE, RunState
 from crawler.engine.context import find_store
 from crawler.features.retention import old_versions
 from crawler.features.search.index import versions
-from crawler.models import hosts, indexes, runs, scans
+from crawler.models import consumers, hosts, runs, scans
+from crawler.models.consumers import ConsumerName
 from crawler.store.base import crawl_folder
 
 _LETTING_GO = 50
@@ -69,11 +70,11 @@ def delete(name: str, *, data: Data = None) -> None:
         # Workers can commit nothing more after this, and a delete that is interrupted can be run again.
         found.database.write(runs.change, found.run.id, state=RunState.CANCELLED.value, latest=False)
         for _ in range(_LETTING_GO):  # A fetcher may be about to store one more segment, or an indexer a version.
-            index = found.database.read(indexes.get, found.crawl.id)
+            index = found.database.read(consumers.get, found.crawl.id, ConsumerName.INDEX)
             if not found.database.read(hosts.any_held, found.crawl.id) and not (index and index.lease_id):
                 break
             time.sleep(0.1)
-        found.database.write(indexes.forget, found.crawl.id)
+        found.database.write(consumers.forget, found.crawl.id)
         versions.withdraw(store, found.crawl.uid)
         shutil.rmtree(found.settings.cache / found.crawl.uid, ignore_errors=True)
         store.delete(crawl_folder(found.crawl.uid))

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from crawler.api.lookup import Data, Found, finding
 from crawler.api.status import Status, status_of
 from crawler.core.errors import UsageError
+from crawler.core.notes import Cause, Note
 from crawler.core.options import BUDGETS
 from crawler.core.settings import Settings
 from crawler.core.states import RunState
@@ -17,7 +18,7 @@ from crawler.engine.context import find_store
 from crawler.engine.runs.declarations import declare
 from crawler.engine.runs.start import record_start
 from crawler.engine.runs.submission import read_declarations
-from crawler.features.search.publication import catch_up
+from crawler.features.search.publication import await_indexing
 from crawler.models import cluster, crawls, runs
 from crawler.models.schema import open_database
 from crawler.models.session import Session
@@ -53,7 +54,7 @@ def unschedule(name: str | None = None, *, data: Data = None) -> Status:
         crawls.save(db, crawl := replace(crawl, options=options, next_at=None), None)
         run = runs.latest(db, crawl.id) or found.run
         if run.state == RunState.SCHEDULED:
-            run = runs.change(db, run.id, note="Its schedule was taken away before it began.")
+            run = runs.change(db, run.id, note=Note(Cause.UNSCHEDULED))
         return found._replace(crawl=crawl, run=run)
 
     with finding(name, data, only_if_sole=True) as found:
@@ -68,4 +69,4 @@ def _record(found: Found) -> None:
         return
     record_start(find_store(settings, database), crawl, run, database.now())
     if run.is_local:
-        catch_up(settings, database, run)
+        await_indexing(settings, database, run)

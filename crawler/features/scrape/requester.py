@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 
 from crawler.core.errors import UnavailableError
 from crawler.core.headers import Headers
+from crawler.core.notes import Cause, Note, has_cause
 from crawler.core.options import Options
 from crawler.core.quantities import show_duration
 from crawler.core.records import Response
@@ -27,6 +28,7 @@ from crawler.models.schema import open_database
 from crawler.net.single import fetch_one
 from crawler.net.transfer import Request
 from crawler.rules import retries
+from crawler.rules.throttle import THROTTLING, Throttle
 from crawler.rules.urls import host_of, origin_of
 
 T = TypeVar("T")
@@ -45,7 +47,7 @@ class RequestFailedError(UnusableError):
     def __init__(self, reason: str, response: Response) -> None:
         detail = retries.describe(response)
         rest, cause = _asked_rest(response)
-        if cause == retries.RETRY_AFTER:
+        if has_cause(cause, Cause.RETRY_AFTER):
             detail += f", with a Retry-After until {iso_time(time.time() + rest)}"
         super().__init__(reason, detail)
         self.status = response.status
@@ -118,7 +120,7 @@ class Requester:
         began, cause = self._cache.get(("cooldown", host), tuple[float, str]) or (0, "")
         left = began + self._options.cooldown - time.time()
         if cause and left > patience:
-            raise _held(host, cause, left)
+            raise _held(host, Note(Cause.COOLDOWN, cause), left)
 
     def _note(self, host: str, response: Response, has_failed: bool, *, is_retry: bool) -> float:
         """Make a struggling host rest, for crawls too, and give the seconds."""
@@ -130,13 +132,13 @@ class Requester:
                 self._cache.put(("cooldown", host), (0, ""))
         rest, cause = _asked_rest(response)
         if strikes >= retries.STRIKES:
-            cooling = f"a cooldown ({retries.describe(response)})"
-            self._cache.put(("cooldown", host), (time.time(), cooling))
+            cooling = Note(Cause.COOLDOWN, retries.describe(response))
+            self._cache.put(("cooldown", host), (time.time(), cooling.detail))
             shared = min(self._options.cooldown, _SHARED_COOLDOWN)
             if shared > rest:
                 rest = shared
                 cause = cooling
-        if rest:
+        if rest and cause:
             self._write(hosts.rest, host, rest, cause)
         return rest
 
@@ -157,15 +159,17 @@ class Requester:
                 return self._database.write(work, *values)
 
 
-def _asked_rest(response: Response) -> tuple[float, str]:
+def _asked_rest(response: Response) -> tuple[float, Note | None]:
     """The seconds of rest that the answer itself calls for, and their cause."""
-    if response.status not in retries.THROTTLING:
-        return 0, ""
+    if response.status not in THROTTLING:
+        return 0, None
     asked = retries.retry_after(Headers(response.head).first("retry-after"), time.time())
-    return retries.rest_after(response.status, asked)
+    throttle = Throttle()
+    throttle.slow_down(response.status, asked, started=0, now=0, is_first_try=False)
+    return throttle.not_before, throttle.note
 
 
-def _held(host: str, cause: str, seconds: float) -> UnusableError:
+def _held(host: str, cause: Note, seconds: float) -> UnusableError:
     until = iso_time(time.time() + seconds)
     return UnusableError("cooldown", f"{host} is held by {cause} until {until}, for {show_duration(seconds)} more")
 

@@ -5,7 +5,7 @@ An event says only which pages to look at. What is indexed is how they are now, 
 
 import logging
 from collections.abc import Collection, Iterator
-from functools import partial
+from contextlib import contextmanager
 from hashlib import blake2b
 
 from msgspec import msgpack
@@ -16,6 +16,7 @@ from crawler.core.chunks import chunks
 from crawler.core.errors import CrawlerError, DiskFullError, LeaseLostError
 from crawler.core.options import Options
 from crawler.core.records import Content, UrlId
+from crawler.engine.consumers import ConsumerError
 from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.leases import Lease
 from crawler.engine.pages.extraction_config import ExtractionConfig
@@ -26,9 +27,9 @@ from crawler.features.search.index.draft import Draft
 from crawler.features.search.index.duplicates import reconcile
 from crawler.features.search.index.index_cache import IndexCache
 from crawler.features.search.index.versions import DamagedError, IndexSnapshot, IndexVersion
-from crawler.models import crawls, events, frontier, indexes, pages, sites
+from crawler.models import consumers, crawls, events, frontier, pages, sites
+from crawler.models.consumers import Advance, ConsumerName, Cursor
 from crawler.models.crawls import Crawl
-from crawler.models.indexes import Progress
 from crawler.models.session import Session
 from crawler.rules.admission import Admission
 from crawler.rules.searchable import is_listed
@@ -37,26 +38,34 @@ from crawler.rules.urls import is_web, key_of
 _MOST = 2000  # Pages for one version.
 
 
-def index(context: WorkerContext, lease: Lease, taken: Progress) -> None:
-    """A fault puts this index off, and holds up no other work."""
-    if not (crawl := context.db.read(crawls.get, taken.crawl_id)):
-        return
-    try:
-        if Options.model_validate(crawl.options).index:
-            _Indexer(context, lease, taken, crawl).run()
-        else:
+class IndexConsumer:
+    """Keeps a crawl's search index in line with its pages."""
+
+    name: str = ConsumerName.INDEX
+
+    def consume(self, context: WorkerContext, lease: Lease, crawl: Crawl, cursor: Cursor) -> Advance:
+        try:
+            with _as_consumer_error(crawl):
+                return _Indexer(context, lease, cursor, crawl).run()
+        finally:
+            is_deleted = not context.db.read(consumers.get, crawl.id, self.name)
+            if is_deleted:  # It must not be found again.
+                versions.withdraw(context.store, crawl.uid)
+
+    def withdraw(self, context: WorkerContext, crawl: Crawl) -> None:
+        with _as_consumer_error(crawl):
             versions.withdraw(context.store, crawl.uid)
-            lease.write(lambda db: indexes.drop(db, taken))
-    except LeaseLostError:
+
+
+@contextmanager
+def _as_consumer_error(crawl: Crawl) -> Iterator[None]:
+    try:
+        yield
+    except (LeaseLostError, DiskFullError):
         raise
     except (CrawlerError, OSError, ValueError) as error:  # tantivy raises the last for any fault.
         logs.about(crawl.name, logging.WARNING, f"its index waits: {error}")
-        lease.write(partial(indexes.take_back, lease=lease.id, fault=str(error)))
-        if isinstance(error, DiskFullError):
-            raise
-    finally:
-        if not context.db.read(indexes.get, crawl.id):  # It was deleted meanwhile, and must not be found again.
-            versions.withdraw(context.store, crawl.uid)
+        raise ConsumerError(str(error)) from error
 
 
 def _catch_alls(db: Session, site_ids: Collection[int]) -> set[bytes]:
@@ -64,7 +73,7 @@ def _catch_alls(db: Session, site_ids: Collection[int]) -> set[bytes]:
 
 
 class _Indexer:
-    def __init__(self, context: WorkerContext, lease: Lease, taken: Progress, crawl: Crawl) -> None:
+    def __init__(self, context: WorkerContext, lease: Lease, taken: Cursor, crawl: Crawl) -> None:
         self._context, self._lease, self._taken, self._crawl = context, lease, taken, crawl
         self._index_cache = IndexCache(context.settings.cache, context.store, crawl.uid, lease.step)
         self._number = versions.newest(context.store).get(crawl.uid, 0)
@@ -72,7 +81,7 @@ class _Indexer:
         self._extraction = ExtractionConfig(options)
         self._admission = Admission(options)
 
-    def run(self) -> None:
+    def run(self) -> Advance:
         taken = self._taken
         try:
             last = versions.read(self._context.store, self._crawl.uid, self._number) if self._number else None
@@ -82,16 +91,15 @@ class _Indexer:
                 )
             if last and last.generation == taken.generation:
                 # The database is behind after a crash, and the store after a restore.
-                self._extend(last.snapshot, min(last.position, taken.published), last.stand_in)
-            else:
-                self._extend(IndexSnapshot(), 0, last.served if last else None)
+                return self._extend(last.snapshot, min(last.position, taken.position), last.stand_in)
+            return self._extend(IndexSnapshot(), 0, last.served if last else None)
         except DamagedError as error:
             if versions.newest(self._context.store).get(self._crawl.uid, 0) != self._number:
                 raise LeaseLostError(f"Another worker is writing the index of {self._crawl.name}.") from None
             logs.about(self._crawl.name, logging.WARNING, f"its index is built again, because {error}")
-            self._extend(IndexSnapshot(), 0, None)
+            return self._extend(IndexSnapshot(), 0, None)
 
-    def _extend(self, base: IndexSnapshot, position: int, stand_in: IndexSnapshot | None) -> None:
+    def _extend(self, base: IndexSnapshot, position: int, stand_in: IndexSnapshot | None) -> Advance:
         database = self._context.db
         url_ids, position, is_last = database.read(events.after, self._crawl.id, position, _MOST)
         with self._index_cache.desk() as folder:
@@ -108,9 +116,7 @@ class _Indexer:
             version = self._publish(draft, position, None if is_last else stand_in)
             while not self._context.stopping() and draft.merge():  # Afterwards, so that new pages do not wait for it.
                 version = self._publish(draft, position, version.stand_in)
-        self._lease.write(
-            lambda db: indexes.advance(db, self._taken, position, version.served.pages, has_more=not is_last)
-        )
+        return Advance(position=position, has_more=not is_last, pages=version.served.pages)
 
     def _listings(self, db: Session, url_ids: Collection[UrlId]) -> list[tuple[bytes, Listing | None]]:
         stored, found = pages.live(db, url_ids, with_content=False), sites.get(db, {url_id.site for url_id in url_ids})

@@ -5,46 +5,61 @@ import logging
 from crawler.core import hooks, logs
 from crawler.core.chunks import chunks
 from crawler.core.errors import HookError
+from crawler.core.options import Options
 from crawler.core.records import UrlId
+from crawler.engine.consumers import ConsumerError
 from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.leases import Lease
+from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.records import Record, look_up, records_of
-from crawler.models import events, frontier, runs, sinks
-from crawler.models.runs import RunOverError
+from crawler.models import events, frontier
+from crawler.models.consumers import Advance, ConsumerName, Cursor
+from crawler.models.crawls import Crawl
 from crawler.models.session import Session
-from crawler.models.sinks import Sink
 
 _BATCH = 200
 
 
-def sink(context: WorkerContext, lease: Lease, taken: Sink) -> None:
-    database = context.db
-    try:
-        if not (run := database.read(runs.latest, taken.crawl_id)):
-            return
-        run_context = database.read(context.run_context, run)
-    except RunOverError:
-        return
-    url_ids, position, _ = database.read(events.after, taken.crawl_id, taken.sent, _BATCH)
+class SinkConsumer:
+    """Calls a crawl's `--sink-hook` with each batch of records."""
 
-    def read(db: Session, some: list[UrlId]) -> list[Record]:
-        rows = [row for row in frontier.read(db, some) if run_context.extraction.keeps(row.url)]
-        return [each for each in records_of(look_up(db, taken.crawl_id, rows), rows) if each["live"] is not None]
+    name: str = ConsumerName.SINK
 
-    fault = None
-    for some in chunks(sorted(url_ids), _BATCH):
-        if not (batch := database.read(read, some)):
-            continue
-        try:
-            with lease.kept_alive():
-                hooks.load(taken.hook, run_context.options.hook_path)(
-                    batch
-                )  # Afresh, so that mending its file is enough.
-        except hooks.FAULTS as error:
-            fault = str(error).rstrip(".") if isinstance(error, HookError) else hooks.describe(error)
-            if not context.only:  # On one machine, the summary says it.
-                logs.about(
-                    run_context.crawl.name, logging.WARNING, f"its sink hook will be called again, after {fault}"
-                )
-            break
-    lease.write(lambda db: sinks.take_back(db, lease.id, fault) if fault else sinks.advance(db, lease.id, position))
+    def consume(self, context: WorkerContext, lease: Lease, crawl: Crawl, cursor: Cursor) -> Advance:
+        options = Options.model_validate(crawl.options)
+        extraction = ExtractionConfig(options)
+        url_ids, position, is_last = context.db.read(events.after, crawl.id, cursor.position, _BATCH)
+        for some in chunks(sorted(url_ids), _BATCH):
+            records = context.db.read(_records, crawl, extraction, some)
+            if not records:
+                continue
+            try:
+                with lease.kept_alive():
+                    _call_hook(options, records)
+            except hooks.FAULTS as error:
+                fault = _describe(error)
+                if context.crawl_filter.is_cluster:  # On one machine, the summary says it.
+                    logs.about(crawl.name, logging.WARNING, f"its sink hook will be called again, after {fault}")
+                raise ConsumerError(fault) from error
+        return Advance(position=position, has_more=not is_last)
+
+    def withdraw(self, context: WorkerContext, crawl: Crawl) -> None:
+        """What the hook has been given is the user's."""
+
+
+def _records(db: Session, crawl: Crawl, extraction: ExtractionConfig, url_ids: list[UrlId]) -> list[Record]:
+    rows = [row for row in frontier.read(db, url_ids) if extraction.keeps(row.url)]
+    records = records_of(look_up(db, crawl.id, rows), rows)
+    return [record for record in records if record["live"] is not None]
+
+
+def _call_hook(options: Options, records: list[Record]) -> None:
+    assert options.sink_hook
+    hook = hooks.load(options.sink_hook, options.hook_path)  # Afresh, so that mending its file is enough.
+    hook(records)
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, HookError):
+        return str(error).rstrip(".")
+    return hooks.describe(error)

@@ -17,13 +17,14 @@ from crawler.core.credentials import masked
 from crawler.core.errors import CrawlerError, NotFoundError, UnavailableError, UsageError
 from crawler.core.options import WATCHES, unknown_option
 from crawler.core.results import Change
+from crawler.core.runs import Run
 from crawler.core.settings import Settings
 from crawler.core.states import RunState, State
 from crawler.core.times import iso_time
 from crawler.engine.context import find_store
-from crawler.engine.maintenance import missing_workers, worker_hint
 from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import submit
+from crawler.engine.workers import missing_workers, worker_hint
 from crawler.features.changes.feed import Feed
 from crawler.features.watches import polls as polling
 from crawler.features.watches import sql as watches
@@ -121,7 +122,7 @@ def watch(*, once: bool = False, only_due: bool = False, data: Data = None, **op
     for name in shared.keys() - {*SHARED, "reset"}:
         raise UsageError(unknown_option(name, SHARED, "crawler watch run"))
     with _opened(settings):
-        submit(None, {"name": WATCHES, **shared}, for_watches=True)
+        submit(None, {"name": WATCHES, **shared}, is_standing=True)
     return _follow(settings, shared, once=once, only_due=only_due)
 
 
@@ -132,7 +133,7 @@ def store_targets(
         crawl = database.read(crawls.named, WATCHES)
         run = database.read(runs.latest, crawl.id) if crawl else None
         if not run or shared or (settings.redis_url and run.is_local):
-            run = _start(settings, database, shared, once=bool(run and run.single and not settings.redis_url))
+            run = _start(settings, database, shared, once=bool(run and run.plan.single and not settings.redis_url))
         for chunk in chunks(targets, 500):
             database.write(watch_config.store, run, chunk, len(targets), may_be_private=may_be_private)
         found = database.read(watches.named, [target["name"] for target in targets])
@@ -164,10 +165,10 @@ def _start(
     once: bool,
     force: bool = False,
     unattended: bool = False,
-) -> runs.Run:
+) -> Run:
     if not settings.redis_url:
         find_store(settings, database)
-    submission = submit(None, {"name": WATCHES, **_FIXED, **shared}, for_watches=True)
+    submission = submit(None, {"name": WATCHES, **_FIXED, **shared}, is_standing=True)
     submission.single, submission.force = once, force
     return start(database, submission, is_local=not settings.redis_url, unattended=unattended).run
 
@@ -194,7 +195,7 @@ def _follow(settings: Settings, shared: dict[str, Any], *, once: bool, only_due:
                     yield change
                     cursor = end = change["cursor"] or cursor
                 cursor = end
-                if is_over and not database.read(webhook_calls.standing, crawl.id)[0]:
+                if is_over and not database.read(webhook_calls.summary, crawl.id)[0]:
                     return
             except UnavailableError:
                 if once:
@@ -202,10 +203,10 @@ def _follow(settings: Settings, shared: dict[str, Any], *, once: bool, only_due:
             time.sleep(_POLL)
 
 
-def _await(db: Session, run: runs.Run, due_by: float | None) -> dict[int, int]:
+def _await(db: Session, run: Run, due_by: float | None) -> dict[int, int]:
     """How many polls each of the chosen has had so far. An endless run is made to poll them now."""
     chosen = [each for each in watches.after(db, "", _ALL) if due_by is None or each.next_at <= due_by]
-    if run.endless:
+    if run.plan.endless:
         polling.queue(transaction := RunTransaction(db, run), chosen, due=0)
         transaction.close()
     return {each.id: each.polls for each in chosen}
@@ -217,8 +218,8 @@ def _is_over(db: Session, run_id: int, awaited: dict[int, int], began: float) ->
         raise CrawlerError("The watches have been deleted.")
     if run.state != RunState.RUNNING:
         return True
-    if run.single:
-        return not run.under_way and (endings.next_due(db, run) or 0) > db.now + _TOO_LONG
+    if run.plan.single:
+        return not run.counts.under_way and (endings.next_due(db, run) or 0) > db.now + _TOO_LONG
     left = [each for each in watches.get(db, awaited).values() if each.polls == awaited[each.id]]
     for polled in awaited.keys() - {each.id for each in left}:
         del awaited[polled]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from crawler.core.headers import Headers
 from crawler.core.quantities import show_size
 from crawler.core.records import Candidate, Event, FetchResult, Response, UrlId, UrlRow, Via
+from crawler.core.runs import Run
 from crawler.core.states import Kind, State
 from crawler.engine.pages.parse import decode
 from crawler.engine.run_context import RunContext
@@ -19,7 +20,6 @@ from crawler.features.watches.sql import Watch
 from crawler.features.watches.witnesses import WallCheck, WallVerdict
 from crawler.models import frontier, sites
 from crawler.models.database import Database
-from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 from crawler.rules import redirects, revisits, schedules, snapshots, walls
@@ -36,7 +36,7 @@ class Polls:
 
     def __init__(self, db: Session, run: Run, rows: Collection[UrlRow]) -> None:
         self._run = run
-        self._watches = watches.get(db, {row.via.watch for row in rows if row.via and row.via.watch})
+        self._watches = watches.get(db, {row.via.owner for row in rows if row.via and row.via.owner})
         hopped = [watch.url_id for row in rows if (watch := self._watch(row)) and watch.url_id != row.url_id]
         self._roots = {row.url_id: row for row in frontier.read(db, hopped)}
         self.moves: list[tuple[UrlRow, UrlRow]] = []
@@ -53,7 +53,13 @@ class Polls:
             self.fail(row, entry.at, entry.detail or _REFUSALS.get(entry.reason or "", entry.reason or ""))
         elif target := redirects.target_of(row.requested_url, response.status, headers.first("location")):
             has_cookie, limit = bool(headers.all("set-cookie")), run_context.options.max_redirects
-            hop = redirects.hop(row, target.partition("#")[0], has_cookie, str, limit) if is_web(target) else None
+            hop = (
+                redirects.next_hop(
+                    row.url, row.via, target.partition("#")[0], limit=limit, has_set_cookie=has_cookie, normalise=str
+                )
+                if is_web(target)
+                else None
+            )
             if hop and (refusal := run_context.admission.judge(hop[0], 0, 0)):
                 self.fail(row, entry.at, f"it redirects to a URL that is not followed ({refusal.reason})")
             elif hop and (hosts := watch.read_target().crawl_host) and not may_ask(hosts, origin_of(hop[0])):
@@ -151,7 +157,7 @@ class Polls:
         self.moves.append((row, self._again(row, watch, due)))
 
     def _watch(self, row: UrlRow) -> Watch | None:
-        return self._watches.get(row.via.watch or 0) if row.via else None
+        return self._watches.get(row.via.owner or 0) if row.via else None
 
     def _succeed(self, database: Database, row: UrlRow, at: float, watch: Watch, found: Watched | None) -> None:
         target, event = watch.read_target(), None
@@ -201,7 +207,7 @@ def queue(transaction: RunTransaction, some: Iterable[Watch], due: float | None 
     rows = {}
     for watch in some:
         about = (Kind.WATCH, State.QUEUED, transaction.run.number, watch.next_at if due is None else due)
-        rows[watch.url_id] = UrlRow(watch.url_id, watch.read_target().url, *about, via=Via(watch=watch.id))
+        rows[watch.url_id] = UrlRow(watch.url_id, watch.read_target().url, *about, via=Via(owner=watch.id))
     known = frontier.read(transaction.db, frontier.insert(transaction, rows))
     late = (
         row for row in known if row.state in FINISHED or (row.state == State.QUEUED and row.due > rows[row.url_id].due)

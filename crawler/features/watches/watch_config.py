@@ -11,6 +11,7 @@ from typing import Any
 from crawler.core.configfiles import read_tables
 from crawler.core.errors import UsageError
 from crawler.core.options import check, unknown_option
+from crawler.core.runs import Run
 from crawler.core.states import Seeded
 from crawler.core.textfiles import file_error
 from crawler.features.watches import polls
@@ -18,7 +19,6 @@ from crawler.features.watches import sql as watches
 from crawler.features.watches.sql import Watch
 from crawler.features.watches.target import SHARED, SHORTEST, Target
 from crawler.models import runs, sites
-from crawler.models.runs import Run
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 from crawler.rules.urls import origin_of, read_seed

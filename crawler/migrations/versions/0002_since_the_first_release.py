@@ -1,4 +1,4 @@
-"""From 0.1.0: who may search a crawl, what its ending is judged by, walls, and www. twins."""
+"""From 0.1.0: who may search a crawl, what its ending is judged by, walls, twins, codes and consumers."""
 
 import json
 from typing import Any
@@ -20,6 +20,10 @@ def upgrade() -> None:
     _add_outcomes()
     op.alter_column("runs", "told", new_column_name="webhook_cursor")
     op.alter_column("urls", "barren", new_column_name="staleness")
+    _add_standing_crawls()
+    _store_codes()
+    _nest_health()
+    _merge_consumers()
 
 
 def _add_visibility() -> None:
@@ -108,3 +112,96 @@ def _count_seeds() -> None:
         UPDATE sites SET seeds = ({seeds} AND NOT ({done} AND coalesce(status, 0) BETWEEN 300 AND 399)),
             good_seeds = ({seeds} AND {done} AND status BETWEEN 200 AND 299)
         WHERE seeded > {Seeded.NO.value}""")
+
+
+def _add_standing_crawls() -> None:
+    op.add_column("crawls", sa.Column("is_standing", sa.Boolean(), server_default=sa.text("false"), nullable=False))
+    op.execute("UPDATE crawls SET is_standing = true WHERE name = 'watches'")
+
+
+def _store_codes() -> None:
+    """In place of sentences. Only these were ever compared, so any other is kept as it is worded."""
+    codes = {
+        "It is being rebuilt. If that was interrupted, run `crawler rebuild` again.": "rebuilding",
+        "No seed gave a page.": "no_good_seed",
+        "its sign-in has lapsed, and the login hook is being called": "signing_in",
+        "its Retry-After": "retry_after",
+    }
+    cases = " ".join(f"WHEN '{sentence}' THEN '{code}'" for sentence, code in codes.items())
+    for table, column in (("runs", "note"), ("sites", "blocked"), ("hosts", "waiting")):
+        sql = f"UPDATE {table} SET {column} = CASE {column} {cases} ELSE 'other:' || {column} END"
+        op.get_bind().exec_driver_sql(f"{sql} WHERE {column} IS NOT NULL")
+
+
+def _nest_health() -> None:
+    """Streaks of refusals and the state of a sign-in become records of their own."""
+    parts = {
+        "refusals": {"refusal": "gate", "refused": "url_ids", "admitted": "admitted"},
+        "sign_in": {"test": "test", "futile": "futile", "is_fresh": "is_fresh", "is_desperate": "is_desperate"},
+    }
+    connection = op.get_bind()
+    for site in connection.execute(sa.text("SELECT id, health FROM sites WHERE health IS NOT NULL")).all():
+        before = msgpack.decode(site.health)
+        health = {name: value for name, value in before.items() if name != "blocked"}
+        for part, names in parts.items():
+            fields = {new: health.pop(old) for old, new in names.items() if old in health}
+            if fields:
+                health[part] = fields
+        if health != before:
+            update = sa.text("UPDATE sites SET health = :health WHERE id = :id")
+            connection.execute(update, {"id": site.id, "health": msgpack.encode(health)})
+
+
+def _merge_consumers() -> None:
+    op.create_table(
+        "consumers",
+        sa.Column("crawl_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("generation", sa.Text(), nullable=False),
+        sa.Column("logged", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("position", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("pages", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("due", sa.Double(), server_default=sa.text("0"), nullable=False),
+        sa.Column("failures", sa.Integer(), server_default=sa.text("0"), nullable=False),
+        sa.Column("fault", sa.Text()),
+        sa.Column("lease_id", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("crawl_id", "name"),
+        sqlite_with_rowid=False,
+    )
+    is_behind = sa.text("logged > position")
+    op.create_index("consumers_behind", "consumers", ["due"], postgresql_where=is_behind, sqlite_where=is_behind)
+    op.execute("""
+        INSERT INTO consumers
+        SELECT crawl_id, 'index', generation, logged, published, pages, coalesce(due, 0), failures, last_fault, lease_id
+        FROM indexes""")
+    op.execute("""
+        INSERT INTO consumers
+        SELECT crawl_id, 'sink', '', logged, sent, 0, due, failures, fault, lease_id FROM sinks""")
+    op.execute("DROP VIEW crawler_backlog")
+    op.drop_table("indexes")
+    op.drop_table("sinks")
+    _create_backlog_view()
+
+
+def _create_backlog_view() -> None:
+    is_postgres = op.get_bind().dialect.name == "postgresql"
+    now = "CAST(extract(epoch FROM now()) AS float8)" if is_postgres else "(julianday('now') - 2440587.5) * 86400"
+    op.execute(f"""
+        CREATE VIEW crawler_backlog AS
+        SELECT 'fetch' AS queue, (SELECT count(*) FROM hosts WHERE lease_id IS NOT NULL)
+            + count(DISTINCT host_id) AS backlog
+        FROM (
+            SELECT host_id FROM runs JOIN sites ON sites.crawl_id = runs.crawl_id JOIN hosts ON hosts.id = host_id
+            WHERE state = 'running' AND NOT is_local AND fetched < 3000 AND lease_id IS NULL
+                AND (max_pages IS NULL OR fetching + fetched + done + failed - not_due < max_pages)
+                AND due IS NOT NULL AND due <= {now} AND not_before <= {now}
+            LIMIT 20000
+        ) ready
+        UNION ALL
+        SELECT 'parse', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0) + (
+            SELECT count(*) FROM consumers JOIN runs ON runs.crawl_id = consumers.crawl_id
+            WHERE logged > position AND latest AND NOT is_local)
+        FROM batches JOIN runs ON runs.id = run_id WHERE job != 'render' AND NOT is_local
+        UNION ALL
+        SELECT 'render', count(*) FROM batches JOIN runs ON runs.id = run_id
+        WHERE job = 'render' AND NOT is_local AND state != 'paused'""")

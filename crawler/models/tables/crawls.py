@@ -31,6 +31,7 @@ table(
     required("declared_public", Boolean, "false"),  # The last file that configured it said `public = true`.
     required("closings", Integer, "0"),  # The times that it has turned from public to private.
     Column("start_fault", Text),  # Why its schedule could not start the last run that was due.
+    required("is_standing", Boolean, "false"),  # A feature puts URLs in it and takes them out. It has no seeds.
     partial_index("crawls_scheduled", "next_at IS NOT NULL", "next_at"),
     Index("crawls_name", "name", unique=True),
 )
@@ -42,7 +43,7 @@ table(
     required("number", Integer),
     required("latest", Boolean),
     required("state", Text),
-    Column("note", Text),
+    Column("note", Text),  # This, `waiting` and `blocked` hold codes: see core/notes.py.
     required("is_local", Boolean),  # Served by one machine's runner, not by Celery workers.
     required("epoch", Text),  # Names the seen filters. A start that does more than add seeds renews it.
     required("revision", Integer, "0"),  # Raised when workers must read the crawl again.
@@ -104,7 +105,7 @@ table(
     required("last_start", Double, "0"),
     required("not_before", Double, "0"),
     required("gap", Double, "0"),
-    Column("waiting", Text),  # What holds it back, in words.
+    Column("waiting", Text),  # What holds it back.
     Index("hosts_name", "name", unique=True),
     partial_index("hosts_leased", "lease_id IS NOT NULL", "lease_id"),
 )

@@ -76,33 +76,21 @@ table(
     narrow=False,
 )
 
+# The readers of each crawl's event log.
 table(
-    "indexes",
+    "consumers",
     required("crawl_id", Integer),
-    required("generation", Text),
+    required("name", Text),
+    required("generation", Text),  # Renewed when it must read the log from its beginning.
     required("logged", BigInteger, "0"),  # The last event of the crawl.
-    required("published", BigInteger, "0"),  # The last that has been published.
-    required("pages", BigInteger, "0"),
-    required("due", Double),
-    required("failures", Integer, "0"),
-    Column("last_fault", Text),
-    Column("lease_id", BigInteger),
-    partial_index("indexes_behind", "logged > published", "due"),
-    key=("crawl_id",),
-)
-
-table(
-    "sinks",
-    required("crawl_id", Integer),
-    required("hook", Text),
-    required("logged", BigInteger),  # The last event of the crawl.
-    required("sent", BigInteger, "0"),  # The last that the hook has had.
+    required("position", BigInteger, "0"),  # The last that it has dealt with.
+    required("pages", BigInteger, "0"),  # Those that it holds, if it counts them.
     required("due", Double, "0"),
-    required("failures", Integer, "0"),
+    required("failures", Integer, "0"),  # In a row.
     Column("fault", Text),
     Column("lease_id", BigInteger),
-    partial_index("sinks_behind", "logged > sent", "due"),
-    key=("crawl_id",),
+    partial_index("consumers_behind", "logged > position", "due"),
+    key=("crawl_id", "name"),
 )
 
 # Pages that have vanished. They are removed when their run ends, unless they are too many and are held.

@@ -50,7 +50,7 @@ class ProgressDisplay(Observer):
         self.is_following = False
 
     def progress(self, status: "Status") -> None:
-        from crawler.engine.maintenance import worker_hint
+        from crawler.engine.workers import worker_hint
 
         now, finished = time.monotonic(), status["counts"]["done"] + status["counts"]["failed"]
         self._recent.append((now, finished))

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from crawler.core.notes import Cause
 from crawler.core.quantities import show_duration, show_size
 from crawler.core.times import iso_time
 
@@ -42,7 +43,7 @@ def progress_line(status: "Status", rate: float) -> str:
 
 
 def summary(status: "Status") -> list[str]:
-    from crawler.engine.maintenance import worker_hint
+    from crawler.engine.workers import worker_hint
 
     counts = status["counts"]
     lines = [f"{status['name']}: {status['state']} (run {status['run']}). {status['note'] or ''}".rstrip()]
@@ -144,9 +145,7 @@ def _freshness(status: "Status") -> list[str]:
 
 
 def _next_run(status: "Status") -> str:
-    from crawler.api.status import INTERRUPTED
-
-    if status["note"] == INTERRUPTED:
+    if status["cause"] == Cause.INTERRUPTED:
         return "Its schedule will resume this run."
     if (status["next_run_at"] or "") > (iso_time(time.time()) or ""):
         return f"The next run is at {status['next_run_at']}."

@@ -16,7 +16,9 @@ from crawler.engine.frontier.leases import Lease
 from crawler.engine.parser.loop import parse
 from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import Submission
+from crawler.extensions import EXTENSIONS
 from crawler.models import batches, frontier, hosts, runs, scans, sites
+from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.schema import open_database
 from crawler.models.transaction import RunTransaction
 
@@ -88,7 +90,7 @@ class Rig:
         return started
 
     def do_jobs(self):
-        parse(self.worker())
+        parse(self.worker(), EXTENSIONS)
 
     @property
     def run(self):
@@ -120,7 +122,7 @@ class Rig:
 
     def claim(self, lease, limit=8):
         """The ids of the hosts that the lease was lent."""
-        crawl_ids = self.db.read(hosts.crawls_with_work, 0)
+        crawl_ids = self.db.read(hosts.crawls_with_work, CrawlFilter.cluster())
         claimed = lease.write(lambda db: hosts.claim(db, lease.id, crawl_ids, limit, ())) if crawl_ids else []
         return [host.id for host in claimed]
 
@@ -130,7 +132,7 @@ class Rig:
         def work(transaction):
             found = transaction.db.rows("SELECT id FROM sites WHERE crawl_id = :id", id=self.crawl_id)
             due = frontier.due(
-                transaction.db, {site: count for (site,) in found}, pages=True, level=transaction.run.level
+                transaction.db, {site: count for (site,) in found}, pages=True, level=transaction.run.plan.level
             )
             moves = [(row, replace(row, state=State.FETCHING)) for row in due]
             moved = frontier.move(transaction, moves, lease.id)
@@ -163,9 +165,9 @@ class Rig:
     def counts(self):
         """The run's counters by state, after checking them against its rows and its tallies."""
         run = self.run
-        counts = +Counter({state.word: getattr(run, state.word) for state in State})
+        counts = +Counter({state.word: getattr(run.counts, state.word) for state in State})
         assert counts == Counter(row.state.word for row in self.rows.values() if row.run == run.number)
         tallies = self.db.read(runs.tallies, run.id)
         outcomes = [count for label, count in tallies.items() if label.startswith(("done:", "failed:", "skipped:"))]
-        assert sum(outcomes) == run.done + run.failed + run.skipped
+        assert sum(outcomes) == run.counts.done + run.counts.failed + run.counts.skipped
         return counts

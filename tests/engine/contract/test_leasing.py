@@ -9,6 +9,7 @@ from crawler.core.errors import LeaseLostError
 from crawler.core.states import Stage, State
 from crawler.engine.frontier.leases import end_lease, holding
 from crawler.models import batches, cluster, hosts, leases
+from crawler.models.crawl_filter import CrawlFilter
 from tests.engine.contract.rig import SITE, pages, race
 
 
@@ -21,7 +22,7 @@ def test_each_host_is_lent_to_one_of_many_racing_fetchers(rig):
 
     def claim_all(_):
         lease, held = rig.lease(), []
-        while rig.db.read(hosts.crawls_with_work, 0):
+        while rig.db.read(hosts.crawls_with_work, CrawlFilter.cluster()):
             held += rig.claim(lease, 2)
         return held
 
@@ -117,7 +118,7 @@ def test_a_url_that_keeps_killing_its_fetcher_fails_as_crashed(rig):
         rig.let_pass(120)
     assert [row.reason for row in rig.rows.values()] == ["crashed"]
     assert rig.counts() == {"failed": 1}
-    assert rig.run.ended_at
+    assert rig.run.times.ended_at
 
 
 def test_only_a_lost_batch_is_split_and_its_pages_then_go_alone(rig):

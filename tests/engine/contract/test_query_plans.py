@@ -7,6 +7,7 @@ import pytest
 
 from crawler.engine.frontier.leases import end_lease
 from crawler.models import batches, frontier, hosts, sinks, sites
+from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.session import Session
 from tests.engine.contract.rig import SITE, pages
 
@@ -84,7 +85,7 @@ def test_looking_for_work_uses_sites_due_after_analyze(rig):
     rig.start(*(f"https://h{number}.test/" for number in range(100)))
     if rig.db.postgres:
         rig.db.write(lambda db: db.rows("ANALYZE"))
-    check(plan_of(lambda: rig.db.read(hosts.crawls_with_work, 0)), "sites_due")
+    check(plan_of(lambda: rig.db.read(hosts.crawls_with_work, CrawlFilter.cluster())), "sites_due")
 
 
 def test_moving_urls_never_reads_the_whole_table(rig):

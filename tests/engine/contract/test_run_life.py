@@ -5,6 +5,7 @@ import pytest
 from crawler.core.errors import UsageError
 from crawler.core.states import State
 from crawler.models import hosts, runs, scans
+from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.transaction import RunTransaction
 from tests.engine.contract.rig import SITE, pages, race
 
@@ -63,7 +64,7 @@ def test_only_a_seeds_site_blocks_a_run_and_its_urls_are_kept(rig):
 def test_a_limited_run_resumes_only_if_the_budget_allows_more(rig):
     rig.start(*pages(5), max_pages=2)
     done, failed = rig.take(rig.lease(), 2)
-    assert rig.db.read(hosts.crawls_with_work, 0) == []
+    assert rig.db.read(hosts.crawls_with_work, CrawlFilter.cluster()) == []
     rig.finish(done)
     rig.finish(failed, state=State.FAILED, reason="timeout")
     assert rig.run.state == "limited"
@@ -118,7 +119,7 @@ def test_options_are_inherited_until_reset_and_budgets_only_within_a_run(rig):
     assert rig.start(rate=5).inherited == {"retries": 1, "auth": "***", "max_pages": 9}
     finish_some(rig)
     again = rig.start(reset=["auth"])
-    assert (again.how, again.crawl.options, again.run.max_pages) == ("began", {"rate": 5, "retries": 1}, None)
+    assert (again.how, again.crawl.options, again.run.budgets.max_pages) == ("began", {"rate": 5, "retries": 1}, None)
     with pytest.raises(UsageError, match="give a URL"):
         rig.start(name="unknown")
 
@@ -158,4 +159,4 @@ def test_a_retired_runs_tallies_add_up(rig):
     old = rig.run.id
     rig.start(max_pages=1)
     run = rig.db.read(runs.get, old)
-    assert sum(rig.db.read(runs.tallies, old).values()) == run.done + run.failed + run.skipped
+    assert sum(rig.db.read(runs.tallies, old).values()) == run.counts.done + run.counts.failed + run.counts.skipped

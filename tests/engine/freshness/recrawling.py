@@ -14,8 +14,10 @@ from crawler.engine.pages.records import look_up, records_of
 from crawler.engine.parser.loop import parse
 from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import submit
+from crawler.extensions import EXTENSIONS
 from crawler.features.recovery import rebuilder
 from crawler.models import batches, crawls, indexes, scans
+from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.database import Database
 from crawler.store.manifests import manifests
 from tests.engine.contract.rig import Rig
@@ -63,7 +65,7 @@ class Recrawler(Rig):
         self._ahead += seconds
 
     def worker(self):
-        return WorkerContext(self.settings, self.db, self._bus, only=self.crawl_id, linger=0)
+        return WorkerContext(self.settings, self.db, self._bus, crawl_filter=CrawlFilter.one(self.crawl_id), linger=0)
 
     def first(self, routes, **options):
         self.site = self._serve(routes)
@@ -78,11 +80,11 @@ class Recrawler(Rig):
         self.crawl_id = start(self.db, submission, is_local=True).crawl.id
         worker = self.worker()
         for _ in range(200):
-            parse(worker)
+            parse(worker, EXTENSIONS)
             if self.run.state != RunState.RUNNING:
                 self.counts()
                 return self.news()
-            if not fetching.fetch(worker):
+            if not fetching.fetch(worker, EXTENSIONS):
                 self.let_pass(60)
         raise AssertionError(f"the run does not end: {self.run}")
 
@@ -122,11 +124,11 @@ class Recrawler(Rig):
         settings = Settings(self.data / f"rebuilt-{len(list(self.data.iterdir()))}", store_url=str(store))
         with closing(Rig(settings)) as rig:
             crawl = rig.db.write(rebuilder.register, uid, "crawl")
-            worker = WorkerContext(settings, rig.db, self._bus, only=crawl.id, linger=0)
+            worker = WorkerContext(settings, rig.db, self._bus, crawl_filter=CrawlFilter.one(crawl.id), linger=0)
 
             def drain(run):
                 while rig.db.read(batches.left, run.id, None, 1):
-                    parse(worker)
+                    parse(worker, EXTENSIONS)
 
             rebuilder.rebuild(rig.db, store, crawl, manifests(store, uid), drain)
             rows = [row for chunk in scans.urls(rig.db, crawl.id, 200) for row in chunk]

@@ -6,8 +6,8 @@ import json
 import pytest
 
 import crawler
+from crawler.core.states import Job
 from crawler.models import batches, pages
-from crawler.models.batches import Job
 from crawler.store.folder import FolderStore
 from tests.engine.freshness.recrawling import article, on_both, on_sqlite, star, tagged  # noqa: F401
 from tests.engine.freshness.test_recrawls import stored

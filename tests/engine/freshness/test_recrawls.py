@@ -80,7 +80,7 @@ def test_new_footers_and_tokens_are_no_change_and_three_edits_are_three(both):
     changes = {both.path(each): each for each in both.changes}
     assert changes["/3"]["diff"].splitlines()[1:] == ["+Now with tusks."]
     assert (changes["/9"]["diff"], changes["/9"]["fields"]) == (None, {"title": {"old": "/9", "new": "Nine"}})
-    assert (both.run.added, both.run.changed, both.run.removed) == (0, 3, 0)
+    assert (both.run.counts.added, both.run.counts.changed, both.run.counts.removed) == (0, 3, 0)
     assert len(list(crawler.history(data=both.data))) == 21 + 3
 
 
@@ -161,5 +161,5 @@ def test_a_rebuild_after_many_kinds_of_run_gives_the_same_export(both):
     assert both.again("/4", single=True, force=True) == {"/4": "changed"}
     assert both.rebuilt() == both.export
     assert both.again() == {"/new": "added"}
-    assert (sorted(site.paths), both.run.not_due) == (["/2", "/3", "/new"], 6)
+    assert (sorted(site.paths), both.run.counts.not_due) == (["/2", "/3", "/new"], 6)
     assert both.rebuilt() == both.export

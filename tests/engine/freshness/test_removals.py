@@ -22,7 +22,7 @@ def test_a_page_that_is_gone_is_removed_once_and_added_when_it_is_back(both):
     site = both.first(star(4), index=True)
     site.routes |= {"/0": None, "/1": Reply(status=410), "/2": redirect("/3", 301)}
     assert both.again() == {"/0": "not_found", "/1": "not_found", "/2": "moved"}
-    assert (both.run.removed, both.search()) == (3, ["/", "/3"])
+    assert (both.run.counts.removed, both.search()) == (3, ["/", "/3"])
     assert both.again() == {}
     site.routes |= star(4)
     assert both.again() == numbered(3, "added")
@@ -36,7 +36,7 @@ def test_a_failing_hub_is_never_removed_and_neither_are_its_children(crawl):
     for _ in range(3):
         assert crawl.again() == {}
         assert {"/a", "/b"} <= set(site.paths)
-    assert (crawl.run.failed, live(crawl)) == (2, ["/", "/0", "/1", "/a", "/b"])
+    assert (crawl.run.counts.failed, live(crawl)) == (2, ["/", "/0", "/1", "/a", "/b"])
 
 
 def test_a_doubtful_answer_takes_two_complete_whole_runs(both):

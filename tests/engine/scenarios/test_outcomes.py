@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 import crawler
+from crawler.core.notes import Cause, Note
 from crawler.core.states import RunState
 from crawler.engine.pages import parse as interpreting
 from crawler.engine.runs.start import start_due
@@ -86,7 +87,7 @@ def test_a_fault_of_our_own_is_logged_and_is_no_page_s_failure(both, monkeypatch
     fingerprint = interpreting.fingerprint
     with monkeypatch.context() as patch, caplog.at_level(logging.ERROR):
         patch.setattr(interpreting, "fingerprint", lambda text: fingerprint(None if "More" in text else text))
-        assert (both.again(), both.run.state, both.run.failed) == ({}, "failed", 0)
+        assert (both.again(), both.run.state, both.run.counts.failed) == ({}, "failed", 0)
 
     assert "Traceback" in caplog.text and "AttributeError" in caplog.text
     assert (both.export["/1"]["reason"], both.export["/1"]["live"]) == ("internal_error", True)
@@ -95,7 +96,7 @@ def test_a_fault_of_our_own_is_logged_and_is_no_page_s_failure(both, monkeypatch
 
 def test_a_schedule_that_cannot_start_says_so(both):
     both.first(star(1), every="daily")
-    both.db.write(runs.change, both.run.id, note=runs.REBUILDING)
+    both.db.write(runs.change, both.run.id, note=Note(Cause.REBUILDING))
     both.let_pass(2 * DAY)
 
     start_due(both.db)

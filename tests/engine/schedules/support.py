@@ -10,6 +10,7 @@ from crawler.engine.parser.loop import parse
 from crawler.engine.runs.declarations import declare
 from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import submit
+from crawler.extensions import EXTENSIONS
 from crawler.models import crawls, runs
 from tests.engine.contract.rig import Rig
 from tests.support.site import Reply, page, words
@@ -97,9 +98,9 @@ class World(Rig):
 
     def step(self):
         """Fetch all that is queued, and parse it."""
-        parse(self.worker())
-        fetch(self.worker())
-        parse(self.worker())
+        parse(self.worker(), EXTENSIONS)
+        fetch(self.worker(), EXTENSIONS)
+        parse(self.worker(), EXTENSIONS)
 
     def work(self, until=lambda: False):
         for _ in range(60):
@@ -110,7 +111,7 @@ class World(Rig):
         raise AssertionError(f"the run does not end: {self.run}")
 
     def tick(self):
-        maintain(self.worker())
+        maintain(self.worker(), EXTENSIONS)
 
     def wake(self, at=None):
         """Let the workers do whatever is due at this time."""

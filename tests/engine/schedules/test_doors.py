@@ -6,6 +6,7 @@ import threading
 import pytest
 
 import crawler
+from crawler.core.notes import Cause, Note
 from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import submit
 from crawler.models import crawls, runs
@@ -73,7 +74,7 @@ def test_the_server_resumes_an_interrupted_run_and_starts_a_due_one_past_one_tha
 ):
     database, data, other = today.db, today.settings.data, serve(linked(home=""))
     broken = start(database, submit(other.url, {"name": "broken", "every": "daily"}), is_local=True)
-    database.write(runs.change, broken.run.id, state="cancelled", note=runs.REBUILDING)
+    database.write(runs.change, broken.run.id, state="cancelled", note=Note(Cause.REBUILDING))
     database.write(crawls.set_next_run, broken.crawl.id, database.now() - DAY)
     start(database, submit(other.url, QUICK | {"name": "interrupted", "every": "daily"}), is_local=True)
     today.declare(site.url, every="daily")

@@ -92,7 +92,7 @@ def test_links_that_a_budget_left_untested_are_owned_up_to_and_tested_later(craw
     ],
 )
 def test_an_outside_host_in_trouble_does_not_block_the_run(crawl, serve, monkeypatch, routes, problem):
-    monkeypatch.setattr("crawler.rules.backoff._MAX_GAP", 0)
+    monkeypatch.setattr("crawler.rules.throttle._MAX_GAP", 0)
     outside = serve(routes)
     crawl.first({"/": article("home", *(f"{outside.url}{n}" for n in range(12)))}, check_external=True, cooldown=30)
     assert crawl.run.state == "complete"

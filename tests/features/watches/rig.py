@@ -14,12 +14,14 @@ from crawler.engine.context import WorkerContext
 from crawler.engine.downloader.loop import fetch
 from crawler.engine.maintenance import maintain
 from crawler.engine.parser.loop import parse
+from crawler.extensions import EXTENSIONS
 from crawler.features.changes.feed import Feed
 from crawler.features.changes.webhooks import call_due
 from crawler.features.watches import sql as watches
 from crawler.features.watches import watch_config
 from crawler.features.watches.api import store_targets
 from crawler.models import batches, crawls, hosts, runs
+from crawler.models.crawl_filter import CrawlFilter
 from tests.engine.contract.rig import Rig
 from tests.support.site import Reply
 
@@ -34,7 +36,7 @@ class Watcher(Rig):
     _cursor = None
 
     def worker(self):
-        return WorkerContext(self.settings, self.db, self._bus, only=self.crawl_id, linger=0)
+        return WorkerContext(self.settings, self.db, self._bus, crawl_filter=CrawlFilter.one(self.crawl_id), linger=0)
 
     def share(self, **options):
         self._store([], {"rate": 0, **options})
@@ -57,16 +59,16 @@ class Watcher(Rig):
 
     def fetch(self):
         with patch("crawler.engine.downloader.loop._TICK", 0.005):
-            fetch(self.worker())
+            fetch(self.worker(), EXTENSIONS)
 
     def parse(self):
         with patch("crawler.engine.parser.loop.call_due"):  # Tests make the calls themselves, and wait for them.
-            parse(self.worker())
+            parse(self.worker(), EXTENSIONS)
 
     def work(self):
         """Do all that is due, and give the changes since last time."""
         for _ in range(100):
-            maintain(self.worker())
+            maintain(self.worker(), EXTENSIONS)
             if self.db.read(batches.any_waiting, self.crawl_id):
                 self.parse()
             elif self.db.read(hosts.crawls_with_work, self.crawl_id):
@@ -108,7 +110,14 @@ class Watcher(Rig):
     @property
     def is_idle(self):
         run = self.db.read(runs.latest, self.crawl_id)
-        return (run.chores, run.queued, run.fetching, run.fetched, run.done, run.failed) == (0,) * 6
+        return (
+            run.counts.chores,
+            run.counts.queued,
+            run.counts.fetching,
+            run.counts.fetched,
+            run.counts.done,
+            run.counts.failed,
+        ) == (0,) * 6
 
 
 class Post(NamedTuple):

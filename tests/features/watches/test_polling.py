@@ -138,4 +138,4 @@ def test_a_rest_that_a_watch_brings_on_holds_for_a_crawl_too(watcher, serve, rep
     assert watcher.db.read(hosts.global_limit) == (500, 1)
     watcher.let_pass(61)
     watcher.work()
-    assert watcher.run.done == 1
+    assert watcher.run.counts.done == 1

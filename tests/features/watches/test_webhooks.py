@@ -18,7 +18,7 @@ def begin_crawl(watcher, site, receiver, **options):
 
 
 def standing(watcher):
-    return watcher.db.read(webhook_calls.standing, watcher.crawl_id)[1:]
+    return watcher.db.read(webhook_calls.summary, watcher.crawl_id)[1:]
 
 
 def test_a_run_makes_one_signed_digest_and_shows_no_secret(watcher, serve, receiver):

@@ -1,0 +1,1 @@
+"""The handlers of the engine's own kinds of URL."""

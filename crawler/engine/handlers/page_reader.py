@@ -1,0 +1,236 @@
+"""Decide which page each stored answer gives, and follow its links."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from crawler.core.headers import Headers
+from crawler.core.records import Content, FetchResult, Meta, Response, UrlId, UrlRow
+from crawler.core.states import NOT_DUE, SOFT_404, Job, State
+from crawler.engine.handlers.base import CrawlReader, is_success
+from crawler.engine.pages.losses import must_fetch_in_full
+from crawler.engine.pages.parse import ParsedPage, UnusableError, declared_size, hooked, parse_page, read_again
+from crawler.engine.parser.batch import ParseBatch
+from crawler.engine.parser.page_versions import PageVersions
+from crawler.engine.parser.rechecks import recheck_unlinked
+from crawler.engine.parser.trap_scores import LazyDataMarks
+from crawler.models import batches, pages
+from crawler.models.pages import PageVersion
+from crawler.models.session import Session
+from crawler.models.transaction import RunTransaction
+from crawler.rules import revisits, thin_pages, walls
+from crawler.rules.links import followed
+from crawler.rules.searchable import is_soft_404
+from crawler.rules.urls import is_web
+
+
+class PageReader(CrawlReader):
+    """Reads one batch's pages, beside their stored versions."""
+
+    def __init__(self, db: Session, batch: ParseBatch, rows: Sequence[UrlRow]) -> None:
+        super().__init__(batch)
+        self._tick = batch.job.lease.step
+        self._versions = PageVersions(db, self.run_context.run, self.run_context.extraction, rows)
+        self._to_render: list[tuple[FetchResult, str]] = []  # Each with its segment.
+        self._texts: list[tuple[bytes, str]] = []  # Each fingerprint with its URL, to find duplicates.
+        self._unlinked: set[str] = set()  # Pages have lost their links to these. Only a run with a budget looks.
+
+    def read(self, result: FetchResult, response: Response, segment: str) -> None:
+        self._bring_up_to_date(result.row)
+        if result.reason == NOT_DUE or response.is_revisit:
+            self._read_stored_copy(result, response)
+        else:
+            super().read(result, response, segment)
+
+    def read_answer(self, result: FetchResult, response: Response, headers: Headers, segment: str) -> None:
+        row = result.row
+        if self._is_file_after_all(row, response):
+            self.finish(replace(result, reason="file"), State.SKIPPED, None)
+            return
+        decoded = self.unpack(result, response, headers)
+        if decoded is None:
+            return
+        page = parse_page(self.run_context.extraction, row, response, headers, decoded, self._tick)
+        if page.meta.gate == "challenge":  # Before any browser, which might solve it.
+            raise UnusableError(walls.WALL, walls.DESCRIPTIONS["challenge"])
+        if response.status == 200 and self._needs_browser(result, page.meta):
+            self._send_to_browser(result, segment)
+            return
+
+        status = response.status or 0
+        page = self._with_render_error(result, page)
+        if status < 300:
+            page = self._accept(result, page, status, headers, decoded.body)
+        is_live = status < 300 and not page.meta.soft_404 and not page.meta.in_doubt
+        size = declared_size(headers) if response.abandoned else len(decoded.body)
+        self._record(result, status, headers, segment, is_live=is_live, size=size, **page.columns)
+        if not is_live:
+            self._follow_last_good(result)
+        if status < 300 and row.depth == 0:
+            self._follow_forwarding(result, page, headers)
+        if is_success(response) and page.meta.soft_404 and row.depth == 0:
+            result = replace(result, reason=SOFT_404)
+        self.finish(result, State.DONE, status)
+
+    def read_redirect(
+        self, result: FetchResult, response: Response, headers: Headers, segment: str, target: str
+    ) -> None:
+        target = self.follow(result, response, headers, target)
+        self._record(result, response.status or 0, headers, segment, is_live=False, redirect_to=target)
+        self._follow_last_good(result)
+
+    def after_failure(self, result: FetchResult) -> None:
+        self._follow_last_good(result)
+
+    def pass_over(self, result: FetchResult) -> None:
+        self._versions.discard(result.row.url_id)
+        super().pass_over(result)
+
+    def prepare(self) -> None:
+        self.batch.outlinks.trap_scores.save(self.batch.context.db)
+        recheck_unlinked(self.batch.job, self._unlinked)
+
+    def write(self, transaction: RunTransaction, moved: Collection[UrlId]) -> None:
+        self._versions.write(transaction, moved)
+        pages.record_originals(transaction.db, self.run_context.run.id, self._texts)
+        for result, segment in self._to_render:
+            batches.add(transaction, Job.RENDER, [result], segment)
+
+    def _bring_up_to_date(self, row: UrlRow) -> None:
+        """A page read with other options would seem to have changed. A hook that raised or was edited runs again."""
+        live = self._versions.live.get(row.url_id)
+        if not live:
+            return
+        meta = live.read_meta()
+        extraction = self.run_context.extraction
+        has_old_hook = extraction.keeps(row.url) and meta.hook_mark != extraction.hook_mark
+        if meta.config_mark != extraction.mark or meta.error or has_old_hook:
+            page = read_again(self.batch.context.store, extraction, row, live, self._tick)
+            if page:
+                self._versions.reread(page)
+
+    def _read_stored_copy(self, result: FetchResult, response: Response) -> None:
+        """The page is unchanged or not due, so its stored copy stands in for it."""
+        page = self._versions.latest.get(result.row.url_id)
+        if not page or not self._may_stand_in(page, response):
+            self.requeue(result)
+            return
+        if response.is_revisit:
+            etag, last_modified = revisits.validators(Headers(response.head))
+            self._versions.unchanged(page, result.at, etag, last_modified)
+        else:
+            self._versions.not_due(page)
+        self.finish(result, State.DONE, page.status)
+        if page.redirect_to and is_web(page.redirect_to):
+            self.batch.outlinks.of_redirect(result, page.redirect_to, Headers(b""))
+        self._follow_last_good(result)
+
+    def _may_stand_in(self, page: PageVersion, response: Response) -> bool:
+        """Not if its body is lost, or it has been removed, has old options or has new rules for robots."""
+        if not response.is_revisit:
+            return not must_fetch_in_full(self.batch.context, self.run_context, [page], self._tick)
+        meta = page.read_meta()
+        extraction = self.run_context.extraction
+        if response.status == 304 and revisits.forbids_more(Headers(response.head), meta, extraction.agent):
+            self._versions.distrust(page)
+            return False
+        return page.until is None and meta.config_mark == extraction.mark
+
+    def _is_file_after_all(self, row: UrlRow, response: Response) -> bool:
+        """Of an address that was tried in case it is a page. One that has been a page can be gone like any other."""
+        if not self.run_context.admission.is_tried_file(row.url, row.judged_depth):
+            return False
+        is_page = False
+        if (response.status or 0) < 300:
+            is_page = not response.abandoned
+            self.batch.outlinks.trap_scores.note_file(row.url, is_page=is_page)
+        return not is_page and row.url_id not in self._versions.live
+
+    def _needs_browser(self, result: FetchResult, meta: Meta) -> bool:
+        options = self.run_context.options
+        url_id = result.row.url_id
+        if result.rendering or not thin_pages.is_wanted(options, meta):
+            return False
+        if options.render == "always" or self._versions.was_rendered(url_id):
+            return True
+        if self.run_context.run.is_rebuilding:  # What was learnt of the site is not stored.
+            return False
+        site = self.batch.sites[url_id.site]
+        return thin_pages.is_promising(site.renders, site.helped, url_id.key)
+
+    def _send_to_browser(self, result: FetchResult, segment: str) -> None:
+        if self.run_context.run.is_rebuilding:  # It never had its turn there, and a rebuild makes no requests.
+            self.requeue(result)
+            return
+        self._to_render.append((result, segment))
+        self.batch.has_pages_to_render = True
+
+    def _with_render_error(self, result: FetchResult, page: ParsedPage) -> ParsedPage:
+        if result.rendering == "failed":
+            if self._versions.was_rendered(result.row.url_id):  # Its shell must not take the place of its text.
+                raise UnusableError("render", result.detail or "")
+            return page.with_meta(render_error=f"it could not be rendered: {result.detail}")
+        if result.rendering and result.detail:
+            return page.with_meta(render_error=f"it may be incomplete: {result.detail}")
+        return page
+
+    def _accept(self, result: FetchResult, page: ParsedPage, status: int, headers: Headers, body: bytes) -> ParsedPage:
+        """Judge a 2xx, give it to the page hook and follow its links. Gives it as it is to be stored."""
+        row = result.row
+        page = self._judged(row, page)
+        if not page.meta.soft_404:
+            page = hooked(self.run_context.extraction, row, page, status, headers, body)
+            self._note_lost_links(row, page.content)
+        data_marks = LazyDataMarks(row.url, page, body, headers.charset)
+        self._note_text(row, page.fingerprint, page.content)
+        self.batch.outlinks.of_page(result, page.fingerprint, page.meta, page.content, headers.media_type, data_marks)
+        if data_marks.marks:
+            return page.with_meta(data_marks=data_marks.marks)
+        return page
+
+    def _judged(self, row: UrlRow, page: ParsedPage) -> ParsedPage:
+        """With whether this 2xx is a soft 404 or is in doubt."""
+        versions = self._versions
+        if versions.is_outage(row, page):
+            raise UnusableError("server_error", "it says that the site is down")
+        if page.meta.soft_404 or versions.is_still_gone(row, page):
+            return page.with_meta(soft_404=True)
+        if versions.is_in_doubt(row, page):
+            return page.with_meta(in_doubt=True, wall=versions.is_known_wall(row, page))
+        catch_all = self.batch.sites[row.url_id.site].catch_all
+        if is_soft_404(row, page.meta, page.fingerprint, catch_all):
+            return page.with_meta(soft_404=True)
+        return page
+
+    def _follow_last_good(self, result: FetchResult) -> None:
+        """So that a page's bad night does not hide the pages behind it."""
+        page = self._versions.live.get(result.row.url_id)
+        if page:
+            content = page.read_content() or Content("", [])
+            self._note_text(result.row, page.fingerprint, content)
+            self.batch.outlinks.of_page(result, page.fingerprint, page.read_meta(), content, page.content_type)
+
+    def _follow_forwarding(self, result: FetchResult, seed: ParsedPage, headers: Headers) -> None:
+        """A seed's refresh with no delay is a redirect by other means, and takes the scope with it."""
+        target = seed.forwards_to
+        if target and is_web(target) and self.run_context.normalise(target) != result.row.url:
+            self.batch.outlinks.of_redirect(result, target, headers)
+
+    def _note_text(self, row: UrlRow, fingerprint: bytes | None, content: Content) -> None:
+        if fingerprint and content.text:
+            self._texts.append((fingerprint, row.url))
+
+    def _note_lost_links(self, row: UrlRow, content: Content) -> None:
+        live = self._versions.live.get(row.url_id)
+        if not live or not self.run_context.run.budgets:
+            return
+        before = live.read_content()
+        if before:
+            self._unlinked |= set(followed(before.links)) - set(followed(content.links))
+
+    def _record(
+        self, result: FetchResult, status: int, headers: Headers, segment: str, *, is_live: bool, **columns: Any
+    ) -> None:
+        page = PageVersion.of(result, status, headers.media_type, segment, is_live=is_live, **columns)
+        self._versions.answered(result.row.url, page)

@@ -1,0 +1,57 @@
+"""Pages: how a run finds its first ones, which it asks for, and when a request may be conditional."""
+
+from collections.abc import Sequence
+
+from crawler.core.records import Meta, UrlId, UrlRow
+from crawler.core.states import Kind
+from crawler.engine.handlers.page_reader import PageReader
+from crawler.engine.kinds import KindHandler, Reader, RequestExtras
+from crawler.engine.parser.batch import ParseBatch
+from crawler.engine.parser.jobs import JobContext
+from crawler.engine.parser.seeds import load_seeds
+from crawler.engine.run_context import RunContext
+from crawler.models import pages
+from crawler.models.session import Session
+from crawler.rules import thin_pages
+
+
+class PageHandler(KindHandler):
+    """The only kind of URL that a run counts, and that its budgets apply to."""
+
+    kind = Kind.PAGE
+
+    def queue_at_start(self, job: JobContext) -> None:
+        if not job.run_context.crawl.is_standing:
+            load_seeds(job)
+
+    def refusal(self, run_context: RunContext, row: UrlRow) -> str | None:
+        """The admission rules are asked again, because options change and traps are found while a URL waits."""
+        refusal = run_context.admission.judge_row(row)
+        return refusal.reason if refusal else None
+
+    def request_extras(
+        self, db: Session, run_context: RunContext, rows: Sequence[UrlRow]
+    ) -> dict[UrlId, RequestExtras]:
+        known = [row.url_id for row in rows if row.run > 1 or row.attempts]
+        asked_before = {row.url_id for row in rows if row.attempts}
+        extras = {}
+        for url_id, page in pages.latest(db, known, with_content=False).items():
+            is_live = page.until is None
+            if is_live and not _needs_body(run_context, page.read_meta(), was_asked=url_id in asked_before):
+                extras[url_id] = RequestExtras(validators=page.validators(), stored=page)
+        return extras
+
+    def reader(self, db: Session, batch: ParseBatch, rows: Sequence[UrlRow]) -> Reader:
+        return PageReader(db, batch, rows)
+
+
+def _needs_body(run_context: RunContext, meta: Meta, *, was_asked: bool) -> bool:
+    """Whether a page must come in full, even if it is unchanged. `was_asked` says that this run has tried it."""
+    options = run_context.options
+    has_old_options = meta.config_mark != run_context.extraction.mark
+    if has_old_options and (was_asked or not options.keep_bodies):  # It cannot be read again from the store.
+        return True
+    if options.pdf and not meta.digest:  # Its body was never read.
+        return True
+    # That a shell is unchanged says nothing of what its scripts would put in it.
+    return meta.rendered or thin_pages.is_wanted(options, meta)

@@ -1,0 +1,44 @@
+"""A seed's page under the name that differs by `www.`, which is asked for only to compare the two."""
+
+from collections.abc import Sequence
+
+from crawler.core.headers import Headers
+from crawler.core.records import FetchResult, Response, UrlRow
+from crawler.core.states import Kind, State
+from crawler.engine.handlers.base import CrawlReader, is_success
+from crawler.engine.kinds import KindHandler, Reader
+from crawler.engine.parser import twin_checks
+from crawler.engine.parser.batch import ParseBatch
+from crawler.extract import html
+from crawler.models.session import Session
+
+
+class TwinHandler(KindHandler):
+    """The first link to a twin queues its comparison: see frontier/twins.py."""
+
+    kind = Kind.TWIN
+
+    def reader(self, db: Session, batch: ParseBatch, rows: Sequence[UrlRow]) -> Reader:
+        return TwinReader(batch)
+
+
+class TwinReader(CrawlReader):
+    """After an error the last verdict stands. With none, the run takes the twin for another site."""
+
+    def read_answer(self, result: FetchResult, response: Response, headers: Headers, segment: str) -> None:
+        decoded = self.unpack(result, response, headers)
+        if decoded is None:
+            return
+        if is_success(response):
+            ignored = self.run_context.options.ignore_selector
+            page = html.read_html(decoded.body[: html.MAX_TAGS], headers.charset, ignore=ignored)
+            twin_checks.compare(self.batch.context.db, self.run_context, result.row, page.title, page.text)
+        self.finish(result, State.DONE, response.status)
+
+    def read_redirect(
+        self, result: FetchResult, response: Response, headers: Headers, segment: str, target: str
+    ) -> None:
+        if twin_checks.settle_by_redirect(self.batch.context.db, self.run_context, result.row, target):
+            self.finish(result, State.DONE, response.status)
+        else:
+            self.follow(result, response, headers, target)

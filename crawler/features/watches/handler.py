@@ -1,0 +1,112 @@
+"""How watches take part in the engine: each is one polled URL of a standing crawl."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from crawler.core.chunks import CHUNK
+from crawler.core.options import WATCHES
+from crawler.core.records import FetchResult, Response, UrlId, UrlRow, Via
+from crawler.core.states import Kind, Stage
+from crawler.engine.context import WorkerContext
+from crawler.engine.kinds import KindHandler, Reader, RequestExtras
+from crawler.engine.parser.batch import ParseBatch
+from crawler.engine.parser.jobs import JobContext
+from crawler.engine.run_context import RunContext
+from crawler.features.watches import polls, sql
+from crawler.features.watches.sql import Watch
+from crawler.models import cookies, runs, sites
+from crawler.models.runs import RunOverError
+from crawler.models.session import Session
+from crawler.models.transaction import RunTransaction
+from crawler.rules.addresses import grant_of
+from crawler.rules.links import is_trusted
+from crawler.rules.urls import origin_of
+
+
+class WatchHandler(KindHandler):
+    """A watch's row goes back into the queue after each poll, with its next time."""
+
+    kind = Kind.WATCH
+    is_polled = True
+
+    def queue_at_start(self, job: JobContext) -> None:
+        if job.run_context.crawl.name != WATCHES:
+            return
+        plan = job.run_context.run.plan
+        due = 0 if plan.single and plan.horizon is None else None
+        last_name = ""
+        while watches := job.context.db.read(sql.after, last_name, CHUNK):
+            job.step()
+            last_name = watches[-1].name
+            not_due = set()
+            if plan.single and plan.horizon:
+                not_due = {watch for watch in watches if watch.next_at > plan.horizon}
+            job.commit(partial(polls.queue, some=set(watches) - not_due, due=due))
+            job.commit(partial(polls.unqueue, some=not_due))
+            job.context.bus.notify(Stage.FETCH)
+
+    def request_extras(
+        self, db: Session, run_context: RunContext, rows: Sequence[UrlRow]
+    ) -> dict[UrlId, RequestExtras]:
+        watches = sql.get(db, {row.via.owner for row in rows if row.via and row.via.owner})
+        extras = {}
+        for row in rows:
+            if row.via and row.via.owner in watches:
+                extras[row.url_id] = _extras(db, run_context, watches[row.via.owner], row.url, row.via)
+        return extras
+
+    def reader(self, db: Session, batch: ParseBatch, rows: Sequence[UrlRow]) -> Reader:
+        return WatchReader(db, batch, rows)
+
+    def maintain(self, context: WorkerContext) -> None:
+        run = context.db.read(runs.endless, context.crawl_filter)
+        if run and context.db.read(sites.given_up, run.crawl_id):
+            with suppress(RunOverError):
+                context.db.write(polls.fail_blocked, run)
+
+
+class WatchReader(Reader):
+    """Gives one batch's answers to `Polls`."""
+
+    def __init__(self, db: Session, batch: ParseBatch, rows: Sequence[UrlRow]) -> None:
+        self._batch = batch
+        self._polls = polls.Polls(db, batch.run_context.run, rows)
+
+    def read(self, result: FetchResult, response: Response, segment: str) -> None:
+        batch = self._batch
+        hop = self._polls.read(batch.context.db, batch.run_context, result, response)
+        if hop:
+            batch.outlinks.candidates.force(replace(hop, grant=grant_of(result.address)))
+
+    def fail(self, result: FetchResult, status: int | None, reason: str, detail: str) -> None:
+        self._polls.fail(result.row, result.at, detail)
+
+    def pass_over(self, result: FetchResult) -> None:
+        self._polls.fail(result.row, result.at, "a fault in the crawler kept it from being read; the log has more")
+
+    def prepare(self) -> None:
+        self._batch.moves += self._polls.moves
+
+    def write(self, transaction: RunTransaction, moved: Collection[UrlId]) -> None:
+        self._polls.write(transaction, moved)
+
+
+def _extras(db: Session, run_context: RunContext, watch: Watch, url: str, via: Via) -> RequestExtras:
+    target = watch.read_target()
+    validators = None if via.chain else watch.validators  # What it last heard was said of its own URL.
+    has_credentials = bool(target.header or target.auth)
+    if not has_credentials or not is_trusted(origin_of(url), origin_of(target.url)):
+        return RequestExtras(validators=validators)
+    jar = sql.jar_of(watch.id)
+    kept = []
+    if run_context.run.has_cookies or via.cookie:
+        kept = cookies.load(db, run_context.crawl.id, {jar})
+    return RequestExtras(
+        validators=validators,
+        sign_in={"header": target.header, "auth": target.auth},
+        jar=jar,
+        cookies=tuple(line for _, line in kept),
+    )

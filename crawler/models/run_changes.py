@@ -1,0 +1,56 @@
+"""What one transaction adds to its run's counters and tallies."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from crawler.core.records import Event, UrlRow
+from crawler.core.runs import Run
+from crawler.core.states import NOT_DUE, Kind, State
+from crawler.models import runs
+from crawler.models.runs import RunOverError
+from crawler.models.session import Session
+
+_WORDS = [state.word for state in State]  # Looked up twice for every URL.
+_PLACE = re.compile(r"\([^()]+, line \d+\)$")
+
+
+class RunChanges:
+    """Gathered in memory, because the run's row is locked last and briefly."""
+
+    def __init__(self) -> None:
+        self.counters: Counter[str] = Counter()  # By the fields of RunCounts.
+        self.tallies: Counter[str] = Counter()  # By labels such as done:200 or skipped:robots.
+        self._examples: dict[str, str] = {}
+
+    def count(self, row: UrlRow, sign: int) -> None:
+        """Add a URL in its state, or with a `sign` of -1 take it away."""
+        state = row.state
+        if row.kind != Kind.PAGE:
+            if state in (State.FETCHING, State.FETCHED):
+                self.counters["chores"] += sign
+            return
+        self.counters[_WORDS[state]] += sign
+        if row.reason == NOT_DUE:
+            self.counters["not_due"] += sign
+        if state == State.DONE:
+            self.tallies[f"done:{row.status}"] += sign
+        elif state > State.DONE:
+            self.tallies[f"{_WORDS[state]}:{row.reason or row.status}"] += sign
+
+    def count_fault(self, message: str, change: int = 1) -> None:
+        """Of a hook or an extractor. Faults are the same if their exception and their place are."""
+        exception = message.partition(":")[0]
+        place = _PLACE.search(message)
+        label = f"fault:{exception} {place[0] if place else ''}"
+        self.tallies[label] += change
+        self._examples.setdefault(label, message)
+
+    def write(self, db: Session, run: Run, events: Iterable[Event]) -> Run:
+        """This takes the run's lock. Raises RunOverError."""
+        self.counters.update(event.kind for event in events if event.kind)
+        counted = runs.count(db, run.id, self.counters, self.tallies)
+        if counted is None or not counted.latest:
+            raise RunOverError
+        runs.note_examples(db, run.id, self._examples)
+        return counted
