@@ -101,8 +101,8 @@ def pack(content: Content) -> bytes:
 def record(db: Session, pages: Sequence[PageVersion]) -> None:
     """Add versions, or replace those with the same numbers."""
     sql = f"""
-        INSERT INTO pages ({", ".join(PageVersion._fields)}) SELECT * FROM batch WHERE true ON CONFLICT (site_id, key, version)
-        DO UPDATE SET
+        INSERT INTO pages ({", ".join(PageVersion._fields)}) SELECT * FROM batch WHERE true
+        ON CONFLICT (site_id, key, version) DO UPDATE SET
             {", ".join(f"{name} = excluded.{name}" for name in PageVersion._fields[6:])}"""
     db.bulk(sql, _TYPED, _in_order(pages))
 

@@ -74,11 +74,11 @@ def retire(db: Session, run: Run) -> None:
         return
     sql = f"UPDATE urls SET state = :skipped, reason = 'unreached', lease_id = NULL WHERE {_OF_CRAWL} AND "
     # The two can use indexes, and the one is seldom needed.
-    for unfinished in ["state < 3"] if now.under_way else ["state = 0 AND kind != 1", "state = 0 AND kind = 1"]:
+    for unfinished in ["state < 3"] if now.counts.under_way else ["state = 0 AND kind != 1", "state = 0 AND kind = 1"]:
         db.rows(sql + unfinished, id=run.crawl_id, skipped=State.SKIPPED.value)
-    left = {name: -getattr(now, name) for name in ("queued", "fetching", "fetched")}
+    left = {name: -getattr(now.counts, name) for name in ("queued", "fetching", "fetched")}
     total = -sum(left.values())
-    runs.count(db, run.id, {**left, "skipped": total, "chores": -now.chores}, {"skipped:unreached": total})
+    runs.count(db, run.id, {**left, "skipped": total, "chores": -now.counts.chores}, {"skipped:unreached": total})
 
 
 def delete(db: Session, crawl_id: int) -> None:

@@ -1,8 +1,8 @@
 """Tell a trap from a big site. A trap is a space of URLs that keeps generating more of itself and leads to nothing new.
 
-A URL's `staleness` counts the stale pages in a row that led to it. What a page with content or a sitemap names is a finite
-list, and so is what those pages name in turn. Only URLs beyond that are generated: they go last, their stale pages add
-to their pattern's score, and they are parked when that passes its limit. Any page with content takes from the score.
+A URL's `staleness` counts the stale pages in a row that led to it. What a page with content or a sitemap names is a
+finite list, and so is what those pages name in turn. Only URLs beyond that are generated: they go last, their stale
+pages add to their pattern's score, and they are parked when that passes its limit. Any page with content takes from the score.
 """
 
 import re

@@ -74,6 +74,7 @@ class FlowerEvents:
 
 def _describe(run: Run, rate: float, hints: list[str]) -> str:
     """Flower's list shows only the first few words."""
-    counts = f"{run.counts.done:,} done, {rate:,.1f} pages/s, {run.counts.queued:,} queued, {run.counts.failed:,} failed, {run.counts.skipped:,} skipped"
+    counts = f"{run.counts.done:,} done, {rate:,.1f} pages/s, {run.counts.queued:,} queued, "
+    counts += f"{run.counts.failed:,} failed, {run.counts.skipped:,} skipped"
     notes = [str(run.note)] if run.note else hints if run.state == RunState.RUNNING else []
     return " ".join([f"{run.state}:", *(note.rstrip(".") + "." for note in notes), f"{counts}."])

@@ -169,7 +169,7 @@ def _judge_leftovers(database: Database, run: Run) -> None:
         )
         transaction.close()
 
-    for chunk in scans.urls(database, run.crawl_id, CHUNK, [kind for kind in handlers if kind != Kind.ROBOTS]):
+    for chunk in scans.urls(database, run.crawl_id, CHUNK, tuple(kind for kind in handlers if kind != Kind.ROBOTS)):
         if queued := [row for row in chunk if row.state == State.QUEUED]:
             database.write(judge, queued)
 

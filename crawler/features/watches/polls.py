@@ -185,7 +185,7 @@ class Polls:
             self.moves.append((root, self._again(root, watch, next_at)))
 
     def _again(self, row: UrlRow, watch: Watch, due: float) -> UrlRow:
-        state = State.QUEUED if row.url_id == watch.url_id and not self._run.single else State.DONE
+        state = State.QUEUED if row.url_id == watch.url_id and not self._run.plan.single else State.DONE
         return replace(row, state=state, due=due, reason=None, attempts=0, spared=0, losses=0)
 
 
