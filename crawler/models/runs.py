@@ -16,6 +16,7 @@ _COUNTERS = (
 NO_GOOD_SEED = "No seed gave a page."
 REBUILDING = "It is being rebuilt. If that was interrupted, run `crawler rebuild` again."
 RUNNER_GONE = 5.0  # Seconds without a touch, after which a local run is taken to have no runner.
+_NO_END = 2**31 - 1
 _LONGEST_TICK = 5.0  # A longer silence was an outage, and does not count as running time.
 
 
@@ -194,10 +195,10 @@ def lock(db: Session, run_id: int) -> Run | None:
     return count(db, run_id, {}, {})
 
 
-def last_whole(db: Session, run: Run) -> int:
-    """The number of the last whole run before this one, or 0."""
-    sql = "SELECT number FROM runs WHERE crawl_id = :id AND number < :number AND whole ORDER BY number DESC LIMIT 1"
-    return db.value(sql, id=run.crawl_id, number=run.number) or 0
+def last_whole(db: Session, crawl_id: int, *, before: int = _NO_END) -> int:
+    """The number of the last run that went over the whole site, or 0."""
+    sql = "SELECT number FROM runs WHERE crawl_id = :id AND number < :before AND whole ORDER BY number DESC LIMIT 1"
+    return db.value(sql, id=crawl_id, before=before) or 0
 
 
 def finished_by(db: Session, crawl_id: int, number: int) -> int:

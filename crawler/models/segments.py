@@ -28,9 +28,3 @@ def damaged(db: Session, folder: str) -> dict[str, int]:
     """The marked segments below a folder of the store, each with the run that it was marked with."""
     rows = db.rows("SELECT name, value FROM facts WHERE name LIKE :pattern", pattern=f"{_DAMAGED}{folder}/%")
     return {name.removeprefix(_DAMAGED): int(run) for name, run in rows}
-
-
-def last_whole_run(db: Session, crawl_id: int) -> int:
-    """The number of the last run that went over the whole site, or 0."""
-    sql = "SELECT number FROM runs WHERE crawl_id = :id AND whole ORDER BY number DESC LIMIT 1"
-    return int(db.value(sql, id=crawl_id) or 0)

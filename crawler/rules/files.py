@@ -6,7 +6,7 @@ Those that could be are tried, until a part of the site has shown that its addre
 import re
 
 from crawler.rules import traps
-from crawler.rules.urls import extension_of
+from crawler.rules.urls import extension_of, path_and_query
 
 WEIGHT = 30.0  # What a real file adds to its pattern's score, so that ten of them park it.
 MARK = " files"  # Ends a pattern of files, which is no trap.
@@ -17,7 +17,7 @@ _ABOUT_A_FILE = re.compile(r"/(?:wiki|blob)/|/\w+:[^/]+$")
 
 
 def may_be_page(url: str) -> bool:
-    path = url[url.index("/", 8) :].partition("?")[0]
+    path = path_and_query(url).partition("?")[0]
     return extension_of(url) in _NAMES or bool(_ABOUT_A_FILE.search(path))
 
 

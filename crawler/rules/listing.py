@@ -14,7 +14,7 @@ NARROWING = frozenset({"depth", "scope"})
 # These options apply to the pages that are indexed already, even before a run has ended.
 SIFTING = frozenset({"include", "exclude", "pdf", "keep"})
 FEW = 20
-_HANDFUL = 5
+HANDFUL = 5
 BRIEF = 2000  # A notice that stands in for a page has fewer characters.
 _DOWN = re.compile(
     r"(?i)(?:^|\b(?:(?:web)?site is|we(?:.re| are)|currently|temporarily|briefly) )"
@@ -47,5 +47,5 @@ def is_listed(row: Row, fingerprint: bytes | None, meta: Meta, catch_all: bytes 
 
 def is_too_many(vanished: int, pages: int, narrowed: int = 0) -> bool:
     """So many at once are likelier a bad night than an edit. `narrowed` of them are beyond the depth or the scope."""
-    is_most = vanished >= _HANDFUL and vanished * 2 > pages
+    is_most = vanished >= HANDFUL and vanished * 2 > pages
     return is_most or (vanished > FEW and vanished * 5 > pages) or narrowed * 5 > pages

@@ -8,7 +8,6 @@ from crawler.core.records import Gate
 from crawler.rules import walls
 from crawler.rules.urls import path_and_query
 
-_TOKEN = re.compile(r"[^\W_]+")
 _STATUS_WORDS = 3  # As many as "Out of stock" has.
 _STATUS_BYTES = 24  # Some scripts put no spaces between words.
 _BRIEF_WORDS = 8
@@ -187,11 +186,11 @@ def _outline(turn: Turn) -> frozenset[str]:
 
 def _first_word(page: Snapshot) -> list[str]:
     """Of its title, if it has one."""
-    return _TOKEN.findall((page.title or "").lower())[:1]
+    return walls.tokens_of(page.title or "")[:1]
 
 
 def _tokens(page: Snapshot) -> set[str]:
-    return set(_TOKEN.findall(f"{page.title or ''} {page.text}".lower()))
+    return set(walls.tokens_of(f"{page.title or ''} {page.text}"))
 
 
 def _size(words: frozenset[str]) -> int:

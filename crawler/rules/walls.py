@@ -87,9 +87,14 @@ def asks_for_proof(title: str | None, text: str) -> bool:
     return _PROOF_PHRASES.search(_opening(title, text)) is not None
 
 
+def tokens_of(text: str) -> list[str]:
+    """Its words and figures, in lower case."""
+    return _TOKEN.findall(text.lower())
+
+
 def words_of(text: str) -> frozenset[str]:
     """Anything with a digit in it is left out, because walls carry request ids, times and places in a queue."""
-    return frozenset(token for token in _TOKEN.findall(text.lower()) if token.isalpha())
+    return frozenset(token for token in tokens_of(text) if token.isalpha())
 
 
 def has_lost_its_words(old: str, new: str) -> bool:
@@ -109,9 +114,8 @@ def outline(url: str, text: str, old_title: str | None) -> frozenset[str]:
 
 def first_outline(url: str, text: str) -> frozenset[str]:
     """For a page that was never seen before. Its figures count, since they may be all that tells it from others."""
-    echoes = set(_TOKEN.findall(unquote_plus(path_and_query(url)).lower()))
-    tokens = _TOKEN.findall(text.lower())
-    return frozenset(token for token in tokens if token not in echoes and not _is_request_id(token))
+    echoes = set(tokens_of(unquote_plus(path_and_query(url))))
+    return frozenset(token for token in tokens_of(text) if token not in echoes and not _is_request_id(token))
 
 
 def are_alike(one: frozenset[str], other: frozenset[str]) -> bool:

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from crawler.core.errors import LostResponsesError, UnavailableError, UsageError
 from crawler.core.records import Row
 from crawler.core.states import Kind, State
-from crawler.models import pages, scans, segments
+from crawler.models import pages, runs, scans, segments
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.pages import Page
@@ -140,7 +140,7 @@ class Losses:
 
 def stored_responses(database: Database, crawl: Crawl) -> Iterator[list[StoredResponse]]:
     """Of every kept version of a crawl's pages and assets, in chunks."""
-    last_whole = database.read(segments.last_whole_run, crawl.id)
+    last_whole = database.read(runs.last_whole, crawl.id)
     for rows in scans.urls(database, crawl.id, 500, (Kind.PAGE, Kind.ASSET)):
         by_ref = {row.ref: row for row in rows}
         versions = database.read(pages.versions, by_ref, with_content=False)

@@ -181,20 +181,12 @@ class Reading:
         """From the last good version, so that a page's bad night does not hide the pages behind it."""
         if page := self._revisions.live.get(entry.row.ref):
             content = page.read_content() or Content("", [])
-            self._go_on(entry, page.fingerprint, page.read_meta(), content, page.content_type)
+            self._note_text(entry.row, page.fingerprint, content)
+            self.leads.of_page(entry, page.fingerprint, page.read_meta(), content, page.content_type)
 
-    def _go_on(
-        self,
-        entry: Entry,
-        mark: bytes | None,
-        meta: Meta,
-        content: Content,
-        media_type: str | None,
-        data_marks: LazyDataMarks | None = None,
-    ) -> None:
+    def _note_text(self, row: Row, mark: bytes | None, content: Content) -> None:
         if mark and content.text:
-            self._texts.append((mark, entry.row.url))
-        self.leads.of_page(entry, mark, meta, content, media_type, data_marks)
+            self._texts.append((mark, row.url))
 
     def _finish(self, entry: Entry, state: State, status: int | None) -> None:
         row = entry.row
@@ -336,7 +328,8 @@ class Reading:
             self._note_lost_links(row, page.content)
         if status < 300:
             lazy = LazyDataMarks(row.url, page, decoded.body, headers.charset)
-            self._go_on(entry, page.fingerprint, page.meta, page.content, headers.media_type, lazy)
+            self._note_text(row, page.fingerprint, page.content)
+            self.leads.of_page(entry, page.fingerprint, page.meta, page.content, headers.media_type, lazy)
             if lazy.marks:
                 page = page._replace(meta=replace(page.meta, data_marks=lazy.marks))
         self._record(entry, status, headers, segment, is_good, size=size, **page.columns)

@@ -15,7 +15,7 @@ from crawler.models.runs import REBUILDING, Run
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules import schedules
-from crawler.rules.listing import GONE, NARROWING, UNWANTED, is_too_many
+from crawler.rules.listing import GONE, HANDFUL, NARROWING, UNWANTED, is_too_many
 from crawler.rules.urls import key_of, origin_of
 from crawler.rules.walls import WALL
 from crawler.stages.chunks import CHUNK, chunks
@@ -37,7 +37,8 @@ def sweep(jobs: Jobs) -> None:
     is_cut = "skipped:host_budget" in database.read(runs.tallies, run.id)
     is_whole = state == RunState.COMPLETE and not run.single and not is_cut
     if not run.single and run.number > 1:
-        _look_for_absent(jobs, database.read(runs.last_whole, run) if is_whole else 0)
+        last_whole = database.read(runs.last_whole, run.crawl_id, before=run.number) if is_whole else 0
+        _look_for_absent(jobs, last_whole)
     for site, count in database.read(removals.by_site, run.crawl_id):
         jobs.step()
         if state == RunState.BLOCKED or database.read(_are_too_many, run.crawl_id, site, count):
@@ -51,7 +52,9 @@ def sweep(jobs: Jobs) -> None:
 
 def _are_too_many(db: Session, crawl_id: int, site: int, count: int) -> bool:
     narrowed = removals.count_for(db, crawl_id, site, NARROWING)
-    return (count > 1 or narrowed > 0) and is_too_many(count, pages.count_live(db, site), narrowed)
+    if count < HANDFUL and not narrowed:  # Counting a big site's pages is slow, and could not change the answer.
+        return False
+    return is_too_many(count, pages.count_live(db, site), narrowed)
 
 
 def _fail_dead_seeds(jobs: Jobs) -> None:
