@@ -13,7 +13,7 @@ from crawler.core.records import UrlRow
 from crawler.core.states import Kind, State
 from crawler.engine.context import WorkerContext
 from crawler.engine.run_context import RunContext
-from crawler.models import pages, scans, segments
+from crawler.models import pages, runs, scans, segments
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.pages import PageVersion
@@ -144,7 +144,7 @@ class Losses:
 
 def stored_responses(database: Database, crawl: Crawl) -> Iterator[list[StoredResponse]]:
     """Of every kept version of a crawl's pages and assets, in chunks."""
-    last_whole = database.read(segments.last_whole_run, crawl.id)
+    last_whole = database.read(runs.last_whole, crawl.id)
     for rows in scans.urls(database, crawl.id, 500, (Kind.PAGE, Kind.ASSET)):
         by_ref = {row.url_id: row for row in rows}
         versions = database.read(pages.versions, by_ref, with_content=False)

@@ -1,6 +1,5 @@
 """Queue the URLs that the operator has named, and let a seed's redirect take the scope with it."""
 
-
 from msgspec.structs import replace
 
 from crawler.core.chunks import CHUNK
