@@ -19,6 +19,7 @@ from crawler.engine.downloader.scheduler import Scheduler
 from crawler.engine.frontier.leases import holding
 from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import Submission
+from crawler.extensions import EXTENSIONS
 from crawler.models import crawls, runs
 from crawler.models.schema import open_database
 
@@ -31,7 +32,7 @@ FILL = """
     SELECT 1 + n / 1000, site, 1, 3, decode(md5('parent' || n / 50), 'hex'), 0, 0, 0, 0,
         decode(md5(n::text), 'hex'), rpad('https://h' || site || '.example.org/' || n, 80, md5(n::text))
     FROM generate_series(0, {urls} - 1) n, LATERAL (SELECT 1 + n / 20 % {hosts} AS site) chosen;
-    UPDATE runs SET queued = {urls}, chores = 0; DELETE FROM batches; DELETE FROM indexes"""
+    UPDATE runs SET queued = {urls}, chores = 0; DELETE FROM batches; DELETE FROM consumers"""
 
 
 def milliseconds(work: Callable[[], object]) -> float:
@@ -43,19 +44,19 @@ def milliseconds(work: Callable[[], object]) -> float:
 def lease_once(context: WorkerContext, hosts: int) -> tuple[float, float]:
     """Borrow hosts, read their sites and lease their URLs, as a fetcher does. They are then given back."""
     with holding(context, Stage.FETCH) as lease:
-        lending, wanted = Scheduler(context, lease), min(hosts, AT_ONCE)
+        scheduler, wanted = Scheduler(context, lease, EXTENSIONS.handlers), min(hosts, AT_ONCE)
 
         def take() -> None:
-            while len(lending.seats) < wanted:
-                lending.claim(wanted - len(lending.seats))
-            context.db.read(lending.survey)
+            while len(scheduler.host_slots) < wanted:
+                scheduler.claim(wanted - len(scheduler.host_slots))
+            context.db.read(scheduler.survey)
 
         borrowing = milliseconds(take)
-        for lane in lending.lanes:
-            lane.quota, lane.filled_at = LEASED // wanted, context.db.now() - 0.5
-        leasing = milliseconds(lending.refill)
-        assert sum(len(lane.rows) for lane in lending.lanes) == LEASED
-        lending.give_back(list(lending.seats.values()))
+        for queue in scheduler.queues:
+            queue.quota, queue.filled_at = LEASED // wanted, context.db.now() - 0.5
+        leasing = milliseconds(scheduler.refill)
+        assert sum(len(queue.rows) for queue in scheduler.queues) == LEASED
+        scheduler.give_back(list(scheduler.host_slots.values()))
     return leasing, borrowing
 
 

@@ -7,7 +7,7 @@ import pytest
 from crawler.engine.downloader.segment_writer import SegmentWriter
 
 
-class Lane(Some):
+class Queue(Some):
     __hash__ = object.__hash__
 
 
@@ -24,7 +24,13 @@ class Lane(Some):
     ],
 )
 def test_answers_wait_for_others_only_when_nothing_waits_for_them(run, answers, has_more, wait):
-    run_context = Some(crawl=Some(name="crawl"), run=Some(**{"endless": False, "spent_budget": None} | run))
+    run = Some(
+        counts=Some(finished=run.get("finished")),
+        times=Some(active=run.get("active")),
+        plan=Some(endless=run.get("endless", False)),
+        spent_budget=run.get("spent_budget"),
+    )
+    run_context = Some(crawl=Some(name="crawl"), run=run)
     writer = SegmentWriter(run_context, None, 100)
-    writer.queues, writer.moves = {Lane(rows=[], has_more=has_more)}, [None] * answers
+    writer.queues, writer.moves = {Queue(rows=[], has_more=has_more)}, [None] * answers
     assert writer.due_at(is_idle=True) == 100 + wait

@@ -2,26 +2,17 @@
 
 import json
 import shutil
-from contextlib import closing
 
 import pytest
 
 import crawler
-from crawler.models.database import Database
-from crawler.models.schema import VERSION_TABLE
+from tests.released.downgrade import downgrade
 from tests.released.test_formats import thaw as thaw
 from tests.support.deployment import wait_until
 from tests.web.support import client_of
 from tests.web.visibility import INTRANET, NAME, PUBLIC, Owner, found, routes, server_of
 
 ADDED = ("internal", "seeds_published", "declared_public", "closings")
-NEW_COLUMNS = {
-    "crawls": (*ADDED, "start_fault"),
-    "runs": ("rechecked",),
-    "tallies": ("example",),
-    "sites": ("seeds", "good_seeds", "walls", "seed_page", "compared", "twin_of"),
-    "watches": ("outline",),
-}
 
 
 @pytest.fixture
@@ -37,19 +28,7 @@ def as_the_first_release_left_it(owner, *, public=True):
         if "public" in kept:
             kept["public"] = public
         file.write_text(json.dumps(kept))
-
-    def downgrade(db):
-        for table, columns in NEW_COLUMNS.items():
-            for column in columns:
-                db.rows(f"ALTER TABLE {table} DROP COLUMN {column}")
-        db.rows("DROP TABLE doubts")
-        db.rows("ALTER TABLE runs RENAME COLUMN webhook_cursor TO told")
-        db.rows("ALTER TABLE urls RENAME COLUMN staleness TO barren")
-        db.rows("ALTER TABLE runs ADD COLUMN good_seeds bigint NOT NULL DEFAULT 0")
-        db.rows(f"UPDATE {VERSION_TABLE} SET version_num = '0001'")
-
-    with closing(Database(owner.settings)) as database:
-        database.write(downgrade)
+    downgrade(owner.settings)
 
 
 def test_the_frozen_crawl_of_a_private_address_is_its_owner_s_alone(thaw):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from crawler.core.records import Response, UrlId, UrlRow
 from crawler.core.states import Kind, State
-from crawler.rules.backoff import judge, judge_probe
+from crawler.rules.backoff import Backoff
 from crawler.rules.retries import retry_after, retry_delay
 from crawler.rules.site_health import Action, RequestOutcome, RetryPolicy, SiteHealth
 from crawler.rules.throttle import Throttle
@@ -17,14 +17,14 @@ class Host:
     """A host that is asked as soon as its pace allows. A status of None is no answer."""
 
     def __init__(self, answered=True, signed_in=False):
-        self.health, self.pace, self.policy = SiteHealth(), Throttle(), RetryPolicy(3, 60, 1800, 1800, signed_in)
+        self.health, self.throttle, self.policy = SiteHealth(), Throttle(), RetryPolicy(3, 60, 1800, 1800, signed_in)
         self.now, self._numbers = 1000.0, count()
         if answered:
             self.ask(200)
 
     @property
     def wait(self):
-        return max(self.pace.not_before - self.now, 0)
+        return max(self.throttle.not_before - self.now, 0)
 
     def page(self):
         number = next(self._numbers)
@@ -38,10 +38,10 @@ class Host:
 
     def ask(self, status, row=None, vital=False, **details):
         attempt = self.attempt(status, **details)
-        return judge(row or self.page(), attempt, self.health, self.pace, self.policy, vital=vital)
+        return Backoff(self.health, self.throttle, self.policy).judge(row or self.page(), attempt, is_vital=vital)
 
     def probe(self, status):
-        judge_probe(self.attempt(status), self.health, self.pace, self.policy)
+        Backoff(self.health, self.throttle, self.policy).judge_probe(self.attempt(status))
 
 
 @pytest.mark.parametrize("status", [500, None])
@@ -70,14 +70,14 @@ def test_404s_and_our_own_limits_never_stall_a_host():
 def test_throttling_opens_a_gap_that_each_success_halves(status):
     host = Host()
     host.ask(status)
-    assert host.wait == host.pace.gap == 1
+    assert host.wait == host.throttle.gap == 1
     host.ask(status)
-    assert host.pace.gap == 2
+    assert host.throttle.gap == 2
     host.ask(200)
-    assert host.pace.gap == 1
+    assert host.throttle.gap == 1
     for _ in range(10):
         host.ask(200)
-    assert host.pace.gap == 0
+    assert host.throttle.gap == 0
 
 
 def test_retry_after_is_honoured_and_an_endless_one_gives_the_host_up():
@@ -85,7 +85,7 @@ def test_retry_after_is_honoured_and_an_endless_one_gives_the_host_up():
     host.ask(429, retry_after="120")
     assert (host.wait, host.health.blocked) == (120, None)
     host.ask(503, retry_after="9" * 400)
-    assert "--give-up-after" in host.health.blocked
+    assert "--give-up-after" in str(host.health.blocked)
 
 
 DATES = ["Thu, 01 Jan 1970 00:01:30 GMT", "Thursday, 01-Jan-70 00:01:30 GMT", "Thu Jan  1 00:01:30 1970"]
@@ -136,7 +136,7 @@ def test_a_host_that_never_answered_is_given_up_after_its_retries_with_its_url_k
     for attempts in range(4):
         assert not host.health.blocked
         assert host.ask(None, replace(host.page(), attempts=attempts, spared=attempts)).action == Action.SPARE
-    assert "could not be reached" in host.health.blocked
+    assert "could not be reached" in str(host.health.blocked)
     assert host.health.is_down
 
 
@@ -146,7 +146,7 @@ def test_a_host_that_is_given_up_counts_as_down_unless_it_turned_us_away(status,
     for _ in range(200):
         if not host.health.blocked:
             host.probe(status) if host.health.probe else host.ask(status)
-    assert "kept failing" in host.health.blocked
+    assert "kept failing" in str(host.health.blocked)
     assert host.health.is_down == is_down
 
 
@@ -172,7 +172,7 @@ def test_many_redirects_to_one_sign_in_page_block_a_signed_in_crawl(target):
     host, anonymous = Host(signed_in=True), Host()
     *kept, last = [host.ask(302, redirect=target) for _ in range(10)]
     assert (last.action, len(last.requeue)) == (Action.SPARE, len(kept))
-    assert "credentials" in host.health.blocked
+    assert "credentials" in str(host.health.blocked)
     assert {anonymous.ask(302, redirect=target).action for _ in range(20)} == {Action.KEEP}
 
 

@@ -2,10 +2,8 @@
 
 import pytest
 
-from crawler.core.records import UrlId, UrlRow
-from crawler.core.states import Kind, State
 from crawler.rules import jars
-from crawler.rules.redirects import hop, target_of
+from crawler.rules.redirects import next_hop, target_of
 from crawler.rules.urls import Normaliser
 
 A, B = "https://a.test/a", "https://a.test/b"
@@ -15,11 +13,11 @@ def requests(redirects, *, cookie=False, depth=1, limit=10):
     """What is asked for, starting at A. It ends with None if the chain is given up."""
     asked, url, via = [A], A, None
     while target := redirects.get(asked[-1]):
-        row = UrlRow(UrlId(1, b""), url, Kind.PAGE, State.FETCHED, 1, depth=depth, via=via)
-        if not (step := hop(row, target, cookie, Normaliser(), limit)):
+        hop = next_hop(url, via, target, limit=limit, has_set_cookie=cookie, normalise=Normaliser(), is_seed=not depth)
+        if not hop:
             return [*asked, None]
-        url, via, _ = step
-        asked.append(via.spelled or url)
+        url, via = hop.url, hop.via
+        asked.append(hop.requested_url)
     return asked
 
 

@@ -1,6 +1,10 @@
 """What a visitor would find."""
 
 import crawler
+from crawler.engine.runs.subscriptions import SUBSCRIPTIONS
+from crawler.models.consumers import ConsumerName
+
+INDEX_INTERVAL = SUBSCRIPTIONS[ConsumerName.INDEX].interval
 
 
 def found(data, query, name=None, site=None):

@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec.structs import replace
 
+from crawler.core.notes import Cause, Note
 from crawler.core.options import check
 from crawler.core.records import Candidate, FetchResult
-from crawler.core.states import Stage, State
+from crawler.core.states import Job, Stage, State
 from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.enqueue import CandidateBatch
 from crawler.engine.frontier.leases import Lease
@@ -42,7 +43,7 @@ def race(count, work):
 
 
 class SilentBus:
-    """Rings for nobody."""
+    """Wakes nobody."""
 
     def __init__(self):
         self.pipe = os.pipe()
@@ -100,15 +101,15 @@ class Rig:
     def rows(self):
         return {row.url: row for chunk in scans.urls(self.db, self.crawl_id, 500) for row in chunk}
 
-    def offering(self, urls, depth):
+    def candidates(self, urls, depth):
         worker = self.worker()
-        offering = CandidateBatch(worker, self.db.read(worker.run_context, self.run))
-        offering.link(urls, Candidate("", depth=depth))
-        offering.prepare()
-        return offering
+        candidates = CandidateBatch(worker, self.db.read(worker.run_context, self.run))
+        candidates.link(urls, Candidate("", depth=depth))
+        candidates.prepare()
+        return candidates
 
     def write(self, work, lease=None):
-        """Run `work(ledger)` in a transaction that ends as a stage's does."""
+        """Run `work(transaction)` in a transaction that ends as a stage's does."""
 
         def write(db):
             result = work(transaction := RunTransaction(db, runs.latest(db, self.crawl_id)))
@@ -118,7 +119,7 @@ class Rig:
         return (lease or self.db).write(write)
 
     def offer(self, urls, depth=1):
-        self.write(self.offering(urls, depth).write)
+        self.write(self.candidates(urls, depth).write)
 
     def claim(self, lease, limit=8):
         """The ids of the hosts that the lease was lent."""
@@ -146,21 +147,19 @@ class Rig:
 
         def work(transaction):
             frontier.move(transaction, zip(rows, fetched, strict=True))
-            batches.add(
-                transaction, batches.Job.SEGMENT, [FetchResult(row, 0, 0, None, None) for row in fetched], "segment"
-            )
+            batches.add(transaction, Job.SEGMENT, [FetchResult(row, 0, 0, None, None) for row in fetched], "segment")
 
         self.write(work, lease)
 
     def finish(self, row, links=(), *, state=State.DONE, status=200, reason=None, lease=None):
         """Commit a page's outcome with its links. Gives whether the outcome was accepted."""
-        offering = self.offering(links, None if row.depth is None else row.depth + 1)
+        candidates = self.candidates(links, None if row.depth is None else row.depth + 1)
         after = replace(row, state=state, status=status, reason=reason, attempts=row.attempts + 1)
-        return row.url_id in self.write(lambda transaction: offering.write(transaction, [(row, after)]), lease)
+        return row.url_id in self.write(lambda transaction: candidates.write(transaction, [(row, after)]), lease)
 
     def give_up(self, origin):
         site = self.db.read(sites.find, self.crawl_id, [origin])[origin]
-        self.write(lambda transaction: transaction.edit_site(site, blocked="it could not be reached"))
+        self.write(lambda transaction: transaction.edit_site(site, blocked=Note(Cause.UNREACHABLE, "timeout")))
 
     def counts(self):
         """The run's counters by state, after checking them against its rows and its tallies."""

@@ -10,17 +10,21 @@ from crawler.api.status import status_of
 from crawler.core.errors import CrawlerError, LeaseLostError
 from crawler.core.records import Content, Event
 from crawler.core.states import Stage, State
+from crawler.engine.consumers import take_turn
 from crawler.engine.frontier.leases import Lease, end_lease
 from crawler.engine.pages.parse import fingerprint
-from crawler.features.search import indexer as indexing
+from crawler.engine.runs.subscriptions import wake_consumers
+from crawler.features.search import indexer
 from crawler.features.search.index import versions
-from crawler.features.search.indexer import index
-from crawler.features.search.publication import catch_up
-from crawler.models import batches, crawls, events, frontier, indexes, sites
+from crawler.features.search.indexer import IndexConsumer
+from crawler.features.search.publication import await_indexing
+from crawler.models import batches, consumers, crawls, events, frontier, sites
 from crawler.models import pages as stored
+from crawler.models.consumers import ConsumerName
+from crawler.models.crawl_filter import CrawlFilter
 from tests.engine.contract.rig import SITE, pages, race
 from tests.engine.contract.test_query_plans import plan_of
-from tests.support.searching import found
+from tests.support.searching import INDEX_INTERVAL, found
 
 
 class Died(BaseException):
@@ -37,7 +41,7 @@ def commit(rig, row, text=None):
     """As the parse stage does."""
     text = text or f"walrus {row.url}"
     known = (row.url_id.site, row.url_id.key, 1, row.run, None, 0, 200, 0, 0, None, 0, "text/html", "segment", 0, 0)
-    page = stored.Page(*known, fingerprint=fingerprint(text), content=stored.pack(Content(text, [])))
+    page = stored.PageVersion(*known, fingerprint=fingerprint(text), content=stored.pack(Content(text, [])))
 
     def write(transaction):
         frontier.move(transaction, [(row, replace(row, state=State.DONE, status=200))])
@@ -48,16 +52,16 @@ def commit(rig, row, text=None):
 
 
 def take(rig, lease):
-    return lease.write(lambda db: indexes.take(db, lease.id, 0))
+    return lease.write(lambda db: consumers.take(db, lease.id, CrawlFilter.cluster()))
 
 
 def turn(rig):
     """Take the index as soon as it is due, and give the lease and what was taken."""
-    rig.let_pass(indexes.PACE + 1)
+    rig.let_pass(INDEX_INTERVAL + 1)
     return (lease := rig.lease(Stage.PARSE)), take(rig, lease)
 
 
-def work(rig, seconds=indexes.PACE + 1):
+def work(rig, seconds=INDEX_INTERVAL + 1):
     rig.let_pass(seconds)
     rig.do_jobs()
 
@@ -71,7 +75,12 @@ def status(rig):
 
 
 def reindex(rig):
-    rig.db.write(indexes.request, rig.run, wanted=True, afresh=True)
+    rig.db.write(consumers.start_again, rig.crawl_id, ConsumerName.INDEX)
+    rig.db.write(wake_consumers, rig.run)
+
+
+def index(rig, lease, cursor):
+    take_turn(rig.worker(), lease, IndexConsumer(), cursor)
 
 
 def test_a_reader_of_the_log_misses_nothing_while_many_write(rig):
@@ -114,14 +123,14 @@ def test_a_transaction_that_fails_leaves_no_gap(rig):
 def test_an_index_has_one_writer_and_what_comes_meanwhile_is_next(rig):
     first, second = leased(rig, 2)
     commit(rig, first)
-    rig.let_pass(indexes.PACE + 1)
+    rig.let_pass(INDEX_INTERVAL + 1)
     leases = [rig.lease(Stage.PARSE) for _ in range(6)]
 
     takings = race(6, lambda number: take(rig, leases[number]))
 
     ((lease, taken),) = [pair for pair in zip(leases, takings, strict=True) if pair[1]]
     assert turn(rig)[1] is None
-    index(rig.worker(), lease, taken)
+    index(rig, lease, taken)
     commit(rig, second)
     assert (walruses(rig), status(rig)["up_to_date"]) == (pages(1), False)
     work(rig)
@@ -130,7 +139,7 @@ def test_an_index_has_one_writer_and_what_comes_meanwhile_is_next(rig):
 
 
 @pytest.mark.parametrize(
-    ("module", "step", "searchable"), [(versions, "publish", 1), (indexes, "advance", 2)], ids=["before", "after"]
+    ("module", "step", "searchable"), [(versions, "publish", 1), (consumers, "advance", 2)], ids=["before", "after"]
 )
 def test_a_writer_that_dies_around_publishing_loses_nothing(rig, module, step, searchable):
     rows = leased(rig, 3)
@@ -144,7 +153,7 @@ def test_a_writer_that_dies_around_publishing_loses_nothing(rig, module, step, s
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Died):
         patch.setattr(module, step, die)
-        index(rig.worker(), lease, taken)
+        index(rig, lease, taken)
 
     assert walruses(rig) == pages(searchable)
     end_lease(rig.db, lease.id, lost=True)
@@ -164,7 +173,7 @@ def test_a_writer_that_thaws_after_its_lease_changes_nothing(rig):
     before = versions.newest(rig.worker().store)
 
     with pytest.raises(LeaseLostError):
-        index(rig.worker(), frozen, taken)
+        index(rig, frozen, taken)
 
     assert (versions.newest(rig.worker().store), walruses(rig)) == (before, pages(2))
 
@@ -184,10 +193,10 @@ def test_a_stuck_index_is_reported_holds_up_nothing_and_recovers(rig, obstacle):
         work(rig)
 
     assert walruses(rig, "other") == ["https://b.test/"]
-    assert not rig.db.read(batches.any_waiting, 0)
+    assert not rig.db.read(batches.any_waiting, CrawlFilter.cluster())
     assert str(rig.settings.data) in status(rig)["fault"]
     with pytest.raises(CrawlerError, match="The index is stuck"):
-        catch_up(rig.settings, rig.db, rig.run)
+        await_indexing(rig.settings, rig.db, rig.run)
     path.unlink()
     work(rig, 20)
     assert (walruses(rig), status(rig)["fault"]) == (pages(1), None)
@@ -199,12 +208,12 @@ def test_the_old_index_is_searched_until_the_new_one_is_whole(rig, monkeypatch):
     work(rig)
     seal = stored.pack(Content("seal", []))
     rig.db.write(lambda db: db.rows("UPDATE pages SET content = :seal", seal=seal))
-    monkeypatch.setattr(indexing, "_MOST", 1)
+    monkeypatch.setattr(indexer, "_MOST", 1)
     reindex(rig)
     seen = []
 
     while not status(rig)["up_to_date"]:
-        index(rig.worker(), *turn(rig))
+        index(rig, *turn(rig))
         seen.append((len(walruses(rig)), len(found(rig.settings.data, "seal")), status(rig)["pages"]))
 
     assert seen == [(3, 0, 3)] * 3 + [(0, 3, 3)]
@@ -215,9 +224,9 @@ def test_a_reindex_asked_for_while_a_writer_is_busy_is_not_forgotten(rig):
     lease, taken = turn(rig)
     reindex(rig)
 
-    index(rig.worker(), lease, taken)
+    index(rig, lease, taken)
 
-    assert rig.db.read(indexes.get, rig.crawl_id).published == 0
+    assert rig.db.read(consumers.get, rig.crawl_id, ConsumerName.INDEX).position == 0
     work(rig)
     assert (walruses(rig), status(rig)["up_to_date"]) == (pages(1), True)
 
@@ -270,6 +279,6 @@ def test_the_statements_of_indexing_use_indexes(rig):
 
     assert walruses(rig) == pages(1)
     assert {"events", "pages"} <= {step.table for step in steps}
-    assert "indexes_behind" in {step.index for step in steps}
-    whole = [step for step in steps if step.table in ("events", "pages", "urls", "indexes") and not step.condition]
-    assert [step for step in whole if step.index != "indexes_behind"] == []  # That one holds only those with work.
+    assert "consumers_behind" in {step.index for step in steps}
+    whole = [step for step in steps if step.table in ("events", "pages", "urls", "consumers") and not step.condition]
+    assert [step for step in whole if step.index != "consumers_behind"] == []  # That one holds only those with work.

@@ -6,6 +6,7 @@ import pytest
 
 from crawler.api.status import status_of
 from crawler.core.errors import LeaseLostError
+from crawler.core.notes import Cause, Note
 from crawler.core.states import Stage, State
 from crawler.engine.frontier.leases import end_lease, holding
 from crawler.models import batches, cluster, hosts, leases
@@ -14,7 +15,7 @@ from tests.engine.contract.rig import SITE, pages, race
 
 
 def take_batches(rig, lease):
-    return lease.write(lambda db: batches.take(db, lease.id, 0))
+    return lease.write(lambda db: batches.take(db, lease.id, CrawlFilter.cluster()))
 
 
 def test_each_host_is_lent_to_one_of_many_racing_fetchers(rig):
@@ -47,7 +48,7 @@ def test_a_big_crawl_does_not_keep_a_small_one_waiting(rig):
 def test_a_pause_outlasts_the_lease_and_holds_for_every_crawl(rig):
     rig.start(f"{SITE}/", name="one")
     [host] = rig.claim(lease := rig.lease())
-    resting = hosts.Host(host, rig.db.now(), rig.db.now() + 600, 1, "a cooldown")
+    resting = hosts.Host(host, rig.db.now(), rig.db.now() + 600, 1, Note(Cause.COOLDOWN, "HTTP 429"))
     lease.write(lambda db: hosts.save(db, lease.id, [resting], release=True))
     rig.start(f"{SITE}/", name="two")
     assert rig.claim(rig.lease()) == []
@@ -139,7 +140,7 @@ def test_only_a_lost_batch_is_split_and_its_pages_then_go_alone(rig):
 def take_again_until_given(rig):
     """A parser may find every waiting batch locked by a rival."""
     lease = rig.lease(Stage.PARSE)
-    while not (taken := take_batches(rig, lease)) and rig.db.read(batches.any_waiting, 0):
+    while not (taken := take_batches(rig, lease)) and rig.db.read(batches.any_waiting, CrawlFilter.cluster()):
         pass
     return taken
 
@@ -147,7 +148,7 @@ def take_again_until_given(rig):
 def test_joining_a_live_run_does_not_end_a_cooldown(rig):
     rig.start(f"{SITE}/")
     [host] = rig.claim(lease := rig.lease())
-    resting = hosts.Host(host, rig.db.now(), rig.db.now() + 600, 1, "a cooldown (HTTP 429)")
+    resting = hosts.Host(host, rig.db.now(), rig.db.now() + 600, 1, Note(Cause.COOLDOWN, "HTTP 429"))
     lease.write(lambda db: hosts.save(db, lease.id, [resting], release=True))
     rig.offer(pages(1))
     assert rig.start(f"{SITE}/new").how == "joined"

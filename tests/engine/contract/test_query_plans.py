@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import pytest
 
+from crawler.core.states import Job
 from crawler.engine.frontier.leases import end_lease
-from crawler.models import batches, frontier, hosts, sinks, sites
+from crawler.models import batches, consumers, frontier, hosts, sites
+from crawler.models.consumers import ConsumerName
 from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.session import Session
 from tests.engine.contract.rig import SITE, pages
@@ -95,20 +97,19 @@ def test_moving_urls_never_reads_the_whole_table(rig):
     check(plan_of(lambda: rig.take(lease, 20)), "urls_pages")
 
 
-def test_looking_for_sinks_and_pages_to_render_reads_no_whole_table(rig):
+def test_looking_for_consumers_and_pages_to_render_reads_no_whole_table(rig):
     rig.start(f"{SITE}/")
-    rig.db.write(sinks.request, rig.crawl_id, "mine:save")
-    rig.db.write(lambda db: db.rows("UPDATE sinks SET logged = 1"))
-    rig.write(lambda transaction: batches.add(transaction, batches.Job.RENDER))
+    rig.db.write(consumers.add, rig.crawl_id, ConsumerName.SINK, 0)
+    rig.db.write(lambda db: db.rows("UPDATE consumers SET logged = 1"))
+    rig.write(lambda transaction: batches.add(transaction, Job.RENDER))
     lease = rig.lease()
 
     for action in (
-        lambda: rig.db.read(sinks.any_due, 0),
-        lambda: rig.db.write(sinks.take, lease.id, 0),
-        lambda: rig.db.write(sinks.take_back, lease.id, None),
-        lambda: rig.db.write(sinks.advance, lease.id, 1),
+        lambda: rig.db.read(consumers.any_due, CrawlFilter.cluster()),
+        lambda: rig.db.write(consumers.take, lease.id, CrawlFilter.cluster()),
+        lambda: rig.db.write(consumers.take_back, lease.id, None),
     ):
-        check(steps := plan_of(action), "sinks_behind")
+        check(steps := plan_of(action), "consumers_behind")
         assert [step for step in steps if step.table == "runs" and not step.condition] == []
-    check(plan_of(lambda: rig.db.read(batches.any_to_render, 0)), "batches_to_render")
-    check(plan_of(lambda: rig.db.write(batches.take_to_render, lease.id, 0)), "batches_to_render")
+    check(plan_of(lambda: rig.db.read(batches.any_to_render, CrawlFilter.cluster())), "batches_to_render")
+    check(plan_of(lambda: rig.db.write(batches.take_to_render, lease.id, CrawlFilter.cluster())), "batches_to_render")

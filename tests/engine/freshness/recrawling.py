@@ -9,19 +9,19 @@ import crawler
 from crawler.core.settings import Settings
 from crawler.core.states import RunState
 from crawler.engine.context import WorkerContext
-from crawler.engine.downloader import loop as fetching
+from crawler.engine.downloader import loop
 from crawler.engine.pages.records import look_up, records_of
 from crawler.engine.parser.loop import parse
 from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import submit
 from crawler.extensions import EXTENSIONS
 from crawler.features.recovery import rebuilder
-from crawler.models import batches, crawls, indexes, scans
+from crawler.models import batches, crawls, scans
 from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.database import Database
 from crawler.store.manifests import manifests
 from tests.engine.contract.rig import Rig
-from tests.support.searching import found
+from tests.support.searching import INDEX_INTERVAL, found
 from tests.support.site import Reply, page, plain, words
 
 DAY = 86400
@@ -59,7 +59,7 @@ class Recrawler(Rig):
         self.data, self.crawl_id, self._serve, self._ahead, self._cursor = settings.data, 0, serve, 0, None
         now = Database.now
         patch.setattr(Database, "now", lambda database: now(database) + self._ahead)
-        patch.setattr(fetching, "_TICK", 0.004)  # Nothing rings here.
+        patch.setattr(loop, "_TICK", 0.004)  # Nothing wakes it here.
 
     def let_pass(self, seconds):
         self._ahead += seconds
@@ -84,7 +84,7 @@ class Recrawler(Rig):
             if self.run.state != RunState.RUNNING:
                 self.counts()
                 return self.news()
-            if not fetching.fetch(worker, EXTENSIONS):
+            if not loop.fetch(worker, EXTENSIONS):
                 self.let_pass(60)
         raise AssertionError(f"the run does not end: {self.run}")
 
@@ -114,7 +114,7 @@ class Recrawler(Rig):
         return sorted(self.data.glob("store/crawls/*/runs/*/segments/*/*.warc.gz"))
 
     def search(self, query="walrus"):
-        self.let_pass(indexes.PACE + 1)
+        self.let_pass(INDEX_INTERVAL + 1)
         self.do_jobs()
         return found(self.data, query, "crawl", self.site)
 

@@ -5,7 +5,7 @@ from warcio.archiveiterator import ArchiveIterator
 
 import crawler
 from crawler.core.errors import UsageError
-from crawler.engine.parser import batch_parser
+from crawler.engine.handlers import page_reader
 from crawler.models import events
 from tests.engine.contract.test_query_plans import plan_of
 from tests.engine.freshness.recrawling import DAY, article, on_both, on_sqlite, sitemap, star, tagged  # noqa: F401
@@ -34,7 +34,7 @@ def test_an_unchanged_site_is_asked_conditionally_and_not_stored_parsed_or_index
     headers = {"Last-Modified": LONG_AGO}
     site = both.first({"/": tagged(article("home", "/dated")), "/dated": dated, "/bare": article("bare")})
     before, logged = both.export, both.db.read(events.last, both.crawl_id)
-    monkeypatch.setattr(batch_parser, "parse_page", lambda *_: pytest.fail("a page was parsed"))
+    monkeypatch.setattr(page_reader, "parse_page", lambda *_: pytest.fail("a page was parsed"))
 
     assert both.again() == {}
 

@@ -54,7 +54,7 @@ def test_a_wall_is_explained_is_not_a_broken_link_and_survives_a_rebuild(both):
     record = both.export["/1"]
     assert (record["state"], record["reason"], record["title"]) == ("failed", "wall", "/1")
     assert record["error"] == "a sign-in form stands in its place"
-    assert "wall stands in for 6 of its 7 pages" in both.run.note
+    assert "wall stands in for 6 of its 7 pages" in str(both.run.note)
     assert "--cookies" in crawler.why(site.origin + "/1", data=both.data)[0]["remedy"]
     assert list(crawler.report("broken", data=both.data)) == []
     assert both.rebuilt() == both.export

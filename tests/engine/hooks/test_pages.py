@@ -1,9 +1,9 @@
 import json
+import threading
 
 import pytest
 
 import crawler
-from crawler.engine.frontier import leases as holding
 from crawler.models import leases
 from tests.engine.freshness.recrawling import article, star, tagged
 from tests.support.site import Reply
@@ -91,9 +91,9 @@ def test_a_slow_hook_keeps_its_lease(crawl, code, monkeypatch, option):
             if crawl.db.query("SELECT 1 FROM leases WHERE expires_at > :soon", soon=crawl.db.now() + 5):
                 renewed.append(True)
                 break
-            holding.threading.Event().wait(0.002)
+            threading.Event().wait(0.002)
 
     monkeypatch.setattr(crawler, "slow", slow, raising=False)
-    monkeypatch.setattr(holding, "_KEEP_EVERY", 0.01)
+    monkeypatch.setattr("crawler.engine.frontier.leases._KEEP_EVERY", 0.01)
     crawl.first(star(1), **{option: code("import crawler\ndef hook(_): crawler.slow()")})
     assert renewed

@@ -90,7 +90,7 @@ def test_cookies_come_in_many_forms_and_a_default_argument_is_left_alone(crawl, 
 def test_a_login_hook_that_fails_pauses_the_run_until_it_is_mended(crawl, code, body, said):
     site = crawl.first(Members(star(2)).routes, login_hook=code(f"def hook(): {body}"))
     assert (crawl.run.state, site.hits) == ("paused", [])
-    assert said in crawl.run.note
+    assert said in str(crawl.run.note)
     code(LOGIN)
     crawl.again()
     assert (crawl.run.number, opened(crawl)) == (1, set(star(2)))

@@ -9,7 +9,7 @@ import pytest
 import crawler
 from crawler.core.notes import Cause, Note
 from crawler.core.states import RunState
-from crawler.engine.pages import parse as interpreting
+from crawler.engine.pages import parse
 from crawler.engine.runs.start import start_due
 from crawler.models import runs
 from tests.engine.freshness.recrawling import DAY, on_both, on_sqlite, star  # noqa: F401
@@ -84,9 +84,9 @@ def test_a_url_hook_that_fails_on_most_urls_fails_the_run(laptop, serve):
 def test_a_fault_of_our_own_is_logged_and_is_no_page_s_failure(both, monkeypatch, caplog):
     site = both.first(star(3))
     site.routes["/1"] += "<p>More"
-    fingerprint = interpreting.fingerprint
+    fingerprint = parse.fingerprint
     with monkeypatch.context() as patch, caplog.at_level(logging.ERROR):
-        patch.setattr(interpreting, "fingerprint", lambda text: fingerprint(None if "More" in text else text))
+        patch.setattr(parse, "fingerprint", lambda text: fingerprint(None if "More" in text else text))
         assert (both.again(), both.run.state, both.run.counts.failed) == ({}, "failed", 0)
 
     assert "Traceback" in caplog.text and "AttributeError" in caplog.text
@@ -169,7 +169,7 @@ def test_crawl_host_holds_for_a_watch_s_redirect(laptop, serve):
 
 def test_a_run_in_which_most_pages_fail_is_no_success(crawl):
     crawl.first(star(30) | {f"/{number}": Reply(status=500) for number in range(25)}, cooldown=1)
-    assert (crawl.run.state, crawl.run.note) == ("blocked", "25 of its 31 pages failed.")
+    assert (crawl.run.state, str(crawl.run.note)) == ("blocked", "25 of its 31 pages failed.")
 
 
 @pytest.mark.parametrize(

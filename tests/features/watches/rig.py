@@ -62,16 +62,16 @@ class Watcher(Rig):
             fetch(self.worker(), EXTENSIONS)
 
     def parse(self):
-        with patch("crawler.engine.parser.loop.call_due"):  # Tests make the calls themselves, and wait for them.
+        with patch("crawler.features.changes.webhooks.call_due"):  # Tests make the calls themselves, and wait for them.
             parse(self.worker(), EXTENSIONS)
 
     def work(self):
         """Do all that is due, and give the changes since last time."""
         for _ in range(100):
             maintain(self.worker(), EXTENSIONS)
-            if self.db.read(batches.any_waiting, self.crawl_id):
+            if self.db.read(batches.any_waiting, CrawlFilter.one(self.crawl_id)):
                 self.parse()
-            elif self.db.read(hosts.crawls_with_work, self.crawl_id):
+            elif self.db.read(hosts.crawls_with_work, CrawlFilter.one(self.crawl_id)):
                 self.fetch()
             else:
                 return self.changes()
@@ -96,7 +96,7 @@ class Watcher(Rig):
         return found
 
     def call(self):
-        threads = call_due(self.db, self.crawl_id)
+        threads = call_due(self.db, CrawlFilter.one(self.crawl_id))
         for thread in threads:
             thread.join()
         return len(threads)

@@ -2,9 +2,11 @@
 
 import base64
 
+from crawler.core.notes import Cause, Note
 from crawler.core.states import Stage
 from crawler.engine.downloader.scheduler import Scheduler
 from crawler.engine.downloader.segment_writer import SegmentWriter
+from crawler.extensions import EXTENSIONS
 from crawler.models import hosts
 from tests.features.watches.rig import as_json
 from tests.support.site import Reply, plain, redirect, refusing_port
@@ -79,17 +81,17 @@ def test_a_site_given_up_for_its_crawl_delay_is_asked_again(watcher, serve):
 
 def test_a_fetcher_that_keeps_a_host_learns_that_its_site_is_tried_again(watcher, serve):
     watcher.add(serve({}).url)
-    lending = Scheduler(watcher.worker(), lease := watcher.lease(Stage.FETCH))
-    lending.claim(1)
-    watcher.db.read(lending.survey)
-    (lane,) = lending.lanes
-    lane.health.blocked = "it could not be reached"
-    (outbox := SegmentWriter(lane.run_context, lease, 0)).lanes.add(lane)
-    outbox.commit(watcher.worker(), [])
+    scheduler = Scheduler(watcher.worker(), lease := watcher.lease(Stage.FETCH), EXTENSIONS.handlers)
+    scheduler.claim(1)
+    watcher.db.read(scheduler.survey)
+    (queue,) = scheduler.queues
+    queue.health.blocked = Note(Cause.UNREACHABLE, "timeout")
+    (writer := SegmentWriter(queue.run_context, lease, 0)).queues.add(queue)
+    writer.commit(watcher.worker(), [])
     watcher.work()
-    watcher.db.read(lending.survey)
+    watcher.db.read(scheduler.survey)
     assert watcher["it"].failures == 1
-    assert [lane.health.blocked for lane in lending.lanes] == [None]
+    assert [queue.health.blocked for queue in scheduler.queues] == [None]
 
 
 def test_a_poll_whose_fetcher_dies_is_made_by_another(anywhere, serve):
