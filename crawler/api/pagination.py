@@ -1,37 +1,27 @@
 """Read crawls a page at a time, for the server. A cursor is opaque, and None at the end."""
 
-import base64
 import time
 from collections.abc import Collection
 from contextlib import closing
-from typing import Generic, TypeVar
 
-import msgspec
 from typing_extensions import TypedDict
 
+from crawler.api.cursors import Slice, cursor_for, position_in
 from crawler.api.lookup import Data, find, finding, has_database
 from crawler.api.selection import Choice
 from crawler.api.status import Status, status_of
-from crawler.core.errors import UsageError
 from crawler.core.records import UrlRow
 from crawler.core.settings import Settings
 from crawler.core.states import Seeded, Stage
 from crawler.core.times import iso_time
 from crawler.engine.pages.records import Record, look_up, records_of
-from crawler.features.watches.api import WatchStatus, watches_after
 from crawler.models import backlog, crawls, overview, samples, scans, sites
 from crawler.models.schema import open_database
 from crawler.models.session import Session
 from crawler.rules.rates import recent_rate
 from crawler.rules.urls import origin_of
 
-T = TypeVar("T")
 _PATIENCE = 2.0  # Seconds to look for matching URLs before giving what there is.
-
-
-class Slice(TypedDict, Generic[T]):
-    items: list[T]
-    cursor: str | None
 
 
 class HostStatus(TypedDict):
@@ -63,12 +53,12 @@ class RunProgress(TypedDict):
 
 def crawl_slice(cursor: str | None, limit: int, *, data: Data = None) -> Slice[Status]:
     """The newest first."""
-    before = _position(cursor, int) if cursor else 2**31 - 1
+    before = position_in(cursor, int) if cursor else 2**31 - 1
 
     def read(db: Session) -> Slice[Status]:
         found = crawls.before(db, min(max(before, 0), 2**31 - 1), limit + 1)
         items = [status_of(db, settings, *find(db, database.name, crawl.name)) for crawl in found[:limit]]
-        return {"items": items, "cursor": _cursor(found[limit - 1].id) if found[limit:] else None}
+        return {"items": items, "cursor": cursor_for(found[limit - 1].id) if found[limit:] else None}
 
     if not has_database(settings := Settings.load(data)):
         return {"items": [], "cursor": None}
@@ -95,7 +85,7 @@ def page_slice(
         is_alike = choice.takes_row(row) and (not reason or row.reason == reason)
         return is_alike and (not contains or contains.lower() in row.url.lower())
 
-    after = _position(cursor, tuple[str, bytes]) if cursor else ("", b"")
+    after = position_in(cursor, tuple[str, bytes]) if cursor else ("", b"")
     with finding(name, data) as found:
         rows, last, deadline = list[UrlRow](), None, time.monotonic() + _PATIENCE
         for chunk in scans.urls(found.database, found.crawl.id, 1000, after=after):
@@ -106,22 +96,19 @@ def page_slice(
         items = list(records_of(found.database.read(look_up, found.crawl.id, rows, with_content=with_content), rows))
     for item in () if with_content else items:
         item["links"] = None
-    return {"items": items, "cursor": _cursor((origin_of(last.url), last.url_id.key)) if last else None}
+    return {"items": items, "cursor": cursor_for((origin_of(last.url), last.url_id.key)) if last else None}
 
 
 def host_slice(name: str, cursor: str | None, limit: int, *, data: Data = None) -> Slice[HostStatus]:
     with finding(name, data) as found:
-        rows = found.database.read(overview.hosts, found.crawl.id, _position(cursor, str) if cursor else "", limit + 1)
+        rows = found.database.read(
+            overview.hosts, found.crawl.id, position_in(cursor, str) if cursor else "", limit + 1
+        )
     items = [
         HostStatus(origin=origin, pages=spent, has_more=bool(more), blocked=blocked, waiting=waiting if more else None)
         for origin, spent, more, blocked, waiting in rows[:limit]
     ]
-    return {"items": items, "cursor": _cursor(items[-1]["origin"]) if rows[limit:] else None}
-
-
-def watch_slice(cursor: str | None, limit: int, *, data: Data = None) -> Slice[WatchStatus]:
-    found = watches_after(_position(cursor, str) if cursor else "", limit + 1, data)
-    return {"items": found[:limit], "cursor": _cursor(found[limit - 1]["name"]) if found[limit:] else None}
+    return {"items": items, "cursor": cursor_for(items[-1]["origin"]) if rows[limit:] else None}
 
 
 def progress(name: str, *, data: Data = None) -> RunProgress:
@@ -155,17 +142,3 @@ def seeded_origins(name: str, origins: Collection[str], *, data: Data = None) ->
 
     with finding(name, data) as found:
         return found.database.read(read)
-
-
-def _cursor(position: object) -> str:
-    return base64.urlsafe_b64encode(msgspec.json.encode(position)).decode().rstrip("=")
-
-
-def _position(cursor: str, kind: type[T]) -> T:
-    try:
-        text = base64.urlsafe_b64decode(cursor + "==")
-        if b"\\u0000" not in text:  # Postgres takes no NUL.
-            return msgspec.json.decode(text, type=kind)
-    except ValueError:
-        pass
-    raise UsageError("The cursor is not one that this list gave. Begin again without it.")

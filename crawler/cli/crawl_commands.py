@@ -11,7 +11,18 @@ import crawler
 from crawler.core.errors import UsageError
 from crawler.features.audit.commands import fail_on_findings
 from crawler.ui.terminal import summaries
-from crawler.ui.terminal.flags import Data, Detach, FailOn, Format, Json, Reset, SoleName, given_of, with_options
+from crawler.ui.terminal.flags import (
+    Data,
+    Detach,
+    FailOn,
+    Format,
+    Json,
+    OptionSet,
+    Reset,
+    SoleName,
+    given_of,
+    with_options,
+)
 from crawler.ui.terminal.output import say, show_json, wants_json
 
 if TYPE_CHECKING:
@@ -20,8 +31,14 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 
+def _crawl_options() -> OptionSet:
+    from crawler.core.options import Options
+
+    return OptionSet(Options, Options.model_fields)
+
+
 @commands.command()
-@with_options("crawl")
+@with_options(_crawl_options)
 def crawl(
     urls: Annotated[list[str] | None, typer.Argument(metavar="URL", help="The seeds.")] = None,
     *,

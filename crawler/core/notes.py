@@ -22,7 +22,7 @@ class Cause(StrEnum):
     PAGES_FAILED = "pages_failed"
     PAGES_REFUSED = "pages_refused"
     EMPTY_SHELLS = "empty_shells"
-    CRAWLER_FAULT = "crawler_fault"
+    INTERNAL_FAULT = "internal_fault"
     PAGE_HOOK_FAULT = "page_hook_fault"
     URL_HOOK_FAULT = "url_hook_fault"
 
@@ -62,7 +62,7 @@ _WORDING = {
     Cause.PAGES_FAILED: "{} pages failed.",
     Cause.PAGES_REFUSED: "{} pages were refused.",
     Cause.EMPTY_SHELLS: "Its pages are empty until their scripts have run. See --render.",
-    Cause.CRAWLER_FAULT: "A fault in the crawler itself kept it from reading {} of the pages. The log has more.",
+    Cause.INTERNAL_FAULT: "A fault in the crawler itself kept it from reading {} of the pages. The log has more.",
     Cause.PAGE_HOOK_FAULT: "A hook or an extractor failed on {} pages.",
     Cause.URL_HOOK_FAULT: "The URL hook failed on {} URLs.",
     Cause.SIGNING_IN: "its sign-in has lapsed, and the login hook is being called",

@@ -11,8 +11,8 @@ from crawler.engine.handlers.pages import PageHandler
 from crawler.engine.handlers.robots import RobotsHandler
 from crawler.engine.handlers.sitemaps import SitemapHandler
 from crawler.engine.handlers.twins import TwinHandler
+from crawler.engine.jobs.context import JobContext
 from crawler.engine.kinds import KindHandler
-from crawler.engine.parser.jobs import JobContext
 from crawler.models.batches import Batch
 from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.session import Session

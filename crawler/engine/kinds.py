@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from crawler.core.records import FetchResult, Response, UrlId, UrlRow, Validators
 from crawler.core.states import Kind
 from crawler.engine.context import WorkerContext
-from crawler.engine.parser.batch import ParseBatch
-from crawler.engine.parser.jobs import JobContext
+from crawler.engine.jobs.context import JobContext
+from crawler.engine.parse_batch import ParseBatch
 from crawler.engine.run_context import RunContext
 from crawler.models.pages import PageVersion
 from crawler.models.session import Session

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from typing import Any
 
 from crawler.core.records import UrlRow
-from crawler.engine.parser.jobs import JobContext
-from crawler.engine.parser.outlinks import Outlinks
+from crawler.engine.frontier.outlinks import Outlinks
+from crawler.engine.jobs.context import JobContext
 from crawler.models import sites
 from crawler.models.pages import Failure
 from crawler.models.session import Session

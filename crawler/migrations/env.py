@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 
 from crawler.core.settings import Settings
 from crawler.models.database import Database
-from crawler.models.schema import VERSION_TABLE
+from crawler.models.schema_version import VERSION_TABLE
 from crawler.models.tables import metadata
 from crawler.models.upgrade import exclusive
 

@@ -1,16 +1,11 @@
 """Open the database, and see that its schema is this version's."""
 
 from contextlib import closing
-from pathlib import Path
 
-from crawler.core.errors import UsageError
 from crawler.core.settings import Settings
 from crawler.models.database import Database
+from crawler.models.schema_version import HEAD, SQLITE_SCRIPT, VERSION_TABLE, refuse_newer
 from crawler.models.session import Session
-
-HEAD = "0002"  # Named here so that an up-to-date database never pays for importing SQLAlchemy and Alembic.
-VERSION_TABLE = "crawler_version"
-SQLITE_SCRIPT = Path(__file__).with_name("sqlite.sql")
 
 
 def open_database(settings: Settings) -> Database:
@@ -31,14 +26,6 @@ def ensure_schema(database: Database) -> None:
         database.close()
         with database.translated():
             bring_up_to_date(database)
-
-
-def refuse_newer(database: Database, version: str | None) -> None:
-    if version and version > HEAD:
-        database.close()
-        raise UsageError(
-            f"{database.name} was written by a newer crawler-cluster, and is left as it is. Upgrade this one."
-        )
 
 
 def _make_sqlite(database: Database) -> None:

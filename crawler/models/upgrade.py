@@ -12,7 +12,7 @@ from crawler.core.errors import UsageError
 from crawler.core.settings import Settings
 from crawler.models import backlog
 from crawler.models.database import Database
-from crawler.models.schema import HEAD, SQLITE_SCRIPT, VERSION_TABLE, refuse_newer
+from crawler.models.schema_version import HEAD, SQLITE_SCRIPT, VERSION_TABLE, refuse_newer
 from crawler.models.tables import metadata
 
 if TYPE_CHECKING:

@@ -28,7 +28,7 @@ def faults_of_code(counts: RunCounts, tallied: dict[str, int]) -> Note | None:
     tallies = Counter(tallied)
     passed_over = tallies[f"skipped:{INTERNAL_ERROR}"]
     if passed_over:
-        return Note(Cause.CRAWLER_FAULT, f"{passed_over:,}")
+        return Note(Cause.INTERNAL_FAULT, f"{passed_over:,}")
 
     faulty_pages = tallies["page:fault"]
     if faulty_pages * 2 > tallies["page:kept"]:

@@ -1,11 +1,10 @@
-"""When a crawl's next run starts, when a page falls due, and how long a watch waits."""
+"""When a crawl's next run starts, and when a page falls due."""
 
 import math
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from crawler.core.options import Options
-from crawler.features.watches.target import Target
 
 DAY = 86400.0
 SLOWER, FASTER = 1.6, 0.4
@@ -49,21 +48,3 @@ def _times_of_day(at: str, now: float, days: int) -> list[float]:
 def horizon(now: float, next_at: float) -> float:
     """A scheduled run fetches the pages whose deadlines are nearer to it than to the next."""
     return (now + next_at) / 2
-
-
-def next_interval(target: Target, interval: float, *, has_changed: bool) -> float:
-    return _bounded(target, interval * (target.faster if has_changed else target.slower))
-
-
-def delay(target: Target, interval: float, last_delay: float, chance: float) -> float:
-    """`chance` is from 0 to 1. Jitter is drawn around the interval, so that it cannot undo the adapting."""
-    if target.jitter == "equal":
-        return _bounded(target, interval * (0.75 + chance / 2))
-    if target.jitter == "decorrelated":
-        least, most = interval / 2, min(max(3 * last_delay, interval), 1.5 * interval)
-        return _bounded(target, least + chance * (most - least))
-    return interval
-
-
-def _bounded(target: Target, seconds: float) -> float:
-    return min(max(seconds, target.min_interval), target.max_interval)

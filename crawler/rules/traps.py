@@ -2,7 +2,8 @@
 
 A URL's `staleness` counts the stale pages in a row that led to it. What a page with content or a sitemap names is a
 finite list, and so is what those pages name in turn. Only URLs beyond that are generated: they go last, their stale
-pages add to their pattern's score, and they are parked when that passes its limit. Any page with content takes from the score.
+pages add to their pattern's score, and they are parked when that passes its limit. Any page with content takes from
+the score.
 """
 
 import re

@@ -18,6 +18,7 @@ from typing_extensions import TypedDict
 from crawler import __version__
 from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, UsageError
 from crawler.features.audit import routes as report_routes
+from crawler.features.changes import routes as change_routes
 from crawler.features.scrape import routes as scrape_routes
 from crawler.features.search import routes as search_routes
 from crawler.features.search.catalogue import Catalogue
@@ -27,7 +28,7 @@ from crawler.ui.server.pages import render
 from crawler.ui.server.sessions import SessionCheck, Sessions
 from crawler.web import crawl_routes, dashboard
 from crawler.web.gate import Gate
-from crawler.web.scheduler import ScheduleRunner
+from crawler.web.schedule_runner import ScheduleRunner
 
 log = logging.getLogger("crawler")
 _POLL = 1.0
@@ -77,6 +78,7 @@ def create_app(config: Config, each_poll: Callable[[], None] = lambda: None) -> 
         search_routes.api,
         search_routes.pages,
         crawl_routes.api,
+        change_routes.api,
         watch_routes.api,
         scrape_routes.api,
         report_routes.api,

@@ -2,25 +2,24 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, Query, Request, Response
-from fastapi.security import HTTPBearer
+from fastapi import Body, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 import crawler
 from crawler.api import pagination
-from crawler.api.pagination import HostStatus, RunProgress, Slice
+from crawler.api.cursors import Slice
+from crawler.api.pagination import HostStatus, RunProgress
 from crawler.api.status import Status
 from crawler.api.why import Explanation
 from crawler.core.options import Options
 from crawler.engine.pages.records import Record
 from crawler.features.search.catalogue import catalogue_of
-from crawler.ui.server.access import config_of, operator
+from crawler.ui.server.access import config_of
+from crawler.ui.server.routers import Cursor, Limit, operator_api
 from crawler.web import actions, metrics
 from crawler.web.actions import Action
 
-api = APIRouter(tags=["Crawls"], dependencies=[Depends(HTTPBearer(auto_error=False)), Depends(operator)])
-Cursor = Annotated[str | None, Query(description="From the last answer. Its own is null at the end.")]
-Limit = Annotated[int, Query(ge=1, le=500, description="Most items to give.")]
+api = operator_api("Crawls")
 
 _TEXTS = {"type": "array", "items": {"type": "string"}}
 _START = {

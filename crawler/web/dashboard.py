@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
+from fastapi import APIRouter, Form, HTTPException, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.concurrency import run_in_threadpool
 
@@ -14,12 +14,13 @@ from crawler.core.states import State
 from crawler.ui.server import access, sessions
 from crawler.ui.server.access import config_of
 from crawler.ui.server.pages import render, step
+from crawler.ui.server.routers import operator_pages
 from crawler.web import actions, crawl_routes
 from crawler.web.actions import Action
 from crawler.web.plots import plot
 
 door = APIRouter(include_in_schema=False)
-pages = APIRouter(include_in_schema=False, dependencies=[Depends(access.operator)])
+pages = operator_pages()
 _TYPED = ("name", "scope", "max_pages", "max_depth", "rate", "exclude", "every")
 _OLD_LINK = "That link is not the one that this server printed when it started. Use that one, or the API key."
 

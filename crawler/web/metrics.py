@@ -3,25 +3,16 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from crawler.api import pagination
 from crawler.core.errors import CrawlerError
+from crawler.features.search import metrics as search_metrics
 from crawler.features.search.index.index_registry import SearchableSite
 
 _CRAWLS = 200  # The newest.
-_own = CollectorRegistry()
-_searches = Counter("crawler_searches", "Searches answered.", ["crawl", "outcome"], registry=_own)
-_seconds = Histogram(
-    "crawler_search_seconds", "Time to search.", buckets=(0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1), registry=_own
-)
-
-
-def searched(crawl: str, found: bool, seconds: float) -> None:
-    _searches.labels(crawl, "found" if found else "nothing").inc()
-    _seconds.observe(seconds)
 
 
 def exposition(data: str, sites: Mapping[str, SearchableSite], is_current: bool) -> bytes:
@@ -42,7 +33,7 @@ def exposition(data: str, sites: Mapping[str, SearchableSite], is_current: bool)
     registry = CollectorRegistry()
     registry.register(Figures())
     if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
-        return generate_latest(registry) + generate_latest(_own)
+        return generate_latest(registry) + generate_latest(search_metrics.REGISTRY)
     MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
     return generate_latest(registry)
 

@@ -35,7 +35,10 @@ def test_flower_shows_one_live_row_for_a_crawl_and_no_secret(cluster, serve):
     (finished,) = [row for row in rows if row.split()[:1] == ["crawl"]]
     assert "docs" in waiting and "RUNNING" in waiting.upper()
     assert "SUCCESS" in finished and "pages/s" in finished
-    assert any("crawler.parse" in row and "'docs':" in row for row in rows)
+    wait_until(
+        lambda: any("crawler.parse" in row and "'docs':" in row for row in rows_once("'docs':")),
+        "a parse task's result",
+    )
     assert "sesame" not in "".join(rows)
 
     (cluster.folder / "mine.py").write_text("def read(page):\n    return {}['price']\n")

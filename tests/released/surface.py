@@ -27,7 +27,7 @@ from crawler.features.schedules.api import Applied
 from crawler.features.search import routes as search_routes
 from crawler.features.watches.target import Target
 from crawler.ui.server.config import Config
-from crawler.web import agents, metrics
+from crawler.web import agents
 from crawler.web.application import create_app
 
 PINNED = Path(__file__).with_name("surface.txt")
@@ -148,7 +148,7 @@ def words():
         "export format": exporting.FORMATS,
         "report format": auditing.FORMATS,
         "report kind": QUERIES,
-        "metric": re.findall(r'"(crawler_\w+)"', Path(metrics.__file__).read_text()),
+        "metric": re.findall(r'"(crawler_\w+)"', "".join(path.read_text() for path in SOURCE.rglob("metrics.py"))),
         "variable": re.findall(r"\bCRAWLER_[A-Z_]*[A-Z]\b", source)
         + [f"CRAWLER_{name}" for name in re.findall(r'\bread\("([A-Z_]+)"\)', source)]
         + [f"CRAWLER_{name.upper()}" for name in Config.__struct_fields__ if name not in _NOT_VARIABLES],

@@ -9,7 +9,7 @@ import psycopg2
 import pytest
 
 import crawler
-from crawler.models.schema import HEAD, VERSION_TABLE
+from crawler.models.schema_version import HEAD, VERSION_TABLE
 from tests.released import world
 from tests.released.freeze import FORMATS
 from tests.support.deployment import one_line

@@ -6,8 +6,9 @@ import pytest
 from fastapi import HTTPException
 
 import crawler
+from crawler.features.watches.policy import admit_target
 from crawler.ui.server.config import Config
-from crawler.ui.server.policy import admit, admit_target
+from crawler.ui.server.policy import admit
 from tests.support.site import Site, tree
 from tests.web.support import BEARER, client_of, register
 

@@ -32,7 +32,7 @@ class Download(NamedTuple):
 def start_download(
     queue: SiteQueue, handlers: Mapping[Kind, KindHandler], writer: Callable[[], SegmentWriter], now: float
 ) -> Download | None:
-    """None if the request cannot be made. That fails a URL with credentials of its own, and otherwise blocks its site."""
+    """None if the request cannot be made. That fails a URL with its own credentials, and else blocks its site."""
     slot, health = queue.slot, queue.health
     row = None if health.probe and health.good_url else queue.rows[0]
     url, kind = (row.requested_url, row.kind) if row else (health.good_url or "", Kind.PAGE)

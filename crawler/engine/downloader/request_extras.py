@@ -7,7 +7,7 @@ from crawler.core.records import UrlId, UrlRow
 from crawler.core.states import Kind
 from crawler.engine.context import WorkerContext
 from crawler.engine.kinds import KindHandler, RequestExtras
-from crawler.engine.pages.losses import must_fetch_in_full
+from crawler.engine.lost_bodies import must_fetch_in_full
 from crawler.engine.run_context import RunContext
 from crawler.models.session import Session
 

@@ -9,9 +9,10 @@ from crawler.core.options import Options
 from crawler.core.records import Candidate, Content, DataMarks, FetchResult, Link, Meta, SeedPage, UrlRow, Via
 from crawler.core.states import Kind, Seeded
 from crawler.engine.context import WorkerContext
+from crawler.engine.frontier import link_checks
 from crawler.engine.frontier.enqueue import CandidateBatch, robots_offer
-from crawler.engine.parser import link_checks, seeds
-from crawler.engine.parser.trap_scores import TrapScores
+from crawler.engine.frontier.seed_redirects import move_scope
+from crawler.engine.frontier.trap_scores import TrapScores
 from crawler.engine.run_context import RunContext
 from crawler.models import sites
 from crawler.models.pages import PageVersion
@@ -85,7 +86,7 @@ class Outlinks:
         again = is_back or (row.kind == Kind.ROBOTS and run_context.options.robots)
         offer = Candidate(url, row.kind, row.depth, row.url_id, row.staleness, via, grant_of(entry.address), again)
         if row.depth == 0 and not run_context.admission.judge(url, 0, 0):
-            seeds.move_scope(self._context, run_context, self._sites[row.url_id.site], row.url, offer)
+            move_scope(self._context, run_context, self._sites[row.url_id.site], row.url, offer)
         if row.kind not in link_checks.TESTED or run_context.admission.may_test(url):
             self.candidates.force(offer)
         return True

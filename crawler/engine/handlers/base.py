@@ -9,7 +9,7 @@ from crawler.core.records import FetchResult, Response
 from crawler.core.states import INTERNAL_ERROR, Kind, State
 from crawler.engine.kinds import Reader
 from crawler.engine.pages.parse import UnusableError, decode
-from crawler.engine.parser.batch import ParseBatch
+from crawler.engine.parse_batch import ParseBatch
 from crawler.extract.codings import Decoded
 from crawler.models.pages import Failure
 from crawler.rules import redirects

@@ -3,7 +3,7 @@
 from crawler.core.headers import Headers
 from crawler.core.records import UrlRow
 from crawler.engine.pages.parse import fingerprint
-from crawler.engine.parser.batch import ParseBatch
+from crawler.engine.parse_batch import ParseBatch
 from crawler.extract import html
 from crawler.rules import walls
 

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from crawler.core.headers import Headers
 from crawler.core.records import FetchResult, Response, UrlId, UrlRow
 from crawler.core.states import Kind, State
+from crawler.engine.frontier.link_checks import answer_of
 from crawler.engine.handlers.base import CrawlReader
 from crawler.engine.kinds import KindHandler, Reader, RequestExtras
-from crawler.engine.parser.batch import ParseBatch
-from crawler.engine.parser.link_checks import answer_of
+from crawler.engine.parse_batch import ParseBatch
 from crawler.engine.run_context import RunContext
 from crawler.models import pages
 from crawler.models.pages import PageVersion

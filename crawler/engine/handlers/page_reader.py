@@ -8,13 +8,13 @@ from msgspec.structs import replace
 from crawler.core.headers import Headers
 from crawler.core.records import Content, FetchResult, Meta, Response, UrlId, UrlRow
 from crawler.core.states import NOT_DUE, SOFT_404, Job, State
+from crawler.engine.frontier.trap_scores import LazyDataMarks
 from crawler.engine.handlers.base import CrawlReader, is_success
-from crawler.engine.pages.losses import must_fetch_in_full
+from crawler.engine.jobs.rechecks import recheck_unlinked
+from crawler.engine.lost_bodies import must_fetch_in_full
 from crawler.engine.pages.parse import ParsedPage, UnusableError, declared_size, hooked, parse_page, read_again
-from crawler.engine.parser.batch import ParseBatch
-from crawler.engine.parser.page_versions import PageVersions
-from crawler.engine.parser.rechecks import recheck_unlinked
-from crawler.engine.parser.trap_scores import LazyDataMarks
+from crawler.engine.pages.versions import PageVersions
+from crawler.engine.parse_batch import ParseBatch
 from crawler.models import batches, pages
 from crawler.models.pages import PageVersion
 from crawler.models.session import Session

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from crawler.core.records import Meta, UrlId, UrlRow
 from crawler.core.states import Kind
 from crawler.engine.handlers.page_reader import PageReader
+from crawler.engine.jobs.context import JobContext
+from crawler.engine.jobs.seeds import load_seeds
 from crawler.engine.kinds import KindHandler, Reader, RequestExtras
-from crawler.engine.parser.batch import ParseBatch
-from crawler.engine.parser.jobs import JobContext
-from crawler.engine.parser.seeds import load_seeds
+from crawler.engine.parse_batch import ParseBatch
 from crawler.engine.run_context import RunContext
 from crawler.models import pages
 from crawler.models.session import Session

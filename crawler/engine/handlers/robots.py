@@ -8,7 +8,7 @@ from crawler.core.states import Kind, State
 from crawler.engine.handlers.base import CrawlReader
 from crawler.engine.handlers.catch_all import is_challenge, note_catch_all, page_in
 from crawler.engine.kinds import KindHandler, Reader
-from crawler.engine.parser.batch import ParseBatch
+from crawler.engine.parse_batch import ParseBatch
 from crawler.models import sites
 from crawler.models.session import Session
 from crawler.rules import robots

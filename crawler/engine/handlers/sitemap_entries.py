@@ -6,7 +6,7 @@ from crawler.core.chunks import chunks
 from crawler.core.records import Candidate, FetchResult, Via
 from crawler.core.states import Kind, State
 from crawler.engine.frontier.enqueue import CandidateBatch
-from crawler.engine.parser.jobs import JobContext
+from crawler.engine.jobs.context import JobContext
 from crawler.extract.sitemaps import SitemapEntry, read_sitemap
 from crawler.models import frontier, pages
 from crawler.rules.addresses import grant_of

@@ -9,9 +9,9 @@ from crawler.core.records import FetchResult, Response, UrlRow
 from crawler.core.states import HELD_BACK, Kind, State
 from crawler.engine.handlers.base import CrawlReader
 from crawler.engine.handlers.catch_all import note_catch_all, page_in
+from crawler.engine.handlers.sitemap_entries import load_sitemap
 from crawler.engine.kinds import KindHandler, Reader
-from crawler.engine.parser.batch import ParseBatch
-from crawler.engine.parser.sitemaps import load_sitemap
+from crawler.engine.parse_batch import ParseBatch
 from crawler.models.session import Session
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from crawler.core.headers import Headers
 from crawler.core.records import FetchResult, Response, UrlRow
 from crawler.core.states import Kind, State
+from crawler.engine.handlers import twin_checks
 from crawler.engine.handlers.base import CrawlReader, is_success
 from crawler.engine.kinds import KindHandler, Reader
-from crawler.engine.parser import twin_checks
-from crawler.engine.parser.batch import ParseBatch
+from crawler.engine.parse_batch import ParseBatch
 from crawler.extract import html
 from crawler.models.session import Session
 

@@ -7,7 +7,7 @@ from crawler.core.chunks import CHUNK
 from crawler.core.records import Candidate, UrlRow, Via
 from crawler.core.states import State
 from crawler.engine.frontier.enqueue import CandidateBatch
-from crawler.engine.parser.jobs import JobContext
+from crawler.engine.jobs.context import JobContext
 from crawler.models import frontier, pages, runs, scans
 
 _LEAST_BUDGET = 5  # Pages. A smaller one is not shared.

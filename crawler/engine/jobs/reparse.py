@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 from crawler.core.records import Event, UrlId
 from crawler.core.states import State
-from crawler.engine.pages.losses import is_readable
+from crawler.engine.jobs.context import JobContext
+from crawler.engine.jobs.rescope import relink
+from crawler.engine.lost_bodies import is_readable
 from crawler.engine.pages.parse import read_again
-from crawler.engine.parser.jobs import JobContext
-from crawler.engine.parser.page_versions import tally
-from crawler.engine.parser.rescope import relink
+from crawler.engine.pages.versions import tally
 from crawler.models import frontier, pages, scans, segments
 from crawler.models.pages import PageVersion
 from crawler.models.session import Session

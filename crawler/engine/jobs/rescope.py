@@ -8,10 +8,10 @@ from crawler.core.chunks import CHUNK, chunks
 from crawler.core.records import Candidate, UrlId, UrlRow
 from crawler.core.states import HELD_BACK, Stage, State
 from crawler.engine.frontier.enqueue import CandidateBatch, due_at, hook_failures, note_traps, record_hook_failures
+from crawler.engine.frontier.link_checks import needed
+from crawler.engine.frontier.outlinks import is_dead_end, offer_marked
+from crawler.engine.jobs.context import JobContext
 from crawler.engine.pages.user_hooks import run_url_hook
-from crawler.engine.parser.jobs import JobContext
-from crawler.engine.parser.link_checks import needed
-from crawler.engine.parser.outlinks import is_dead_end, offer_marked
 from crawler.models import frontier, pages, runs, scans, twins
 from crawler.models.transaction import RunTransaction
 from crawler.rules.url_rows import is_proven_file, requeued

@@ -1,21 +1,16 @@
-"""Queue the URLs that the operator has named, and let a seed's redirect take the scope with it."""
+"""Queue the URLs that the operator has named."""
 
 from msgspec.structs import replace
 
 from crawler.core.chunks import CHUNK
 from crawler.core.records import Candidate, Via
 from crawler.core.states import Seeded, State
-from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.enqueue import CandidateBatch, site_ids
-from crawler.engine.parser.jobs import JobContext
-from crawler.engine.parser.rechecks import recheck_oldest
-from crawler.engine.parser.sign_in import sign_in
-from crawler.engine.run_context import RunContext
+from crawler.engine.jobs.context import JobContext
+from crawler.engine.jobs.rechecks import recheck_oldest
+from crawler.engine.jobs.sign_in import sign_in
 from crawler.engine.runs.start import record_start
 from crawler.models import crawls, frontier, pages, scans, sites
-from crawler.models.session import Session
-from crawler.models.sites import Site
-from crawler.rules.links import secured
 from crawler.rules.urls import is_web, origin_of
 from crawler.store import manifests
 
@@ -59,21 +54,6 @@ def refresh(job: JobContext) -> None:
         if row.run == run_context.run.number and row.state in (State.DONE, State.FAILED):
             candidates.force(Candidate(row.url, row.kind, via=row.via, again=True, urgent=True))
     job.enqueue(candidates)
-
-
-def move_scope(context: WorkerContext, run_context: RunContext, site: Site, source: str, target: Candidate) -> None:
-    """Done before the target is queued, and safe to do twice. Credentials follow only to the seed's own https form."""
-    origin = origin_of(target.url)
-    is_upgrade = site.seeded == Seeded.GIVEN and site.origin.startswith("http:") and origin == secured(site.origin)
-    marks = {
-        site_ids(context, run_context, [target])[origin]: (Seeded.UPGRADED if is_upgrade else Seeded.MOVED, source)
-    }
-
-    def write(db: Session) -> None:
-        sites.mark_seeded(db, marks)
-        crawls.add_roots(db, run_context.crawl.id, [target.url])
-
-    context.db.write(write)
 
 
 def _offer_given(job: JobContext, offers: list[Candidate]) -> None:

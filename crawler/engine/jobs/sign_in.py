@@ -8,7 +8,7 @@ from typing import Any
 from crawler.core import hooks
 from crawler.core.errors import HookError
 from crawler.core.notes import Cause, has_cause
-from crawler.engine.parser.jobs import JobContext
+from crawler.engine.jobs.context import JobContext
 from crawler.models import cookies, sites
 from crawler.models.sites import Site
 from crawler.models.transaction import RunTransaction

@@ -9,8 +9,8 @@ from crawler.core.chunks import CHUNK, chunks
 from crawler.core.records import Event, UrlId, UrlRow
 from crawler.core.runs import Run
 from crawler.core.states import GIVEN_UP, Kind, RunState, State
-from crawler.engine.parser.jobs import JobContext
-from crawler.engine.parser.verdicts import judge_doubts
+from crawler.engine.jobs.context import JobContext
+from crawler.engine.jobs.verdicts import judge_doubts
 from crawler.engine.run_context import RunContext
 from crawler.models import crawls, endings, frontier, pages, removals, runs, scans, sites
 from crawler.models.database import Database

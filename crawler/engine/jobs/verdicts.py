@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from crawler.core.notes import Cause, Note
 from crawler.core.records import Content, UrlId, UrlRow
 from crawler.core.states import SOFT_404, State
-from crawler.engine.parser.jobs import JobContext
-from crawler.engine.parser.page_versions import change, tally
+from crawler.engine.jobs.context import JobContext
+from crawler.engine.pages.versions import change, tally
 from crawler.models import doubts, frontier, pages, removals, sites
 from crawler.models.pages import Failure, PageVersion
 from crawler.models.session import Session

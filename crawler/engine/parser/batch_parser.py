@@ -12,10 +12,10 @@ from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.core.records import FetchResult, Response, UrlRow
 from crawler.core.states import Kind, Stage
 from crawler.engine.frontier.enqueue import CandidateBatch
+from crawler.engine.jobs.context import JobContext
 from crawler.engine.kinds import KindHandler, Reader
 from crawler.engine.pages.parse import UnusableError
-from crawler.engine.parser.batch import ParseBatch
-from crawler.engine.parser.jobs import JobContext
+from crawler.engine.parse_batch import ParseBatch
 from crawler.models import batches, frontier, pages
 from crawler.models.batches import Batch
 from crawler.models.session import Session

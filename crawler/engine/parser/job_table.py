@@ -7,10 +7,10 @@ from crawler.core.errors import HookError
 from crawler.core.options import Options
 from crawler.core.states import Job
 from crawler.engine.extensions import Extensions
-from crawler.engine.parser import rechecks, reparse, rescope, seeds
-from crawler.engine.parser.jobs import JobContext
-from crawler.engine.parser.sign_in import sign_in_again
-from crawler.engine.parser.sweep import sweep
+from crawler.engine.jobs import rechecks, reparse, rescope, seeds
+from crawler.engine.jobs.context import JobContext
+from crawler.engine.jobs.sign_in import sign_in_again
+from crawler.engine.jobs.sweep import sweep
 from crawler.models import batches
 from crawler.models.batches import Batch
 

@@ -14,9 +14,9 @@ from crawler.engine.context import WorkerContext
 from crawler.engine.extensions import Extensions
 from crawler.engine.frontier.enqueue import FilterAheadError
 from crawler.engine.frontier.leases import WATCHDOG, Lease, holding, set_aside
+from crawler.engine.jobs.context import InterruptedJobError, JobContext
 from crawler.engine.parser.batch_parser import BatchParser
 from crawler.engine.parser.job_table import blame_hooks, do_job
-from crawler.engine.parser.jobs import InterruptedJobError, JobContext
 from crawler.engine.run_context import RunContext
 from crawler.models import batches, consumers, hosts, runs
 from crawler.models.batches import Batch

@@ -11,7 +11,7 @@ from crawler.api.status import Status, status_of
 from crawler.core.errors import UsageError
 from crawler.core.quantities import parse_duration
 from crawler.engine.context import find_store
-from crawler.engine.pages.losses import note_damage
+from crawler.engine.lost_bodies import note_damage
 from crawler.features.audit import writers
 from crawler.features.audit.findings import ALL, QUERIES, Finding, Findings
 from crawler.features.audit.survey import Survey

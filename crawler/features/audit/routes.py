@@ -5,17 +5,17 @@ import threading
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from crawler.features.audit import api as auditing
 from crawler.features.audit.writers import policy
 from crawler.ui.server.access import config_of
 from crawler.ui.server.pages import step
-from crawler.web import crawl_routes, dashboard
+from crawler.ui.server.routers import operator_api, operator_pages
 
-api = APIRouter(tags=["Reports"], dependencies=crawl_routes.api.dependencies)
-pages = APIRouter(include_in_schema=False, dependencies=dashboard.pages.dependencies)
+api = operator_api("Reports")
+pages = operator_pages()
 Format = Literal["json", "csv", "html"]
 _TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8", "html": "text/html; charset=utf-8"}
 _room = threading.BoundedSemaphore(2)  # Each reads a whole crawl.

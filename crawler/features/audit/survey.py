@@ -11,8 +11,8 @@ from urllib.parse import unquote
 
 from crawler.core.options import Options
 from crawler.core.records import Link, UrlId
+from crawler.engine.lost_bodies import Losses, is_readable
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.engine.pages.losses import Losses, is_readable
 from crawler.engine.pages.parse import stored_body
 from crawler.extract import html
 from crawler.extract.anchors import places_in

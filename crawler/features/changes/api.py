@@ -6,8 +6,8 @@ from crawler.api.lookup import Data, Found, finding, streamed
 from crawler.core.errors import UsageError
 from crawler.core.records import Event, UrlRow
 from crawler.core.results import Change
-from crawler.engine.parser.page_versions import change
-from crawler.engine.parser.sweep import remove_vanished
+from crawler.engine.jobs.sweep import remove_vanished
+from crawler.engine.pages.versions import change
 from crawler.features.changes.feed import Feed, described
 from crawler.features.search.publication import await_indexing
 from crawler.models import pages, removals, runs, scans

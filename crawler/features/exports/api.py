@@ -12,7 +12,7 @@ from crawler.api.selection import Choice, Columns, Many, Stored
 from crawler.core.errors import UsageError
 from crawler.core.options import Options
 from crawler.engine.context import find_store
-from crawler.engine.pages.losses import Losses, note_damage
+from crawler.engine.lost_bodies import Losses, note_damage
 from crawler.engine.pages.records import Record, Version, versions_of
 from crawler.features.exports import archive, graphml, markdown, sitemap, tables
 from crawler.features.exports.archive_source import ArchiveSource

@@ -8,7 +8,7 @@ from crawler.api.selection import Choice
 from crawler.core import logs
 from crawler.core.records import FetchResult
 from crawler.core.states import Kind
-from crawler.engine.pages.losses import Losses, note_damage, stored_responses
+from crawler.engine.lost_bodies import Losses, note_damage, stored_responses
 from crawler.models import segments
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database

@@ -9,11 +9,11 @@ from urllib.parse import unquote
 
 from crawler.api.selection import Stored
 from crawler.core.options import Options
+from crawler.engine.lost_bodies import Losses
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.engine.pages.losses import Losses
 from crawler.engine.pages.parse import stored_body
 from crawler.extract import html
-from crawler.output.folders import whole_folder
+from crawler.features.exports.folders import whole_folder
 from crawler.output.lines import inert, json_of
 from crawler.rules.urls import key_of, origin_of
 from crawler.store.base import Store

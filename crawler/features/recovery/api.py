@@ -20,7 +20,7 @@ from crawler.core.runs import Run
 from crawler.core.settings import Settings
 from crawler.core.states import Job, Kind, RunState
 from crawler.engine.context import find_store
-from crawler.engine.pages.losses import Losses, StoredResponse, find_losses, stored_responses
+from crawler.engine.lost_bodies import Losses, StoredResponse, find_losses, stored_responses
 from crawler.engine.runs.configuration import configure
 from crawler.engine.runs.start import record_start
 from crawler.engine.runs.submission import Submission, submit

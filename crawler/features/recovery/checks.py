@@ -14,7 +14,7 @@ from crawler.core.quantities import show_size
 from crawler.core.settings import LOCAL_REDIS, Settings, without_password
 from crawler.core.states import Stage
 from crawler.engine.context import find_store
-from crawler.engine.pages.losses import find_losses
+from crawler.engine.lost_bodies import find_losses
 from crawler.engine.workers import missing_workers, worker_hint
 from crawler.models import cluster, crawls
 from crawler.models.database import Database

@@ -6,10 +6,16 @@ import typer
 
 import crawler
 from crawler.ui.terminal import summaries
-from crawler.ui.terminal.flags import Data, Format, Json, Reset, SoleName, given_of, with_options
+from crawler.ui.terminal.flags import Data, Format, Json, OptionSet, Reset, SoleName, given_of, with_options
 from crawler.ui.terminal.output import say, show, show_json, wants_json
 
 commands = typer.Typer()
+
+
+def _reparse_options() -> OptionSet:
+    from crawler.core.options import REPARSING, Options
+
+    return OptionSet(Options, REPARSING)
 
 
 @commands.command()
@@ -42,7 +48,7 @@ def rebuild(
 
 
 @commands.command()
-@with_options("reparse")
+@with_options(_reparse_options)
 def reparse(name: SoleName = None, *, reset: Reset = None, data: Data = None, **options: Any) -> None:
     """Extract every page again from its stored body, with no request to any site. New options are kept."""
     count = crawler.reparse(name, reset=reset or (), data=data, **given_of(options))

@@ -14,7 +14,7 @@ from crawler.core.runs import Run
 from crawler.core.states import Job, Kind, RunState, State
 from crawler.engine.downloader.scheduler import refusal_at_lease
 from crawler.engine.extensions import Extensions
-from crawler.engine.parser.sweep import remove_again
+from crawler.engine.jobs.sweep import remove_again
 from crawler.engine.run_context import RunContext
 from crawler.engine.runs import visibility
 from crawler.engine.runs.start import begin

@@ -8,7 +8,7 @@ from crawler.core import logs
 from crawler.core.records import Candidate, FetchResult, UrlId, UrlRow
 from crawler.core.states import State
 from crawler.engine.frontier.enqueue import row_for, site_ids
-from crawler.engine.parser.jobs import JobContext
+from crawler.engine.jobs.context import JobContext
 from crawler.engine.run_context import RunContext
 from crawler.models import batches, frontier, pages
 from crawler.models.batches import Batch

@@ -15,9 +15,9 @@ from crawler.core.options import BUDGETS
 from crawler.core.settings import Settings
 from crawler.core.states import RunState
 from crawler.engine.context import find_store
-from crawler.engine.runs.declarations import declare
 from crawler.engine.runs.start import record_start
 from crawler.engine.runs.submission import read_declarations
+from crawler.features.schedules.declarations import declare
 from crawler.features.search.publication import await_indexing
 from crawler.models import cluster, crawls, runs
 from crawler.models.schema import open_database

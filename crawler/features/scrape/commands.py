@@ -7,7 +7,7 @@ import typer
 
 import crawler
 from crawler.core.errors import UsageError
-from crawler.ui.terminal.flags import Data, given_of, with_options
+from crawler.ui.terminal.flags import Data, OptionSet, given_of, with_options
 from crawler.ui.terminal.output import say, show, show_json
 
 if TYPE_CHECKING:
@@ -17,8 +17,15 @@ commands = typer.Typer()
 _KINDS = "auto (article or headlines), text, links, markdown, article, structured, tables or headlines."
 
 
+def _scrape_options() -> OptionSet:
+    from crawler.core.options import Options
+    from crawler.features.scrape.results import SCRAPE_DEFAULTS, SCRAPING
+
+    return OptionSet(Options, SCRAPING, SCRAPE_DEFAULTS)
+
+
 @commands.command()
-@with_options("scrape")
+@with_options(_scrape_options)
 def scrape(
     urls: Annotated[list[str], typer.Argument(metavar="URL")],
     *,

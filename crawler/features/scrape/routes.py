@@ -7,19 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Request, Response
+from fastapi import Body, Request, Response
 from msgspec import json
 from typing_extensions import TypedDict
 
 from crawler.core.extracts import SCRAPE_KINDS
 from crawler.core.options import Options
+from crawler.features.scrape.policy import admit_scrape
 from crawler.features.scrape.results import SCRAPE_DEFAULTS, SCRAPING, Scrape
 from crawler.ui.server import policy
 from crawler.ui.server.access import config_of
 from crawler.ui.server.config import Config
-from crawler.web import crawl_routes
+from crawler.ui.server.routers import operator_api
 
-api = APIRouter(tags=["Scrapes"], dependencies=crawl_routes.api.dependencies)
+api = operator_api("Scrapes")
 _LIMIT = 100
 # Apart from the server's own, so that scrapes of a slow site cannot hold up its other routes.
 _threads = ThreadPoolExecutor(32, "scrape")
@@ -62,7 +63,7 @@ async def answer(config: Config, request: Mapping[str, Any]) -> Scrape | Scrapes
 def _answer(config: Config, request: Mapping[str, Any], stop: threading.Event) -> Scrape | Scrapes:
     from crawler.features.scrape.api import scrape_within
 
-    given: dict[str, Any] = {"limit": _LIMIT} | policy.admit_scrape(config, request, _ASKED.keys())
+    given: dict[str, Any] = {"limit": _LIMIT} | admit_scrape(config, request, _ASKED.keys())
     found = scrape_within(_may_ask(config), stop, data=config.data, **given)
     return Scrapes(results=found) if isinstance(found, list) else found
 

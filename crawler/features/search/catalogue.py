@@ -11,12 +11,12 @@ from fastapi import HTTPException, Request
 from crawler.core.errors import CrawlerError
 from crawler.core.results import Results
 from crawler.core.settings import Settings
+from crawler.features.search import metrics
 from crawler.features.search.api import locate_store
 from crawler.features.search.index import searcher
 from crawler.features.search.index.index_registry import IndexRegistry, SearchableSite
 from crawler.store.base import Store
 from crawler.ui.server import access
-from crawler.web import metrics
 
 log = logging.getLogger("crawler")
 _TIDY_EVERY = 60.0

@@ -10,6 +10,7 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
+from crawler.api.cursors import Slice, cursor_for, position_in
 from crawler.api.local_runner import Runner
 from crawler.api.lookup import Data, Found, has_database
 from crawler.core.chunks import chunks
@@ -268,3 +269,8 @@ def _status(watch: Watch) -> WatchStatus:
         fingerprint=watch.fingerprint.hex() if watch.fingerprint else None,
         options=options,
     )
+
+
+def watch_slice(cursor: str | None, limit: int, *, data: Data = None) -> Slice[WatchStatus]:
+    found = watches_after(position_in(cursor, str) if cursor else "", limit + 1, data)
+    return {"items": found[:limit], "cursor": cursor_for(found[limit - 1]["name"]) if found[limit:] else None}

@@ -11,7 +11,7 @@ from crawler.core.settings import Settings
 from crawler.core.times import iso_time
 from crawler.features.changes.commands import AsLines, Lines, is_text, show_changes
 from crawler.ui.terminal import summaries
-from crawler.ui.terminal.flags import Data, Format, Json, Reset, given_of, with_options
+from crawler.ui.terminal.flags import Data, Format, Json, OptionSet, Reset, given_of, with_options
 from crawler.ui.terminal.output import say, show, show_json, wants_json
 
 commands = typer.Typer(
@@ -20,8 +20,21 @@ commands = typer.Typer(
 Targets = Annotated[str | None, typer.Option(metavar="FILE", help="Add the watches of a YAML or TOML file.")]
 
 
+def _target_options() -> OptionSet:
+    from crawler.features.watches.target import Target
+
+    return OptionSet(Target, Target.model_fields)
+
+
+def _shared_options() -> OptionSet:
+    from crawler.core.options import Options
+    from crawler.features.watches.target import SHARED
+
+    return OptionSet(Options, SHARED)
+
+
 @commands.command()
-@with_options("target")
+@with_options(_target_options)
 def add(
     url: Annotated[str | None, typer.Argument(metavar="URL")] = None,
     *,
@@ -72,7 +85,7 @@ def accept(names: Annotated[list[str], typer.Argument(metavar="NAME")], data: Da
 
 
 @commands.command()
-@with_options("watches")
+@with_options(_shared_options)
 def run(
     *,
     targets: Targets = None,

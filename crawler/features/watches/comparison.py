@@ -6,11 +6,9 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from turbohtml import Element
-
 from crawler.core.errors import UsageError
 from crawler.core.headers import Headers
-from crawler.extract import html, selectors
+from crawler.extract import html, parts
 from crawler.extract.sitemaps import read_sitemap
 from crawler.features.watches.target import Target
 from crawler.rules.urls import base_of, resolve
@@ -87,20 +85,11 @@ def _of_page(target: Target, url: str, headers: Headers, body: bytes, page: html
     if not target.selector and target.compare != "links":
         return page.text
     document = html.parse(body, headers.charset)
-    for selector in target.ignore_selector:
-        document.remove(selector)
-    found = selectors.matches(document, target.selector or "html")
     if target.compare != "links":
-        return "\n".join(filter(None, map(selectors.text_of, found)))
+        return parts.text_in(document, target.selector or "html", ignore=target.ignore_selector)
     base = base_of(url, page.base)
-    hrefs = (href for each in found for href in _hrefs(each))
+    hrefs = parts.hrefs_in(document, target.selector or "html", ignore=target.ignore_selector)
     return "\n".join(sorted({link.partition("#")[0] for href in hrefs if (link := resolve(base, href))}))
-
-
-def _hrefs(match: Element | str) -> list[str]:
-    if isinstance(match, str):
-        return [match]
-    return [href for each in (match, *match.select("a, area")) if (href := each.attr("href"))]
 
 
 def _plain(headers: Headers, body: bytes) -> str:

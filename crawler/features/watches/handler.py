@@ -11,9 +11,9 @@ from crawler.core.options import WATCHES
 from crawler.core.records import FetchResult, Response, UrlId, UrlRow, Via
 from crawler.core.states import Kind, Stage
 from crawler.engine.context import WorkerContext
+from crawler.engine.jobs.context import JobContext
 from crawler.engine.kinds import KindHandler, Reader, RequestExtras
-from crawler.engine.parser.batch import ParseBatch
-from crawler.engine.parser.jobs import JobContext
+from crawler.engine.parse_batch import ParseBatch
 from crawler.engine.run_context import RunContext
 from crawler.features.watches import polls, sql
 from crawler.features.watches.sql import Watch

@@ -14,15 +14,16 @@ from crawler.core.states import Kind, State
 from crawler.engine.pages.parse import decode
 from crawler.engine.run_context import RunContext
 from crawler.extract.snapshots import take_snapshot
-from crawler.extract.watched import NotComparableError, Watched, check_sequel, page_of, watched
+from crawler.features.watches import intervals
 from crawler.features.watches import sql as watches
+from crawler.features.watches.comparison import NotComparableError, Watched, check_sequel, page_of, watched
 from crawler.features.watches.sql import Watch
 from crawler.features.watches.witnesses import WallCheck, WallVerdict
 from crawler.models import frontier, sites
 from crawler.models.database import Database
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
-from crawler.rules import redirects, revisits, schedules, snapshots, walls
+from crawler.rules import redirects, revisits, snapshots, walls
 from crawler.rules.admission import may_ask
 from crawler.rules.diffs import diff
 from crawler.rules.url_rows import FINISHED
@@ -163,7 +164,7 @@ class Polls:
         target, event = watch.read_target(), None
         has_changed = found is not None and found.fingerprint != watch.fingerprint
         if watch.fingerprint:
-            watch = watch._replace(seconds=schedules.next_interval(target, watch.seconds, has_changed=has_changed))
+            watch = watch._replace(seconds=intervals.next_interval(target, watch.seconds, has_changed=has_changed))
         if found and has_changed:
             event = Event(watch.url_id, "added", target.url, found.title, watch=watch.name)
             if watch.fingerprint:
@@ -177,7 +178,7 @@ class Polls:
 
     def _finish(self, row: UrlRow, at: float, watch: Watch, event: Event | None, text: str | None) -> None:
         last_delay = watch.next_at - watch.polled_at if watch.polled_at else watch.seconds
-        next_at = at + schedules.delay(watch.read_target(), watch.seconds, last_delay, random.random())
+        next_at = at + intervals.delay(watch.read_target(), watch.seconds, last_delay, random.random())
         watch = self._watches[watch.id] = watch._replace(polled_at=at, next_at=next_at, polls=watch.polls + 1)
         self._results[row.url_id] = watch, event, text
         self.moves.append((row, self._again(row, watch, next_at)))

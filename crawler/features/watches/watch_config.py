@@ -30,7 +30,7 @@ _FIRST_POLLS = 200  # A second. Many new watches are spread out, so that they do
 def checked_target(given: Mapping[str, Any]) -> dict[str, Any]:
     """In its stored form, with a name, and with bounds that hold its interval."""
     from crawler.extract.selectors import check_selector
-    from crawler.extract.watched import check_json_path
+    from crawler.features.watches.comparison import check_json_path
 
     values = {str(name).replace("-", "_"): value for name, value in given.items() if value is not None}
     for name in values.keys() - Target.model_fields.keys():

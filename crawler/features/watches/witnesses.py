@@ -7,8 +7,8 @@ from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from crawler.core.compression import compress, decompress
-from crawler.extract.watched import Watched
 from crawler.features.watches import sql as watches
+from crawler.features.watches.comparison import Watched
 from crawler.features.watches.sql import Watch
 from crawler.models.database import Database
 from crawler.models.session import Session

@@ -1,7 +1,7 @@
 """What a start that comes over HTTP may ask for. The server's own settings decide, whoever holds the key."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -12,10 +12,8 @@ from crawler.api.pagination import seeded_origins
 from crawler.core.credentials import signed_in
 from crawler.core.errors import NotFoundError, UsageError
 from crawler.core.hooks import HOOKS
-from crawler.core.options import Options, check, unknown_option
+from crawler.core.options import Options, unknown_option
 from crawler.engine.runs.submission import FILE_OPTIONS, Submission, submit
-from crawler.features.scrape.results import SCRAPING, check_names
-from crawler.features.watches.watch_config import checked_target
 from crawler.rules import admission
 from crawler.rules.addresses import is_public
 from crawler.rules.urls import (
@@ -24,7 +22,6 @@ from crawler.rules.urls import (
     is_address,
     is_web,
     origin_of,
-    read_seed,
     resolve,
     split_origin,
 )
@@ -32,28 +29,27 @@ from crawler.ui.server.config import Config, is_loopback
 
 _KEYS = ("url", "urls", "name", "reset", "seeds", "single", "force", *Options.model_fields)
 _CREDENTIALS = ("auth", "header", "cookies", "login_hook")
-_MOST_SCRAPED = 100
 _SCOPES = ("prefix", "site", "domain", "any")  # Each takes in those before it.
 
 
 def admit(config: Config, request: Mapping[str, Any]) -> Submission:
     given = {name: value for name, value in request.items() if value is not None}
-    _check_files(config, given)
+    check_files(config, given)
     for name in given.keys() & {*HOOKS, "hook_path"}:
         _need(config.allow_hooks, f"{name} runs code on the server and its workers", "--allow-hooks")
     for name in given.keys() - set(_KEYS):
         raise UsageError(unknown_option(name, _KEYS))
-    _check_shapes(given)
+    check_shapes(given)
     submission = submit(None, given)
     options, origins = submission.options, {origin_of(seed) for seed in submission.seeds}
-    _check_powers(config, options | ({"private_seeds": True} if "private_seeds" in submission.reset else {}), "")
+    check_powers(config, options | ({"private_seeds": True} if "private_seeds" in submission.reset else {}), "")
     try:
         before = crawler.status(submission.name, data=config.data)["options"]
         origins -= seeded_origins(submission.name, origins, data=config.data)
     except NotFoundError:
         before = None
     for origin in origins:
-        _check_origin(config, origin)
+        check_origin(config, origin)
     if (hook := resolve(None, options.get("webhook", ""))) and is_web(hook):
         _check_address(config, origin_of(as_requested(hook)))
     kept = {name: value for name, value in (before or {}).items() if name not in (*options, *submission.reset)}
@@ -75,41 +71,18 @@ def admit(config: Config, request: Mapping[str, Any]) -> Submission:
     return submission
 
 
-def admit_target(config: Config, request: Mapping[str, Any]) -> dict[str, Any]:
-    _check_shapes({name: value for name, value in request.items() if value is not None})
-    _check_powers(config, target := checked_target(request), "")
-    _check_origin(config, origin_of(target["url"]))
-    return target | {"crawl_host": list(config.crawl_host)} if config.crawl_host else target
-
-
-def admit_scrape(config: Config, request: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:
-    given = {"url" if name == "urls" else name: value for name, value in request.items() if value is not None}
-    if request.get("url") is not None and request.get("urls") is not None:
-        raise UsageError("Give url or urls, and not both.")
-    check_names(given, keys)
-    _check_files(config, given)
-    _check_shapes(given)
-    urls = [given["url"]] if isinstance(given.get("url"), str) else given.get("url", ())
-    if not 0 < len(urls) <= _MOST_SCRAPED:
-        raise UsageError(f"Give a url, or a list of up to {_MOST_SCRAPED}.")
-    _check_powers(config, check({name: value for name, value in given.items() if name in SCRAPING}), "")
-    for url in urls:
-        _check_origin(config, origin_of(read_seed(url)))
-    return given if config.allow_private else given | {"private_seeds": False}
-
-
 def may_ask(config: Config, origin: str) -> bool:
     return not config.crawl_host or admission.may_ask(config.crawl_host, origin)
 
 
-def _check_files(config: Config, given: Mapping[str, Any]) -> None:
+def check_files(config: Config, given: Mapping[str, Any]) -> None:
     for name in given.keys() & {*FILE_OPTIONS, "config"}:
         if name == "config" or given[name] == "-":
             raise HTTPException(403, f"{name} cannot be given like that over HTTP. Put its values in the request.")
         _need(config.allow_files, f"{name} names a file on the server", "--allow-files")
 
 
-def _check_shapes(given: Mapping[str, Any]) -> None:
+def check_shapes(given: Mapping[str, Any]) -> None:
     """`submit` takes any iterable, and would read a JSON object as its keys."""
     for name in given.keys() & {"url", "urls", "reset", "header", "field"}:
         value = given[name]
@@ -119,7 +92,7 @@ def _check_shapes(given: Mapping[str, Any]) -> None:
             raise UsageError(f"Bad {name}: it should be a string or a list of strings.")
 
 
-def _check_powers(config: Config, options: Mapping[str, Any], whose: str) -> None:
+def check_powers(config: Config, options: Mapping[str, Any], whose: str) -> None:
     values = [
         *map(options.get, ("auth", "proxy", "webhook", "webhook_secret")),
         *(line.partition(": ")[2] for line in options.get("header", ())),
@@ -133,7 +106,7 @@ def _check_powers(config: Config, options: Mapping[str, Any], whose: str) -> Non
 
 def _check_inheritance(config: Config, name: str, kept: Mapping[str, Any]) -> None:
     """A crawl may be run again as it is. But what it was trusted with must not be turned on another site."""
-    _check_powers(config, kept, f"The crawl {name!r} cannot be widened, because its ")
+    check_powers(config, kept, f"The crawl {name!r} cannot be widened, because its ")
     if signed_in(Options.model_construct(**{each: kept[each] for each in _CREDENTIALS if each in kept})):
         raise HTTPException(
             403, f"That could send the credentials of {name!r} elsewhere. Give them again, or a new name."
@@ -146,7 +119,7 @@ def _check_address(config: Config, origin: str) -> None:
         _need(config.allow_private, f"{origin} is a private address", "--allow-private")
 
 
-def _check_origin(config: Config, origin: str) -> None:
+def check_origin(config: Config, origin: str) -> None:
     _check_address(config, origin)
     if not may_ask(config, origin):
         raise HTTPException(403, f"This server may fetch only {', '.join(config.crawl_host)}, not {origin}.")

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, get_origin
 
 import typer
 
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 Command = Callable[..., Any]
-OptionSet = Literal["crawl", "reparse", "scrape", "watches", "target"]
 Data = Annotated[
     Path | None, typer.Option(metavar="FOLDER", help="Folder for SQLite and the store. Default: ./crawl-data.")
 ]
@@ -30,10 +29,19 @@ Detach = Annotated[
     bool | None, typer.Option("--detach/--no-detach", help="Leave it to the cluster and return at once.")
 ]
 
-_waiting: dict[Command, OptionSet] = {}
+
+class OptionSet(NamedTuple):
+    """The options that a command takes as flags."""
+
+    model: type["BaseModel"]
+    names: Iterable[str]
+    defaults: Mapping[str, object] = {}  # Where they differ from the model's.
 
 
-def with_options(which: OptionSet) -> Callable[[Command], Command]:
+_waiting: dict[Command, Callable[[], OptionSet]] = {}
+
+
+def with_options(which: Callable[[], OptionSet]) -> Callable[[Command], Command]:
     """Its `**options` become a flag each when it is called. Defining them takes a third of the time of `--help`."""
 
     def note(command: Command) -> Command:
@@ -47,7 +55,7 @@ def with_options(which: OptionSet) -> Callable[[Command], Command]:
 def add_flags(words: Collection[str] | None) -> None:
     """To the commands among these words, or to all."""
     for command in [each for each in _waiting if words is None or each.__name__ in words]:
-        added = _parameters_for(_waiting.pop(command))
+        added = _parameters_for(_waiting.pop(command)())
         command.__annotations__ |= {each.name: each.annotation for each in added}
         _set_parameters(command, [*_parameters(command), *added])
 
@@ -90,14 +98,8 @@ def _set_parameters(command: Command, parameters: list[inspect.Parameter]) -> No
     command.__signature__ = inspect.signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
 
 
-def _parameters_for(which: OptionSet) -> list[inspect.Parameter]:
-    from crawler.core.options import REPARSING, Options
-    from crawler.features.scrape.results import SCRAPE_DEFAULTS, SCRAPING
-    from crawler.features.watches.target import SHARED, Target
-
-    model = Target if which == "target" else Options
-    names = {"reparse": REPARSING, "scrape": SCRAPING, "watches": SHARED}.get(which, model.model_fields)
-    defaults = SCRAPE_DEFAULTS if which == "scrape" else {}
+def _parameters_for(options: OptionSet) -> list[inspect.Parameter]:
+    model, names, defaults = options
     return [
         _parameter(model, name, defaults.get(name, model.model_fields[name].default)) for name in names if name != "url"
     ]

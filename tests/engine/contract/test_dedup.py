@@ -73,10 +73,10 @@ def test_a_page_is_recorded_once_and_only_with_its_token(rig):
 
 def test_a_failed_transaction_leaves_neither_rows_nor_counts(rig):
     rig.start(HOME)
-    offering = rig.offering(pages(3), 1)
+    candidates = rig.candidates(pages(3), 1)
 
     def fail(transaction):
-        offering.write(transaction)
+        candidates.write(transaction)
         transaction.close()
         raise KeyboardInterrupt
 

@@ -15,7 +15,7 @@ from crawler.core.errors import UsageError
 from crawler.models import schema
 from crawler.models import upgrade as upgrading
 from crawler.models.database import Database
-from crawler.models.schema import SQLITE_SCRIPT
+from crawler.models.schema_version import SQLITE_SCRIPT
 from crawler.models.tables import metadata
 from crawler.models.upgrade import sqlite_script
 
@@ -24,7 +24,7 @@ TEN_WORKERS = """
 import multiprocessing, pathlib, sys
 import psycopg2, sqlalchemy.dialects.postgresql, sqlalchemy.dialects.sqlite
 from crawler.core.settings import Settings
-from crawler.models import cluster, schema, upgrading
+from crawler.models import cluster, schema, upgrade
 
 def work(number):
     barrier.wait()

@@ -7,10 +7,10 @@ from crawler.core.states import RunState
 from crawler.engine.downloader.loop import fetch
 from crawler.engine.maintenance import maintain
 from crawler.engine.parser.loop import parse
-from crawler.engine.runs.declarations import declare
 from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import submit
 from crawler.extensions import EXTENSIONS
+from crawler.features.schedules.declarations import declare
 from crawler.models import crawls, runs
 from tests.engine.contract.rig import Rig
 from tests.support.site import Reply, page, words

@@ -109,7 +109,7 @@ def test_one_that_was_unscheduled_before_it_began_waits_until_it_is_declared_aga
 
 
 def test_one_that_has_not_begun_can_be_looked_at_and_deleted(apply, tmp_path, site, monkeypatch):
-    monkeypatch.setattr("crawler.web.scheduler.ScheduleRunner.run", lambda _: None)
+    monkeypatch.setattr("crawler.web.schedule_runner.ScheduleRunner.run", lambda _: None)
     apply(f'[[crawls]]\nname = "shop"\nurl = "{site.url}"\nevery = "daily"')
     assert [(each["state"], each["discovered"]) for each in crawler.list_crawls(data=tmp_path)] == [("scheduled", 0)]
     assert crawler.export(output=io.BytesIO(), data=tmp_path) == 0

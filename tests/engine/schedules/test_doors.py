@@ -11,7 +11,7 @@ from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import submit
 from crawler.models import crawls, runs
 from crawler.ui.server.config import Config
-from crawler.web.scheduler import ScheduleRunner
+from crawler.web.schedule_runner import ScheduleRunner
 from tests.engine.schedules.support import DAY, QUICK, asked, linked
 from tests.support.deployment import wait_until
 from tests.support.site import page, words

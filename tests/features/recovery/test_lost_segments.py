@@ -5,7 +5,9 @@ import json
 import re
 import shlex
 import shutil
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
@@ -258,9 +260,13 @@ def test_the_doctors_remedy_works_as_printed_when_no_page_is_due(laptop, serve):
 def test_reparse_does_the_rest_and_fails(laptop, serve):
     site = serve(routes())
     laptop.crawl(site.url)
-    segment = max(laptop.data.rglob("*.warc.gz"), key=lambda path: path.stat().st_size)
+    with closing(sqlite3.connect(next(laptop.data.glob("*.db")))) as database:
+        name, end = database.execute('SELECT segment, start + length FROM pages').fetchone()
+    segment = laptop.data / "store" / name
     backup = shutil.copy(segment, laptop.folder)
-    segment.write_bytes(segment.read_bytes()[:-40] + bytes(40))
+    with segment.open("r+b") as file:
+        file.seek(end - 40)
+        file.write(bytes(40))
 
     said = laptop.cli("reparse", "--field", "heading=title", status=1).stderr
 

@@ -2,7 +2,7 @@ from random import Random
 
 from crawler.features.search.index.documents import Listing
 from crawler.features.search.index.duplicates import reconcile
-from tests.features.search.shelves import Page, Writer, indexed
+from tests.features.search.indexes import Page, Writer, indexed
 
 URLS = ["a", "b", "cc", "dd", "eee", "ffff"]
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crawler.features.search.index.words import lowered
-from tests.features.search.shelves import Page, indexed
+from tests.features.search.indexes import Page, indexed
 
 LONG = "/" + "deep/" * 170
 URLS = {

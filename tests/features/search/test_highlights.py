@@ -1,6 +1,6 @@
 import pytest
 
-from tests.features.search.shelves import Page, indexed
+from tests.features.search.indexes import Page, indexed
 from tests.features.search.test_languages import PAGES, RESHAPED
 
 

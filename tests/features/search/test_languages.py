@@ -3,7 +3,7 @@ from unicodedata import normalize
 import pytest
 
 from crawler.features.search.index.languages import language_of
-from tests.features.search.shelves import Page, indexed
+from tests.features.search.indexes import Page, indexed
 
 PAGES = {
     "en": Page("She was running to the café with a naïve ﬁle of data\u00adbases.", language="en-GB"),

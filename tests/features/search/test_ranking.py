@@ -1,6 +1,6 @@
 import pytest
 
-from tests.features.search.shelves import Page, Writer, indexed
+from tests.features.search.indexes import Page, Writer, indexed
 
 FILLER = " Some other lines of ordinary prose follow here."
 

@@ -1,6 +1,6 @@
 import random
 
-from tests.features.search.shelves import Page, Reader, Writer, new_store
+from tests.features.search.indexes import Page, Reader, Writer, new_store
 
 
 def test_paging_through_equal_scores_in_several_segments_gives_each_page_once(tmp_path):

@@ -13,7 +13,7 @@ from crawler.core.errors import LeaseLostError, UnavailableError
 from crawler.features.search.index import index_cache, versions
 from crawler.features.search.index.versions import IndexSnapshot
 from crawler.store.base import ID_FILE, open_store
-from tests.features.search.shelves import Page, Reader, Writer, new_store
+from tests.features.search.indexes import Page, Reader, Writer, new_store
 from tests.store.test_s3 import aws  # noqa: F401
 
 

@@ -10,9 +10,9 @@ import pytest
 from crawler.core.options import check
 from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import Submission
+from crawler.features.watches.intervals import delay, next_interval
 from crawler.features.watches.target import Target
 from crawler.models import hosts, tables
-from crawler.rules.schedules import delay, next_interval
 from tests.features.watches.rig import Watcher
 from tests.support.deployment import wait_until
 from tests.support.site import Gate, Reply, page, redirect, words
@@ -120,7 +120,7 @@ def test_one_broken_target_does_not_rest_its_host(watcher, serve):
 
 @pytest.mark.parametrize(
     ("reply", "polls", "cause"),
-    [(Reply(status=429, headers={"Retry-After": "60"}), 1, "its Retry-After"), (Reply(status=500), 5, "a cooldown")],
+    [(Reply(status=429, headers={"Retry-After": "60"}), 1, "retry_after"), (Reply(status=500), 5, "cooldown")],
 )
 def test_a_rest_that_a_watch_brings_on_holds_for_a_crawl_too(watcher, serve, reply, polls, cause):
     site = serve({"/": reply})

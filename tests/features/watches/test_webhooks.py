@@ -7,6 +7,7 @@ from crawler.features.changes import webhook_client
 from crawler.features.changes.feed import Feed
 from crawler.features.changes.webhooks import WAITS
 from crawler.models import webhook_calls
+from crawler.models.crawl_filter import CrawlFilter
 from tests.support.site import page, tree, words
 
 SECRET = "a-signing-secret"
@@ -66,7 +67,7 @@ def test_a_cancelled_run_is_told_of_although_its_first_sender_dies(watcher, serv
     monkeypatch.setenv("HOOK_SECRET", "whsec_" + base64.b64encode(b"\xff raw key").decode())
     begin_crawl(watcher, serve({}), receiver, webhook_secret="env:HOOK_SECRET")
     crawler.cancel("crawl", data=watcher.settings.data)
-    (taken,) = watcher.db.write(webhook_calls.take, watcher.crawl_id, 8)
+    (taken,) = watcher.db.write(webhook_calls.take, CrawlFilter.one(watcher.crawl_id), 8)
     assert watcher.call() == 0
     watcher.let_pass(webhook_calls.CLAIM)
     assert watcher.call() == 1

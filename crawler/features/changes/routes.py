@@ -1,0 +1,33 @@
+"""The change feed over HTTP."""
+
+from itertools import islice
+from typing import Annotated
+
+from fastapi import Query, Request
+from typing_extensions import TypedDict
+
+import crawler
+from crawler.core.results import Change
+from crawler.ui.server.access import config_of
+from crawler.ui.server.routers import Limit, operator_api
+
+api = operator_api("Changes")
+
+
+class Changes(TypedDict):
+    items: list[Change]
+    cursor: str | None
+    has_more: bool
+
+
+@api.get("/api/crawls/{name}/changes")
+def changes(
+    request: Request,
+    name: str,
+    since: Annotated[str | None, Query(description="The cursor of the last answer, or of a change.")] = None,
+    limit: Limit = 100,
+) -> Changes:
+    """Added, changed and removed pages, in order. Ask again with the cursor. The name `watches` gives theirs."""
+    found = list(islice(crawler.changes(name, since=since, data=config_of(request).data), limit + 1))
+    items = found[:limit]
+    return {"items": items, "cursor": items[-1]["cursor"] if items else since, "has_more": len(found) > limit}
