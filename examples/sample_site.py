@@ -1,4 +1,7 @@
-"""Serve a small gardening site on loopback and crawl it. Any arguments are passed on to `crawler crawl`."""
+"""Serve a small gardening site on loopback and crawl it. Any arguments are passed on to `crawler crawl`.
+
+With --serve it only serves the site, until Ctrl-C.
+"""
 
 import os
 import shutil
@@ -7,7 +10,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from html import escape
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -107,7 +110,8 @@ def build_site(origin: str) -> dict[str, tuple[str, bytes]]:
         names = list(plants)
         for name, neighbour in zip(names, names[1:] + names[:1], strict=True):
             beside = f"Next along the row: {link(f'/{bed}/{neighbour}', neighbour)}."
-            pages[f"/{bed}/{name}"] = page(name.title(), plants[name], beside)
+            price = f'One plant costs <span class="price">£{1 + len(name) / 4:.2f}</span>.'
+            pages[f"/{bed}/{name}"] = page(name.title(), plants[name], price, beside)
 
     entries = "".join(f"<url><loc>{origin}{path}</loc></url>\n" for path in pages)
     sitemap = f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">\n{entries}</urlset>\n'
@@ -168,7 +172,14 @@ def serve(port: int = PORT) -> Iterator[str]:
             server.shutdown()
 
 
-def main() -> int:
+def only_serve() -> int:
+    with serve() as url, suppress(KeyboardInterrupt):
+        print(f"Serving a sample site at {url}", file=sys.stderr)
+        threading.Event().wait()
+    return 0
+
+
+def serve_and_crawl(arguments: list[str]) -> int:
     crawler = shutil.which("crawler", path=Path(sys.executable).parent) or shutil.which("crawler")
     if crawler is None:
         sys.exit("The crawler command is not installed. Run `make crawl`, which installs it.")
@@ -176,7 +187,7 @@ def main() -> int:
         print(f"Serving a sample site at {url}", file=sys.stderr)
         # A proxy could not reach this machine's loopback.
         environment = os.environ | {"no_proxy": HOST, "NO_PROXY": HOST}
-        process = subprocess.Popen([crawler, "crawl", url, "--name", "sample", *sys.argv[1:]], env=environment)
+        process = subprocess.Popen([crawler, "crawl", url, "--name", "sample", *arguments], env=environment)
         # Ctrl-C reaches the crawler too, and the site must stay up while it finishes.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda *_: process.terminate())
@@ -185,4 +196,6 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    if sys.argv[1:] == ["--serve"]:
+        sys.exit(only_serve())
+    sys.exit(serve_and_crawl(sys.argv[1:]))
