@@ -6,25 +6,38 @@ from crawler.core.options import Options, flag
 from crawler.engine.pages.records import Record
 
 ROOT = Path(__file__).parents[2]
-REFERENCE = (ROOT / "docs" / "reference.md").read_text()
+REFERENCE = ROOT / "docs" / "reference"
+PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
 
 
 def test_the_reference_has_every_option_in_its_own_words():
-    rows = dict(re.findall(r"(?m)^\| `(--[\w-]+)[^`]*` \|[^|]*\| (.*?)(?: Repeatable\.)? \|$", REFERENCE))
+    text = (REFERENCE / "options.md").read_text()
+    rows = dict(re.findall(r"(?m)^\| `(--[\w-]+)[^`]*` \|[^|]*\| (.*?)(?: Repeatable\.)? \|$", text))
     assert rows == {flag(name): field.description for name, field in Options.model_fields.items()}
 
 
 def test_the_reference_has_every_field():
-    assert [name for name in (*Record.__annotations__, *Status.__annotations__) if f"`{name}`" not in REFERENCE] == []
+    text = (REFERENCE / "records.md").read_text()
+    assert [name for name in (*Record.__annotations__, *Status.__annotations__) if f"`{name}`" not in text] == []
 
 
-def test_links_between_the_docs_lead_somewhere():
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_link_leads_to_a_file_or_a_heading():
     links = [
-        (page.parent / path, anchor)
-        for page in (*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md"))
-        for path, anchor in re.findall(r"\]\(([\w/.]+\.md)(?:#([\w-]+))?\)", page.read_text())
+        (page, page.parent / path if path else page, anchor)
+        for page in PAGES
+        for path, anchor in re.findall(r"\]\(([\w/.-]*)(?:#([\w-]+))?\)", page.read_text())
     ]
     assert links
-    for path, anchor in links:
-        headings = [line.lower().replace(" ", "-") for line in re.findall(r"(?m)^#+ (.*)", path.read_text())]
-        assert not anchor or anchor in headings, (path, anchor)
+    for page, target, anchor in links:
+        assert target.exists(), (page, target)
+        assert not anchor or anchor in anchors_of(target), (page, target, anchor)
+
+
+def test_the_readme_or_the_reference_leads_to_every_page():
+    lists = (ROOT / "README.md").read_text() + (REFERENCE / "README.md").read_text()
+    assert [page for page in (ROOT / "docs").rglob("*.md") if f"{page.name})" not in lists] == []

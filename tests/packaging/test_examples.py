@@ -1,30 +1,48 @@
-"""Run the code blocks of the manual as they are written, against a site on loopback."""
+"""Run the code blocks of the manual as they are written, against sites on loopback.
 
+A `text` block is part of what the command or program before it prints, and is checked against that.
+"""
+
+import json
 import re
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
+from examples import sample_site
 from tests.support.deployment import wait_until
 from tests.support.servers import find_program, free_port
 from tests.support.site import Reply, page, words
 
 ROOT = Path(__file__).parents[2]
-BLOCK = re.compile(r"(?ms)^```(sh|python|toml|yaml)\n(.*?)^```")
-PAGES = [each for each in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if BLOCK.search(each.read_text())]
-# test_make.py and test_install.py run the first two, and pywb is not ours. The cluster's settings are the fixture's.
-NOT_RUN = re.compile(r"make |pip install |wb-manager |export CRAWLER_\w+_URL=")
+BLOCK = re.compile(r"(?ms)^```(sh|python|toml|yaml|text)\n(.*?)^```")
+PAGES = [each for each in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))) if BLOCK.search(each.read_text())]
+# test_make.py and test_install.py do the installing, and pywb is not ours. The cluster's settings are the fixture's.
+NOT_RUN = re.compile(r"make |python3 -m venv |pip install |wb-manager |export CRAWLER_\w+_URL=")
 PATHS = ("/a", "/b", "/docs/", "/product/1", "/kettle")
+SAMPLE = f"{sample_site.HOST}:{sample_site.PORT}"
+MEASUREMENT = re.compile(r"[\d.]+ (KB|s|pages/s)\b")
+
+
+def comparable(output):
+    return [" ".join(MEASUREMENT.sub(r"\1", line).split()) for line in output.splitlines() if line.strip()]
 
 
 class Reader:
     """Follows one page from top to bottom, in one folder and one shell's variables."""
 
-    def __init__(self, request, site):
-        self.request, self.site, self.laptop = request, site, request.getfixturevalue("laptop")
-        self.port, self.workers, self.exports = free_port(), [], []
+    def __init__(self, request, site, sample_url):
+        self.request = request
+        self.site = site
+        self.sample = urlsplit(sample_url).netloc
+        self.port = free_port()
+        self.workers = []
+        self.exports = []
+        self.printed = ""
+        self.laptop = request.getfixturevalue("laptop")
         self.laptop.environment |= {"TOKEN": "secret", "HOOK_SECRET": "secret"}
         (self.laptop.folder / "cookies.txt").write_text("127.0.0.1\tFALSE\t/\tFALSE\t0\tsession\tsecret\n")
 
@@ -32,32 +50,49 @@ class Reader:
     def cluster(self):
         return self.request.getfixturevalue("cluster")
 
+    @property
+    def current(self):
+        """Once a page has started workers, it goes on with those."""
+        return self.cluster if self.workers else self.laptop
+
     def follow(self, language, text):
-        text = text.replace("127.0.0.1:8000", f"127.0.0.1:{self.port}").replace("localhost:8000", "example.org")
+        text = text.replace(SAMPLE, self.sample).replace("127.0.0.1:8000", f"127.0.0.1:{self.port}")
         text = re.sub(r"https://(\w+\.)?example\.org", self.site.origin, text)
         text = text.replace("example.org", self.site.origin.removeprefix("http://"))
-        if language == "sh":
+        if language == "text":
+            assert [line for line in comparable(text) if line not in comparable(self.printed)] == [], self.printed
+        elif language == "sh":
             for line in text.replace("\\\n", "").splitlines():
-                self.enter(re.sub(r"\s+# .*", "", line))
-            return
-        file = self.laptop.folder / f"example.{language.replace('python', 'py')}"
-        file.write_text("import crawler\n" * (language == "python") + text)
-        if language == "python":
-            self.laptop.run(sys.executable, file)
+                command, _, comment = line.partition(" # ")
+                self.enter(command.strip(), comment)
         else:
-            toml = ("apply",) if "[[crawls]]" in text else ("crawl", "--config")
-            self.laptop.cli(*(toml if language == "toml" else ("watch", "add", "--targets")), file)
+            self.use_file(language, text)
 
-    def enter(self, line):
+    def use_file(self, language, text):
+        file = self.laptop.folder / f"example.{language.replace('python', 'py')}"
+        file.write_text(text)
+        if language == "python":
+            self.printed = self.current.run(sys.executable, file).stdout
+        elif language == "yaml":
+            self.laptop.cli("watch", "add", "--targets", file)
+        elif "[[crawls]]" in text:
+            self.laptop.cli("apply", file)
+        else:
+            self.laptop.cli("crawl", "--config", file)
+
+    def enter(self, line, comment):
         shell = ("sh", "-ec", "\n".join([*self.exports, f"exec {line}"]))
         if not line or NOT_RUN.match(line):
             return
         if line.startswith("export "):
-            self.exports.append(line.replace("$(openssl rand -hex 24)", "a-key-that-stays-the-same"))
+            self.exports.append(line)
+        elif line.endswith("sample_site.py --serve"):
+            self.interrupt(("sh", "-ec", f"cd {ROOT}; exec {line}"), once=lambda output: "Serving" in output)
         elif line.startswith("crawler serve"):
             self.serve(self.laptop, f"{shell[2]} --port {self.port}", self.port)
         elif line.endswith(" flower"):
-            self.serve(self.cluster, f"{shell[2]} --port={(port := free_port())}", port)
+            port = free_port()
+            self.serve(self.cluster, f"{shell[2]} --port={port}", port)
         elif line.startswith("celery "):
             self.workers.append(self.cluster.spawn(*shell))
             self.cluster.wait_for(self.workers[-1])
@@ -65,14 +100,25 @@ class Reader:
             path = f"{find_program('initdb').resolve().parent}:{self.cluster.environment['PATH']}"
             self.cluster.run(*shell[:2], shell[2].replace("/backup/store", "backup"), PATH=path)
         elif line == "crawler watch run":
-            polling = self.laptop.spawn(*shell)
-            wait_until(lambda: '"added"' in polling.output, "a first poll")
-            polling.terminate()
-            polling.wait()
+            self.interrupt(shell, once=lambda output: '"added"' in output)
+        elif comment == "stop this one":
+            self.interrupt(shell, once=lambda output: "Began" in output and self.laptop.status()["counts"]["done"])
         else:
-            cursor = "--since" in line and re.search(r'"cursor": ?"(.*?)"', self.laptop.cli("changes").stdout)[1]
-            output = self.laptop.run(*shell, CURSOR=cursor or "").stdout
-            assert not (line.startswith("curl") and '"error"' in output), output
+            self.run(shell, status=3 if comment == "exits with 3" else 0)
+
+    def run(self, shell, status):
+        cursor = ""
+        if "$CURSOR" in shell[2]:
+            cursor = json.loads(self.laptop.cli("changes").stdout.splitlines()[0])["cursor"]
+        result = self.current.run(*shell, status=status, CURSOR=cursor)
+        assert not ("exec curl" in shell[2] and '"error"' in result.stdout), result.stdout
+        self.printed = result.stdout + result.stderr
+
+    def interrupt(self, shell, once):
+        process = self.laptop.spawn(*shell)
+        wait_until(lambda: once(process.output), shell[2])
+        process.terminate()
+        process.wait()
 
     def serve(self, deployment, script, port):
         def is_up():
@@ -86,13 +132,21 @@ class Reader:
         wait_until(is_up, script)
 
 
-@pytest.mark.parametrize("manual", PAGES, ids=lambda path: path.name)
-def test_the_examples_run(request, serve, manual):
+@pytest.fixture
+def sample_url():
+    with sample_site.serve(0) as url:
+        yield url
+
+
+@pytest.mark.parametrize("manual", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
+def test_the_examples_run(request, serve, sample_url, manual):
     routes = {path: page("/", text=f"{words(path)} <b class=price id=price>9</b>") for path in PATHS}
     routes |= {"/": page(*PATHS, text="Backup and opening hours.", head="<title>Home</title>")}
     routes |= {"/status": Reply('{"components": [{"state": "up"}]}', headers={"Content-Type": "application/json"})}
-    reader = Reader(request, site := serve(routes))
-    reader.laptop.crawl(site.url, "--public")  # It stands in for a site at a public address.
+    site = serve(routes)
+    reader = Reader(request, site, sample_url)
+    if "example.org" in manual.read_text():
+        reader.laptop.crawl(site.url, "--public")  # It stands in for a site at a public address.
 
     for language, text in BLOCK.findall(manual.read_text()):
         reader.follow(language, text)

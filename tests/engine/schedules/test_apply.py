@@ -32,7 +32,9 @@ def apply(tmp_path):
 
 def test_the_example_in_the_docs_is_applied_again_and_edited(apply, tmp_path):
     """Nothing is up that would start these."""
-    text = re.search(r"```toml\n(.*?)```", (Path(__file__).parents[3] / "docs/freshness.md").read_text(), re.S)[1]
+    text = re.search(
+        r"```toml\n(.*?)```", (Path(__file__).parents[3] / "docs/guides/keep-a-search-fresh.md").read_text(), re.S
+    )[1]
     assert (apply(text), apply(text)) == ((2, 0, 0), (0, 0, 2))
     shop = crawler.status("shop", data=tmp_path)
     assert shop["options"] == {"every": DAY, "at": "02:00", "field": ["price=.price"]}

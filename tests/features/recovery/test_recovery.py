@@ -126,7 +126,7 @@ def test_dropping_bodies_keeps_the_pages_and_warns(laptop, serve):
 
 
 def test_a_cluster_backup_is_restored_and_resumed(cluster, postgres, redis_server, tmp_path, serve):
-    """The steps of docs/cluster.md."""
+    """The steps of docs/guides/deploy.md."""
     site, settings = serve(tree(80)), cluster.environment
     worker = cluster.worker("fetch,parse", "-c", 2)
     cluster.crawl(site.url, "--max-pages", 30)
