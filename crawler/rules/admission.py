@@ -11,123 +11,158 @@ from crawler.core.credentials import signed_in
 from crawler.core.options import Options
 from crawler.core.records import UrlRow
 from crawler.rules import actions, files, traps
-from crawler.rules.urls import MAX_URL, extension_of, host_of, is_file, origin_of, path_and_query, split_origin
+from crawler.rules.urls import MAX_URL, extension_of, host_of, is_file, origin_of, path_and_query, path_of, split_origin
 
 _SIGN_OUT = re.compile(
-    r"(?i)(?<![a-z])(?:(?:log|sign)[-_ ]*+(?:out|off)|end[-_ ]*+session|d[eé]connexion|abmelden)(?![a-z])"
+    r"""
+    (?<![a-z])
+    (?: (?:log|sign)[-_ ]*+(?:out|off) | end[-_ ]*+session | d[eé]connexion | abmelden )
+    (?![a-z])
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 class Refusal(NamedTuple):
-    reason: str
+    """Why a URL is skipped."""
+
+    reason: str  # As it is stored with the URL.
     rule: str  # What decided, in words.
     remedy: str | None = None  # The option that would change it.
 
 
 class Admission:
+    """Decides whether a run may fetch a URL, by the run's options and the URL patterns that it has `parked`."""
+
+    # A URL that was skipped for one of these reasons is queued after all if a later link to it is admitted.
     REASONS = ("scope", "too_long", "excluded", "sign_out", "action", "file", "depth", "trap", "hook", "hook_error")
 
     def __init__(self, options: Options, parked: Collection[str] = ()) -> None:
-        self._options, self._signed_in = options, signed_in(options)
+        self._options = options
+        self._parked = parked
+        self._is_signed_in = signed_in(options)
         self._include = [re.compile(pattern) for pattern in options.include]
         self._exclude = [re.compile(pattern) for pattern in options.exclude]
         self._allowed_actions = [re.compile(pattern) for pattern in options.allow_action]
-        self._parked = parked
 
     def judge_row(self, row: UrlRow) -> Refusal | None:
-        return self.judge(row.url, row.judged_depth, row.staleness, nofollow=bool(row.via and row.via.nofollow))
+        """`judge`, for a row of the URL table."""
+        nofollow = row.via is not None and row.via.nofollow
+        return self.judge(row.url, row.judged_depth, row.staleness, nofollow=nofollow)
 
     def judge(self, url: str, depth: int | None, staleness: int, *, nofollow: bool = False) -> Refusal | None:
-        """A seed, and whatever it redirects to, has depth 0 and is followed on any host that may be asked."""
+        """The first rule's refusal of the URL, or None if it may be fetched.
+
+        A seed, and whatever it redirects to, has depth 0 and is followed on any host that may be asked.
+        """
         if len(url) > MAX_URL:
             return Refusal("too_long", f"it is longer than {MAX_URL:,} characters")
         if self._options.crawl_host and not may_ask(self._options.crawl_host, origin_of(url)):
-            return Refusal("scope", "its host is not one that --crawl-host names", "another --crawl-host")
+            return Refusal("scope", "its host is not one that --crawl-host names", remedy="another --crawl-host")
         if depth == 0:
             return None
         return (
-            self._patterns(url)
-            or self._sign_out(url)
-            or self._action(url, nofollow=nofollow)
-            or self._file(url)
-            or self._depth(depth)
-            or self._trap(url, staleness)
+            self._check_patterns(url)
+            or self._check_sign_out(url)
+            or self._check_action(url, nofollow=nofollow)
+            or self._check_file(url)
+            or self._check_depth(depth)
+            or self._check_trap(url, staleness)
         )
 
     def may_test(self, url: str) -> bool:
         """Whether a link may be checked, or an asset fetched."""
         if any(pattern.search(url) for pattern in self._exclude):
             return False
-        return not self._sign_out(url) and not self._action(url, nofollow=False)
+        return not self._check_sign_out(url) and not self._check_action(url, nofollow=False)
 
     def is_tried_file(self, url: str, depth: int | None) -> bool:
         """Whether the URL looks like a file's, and is asked for only in case it is a page."""
         return depth != 0 and is_file(url) and not self._wants_file(url)
 
-    def _patterns(self, url: str) -> Refusal | None:
+    def _check_patterns(self, url: str) -> Refusal | None:
         for pattern in self._exclude:
             if pattern.search(url):
-                return Refusal("excluded", f"it matches --exclude {pattern.pattern}", "--reset exclude")
+                return Refusal("excluded", f"it matches --exclude {pattern.pattern}", remedy="--reset exclude")
         if self._include and not any(pattern.search(url) for pattern in self._include):
-            return Refusal(
-                "excluded", "it matches no --include: " + ", ".join(self._options.include), "--reset include"
-            )
+            patterns = ", ".join(self._options.include)
+            return Refusal("excluded", f"it matches no --include: {patterns}", remedy="--reset include")
         return None
 
-    def _sign_out(self, url: str) -> Refusal | None:
-        if self._signed_in and _signs_out(url):
+    def _check_sign_out(self, url: str) -> Refusal | None:
+        if self._is_signed_in and _signs_out(url):
             return Refusal("sign_out", "it looks like a sign-out link, and the crawl has credentials")
         return None
 
-    def _action(self, url: str, *, nofollow: bool) -> Refusal | None:
-        if not (nofollow or actions.acts(url)) or any(pattern.search(url) for pattern in self._allowed_actions):
+    def _check_action(self, url: str, *, nofollow: bool) -> Refusal | None:
+        """`nofollow` is set only for a link that is marked so and also has an action's verb in its URL."""
+        if not nofollow and not actions.acts(url):
             return None
-        path = path_and_query(url).partition("?")[0]
-        remedy = f"--allow-action {shlex.quote(re.escape(path))}"
-        return Refusal("action", "it looks like a link that acts, such as add to cart, reply, vote or delete", remedy)
+        if any(pattern.search(url) for pattern in self._allowed_actions):
+            return None
+        rule = "it looks like a link that acts, such as add to cart, reply, vote or delete"
+        path_pattern = re.escape(path_of(url))
+        return Refusal("action", rule, remedy=f"--allow-action {shlex.quote(path_pattern)}")
 
-    def _file(self, url: str) -> Refusal | None:
+    def _check_file(self, url: str) -> Refusal | None:
         if not is_file(url) or self._wants_file(url):
             return None
         if files.may_be_page(url) and files.pattern_of(url) not in self._parked:
             return None
         if extension_of(url) == "pdf":
-            return Refusal("file", "it is a PDF, and those are not asked for", "--pdf")
-        return Refusal("file", "its extension is a file's, and files are recorded, not fetched", "giving it as a seed")
+            return Refusal("file", "it is a PDF, and those are not asked for", remedy="--pdf")
+        rule = "its extension is a file's, and files are recorded, not fetched"
+        return Refusal("file", rule, remedy="giving it as a seed")
 
     def _wants_file(self, url: str) -> bool:
         extension = extension_of(url)
-        return (extension == "pdf" and self._options.pdf) or (extension == "json" and bool(self._options.page_hook))
+        if extension == "pdf":
+            return self._options.pdf
+        return extension == "json" and bool(self._options.page_hook)
 
-    def _depth(self, depth: int | None) -> Refusal | None:
+    def _check_depth(self, depth: int | None) -> Refusal | None:
         limit = self._options.max_depth
-        if limit is None or (depth is not None and depth <= limit):
+        if limit is None:
             return None
         if depth is None:
-            return Refusal("depth", "no clicks from a seed lead to it, and --max-depth is set", "--reset max-depth")
-        return Refusal("depth", f"it is {depth} clicks from a seed, and --max-depth is {limit}", f"--max-depth {depth}")
+            rule = "no clicks from a seed lead to it, and --max-depth is set"
+            return Refusal("depth", rule, remedy="--reset max-depth")
+        if depth > limit:
+            rule = f"it is {depth} clicks from a seed, and --max-depth is {limit}"
+            return Refusal("depth", rule, remedy=f"--max-depth {depth}")
+        return None
 
-    def _trap(self, url: str, staleness: int) -> Refusal | None:
-        if not staleness or not self._options.traps or (pattern := traps.pattern_of(url)) in self._options.allow_trap:
+    def _check_trap(self, url: str, staleness: int) -> Refusal | None:
+        if not staleness or not self._options.traps:
             return None
-        if staleness >= traps.GENERATED and (pattern in self._parked or traps.site_pattern(url) in self._parked):
+        pattern = traps.pattern_of(url)
+        site_pattern = traps.site_pattern(url)
+        if pattern in self._options.allow_trap or site_pattern in self._options.allow_trap:
+            return None
+
+        is_parked = pattern in self._parked or site_pattern in self._parked
+        if is_parked and staleness >= traps.GENERATED:
             rule = f"pages like {pattern} had stopped yielding new content"
         elif traps.repeats_itself(url):
             rule = "it repeats a part of itself, and the page that linked to it had nothing new"
         else:
             return None
-        if traps.site_pattern(url) in self._options.allow_trap:
-            return None
-        return Refusal("trap", rule, f"--allow-trap '{pattern}'")
+        return Refusal("trap", rule, remedy=f"--allow-trap '{pattern}'")
 
 
 def may_ask(hosts: Collection[str], origin: str) -> bool:
-    """Whether it is one of the hosts, each a name or a pattern such as *.example.org, with or without a port."""
-    names = (split_origin(origin)[0].rstrip("."), host_of(origin))
-    return any(name == host or fnmatchcase(name, host) for name in names for host in hosts)
+    """Whether the origin is on one of the hosts: names or patterns such as *.example.org, with or without a port."""
+    without_port = split_origin(origin)[0].rstrip(".")
+    with_port = host_of(origin)
+    for name in (without_port, with_port):
+        for host in hosts:
+            if name == host or fnmatchcase(name, host):  # As a pattern, an IPv6 address would not match itself.
+                return True
+    return False
 
 
 def _signs_out(url: str) -> bool:
-    rest = unquote_plus(path_and_query(url))
-    return bool(_SIGN_OUT.search(_HUMP.sub(" ", rest)))  # "doLogout" is two words.
+    target = unquote_plus(path_and_query(url))
+    words = _CAMEL_CASE_BOUNDARY.sub(" ", target)  # "doLogout" is two words.
+    return bool(_SIGN_OUT.search(words))

@@ -11,6 +11,7 @@ from crawler.rules.site_health import Action, Decision, RequestOutcome, RetryPol
 from crawler.rules.throttle import THROTTLING, Throttle
 
 FORBIDDEN_STREAK = 20  # 403s in a row that count as trouble.
+_PATIENCE_FACTOR = 4  # By which that streak grows after a false alarm.
 _MOST_DOUBLINGS = 3  # Of a cooldown.
 _END_OF_TIME = 253_402_300_799  # The year 9999.
 
@@ -26,7 +27,7 @@ class Backoff:
     def judge(
         self, row: UrlRow, outcome: RequestOutcome, *, is_vital: bool = False, is_polled: bool = False
     ) -> Decision:
-        """What becomes of the URL.
+        """Decide what becomes of a URL, given the outcome of a request for it.
 
         One that `is_vital`, as robots.txt is, never fails alone. One that `is_polled` is asked for again and again,
         so that its failures alone can make a streak.
@@ -50,7 +51,7 @@ class Backoff:
         return self._judge_failure(row, outcome, is_vital=is_vital, is_polled=is_polled)
 
     def judge_probe(self, outcome: RequestOutcome) -> None:
-        """After asking for a URL that worked before. If it still does, the failures belonged to their pages."""
+        """Judge a request for a URL that worked before. If it still does, the failures belonged to their pages."""
         health = self._health
         health.probe = False
         is_shut_out = outcome.response.status == 403 and health.good_page
@@ -59,11 +60,11 @@ class Backoff:
             self._cool_down(outcome)
             return
         if health.refusals.gate == "403":
-            health.patience *= 4
+            health.patience *= _PATIENCE_FACTOR
         health.recover()
 
     def _judge_silence(self, outcome: RequestOutcome) -> Decision:
-        """The site has never answered in this run."""
+        """Judge a failure at a site that has never answered in this run."""
         health = self._health
         if health.failures > self._policy.retries:
             health.blocked = Note(Cause.UNREACHABLE, describe(outcome.response))
@@ -90,7 +91,7 @@ class Backoff:
         return Decision(Action.FAIL)
 
     def _asks_another_first(self, row: UrlRow, outcome: RequestOutcome) -> bool:
-        """Whether a URL that has worked is now to be probed, before the host is made to rest for this one's streak."""
+        """Whether a URL that has worked is now to be probed, before this one's streak earns the host a cooldown."""
         health = self._health
         if health.good_url == row.url:
             health.good_url = None
@@ -139,7 +140,7 @@ class Backoff:
         return None
 
     def _judge_forbidden(self, row: UrlRow, outcome: RequestOutcome) -> Decision:
-        """A 403 from a site that has given pages."""
+        """Judge a 403 from a site that has given pages."""
         health = self._health
         if row.kind != Kind.PAGE:  # Many sites forbid a sitemap, so it counts neither for nor against them.
             return Decision(Action.KEEP)
@@ -191,5 +192,5 @@ class Backoff:
 
 
 def asked_to_wait(until: float) -> Note:
-    """Why its site is given up."""
+    """The note for a site that is given up because its Retry-After is too far off."""
     return Note(Cause.LONG_RETRY_AFTER, iso_time(min(until, _END_OF_TIME)) or "")

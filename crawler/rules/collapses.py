@@ -1,4 +1,11 @@
-"""Group one site's doubtful pages by what they have turned into, and give each its verdict."""
+"""Decide, at the end of a run, which of a site's doubtful pages are walls.
+
+Yesterday /kettle and /toaster described two products, and today both say "Einen Moment bitte". Either alone could be
+an edit. Together they have *collapsed*: pages that differed now show nearly one text, or redirect to one page.
+
+So the doubtful pages, or suspects, are grouped by what they have turned into. A collapse is a wall if it looks like
+one or takes in much of the site. Otherwise it is the site's way to say that those pages are gone: a soft 404.
+"""
 
 from dataclasses import dataclass
 from enum import Enum
@@ -7,16 +14,19 @@ from functools import cached_property
 from crawler.core.records import Gate
 from crawler.rules import walls
 from crawler.rules.searchable import is_too_many
-from crawler.rules.urls import path_and_query
+from crawler.rules.urls import path_and_query, without_query
 
-_COMPARED = 200  # Groups that are searched for a near match. A wall is common, so it is among the first.
+_MAX_COMPARED_GROUPS = 200  # That are searched for a near match. A wall is common, so it is among the first.
 _FEW_PAGES = 4  # Beside a sign-in form there may be a page for lost passwords, and the terms.
+_TEMPLATE_PAGES = 3  # Different pages with a form that show it to be part of the site's template.
 
 
 class Verdict(Enum):
-    AS_ANSWERED = "as_answered"
+    """What a doubtful page turns out to be."""
+
+    AS_ANSWERED = "as_answered"  # Its answer stands.
     SOFT_404 = "soft_404"
-    LOCKED = walls.LOCKED
+    LOCKED = walls.LOCKED  # It is only for those who sign in.
     WALL = walls.WALL
 
 
@@ -26,7 +36,7 @@ class SiteFacts:
 
     live_pages: int
     asked_pages: int  # In this run.
-    catch_all: bytes | None
+    catch_all: bytes | None  # The fingerprint of the text that it gives for any path.
     home: bytes | None  # The fingerprint of its seed's last good text.
     is_signed_in: bool  # A sign-in form then means that our own sign-in has lapsed.
 
@@ -37,7 +47,7 @@ class Suspect:
 
     url: str
     is_seed: bool
-    is_given: bool  # It is a seed as the user wrote it, and not one's target.
+    is_given: bool  # It is a seed as the user wrote it, and not the target of a seed's redirect.
     is_linked: bool  # A link or a sitemap led to it in this run.
     title: str | None
     text: str
@@ -53,11 +63,12 @@ class Suspect:
 
     @cached_property
     def outline(self) -> frozenset[str]:
-        words = f"{self.title or ''}\n{self.text}"
+        """The words by which it is compared with other suspects."""
+        title_and_text = f"{self.title or ''}\n{self.text}"
         if self.old_text is not None:
-            return walls.outline(self.url, words, self.old_title)
+            return walls.outline(self.url, title_and_text, self.old_title)
         if self.gate == "interstitial" and self.shows_a_wall:
-            return walls.outline(self.url, words, None)
+            return walls.outline(self.url, title_and_text, old_title=None)
         # A product's name echoes its address too, but a wall does not put that in its title.
         title = (self.title or "").replace(path_and_query(self.url), "")
         return walls.first_outline(self.url, self.text) | {title}
@@ -68,23 +79,32 @@ class Suspect:
 
     @property
     def shows_a_wall(self) -> bool:
-        """Whether it does so by itself. A product has a bare form too, and a status page reloads itself."""
-        if self.gate == "interstitial":
-            return walls.speaks_as_wall(self.title, self.text) or (self.is_hidden_shell and not self.links)
-        return self.gate is not None
+        """Whether it looks like a wall even with no other page to compare."""
+        if self.gate != "interstitial":
+            return self.gate is not None
+        # This markup is not enough: a product has a bare form too, and a status page reloads itself.
+        is_dead_end = self.is_hidden_shell and not self.links
+        return walls.speaks_as_wall(self.title, self.text) or is_dead_end
 
     @property
-    def keeps_its_name(self) -> bool:
+    def keeps_its_title(self) -> bool:
         return bool(self.title) and self.title == self.old_title
 
     @property
     def is_real_sign_in_page(self) -> bool:
-        """Many addresses may lead to it, each with its own way back."""
+        """Whether it is the site's own sign-in page, which has a URL for every page that it can send one back to."""
         return self.old_text is None and walls.is_sign_in_url(self.url)
+
+    @property
+    def is_requested_sign_in_page(self) -> bool:
+        """Whether the user gave the sign-in page itself as a seed."""
+        return self.is_given and self.is_real_sign_in_page
 
 
 @dataclass
 class _Group:
+    """Suspects that show nearly one text, or redirect to one page."""
+
     first: Suspect
     size: int = 0
     linked: int = 0  # A site that retires a page takes its links away too.
@@ -95,121 +115,154 @@ class _Group:
 
     def add(self, suspect: Suspect) -> None:
         self.size += 1
-        self.linked += suspect.is_linked
-        self.has_own_titles |= (
-            suspect.keeps_its_name and self.first.keeps_its_name and suspect.title != self.first.title
-        )
-        self.has_seed |= suspect.is_seed
-        self.has_gate |= suspect.shows_a_wall or suspect.was_wall
-        self.has_collapsed |= self.size > 1 and _used_to_differ(self.first, suspect)
+        if suspect.is_linked:
+            self.linked += 1
+        if suspect.keeps_its_title and self.first.keeps_its_title and suspect.title != self.first.title:
+            self.has_own_titles = True
+        if suspect.is_seed:
+            self.has_seed = True
+        if suspect.shows_a_wall or suspect.was_wall:
+            self.has_gate = True
+        if self.size > 1 and _used_to_differ(self.first, suspect):
+            self.has_collapsed = True
 
 
 class Collapses:
-    """Add every suspect of the site, and then ask for the verdicts."""
+    """The suspects of one site, in groups. `add` them all, and then ask for the `verdict` on each."""
 
     def __init__(self, site: SiteFacts) -> None:
         self._site = site
-        self._of_known: dict[int, _Group] = {}  # By the hash of an outline. Several may lead to one group.
-        self._compared: list[_Group] = []
-        self._of_new: dict[int, _Group] = {}
-        self._of_redirects: dict[str, _Group] = {}
-        self._locked = 0  # Known pages that have turned into sign-in forms.
+        # Pages are grouped by the hash of their outlines. For known pages, several hashes may lead to one group.
+        self._known_groups: dict[int, _Group] = {}
+        self._new_groups: dict[int, _Group] = {}
+        self._redirect_groups: dict[str, _Group] = {}  # By their target, less its query.
+        self._compared_groups: list[_Group] = []  # Those of known pages that a near match may join.
+        self._locked_pages = 0  # Known pages that have turned into sign-in forms.
 
     def add(self, suspect: Suspect) -> None:
         if suspect.redirect_to:
-            group = self._of_redirects.setdefault(_without_query(suspect.redirect_to), _Group(suspect))
+            target = without_query(suspect.redirect_to)
+            self._redirect_groups.setdefault(target, _Group(suspect)).add(suspect)
         elif suspect.old_text is not None:
-            group = self._group_of_known(suspect)
-            self._locked += suspect.gate == "sign_in"
+            self._add_known_page(suspect)
         elif suspect.gate and not suspect.is_real_sign_in_page:
-            group = self._of_new.setdefault(hash(suspect.outline), _Group(suspect))
-        else:
-            return
-        group.add(suspect)
+            self._new_groups.setdefault(hash(suspect.outline), _Group(suspect)).add(suspect)
 
     def verdict(self, suspect: Suspect) -> Verdict:
         if suspect.redirect_to:
-            return self._of_redirect(self._of_redirects[_without_query(suspect.redirect_to)])
+            target = without_query(suspect.redirect_to)
+            return self._judge_redirects(self._redirect_groups[target])
         if suspect.old_text is None:
-            return self._of_new_page(suspect)
-        return self._of_known_page(suspect, self._of_known[hash(suspect.outline)])
+            return self._judge_new_page(suspect)
+        return self._judge_known_page(suspect)
 
-    def _group_of_known(self, suspect: Suspect) -> _Group:
-        mark = hash(suspect.outline)
-        if mark not in self._of_known:
-            alike = (each for each in self._compared if walls.are_alike(each.first.outline, suspect.outline))
-            group = self._of_known[mark] = next(alike, None) or _Group(suspect)
-            if not group.size and len(self._compared) < _COMPARED:
-                self._compared.append(group)
-        return self._of_known[mark]
+    def _add_known_page(self, suspect: Suspect) -> None:
+        key = hash(suspect.outline)
+        if key not in self._known_groups:
+            self._known_groups[key] = self._similar_or_new_group(suspect)
+        self._known_groups[key].add(suspect)
+        if suspect.gate == "sign_in":
+            self._locked_pages += 1
 
-    def _of_redirect(self, group: _Group) -> Verdict:
+    def _similar_or_new_group(self, suspect: Suspect) -> _Group:
+        for group in self._compared_groups:
+            if walls.are_alike(group.first.outline, suspect.outline):
+                return group
+        group = _Group(suspect)
+        if len(self._compared_groups) < _MAX_COMPARED_GROUPS:
+            self._compared_groups.append(group)
+        return group
+
+    def _judge_redirects(self, group: _Group) -> Verdict:
         live_pages = self._site.live_pages
-        if group.first.leads_to_form or walls.names_sign_in(group.first.url, group.first.redirect_to or ""):
+        first = group.first
+        if first.leads_to_form or walls.names_sign_in(first.url, first.redirect_to or ""):
             is_whole_site = (group.has_seed and group.size > 1) or is_too_many(group.size, live_pages)
             return Verdict.WALL if is_whole_site else Verdict.LOCKED
         if group.has_collapsed and walls.is_widespread(group.linked, live_pages):
             return Verdict.WALL
         return Verdict.AS_ANSWERED
 
-    def _of_known_page(self, suspect: Suspect, group: _Group) -> Verdict:
-        live_pages = self._site.live_pages
+    def _judge_known_page(self, suspect: Suspect) -> Verdict:
+        group = self._known_groups[hash(suspect.outline)]
         if suspect.gate == "sign_in" and not suspect.is_seed and not self._site.is_signed_in:
             return Verdict.WALL if self._are_too_many_locked() else Verdict.LOCKED
         if suspect.shows_a_wall or suspect.was_wall:
             return Verdict.WALL
-        if group.has_own_titles and not group.has_gate and group.size * 2 < live_pages:  # Such as "Sold".
+        if self._is_common_edit(group):
             return Verdict.AS_ANSWERED
-        is_home = suspect.fingerprint is not None and suspect.fingerprint == self._site.home
-        if group.has_collapsed and not is_home:
-            is_wall = group.has_gate or walls.is_widespread(group.linked, live_pages)
-            return Verdict.WALL if is_wall else Verdict.SOFT_404
-        if group.has_collapsed or suspect.fingerprint is None or self._is_catch_all(suspect):
+        if group.has_collapsed:
+            return self._judge_collapsed_page(suspect, group)
+        if suspect.fingerprint is None or self._is_catch_all(suspect):
             return Verdict.SOFT_404
         return Verdict.AS_ANSWERED
 
     def _are_too_many_locked(self) -> bool:
         live_pages = self._site.live_pages
-        return self._locked * 2 >= live_pages or is_too_many(self._locked, live_pages)
+        return self._locked_pages * 2 >= live_pages or is_too_many(self._locked_pages, live_pages)
 
-    def _of_new_page(self, suspect: Suspect) -> Verdict:
-        redirects = self._of_redirects.get(_without_query(suspect.url))
-        if redirects and (suspect.was_wall or self._of_redirect(redirects) is Verdict.WALL):
+    def _is_common_edit(self, group: _Group) -> bool:
+        """Whether a minority of the site's pages have kept their titles above one new text, such as "Sold"."""
+        return group.has_own_titles and not group.has_gate and group.size * 2 < self._site.live_pages
+
+    def _judge_collapsed_page(self, suspect: Suspect, group: _Group) -> Verdict:
+        shows_home_page = suspect.fingerprint is not None and suspect.fingerprint == self._site.home
+        if shows_home_page:
+            return Verdict.SOFT_404
+        if group.has_gate or walls.is_widespread(group.linked, self._site.live_pages):
             return Verdict.WALL
-        is_meant = suspect.is_given and suspect.is_real_sign_in_page
-        has_little_else = max(suspect.links, self._site.live_pages) <= _FEW_PAGES
-        is_lone_gate = suspect.shows_a_wall and suspect.is_seed and has_little_else and not is_meant
-        if is_lone_gate and not self._is_on_any_page(suspect):
+        return Verdict.SOFT_404
+
+    def _judge_new_page(self, suspect: Suspect) -> Verdict:
+        if self._is_target_of_wall(suspect) or self._is_gated_seed(suspect):
             return Verdict.WALL
-        group = self._of_new.get(hash(suspect.outline))
+
+        is_sign_in_form = suspect.gate == "sign_in"
+        group = self._new_groups.get(hash(suspect.outline))
         if group and group.has_collapsed and not suspect.is_real_sign_in_page:
-            has_public_part = self._site.live_pages > _FEW_PAGES and not self._site.is_signed_in
-            is_for_members = suspect.gate == "sign_in" and has_public_part
-            if group.size * 2 > self._site.asked_pages and not is_for_members:
+            if self._walls_off_site(suspect, group):
                 return Verdict.WALL
-            if suspect.gate == "sign_in":
+            if is_sign_in_form:
                 return Verdict.LOCKED
-        if suspect.gate == "sign_in" and suspect.was_wall and not is_meant:
+
+        if is_sign_in_form and suspect.was_wall and not suspect.is_requested_sign_in_page:
             return Verdict.LOCKED
         return Verdict.SOFT_404 if self._is_catch_all(suspect) else Verdict.AS_ANSWERED
 
-    def _is_on_any_page(self, suspect: Suspect) -> bool:
-        """Whether its form is part of the site's template: several other pages have one, each with its own text."""
-        others = [group for group in self._of_new.values() if group.first.gate == suspect.gate and not group.has_seed]
-        return len(others) > 2
+    def _is_target_of_wall(self, suspect: Suspect) -> bool:
+        """Whether it is the wall to which other pages redirect."""
+        redirects = self._redirect_groups.get(without_query(suspect.url))
+        if redirects is None:
+            return False
+        return suspect.was_wall or self._judge_redirects(redirects) is Verdict.WALL
+
+    def _is_gated_seed(self, suspect: Suspect) -> bool:
+        """Whether it is a seed that shows a wall, on a site that has little else."""
+        if not suspect.is_seed or not suspect.shows_a_wall or suspect.is_requested_sign_in_page:
+            return False
+        has_little_else = max(suspect.links, self._site.live_pages) <= _FEW_PAGES
+        return has_little_else and not self._is_in_template(suspect.gate)
+
+    def _is_in_template(self, gate: Gate | None) -> bool:
+        """Whether several pages besides the seeds have this kind of form, each with its own text."""
+        groups = [group for group in self._new_groups.values() if group.first.gate == gate and not group.has_seed]
+        return len(groups) >= _TEMPLATE_PAGES
+
+    def _walls_off_site(self, suspect: Suspect, group: _Group) -> bool:
+        """Whether a group of new pages is most of the site, and not merely its part for members."""
+        has_public_part = self._site.live_pages > _FEW_PAGES and not self._site.is_signed_in
+        is_for_members = suspect.gate == "sign_in" and has_public_part
+        return group.size * 2 > self._site.asked_pages and not is_for_members
 
     def _is_catch_all(self, suspect: Suspect) -> bool:
         return not suspect.is_seed and suspect.fingerprint is not None and suspect.fingerprint == self._site.catch_all
 
 
 def _used_to_differ(one: Suspect, other: Suspect) -> bool:
-    """Products that keep their names, and all go from "in stock" to "sold out", have not collapsed."""
+    """Whether two pages that now show the same were different before. New pages are taken to have been."""
     if one.old_text is None:
         return True
     if one.old_text == other.old_text:
         return False
-    return not other.keeps_its_name or not walls.are_alike(one.old_outline, other.old_outline)
-
-
-def _without_query(url: str) -> str:
-    return url.partition("?")[0]
+    # Products that keep their titles, and all go from "in stock" to "sold out", have not collapsed.
+    return not other.keeps_its_title or not walls.are_alike(one.old_outline, other.old_outline)

@@ -5,62 +5,117 @@ import zlib
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
-_LONGEST = 10_000  # Characters of a diff.
-_COMPARED = 1500  # Lines. Matching takes the square of their number in time.
+# In characters.
+_MAX_DIFF = 10_000
+_MAX_LAST_LINE = 1000  # Of a diff that is cut short.
+_MAX_CONTEXT_LINE = 200
+_LONG_PARAGRAPH = 200
+_LONG_SENTENCE = 1000
+
+_WORDS_PER_PIECE = 20  # On average, where a long sentence is cut.
+_MAX_MATCHED_LINES = 1500  # Matching takes the square of their number in time.
 _MORE = "… and more"
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 
 
 def diff(old: str, new: str) -> str:
-    """Lines that begin with - or +, each run of them between unchanged lines that begin with a space."""
-    lines, size = list[str](), 0
-    for line in _lines(_units(old), _units(new)):
-        if (size := size + len(line) + 1) > _LONGEST:
-            shown = "\n".join([*lines, line[:1000]])
-            return f"{shown[: _LONGEST - len(_MORE) - 1]}\n{_MORE}"
+    """The lines that were removed (-) and added (+), with an unchanged line on either side of each run of them."""
+    lines: list[str] = []
+    size = 0
+    for line in _diff_lines(_split(old), _split(new)):
+        size += len(line) + 1
+        if size > _MAX_DIFF:
+            lines.append(line[:_MAX_LAST_LINE])
+            return _cut_short("\n".join(lines))
         lines.append(line)
     return "\n".join(lines)
 
 
-def _units(text: str) -> list[str]:
-    """A long paragraph is cut into sentences, so that one new word does not show all of it."""
-    parts = (part for line in text.splitlines() for part in (_SENTENCE_END.split(line) if len(line) > 200 else [line]))
-    pieces = (piece for part in parts for piece in (_pieces(part) if len(part) > 1000 else [part]))
-    return [piece.rstrip() for piece in pieces if piece.strip()]
+def _cut_short(text: str) -> str:
+    ending = f"\n{_MORE}"
+    return text[: _MAX_DIFF - len(ending)] + ending
 
 
-def _pieces(sentence: str) -> Iterator[str]:
-    """Its own words choose where an endless sentence is cut, so that an insertion moves no later cut."""
-    words = list[str]()
+def _split(text: str) -> list[str]:
+    """The lines to compare. A long paragraph becomes several, so that one new word does not show all of it."""
+    lines: list[str] = []
+    for paragraph in text.splitlines():
+        if len(paragraph) > _LONG_PARAGRAPH:
+            lines.extend(_split_paragraph(paragraph))
+        else:
+            lines.append(paragraph)
+    return [line.rstrip() for line in lines if line.strip()]
+
+
+def _split_paragraph(paragraph: str) -> Iterator[str]:
+    for sentence in _SENTENCE_END.split(paragraph):
+        if len(sentence) > _LONG_SENTENCE:
+            yield from _split_sentence(sentence)
+        else:
+            yield sentence
+
+
+def _split_sentence(sentence: str) -> Iterator[str]:
+    """Cut where the hash of the last two words says so. An insertion then moves no later cut."""
+    words: list[str] = []
     for word in sentence.split():
         words.append(word)
-        if zlib.crc32(" ".join(words[-2:]).encode(errors="replace")) % 20 == 0:
+        last_two = " ".join(words[-2:]).encode(errors="replace")
+        if zlib.crc32(last_two) % _WORDS_PER_PIECE == 0:
             yield " ".join(words)
             words = []
     yield " ".join(words)
 
 
-def _lines(old: list[str], new: list[str]) -> Iterator[str]:
+def _diff_lines(old: list[str], new: list[str]) -> Iterator[str]:
     if old == new:
         return
-    start, end = _shared(old, new), _shared(old[::-1], new[::-1])
-    end = min(end, len(old) - start, len(new) - start)
-    old, new = (each[max(start - 1, 0) : len(each) - max(end - 1, 0)] for each in (old, new))
-    if max(len(old), len(new)) > _COMPARED:  # Then only what has gone and what is new, wherever it stands.
-        before, after = set(old), set(new)
-        changed = [f"-{line}" for line in old if line not in after] + [f"+{line}" for line in new if line not in before]
-        yield from changed or ["… its lines are repeated or ordered otherwise"]
-        return
-    for number, group in enumerate(SequenceMatcher(None, old, new).get_grouped_opcodes(1)):
-        yield from ["…"] * bool(number)
-        for what, old_start, old_end, new_start, new_end in group:
-            if what == "equal":
-                yield from (f" {line[:200]}" for line in old[old_start:old_end])
+    old, new = _trim_common_ends(old, new)
+    if max(len(old), len(new)) > _MAX_MATCHED_LINES:
+        yield from _unordered_diff(old, new)
+    else:
+        yield from _ordered_diff(old, new)
+
+
+def _trim_common_ends(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    """Drop the lines with which both begin or end, but for one line of context."""
+    prefix = _common_prefix_length(old, new)
+    suffix = _common_prefix_length(old[::-1], new[::-1])
+    suffix = min(suffix, len(old) - prefix, len(new) - prefix)  # The two must not overlap.
+
+    from_start = max(prefix - 1, 0)
+    from_end = max(suffix - 1, 0)
+    return old[from_start : len(old) - from_end], new[from_start : len(new) - from_end]
+
+
+def _common_prefix_length(old: list[str], new: list[str]) -> int:
+    length = 0
+    for old_line, new_line in zip(old, new, strict=False):
+        if old_line != new_line:
+            break
+        length += 1
+    return length
+
+
+def _ordered_diff(old: list[str], new: list[str]) -> Iterator[str]:
+    hunks = SequenceMatcher(a=old, b=new).get_grouped_opcodes(n=1)
+    for number, hunk in enumerate(hunks):
+        if number > 0:
+            yield "…"
+        for operation, old_start, old_end, new_start, new_end in hunk:
+            if operation == "equal":
+                yield from (f" {line[:_MAX_CONTEXT_LINE]}" for line in old[old_start:old_end])
             else:
                 yield from (f"-{line}" for line in old[old_start:old_end])
                 yield from (f"+{line}" for line in new[new_start:new_end])
 
 
-def _shared(one: list[str], other: list[str]) -> int:
-    pairs = enumerate(zip(one, other, strict=False))
-    return next((at for at, (first, second) in pairs if first != second), min(len(one), len(other)))
+def _unordered_diff(old: list[str], new: list[str]) -> list[str]:
+    """Only what has gone and what is new, wherever it stands."""
+    old_lines = set(old)
+    new_lines = set(new)
+    removed = [f"-{line}" for line in old if line not in new_lines]
+    added = [f"+{line}" for line in new if line not in old_lines]
+    if not removed and not added:
+        return ["… its lines are repeated or ordered otherwise"]
+    return removed + added

@@ -1,119 +1,172 @@
-"""Turn what a page's anchors say into classified links."""
+"""Turn a page's anchors into resolved and classified links."""
 
 import re
 from collections.abc import Callable, Iterable
 
 from crawler.core.records import Link, LinkKind
-from crawler.rules.urls import MAX_URL, domain_of, host_of, is_file, is_web, origin_of, resolve
+from crawler.rules.urls import MAX_URL, domain_of, host_of, is_file, is_web, origin_of, resolve, without_query
 
-_WEB = frozenset(("internal", "internal_file", "external", "external_file"))
-_CACHED = 100_000
-_Target = tuple[str, LinkKind, bool]  # The URL, its kind, and whether it is insecure.
-_Cache = dict[str, _Target]  # By the href as it is spelled.
+_WEB_KINDS = frozenset(("internal", "internal_file", "external", "external_file"))
+_MAX_FRAGMENT = 200
+_MAX_NON_WEB_URL = 2000
+_MAX_CACHE_SIZE = 100_000  # In entries.
+_CHARACTERS_PER_ENTRY = 100  # A long href counts as several.
+
+# The URL, its kind, and whether it is insecure. A plain tuple is the quickest to make and to unpack.
+_Target = tuple[str, LinkKind, bool]
+_Cache = dict[str, _Target]  # By the href as it is spelled, less its fragment.
 _UNUSABLE: _Target = ("", "other", False)
-_NAME = r"[A-Za-z0-9_~-][A-Za-z0-9_~.-]*+"
+
 # A path that neither resolving nor normalising would change, after any steps up.
-_PLAIN = re.compile(rf"(/|(?>\.\./)*+)((?>{_NAME}/)*+(?:{_NAME})?)")
+_SEGMENT = r"[A-Za-z0-9_~-][A-Za-z0-9_~.-]*+"
+_PLAIN_PATH = re.compile(
+    rf"""
+    (?P<start> / | (?>\.\./)*+ )
+    (?P<segments> (?>{_SEGMENT}/)*+ (?:{_SEGMENT})? )
+    """,
+    re.VERBOSE,
+)
 
 
 def is_insecure(url: str, page_origin: str) -> bool:
-    return url.startswith("http:") and page_origin.startswith("https:") and origin_of(url)[4:] == page_origin[5:]
+    """Whether it is an http link on an https page, to the page's own host."""
+    if not url.startswith("http:") or not page_origin.startswith("https:"):
+        return False
+    return origin_of(url).removeprefix("http:") == page_origin.removeprefix("https:")
 
 
 def secured(url: str) -> str:
-    return "https" + url[4:]
+    """The https form of an http URL."""
+    return "https" + url[len("http") :]
 
 
 def is_trusted(origin: str, home: str) -> bool:
-    """Credentials for `home` go only there, and to its own https form."""
+    """Whether credentials for `home` may be sent to `origin`. They go only there, and to its own https form."""
     return origin == home or (home.startswith("http:") and origin == secured(home))
 
 
 def followed(links: Iterable[Link]) -> list[str]:
     """The distinct web URLs that these links lead the crawler to, in order."""
-    web = [secured(link.url) if link.insecure else link.url for link in links if link.kind in _WEB]
-    return list(dict.fromkeys(web))
-
-
-def _inside(url: str) -> _Target:
-    return url, "internal_file" if is_file(url) else "internal", False
-
-
-def _joined(origin: str, folder: str, href: str) -> str | None:
-    """Most links are plain paths, and this takes a fifth of a URL parser's time. None if it is not one."""
-    if not href or not (path := _PLAIN.fullmatch(href)) or len(folder) + len(href) >= MAX_URL:
-        return None
-    if path[1] == "/":
-        return origin + href
-    for _ in range(path[1].count("/")):
-        folder = folder[: max(folder.rfind("/"), len(origin))]
-    return f"{folder}/{path[2]}"
+    urls = [secured(link.url) if link.insecure else link.url for link in links if link.kind in _WEB_KINDS]
+    return list(dict.fromkeys(urls))
 
 
 class Linker:
-    """Pages of a site share most of their links, so each spelling is resolved once for an origin or a folder."""
+    """Resolves, normalises and classifies the links of pages.
+
+    Pages of a site share most of their links, so each href is resolved once and cached as widely as it keeps its
+    meaning: "/about" for the whole origin, "next.html" for a folder, and "?page=2" for one page.
+    """
 
     def __init__(self, normalise: Callable[[str], str], by_domain: bool) -> None:
-        self._normalise, self._by_domain = normalise, by_domain
-        self._caches: dict[tuple[str, str, str], _Cache] = {}
-        self._cached = 0
+        self._normalise = normalise
+        self._by_domain = by_domain  # Whether links to other hosts of the page's domain are internal.
+        self._caches: dict[tuple[str, str, str], _Cache] = {}  # By the page's origin, the base and the encoding.
+        self._cache_size = 0
 
     def links(self, page: str, base: str, encoding: str, anchors: Iterable[tuple[str, str, bool]]) -> list[Link]:
-        if self._cached > _CACHED:
-            self._caches, self._cached = {}, 0
-        origin, folder = origin_of(page), base.partition("?")[0].partition("#")[0].rpartition("/")[0]
-        rooted = self._caches.setdefault((origin, origin_of(base), encoding), {})
-        relative = self._caches.setdefault((origin, folder + "/", encoding), {})
-        own: _Cache = {}
-        is_plain = origin_of(base) == origin and _PLAIN.fullmatch(f"{folder}/", len(origin))
-        self._cached += 2
+        """The links of the page at `page`. Each anchor is an href relative to `base`, a text and a nofollow flag."""
+        origin = origin_of(page)
+        base_origin = origin_of(base)
+        folder = without_query(base).partition("#")[0].rpartition("/")[0]
+        is_plain_base = base_origin == origin and bool(_PLAIN_PATH.fullmatch(f"{folder}/", pos=len(origin)))
+
+        self._bound_caches()
+        origin_cache = self._shared_cache(origin, base_origin, encoding)
+        folder_cache = self._shared_cache(origin, f"{folder}/", encoding)
+        page_cache: _Cache = {}
+
+        # This loop runs for every link of a crawl, so a cached href is dealt with in line and without keywords.
         links = []
         for href, text, nofollow in anchors:
-            if target := rooted.get(href) or relative.get(href):  # The usual case: known, and with no fragment.
-                if target is not _UNUSABLE:
-                    links.append(Link(target[0], target[1], text, "", nofollow, target[2]))
-                continue
-            href, mark, fragment = href.partition("#")
-            if (target := rooted.get(href) or relative.get(href) or own.get(href)) is None:
-                if is_plain and (url := _joined(origin, folder, href)):
-                    target = _inside(url)
-                else:
-                    target = self._target(resolve(base, href + mark, encoding), origin)
-                cache = self._cache_for(href, rooted, relative, own)
+            fragment = ""
+            target = origin_cache.get(href) or folder_cache.get(href)
+            if target is None:
+                href, hash_sign, fragment = href.partition("#")
+                fragment = fragment[:_MAX_FRAGMENT]
+                target = origin_cache.get(href) or folder_cache.get(href) or page_cache.get(href)
+
+            if target is None:
+                target = _plain_target(origin, folder, href) if is_plain_base else None
+                if target is None:
+                    target = self._classify(resolve(base, href + hash_sign, encoding), origin)
+                cache = _widest_cache(href, origin_cache, folder_cache, page_cache)
                 cache[href] = target
-                self._cached += (cache is not own) * (1 + len(href) // 100)
+                if cache is not page_cache:
+                    self._cache_size += 1 + len(href) // _CHARACTERS_PER_ENTRY
+
             if target is not _UNUSABLE:
-                links.append(Link(target[0], target[1], text, fragment[:200], nofollow, target[2]))
+                url, kind, insecure = target
+                links.append(Link(url, kind, text, fragment, nofollow, insecure))
         return links
 
-    @staticmethod
-    def _cache_for(href: str, rooted: _Cache, relative: _Cache, own: _Cache) -> _Cache:
-        """The widest cache in which this spelling always means the same."""
-        if href and href[-1] <= " ":  # Trailing spaces count only if a fragment follows them.
-            return {}
-        if not href or href[0] <= " " or href[0] == "?":
-            return own
-        if href.startswith(("/", "http://", "https://", "mailto:", "tel:")):
-            return rooted
-        return own if ":" in href else relative  # "http:?q" is relative to the page itself.
+    def _bound_caches(self) -> None:
+        if self._cache_size > _MAX_CACHE_SIZE:
+            self._caches = {}
+            self._cache_size = 0
 
-    def _target(self, url: str | None, page_origin: str) -> _Target:
+    def _shared_cache(self, page_origin: str, base: str, encoding: str) -> _Cache:
+        self._cache_size += 1  # It takes room even if it stays empty.
+        return self._caches.setdefault((page_origin, base, encoding), {})
+
+    def _classify(self, url: str | None, page_origin: str) -> _Target:
         if url is None:
             return _UNUSABLE
         if not is_web(url):
-            url = url.partition("#")[0][:2000]
-            return url, "mailto" if url.startswith("mailto:") else "tel" if url.startswith("tel:") else "other", False
+            return _non_web_target(url)
+
         url = self._normalise(url)
         origin = origin_of(url)
         url = url[: MAX_URL + 1]  # Still too long to fetch, but bounded.
         kind: LinkKind
-        if origin == page_origin or self._same_site(origin, page_origin):
+        if origin == page_origin or self._is_same_site(origin, page_origin):
             kind = "internal_file" if is_file(url) else "internal"
         else:
             kind = "external_file" if is_file(url) else "external"
         return url, kind, is_insecure(url, page_origin)
 
-    def _same_site(self, one: str, other: str) -> bool:
+    def _is_same_site(self, origin: str, other: str) -> bool:
         if self._by_domain:
-            return domain_of(one) == domain_of(other)
-        return host_of(one).removeprefix("www.") == host_of(other).removeprefix("www.")
+            return domain_of(origin) == domain_of(other)
+        return host_of(origin).removeprefix("www.") == host_of(other).removeprefix("www.")
+
+
+def _plain_target(origin: str, folder: str, href: str) -> _Target | None:
+    """Resolve an href that is a plain path, as most are, in a fifth of a URL parser's time. None for any other."""
+    path = _PLAIN_PATH.fullmatch(href)
+    if not href or not path or len(folder) + len(href) >= MAX_URL:
+        return None
+
+    start = path["start"]
+    if start == "/":
+        url = origin + href
+    else:
+        for _ in range(start.count("../")):
+            folder = folder[: max(folder.rfind("/"), len(origin))]  # Up, but not above the root.
+        url = f"{folder}/{path['segments']}"
+    kind: LinkKind = "internal_file" if is_file(url) else "internal"
+    return url, kind, False
+
+
+def _non_web_target(url: str) -> _Target:
+    url = url.partition("#")[0][:_MAX_NON_WEB_URL]
+    if url.startswith("mailto:"):
+        return url, "mailto", False
+    if url.startswith("tel:"):
+        return url, "tel", False
+    return url, "other", False
+
+
+def _widest_cache(href: str, origin_cache: _Cache, folder_cache: _Cache, page_cache: _Cache) -> _Cache:
+    """The widest cache in which this href always means the same."""
+    if not href:
+        return page_cache
+    if href[-1] <= " ":  # Trailing spaces and controls count only if a fragment follows them, so it is not cached.
+        return {}
+    if href[0] <= " " or href[0] == "?":
+        return page_cache
+    if href.startswith(("/", "http://", "https://", "mailto:", "tel:")):
+        return origin_cache
+    if ":" in href:  # "http:?q" is relative to the page itself.
+        return page_cache
+    return folder_cache

@@ -4,129 +4,188 @@ This is our own reader because `crawler why` must name the deciding line, and ag
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
-from urllib.parse import quote
 
 from crawler.core.options import AGENT_TOKEN, Options
-from crawler.rules.urls import path_and_query, plain_escapes
+from crawler.rules.robots_patterns import Rule, comparable, parse_rule, percent_encoded
+from crawler.rules.urls import path_and_query
 
 LIFETIME = 86400  # RFC 9309 section 2.4.
 MAX_BYTES = 512_000  # RFC 9309 section 2.5.
-# The colon is often left out. No part of this can backtrack far, whatever the line.
+
+_UTF16_BOMS = (b"\xff\xfe", b"\xfe\xff")
+_UTF8_BOM = re.compile(rb"^\xef(\xbb\xbf?)?")  # Or the beginning of one.
+_LINE_END = re.compile(r"\r\n|\r|\n")
+# No part of this can backtrack far, whatever the line.
 _LINE = re.compile(
-    r"(user[ _-]*+agent|crawl[ _-]*+delay|site[ _-]*+map|[a-z]++)(?:\s*+:|\s)\s*+(.*)", re.A | re.I | re.S
+    r"""
+    (?P<name> user[ _-]*+agent | crawl[ _-]*+delay | site[ _-]*+map | [a-z]++ )
+    (?: \s*+: | \s )  # The colon is often left out.
+    \s*+ (?P<value> .* )
+    """,
+    re.ASCII | re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
-_SPELLINGS = {"useragent": "agent", "allow": "allow", "crawldelay": "delay", "sitemap": "sitemap"} | dict.fromkeys(
-    ("disallow", "dissallow", "dissalow", "disalow", "diasllow", "disallaw"), "disallow"
+# By their names less any separators, with the misspellings that are common.
+_FIELDS = {
+    "useragent": "user-agent",
+    "crawldelay": "crawl-delay",
+    "sitemap": "sitemap",
+    "allow": "allow",
+    "disallow": "disallow",
+    "dissallow": "disallow",
+    "dissalow": "disallow",
+    "disalow": "disallow",
+    "diasllow": "disallow",
+    "disallaw": "disallow",
+}
+_END_OF_AGENT = re.compile(r"[^\w*-]")
+_SECONDS = re.compile(r"\d{1,9}(\.\d+)?|\.\d+")
+
+# Where a User-Agent header names its robot, the surest first.
+_NAMES_IN_USER_AGENT = (
+    re.compile(r"compatible;\s*([\w-]+)"),
+    re.compile(r"([\w-]*(?:bot|crawler|spider)[\w-]*)/"),
+    re.compile(r"^\s*([\w-]+)"),
 )
 
-
-class Rule(NamedTuple):
-    allow: bool
-    parts: list[str]  # The pattern, split at its wildcards.
-    anchored: bool
-    length: int
-    line: int
-    text: str
-
-    def matches(self, path: str) -> bool:
-        """Leftmost matching needs no backtracking, so no pattern can make it slow."""
-        if not path.startswith(self.parts[0]):
-            return False
-        at = len(self.parts[0])
-        for part in self.parts[1 : -1 if self.anchored else None]:
-            if (at := path.find(part, at)) < 0:
-                return False
-            at += len(part)
-        if not self.anchored:
-            return True
-        if len(self.parts) == 1:
-            return at == len(path)
-        return path.endswith(self.parts[-1]) and len(path) - len(self.parts[-1]) >= at
+# "otherbot: noindex" names an agent, but "max-snippet: 20" is a directive with a value.
+_FOR_ONE_AGENT = re.compile(r"\s*(?!max-|unavailable_after)(?P<agent>[a-z][\w-]*)\s*:(?P<directive>.*)")
+_DIRECTIVE_WITH_VALUE = re.compile(r"(?<![\w-])[\w-]++\s*+:\s*+[\w-]+")
 
 
-def agent_of(options: Options) -> str:
-    """The name by which a crawl is addressed: MyBot for "MyBot/1.0" and "Mozilla/5.0 (compatible; MyBot/1.0)"."""
-    given = [line.partition(": ")[2] for line in options.header if line.lower().startswith("user-agent:")]
-    user_agent = (given[-1] if given else options.user_agent).lower()
-    name = re.search(r"compatible;\s*([\w-]+)", user_agent) or re.search(
-        r"([\w-]*(?:bot|crawler|spider)[\w-]*)/", user_agent
-    )
-    name = name or re.match(r"\s*([\w-]+)", user_agent)
-    return name[1] if name else AGENT_TOKEN
+class _Line(NamedTuple):
+    """A line of robots.txt whose field we know."""
+
+    number: int
+    text: str  # Less any comment.
+    field: str
+    value: str
 
 
 class Robots:
-    """The rules for `agent`, or failing those for this crawler by its own name, or else for everyone."""
+    """A site's robots.txt. It has the rules for `agent`, or else for this crawler's own name, or else for everyone."""
 
     def __init__(self, body: bytes = b"", agent: str = AGENT_TOKEN) -> None:
-        self.sitemaps: list[str] = []
-        rules: dict[str, list[Rule]] = {}
-        delays: dict[str, float] = {}
-        agents, in_rules = set[str](), False
-        for number, line in enumerate(re.split(r"\r\n|\r|\n", _text(body)), 1):
-            found = _LINE.fullmatch(text := line.partition("#")[0].strip(" \t\f\v\0"))
-            if not found:
-                continue
-            field, value = _SPELLINGS.get(re.sub(r"[ _-]", "", found[1].lower())), found[2]
-            if field == "agent":
-                if in_rules:
-                    agents, in_rules = set(), False
-                if (token := re.split(r"[^\w*-]", value.lower(), maxsplit=1)[0]) in ("*", AGENT_TOKEN, agent):
-                    agents.add(token)
-                    rules.setdefault(token, [])
-            elif field == "sitemap" and value:
-                self.sitemaps.append(_escaped(value))
-            elif field == "delay" and (seconds := re.match(r"\d{1,9}(\.\d+)?|\.\d+", value.replace(",", "."))):
-                delays.update({name: float(seconds[0]) for name in agents if name not in delays})
-            elif field in ("allow", "disallow"):
-                in_rules = True
-                for name in agents if value else ():
-                    rules[name].append(_rule(field == "allow", value, number, text))
-        chosen = next((name for name in (agent, AGENT_TOKEN) if name in rules), "*")
-        self.delay = delays.get(chosen, 0.0)
+        parser = _Parser(agent)
+        for line in _lines_of(body):
+            parser.read(line)
+
+        chosen = parser.most_specific_agent()
+        self.sitemaps = parser.sitemaps
+        self.delay = parser.delays.get(chosen, 0.0)
         # The longest pattern decides, and Allow wins a tie (section 2.2.2).
-        self._rules = sorted(rules.get(chosen, []), key=lambda rule: (-rule.length, not rule.allow))
+        self._rules = sorted(parser.rules.get(chosen, []), key=lambda rule: (-rule.length, not rule.allow))
 
     def deciding(self, url: str) -> Rule | None:
-        if not self._rules or (path := path_and_query(url)) == "/robots.txt":
+        """The rule that allows or forbids the URL, or None if none applies to it."""
+        if not self._rules:
             return None
-        path = _comparable(path)
-        return next((rule for rule in self._rules if rule.matches(path)), None)
+        path = path_and_query(url)
+        if path == "/robots.txt":
+            return None
+
+        path = comparable(path)
+        for rule in self._rules:
+            if rule.matches(path):
+                return rule
+        return None
 
     def allows(self, url: str) -> bool:
         rule = self.deciding(url)
         return rule is None or rule.allow
 
 
-def _text(body: bytes) -> str:
-    """One character for each byte, so that paths in any encoding keep their bytes."""
-    if body.startswith((b"\xff\xfe", b"\xfe\xff")):
+class _Parser:
+    """Gathers a file's sitemaps, and its rules and delays for each of the names that we answer to."""
+
+    def __init__(self, agent: str) -> None:
+        self.sitemaps: list[str] = []
+        self.rules: dict[str, list[Rule]] = {}
+        self.delays: dict[str, float] = {}
+        self._our_names = (agent, AGENT_TOKEN, "*")  # The most specific first.
+        self._group_agents: set[str] = set()  # Those of our names that the current group is for.
+        self._group_has_rules = False
+
+    def read(self, line: _Line) -> None:
+        if line.field == "user-agent":
+            self._read_agent(line.value)
+        elif line.field == "crawl-delay":
+            self._read_delay(line.value)
+        elif line.field in ("allow", "disallow"):
+            self._read_rule(line)
+        elif line.field == "sitemap" and line.value:
+            self.sitemaps.append(percent_encoded(line.value))
+
+    def most_specific_agent(self) -> str:
+        """The name whose groups we obey."""
+        for name in self._our_names:
+            if name in self.rules:
+                return name
+        return "*"
+
+    def _read_agent(self, value: str) -> None:
+        if self._group_has_rules:  # Then this line begins another group.
+            self._group_agents = set()
+            self._group_has_rules = False
+        name = _END_OF_AGENT.split(value.lower(), maxsplit=1)[0]
+        if name in self._our_names:
+            self._group_agents.add(name)
+            self.rules.setdefault(name, [])
+
+    def _read_delay(self, value: str) -> None:
+        seconds = _SECONDS.match(value.replace(",", "."))
+        if seconds:
+            for name in self._group_agents:
+                self.delays.setdefault(name, float(seconds[0]))
+
+    def _read_rule(self, line: _Line) -> None:
+        self._group_has_rules = True
+        if not line.value:  # An empty pattern matches nothing.
+            return
+        for name in self._group_agents:
+            rule = parse_rule(line.value, allow=line.field == "allow", line=line.number, text=line.text)
+            self.rules[name].append(rule)
+
+
+def _lines_of(body: bytes) -> Iterator[_Line]:
+    for number, raw_line in enumerate(_LINE_END.split(_decode(body)), start=1):
+        text = raw_line.partition("#")[0].strip(" \t\f\v\0")
+        match = _LINE.fullmatch(text)
+        if not match:
+            continue
+        name = re.sub(r"[ _-]", "", match["name"].lower())
+        if name in _FIELDS:
+            yield _Line(number, text, field=_FIELDS[name], value=match["value"])
+
+
+def _decode(body: bytes) -> str:
+    """The file with one character for each byte, so that paths in any encoding keep their bytes."""
+    if body.startswith(_UTF16_BOMS):
         body = body.decode("utf-16", "replace").encode()
     if len(body) >= MAX_BYTES:
-        end = max(body.rfind(line_end, 0, MAX_BYTES) for line_end in (b"\n", b"\r"))
-        body = body[: end + 1]  # Half a rule would mean something else.
+        last_line_end = max(body.rfind(b"\n", 0, MAX_BYTES), body.rfind(b"\r", 0, MAX_BYTES))
+        body = body[: last_line_end + 1]  # Half a rule would mean something else.
     body = body.replace("\N{NO-BREAK SPACE}".encode(), b" ")  # Rules are often pasted from a web page.
-    return re.sub(rb"^\xef(\xbb\xbf?)?", b"", body).decode("latin-1")
+    return _UTF8_BOM.sub(b"", body).decode("latin-1")
 
 
-def _escaped(text: str) -> str:
-    return re.sub(r"[^\x21-\x7e]|[\"'<>`{}^|]", lambda found: quote(found[0], encoding="latin-1"), text)
+def agent_of(options: Options) -> str:
+    """The name by which a crawl is addressed: mybot for "MyBot/1.0" and "Mozilla/5.0 (compatible; MyBot/1.0)"."""
+    user_agent = options.user_agent
+    for header in options.header:
+        if header.lower().startswith("user-agent:"):
+            user_agent = header.partition(": ")[2]
 
-
-def _comparable(text: str) -> str:
-    return plain_escapes(_escaped(text)).replace("*", "%2A").replace("$", "%24")
-
-
-def _rule(allow: bool, value: str, line: int, text: str) -> Rule:
-    parts = [_comparable(part) for part in re.split(r"\*+", value.removesuffix("$"))]
-    anchored, shown = value.endswith("$"), text.encode("latin-1").decode(errors="replace")
-    return Rule(allow, parts, anchored, len("*".join(parts)) + anchored, line, shown)
+    for pattern in _NAMES_IN_USER_AGENT:
+        match = pattern.search(user_agent.lower())
+        if match:
+            return match[1]
+    return AGENT_TOKEN
 
 
 def is_answer(status: int, *, is_html: bool, is_first_of_run: bool) -> bool:
-    """Whether this takes the place of the rules that a site had.
+    """Whether a response to /robots.txt takes the place of the rules that its site had.
 
     A 4xx means that there are none (section 2.3.1.3). But in the middle of a run, a refusal or a web page is likelier
     a firewall that has had enough of us.
@@ -137,16 +196,28 @@ def is_answer(status: int, *, is_html: bool, is_first_of_run: bool) -> bool:
 
 
 def directives(meta: Iterable[str], headers: Iterable[str], agent: str = AGENT_TOKEN) -> set[str]:
-    """The directives for us in robots meta tags and X-Robots-Tag headers, where "otherbot: noindex" is not."""
+    """The directives for us, such as "noindex", in the values of robots meta tags and X-Robots-Tag headers."""
     values = [value.lower() for value in meta]
     for header in headers:
-        ours = True
-        for part in header.lower().split(","):
-            if named := re.match(r"\s*(?!max-|unavailable_after)([a-z][\w-]*)\s*:(.*)", part):
-                ours, part = named[1] in (agent, AGENT_TOKEN), named[2]
-            if ours:
-                values.append(part)
+        values.extend(_addressed_to(agent, header))
     if not values:
         return set()
-    words = set(re.split(r"[\s,;]+", re.sub(r"(?<![\w-])[\w-]++\s*+:\s*+[\w-]+", "", ",".join(values))))
-    return words | {"noindex", "nofollow"} if "none" in words else words
+
+    text = _DIRECTIVE_WITH_VALUE.sub("", ",".join(values))  # "max-image-preview: none" is not "none".
+    words = set(re.split(r"[\s,;]+", text))
+    if "none" in words:
+        words.update(("noindex", "nofollow"))
+    return words
+
+
+def _addressed_to(agent: str, header: str) -> Iterator[str]:
+    """The parts of an X-Robots-Tag header that apply to us. An agent's name holds until the next one."""
+    is_for_us = True
+    for part in header.lower().split(","):
+        directive = part
+        match = _FOR_ONE_AGENT.match(part)
+        if match:
+            is_for_us = match["agent"] in (agent, AGENT_TOKEN)
+            directive = match["directive"]
+        if is_for_us:
+            yield directive

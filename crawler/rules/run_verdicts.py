@@ -12,27 +12,30 @@ _NO_LOSS = (LOCKED, "pdf_locked", "too_large")  # Such pages are not for us, or 
 
 
 def lost_sites(total: int, good: int, example: str | None) -> Note | None:
-    """If half or more of the seeds' sites gave nothing. `example` is a sentence about one that was given up."""
+    """A note if half or more of the seeds' sites gave nothing. `example` is a sentence about one that was given up."""
     if good * 2 > total:
         return None
     if total > 1 and (good or example):
-        share = f"{total - good:,} of the seeds' {total:,} sites gave nothing or were given up."
-        return Note(Cause.SITES_LOST, f"{share} {example}" if example else share)
+        detail = f"{total - good:,} of the seeds' {total:,} sites gave nothing or were given up."
+        if example:
+            detail += f" {example}"
+        return Note(Cause.SITES_LOST, detail)
     if example:
         return Note(Cause.SITES_LOST, example)
     return Note(Cause.NO_GOOD_SEED)
 
 
 def faults_of_code(counts: RunCounts, tallied: dict[str, int]) -> Note | None:
-    """If our code failed on any page, or the user's on most."""
+    """A note if our code failed on any page, or the user's on most."""
     tallies = Counter(tallied)
     passed_over = tallies[f"skipped:{INTERNAL_ERROR}"]
     if passed_over:
         return Note(Cause.INTERNAL_FAULT, f"{passed_over:,}")
 
     faulty_pages = tallies["page:fault"]
-    if faulty_pages * 2 > tallies["page:kept"]:
-        return Note(Cause.PAGE_HOOK_FAULT, f"{faulty_pages:,} of {tallies['page:kept']:,}")
+    kept_pages = tallies["page:kept"]
+    if faulty_pages * 2 > kept_pages:
+        return Note(Cause.PAGE_HOOK_FAULT, f"{faulty_pages:,} of {kept_pages:,}")
 
     faulty_urls = tallies["skipped:hook_error"]
     judged_urls = counts.done + counts.failed + counts.queued + tallies["skipped:hook"]
@@ -42,7 +45,7 @@ def faults_of_code(counts: RunCounts, tallied: dict[str, int]) -> Note | None:
 
 
 def poor_yield(counts: RunCounts, tallied: dict[str, int], *, has_held_removals: bool) -> Note | None:
-    """If its sites answered, but most pages failed or were suddenly refused, or all were empty."""
+    """A note if the sites answered, but most pages failed or were suddenly refused, or all were empty."""
     tallies = Counter(tallied)
     lost = counts.failed - sum(tallies[f"failed:{reason}"] for reason in _NO_LOSS)
     if lost > FEW and lost > counts.done:
@@ -52,6 +55,7 @@ def poor_yield(counts: RunCounts, tallied: dict[str, int], *, has_held_removals:
     if refused * 2 > counts.done and has_held_removals:
         return Note(Cause.PAGES_REFUSED, f"{refused:,} of its {counts.done:,}")
 
-    if 0 < tallies["page:kept"] <= tallies["page:shell"]:
+    kept_pages = tallies["page:kept"]
+    if kept_pages > 0 and tallies["page:shell"] >= kept_pages:
         return Note(Cause.EMPTY_SHELLS)
     return None

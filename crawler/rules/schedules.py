@@ -1,4 +1,4 @@
-"""When a crawl's next run starts, and when a page falls due."""
+"""When a crawl's next run starts, and when a page falls due. Times and periods are in seconds."""
 
 import math
 from datetime import UTC, datetime, timedelta
@@ -6,45 +6,69 @@ from zoneinfo import ZoneInfo
 
 from crawler.core.options import Options
 
-DAY = 86400.0
-SLOWER, FASTER = 1.6, 0.4
-AUTO_LEAST, _AUTO_FIRST, _AUTO_MOST = 3600.0, DAY, 30 * DAY
+_HOUR = 3600.0
+_DAY = 24 * _HOUR
+
+# With `--every auto`, each page has a period of its own, which adapts to how often the page changes.
+AUTO_LEAST = _HOUR
+_AUTO_FIRST = _DAY
+_AUTO_MOST = 30 * _DAY
+_FACTOR_IF_CHANGED = 0.4
+_FACTOR_IF_UNCHANGED = 1.6
+
+_SPARE_DAYS = 2  # Listed on either side of a period, so that there is always a time before it and one after.
 
 
 def period_of(options: Options, own: float | None = None) -> float:
-    """How long after its last fetch a page is due. `own` is what it has adapted to."""
-    return (own or _AUTO_FIRST) if options.every == "auto" else options.every or 0
+    """How long after its last fetch a page is due. `own` is the period that it has adapted to."""
+    if options.every == "auto":
+        return own or _AUTO_FIRST
+    return options.every or 0
 
 
 def adapted(options: Options, own: float | None, *, has_changed: bool) -> float | None:
+    """A page's own period after a fetch: shorter if the page has changed, and longer if not."""
     if options.every != "auto":
         return own
-    return min(max(period_of(options, own) * (FASTER if has_changed else SLOWER), AUTO_LEAST), _AUTO_MOST)
+    factor = _FACTOR_IF_CHANGED if has_changed else _FACTOR_IF_UNCHANGED
+    period = period_of(options, own) * factor
+    return min(max(period, AUTO_LEAST), _AUTO_MOST)
 
 
 def next_run(slot: float, now: float, period: float, at: str | None) -> float:
-    """After a run that was due at `slot` and starts `now`. Times that were missed are not made up."""
-    since = slot if now - slot < period / 2 else now  # A late start does not shift the runs after it.
+    """When the next run is due, after one that was due at `slot` and starts `now`. Missed runs are not made up.
+
+    `at` is the time of day to keep to, such as "02:00" or "02:00 Asia/Tokyo".
+    """
+    is_roughly_on_time = now - slot < period / 2
+    since = slot if is_roughly_on_time else now  # A late start does not shift the runs after it.
     if at is None:
         return since + period
-    times = _times_of_day(at, now, math.ceil(period / DAY) + 2)
-    later = [time for time in times if time > now]
-    if period >= DAY:  # The clocks may go back an hour meanwhile.
-        return max((time for time in later if time <= since + period + 3600), default=later[0])
-    last = max(time for time in times if time <= now)
-    step = last + ((now - last) // period + 1) * period
-    return step if step <= later[0] - period / 2 else later[0]  # Each day counts afresh from its time.
 
+    times = _daily_times(at, now, period)
+    upcoming = [time for time in times if time > now]
+    if period >= _DAY:
+        latest = since + period + _HOUR  # The clocks may go back an hour meanwhile.
+        return max((time for time in upcoming if time <= latest), default=upcoming[0])
 
-def _times_of_day(at: str, now: float, days: int) -> list[float]:
-    """From the days before `now` on. Days are counted on the clock's face."""
-    clock, _, zone = at.partition(" ")
-    hour, minute = map(int, clock.split(":"))
-    today = datetime.fromtimestamp(now, ZoneInfo(zone) if zone else UTC)
-    today = today.replace(hour=hour, minute=minute, second=0, microsecond=0, fold=0)
-    return [(today + timedelta(day)).timestamp() for day in range(-2, days)]
+    # With several runs a day, each day counts afresh from its time.
+    day_start = max(time for time in times if time <= now)
+    next_day_start = upcoming[0]
+    periods_passed = (now - day_start) // period
+    due = day_start + (periods_passed + 1) * period
+    return due if due <= next_day_start - period / 2 else next_day_start
 
 
 def horizon(now: float, next_at: float) -> float:
-    """A scheduled run fetches the pages whose deadlines are nearer to it than to the next."""
+    """The latest deadline that a scheduled run serves. It takes the pages that are due nearer to it than the next."""
     return (now + next_at) / 2
+
+
+def _daily_times(at: str, now: float, period: float) -> list[float]:
+    """When the local clock shows `at`, on each day from before `now` until more than a period after it."""
+    clock, _, zone_name = at.partition(" ")
+    hour, minute = map(int, clock.split(":"))
+    zone = ZoneInfo(zone_name) if zone_name else UTC
+    today = datetime.fromtimestamp(now, zone).replace(hour=hour, minute=minute, second=0, microsecond=0, fold=0)
+    days = range(-_SPARE_DAYS, math.ceil(period / _DAY) + _SPARE_DAYS)
+    return [(today + timedelta(days=day)).timestamp() for day in days]

@@ -1,29 +1,41 @@
-"""Scope, as a set of roots. A seed adds a root of every sort, so that the scope option can change later."""
+"""A crawl's scope, as a set of roots. A root is a domain, an origin or a folder, and takes in every URL under it.
 
-from crawler.rules.urls import domain_of, origin_of, plain_escapes
+A seed adds a root of each sort, so that the scope option can change later.
+"""
+
+from crawler.rules.urls import domain_of, origin_of, plain_escapes, without_query
 
 _MAX_FOLDERS = 20
+_ORIGIN_PARTS = 3  # "https://example.org" splits at its slashes into so many.
 
 
 def folder_of(seed: str) -> str:
     """The prefix that a seed stands for: /docs, /docs/ and /docs/intro.html all give /docs/."""
-    path = seed.partition("?")[0]
-    folder, _, last = path.rpartition("/")
-    return f"{path}/" if last and "." not in last else f"{folder}/"
+    url = without_query(seed)
+    parent, _, name = url.rpartition("/")
+    names_a_folder = bool(name) and "." not in name
+    return f"{url}/" if names_a_folder else f"{parent}/"
 
 
 def roots_of_seed(seed: str) -> set[str]:
+    """The seed's origin, domain and folder."""
     origin = origin_of(seed)
-    return {origin, domain_of(origin), _folders(folder_of(seed))[-1]}
+    folder = _enclosing_folders(folder_of(seed))[-1]
+    return {origin, domain_of(origin), folder}
 
 
 def roots_for(url: str, scope: str) -> list[str]:
-    """The URL is within `scope` if the crawl has any of these roots."""
+    """The roots that would put the URL within `scope`. It is enough that the crawl has one of them."""
     if scope == "prefix":
-        return _folders(url.partition("?")[0].removesuffix("/") + "/")
-    return [domain_of(origin_of(url)) if scope == "domain" else origin_of(url)]
+        as_folder = url.partition("?")[0].removesuffix("/") + "/"
+        return _enclosing_folders(as_folder)
+    origin = origin_of(url)
+    if scope == "domain":
+        return [domain_of(origin)]
+    return [origin]
 
 
-def _folders(path: str) -> list[str]:
-    parts = plain_escapes(path).split("/", 3 + _MAX_FOLDERS)
-    return ["/".join(parts[:end]) + "/" for end in range(3, len(parts))]
+def _enclosing_folders(folder: str) -> list[str]:
+    """The URLs of the folders from the site's root down to this one."""
+    parts = plain_escapes(folder).split("/", _ORIGIN_PARTS + _MAX_FOLDERS)
+    return ["/".join(parts[:end]) + "/" for end in range(_ORIGIN_PARTS, len(parts))]

@@ -8,11 +8,15 @@ from crawler.core.notes import Cause, Note
 from crawler.core.records import UrlRow
 from crawler.core.states import HELD
 from crawler.rules.site_health import Action, Decision, Refusals, RequestOutcome, RetryPolicy, SiteHealth
-from crawler.rules.urls import is_web
+from crawler.rules.urls import is_web, without_query
 from crawler.rules.walls import sign_in_page
 
 STREAK = 10  # Refused pages in a row that show the credentials to have lapsed.
 _MOST_FUTILE = 4  # Calls of the login hook in a row that open nothing.
+
+# Due times that put the page which tests a new sign-in first, and the other refused pages right after it.
+_DUE_FIRST = 0
+_DUE_AFTER_TEST = 1
 
 
 def gate_of(row: UrlRow, outcome: RequestOutcome) -> str | None:
@@ -28,11 +32,13 @@ def may_explain_403(health: SiteHealth, policy: RetryPolicy) -> bool:
     """Whether a 403 is worth a new sign-in, rather than being the site's word on the page or on us."""
     if health.is_in_trouble:
         return False
-    return health.is_signing_in or (_may_call_hook(health, policy) and not health.sign_in.is_desperate)
+    if health.is_signing_in:
+        return True
+    return _may_call_hook(health, policy) and not health.sign_in.is_desperate
 
 
 def fails_its_test(row: UrlRow, outcome: RequestOutcome, health: SiteHealth) -> bool:
-    """Whether this is the page that led to a new sign-in, and is refused all the same."""
+    """Whether this is the page that led to a new sign-in, and is refused all the same. The result is recorded."""
     state = health.sign_in
     is_test = row.url_id == state.test
     state.test = None
@@ -48,10 +54,10 @@ def fails_its_test(row: UrlRow, outcome: RequestOutcome, health: SiteHealth) -> 
 
 
 def judge_refusal(gate: str, row: UrlRow, now: float, health: SiteHealth, policy: RetryPolicy) -> Decision | None:
-    """For a page that has met a gate. None if that is to stand as its answer."""
+    """Decide what becomes of a page that has met a gate. None if that is to stand as its answer."""
     state = health.sign_in
     if health.is_signing_in:
-        return Decision(Action.SPARE, due=1)  # Right after the test, which is due at 0.
+        return Decision(Action.SPARE, due=_DUE_AFTER_TEST)
     if health.blocked:
         return Decision(Action.SPARE, due=now)
     if policy.can_sign_in and row.spared and state.is_fresh:
@@ -60,24 +66,28 @@ def judge_refusal(gate: str, row: UrlRow, now: float, health: SiteHealth, policy
     may_call_hook = _may_call_hook(health, policy)
     if may_call_hook and (row.spared or not state.futile):
         _call_hook(row, health)
-        return Decision(Action.SPARE, due=0)
+        return Decision(Action.SPARE, due=_DUE_FIRST)
 
     streak = health.refusals.add(gate, row.url_id, STREAK)
     if not streak:
         return Decision(Action.SPARE, due=HELD) if may_call_hook else None
+
     if policy.can_sign_in and not state.is_desperate:
         _call_hook(row, health)
         state.is_desperate = True
-        return Decision(Action.SPARE, due=0, requeue=streak)
+        return Decision(Action.SPARE, due=_DUE_FIRST, requeue=streak)
     health.blocked = _lapsed(gate, policy)
     return Decision(Action.SPARE, due=now, requeue=streak)
 
 
 def note_admitted(row: UrlRow, health: SiteHealth) -> None:
-    """A site may have public pages too, so a few that work do not clear the suspicion of lapsed credentials."""
+    """Record that a page was let through.
+
+    A site may have public pages too, so a few that work do not clear the suspicion of lapsed credentials.
+    """
     refusals = health.refusals
     state = health.sign_in
-    if row.url.partition("?")[0] == refusals.gate:  # The sign-in page itself.
+    if without_query(row.url) == refusals.gate:  # The sign-in page itself.
         return
     if refusals.gate:
         refusals.admitted += 1
@@ -94,7 +104,7 @@ def _may_call_hook(health: SiteHealth, policy: RetryPolicy) -> bool:
 
 
 def _call_hook(row: UrlRow, health: SiteHealth) -> None:
-    """The site is blocked until a parser has made the call."""
+    """Ask for a call of the login hook, with this page as its test. The site is blocked until a parser has made it."""
     health.blocked = Note(Cause.SIGNING_IN)
     health.sign_in.test = row.url_id
     health.sign_in.is_fresh = False

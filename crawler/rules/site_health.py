@@ -22,7 +22,7 @@ class RetryPolicy(NamedTuple):
 
 
 class RequestOutcome(NamedTuple):
-    """One request's answer, with the times and the chance that judging it needs."""
+    """One request's answer, with the times and the random number that judging it needs."""
 
     response: Response
     started: float
@@ -57,7 +57,7 @@ class Refusals(Struct, omit_defaults=True):
     admitted: int = 0  # Pages that were let through since the last of them.
 
     def add(self, gate: str, url_id: UrlId, length: int) -> tuple[UrlId, ...]:
-        """When this page makes the streak `length` long, it ends, and its earlier members are given."""
+        """Add a refused page. If that makes the streak `length` long, end it and return its earlier pages."""
         self.admitted = 0
         if self.gate != gate:
             self.gate = gate
@@ -109,6 +109,7 @@ class SiteHealth(Struct, omit_defaults=True):
         return has_cause(self.blocked, Cause.SIGNING_IN)
 
     def recover(self) -> None:
+        """Forget the current run of failures."""
         self.failures = 0
         self.strikes = 0
         self.fault = None
@@ -118,5 +119,5 @@ class SiteHealth(Struct, omit_defaults=True):
         self.probe = False
 
     def pack(self) -> bytes:
-        """Without `blocked`, which has a column of its own."""
+        """The stored form. It leaves out `blocked`, which has a column of its own."""
         return msgpack.encode(replace(self, blocked=None))

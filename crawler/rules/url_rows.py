@@ -1,4 +1,4 @@
-"""What becomes of a known URL when it is offered again."""
+"""What becomes of a known URL's row when the URL is enqueued again."""
 
 from msgspec.structs import replace
 
@@ -11,39 +11,69 @@ FINISHED = (State.DONE, State.FAILED, State.SKIPPED)
 
 
 def requeued(row: UrlRow, due: float) -> UrlRow:
-    """Back in the queue with all its retries. `attempts` goes on counting, because it is also a token."""
+    """The row back in the queue, with all its retries. `attempts` goes on counting, because it is also a token."""
     return replace(row, state=State.QUEUED, due=due, reason=None, status=None, spared=row.attempts, losses=0)
 
 
 def is_proven_file(row: UrlRow) -> bool:
-    """It was asked for in case it was a page."""
+    """Whether the URL was fetched in case it was a page, and turned out to be a file."""
     return row.reason == "file" and row.attempts > 0
 
 
 def merge(known: UrlRow, offered: UrlRow, *, again: bool, exact_depth: bool) -> UrlRow:
-    """The row as it should now be, which is usually as it was."""
-    if offered.via and offered.via.single:  # It keeps its place in the site.
-        offered = replace(offered, depth=known.depth, parent=known.parent)
-    if known.run != offered.run:
-        return offered if known.run < offered.run else known
+    """Merge a candidate's row into the `known` row for its URL. The result is usually `known` itself.
+
+    `again` asks for another fetch even if the run has finished with the URL. With `exact_depth`, any shorter path from
+    a seed lowers its depth.
+    """
+    candidate = offered
+    if candidate.via and candidate.via.single:  # A URL that is named with --single keeps its place in the site.
+        candidate = replace(candidate, depth=known.depth, parent=known.parent)
+    if known.run != candidate.run:
+        return candidate if candidate.run > known.run else known
+
     row = known
-    if offered.depth is not None and (
-        known.depth is None or (offered.depth < known.depth and (exact_depth or offered.depth == 0))
-    ):
-        row = replace(row, depth=offered.depth, parent=offered.parent)
-        if row.state == State.QUEUED and not row.attempts:
-            row = replace(row, due=min(row.due, offered.due))
-    if known.state in (State.QUEUED, State.SKIPPED) and offered.staleness < min(known.staleness, GENERATED):
-        row = replace(row, staleness=offered.staleness)
-        if row.state == State.QUEUED and not row.attempts:  # It need not go last any more.
-            row = replace(row, due=min(row.due, offered.due))
-    if offered.state == State.QUEUED:
-        if again and known.state in FINISHED:
-            row = replace(requeued(row, offered.due), via=offered.via)
-        elif again and known.state == State.FETCHED and known.reason == NOT_DUE:
-            row = requeued(row, offered.due)
-        elif again and known.state == State.QUEUED and not offered.due:
-            row = replace(row, due=0, via=offered.via or row.via)
-        elif known.state == State.SKIPPED and known.reason in Admission.REASONS and not is_proven_file(known):
-            row = requeued(row, offered.due)
+    if _improves_depth(row, candidate, exact_depth=exact_depth):
+        row = replace(row, depth=candidate.depth, parent=candidate.parent)
+        row = _brought_forward(row, candidate.due)
+
+    is_unfetched = row.state in (State.QUEUED, State.SKIPPED)
+    if is_unfetched and candidate.staleness < min(row.staleness, GENERATED):  # It need not go last any more.
+        row = replace(row, staleness=candidate.staleness)
+        row = _brought_forward(row, candidate.due)
+
+    if candidate.state != State.QUEUED:
+        return row
+    if again:
+        return _queued_again(row, candidate)
+    was_refused = row.state == State.SKIPPED and row.reason in Admission.REASONS
+    if was_refused and not is_proven_file(row):
+        return requeued(row, candidate.due)
+    return row
+
+
+def _improves_depth(row: UrlRow, candidate: UrlRow, *, exact_depth: bool) -> bool:
+    if candidate.depth is None:
+        return False
+    if row.depth is None:
+        return True
+    return candidate.depth < row.depth and (exact_depth or candidate.depth == 0)
+
+
+def _brought_forward(row: UrlRow, due: float) -> UrlRow:
+    """The row due no later than `due`, if it waits for its first attempt. A retry keeps its delay."""
+    if row.state == State.QUEUED and not row.attempts:
+        return replace(row, due=min(row.due, due))
+    return row
+
+
+def _queued_again(row: UrlRow, candidate: UrlRow) -> UrlRow:
+    """The row after a request to fetch it once more. One that is being fetched or parsed is left alone."""
+    if row.state in FINISHED:
+        return replace(requeued(row, candidate.due), via=candidate.via)
+    if row.state == State.FETCHED and row.reason == NOT_DUE:
+        return requeued(row, candidate.due)
+    is_urgent = not candidate.due
+    if row.state == State.QUEUED and is_urgent:
+        return replace(row, due=0, via=candidate.via or row.via)
     return row

@@ -14,7 +14,7 @@ SITE = "https://a.test"
 
 
 class Host:
-    """A host that is asked as soon as its pace allows. A status of None is no answer."""
+    """A host that is asked as soon as its throttle allows. A status of None is no answer."""
 
     def __init__(self, answered=True, signed_in=False):
         self.health, self.throttle, self.policy = SiteHealth(), Throttle(), RetryPolicy(3, 60, 1800, 1800, signed_in)

@@ -36,15 +36,15 @@ def test_subdomains_are_internal_when_the_scope_is_the_domain():
 
 
 def test_only_distinct_web_urls_are_followed():
-    found = links("b#one", "http://[", "mailto:x", "a", "b?utm_source=x#two")
-    assert [link.fragment for link in found] == ["one", "", "", "two"]
-    assert followed(found) == ["https://a.test/d/b", "https://a.test/d/a"]
+    resolved = links("b#one", "http://[", "mailto:x", "a", "b?utm_source=x#two")
+    assert [link.fragment for link in resolved] == ["one", "", "", "two"]
+    assert followed(resolved) == ["https://a.test/d/b", "https://a.test/d/a"]
 
 
 def test_an_http_link_to_the_pages_own_host_leads_to_its_https_twin():
-    found = links("http://a.test/x", "http://b.test/x", "http://a.test:81/x")
-    assert [link.url for link in found if link.insecure] == ["http://a.test/x"]
-    assert followed(found) == ["https://a.test/x", "http://b.test/x", "http://a.test:81/x"]
+    resolved = links("http://a.test/x", "http://b.test/x", "http://a.test:81/x")
+    assert [link.url for link in resolved if link.insecure] == ["http://a.test/x"]
+    assert followed(resolved) == ["https://a.test/x", "http://b.test/x", "http://a.test:81/x"]
 
 
 def test_a_huge_link_is_cut_but_stays_too_long_to_fetch():
@@ -71,6 +71,6 @@ def test_plain_paths_resolve_as_the_url_parser_has_them():
     bases = [PAGE, "https://a.test/", "https://a.test/d/e/?x/y", "https://a.test//d/", "https://a.test/d;sid=1/e"]
     normalise = Normaliser()
     for base in [*bases, "https://a.test.b.test/d/", "https://me@a.test/d/"]:
-        found = Linker(normalise, False).links(PAGE, base, "utf-8", [(href, href, False) for href in hrefs])
+        resolved = Linker(normalise, False).links(PAGE, base, "utf-8", [(href, href, False) for href in hrefs])
         expected = {href: normalise(url) for href in hrefs if (url := resolve(base, href)) and url.startswith("http")}
-        assert {link.text: link.url for link in found if link.kind != "other"} == expected, base
+        assert {link.text: link.url for link in resolved if link.kind != "other"} == expected, base

@@ -1,4 +1,4 @@
-"""What becomes of a known URL when it is offered again."""
+"""What becomes of a known URL when it is enqueued again."""
 
 import pytest
 from msgspec.structs import replace
@@ -7,15 +7,17 @@ from crawler.core.records import UrlId, UrlRow
 from crawler.core.states import HELD, Kind, State
 from crawler.rules.url_rows import merge
 
-OFFER = UrlRow(UrlId(1, b"page"), "https://a.test/p", Kind.PAGE, State.QUEUED, 2, 100, depth=2, parent=UrlId(1, b"new"))
+CANDIDATE = UrlRow(
+    UrlId(1, b"page"), "https://a.test/p", Kind.PAGE, State.QUEUED, 2, 100, depth=2, parent=UrlId(1, b"new")
+)
 
 
 def known(**fields):
-    return replace(OFFER, **{"due": 50, "parent": UrlId(1, b"first")} | fields)
+    return replace(CANDIDATE, **{"due": 50, "parent": UrlId(1, b"first")} | fields)
 
 
-def merged(row, offer=OFFER, again=False, exact_depth=False):
-    return merge(row, offer, again=again, exact_depth=exact_depth)
+def merged(row, candidate=CANDIDATE, again=False, exact_depth=False):
+    return merge(row, candidate, again=again, exact_depth=exact_depth)
 
 
 @pytest.mark.parametrize("state", State)
@@ -25,20 +27,20 @@ def test_usually_nothing_changes(state):
 
 
 def test_the_newer_run_wins():
-    assert merged(known(run=1, state=State.DONE)) == OFFER
+    assert merged(known(run=1, state=State.DONE)) == CANDIDATE
     assert merged(known(run=3)) == known(run=3)
 
 
 def test_a_shorter_path_counts_with_max_depth_or_for_a_seed():
-    assert merged(known(depth=5), exact_depth=True) == known(parent=OFFER.parent)
-    assert merged(known(), replace(OFFER, depth=0)).depth == 0
+    assert merged(known(depth=5), exact_depth=True) == known(parent=CANDIDATE.parent)
+    assert merged(known(), replace(CANDIDATE, depth=0)).depth == 0
     assert merged(known(depth=1), exact_depth=True).depth == 1
 
 
 def test_a_link_gives_a_sitemap_entry_its_depth_but_does_not_hurry_a_retry():
-    assert merged(known(depth=None, due=HELD)) == OFFER
+    assert merged(known(depth=None, due=HELD)) == CANDIDATE
     assert merged(known(depth=None, due=500, attempts=1)).due == 500
-    assert merged(known(), replace(OFFER, depth=None)) == known()
+    assert merged(known(), replace(CANDIDATE, depth=None)) == known()
 
 
 def test_a_link_from_a_fresh_page_frees_a_trapped_url():

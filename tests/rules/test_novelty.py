@@ -13,8 +13,8 @@ NOW = 1_800_000_000  # In 2027.
 
 
 def sighting(url, text, links=(), marks=None):
-    found = [Link(SITE + path, "internal", label) for path, label in links]
-    return Sighting(url, NOW, text, fingerprint(text), found, lambda: marks)
+    page_links = [Link(SITE + path, "internal", label) for path, label in links]
+    return Sighting(url, NOW, text, fingerprint(text), page_links, lambda: marks)
 
 
 def is_fresh(novelty, url, text):
@@ -75,7 +75,7 @@ def test_a_picture_named_after_its_page_may_be_content():
 def test_the_numbers_of_a_pager_are_no_content():
     def listing(number):
         near = range(number - 7, number + 8)
-        return f"/list/{number}", " ".join(map(str, near)), [(f"/list/{each}", str(each)) for each in near]
+        return f"/list/{number}", " ".join(map(str, near)), [(f"/list/{other}", str(other)) for other in near]
 
     assert worth_of_last(map(listing, range(700, 704))) is Worth.STALE
 
@@ -128,7 +128,7 @@ def test_a_long_page_that_echoes_its_url_goes_stale():
     terms = [words(f"term {number}", 1) for number in range(6)]
     pages = ((f"{SITE}/find?q={term}", f"No results for {term} on day 7. {words(0, 40)}\n{filler}") for term in terms)
     # Its prose, its other lines and its figure are each new once.
-    assert [is_fresh(novelty, *each) for each in pages] == [True, True, True, False, False, False]
+    assert [is_fresh(novelty, *page) for page in pages] == [True, True, True, False, False, False]
 
 
 @pytest.mark.parametrize(
@@ -145,8 +145,8 @@ def test_a_long_page_that_echoes_its_url_goes_stale():
     ],
 )
 def test_a_growing_set_of_filters_is_told_from_a_tree_and_a_pager(path, canonical, links, is_filtered):
-    urls = [SITE + each for each in links]
-    found = traps.may_be_filtered(SITE + path) and traps.is_filtered_list(
+    urls = [SITE + link for link in links]
+    verdict = traps.may_be_filtered(SITE + path) and traps.is_filtered_list(
         SITE + path, canonical and SITE + canonical, urls
     )
-    assert found is is_filtered
+    assert verdict is is_filtered

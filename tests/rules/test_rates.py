@@ -12,7 +12,7 @@ def test_a_steady_run_has_a_steady_rate_between_its_commits(seconds):
     assert recent_rate(seen(lambda at: int(at // 5) * 50, seconds)) == 10
 
 
-def test_it_follows_a_change_of_pace():
+def test_it_follows_a_change_of_speed():
     assert recent_rate(seen(lambda at: int(at * 100 if at < 20 else 1960 + at * 2), 35)) == 2
 
 

@@ -107,7 +107,7 @@ def test_any_bytes_can_be_read(parts):
 
 
 @pytest.mark.parametrize(
-    ("meta", "headers", "told"),
+    ("meta", "headers", "expected"),
     [
         (["NOINDEX nofollow"], [], {"noindex", "nofollow"}),
         (["none"], [], {"noindex", "nofollow"}),
@@ -118,5 +118,5 @@ def test_any_bytes_can_be_read(parts):
         ([], ["unavailable_after: 1 Jan 2031 10:00:00 GMT, max-snippet:0, noindex"], {"noindex"}),
     ],
 )
-def test_page_directives(meta, headers, told):
-    assert directives(meta, headers) & {"noindex", "nofollow"} == told
+def test_page_directives(meta, headers, expected):
+    assert directives(meta, headers) & {"noindex", "nofollow"} == expected

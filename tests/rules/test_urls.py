@@ -101,8 +101,8 @@ def test_normalising_is_idempotent_and_keeps_the_host(start, href):
 
 
 def test_a_host_is_a_name_and_port_with_80_and_443_as_one():
-    assert {host_of(each) for each in ("http://a.test", SITE, "http://a.test:443", "https://a.test.")} == {"a.test"}
-    assert [host_of(each) for each in (f"{SITE}:8443", "http://[::1]")] == ["a.test:8443", "[::1]"]
+    assert {host_of(origin) for origin in ("http://a.test", SITE, "http://a.test:443", "https://a.test.")} == {"a.test"}
+    assert [host_of(origin) for origin in (f"{SITE}:8443", "http://[::1]")] == ["a.test:8443", "[::1]"]
 
 
 def test_files_are_known_by_the_last_segment():
