@@ -2,13 +2,11 @@
 
 import io
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from crawler.api.lookup import Data, Found, finding, streamed
-from crawler.api.selection import Choice, Columns, Many, Stored
+from crawler.api.selection import Choice, Columns, Many
 from crawler.core.errors import UsageError
 from crawler.core.options import Options
 from crawler.engine.context import find_store
@@ -16,14 +14,12 @@ from crawler.engine.lost_bodies import Losses, note_damage
 from crawler.engine.pages.records import Record, Version, versions_of
 from crawler.features.exports import archive, graphml, markdown, sitemap, tables
 from crawler.features.exports.archive_source import ArchiveSource
-from crawler.output.files import Output, path_of, refuse_foreign_suffix
+from crawler.features.exports.formats import FORMATS as FORMATS
+from crawler.features.exports.formats import format_of
+from crawler.output.files import Output, path_of
 from crawler.rules.urls import read_seed
 
-FORMATS = ("jsonl", "csv", "sqlite", "markdown", "sitemap", "graphml", "warc")
-_TABLES = {"jsonl": tables.write_jsonl, "csv": tables.write_csv, "sqlite": tables.write_sqlite}
-_SUFFIXES = {".csv": "csv", ".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite", ".xml": "sitemap"}
-_SUFFIXES |= {".graphml": "graphml", ".warc": "warc", ".warc.gz": "warc", os.sep: "markdown"}
-_PACKED = re.compile(r"\.(gz|bz2|xz|zst|zip)$")
+_TABLE_WRITERS = {"jsonl": tables.write_jsonl, "csv": tables.write_csv, "sqlite": tables.write_sqlite}
 
 
 def pages(
@@ -35,14 +31,14 @@ def pages(
     live: bool | None = None,
     data: Data = None,
 ) -> Iterator[Record]:
-    """A record for every URL of a crawl, whatever its state, or for those that are chosen, in a stream."""
-    choice = Choice(state, status, match, live)
-    return streamed(name, data, lambda found: (each.record for each in choice.stored(found.database, found.crawl.id)))
+    """Stream a record for every URL of a crawl, whatever its state, or for those that are chosen."""
+    choice = Choice(state=state, status=status, match=match, live=live)
+    return streamed(name, data, partial(_records, choice=choice, with_content=True))
 
 
 def history(name: str | None = None, *, match: str | None = None, data: Data = None) -> Iterator[Version]:
-    """Every kept version of every page, in a stream."""
-    return streamed(name, data, partial(_versions, Choice(match=match), Choice()))
+    """Stream every kept version of every page."""
+    return streamed(name, data, partial(_versions, url_choice=Choice(match=match), version_choice=Choice()))
 
 
 def export(
@@ -63,71 +59,107 @@ def export(
 
     If the store has lost bodies that the format needs, the rest is written, and then a CrawlerError names them.
     """
-    if isinstance(output, io.TextIOBase) or not (isinstance(output, str | os.PathLike) or hasattr(output, "write")):
-        raise UsageError("The output should be a path, or a file that is open in binary mode.")
-    format, choice = format_of(output, format), Choice(state, status, match, live)
-    unused = {"fields": fields and format not in _TABLES, "history": history and format not in (*_TABLES, "warc")}
-    unused |= {"base-url": base_url and format != "sitemap", "state": state and format == "warc"}
-    unused |= {"live": live is not None and format == "warc"}
-    for option in (option for option, is_unused in unused.items() if is_unused):
-        raise UsageError(f"--{option} does not go with the format {format}.")
-    with finding(name, data) as found:
-        _, database, crawl, _ = found
-        stored = partial(choice.stored, database, crawl.id)
-        if format in _TABLES:
-            columns = Columns(crawl.options, fields, history=history)
-            records: Iterable[Mapping[str, Any]] = (each.record for each in stored(with_content=columns.need_content))
-            chosen = _versions(Choice(state, match=match), choice, found) if history else records
-            return _TABLES[format](chosen, output, columns)
+    _check_output(output)
+    format = format_of(output, format)
+    choice = Choice(state=state, status=status, match=match, live=live)
+    _check_options(format, fields=fields, history=history, base_url=base_url, state=state, live=live)
+
+    with finding(name, data) as source:
         if format == "sitemap":
-            return sitemap.write_sitemap(stored(with_content=False), output, base_url and read_seed(base_url))
+            return _export_sitemap(source, choice, output, base_url)
         if format == "graphml":
-            return graphml.write_graphml(stored, output)
+            return graphml.write_graphml(source.database, source.crawl.id, choice, output)
         if format == "markdown":
-            return _export_markdown(found, stored(), output, data)
-        return _export_warc(found, choice, output, data)
+            return _export_markdown(source, choice, output, data)
+        if format == "warc":
+            return _export_warc(source, choice, output, data)
+
+        write_table = _TABLE_WRITERS[format]
+        columns = Columns(source.crawl.options, fields, history=history)
+        if history:
+            # A version is chosen by its own status, which its URL may no longer have.
+            versions = _versions(source, url_choice=Choice(state=state, match=match), version_choice=choice)
+            return write_table(versions, output, columns)
+        records = _records(source, choice, with_content=columns.need_content)
+        return write_table(records, output, columns)
 
 
-def _export_markdown(found: Found, stored: Iterable[Stored], output: Output, data: Data) -> int:
+def _check_output(output: Output) -> None:
+    is_path = isinstance(output, str | os.PathLike)
+    is_binary_file = hasattr(output, "write") and not isinstance(output, io.TextIOBase)
+    if not is_path and not is_binary_file:
+        raise UsageError("The output should be a path, or a file that is open in binary mode.")
+
+
+def _check_options(
+    format: str, *, fields: Many, history: bool, base_url: str | None, state: Many, live: bool | None
+) -> None:
+    """Refuse an option that the format would ignore."""
+
+    def misplaced(option: str) -> UsageError:
+        return UsageError(f"{option} does not go with the format {format}.")
+
+    is_table = format in _TABLE_WRITERS
+    if fields and not is_table:
+        raise misplaced("--fields")
+    if history and not is_table and format != "warc":
+        raise misplaced("--history")
+    if base_url and format != "sitemap":
+        raise misplaced("--base-url")
+    if state and format == "warc":
+        raise misplaced("--state")
+    if live is not None and format == "warc":
+        raise misplaced("--live")
+
+
+def _export_sitemap(source: Found, choice: Choice, output: Output, base_url: str | None) -> int:
+    if base_url:
+        base_url = read_seed(base_url)
+    stored_pages = choice.stored(source.database, source.crawl.id, with_content=False)
+    return sitemap.write_sitemap(stored_pages, output, base_url)
+
+
+def _export_markdown(source: Found, choice: Choice, output: Output, data: Data) -> int:
     path = path_of(output)
     if not path or output == "":
         raise UsageError("Markdown is a folder of files. Name it with -o.")
-    store = find_store(found.settings, found.database)
-    losses = Losses(store, found.crawl)
-    count = markdown.write_markdown(stored, path, store, Options.model_validate(found.crawl.options), losses)
-    note_damage(found.database, losses.segments, found.run.number)
+
+    store = find_store(source.settings, source.database)
+    options = Options.model_validate(source.crawl.options)
+    losses = Losses(store, source.crawl)
+    stored_pages = choice.stored(source.database, source.crawl.id)
+    count = markdown.write_markdown(stored_pages, path, store, options, losses)
+
+    note_damage(source.database, losses.segments, source.run.number)
     losses.raise_if_any(f"Wrote {path}, but some pages only as plain text.", data)
     return count
 
 
-def _export_warc(found: Found, choice: Choice, output: Output, data: Data) -> int:
-    settings, database, crawl, run = found
+def _export_warc(source: Found, choice: Choice, output: Output, data: Data) -> int:
+    crawl = source.crawl
     if not crawl.options.get("keep_bodies", True):
         raise UsageError(f"{crawl.name!r} was crawled with --no-keep-bodies, so it has nothing for a WARC.")
-    source = ArchiveSource(database, find_store(settings, database), crawl, run.number, choice)
-    count, path = archive.write_warc(source, output)
-    source.losses.raise_if_any(f"Wrote {path or 'the WARC'}, but it is not whole.", data)
-    return count
+
+    store = find_store(source.settings, source.database)
+    archive_source = ArchiveSource(source.database, store, crawl, latest_run=source.run.number, choice=choice)
+    written = archive.write_warc(archive_source, output)
+    archive_source.losses.raise_if_any(f"Wrote {written.path or 'the WARC'}, but it is not whole.", data)
+    return written.records
 
 
-def format_of(output: Output, format: str | None) -> str:
-    if not format:
-        refuse_foreign_suffix(output, FORMATS)
-    written = os.fspath(output).lower() if isinstance(output, str | os.PathLike) else ""
-    format = format or next((each for suffix, each in _SUFFIXES.items() if written.endswith(suffix)), "jsonl")
-    if format not in FORMATS:
-        raise UsageError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
-    if (packed := _PACKED.search(written)) and (format, packed[0]) != ("warc", ".gz"):
-        raise UsageError(
-            f"The format {format} is not written as {packed[0]}. Leave out -o, and pipe it to a compressor."
-        )
-    return format
+def _records(source: Found, choice: Choice, *, with_content: bool) -> Iterator[Record]:
+    for stored in choice.stored(source.database, source.crawl.id, with_content=with_content):
+        yield stored.record
 
 
-def _versions(urls: Choice, choice: Choice, found: Found) -> Iterator[Version]:
-    """A version is chosen by its own status, which its URL may no longer have."""
-    for rows in urls.rows(found.database, found.crawl.id):
-        for each in (each for row in rows for each in versions_of(found.database, row)):
-            is_live = each["status"] < 300 and each["until_run"] is None
-            if choice.live in (None, is_live) and choice.takes(each["url"], each["status"]):
-                yield each
+def _versions(source: Found, *, url_choice: Choice, version_choice: Choice) -> Iterator[Version]:
+    for rows in url_choice.rows(source.database, source.crawl.id):
+        for row in rows:
+            for version in versions_of(source.database, row):
+                if _is_chosen(version, version_choice):
+                    yield version
+
+
+def _is_chosen(version: Version, choice: Choice) -> bool:
+    is_live = version["status"] < 300 and version["until_run"] is None
+    return choice.live in (None, is_live) and choice.takes(version["url"], version["status"])

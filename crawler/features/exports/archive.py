@@ -1,99 +1,98 @@
-"""All that a crawl has stored as one WARC file, with the CDXJ index that replay tools look captures up in."""
+"""All that a crawl has stored as one WARC file, with a CDXJ index beside it."""
 
-import json
 import re
 import sqlite3
 import time
-from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
-from isal import isal_zlib
-
-from crawler.core.headers import Headers
-from crawler.core.records import FetchResult
+from crawler.api.selection import Choice
+from crawler.core.records import UrlRow
 from crawler.core.states import Kind
 from crawler.features.exports.archive_source import ArchiveSource
-from crawler.features.exports.replay import Replayable, digest_of
-from crawler.features.exports.surts import surt
+from crawler.features.exports.cdxj import CdxjIndex
+from crawler.features.exports.replay import ReplayAdapter
+from crawler.features.exports.warc_records import WarcRecord
 from crawler.output.files import Output, path_of, whole_file
 from crawler.output.scratch import scratch
 from crawler.store import warc
 
-_SUFFIX = re.compile(r"(?i)(\.warc)?(\.gz)?$")
-_PRIVATE = re.compile(rb"\r\nCrawler-Entry: [^\r]*")
+_ARCHIVE_SUFFIX = re.compile(r"(\.warc)?(\.gz)?$", re.IGNORECASE)
+_INDEX_SUFFIX = ".cdxj"
 
 
-def write_warc(source: ArchiveSource, output: Output) -> tuple[int, Path | None]:
-    """Gives the number of records, and where they are.
+class WrittenArchive(NamedTuple):
+    """How many records an archive has, and where it is."""
 
-    An archive that lacks responses goes beside an earlier one, which may be the last copy of them.
-    """
+    records: int
+    path: Path | None  # None for a stream.
+
+
+def write_warc(source: ArchiveSource, output: Output) -> WrittenArchive:
+    """Write the archive, and its index too unless the output is a stream."""
     path = path_of(output)
-    has_earlier = path is not None and path.is_file() and path.stat().st_size > 0
+    if path:
+        return _write_with_index(source, output, path)
+    with whole_file(output) as file, scratch() as db:
+        count = _write_records(source, file, db, CdxjIndex(db), compress=True)
+    return WrittenArchive(count, path=None)
+
+
+def _write_with_index(source: ArchiveSource, output: Output, path: Path) -> WrittenArchive:
+    has_earlier_archive = path.is_file() and path.stat().st_size > 0
 
     def final_name(wanted: Path) -> Path:
-        if not (has_earlier and source.losses.count):
-            return wanted
-        stem = _SUFFIX.sub("", wanted.name.removesuffix(".cdxj"))
-        return wanted.with_name(f"{stem}.incomplete{wanted.name.removeprefix(stem)}")
+        """An archive that lacks responses goes beside an earlier one, which may be the last copy of them."""
+        if has_earlier_archive and source.losses.count:
+            return _marked_incomplete(wanted)
+        return wanted
 
-    with ExitStack() as stack:
-        index_file = None
-        if path:
-            index = path.with_name(_SUFFIX.sub("", path.name) + ".cdxj")
-            index_file = stack.enter_context(whole_file(index, final_name))
-        file = stack.enter_context(whole_file(output, final_name))
-        db = stack.enter_context(scratch())
-        count = _write_records(source, file, db, is_packed=not path or path.suffix.lower() != ".warc")
-        if path and index_file:
-            filename = json.dumps(final_name(path).name)
-            for (line,) in db.execute("SELECT line FROM lines ORDER BY line"):
-                index_file.write(f'{line.removesuffix("}")}, "filename": {filename}}}\n'.encode())
-            index_file.flush()  # A full disk must not leave the new archive beside the old index.
-    return count, path and final_name(path)
+    index_path = path.with_name(_ARCHIVE_SUFFIX.sub("", path.name) + _INDEX_SUFFIX)
+    with (
+        whole_file(index_path, final_name) as index_file,
+        whole_file(output, final_name) as file,
+        scratch() as db,
+    ):
+        index = CdxjIndex(db)
+        count = _write_records(source, file, db, index, compress=path.suffix.lower() != ".warc")
+        index.write(index_file, archive_name=final_name(path).name)
+        index_file.flush()  # A full disk must not leave the new archive beside the old index.
+    return WrittenArchive(count, final_name(path))
 
 
-def _write_records(source: ArchiveSource, file: BinaryIO, db: sqlite3.Connection, *, is_packed: bool) -> int:
-    """Also fills the table `lines` with those of the index, which lack the file's name so far."""
-    db.execute("CREATE TABLE lines (line TEXT)")
-    replayable = Replayable(db)
+def _write_records(
+    source: ArchiveSource, file: BinaryIO, db: sqlite3.Connection, index: CdxjIndex, *, compress: bool
+) -> int:
+    """Write the chosen records, add them to the index, and return their number."""
+    adapter = ReplayAdapter(db)
+    info = WarcRecord.from_stored(warc.info_record(time.time(), source.crawl.name))
+    offset = file.write(info.serialise(compress=compress))
+
     count = 0
-    offset = file.write(_finished(*_opened(warc.info_record(time.time(), source.crawl.name)), is_packed))
-    for entry, record in source.records(db):
-        head, block = _opened(record)
-        status = int(block[9:12]) if block.startswith(b"HTTP/1.") else None
-        if entry.row.kind != Kind.ASSET and not source.choice.takes(entry.row.url, 200 if status == 304 else status):
+    for result, stored in source.records(db):
+        record = WarcRecord.from_stored(stored)
+        status = record.http_status  # Adapting may remove the HTTP head.
+        if not _is_chosen(source.choice, result.row, status):
             continue
-        head, block = replayable(head, block)
-        fields = Headers(head)
-        length = file.write(_finished(head, block, is_packed))
-        if status and (about := _capture(entry, fields, status, block)):
-            line = json.dumps(about | {"length": str(length), "offset": str(offset)})
-            stamp = re.sub(r"\D", "", fields.first("warc-date") or "")[:14]
-            db.execute("INSERT INTO lines VALUES (?)", [f"{surt(entry.row.url)} {stamp} {line}"])
-        count += 1
+        record = adapter.adapt(record)
+        length = file.write(record.serialise(compress=compress))
+        if status:
+            index.add(result.row.url, status, record, offset=offset, length=length)
         offset += length
+        count += 1
     return count
 
 
-def _opened(record: bytes) -> tuple[bytes, bytes]:
-    head, _, rest = warc.unpack(record).partition(b"\r\n\r\n")
-    return _PRIVATE.sub(b"", head), rest[:-4]
+def _is_chosen(choice: Choice, row: UrlRow, status: int | None) -> bool:
+    if row.kind == Kind.ASSET:  # Any page may need it.
+        return True
+    if status == 304:  # It stands for the page that it confirms.
+        status = 200
+    return choice.takes(row.url, status)
 
 
-def _finished(head: bytes, block: bytes, is_packed: bool) -> bytes:
-    """The digest of the block is left until now, because it would slow every fetch."""
-    whole = b"%s\r\nWARC-Block-Digest: %s\r\n\r\n%s\r\n\r\n" % (head, digest_of(block).encode(), block)
-    return isal_zlib.compress(whole, 2, warc.GZIP) if is_packed else whole
-
-
-def _capture(entry: FetchResult, fields: Headers, status: int, block: bytes) -> dict[str, str] | None:
-    """None for what cannot be replayed: a DOM, or a page whose body was not kept."""
-    kind, digest = fields.first("warc-type"), (fields.first("warc-payload-digest") or "").removeprefix("sha1:")
-    if kind == "revisit":
-        return {"url": entry.row.url, "mime": "warc/revisit", "digest": digest}
-    if kind != "response" or (fields.first("warc-truncated") and status < 300):
-        return None
-    media_type = Headers(block.partition(b"\n\r\n")[0]).media_type or "unk"
-    return {"url": entry.row.url, "mime": media_type, "status": str(status), "digest": digest}
+def _marked_incomplete(path: Path) -> Path:
+    """site.incomplete.warc.gz for site.warc.gz, and likewise for an index."""
+    stem = _ARCHIVE_SUFFIX.sub("", path.name.removesuffix(_INDEX_SUFFIX))
+    suffixes = path.name.removeprefix(stem)
+    return path.with_name(f"{stem}.incomplete{suffixes}")

@@ -1,62 +1,83 @@
-"""The command that takes a crawl elsewhere."""
+"""The `crawler export` command."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 import crawler
 from crawler.core.errors import UsageError
-from crawler.ui.terminal.flags import Data, Name
+from crawler.ui.terminal.flags import Data, Name, Output
 from crawler.ui.terminal.output import file_or_standard_output, say
 from crawler.ui.terminal.summaries import plural
 
-if TYPE_CHECKING:
-    pass
-from crawler.ui.terminal.flags import Output
-
 commands = typer.Typer()
-_FORMATS = "jsonl, csv, sqlite, markdown, sitemap, graphml or warc. The default goes by the suffix of -o, or is jsonl."
-_ROWS = "Rows"
+
+_BINARY_FORMATS = ("sqlite", "warc")
+_FORMAT_HELP = (
+    "jsonl, csv, sqlite, markdown, sitemap, graphml or warc. The default goes by the suffix of -o, or is jsonl."
+)
+_ROWS_PANEL = "Rows"
+
+_Format = Annotated[str | None, typer.Option("--format", metavar="FORMAT", help=_FORMAT_HELP)]
+_Fields = Annotated[list[str] | None, typer.Option(metavar="NAME,...", help="Only these fields.")]
+_BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="Where a sitemap's parts will be.")]
+_States = Annotated[
+    list[str] | None,
+    typer.Option("--state", metavar="STATE", help="Such as done.", rich_help_panel=_ROWS_PANEL),
+]
+_Statuses = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CODE", help="Such as 200 or 4xx.", rich_help_panel=_ROWS_PANEL),
+]
+_Match = Annotated[
+    str | None,
+    typer.Option(metavar="RE", help="URLs that match.", rich_help_panel=_ROWS_PANEL),
+]
+_Live = Annotated[
+    bool | None,
+    typer.Option("--live/--no-live", help="Pages that the site has, or the rest.", rich_help_panel=_ROWS_PANEL),
+]
+_History = Annotated[
+    bool,
+    typer.Option("--history/--no-history", help="Every kept version.", rich_help_panel=_ROWS_PANEL),
+]
 
 
 @commands.command()
 def export(
     name: Name = None,
-    format: Annotated[str | None, typer.Option("--format", metavar="FORMAT", help=_FORMATS)] = None,
+    format: _Format = None,
     output: Output = "-",
-    fields: Annotated[list[str] | None, typer.Option(metavar="NAME,...", help="Only these fields.")] = None,
-    state: Annotated[
-        list[str] | None, typer.Option("--state", metavar="STATE", help="Such as done.", rich_help_panel=_ROWS)
-    ] = None,
-    status: Annotated[
-        list[str] | None, typer.Option(metavar="CODE", help="Such as 200 or 4xx.", rich_help_panel=_ROWS)
-    ] = None,
-    match: Annotated[str | None, typer.Option(metavar="RE", help="URLs that match.", rich_help_panel=_ROWS)] = None,
-    live: Annotated[
-        bool | None,
-        typer.Option("--live/--no-live", help="Pages that the site has, or the rest.", rich_help_panel=_ROWS),
-    ] = None,
-    history: Annotated[
-        bool, typer.Option("--history/--no-history", help="Every kept version.", rich_help_panel=_ROWS)
-    ] = False,
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Where a sitemap's parts will be.")] = None,
+    fields: _Fields = None,
+    state: _States = None,
+    status: _Statuses = None,
+    match: _Match = None,
+    live: _Live = None,
+    history: _History = False,
+    base_url: _BaseUrl = None,
     data: Data = None,
 ) -> None:
     """Write the crawl's records, pages, links or archive."""
-    if format in ("sqlite", "warc") and output == "-" and sys.stdout.isatty():
+    is_to_file = output != "-"
+    if format in _BINARY_FORMATS and not is_to_file and sys.stdout.isatty():
         raise UsageError(f"The format {format} is not text. Name a file with -o.")
-    chosen: dict[str, Any] = {"fields": fields, "state": state, "status": status, "match": match, "live": live}
-    name = crawler.status(data=data)["name"] if name is None and output != "-" else name
+    if name is None and is_to_file:  # The message at the end names the crawl.
+        name = crawler.status(data=data)["name"]
+
     count = crawler.export(
         name,
         output=file_or_standard_output(output),
         format=format,
+        fields=fields,
+        state=state,
+        status=status,
+        match=match,
+        live=live,
         history=history,
         base_url=base_url,
         data=data,
-        **chosen,
     )
     sys.stdout.flush()
-    if output != "-":
+    if is_to_file:
         say(f"Wrote {plural(count, 'record')} of {name} to {output}.")

@@ -10,77 +10,117 @@ from crawler.core.errors import CrawlerError
 from crawler.output.files import partial_of, writing
 from crawler.output.scratch import scratch
 
-_LIST = ".crawler-export"  # Names the files that the next export to the folder may replace.
+_MANIFEST = ".crawler-export"  # Names the files that the next export to the folder may replace.
+_FORBIDDEN_NAMES = frozenset({"", ".", "..", _MANIFEST})
+
+# The table `new` has the files of this export, and `old` those of the last one.
+_NEW_FILES = "SELECT name FROM new"
+_OLD_AND_NEW_FILES = "SELECT name FROM new UNION SELECT name FROM old"
+_OBSOLETE_FILES = "SELECT name FROM old EXCEPT SELECT name FROM new"
 
 
 class Folder:
-    """Replaces what an earlier export put in a folder, and leaves anything else there alone."""
+    """Replaces what an earlier export put in a folder, and leaves anything else there alone.
 
-    def __init__(self, target: Path, partial: Path, db: sqlite3.Connection) -> None:
-        self._target, self._partial, self._db = target, partial, db
+    Files are created in the `staging` folder, and `finish` moves them to the `target`.
+    """
+
+    def __init__(self, target: Path, staging: Path, db: sqlite3.Connection) -> None:
+        self._target = target
+        self._staging = staging
+        self._db = db
         db.execute("CREATE TABLE new (folded TEXT PRIMARY KEY, name TEXT)")
         db.execute("CREATE TABLE old (name TEXT PRIMARY KEY)")
-        with suppress(FileNotFoundError), (target / _LIST).open(encoding="utf-8", errors="replace") as file:
-            db.executemany("INSERT OR IGNORE INTO old VALUES (?)", ((line.rstrip("\n"),) for line in file))
+        self._read_manifest()
         self._is_new = not target.exists()
 
     def create(self, name: str, data: bytes) -> bool:
-        """False if the name is taken, even if only on a file system that ignores case."""
+        """Write a file. Returns False if its name is taken, even if only on a file system that ignores case."""
         if not self._is_new and not self._is_free(name):
             return False
-        if not self._db.execute("INSERT OR IGNORE INTO new VALUES (?, ?)", [name.casefold(), name]).rowcount:
+        insertion = self._db.execute("INSERT OR IGNORE INTO new VALUES (?, ?)", [name.casefold(), name])
+        if insertion.rowcount == 0:
             return False
-        (path := self._partial / name).parent.mkdir(parents=True, exist_ok=True)
+
+        path = self._staging / name
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
         return True
 
     def finish(self) -> None:
+        """Put the new files in place of the last export's."""
         if self._is_new:
-            self._list(self._partial, "SELECT name FROM new")
-            self._partial.rename(self._target)
+            self._write_manifest(self._staging, _NEW_FILES)
+            self._staging.rename(self._target)
             return
-        self._list(self._target, "SELECT name FROM new UNION SELECT name FROM old")
-        for (name,) in self._db.execute("SELECT name FROM old EXCEPT SELECT name FROM new"):
+        # If this is cut short, the next export must know both the old and the new files for its own.
+        self._write_manifest(self._target, _OLD_AND_NEW_FILES)
+        self._remove_obsolete_files()
+        self._move_new_files()
+        self._write_manifest(self._target, _NEW_FILES)
+
+    def _remove_obsolete_files(self) -> None:
+        for (name,) in self._db.execute(_OBSOLETE_FILES):
+            path = self._target / name
             with suppress(OSError, ValueError):
-                if self._is_reachable(name) and not (path := self._target / name).is_symlink():
+                if self._is_reachable(name) and not path.is_symlink():
                     path.unlink()
-                    os.removedirs(path.parent)
-        for (name,) in self._db.execute("SELECT name FROM new"):
+                    os.removedirs(path.parent)  # Only as far as they are empty.
+
+    def _move_new_files(self) -> None:
+        for (name,) in self._db.execute(_NEW_FILES):
             path = self._target / name
             if not self._is_reachable(name):
                 raise CrawlerError(f"Cannot write {path}: a link or a file has been put in the way.")
             path.parent.mkdir(parents=True, exist_ok=True)
-            (self._partial / name).replace(path)
-        self._list(self._target, "SELECT name FROM new")
+            (self._staging / name).replace(path)
 
     def _is_free(self, name: str) -> bool:
+        """Whether the target has nothing under this name, or only a plain file of the last export."""
         if not self._is_reachable(name):
             return False
-        if not os.path.lexists(path := self._target / name):
+        path = self._target / name
+        if not os.path.lexists(path):
             return True
-        is_listed = self._db.execute("SELECT 1 FROM old WHERE name = ?", [name]).fetchone()
-        return bool(is_listed) and not path.is_symlink() and path.is_file()
+        is_ours = self._db.execute("SELECT 1 FROM old WHERE name = ?", [name]).fetchone() is not None
+        return is_ours and not path.is_symlink() and path.is_file()
 
     def _is_reachable(self, name: str) -> bool:
-        """By real folders alone, because a link could lead outside or give two names one file."""
-        if not {"", ".", "..", _LIST}.isdisjoint(name.split("/")):
+        """Whether only real folders lead to the name. A link could lead outside, or give two names one file."""
+        if not _FORBIDDEN_NAMES.isdisjoint(name.split("/")):
             return False
-        folders = (self._target / each for each in reversed(Path(name).parents))
-        return all(not each.is_symlink() and (each.is_dir() or not each.exists()) for each in folders)
+        for parent in reversed(Path(name).parents):
+            folder = self._target / parent
+            if folder.is_symlink():
+                return False
+            if not folder.is_dir() and folder.exists():
+                return False
+        return True
 
-    def _list(self, folder: Path, sql: str) -> None:
-        with (draft := self._partial / f"{_LIST}.new").open("wb") as file:
-            file.writelines(f"{name}\n".encode() for (name,) in self._db.execute(sql))
-        draft.replace(folder / _LIST)  # Not through a link of that name.
+    def _read_manifest(self) -> None:
+        manifest = self._target / _MANIFEST
+        with suppress(FileNotFoundError), manifest.open(encoding="utf-8", errors="replace") as file:
+            rows = ([line.rstrip("\n")] for line in file)
+            self._db.executemany("INSERT OR IGNORE INTO old VALUES (?)", rows)
+
+    def _write_manifest(self, folder: Path, names_query: str) -> None:
+        draft = self._staging / f"{_MANIFEST}.new"
+        with draft.open("wb") as file:
+            file.writelines(f"{name}\n".encode() for (name,) in self._db.execute(names_query))
+        draft.replace(folder / _MANIFEST)  # Writing it in place would follow a link of that name.
 
 
 @contextmanager
 def whole_folder(path: Path) -> Iterator[Folder]:
+    """A folder to create files in. They appear at `path` only if the block ends without an error."""
     with writing(path):
         if path.exists() and not path.is_dir():
             raise CrawlerError(f"Cannot write {path}: it is a file. Name a folder with -o.")
-        beside = path / "export" if path.exists() else path  # Inside, in case the folder is a volume of its own.
-    with partial_of(beside, path) as partial, scratch() as db:
-        partial.mkdir()
-        yield (folder := Folder(path.resolve(), partial, db))
+        # Files for an existing folder are staged inside it, in case it is a volume of its own.
+        stage_beside = path / "export" if path.exists() else path
+
+    with partial_of(stage_beside, shown=path) as staging, scratch() as db:
+        staging.mkdir()
+        folder = Folder(path.resolve(), staging, db)
+        yield folder
         folder.finish()

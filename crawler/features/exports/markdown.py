@@ -1,11 +1,8 @@
 """A Markdown file for each page, in folders that follow the site's own."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
-from itertools import count
 from pathlib import Path
-from urllib.parse import unquote
 
 from crawler.api.selection import Stored
 from crawler.core.options import Options
@@ -13,69 +10,73 @@ from crawler.engine.lost_bodies import Losses
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.parse import stored_body
 from crawler.extract import html
-from crawler.features.exports.folders import whole_folder
+from crawler.features.exports.file_names import markdown_names
+from crawler.features.exports.folders import Folder, whole_folder
 from crawler.output.lines import inert, json_of
-from crawler.rules.urls import key_of, origin_of
 from crawler.store.base import Store
 
-_RESERVED = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)")  # On Windows.
-_ENDING = re.compile(r"(?i)\.(x?html?|shtml|php|aspx?|jsp|md)$")
-_DEEPEST, _LONGEST, _TRIES = 8, 80, 4
+_MARKUP_CHARACTER = re.compile(r"([\\<\[`])")  # These could begin an escape, HTML, a link or code.
 
 
 def write_markdown(pages: Iterable[Stored], path: Path, store: Store, options: Options, losses: Losses) -> int:
-    """A page whose stored body is lost is written as plain text, and added to `losses`."""
-    written, extraction = 0, ExtractionConfig(options)
+    """Write a file for each live page that has any text, and return their number.
+
+    A page whose stored body is lost is written as plain text, and added to `losses`.
+    """
+    extraction = ExtractionConfig(options)
+    count = 0
     with whole_folder(path) as folder:
         for stored in pages:
-            record, url = stored.record, stored.row.url
-            if not record["live"] or not extraction.keeps(url):
+            url = stored.row.url
+            if not stored.record["live"] or not extraction.keeps(url):
                 continue
-            text = _markdown(stored, store, options, losses)
-            if not text:
-                continue
-            about = {
-                "url": url,
-                "title": record["title"],
-                "description": record["description"],
-                "changed_at": record["changed_at"],
-            }
-            head = b"".join(b"%s: %s\n" % (name.encode(), json_of(value)) for name, value in about.items() if value)
-            data, stem = b"---\n%s---\n\n%s\n" % (head, inert(text).encode()), _stem(url)
-            for attempt in count(int("?" in url)):
-                if attempt == _TRIES:  # Something of the user's has the name of one of its folders.
-                    stem = _safe(stem)
-                if folder.create(stem + f"-{key_of(url + ' ' * attempt).hex()[:8]}" * bool(attempt) + ".md", data):
-                    break
-            written += 1
-    return written
+            text = _markdown_of(stored, store, options, losses)
+            if text:
+                _create_file(folder, url, _document(stored, text))
+                count += 1
+    return count
 
 
-def _markdown(stored: Stored, store: Store, options: Options, losses: Losses) -> str | None:
-    """Made now from the stored body, unless the crawl has made it."""
-    if stored.record["markdown"] is not None or not stored.page:
+def _create_file(folder: Folder, url: str, data: bytes) -> None:
+    """Write the data under the first of the URL's names that is free."""
+    for name in markdown_names(url):
+        if folder.create(name, data):
+            return
+
+
+def _document(stored: Stored, text: str) -> bytes:
+    """The text under its front matter. That is YAML, which reads JSON strings as they are."""
+    front_matter = {
+        b"url": stored.row.url,
+        b"title": stored.record["title"],
+        b"description": stored.record["description"],
+        b"changed_at": stored.record["changed_at"],
+    }
+    lines = [b"%s: %s\n" % (name, json_of(value)) for name, value in front_matter.items() if value]
+    return b"---\n%s---\n\n%s\n" % (b"".join(lines), inert(text).encode())
+
+
+def _markdown_of(stored: Stored, store: Store, options: Options, losses: Losses) -> str | None:
+    """The Markdown that the crawl extracted, or else that of the stored body, or else the page's plain text."""
+    page = stored.page
+    url = stored.row.url
+    if stored.record["markdown"] is not None or not page:
         return stored.record["markdown"]
-    if stored.page.read_meta().type == "html":
-        if found := stored_body(store, options, stored.page):
-            page = html.read_html(*found, (), options.ignore_selector, ["markdown"], stored.row.url)
-            if page.extracted.get("markdown") is not None:
-                return str(page.extracted["markdown"])
-        else:
-            losses.add(stored.row.url, stored.page.segment, is_current=stored.page.until is None)
-    return re.sub(r"([\\<\[`])", r"\\\1", stored.record["text"] or "")
+    if page.read_meta().type != "html":
+        return _plain_text(stored)
+
+    body_and_charset = stored_body(store, options, page)
+    if body_and_charset is None:
+        losses.add(url, page.segment, is_current=page.until is None)
+        return _plain_text(stored)
+
+    body, charset = body_and_charset
+    parsed = html.read_html(body, charset, ignore=options.ignore_selector, kinds=["markdown"], url=url)
+    markdown = parsed.extracted.get("markdown")
+    if markdown is None:
+        return _plain_text(stored)
+    return str(markdown)
 
 
-def _stem(url: str) -> str:
-    origin = origin_of(url)
-    *folders, name = url[len(origin) + 1 :].partition("?")[0].split("/")
-    folders = [
-        re.sub(r"(?i)\.md$", "_md", _safe(each)) for each in [origin.partition("://")[2], *filter(None, folders)]
-    ]
-    return "/".join([*folders[:_DEEPEST], _safe(_ENDING.sub("", name) or "index")])
-
-
-def _safe(part: str) -> str:
-    plain = unicodedata.normalize("NFC", unquote(part))
-    plain = "".join(each if unicodedata.category(each)[0] in "LMN" or each in "._-" else "_" for each in plain)
-    plain = re.sub(r"^[.-]|\.$", "_", plain.encode()[:_LONGEST].decode(errors="ignore"))
-    return "_" * bool(_RESERVED.match(plain)) + plain
+def _plain_text(stored: Stored) -> str:
+    return _MARKUP_CHARACTER.sub(r"\\\1", stored.record["text"] or "")

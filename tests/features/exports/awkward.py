@@ -42,18 +42,20 @@ def front_matter(folder):
 
 def captures(path):
     """Each index line with the record that it points to, once two other readers have checked every digest."""
-    data, found = path.read_bytes(), []
+    data, captured = path.read_bytes(), []
     for record in ArchiveIterator(io.BytesIO(data), check_digests="raise"):
         record.content_stream().read()
         assert record.digest_checker.passed is not False
     with path.open("rb") as file:
         assert all(record.verify_block_digest() for record in FastIterator(file, parse_http=False))
     with path.open("rb") as file:
-        assert all(each.verify_payload_digest() for each in FastIterator(file, record_types=WarcRecordType.response))
+        assert all(
+            response.verify_payload_digest() for response in FastIterator(file, record_types=WarcRecordType.response)
+        )
     lines = path.with_name(path.name.partition(".")[0] + ".cdxj").read_text().splitlines()
     assert lines == sorted(lines)
     for about in (json.loads(line.split(" ", 2)[2]) for line in lines):
         record = next(ArchiveIterator(io.BytesIO(data[int(about["offset"]) :][: int(about["length"])])))
         assert record.rec_headers["WARC-Target-URI"] == about["url"]
-        found.append(about | {"headers": record.http_headers, "body": record.content_stream().read()})
-    return found
+        captured.append(about | {"headers": record.http_headers, "body": record.content_stream().read()})
+    return captured

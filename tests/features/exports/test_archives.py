@@ -23,20 +23,22 @@ def packed(body, coding, media_type="text/css"):
 def replayed(crawl):
     """The newest answer for each URL, as a replay tool would put it together."""
     crawler.export(output=(path := crawl.data / "site.warc.gz"), data=crawl.data)
-    found = captures(path)
-    bodies = {(each["url"], each["digest"]): each for each in found if each["mime"] != "warc/revisit"}
+    indexed = captures(path)
+    bodies = {(capture["url"], capture["digest"]): capture for capture in indexed if capture["mime"] != "warc/revisit"}
     answers = {}
-    for each in found:
-        original = bodies[each["url"], each["digest"]]
-        headers = each["headers"] or original["headers"]
-        answers[crawl.path(each)] = int(headers.get_statuscode()), headers.get("Content-Encoding"), original["body"]
+    for capture in indexed:
+        original = bodies[capture["url"], capture["digest"]]
+        headers = capture["headers"] or original["headers"]
+        answers[crawl.path(capture)] = int(headers.get_statuscode()), headers.get("Content-Encoding"), original["body"]
     return answers
 
 
 def test_a_page_replays_after_recrawls_and_a_prune(both, serve):
     other = serve({"/far.png": tagged("far")})
     images = ["/moved.png", "/chunked.png", "/new.png", "/q.png?utm_source=a", other.url + "far.png"]
-    home = article("home", more="<link rel=stylesheet href=/a.css>" + "".join(f"<img src='{each}'>" for each in images))
+    home = article(
+        "home", more="<link rel=stylesheet href=/a.css>" + "".join(f"<img src='{image}'>" for image in images)
+    )
     routes = {
         "/": tagged(home),
         "/a.css": packed(gzip.compress(b"@import 'b/b.css';"), "gzip"),
@@ -125,4 +127,4 @@ def test_a_prune_keeps_the_response_that_a_page_was_rendered_from(laptop, serve)
     crawler.prune(data=laptop.data)
     crawler.export(output=(path := laptop.folder / "site.warc"), data=laptop.data)
 
-    assert [each["body"] for each in captures(path) if each["status"] == "200"] == [shell.encode()]
+    assert [capture["body"] for capture in captures(path) if capture["status"] == "200"] == [shell.encode()]

@@ -29,11 +29,11 @@ def export(crawled, tmp_path):
 
 @pytest.fixture(scope="module")
 def records(crawled):
-    return {each["url"]: each for each in crawler.pages(data=crawled.data)}
+    return {record["url"]: record for record in crawler.pages(data=crawled.data)}
 
 
 def locations(path):
-    return [each.text for each in etree.parse(path).iter("{*}loc")]
+    return [element.text for element in etree.parse(path).iter("{*}loc")]
 
 
 def test_no_text_format_has_a_control_character(export):
@@ -51,12 +51,12 @@ def test_tables_hold_the_records(export, records, site):
         titles = dict(db.execute("SELECT url, title FROM pages"))
         sql = "SELECT source, status FROM links JOIN pages USING (url) WHERE status >= 400 OR fragment = 'part'"
         assert sorted(db.execute(sql)) == [(site.url, 200), (site.url, 404)]
-    assert titles == {url: each["title"] for url, each in records.items()}
+    assert titles == {url: record["title"] for url, record in records.items()}
 
 
 def test_rows_are_chosen(crawled, site):
     def chosen(**options):
-        return sorted(each["url"].removeprefix(site.url) for each in crawler.pages(data=crawled.data, **options))
+        return sorted(record["url"].removeprefix(site.url) for record in crawler.pages(data=crawled.data, **options))
 
     assert chosen(status="4XX,301") == chosen(live=False) == chosen(status=[301, 404]) == ["gone", "old"]
     assert chosen(match="/o.d$", live=True, state="DONE") == ["odd"]
@@ -73,7 +73,7 @@ def test_history_is_chosen_by_each_versions_status(crawl):
 
 def test_the_graph_has_every_url_and_no_loose_edge(export, records, site):
     graph = etree.parse(export("a.graphml"))
-    nodes = [each.get("id") for each in graph.iter("{*}node")]
+    nodes = [node.get("id") for node in graph.iter("{*}node")]
     edges = {(e.get("source"), e.get("target")): {d.get("key"): d.text for d in e} for e in graph.iter("{*}edge")}
 
     assert len(set(nodes)) == len(records)
@@ -84,10 +84,10 @@ def test_the_graph_has_every_url_and_no_loose_edge(export, records, site):
 
 def test_a_sitemap_is_split_and_minds_only_its_own_parts(export, records, site, tmp_path, monkeypatch):
     whole = locations(export("map.xml"))
-    assert records.keys() - whole == {site.url + each for each in ("old", "gone", "hidden", "copy")}
+    assert records.keys() - whole == {site.url + name for name in ("old", "gone", "hidden", "copy")}
 
     for most, count in ((10, 3), (len(whole) - 1, 2), (len(whole), 0), (10, 3)):
-        monkeypatch.setattr(sitemap, "MOST_URLS", most)
+        monkeypatch.setattr(sitemap, "MAX_URLS", most)
         listed, parts = locations(export("map.xml", base_url="a.org/m/")), sorted(tmp_path.glob("map-*"))
         assert len(parts) == count
         assert listed == ([f"https://a.org/m/{part.name}" for part in parts] or whole)
@@ -96,7 +96,7 @@ def test_a_sitemap_is_split_and_minds_only_its_own_parts(export, records, site, 
     (tmp_path / "own-2.xml").write_text("mine")
     with pytest.raises(CrawlerError, match=r"own-2\.xml"):
         export("own.xml")
-    assert [each.read_text() for each in tmp_path.glob("*own*")] == ["mine"]
+    assert [file.read_text() for file in tmp_path.glob("*own*")] == ["mine"]
 
 
 def test_a_date_with_no_zone_is_utc_wherever_the_sitemap_is_made(serve, laptop):
@@ -111,8 +111,8 @@ def test_every_page_gets_a_plain_name_of_its_own(export, records, tmp_path):
 
     assert list(tmp_path.iterdir()) == [folder]
     assert len({name.casefold() for name in files}) == len(list(folder.rglob("*.md"))) == LIVE
-    assert {each["url"]: each.get("title") for each in files.values()} == {
-        url: each["title"] for url, each in records.items() if each["live"]
+    assert {head["url"]: head.get("title") for head in files.values()} == {
+        url: record["title"] for url, record in records.items() if record["live"]
     }
     for part in (part for name in files for part in name.split("/")):
         assert re.fullmatch(r"(?i)(?!(con|aux|nul)\.)\w[\w.-]{0,99}", part)
@@ -152,7 +152,7 @@ def test_an_empty_export_is_well_formed(export):
 
 
 @pytest.mark.parametrize(
-    ("output", "options", "said"),
+    ("output", "options", "message"),
     [
         ("a", {"format": "xls"}, "no format"),
         ("a", {"fields": "prize"}, "Did you mean 'price'"),
@@ -170,11 +170,11 @@ def test_an_empty_export_is_well_formed(export):
         (io.StringIO(), {}, "binary"),
     ],
 )
-def test_a_bad_argument_is_refused_before_anything_is_written(crawled, tmp_path, monkeypatch, output, options, said):
+def test_a_bad_argument_is_refused_before_anything_is_written(crawled, tmp_path, monkeypatch, output, options, message):
     monkeypatch.chdir(tmp_path)
     (loop := tmp_path / "loop").symlink_to("loop")
 
-    with pytest.raises(CrawlerError, match=said):
+    with pytest.raises(CrawlerError, match=message):
         crawler.export(output=output, data=crawled.data, **options)
     assert list(tmp_path.iterdir()) == [loop]
 

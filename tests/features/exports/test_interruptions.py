@@ -40,9 +40,9 @@ def test_a_full_disk_leaves_the_last_export(crawled, tmp_path):
         crawler.export(output=output, match="/odd", data=crawled.data)
     before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
 
-    said = crawled.python(_FULL.format(outputs=outputs)).stdout.splitlines()
+    errors = crawled.python(_FULL.format(outputs=outputs)).stdout.splitlines()
 
-    assert [line.partition(":")[0] for line in said] == [f"Cannot write {each.rstrip('/')}" for each in outputs]
+    assert [line.partition(":")[0] for line in errors] == [f"Cannot write {output.rstrip('/')}" for output in outputs]
     assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
 
 
@@ -85,6 +85,6 @@ def test_a_cluster_is_exported_while_it_crawls(cluster, serve, monkeypatch):
     gate.open()
     assert crawl.wait(90) == 0, crawl.output
     crawler.export(output=(path := cluster.folder / "a.warc.gz"), data=cluster.data)
-    assert {each["url"] for each in captures(path) if each["status"] == "200"} == {
-        site.origin + each for each in routes
+    assert {capture["url"] for capture in captures(path) if capture["status"] == "200"} == {
+        site.origin + route for route in routes
     }
