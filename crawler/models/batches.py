@@ -1,26 +1,49 @@
-"""The parse queue, and the pages that wait for a browser."""
+"""The parse and render queues, whose items are batches of stored responses, or other jobs for a run."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import Struct, msgpack
 
 from crawler.core.records import FetchResult, UrlId, UrlRow
-from crawler.core.states import Job
+from crawler.core.states import Job, RunState, Stage
+from crawler.models.batch_table import one_column
+from crawler.models.conditions import IS_TO_PARSE, IS_TO_RENDER
 from crawler.models.crawl_filter import SERVED, CrawlFilter
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 
-LOSSES = 4  # One to split a batch, and three for a page alone.
-_MOST = 200  # Entries that a parser takes at once.
+LOSSES = 4  # Dead workers that a batch may cost: one to split it, and three for a page alone.
+_WAIT_PER_LOSS = 10  # Seconds, for a job that goes on killing its workers.
+_MOST_ENTRIES = 200  # That a parser takes at once.
+_MOST_JOINED = 30  # Batches that are looked at to make up that many.
+_FEW_WAITING = 2  # Batches that may wait before another parser is needed.
+_NEVER = 1e11  # The due time of a batch that is set aside.
+
+# Their URLs are counted as under way already. Any other job keeps its run open as a chore.
+_PAGE_JOBS = (Job.SEGMENT, Job.RENDER)
+
+_COLUMNS = "batches.id, run_id, job, segment, entries, losses"
+_IS_READY_TO_PARSE = f"""
+    {IS_TO_PARSE} AND lease_id IS NULL AND due <= :now
+    AND (SELECT {SERVED} FROM runs WHERE id = run_id)
+"""
+# Scripts make requests, so a paused run renders nothing.
+_IS_READY_TO_RENDER = f"""
+    {IS_TO_RENDER} AND lease_id IS NULL AND due <= :now
+    AND (SELECT {SERVED} AND state != '{RunState.PAUSED.value}' FROM runs WHERE id = run_id)
+"""
 
 
 class Batch(Struct, frozen=True):
+    """One item of the parse or render queue. Its job says which of the methods can read its entries."""
+
     id: int
     run_id: int
     job: str
     segment: str | None
     entries: bytes
-    losses: int
+    losses: int  # The times that its worker has died.
 
     def responses(self) -> list[FetchResult]:
         return msgpack.decode(self.entries, type=list[FetchResult])
@@ -32,137 +55,249 @@ class Batch(Struct, frozen=True):
         return msgpack.decode(self.entries, type=list[int])
 
     def singles(self) -> list[tuple[str, bool]]:
-        """Each URL, and whether it is due."""
+        """Each URL that was named with --single, and whether it is due."""
         return msgpack.decode(self.entries, type=list[tuple[str, bool]])
 
 
-_COLUMNS = "batches.id, run_id, job, segment, entries, losses"
-_FREE = f"lease_id IS NULL AND due <= :now AND (SELECT {SERVED} {{}} FROM runs WHERE id = run_id)"
-_WAITING = "FROM batches WHERE job != 'render' AND " + _FREE.format("")
-_TO_RENDER = "FROM batches WHERE job = 'render' AND " + _FREE.format("AND state != 'paused'")  # Scripts make requests.
-_OF_PAGES = (Job.SEGMENT, Job.RENDER)
-_ASIDE = 1e11  # A due time that never comes.
+class _ReadyBatch(NamedTuple):
+    id: int
+    run_id: int
+    is_joinable: bool  # It is a segment that has never been lost.
+    size: int
 
 
 def add(transaction: RunTransaction, job: Job, entries: Sequence[object] = (), segment: str | None = None) -> None:
-    """A segment's URLs are counted as under way already. Any other job keeps its run open as a chore."""
-    transaction.totals.counters["chores"] += job not in _OF_PAGES
+    """Queue a job for the transaction's run, which cannot end until that is done."""
+    if job not in _PAGE_JOBS:
+        transaction.totals.counters["chores"] += 1
     sql = """
         INSERT INTO batches (crawl_id, run_id, job, segment, entries, size)
-        VALUES (:crawl, :run, :job, :segment, :entries, :size)"""
-    values = {"job": job.value, "segment": segment, "entries": msgpack.encode(entries), "size": len(entries)}
-    transaction.db.rows(sql, crawl=transaction.run.crawl_id, run=transaction.run.id, **values)
+        VALUES (:crawl_id, :run_id, :job, :segment, :entries, :size)
+    """
+    transaction.db.execute(
+        sql,
+        crawl_id=transaction.run.crawl_id,
+        run_id=transaction.run.id,
+        job=job.value,
+        segment=segment,
+        entries=msgpack.encode(entries),
+        size=len(entries),
+    )
 
 
 def add_unasked(transaction: RunTransaction, rows: Sequence[UrlRow]) -> None:
-    """For URLs that are `fetched` with no request. Their reasons say why."""
-    for at in range(0, len(rows), _MOST):
-        add(
-            transaction,
-            Job.SEGMENT,
-            [FetchResult(row, transaction.db.now, 0, None, row.reason) for row in rows[at : at + _MOST]],
-        )
+    """Queue for parsing some URLs that are `fetched` with no request. Their reasons say why."""
+    now = transaction.db.now
+    results = [FetchResult(row, at=now, elapsed=0, address=None, reason=row.reason) for row in rows]
+    for start in range(0, len(results), _MOST_ENTRIES):
+        add(transaction, Job.SEGMENT, results[start : start + _MOST_ENTRIES])
 
 
 def any_waiting(db: Session, crawl_filter: CrawlFilter) -> bool:
-    return bool(db.rows(f"SELECT 1 {_WAITING} LIMIT 1", now=db.now, **crawl_filter.parameters))
+    """Whether a parser would find a batch to take."""
+    sql = f"SELECT 1 FROM batches WHERE {_IS_READY_TO_PARSE} LIMIT 1"
+    return db.exists(sql, now=db.now, **crawl_filter.parameters)
 
 
 def need_a_parser(db: Session) -> bool:
     """Whether no parser is at work, or those that are have fallen behind."""
-    sql = """
-        SELECT NOT EXISTS (SELECT 1 FROM leases WHERE stage = 'parse')
-            OR EXISTS (SELECT 1 FROM batches WHERE job != 'render' AND lease_id IS NULL LIMIT 1 OFFSET 2)"""
+    sql = f"""
+        SELECT NOT EXISTS (SELECT 1 FROM leases WHERE stage = '{Stage.PARSE.value}')
+            OR EXISTS (SELECT 1 FROM batches WHERE {IS_TO_PARSE} AND lease_id IS NULL LIMIT 1 OFFSET {_FEW_WAITING})
+    """
     return bool(db.value(sql))
 
 
 def take(db: Session, lease: int, crawl_filter: CrawlFilter) -> list[Batch]:
-    """The oldest batch, with more segments of its run if it is a small one. One that was lost before goes alone."""
+    """Lease the oldest batch, with more segments of its run if it is a small one. One that was lost goes alone."""
     sql = f"""
-        SELECT id, run_id, job = 'segment' AND losses = 0, size {_WAITING}
-        ORDER BY id LIMIT 30 FOR UPDATE SKIP LOCKED"""
-    if not (waiting := db.rows(sql, now=db.now, **crawl_filter.parameters)):
+        SELECT id, run_id, job = '{Job.SEGMENT.value}' AND losses = 0, size
+        FROM batches
+        WHERE {_IS_READY_TO_PARSE}
+        ORDER BY id
+        LIMIT {_MOST_JOINED}
+        FOR UPDATE SKIP LOCKED
+    """
+    ready = [_ReadyBatch(*row) for row in db.rows(sql, now=db.now, **crawl_filter.parameters)]
+    if not ready:
         return []
-    first, run_id, joinable, total = waiting[0]
-    chosen = [(first,)]
-    for batch, its_run, also_joinable, size in waiting[1:] if joinable else ():
-        if also_joinable and its_run == run_id and total + size <= _MOST:
-            chosen.append((batch,))
-            total += size
-    sql = f"UPDATE batches SET lease_id = :lease FROM batch WHERE batches.id = batch.id RETURNING {_COLUMNS}"
-    return [Batch(*row) for row in sorted(db.bulk(sql, "id int8", chosen, lease=lease))]
+
+    sql = f"""
+        UPDATE batches
+        SET lease_id = :lease
+        FROM batch
+        WHERE batches.id = batch.id
+        RETURNING {_COLUMNS}
+    """
+    rows = db.bulk(sql, "id int8", one_column(_choose(ready)), lease=lease)
+    return [Batch(*row) for row in sorted(rows)]
+
+
+def _choose(ready: Sequence[_ReadyBatch]) -> list[int]:
+    """The ids of the first batch, and of those that can be parsed with it."""
+    oldest, *later = ready
+    chosen = [oldest.id]
+    if not oldest.is_joinable:
+        return chosen
+
+    total_size = oldest.size
+    for batch in later:
+        if batch.is_joinable and batch.run_id == oldest.run_id and total_size + batch.size <= _MOST_ENTRIES:
+            chosen.append(batch.id)
+            total_size += batch.size
+    return chosen
 
 
 def any_to_render(db: Session, crawl_filter: CrawlFilter) -> bool:
-    return bool(db.rows(f"SELECT 1 {_TO_RENDER} LIMIT 1", now=db.now, **crawl_filter.parameters))
+    """Whether a browser would find a page to take."""
+    sql = f"SELECT 1 FROM batches WHERE {_IS_READY_TO_RENDER} LIMIT 1"
+    return db.exists(sql, now=db.now, **crawl_filter.parameters)
 
 
 def take_to_render(db: Session, lease: int, crawl_filter: CrawlFilter) -> Batch | None:
-    first = db.value(
-        f"SELECT id {_TO_RENDER} ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED", now=db.now, **crawl_filter.parameters
-    )
-    sql = f"UPDATE batches SET lease_id = :lease WHERE id = :id RETURNING {_COLUMNS}"
-    return Batch(*db.rows(sql, id=first, lease=lease)[0]) if first else None
+    """Lease the page that has waited longest for a browser."""
+    sql = f"""
+        SELECT id
+        FROM batches
+        WHERE {_IS_READY_TO_RENDER}
+        ORDER BY id
+        LIMIT 1
+        FOR UPDATE SKIP LOCKED
+    """
+    batch_id = db.value(sql, now=db.now, **crawl_filter.parameters)
+    if batch_id is None:
+        return None
+
+    sql = f"""
+        UPDATE batches
+        SET lease_id = :lease
+        WHERE id = :id
+        RETURNING {_COLUMNS}
+    """
+    (row,) = db.rows(sql, id=batch_id, lease=lease)
+    return Batch(*row)
 
 
 def finish(transaction: RunTransaction, batches: Sequence[Batch]) -> None:
-    sql = "DELETE FROM batches WHERE id IN (SELECT id FROM batch) RETURNING job"
-    for (job,) in transaction.db.bulk(sql, "id int8", [(batch.id,) for batch in batches]):
-        transaction.totals.counters["chores"] -= job not in _OF_PAGES
+    """Delete batches that are done. One that has gone already is not counted again."""
+    sql = """
+        DELETE FROM batches
+        WHERE id IN (SELECT id FROM batch)
+        RETURNING job
+    """
+    for (job,) in transaction.db.bulk(sql, "id int8", one_column(batch.id for batch in batches)):
+        if job not in _PAGE_JOBS:
+            transaction.totals.counters["chores"] -= 1
 
 
 def restored(transaction: RunTransaction, batch: Batch, entries: Sequence[FetchResult]) -> None:
-    """It keeps its place in the queue, because segments must be parsed in their first order."""
+    """Turn a batch whose URLs have been restored into one that parses them.
+
+    It keeps its place in the queue, because segments must be parsed in their first order.
+    """
     transaction.totals.counters["chores"] -= 1
-    sql = "UPDATE batches SET job = 'segment', entries = :entries, size = :size, lease_id = NULL WHERE id = :id"
-    transaction.db.rows(sql, id=batch.id, entries=msgpack.encode(entries), size=len(entries))
+    sql = f"""
+        UPDATE batches
+        SET job = '{Job.SEGMENT.value}', entries = :entries, size = :size, lease_id = NULL
+        WHERE id = :id
+    """
+    transaction.db.execute(sql, id=batch.id, entries=msgpack.encode(entries), size=len(entries))
 
 
 def left(db: Session, run_id: int, job: Job | None, most: int) -> int:
     """How many of a run's batches, or of those of one job, are not done, counting no further than `most`."""
-    sql = "SELECT 1 FROM batches WHERE run_id = :id AND :job IN ('', job) LIMIT :most"
-    return len(db.rows(sql, id=run_id, job=job.value if job else "", most=most))
+    sql = """
+        SELECT 1
+        FROM batches
+        WHERE run_id = :run_id AND :job IN ('', job)
+        LIMIT :most
+    """
+    return len(db.rows(sql, run_id=run_id, job=job.value if job else "", most=most))
 
 
 def is_waiting(db: Session, run_id: int, job: Job) -> bool:
-    sql = "SELECT 1 FROM batches WHERE run_id = :id AND job = :job AND lease_id IS NULL LIMIT 1"
-    return bool(db.rows(sql, id=run_id, job=job.value))
+    """Whether a run has such a job that no worker has taken yet."""
+    sql = """
+        SELECT 1
+        FROM batches
+        WHERE run_id = :run_id AND job = :job AND lease_id IS NULL
+        LIMIT 1
+    """
+    return db.exists(sql, run_id=run_id, job=job.value)
 
 
 def needs(db: Session, segment: str) -> bool:
-    return bool(db.rows("SELECT 1 FROM batches WHERE segment = :segment LIMIT 1", segment=segment))
+    """Whether any batch has still to read this segment."""
+    return db.exists("SELECT 1 FROM batches WHERE segment = :segment LIMIT 1", segment=segment)
 
 
 def put_off(db: Session, lease: int, seconds: float) -> None:
-    db.rows("UPDATE batches SET due = :due WHERE lease_id = :lease", lease=lease, due=db.now + seconds)
+    """Keep a lease's batches from being taken again for a while."""
+    db.execute("UPDATE batches SET due = :due WHERE lease_id = :lease", lease=lease, due=db.now + seconds)
 
 
 def set_aside(db: Session, lease: int) -> None:
-    """Until their run is started again."""
-    db.rows("UPDATE batches SET due = :due, lease_id = NULL WHERE lease_id = :lease", lease=lease, due=_ASIDE)
+    """Let go of a lease's batches, and keep them from being taken until `bring_back` is called."""
+    db.execute("UPDATE batches SET due = :never, lease_id = NULL WHERE lease_id = :lease", lease=lease, never=_NEVER)
 
 
 def any_aside(db: Session, run_id: int) -> bool:
-    return bool(db.rows("SELECT 1 FROM batches WHERE run_id = :id AND due = :due LIMIT 1", id=run_id, due=_ASIDE))
+    """Whether any of a run's batches is set aside."""
+    sql = """
+        SELECT 1
+        FROM batches
+        WHERE run_id = :run_id AND due = :never
+        LIMIT 1
+    """
+    return db.exists(sql, run_id=run_id, never=_NEVER)
 
 
 def bring_back(db: Session, run_id: int) -> None:
-    db.rows("UPDATE batches SET due = 0, losses = 0 WHERE run_id = :id AND due = :due", id=run_id, due=_ASIDE)
+    """Make the batches that were set aside due again, and forget their losses."""
+    sql = """
+        UPDATE batches
+        SET due = 0, losses = 0
+        WHERE run_id = :run_id AND due = :never
+    """
+    db.execute(sql, run_id=run_id, never=_NEVER)
 
 
 def drop(db: Session, run_id: int) -> None:
-    db.rows("DELETE FROM batches WHERE run_id = :id", id=run_id)
+    """Delete all the batches of a run that is over."""
+    db.execute("DELETE FROM batches WHERE run_id = :run_id", run_id=run_id)
 
 
 def take_back(db: Session, lease: int, *, lost: bool) -> None:
-    """A lost segment is split into single pages, so that one which kills its parser ends up failing alone."""
-    sql = f"UPDATE batches SET lease_id = NULL, losses = losses + :lost WHERE lease_id = :lease RETURNING {_COLUMNS}"
-    for batch in [Batch(*row) for row in db.rows(sql, lease=lease, lost=int(lost))]:
-        if lost and batch.job != Job.SEGMENT and batch.losses >= LOSSES:  # It cannot be split, nor left out.
-            db.rows("UPDATE batches SET due = :due WHERE id = :id", id=batch.id, due=db.now + 10 * batch.losses)
-        if lost and batch.job == Job.SEGMENT and len(entries := batch.responses()) > 1:
-            sql = """
-                INSERT INTO batches (crawl_id, run_id, job, segment, entries, size, losses)
-                SELECT crawl_id, run_id, job, segment, batch.entry, 1, losses FROM batches, batch WHERE id = :id"""
-            db.bulk(sql, "entry bytea", [(msgpack.encode([entry]),) for entry in entries], id=batch.id)
-            db.rows("DELETE FROM batches WHERE id = :id", id=batch.id)
+    """Free a lease's batches. If it was `lost`, one of them may be what killed its worker."""
+    sql = f"""
+        UPDATE batches
+        SET lease_id = NULL, losses = losses + :new_losses
+        WHERE lease_id = :lease
+        RETURNING {_COLUMNS}
+    """
+    freed = [Batch(*row) for row in db.rows(sql, lease=lease, new_losses=int(lost))]
+    if not lost:
+        return
+
+    for batch in freed:
+        if batch.job == Job.SEGMENT:
+            _split(db, batch)
+        elif batch.losses >= LOSSES:  # It cannot be split, nor left out.
+            due = db.now + _WAIT_PER_LOSS * batch.losses
+            db.execute("UPDATE batches SET due = :due WHERE id = :id", id=batch.id, due=due)
+
+
+def _split(db: Session, batch: Batch) -> None:
+    """Replace a segment's batch with one for each page, so that a page which kills its parser ends up failing alone."""
+    results = batch.responses()
+    if len(results) <= 1:
+        return
+
+    sql = """
+        INSERT INTO batches (crawl_id, run_id, job, segment, entries, size, losses)
+        SELECT crawl_id, run_id, job, segment, batch.entry, 1, losses
+        FROM batches, batch
+        WHERE id = :id
+    """
+    db.bulk(sql, "entry bytea", one_column(msgpack.encode([result]) for result in results), id=batch.id)
+    db.execute("DELETE FROM batches WHERE id = :id", id=batch.id)

@@ -3,17 +3,17 @@
 import json
 import uuid
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from crawler.models.session import Session
+from crawler.core.states import RunState
+from crawler.models.batch_table import one_column
+from crawler.models.conditions import IS_RUNNING
+from crawler.models.session import Row, Session
 from crawler.rules.scope import roots_of_seed
 from crawler.rules.urls import digest, key_of
-
-_LISTED = "NOT is_standing AND EXISTS (SELECT 1 FROM runs WHERE crawl_id = crawls.id)"
-_FLAGS = ("signed_in", "internal", "seeds_published", "declared_public", "is_standing")
 
 
 class Crawl(Struct, frozen=True):
@@ -21,12 +21,12 @@ class Crawl(Struct, frozen=True):
 
     id: int
     name: str
-    uid: str
+    uid: str  # Names its folder in the store.
     options: dict[str, Any]  # Only those that were given, so that the rest follow the defaults.
-    ca_pem: str | None
-    signed_in: bool  # At any time, because the pages of earlier runs stay.
-    next_at: float | None
-    internal: bool  # It has got a page from a private address, also at any time.
+    ca_pem: str | None  # Certificates to trust.
+    signed_in: bool  # It has had credentials at some time. The pages of earlier runs stay.
+    next_at: float | None  # When its schedule starts the next run.
+    internal: bool  # It has got a page from a private address at some time.
     seeds_published: bool  # --public came with its seeds, so they may turn out to be at such addresses.
     declared_public: bool  # The last file that configured it said `public = true`.
     closings: int  # The times that it has turned from public to private.
@@ -34,122 +34,219 @@ class Crawl(Struct, frozen=True):
 
     @property
     def is_public(self) -> bool:
-        return bool(self.options.get("public", not (self.signed_in or self.internal)))
+        """Whether anyone may search it. Unless its options say, that depends on whether anyone could see its pages."""
+        may_hold_secrets = self.signed_in or self.internal
+        return bool(self.options.get("public", not may_hold_secrets))
 
 
-def _crawls(db: Session, where: str, **values: Any) -> list[Crawl]:
-    found = []
-    for row in db.rows(f"SELECT {', '.join(Crawl.__struct_fields__)} FROM crawls WHERE {where}", **values):
-        columns = dict(zip(Crawl.__struct_fields__, row, strict=True))
-        columns["options"] = json.loads(columns["options"])
-        for name in _FLAGS:  # SQLite gives 0 or 1.
-            columns[name] = bool(columns[name])
-        found.append(Crawl(**columns))
-    return found
+class Seed(NamedTuple):
+    """A URL that a crawl starts from."""
+
+    key: bytes
+    url: str
 
 
-def _crawl(db: Session, where: str, **values: Any) -> Crawl | None:
-    return next(iter(_crawls(db, where, **values)), None)
+_COLUMNS = ", ".join(Crawl.__struct_fields__)
+_BOOLEAN_COLUMNS = ("signed_in", "internal", "seeds_published", "declared_public", "is_standing")
+_IS_LISTED = "NOT is_standing AND EXISTS (SELECT 1 FROM runs WHERE crawl_id = crawls.id)"
+
+
+def _crawl_from(row: Row) -> Crawl:
+    fields = dict(zip(Crawl.__struct_fields__, row, strict=True))
+    fields["options"] = json.loads(fields["options"])
+    for name in _BOOLEAN_COLUMNS:  # SQLite gives 0 or 1.
+        fields[name] = bool(fields[name])
+    return Crawl(**fields)
 
 
 def get(db: Session, crawl_id: int, *, lock: bool = False) -> Crawl | None:
-    return _crawl(db, "id = :id" + " FOR UPDATE" * lock, id=crawl_id)
+    """The crawl with this id. With `lock`, nobody else can change it before this transaction ends."""
+    sql = f"SELECT {_COLUMNS} FROM crawls WHERE id = :id"
+    if lock:
+        sql += " FOR UPDATE"
+    row = db.row(sql, id=crawl_id)
+    return _crawl_from(row) if row else None
 
 
 def named(db: Session, name: str) -> Crawl | None:
-    return _crawl(db, "name = :name", name=name)
+    row = db.row(f"SELECT {_COLUMNS} FROM crawls WHERE name = :name", name=name)
+    return _crawl_from(row) if row else None
 
 
 def with_uid(db: Session, uid: str) -> Crawl | None:
-    return _crawl(db, "uid = :uid", uid=uid)
+    row = db.row(f"SELECT {_COLUMNS} FROM crawls WHERE uid = :uid", uid=uid)
+    return _crawl_from(row) if row else None
 
 
 def names(db: Session) -> list[str]:
-    """Of the crawls that have been started, the latest first."""
-    sql = f"SELECT name FROM crawls WHERE {_LISTED} ORDER BY started_at DESC"
-    return [row[0] for row in db.rows(sql)]
+    """The names of the crawls that have a run, the last started first. Standing crawls are left out."""
+    sql = f"""
+        SELECT name
+        FROM crawls
+        WHERE {_IS_LISTED}
+        ORDER BY started_at DESC
+    """
+    return db.column(sql)
 
 
 def before(db: Session, crawl_id: int, limit: int) -> list[Crawl]:
-    """Those that have been started, the newest first."""
-    where = f"id < :id AND {_LISTED} ORDER BY id DESC LIMIT :limit"
-    return _crawls(db, where, id=crawl_id, limit=limit)
+    """One page of the crawls that `names` lists: those with ids below `crawl_id`, the newest first."""
+    sql = f"""
+        SELECT {_COLUMNS}
+        FROM crawls
+        WHERE id < :id AND {_IS_LISTED}
+        ORDER BY id DESC
+        LIMIT :limit
+    """
+    return [_crawl_from(row) for row in db.rows(sql, id=crawl_id, limit=limit)]
 
 
 def due(db: Session, limit: int) -> list[Crawl]:
-    """Those whose time has come, unless their last run goes on. Then it is not lost, but waits."""
-    where = """
-        next_at IS NOT NULL AND next_at <= :now AND (SELECT latest AND state NOT IN ('running', 'paused') FROM runs
-            WHERE crawl_id = crawls.id ORDER BY number DESC LIMIT 1)
-        ORDER BY next_at LIMIT :limit"""
-    return _crawls(db, where, now=db.now, limit=limit)
+    """The crawls whose schedules call for a run now. While a crawl's last run goes on, the next one waits."""
+    sql = f"""
+        SELECT {_COLUMNS}
+        FROM crawls
+        WHERE next_at IS NOT NULL AND next_at <= :now AND (
+            SELECT latest AND state NOT IN ('{RunState.RUNNING.value}', '{RunState.PAUSED.value}')
+            FROM runs
+            WHERE crawl_id = crawls.id
+            ORDER BY number DESC
+            LIMIT 1
+        )
+        ORDER BY next_at
+        LIMIT :limit
+    """
+    return [_crawl_from(row) for row in db.rows(sql, now=db.now, limit=limit)]
 
 
 def running_on_schedule(db: Session) -> list[Crawl]:
-    """On one machine. Their runners may have gone."""
-    return _crawls(db, "id IN (SELECT crawl_id FROM runs WHERE state = 'running' AND is_local) AND next_at IS NOT NULL")
+    """The crawls that have a schedule and are running on one machine. Their runners may have gone."""
+    sql = f"""
+        SELECT {_COLUMNS}
+        FROM crawls
+        WHERE id IN (SELECT crawl_id FROM runs WHERE {IS_RUNNING} AND is_local) AND next_at IS NOT NULL
+    """
+    return [_crawl_from(row) for row in db.rows(sql)]
 
 
 def set_next_run(db: Session, crawl_id: int, at: float) -> None:
-    db.rows("UPDATE crawls SET next_at = :at WHERE id = :id AND next_at IS NOT NULL", id=crawl_id, at=at)
+    """Change the time of a crawl's next run, unless it has no schedule."""
+    sql = """
+        UPDATE crawls
+        SET next_at = :at
+        WHERE id = :id AND next_at IS NOT NULL
+    """
+    db.execute(sql, id=crawl_id, at=at)
 
 
 def ensure(db: Session, name: str, uid: str | None = None, *, is_standing: bool = False) -> Crawl:
+    """The crawl of this name, which is made with no options if it is new."""
     sql = """
-        INSERT INTO crawls (name, uid, options, started_at, is_standing) VALUES (:name, :uid, '{}', :now, :is_standing)
-        ON CONFLICT DO NOTHING"""
-    db.rows(sql, name=name, uid=uid or uuid.uuid4().hex, now=db.now, is_standing=is_standing)
+        INSERT INTO crawls (name, uid, options, started_at, is_standing)
+        VALUES (:name, :uid, '{}', :now, :is_standing)
+        ON CONFLICT DO NOTHING
+    """
+    db.execute(sql, name=name, uid=uid or uuid.uuid4().hex, now=db.now, is_standing=is_standing)
     crawl = named(db, name)
     assert crawl
     return crawl
 
 
 def save(db: Session, crawl: Crawl, started_at: float | None) -> None:
+    """Store the fields of a crawl that can change, and the time of its latest start if one is given."""
     sql = """
-        UPDATE crawls SET options = :options, ca_pem = :ca_pem, signed_in = :signed_in, next_at = :next_at,
+        UPDATE crawls
+        SET options = :options, ca_pem = :ca_pem, signed_in = :signed_in, next_at = :next_at,
             internal = :internal, seeds_published = :seeds_published, declared_public = :declared_public,
             closings = :closings, started_at = coalesce(:started_at, started_at)
-        WHERE id = :id"""
-    values = asdict(crawl) | {"options": json.dumps(crawl.options)}
-    db.rows(sql, started_at=started_at, **values)
+        WHERE id = :id
+    """
+    values = asdict(crawl)
+    values["options"] = json.dumps(crawl.options)
+    db.execute(sql, started_at=started_at, **values)
 
 
 def add_seeds(db: Session, crawl_id: int, urls: Collection[str]) -> int:
-    """Gives the number that are new."""
+    """Add seeds, and their roots. Gives the number of seeds that are new."""
     sql = """
-        INSERT INTO seeds (crawl_id, key, url) SELECT :id, key, url FROM batch WHERE true
-        ON CONFLICT DO NOTHING RETURNING 1"""
-    added = db.bulk(sql, "key bytea, url text", sorted((key_of(url), url) for url in urls), id=crawl_id)
+        INSERT INTO seeds (crawl_id, key, url)
+        SELECT :crawl_id, key, url FROM batch WHERE true
+        ON CONFLICT DO NOTHING
+        RETURNING 1
+    """
+    rows = sorted((key_of(url), url) for url in urls)
+    added = db.bulk(sql, "key bytea, url text", rows, crawl_id=crawl_id)
     add_roots(db, crawl_id, urls)
     return len(added)
 
 
 def any_seed(db: Session, crawl_id: int) -> str:
-    return db.value("SELECT url FROM seeds WHERE crawl_id = :id ORDER BY key LIMIT 1", id=crawl_id) or ""
+    """One of a crawl's seeds, or an empty string if it has none."""
+    sql = """
+        SELECT url
+        FROM seeds
+        WHERE crawl_id = :crawl_id
+        ORDER BY key
+        LIMIT 1
+    """
+    return db.value(sql, crawl_id=crawl_id) or ""
 
 
-def unloaded_seeds(db: Session, crawl_id: int, run: int, after: bytes, limit: int) -> list[tuple[bytes, str]]:
-    sql = "SELECT key, url FROM seeds WHERE crawl_id = :id AND key > :after AND loaded < :run ORDER BY key LIMIT :limit"
-    return db.rows(sql, id=crawl_id, run=run, after=after, limit=limit)
+def unloaded_seeds(db: Session, crawl_id: int, run: int, after: bytes, limit: int) -> list[Seed]:
+    """The next seeds, by key, that the run with this number has not queued."""
+    sql = """
+        SELECT key, url
+        FROM seeds
+        WHERE crawl_id = :crawl_id AND key > :after AND loaded < :run
+        ORDER BY key
+        LIMIT :limit
+    """
+    return [Seed(*row) for row in db.rows(sql, crawl_id=crawl_id, run=run, after=after, limit=limit)]
 
 
 def mark_loaded(db: Session, crawl_id: int, run: int, keys: Iterable[bytes]) -> None:
-    sql = "UPDATE seeds SET loaded = :run FROM batch WHERE crawl_id = :id AND seeds.key = batch.key"
-    db.bulk(sql, "key bytea", [(key,) for key in keys], id=crawl_id, run=run)
+    """Note that the run with this number has queued these seeds."""
+    sql = """
+        UPDATE seeds
+        SET loaded = :run
+        FROM batch
+        WHERE crawl_id = :crawl_id AND seeds.key = batch.key
+    """
+    db.bulk(sql, "key bytea", one_column(keys), crawl_id=crawl_id, run=run)
 
 
 def add_roots(db: Session, crawl_id: int, seeds: Iterable[str]) -> None:
-    """A sole seed moves before any page is parsed, so only a crawl with several has links to look at again."""
-    keys = sorted((digest(root),) for root in {root for seed in seeds for root in roots_of_seed(seed)})
-    sql = "INSERT INTO roots SELECT :id, key FROM batch WHERE true ON CONFLICT DO NOTHING RETURNING key"
-    if db.bulk(sql, "key bytea", keys, id=crawl_id):
-        sql = """
-            UPDATE runs SET widened_at = :now WHERE crawl_id = :id AND latest
-            AND EXISTS (SELECT 1 FROM seeds WHERE crawl_id = :id LIMIT 1 OFFSET 1)"""
-        db.rows(sql, id=crawl_id, now=db.now)
+    """Bring the roots of these seeds into a crawl's scope. If that grows, its run must look at its links again."""
+    roots: set[str] = set()
+    for seed in seeds:
+        roots.update(roots_of_seed(seed))
+    sql = """
+        INSERT INTO roots
+        SELECT :crawl_id, key FROM batch WHERE true
+        ON CONFLICT DO NOTHING
+        RETURNING key
+    """
+    added = db.bulk(sql, "key bytea", one_column(sorted(map(digest, roots))), crawl_id=crawl_id)
+    if not added:
+        return
+
+    # A sole seed moves before any page is parsed, so only a crawl with a second one has links to look at again.
+    sql = """
+        UPDATE runs
+        SET widened_at = :now
+        WHERE crawl_id = :crawl_id AND latest
+            AND EXISTS (SELECT 1 FROM seeds WHERE crawl_id = :crawl_id LIMIT 1 OFFSET 1)
+    """
+    db.execute(sql, crawl_id=crawl_id, now=db.now)
 
 
 def roots_among(db: Session, crawl_id: int, candidates: Iterable[str]) -> set[str]:
+    """Those of the candidates that are roots of the crawl's scope."""
+    sql = """
+        SELECT roots.key
+        FROM batch CROSS JOIN roots
+        WHERE crawl_id = :crawl_id AND roots.key = batch.key
+    """
     by_key = {digest(root): root for root in candidates}
-    sql = "SELECT roots.key FROM batch CROSS JOIN roots WHERE crawl_id = :id AND roots.key = batch.key"
-    return {by_key[key] for (key,) in db.bulk(sql, "key bytea", [(key,) for key in by_key], id=crawl_id)}
+    rows = db.bulk(sql, "key bytea", one_column(by_key), crawl_id=crawl_id)
+    return {by_key[key] for (key,) in rows}

@@ -1,37 +1,44 @@
 """Connections and transactions.
 
 To stay clear of deadlocks, every transaction takes its locks in this order, and the rows of one table by key:
-its lease, batches, new URLs, existing URLs, pages, hosts, sites, the run, and last its index and sink.
+its lease, batches, new URLs, existing URLs, pages, hosts, sites, the run, and last its consumers.
 """
 
-import fcntl
+import errno
 import random
-import re
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from crawler.core.errors import DiskFullError, UnavailableError, UsageError
-from crawler.core.settings import Settings, without_password
+from crawler.core.errors import DiskFullError, UnavailableError
+from crawler.core.settings import Settings
+from crawler.models.driver import Driver
 from crawler.models.session import Rows, Session
+from crawler.models.sqlite_driver import SqliteDriver
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_POSTGRES_SETUP = """
-    SET jit = off;
-    SET client_encoding = 'UTF8';
-    -- A frozen worker must not hold its locks for longer than its lease.
-    SET idle_in_transaction_session_timeout = '20s';
-    -- Queue tables change size faster than their statistics do, and every statement here has an index to use.
-    SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
-"""
-_SQLITE_SETUP = ("synchronous = NORMAL", "cache_size = -32000", "wal_autocheckpoint = 4000", "temp_store = MEMORY")
-_CONFLICT_CODES = ("40001", "40P01")
+_MOST_IDLE_CONNECTIONS = 2
 _CONFLICT_TRIES = 50
-_IDLE = 2  # Connections to keep.
+_CONFLICT_WAIT = 0.005  # Seconds by which the longest wait grows with each try.
+
+# Postgres's SQLSTATEs and SQLite's error names.
+_CONFLICT_CODES = (
+    "40001",  # serialization_failure
+    "40P01",  # deadlock_detected
+)
+_DISK_FULL_CODES = (
+    "53100",  # disk_full
+    "SQLITE_FULL",
+)
+_OUTAGE_CODES = (
+    "25P03",  # idle_in_transaction_session_timeout
+    "25006",  # read_only_sql_transaction
+    "42501",  # insufficient_privilege
+)
+_BAD_STATEMENT = "SQLITE_ERROR"
 
 
 class ConflictError(Exception):
@@ -39,143 +46,135 @@ class ConflictError(Exception):
 
 
 class Database:
-    """Make one for each process: connections do not survive a fork."""
+    """Runs functions in transactions, on Postgres or SQLite.
+
+    Make one for each process: connections do not survive a fork.
+    """
 
     def __init__(self, settings: Settings) -> None:
-        self.postgres = settings.database_url is not None
-        self._path = settings.sqlite_path
-        self._offset: float | None = None
-        self._driver: Any = sqlite3
-        if settings.database_url:
-            import psycopg2
-
-            self._driver, self.name = psycopg2, f"Postgres at {without_password(settings.database_url)}"
-            self._url = re.sub(r"^[\w+]+", "postgresql", settings.database_url)
-            try:
-                parts = psycopg2.extensions.parse_dsn(self._url)
-            except (psycopg2.Error, ValueError):
-                parts = None
-            # libpq would take the rest of such a password for the host or port, and quote it in its error.
-            if parts is None or "@" in parts.get("host", "") or not re.fullmatch(r"[\d,]*", parts.get("port", "")):
-                raise UsageError("CRAWLER_DATABASE_URL cannot be read. Percent-encode the password in it.")
-        else:
-            self.name = f"SQLite at {self._path}"
+        self._driver = _driver_for(settings)
         self._idle: list[Any] = []  # SQLAlchemy's pool would cost every process a quarter of a second to import.
-
-    def connect(self) -> Any:
-        """A new connection of the driver's."""
-        return self._open_postgres() if self.postgres else self._open_sqlite()
+        self.postgres = settings.database_url is not None
+        self.name = self._driver.name
 
     def now(self) -> float:
         """The database's time, which all workers share."""
-        return time.monotonic() + self._offset if self._offset is not None else time.time()
+        return self._driver.now()
 
     def read(self, work: Callable[Concatenate[Session, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Each statement sees the latest commits, and no snapshot is held between them."""
-        return self._attempt(lambda db: work(db, *args, **kwargs), writing=False)
+        """Run `work`, which only reads. Each statement sees the latest commits, and no snapshot is held."""
+        return self._attempt(lambda db: work(db, *args, **kwargs), is_write=False)
 
     def query(self, sql: str, **values: Any) -> Rows:
+        """Run one statement that only reads."""
         return self.read(lambda db: db.rows(sql, **values))
 
     def write(self, work: Callable[Concatenate[Session, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run `work` in a transaction. It may be run more than once, so it must change nothing else."""
         for tries in range(_CONFLICT_TRIES):
-            with suppress(ConflictError):
-                return self._attempt(lambda db: work(db, *args, **kwargs), writing=True)
-            time.sleep(random.uniform(0, 0.005 * tries))
+            try:
+                return self._attempt(lambda db: work(db, *args, **kwargs), is_write=True)
+            except ConflictError:
+                time.sleep(random.uniform(0, _CONFLICT_WAIT * tries))
         raise UnavailableError(f"Transactions in {self.name} keep conflicting with each other.")
 
     def close(self) -> None:
-        idle, self._idle = self._idle, []
+        """Close the idle connections. Any later use opens a new one."""
+        idle = self._idle
+        self._idle = []
         for connection in idle:
             connection.close()
 
+    def connect(self) -> Any:
+        """A new connection of the driver's, which the caller must close."""
+        return self._driver.connect()
+
+    def write_lock(self) -> AbstractContextManager[object]:
+        """What a writer on a connection of its own must hold."""
+        return self._driver.write_lock()
+
     @contextmanager
-    def translated(self) -> Iterator[None]:
+    def translate_errors(self) -> Iterator[None]:
+        """Raise ConflictError, DiskFullError or UnavailableError in place of the driver's errors that mean those."""
         try:
             yield
         except Exception as error:
-            cause = getattr(error, "orig", None) or error
-            code = getattr(cause, "pgcode", None) or getattr(cause, "sqlite_errorname", None) or ""
+            cause = getattr(error, "orig", None) or error  # SQLAlchemy wraps the driver's error.
+            code = getattr(cause, "pgcode", None) or getattr(cause, "sqlite_errorname", None)
             if code in _CONFLICT_CODES:
                 raise ConflictError from error
-            if code in ("53100", "SQLITE_FULL") or getattr(cause, "errno", None) == 28:
+            if code in _DISK_FULL_CODES or getattr(cause, "errno", None) == errno.ENOSPC:
                 raise DiskFullError(f"The disk that holds {self.name} is full. Make room, then resume.") from error
-            outage = isinstance(cause, OSError | self._driver.OperationalError | self._driver.InterfaceError)
-            outage |= type(cause) is self._driver.DatabaseError or code in ("25P03", "25006", "42501")
-            if not outage or code == "SQLITE_ERROR":
-                raise
-            text = getattr(cause, "strerror", None) or str(cause).strip().partition("\n")[0].rpartition("failed: ")[2]
-            fix = "Start it, or correct CRAWLER_DATABASE_URL." if self.postgres else "Name another folder with --data."
-            raise UnavailableError(f"Cannot use {self.name}: {text.rstrip('.')}. {fix}") from error
+            if self._is_outage(cause, code):
+                raise UnavailableError(f"Cannot use {self.name}: {_gist(cause)}. {self._driver.remedy}") from error
+            raise
 
-    @contextmanager
-    def sqlite_turn(self) -> Iterator[None]:
-        """SQLite's busy handler sleeps and polls, while a file lock wakes the next writer at once."""
-        with self._path.with_suffix(".lock").open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+    def _is_outage(self, error: Exception, code: str | None) -> bool:
+        """Whether the database cannot be used, as against a statement being wrong."""
+        dbapi = self._driver.dbapi
+        if code == _BAD_STATEMENT:  # sqlite3 raises even that as an OperationalError.
+            return False
+        if isinstance(error, OSError | dbapi.OperationalError | dbapi.InterfaceError):
+            return True
+        return type(error) is dbapi.DatabaseError or code in _OUTAGE_CODES
+
+    def _attempt(self, work: Callable[[Session], T], *, is_write: bool) -> T:
+        with self.translate_errors():
+            connection, cursor = self._check_out()
             try:
-                yield
+                lock = self._driver.write_lock() if is_write else nullcontext()
+                with lock:
+                    return self._transact(cursor, work, is_write=is_write)
             finally:
-                fcntl.flock(file, fcntl.LOCK_UN)  # Closing would not do, if another thread forked meanwhile.
+                self._check_in(connection)
 
-    def _attempt(self, work: Callable[[Session], T], *, writing: bool) -> T:
-        with self.translated():
-            connection, cursor = self._cursor()
-            try:
-                with self.sqlite_turn() if writing and not self.postgres else nullcontext():
-                    try:
-                        if writing and not self.postgres:
-                            cursor.execute("BEGIN IMMEDIATE")
-                        result = work(Session(cursor, self.postgres, self.now()))
-                        cursor.execute("COMMIT" if writing or self.postgres else "")
-                        return result
-                    except BaseException:
-                        with suppress(self._driver.Error):
-                            cursor.execute("ROLLBACK")
-                        raise
-            finally:
-                if len(self._idle) < _IDLE and not getattr(connection, "closed", False):
-                    self._idle.append(connection)
-                else:
-                    connection.close()
+    def _transact(self, cursor: Any, work: Callable[[Session], T], *, is_write: bool) -> T:
+        try:
+            if is_write:
+                self._driver.begin_write(cursor)
+            result = work(Session(cursor, postgres=self.postgres, now=self.now()))
+            if is_write or self.postgres:  # A read of SQLite has no transaction.
+                cursor.execute("COMMIT")
+            return result
+        except BaseException:
+            with suppress(self._driver.dbapi.Error):
+                cursor.execute("ROLLBACK")
+            raise
 
-    def _cursor(self) -> tuple[Any, Any]:
-        with suppress(IndexError):
+    def _check_out(self) -> tuple[Any, Any]:
+        """A connection, idle if there is one, and a cursor on it."""
+        with suppress(IndexError):  # Testing the list first would be a race between threads.
             connection = self._idle.pop()
             try:
-                return connection, self._begin(connection) if self.postgres else connection.cursor()
-            except self._driver.Error:  # The server has restarted since this connection was last used.
+                return connection, self._driver.open_cursor(connection)
+            except self._driver.dbapi.Error:  # The server has restarted, so the other idle ones are dead too.
                 connection.close()
                 self.close()
+
         connection = self.connect()
-        return connection, self._begin(connection) if self.postgres else connection.cursor()
+        return connection, self._driver.open_cursor(connection)
 
-    def _begin(self, connection: Any) -> Any:
-        """The same round trip sets the clock, if it is out by more than the trip can account for."""
-        cursor, sent = connection.cursor(), time.monotonic()
-        cursor.execute("BEGIN; SELECT extract(epoch FROM clock_timestamp())::float8")
-        theirs, received = cursor.fetchone()[0], time.monotonic()
-        least, most = theirs - received, theirs - sent
-        self._offset = least if self._offset is None else min(max(self._offset, least), most)
-        return cursor
+    def _check_in(self, connection: Any) -> None:
+        is_broken = getattr(connection, "closed", False)  # Only psycopg2 says.
+        if is_broken or len(self._idle) >= _MOST_IDLE_CONNECTIONS:
+            connection.close()
+        else:
+            self._idle.append(connection)
 
-    def _open_sqlite(self) -> sqlite3.Connection:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(self._path, timeout=60, isolation_level=None, check_same_thread=False)
-        for pragma in _SQLITE_SETUP:
-            connection.execute(f"PRAGMA {pragma}")
-        return connection
 
-    def _open_postgres(self) -> Any:
-        extensions = self._driver.extensions
-        connection = self._driver.connect(self._url, connect_timeout=5, keepalives_idle=30, application_name="crawler")
-        connection.autocommit = True  # Transactions are begun by hand.
+def _driver_for(settings: Settings) -> Driver:
+    if not settings.database_url:
+        return SqliteDriver(settings.sqlite_path)
 
-        def as_bytes(value: str | None, cursor: object) -> bytes | None:
-            return None if value is None else bytes(self._driver.BINARY(value, cursor))
+    from crawler.models.postgres_driver import PostgresDriver
 
-        extensions.register_type(extensions.new_type(self._driver.BINARY.values, "BYTES", as_bytes), connection)
-        with connection.cursor() as cursor:
-            cursor.execute(_POSTGRES_SETUP)
-        return connection
+    return PostgresDriver(settings.database_url)
+
+
+def _gist(error: Exception) -> str:
+    """What went wrong, in a few words. libpq begins with "connection to ... failed: ", and adds lines of advice."""
+    text = getattr(error, "strerror", None)
+    if not text:
+        first_line = str(error).strip().partition("\n")[0]
+        text = first_line.rpartition("failed: ")[2]
+    return text.rstrip(".")

@@ -1,198 +1,215 @@
-"""The URL table's batch verbs: insert, read, pick what is due, and move from one state to another."""
+"""The URL table's batch verbs: insert, read, pick what is due, and move from one state to another.
+
+Each statement finds its rows by their whole key or by a partial index, because one site may have millions. Where one
+says `state + 0`, that is to keep the planner from choosing an index on the state in place of the key.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
 
-from msgspec import msgpack
-
-from crawler.core.records import UrlId, UrlRow, Via
-from crawler.core.states import HELD, Kind, State
-from crawler.models.session import Session
+from crawler.core.records import UrlId, UrlRow
+from crawler.core.states import HELD, State
+from crawler.models.batch_table import one_column
+from crawler.models.conditions import IS_FETCHING, IS_QUEUED_PAGE, IS_QUEUED_ROBOTS
+from crawler.models.session import Row, Session
 from crawler.models.transaction import RunTransaction
+from crawler.models.url_rows import COLUMN_NAMES, COLUMNS, ID_COLUMNS, TYPED_COLUMNS, from_row, id_rows, to_row
 
-_TYPED = """
-    site_id int, key bytea, url text, kind int, state int, run int, due float8, reason text, status int, depth int,
-    parent_site int, parent_key bytea, staleness int, via bytea, attempts int, spared int, losses int"""
-_NAMES = [column.split()[0] for column in _TYPED.split(",")]
-COLUMNS = ", ".join(f"urls.{name}" for name in _NAMES)
-REF = "site_id int, key bytea"
-_SAME = "urls.site_id = batch.site_id AND urls.key = batch.key"
-_KINDS, _STATES = list(Kind), list(State)
-_LAST = 0.999  # URLs that go last have a due time within a depth level.
-_via = msgpack.Decoder(Via)
+_SAME_URL = "urls.site_id = batch.site_id AND urls.key = batch.key"
+_END_OF_LEVEL = 0.999  # URLs that go last in a depth level are due a fraction after the rest.
 
-
-def row_from(values: tuple[Any, ...]) -> UrlRow:
-    site, key, url, kind, state, run, due, reason, status, depth, parent_site, parent_key, staleness, via, *tries = (
-        values
-    )
-    return UrlRow(
-        UrlId(site, key),
-        url,
-        _KINDS[kind],
-        _STATES[state],
-        run,
-        due,
-        reason,
-        status,
-        depth,
-        UrlId(parent_site or site, parent_key) if parent_key else None,
-        staleness,
-        _via.decode(via) if via else None,
-        tries[0],
-        tries[1] or 0,
-        tries[2] or 0,
-    )
-
-
-def _values(row: UrlRow) -> tuple[Any, ...]:
-    """The usual parent's site, `spared` and `losses` are stored as NULL, which saves 8 bytes of every row."""
-    parent = row.parent
-    return (
-        row.url_id.site,
-        row.url_id.key,
-        row.url,
-        int(row.kind),
-        int(row.state),
-        row.run,
-        row.due,
-        row.reason,
-        row.status,
-        row.depth,
-        parent.site if parent and parent.site != row.url_id.site else None,
-        parent.key if parent else None,
-        row.staleness,
-        msgpack.encode(row.via) if row.via else None,
-        row.attempts,
-        row.spared or None,
-        row.losses or None,
-    )
-
-
-def pairs(url_ids: Iterable[UrlId]) -> list[tuple[int, bytes]]:
-    return sorted((url_id.site, url_id.key) for url_id in url_ids)
+# A move names a URL, then what its row must still hold, and then what it is to hold.
+_MOVE_COLUMNS = f"""
+    {ID_COLUMNS},
+    run int, old_state int, old_attempts int,
+    state int, due float8, reason text, status int, attempts int, spared int, losses int
+"""
 
 
 def insert(transaction: RunTransaction, rows: Mapping[UrlId, UrlRow]) -> set[UrlId]:
-    """Add the URLs that are new, and give those that were known. The unique key decides."""
+    """Add the URLs that are new, and give those that were known.
+
+    The primary key decides, so of several transactions that insert a URL, exactly one counts it.
+    """
     sql = f"""
-        INSERT INTO urls ({", ".join(_NAMES)}) SELECT * FROM batch WHERE true
-        ON CONFLICT DO NOTHING RETURNING site_id, key"""
+        INSERT INTO urls ({", ".join(COLUMN_NAMES)})
+        SELECT * FROM batch WHERE true
+        ON CONFLICT DO NOTHING
+        RETURNING site_id, key
+    """
+    batch = sorted(map(to_row, rows.values()))  # Inserts that overlap deadlock, unless they go in the same order.
+
     known = set(rows)
-    for site, key in transaction.db.bulk(sql, _TYPED, sorted(map(_values, rows.values()))):
-        known.remove(url_id := UrlId(site, key))
+    for site_id, key in transaction.db.bulk(sql, TYPED_COLUMNS, batch):
+        url_id = UrlId(site_id, key)
+        known.remove(url_id)
         transaction.moved(None, rows[url_id])
     return known
 
 
 def read(db: Session, url_ids: Collection[UrlId]) -> list[UrlRow]:
-    sql = f"SELECT {COLUMNS} FROM batch CROSS JOIN urls WHERE {_SAME}"
-    return [row_from(values) for values in db.bulk(sql, REF, pairs(url_ids))]
+    """The rows of those of these URLs that are in the table."""
+    sql = f"""
+        SELECT {COLUMNS}
+        FROM batch CROSS JOIN urls
+        WHERE {_SAME_URL}
+    """
+    return [from_row(row) for row in db.bulk(sql, ID_COLUMNS, id_rows(url_ids))]
 
 
 def awaiting_parse(db: Session, rows: Collection[UrlRow]) -> dict[tuple[UrlId, int], int | None]:
-    """The depth of each of these URLs that is `fetched`, by its key and token."""
-    sql = f"SELECT urls.site_id, urls.key, attempts, depth, state FROM batch CROSS JOIN urls WHERE {_SAME}"
-    found = db.bulk(sql, REF, pairs(row.url_id for row in rows))
-    return {(UrlId(site, key), token): depth for site, key, token, depth, state in found if state == State.FETCHED}
+    """The depth of each of these URLs that is `fetched`, by its id and its count of attempts."""
+    sql = f"""
+        SELECT urls.site_id, urls.key, attempts, depth, state
+        FROM batch CROSS JOIN urls
+        WHERE {_SAME_URL}
+    """
+    depths = {}
+    for site_id, key, attempts, depth, state in db.bulk(sql, ID_COLUMNS, id_rows(row.url_id for row in rows)):
+        if state == State.FETCHED:
+            depths[UrlId(site_id, key), attempts] = depth
+    return depths
 
 
 def has_all(db: Session, url_ids: Collection[UrlId], run: int) -> bool:
     """Whether that run, or a later one, has reached each of these URLs."""
-    sql = f"SELECT count(*) FROM batch CROSS JOIN urls WHERE {_SAME} AND urls.run >= :run"
-    return sum(count for (count,) in db.bulk(sql, REF, pairs(url_ids), run=run)) == len(url_ids)
+    sql = f"""
+        SELECT count(*)
+        FROM batch CROSS JOIN urls
+        WHERE {_SAME_URL} AND urls.run >= :run
+    """
+    chunk_counts = db.bulk(sql, ID_COLUMNS, id_rows(url_ids), run=run)
+    return sum(count for (count,) in chunk_counts) == len(url_ids)
 
 
 def lock(db: Session, url_ids: Collection[UrlId]) -> None:
+    """Lock these URLs, in the order of their keys. On SQLite, a writer has the whole database already."""
     if db.postgres:
-        db.each(f"SELECT 1 FROM urls WHERE {_SAME} FOR UPDATE", REF, pairs(url_ids))
+        db.each(f"SELECT 1 FROM urls WHERE {_SAME_URL} FOR UPDATE", ID_COLUMNS, id_rows(url_ids))
 
 
 def due(db: Session, wants: Mapping[int, int], *, pages: bool, level: int = 0) -> list[UrlRow]:
-    """Up to the wanted number from each site, in the order they fell due. The caller holds the sites' hosts.
+    """Up to the wanted number of URLs from each site, in the order they fell due. The caller holds the sites' hosts.
 
-    Gives either robots.txt rows, or with `pages` the pages and sitemaps, which must wait for them.
+    Gives either robots.txt rows, or with `pages` all the others, which must wait for them. A site that has too few of
+    those makes up the number with URLs that are held for a depth of `level` or less.
     """
-    rows: list[UrlRow] = []
-    left = dict(wants)
+    condition = IS_QUEUED_PAGE if pages else IS_QUEUED_ROBOTS
+    # One query for each site reads its rows off the index in order. One for all sites would have to sort them.
     sql = f"""
-        SELECT {COLUMNS} FROM urls WHERE state = 0 AND kind {"!=" if pages else "="} 1 AND site_id = batch.id
-        AND due >= :low AND due <= :high ORDER BY due LIMIT batch.want"""
-    for low, high in [(0, db.now), (HELD, HELD + level + _LAST)] if pages else [(0, db.now)]:
-        for values in db.each(
-            sql, "id int, want int", [item for item in left.items() if item[1] > 0], low=low, high=high
-        ):
-            rows.append(row_from(values))
-            left[values[0]] -= 1
+        SELECT {COLUMNS}
+        FROM urls
+        WHERE {condition} AND site_id = batch.id AND due >= :earliest AND due <= :latest
+        ORDER BY due
+        LIMIT batch.want
+    """
+    spans: list[tuple[float, float]] = [(0, db.now)]
+    if pages:
+        spans.append((HELD, HELD + level + _END_OF_LEVEL))
+
+    rows: list[UrlRow] = []
+    still_wanted = dict(wants)
+    for earliest, latest in spans:
+        batch = [(site_id, want) for site_id, want in still_wanted.items() if want > 0]
+        for values in db.each(sql, "id int, want int", batch, earliest=earliest, latest=latest):
+            row = from_row(values)
+            rows.append(row)
+            still_wanted[row.url_id.site] -= 1
     return rows
 
 
 def waiting(db: Session, site_ids: Collection[int], *, robots: bool = False) -> list[UrlRow]:
-    """All that is queued on these sites, whenever it is due."""
-    sql = f"SELECT {COLUMNS} FROM urls WHERE state = 0 AND kind {'=' if robots else '!='} 1 AND site_id = batch.id"
-    return [row_from(values) for values in db.each(sql, "id int", [(each,) for each in site_ids])]
+    """What is queued on these sites, whenever it is due: the `robots` rows, or else all the others."""
+    condition = IS_QUEUED_ROBOTS if robots else IS_QUEUED_PAGE
+    sql = f"""
+        SELECT {COLUMNS}
+        FROM urls
+        WHERE {condition} AND site_id = batch.id
+    """
+    return [from_row(row) for row in db.each(sql, "id int", one_column(site_ids))]
 
 
 def move(
     transaction: RunTransaction, changes: Iterable[tuple[UrlRow, UrlRow]], lease: int | None = None
 ) -> dict[UrlId, int | None]:
-    """Change each URL's state, unless its state or token has changed since `before` was read.
+    """Change each URL from its row before to its row after. Those that become `fetching` are put under `lease`.
 
+    A URL is left alone if its state, attempts or run have changed since it was read, so no outcome is counted twice.
     Gives the URLs that were moved, each with its depth, which a link may have changed meanwhile.
     """
-    by_ref = {before.url_id: (before, after) for before, after in changes}
     sql = f"""
-        UPDATE urls SET state = batch.state, due = batch.due, reason = batch.reason, status = batch.status,
+        UPDATE urls
+        SET state = batch.state, due = batch.due, reason = batch.reason, status = batch.status,
             attempts = batch.attempts, spared = batch.spared, losses = batch.losses,
-            lease_id = CASE WHEN batch.state = 1 THEN CAST(:lease AS bigint) END
-        FROM batch WHERE {_SAME} AND urls.state + 0 = batch.was AND urls.attempts = batch.token AND urls.run = batch.run
-        RETURNING urls.site_id, urls.key, urls.depth"""
-    columns = f"""
-        {REF}, run int, was int,
-        token int, state int, due float8, reason text, status int, attempts int, spared int, losses int
+            lease_id = CASE WHEN batch.state = {State.FETCHING.value} THEN CAST(:lease AS bigint) END
+        FROM batch
+        WHERE {_SAME_URL}
+            AND urls.state + 0 = batch.old_state AND urls.attempts = batch.old_attempts AND urls.run = batch.run
+        RETURNING urls.site_id, urls.key, urls.depth
     """
-    rows = [
+    changes_by_id = {before.url_id: (before, after) for before, after in changes}
+    batch = _move_rows(changes_by_id.values(), transaction.run.number)
+
+    depths = {}
+    for site_id, key, depth in transaction.db.bulk(sql, _MOVE_COLUMNS, batch, lease=lease):
+        url_id = UrlId(site_id, key)
+        depths[url_id] = depth
+        before, after = changes_by_id[url_id]
+        transaction.moved(before, after)
+    return depths
+
+
+def _move_rows(changes: Iterable[tuple[UrlRow, UrlRow]], run: int) -> list[Row]:
+    """The rows of a batch with _MOVE_COLUMNS, in the order in which URLs must be locked."""
+    return sorted(
         (
-            *(
-                url_id.site,
-                url_id.key,
-                transaction.run.number,
-                int(before.state),
-                before.attempts,
-                int(after.state),
-                after.due,
-            ),
-            *(after.reason, after.status, after.attempts, after.spared or None, after.losses or None),
+            before.url_id.site,
+            before.url_id.key,
+            run,
+            int(before.state),
+            before.attempts,
+            int(after.state),
+            after.due,
+            after.reason,
+            after.status,
+            after.attempts,
+            after.spared or None,
+            after.losses or None,
         )
-        for url_id, (before, after) in by_ref.items()
-    ]
-    moved = {}
-    for site, key, depth in transaction.db.bulk(sql, columns, sorted(rows), lease=lease):
-        moved[url_id := UrlId(site, key)] = depth
-        transaction.moved(*by_ref[url_id])
-    return moved
-
-
-def drop_done(db: Session, url_ids: Collection[UrlId]) -> None:
-    """Not for pages, which the run counts."""
-    sql = "DELETE FROM urls WHERE (site_id, key) IN (SELECT site_id, key FROM batch) AND state + 0 = :done"
-    db.bulk(sql, REF, pairs(url_ids), done=State.DONE.value)
+        for before, after in changes
+    )
 
 
 def overwrite(transaction: RunTransaction, changes: Collection[tuple[UrlRow, UrlRow]]) -> None:
-    """Replace whole rows, which the caller has locked."""
-    sql = f"UPDATE urls SET {', '.join(f'{name} = batch.{name}' for name in _NAMES[2:])} FROM batch WHERE {_SAME}"
-    transaction.db.bulk(sql, _TYPED, [_values(after) for _, after in changes])
+    """Replace whole rows, which the caller has locked. Each change is a row before and a row after."""
+    assignments = ", ".join(f"{name} = batch.{name}" for name in COLUMN_NAMES if name not in ("site_id", "key"))
+    sql = f"""
+        UPDATE urls
+        SET {assignments}
+        FROM batch
+        WHERE {_SAME_URL}
+    """
+    transaction.db.bulk(sql, TYPED_COLUMNS, [to_row(after) for _, after in changes])
     for before, after in changes:
         transaction.moved(before, after)
 
 
+def drop_done(db: Session, url_ids: Collection[UrlId]) -> None:
+    """Delete those of these URLs that are done. This is not for pages, which the run counts."""
+    sql = """
+        DELETE FROM urls
+        WHERE (site_id, key) IN (SELECT site_id, key FROM batch) AND state + 0 = :done
+    """
+    db.bulk(sql, ID_COLUMNS, id_rows(url_ids), done=State.DONE.value)
+
+
 def leased(db: Session, lease: int) -> dict[int, list[UrlRow]]:
-    """The URLs held under a lease, by crawl."""
+    """The URLs held under a lease, by the id of their crawl."""
     sql = f"""
-        SELECT (SELECT crawl_id FROM sites WHERE id = site_id), {COLUMNS} FROM urls
-        WHERE state = 1 AND lease_id = :lease"""
+        SELECT (SELECT crawl_id FROM sites WHERE id = site_id), {COLUMNS}
+        FROM urls
+        WHERE {IS_FETCHING} AND lease_id = :lease
+    """
     by_crawl: dict[int, list[UrlRow]] = {}
-    for values in db.rows(sql, lease=lease):
-        by_crawl.setdefault(values[0], []).append(row_from(values[1:]))
+    for crawl_id, *values in db.rows(sql, lease=lease):
+        by_crawl.setdefault(crawl_id, []).append(from_row(tuple(values)))
     return by_crawl

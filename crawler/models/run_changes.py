@@ -11,17 +11,17 @@ from crawler.models import runs
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 
-_WORDS = [state.word for state in State]  # Looked up twice for every URL.
-_PLACE = re.compile(r"\([^()]+, line \d+\)$")
+_STATE_WORDS = [state.word for state in State]  # A list, because they are looked up twice for every URL.
+_PLACE = re.compile(r"\([^()]+, line \d+\)$")  # Ends a fault's message, as in "(hooks.py, line 12)".
 
 
 class RunChanges:
-    """Gathered in memory, because the run's row is locked last and briefly."""
+    """Gathers a transaction's counts in memory, so that the run's row is locked last and briefly."""
 
     def __init__(self) -> None:
         self.counters: Counter[str] = Counter()  # By the fields of RunCounts.
         self.tallies: Counter[str] = Counter()  # By labels such as done:200 or skipped:robots.
-        self._examples: dict[str, str] = {}
+        self._examples: dict[str, str] = {}  # The first message of each fault, by its label.
 
     def count(self, row: UrlRow, sign: int) -> None:
         """Add a URL in its state, or with a `sign` of -1 take it away."""
@@ -30,26 +30,28 @@ class RunChanges:
             if state in (State.FETCHING, State.FETCHED):
                 self.counters["chores"] += sign
             return
-        self.counters[_WORDS[state]] += sign
+
+        self.counters[_STATE_WORDS[state]] += sign
         if row.reason == NOT_DUE:
             self.counters["not_due"] += sign
         if state == State.DONE:
             self.tallies[f"done:{row.status}"] += sign
-        elif state > State.DONE:
-            self.tallies[f"{_WORDS[state]}:{row.reason or row.status}"] += sign
+        elif state > State.DONE:  # Failed or skipped.
+            self.tallies[f"{_STATE_WORDS[state]}:{row.reason or row.status}"] += sign
 
     def count_fault(self, message: str, change: int = 1) -> None:
-        """Of a hook or an extractor. Faults are the same if their exception and their place are."""
+        """Tally a fault of a hook or an extractor. Faults are the same if their exception and their place are."""
         exception = message.partition(":")[0]
-        place = _PLACE.search(message)
-        label = f"fault:{exception} {place[0] if place else ''}"
+        match = _PLACE.search(message)
+        place = match[0] if match else ""
+        label = f"fault:{exception} {place}"
         self.tallies[label] += change
         self._examples.setdefault(label, message)
 
     def write(self, db: Session, run: Run, events: Iterable[Event]) -> Run:
-        """This takes the run's lock. Raises RunOverError."""
+        """Lock the run, add the counts and the changes among `events`, and give the run. Raises RunOverError."""
         self.counters.update(event.kind for event in events if event.kind)
-        counted = runs.count(db, run.id, self.counters, self.tallies)
+        counted = runs.count(db, run.id, counters=self.counters, tallies=self.tallies)
         if counted is None or not counted.latest:
             raise RunOverError
         runs.note_examples(db, run.id, self._examples)

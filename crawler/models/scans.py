@@ -1,17 +1,32 @@
 """Statements that go over a whole crawl: for exports, changed options, a new run and deletion."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from crawler.core.records import UrlRow
 from crawler.core.runs import Run
 from crawler.core.states import Kind, State
 from crawler.models import runs
+from crawler.models.conditions import IS_QUEUED_PAGE, IS_QUEUED_ROBOTS, IS_SITEMAP
 from crawler.models.database import Database
-from crawler.models.frontier import COLUMNS, row_from
 from crawler.models.session import Session
+from crawler.models.url_rows import COLUMNS, from_row
 
-_SITES = 200
-_OF_CRAWL = "site_id IN (SELECT id FROM sites WHERE crawl_id = :id)"
+_SITES_PER_QUERY = 200
+_UNREACHED = "unreached"  # The reason of a URL that its run left unfinished.
+_ON_CRAWLS_SITES = "site_id IN (SELECT id FROM sites WHERE crawl_id = :crawl_id)"
+
+# The tables that hold a crawl's rows, by the column that leads to it. Deletion takes its locks in this order.
+_TABLES_BY_SITE = ("urls", "pages", "attempts")
+_TABLES_BY_RUN = ("originals", "patterns", "tallies", "samples")
+_TABLES_BY_CRAWL = ("cookies", "seeds", "roots", "sites", "runs", "events", "consumers", "removals", "doubts", "calls")
+
+
+class DueCounts(NamedTuple):
+    """How many of a crawl's pages are to be fetched again, and how many can wait."""
+
+    due: int
+    not_due: int
 
 
 def urls(
@@ -21,74 +36,148 @@ def urls(
     kinds: tuple[Kind, ...] = (Kind.PAGE,),
     after: tuple[str, bytes] = ("", b""),
 ) -> Iterator[list[UrlRow]]:
-    """A crawl's pages in chunks, by origin and key.
+    """A crawl's URLs of these kinds in chunks of about `size`, by origin and key, starting `after` such a pair.
 
-    Each is a query of its own, because an open snapshot would slow the queue down.
+    They come from many short queries, because an open snapshot would slow the queue down.
     """
-    sites_sql = f"SELECT id, origin FROM sites WHERE crawl_id = :id AND origin >= :first ORDER BY origin LIMIT {_SITES}"
-    urls_sql = f"SELECT {COLUMNS} FROM urls WHERE site_id = :site AND key > :after ORDER BY key LIMIT :size"
+    first_origin, first_key = after
     chunk: list[UrlRow] = []
-    first, done = after[0], ""
-    while sites := [row for row in database.query(sites_sql, id=crawl_id, first=first) if row[1] != done]:
-        for site, origin in sites:
-            key: bytes | None = after[1] if origin == after[0] else b""
-            while key is not None:
-                rows = [row_from(values) for values in database.query(urls_sql, site=site, after=key, size=size)]
-                key = rows[-1].url_id.key if len(rows) == size else None
-                chunk += [row for row in rows if row.kind in kinds]
-                if len(chunk) >= size:
-                    yield chunk
-                    chunk = []
-        first = done = sites[-1][1]
+    for site_id, origin in _sites_from(database, crawl_id, first_origin):
+        after_key = first_key if origin == first_origin else b""
+        for rows in _urls_of_site(database, site_id, after_key, size):
+            chunk += [row for row in rows if row.kind in kinds]
+            if len(chunk) >= size:
+                yield chunk
+                chunk = []
     if chunk:
         yield chunk
 
 
+def _sites_from(database: Database, crawl_id: int, first_origin: str) -> Iterator[tuple[int, str]]:
+    """The id and origin of each site, from that origin on."""
+    sql = f"""
+        SELECT id, origin
+        FROM sites
+        WHERE crawl_id = :crawl_id AND origin >= :first_origin
+        ORDER BY origin
+        LIMIT {_SITES_PER_QUERY}
+    """
+    last_origin = None  # Each later query begins with the site that the one before ended with.
+    while True:
+        rows = database.query(sql, crawl_id=crawl_id, first_origin=last_origin or first_origin)
+        sites = [(site_id, origin) for site_id, origin in rows if origin != last_origin]
+        if not sites:
+            return
+        yield from sites
+        _, last_origin = sites[-1]
+
+
+def _urls_of_site(database: Database, site_id: int, after_key: bytes, size: int) -> Iterator[list[UrlRow]]:
+    sql = f"""
+        SELECT {COLUMNS}
+        FROM urls
+        WHERE site_id = :site_id AND key > :after_key
+        ORDER BY key
+        LIMIT :size
+    """
+    while True:
+        rows = [from_row(row) for row in database.query(sql, site_id=site_id, after_key=after_key, size=size)]
+        yield rows
+        if len(rows) < size:
+            return
+        after_key = rows[-1].url_id.key
+
+
 def last_fetch(db: Session, run: Run) -> float | None:
-    sql = f"SELECT max(checked_at) FROM pages WHERE {_OF_CRAWL} AND checked_at >= :since"
-    return db.value(sql, id=run.crawl_id, since=run.times.started_at)  # type: ignore[no-any-return]
+    """When a page of the crawl was last seen, if any has been since this run began."""
+    sql = f"""
+        SELECT max(checked_at)
+        FROM pages
+        WHERE {_ON_CRAWLS_SITES} AND checked_at >= :since
+    """
+    checked_at: float | None = db.value(sql, crawl_id=run.crawl_id, since=run.times.started_at)
+    return checked_at
 
 
 def sitemaps(db: Session, crawl_id: int) -> list[UrlRow]:
-    return [
-        row_from(each) for each in db.rows(f"SELECT {COLUMNS} FROM urls WHERE kind = 2 AND {_OF_CRAWL}", id=crawl_id)
-    ]
+    """All the sitemaps that a crawl knows, in any state."""
+    sql = f"""
+        SELECT {COLUMNS}
+        FROM urls
+        WHERE {IS_SITEMAP} AND {_ON_CRAWLS_SITES}
+    """
+    return [from_row(row) for row in db.rows(sql, crawl_id=crawl_id)]
 
 
-def deadlines(db: Session, crawl_id: int, period: float, is_own: bool, horizon: float, most: int) -> tuple[int, int]:
-    """Of up to `most` of a crawl's pages, how many are due and how many are not."""
-    deadline = "checked_at + coalesce(period, :period)" if is_own else "checked_at + :period"
+def deadlines(db: Session, crawl_id: int, period: float, is_own: bool, horizon: float, most: int) -> DueCounts:
+    """Of up to `most` of a crawl's live pages, count those that fall due by `horizon` and those that do not.
+
+    A page falls due `period` after it was last seen. With `is_own`, one that has a period of its own goes by that.
+    """
+    page_period = "coalesce(period, :period)" if is_own else ":period"
     sql = f"""
         SELECT count(*), count(CASE WHEN deadline > :horizon THEN 1 END)
-        FROM (SELECT {deadline} AS deadline FROM pages WHERE {_OF_CRAWL} AND until IS NULL LIMIT :most) some_pages"""
-    known, later = db.rows(sql, id=crawl_id, period=period, horizon=horizon, most=most)[0]
-    return known - later, later
+        FROM (
+            SELECT checked_at + {page_period} AS deadline
+            FROM pages
+            WHERE {_ON_CRAWLS_SITES} AND until IS NULL
+            LIMIT :most
+        ) some_pages
+    """
+    total, not_due = db.rows(sql, crawl_id=crawl_id, period=period, horizon=horizon, most=most)[0]
+    return DueCounts(due=total - not_due, not_due=not_due)
 
 
 def retire(db: Session, run: Run) -> None:
-    """Before a new run, give every URL that the last one left unfinished a final state.
+    """Before a new run, skip every URL that the last one left unfinished.
 
-    The run is locked first, against the usual order, so that no worker of it can commit behind the sweep.
+    The run is locked first, against the usual order, so that no worker of it can commit behind this.
     """
-    if not (now := runs.lock(db, run.id)):
+    locked = runs.lock(db, run.id)
+    if not locked:
         return
-    sql = f"UPDATE urls SET state = :skipped, reason = 'unreached', lease_id = NULL WHERE {_OF_CRAWL} AND "
-    # The two can use indexes, and the one is seldom needed.
-    for unfinished in ["state < 3"] if now.counts.under_way else ["state = 0 AND kind != 1", "state = 0 AND kind = 1"]:
-        db.rows(sql + unfinished, id=run.crawl_id, skipped=State.SKIPPED.value)
-    left = {name: -getattr(now.counts, name) for name in ("queued", "fetching", "fetched")}
-    total = -sum(left.values())
-    runs.count(db, run.id, {**left, "skipped": total, "chores": -now.counts.chores}, {"skipped:unreached": total})
+    counts = locked.counts
+
+    if counts.under_way:  # No index helps with this, but it is seldom needed.
+        _skip_unreached(db, run.crawl_id, where=f"state < {State.DONE.value}")
+    else:
+        _skip_unreached(db, run.crawl_id, where=IS_QUEUED_PAGE)
+        _skip_unreached(db, run.crawl_id, where=IS_QUEUED_ROBOTS)
+
+    unreached = counts.queued + counts.fetching + counts.fetched
+    counters = {
+        "queued": -counts.queued,
+        "fetching": -counts.fetching,
+        "fetched": -counts.fetched,
+        "chores": -counts.chores,
+        "skipped": unreached,
+    }
+    runs.count(db, run.id, counters=counters, tallies={f"skipped:{_UNREACHED}": unreached})
+
+
+def _skip_unreached(db: Session, crawl_id: int, *, where: str) -> None:
+    sql = f"""
+        UPDATE urls
+        SET state = :skipped, reason = '{_UNREACHED}', lease_id = NULL
+        WHERE {_ON_CRAWLS_SITES} AND {where}
+    """
+    db.execute(sql, crawl_id=crawl_id, skipped=State.SKIPPED.value)
 
 
 def delete(db: Session, crawl_id: int) -> None:
-    db.rows("DELETE FROM batches WHERE crawl_id = :id", id=crawl_id)
-    db.rows("DELETE FROM watches WHERE (SELECT crawl_id FROM sites WHERE id = site_id) = :id", id=crawl_id)
-    for table in ("urls", "pages", "attempts"):
-        db.rows(f"DELETE FROM {table} WHERE {_OF_CRAWL}", id=crawl_id)
-    for table in ("originals", "patterns", "tallies", "samples"):
-        db.rows(f"DELETE FROM {table} WHERE run_id IN (SELECT id FROM runs WHERE crawl_id = :id)", id=crawl_id)
-    of_findings = ("events", "consumers", "removals", "doubts", "calls")
-    for table in ("cookies", "seeds", "roots", "sites", "runs", *of_findings):
-        db.rows(f"DELETE FROM {table} WHERE crawl_id = :id", id=crawl_id)
-    db.rows("DELETE FROM crawls WHERE id = :id", id=crawl_id)
+    """Delete a crawl from every table. Its hosts stay, because crawls share them."""
+    db.execute("DELETE FROM batches WHERE crawl_id = :crawl_id", crawl_id=crawl_id)
+    sql = """
+        DELETE FROM watches
+        WHERE (SELECT crawl_id FROM sites WHERE id = site_id) = :crawl_id
+    """
+    db.execute(sql, crawl_id=crawl_id)
+
+    for table in _TABLES_BY_SITE:
+        db.execute(f"DELETE FROM {table} WHERE {_ON_CRAWLS_SITES}", crawl_id=crawl_id)
+    for table in _TABLES_BY_RUN:
+        sql = f"DELETE FROM {table} WHERE run_id IN (SELECT id FROM runs WHERE crawl_id = :crawl_id)"
+        db.execute(sql, crawl_id=crawl_id)
+    for table in _TABLES_BY_CRAWL:
+        db.execute(f"DELETE FROM {table} WHERE crawl_id = :crawl_id", crawl_id=crawl_id)
+    db.execute("DELETE FROM crawls WHERE id = :crawl_id", crawl_id=crawl_id)

@@ -4,8 +4,11 @@ from crawler.models.session import Session
 
 
 def note_fault(db: Session, crawl_id: int, fault: str | None) -> None:
-    db.rows("UPDATE crawls SET start_fault = :fault WHERE id = :id", id=crawl_id, fault=fault)
+    """Store why the scheduled start failed, or clear that with None."""
+    db.execute("UPDATE crawls SET start_fault = :fault WHERE id = :id", id=crawl_id, fault=fault)
 
 
 def fault(db: Session, crawl_id: int) -> str | None:
-    return db.value("SELECT start_fault FROM crawls WHERE id = :id", id=crawl_id)  # type: ignore[no-any-return]
+    """Why the last scheduled start failed, if it did."""
+    message: str | None = db.value("SELECT start_fault FROM crawls WHERE id = :id", id=crawl_id)
+    return message

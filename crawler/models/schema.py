@@ -9,32 +9,41 @@ from crawler.models.session import Session
 
 
 def open_database(settings: Settings) -> Database:
-    ensure_schema(database := Database(settings))
+    """The database that the settings name, ready to use."""
+    database = Database(settings)
+    ensure_schema(database)
     return database
 
 
 def ensure_schema(database: Database) -> None:
-    version = database.read(_version)
+    """Create or upgrade the schema if need be. Raises UsageError if a newer release wrote it."""
+    version = database.read(_stored_version)
     if version is None and not database.postgres:
         database.close()  # SQLite changes its journal mode only for a sole connection.
-        _make_sqlite(database)
-        version = database.read(_version)
-    if version != HEAD:
-        refuse_newer(database, version)
-        from crawler.models.upgrade import bring_up_to_date
+        _create_sqlite(database)
+        version = database.read(_stored_version)
+    if version == HEAD:
+        return
+    refuse_newer(database, version)
 
-        database.close()
-        with database.translated():
-            bring_up_to_date(database)
+    from crawler.models.upgrade import bring_up_to_date
+
+    database.close()
+    with database.translate_errors():
+        bring_up_to_date(database)
 
 
-def _make_sqlite(database: Database) -> None:
-    """From a script, because importing SQLAlchemy would be a third of a small crawl's time."""
-    with database.translated(), closing(database.connect()) as connection, database.sqlite_turn():
-        if not connection.execute("SELECT 1 FROM sqlite_master").fetchall():
+def _create_sqlite(database: Database) -> None:
+    """Fill an empty database from a script, because importing SQLAlchemy would be a third of a small crawl's time."""
+    with database.translate_errors(), closing(database.connect()) as connection, database.write_lock():
+        is_empty = not connection.execute("SELECT 1 FROM sqlite_master").fetchall()
+        if is_empty:
             connection.execute("PRAGMA journal_mode = WAL").fetchall()
             connection.executescript(f"BEGIN IMMEDIATE; {SQLITE_SCRIPT.read_text()} COMMIT")
 
 
-def _version(db: Session) -> str | None:
-    return db.value(f"SELECT version_num FROM {VERSION_TABLE}") if db.has_table(VERSION_TABLE) else None
+def _stored_version(db: Session) -> str | None:
+    if not db.has_table(VERSION_TABLE):
+        return None
+    version: str | None = db.value(f"SELECT version_num FROM {VERSION_TABLE}")
+    return version

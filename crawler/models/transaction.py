@@ -23,34 +23,36 @@ class RunTransaction:
         self.new_url: UrlId | None = None  # One that this transaction brings into the run.
 
     def moved(self, before: UrlRow | None, after: UrlRow) -> None:
-        """Count a URL's change of state."""
+        """Count a URL's change of state. `before` is None if the URL is new."""
         if before is not None and before.run == self.run.number:
-            self.sites.count(before, -1)
-            self.totals.count(before, -1)
+            self.sites.count(before, sign=-1)
+            self.totals.count(before, sign=-1)
         elif after.kind == Kind.PAGE:
             self.new_url = after.url_id
-        self.sites.count(after, 1)
-        self.totals.count(after, 1)
+        self.sites.count(after, sign=1)
+        self.totals.count(after, sign=1)
 
     def edit_site(self, site_id: int, **columns: Any) -> None:
+        """Have some of a site's columns set when the transaction closes."""
         self.sites.edit(site_id, columns)
         if "catch_all" in columns:
-            self.events.append(Event(UrlId(site_id, b"")))  # With no key, it stands for the site.
+            self.events.append(Event(UrlId(site_id, key=b"")))  # With no key, it stands for the whole site.
 
     def close(self) -> Run:
-        """Gives the run as it now is, which may have ended. Raises RunOverError.
+        """Write all that has been collected, and give the run, which may have ended. Raises RunOverError.
 
         The order is that of the locks: sites, then the run, then its consumers.
         """
         self.sites.write(self.db, self.run.plan.level)
         run = self.totals.write(self.db, self.run, self.events)
         self._log_events(run)
-        samples.take(self.db, self.run, run)
+        samples.take(self.db, before=self.run, run=run)
         return endings.settle(self.db, run)
 
     def _log_events(self, run: Run) -> None:
         if not self.events:
             return
         events.append(self.db, run, self.events)
-        if any(event.kind for event in self.events):
+        has_changes = any(event.kind for event in self.events)
+        if has_changes:
             webhook_calls.add_changes(self.db, run)

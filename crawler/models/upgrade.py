@@ -1,8 +1,11 @@
-"""Create or upgrade the schema on first use, safely when many workers start at once."""
+"""Create or upgrade the schema on first use, safely when many workers start at once.
+
+Run as a program, this writes sqlite.sql again from the tables.
+"""
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,17 +21,18 @@ from crawler.models.tables import metadata
 if TYPE_CHECKING:
     from alembic.config import Config
 
-_ADVISORY_LOCK = 0x637261776C6572
-# Vacuum after a fixed number of changes: a fifth of a ten-million-row table is far too late for a queue.
-VACUUM_SETTINGS = [
-    f"ALTER TABLE {table} SET (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = {changes})"
-    for table, changes in (("urls", 100_000), ("sites", 10_000), ("hosts", 10_000), ("batches", 1000))
-]
+_ADVISORY_LOCK = int.from_bytes(b"crawler")
+_RECORD_VERSION = f"INSERT INTO {VERSION_TABLE} VALUES ('{HEAD}')"
+
+# Postgres is to vacuum after a fixed number of changes: a fifth of a ten-million-row table is far too late for a queue.
+_CHANGES_BEFORE_VACUUM = {"urls": 100_000, "sites": 10_000, "hosts": 10_000, "batches": 1000}
 
 
 def bring_up_to_date(database: Database) -> None:
+    """Create the schema, or run the migrations that it lacks."""
     with exclusive(database) as connection:
-        refuse_newer(database, version := _version(connection))  # A newer worker may have got there first.
+        version = _stored_version(connection)
+        refuse_newer(database, version)  # A newer worker may have got there first.
         if version is None:
             _create(connection, database)
         elif version != HEAD:
@@ -37,7 +41,8 @@ def bring_up_to_date(database: Database) -> None:
             upgrade(alembic_config(connection), HEAD)
 
 
-def connected(database: Database) -> Connection:
+def connect(database: Database) -> Connection:
+    """A SQLAlchemy connection to the database."""
     dialect = "postgresql+psycopg2://" if database.postgres else "sqlite://"
     return create_engine(dialect, creator=database.connect, poolclass=NullPool).connect()
 
@@ -45,21 +50,23 @@ def connected(database: Database) -> Connection:
 @contextmanager
 def exclusive(database: Database) -> Iterator[Connection]:
     """A transaction for changing the schema, which only one process is in at a time."""
-    with connected(database) as connection, nullcontext() if database.postgres else database.sqlite_turn():
+    with connect(database) as connection, database.write_lock():
         if database.postgres:
             connection.exec_driver_sql(f"BEGIN; SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
         else:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             connection.exec_driver_sql("BEGIN IMMEDIATE")
+
         try:
             yield connection
         except BaseException:
-            connection.invalidate()
+            connection.invalidate()  # Closing it rolls back the transaction, which SQLAlchemy did not begin.
             raise
         connection.exec_driver_sql("COMMIT")
 
 
 def alembic_config(connection: Connection) -> "Config":
+    """What makes Alembic run our migrations on this connection."""
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
@@ -67,35 +74,52 @@ def alembic_config(connection: Connection) -> "Config":
     return config
 
 
-def _version(connection: Connection) -> str | None:
+def sqlite_script() -> str:
+    """The SQL that gives an empty SQLite database this version's schema."""
+    # Each table comes before its indexes, and views come last.
+    sql = """
+        SELECT sql
+        FROM sqlite_master
+        WHERE sql IS NOT NULL AND name != 'sqlite_sequence'
+        ORDER BY type = 'view', tbl_name, type DESC, name
+    """
+    with create_engine("sqlite://").connect() as connection:
+        _create(connection, Database(Settings(Path())))
+        statements = [_tidy(statement) for statement in connection.scalars(text(sql))]
+
+    statements.append(_RECORD_VERSION)
+    heading = "-- Made from tables/ by: python -m crawler.models.upgrade\n"
+    return heading + "".join(f"{statement};\n" for statement in statements)
+
+
+def _tidy(statement: str) -> str:
+    """Without SQLAlchemy's tabs and trailing spaces."""
+    return re.sub(r"[ \t]+\n", "\n", statement).strip().expandtabs(4)
+
+
+def _stored_version(connection: Connection) -> str | None:
     if not inspect(connection).has_table(VERSION_TABLE):
         return None
-    return connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))  # type: ignore[no-any-return]
+    version: str | None = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    return version
 
 
 def _create(connection: Connection, database: Database) -> None:
-    """The same as running every migration, which a test checks, but quicker."""
-    if taken := sorted(set(inspect(connection).get_table_names()) & set(metadata.tables)):
-        raise UsageError(f"{database.name} already has a table named {taken[0]}. Give the crawler an empty database.")
+    """Make the whole schema. This is quicker than running every migration, and a test checks that it is the same."""
+    taken = set(inspect(connection).get_table_names()) & set(metadata.tables)
+    if taken:
+        raise UsageError(f"{database.name} already has a table named {min(taken)}. Give the crawler an empty database.")
+
     metadata.create_all(connection, checkfirst=False)
-    for statement in (
-        *(VACUUM_SETTINGS if database.postgres else ()),
-        backlog.view_sql(database.postgres),
-        f"CREATE TABLE IF NOT EXISTS {VERSION_TABLE} (version_num VARCHAR(32) NOT NULL PRIMARY KEY)",
-        f"INSERT INTO {VERSION_TABLE} VALUES ('{HEAD}')",
-    ):
-        connection.exec_driver_sql(statement)
+    if database.postgres:
+        for table, changes in _CHANGES_BEFORE_VACUUM.items():
+            settings = f"autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = {changes}"
+            connection.exec_driver_sql(f"ALTER TABLE {table} SET ({settings})")
+    connection.exec_driver_sql(backlog.view_sql(postgres=database.postgres))
 
-
-def sqlite_script() -> str:
-    """What makes an empty SQLite database into one of today's."""
-    with create_engine("sqlite://").connect() as connection:
-        _create(connection, Database(Settings(Path())))
-        sql = "SELECT sql FROM sqlite_master WHERE sql IS NOT NULL AND name != 'sqlite_sequence'"
-        sql += " ORDER BY type = 'view', tbl_name, type DESC, name"
-        made = [re.sub(r"[ \t]+\n", "\n", each).strip().expandtabs(4) for each in connection.scalars(text(sql))]
-    statements = ";\n".join([*made, f"INSERT INTO {VERSION_TABLE} VALUES ('{HEAD}')"])
-    return f"-- Made from tables/ by: python -m crawler.models.upgrade\n{statements};\n"
+    version_column = "version_num VARCHAR(32) NOT NULL PRIMARY KEY"
+    connection.exec_driver_sql(f"CREATE TABLE IF NOT EXISTS {VERSION_TABLE} ({version_column})")
+    connection.exec_driver_sql(_RECORD_VERSION)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
-"""The schema. Times are seconds since the epoch by the database's clock, and packed values are MessagePack.
+"""The schema. Importing this package puts every table in `metadata`.
+
+Times are seconds since the epoch by the database's clock, and packed values are MessagePack. A column named `run`
+holds a run's number within its crawl, and one named `run_id` the id of its row.
 
 There are no foreign keys: they would lock a parent row for each URL, and deleting a crawl names every table anyway.
 """
 
-from crawler.models.tables import crawls as crawling
-from crawler.models.tables import results as findings
+from crawler.models.tables import cluster, crawls, events, frontier, results
 from crawler.models.tables.parts import metadata
 
-__all__ = ["crawling", "findings", "metadata"]
+__all__ = ["cluster", "crawls", "events", "frontier", "metadata", "results"]

@@ -1,0 +1,21 @@
+"""The conditions of the partial indexes that name a state, a kind or a job.
+
+SQLite uses a partial index only for a query that repeats its condition word for word, and a bound parameter will not
+do. So the indexes and the queries both take these from here. For the same reason, many queries have a condition that
+looks needless, as in `due IS NOT NULL AND due <= :now`.
+"""
+
+from crawler.core.states import Job, Kind, RunState, State
+
+# On `urls`. All but robots.txt are queued with the pages, because they must wait for it.
+IS_QUEUED_PAGE = f"state = {State.QUEUED.value} AND kind != {Kind.ROBOTS.value}"
+IS_QUEUED_ROBOTS = f"state = {State.QUEUED.value} AND kind = {Kind.ROBOTS.value}"
+IS_FETCHING = f"state = {State.FETCHING.value}"
+IS_SITEMAP = f"kind = {Kind.SITEMAP.value}"
+
+# On `runs`.
+IS_RUNNING = f"state = '{RunState.RUNNING.value}'"
+
+# On `batches`.
+IS_TO_PARSE = f"job != '{Job.RENDER.value}'"
+IS_TO_RENDER = f"job = '{Job.RENDER.value}'"

@@ -1,0 +1,67 @@
+"""Work out when a site is next due, from its queued URLs and its host. Fetchers choose their hosts by that time."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from crawler.core.states import HELD
+from crawler.models.batch_table import one_column
+from crawler.models.conditions import IS_QUEUED_PAGE, IS_QUEUED_ROBOTS
+from crawler.models.session import Session
+
+
+class _SiteTimes(NamedTuple):
+    site_id: int
+    blocked: str | None
+    awaits_robots: bool
+    # Of its host.
+    last_start: float
+    not_before: float
+    # The earliest due times among its queued URLs.
+    robots_due: float | None
+    page_due: float | None
+    held_due: float | None  # Of the pages that wait for a depth level.
+
+
+def update(db: Session, spent: Mapping[int, int], level: int) -> None:
+    """Set the due time of each site in `spent`, and add that number to the pages that it has been asked for.
+
+    `level` is the greatest depth that the run may fetch so far. The caller has locked the sites in a statement of its
+    own, so this one sees the URLs of whoever held them before.
+    """
+    # Each subquery reads one entry of a partial index.
+    sql = f"""
+        SELECT sites.id, blocked, robots_asked_at IS NOT NULL AND robots_read_at IS NULL, last_start, not_before,
+            (SELECT min(due) FROM urls WHERE {IS_QUEUED_ROBOTS} AND site_id = sites.id),
+            (SELECT min(due) FROM urls WHERE {IS_QUEUED_PAGE} AND site_id = sites.id),
+            (SELECT min(due) FROM urls WHERE {IS_QUEUED_PAGE} AND site_id = sites.id AND due >= {HELD})
+        FROM sites JOIN hosts ON hosts.id = sites.host_id
+        WHERE sites.id = batch.id
+    """
+    sites = [_SiteTimes(*row) for row in db.each(sql, "id int", one_column(spent))]
+
+    sql = """
+        UPDATE sites
+        SET due = batch.due, spent = spent + batch.more
+        FROM batch
+        WHERE sites.id = batch.id
+    """
+    rows = [(site.site_id, _next_due(site, level, db.now), spent[site.site_id]) for site in sites]
+    db.bulk(sql, "id int, due float8, more int", rows)
+
+
+def _next_due(site: _SiteTimes, level: int, now: float) -> float | None:
+    """None if the site has nothing that could be fetched."""
+    if site.blocked:
+        return None
+
+    candidates = [site.robots_due]
+    if not site.awaits_robots:
+        candidates.append(site.page_due)
+        is_level_open = site.held_due is not None and site.held_due < HELD + level + 1
+        candidates.append(now if is_level_open else site.held_due)
+    due_times = [due for due in candidates if due is not None]
+    if not due_times:
+        return None
+
+    # A host that was asked lately goes to the back of the line.
+    return max(min(due_times), site.last_start, site.not_before)
