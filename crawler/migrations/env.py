@@ -15,8 +15,9 @@ def migrate(connection: Connection) -> None:
     context.run_migrations()
 
 
-if given := context.config.attributes.get("connection"):
-    migrate(given)
-else:
-    with exclusive(Database(Settings.load())) as opened:
-        migrate(opened)
+callers_connection = context.config.attributes.get("connection")
+if callers_connection:
+    migrate(callers_connection)
+else:  # The `alembic` command is running.
+    with exclusive(Database(Settings.load())) as own_connection:
+        migrate(own_connection)

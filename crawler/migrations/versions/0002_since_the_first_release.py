@@ -1,4 +1,8 @@
-"""From 0.1.0: who may search a crawl, what its ending is judged by, walls, twins, codes and consumers."""
+"""Upgrade the database of release 0.1.0.
+
+This adds who may search a crawl, the counters that a run's ending is judged by, walls, twins and standing crawls. It
+stores notes as codes, and merges the tables of indexes and sinks into that of consumers.
+"""
 
 import json
 from typing import Any
@@ -7,12 +11,28 @@ import sqlalchemy as sa
 from alembic import op
 from msgspec import msgpack
 
-from crawler.core.states import Kind, Seeded, State
+from crawler.core.notes import Cause
+from crawler.core.states import Job, Kind, RunState, Seeded, Stage, State
+from crawler.models.consumers import ConsumerName
 from crawler.rules.addresses import is_public
 from crawler.rules.urls import is_address, split_origin
 
 revision = "0002"
 down_revision = "0001"
+
+# The only notes of 0.1.0 that were ever compared.
+_CAUSES_BY_SENTENCE = {
+    "It is being rebuilt. If that was interrupted, run `crawler rebuild` again.": Cause.REBUILDING,
+    "No seed gave a page.": Cause.NO_GOOD_SEED,
+    "its sign-in has lapsed, and the login hook is being called": Cause.SIGNING_IN,
+    "its Retry-After": Cause.RETRY_AFTER,
+}
+
+# The records within a site's health. For each, the names of its fields in 0.1.0 and their new ones.
+_HEALTH_PARTS = {
+    "refusals": {"refusal": "gate", "refused": "url_ids", "admitted": "admitted"},
+    "sign_in": {"test": "test", "futile": "futile", "is_fresh": "is_fresh", "is_desperate": "is_desperate"},
+}
 
 
 def upgrade() -> None:
@@ -26,52 +46,76 @@ def upgrade() -> None:
     _merge_consumers()
 
 
+def _flag(name: str) -> sa.Column[bool]:
+    return sa.Column(name, sa.Boolean(), server_default=sa.text("false"), nullable=False)
+
+
+def _counter(name: str) -> sa.Column[int]:
+    return sa.Column(name, sa.Integer(), server_default=sa.text("0"), nullable=False)
+
+
 def _add_visibility() -> None:
-    op.add_column("crawls", sa.Column("internal", sa.Boolean(), server_default=sa.text("false"), nullable=False))
-    op.add_column("crawls", sa.Column("seeds_published", sa.Boolean(), server_default=sa.text("false"), nullable=False))
-    op.add_column("crawls", sa.Column("declared_public", sa.Boolean(), server_default=sa.text("false"), nullable=False))
-    op.add_column("crawls", sa.Column("closings", sa.Integer(), server_default=sa.text("0"), nullable=False))
-    _judge_visibility(op.get_bind())
+    op.add_column("crawls", _flag("internal"))
+    op.add_column("crawls", _flag("seeds_published"))
+    op.add_column("crawls", _flag("declared_public"))
+    op.add_column("crawls", _counter("closings"))
 
-
-def _judge_visibility(connection: sa.Connection) -> None:
-    update = sa.text("""
-        UPDATE crawls SET internal = :internal, seeds_published = :seeds_published, declared_public = :declared_public,
-            closings = :closings
-        WHERE id = :id""")
+    connection = op.get_bind()
     for crawl in connection.execute(sa.text("SELECT id, options, signed_in FROM crawls")).all():
-        options = json.loads(crawl.options)
-        sites = _sites_with_pages(connection, crawl.id)
-        internal = any(_may_be_private(site, options) for site in sites)
-        public = options.get("public", not (crawl.signed_in or internal))
-        values = {
-            "id": crawl.id,
-            "internal": internal,
-            "seeds_published": options.get("public") is True and not sites,
-            # A file may have said so before an `unpublish`, and applying it again must not undo that.
-            "declared_public": "public" in options,
-            "closings": 0 if public else 1,
-        }
-        connection.execute(update, values)
+        _judge_visibility(connection, crawl)
     # Each index reads its last event again, and so publishes a version that says who may search it.
     connection.execute(sa.text("UPDATE indexes SET published = published - 1 WHERE published > 0"))
 
 
+def _judge_visibility(connection: sa.Connection, crawl: sa.Row[Any]) -> None:
+    """Fill in a crawl's new columns from its options, and from where its pages came from."""
+    options = json.loads(crawl.options)
+    sites = _sites_with_pages(connection, crawl.id)
+    internal = any(_may_be_private(site, options) for site in sites)
+    public = options.get("public", not (crawl.signed_in or internal))
+
+    sql = """
+        UPDATE crawls
+        SET internal = :internal, seeds_published = :seeds_published, declared_public = :declared_public,
+            closings = :closings
+        WHERE id = :id
+    """
+    values = {
+        "id": crawl.id,
+        "internal": internal,
+        "seeds_published": options.get("public") is True and not sites,
+        # A file may have said so before an `unpublish`, and applying it again must not undo that.
+        "declared_public": "public" in options,
+        "closings": 0 if public else 1,
+    }
+    connection.execute(sa.text(sql), values)
+
+
 def _sites_with_pages(connection: sa.Connection, crawl_id: int) -> list[sa.Row[Any]]:
-    """Those that have answered a request for a page, whether or not the answer has been parsed."""
+    """The sites that have answered a request for a page, whether or not the answer has been parsed."""
     sql = f"""
-        SELECT origin, seeded, address_grant, health FROM sites WHERE crawl_id = :id AND EXISTS (
-            SELECT 1 FROM urls WHERE site_id = sites.id AND kind = {Kind.PAGE.value} AND (
+        SELECT origin, seeded, address_grant, health
+        FROM sites
+        WHERE crawl_id = :id AND EXISTS (
+            SELECT 1
+            FROM urls
+            WHERE site_id = sites.id AND kind = {Kind.PAGE.value} AND (
                 state = {State.FETCHED.value}
-                OR EXISTS (SELECT 1 FROM pages WHERE pages.site_id = urls.site_id AND pages.key = urls.key)))"""
+                OR EXISTS (SELECT 1 FROM pages WHERE pages.site_id = urls.site_id AND pages.key = urls.key)
+            )
+        )
+    """
     return list(connection.execute(sa.text(sql), {"id": crawl_id}))
 
 
 def _may_be_private(site: sa.Row[Any], options: dict[str, Any]) -> bool:
-    """A site's address is known for the latest run alone. Without it, what the address guard allowed decides."""
-    name = split_origin(site.origin)[0]
-    if is_address(name):
-        return not is_public(name)
+    """Whether a site's pages may have come from a private address.
+
+    Its address is known for the latest run alone. Without it, what the address guard allowed decides.
+    """
+    host = split_origin(site.origin)[0]
+    if is_address(host):
+        return not is_public(host)
     health = msgpack.decode(site.health) if site.health else {}
     if health.get("answered"):
         return not is_public(health.get("address") or "")
@@ -81,14 +125,16 @@ def _may_be_private(site: sa.Row[Any], options: dict[str, Any]) -> bool:
 
 
 def _add_outcomes() -> None:
+    """Add what a run's ending is judged by: faults, seeds, walls and twins."""
     op.add_column("crawls", sa.Column("start_fault", sa.Text()))
-    op.add_column("runs", sa.Column("rechecked", sa.Boolean(), server_default=sa.text("false"), nullable=False))
+    op.add_column("runs", _flag("rechecked"))
     op.drop_column("runs", "good_seeds")
     op.add_column("tallies", sa.Column("example", sa.Text()))
-    for counter in ("seeds", "good_seeds", "walls"):
-        op.add_column("sites", sa.Column(counter, sa.Integer(), server_default=sa.text("0"), nullable=False))
+    op.add_column("sites", _counter("seeds"))
+    op.add_column("sites", _counter("good_seeds"))
+    op.add_column("sites", _counter("walls"))
     op.add_column("sites", sa.Column("seed_page", sa.LargeBinary()))
-    op.add_column("sites", sa.Column("compared", sa.Boolean(), server_default=sa.text("false"), nullable=False))
+    op.add_column("sites", _flag("compared"))
     op.add_column("sites", sa.Column("twin_of", sa.Text()))
     op.add_column("watches", sa.Column("outline", sa.LargeBinary()))
     op.create_table(
@@ -103,56 +149,64 @@ def _add_outcomes() -> None:
 
 
 def _count_seeds() -> None:
-    """For the runs that are still to end."""
-    seeds = f"""
-        SELECT count(*) FROM urls WHERE site_id = sites.id AND kind = {Kind.PAGE.value} AND depth = 0
-        AND run = (SELECT max(number) FROM runs WHERE crawl_id = sites.crawl_id)"""
-    done = f"state = {State.DONE.value}"
+    """Fill in the sites' counts of seeds, for the runs that are still to end."""
+    count_seeds = f"""
+        SELECT count(*)
+        FROM urls
+        WHERE site_id = sites.id AND kind = {Kind.PAGE.value} AND depth = 0
+            AND run = (SELECT max(number) FROM runs WHERE crawl_id = sites.crawl_id)
+    """
+    is_done = f"state = {State.DONE.value}"
     op.execute(f"""
-        UPDATE sites SET seeds = ({seeds} AND NOT ({done} AND coalesce(status, 0) BETWEEN 300 AND 399)),
-            good_seeds = ({seeds} AND {done} AND status BETWEEN 200 AND 299)
-        WHERE seeded > {Seeded.NO.value}""")
+        UPDATE sites
+        SET seeds = ({count_seeds} AND NOT ({is_done} AND coalesce(status, 0) BETWEEN 300 AND 399)),
+            good_seeds = ({count_seeds} AND {is_done} AND status BETWEEN 200 AND 299)
+        WHERE seeded > {Seeded.NO.value}
+    """)
 
 
 def _add_standing_crawls() -> None:
-    op.add_column("crawls", sa.Column("is_standing", sa.Boolean(), server_default=sa.text("false"), nullable=False))
+    op.add_column("crawls", _flag("is_standing"))
     op.execute("UPDATE crawls SET is_standing = true WHERE name = 'watches'")
 
 
 def _store_codes() -> None:
-    """In place of sentences. Only these were ever compared, so any other is kept as it is worded."""
-    codes = {
-        "It is being rebuilt. If that was interrupted, run `crawler rebuild` again.": "rebuilding",
-        "No seed gave a page.": "no_good_seed",
-        "its sign-in has lapsed, and the login hook is being called": "signing_in",
-        "its Retry-After": "retry_after",
-    }
-    cases = " ".join(f"WHEN '{sentence}' THEN '{code}'" for sentence, code in codes.items())
+    """Replace the sentences in notes with codes. One that has no code is kept as it is worded."""
+    cases = " ".join(f"WHEN '{sentence}' THEN '{cause.value}'" for sentence, cause in _CAUSES_BY_SENTENCE.items())
     for table, column in (("runs", "note"), ("sites", "blocked"), ("hosts", "waiting")):
-        sql = f"UPDATE {table} SET {column} = CASE {column} {cases} ELSE 'other:' || {column} END"
-        op.get_bind().exec_driver_sql(f"{sql} WHERE {column} IS NOT NULL")
+        op.get_bind().exec_driver_sql(f"""
+            UPDATE {table}
+            SET {column} = CASE {column} {cases} ELSE '{Cause.OTHER.value}:' || {column} END
+            WHERE {column} IS NOT NULL
+        """)
 
 
 def _nest_health() -> None:
-    """Streaks of refusals and the state of a sign-in become records of their own."""
-    parts = {
-        "refusals": {"refusal": "gate", "refused": "url_ids", "admitted": "admitted"},
-        "sign_in": {"test": "test", "futile": "futile", "is_fresh": "is_fresh", "is_desperate": "is_desperate"},
-    }
+    """In each site's health, make records of their own for a streak of refusals and for the state of a sign-in."""
     connection = op.get_bind()
+    update = sa.text("UPDATE sites SET health = :health WHERE id = :id")
     for site in connection.execute(sa.text("SELECT id, health FROM sites WHERE health IS NOT NULL")).all():
-        before = msgpack.decode(site.health)
-        health = {name: value for name, value in before.items() if name != "blocked"}
-        for part, names in parts.items():
-            fields = {new: health.pop(old) for old, new in names.items() if old in health}
-            if fields:
-                health[part] = fields
-        if health != before:
-            update = sa.text("UPDATE sites SET health = :health WHERE id = :id")
-            connection.execute(update, {"id": site.id, "health": msgpack.encode(health)})
+        flat = msgpack.decode(site.health)
+        nested = _nested(flat)
+        if nested != flat:
+            connection.execute(update, {"id": site.id, "health": msgpack.encode(nested)})
+
+
+def _nested(flat: dict[str, object]) -> dict[str, object]:
+    health = dict(flat)
+    health.pop("blocked", None)  # It has a column of its own.
+    for part, new_names in _HEALTH_PARTS.items():
+        fields = {}
+        for old_name, new_name in new_names.items():
+            if old_name in health:
+                fields[new_name] = health.pop(old_name)
+        if fields:
+            health[part] = fields
+    return health
 
 
 def _merge_consumers() -> None:
+    """Move the rows of `indexes` and `sinks` to one table."""
     op.create_table(
         "consumers",
         sa.Column("crawl_id", sa.Integer(), nullable=False),
@@ -170,13 +224,19 @@ def _merge_consumers() -> None:
     )
     is_behind = sa.text("logged > position")
     op.create_index("consumers_behind", "consumers", ["due"], postgresql_where=is_behind, sqlite_where=is_behind)
-    op.execute("""
+
+    op.execute(f"""
         INSERT INTO consumers
-        SELECT crawl_id, 'index', generation, logged, published, pages, coalesce(due, 0), failures, last_fault, lease_id
-        FROM indexes""")
-    op.execute("""
+        SELECT crawl_id, '{ConsumerName.INDEX.value}', generation, logged, published, pages, coalesce(due, 0),
+            failures, last_fault, lease_id
+        FROM indexes
+    """)
+    op.execute(f"""
         INSERT INTO consumers
-        SELECT crawl_id, 'sink', '', logged, sent, 0, due, failures, fault, lease_id FROM sinks""")
+        SELECT crawl_id, '{ConsumerName.SINK.value}', '', logged, sent, 0, due, failures, fault, lease_id
+        FROM sinks
+    """)
+
     op.execute("DROP VIEW crawler_backlog")
     op.drop_table("indexes")
     op.drop_table("sinks")
@@ -184,24 +244,27 @@ def _merge_consumers() -> None:
 
 
 def _create_backlog_view() -> None:
-    is_postgres = op.get_bind().dialect.name == "postgresql"
-    now = "CAST(extract(epoch FROM now()) AS float8)" if is_postgres else "(julianday('now') - 2440587.5) * 86400"
+    """The view as it is at this revision. models/backlog.py explains it, and may go on to change."""
+    if op.get_bind().dialect.name == "postgresql":
+        now = "CAST(extract(epoch FROM now()) AS float8)"
+    else:
+        now = "(julianday('now') - 2440587.5) * 86400"
     op.execute(f"""
         CREATE VIEW crawler_backlog AS
-        SELECT 'fetch' AS queue, (SELECT count(*) FROM hosts WHERE lease_id IS NOT NULL)
+        SELECT '{Stage.FETCH.value}' AS queue, (SELECT count(*) FROM hosts WHERE lease_id IS NOT NULL)
             + count(DISTINCT host_id) AS backlog
         FROM (
             SELECT host_id FROM runs JOIN sites ON sites.crawl_id = runs.crawl_id JOIN hosts ON hosts.id = host_id
-            WHERE state = 'running' AND NOT is_local AND fetched < 3000 AND lease_id IS NULL
+            WHERE state = '{RunState.RUNNING.value}' AND NOT is_local AND fetched < 3000 AND lease_id IS NULL
                 AND (max_pages IS NULL OR fetching + fetched + done + failed - not_due < max_pages)
                 AND due IS NOT NULL AND due <= {now} AND not_before <= {now}
             LIMIT 20000
         ) ready
         UNION ALL
-        SELECT 'parse', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0) + (
+        SELECT '{Stage.PARSE.value}', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0) + (
             SELECT count(*) FROM consumers JOIN runs ON runs.crawl_id = consumers.crawl_id
             WHERE logged > position AND latest AND NOT is_local)
-        FROM batches JOIN runs ON runs.id = run_id WHERE job != 'render' AND NOT is_local
+        FROM batches JOIN runs ON runs.id = run_id WHERE job != '{Job.RENDER.value}' AND NOT is_local
         UNION ALL
-        SELECT 'render', count(*) FROM batches JOIN runs ON runs.id = run_id
-        WHERE job = 'render' AND NOT is_local AND state != 'paused'""")
+        SELECT '{Stage.RENDER.value}', count(*) FROM batches JOIN runs ON runs.id = run_id
+        WHERE job = '{Job.RENDER.value}' AND NOT is_local AND state != '{RunState.PAUSED.value}'""")
