@@ -5,7 +5,9 @@ from contextlib import closing
 import sqlalchemy as sa
 from alembic.command import upgrade
 
+from crawler.models.consumers import ConsumerName
 from crawler.models.database import Database
+from crawler.models.schema_version import VERSION_TABLE
 from crawler.models.upgrade import alembic_config, exclusive
 
 # By table, what 0.1.0 called a column and what it is called today.
@@ -17,12 +19,13 @@ RENAMED = {
 
 
 def downgrade(settings):
+    """Rebuild the database with the first schema, keeping every value that has a column there."""
     with closing(Database(settings)) as database, exclusive(database) as connection:
         rows = _take_everything_out(connection)
-        rows["indexes"] = [row for row in rows["consumers"] if row["name"] == "index"]
+        rows["indexes"] = [row for row in rows["consumers"] if row["name"] == ConsumerName.INDEX]
         upgrade(alembic_config(connection), "0001")
         for table in _tables(connection):
-            if table.name != "crawler_version":
+            if table.name != VERSION_TABLE:
                 _fill(connection, table, rows.get(table.name, []))
 
 
@@ -33,6 +36,7 @@ def _tables(connection):
 
 
 def _take_everything_out(connection):
+    """Drop every table, and give the rows of each by its name."""
     tables = _tables(connection)
     rows = {table.name: connection.execute(table.select()).mappings().all() for table in tables}
     connection.exec_driver_sql("DROP VIEW crawler_backlog")
@@ -43,8 +47,8 @@ def _take_everything_out(connection):
 
 def _fill(connection, table, rows):
     renamed = RENAMED.get(table.name, {})
+    names = {column.name: renamed.get(column.name, column.name) for column in table.columns}
     for row in rows:
-        names = {column.name: renamed.get(column.name, column.name) for column in table.columns}
         connection.execute(table.insert(), {old: row[new] for old, new in names.items() if new in row})
     if connection.dialect.name == "postgresql" and "id" in table.columns:
         name = table.name

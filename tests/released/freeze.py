@@ -21,6 +21,7 @@ FORMATS = Path(__file__).with_name("formats")
 
 
 def fill(deployment, site):
+    """Crawl the manual twice, and poll a watch."""
     extraction = ("--pdf", "--extract", "markdown", "--field", "price=.price")
     site.routes = world.routes(1)
     deployment.crawl(world.MANUAL, "--name", "manual", "--retries", 0, *extraction)
@@ -31,10 +32,18 @@ def fill(deployment, site):
 
 
 def begin_shop(deployment, site):
-    """Up to a gate at the sixth item that it asks for."""
-    ready, held, asked = world.routes(2), world.routes(2), count(1)
-    gate = Gate(held, *world.ITEMS)
-    site.routes |= dict.fromkeys(world.ITEMS, lambda hit: ready[hit.path] if next(asked) < 6 else held[hit.path](hit))
+    """Crawl the shop up to a gate at the sixth item that is asked for."""
+    open_routes = world.routes(2)
+    gated_routes = world.routes(2)
+    gate = Gate(gated_routes, *world.ITEMS)
+    request_numbers = count(1)
+
+    def item(hit):
+        if next(request_numbers) < 6:
+            return open_routes[hit.path]
+        return gated_routes[hit.path](hit)
+
+    site.routes |= dict.fromkeys(world.ITEMS, item)
     command = deployment.spawn("crawler", "crawl", world.SHOP, "--name", "shop", "--host-concurrency", 1)
     gate.wait()
     wait_until(lambda: deployment.status("shop")["counts"]["done"] == 6, "the pages before the gate")
@@ -42,23 +51,29 @@ def begin_shop(deployment, site):
 
 
 def laptop(folder, site):
+    """Fill a data folder on one machine, and give what a user can read of it."""
     with closing(Deployment(folder, http_proxy=site.url)) as deployment:
         fill(deployment, site)
         command, gate = begin_shop(deployment, site)
         command.kill_all()
         gate.open()
-        return world.readings(deployment)
+        return world.snapshot(deployment)
 
 
 def cluster(folder, site):
-    """The parser is stopped first, so that the dump holds pages that wait to be parsed."""
+    """Fill a cluster and dump its database, and give what a user can read of it.
+
+    The parser is stopped first, so that the dump holds pages that wait to be parsed.
+    """
     with Postgres() as postgres, Redis() as redis:
         urls = {"DATABASE": postgres.create_database(), "REDIS": redis.url, "STORE": str(folder / "store")}
         settings = {f"CRAWLER_{name}_URL": url for name, url in urls.items()}
         with closing(Deployment(folder, http_proxy=site.url, **settings)) as deployment:
-            fetcher, parser = (deployment.worker(queue, "-c", 2) for queue in ("fetch", "parse"))
+            fetcher = deployment.worker("fetch", "-c", 2)
+            parser = deployment.worker("parse", "-c", 2)
             fill(deployment, site)
             _, gate = begin_shop(deployment, site)
+
             parser.terminate()
             parser.wait()
             deployment.cli("pause", "shop")
@@ -66,27 +81,35 @@ def cluster(folder, site):
             wait_until(lambda: deployment.status("shop")["counts"]["fetched"], "an unparsed page")
             fetcher.terminate()
             fetcher.wait()
+
             dump = find_program("initdb").resolve().with_name("pg_dump")
             deployment.run(dump, "--format=custom", "--file=crawler.dump", urls["DATABASE"])
-            return world.readings(deployment)
+            return world.snapshot(deployment)
 
 
 def pack(folder, members, path):
+    """Zip these top-level members of a folder, without their caches and locks."""
+    names = sorted(file.relative_to(folder) for file in folder.rglob("*") if file.is_file())
     with ZipFile(path, "w", ZIP_DEFLATED) as archive:
-        for name in sorted(each.relative_to(folder) for each in folder.rglob("*") if each.is_file()):
-            if name.parts[0] in members and not {"cache", "locks"} & set(name.parts):
+        for name in names:
+            is_disposable = "cache" in name.parts or "locks" in name.parts
+            if name.parts[0] in members and not is_disposable:
                 archive.write(folder / name, name)
 
 
 def main():
-    if (target := FORMATS / crawler.__version__).exists():
+    target = FORMATS / crawler.__version__
+    if target.exists():
         sys.exit(f"{target} is there already, and a released format is never written again.")
+
     with tempfile.TemporaryDirectory() as scratch, closing(Site({})) as site:
         for write, members in ((laptop, ["crawl-data"]), (cluster, ["crawler.dump", "store"])):
-            expected = write(folder := Path(scratch, write.__name__), site)
+            kind = write.__name__
+            folder = Path(scratch, kind)
+            expected = write(folder, site)
             target.mkdir(parents=True, exist_ok=True)
-            (target / f"{write.__name__}.json").write_text(json.dumps(expected, ensure_ascii=False) + "\n")
-            pack(folder, members, target / f"{write.__name__}.zip")
+            (target / f"{kind}.json").write_text(json.dumps(expected, ensure_ascii=False) + "\n")
+            pack(folder, members, target / f"{kind}.zip")
 
 
 if __name__ == "__main__":

@@ -34,57 +34,83 @@ PINNED = Path(__file__).with_name("surface.txt")
 SOURCE = Path(crawler.__file__).parent
 CONFIG = Config(data="unused")
 _NOT_VARIABLES = ("host", "key", "has_given_key", "link_token")
+_STARS = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
 
 
 def commands(command=None, path="crawler"):
+    """A command with its arguments and flags, and then its subcommands."""
     command = command or main._command()
     yield f"command {path}"
-    arguments = [each for each in command.params if each.param_type_name == "argument"]
-    yield f"command {path} needs {[each.opts[0] for each in command.params if each.required]}"
-    for place, each in enumerate(arguments):
-        yield f"command {path} argument {place} {each.name}{'...' * (each.nargs == -1)}"
-    for each in (each for each in command.params if each not in arguments):
-        takes = "" if each.is_flag else " VALUE..." if each.multiple else " VALUE"
-        default = f" = {each.default}" * (each.default not in (None, False))
-        yield from (f"command {path} {name}{takes}{default}" for name in (*each.opts, *each.secondary_opts))
+    yield f"command {path} needs {[parameter.opts[0] for parameter in command.params if parameter.required]}"
+
+    arguments = [parameter for parameter in command.params if parameter.param_type_name == "argument"]
+    for place, argument in enumerate(arguments):
+        dots = "..." if argument.nargs == -1 else ""
+        yield f"command {path} argument {place} {argument.name}{dots}"
+    for parameter in command.params:
+        if parameter not in arguments:
+            yield from _flag(f"command {path}", parameter)
+
     for name, child in getattr(command, "commands", {}).items():
         yield from commands(child, f"{path} {name}")
 
 
+def _flag(path, flag):
+    if flag.is_flag:
+        takes = ""
+    elif flag.multiple:
+        takes = " VALUE..."
+    else:
+        takes = " VALUE"
+    default = "" if flag.default in (None, False) else f" = {flag.default}"
+    for name in (*flag.opts, *flag.secondary_opts):
+        yield f"{path} {name}{takes}{default}"
+
+
 def options():
+    """The options of crawls and of watches, with their defaults and choices."""
     for kind, model in (("option", Options), ("watch option", Target)):
         for name, field in model.model_fields.items():
-            is_fixed = name != "user_agent" and not field.is_required()
-            yield f"{kind} {name}" + (f" = {json.dumps(field.default)}" if is_fixed else "")
+            has_fixed_default = name != "user_agent" and not field.is_required()
+            default = f" = {json.dumps(field.default)}" if has_fixed_default else ""
+            yield f"{kind} {name}{default}"
             if typing.get_origin(field.annotation) is typing.Literal:
                 yield from (f"{kind} {name} takes {word}" for word in typing.get_args(field.annotation))
 
 
 def python():
+    """What the package exports."""
     for name in crawler.__all__:
-        value, path = getattr(crawler, name), f"python crawler.{name}"
-        yield path
-        if inspect.isfunction(value):
-            yield from _parameters(path, value)
-        elif is_typeddict(value):
-            yield from _keys(path, value)
-        elif inspect.isclass(value) and issubclass(value, Exception):
-            yield from (f"{path} is a {base.__name__}" for base in value.__mro__[1:-2])
+        yield from _export(f"python crawler.{name}", getattr(crawler, name))
     for name in {*crawler.Page.__annotations__, *dir(crawler.Page)}:
-        yield from [f"python crawler.Page.{name}"] * (name[0] != "_")
+        if not name.startswith("_"):
+            yield f"python crawler.Page.{name}"
     yield from (f"python crawler.Page.links.{name}" for name in Link.__struct_fields__)
     for name, result in (("doctor", Check), ("apply", Applied), ("prune", Pruned)):
         yield from _keys(f"python crawler.{name}()", result)
 
 
+def _export(path, value):
+    yield path
+    if inspect.isfunction(value):
+        yield from _parameters(path, value)
+    elif is_typeddict(value):
+        yield from _keys(path, value)
+    elif inspect.isclass(value) and issubclass(value, Exception):
+        bases = value.__mro__[1:-2]  # Without itself, BaseException and object.
+        yield from (f"{path} is a {base.__name__}" for base in bases)
+
+
 def _parameters(path, function):
     parameters = inspect.signature(function).parameters.values()
-    named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-    yield f"{path} needs {[each.name for each in named if each.default is each.empty]}"
-    for place, each in enumerate(parameters):
-        stars = {each.VAR_POSITIONAL: "*", each.VAR_KEYWORD: "**"}.get(each.kind, "")
-        position = f"{place} " * (each.kind == each.POSITIONAL_OR_KEYWORD)
-        yield f"{path}({position}{stars}{each.name}{f'={each.default!r}' * (each.default is not each.empty)})"
+    named = [parameter for parameter in parameters if parameter.kind not in _STARS]
+    yield f"{path} needs {[parameter.name for parameter in named if parameter.default is parameter.empty]}"
+
+    for place, parameter in enumerate(parameters):
+        position = f"{place} " if parameter.kind == parameter.POSITIONAL_OR_KEYWORD else ""
+        stars = _STARS.get(parameter.kind, "")
+        default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
+        yield f"{path}({position}{stars}{parameter.name}{default})"
 
 
 def _keys(path, annotation):
@@ -97,50 +123,71 @@ def _keys(path, annotation):
 
 
 def http():
+    """The server's routes, with what they take and give."""
     spec = create_app(CONFIG).openapi()
     for path, methods in spec["paths"].items():
         for method, operation in methods.items():
-            yield (route := f"http {method.upper()} {path}")
-            parameters = operation.get("parameters", ())
-            yield f"{route} needs {[each['name'] for each in parameters if each['required']]}"
-            for each in parameters:
-                yield f"{route} {each['in']} {each['name']}"
-                yield from (f"{route} {each['name']} takes {word}" for word in each["schema"].get("enum", ()))
-            body = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema", {})
-            yield from (f"{route} body {name}" for name in body.get("properties", ()))
-            for status, answer in operation["responses"].items():
-                if status.startswith("2"):
-                    yield f"{route} gives {status}"
-                    yield from (f"{route} gives {key}" for key in _properties(answer, spec["components"]["schemas"]))
+            route = f"http {method.upper()} {path}"
+            yield route
+            yield from _request(route, operation)
+            yield from _responses(route, operation, spec["components"]["schemas"])
     yield from (f"http page {route.path}" for route in search_routes.pages.routes)
 
 
-def _properties(schema, named, path=""):
-    """A type that Python exports is named, because its keys are listed there."""
+def _request(route, operation):
+    parameters = operation.get("parameters", ())
+    yield f"{route} needs {[parameter['name'] for parameter in parameters if parameter['required']]}"
+    for parameter in parameters:
+        name = parameter["name"]
+        yield f"{route} {parameter['in']} {name}"
+        yield from (f"{route} {name} takes {word}" for word in parameter["schema"].get("enum", ()))
+
+    content = operation.get("requestBody", {}).get("content", {})
+    body = content.get("application/json", {}).get("schema", {})
+    yield from (f"{route} body {name}" for name in body.get("properties", ()))
+
+
+def _responses(route, operation, named_schemas):
+    for status, response in operation["responses"].items():
+        if status.startswith("2"):
+            yield f"{route} gives {status}"
+            yield from (f"{route} gives {key}" for key in _properties(response, named_schemas))
+
+
+def _properties(schema, named_schemas, path=""):
+    """The path of every key in a schema. A type that Python exports is only named: its keys are listed there."""
     if isinstance(schema, list):
-        yield from (key for each in schema for key in _properties(each, named, path))
-    elif isinstance(schema, dict):
-        if name := schema.get("$ref", "").rpartition("/")[2]:
-            is_listed = name in crawler.__all__
-            yield from [f"{path}<{name}>"] if is_listed else _properties(named[name], named, path)
-        for key, inner in schema.get("properties", {}).items():
-            yield f"{path}.{key}"
-            yield from _properties(inner, named, f"{path}.{key}")
-        yield from _properties([inner for key, inner in schema.items() if key != "properties"], named, path)
+        for inner in schema:
+            yield from _properties(inner, named_schemas, path)
+    if not isinstance(schema, dict):
+        return
+
+    name = schema.get("$ref", "").rpartition("/")[2]
+    if name in crawler.__all__:
+        yield f"{path}<{name}>"
+    elif name:
+        yield from _properties(named_schemas[name], named_schemas, path)
+
+    for key, inner in schema.get("properties", {}).items():
+        yield f"{path}.{key}"
+        yield from _properties(inner, named_schemas, f"{path}.{key}")
+    other_parts = [inner for key, inner in schema.items() if key != "properties"]
+    yield from _properties(other_parts, named_schemas, path)
 
 
 def tools():
+    """The MCP tools and their parameters."""
     for tool in asyncio.run(agents.create_server(CONFIG).list_tools()):
         yield f"mcp {tool.name} needs {tool.input_schema.get('required', [])}"
         yield from (f"mcp {tool.name} {name}" for name in tool.input_schema["properties"])
 
 
 def words():
-    source = "".join(path.read_text() for path in SOURCE.rglob("*.py"))
-    for kind, found in {
+    """The names and values that users type or match on."""
+    words_by_kind = {
         "task": [name for name in crawler.start.app.tasks if name.startswith("crawler.")],
         "queue": list(Stage),
-        "URL state": [each.word for each in State],
+        "URL state": [state.word for state in State],
         "run state": list(RunState),
         "link kind": typing.get_args(LinkKind),
         "extract kind": KINDS,
@@ -148,16 +195,26 @@ def words():
         "export format": exporting.FORMATS,
         "report format": auditing.FORMATS,
         "report kind": QUERIES,
-        "metric": re.findall(r'"(crawler_\w+)"', "".join(path.read_text() for path in SOURCE.rglob("metrics.py"))),
-        "variable": re.findall(r"\bCRAWLER_[A-Z_]*[A-Z]\b", source)
-        + [f"CRAWLER_{name}" for name in re.findall(r'\bread\("([A-Z_]+)"\)', source)]
-        + [f"CRAWLER_{name.upper()}" for name in Config.__struct_fields__ if name not in _NOT_VARIABLES],
-    }.items():
-        yield from (f"{kind} {word}" for word in found)
+        "metric": re.findall(r'"(crawler_\w+)"', _source_of("metrics.py")),
+        "variable": _environment_variables(),
+    }
+    for kind, kind_words in words_by_kind.items():
+        yield from (f"{kind} {word}" for word in kind_words)
+
+
+def _environment_variables():
+    source = _source_of("*.py")
+    yield from re.findall(r"\bCRAWLER_[A-Z_]*[A-Z]\b", source)
+    yield from (f"CRAWLER_{name}" for name in re.findall(r'\bread\("([A-Z_]+)"\)', source))
+    yield from (f"CRAWLER_{name.upper()}" for name in Config.__struct_fields__ if name not in _NOT_VARIABLES)
+
+
+def _source_of(pattern):
+    return "".join(path.read_text() for path in SOURCE.rglob(pattern))
 
 
 def today():
-    return {line for part in (commands, options, python, http, tools, words) for line in part()}
+    return {*commands(), *options(), *python(), *http(), *tools(), *words()}
 
 
 def pinned():

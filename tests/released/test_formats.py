@@ -15,22 +15,34 @@ from tests.released.freeze import FORMATS
 from tests.support.deployment import one_line
 from tests.support.servers import find_program
 
-VERSIONS = sorted((each.name for each in FORMATS.iterdir()), key=lambda name: [*map(int, name.split("."))])
+
+def version_numbers(version):
+    return [int(number) for number in version.split(".")]
+
+
+VERSIONS = sorted((folder.name for folder in FORMATS.iterdir()), key=version_numbers)
 every_version = pytest.mark.parametrize("version", VERSIONS)
 
 
 class Thawed:
+    """A deployment whose database and store are those that a release wrote."""
+
     def __init__(self, deployment, kind, version, site):
-        self.deployment, self.site, self.is_cluster = deployment, site, kind == "cluster"
+        self.deployment = deployment
+        self.site = site
+        self.is_cluster = kind == "cluster"
         self.expected = json.loads((FORMATS / version / f"{kind}.json").read_text())
+
         shutil.unpack_archive(FORMATS / version / f"{kind}.zip", deployment.folder)
-        self.store = deployment.folder / "store" if self.is_cluster else deployment.data / "store"
         deployment.environment["http_proxy"] = site.url
         if self.is_cluster:
+            self.store = deployment.folder / "store"
             deployment.environment["CRAWLER_STORE_URL"] = str(self.store)
             self.url = deployment.environment["CRAWLER_DATABASE_URL"]
             restore = find_program("initdb").resolve().with_name("pg_restore")
             deployment.run(restore, "--no-owner", f"--dbname={self.url}", "crawler.dump")
+        else:
+            self.store = deployment.data / "store"
 
     def start_workers(self):
         if self.is_cluster:
@@ -39,7 +51,8 @@ class Thawed:
     def execute(self, sql):
         connection = psycopg2.connect(self.url) if self.is_cluster else sqlite3.connect(self._sqlite)
         with closing(connection), connection:
-            (cursor := connection.cursor()).execute(sql)
+            cursor = connection.cursor()
+            cursor.execute(sql)
             return cursor.fetchall() if cursor.description else None
 
     def lose_database(self):
@@ -86,7 +99,7 @@ def assert_same(now, then):
 def test_it_opens_and_is_searched(thaw, version):
     old = thaw(version)
 
-    assert_same(world.readings(old.deployment), old.expected)
+    assert_same(world.snapshot(old.deployment), old.expected)
     assert all(old.expected["searches"].values())
     assert "boils a litre" in old.deployment.cli("export", "manual", "-o", "-", "--fields", "markdown").stdout
     assert old.site.hits == []
@@ -95,8 +108,10 @@ def test_it_opens_and_is_searched(thaw, version):
 @every_version
 def test_its_work_goes_on(thaw, version):
     old = thaw(version)
-    deployment, cursor = old.deployment, old.expected["changes"][-1]["cursor"]
-    left = [url for url, each in deployment.records(None, "shop").items() if each["state"] in ("queued", "fetching")]
+    deployment = old.deployment
+    cursor = old.expected["changes"][-1]["cursor"]
+    records = deployment.records(None, "shop")
+    left = [url for url, record in records.items() if record["state"] in ("queued", "fetching")]
     old.start_workers()
 
     deployment.cli("resume", "shop")
@@ -110,7 +125,7 @@ def test_its_work_goes_on(thaw, version):
     assert [hit.headers.get("if-none-match") for hit in old.site.hits if hit.path.endswith("/water")] == ['"1"']
 
     deployment.cli("watch", "run", "--once")
-    assert [each["kind"] for each in world.lines_of(deployment, "changes", "watches")] == ["added", "changed"]
+    assert [event["kind"] for event in world.lines_of(deployment, "changes", "watches")] == ["added", "changed"]
 
 
 @every_version
@@ -120,7 +135,7 @@ def test_its_store_alone_rebuilds_it(thaw, version):
 
     old.deployment.cli("rebuild")
 
-    now = world.readings(old.deployment)
+    now = world.snapshot(old.deployment)
     assert_same(now | {"changes": []}, old.expected | {"changes": []})  # A rebuilt feed has new cursors.
     assert len(old.deployment.records(None, "shop")) == 13
     assert old.site.hits == []

@@ -1,3 +1,5 @@
+"""What a release has made public stays as it was."""
+
 import pytest
 
 from tests.released import surface

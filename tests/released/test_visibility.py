@@ -21,7 +21,7 @@ def owner(settings, serve, monkeypatch):
 
 
 def as_the_first_release_left_it(owner, *, public=True):
-    """For crawls that the frozen ones do not cover."""
+    """Turn a crawl's store and database into those of 0.1.0, for cases that the frozen crawls do not cover."""
     for file in (*owner.store.glob("crawls/*/runs/*/manifests/*"), *owner.store.glob("indexes/versions/*")):
         kept = {name: value for name, value in json.loads(file.read_text()).items() if name not in ADDED}
         kept["format"] = 1

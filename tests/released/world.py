@@ -9,23 +9,29 @@ import json
 from tests.support.pdfs import pdf, served
 from tests.support.site import Reply, page, plain, redirect, words
 
-MANUAL, SHOP, NEWS = (f"http://127.0.0.1:{port}" for port in (18001, 18002, 18003))
+MANUAL = "http://127.0.0.1:18001"
+SHOP = "http://127.0.0.1:18002"
+NEWS = "http://127.0.0.1:18003"
 ITEMS = [f"{SHOP}/item/{letter}" for letter in "abcdefghijkl"]
 QUERIES = ("kettles", '"soft water" -filter', "Häuser", "warranty type:pdf", "desc*")
+STATUS_KEYS = ("state", "run", "counts", "statuses", "failed", "skipped", "changes", "options")
 
 
 def article(title, text, *links, language="en"):
     return page(*links, text=text, head=f"<html lang={language}><title>{title}</title><h1>{title}</h1>")
 
 
-def tagged(body):
-    return lambda hit: (
-        Reply(status=304) if hit.headers.get("if-none-match") == '"1"' else Reply(body, headers={"ETag": '"1"'})
-    )
+def with_etag(body):
+    def reply(hit):
+        if hit.headers.get("if-none-match") == '"1"':
+            return Reply(status=304)
+        return Reply(body, headers={"ETag": '"1"'})
+
+    return reply
 
 
 def routes(edition):
-    """The manual has changed between editions 1 and 2, and again in 3."""
+    """The replies of all three sites, by URL. The manual and the news change from edition 1 to 2, and again in 3."""
     links = ("/kettle", "/water", "/de", "/packed", "/old", "/leaving", "/broken", "/private", "/terms.pdf", "/a.zip")
     packed = gzip.compress(article("Descaling", f"Descale it with vinegar. {words('packed', 400)}").encode(), mtime=0)
     manual = {
@@ -34,7 +40,7 @@ def routes(edition):
         "/sitemap.xml": plain(f"{MANUAL}/orphan"),
         "/orphan": article("Orphan", words("orphan")),
         "/kettle": article("The kettle", f"It boils a litre. <b class=price>{20 + edition}</b>", "/water#soft"),
-        "/water": tagged(article("Water", "Soft water leaves no scale.", "/kettle")),
+        "/water": with_etag(article("Water", "Soft water leaves no scale.", "/kettle")),
         "/de": article("Wasserkocher", "In jedem Haus steht einer.", language="de"),
         "/packed": Reply(packed, headers={"Content-Encoding": "gzip"}),
         "/old": redirect("/kettle", 301),
@@ -51,24 +57,24 @@ def routes(edition):
 
 
 def lines_of(deployment, *command):
+    """The JSON lines that a command prints."""
     return [json.loads(line) for line in deployment.cli(*command).stdout.splitlines()]
 
 
-def readings(deployment):
+def search(deployment, query):
+    answer = json.loads(deployment.cli("search", query, "--name", "manual", "--json").stdout)
+    return sorted([result["url"], result["title"]] for result in answer["results"])
+
+
+def snapshot(deployment):
     """All that a user can read of the finished crawl."""
-
-    def found(query):
-        answer = json.loads(deployment.cli("search", query, "--name", "manual", "--json").stdout)
-        return sorted([each["url"], each["title"]] for each in answer["results"])
-
     status = deployment.status("manual")
-    kept = ("state", "run", "counts", "statuses", "failed", "skipped", "changes", "options")
+    records = deployment.records(None, "manual")
+    history = lines_of(deployment, "export", "manual", "--history")
     return {
-        "status": {key: status[key] for key in kept},
-        "records": deployment.records(None, "manual"),
-        "history": {
-            f"{each['url']} {each['run']}": each for each in lines_of(deployment, "export", "manual", "--history")
-        },
+        "status": {key: status[key] for key in STATUS_KEYS},
+        "records": records,
+        "history": {f"{version['url']} {version['run']}": version for version in history},
         "changes": lines_of(deployment, "changes", "manual"),
-        "searches": {query: found(query) for query in QUERIES},
+        "searches": {query: search(deployment, query) for query in QUERIES},
     }

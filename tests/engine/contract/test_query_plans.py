@@ -7,16 +7,21 @@ import pytest
 
 from crawler.core.states import Job
 from crawler.engine.frontier.leases import end_lease
-from crawler.models import batches, consumers, frontier, hosts, sites
+from crawler.models import batches, consumers, frontier, hosts, site_schedule, sites
 from crawler.models.consumers import ConsumerName
 from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.session import Session
 from tests.engine.contract.rig import SITE, pages
 
 BIG_TABLES = ("urls", "sites", "hosts")
+SQLITE_STEP = re.compile(
+    r"(?:SCAN|SEARCH) (?P<table>\w+)(?: USING (?:COVERING )?INDEX (?P<index>\w+))?[^(]*(?P<condition>.*)"
+)
 
 
 class Step(NamedTuple):
+    """One step of a query plan."""
+
     table: str  # Or "sort".
     index: str | None = None
     condition: str = ""  # Empty if it reads the whole table or index.
@@ -33,18 +38,23 @@ def postgres_steps(node):
 
 def sqlite_steps(rows):
     for *_, line in rows:
-        if found := re.match(r"(?:SCAN|SEARCH) (\w+)(?: USING (?:COVERING )?INDEX (\w+))?[^(]*(.*)", line):
-            yield Step(found[1], found[2], "" if "AUTOMATIC" in line else found[3])
+        match = SQLITE_STEP.match(line)
+        if match:
+            condition = "" if "AUTOMATIC" in line else match["condition"]  # Building an index reads the whole table.
+            yield Step(match["table"], match["index"], condition)
         elif "TEMP B-TREE" in line:
             yield Step("sort")
 
 
 def plan_of(action):
-    steps, run = [], Session._run
+    """Do `action`, and give the steps of every statement that it runs."""
+    steps = []
+    run = Session._run
 
     def explain_and_run(db, sql, arguments):
         if db.postgres:
-            steps.extend(postgres_steps(run(db, f"EXPLAIN (FORMAT JSON) {sql}", arguments)[0][0][0]["Plan"]))
+            ((plans,),) = run(db, f"EXPLAIN (FORMAT JSON) {sql}", arguments)
+            steps.extend(postgres_steps(plans[0]["Plan"]))
         else:
             steps.extend(sqlite_steps(run(db, f"EXPLAIN QUERY PLAN {sql}", arguments)))
         return run(db, sql, arguments)
@@ -56,6 +66,7 @@ def plan_of(action):
 
 
 def check(steps, *indexes):
+    """Assert that these indexes are used, and that no big table is read whole."""
     assert set(indexes) <= {step.index for step in steps}
     assert [step for step in steps if step.table in BIG_TABLES and not step.condition] == []
     # By primary key, a URL is found by site and key. The site alone may have millions.
@@ -66,7 +77,8 @@ def check(steps, *indexes):
 def test_the_queues_statements_use_their_indexes(rig):
     rig.start(f"{SITE}/", *(f"https://h{number}.test/" for number in range(100)))
     rig.offer(pages(5000))
-    lease, site = rig.lease(), rig.db.read(sites.find, rig.crawl_id, [SITE])[SITE]
+    lease = rig.lease()
+    site = rig.db.read(sites.find, rig.crawl_id, [SITE])[SITE]
 
     check(plan_of(lambda: rig.claim(lease)), "sites_due")
 
@@ -75,7 +87,7 @@ def test_the_queues_statements_use_their_indexes(rig):
         check(steps, index)
         assert Step("sort") not in steps
 
-    check(plan_of(lambda: rig.db.write(sites.schedule, {site: 0}, 0)), "urls_pages", "urls_robots")
+    check(plan_of(lambda: rig.db.write(site_schedule.update, {site: 0}, level=0)), "urls_pages", "urls_robots")
 
     rows = []
     check(plan_of(lambda: rows.extend(rig.take(lease, 20))), "urls_pages")
@@ -99,7 +111,7 @@ def test_moving_urls_never_reads_the_whole_table(rig):
 
 def test_looking_for_consumers_and_pages_to_render_reads_no_whole_table(rig):
     rig.start(f"{SITE}/")
-    rig.db.write(consumers.add, rig.crawl_id, ConsumerName.SINK, 0)
+    rig.db.write(consumers.add, rig.crawl_id, ConsumerName.SINK, due=0)
     rig.db.write(lambda db: db.rows("UPDATE consumers SET logged = 1"))
     rig.write(lambda transaction: batches.add(transaction, Job.RENDER))
     lease = rig.lease()
@@ -107,9 +119,10 @@ def test_looking_for_consumers_and_pages_to_render_reads_no_whole_table(rig):
     for action in (
         lambda: rig.db.read(consumers.any_due, CrawlFilter.cluster()),
         lambda: rig.db.write(consumers.take, lease.id, CrawlFilter.cluster()),
-        lambda: rig.db.write(consumers.take_back, lease.id, None),
+        lambda: rig.db.write(consumers.take_back, lease.id, fault=None),
     ):
-        check(steps := plan_of(action), "consumers_behind")
+        steps = plan_of(action)
+        check(steps, "consumers_behind")
         assert [step for step in steps if step.table == "runs" and not step.condition] == []
     check(plan_of(lambda: rig.db.read(batches.any_to_render, CrawlFilter.cluster())), "batches_to_render")
     check(plan_of(lambda: rig.db.write(batches.take_to_render, lease.id, CrawlFilter.cluster())), "batches_to_render")

@@ -12,12 +12,11 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from crawler.core.errors import UsageError
-from crawler.models import schema
-from crawler.models import upgrade as upgrading
 from crawler.models.database import Database
-from crawler.models.schema_version import SQLITE_SCRIPT
+from crawler.models.schema import ensure_schema
+from crawler.models.schema_version import HEAD, SQLITE_SCRIPT, VERSION_TABLE
 from crawler.models.tables import metadata
-from crawler.models.upgrade import sqlite_script
+from crawler.models.upgrade import alembic_config, connect, exclusive, sqlite_script
 
 # Imports once and then forks, so that the ten really arrive together.
 TEN_WORKERS = """
@@ -48,16 +47,26 @@ SQLITE_CATALOGUE = ("SELECT name, sql FROM sqlite_master WHERE tbl_name != :vers
 
 
 def catalogue(database):
+    """One line for each thing in the database's schema."""
     queries = POSTGRES_CATALOGUE if database.postgres else SQLITE_CATALOGUE
-    rows = [row for sql in queries for row in database.query(sql, version=schema.VERSION_TABLE)]
-    lines = (" ".join(" ".join(map(str, row)).split()) for row in rows)
-    lines = (line.replace(" ,", ",").replace(" )", ")") for line in lines)  # SQLite spaces an added column its own way.
-    return {line.replace("(false)", "false") for line in lines}  # Alembic brackets a default.
+    lines = set()
+    for sql in queries:
+        lines.update(normalised(row) for row in database.query(sql, version=VERSION_TABLE))
+    return lines
+
+
+def normalised(row):
+    words = " ".join(map(str, row)).split()
+    line = " ".join(words)
+    line = line.replace(" ,", ",").replace(" )", ")")  # SQLite spaces an added column its own way.
+    return line.replace("(false)", "false")  # Alembic brackets a default.
 
 
 def migrated(settings):
-    with upgrading.exclusive(database := Database(settings)) as connection:
-        upgrade(upgrading.alembic_config(connection), "head")
+    """A database that was made by running every migration."""
+    database = Database(settings)
+    with exclusive(database) as connection:
+        upgrade(alembic_config(connection), "head")
     return database
 
 
@@ -67,13 +76,13 @@ def test_ten_processes_may_create_it_at_once(settings):
     assert (result.returncode, result.stderr) == (0, "")
     with closing(Database(settings)) as database:
         assert database.query("SELECT count(*) FROM workers") == [(10,)]
-        assert database.query(f"SELECT * FROM {schema.VERSION_TABLE}") == [(schema.HEAD,)]
+        assert database.query(f"SELECT * FROM {VERSION_TABLE}") == [(HEAD,)]
 
 
 def test_a_newer_schema_is_refused(rig):
-    rig.db.write(lambda db: db.rows(f"UPDATE {schema.VERSION_TABLE} SET version_num = '9999'"))
+    rig.db.write(lambda db: db.rows(f"UPDATE {VERSION_TABLE} SET version_num = '9999'"))
     with pytest.raises(UsageError, match=r"newer.*Upgrade"):
-        schema.ensure_schema(rig.db)
+        ensure_schema(rig.db)
 
 
 def test_somebody_elses_table_is_left_alone(settings):
@@ -81,17 +90,17 @@ def test_somebody_elses_table_is_left_alone(settings):
         database.write(lambda db: db.rows("CREATE TABLE pages (title text)"))
         before = catalogue(database)
         with pytest.raises(UsageError, match="table named pages"):
-            schema.ensure_schema(database)
+            ensure_schema(database)
         assert catalogue(database) == before
 
 
 def test_head_is_alembics_only_head():
-    assert ScriptDirectory.from_config(upgrading.alembic_config(None)).get_heads() == [schema.HEAD]
+    assert ScriptDirectory.from_config(alembic_config(connection=None)).get_heads() == [HEAD]
 
 
 def test_the_migrations_have_not_drifted_from_the_tables(settings):
-    options = {"version_table": schema.VERSION_TABLE, "compare_type": True}
-    with closing(migrated(settings)) as database, upgrading.connected(database) as connection:
+    options = {"version_table": VERSION_TABLE, "compare_type": True}
+    with closing(migrated(settings)) as database, connect(database) as connection:
         assert compare_metadata(MigrationContext.configure(connection, opts=options), metadata) == []
 
 
