@@ -1,9 +1,9 @@
 """Find the stored responses that the database points to and the store no longer has."""
 
 import shlex
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -21,9 +21,10 @@ from crawler.store import warc
 from crawler.store.base import Store, crawl_folder, run_folder
 from crawler.store.manifests import manifests
 
-_NAMED = 3  # URLs and segments in one message.
-_CACHED = 100_000
-_AT_ONCE = 100  # Segments to ask the store about between two steps.
+_MOST_NAMED = 3  # URLs, and segments, in one message.
+_MOST_CACHED_SIZES = 100_000
+_SEGMENTS_PER_REQUEST = 100
+_URLS_PER_CHUNK = 500
 
 
 class StoredResponse(NamedTuple):
@@ -39,33 +40,55 @@ class SegmentCheck:
 
     def __init__(self, database: Database, store: Store, crawl: Crawl) -> None:
         self._store = store
-        self.marked = database.read(segments.damaged, crawl_folder(crawl.uid))
+        self._database = database
+        self._damaged = set(database.read(segments.damaged, crawl_folder(crawl.uid)))
         self._sizes: dict[str, int] = {}
 
     def doubted(
-        self, candidates: Collection[PageVersion], step: Callable[[], object] = lambda: None
+        self, versions: Collection[PageVersion], step: Callable[[], object] = lambda: None
     ) -> list[PageVersion]:
-        """`step` is called between requests to the store."""
-        if len(self._sizes) > _CACHED:
+        """Those of these pages whose records may be gone. `step` is called between requests to the store."""
+        if len(self._sizes) > _MOST_CACHED_SIZES:
             self._sizes.clear()
-        self.look_up({page.segment for page in candidates}, step)
-        return [page for page in candidates if self.is_doubted(page.segment, page.start + page.length)]
+        self.look_up({page.segment for page in versions}, step)
+        return [page for page in versions if self.is_doubted(page.segment, page.start + page.length)]
 
     def look_up(self, names: Collection[str], step: Callable[[], object] = lambda: None) -> None:
+        """Learn the sizes of these segments, which `is_doubted` and `is_short` need."""
         unknown = [name for name in names if name not in self._sizes]
-        for some in chunks(unknown, _AT_ONCE):
+        for chunk in chunks(unknown, _SEGMENTS_PER_REQUEST):
             step()
-            self._sizes |= self._store.sizes(some)
+            self._sizes |= self._store.sizes(chunk)
 
     def is_doubted(self, segment: str, end: int) -> bool:
-        return self.is_short(segment, end) or segment in self.marked
+        """Whether a segment stops before the byte `end`, or has been found damaged."""
+        return self.is_short(segment, end) or segment in self._damaged
 
     def is_short(self, segment: str, end: int) -> bool:
         return self._sizes[segment] < end
 
+    def mark_damaged(self, names: set[str], run: int) -> None:
+        """Note in the database those of these segments that it does not know to be damaged."""
+        note_damage(self._database, names - self._damaged, run)
+        self._damaged |= names
 
-# Each lasts as long as its view, so that a new start looks at the store afresh.
-_checks: WeakKeyDictionary[RunContext, SegmentCheck] = WeakKeyDictionary()
+
+class _RunChecks:
+    """A SegmentCheck for each RunContext. It lasts as long as that, so that a new start looks at the store afresh."""
+
+    def __init__(self) -> None:
+        self._checks: WeakKeyDictionary[RunContext, SegmentCheck] = WeakKeyDictionary()
+
+    def of(self, context: WorkerContext, run_context: RunContext) -> SegmentCheck:
+        if run_context not in self._checks:
+            self._checks[run_context] = SegmentCheck(context.db, context.store, run_context.crawl)
+        return self._checks[run_context]
+
+
+@cache
+def _run_checks() -> _RunChecks:
+    """One for each process, because a check must outlive the fetch loops and parse batches that share it."""
+    return _RunChecks()
 
 
 def must_fetch_in_full(
@@ -75,16 +98,13 @@ def must_fetch_in_full(
     if not stored or not run_context.options.keep_bodies:
         return []
     try:
-        if run_context not in _checks:
-            _checks[run_context] = SegmentCheck(context.db, context.store, run_context.crawl)
-        check = _checks[run_context]
+        check = _run_checks().of(context, run_context)
         lost = check.doubted(stored, step)
     except UnavailableError:  # A needless download is the cheap mistake.
         return stored
+
     previous_run = run_context.run.number - 1
-    found = {page.segment for page in lost if page.segment not in check.marked}
-    note_damage(context.db, found, previous_run)
-    check.marked.update(dict.fromkeys(found, previous_run))
+    check.mark_damaged({page.segment for page in lost}, previous_run)
     return lost
 
 
@@ -100,13 +120,14 @@ class Losses:
         self._urls: list[str] = []
 
     def add(self, url: str, segment: str, *, is_current: bool = True) -> None:
-        if not self._crawl.options.get("keep_bodies", True) or segment.startswith(self._folders_without_bodies):
+        """Count a lost response, unless it was never meant to be kept."""
+        if not keeps_bodies(self._crawl.options) or segment.startswith(self._folders_without_bodies):
             return
         if not is_current:
             self._old_versions += 1
         self.count += 1
         self.segments.add(segment)
-        if len(self._urls) < _NAMED:
+        if len(self._urls) < _MOST_NAMED:
             self._urls.append(url)
 
     def describe(self, data: object) -> str:
@@ -116,7 +137,7 @@ class Losses:
         if data:
             command += ["--data", str(data)]
         urls = _some_of(self._urls, self.count)
-        names = _some_of(sorted(self.segments)[:_NAMED], len(self.segments))
+        names = _some_of(sorted(self.segments)[:_MOST_NAMED], len(self.segments))
         sentences = [
             f"The store has lost {_responses(self.count)} of {self._crawl.name!r}: {urls}.",
             f"Missing or damaged: {names}.",
@@ -127,41 +148,44 @@ class Losses:
         return " ".join(sentences)
 
     def raise_if_any(self, outcome: str, data: object) -> None:
-        """`outcome` says what was done all the same."""
+        """Raise LostResponsesError if anything is lost. `outcome` says what was done all the same."""
         if self.count:
             raise LostResponsesError(f"{outcome} {self.describe(data)}")
 
     @cached_property
     def _folders_without_bodies(self) -> tuple[str, ...]:
-        """Of the runs that had --no-keep-bodies, whose segments were removed on purpose."""
+        """The folders of the runs that had --no-keep-bodies, whose segments were removed on purpose."""
         history = []
         if self._store:
             with suppress(UsageError):  # A damaged manifest excuses nothing.
                 history = manifests(self._store, self._crawl.uid)
-        numbers = [each.run for each in history if not each.options.get("keep_bodies", True)]
+        numbers = [manifest.run for manifest in history if not keeps_bodies(manifest.options)]
         return tuple(f"{run_folder(self._crawl.uid, number)}/" for number in numbers)
 
 
 def stored_responses(database: Database, crawl: Crawl) -> Iterator[list[StoredResponse]]:
-    """Of every kept version of a crawl's pages and assets, in chunks."""
+    """The record of every kept version of a crawl's pages and assets, in chunks."""
     last_whole = database.read(runs.last_whole, crawl.id)
-    for rows in scans.urls(database, crawl.id, 500, (Kind.PAGE, Kind.ASSET)):
-        by_ref = {row.url_id: row for row in rows}
-        versions = database.read(pages.versions, by_ref, with_content=False)
-        newest = {page.url_id: page.version for page in sorted(versions, key=lambda page: page.version)}
-        found = []
+    for rows in scans.urls(database, crawl.id, _URLS_PER_CHUNK, kinds=(Kind.PAGE, Kind.ASSET)):
+        rows_by_id = {row.url_id: row for row in rows}
+        versions = database.read(pages.versions, rows_by_id, with_content=False)
+        oldest_first = sorted(versions, key=lambda page: page.version)
+        newest = {page.url_id: page.version for page in oldest_first}
+
+        responses = []
         for page in versions:
-            row = by_ref[page.url_id]
+            row = rows_by_id[page.url_id]
             is_current = page.until is None
             if not is_current and page.version == newest[page.url_id]:
                 is_current = _is_still_given(row, page, last_whole)
-            found.append(StoredResponse(row, page, is_current))
-        yield found
+            responses.append(StoredResponse(row, page, is_current))
+        yield responses
 
 
 def _is_still_given(row: UrlRow, page: PageVersion, last_whole: int) -> bool:
-    """For a URL's last answer that is not a live page: an asset, a redirect, an error, or a page since removed."""
-    if row.kind == Kind.PAGE and page.is_good:
+    """Whether a crawl would fetch again a URL's last answer that is not live, such as an asset or a redirect."""
+    was_removed = row.kind == Kind.PAGE and page.is_good
+    if was_removed:
         return False
     return row.run >= last_whole and row.state not in (State.FAILED, State.SKIPPED)
 
@@ -169,24 +193,33 @@ def _is_still_given(row: UrlRow, page: PageVersion, last_whole: int) -> bool:
 def find_losses(
     database: Database, store: Store, crawl: Crawl, matters: Callable[[StoredResponse], bool] = lambda _: True
 ) -> Losses:
-    """Of the responses that the site still gives. Only segments that have been found damaged are read."""
+    """Find the lost responses that the site still gives. Only segments that have been found damaged are read."""
     losses = Losses(store, crawl)
-    if not crawl.options.get("keep_bodies", True):
+    if not keeps_bodies(crawl.options):
         return losses
+
+    # Nearly always every segment is whole, and no page need be looked at.
     check = SegmentCheck(database, store, crawl)
     extents = database.read(segments.extents, crawl.id)
     check.look_up(extents)
     if not any(check.is_doubted(name, end) for name, end in extents.items()):
         return losses
+
     for responses in stored_responses(database, crawl):
-        urls = {each.page: each.row.url for each in responses if each.is_current and matters(each)}
+        urls = {response.page: response.row.url for response in responses if response.is_current and matters(response)}
         for page in check.doubted(urls):
             if check.is_short(page.segment, page.start + page.length) or not is_readable(store, page):
                 losses.add(urls[page], page.segment)
     return losses
 
 
+def keeps_bodies(options: Mapping[str, object]) -> bool:
+    """Whether these stored options, of a crawl or a manifest, leave --keep-bodies on."""
+    return bool(options.get("keep_bodies", True))
+
+
 def is_readable(store: Store, page: PageVersion) -> bool:
+    """Whether the store has a page's record, undamaged."""
     try:
         warc.read_response(store.get(page.segment, page.start, page.length) or b"")
     except ValueError:
@@ -195,9 +228,9 @@ def is_readable(store: Store, page: PageVersion) -> bool:
 
 
 def note_damage(database: Database, names: Collection[str], run: int) -> None:
-    """So that the next crawl fetches those segments' pages in full. A reader may have no right to write."""
+    """Mark segments as damaged, so that the next crawl fetches their pages in full."""
     if names:
-        with suppress(UnavailableError):
+        with suppress(UnavailableError):  # A reader may have no right to write.
             database.write(segments.mark_damaged, names, run)
 
 
@@ -207,4 +240,5 @@ def _responses(count: int) -> str:
 
 def _some_of(names: list[str], total: int) -> str:
     listed = ", ".join(names)
-    return f"{listed} and {total - len(names):,} more" if total > len(names) else listed
+    unlisted = total - len(names)
+    return f"{listed} and {unlisted:,} more" if unlisted > 0 else listed

@@ -19,26 +19,36 @@ class InterruptedJobError(Exception):
 
 
 class JobContext:
-    """What any job of one run works with."""
+    """What a job works with: its worker, the lease on its batch, and its run."""
 
     def __init__(self, context: WorkerContext, lease: Lease, run_context: RunContext) -> None:
-        self.context, self.lease, self.run_context = context, lease, run_context
+        self.context = context
+        self.lease = lease
+        self.run_context = run_context
 
     def step(self) -> None:
+        """Call this between steps. It keeps the lease alive, and interrupts the job if the worker is stopping."""
         if self.context.stopping():
             raise InterruptedJobError
         self.lease.step()
 
     def commit(self, work: Callable[[RunTransaction], object]) -> None:
+        """Do `work` in a transaction, which commits only while the lease holds and the run's options are the same."""
+
         def write(db: Session) -> None:
-            work(transaction := RunTransaction(db, self.run_context.run))
-            if transaction.close().epoch != self.run_context.run.epoch:
+            transaction = RunTransaction(db, self.run_context.run)
+            work(transaction)
+            run = transaction.close()
+            if run.epoch != self.run_context.run.epoch:
                 raise InterruptedJobError
 
         self.lease.write(write)
 
+    def new_candidates(self) -> CandidateBatch:
+        return CandidateBatch(self.context, self.run_context)
+
     def enqueue(self, candidates: CandidateBatch) -> None:
-        """Commit some offers ahead of the batch that they belong to."""
+        """Put candidates in the frontier in a transaction of their own, and wake the fetchers."""
         self.step()
         candidates.prepare(self.lease.step)
         self.commit(candidates.write)
@@ -47,7 +57,7 @@ class JobContext:
         self.context.bus.notify(Stage.FETCH)
 
     def url_ids(self, urls: Iterable[str]) -> dict[UrlId, str]:
-        """Of those whose sites the crawl knows."""
+        """The URLs by their ids. Those on sites that the crawl does not know have none, and are left out."""
         origins = {url: origin_of(url) for url in urls}
-        ids = self.context.db.read(sites.find, self.run_context.crawl.id, set(origins.values()))
-        return {UrlId(ids[origin], key_of(url)): url for url, origin in origins.items() if origin in ids}
+        site_ids = self.context.db.read(sites.find, self.run_context.crawl.id, set(origins.values()))
+        return {UrlId(site_ids[origin], key_of(url)): url for url, origin in origins.items() if origin in site_ids}

@@ -1,8 +1,9 @@
 """Extract pages again from their stored bodies, with no request."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import partial
 
-from crawler.core.records import Event, UrlId
+from crawler.core.records import Event, UrlId, UrlRow
 from crawler.core.states import State
 from crawler.engine.jobs.context import JobContext
 from crawler.engine.jobs.rescope import relink
@@ -14,63 +15,104 @@ from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 
+_PAGES_PER_STEP = 200
 _FINISHED = (State.DONE, State.FAILED)
+
+
+def reread(job: JobContext) -> None:
+    """Reparse every live page that was extracted with other options.
+
+    A run whose options change may have passed some pages already, or may end before it reaches them.
+    """
+    database = job.context.db
+    run_context = job.run_context
+    options = run_context.options
+    may_find_urls = bool(options.page_hook or options.check_files or options.assets)
+
+    for rows in scans.urls(database, run_context.crawl.id, _PAGES_PER_STEP):
+        job.step()
+        live = database.read(pages.live, [row.url_id for row in rows], with_content=False)
+        outdated = {url_id for url_id, page in live.items() if _config_mark(page) != run_context.extraction.mark}
+        if not outdated:
+            continue
+        reparse(job, outdated)
+
+        finished = [row.url_id for row in rows if row.run == run_context.run.number and row.state in _FINISHED]
+        to_relink = [url_id for url_id in finished if url_id in outdated]
+        if may_find_urls and to_relink:
+            relink(job, to_relink)
 
 
 def reparse(job: JobContext, url_ids: Collection[UrlId]) -> None:
     """Replace these URLs' pages by what their stored bodies give today. No URL changes its state."""
-    context, run_context = job.context, job.run_context
-    stored, revised = context.db.read(_current, url_ids), {}
-    damaged: set[str] = set()
+    stored = job.context.db.read(_current_versions, url_ids)
+    revised = _extract_again(job, stored)
+    job.commit(partial(_save, stored=stored, revised=revised))
+
+
+def _current_versions(db: Session, url_ids: Collection[UrlId]) -> dict[UrlId, PageVersion]:
+    """The live version of each URL, or else its last answer."""
+    latest = pages.latest(db, url_ids, with_content=False)
+    return latest | pages.standing(db, latest, with_content=False)
+
+
+def _extract_again(job: JobContext, stored: Mapping[UrlId, PageVersion]) -> dict[UrlId, PageVersion]:
+    """The new forms of these pages. The segments in which a body cannot be read are marked as damaged."""
+    context = job.context
+    run_context = job.run_context
+    revised = {}
+    damaged_segments = set()
     for row in context.db.read(frontier.read, stored):
         job.step()
         old = stored[row.url_id]
-        if page := read_again(context.store, run_context.extraction, row, old, job.step):
-            revised[row.url_id] = page
-        elif run_context.options.keep_bodies and not old.redirect_to and not is_readable(context.store, old):
-            damaged.add(old.segment)
-    if damaged:
-        context.db.write(segments.mark_damaged, damaged, run_context.run.number)
+        new = read_again(context.store, run_context.extraction, row, old, job.step)
+        should_have_body = run_context.options.keep_bodies and not old.redirect_to
+        if new:
+            revised[row.url_id] = new
+        elif should_have_body and not is_readable(context.store, old):
+            damaged_segments.add(old.segment)
 
-    def write(transaction: RunTransaction) -> None:
-        # The run may have reached some of them meanwhile, and has then read and counted them itself.
-        now = _current(transaction.db, stored)
-        fresh = {
-            url_id: page for url_id, page in revised.items() if url_id in now and _is_same(now[url_id], stored[url_id])
-        }
-        rows = [(row, fresh[row.url_id]) for row in frontier.read(transaction.db, fresh)]
-        pages.revise(transaction.db, list(fresh.values()))
-        texts = [(page.fingerprint, row.url) for row, page in rows if page.status < 300 and page.fingerprint]
-        pages.record_originals(transaction.db, run_context.run.id, [each for each in texts if each[0] != pages.NO_TEXT])
-        transaction.events += map(Event, fresh)
-        for row, page in rows:
-            if row.run == run_context.run.number and row.status == page.status and row.state == State.DONE:
-                tally(transaction, stored[row.url_id], page)
-
-    job.commit(write)
+    if damaged_segments:
+        context.db.write(segments.mark_damaged, damaged_segments, run_context.run.number)
+    return revised
 
 
-def _is_same(one: PageVersion, other: PageVersion) -> bool:
-    return (one.fetched_at, one.read_meta().config_mark) == (other.fetched_at, other.read_meta().config_mark)
+def _save(
+    transaction: RunTransaction, stored: Mapping[UrlId, PageVersion], revised: Mapping[UrlId, PageVersion]
+) -> None:
+    db = transaction.db
+    run = transaction.run
+
+    # The run may have reached some of them meanwhile, and has then parsed and counted them itself.
+    current = _current_versions(db, stored)
+    to_save = {url_id: page for url_id, page in revised.items() if _is_unchanged(stored[url_id], current.get(url_id))}
+    rows = frontier.read(db, to_save)
+
+    pages.revise(db, list(to_save.values()))
+    pages.record_originals(db, run.id, _fingerprints(rows, to_save))
+    transaction.events += [Event(url_id) for url_id in to_save]
+    for row in rows:
+        page = to_save[row.url_id]
+        was_tallied = row.run == run.number and row.state == State.DONE and row.status == page.status
+        if was_tallied:
+            tally(transaction, old=stored[row.url_id], new=page)
 
 
-def _current(db: Session, url_ids: Collection[UrlId]) -> dict[UrlId, PageVersion]:
-    """The live version of each, or else its last answer."""
-    found = pages.latest(db, url_ids, with_content=False)
-    return found | pages.standing(db, found, with_content=False)
+def _is_unchanged(before: PageVersion, now: PageVersion | None) -> bool:
+    if now is None:
+        return False
+    return now.fetched_at == before.fetched_at and _config_mark(now) == _config_mark(before)
 
 
-def reread(job: JobContext) -> None:
-    """For a run with new options that has passed some pages, or that may end before it reaches them."""
-    context, run_context = job.context, job.run_context
-    for rows in scans.urls(context.db, run_context.crawl.id, 200):
-        job.step()
-        live = context.db.read(pages.live, [row.url_id for row in rows], with_content=False)
-        if stale := {
-            url_id for url_id, page in live.items() if page.read_meta().config_mark != run_context.extraction.mark
-        }:
-            reparse(job, stale)
-            finished = (row.url_id for row in rows if row.run == run_context.run.number and row.state in _FINISHED)
-            leads_on = run_context.options.page_hook or run_context.options.check_files or run_context.options.assets
-            if leads_on and (passed := [url_id for url_id in finished if url_id in stale]):
-                relink(job, passed)
+def _config_mark(page: PageVersion) -> str:
+    return page.read_meta().config_mark
+
+
+def _fingerprints(rows: list[UrlRow], versions: Mapping[UrlId, PageVersion]) -> list[tuple[bytes, str]]:
+    """The fingerprint and URL of each page that has text, by which duplicates are known."""
+    fingerprints = []
+    for row in rows:
+        page = versions[row.url_id]
+        if page.status < 300 and page.fingerprint and page.fingerprint != pages.NO_TEXT:
+            fingerprints.append((page.fingerprint, row.url))
+    return fingerprints

@@ -1,87 +1,117 @@
 """Queue the URLs that the operator has named."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
 from crawler.core.chunks import CHUNK
 from crawler.core.records import Candidate, Via
 from crawler.core.states import Seeded, State
-from crawler.engine.frontier.enqueue import CandidateBatch, site_ids
+from crawler.engine.frontier.enqueue import site_ids
 from crawler.engine.jobs.context import JobContext
 from crawler.engine.jobs.rechecks import recheck_oldest
-from crawler.engine.jobs.sign_in import sign_in
+from crawler.engine.jobs.sign_in import sign_in_once
 from crawler.engine.runs.start import record_start
 from crawler.models import crawls, frontier, pages, scans, sites
 from crawler.rules.urls import is_web, origin_of
 from crawler.store import manifests
 
+_SINGLE = Via(single=True)
+
 
 def load_seeds(job: JobContext) -> None:
-    """The store learns of the run first, so that it never holds a segment that a rebuild cannot place."""
-    after, database, store = b"", job.context.db, job.context.store
-    crawl, run = job.run_context.crawl, job.run_context.run
-    if is_new := not run.is_rebuilding:  # A rebuild is only reading it back.
-        record_start(store, database.read(crawls.get, crawl.id) or crawl, run, database.now())
-    if run.plan.single and run.number > 1:
+    """Put the crawl's seeds in the frontier, except those that this run has loaded already."""
+    database = job.context.db
+    store = job.context.store
+    crawl = job.run_context.crawl
+    run = job.run_context.run
+
+    # The store learns of the run first, so that it never holds a segment that a rebuild cannot place.
+    if not run.is_rebuilding:
+        current = database.read(crawls.get, crawl.id) or crawl
+        record_start(store, current, run, database.now())
+    if run.plan.single and run.number > 1:  # Its URLs come by `load_singles`.
         return
     if not run.counts.finished:
         recheck_oldest(job)
-    while seeds := database.read(crawls.unloaded_seeds, crawl.id, run.number, after, CHUNK):
-        after = seeds[-1][0]
-        if is_new:
-            manifests.put_seeds(store, crawl.uid, run.number, [url for _, url in seeds])
-        _offer_given(job, [Candidate(job.run_context.normalise(url), depth=0) for _, url in seeds])
-        database.write(crawls.mark_loaded, crawl.id, run.number, [key for key, _ in seeds])
+
+    for seeds in _seeds_unloaded_in(job, run.number):
+        urls = list(seeds.values())
+        if not run.is_rebuilding:
+            manifests.put_seeds(store, crawl.uid, run.number, urls)
+        _enqueue_named(job, [Candidate(job.run_context.normalise(url), depth=0) for url in urls])
+        database.write(crawls.mark_loaded, crawl.id, run.number, list(seeds))
 
 
 def load_singles(job: JobContext, urls: list[tuple[str, bool]]) -> None:
-    via, run_context, database = Via(single=True), job.run_context, job.context.db
-    offers = [Candidate(run_context.normalise(url), via=via, again=is_due, urgent=True) for url, is_due in urls]
+    """Put URLs that were named with --single ahead of the queue. Each comes with whether it is due."""
+    run_context = job.run_context
+    named = [Candidate(run_context.normalise(url), via=_SINGLE, again=is_due, urgent=True) for url, is_due in urls]
     if run_context.run.plan.single:  # It has no seeds to load, so the store has not heard of it.
-        record_start(job.context.store, run_context.crawl, run_context.run, database.now())
-    _offer_given(job, offers)
-    _offer_targets(job, [offer for offer in offers if offer.again])
+        record_start(job.context.store, run_context.crawl, run_context.run, job.context.db.now())
+    _enqueue_named(job, named)
+    _enqueue_redirect_targets(job, [candidate for candidate in named if candidate.again])
 
 
 def refresh(job: JobContext) -> None:
-    after, run_context, database = b"", job.run_context, job.context.db
-    while seeds := database.read(crawls.unloaded_seeds, run_context.crawl.id, run_context.run.number + 1, after, CHUNK):
-        after = seeds[-1][0]
-        offers = [Candidate(run_context.normalise(url), depth=0, again=True, urgent=True) for _, url in seeds]
-        _offer_given(job, offers)
-        _offer_targets(job, offers)
-    candidates = CandidateBatch(job.context, run_context)
-    for row in database.read(scans.sitemaps, run_context.crawl.id):
-        if row.run == run_context.run.number and row.state in (State.DONE, State.FAILED):
+    """Fetch the seeds and sitemaps again during a long run, to find what is new in them."""
+    run_context = job.run_context
+    run = run_context.run
+
+    for seeds in _seeds_unloaded_in(job, run.number + 1):  # That is all of them.
+        named = [Candidate(run_context.normalise(url), depth=0, again=True, urgent=True) for url in seeds.values()]
+        _enqueue_named(job, named)
+        _enqueue_redirect_targets(job, named)
+
+    candidates = job.new_candidates()
+    for row in job.context.db.read(scans.sitemaps, run.crawl_id):
+        if row.run == run.number and row.state in (State.DONE, State.FAILED):
             candidates.force(Candidate(row.url, row.kind, via=row.via, again=True, urgent=True))
     job.enqueue(candidates)
 
 
-def _offer_given(job: JobContext, offers: list[Candidate]) -> None:
-    """URLs that the operator has named."""
-    ids, candidates = site_ids(job.context, job.run_context, offers), CandidateBatch(job.context, job.run_context)
-    marks = {ids[origin_of(offer.url)]: (Seeded.GIVEN, None) for offer in offers}
+def _seeds_unloaded_in(job: JobContext, run_number: int) -> Iterator[dict[bytes, str]]:
+    """The seeds that a run has yet to load, in chunks of URLs by their keys."""
+    last_key = b""
+    while rows := job.context.db.read(crawls.unloaded_seeds, job.run_context.crawl.id, run_number, last_key, CHUNK):
+        last_key, _ = rows[-1]
+        yield dict(rows)
+
+
+def _enqueue_named(job: JobContext, named: list[Candidate]) -> None:
+    """Enqueue URLs that the operator has named, after marking their sites as seeded and signing in to them."""
+    ids_by_origin = site_ids(job.context, job.run_context, named)
+    marks = {ids_by_origin[origin_of(candidate.url)]: (Seeded.GIVEN, None) for candidate in named}
     job.context.db.write(sites.mark_seeded, marks)
-    if job.run_context.options.login_hook and not job.run_context.run.is_rebuilding:
-        found = job.context.db.read(sites.get, marks.keys() - job.run_context.signed).values()
-        sign_in(job, [site for site in found if not site.health])
-        job.run_context.signed.update(marks)
-    for offer in offers:
-        candidates.force(offer)
+    sign_in_once(job, set(marks))
+
+    candidates = job.new_candidates()
+    for candidate in named:
+        candidates.force(candidate)
     job.enqueue(candidates)
 
 
-def _offer_targets(job: JobContext, offers: list[Candidate]) -> None:
+def _enqueue_redirect_targets(job: JobContext, named: list[Candidate]) -> None:
     """Ask again for what these URLs redirect to, because a redirect passes over a page that its run has had."""
-    run_context, database, candidates = job.run_context, job.context.db, CandidateBatch(job.context, job.run_context)
-    seen, hops = {offer.url for offer in offers}, {offer.url: offer for offer in offers}
-    while hops:
-        urls = job.url_ids(hops)
-        stored = database.read(pages.latest, urls, with_content=False)
-        targets = {page.redirect_to: hops[urls[url_id]] for url_id, page in stored.items() if page.redirect_to}
-        rows = database.read(frontier.read, job.url_ids(url for url in targets if is_web(url) and url not in seen))
-        hops = {row.url: replace(targets[row.url], url=row.url) for row in rows if row.run == run_context.run.number}
+    candidates = job.new_candidates()
+    sources = {candidate.url: candidate for candidate in named}
+    seen = set(sources)
+    while sources:  # One hop of every chain at a time.
+        targets = _stored_redirects(job, sources)
+        unseen = [url for url in targets if is_web(url) and url not in seen]
         seen.update(targets)
-        for offer in hops.values():
-            candidates.force(offer)
-    if len(candidates):
+
+        sources = {}
+        for row in job.context.db.read(frontier.read, job.url_ids(unseen)):
+            if row.run == job.run_context.run.number:
+                sources[row.url] = replace(targets[row.url], url=row.url)
+                candidates.force(sources[row.url])
+    if candidates:
         job.enqueue(candidates)
+
+
+def _stored_redirects(job: JobContext, sources: dict[str, Candidate]) -> dict[str, Candidate]:
+    """The candidates whose last answers were redirects, by the URLs that those led to."""
+    urls = job.url_ids(sources)
+    latest = job.context.db.read(pages.latest, urls, with_content=False)
+    return {page.redirect_to: sources[urls[url_id]] for url_id, page in latest.items() if page.redirect_to}

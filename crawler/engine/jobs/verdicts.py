@@ -1,8 +1,8 @@
 """At the end of a run, give each page in doubt its verdict: an edit, a soft 404, locked, or behind a wall."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from msgspec import msgpack
 from msgspec.structs import replace
@@ -21,87 +21,129 @@ from crawler.rules import walls
 from crawler.rules.collapses import Collapses, SiteFacts, Suspect, Verdict
 from crawler.rules.urls import is_web
 
-_CHUNK = 200
+_PAGES_PER_STEP = 200
 
 
-@dataclass(frozen=True)
-class _Case:
+class _Case(NamedTuple):
+    """A page in doubt."""
+
     row: UrlRow
-    answer: PageVersion
+    answer: PageVersion  # What this run was given for it.
     live: PageVersion | None  # Its last good version.
-    suspect: Suspect
+    suspect: Suspect  # What the rules go by.
+
+
+class _Stored(NamedTuple):
+    rows: list[UrlRow]
+    answers: dict[UrlId, PageVersion]
+    live: dict[UrlId, PageVersion]
 
 
 def judge_doubts(job: JobContext) -> None:
-    """Safe to do twice: the pages that have had their verdict still count as evidence."""
+    """Judge the pages that are in doubt, and give up the sites that turn out to be behind walls.
+
+    It is safe to do twice: the pages that have had their verdict still count as evidence.
+    """
     database = job.context.db
-    crawl_id = job.run_context.crawl.id
-    for site in database.read(sites.get, database.read(doubts.site_ids, crawl_id)).values():
-        collapses = Collapses(_facts(job, site))
-        for cases in _cases(job, site):
-            for case in cases:
-                collapses.add(case.suspect)
-        for cases in _cases(job, site):
-            verdicts = [(case, collapses.verdict(case.suspect)) for case in cases]
-            job.commit(partial(_carry_out, verdicts=verdicts, keeps=job.run_context.extraction.keeps))
+    site_ids = database.read(doubts.site_ids, job.run_context.crawl.id)
+    for site in database.read(sites.get, site_ids).values():
+        _judge_site(job, site)
     job.commit(_give_up_walled_sites)
 
 
+def _judge_site(job: JobContext, site: Site) -> None:
+    """This takes two passes, because a page's verdict depends on how many others look like it."""
+    collapses = Collapses(_facts(job, site))
+    for cases in _cases(job, site):
+        for case in cases:
+            collapses.add(case.suspect)
+
+    for cases in _cases(job, site):
+        verdicts = [(case, collapses.verdict(case.suspect)) for case in cases]
+        job.commit(partial(_carry_out, verdicts=verdicts, keeps=job.run_context.extraction.keeps))
+
+
 def _give_up_walled_sites(transaction: RunTransaction) -> None:
-    doubts.clear(transaction.db, transaction.run.crawl_id)
-    for site, count, asked in sites.with_walls(transaction.db, transaction.run.crawl_id):
-        if walls.is_walled(count, asked):
-            transaction.edit_site(site, blocked=Note(Cause.WALLED, f"{count:,} of its {asked:,}"))
+    crawl_id = transaction.run.crawl_id
+    doubts.clear(transaction.db, crawl_id)
+    for site_id, walled_pages, asked_pages in sites.with_walls(transaction.db, crawl_id):
+        if walls.is_walled(walled_pages, asked_pages):
+            transaction.edit_site(site_id, blocked=Note(Cause.WALLED, f"{walled_pages:,} of its {asked_pages:,}"))
 
 
 def _facts(job: JobContext, site: Site) -> SiteFacts:
-    database = job.context.db
-    seed = site.read_seed_page()
-    home = database.read(pages.live, job.url_ids([seed.url] if seed else []), with_content=False)
+    home = _home_fingerprint(job, site)
     return SiteFacts(
-        live_pages=database.read(pages.count_live, site.id),
+        live_pages=job.context.db.read(pages.count_live, site.id),
         asked_pages=site.spent,
         catch_all=site.catch_all,
-        home=next((page.fingerprint for page in home.values()), None),
+        home=home,
         is_signed_in=job.run_context.policy.signed_in,
     )
 
 
+def _home_fingerprint(job: JobContext, site: Site) -> bytes | None:
+    seed_page = site.read_seed_page()
+    if not seed_page:
+        return None
+    live = job.context.db.read(pages.live, job.url_ids([seed_page.url]), with_content=False)
+    return next((page.fingerprint for page in live.values()), None)
+
+
 def _cases(job: JobContext, site: Site) -> Iterator[list[_Case]]:
-    database = job.context.db
+    """A site's pages in doubt, in chunks."""
     last = UrlId(site.id, b"")
-    while url_ids := database.read(doubts.after, job.run_context.crawl.id, last, _CHUNK):
+    while url_ids := job.context.db.read(doubts.after, job.run_context.crawl.id, last, _PAGES_PER_STEP):
         job.step()
         last = url_ids[-1]
-        rows, answers, live = database.read(_look_up, url_ids)
-        targets = {page.redirect_to for page in answers.values() if page.redirect_to and is_web(page.redirect_to)}
-        forms = _sign_in_forms(job, targets)
-        cases = []
-        for row in rows:
-            answer = answers.get(row.url_id)
-            if answer and answer.until is not None and answer.checked_at >= job.run_context.run.times.started_at:
-                suspect = _suspect(row, answer, live.get(row.url_id), leads_to_form=answer.redirect_to in forms)
-                cases.append(_Case(row, answer, live.get(row.url_id), suspect))
-        yield cases
+        yield _cases_of(job, url_ids)
 
 
-def _look_up(
-    db: Session, url_ids: list[UrlId]
-) -> tuple[list[UrlRow], dict[UrlId, PageVersion], dict[UrlId, PageVersion]]:
+def _cases_of(job: JobContext, url_ids: list[UrlId]) -> list[_Case]:
+    stored = job.context.db.read(_look_up, url_ids)
+    targets = {page.redirect_to for page in stored.answers.values() if page.redirect_to and is_web(page.redirect_to)}
+    forms = _sign_in_forms(job, targets)
+
+    cases = []
+    for row in stored.rows:
+        answer = stored.answers.get(row.url_id)
+        if not answer:
+            continue
+        is_live = answer.until is None
+        is_of_this_run = answer.checked_at >= job.run_context.run.times.started_at
+        if is_of_this_run and not is_live:
+            live = stored.live.get(row.url_id)
+            suspect = _suspect(row, answer, live, leads_to_form=answer.redirect_to in forms)
+            cases.append(_Case(row, answer, live, suspect))
+    return cases
+
+
+def _look_up(db: Session, url_ids: list[UrlId]) -> _Stored:
     answers = pages.latest(db, url_ids)
-    return frontier.read(db, url_ids), answers, pages.standing(db, answers)
+    return _Stored(rows=frontier.read(db, url_ids), answers=answers, live=pages.standing(db, answers))
 
 
 def _sign_in_forms(job: JobContext, urls: set[str]) -> set[str]:
-    by_ref = job.url_ids(urls)
-    stored = job.context.db.read(pages.latest, by_ref, with_content=False)
-    return {by_ref[url_id] for url_id, page in stored.items() if page.read_meta().gate == "sign_in"}
+    """Those of the URLs whose last answers looked like sign-in pages."""
+    urls_by_id = job.url_ids(urls)
+    latest = job.context.db.read(pages.latest, urls_by_id, with_content=False)
+    return {urls_by_id[url_id] for url_id, page in latest.items() if page.read_meta().gate == "sign_in"}
 
 
 def _suspect(row: UrlRow, answer: PageVersion, live: PageVersion | None, *, leads_to_form: bool) -> Suspect:
     meta = answer.read_meta()
-    old_gate = live.read_meta().gate if live else None
-    content = answer.read_content() or Content("", [])
+    content = answer.read_content() or Content(text="", links=[])
+    internal_links = {link.url for link in content.links if link.kind == "internal"} - {row.url}
+
+    old_gate = None
+    old_title = None
+    old_text = None
+    if live:
+        old_gate = live.read_meta().gate
+        old_title = live.title
+        old_text = live.read_text()
+    new_gate = meta.gate if meta.gate != old_gate else None
+
     return Suspect(
         url=row.url,
         is_seed=row.depth == 0,
@@ -110,65 +152,91 @@ def _suspect(row: UrlRow, answer: PageVersion, live: PageVersion | None, *, lead
         title=answer.title,
         text=content.text,
         fingerprint=answer.fingerprint,
-        gate=meta.gate if meta.gate != old_gate else None,
-        links=len({link.url for link in content.links if link.kind == "internal"} - {row.url}),
+        gate=new_gate,
+        links=len(internal_links),
         is_hidden_shell=meta.thin and meta.noindex,
         was_wall=meta.wall,
         redirect_to=answer.redirect_to,
         leads_to_form=leads_to_form,
-        old_title=live.title if live else None,
-        old_text=live.read_text() if live else None,
+        old_title=old_title,
+        old_text=old_text,
     )
 
 
 def _carry_out(
     transaction: RunTransaction, verdicts: list[tuple[_Case, Verdict]], keeps: Callable[[str], bool]
 ) -> None:
-    db = transaction.db
-    moves = []
-    marked = []
-    failures = []
-    locked = {}
-    accepted = []
+    changes = _Changes()
     for case, verdict in verdicts:
-        row, answer = case.row, case.answer
-        if row.state != State.DONE:
-            continue
-        if verdict is Verdict.WALL or (verdict is Verdict.LOCKED and not case.live):
-            reason = verdict.value
-            moves.append((row, replace(row, state=State.FAILED, reason=reason)))
-            failures.append(Failure.of(row, answer.checked_at, answer.status, reason, _description(case.suspect)))
-            marked.append(_with_meta(answer, in_doubt=False, wall=True))
-        elif verdict is Verdict.LOCKED:
-            locked[row.url_id] = walls.LOCKED
-            if not answer.redirect_to:
-                marked.append(_with_meta(answer, in_doubt=False, wall=True))
+        if case.row.state == State.DONE:
+            changes.add(case, verdict)
+    changes.write(transaction, keeps)
+
+
+class _Changes:
+    """What some verdicts do to their URLs and pages, gathered so that it can be written in the order of the locks."""
+
+    def __init__(self) -> None:
+        self._moves: list[tuple[UrlRow, UrlRow]] = []
+        self._removals: dict[UrlId, str] = {}
+        self._marked: list[PageVersion] = []
+        self._failures: list[Failure] = []
+        self._accepted: list[_Case] = []
+
+    def add(self, case: _Case, verdict: Verdict) -> None:
+        if verdict is Verdict.LOCKED and case.live:
+            self._add_locked(case)
+        elif verdict in (Verdict.WALL, Verdict.LOCKED):
+            self._add_failed(case, reason=verdict.value)
         elif verdict is Verdict.SOFT_404:
-            moves += [(row, replace(row, reason=SOFT_404))] if row.depth == 0 else []
-            marked.append(_with_meta(answer, in_doubt=False, wall=False, soft_404=True))
-        elif answer.read_meta().in_doubt:
-            accepted.append(case)
-    frontier.move(transaction, moves)
-    removals.add(db, transaction.run.crawl_id, locked)
-    pages.confirm(db, marked)
-    pages.record_failures(db, failures)
-    _accept(transaction, accepted, keeps)
+            self._add_soft_404(case)
+        elif case.answer.read_meta().in_doubt:
+            self._accepted.append(case)
+
+    def write(self, transaction: RunTransaction, keeps: Callable[[str], bool]) -> None:
+        db = transaction.db
+        frontier.move(transaction, self._moves)
+        removals.add(db, transaction.run.crawl_id, self._removals)
+        pages.confirm(db, self._marked)
+        pages.record_failures(db, self._failures)
+        _accept(transaction, self._accepted, keeps)
+
+    def _add_locked(self, case: _Case) -> None:
+        """A page that was open has been put behind a sign-in, so its text is to go."""
+        self._removals[case.row.url_id] = walls.LOCKED
+        if not case.answer.redirect_to:
+            self._marked.append(_with_meta(case.answer, in_doubt=False, wall=True))
+
+    def _add_failed(self, case: _Case, reason: str) -> None:
+        row = case.row
+        answer = case.answer
+        self._moves.append((row, replace(row, state=State.FAILED, reason=reason)))
+        self._failures.append(Failure.of(row, answer.checked_at, answer.status, reason, _description(case.suspect)))
+        self._marked.append(_with_meta(answer, in_doubt=False, wall=True))
+
+    def _add_soft_404(self, case: _Case) -> None:
+        if case.suspect.is_seed:
+            self._moves.append((case.row, replace(case.row, reason=SOFT_404)))
+        self._marked.append(_with_meta(case.answer, in_doubt=False, wall=False, soft_404=True))
 
 
 def _accept(transaction: RunTransaction, cases: list[_Case], keeps: Callable[[str], bool]) -> None:
-    """Their answers become their live versions."""
+    """Make these pages' answers their live versions. `keeps` says whether --keep takes a URL."""
     db = transaction.db
+    run = transaction.run
     versions = []
     for case in cases:
         page = _with_meta(case.answer, in_doubt=False, wall=False)
-        page = page._replace(run=transaction.run.number, until=None, changed_at=page.fetched_at)
+        page = page._replace(run=run.number, until=None, changed_at=page.fetched_at)
         versions.append(page)
-        tally(transaction, None, page)
-        transaction.totals.tallies["page:kept"] += keeps(case.row.url)
+        tally(transaction, old=None, new=page)
+        if keeps(case.row.url):
+            transaction.totals.tallies["page:kept"] += 1
         transaction.events.append(change(case.row.url, case.live, page))
-    removals.take(db, transaction.run.crawl_id, [page.url_id for page in versions])
-    pages.retire(db, [case.live for case in cases if case.live], transaction.run.number)
-    pages.drop(db, versions)
+
+    removals.take(db, run.crawl_id, [page.url_id for page in versions])
+    pages.retire(db, [case.live for case in cases if case.live], run.number)
+    pages.drop(db, versions)  # Recording over a version would leave its run and its end as they were.
     pages.record(db, versions)
 
 

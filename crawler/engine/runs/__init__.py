@@ -1,1 +1,1 @@
-"""Starting a run, and what its options and schedule mean for it."""
+"""Starting a run, and what its options and schedule mean for it. Read `submission` first, and then `start`."""

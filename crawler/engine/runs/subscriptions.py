@@ -12,7 +12,7 @@ from crawler.rules.searchable import SIFTING
 
 
 class Subscription(NamedTuple):
-    """When a crawl has a consumer, and how often that gets a turn."""
+    """Says when a crawl has a certain consumer, and how often that consumer gets a turn."""
 
     option: str  # The crawl has it while this is set.
     restarts_on: Collection[str]  # When one of these options changes, it reads the log from its beginning.
@@ -43,7 +43,7 @@ def subscribe(db: Session, run: Run, options: Options, changed: Collection[str] 
 
 
 def wake_consumers(db: Session, run: Run) -> None:
-    """Give each a turn though no page has changed, so that it sees how the crawl is now."""
+    """Give each consumer a turn though no page has changed, so that it sees how the crawl is now."""
     runs.lock(db, run.id)
     consumers.try_again(db, run.crawl_id)
-    events.append(db, run, [])
+    events.append(db, run, events=[])
