@@ -10,6 +10,8 @@ from crawler.ui.terminal.output import say
 
 commands = typer.Typer()
 
+_SHORTEST_INTERVAL = 0.1  # Seconds.
+
 
 @commands.command()
 def autoscale(
@@ -21,10 +23,15 @@ def autoscale(
     calm: Annotated[str, typer.Option(metavar="TIME", help="How long fewer must be enough before any stop.")] = "2m",
 ) -> None:
     """Keep scaling the Compose services fetch and parse to the backlog. Run it beside docker-compose.yml."""
-    from crawler.features.autoscale.compose import autoscale
+    from crawler.features.autoscale import compose
 
     try:
-        times = max(parse_duration(interval), 0.1), parse_duration(calm)
+        interval_seconds = max(parse_duration(interval), _SHORTEST_INTERVAL)
+        calm_seconds = parse_duration(calm)
     except ValueError as error:
         raise UsageError(f"Bad --interval or --calm: {error}.") from None
-    autoscale({"fetch": hosts_each, "parse": pages_each}, least, most, *times, say)
+
+    backlog_per_container = {"fetch": hosts_each, "parse": pages_each}
+    compose.autoscale(
+        backlog_per_container, least=least, most=most, interval=interval_seconds, calm=calm_seconds, report=say
+    )

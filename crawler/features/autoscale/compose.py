@@ -2,7 +2,7 @@
 
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from typing import NoReturn
 
@@ -14,9 +14,15 @@ from crawler.models.schema import open_database
 
 
 def autoscale(
-    each: dict[str, int], least: int, most: int, interval: float, calm: float, report: Callable[[str], None]
+    backlog_per_container: Mapping[str, int],
+    *,
+    least: int,
+    most: int,
+    interval: float,
+    calm: float,
+    report: Callable[[str], None],
 ) -> NoReturn:
-    """`each` is the backlog that one container of a queue is to take."""
+    """Every `interval` seconds, scale the service of each queue in `backlog_per_container`, and `report` any change."""
     settings = Settings.load()
     if not settings.database_url:
         raise UsageError(
@@ -24,17 +30,20 @@ def autoscale(
         )
     if least > most:
         raise UsageError(f"--min {least} is more than --max {most}.")
-    scalers, applied = {queue: Scaler(share, least, most, calm) for queue, share in each.items()}, dict[str, int]()
+
+    scalers = {
+        queue: Scaler(backlog_per_container=share, least=least, most=most, calm=calm)
+        for queue, share in backlog_per_container.items()
+    }
+    applied: dict[str, int] = {}
     with closing(open_database(settings)) as database:
         while True:
             try:
-                figures = database.read(backlog.figures)
-                wanted = {queue: scaler.wanted(figures[queue], time.monotonic()) for queue, scaler in scalers.items()}
+                backlogs = database.read(backlog.figures)
+                wanted = {queue: scaler.wanted(backlogs[queue], time.monotonic()) for queue, scaler in scalers.items()}
                 if wanted != applied:
                     _scale(wanted)
-                    report(
-                        ", ".join(f"{queue}: {wanted[queue]} for a backlog of {figures[queue]:,}" for queue in wanted)
-                    )
+                    report(_describe(wanted, backlogs))
                     applied = wanted
             except UnavailableError as error:
                 if not applied:  # A fault at the start is a mistake in the set-up. A later one may pass.
@@ -43,13 +52,21 @@ def autoscale(
             time.sleep(interval)
 
 
-def _scale(wanted: dict[str, int]) -> None:
-    counts = [word for queue, count in wanted.items() for word in ("--scale", f"{queue}={count}")]
-    command = ["docker", "compose", "up", "--detach", "--no-deps", "--no-recreate", *counts, *wanted]
+def _describe(containers: Mapping[str, int], backlogs: Mapping[str, int]) -> str:
+    return ", ".join(f"{queue}: {count} for a backlog of {backlogs[queue]:,}" for queue, count in containers.items())
+
+
+def _scale(containers: Mapping[str, int]) -> None:
+    command = ["docker", "compose", "up", "--detach", "--no-deps", "--no-recreate"]
+    for service, count in containers.items():
+        command += ["--scale", f"{service}={count}"]
+    command += containers.keys()
+
     try:
         result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     except OSError as error:
         raise CrawlerError(f"Cannot run docker: {error.strerror}. Install Docker with Compose.") from None
     if result.returncode:
-        cause = result.stderr.strip().rpartition("\n")[2].rstrip(".")
+        last_line = result.stderr.strip().split("\n")[-1]
+        cause = last_line.rstrip(".")
         raise UnavailableError(f"`docker compose up` failed: {cause}. Run this beside docker-compose.yml.")

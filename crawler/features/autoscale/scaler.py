@@ -1,17 +1,34 @@
 """How many containers a queue should have."""
 
+import math
 from collections import deque
+from typing import NamedTuple
+
+
+class _Sample(NamedTuple):
+    at: float
+    containers: int
 
 
 class Scaler:
-    """Grows at once. Shrinks only as far as the most that was needed lately, so that a lull stops no worker."""
+    """Turns one queue's backlog into a number of containers, from `least` to `most`.
 
-    def __init__(self, each: int, least: int, most: int, calm: float) -> None:
-        self._each, self._least, self._most, self._calm = each, least, most, calm
-        self._needs: deque[tuple[float, int]] = deque()
+    It grows at once. It shrinks only to the most that the last `calm` seconds needed, so that a lull stops no worker.
+    """
+
+    def __init__(self, *, backlog_per_container: int, least: int, most: int, calm: float) -> None:
+        self._backlog_per_container = backlog_per_container
+        self._least = least
+        self._most = most
+        self._calm = calm
+        self._samples: deque[_Sample] = deque()
 
     def wanted(self, backlog: int, now: float) -> int:
-        self._needs.append((now, min(max(-(-backlog // self._each), self._least), self._most)))
-        while self._needs[0][0] < now - self._calm:
-            self._needs.popleft()
-        return max(need for _, need in self._needs)
+        """Note the backlog as it is now, and give the number of containers to run."""
+        needed = math.ceil(backlog / self._backlog_per_container)
+        allowed = min(max(needed, self._least), self._most)
+        self._samples.append(_Sample(at=now, containers=allowed))
+
+        while self._samples[0].at < now - self._calm:
+            self._samples.popleft()
+        return max(sample.containers for sample in self._samples)

@@ -44,7 +44,8 @@ def diff(
 ) -> None:
     """Compare the site as two runs left it."""
     as_text = is_text(format, json, default="text")
-    if not show_changes(crawler.diff(name, old=old, new=new, data=data), as_text=as_text):
+    count = show_changes(crawler.diff(name, old=old, new=new, data=data), as_text=as_text)
+    if not count:
         say("No page differs.")
 
 
@@ -52,16 +53,21 @@ def diff(
 def confirm(name: SoleName = None, data: Data = None) -> None:
     """Remove the pages whose removal was held because so many vanished at once."""
     count = crawler.confirm(name, data=data)
-    say(f"Removed {summaries.plural(count, 'page')}." if count else "No removals are held.")
+    if count:
+        say(f"Removed {summaries.plural(count, 'page')}.")
+    else:
+        say("No removals are held.")
 
 
 def is_text(format: str | None, as_json: bool, *, default: str) -> bool:
+    """Whether --format and --json ask for changes as text, rather than as JSON lines."""
     if format not in (None, "text", "json", "jsonl"):
         raise UsageError(f"There is no format {format!r}. Choose from jsonl, text.")
     return not as_json and (format or default) == "text"
 
 
 def show_changes(found: Iterable["Change"], *, as_text: bool, is_live: bool = False) -> int:
+    """Print changes, and give their number. If they come live, each is flushed as it comes."""
     from crawler.output.lines import write_jsonl
 
     count = 0

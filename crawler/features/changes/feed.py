@@ -3,64 +3,94 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from crawler.core.errors import UsageError
 from crawler.core.records import Event
-from crawler.core.results import Change
+from crawler.core.results import Change, FieldChange
 from crawler.core.times import iso_time
 from crawler.models import cluster, events
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 
-_WHOLE = 10**6  # A place beyond the last event of any commit.
+_CURSOR = re.compile(r"(?P<log>\w{8})-(?P<commit>\d{1,18})-(?P<event>\d{1,9})", re.ASCII)
+_END_OF_COMMIT = 10**6  # A place beyond the last event of any commit.
+
+
+class _Position(NamedTuple):
+    """The place of an event in the log. Positions compare in the log's order."""
+
+    commit: int
+    event: int  # Within the commit, counted from 1.
 
 
 class Feed:
-    """A cursor names a place in one database's log. A rebuilt database numbers its events anew."""
+    """One crawl's changes, in the order that they were committed, to be read on from a cursor.
+
+    A cursor names a place in one database's log, because a rebuilt database numbers its events anew.
+    """
 
     def __init__(self, database: Database, crawl: Crawl) -> None:
-        self._database, self._crawl = database, crawl
-        identity = database.read(cluster.fact, "id") or database.write(cluster.identity)
-        self._mark = hashlib.sha256(f"{identity} {crawl.id} {crawl.uid}".encode()).hexdigest()[:8]
+        self._database = database
+        self._crawl = crawl
+        database_id = database.read(cluster.fact, "id") or database.write(cluster.identity)
+        self._log_id = hashlib.sha256(f"{database_id} {crawl.id} {crawl.uid}".encode()).hexdigest()[:8]
 
     def after(self, number: int) -> str:
-        """The cursor from which the commits after this one are read."""
-        return f"{self._mark}-{number}-{_WHOLE}"
+        """The cursor from which the commits after the one with this number are read."""
+        return self._cursor_at(_Position(number, _END_OF_COMMIT))
 
     def end(self) -> str:
-        return self.after(self._database.read(events.last, self._crawl.id))
+        """The cursor from which only changes yet to come are read."""
+        return self.after(self._last_commit())
 
     def read(self, cursor: str | None, upto: int | None = None) -> Iterator[Change]:
-        """A bad cursor is refused at once. Without `upto`, it reads as far as the log went when it was called."""
-        last = self._database.read(events.last, self._crawl.id)
-        found = re.fullmatch(r"(\w{8})-(\d{1,18})-(\d{1,9})", (cursor or self.after(0)).strip(), re.ASCII)
-        if not found:
+        """The changes after a cursor, as far as the commit `upto` or else as far as the log goes now.
+
+        A bad cursor is refused at once, not at the first change.
+        """
+        last_commit = self._last_commit()
+        start = self._position_of(cursor or self.after(0), last_commit)
+        return self._changes_after(start, upto=last_commit if upto is None else upto)
+
+    def _last_commit(self) -> int:
+        return self._database.read(events.last, self._crawl.id)
+
+    def _cursor_at(self, position: _Position) -> str:
+        return f"{self._log_id}-{position.commit}-{position.event}"
+
+    def _position_of(self, cursor: str, last_commit: int) -> _Position:
+        match = _CURSOR.fullmatch(cursor.strip())
+        if not match:
             raise UsageError("That is not a cursor. Give the `cursor` of the last change that you read.")
-        if found[1] != self._mark or int(found[2]) > last:
+        position = _Position(int(match["commit"]), int(match["event"]))
+        if match["log"] != self._log_id or position.commit > last_commit:
             cause = "another crawl, or of a database that has since been rebuilt or restored"
             raise UsageError(f"That cursor is of {cause}. Begin again without one.")
-        return self._read(int(found[2]), int(found[3]), last if upto is None else upto)
+        return position
 
-    def _read(self, first: int, skipped: int, upto: int) -> Iterator[Change]:
-        position = first - 1
-        while commits := self._database.read(events.commits, self._crawl.id, position, upto):
+    def _changes_after(self, start: _Position, upto: int) -> Iterator[Change]:
+        last_read = start.commit - 1  # The cursor may be in the middle of its commit.
+        while commits := self._database.read(events.commits, self._crawl.id, last_read, upto):
             for commit in commits:
-                position = commit.number
-                for place, event in enumerate(commit.events, 1):
-                    if event.kind and (position, place) > (first, skipped):
-                        yield described(event, f"{self._mark}-{position}-{place}", commit.run, commit.at)
+                for number, event in enumerate(commit.events, start=1):
+                    position = _Position(commit.number, number)
+                    if event.kind and position > start:
+                        yield as_change(event, cursor=self._cursor_at(position), run=commit.run, at=commit.at)
+            last_read = commits[-1].number
 
 
-def described(event: Event, cursor: str | None, run: int, at: float | None) -> Change:
-    return {
-        "cursor": cursor,
-        "kind": event.kind or "",
-        "url": event.url,
-        "title": event.title,
-        "run": run,
-        "at": iso_time(at),
-        "reason": event.reason,
-        "diff": event.diff,
-        "fields": {name: {"old": old, "new": new} for name, (old, new) in event.fields.items()},
-        "watch": event.watch,
-    }
+def as_change(event: Event, *, cursor: str | None, run: int, at: float | None) -> Change:
+    """An event in the form in which users get it."""
+    return Change(
+        cursor=cursor,
+        kind=event.kind or "",
+        url=event.url,
+        title=event.title,
+        run=run,
+        at=iso_time(at),
+        reason=event.reason,
+        diff=event.diff,
+        fields={name: FieldChange(old=old, new=new) for name, (old, new) in event.fields.items()},
+        watch=event.watch,
+    )

@@ -15,6 +15,8 @@ api = operator_api("Changes")
 
 
 class Changes(TypedDict):
+    """Some changes, and the cursor from which to ask for the next."""
+
     items: list[Change]
     cursor: str | None
     has_more: bool
@@ -28,6 +30,8 @@ def changes(
     limit: Limit = 100,
 ) -> Changes:
     """Added, changed and removed pages, in order. Ask again with the cursor. The name `watches` gives theirs."""
-    found = list(islice(crawler.changes(name, since=since, data=config_of(request).data), limit + 1))
-    items = found[:limit]
-    return {"items": items, "cursor": items[-1]["cursor"] if items else since, "has_more": len(found) > limit}
+    feed = crawler.changes(name, since=since, data=config_of(request).data)
+    items = list(islice(feed, limit))
+    has_more = next(feed, None) is not None
+    cursor = items[-1]["cursor"] if items else since
+    return Changes(items=items, cursor=cursor, has_more=has_more)

@@ -13,45 +13,67 @@ from crawler import __version__
 from crawler.core.options import AGENT_TOKEN
 from crawler.rules.addresses import is_public
 
-_TIMEOUT = 10
+_TIMEOUT = 10  # Seconds.
+_BASE64_SECRET = "whsec_"  # The prefix of a secret that is a key in base64.
 
 
-class _PrivateError(Exception):
+class _PrivateAddressError(Exception):
     pass
 
 
-class _PublicOnly(HTTPAdapter):
-    """Checks before connecting, so that a fault tells nothing of a private port, and after, as DNS may change."""
+class _PublicOnlyAdapter(HTTPAdapter):
+    """Connects only to public addresses.
+
+    It checks before connecting, so that a fault tells nothing of a private port, and after, because DNS may change.
+    """
 
     def get_connection_with_tls_context(self, *arguments: Any, **options: Any) -> Any:
         pool: Any = super().get_connection_with_tls_context(*arguments, **options)
 
-        class Checked(pool.ConnectionCls):  # type: ignore[misc]
-            def _new_conn(self) -> socket:
-                with suppress(OSError, UnicodeError):  # Connecting reports a name that is unknown.
-                    for *_, found in getaddrinfo(self.host.strip("[]"), None, type=SOCK_STREAM):
-                        if not is_public(str(found[0])):
-                            raise _PrivateError(f"{found[0]} is not a public address")
-                connected: socket = super()._new_conn()
-                if not is_public(address := connected.getpeername()[0]):
-                    connected.close()
-                    raise _PrivateError(f"{address} is not a public address")
-                return connected
+        class CheckedConnection(pool.ConnectionCls):  # type: ignore[misc]
+            """The pool's own kind of connection, with both checks around the opening of its socket."""
 
-        pool.ConnectionCls = Checked
+            def _new_conn(self) -> socket:
+                _check_host(self.host)
+                connection: socket = super()._new_conn()
+                _check_peer(connection)
+                return connection
+
+        pool.ConnectionCls = CheckedConnection
         return pool
 
 
+def _check_host(host: str) -> None:
+    with suppress(OSError, UnicodeError):  # Connecting reports a name that is unknown.
+        for *_, socket_address in getaddrinfo(host.strip("[]"), port=None, type=SOCK_STREAM):
+            address = str(socket_address[0])
+            if not is_public(address):
+                raise _PrivateAddressError(f"{address} is not a public address")
+
+
+def _check_peer(connection: socket) -> None:
+    address = connection.getpeername()[0]
+    if not is_public(address):
+        connection.close()
+        raise _PrivateAddressError(f"{address} is not a public address")
+
+
 def signature(secret: str, call_id: str, timestamp: int, body: bytes) -> str:
+    """The value of the header Webhook-Signature."""
     key = secret.encode()
-    if secret.startswith("whsec_"):
+    if secret.startswith(_BASE64_SECRET):
         with suppress(ValueError):
-            key = base64.b64decode(secret.removeprefix("whsec_") + "==")
-    return "v1," + base64.b64encode(hmac.digest(key, f"{call_id}.{timestamp}.".encode() + body, "sha256")).decode()
+            key = base64.b64decode(secret.removeprefix(_BASE64_SECRET) + "==")  # Its padding may be left out.
+    message = f"{call_id}.{timestamp}.".encode() + body
+    digest = hmac.digest(key, message, "sha256")
+    return "v1," + base64.b64encode(digest).decode()
 
 
 def post(url: str, secret: str, call_id: str, timestamp: int, body: bytes, *, may_be_private: bool) -> str | None:
-    """Gives the fault, if it was not accepted. That never quotes the URL, which may hold a secret."""
+    """Make one attempt at a call. Gives None if it was accepted, or else the fault.
+
+    That never quotes the URL, which may hold a secret.
+    """
     headers = {
         "Content-Type": "application/json",
         "User-Agent": f"{AGENT_TOKEN}/{__version__}",
@@ -59,23 +81,30 @@ def post(url: str, secret: str, call_id: str, timestamp: int, body: bytes, *, ma
         "Webhook-Timestamp": str(timestamp),
         "Webhook-Signature": signature(secret, call_id, timestamp, body),
     }
+    try:
+        status = _send(url, headers, body, may_be_private=may_be_private)
+    except _PrivateAddressError as error:
+        return str(error)
+    except requests.Timeout:
+        return f"it did not answer within {_TIMEOUT} s"
+    except requests.exceptions.SSLError:
+        return "its certificate was not accepted"
+    except requests.ConnectionError:
+        return "it could not be reached"
+    except (requests.RequestException, ValueError):
+        return "its URL or its answer is not valid"
+
+    if 200 <= status < 300:
+        return None
+    return f"it answered HTTP {status}"
+
+
+def _send(url: str, headers: dict[str, str], body: bytes, *, may_be_private: bool) -> int:
+    """Gives the status of the answer, whose body is never read."""
     with requests.Session() as session:
         if not may_be_private:
             session.trust_env = False  # Through a proxy, the address could not be checked.
-            for scheme in ("http://", "https://"):
-                session.mount(scheme, _PublicOnly())
-        try:
-            with session.post(
-                url, body, headers=headers, timeout=_TIMEOUT, allow_redirects=False, stream=True
-            ) as reply:
-                return None if 200 <= reply.status_code < 300 else f"it answered HTTP {reply.status_code}"
-        except _PrivateError as error:
-            return str(error)
-        except requests.Timeout:
-            return f"it did not answer within {_TIMEOUT} s"
-        except requests.exceptions.SSLError:
-            return "its certificate was not accepted"
-        except requests.ConnectionError:
-            return "it could not be reached"
-        except (requests.RequestException, ValueError):
-            return "its URL or its answer is not valid"
+            session.mount("http://", _PublicOnlyAdapter())
+            session.mount("https://", _PublicOnlyAdapter())
+        with session.post(url, body, headers=headers, timeout=_TIMEOUT, allow_redirects=False, stream=True) as response:
+            return response.status_code

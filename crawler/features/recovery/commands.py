@@ -1,6 +1,6 @@
 """Commands that check a deployment and recover from its store."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -8,6 +8,9 @@ import crawler
 from crawler.ui.terminal import summaries
 from crawler.ui.terminal.flags import Data, Format, Json, OptionSet, Reset, SoleName, given_of, with_options
 from crawler.ui.terminal.output import say, show, show_json, wants_json
+
+if TYPE_CHECKING:
+    from crawler.features.recovery.checks import Check
 
 commands = typer.Typer()
 
@@ -21,13 +24,22 @@ def _reparse_options() -> OptionSet:
 @commands.command()
 def doctor(data: Data = None, format: Format = None, json: Json = False) -> None:
     """Check the database, store, Redis, workers and browser, and say how to mend each."""
-    as_json, checks = wants_json(format, json), crawler.doctor(data=data)
+    as_json = wants_json(format, json)
+    checks = crawler.doctor(data=data)
     if as_json:
         show_json(checks)
     else:
-        for each in checks:
-            show(f"{each['state']:<7}{each['part']:<10}" + each["message"].replace("\n", "\n" + " " * 17))
-    raise typer.Exit(int(any(each["state"] == "fault" for each in checks)))
+        for check in checks:
+            show(_as_columns(check))
+
+    has_fault = any(check["state"] == "fault" for check in checks)
+    raise typer.Exit(1 if has_fault else 0)
+
+
+def _as_columns(check: "Check") -> str:
+    label = f"{check['state']:<7}{check['part']:<10}"
+    indent = " " * len(label)
+    return label + check["message"].replace("\n", "\n" + indent)
 
 
 @commands.command()
@@ -41,8 +53,12 @@ def rebuild(
     json: Json = False,
 ) -> None:
     """Restore crawls into the database from the store, with no request to any site."""
-    as_json, statuses = wants_json(format, json), crawler.rebuild(name, source=source, data=data)
-    say(*[line for status in statuses for line in summaries.summary(status)] or ["The database has it all already."])
+    as_json = wants_json(format, json)
+    statuses = crawler.rebuild(name, source=source, data=data)
+    for status in statuses:
+        say(*summaries.summary(status))
+    if not statuses:
+        say("The database has it all already.")
     if as_json:
         show_json(statuses)
 
@@ -52,4 +68,5 @@ def rebuild(
 def reparse(name: SoleName = None, *, reset: Reset = None, data: Data = None, **options: Any) -> None:
     """Extract every page again from its stored body, with no request to any site. New options are kept."""
     count = crawler.reparse(name, reset=reset or (), data=data, **given_of(options))
-    say(f"Parsed {count:,} pages again.", *summaries.extraction(crawler.status(name, data=data)))
+    status = crawler.status(name, data=data)
+    say(f"Parsed {count:,} pages again.", *summaries.extraction(status))

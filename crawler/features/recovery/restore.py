@@ -12,6 +12,7 @@ from crawler.engine.jobs.context import JobContext
 from crawler.engine.run_context import RunContext
 from crawler.models import batches, frontier, pages
 from crawler.models.batches import Batch
+from crawler.models.pages import Failure
 from crawler.models.transaction import RunTransaction
 from crawler.rules.urls import origin_of
 from crawler.store import warc
@@ -19,65 +20,96 @@ from crawler.store import warc
 
 def restore(job: JobContext, batch: Batch) -> None:
     """Make the segment's URLs `fetched`, as its fetcher did, and turn the batch into an ordinary one."""
-    context, run_context = job.context, job.run_context
-    data = context.store.get(batch.segment or "") or b""
-    found, sound = warc.read_entries(data)
-    if sound < len(data):
-        logs.about(
-            run_context.crawl.name,
-            logging.WARNING,
-            f"{batch.segment} is damaged after byte {sound}; the rest is left out",
-        )
-    ids = site_ids(context, run_context, [Candidate(entry.row.url, grant=entry.grant) for entry in found])
-    run_context.stored_site_ids |= {entry.row.url_id.site: ids[origin_of(entry.row.url)] for entry in found}
-    entries = {entry.row.url_id: entry for entry in (_renumbered(run_context, entry) for entry in found)}
+    run_context = job.run_context
+    segment = job.context.store.get(batch.segment or "") or b""
+    stored, sound_bytes = warc.read_entries(segment)
+    if sound_bytes < len(segment):
+        message = f"{batch.segment} is damaged after byte {sound_bytes}; the rest is left out"
+        logs.about(run_context.crawl.name, logging.WARNING, message)
+
+    _map_site_ids(job, stored)
+    renumbered = [_renumbered(run_context, result) for result in stored]
+    results = {result.row.url_id: result for result in renumbered}  # A URL's last result counts.
 
     def write(transaction: RunTransaction) -> None:
-        parents = {entry.row.parent for entry in entries.values() if entry.row.parent}
-        known = {row.url_id: row for row in frontier.read(transaction.db, entries.keys() | parents)}
-        winners = [_placed(entry, known) for url_id, entry in entries.items() if _wins(entry, known.get(url_id))]
-        frontier.insert(transaction, {each.row.url_id: each.row for each in winners if each.row.url_id not in known})
-        frontier.overwrite(
-            transaction, [(known[each.row.url_id], each.row) for each in winners if each.row.url_id in known]
-        )
-        pages.record_failures(transaction.db, [_failure(each, data) for each in winners if each.reason])
-        for entry in winners:
-            if entry.row.via and entry.row.via.robots_of and run_context.options.robots:
-                transaction.edit_site(entry.row.via.robots_of, robots_asked_at=entry.at)
-        transaction.totals.counters.update(stored=len(data), bytes=sum(each.downloaded for each in winners))
+        winners = _write_rows(transaction, results)
+        pages.record_failures(transaction.db, [_failure(result, segment) for result in winners if result.reason])
+        if run_context.options.robots:
+            _note_robots_requests(transaction, winners)
+        downloaded = sum(result.downloaded for result in winners)
+        transaction.totals.counters.update(stored=len(segment), bytes=downloaded)
         batches.restored(transaction, batch, winners)
 
     job.commit(write)
 
 
-def _renumbered(run_context: RunContext, entry: FetchResult) -> FetchResult:
-    """A record has the site ids of the database that it was written for."""
-    row, ids = entry.row, run_context.stored_site_ids
-    site, via = ids[row.url_id.site], row.via
+def _map_site_ids(job: JobContext, results: list[FetchResult]) -> None:
+    """Create the results' sites, and learn which id each had in the database that the segment was written for."""
+    candidates = [Candidate(result.row.url, grant=result.grant) for result in results]
+    ids_by_origin = site_ids(job.context, job.run_context, candidates)
+    for result in results:
+        job.run_context.stored_site_ids[result.row.url_id.site] = ids_by_origin[origin_of(result.row.url)]
+
+
+def _renumbered(run_context: RunContext, result: FetchResult) -> FetchResult:
+    """The result with this database's site ids."""
+    new_ids = run_context.stored_site_ids
+    row = result.row
+    site_id = new_ids[row.url_id.site]
+
+    via = row.via
     if via and via.robots_of:
-        via = replace(via, robots_of=ids.get(via.robots_of, site))
-    url_id = row_for(run_context, Candidate(row.url, row.kind, via=via), site, 0).url_id
-    parent = UrlId(ids.get(row.parent.site, 0), row.parent.key) if row.parent else None
+        via = replace(via, robots_of=new_ids.get(via.robots_of, site_id))
+    parent = None
+    if row.parent:
+        parent = UrlId(new_ids.get(row.parent.site, 0), row.parent.key)  # No site has the id 0.
+    # The key is made afresh too, because that of a robots.txt holds a site's id.
+    url_id = row_for(run_context, Candidate(row.url, row.kind, via=via), site_id, now=0).url_id
+
     # A finished URL has no use for its due time, which holds the lease token meanwhile.
-    return replace(entry, row=replace(row, url_id=url_id, parent=parent, via=via, due=entry.lease))
+    return replace(result, row=replace(row, url_id=url_id, parent=parent, via=via, due=result.lease))
 
 
-def _wins(entry: FetchResult, known: UrlRow | None) -> bool:
-    """A worker that had lost its lease may have stored an answer too. The highest token is the one that counted."""
-    if not known or known.run < entry.row.run or known.state in (State.QUEUED, State.SKIPPED):
+def _write_rows(transaction: RunTransaction, results: dict[UrlId, FetchResult]) -> list[FetchResult]:
+    """Put the results' rows in the table, unless it has later ones. Gives the results that went in."""
+    parents = {result.row.parent for result in results.values() if result.row.parent}
+    known = {row.url_id: row for row in frontier.read(transaction.db, results.keys() | parents)}
+    winners = [_with_best_path(result, known) for url_id, result in results.items() if _wins(result, known.get(url_id))]
+
+    rows = [result.row for result in winners]
+    frontier.insert(transaction, {row.url_id: row for row in rows if row.url_id not in known})
+    frontier.overwrite(transaction, [(known[row.url_id], row) for row in rows if row.url_id in known])
+    return winners
+
+
+def _wins(result: FetchResult, known: UrlRow | None) -> bool:
+    """Whether a result replaces the row that the table has."""
+    if not known or known.run < result.row.run or known.state in (State.QUEUED, State.SKIPPED):
         return True
-    return (entry.row.attempts, entry.lease) > (known.attempts, known.due)
+    # A worker that had lost its lease may have stored an answer too. The highest token is the one that counted.
+    return (result.row.attempts, result.lease) > (known.attempts, known.due)
 
 
-def _placed(entry: FetchResult, known: dict[UrlId, UrlRow]) -> FetchResult:
+def _with_best_path(result: FetchResult, known: dict[UrlId, UrlRow]) -> FetchResult:
     """Keep the path by which the URL was first found, unless the table has one where the record has none."""
-    row = entry.row
-    is_lost = row.parent is not None and row.parent not in known
-    if (offered := known.get(row.url_id)) and offered.run == row.run and (is_lost or row.depth is None):
-        return replace(entry, row=replace(row, depth=offered.depth, parent=offered.parent))
-    return entry
+    row = result.row
+    has_lost_parent = row.parent is not None and row.parent not in known
+    if row.depth is not None and not has_lost_parent:
+        return result
+
+    in_table = known.get(row.url_id)
+    if in_table and in_table.run == row.run:
+        return replace(result, row=replace(row, depth=in_table.depth, parent=in_table.parent))
+    return result
 
 
-def _failure(entry: FetchResult, data: bytes) -> pages.Failure:
-    row, status = entry.row, warc.read_response(data[entry.offset : entry.offset + entry.length]).status
-    return pages.Failure.of(row, entry.at, status, entry.reason or "", entry.detail)
+def _note_robots_requests(transaction: RunTransaction, results: list[FetchResult]) -> None:
+    for result in results:
+        via = result.row.via
+        if via and via.robots_of:
+            transaction.edit_site(via.robots_of, robots_asked_at=result.at)
+
+
+def _failure(result: FetchResult, segment: bytes) -> Failure:
+    response = warc.read_response(segment[result.offset : result.offset + result.length])
+    return Failure.of(result.row, result.at, response.status, result.reason or "", result.detail)

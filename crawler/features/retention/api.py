@@ -15,12 +15,16 @@ from crawler.features.retention import old_versions
 from crawler.features.search.index import versions
 from crawler.models import consumers, hosts, runs, scans
 from crawler.models.consumers import ConsumerName
+from crawler.models.database import Database
 from crawler.store.base import crawl_folder
 
-_LETTING_GO = 50
+_POLL = 0.1
+_MOST_POLLS = 50  # For the workers to let go of a crawl that is being deleted.
 
 
 class Pruned(TypedDict):
+    """How many versions a prune has dropped, and how many bytes of the store that has freed."""
+
     versions: int
     bytes: int
 
@@ -39,24 +43,25 @@ def prune(
     """
     if not isinstance(keep_versions, int) or keep_versions < 1:
         raise UsageError("Bad --keep-versions: it should be a whole number from 1.")
-    age = 0 if older_than is None else _age(older_than)
+    age = 0 if older_than is None else _seconds(older_than)
+
     with finding(name, data, only_if_sole=True) as (settings, database, crawl, run):
         if run.state in LIVE:
             raise UsageError(f"The run of {crawl.name!r} has not ended. Let it end, or cancel it, and then prune.")
         store = find_store(settings, database)
         retention = old_versions.Retention(versions=keep_versions, since=database.now() - age)
-        return Pruned(
-            versions=old_versions.drop_versions(database, crawl, retention, dry_run=dry_run),
-            bytes=old_versions.compact(database, store, crawl, run.number, retention, dry_run=dry_run),
-        )
+        dropped = old_versions.drop_versions(database, crawl, retention, dry_run=dry_run)
+        freed = old_versions.compact(database, store, crawl, run.number, retention, dry_run=dry_run)
+        return Pruned(versions=dropped, bytes=freed)
 
 
-def _age(older_than: object) -> float:
+def _seconds(older_than: object) -> float:
     if isinstance(older_than, str):
         try:
             return parse_duration(older_than)
         except ValueError as error:
             raise UsageError(f"Bad --older-than: {error}.") from None
+
     seconds = older_than.total_seconds() if isinstance(older_than, timedelta) else older_than
     if isinstance(seconds, int | float) and not isinstance(seconds, bool) and seconds >= 0:
         return seconds
@@ -65,17 +70,26 @@ def _age(older_than: object) -> float:
 
 def delete(name: str, *, data: Data = None) -> None:
     """Remove a crawl with all its pages, stored bodies and search index."""
-    with finding(name or "", data) as found:
-        store = find_store(found.settings, found.database)
+    with finding(name or "", data) as (settings, database, crawl, run):  # None would find the latest crawl.
+        store = find_store(settings, database)
+
         # Workers can commit nothing more after this, and a delete that is interrupted can be run again.
-        found.database.write(runs.change, found.run.id, state=RunState.CANCELLED.value, latest=False)
-        for _ in range(_LETTING_GO):  # A fetcher may be about to store one more segment, or an indexer a version.
-            index = found.database.read(consumers.get, found.crawl.id, ConsumerName.INDEX)
-            if not found.database.read(hosts.any_held, found.crawl.id) and not (index and index.lease_id):
-                break
-            time.sleep(0.1)
-        found.database.write(consumers.forget, found.crawl.id)
-        versions.withdraw(store, found.crawl.uid)
-        shutil.rmtree(found.settings.cache / found.crawl.uid, ignore_errors=True)
-        store.delete(crawl_folder(found.crawl.uid))
-        found.database.write(scans.delete, found.crawl.id)
+        database.write(runs.change, run.id, state=RunState.CANCELLED.value, latest=False)
+        _await_workers(database, crawl.id)
+
+        database.write(consumers.forget, crawl.id)
+        versions.withdraw(store, crawl.uid)
+        shutil.rmtree(settings.cache / crawl.uid, ignore_errors=True)
+        store.delete(crawl_folder(crawl.uid))
+        database.write(scans.delete, crawl.id)
+
+
+def _await_workers(database: Database, crawl_id: int) -> None:
+    """Wait a little, because a fetcher may be about to store one more segment, or an indexer a version."""
+    for _ in range(_MOST_POLLS):
+        index = database.read(consumers.get, crawl_id, ConsumerName.INDEX)
+        is_indexing = bool(index and index.lease_id)
+        is_fetching = database.read(hosts.any_held, crawl_id)
+        if not is_fetching and not is_indexing:
+            return
+        time.sleep(_POLL)

@@ -1,7 +1,7 @@
 """Commands that drop stored data."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,9 +11,6 @@ from crawler.core.quantities import show_size
 from crawler.ui.terminal import summaries
 from crawler.ui.terminal.flags import Data, SoleName
 from crawler.ui.terminal.output import say
-
-if TYPE_CHECKING:
-    pass
 
 commands = typer.Typer()
 
@@ -29,9 +26,13 @@ def prune(
     data: Data = None,
 ) -> None:
     """Drop old versions of pages, and the stored responses that only they needed."""
-    done = crawler.prune(name, keep_versions=keep_versions, older_than=older_than, dry_run=dry_run, data=data)
-    amount = f"{summaries.plural(done['versions'], 'version')}, and {show_size(done['bytes'])} of the store"
-    say(f"Would drop {amount}. Nothing was changed." if dry_run else f"Dropped {amount}.")
+    pruned = crawler.prune(name, keep_versions=keep_versions, older_than=older_than, dry_run=dry_run, data=data)
+    versions = summaries.plural(pruned["versions"], "version")
+    amount = f"{versions}, and {show_size(pruned['bytes'])} of the store"
+    if dry_run:
+        say(f"Would drop {amount}. Nothing was changed.")
+    else:
+        say(f"Dropped {amount}.")
 
 
 @commands.command()
@@ -42,9 +43,13 @@ def delete(
 ) -> None:
     """Remove a crawl with all its pages, stored bodies and search index."""
     pages = crawler.status(name, data=data)["counts"]["done"]
-    if not yes:
-        print(f"Delete {name} and its {pages:,} pages for good? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise UsageError("Nothing was deleted. Answer y, or add --yes.")
+    if not yes and not _user_agrees(f"Delete {name} and its {pages:,} pages for good?"):
+        raise UsageError("Nothing was deleted. Answer y, or add --yes.")
     crawler.delete(name, data=data)
     say(f"Deleted {name}.")
+
+
+def _user_agrees(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    answer = sys.stdin.readline()
+    return answer.strip().lower() in ("y", "yes")

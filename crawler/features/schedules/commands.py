@@ -1,6 +1,6 @@
 """Commands for schedules."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -8,9 +8,6 @@ import crawler
 from crawler.ui.terminal import summaries
 from crawler.ui.terminal.flags import Data, Format, Json, SoleName
 from crawler.ui.terminal.output import say, show_json, wants_json
-
-if TYPE_CHECKING:
-    pass
 
 commands = typer.Typer()
 
@@ -20,18 +17,20 @@ def apply(
     file: Annotated[str, typer.Argument(metavar="FILE")], data: Data = None, format: Format = None, json: Json = False
 ) -> None:
     """Declare the crawls of a TOML or YAML file, each with its schedule."""
-    as_json, done = wants_json(format, json), crawler.apply(file, data=data)
-    say(f"Crawls: {done['new']:,} new, {done['changed']:,} changed, {done['same']:,} as they were.")
-    if not done["has_scheduler"]:
+    as_json = wants_json(format, json)
+    applied = crawler.apply(file, data=data)
+    say(f"Crawls: {applied['new']:,} new, {applied['changed']:,} changed, {applied['same']:,} as they were.")
+    if not applied["has_scheduler"]:
         say(summaries.NO_SCHEDULER)
     if as_json:
-        show_json(done)
+        show_json(applied)
 
 
 @commands.command()
 def unschedule(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
     """Take a crawl's schedule away."""
-    as_json, status = wants_json(format, json), crawler.unschedule(name, data=data)
+    as_json = wants_json(format, json)
+    status = crawler.unschedule(name, data=data)
     say(f"{status['name']} has no schedule now.")
     if as_json:
         show_json(status)

@@ -1,24 +1,26 @@
 """Give crawls exactly the options of a file, and leave the starting to their schedules."""
 
+import dataclasses
 import uuid
 from collections.abc import Iterable, Iterator
-from dataclasses import replace as replace_fields
 from typing import Literal, NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from crawler.core.chunks import chunks
-from crawler.core.options import BUDGETS, Options
-from crawler.core.runs import Budgets, Run
+from crawler.core.options import Options
+from crawler.core.runs import Run
 from crawler.core.states import LIVE, RunState
 from crawler.engine.runs.configuration import (
     Reconfiguration,
+    budgets_in,
     configure,
-    queue_judging,
-    queue_seeds,
+    queue_option_jobs,
+    queue_seed_job,
     run_settings,
     save_cookies,
 )
+from crawler.engine.runs.seed_list import SEEDS_PER_STATEMENT
 from crawler.engine.runs.submission import Submission
 from crawler.engine.runs.subscriptions import subscribe
 from crawler.models import crawls, runs
@@ -30,56 +32,89 @@ from crawler.rules import schedules
 
 
 class Declared(NamedTuple):
+    """What a declaration has done to one crawl."""
+
     outcome: Literal["new", "changed", "same"]
     crawl: Crawl
     run: Run
 
 
 def declare(database: Database, submissions: Iterable[Submission], *, is_local: bool) -> Iterator[Declared]:
-    """A new crawl is due at once."""
+    """Create or update each submission's crawl, in a transaction of its own. A new crawl is due at once."""
     for submission in submissions:
-        yield database.write(_declare, replace_fields(submission, reset=list(Options.model_fields)), is_local)
+        inheriting_nothing = dataclasses.replace(submission, reset=list(Options.model_fields))
+        yield database.write(_declare, inheriting_nothing, is_local=is_local)
 
 
-def _declare(db: Session, submission: Submission, is_local: bool) -> Declared:
+def _declare(db: Session, submission: Submission, *, is_local: bool) -> Declared:
     crawl = crawls.named(db, submission.name) or crawls.ensure(db, submission.name)
     change = configure(db, crawl.id, submission, is_declared=True)
-    new_seeds = sum(crawls.add_seeds(db, crawl.id, urls) for urls in chunks(submission.seeds, 10_000))
-    crawl = replace(change.crawl, next_at=_next_run(change, db.now))
-    if new_seeds and change.before.options.get("public"):  # It was published for other seeds.
-        crawl = replace(crawl, seeds_published=False)
-    is_changed = bool(new_seeds) or crawl != change.before
+    has_new_seeds = _add_seeds(db, crawl, submission.seeds)
+    crawl = _as_declared(change, db.now, has_new_seeds=has_new_seeds)
+
+    is_changed = has_new_seeds or crawl != change.before
     if is_changed:
-        crawls.save(db, crawl, None)
-    if "cookies" in change.before.options | crawl.options:
-        save_cookies(db, change, submission)
-    run = change.last or runs.create(db, crawl.id, 1)
-    if not change.last or run.state == RunState.SCHEDULED:
+        crawls.save(db, crawl, started_at=None)
+    if "cookies" in change.before.options or "cookies" in crawl.options:
+        save_cookies(db, change)
+
+    run = change.last_run or runs.create(db, crawl.id, number=1)
+    if not _has_begun(change.last_run):
         # The run holds the budgets meanwhile, because a crawl that is to run only once does not.
-        budgets = {name: submission.options.get(name) for name in BUDGETS}
-        if is_changed := is_changed or Budgets(**budgets) != run.budgets:
-            run = runs.change(db, run.id, **budgets, state=RunState.SCHEDULED.value, note=None, is_local=is_local)
+        budgets = budgets_in(submission.options)
+        is_changed = is_changed or budgets != run.budgets
+        if is_changed:
+            state = RunState.SCHEDULED.value
+            run = runs.change(db, run.id, **asdict(budgets), state=state, note=None, is_local=is_local)
     elif is_changed:
-        run = _update(db, change, run)
-    return Declared("new" if not change.last else "changed" if is_changed else "same", crawl, run)
+        run = _update_run(db, change, run)
+
+    if not change.last_run:
+        return Declared("new", crawl, run)
+    return Declared("changed" if is_changed else "same", crawl, run)
+
+
+def _add_seeds(db: Session, crawl: Crawl, seeds: Iterable[str]) -> bool:
+    """Gives whether any of them is new."""
+    added = 0
+    for urls in chunks(seeds, SEEDS_PER_STATEMENT):
+        added += crawls.add_seeds(db, crawl.id, urls)
+    return added > 0
+
+
+def _as_declared(change: Reconfiguration, now: float, *, has_new_seeds: bool) -> Crawl:
+    crawl = replace(change.crawl, next_at=_next_run(change, now))
+    if has_new_seeds and change.before.options.get("public"):  # It was published for other seeds.
+        return replace(crawl, seeds_published=False)
+    return crawl
+
+
+def _has_begun(run: Run | None) -> bool:
+    return run is not None and run.state != RunState.SCHEDULED
 
 
 def _next_run(change: Reconfiguration, now: float) -> float | None:
-    options, last = change.options, change.last
-    if not last or last.state == RunState.SCHEDULED:
+    options = change.options
+    last_run = change.last_run
+    if not last_run or not _has_begun(last_run):
         return change.before.next_at or now
-    if not change.names & {"every", "at"}:
+    if not change.changes_schedule:
         return change.before.next_at
     if not options.every:
         return None
-    return schedules.next_run(last.times.started_at, last.times.started_at, schedules.period_of(options), options.at)
+    started_at = last_run.times.started_at
+    return schedules.next_run(started_at, started_at, schedules.period_of(options), options.at)
 
 
-def _update(db: Session, change: Reconfiguration, run: Run) -> Run:
-    if (runs.lock(db, run.id) or run).state in LIVE:
-        run = runs.change(db, run.id, **run_settings(db, change, run), epoch=uuid.uuid4().hex)
-        queue_seeds(transaction := RunTransaction(db, run))
-        queue_judging(transaction, change)
+def _update_run(db: Session, change: Reconfiguration, run: Run) -> Run:
+    """Have a live run take up the new options and seeds. The crawl's consumers do so even if it has ended."""
+    locked = runs.lock(db, run.id) or run
+    if locked.state in LIVE:
+        settings = run_settings(db, change, run)
+        run = runs.change(db, run.id, **settings, epoch=uuid.uuid4().hex)
+        transaction = RunTransaction(db, run)
+        queue_seed_job(transaction)
+        queue_option_jobs(transaction, change)
         run = transaction.close()
-    subscribe(db, run, change.options, change.names)
+    subscribe(db, run, change.options, change.changed_options)
     return run

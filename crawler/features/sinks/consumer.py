@@ -17,7 +17,7 @@ from crawler.models.consumers import Advance, ConsumerName, Cursor
 from crawler.models.crawls import Crawl
 from crawler.models.session import Session
 
-_BATCH = 200
+_PAGES_PER_CALL = 200
 
 
 class SinkConsumer:
@@ -26,11 +26,13 @@ class SinkConsumer:
     name: str = ConsumerName.SINK
 
     def consume(self, context: WorkerContext, lease: Lease, crawl: Crawl, cursor: Cursor) -> Advance:
+        """Give the hook the pages of the next few events. If it fails, it gets them all again later."""
         options = Options.model_validate(crawl.options)
         extraction = ExtractionConfig(options)
-        url_ids, position, is_last = context.db.read(events.after, crawl.id, cursor.position, _BATCH)
-        for some in chunks(sorted(url_ids), _BATCH):
-            records = context.db.read(_records, crawl, extraction, some)
+        url_ids, position, is_last = context.db.read(events.after, crawl.id, cursor.position, _PAGES_PER_CALL)
+
+        for chunk in chunks(sorted(url_ids), _PAGES_PER_CALL):
+            records = context.db.read(_records, crawl, extraction, chunk)
             if not records:
                 continue
             try:
@@ -44,10 +46,11 @@ class SinkConsumer:
         return Advance(position=position, has_more=not is_last)
 
     def withdraw(self, context: WorkerContext, crawl: Crawl) -> None:
-        """What the hook has been given is the user's."""
+        """There is nothing to clear up: what the hook has been given is the user's."""
 
 
 def _records(db: Session, crawl: Crawl, extraction: ExtractionConfig, url_ids: list[UrlId]) -> list[Record]:
+    """The records of those URLs that --keep takes and that are, or have been, pages of the site."""
     rows = [row for row in frontier.read(db, url_ids) if extraction.keeps(row.url)]
     records = records_of(look_up(db, crawl.id, rows), rows)
     return [record for record in records if record["live"] is not None]
