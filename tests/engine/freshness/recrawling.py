@@ -4,6 +4,7 @@ import hashlib
 from contextlib import closing
 
 import pytest
+from warcio.archiveiterator import ArchiveIterator
 
 import crawler
 from crawler.core.settings import Settings
@@ -49,6 +50,19 @@ def tagged(body, **headers):
 
 def sitemap(site, *paths):
     return plain("\n".join(site.origin + path for path in paths))
+
+
+def stored_records(crawl, kind):
+    """The headers of the crawl's WARC records of one type, by path."""
+    records = {}
+    for segment in crawl.segments:
+        with segment.open("rb") as file:
+            for record in ArchiveIterator(file, check_digests="raise"):
+                record.content_stream().read()
+                if record.rec_type == kind:
+                    fields = dict(record.rec_headers.headers)
+                    records[fields["WARC-Target-URI"].removeprefix(crawl.site.origin)] = fields
+    return records
 
 
 class Recrawler(Rig):

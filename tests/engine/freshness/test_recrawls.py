@@ -1,29 +1,16 @@
 """What a second run asks for, stores and calls a change."""
 
 import pytest
-from warcio.archiveiterator import ArchiveIterator
 
 import crawler
 from crawler.core.errors import UsageError
 from crawler.engine.handlers import page_reader
 from crawler.models import events
 from tests.engine.contract.test_query_plans import plan_of
-from tests.engine.freshness.recrawling import DAY, article, on_both, on_sqlite, sitemap, star, tagged  # noqa: F401
+from tests.engine.freshness.recrawling import DAY, article, on_both, on_sqlite, sitemap, star, stored_records, tagged  # noqa: F401
 from tests.support.site import Reply
 
 LONG_AGO = "Mon, 01 Jan 2024 00:00:00 GMT"
-
-
-def stored(crawl, kind):
-    found = {}
-    for segment in crawl.segments:
-        with segment.open("rb") as file:
-            for record in ArchiveIterator(file, check_digests="raise"):
-                record.content_stream().read()
-                if record.rec_type == kind:
-                    fields = dict(record.rec_headers.headers)
-                    found[fields["WARC-Target-URI"].removeprefix(crawl.site.origin)] = fields
-    return found
 
 
 def test_an_unchanged_site_is_asked_conditionally_and_not_stored_parsed_or_indexed_again(both, monkeypatch):
@@ -40,7 +27,7 @@ def test_an_unchanged_site_is_asked_conditionally_and_not_stored_parsed_or_index
 
     assert site.paths == ["/", "/dated", "/bare"]
     assert both.db.read(events.after, both.crawl_id, logged, 10)[0] == set()
-    revisits, responses = stored(both, "revisit"), stored(both, "response")
+    revisits, responses = stored_records(both, "revisit"), stored_records(both, "response")
     assert {path: fields["WARC-Profile"].rpartition("/")[2] for path, fields in revisits.items()} == {
         "/": "server-not-modified",
         "/dated": "server-not-modified",

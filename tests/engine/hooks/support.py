@@ -1,9 +1,12 @@
 """A file of the user's own, and a site that wants a sign-in."""
 
 import json
+import sys
 import threading
 from pathlib import Path
 from textwrap import dedent
+
+import pytest
 
 from tests.support.site import Reply
 
@@ -55,3 +58,9 @@ class Members:
             return body if cookie.startswith("session=good") and used <= self._lasts else self._refusal
 
         return route
+
+
+@pytest.fixture(name="code")
+def users_code(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    return Code(tmp_path / "code")

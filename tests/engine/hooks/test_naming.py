@@ -5,7 +5,8 @@ import pytest
 
 from crawler.core import hooks
 from crawler.core.errors import UsageError
-from crawler.engine.runs.submission import read_declarations, submit
+from crawler.engine.runs.submission import submit
+from crawler.features.schedules.crawl_file import read_declarations
 from tests.engine.hooks.support import Code
 from tests.web.support import BEARER, KEY, client_of
 

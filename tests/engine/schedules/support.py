@@ -1,8 +1,12 @@
 """A cluster's work done in this process, one stage at a time, under a clock that the test moves."""
 
+from contextlib import closing
 from datetime import datetime
 
+import pytest
+
 from crawler.api.status import status_of
+from crawler.core.settings import Settings
 from crawler.core.states import RunState
 from crawler.engine.downloader.loop import fetch
 from crawler.engine.maintenance import maintain
@@ -119,3 +123,16 @@ class World(Rig):
             self.go_to(at)
         self.tick()
         self.work()
+
+
+@pytest.fixture(name="world")
+def world_on_sqlite(tmp_path):
+    with closing(World(Settings(tmp_path, None))) as world:
+        yield world
+
+
+@pytest.fixture(name="anywhere")
+def world_on_both(settings):
+    """The same on each database, for the scenarios that between them run every statement."""
+    with closing(World(settings)) as world:
+        yield world

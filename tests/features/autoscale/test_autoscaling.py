@@ -25,21 +25,21 @@ def keda_figures(cluster):
 
 
 def test_a_scaler_grows_at_once_and_shrinks_after_a_calm():
-    scaler = Scaler(each=10, least=1, most=4, calm=60)
+    scaler = Scaler(backlog_per_container=10, least=1, most=4, calm=60)
     history = [(0, 0), (11, 5), (1000, 10), (25, 20), (0, 69), (0, 71), (0, 81)]
     assert [scaler.wanted(backlog, now) for backlog, now in history] == [1, 2, 4, 4, 4, 3, 1]
 
 
 def test_the_backlog_counts_only_hosts_that_may_be_asked_now(cluster, serve):
-    resting = serve({"*": Reply(status=429, headers={"Retry-After": 600})})
+    throttling = serve({"*": Reply(status=429, headers={"Retry-After": 600})})
     slow = serve(tree(500, fan=500) | {"/robots.txt": plain("User-agent: *\nCrawl-delay: 600")})
     cluster.worker("parse", "-c", 1)
-    cluster.cli("crawl", resting.url, resting.url + "more", slow.url, "--detach")
+    cluster.cli("crawl", throttling.url, throttling.url + "more", slow.url, "--detach")
     wait_until(lambda: keda_figures(cluster) == {"fetch": 2, "parse": 0}, "two hosts to be ready")
 
     cluster.worker("fetch", "-c", 1)
 
-    wait_until(lambda: len(cluster.status()["waiting"]) == 2 and keda_figures(cluster)["fetch"] == 0, "both to rest")
+    wait_until(lambda: len(cluster.status()["waiting"]) == 2 and keda_figures(cluster)["fetch"] == 0, "both to wait")
     shown = cluster.cli("status").stdout
     assert "its Retry-After" in shown and "its Crawl-delay of 600 s" in shown
     assert cluster.status()["counts"]["queued"] == 3

@@ -27,7 +27,7 @@ def test_a_missing_browser_is_no_fault_and_a_missing_store_is(laptop, serve):
     assert "--data" in checks(laptop, 1, "--data", laptop.data / "crawler.db" / "x", **NO_BROWSER)["database"][1]
 
 
-def test_a_cluster_is_told_what_it_lacks(cluster):
+def test_it_says_what_a_cluster_lacks(cluster):
     cluster.worker("fetch", "-c", 1)
     said = cluster.cli("doctor", status=1, **NO_BROWSER).stdout
     assert "worker -Q parse" in said

@@ -261,7 +261,7 @@ def test_reparse_does_the_rest_and_fails(laptop, serve):
     site = serve(routes())
     laptop.crawl(site.url)
     with closing(sqlite3.connect(next(laptop.data.glob("*.db")))) as database:
-        name, end = database.execute('SELECT segment, start + length FROM pages').fetchone()
+        name, end = database.execute("SELECT segment, start + length FROM pages").fetchone()
     segment = laptop.data / "store" / name
     backup = shutil.copy(segment, laptop.folder)
     with segment.open("r+b") as file:

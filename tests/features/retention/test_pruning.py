@@ -9,8 +9,7 @@ import crawler
 from crawler.core.states import Job
 from crawler.models import batches, pages
 from crawler.store.folder import FolderStore
-from tests.engine.freshness.recrawling import article, on_both, on_sqlite, star, tagged  # noqa: F401
-from tests.engine.freshness.test_recrawls import stored
+from tests.engine.freshness.recrawling import article, on_both, on_sqlite, star, stored_records, tagged  # noqa: F401
 
 
 def edition(price):
@@ -65,8 +64,8 @@ def test_prune_keeps_what_revisits_point_to_and_what_reparse_and_rebuild_need(bo
 
     assert sum(each.stat().st_size for each in both.segments) < size / 2
     assert (both.export, list(crawler.changes(data=both.data))) == (export, feed)
-    responses = stored(both, "response")
-    assert {path: each["WARC-Refers-To-Date"] for path, each in stored(both, "revisit").items()} == {
+    responses = stored_records(both, "response")
+    assert {path: each["WARC-Refers-To-Date"] for path, each in stored_records(both, "revisit").items()} == {
         path: responses[path]["WARC-Date"] for path in ("/", "/1")
     }
     assert essence(both.rebuilt()) == essence(export)
