@@ -11,51 +11,93 @@ import shutil
 import signal
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from crawler.core.errors import NoBrowserError
 from crawler.core.options import Options
-from crawler.net.relay import Answer, Relay, Scripts
+from crawler.net.relay import Answer, Relay, ScriptCache
 from crawler.net.visit import Rendered, Visit
 
+if TYPE_CHECKING:
+    from playwright.async_api import Browser as Chromium
+    from playwright.async_api import BrowserContext, Playwright
+
 T = TypeVar("T")
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "microsoft-edge")
-_ON_MACOS = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
-# What cannot be intercepted, such as a WebSocket, must have nowhere to go.
-_FLAGS = ["--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server", "--disable-quic", "--disable-gpu"]
-_FLAGS += ["--force-webrtc-ip-handling-policy=disable_non_proxied_udp", "--js-flags=--max-old-space-size=1024"]
-_FLAGS += ["--webrtc-ip-handling-policy=disable_non_proxied_udp", "--blink-settings=imagesEnabled=false"]
-_PAGES = 200  # After these it is started afresh, to bound its memory.
-_IDLE = 20.0  # Starting it costs more than a page, and the next page often waits only for the rate.
+_PROGRAMS = (
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+    "chrome",
+    "microsoft-edge",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
+_FLAGS = (
+    # What cannot be intercepted, such as a WebSocket, must have nowhere to go.
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--no-proxy-server",
+    "--disable-quic",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    # These save time and memory.
+    "--disable-gpu",
+    "--js-flags=--max-old-space-size=1024",
+    "--blink-settings=imagesEnabled=false",
+)
+_PAGES_BEFORE_RESTART = 200  # This bounds its memory.
+_RELAY_THREADS = 16
+_LONGEST_MESSAGE = 200
+_HTTP_ONLY = "#HttpOnly_"
+_COOKIE_FIELDS = 7
+_LAUNCH_TIMEOUT_MS = 60_000
+
+# In seconds.
+_IDLE_TIMEOUT = 20.0  # Starting it costs more than a page, and the next page often waits only for the rate.
+_GRACE = 2  # Beyond --timeout, to read a page that has used all of it.
+_CLOSE_TIMEOUT = 3
+_DRIVER_STOP_TIMEOUT = 5
+_TICK_EVERY = 0.2
 
 
 def find_browser() -> str:
+    """The path of the program to render with. Raises NoBrowserError if that or Playwright is missing."""
     if not find_spec("playwright"):
         raise NoBrowserError("Rendering needs Playwright. Install it with: pip install 'crawler-cluster[browser]'")
-    given = os.environ.get("CRAWLER_BROWSER", "").strip()
-    if path := next(filter(None, map(shutil.which, [given] if given else [*_NAMES, _ON_MACOS])), None):
+
+    chosen = os.environ.get("CRAWLER_BROWSER", "").strip()
+    if chosen:
+        path = shutil.which(chosen)
+        if not path:
+            raise NoBrowserError(f"CRAWLER_BROWSER names {chosen}, which is not a program.")
         return path
-    if given:
-        raise NoBrowserError(f"CRAWLER_BROWSER names {given}, which is not a program.")
+
+    for program in _PROGRAMS:
+        path = shutil.which(program)
+        if path:
+            return path
     raise NoBrowserError("Rendering needs Chromium or Chrome on PATH, or in CRAWLER_BROWSER. Try: apt install chromium")
 
 
 class Browser:
-    """It starts with its first page, renders one at a time, and ends when it has been idle for a while."""
+    """Renders pages, one at a time. Chromium starts with the first, and ends when it has been idle for a while."""
 
     def __init__(self) -> None:
-        self.scripts = Scripts()
-        self._loop, self._lock = asyncio.new_event_loop(), threading.Lock()
-        self._relays = ThreadPoolExecutor(16)
-        self._driver: Any = None
-        self._chromium: Any = None
-        self._pid, self._pages = 0, 0
-        self._idle: threading.Timer | None = None
+        self.scripts = ScriptCache()
+        self._lock = threading.Lock()
+        self._relay_threads = ThreadPoolExecutor(_RELAY_THREADS)
+        self._idle_timer: threading.Timer | None = None
+
+        self._driver: Playwright | None = None
+        self._chromium: Chromium | None = None
+        self._pid = 0
+        self._page_count = 0
+
+        self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="browser", daemon=True).start()
 
     def render(
@@ -67,95 +109,161 @@ class Browser:
         cookies: Sequence[str] = (),
         tick: Callable[[], object] = lambda: None,
     ) -> Rendered:
+        """Run a page's scripts. `cookies` are Netscape lines. `tick` is called meanwhile, and may raise to give up."""
         with self._lock:
-            if self._idle:
-                self._idle.cancel()
+            if self._idle_timer:
+                self._idle_timer.cancel()
             try:
-                return self._call(self._render(Visit(url, page, relay, self._relays), options, cookies), tick)
+                visit = Visit(url, page, relay, self._relay_threads)
+                return self._run_in_loop(self._render(visit, options, cookies), tick)
             finally:
-                relay.is_open, self._idle = False, threading.Timer(_IDLE, self.close)
-                self._idle.daemon = True
-                self._idle.start()
+                relay.close()
+                self._idle_timer = threading.Timer(_IDLE_TIMEOUT, self.close)
+                self._idle_timer.daemon = True
+                self._idle_timer.start()
 
     def close(self) -> None:
-        """It starts again if it is given another page."""
+        """End Chromium. It starts again if it is given another page."""
         with self._lock:
-            self._call(self._stop(), lambda: None)
+            self._run_in_loop(self._stop(), tick=lambda: None)
 
-    def _call(self, work: Coroutine[Any, Any, T], tick: Callable[[], object]) -> T:
+    def _run_in_loop(self, work: Coroutine[Any, Any, T], tick: Callable[[], object]) -> T:
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
-            while not wait([future], 0.2).done:
+            while not wait([future], timeout=_TICK_EVERY).done:
                 tick()
         finally:
             future.cancel()
         return future.result()
 
     async def _render(self, visit: Visit, options: Options, cookies: Sequence[str]) -> Rendered:
-        from playwright.async_api import Error
-
-        if not self._chromium or not self._chromium.is_connected() or self._pages >= _PAGES:
-            await self._stop()
-            await self._start()
-        self._pages += 1
+        chromium = await self._running_chromium()
+        self._page_count += 1
         context = None
         try:
-            async with asyncio.timeout(options.timeout + 2):
-                context = await self._chromium.new_context(
+            async with asyncio.timeout(options.timeout + _GRACE):
+                context = await chromium.new_context(
                     user_agent=options.user_agent, service_workers="block", accept_downloads=False
                 )
-                for cookie in _for_browser(cookies):
-                    with suppress(Error):
-                        await context.add_cookies([cookie])
+                for line in cookies:
+                    await _add_cookie(context, line)
                 return await visit.run(context, options)
         except TimeoutError:
             return Rendered(fault=f"its scripts did not finish in {options.timeout:g} s")
         except Exception as error:  # A driver that has died raises the base class.
-            return Rendered(fault="the browser failed: " + str(error).partition("\n")[0][:200])
+            return Rendered(fault=f"the browser failed: {_first_line(error)}")
         finally:
-            try:
-                await asyncio.wait_for(context.close(), 3) if context else await self._stop()
-            except Exception:
-                await self._stop()
+            await self._close_context(context)
 
-    async def _start(self) -> None:
+    async def _close_context(self, context: "BrowserContext | None") -> None:
+        """A Chromium that could not open the context, or cannot close it, is ended."""
+        if context is None:
+            await self._stop()
+            return
+        try:
+            await asyncio.wait_for(context.close(), _CLOSE_TIMEOUT)
+        except Exception:
+            await self._stop()
+
+    async def _running_chromium(self) -> "Chromium":
+        if self._chromium and self._chromium.is_connected() and self._page_count < _PAGES_BEFORE_RESTART:
+            return self._chromium
+        await self._stop()
+        return await self._start()
+
+    async def _start(self) -> "Chromium":
         from playwright.async_api import Error, async_playwright
 
-        path, self._driver, self._pages = find_browser(), await async_playwright().start(), 0
-        # Its worker decides when to stop.
-        quiet = {"handle_sigint": False, "handle_sigterm": False, "handle_sighup": False}
-        launch = partial(self._driver.chromium.launch, executable_path=path, args=_FLAGS, timeout=60_000, **quiet)
+        path = find_browser()
+        self._driver = await async_playwright().start()
+        self._page_count = 0
         try:
-            if os.geteuid():  # Chromium has no sandbox for root, nor in most containers.
-                with suppress(Error):
-                    self._chromium = await launch(chromium_sandbox=True)
-            if not self._chromium:
-                logging.getLogger("crawler").info("Chromium runs without its sandbox.")
-                self._chromium = await launch()
-            found = await (await self._chromium.new_browser_cdp_session()).send("SystemInfo.getProcessInfo")
+            self._chromium = await _launch(self._driver, path)
+            self._pid = await _pid_of(self._chromium)
         except Error as error:
             await self._stop()
-            raise NoBrowserError(f"{path} does not start: {str(error).splitlines()[0][:200]}") from None
-        self._pid = next(each["id"] for each in found["processInfo"] if each["type"] == "browser")
+            raise NoBrowserError(f"{path} does not start: {_first_line(error)}") from None
+        return self._chromium
 
     async def _stop(self) -> None:
-        chromium, driver, self._chromium, self._driver = self._chromium, self._driver, None, None
-        try:
-            if chromium:
-                await asyncio.wait_for(chromium.close(), 3)
-        except TimeoutError:
-            with suppress(ProcessLookupError):
-                os.kill(self._pid, signal.SIGKILL)
-        except Exception:
-            pass  # It has gone already.
-        with suppress(Exception):
-            if driver:
-                await asyncio.wait_for(driver.stop(), 5)
+        chromium = self._chromium
+        driver = self._driver
+        self._chromium = None
+        self._driver = None
+
+        if chromium:
+            await _close_or_kill(chromium, self._pid)
+        if driver:
+            with suppress(Exception):
+                await asyncio.wait_for(driver.stop(), _DRIVER_STOP_TIMEOUT)
 
 
-def _for_browser(lines: Sequence[str]) -> Iterator[dict[str, Any]]:
-    for line in lines:
-        domain, wide, path, secure, expiry, name, value = (line.removeprefix("#HttpOnly_").split("\t") + [""] * 7)[:7]
-        if expiry in ("", "0") or int(expiry) > time.time():
-            scope = {"domain": "." * (wide == "TRUE") + domain.lstrip("."), "path": path, "secure": secure == "TRUE"}
-            yield {"name": name, "value": value, "httpOnly": line.startswith("#HttpOnly_"), **scope}
+async def _launch(driver: "Playwright", path: str) -> "Chromium":
+    from playwright.async_api import Error
+
+    launch = partial(
+        driver.chromium.launch,
+        executable_path=path,
+        args=list(_FLAGS),
+        timeout=_LAUNCH_TIMEOUT_MS,
+        # Its worker decides when to stop.
+        handle_sigint=False,
+        handle_sigterm=False,
+        handle_sighup=False,
+    )
+    is_root = os.geteuid() == 0
+    if not is_root:  # Chromium has no sandbox for root, nor in most containers.
+        with suppress(Error):
+            return await launch(chromium_sandbox=True)
+    logging.getLogger("crawler").info("Chromium runs without its sandbox.")
+    return await launch()
+
+
+async def _pid_of(chromium: "Chromium") -> int:
+    session = await chromium.new_browser_cdp_session()
+    reply = await session.send("SystemInfo.getProcessInfo")
+    return next(int(process["id"]) for process in reply["processInfo"] if process["type"] == "browser")
+
+
+async def _close_or_kill(chromium: "Chromium", pid: int) -> None:
+    try:
+        await asyncio.wait_for(chromium.close(), _CLOSE_TIMEOUT)
+    except TimeoutError:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    except Exception:
+        pass  # It has gone already.
+
+
+async def _add_cookie(context: "BrowserContext", line: str) -> None:
+    """Give the browser the cookie of a Netscape line, unless it has expired or is not accepted."""
+    from playwright.async_api import Error
+
+    fields = line.removeprefix(_HTTP_ONLY).split("\t")
+    while len(fields) < _COOKIE_FIELDS:
+        fields.append("")
+    domain, for_subdomains, path, secure, expiry, name, value = fields[:_COOKIE_FIELDS]
+    is_for_session = expiry in ("", "0")
+    if not is_for_session and int(expiry) <= time.time():
+        return
+
+    domain = domain.lstrip(".")
+    if for_subdomains == "TRUE":
+        domain = f".{domain}"
+    with suppress(Error):
+        await context.add_cookies(
+            [
+                {
+                    "name": name,
+                    "value": value,
+                    "domain": domain,
+                    "path": path,
+                    "secure": secure == "TRUE",
+                    "httpOnly": line.startswith(_HTTP_ONLY),
+                }
+            ]
+        )
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:_LONGEST_MESSAGE]

@@ -2,13 +2,15 @@
 
 import re
 import threading
-import time
-from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple
+
+from cachetools import TTLCache
 
 from crawler.core.headers import Headers
 from crawler.core.options import Options
+from crawler.core.records import Response, Via
 from crawler.core.states import Kind
 from crawler.extract.codings import decode_body
 from crawler.net.profile import profile_for
@@ -17,49 +19,90 @@ from crawler.net.transfer import Request
 from crawler.rules import redirects
 from crawler.rules.addresses import Guard
 from crawler.rules.retries import describe, failure_of
+from crawler.rules.throttle import limits_of
 from crawler.rules.urls import as_requested, domain_of, is_web, origin_of
 
-_MOST_REQUESTS, _MOST_BYTES = 300, 100_000_000  # For one page.
-_CACHED, _FRESH = 50_000_000, 300.0
-_OURS = re.compile(r"(?i)host|connection|content-length|accept-encoding|user-agent|sec-ch-.*|proxy-.*|if-.*|:.*")
-_SECRETS = ("cookie", "authorization")
-_FRAMING = ("content-encoding", "content-length", "transfer-encoding", "connection", "alt-svc", "link", "refresh")
+# For one page.
+_MOST_REQUESTS = 300
+_MOST_BYTES = 100_000_000
+_MOST_TROUBLES_SHOWN = 5
+_LONGEST_URL_SHOWN = 200
+
+_CACHE_BYTES = 50_000_000
+_CACHE_ENTRIES = 5000
+_CACHE_SECONDS = 300.0
+
+_METHOD_KEEPING_REDIRECTS = (307, 308)
+_CREDENTIAL_HEADERS = ("cookie", "authorization")
+# The HTTP client sets these itself, or must not send them.
+_DROPPED_REQUEST_HEADERS = re.compile(
+    r"(?i)host|connection|content-length|accept-encoding|user-agent|sec-ch-.*|proxy-.*|if-.*|:.*"
+)
+# These describe the bytes as they were sent, or would have the browser make connections of its own.
+_DROPPED_RESPONSE_HEADERS = (
+    "content-encoding",
+    "content-length",
+    "transfer-encoding",
+    "connection",
+    "alt-svc",
+    "link",
+    "refresh",
+)
+
+
+class BrowserRequest(NamedTuple):
+    """A request that a page has made."""
+
+    method: str
+    url: str
+    headers: Mapping[str, str]  # With their names in lower case.
+    body: bytes | None
 
 
 class Answer(NamedTuple):
+    """A response as the browser is given it, with its body decoded."""
+
     status: int
     headers: dict[str, str]
     body: bytes
 
 
 def answer_of(status: int, headers: Headers, body: bytes) -> Answer:
-    names = (name for name in headers.names if name not in _FRAMING)
-    return Answer(
-        status, {name: ("\n" if name == "set-cookie" else ", ").join(headers.all(name)) for name in names}, body
-    )
+    """Put a response into the browser's form, which has one value for each header."""
+    values = {}
+    for name in headers.names:
+        if name not in _DROPPED_RESPONSE_HEADERS:
+            separator = "\n" if name == "set-cookie" else ", "
+            values[name] = separator.join(headers.all(name))
+    return Answer(status, values, body)
 
 
-class Scripts:
-    """The pages of a site share their scripts and styles, which need not be asked for with each."""
+class ScriptCache:
+    """Recent scripts and style sheets. The pages of a site share them, so they need not be asked for with each."""
 
     def __init__(self) -> None:
-        self._kept: OrderedDict[object, tuple[float, Answer]] = OrderedDict()
-        self._size, self._lock = 0, threading.Lock()
+        self._answers: TTLCache[Hashable, Answer] = TTLCache(_CACHE_BYTES, _CACHE_SECONDS, getsizeof=_cached_size)
+        self._lock = threading.Lock()
 
-    def get(self, key: object) -> Answer | None:
-        at, answer = self._kept.get(key, (0, None))
-        return answer if time.monotonic() - at < _FRESH else None
-
-    def put(self, key: object, answer: Answer) -> None:
+    def get(self, key: Hashable) -> Answer | None:
         with self._lock:
-            self._size += len(answer.body) - (len(self._kept.pop(key)[1].body) if key in self._kept else 0)
-            self._kept[key] = time.monotonic(), answer
-            while self._size > _CACHED or len(self._kept) > 5000:
-                self._size -= len(self._kept.popitem(last=False)[1][1].body)
+            return self._answers.get(key)
+
+    def put(self, key: Hashable, answer: Answer) -> None:
+        """Keep an answer without its cookies, if it may be kept."""
+        forbids_storing = "no-store" in answer.headers.get("cache-control", "")
+        if answer.status != 200 or forbids_storing or len(answer.body) > _CACHE_BYTES:
+            return
+        with self._lock:
+            self._answers[key] = answer._replace(headers=_without(answer.headers, "set-cookie"))
 
 
 class Relay:
-    """For one page. `grant` is the private address that the page itself came from, if any."""
+    """Makes the requests of one page, from any thread, and notes those that fail.
+
+    `grant` is the private address that the page itself came from, if any. Pages with the same `scope` share their
+    cached `scripts`. Credentials are sent only if the page's origin is `trusted`, and only there.
+    """
 
     def __init__(
         self,
@@ -67,74 +110,158 @@ class Relay:
         options: Options,
         ca_pem: str | None,
         grant: str | None,
-        scripts: Scripts,
+        scripts: ScriptCache,
         scope: str,
         *,
         trusted: bool,
     ) -> None:
-        self._origin, self._options, self._ca_pem, self._trusted = origin_of(url), options, ca_pem, trusted
-        self._guard, self._scripts, self._scope = Guard(options.allow_private, grant=grant), scripts, scope
-        self._slots = defaultdict[str, threading.Semaphore](lambda: threading.Semaphore(options.host_concurrency))
-        self._requests, self.downloaded, self.is_open = 0, 0, True
-        self._cookies = defaultdict[str, set[str]](set)  # The names of those that each origin has set for this page.
+        self._origin = origin_of(url)
+        self._options = options
+        self._ca_pem = ca_pem
+        self._guard = Guard(options.allow_private, grant=grant)
+        self._scripts = scripts
+        self._scope = scope
+        self._trusted = trusted
+
+        # Of a host's limits only the concurrency holds here, and only among the requests of this page.
+        concurrency = limits_of(options, crawl_delay=0).concurrency
+        self._slots: defaultdict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(concurrency))
+        self._cookie_names: defaultdict[str, set[str]] = defaultdict(set)  # What each origin has set for this page.
         self._troubles: set[str] = set()
+        self._request_count = 0
+        self._is_open = True
+        self.downloaded = 0
         self.may_ask: Callable[[str], bool] = lambda _: True  # Of an origin.
-        profile_for(self._origin, options, ca_pem, trusted=trusted)  # A missing secret is no fault of one request.
+
+        # A missing secret is no fault of one request, so it is raised now.
+        profile_for(self._origin, options, ca_pem, trusted=trusted)
 
     @property
     def trouble(self) -> str | None:
         """What failed on the page's own domain, and may have left it half made."""
-        return "; ".join(sorted(self._troubles.copy())[:5]) or None
+        troubles = sorted(self._troubles.copy())  # Other threads may be adding to them.
+        return "; ".join(troubles[:_MOST_TROUBLES_SHOWN]) or None
 
-    def blame(self, url: str, cause: str) -> None:
-        if self.is_open and is_web(url) and domain_of(origin_of(url)) == domain_of(self._origin):
-            self._troubles.add(f"{url.partition('?')[0][:200]} gave {cause}")  # A query may differ every time.
+    def note_failure(self, url: str, cause: str) -> None:
+        """Add a request to the page's `trouble`, if it went to the page's own domain."""
+        if self._is_open and is_web(url) and domain_of(origin_of(url)) == domain_of(self._origin):
+            without_query = url.partition("?")[0]  # A query may differ every time.
+            self._troubles.add(f"{without_query[:_LONGEST_URL_SHOWN]} gave {cause}")
 
-    def ask(
-        self, method: str, url: str, sent: Mapping[str, str], body: bytes | None, *, is_static: bool
-    ) -> Answer | None:
-        """None if it is refused or fails. Redirects are followed here, because the browser would do so unseen."""
-        key = (self._scope, self._origin, url)
-        if is_static and (kept := self._scripts.get(key)):
-            return kept
-        for _ in range(self._options.max_redirects + 1):
-            if not is_web(url) or not (answer := self._ask_once(method, as_requested(url), sent, body)):
-                return None
-            if not (target := redirects.target_of(url, answer.status, answer.headers.get("location"))):
-                if is_static and answer.status == 200 and "no-store" not in answer.headers.get("cache-control", ""):
-                    self._scripts.put(key, answer._replace(headers=_without(answer.headers, "set-cookie")))
+    def close(self) -> None:
+        """Abandon the requests that are under way, and make no more."""
+        self._is_open = False
+
+    def fetch(self, request: BrowserRequest, *, is_static: bool) -> Answer | None:
+        """The answer to a request, or None if it is refused or fails. One that `is_static` is cached."""
+        if not is_static:
+            return self._follow_redirects(request)
+
+        key = (self._scope, self._origin, request.url)
+        cached = self._scripts.get(key)
+        if cached:
+            return cached
+        answer = self._follow_redirects(request)
+        if answer:
+            self._scripts.put(key, answer)
+        return answer
+
+    def _follow_redirects(self, request: BrowserRequest) -> Answer | None:
+        """They are followed here, because the browser would do so unseen."""
+        if not is_web(request.url):
+            return None
+        request = request._replace(url=as_requested(request.url))
+        via: Via | None = None
+
+        while answer := self._fetch_once(request):
+            target = redirects.target_of(request.url, answer.status, answer.headers.get("location"))
+            if not target:
                 return answer
-            if not is_web(target) or origin_of(target) != origin_of(url):
-                sent = _without(sent, *_SECRETS)
-            method, body = (method, body) if answer.status >= 307 else ("GET", None)
-            url = target
+            hop = self._next_hop(request, via, answer, target)
+            if not hop:
+                return None
+            request = _redirected(request, answer.status, hop.requested_url)
+            via = hop.via
         return None
 
-    def _ask_once(self, method: str, url: str, sent: Mapping[str, str], body: bytes | None) -> Answer | None:
-        origin, limit = origin_of(url), self._options.max_page_size
-        is_home = origin == self._origin
-        self._requests += 1
-        if self._requests > _MOST_REQUESTS or self.downloaded > _MOST_BYTES or not self.may_ask(origin):
+    def _next_hop(self, request: BrowserRequest, via: Via | None, answer: Answer, target: str) -> redirects.Hop | None:
+        if not is_web(target):
             return None
-        if not is_home:  # A browser would send the page's cookies to another port or subdomain too.
-            own = (each for each in sent.get("cookie", "").split("; ") if _name_of(each) in self._cookies[origin])
-            sent = {**sent, "cookie": "; ".join(own)}
-        profile = profile_for(origin, self._options, self._ca_pem, trusted=self._trusted and is_home)
-        profile = profile.joined({name: value for name, value in sent.items() if not _OURS.fullmatch(name)})
-        request = Request(url, Kind.ASSET, profile, self._guard, limit, [], method=method, body=body)
+        # A POST often redirects to a GET of its own URL. As after a new cookie, that is another request and no loop.
+        changes_method = request.method != "GET" and answer.status not in _METHOD_KEEPING_REDIRECTS
+        return redirects.next_hop(
+            request.url,
+            via,
+            target,
+            limit=redirects.redirect_limit(self._options, Kind.ASSET),
+            has_set_cookie="set-cookie" in answer.headers or changes_method,
+        )
+
+    def _fetch_once(self, request: BrowserRequest) -> Answer | None:
+        origin = origin_of(request.url)
+        self._request_count += 1
+        is_over_budget = self._request_count > _MOST_REQUESTS or self.downloaded > _MOST_BYTES
+        if is_over_budget or not self.may_ask(origin):
+            return None
+
+        outgoing = self._outgoing(request, origin)
         with self._slots[origin]:
-            if not self.is_open:
+            if not self._is_open:
                 return None
-            response = fetch_one(request, lambda: self.is_open)
+            response = fetch_one(outgoing, is_wanted=lambda: self._is_open)
         self.downloaded += len(response.head) + len(response.body)
+        return self._read(request.url, response)
+
+    def _outgoing(self, request: BrowserRequest, origin: str) -> Request:
+        """The request as the HTTP client is to make it."""
+        is_own_origin = origin == self._origin
+        headers = {
+            name: value for name, value in request.headers.items() if not _DROPPED_REQUEST_HEADERS.fullmatch(name)
+        }
+        if not is_own_origin:  # A browser would send the page's cookies to another port or subdomain too.
+            cookies = headers.get("cookie", "").split("; ")
+            own_cookies = [cookie for cookie in cookies if _name_of(cookie) in self._cookie_names[origin]]
+            headers["cookie"] = "; ".join(own_cookies)
+
+        profile = profile_for(origin, self._options, self._ca_pem, trusted=self._trusted and is_own_origin)
+        return Request(
+            url=request.url,
+            kind=Kind.ASSET,
+            profile=profile.with_browser_headers(headers),
+            guard=self._guard,
+            limit=self._options.max_page_size,
+            cookies=[],
+            method=request.method,
+            body=request.body,
+        )
+
+    def _read(self, url: str, response: Response) -> Answer | None:
         if failure_of(response) not in (None, "private"):
-            self.blame(url, f"no answer ({response.fault})" if response.fault else describe(response))
+            cause = f"no answer ({response.fault})" if response.fault else describe(response)
+            self.note_failure(url, cause)
         if not response.status or response.fault:
             return None
+
         headers = Headers(response.head)
-        self._cookies[origin].update(map(_name_of, headers.all("set-cookie")))
-        decoded = decode_body(response.body, headers.codings, limit)
-        return None if decoded.fault else answer_of(response.status, headers, decoded.body)
+        self._cookie_names[origin_of(url)].update(map(_name_of, headers.all("set-cookie")))
+        decoded = decode_body(response.body, headers.codings, self._options.max_page_size)
+        if decoded.fault:
+            return None
+        return answer_of(response.status, headers, decoded.body)
+
+
+def _redirected(request: BrowserRequest, status: int, url: str) -> BrowserRequest:
+    """The request that a browser would make after a redirect to this URL."""
+    if origin_of(url) != origin_of(request.url):
+        request = request._replace(headers=_without(request.headers, *_CREDENTIAL_HEADERS))
+    if status not in _METHOD_KEEPING_REDIRECTS:
+        request = request._replace(method="GET", body=None)
+    return request._replace(url=url)
+
+
+def _cached_size(answer: Answer) -> int:
+    """A small answer counts for more than it holds, which bounds their number too."""
+    return max(len(answer.body), _CACHE_BYTES // _CACHE_ENTRIES)
 
 
 def _name_of(cookie: str) -> str:

@@ -4,50 +4,94 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from typing import NamedTuple
 
 from crawler.core.records import Response
 from crawler.net.client import Client, Pool
 from crawler.net.transfer import Request
 from crawler.rules.urls import origin_of
 
-_KEPT, _IDLE = 32, 30.0
+_MOST_IDLE = 32
+_IDLE_SECONDS = 30.0
+_CHECK_EVERY = 0.2  # Seconds between two looks at whether the answer is still wanted.
 
 
-class _Line(NamedTuple):
-    origin: str
-    client: Client
-    pool: Pool
-    used_at: float = 0
+class _Connection:
+    """A kept-alive connection to one origin, for one thread at a time."""
+
+    def __init__(self, origin: str) -> None:
+        self.origin = origin
+        self.used_at = 0.0
+        self._client = Client()
+        self._pool = Pool()
+
+    def fetch(self, request: Request, is_wanted: Callable[[], bool]) -> Response | None:
+        """None if the answer stopped being wanted."""
+        self._pool.addresses = None  # They may have changed since the last request.
+        self._client.start(self._pool, request, tag=None)
+        while True:
+            finished = self._client.wait(_CHECK_EVERY).finished
+            if finished:
+                _, response = finished[0]
+                return response
+            if not is_wanted():
+                return None
 
     def close(self) -> None:
-        self.client.close()
-        self.pool.close()
+        self._client.close()
+        self._pool.close()
 
 
-_idle: list[_Line] = []  # Open connections, the oldest first.
-_lock = threading.Lock()
-os.register_at_fork(after_in_child=lambda: _inherited.append([_idle.pop() for _ in list(_idle)]))
-_inherited: list[list[_Line]] = []  # Closing these would end the parent's connections.
+class _IdleConnections:
+    """The connections that no thread is using.
+
+    A process has one set of them, so that calls which know nothing of each other still reuse a connection.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: list[_Connection] = []  # The oldest first.
+        self._inherited: list[_Connection] = []
+        os.register_at_fork(after_in_child=self._set_aside)
+
+    def take(self, origin: str) -> _Connection:
+        with self._lock:
+            self._close_old()
+            for connection in self._idle:
+                if connection.origin == origin:
+                    self._idle.remove(connection)
+                    return connection
+        return _Connection(origin)
+
+    def give_back(self, connection: _Connection) -> None:
+        with self._lock:
+            connection.used_at = time.monotonic()
+            self._idle.append(connection)
+
+    def _close_old(self) -> None:
+        oldest_allowed = time.monotonic() - _IDLE_SECONDS
+        while self._idle and (len(self._idle) > _MOST_IDLE or self._idle[0].used_at < oldest_allowed):
+            self._idle.pop(0).close()
+
+    def _set_aside(self) -> None:
+        """A forked child neither uses nor drops its parent's connections, because closing them would end them."""
+        self._inherited += self._idle
+        self._idle = []
+
+
+_connections = _IdleConnections()
 
 
 def fetch_one(request: Request, is_wanted: Callable[[], bool] = lambda: True) -> Response:
-    origin = origin_of(request.url)
-    with _lock:
-        while _idle and (len(_idle) > _KEPT or _idle[0].used_at < time.monotonic() - _IDLE):
-            _idle.pop(0).close()
-        at = next((at for at, each in enumerate(_idle) if each.origin == origin), None)
-        line = _Line(origin, Client(), Pool()) if at is None else _idle.pop(at)
+    """Make a request, and wait for its response. It is abandoned when `is_wanted` says no."""
+    connection = _connections.take(origin_of(request.url))
     try:
-        line.pool.addresses = None
-        line.client.start(line.pool, request, None)
-        while not (finished := line.client.wait(0.2)[0]):
-            if not is_wanted():
-                line.close()
-                return Response(None, fault="timeout", detail="it was abandoned")
+        response = connection.fetch(request, is_wanted)
     except BaseException:
-        line.close()
+        connection.close()
         raise
-    with _lock:
-        _idle.append(line._replace(used_at=time.monotonic()))
-    return finished[0][1]
+
+    if response is None:
+        connection.close()
+        return Response(status=None, fault="timeout", detail="it was abandoned")
+    _connections.give_back(connection)
+    return response

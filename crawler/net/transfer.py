@@ -2,6 +2,7 @@
 
 import re
 import socket
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import pycurl
@@ -12,28 +13,28 @@ from crawler.core.records import Response
 from crawler.core.settings import without_password
 from crawler.core.states import Kind
 from crawler.extract.codings import decode_body
+from crawler.net.faults import Fault, fault_of
 from crawler.net.profile import Profile
 from crawler.rules.addresses import Guard
 
 _ABORT = 0  # A callback that takes no bytes ends the transfer.
-_SMALL = 32_000  # Reading this much of an unwanted body costs less than a new connection.
-_SNIFFED = 2048  # Decoded bytes in which a page must show itself.
+_DRAINED_BYTES = 32_000  # Reading this much of an unwanted body costs less than a new connection.
+_SNIFFED_BYTES = 2048  # Decoded bytes in which a page must show itself.
 _LONGEST_BLOCK = 140_000  # zstd gives nothing until a whole block of up to 128 KB has come.
+_MOST_SNIFFED_CHUNKS = 100
+_PDF_START = b"%PDF-"
+_PADDING = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"  # Byte order marks and white space, in UTF-8 or UTF-16.
 _HTML = ("text/html", "application/xhtml+xml")
 _TEXTUAL = (*_HTML, "text/plain")
 _FILE_TYPES = re.compile(r"(image|audio|video|font|model)/|application/(pdf|zip|gzip|json|vnd\.|msword|wasm)")
-_FAULTS = {
-    "dns": (6,),
-    "proxy": (5, 97),
-    "connect": (7,),
-    "timeout": (28,),
-    "tls": (35, 58, 59, 60, 64, 77, 80, 83, 90, 91, 98),
-    "truncated": (18,),
-    "connection": (52, 55, 56),
-}
+_STATUS_LINE = re.compile(rb"HTTP/\S+ (\d{3})")
+_LENGTH = re.compile(r"[0-9]{1,18}")
+_UNEXPECTED_EOF = re.compile(r"(?i)unexpected (tls )?eof")
 
 
 class Request(NamedTuple):
+    """What to ask for, where the connection may go, and which bodies are worth reading."""
+
     url: str
     kind: Kind
     profile: Profile
@@ -48,149 +49,245 @@ class Request(NamedTuple):
     wants_only_html: bool = False  # Its address looks like a file's.
 
 
+class _Body(Enum):
+    WANTED = auto()
+    UNWANTED = auto()
+    UNDECIDED = auto()  # Its first bytes will tell.
+
+
 class Transfer:
+    """One request under way. libcurl calls it with the connection, each header line and each chunk of the body.
+
+    It ends the request early if the guard refuses the address, or the body is unwanted or too large.
+    """
+
     def __init__(self, request: Request, tag: Any) -> None:
-        self.request, self.tag = request, tag
+        self.request = request
+        self.tag = tag
+
         self.address: str | None = None
-        self.refused: str | None = None
-        self.size, self._limit = 0, request.limit
-        self._lines: list[bytes] = []
+        self._refused_address: str | None = None
+        self._is_connected = False
+        self._tunnel_status = 0  # Of a proxy's answer to CONNECT.
+
+        self._header_lines: list[bytes] = []
+        self._head = b""
+        self._status = 0  # Until the final head has come.
+        self._headers = Headers(b"")
+        self._stated_length: int | None = None
+
+        self.size = 0  # Bytes of body so far.
+        self._limit = request.limit
         self._chunks: list[bytes] = []
-        self._head, self._status, self._headers = b"", 0, Headers(b"")
-        self._length: int | None = None
-        self._wanted: bool | None = True  # None: the first bytes will tell.
-        self._is_connected = self._stopped = False
-        self._tunnel_status = 0
+        self._body = _Body.WANTED
+        self._is_stopped = False
+
+    @property
+    def sets_cookies(self) -> bool:
+        return bool(self._headers.all("set-cookie"))
 
     def open_socket(self, address: Any) -> socket.socket | int:
-        if not self.request.profile.proxy and not self.request.guard.permits(address.addr[0]):
-            self.refused = address.addr[0]
+        """Give libcurl a socket for a new connection, if the guard permits its address."""
+        ip_address = address.addr[0]
+        if not self.request.profile.proxy and not self.request.guard.permits(ip_address):
+            self._refused_address = ip_address
             return pycurl.SOCKET_BAD
         try:
             return socket.socket(address.family, address.socktype, address.protocol)
         except OSError:  # Such as IPv6 on a machine without it.
             return pycurl.SOCKET_BAD
 
-    def connected(self, address: str) -> int:
-        """A kept-alive connection may have been opened for a crawl with other rights, so the guard looks again."""
+    def on_connected(self, address: str) -> int:
+        """Ask the guard again, because a kept-alive connection may have been opened for a crawl with other rights."""
         if not self.request.profile.proxy:
             if not self.request.guard.permits(address):
-                self.refused = address
+                self._refused_address = address
                 return pycurl.PREREQFUNC_ABORT
             self.address = address
         self._is_connected = True
         return pycurl.PREREQFUNC_OK
 
-    def header(self, line: bytes) -> int | None:
-        if not self._is_connected and (answer := re.match(rb"HTTP/\S+ (\d{3})", line)):
-            self._tunnel_status = int(answer[1])
-        if self._status or not self._is_connected:  # A trailer, or a proxy's answer to CONNECT.
+    def on_header(self, line: bytes) -> int | None:
+        if not self._is_connected:  # It is part of a proxy's answer to CONNECT.
+            status_line = _STATUS_LINE.match(line)
+            if status_line:
+                self._tunnel_status = int(status_line[1])
+            return None
+        if self._status:  # It is a trailer.
             return None
         if line not in (b"\r\n", b"\n"):
-            self._lines.append(line)
+            self._header_lines.append(line)
             return None
-        head, self._lines = b"".join(self._lines), []
-        code = head.split(None, 2)[1:2]
-        if not code or not code[0][:3].isdigit() or int(code[0][:3]) < 200:
-            return None
-        self._head, self._status, self._headers = head, int(code[0][:3]), Headers(head)
-        length = self._headers.first("content-length") or ""
-        if re.fullmatch(r"[0-9]{1,18}", length) and not self._headers.all("transfer-encoding"):  # RFC 9112 section 6.3.
-            self._length = int(length)
-        self._wanted = self._is_wanted()
-        self._stopped = self._has_had_enough()
-        return _ABORT if self._stopped else None
+        return self._end_head()
 
-    def write(self, chunk: bytes) -> int | None:
+    def on_body(self, chunk: bytes) -> int | None:
         self.size += len(chunk)
-        if self._wanted is not False:
+        if self._body is not _Body.UNWANTED:
             self._chunks.append(chunk)
-        if self._wanted is None:
-            self._wanted = self._sniff()
-        self._stopped = self._has_had_enough()
-        return _ABORT if self._stopped else None
+        if self._body is _Body.UNDECIDED:
+            self._body = self._judge_by_first_bytes()
+        self._is_stopped = self._has_had_enough()
+        return _ABORT if self._is_stopped else None
+
+    def refuse(self, address: str) -> Response:
+        """The response to a request that is never sent, because the guard does not permit this address."""
+        self._refused_address = address
+        return self.response(pycurl.E_COULDNT_CONNECT, message="", elapsed=0, cookies=None)
+
+    def response(self, code: int, message: str, *, elapsed: float, cookies: list[str] | None) -> Response:
+        """What the transfer has come to. `code` and `message` are libcurl's result."""
+        proxy_status = self._proxy_refusal(code)
+        if proxy_status:
+            detail = f"the proxy answered HTTP {proxy_status}"
+            return Response(status=None, fault="proxy", detail=detail, elapsed=elapsed)
+
+        fault = self._fault(code, message)
+        # Any status but success is a whole answer by itself, whatever became of its body.
+        is_abandoned = self._body is _Body.UNWANTED or (fault is not None and self._status >= 300)
+        body = b""
+        if is_abandoned:
+            fault = None
+        elif fault is None:
+            body = b"".join(self._chunks)
+
+        return Response(
+            status=self._status or None,
+            head=self._head,
+            body=body,
+            abandoned=is_abandoned,
+            fault=fault.reason if fault else None,
+            detail=fault.detail if fault else None,
+            address=self.address,
+            elapsed=elapsed,
+            cookies=cookies,
+        )
+
+    def _end_head(self) -> int | None:
+        head = b"".join(self._header_lines)
+        self._header_lines = []
+        status = _status_in(head)
+        if status < 200:  # Another head follows an interim one.
+            return None
+
+        self._head = head
+        self._status = status
+        self._headers = Headers(head)
+        self._stated_length = _stated_length(self._headers)
+        self._body = self._judge_by_head()
+        self._is_stopped = self._has_had_enough()
+        return _ABORT if self._is_stopped else None
 
     def _has_had_enough(self) -> bool:
-        if self._wanted is False:
-            is_open_ended = self._length is None and self._status < 300
-            return is_open_ended or max(self.size, self._length or 0) > _SMALL
-        if self._wanted and self.request.kind != Kind.ROBOTS:  # The start of a long robots.txt still counts.
-            return max(self.size, self._length or 0) > self._limit
-        return self.size > self._limit
+        expected_size = max(self.size, self._stated_length or 0)
+        if self._body is _Body.UNWANTED:
+            is_open_ended = self._stated_length is None and self._status < 300
+            return is_open_ended or expected_size > _DRAINED_BYTES
+        # The start of a long robots.txt still counts, and an undecided body may yet get the limit for a PDF.
+        if self._body is _Body.UNDECIDED or self.request.kind == Kind.ROBOTS:
+            return self.size > self._limit
+        return expected_size > self._limit
 
-    def _is_wanted(self) -> bool | None:
-        if 300 <= self._status < 400 or self.request.kind == Kind.CHECK:
-            return False
+    def _judge_by_head(self) -> _Body:
+        request = self.request
+        if 300 <= self._status < 400 or request.kind == Kind.CHECK:
+            return _Body.UNWANTED
+
+        media_type = self._headers.media_type or ""
+        if request.wants_only_html:
+            return _Body.WANTED if media_type in _HTML else _Body.UNWANTED
+        if request.wants_json and media_type.endswith("json"):
+            return _Body.WANTED
+
+        if request.pdf_limit and self._status < 300 and not _FILE_TYPES.match(media_type):
+            return _Body.UNDECIDED  # It may be a PDF under another type, which has a limit of its own.
+        if request.pdf_limit and media_type == "application/pdf":
+            self._limit = request.pdf_limit
+            return _Body.WANTED
+
+        if request.kind != Kind.PAGE or media_type in _TEXTUAL:
+            return _Body.WANTED
+        return _Body.UNWANTED if _FILE_TYPES.match(media_type) else _Body.UNDECIDED
+
+    def _judge_by_first_bytes(self) -> _Body:
+        """Whether a body of a doubtful type may be a page. It stays undecided while too little has come to tell."""
+        start = self._decoded_start()
+        may_wait = self.size < _LONGEST_BLOCK and len(self._chunks) < _MOST_SNIFFED_CHUNKS
+
+        if self.request.pdf_limit:
+            if start.startswith(_PDF_START):
+                self._limit = self.request.pdf_limit
+                return _Body.WANTED
+            if may_wait and _PDF_START.startswith(start):
+                return _Body.UNDECIDED
+
         media_type = self._headers.media_type
-        if self.request.wants_only_html:
-            return media_type in _HTML
-        if self.request.wants_json and (media_type or "").endswith("json"):
-            return True
-        if self.request.pdf_limit and self._status < 300 and not _FILE_TYPES.match(media_type or ""):
-            return None  # It may be a PDF under another type, which has a limit of its own.
-        if self.request.pdf_limit and media_type == "application/pdf":
-            self._limit = self.request.pdf_limit
-            return True
-        if self.request.kind != Kind.PAGE or media_type in _TEXTUAL:
-            return True
-        return False if _FILE_TYPES.match(media_type or "") else None
+        if media_type in _TEXTUAL:
+            return _Body.WANTED
+        if may_wait and len(start) < _SNIFFED_BYTES and not start.lstrip(_PADDING):
+            return _Body.UNDECIDED
+        return _Body.WANTED if _may_be_page(start, media_type) else _Body.UNWANTED
 
-    def _sniff(self) -> bool | None:
-        """Whether a body of a doubtful type may be a page, or None if too little has come to tell."""
-        sent, codings = b"".join(self._chunks), self._headers.codings
-        start = decode_body(sent, codings, _SNIFFED).body if codings else sent[:_SNIFFED]
-        if self.request.pdf_limit and start.startswith(b"%PDF-"):
-            self._limit = self.request.pdf_limit
-            return True
-        may_wait = self.size < _LONGEST_BLOCK and len(self._chunks) < 100
-        if self.request.pdf_limit and b"%PDF-".startswith(start) and may_wait:
-            return None
-        if self._headers.media_type in _TEXTUAL:
-            return True
-        if not (first := start.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]):
-            if len(start) < _SNIFFED and may_wait:
-                return None
-            return bool(start) and b"\0" not in start
-        is_untyped_text = not self._headers.media_type and b"\0" not in start and not start.startswith(b"%PDF")
-        return first == b"<" or is_untyped_text
-
-    @property
-    def sets_cookies(self) -> bool:
-        return bool(self._headers.all("set-cookie"))
-
-    def response(self, code: int, message: str, elapsed: float, cookies: list[str] | None) -> Response:
-        if self.request.profile.proxy and (refusal := self._proxy_refusal(code)):
-            return Response(None, fault="proxy", detail=f"the proxy answered HTTP {refusal}", elapsed=elapsed)
-        fault, detail = self._fault(code, message)
-        # Any status but success is a whole answer by itself, whatever became of its body.
-        abandoned = self._wanted is False or (fault is not None and self._status >= 300)
-        if abandoned:
-            fault = detail = None
-        body = b"" if fault or abandoned else b"".join(self._chunks)
-        status = self._status or None
-        return Response(status, self._head, body, abandoned, fault, detail, self.address, elapsed, cookies)
+    def _decoded_start(self) -> bytes:
+        received = b"".join(self._chunks)
+        codings = self._headers.codings
+        if codings:
+            return decode_body(received, codings, _SNIFFED_BYTES).body
+        return received[:_SNIFFED_BYTES]
 
     def _proxy_refusal(self, code: int) -> int | None:
         """The status, if the answer was the proxy's own and says nothing of the site."""
+        if not self.request.profile.proxy:
+            return None
         if code and not self._is_connected and self._tunnel_status >= 300:
             return self._tunnel_status
-        return 407 if self._status == 407 else None
+        return self._status if self._status == 407 else None
 
-    def _ended_by_closing(self, code: int, message: str) -> bool:
-        """Like a browser, accept a body of no stated length from a server that ends TLS without close_notify."""
-        if code != pycurl.E_RECV_ERROR or not re.search(r"(?i)unexpected (tls )?eof", message):
-            return False
-        return self._head.startswith(b"HTTP/1") and self._length is None and not self._headers.all("transfer-encoding")
+    def _fault(self, code: int, message: str) -> Fault | None:
+        if self._is_stopped:
+            if self.request.kind == Kind.ROBOTS:
+                return None
+            return Fault("too_large", f"it is larger than {show_size(self._limit)}")
 
-    def _fault(self, code: int, message: str) -> tuple[str | None, str | None]:
-        if self._stopped and self.request.kind != Kind.ROBOTS:
-            return "too_large", f"it is larger than {show_size(self._limit)}"
-        if self._stopped or (not code and self._status) or self._ended_by_closing(code, message):
-            return None, None
-        if self.refused and not self.address:
-            return "private", f"{self.refused} is not a public address"
-        fault = next((name for name, codes in _FAULTS.items() if code in codes), "protocol")
-        hint = "; see --ca-file and --no-verify-tls" if code == 60 else ""
+        is_complete = code == pycurl.E_OK and self._status
+        if is_complete or self._has_ended_by_closing(code, message):
+            return None
+        if self._refused_address and not self.address:
+            return Fault("private", f"{self._refused_address} is not a public address")
         if message.startswith("Unsupported proxy"):  # libcurl would quote it, password and all.
-            return "proxy", f"the proxy {without_password(self.request.profile.proxy)} is not a usable URL"
-        return fault, (message[:300] or "the answer was not HTTP") + hint
+            return Fault("proxy", f"the proxy {without_password(self.request.profile.proxy)} is not a usable URL")
+        return fault_of(code, message)
+
+    def _has_ended_by_closing(self, code: int, message: str) -> bool:
+        """Like a browser, accept a body of no stated length from a server that ends TLS without close_notify."""
+        if code != pycurl.E_RECV_ERROR or not _UNEXPECTED_EOF.search(message):
+            return False
+        is_framed = self._stated_length is not None or self._headers.all("transfer-encoding")
+        return self._head.startswith(b"HTTP/1") and not is_framed
+
+
+def _status_in(head: bytes) -> int:
+    """0 if the head has none."""
+    words = head.split(maxsplit=2)
+    if len(words) < 2:
+        return 0
+    digits = words[1][:3]
+    return int(digits) if digits.isdigit() else 0
+
+
+def _stated_length(headers: Headers) -> int | None:
+    """The Content-Length, unless a Transfer-Encoding overrides it (RFC 9112 section 6.3)."""
+    length = headers.first("content-length") or ""
+    if _LENGTH.fullmatch(length) and not headers.all("transfer-encoding"):
+        return int(length)
+    return None
+
+
+def _may_be_page(start: bytes, media_type: str | None) -> bool:
+    """Whether a body begins as markup does, or as text that names no type."""
+    content = start.lstrip(_PADDING)
+    is_binary = b"\0" in start
+    if not content:
+        return bool(start) and not is_binary
+    if content.startswith(b"<"):
+        return True
+    return not media_type and not is_binary and not start.startswith(b"%PDF")

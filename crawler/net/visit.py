@@ -5,108 +5,117 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from crawler.core.options import Options
-from crawler.net.relay import Answer, Relay
+from crawler.net import page_scripts
+from crawler.net.relay import Answer, BrowserRequest, Relay
 from crawler.rules.thin_pages import LITTLE_TEXT
 from crawler.rules.urls import is_web
 
-_STATIC, _DATA = ("script", "stylesheet"), ("xhr", "fetch")
-_QUIET, _QUIET_IF_EMPTY, _PATIENCE, _RESTLESS = 0.3, 0.8, 3.0, 5.0
-# Before the page's own scripts: note its shadow roots, closed ones too, and the timers that may yet fill it.
-_WATCH = """{
-    const roots = new Map, timers = new Set, {setTimeout, clearTimeout} = window, {attachShadow} = Element.prototype;
-    window[Symbol.for('crawler')] = {roots, timers};
-    Element.prototype.attachShadow = function (how) {
-        roots.set(this, attachShadow.call(this, how));
-        return roots.get(this);
-    };
-    window.setTimeout = (work, delay, ...rest) => {
-        const id = setTimeout(work, delay, ...rest);
-        if (delay > 0 && delay <= 3000) timers.add(id), setTimeout(() => timers.delete(id), delay);
-        return id;
-    };
-    window.clearTimeout = id => void (timers.delete(id), clearTimeout(id));
-}"""
-_STATE = """() => {
-    const {roots, timers} = window[Symbol.for('crawler')];
-    let elements = document.getElementsByTagName('*').length, text = (document.body?.innerText ?? '').length;
-    for (const root of roots.values()) {
-        elements += root.querySelectorAll('*').length;
-        for (const each of root.children) if (each.localName != 'style') text += each.innerText?.length ?? 0;
-    }
-    return [elements, text, document.readyState != 'loading', timers.size];
-}"""
-# A copy is made in a document without scripts, because moving a custom element would run its code again.
-_DOM = r"""([most, url]) => {
-    const {roots} = window[Symbol.for('crawler')], inert = document.implementation.createHTMLDocument('');
-    const copy = (node, parent) => {
-        if (node.localName == 'noscript') return;
-        const made = parent.appendChild(inert.importNode(node, false));
-        // The copy is UTF-8, but a query is sent in the encoding of its page.
-        if (node.localName == 'a' && /[^\0-\x7f]/.test(node.getAttribute('href')) && node.search) made.href = node.href;
-        const slotted = node.localName == 'slot' && node.assignedNodes?.() || [];
-        for (const each of slotted.length ? slotted : (roots.get(node) ?? node.shadowRoot ?? node).childNodes) {
-            copy(each, made);
-        }
-    };
-    inert.documentElement.remove();
-    copy(document.documentElement, inert);
-    if (location.href != url) {  // A router has moved the page, and its relative links with it.
-        const base = inert.querySelector('base[href]') ?? inert.head?.appendChild(inert.createElement('base'));
-        base?.setAttribute('href', document.baseURI);
-    }
-    const text = '<!doctype html>' + inert.documentElement.outerHTML;
-    return text.length > most ? null : text;
-}"""
+if TYPE_CHECKING:
+    from playwright.async_api import BrowserContext, Page, Request, Route
+
+_STATIC_TYPES = ("script", "stylesheet")
+_RELAYED_TYPES = (*_STATIC_TYPES, "xhr", "fetch")
+_RELAYED_METHODS = ("GET", "POST")
+_SOME_TEXT = 100  # Characters. A page with fewer counts as empty.
+
+# Seconds for which a page must be quiet before it is taken to be ready.
+_QUIET = 0.3
+_QUIET_IF_EMPTY = 0.8
+_QUIET_WITH_TIMERS = 3.0
+
+_LONGEST_AFTER_TEXT = 5.0  # Seconds. A ticker or a long poll is never quiet.
+_MEASURE_EVERY = 0.05
 
 
 class Rendered(NamedTuple):
+    """What a page's scripts have made of it."""
+
     dom: bytes = b""
     leads_to: str | None = None  # Where a script tried to send the visitor.
     fault: str | None = None
 
 
-class Visit:
-    def __init__(self, url: str, page: Answer, relay: Relay, threads: ThreadPoolExecutor) -> None:
-        self._url, self._given, self._relay, self._threads = url, page, relay, threads
-        self._tab: Any = None
-        self._is_given = False
-        self._leads_to: str | None = None
-        self._open: list[str] = []
-        self._busy_at = time.monotonic()
+class _PageState(NamedTuple):
+    elements: int
+    text_length: int
+    is_loaded: bool
+    timers: int  # Those that are soon due.
 
-    async def run(self, context: Any, options: Options) -> Rendered:
+    def looks_like(self, other: "_PageState") -> bool:
+        return self._replace(timers=other.timers) == other
+
+    @property
+    def has_text(self) -> bool:
+        return self.text_length >= _SOME_TEXT
+
+    @property
+    def quiet_needed(self) -> float:
+        """A page with little on it is given longer."""
+        if self.timers and self.text_length < LITTLE_TEXT:
+            return _QUIET_WITH_TIMERS
+        return _QUIET if self.has_text else _QUIET_IF_EMPTY
+
+
+class Visit:
+    """Opens one page that has been fetched already, and has its further requests made by the relay in `threads`."""
+
+    _tab: "Page"  # Once it runs.
+
+    def __init__(self, url: str, page: Answer, relay: Relay, threads: ThreadPoolExecutor) -> None:
+        self._url = url
+        self._page = page
+        self._relay = relay
+        self._threads = threads
+        self._has_served_page = False
+        self._leads_to: str | None = None
+        self._pending_urls: list[str] = []
+        self._last_answer_at = time.monotonic()
+
+    async def run(self, context: "BrowserContext", options: Options) -> Rendered:
         deadline = time.monotonic() + options.timeout
         await context.route("**/*", self._route)
-        await context.add_init_script(_WATCH)
+        await context.add_init_script(page_scripts.INSTRUMENT)
         self._tab = await context.new_page()
         await self._tab.goto(self._url, wait_until="commit", timeout=0)
-        await self._settle(deadline)
-        dom = await self._tab.evaluate(_DOM, [options.max_page_size, self._url])
-        if not isinstance(dom, str) or len(data := dom.encode(errors="replace")) > options.max_page_size:
-            return Rendered(fault="its scripts made it larger than --max-page-size")
-        return Rendered(data, self._leads_to)
+        await self._wait_until_ready(deadline)
 
-    async def _settle(self, deadline: float) -> None:
-        """Until neither requests nor the page have stirred for a moment. One with little on it is given longer."""
-        last, text, changed_at, filled_at = None, 0, time.monotonic(), None
+        html = await self._tab.evaluate(page_scripts.SERIALISE, [options.max_page_size, self._url])
+        if isinstance(html, str):
+            dom = html.encode(errors="replace")
+            if len(dom) <= options.max_page_size:
+                return Rendered(dom, self._leads_to)
+        return Rendered(fault="its scripts made it larger than --max-page-size")
+
+    async def _wait_until_ready(self, deadline: float) -> None:
+        """Wait until neither the page nor its requests have stirred for a moment."""
+        state: _PageState | None = None
+        changed_at = time.monotonic()
+        text_since: float | None = None
+
         while (now := time.monotonic()) < deadline and not self._leads_to:
-            elements, text, is_loaded, timers = await self._tab.evaluate(_STATE)
-            if (elements, text, is_loaded) != last:
-                last, changed_at = (elements, text, is_loaded), now
-            quiet = _PATIENCE if timers and text < LITTLE_TEXT else _QUIET if text >= 100 else _QUIET_IF_EMPTY
-            if is_loaded and not self._open and now - max(changed_at, self._busy_at) > quiet:
-                return
-            filled_at = filled_at or (now if is_loaded and text >= 100 else None)
-            if filled_at and now - filled_at > _RESTLESS:  # A ticker or a long poll never ends.
-                break
-            await asyncio.sleep(0.05)
-        for url in self._open if text < LITTLE_TEXT and not self._leads_to else ():
-            self._relay.blame(url, "no answer in time")
+            previous = state
+            state = _PageState(*await self._tab.evaluate(page_scripts.MEASURE))
+            if previous is None or not state.looks_like(previous):
+                changed_at = now
 
-    async def _route(self, route: Any) -> None:
+            quiet_for = now - max(changed_at, self._last_answer_at)
+            if state.is_loaded and not self._pending_urls and quiet_for > state.quiet_needed:
+                return
+            if text_since is None and state.is_loaded and state.has_text:
+                text_since = now
+            if text_since is not None and now - text_since > _LONGEST_AFTER_TEXT:
+                break
+            await asyncio.sleep(_MEASURE_EVERY)
+
+        is_thin = state is None or state.text_length < LITTLE_TEXT
+        if is_thin and not self._leads_to:
+            for url in self._pending_urls:
+                self._relay.note_failure(url, "no answer in time")
+
+    async def _route(self, route: "Route") -> None:
         answer = None
         with suppress(Exception):  # Such as a popup, whose request has no frame yet.
             answer = await self._answer(route.request)
@@ -116,24 +125,34 @@ class Visit:
             else:
                 await route.abort("aborted")
 
-    async def _answer(self, request: Any) -> Answer | None:
-        if request.is_navigation_request():  # Any other page is the crawl's to fetch, under its rules.
-            is_ours = request.frame == self._tab.main_frame
-            if is_ours and not self._is_given:
-                self._is_given = True
-                return self._given
-            if is_ours and is_web(request.url) and request.method == "GET" and request.url != self._url:
-                self._leads_to = request.url
+    async def _answer(self, request: "Request") -> Answer | None:
+        if request.is_navigation_request():
+            return self._answer_navigation(request)
+        if request.resource_type not in _RELAYED_TYPES or request.method not in _RELAYED_METHODS:
             return None
-        if request.resource_type not in _STATIC + _DATA or request.method not in ("GET", "POST"):
-            return None
-        self._open.append(request.url)
+
+        self._pending_urls.append(request.url)
         try:
-            asked = (request.method, request.url, await request.all_headers(), request.post_data_buffer)
-            if "prefetch" in asked[2].get("sec-purpose", ""):
-                return None
-            ask = partial(self._relay.ask, *asked, is_static=request.resource_type in _STATIC)
-            return await asyncio.get_running_loop().run_in_executor(self._threads, ask)
+            return await self._answer_by_relay(request)
         finally:
-            self._open.remove(request.url)
-            self._busy_at = time.monotonic()
+            self._pending_urls.remove(request.url)
+            self._last_answer_at = time.monotonic()
+
+    def _answer_navigation(self, request: "Request") -> Answer | None:
+        """Only the page itself is served. Any other is the crawl's to fetch, under its rules."""
+        if request.frame != self._tab.main_frame:
+            return None
+        if not self._has_served_page:
+            self._has_served_page = True
+            return self._page
+        if is_web(request.url) and request.method == "GET" and request.url != self._url:
+            self._leads_to = request.url
+        return None
+
+    async def _answer_by_relay(self, request: "Request") -> Answer | None:
+        headers = await request.all_headers()
+        if "prefetch" in headers.get("sec-purpose", ""):
+            return None
+        relayed = BrowserRequest(request.method, request.url, headers, request.post_data_buffer)
+        fetch = partial(self._relay.fetch, relayed, is_static=request.resource_type in _STATIC_TYPES)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, fetch)

@@ -13,25 +13,9 @@ from crawler.rules.links import is_insecure, secured
 from crawler.rules.urls import as_requested, is_web, key_of, origin_of, resolve
 
 STATUSES = (301, 302, 303, 307, 308)
-_REFRESH = re.compile(r"(?i)\s*(\d{1,9})[\d.]*\s*[;,\s]\s*(?:url\s*=)?(.+)", re.ASCII)
-
-
-def target_of(url: str, status: int | None, location: str | None) -> str | None:
-    """Where a response redirects to. Browsers escape the raw bytes of a Location, whatever their encoding."""
-    if status not in STATUSES or not location:
-        return None
-    return resolve(url, _escaped(location))
-
-
-def refresh_of(header: str | None) -> tuple[float, str] | None:
-    """The delay and the address of a Refresh header, which is written as the meta tag's content is."""
-    found = _REFRESH.fullmatch(header or "")
-    if not found:
-        return None
-    address = found[2].strip()
-    if address.startswith(("'", '"')):
-        address = address[1:].partition(address[0])[0]
-    return float(found[1]), _escaped(address)
+_LEAST_ROBOTS_HOPS = 5  # RFC 9309 section 2.3.1.2.
+_MARK_BYTES = 6
+_REFRESH = re.compile(r"(?i)\s*(?P<delay>\d{1,9})[\d.]*\s*[;,\s]\s*(?:url\s*=)?(?P<address>.+)", re.ASCII)
 
 
 class Hop(NamedTuple):
@@ -44,6 +28,32 @@ class Hop(NamedTuple):
     @property
     def requested_url(self) -> str:
         return self.via.spelled or self.url
+
+
+def target_of(url: str, status: int | None, location: str | None) -> str | None:
+    """Where a response redirects to, or None if it does not."""
+    if status not in STATUSES or not location:
+        return None
+    return resolve(url, _escaped(location))
+
+
+def refresh_of(header: str | None) -> tuple[float, str] | None:
+    """The delay and the address of a Refresh header, which is written as the meta tag's content is."""
+    match = _REFRESH.fullmatch(header or "")
+    if not match:
+        return None
+    address = match["address"].strip()
+    if address.startswith(("'", '"')):
+        quote = address[0]
+        address = address[1:].partition(quote)[0]
+    return float(match["delay"]), _escaped(address)
+
+
+def redirect_limit(options: Options, kind: Kind) -> int:
+    """How many redirects in a row are followed for a URL of this kind."""
+    if kind == Kind.ROBOTS:
+        return max(options.max_redirects, _LEAST_ROBOTS_HOPS)
+    return options.max_redirects
 
 
 def next_hop(
@@ -64,6 +74,7 @@ def next_hop(
         return None
     has_cookie = before.cookie or has_set_cookie
 
+    # A hop from https down to http is taken only once the https form has been tried.
     next_url = normalise(target)
     is_downgrade = is_insecure(next_url, origin_of(url))
     if is_downgrade and not is_seed and _mark(secured(next_url)) not in chain:
@@ -74,9 +85,11 @@ def next_hop(
     if visits:
         # A second request is worth making only if something about it will differ.
         spelled = as_requested(target)
-        is_respelled = spelled != next_url or (next_url != url and _mark(next_url) == chain[-1])
-        if visits > 1 or not (has_cookie or is_respelled):
+        differs_in_escapes = next_url != url and _mark(next_url) == chain[-1]
+        will_differ = has_cookie or spelled != next_url or differs_in_escapes
+        if visits > 1 or not will_differ:
             return None
+
     next_via = replace(before, chain=chain, cookie=has_cookie, spelled=spelled, single=False)
     return Hop(next_url, next_via, is_back=bool(visits))
 
@@ -87,13 +100,10 @@ def has_passed(via: Via | None, url: str) -> bool:
 
 
 def _escaped(header: str) -> str:
+    """Browsers escape the raw bytes of an address in a header, whatever their encoding."""
     return re.sub(r"[\x80-\xff]", lambda byte: f"%{ord(byte[0]):02X}", header)
 
 
 def _mark(url: str) -> str:
-    return key_of(url)[:6].hex()
-
-
-def redirect_limit(options: Options, kind: Kind) -> int:
-    """robots.txt is followed for at least five hops (RFC 9309 section 2.3.1.2)."""
-    return max(options.max_redirects, 5) if kind == Kind.ROBOTS else options.max_redirects
+    """A short hash, by which a chain remembers a URL."""
+    return key_of(url)[:_MARK_BYTES].hex()

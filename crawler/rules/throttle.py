@@ -1,4 +1,4 @@
-"""When a host may next be asked. Crawls, watches, scrapes and a browser's requests all go by this."""
+"""When a host may next be asked. Crawls, watches and scrapes all go by this."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,10 +9,10 @@ from crawler.core.notes import Cause, Note
 from crawler.core.options import Options
 
 THROTTLING = (429, 503)  # The statuses with which a host asks us to slow down.
-_LEAST_GAP = 1.0
+_MIN_GAP = 1.0
 _MAX_GAP = 30.0
-_NO_GAP = 0.02
-_LONGEST_REST = 86400
+_NEGLIGIBLE_GAP = 0.02
+_LONGEST_PAUSE = 86400
 
 
 class HostLimits(NamedTuple):
@@ -24,6 +24,7 @@ class HostLimits(NamedTuple):
 
 
 def limits_of(options: Options, crawl_delay: float) -> HostLimits:
+    """The limits that follow from the options and a site's Crawl-delay, which is 0 if it has none."""
     limits = HostLimits(concurrency=options.host_concurrency)
     if options.rate:
         limits = limits._replace(interval=1 / options.rate, note=Note(Cause.OPTION, f"--rate {options.rate:g}"))
@@ -34,6 +35,7 @@ def limits_of(options: Options, crawl_delay: float) -> HostLimits:
 
 
 def strictest(all_limits: Sequence[HostLimits]) -> HostLimits:
+    """The longest interval, with the lowest concurrency."""
     if not all_limits:
         return HostLimits()
     slowest = max(all_limits, key=lambda limits: limits.interval)
@@ -50,28 +52,39 @@ class Throttle(Struct):
     note: Note | None = None  # The cause of `not_before`.
 
     def next_start(self, limits: HostLimits) -> float:
-        """Counted from the last real start, so that a missed time is forfeited and never made up in a burst."""
+        """The earliest time for another request.
+
+        It is counted from the last real start, so that a missed time is forfeited and never made up in a burst.
+        """
         return max(self.last_start + max(limits.interval, self.gap), self.not_before)
 
+    def interval_note(self, limits: HostLimits) -> Note | None:
+        """What keeps one start apart from the next: the limits, or the gap if that is longer."""
+        if limits.interval >= self.gap:
+            return limits.note
+        return Note(Cause.GAP, "429 or 503")
+
     def pause(self, until: float, note: Note) -> None:
+        """Let no request start before this time. A longer pause stands."""
         if until > self.not_before:
             self.not_before = until
             self.note = note
 
     def slow_down(self, status: int, retry_after: float, *, started: float, now: float, is_first_try: bool) -> None:
-        """After one of the THROTTLING statuses. `retry_after` is 0 if it came without one."""
+        """Widen the gap and pause, after one of the THROTTLING statuses. `retry_after` is 0 if it came without one."""
         # Retries, and requests that were already on their way, do not show that the last gap was too small.
         if is_first_try and started > self.throttled_at:
             self.gap *= 2
-        self.gap = min(max(self.gap, _LEAST_GAP), _MAX_GAP)
+        self.gap = min(max(self.gap, _MIN_GAP), _MAX_GAP)
         self.throttled_at = now
+
         if retry_after:
-            rest = max(min(retry_after, _LONGEST_REST), self.gap)
-            self.pause(now + rest, Note(Cause.RETRY_AFTER))
+            seconds = max(min(retry_after, _LONGEST_PAUSE), self.gap)
+            self.pause(now + seconds, Note(Cause.RETRY_AFTER))
         else:
             self.pause(now + self.gap, Note(Cause.GAP, str(status)))
 
     def speed_up(self, *, started: float) -> None:
-        """After a usable answer."""
+        """Halve the gap, after a usable answer."""
         if started > self.throttled_at:
-            self.gap = self.gap / 2 if self.gap > _NO_GAP else 0
+            self.gap = self.gap / 2 if self.gap > _NEGLIGIBLE_GAP else 0
