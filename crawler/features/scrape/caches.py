@@ -7,98 +7,137 @@ import tempfile
 import threading
 import time
 import zlib
-from collections import OrderedDict
+from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
+from cachetools import Cache, LRUCache
 from msgspec import MsgspecError, msgpack
 from zstandard import ZstdError
 
 from crawler.core.compression import compress, decompress
 
 T = TypeVar("T")
-_MEMORY, _DISK = 100_000_000, 500_000_000
-_TIDY_EVERY = 10_000_000  # Bytes written, on average.
-_BLOCK = 4096
+_MEMORY_BYTES = 100_000_000
+_DISK_BYTES = 500_000_000
+_EVICT_EVERY = 10_000_000  # Bytes written, on average.
+_FILE_OVERHEAD = 4096  # A block of the disk.
+_CHECKSUM_BYTES = 4
+
+
+class CachedAnswer(NamedTuple):
+    """A scrape's answer, held as JSON so that no caller can change what the next one gets."""
+
+    url: str
+    fetched_at: float
+    json: bytes
 
 
 class MemoryCache:
-    """The least lately used goes first. It holds bytes, so that no caller can change what the next one gets."""
+    """Whole answers, for any thread. The least recently used goes first."""
 
     def __init__(self) -> None:
-        self._kept: OrderedDict[object, tuple[float, bytes, str]] = OrderedDict()
-        self._size, self._lock = 0, threading.Lock()
+        self._answers: LRUCache[Hashable, CachedAnswer] = LRUCache(_MEMORY_BYTES, lambda answer: len(answer.json))
+        self._lock = threading.Lock()
 
-    def get(self, key: object, max_age: float) -> bytes | None:
+    def get(self, key: Hashable, max_age: float) -> bytes | None:
         with self._lock:
-            at, data, _ = self._kept.get(key, (0, None, ""))
-            if data is None or not 0 <= time.time() - at < max_age:
-                return None
-            self._kept.move_to_end(key)
-            return data
+            answer = self._answers.get(key)
+        if answer and is_fresh(answer.fetched_at, max_age):
+            return answer.json
+        return None
 
-    def put(self, key: object, url: str, at: float, data: bytes, entries: int) -> None:
+    def put(self, key: Hashable, answer: CachedAnswer, max_entries: int) -> None:
         with self._lock:
-            self._size += len(data) - len(self._kept.pop(key, (0, b"", ""))[1])
-            self._kept[key] = at, data, url
-            while len(self._kept) > entries or self._size > _MEMORY:
-                self._size -= len(self._kept.popitem(last=False)[1][1])
+            self._answers.pop(key, None)
+            if len(answer.json) <= _MEMORY_BYTES:
+                self._answers[key] = answer
+            while len(self._answers) > max_entries:
+                self._answers.popitem()
 
     def forget(self, url: str) -> None:
-        """Every answer about it, however it was asked for."""
+        """Drop every answer about a URL, however it was asked for."""
         with self._lock:
-            for key in [key for key, kept in self._kept.items() if kept[2] == url]:
-                self._size -= len(self._kept.pop(key)[1])
+            for key in list(self._answers):
+                answer = Cache.__getitem__(self._answers, key)  # The base class does not count this as a use.
+                if answer.url == url:
+                    del self._answers[key]
+
+
+class _File(NamedTuple):
+    written_at: float
+    size: int
+    path: Path
 
 
 class DiskCache:
-    """A file for each key, named by its hash, which only its owner can read."""
+    """Values in a folder that processes share. What was written longest ago goes first.
 
-    def __init__(self, folder: Path, most: int = _DISK) -> None:
-        self._folder, self._most = folder, most
+    Each key has a file, named by its hash, which only its owner can read. There is no index that could be damaged, and
+    nothing is unpickled.
+    """
 
-    def get(self, key: object, kind: type[T]) -> T | None:
+    def __init__(self, folder: Path, max_bytes: int = _DISK_BYTES) -> None:
+        self._folder = folder
+        self._max_bytes = max_bytes
+
+    def get(self, key: object, value_type: type[T]) -> T | None:
         with suppress(OSError, ZstdError, MsgspecError, MemoryError):
-            data = self._path(key).read_bytes()
-            if data[:4] == _checksum(data[4:]):
-                return msgpack.decode(decompress(data[4:]), type=kind)
+            content = self._path(key).read_bytes()
+            packed = content[_CHECKSUM_BYTES:]
+            if content[:_CHECKSUM_BYTES] == _checksum(packed):
+                return msgpack.decode(decompress(packed), type=value_type)
         return None
 
     def put(self, key: object, value: object) -> None:
-        data = compress(msgpack.encode(value))
+        packed = compress(msgpack.encode(value))
         with suppress(OSError):
-            self._folder.mkdir(parents=True, exist_ok=True)
-            descriptor, partial = tempfile.mkstemp(dir=self._folder)
-            try:
-                with os.fdopen(descriptor, "wb") as file:
-                    file.write(_checksum(data) + data)
-                Path(partial).replace(self._path(key))
-            except BaseException:
-                Path(partial).unlink(missing_ok=True)
-                raise
-        if random.random() < (len(data) + _BLOCK) / _TIDY_EVERY:  # By chance, because most processes write only one.
-            self.tidy()
+            self._write(self._path(key), _checksum(packed) + packed)
+        # This goes by chance and not by a count, because most processes write only once.
+        if random.random() < (len(packed) + _FILE_OVERHEAD) / _EVICT_EVERY:
+            self.evict()
 
     def remove(self, key: object) -> None:
         with suppress(OSError):
             self._path(key).unlink()
 
-    def tidy(self) -> None:
+    def evict(self) -> None:
+        """Delete the oldest files, until the others fit."""
         files = []
         for path in self._folder.glob("*"):
             with suppress(OSError):
-                files.append(((found := path.stat()).st_mtime, found.st_size + _BLOCK, path))
-        room = self._most
-        for _, size, path in sorted(files, reverse=True):
-            if (room := room - size) < 0:
+                status = path.stat()
+                files.append(_File(status.st_mtime, status.st_size + _FILE_OVERHEAD, path))
+
+        total = 0
+        for file in sorted(files, reverse=True):
+            total += file.size
+            if total > self._max_bytes:
                 with suppress(OSError):
-                    path.unlink()
+                    file.path.unlink()
+
+    def _write(self, path: Path, content: bytes) -> None:
+        """A reader sees the whole file or none of it."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        descriptor, temporary = tempfile.mkstemp(dir=self._folder)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(content)
+            Path(temporary).replace(path)
+        except BaseException:
+            Path(temporary).unlink(missing_ok=True)
+            raise
 
     def _path(self, key: object) -> Path:
         return self._folder / hashlib.sha256(ascii(key).encode()).hexdigest()
 
 
-def _checksum(data: bytes) -> bytes:
+def is_fresh(fetched_at: float, max_age: float) -> bool:
+    """Whether a copy is young enough. One from the future is not, since the clock has been set back."""
+    return 0 <= time.time() - fetched_at < max_age
+
+
+def _checksum(packed: bytes) -> bytes:
     """zstd would unpack most damaged files without a word."""
-    return zlib.crc32(data).to_bytes(4)
+    return zlib.crc32(packed).to_bytes(_CHECKSUM_BYTES)

@@ -1,6 +1,7 @@
-"""Commands for one page at a time, and for agents."""
+"""`crawler scrape`."""
 
 import json as jsonlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -19,9 +20,9 @@ _KINDS = "auto (article or headlines), text, links, markdown, article, structure
 
 def _scrape_options() -> OptionSet:
     from crawler.core.options import Options
-    from crawler.features.scrape.results import SCRAPE_DEFAULTS, SCRAPING
+    from crawler.features.scrape.results import SCRAPE_DEFAULTS, SCRAPE_OPTIONS
 
-    return OptionSet(Options, SCRAPING, SCRAPE_DEFAULTS)
+    return OptionSet(Options, SCRAPE_OPTIONS, SCRAPE_DEFAULTS)
 
 
 @commands.command()
@@ -42,35 +43,74 @@ def scrape(
     """Fetch pages now and extract from them, with no crawl."""
     if format not in ("json", "text"):
         raise UsageError(f"There is no format {format!r}. Choose from json, text.")
-    cache = {"force_refresh": force_refresh, "max_age": max_age, "limit": limit, "cursor": cursor, "data": data}
-    answers = crawler.scrape(urls, extract, **cache, **given_of(options))
+    answers = crawler.scrape(
+        urls,
+        extract,
+        force_refresh=force_refresh,
+        max_age=max_age,
+        limit=limit,
+        cursor=cursor,
+        data=data,
+        **given_of(options),
+    )
+
     if format == "text" and not json:
-        parts = [[f"==> {each['url']} <=="] * (len(answers) > 1) + _parts(each) for each in answers if each["source"]]
-        if text := "\n\n".join(part for each in parts for part in each):
-            show(text)
-        if cursor := answers[0]["cursor"] if len(answers) == 1 else None:
-            say(f"There is more: add --cursor {cursor}")
+        _show_text(answers)
     elif len(answers) == 1:
         show_json(answers[0])
     else:
         show(*map(jsonlib.dumps, answers))
-    for answer in (answer for answer in answers if answer["error"]):
-        say(f"{answer['url']}: {'an old copy is given, because ' * answer['stale']}{answer['error']}.")
-    raise typer.Exit(int(any(answer["source"] is None for answer in answers)))
+
+    for answer in answers:
+        if answer["error"]:
+            preface = "an old copy is given, because " if answer["stale"] else ""
+            say(f"{answer['url']}: {preface}{answer['error']}.")
+    lacks_a_page = any(answer["source"] is None for answer in answers)
+    raise typer.Exit(1 if lacks_a_page else 0)
 
 
-def _parts(answer: "Scrape") -> list[str]:
-    article, structured = answer.get("article"), answer.get("structured")
-    links = [(each["text"], each["url"]) for each in answer.get("links") or ()]
-    links += [(each["title"], each["url"]) for each in answer.get("headlines") or ()]
-    parts = [answer.get("text"), answer.get("markdown"), *((article["title"], article["text"]) if article else ())]
-    parts += ["\n".join(" | ".join(row) for row in table["rows"]) for table in answer.get("tables") or ()]
-    parts += [
-        "\n".join(f"{text}\n  {url}" for text, url in links),
-        jsonlib.dumps(structured, indent=2, ensure_ascii=False) if structured else None,
-    ]
-    fields = {
-        name: value if isinstance(value, list) else [value or ""] for name, value in answer.get("fields", {}).items()
-    }
-    parts += ["\n".join(f"{name}: {value}" for name, values in fields.items() for value in values)]
-    return [part.replace("\t", "    ") for part in parts if part]
+def _show_text(answers: list["Scrape"]) -> None:
+    blocks = []
+    for answer in answers:
+        if not answer["source"]:
+            continue
+        if len(answers) > 1:
+            blocks.append(f"==> {answer['url']} <==")
+        blocks += [block.replace("\t", "    ") for block in _blocks_of(answer) if block]
+    if blocks:
+        show("\n\n".join(blocks))
+
+    if len(answers) == 1 and answers[0]["cursor"]:
+        say(f"There is more: add --cursor {answers[0]['cursor']}")
+
+
+def _blocks_of(answer: "Scrape") -> Iterator[str | None]:
+    """Each part of an answer as text. Some are empty."""
+    yield answer.get("text")
+    yield answer.get("markdown")
+
+    article = answer.get("article")
+    if article:
+        yield article["title"]
+        yield article["text"]
+
+    for table in answer.get("tables") or ():
+        yield "\n".join(" | ".join(row) for row in table["rows"])
+
+    links = [f"{link['text']}\n  {link['url']}" for link in answer.get("links") or ()]
+    headlines = [f"{headline['title']}\n  {headline['url']}" for headline in answer.get("headlines") or ()]
+    yield "\n".join(links + headlines)
+
+    structured = answer.get("structured")
+    if structured:
+        yield jsonlib.dumps(structured, indent=2, ensure_ascii=False)
+
+    yield "\n".join(_field_lines(answer))
+
+
+def _field_lines(answer: "Scrape") -> Iterator[str]:
+    for name, value in answer.get("fields", {}).items():
+        if isinstance(value, list):
+            yield from (f"{name}: {item}" for item in value)
+        else:
+            yield f"{name}: {value or ''}"

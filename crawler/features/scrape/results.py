@@ -11,18 +11,40 @@ from crawler.core.options import Options, flag, unknown_option
 from crawler.core.records import LinkRecord, Value
 
 # The options of a crawl that mean something for one page.
-SCRAPING = (
-    *("field", "ignore_selector", "render", "render_links"),
-    *("rate", "host_concurrency", "robots", "cooldown"),
-    *("timeout", "retries", "max_redirects", "max_page_size", "max_pdf_size", "user_agent", "proxy", "verify_tls"),
-    *("ca_file", "allow_private", "private_seeds", "header", "auth", "cookies"),
+SCRAPE_OPTIONS = (
+    # What to extract.
+    "field",
+    "ignore_selector",
+    "render",
+    "render_links",
+    # Politeness.
+    "rate",
+    "host_concurrency",
+    "robots",
+    "cooldown",
+    # Requests.
+    "timeout",
+    "retries",
+    "max_redirects",
+    "max_page_size",
+    "max_pdf_size",
+    "user_agent",
+    "proxy",
+    "verify_tls",
+    "ca_file",
+    "allow_private",
+    "private_seeds",
+    # Signing in.
+    "header",
+    "auth",
+    "cookies",
 )
 SCRAPE_DEFAULTS = {"retries": 1, "pdf": True}  # Where they differ from a crawl's.
-LISTS = ("headlines", "links", "tables")
-MOST_URLS = 1000
 
 
 class Scrape(TypedDict):
+    """The answer for one URL: what was extracted from its page, or why there is none."""
+
     url: str
     final_url: str | None
     status: int | None
@@ -46,8 +68,29 @@ class Scrape(TypedDict):
     headlines: NotRequired[list[Headline] | None]
 
 
-def check_names(given: Iterable[str], known: Collection[str]) -> None:
-    for name in (name for name in given if name not in known):
+def empty_answer(url: str) -> Scrape:
+    return Scrape(
+        url=url,
+        final_url=None,
+        status=None,
+        reason=None,
+        error=None,
+        fetched_at=None,
+        source=None,
+        title=None,
+        cursor=None,
+        cached=False,
+        stale=False,
+        kinds=[],
+        totals={},
+    )
+
+
+def check_names(names: Iterable[str], known: Collection[str]) -> None:
+    """Raise UsageError for the first name that is not a known option."""
+    for name in names:
+        if name in known:
+            continue
         if name in Options.model_fields:
             raise UsageError(f"{flag(name)} is for a crawl, and not for a scrape.")
         raise UsageError(unknown_option(name, [*known, "force_refresh", "max_age", "limit"], "crawler scrape"))

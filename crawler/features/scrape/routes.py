@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from typing import Annotated, Any
@@ -14,61 +14,87 @@ from typing_extensions import TypedDict
 from crawler.core.extracts import SCRAPE_KINDS
 from crawler.core.options import Options
 from crawler.features.scrape.policy import admit_scrape
-from crawler.features.scrape.results import SCRAPE_DEFAULTS, SCRAPING, Scrape
+from crawler.features.scrape.results import SCRAPE_DEFAULTS, SCRAPE_OPTIONS, Scrape
 from crawler.ui.server import policy
 from crawler.ui.server.access import config_of
 from crawler.ui.server.config import Config
 from crawler.ui.server.routers import operator_api
 
 api = operator_api("Scrapes")
-_LIMIT = 100
-# Apart from the server's own, so that scrapes of a slow site cannot hold up its other routes.
-_threads = ThreadPoolExecutor(32, "scrape")
-_KIND = {"type": "string", "enum": list(SCRAPE_KINDS)}
-_ASKED: dict[str, dict[str, Any]] = {
-    "url": {"anyOf": [{"type": "string"}, {"type": "array", "items": {"type": "string"}}], "description": "Up to 100."},
-    "extract": {"anyOf": [_KIND, {"type": "array", "items": _KIND}], "description": "The default is auto."},
-    "force_refresh": {"type": "boolean", "description": "Ask the site, whatever is in the cache."},
-    "max_age": {"type": "number", "description": "Seconds for which a cached page is fresh."},
-    "limit": {"type": "integer", "default": _LIMIT, "description": "Most items of each list."},
-    "cursor": {"type": "string", "description": "From the last answer. It gets a 409 if the list has changed."},
-    **{name: schema for name, schema in Options.model_json_schema()["properties"].items() if name in SCRAPING},
-}
-_ASKED["retries"] = _ASKED["retries"] | {"default": SCRAPE_DEFAULTS["retries"]}
-# With none given, only a page with few headlines is rendered.
-_ASKED["render"] = {name: value for name, value in _ASKED["render"].items() if name != "default"}
+_DEFAULT_LIMIT = 100
+_THREADS = 32
+
+
+def _body_properties() -> dict[str, dict[str, Any]]:
+    """The JSON schema of each name that a request may have."""
+    text = {"type": "string"}
+    kind = {"type": "string", "enum": list(SCRAPE_KINDS)}
+    properties: dict[str, dict[str, Any]] = {
+        "url": {"anyOf": [text, {"type": "array", "items": text}], "description": "Up to 100."},
+        "extract": {"anyOf": [kind, {"type": "array", "items": kind}], "description": "The default is auto."},
+        "force_refresh": {"type": "boolean", "description": "Ask the site, whatever is in the cache."},
+        "max_age": {"type": "number", "description": "Seconds for which a cached page is fresh."},
+        "limit": {"type": "integer", "default": _DEFAULT_LIMIT, "description": "Most items of each list."},
+        "cursor": {"type": "string", "description": "From the last answer. It gets a 409 if the list has changed."},
+    }
+    for name, schema in Options.model_json_schema()["properties"].items():
+        if name in SCRAPE_OPTIONS:
+            properties[name] = schema
+
+    properties["retries"]["default"] = SCRAPE_DEFAULTS["retries"]
+    del properties["render"]["default"]  # With none given, only a page with few headlines is rendered.
+    return properties
+
+
+_BODY_PROPERTIES = _body_properties()
 
 
 class Scrapes(TypedDict):
+    """The answers for a list of URLs, in the same order."""
+
     results: list[Scrape]
+
+
+class ScrapeService:
+    """Runs one server's scrapes. It has threads of its own, so that a slow site cannot hold up the other routes."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="scrape")
+        # It is made once, because it is part of the memory cache's key.
+        self._may_ask = partial(policy.may_ask, config)
+
+    async def answer(self, request: Mapping[str, Any]) -> Scrape | Scrapes:
+        """Check a request and run its scrape. Cancelling this ends the scrape's requests."""
+        stop = threading.Event()
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, self._scrape, request, stop)
+        finally:
+            stop.set()
+
+    def _scrape(self, request: Mapping[str, Any], stop: threading.Event) -> Scrape | Scrapes:
+        from crawler.features.scrape.api import scrape_within
+
+        arguments = admit_scrape(self._config, request, _BODY_PROPERTIES.keys())
+        arguments.setdefault("limit", _DEFAULT_LIMIT)
+        result = scrape_within(self._may_ask, stop, data=self._config.data, **arguments)
+        return Scrapes(results=result) if isinstance(result, list) else result
 
 
 @api.post("/api/scrape", response_model=Scrape | Scrapes)
 async def scrape(
-    request: Request, body: Annotated[dict[str, Any], Body(json_schema_extra={"properties": _ASKED})]
+    request: Request, body: Annotated[dict[str, Any], Body(json_schema_extra={"properties": _BODY_PROPERTIES})]
 ) -> Response:
     """Fetch a page now and extract from it. A list of URLs gives `results`, in the same order."""
-    return Response(json.encode(await answer(config_of(request), body)), media_type="application/json")
+    result = await answer(config_of(request), body)
+    return Response(json.encode(result), media_type="application/json")
 
 
 async def answer(config: Config, request: Mapping[str, Any]) -> Scrape | Scrapes:
-    """Cancelling it ends the scrape's requests."""
-    stop = threading.Event()
-    try:
-        return await asyncio.get_running_loop().run_in_executor(_threads, _answer, config, request, stop)
-    finally:
-        stop.set()
-
-
-def _answer(config: Config, request: Mapping[str, Any], stop: threading.Event) -> Scrape | Scrapes:
-    from crawler.features.scrape.api import scrape_within
-
-    given: dict[str, Any] = {"limit": _LIMIT} | admit_scrape(config, request, _ASKED.keys())
-    found = scrape_within(_may_ask(config), stop, data=config.data, **given)
-    return Scrapes(results=found) if isinstance(found, list) else found
+    """Answer a request to the HTTP or MCP server that has this config."""
+    return await _service_of(config).answer(request)
 
 
 @cache
-def _may_ask(config: Config) -> Callable[[str], bool]:
-    """The same function each time, because it is part of the memory cache's key."""
-    return partial(policy.may_ask, config)
+def _service_of(config: Config) -> ScrapeService:
+    return ScrapeService(config)

@@ -1,8 +1,8 @@
 import pytest
 
 import crawler
-from crawler.features.scrape import api as scraping
 from crawler.features.scrape.caches import MemoryCache
+from crawler.features.scrape.process_state import process_state
 
 
 @pytest.fixture(autouse=True)
@@ -10,7 +10,7 @@ def restart(monkeypatch):
     """Empties the memory cache, as a new process would find it."""
 
     def empty():
-        monkeypatch.setattr(scraping, "_memory", MemoryCache())
+        monkeypatch.setattr(process_state(), "answers", MemoryCache())
 
     empty()
     return empty

@@ -56,6 +56,18 @@ def test_what_is_no_page_costs_only_its_own_answer(serve, scrape):
     assert [each["source"] for each in found] == [None] * 7 + ["http"]
 
 
+def test_a_loop_of_redirects_ends_at_once_unless_a_cookie_was_set(serve, scrape):
+    def door(hit):
+        if "cookie" in hit.headers:
+            return page(text="Inside")
+        return Reply(status=302, headers={"Location": "/door", "Set-Cookie": "seen=1"})
+
+    site = serve({"/a": redirect("/b"), "/b": redirect("/a"), "/door": door})
+    assert scrape(site.url + "a")["reason"] == "redirects"
+    assert scrape(site.url + "door")["text"] == "Inside"
+    assert site.paths == ["/a", "/b", "/door", "/door"]
+
+
 def test_a_meta_refresh_is_followed_like_a_redirect(serve, scrape):
     def forward(to):
         return page(text="Moved", head=f'<meta http-equiv=refresh content="0; url={to}">')

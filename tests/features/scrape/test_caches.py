@@ -1,12 +1,13 @@
 import asyncio
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import httpx
 
 from crawler.core.compression import decompress
-from crawler.features.scrape.caches import DiskCache
+from crawler.features.scrape.caches import CachedAnswer, DiskCache, MemoryCache
 from tests.features.scrape.support import feed, picked, with_feed
 from tests.support.site import Reply, page, redirect, words
 
@@ -28,7 +29,7 @@ def test_a_fresh_hit_makes_no_request_and_cannot_be_spoilt(serve, scrape):
     assert [hit.path for hit in site.hits] == ["/robots.txt", "/"]
 
 
-def test_the_memory_keeps_the_most_lately_used(serve, scrape, laptop, monkeypatch):
+def test_the_memory_keeps_the_most_recently_used(serve, scrape, laptop, monkeypatch):
     monkeypatch.setenv("CRAWLER_SCRAPE_ENTRIES", "2")
     site = serve({"*": counting})
     for name in "abac":
@@ -36,6 +37,24 @@ def test_the_memory_keeps_the_most_lately_used(serve, scrape, laptop, monkeypatc
     for file in files_of(laptop):
         file.unlink()
     assert [scrape(site.url + name)["cached"] for name in "acb"] == [True, True, False]
+
+
+def test_forgetting_a_page_leaves_the_order_of_the_others():
+    cache = MemoryCache()
+    for name in "abc":
+        cache.put(name, CachedAnswer(name, time.time(), b"{}"), max_entries=3)
+    cache.get("a", max_age=60)
+    cache.forget("c")
+    cache.put("d", CachedAnswer("d", time.time(), b"{}"), max_entries=2)
+    assert [name for name in "abcd" if cache.get(name, max_age=60)] == ["a", "d"]
+
+
+def test_the_memory_is_bounded_in_bytes(monkeypatch):
+    monkeypatch.setattr("crawler.features.scrape.caches._MEMORY_BYTES", 10)
+    cache = MemoryCache()
+    for name, size in {"a": 4, "b": 4, "c": 4, "d": 11}.items():
+        cache.put(name, CachedAnswer(name, time.time(), b"x" * size), max_entries=100)
+    assert [name for name in "abcd" if cache.get(name, max_age=60)] == ["b", "c"]
 
 
 def test_an_old_page_is_asked_for_conditionally(serve, scrape, monkeypatch):
@@ -75,10 +94,10 @@ def test_damaged_files_are_misses(serve, scrape, laptop, restart):
 
 
 def test_the_disk_is_bounded(tmp_path):
-    cache = DiskCache(tmp_path, most=20_000)
+    cache = DiskCache(tmp_path, max_bytes=20_000)
     for number in range(10):
         cache.put(number, number)
-    cache.tidy()
+    cache.evict()
     assert len(list(tmp_path.iterdir())) == 4
 
 

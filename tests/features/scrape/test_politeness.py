@@ -8,6 +8,7 @@ import pytest
 
 import crawler
 from crawler.core.settings import Settings
+from crawler.features.scrape import shared_throttle
 from crawler.features.scrape.requester import Requester
 from crawler.models import hosts
 from crawler.models.schema import open_database
@@ -50,7 +51,9 @@ def test_robots_txt_is_obeyed_and_a_forced_scrape_looks_again(serve, scrape, wai
     site = serve({"/robots.txt": plain("User-agent: *\nDisallow: /staff\nCrawl-delay: 50"), "*": page(text="Hello")})
     assert picked(scrape(site.url + "staff"), "reason", "source") == ("robots", None)
     assert (scrape(site.url)["text"], waits) == ("Hello", [])
-    assert scrape(site.url + "soon", timeout=1)["reason"] == "cooldown"
+    too_soon = scrape(site.url + "soon", timeout=1)
+    assert too_soon["reason"] == "cooldown"
+    assert "held by its Crawl-delay of 50 s" in too_soon["error"]
     assert site.paths == ["/"]
     site.routes |= {"/robots.txt": plain("User-agent: *\nDisallow: /secret"), "/door": redirect("/secret")}
     assert scrape(site.url + "staff", force_refresh=True)["text"] == "Hello"
@@ -71,7 +74,7 @@ def test_the_guard_covers_redirects_refreshes_and_feeds(serve, scrape):
     assert scrape(site.url)["reason"] == scrape(site.url + "news", private_seeds=False)["reason"] == "private"
 
 
-def test_five_failed_pages_rest_the_host_and_old_copies_are_given(serve, scrape, waits):
+def test_five_failed_pages_pause_the_host_and_old_copies_are_given(serve, scrape, waits):
     site = serve({"/": page(text="Hello"), "*": Reply(status=500)})
     scrape(site.url)
     site.routes["/"] = Reply(status=500)
@@ -82,6 +85,45 @@ def test_five_failed_pages_rest_the_host_and_old_copies_are_given(serve, scrape,
     assert len(site.hits) == asked
 
 
+def gap_of(deployment):
+    with closing(open_database(Settings.load(deployment.data))) as database:
+        return database.read(lambda db: db.value("SELECT gap FROM hosts"))
+
+
+def let_a_minute_pass(deployment):
+    with closing(open_database(Settings.load(deployment.data))) as database:
+        database.write(lambda db: db.rows("UPDATE hosts SET not_before = not_before - 60, last_start = 0"))
+
+
+def test_the_gap_doubles_with_each_429_and_halves_with_each_answer(serve, scrape, laptop, waits):
+    site = serve({"*": Reply(status=429), "/a": page(text="A"), "/b": page(text="B")})
+    gaps = []
+    for name in "xyz":
+        scrape(site.url + name, robots=False)
+        gaps.append(gap_of(laptop))
+        let_a_minute_pass(laptop)
+    assert gaps == [1, 2, 4]
+
+    assert [scrape(site.url + name, robots=False)["text"] for name in "ab"] == ["A", "B"]
+    assert len(waits) == 1
+    assert 0 < waits[0] <= 2
+    assert gap_of(laptop) == 1
+
+
+def test_requests_that_were_on_their_way_together_widen_the_gap_once(serve, scrape, laptop):
+    routes = {f"/{n}": Reply(status=429) for n in range(3)}
+    site = serve(routes)
+    gate = Gate(routes, *routes)
+    with ThreadPoolExecutor() as threads:
+        batch = threads.submit(scrape, [site.origin + path for path in routes], host_concurrency=3, robots=False)
+        try:
+            wait_until(lambda: len(site.paths) == 3, "the requests")
+        finally:
+            gate.open()
+    assert [answer["reason"] for answer in batch.result()] == ["throttled"] * 3
+    assert gap_of(laptop) == 1
+
+
 def test_a_bad_proxy_is_not_held_against_the_host(serve, scrape):
     site, proxy = serve({"/": page(text="Hello")}), serve({"*": Reply(status=407)})
     with refusing_port() as port:
@@ -90,7 +132,7 @@ def test_a_bad_proxy_is_not_held_against_the_host(serve, scrape):
     assert scrape(site.url)["text"] == "Hello"
 
 
-def test_a_request_that_awaited_its_turn_heeds_a_rest_that_began_meanwhile(serve, scrape, monkeypatch):
+def test_a_request_that_awaited_its_turn_heeds_a_pause_that_began_meanwhile(serve, scrape, monkeypatch):
     def tick(_, seconds=0):
         if seconds and threading.current_thread() is threading.main_thread():
             scrape([site.url + "busy"])
@@ -98,7 +140,7 @@ def test_a_request_that_awaited_its_turn_heeds_a_rest_that_began_meanwhile(serve
     site = serve({"*": page(text="Hello"), "/busy": BUSY})
     scrape(site.url, robots=False)
     monkeypatch.setattr(Requester, "tick", tick)
-    monkeypatch.setattr(hosts, "reserve", lambda *_: (1, None))
+    monkeypatch.setattr(shared_throttle, "reserve", lambda db, *_, **__: shared_throttle.Wait(db.now, seconds=1))
     assert scrape(site.url + "next", robots=False)["reason"] == "cooldown"
     assert site.paths == ["/", "/busy"]
 
@@ -112,7 +154,7 @@ def test_a_retry_after_is_shared_with_other_processes_and_with_crawls(serve, req
     with closing(open_database(Settings.load(deployment.data))) as database:
         (host,) = database.write(lambda db: db.rows("UPDATE hosts SET lease_id = 1 RETURNING id"))[0]
         assert picked(crawler.scrape(site.url + "busy", data=deployment.data), "reason", "status") == ("throttled", 429)
-        # A fetcher that held the host all along knows nothing of the rest.
+        # A fetcher that held the host all along knows nothing of the pause.
         database.write(hosts.save, 1, [hosts.Host(host, 0, 0, 0, None)], release=True)
     result = deployment.cli("scrape", site.url, site.url + "new", "--extract", "text", "--max-age", 0, status=1)
     old, new = map(json.loads, result.stdout.splitlines())

@@ -29,7 +29,7 @@ def articles(hit):
 def renders(monkeypatch):
     """The URLs that were handed to the browser."""
     found = []
-    monkeypatch.setattr(Scraper, "_render", lambda _, got: found.append(got.url))
+    monkeypatch.setattr(Scraper, "_render", lambda _, copy: found.append(copy.url))
     return found
 
 
@@ -121,7 +121,7 @@ def test_robots_rules_stand_until_the_site_says_that_there_are_none(serve, scrap
     site = serve({"/robots.txt": plain("User-agent: *\nDisallow: /staff"), "/login": SIGN_IN, "*": articles})
     scrape(site.url)
     if not is_forced:
-        monkeypatch.setattr("crawler.features.scrape.cached_downloader.LIFETIME", 0)
+        monkeypatch.setattr("crawler.features.scrape.robots_cache.LIFETIME", 0)
     for reply in (CHALLENGE, BY_HEADER, unmarked, redirect("/login"), Reply(status=401), Reply(status=403)):
         site.routes["/robots.txt"] = reply
         assert scrape(site.url + "staff", force_refresh=is_forced)["reason"] == "robots"

@@ -1,0 +1,77 @@
+"""Run a scraped page's scripts in the browser, and cache the DOM that they make."""
+
+from msgspec.structs import replace
+
+from crawler.core.records import Response, UrlRow
+from crawler.features.scrape.access import Access, Lookup
+from crawler.features.scrape.caches import DiskCache
+from crawler.features.scrape.copies import CachedResponse
+from crawler.features.scrape.process_state import ProcessState
+from crawler.features.scrape.requester import Requester
+from crawler.net.relay import Relay
+from crawler.rules.addresses import grant_of
+from crawler.rules.links import is_trusted
+from crawler.rules.urls import origin_of
+
+
+class RenderFailedError(Exception):
+    """The browser could not finish this page. It may still be read as it came."""
+
+
+class Renderer:
+    """Renders the pages of one call. A DOM is good for as long as the response that it was made from."""
+
+    def __init__(self, access: Access, cache: DiskCache, requester: Requester, process: ProcessState) -> None:
+        self._access = access
+        self._cache = cache
+        self._requester = requester
+        self._process = process
+
+    def load(self, lookup: Lookup, copy: CachedResponse) -> Response | None:
+        """What was made of this response before. For a stale one, any DOM of its page will do."""
+        rendered = self._cache.get(self._key(lookup, copy), CachedResponse)
+        if rendered and (rendered.at == copy.at or copy.stale):
+            return rendered.response
+        return None
+
+    def save(self, lookup: Lookup, copy: CachedResponse, rendered: Response) -> None:
+        self._cache.put(self._key(lookup, copy), CachedResponse(copy.url, rendered, copy.at))
+
+    def render(self, lookup: Lookup, copy: CachedResponse, row: UrlRow) -> Response:
+        """The DOM as a response, or an empty response if the scripts added nothing.
+
+        Its `detail` names the page's requests that failed. Raises NoBrowserError or RenderFailedError.
+        """
+        from crawler.engine.pages.dom import render_response
+        from crawler.net.browser import find_browser
+
+        find_browser()
+        access = self._access
+        browser = self._process.browser()
+        relay = Relay(
+            copy.url,
+            access.options,
+            access.ca_pem,
+            grant=grant_of(copy.response.address),
+            scripts=browser.scripts,
+            scope=self._script_scope(lookup, copy),
+            trusted=is_trusted(origin_of(copy.url), lookup.home),
+        )
+        relay.may_ask = access.allows
+
+        tick = self._requester.tick
+        outcome = render_response(browser, relay, access.options, row, copy.response, copy.cookies, tick)
+        if outcome.fault:
+            raise RenderFailedError(outcome.fault)
+        return replace(outcome.response or Response(status=None), detail=relay.trouble)
+
+    def _script_scope(self, lookup: Lookup, copy: CachedResponse) -> str:
+        """Scrapes of a site with the same rights share its cached scripts. A forced one gets them anew."""
+        forced_at = copy.at if lookup.force else 0
+        is_unconfined = not self._access.may_ask
+        return ascii((forced_at, is_unconfined, self._access.cache_key(f"{lookup.home}/", lookup.home)))
+
+    def _key(self, lookup: Lookup, copy: CachedResponse) -> tuple[object, ...]:
+        renders_always = self._access.options.render == "always"
+        is_unconfined = not self._access.may_ask
+        return "rendered", renders_always, is_unconfined, *self._access.cache_key(copy.url, lookup.home)
