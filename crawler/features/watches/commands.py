@@ -45,13 +45,20 @@ def add(
     **options: Any,
 ) -> None:
     """Watch a URL. A watch of the same name is replaced."""
-    as_json, given = wants_json(format, json), given_of(options)
-    if bool(url) == bool(targets) or (targets and given):
+    as_json = wants_json(format, json)
+    target_options = given_of(options)
+    if url and not targets:
+        added = [crawler.add_watch(url, data=data, **target_options)]
+    elif targets and not url and not target_options:
+        added = crawler.add_watches(targets, data=data)
+    else:
         raise UsageError("Give either a URL and its options, or --targets FILE.")
-    added = crawler.add_watches(targets, data=data) if targets else [crawler.add_watch(url or "", data=data, **given)]
-    what = added[0]["name"] if len(added) == 1 else summaries.plural(len(added), "target")
-    is_local = not Settings.load(data).redis_url
-    say(f"Watching {what}." + " `crawler watch run` or `crawler serve` does the polling." * is_local)
+
+    subject = added[0]["name"] if len(added) == 1 else summaries.plural(len(added), "target")
+    message = f"Watching {subject}."
+    if not Settings.load(data).redis_url:
+        message += " `crawler watch run` or `crawler serve` does the polling."
+    say(message)
     if as_json:
         show_json(added)
 
@@ -59,11 +66,12 @@ def add(
 @commands.command("list")
 def list_watches(data: Data = None, format: Format = None, json: Json = False) -> None:
     """List the watches."""
-    as_json, found = wants_json(format, json), crawler.list_watches(data=data)
+    as_json = wants_json(format, json)
+    watches = crawler.list_watches(data=data)
     if as_json:
-        show_json(found)
-    elif found:
-        show(*summaries.watch_table(found))
+        show_json(watches)
+    elif watches:
+        show(*summaries.watch_table(watches))
     else:
         say("There are no watches yet. Add one with `crawler watch add URL`.")
 
@@ -72,15 +80,14 @@ def list_watches(data: Data = None, format: Format = None, json: Json = False) -
 def remove(names: Annotated[list[str], typer.Argument(metavar="NAME")], data: Data = None) -> None:
     """Stop watching."""
     crawler.remove_watch(*names, data=data)
-    say(f"Removed {names[0] if len(names) == 1 else f'{len(names):,} watches'}.")
+    subject = names[0] if len(names) == 1 else f"{len(names):,} watches"
+    say(f"Removed {subject}.")
 
 
 @commands.command()
 def accept(names: Annotated[list[str], typer.Argument(metavar="NAME")], data: Data = None) -> None:
     """Take what seems to be a wall for the page itself."""
-    from crawler.features.watches.api import accept_watch
-
-    accept_watch(*names, data=data)
+    crawler.accept_watch(*names, data=data)
     say("Accepted. The next poll compares the page as it is now.")
 
 
@@ -100,18 +107,29 @@ def run(
     **options: Any,
 ) -> None:
     """Poll the watches and print their changes as JSON lines. The options are kept, and apply to all."""
-    as_text, began = is_text(format, json, default="jsonl"), iso_time(time.time()) or ""
+    as_text = is_text(format, json, default="jsonl")
+    began = iso_time(time.time()) or ""
     if targets:
         crawler.add_watches(targets, data=data)
-    given = given_of({**options, "reset": reset})
-    show_changes(crawler.watch(once=once, only_due=only_due, data=data, **given), as_text=as_text, is_live=True)
-    troubles = []
-    for each in crawler.list_watches(data=data):
-        if (each["polled_at"] or "") < began:
-            if not only_due or (each["next_at"] or "") < began:
-                troubles.append(f"{each['name']} was not polled: its host is resting.")
-        elif each["failures"]:
-            troubles.append(f"{each['name']} failed: {each['note']}.")
+
+    shared = given_of({**options, "reset": reset})
+    changes = crawler.watch(once=once, only_due=only_due, data=data, **shared)
+    show_changes(changes, as_text=as_text, is_live=True)
+
+    troubles = _troubles(crawler.list_watches(data=data), began, only_due=only_due)
     if troubles:
         say(*troubles)
         raise typer.Exit(1)
+
+
+def _troubles(watches: list["crawler.WatchStatus"], began: str, *, only_due: bool) -> list[str]:
+    """A line for each watch that failed or was left out since `began`. ISO times can be compared as text."""
+    troubles = []
+    for watch in watches:
+        was_polled = (watch["polled_at"] or "") >= began
+        was_due = not only_due or (watch["next_at"] or "") < began
+        if was_polled and watch["failures"]:
+            troubles.append(f"{watch['name']} failed: {watch['note']}.")
+        elif was_due and not was_polled:
+            troubles.append(f"{watch['name']} was not polled: its host is resting.")
+    return troubles

@@ -13,11 +13,20 @@ from crawler.extract.sitemaps import read_sitemap
 from crawler.features.watches.target import Target
 from crawler.rules.urls import base_of, resolve
 
-_KEPT = 500_000  # Characters kept for a diff. The fingerprint is of all.
-_DATA = {"JSON": re.compile(r'\{\n "|\[\n \S'), "a feed": re.compile(r"(?>https?://\S+\n)*+https?://\S*\Z")}
+_LONGEST_TEXT = 500_000  # Characters kept for a diff. The fingerprint is of all.
+_LONGEST_CAUSE = 200
+_SNIFFED_BYTES = 4096
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+# What the watched text looks like, if it was made from one of these.
+_DATA_FORMATS = {
+    "JSON": re.compile(r'\{\n "|\[\n \S'),
+    "a feed": re.compile(r"(?>https?://\S+\n)*+https?://\S*\Z"),
+}
 
 
-class Watched(NamedTuple):
+class WatchedPart(NamedTuple):
+    """What a watch compares from one poll to the next."""
+
     text: str
     fingerprint: bytes
     title: str | None = None
@@ -29,101 +38,141 @@ class NotComparableError(Exception):
 
 
 def check_json_path(path: str) -> None:
-    _compiled(path)
+    """Raises UsageError if it is not a JSONPath."""
+    _compile_path(path)
 
 
 def page_of(target: Target, headers: Headers, body: bytes) -> html.Html | None:
-    """None if the answer is not HTML."""
+    """The answer as a page, or None if it is not HTML."""
     if not html.is_html(headers.media_type, body):
         return None
-    if (target.json_path or target.compare == "json") and body.lstrip().startswith((b"{", b"[")):
+    if _expects_json(target) and body.lstrip().startswith((b"{", b"[")):  # Its type is wrong.
         return None
-    return _page(target, headers, body)
+    return _read_page(target, headers, body)
 
 
-def watched(target: Target, url: str, headers: Headers, body: bytes, page: html.Html | None) -> Watched:
-    """`page` is what `page_of` gave."""
-    media_type, title = headers.media_type or "", None
+def watched_part(target: Target, url: str, headers: Headers, body: bytes, page: html.Html | None) -> WatchedPart:
+    """Take from an answer what the target compares. `page` is what `page_of` gave. Raises NotComparableError."""
+    media_type = headers.media_type or ""
     is_json = media_type.endswith("json") and not media_type.endswith("ndjson")
-    is_html = page is not None
-    if target.json_path or target.compare == "json" or (target.compare == "auto" and is_json):
-        text = _json(html.read_plain(body, headers.charset or "utf-8"), target.json_path)
-    elif is_html or target.selector:
-        page = page or _page(target, headers, body)
-        if page.says_not_found:
-            raise NotComparableError("the page says that it was not found")
+    title = None
+    is_guessed_page = False
+
+    if _expects_json(target) or (target.compare == "auto" and is_json):
+        text = _json_text(html.read_plain(body, headers.charset or "utf-8"), target.json_path)
+    elif page is not None or target.selector:
+        page = page or _read_page(target, headers, body)
+        text = _page_text(target, url, headers, body, page)
         title = page.title
-        text = _of_page(target, url, headers, body, page)
-    elif target.compare == "links" or (target.compare == "auto" and "xml" in media_type):
-        links = sorted({entry.url for entry in read_sitemap(body, url)})
-        text = "\n".join(links) if links or target.compare == "links" else _plain(headers, body)
+        is_guessed_page = target.compare == "auto" and not target.selector
+    elif target.compare == "links":
+        text = _feed_links(url, body)
+    elif target.compare == "auto" and "xml" in media_type:
+        text = _feed_links(url, body) or _plain_text(headers, body)
     else:
-        text = _plain(headers, body)
-    data = text.encode(errors="replace")
-    fingerprint = hashlib.sha256(body if target.compare == "body" else data).digest()
-    is_guessed_page = is_html and target.compare == "auto" and not (is_json or target.selector or target.json_path)
-    return Watched(data.decode()[:_KEPT], fingerprint, title, is_guessed_page)
+        text = _plain_text(headers, body)
+
+    encoded = text.encode(errors="replace")
+    compared = body if target.compare == "body" else encoded
+    return WatchedPart(
+        text=encoded.decode()[:_LONGEST_TEXT],
+        fingerprint=hashlib.sha256(compared).digest(),
+        title=title,
+        is_guessed_page=is_guessed_page,
+    )
 
 
-def check_sequel(before: str, found: Watched) -> None:
-    """An API or a feed that is down for maintenance often answers 200 with a page."""
-    for what, shape in _DATA.items():
-        if found.is_guessed_page and shape.match(before) and not shape.match(found.text):
-            raise NotComparableError(f"its answer is a page, and used to be {what}")
+def check_same_format(old_text: str, part: WatchedPart) -> None:
+    """Raise NotComparableError for a page in the place of data.
+
+    An API or a feed that is down for maintenance often answers 200 with a page.
+    """
+    if not part.is_guessed_page:
+        return
+    for name, shape in _DATA_FORMATS.items():
+        if shape.match(old_text) and not shape.match(part.text):
+            raise NotComparableError(f"its answer is a page, and used to be {name}")
 
 
-def _page(target: Target, headers: Headers, body: bytes) -> html.Html:
+def _expects_json(target: Target) -> bool:
+    return bool(target.json_path) or target.compare == "json"
+
+
+def _read_page(target: Target, headers: Headers, body: bytes) -> html.Html:
     try:
         return html.read_html(body, headers.charset, ignore=target.ignore_selector)
     except html.TooComplexError as error:
         raise NotComparableError(str(error)) from None
 
 
-def _of_page(target: Target, url: str, headers: Headers, body: bytes, page: html.Html) -> str:
+def _page_text(target: Target, url: str, headers: Headers, body: bytes, page: html.Html) -> str:
+    if page.says_not_found:
+        raise NotComparableError("the page says that it was not found")
     if target.compare == "body":
-        return _plain(headers, body)
-    if not target.selector and target.compare != "links":
-        return page.text
+        return _plain_text(headers, body)
+    if target.compare == "links":
+        return _page_links(target, base_of(url, page.base), headers, body)
+    if target.selector:
+        document = html.parse(body, headers.charset)
+        return parts.text_in(document, target.selector, ignore=target.ignore_selector)
+    return page.text
+
+
+def _page_links(target: Target, base: str, headers: Headers, body: bytes) -> str:
     document = html.parse(body, headers.charset)
-    if target.compare != "links":
-        return parts.text_in(document, target.selector or "html", ignore=target.ignore_selector)
-    base = base_of(url, page.base)
-    hrefs = parts.hrefs_in(document, target.selector or "html", ignore=target.ignore_selector)
-    return "\n".join(sorted({link.partition("#")[0] for href in hrefs if (link := resolve(base, href))}))
+    urls = set()
+    for href in parts.hrefs_in(document, target.selector or "html", ignore=target.ignore_selector):
+        url = resolve(base, href)
+        if url:
+            urls.add(url.partition("#")[0])
+    return "\n".join(sorted(urls))
 
 
-def _plain(headers: Headers, body: bytes) -> str:
-    if b"\0" in body[:4096] and not body.startswith((b"\xff\xfe", b"\xfe\xff")):
+def _feed_links(url: str, body: bytes) -> str:
+    urls = {entry.url for entry in read_sitemap(body, url)}
+    return "\n".join(sorted(urls))
+
+
+def _plain_text(headers: Headers, body: bytes) -> str:
+    is_binary = b"\0" in body[:_SNIFFED_BYTES] and not body.startswith(_UTF16_MARKS)
+    if is_binary:
         return f"{len(body):,} bytes with SHA-256 {hashlib.sha256(body).hexdigest()}"
     return html.read_plain(body, headers.charset)
 
 
-def _json(text: str, path: str | None) -> str:
+def _json_text(text: str, path: str | None) -> str:
+    """The JSON, or its part at this path, in a form that does not depend on its spacing or the order of its keys."""
     try:
         # Sorted before the path is applied, because a wildcard gives its matches in the order of the keys.
-        value = json.loads(text, object_hook=lambda table: dict(sorted(table.items())))
+        value = json.loads(text, object_hook=_with_sorted_keys)
         if path:
-            if not (found := _find(path, value)):
+            matches = _find_all(path, value)
+            if not matches:
                 return ""
-            value = found[0] if len(found) == 1 else found
+            value = matches[0] if len(matches) == 1 else matches
         return json.dumps(value, indent=1, ensure_ascii=False)
     except (ValueError, RecursionError):
         raise NotComparableError("its answer is not JSON") from None
 
 
-def _find(path: str, value: Any) -> list[Any]:
+def _with_sorted_keys(table: dict[str, Any]) -> dict[str, Any]:
+    return dict(sorted(table.items()))
+
+
+def _find_all(path: str, value: Any) -> list[Any]:
     import jsonpath
 
     if isinstance(value, str):  # The library would parse it again.
         return [value] if path.strip() == "$" else []
     try:
-        return list(_compiled(path).findall(value))
+        return list(_compile_path(path).findall(value))
     except jsonpath.JSONPathError as error:
-        raise NotComparableError(f"its path cannot be applied ({str(error).splitlines()[0][:200]})") from None
+        cause = str(error).splitlines()[0][:_LONGEST_CAUSE]
+        raise NotComparableError(f"its path cannot be applied ({cause})") from None
 
 
 @lru_cache(1000)
-def _compiled(path: str) -> Any:
+def _compile_path(path: str) -> Any:
     import jsonpath
 
     try:

@@ -15,7 +15,9 @@ from crawler.engine.jobs.context import JobContext
 from crawler.engine.kinds import KindHandler, Reader, RequestExtras
 from crawler.engine.parse_batch import ParseBatch
 from crawler.engine.run_context import RunContext
-from crawler.features.watches import polls, sql
+from crawler.features.watches import poll_queue, sql
+from crawler.features.watches.blocked_sites import fail_blocked
+from crawler.features.watches.polls import Polls
 from crawler.features.watches.sql import Watch
 from crawler.models import cookies, runs, sites
 from crawler.models.runs import RunOverError
@@ -27,7 +29,7 @@ from crawler.rules.urls import origin_of
 
 
 class WatchHandler(KindHandler):
-    """A watch's row goes back into the queue after each poll, with its next time."""
+    """Handles the URLs of watches. A watch's row goes back into the queue after each poll, with its next time."""
 
     kind = Kind.WATCH
     is_polled = True
@@ -36,7 +38,9 @@ class WatchHandler(KindHandler):
         if job.run_context.crawl.name != WATCHES:
             return
         plan = job.run_context.run.plan
+        # A run that polls once has a horizon if it is only for the watches that are due. Without one, all are due now.
         due = 0 if plan.single and plan.horizon is None else None
+
         last_name = ""
         while watches := job.context.db.read(sql.after, last_name, CHUNK):
             job.step()
@@ -44,18 +48,18 @@ class WatchHandler(KindHandler):
             not_due = set()
             if plan.single and plan.horizon:
                 not_due = {watch for watch in watches if watch.next_at > plan.horizon}
-            job.commit(partial(polls.queue, some=set(watches) - not_due, due=due))
-            job.commit(partial(polls.unqueue, some=not_due))
+            job.commit(partial(poll_queue.enqueue, watches=set(watches) - not_due, due=due))
+            job.commit(partial(poll_queue.dequeue, watches=not_due))
             job.context.bus.notify(Stage.FETCH)
 
     def request_extras(
         self, db: Session, run_context: RunContext, rows: Sequence[UrlRow]
     ) -> dict[UrlId, RequestExtras]:
-        watches = sql.get(db, {row.via.owner for row in rows if row.via and row.via.owner})
+        watches = sql.owners_of(db, rows)
         extras = {}
         for row in rows:
             if row.via and row.via.owner in watches:
-                extras[row.url_id] = _extras(db, run_context, watches[row.via.owner], row.url, row.via)
+                extras[row.url_id] = _extras_for(db, run_context, watches[row.via.owner], row.url, row.via)
         return extras
 
     def reader(self, db: Session, batch: ParseBatch, rows: Sequence[UrlRow]) -> Reader:
@@ -65,7 +69,7 @@ class WatchHandler(KindHandler):
         run = context.db.read(runs.endless, context.crawl_filter)
         if run and context.db.read(sites.given_up, run.crawl_id):
             with suppress(RunOverError):
-                context.db.write(polls.fail_blocked, run)
+                context.db.write(fail_blocked, run)
 
 
 class WatchReader(Reader):
@@ -73,7 +77,7 @@ class WatchReader(Reader):
 
     def __init__(self, db: Session, batch: ParseBatch, rows: Sequence[UrlRow]) -> None:
         self._batch = batch
-        self._polls = polls.Polls(db, batch.run_context.run, rows)
+        self._polls = Polls(db, batch.run_context.run, rows)
 
     def read(self, result: FetchResult, response: Response, segment: str) -> None:
         batch = self._batch
@@ -94,19 +98,23 @@ class WatchReader(Reader):
         self._polls.write(transaction, moved)
 
 
-def _extras(db: Session, run_context: RunContext, watch: Watch, url: str, via: Via) -> RequestExtras:
+def _extras_for(db: Session, run_context: RunContext, watch: Watch, url: str, via: Via) -> RequestExtras:
+    """The validators and credentials for one request of a watch, which is to `url`."""
+    is_redirect_hop = bool(via.chain)
+    validators = None if is_redirect_hop else watch.validators  # They are true of its own URL only.
+
     target = watch.read_target()
-    validators = None if via.chain else watch.validators  # What it last heard was said of its own URL.
     has_credentials = bool(target.header or target.auth)
     if not has_credentials or not is_trusted(origin_of(url), origin_of(target.url)):
         return RequestExtras(validators=validators)
+
     jar = sql.jar_of(watch.id)
-    kept = []
+    stored_cookies = []
     if run_context.run.has_cookies or via.cookie:
-        kept = cookies.load(db, run_context.crawl.id, {jar})
+        stored_cookies = cookies.load(db, run_context.crawl.id, {jar})
     return RequestExtras(
         validators=validators,
         sign_in={"header": target.header, "auth": target.auth},
         jar=jar,
-        cookies=tuple(line for _, line in kept),
+        cookies=tuple(line for _, line in stored_cookies),
     )

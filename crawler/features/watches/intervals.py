@@ -2,19 +2,31 @@
 
 from crawler.features.watches.target import Target
 
+# The shortest and longest delay of each kind of jitter, as shares of the interval.
+_EQUAL_RANGE = (0.75, 1.25)
+_DECORRELATED_RANGE = (0.5, 1.5)
+_DECORRELATED_GROWTH = 3  # A delay beyond the interval is at most so many times the last one.
+
 
 def next_interval(target: Target, interval: float, *, has_changed: bool) -> float:
-    return _bounded(target, interval * (target.faster if has_changed else target.slower))
+    """The interval after a poll: shorter if it found a change, and else longer."""
+    factor = target.faster if has_changed else target.slower
+    return _bounded(target, interval * factor)
 
 
 def delay(target: Target, interval: float, last_delay: float, chance: float) -> float:
-    """`chance` is from 0 to 1. Jitter is drawn around the interval, so that it cannot undo the adapting."""
+    """The seconds until the next poll. `chance` is a random number from 0 to 1.
+
+    Jitter is drawn around the interval, so that it cannot undo the adapting.
+    """
     if target.jitter == "equal":
-        return _bounded(target, interval * (0.75 + chance / 2))
-    if target.jitter == "decorrelated":
-        least, most = interval / 2, min(max(3 * last_delay, interval), 1.5 * interval)
-        return _bounded(target, least + chance * (most - least))
-    return interval
+        shortest, longest = (share * interval for share in _EQUAL_RANGE)
+    elif target.jitter == "decorrelated":
+        shortest, longest = (share * interval for share in _DECORRELATED_RANGE)
+        longest = min(longest, max(_DECORRELATED_GROWTH * last_delay, interval))
+    else:
+        return interval
+    return _bounded(target, shortest + chance * (longest - shortest))
 
 
 def _bounded(target: Target, seconds: float) -> float:

@@ -3,16 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+from crawler.features.watches.target import StoredTarget
 from crawler.features.watches.watch_config import checked_target
-from crawler.rules.urls import (
-    origin_of,
-)
+from crawler.rules.urls import origin_of
 from crawler.ui.server.config import Config
 from crawler.ui.server.policy import check_origin, check_powers, check_shapes
 
 
-def admit_target(config: Config, request: Mapping[str, Any]) -> dict[str, Any]:
+def admit_target(config: Config, request: Mapping[str, Any]) -> StoredTarget:
+    """Check a request against what the server allows, and give its target, confined to the server's hosts."""
     check_shapes({name: value for name, value in request.items() if value is not None})
-    check_powers(config, target := checked_target(request), "")
+    target = checked_target(request)
+    check_powers(config, target, whose="")
     check_origin(config, origin_of(target["url"]))
-    return target | {"crawl_host": list(config.crawl_host)} if config.crawl_host else target
+    if config.crawl_host:
+        target["crawl_host"] = list(config.crawl_host)
+    return target

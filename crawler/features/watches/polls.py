@@ -2,242 +2,279 @@
 
 import random
 import shlex
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from crawler.core.headers import Headers
 from crawler.core.quantities import show_size
-from crawler.core.records import Candidate, Event, FetchResult, Response, UrlId, UrlRow, Via
+from crawler.core.records import Candidate, Event, FetchResult, Response, UrlId, UrlRow
 from crawler.core.runs import Run
 from crawler.core.states import Kind, State
 from crawler.engine.pages.parse import decode
 from crawler.engine.run_context import RunContext
 from crawler.extract.snapshots import take_snapshot
-from crawler.features.watches import intervals
-from crawler.features.watches import sql as watches
-from crawler.features.watches.comparison import NotComparableError, Watched, check_sequel, page_of, watched
+from crawler.features.watches import comparison, intervals, poll_queue, sql
+from crawler.features.watches.comparison import NotComparableError, WatchedPart
 from crawler.features.watches.sql import Watch
 from crawler.features.watches.witnesses import WallCheck, WallVerdict
-from crawler.models import frontier, sites
+from crawler.models import frontier
 from crawler.models.database import Database
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 from crawler.rules import redirects, revisits, snapshots, walls
 from crawler.rules.admission import may_ask
 from crawler.rules.diffs import diff
-from crawler.rules.url_rows import FINISHED
 from crawler.rules.urls import is_web, origin_of
 
 _REFUSALS = {"robots": "robots.txt forbids it", "crashed": "it keeps killing its worker"}
 
 
+class _Outcome(NamedTuple):
+    """What is to be stored of one poll."""
+
+    watch: Watch
+    event: Event | None = None
+    text: str | None = None  # The watched part, if it is new or has changed.
+
+
 class Polls:
-    """For one batch."""
+    """The polls of one batch: `read` or `fail` each, apply their `moves` to the URL table, and `write` the rest."""
 
     def __init__(self, db: Session, run: Run, rows: Collection[UrlRow]) -> None:
         self._run = run
-        self._watches = watches.get(db, {row.via.owner for row in rows if row.via and row.via.owner})
-        hopped = [watch.url_id for row in rows if (watch := self._watch(row)) and watch.url_id != row.url_id]
-        self._roots = {row.url_id: row for row in frontier.read(db, hopped)}
+        self._watches = sql.owners_of(db, rows)
+        self._own_rows = self._read_own_rows(db, rows)
+        self._wall_check = WallCheck(self._watches)
+        self._outcomes: dict[UrlId, _Outcome] = {}
+        self._postponed: dict[UrlId, float] = {}  # When each is asked for again.
         self.moves: list[tuple[UrlRow, UrlRow]] = []
-        self._results: dict[UrlId, tuple[Watch, Event | None, str | None]] = {}
-        self._check = WallCheck(self._watches)
-        self._put_off: dict[UrlId, float] = {}  # When each is asked for again.
 
     def read(
-        self, database: Database, run_context: RunContext, entry: FetchResult, response: Response
+        self, database: Database, run_context: RunContext, result: FetchResult, response: Response
     ) -> Candidate | None:
-        """Gives the next hop, if it redirects."""
-        row, headers = entry.row, Headers(response.head)
-        if not (watch := self._watch(row)) or entry.reason:
-            self.fail(row, entry.at, entry.detail or _REFUSALS.get(entry.reason or "", entry.reason or ""))
-        elif target := redirects.target_of(row.requested_url, response.status, headers.first("location")):
-            has_cookie, limit = bool(headers.all("set-cookie")), run_context.options.max_redirects
-            hop = (
-                redirects.next_hop(
-                    row.url, row.via, target.partition("#")[0], limit=limit, has_set_cookie=has_cookie, normalise=str
-                )
-                if is_web(target)
-                else None
-            )
-            if hop and (refusal := run_context.admission.judge(hop[0], 0, 0)):
-                self.fail(row, entry.at, f"it redirects to a URL that is not followed ({refusal.reason})")
-            elif hop and (hosts := watch.read_target().crawl_host) and not may_ask(hosts, origin_of(hop[0])):
-                self.fail(row, entry.at, f"it redirects to {origin_of(hop[0])}, which --crawl-host does not name")
-            elif hop:
-                # Its next time is set now, in case the chain never ends.
-                self.moves.append((row, self._again(row, watch, entry.at + watch.seconds)))
-                return Candidate(hop[0], Kind.WATCH, via=hop[1], again=True)
+        """Take in one answer. Gives the next hop, if it redirects."""
+        row = result.row
+        watch = self._watch_of(row)
+        if not watch or result.reason:
+            reason = result.reason or ""
+            self.fail(row, result.at, result.detail or _REFUSALS.get(reason, reason))
+            return None
+
+        headers = Headers(response.head)
+        location = redirects.target_of(row.requested_url, response.status, headers.first("location"))
+        try:
+            if location:
+                return self._follow_redirect(run_context, result, watch, headers, location)
+            if response.is_revisit:
+                if response.status != 304:  # The same bytes, perhaps under a new date.
+                    etag, last_modified = revisits.validators(headers)
+                    watch = watch._replace(etag=etag, last_modified=last_modified)
+                self._succeed(database, result, watch, part=None)
             else:
-                self.fail(row, entry.at, "it redirects in a loop, too often, or off the web")
-        elif response.is_revisit:
-            if response.status != 304:  # The same bytes, perhaps under a new date.
-                etag, last_modified = revisits.validators(headers)
-                watch = watch._replace(etag=etag, last_modified=last_modified)
-            self._succeed(database, row, entry.at, watch, None)
-        else:
-            try:
-                self._compare(database, entry, watch, headers, response, _body(run_context, response, headers))
-            except NotComparableError as error:
-                self.fail(row, entry.at, str(error))
+                body = _decoded_body(run_context, response, headers)
+                self._compare(database, result, watch, headers, response, body)
+        except NotComparableError as error:
+            self.fail(row, result.at, str(error))
         return None
 
     def fail(self, row: UrlRow, at: float, cause: str) -> None:
-        """The interval and the fingerprint stay as they were. The next poll asks for the whole answer."""
-        if watch := self._watch(row):
-            watch = watch._replace(failures=watch.failures + 1, note=cause, etag=None, last_modified=None, digest=None)
-            self._finish(row, at, watch, None, None)
-        else:
+        """Count a failed poll. The interval and the fingerprint stay, and the next poll asks for the whole answer."""
+        watch = self._watch_of(row)
+        if not watch:  # It has been removed meanwhile.
             self.moves.append((row, replace(row, state=State.DONE, reason=None)))
+            return
+        watch = watch.without_validators()._replace(failures=watch.failures + 1, note=cause)
+        self._finish(row, at, _Outcome(watch))
 
     def write(self, transaction: RunTransaction, moved: Collection[UrlId]) -> None:
-        results = [result for url_id, result in self._results.items() if url_id in moved]
-        watches.save(transaction.db, [watch for watch, _, _ in results])
-        watches.save_contents(transaction.db, {watch.id: text for watch, _, text in results if text is not None})
-        outlines = {watch.id: self._check.changed.get(watch.id) for watch, _, _ in results}
-        watches.save_outlines(transaction.db, {each: outline.pack() for each, outline in outlines.items() if outline})
-        transaction.events += [event for _, event, _ in results if event]
-        # A watch that redirects to a new signed URL each time would otherwise leave a row for each poll.
-        frontier.drop_done(
-            transaction.db, [row.url_id for _, row in self.moves if row.state == State.DONE and row.url_id in moved]
-        )
-        self._summon(transaction, moved)
+        """Store the polls whose rows have `moved`. Any other has been queued again meanwhile."""
+        db = transaction.db
+        watches = []
+        texts = {}
+        outlines = {}
+        for url_id, (watch, event, text) in self._outcomes.items():
+            if url_id not in moved:
+                continue
+            watches.append(watch)
+            if text is not None:
+                texts[watch.id] = text
+            if watch.id in self._wall_check.changed:
+                outlines[watch.id] = self._wall_check.changed[watch.id].pack()
+            if event:
+                transaction.events.append(event)
 
-    def _summon(self, transaction: RunTransaction, moved: Collection[UrlId]) -> None:
-        """Queue the polls that were put off, and ahead of them their witnesses."""
-        witnesses: set[int] = set()
-        for url_id, due in self._put_off.items():
-            if url_id in moved:
-                watch = self._results[url_id][0]
-                witnesses.update(other.id for other in self._check.summoned[watch.id])
-                queue(transaction, watches.get(transaction.db, [watch.id]).values(), due)
-        if witnesses:
-            waiting = {self._results[url_id][0].id for url_id in self._put_off}
-            queue(transaction, watches.get(transaction.db, witnesses - waiting).values(), due=0)
+        sql.save(db, watches)
+        sql.save_contents(db, texts)
+        sql.save_outlines(db, outlines)
+        # A watch that redirects to a new signed URL each time would otherwise leave a row for each poll.
+        done = [row.url_id for _, row in self.moves if row.state == State.DONE and row.url_id in moved]
+        frontier.drop_done(db, done)
+        self._enqueue_postponed(transaction, moved)
+
+    def _read_own_rows(self, db: Session, rows: Collection[UrlRow]) -> dict[UrlId, UrlRow]:
+        """A hop of a redirect has a row apart from its watch's own, which must get the next time as well."""
+        url_ids = []
+        for row in rows:
+            watch = self._watch_of(row)
+            if watch and watch.url_id != row.url_id:
+                url_ids.append(watch.url_id)
+        return {row.url_id: row for row in frontier.read(db, url_ids)}
+
+    def _watch_of(self, row: UrlRow) -> Watch | None:
+        if row.via and row.via.owner:
+            return self._watches.get(row.via.owner)
+        return None
+
+    def _follow_redirect(
+        self, run_context: RunContext, result: FetchResult, watch: Watch, headers: Headers, location: str
+    ) -> Candidate:
+        """Raises NotComparableError if the redirect may not be followed."""
+        row = result.row
+        hop = None
+        if is_web(location):
+            hop = redirects.next_hop(
+                row.url,
+                row.via,
+                location.partition("#")[0],
+                limit=redirects.redirect_limit(run_context.options, Kind.WATCH),
+                has_set_cookie=bool(headers.all("set-cookie")),
+                normalise=str,  # It is followed as it is spelled.
+            )
+        if not hop:
+            raise NotComparableError("it redirects in a loop, too often, or off the web")
+
+        refusal = run_context.admission.judge(hop.url, depth=0, staleness=0)
+        if refusal:
+            raise NotComparableError(f"it redirects to a URL that is not followed ({refusal.reason})")
+        allowed_hosts = watch.read_target().crawl_host
+        if allowed_hosts and not may_ask(allowed_hosts, origin_of(hop.url)):
+            raise NotComparableError(f"it redirects to {origin_of(hop.url)}, which --crawl-host does not name")
+
+        # Its next time is set now, in case the chain never ends.
+        self._reschedule(row, watch, result.at + watch.seconds)
+        return Candidate(hop.url, Kind.WATCH, via=hop.via, again=True)
 
     def _compare(
-        self, database: Database, entry: FetchResult, watch: Watch, headers: Headers, response: Response, body: bytes
+        self, database: Database, result: FetchResult, watch: Watch, headers: Headers, response: Response, body: bytes
     ) -> None:
-        """Raises NotComparableError."""
-        row = entry.row
+        """Judge a whole answer: a wall, a change or neither. Raises NotComparableError."""
+        row = result.row
         target = watch.read_target()
-        page = page_of(target, headers, body)
+        page = comparison.page_of(target, headers, body)
         now = take_snapshot(target.url, row.url, headers, body, page)
-        found = None
+        part = None
         fault = None
         try:
-            found = watched(target, row.url, headers, body, page)
+            part = comparison.watched_part(target, row.url, headers, body, page)
         except NotComparableError as error:
             if page and page.says_not_found and now.gate != "challenge":
                 raise
             fault = error  # A wall may be its cause.
-        verdict = self._check.judge(database, watch, now, entry.at, found)
+
+        verdict = self._wall_check.judge(database, watch, now, result.at, part)
         if verdict == WallVerdict.WALL:
-            way_out = f"`crawler watch accept {shlex.quote(watch.name)}`"
-            raise NotComparableError(f"{snapshots.describe(now)}. If that is the page now, run {way_out}")
+            remedy = f"`crawler watch accept {shlex.quote(watch.name)}`"
+            raise NotComparableError(f"{snapshots.describe(now)}. If that is the page now, run {remedy}")
         if verdict == WallVerdict.LATER:
-            self._postpone(row, entry.at, watch)
+            self._postpone(row, result.at, watch)
             return
         if fault:
             raise fault
-        watch = watch._replace(etag=None, last_modified=None, digest=None)
-        if row.url_id == watch.url_id:  # They are true of one URL only, and a redirect may lead to another next time.
+
+        # Validators are true of one URL only, and a redirect may lead to another next time.
+        watch = watch.without_validators()
+        if row.url_id == watch.url_id:
             etag, last_modified = revisits.validators(headers)
             watch = watch._replace(etag=etag, last_modified=last_modified, digest=revisits.digest(headers, response))
-        self._succeed(database, row, entry.at, watch, found)
-        self._check.believe(watch, now)
+        self._succeed(database, result, watch, part)
+        self._wall_check.believe(watch, now)
 
-    def _postpone(self, row: UrlRow, at: float, watch: Watch) -> None:
-        """It does not count as a poll yet."""
-        watch = watch._replace(etag=None, last_modified=None, digest=None)
-        due = at + self._check.wait_of(watch)
-        self._watches[watch.id] = watch
-        self._results[row.url_id] = watch, None, None
-        self._put_off[row.url_id] = due
-        self.moves.append((row, self._again(row, watch, due)))
-
-    def _watch(self, row: UrlRow) -> Watch | None:
-        return self._watches.get(row.via.owner or 0) if row.via else None
-
-    def _succeed(self, database: Database, row: UrlRow, at: float, watch: Watch, found: Watched | None) -> None:
-        target, event = watch.read_target(), None
-        has_changed = found is not None and found.fingerprint != watch.fingerprint
+    def _succeed(self, database: Database, result: FetchResult, watch: Watch, part: WatchedPart | None) -> None:
+        """Count a good poll. `part` is None if the answer was that nothing has changed."""
+        has_changed = part is not None and part.fingerprint != watch.fingerprint
         if watch.fingerprint:
-            watch = watch._replace(seconds=intervals.next_interval(target, watch.seconds, has_changed=has_changed))
-        if found and has_changed:
-            event = Event(watch.url_id, "added", target.url, found.title, watch=watch.name)
-            if watch.fingerprint:
-                check_sequel(before := database.read(watches.content, watch), found)
-                event = replace(event, kind="changed", diff=diff(before, found.text) or None)
-                watch = watch._replace(changes=watch.changes + 1, changed_at=at)
-            watch = watch._replace(fingerprint=found.fingerprint)
-        if found or watch.failures:
-            watch = watch._replace(failures=0, note="it finds nothing there" if found and not found.text else None)
-        self._finish(row, at, watch, event, found.text if found and event else None)
+            seconds = intervals.next_interval(watch.read_target(), watch.seconds, has_changed=has_changed)
+            watch = watch._replace(seconds=seconds)
 
-    def _finish(self, row: UrlRow, at: float, watch: Watch, event: Event | None, text: str | None) -> None:
+        if part:
+            watch = watch._replace(failures=0, note=None if part.text else "it finds nothing there")
+        elif watch.failures:
+            watch = watch._replace(failures=0, note=None)
+
+        outcome = _Outcome(watch)
+        if part and has_changed:
+            outcome = _outcome_of_change(database, watch, part, result.at)
+        self._finish(result.row, result.at, outcome)
+
+    def _finish(self, row: UrlRow, at: float, outcome: _Outcome) -> None:
+        """End a poll, and set the time of the next."""
+        watch = outcome.watch
         last_delay = watch.next_at - watch.polled_at if watch.polled_at else watch.seconds
         next_at = at + intervals.delay(watch.read_target(), watch.seconds, last_delay, random.random())
-        watch = self._watches[watch.id] = watch._replace(polled_at=at, next_at=next_at, polls=watch.polls + 1)
-        self._results[row.url_id] = watch, event, text
-        self.moves.append((row, self._again(row, watch, next_at)))
-        if row.url_id != watch.url_id and (root := self._roots.pop(watch.url_id, None)) and root.state == State.QUEUED:
-            self.moves.append((root, self._again(root, watch, next_at)))
+        watch = watch._replace(polled_at=at, next_at=next_at, polls=watch.polls + 1)
+        self._watches[watch.id] = watch
+        self._outcomes[row.url_id] = outcome._replace(watch=watch)
 
-    def _again(self, row: UrlRow, watch: Watch, due: float) -> UrlRow:
-        state = State.QUEUED if row.url_id == watch.url_id and not self._run.plan.single else State.DONE
-        return replace(row, state=state, due=due, reason=None, attempts=0, spared=0, losses=0)
+        self._reschedule(row, watch, next_at)
+        if row.url_id != watch.url_id:
+            own_row = self._own_rows.pop(watch.url_id, None)
+            if own_row and own_row.state == State.QUEUED:
+                self._reschedule(own_row, watch, next_at)
+
+    def _postpone(self, row: UrlRow, at: float, watch: Watch) -> None:
+        """Ask for the page again when its witnesses may have answered. It does not count as a poll yet."""
+        watch = watch.without_validators()
+        due = at + self._wall_check.wait_of(watch)
+        self._watches[watch.id] = watch
+        self._outcomes[row.url_id] = _Outcome(watch)
+        self._postponed[row.url_id] = due
+        self._reschedule(row, watch, due)
+
+    def _reschedule(self, row: UrlRow, watch: Watch, due: float) -> None:
+        """A watch's own row is queued again, unless the run polls only once. That of a hop is done."""
+        is_queued_again = row.url_id == watch.url_id and not self._run.plan.single
+        state = State.QUEUED if is_queued_again else State.DONE
+        self.moves.append((row, replace(row, state=state, due=due, reason=None, attempts=0, spared=0, losses=0)))
+
+    def _enqueue_postponed(self, transaction: RunTransaction, moved: Collection[UrlId]) -> None:
+        """Queue the polls that were put off, and ahead of them their witnesses."""
+        witness_ids: set[int] = set()
+        for url_id, due in self._postponed.items():
+            if url_id in moved:
+                watch_id = self._outcomes[url_id].watch.id
+                witness_ids.update(witness.id for witness in self._wall_check.awaited[watch_id])
+                poll_queue.enqueue(transaction, sql.get(transaction.db, [watch_id]).values(), due)
+
+        if witness_ids:
+            postponed_ids = {self._outcomes[url_id].watch.id for url_id in self._postponed}
+            witnesses = sql.get(transaction.db, witness_ids - postponed_ids)
+            poll_queue.enqueue(transaction, witnesses.values(), due=0)
 
 
-def _body(run_context: RunContext, response: Response, headers: Headers) -> bytes:
+def _outcome_of_change(database: Database, watch: Watch, part: WatchedPart, at: float) -> _Outcome:
+    """For a watched part that is new, or not as it was. Raises NotComparableError."""
+    event = Event(watch.url_id, kind="added", url=watch.read_target().url, title=part.title, watch=watch.name)
+    if watch.fingerprint:
+        old_text = database.read(sql.content, watch)
+        comparison.check_same_format(old_text, part)
+        event = replace(event, kind="changed", diff=diff(old_text, part.text) or None)
+        watch = watch._replace(changes=watch.changes + 1, changed_at=at)
+    return _Outcome(watch._replace(fingerprint=part.fingerprint), event, part.text)
+
+
+def _decoded_body(run_context: RunContext, response: Response, headers: Headers) -> bytes:
+    """Raises NotComparableError unless the answer is a success with a sound body."""
     if (response.status or 0) >= 300:
         cause = f"HTTP {response.status}"
         if walls.is_challenge(headers):
             cause += f", and it is behind a wall: {walls.DESCRIPTIONS['challenge']}"
         raise NotComparableError(cause)
-    (body, fault), limit = decode(run_context.options, Kind.WATCH, response, headers)
-    if fault:
-        cause = f"unpacks to more than {show_size(limit)}" if fault == "too_large" else f"is {fault}"
-        raise NotComparableError(f"its body {cause}")
-    return body
 
-
-def queue(transaction: RunTransaction, some: Iterable[Watch], due: float | None = None) -> None:
-    """Give each watch's row its time, or this one, unless it is due sooner. One under way gets it when it is done."""
-    rows = {}
-    for watch in some:
-        about = (Kind.WATCH, State.QUEUED, transaction.run.number, watch.next_at if due is None else due)
-        rows[watch.url_id] = UrlRow(watch.url_id, watch.read_target().url, *about, via=Via(owner=watch.id))
-    known = frontier.read(transaction.db, frontier.insert(transaction, rows))
-    late = (
-        row for row in known if row.state in FINISHED or (row.state == State.QUEUED and row.due > rows[row.url_id].due)
-    )
-    frontier.move(transaction, [(row, rows[row.url_id]) for row in late])
-
-
-def unqueue(transaction: RunTransaction, some: Collection[Watch]) -> None:
-    queued = (
-        row for row in frontier.read(transaction.db, [watch.url_id for watch in some]) if row.state == State.QUEUED
-    )
-    frontier.move(transaction, [(row, replace(row, state=State.DONE)) for row in queued])
-    frontier.drop_done(transaction.db, [watch.url_id for watch in some])
-
-
-def fail_blocked(db: Session, run: Run) -> None:
-    """A crawl leaves a site that it has given up. For watches that is one failure each, and then they try again."""
-    transaction, blocked = RunTransaction(db, run), sites.given_up(db, run.crawl_id)
-    stuck = frontier.waiting(db, blocked, robots=True)
-    for owner in {row.via.robots_of for row in stuck if row.via and row.via.robots_of}:
-        blocked.setdefault(owner, "its robots.txt redirects to a site that was given up")
-    rows = [row for row in frontier.waiting(db, blocked) if row.kind == Kind.WATCH]
-    polls = Polls(db, run, rows)
-    for row in rows:
-        if row.due <= db.now:
-            polls.fail(row, db.now, blocked[row.url_id.site])
-    polls.write(transaction, frontier.move(transaction, polls.moves))
-    # Its robots.txt is asked for again with the next poll, and not before. The old one may be the cause.
-    frontier.move(transaction, [(row, replace(row, state=State.FAILED, reason="connect")) for row in stuck])
-    for site in blocked:
-        transaction.edit_site(site, blocked=None, health=None, robots_asked_at=None, robots_read_at=None)
-    transaction.close()
+    decoded, limit = decode(run_context.options, Kind.WATCH, response, headers)
+    if decoded.fault == "too_large":
+        raise NotComparableError(f"its body unpacks to more than {show_size(limit)}")
+    if decoded.fault:
+        raise NotComparableError(f"its body is {decoded.fault}")
+    return decoded.body

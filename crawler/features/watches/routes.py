@@ -10,9 +10,11 @@ from crawler.features.watches.api import WatchStatus, shared_options, store_targ
 from crawler.features.watches.policy import admit_target
 from crawler.features.watches.target import Target
 from crawler.ui.server.access import config_of
+from crawler.ui.server.config import Config
 from crawler.ui.server.routers import Cursor, Limit, operator_api
 
 api = operator_api("Changes")
+_BODY_PROPERTIES = Target.model_json_schema()["properties"]
 
 
 @api.get("/api/watches")
@@ -23,20 +25,25 @@ def list_watches(request: Request, cursor: Cursor = None, limit: Limit = 50) -> 
 
 @api.post("/api/watches", status_code=201)
 def add_watch(
-    request: Request,
-    body: Annotated[dict[str, Any], Body(json_schema_extra={"properties": Target.model_json_schema()["properties"]})],
+    request: Request, body: Annotated[dict[str, Any], Body(json_schema_extra={"properties": _BODY_PROPERTIES})]
 ) -> WatchStatus:
     """Watch a URL, with the options of `crawler watch add`. A watch of the same name is replaced."""
     config = config_of(request)
-    target, shared = admit_target(config, body), shared_options(config.settings)
-    for name in ("allow_private", "proxy"):  # A new watch would inherit them.
-        if shared.get(name) and not config.allow_private:
-            cause = f"The watches' {name} can reach private addresses"
-            raise HTTPException(403, f"{cause}. That needs a server started with --allow-private.")
-    return store_targets(config.settings, [target], {}, may_be_private=config.allow_private)[0]
+    target = admit_target(config, body)
+    _check_shared_options(config)
+    return store_targets(config.settings, [target], shared={}, may_be_private=config.allow_private)[0]
 
 
 @api.delete("/api/watches", status_code=204)
 def remove_watch(request: Request, name: Annotated[str, Query(description="The watch.")]) -> None:
     """Stop watching."""
     crawler.remove_watch(name, data=config_of(request).data)
+
+
+def _check_shared_options(config: Config) -> None:
+    """A new watch inherits them, so they must not reach further than the server allows."""
+    shared = shared_options(config.settings)
+    for name in ("allow_private", "proxy"):
+        if shared.get(name) and not config.allow_private:
+            cause = f"The watches' {name} can reach private addresses"
+            raise HTTPException(403, f"{cause}. That needs a server started with --allow-private.")

@@ -1,32 +1,37 @@
-"""Watches. Each has a row in the URL table too, whose due time makes a fetcher ask for it."""
+"""The table of watches. Each has a row in the URL table too, whose due time makes a fetcher ask for it."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from crawler.core.compression import compress, decompress
-from crawler.core.records import UrlId, Validators
+from crawler.core.records import UrlId, UrlRow, Validators
 from crawler.core.states import Kind
 from crawler.features.watches.target import Target
 from crawler.models.session import Session
 from crawler.rules.jars import SIGNED
 from crawler.rules.urls import key_of
 
+NO_LIMIT = 2**31 - 1
+
 
 class Watch(NamedTuple):
+    """A row of the table, without its large columns."""
+
     id: int
     name: str
-    target: str
+    target: str  # Its options, as JSON.
     site_id: int
-    seconds: float
+    seconds: float  # Its interval, as it has adapted.
     next_at: float
     polled_at: float | None
     changed_at: float | None
     polls: int
     changes: int
-    failures: int
+    failures: int  # In a row.
     note: str | None
-    fingerprint: bytes | None
+    fingerprint: bytes | None  # Of the watched part. None until a poll has succeeded.
     etag: str | None
     last_modified: str | None
     digest: bytes | None  # Of its last response, which need not be read again.
@@ -37,39 +42,78 @@ class Watch(NamedTuple):
 
     @property
     def url_id(self) -> UrlId:
+        """That of its own row in the URL table. It is made from its id, since several watches may have one URL."""
         return UrlId(self.site_id, key_of(f"{self.id} 0", Kind.WATCH))
 
     @property
     def validators(self) -> Validators:
         if not self.has_outline:  # It takes a whole answer to make one.
-            return Validators(None, None, None)
+            return Validators()
         return Validators(self.etag, self.last_modified, self.digest)
+
+    def without_validators(self) -> "Watch":
+        """A copy whose next poll asks for the whole answer, and reads it."""
+        return self._replace(etag=None, last_modified=None, digest=None)
+
+
+class NewWatch(NamedTuple):
+    """The columns with which a watch begins."""
+
+    name: str
+    target: str
+    site_id: int
+    seconds: float
+    next_at: float
+
+
+_COLUMNS = ", ".join(Watch._fields).replace("has_outline", "outline IS NOT NULL")
+# The columns that a poll may change, with their types.
+_POLL_COLUMNS = {
+    "seconds": "float8",
+    "next_at": "float8",
+    "polled_at": "float8",
+    "changed_at": "float8",
+    "polls": "int8",
+    "changes": "int8",
+    "failures": "int8",
+    "note": "text",
+    "fingerprint": "bytea",
+    "etag": "text",
+    "last_modified": "text",
+    "digest": "bytea",
+}
 
 
 def jar_of(watch_id: int) -> str:
-    """A watch that signs in keeps its cookies apart, because a session is as good as the credentials."""
+    """The cookie jar of a watch that signs in. It has its own, because a session is as good as the credentials."""
     return f"{SIGNED}watch {watch_id}"
 
 
-_COLUMNS = ", ".join((*Watch._fields[:-1], "outline IS NOT NULL"))
-_STATE = """
-    id int, seconds float8, next_at float8, polled_at float8, changed_at float8, polls int8, changes int8,
-    failures int8, note text, fingerprint bytea, etag text, last_modified text, digest bytea"""
-
-
 def get(db: Session, ids: Collection[int]) -> dict[int, Watch]:
-    rows = db.each(f"SELECT {_COLUMNS} FROM watches WHERE id = batch.id", "id int", [(each,) for each in ids])
-    return {row[0]: Watch(*row) for row in rows}
+    sql = f"SELECT {_COLUMNS} FROM watches WHERE id = batch.id"
+    rows = db.each(sql, "id int", [(watch_id,) for watch_id in ids])
+    return {watch.id: watch for watch in map(Watch._make, rows)}
+
+
+def owners_of(db: Session, rows: Iterable[UrlRow]) -> dict[int, Watch]:
+    """The watches that these rows of the URL table are fetched for, by id."""
+    return get(db, {row.via.owner for row in rows if row.via and row.via.owner})
 
 
 def named(db: Session, names: Collection[str]) -> dict[str, Watch]:
-    rows = db.each(f"SELECT {_COLUMNS} FROM watches WHERE name = batch.name", "name text", [(each,) for each in names])
-    return {row[1]: Watch(*row) for row in rows}
+    sql = f"SELECT {_COLUMNS} FROM watches WHERE name = batch.name"
+    rows = db.each(sql, "name text", [(name,) for name in names])
+    return {watch.name: watch for watch in map(Watch._make, rows)}
 
 
 def after(db: Session, name: str, limit: int) -> list[Watch]:
+    """The next watches in the order of their names. An empty name comes before all."""
     sql = f"SELECT {_COLUMNS} FROM watches WHERE name > :name ORDER BY name LIMIT :limit"
     return [Watch(*row) for row in db.rows(sql, name=name, limit=limit)]
+
+
+def exist(db: Session) -> bool:
+    return bool(after(db, name="", limit=1))
 
 
 def of_site(db: Session, site_id: int) -> list[Watch]:
@@ -77,39 +121,44 @@ def of_site(db: Session, site_id: int) -> list[Watch]:
     return [Watch(*row) for row in db.rows(sql, site=site_id)]
 
 
-def create(db: Session, rows: Sequence[tuple[str, str, int, float, float]]) -> list[Watch]:
+def create(db: Session, watches: Sequence[NewWatch]) -> list[Watch]:
+    """Add those whose names are free, and give them."""
     sql = f"""
         INSERT INTO watches (name, target, site_id, seconds, next_at) SELECT * FROM batch WHERE true
         ON CONFLICT DO NOTHING RETURNING {_COLUMNS}"""
-    return [Watch(*row) for row in db.bulk(sql, "name text, target text, site int, seconds float8, at float8", rows)]
+    rows = db.bulk(sql, "name text, target text, site int, seconds float8, at float8", watches)
+    return [Watch(*row) for row in rows]
 
 
-def retarget(db: Session, watch: Watch) -> None:
+def save_target(db: Session, watch: Watch) -> None:
+    """Store a watch's new options, and the timing that follows from them."""
     sql = "UPDATE watches SET target = :target, seconds = :seconds, next_at = :at WHERE id = :id"
     db.rows(sql, id=watch.id, target=watch.target, seconds=watch.seconds, at=watch.next_at)
 
 
 def save(db: Session, watches: Collection[Watch]) -> None:
-    changes = ", ".join(f"{name} = batch.{name}" for name in Watch._fields[4:-1])
-    rows = sorted((watch.id, *watch[4:-1]) for watch in watches)
-    db.bulk(f"UPDATE watches SET {changes} FROM batch WHERE watches.id = batch.id", _STATE, rows)
+    """Store what their polls have changed."""
+    assignments = ", ".join(f"{name} = batch.{name}" for name in _POLL_COLUMNS)
+    typed_columns = ", ".join(f"{name} {sql_type}" for name, sql_type in _POLL_COLUMNS.items())
+    rows = sorted(map(attrgetter("id", *_POLL_COLUMNS), watches))
+    sql = f"UPDATE watches SET {assignments} FROM batch WHERE watches.id = batch.id"
+    db.bulk(sql, f"id int, {typed_columns}", rows)
 
 
 def content(db: Session, watch: Watch) -> str:
+    """The watched text, as it was at the last change."""
     packed = db.value("SELECT content FROM watches WHERE id = :id", id=watch.id)
     return decompress(packed).decode() if packed else ""
 
 
 def save_contents(db: Session, contents: dict[int, str]) -> None:
-    rows = [(watch, compress(text.encode())) for watch, text in sorted(contents.items())]
-    db.bulk(
-        "UPDATE watches SET content = batch.content FROM batch WHERE watches.id = batch.id",
-        "id int, content bytea",
-        rows,
-    )
+    sql = "UPDATE watches SET content = batch.content FROM batch WHERE watches.id = batch.id"
+    rows = [(watch_id, compress(text.encode())) for watch_id, text in sorted(contents.items())]
+    db.bulk(sql, "id int, content bytea", rows)
 
 
 def outline(db: Session, watch: Watch) -> bytes | None:
+    """What the watch remembers of its whole page, as `Outline.pack` gave it."""
     packed: bytes | None = db.value("SELECT outline FROM watches WHERE id = :id", id=watch.id)
     return packed
 
@@ -121,8 +170,9 @@ def save_outlines(db: Session, outlines: dict[int, bytes]) -> None:
 
 def drop_cookies(db: Session, crawl_id: int, watches: Collection[Watch]) -> None:
     sql = "DELETE FROM cookies WHERE crawl_id = :id AND jar IN (SELECT jar FROM batch)"
-    db.bulk(sql, "jar text", [(jar_of(each.id),) for each in watches], id=crawl_id)
+    db.bulk(sql, "jar text", [(jar_of(watch.id),) for watch in watches], id=crawl_id)
 
 
 def delete(db: Session, watches: Collection[Watch]) -> None:
-    db.bulk("DELETE FROM watches WHERE id IN (SELECT id FROM batch)", "id int", sorted((each.id,) for each in watches))
+    sql = "DELETE FROM watches WHERE id IN (SELECT id FROM batch)"
+    db.bulk(sql, "id int", sorted((watch.id,) for watch in watches))

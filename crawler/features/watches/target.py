@@ -1,21 +1,41 @@
 """The one definition of each option of a watch."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from crawler.core.values import Auth, Duration, Headers, Line, Lines, option
 
-SHORTEST = 0.1  # Seconds between two polls.
+SHORTEST_INTERVAL = 0.1  # Seconds between two polls.
 # The options of a crawl that apply to all watches together.
 SHARED = (
-    *("rate", "host_concurrency", "global_rate", "global_burst", "concurrency", "robots", "cooldown", "timeout"),
-    *("max_redirects", "max_page_size", "user_agent", "proxy", "verify_tls", "ca_file", "allow_private"),
-    *("webhook", "webhook_secret"),
+    # Politeness.
+    "rate",
+    "host_concurrency",
+    "global_rate",
+    "global_burst",
+    "concurrency",
+    "robots",
+    "cooldown",
+    # Requests.
+    "timeout",
+    "max_redirects",
+    "max_page_size",
+    "user_agent",
+    "proxy",
+    "verify_tls",
+    "ca_file",
+    "allow_private",
+    # Where changes are sent.
+    "webhook",
+    "webhook_secret",
 )
+StoredTarget = dict[str, Any]  # A Target's checked values by name, without most of those that were not given.
 
 
 class Target(BaseModel):
+    """The options of one watch: what it polls and compares, how often, and with which credentials."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     url: str = ""
@@ -28,7 +48,7 @@ class Target(BaseModel):
     json_path: Line | None = option(None, "What", "PATH", "Only this part of JSON, such as $.items[*].price.")
 
     interval: Duration = option(60, "When", "TIME", "Between the first polls.")
-    min_interval: Duration = option(1, "When", "TIME", "The shortest that it may become.", ge=SHORTEST)
+    min_interval: Duration = option(1, "When", "TIME", "The shortest that it may become.", ge=SHORTEST_INTERVAL)
     max_interval: Duration = option(3600, "When", "TIME", "The longest that it may become.")
     slower: float = option(1.6, "When", "FACTOR", "Multiplies the interval when nothing has changed.", ge=1, le=100)
     faster: float = option(0.4, "When", "FACTOR", "Multiplies the interval after a change.", gt=0, le=1)

@@ -1,14 +1,20 @@
-"""Tell a wall from a change in a watched page, if need be by having other watches of its site polled as witnesses."""
+"""Tell a wall from a change in a watched page.
+
+A page that has lost its words may be a wall, or may have been rewritten. To find out, other watches of its site are
+polled as witnesses: if one of them now shows the same text, it is a wall.
+"""
 
 import heapq
 from enum import Enum, auto
+from functools import partial
+from typing import NamedTuple
 
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from crawler.core.compression import compress, decompress
-from crawler.features.watches import sql as watches
-from crawler.features.watches.comparison import Watched
+from crawler.features.watches import sql
+from crawler.features.watches.comparison import WatchedPart
 from crawler.features.watches.sql import Watch
 from crawler.models.database import Database
 from crawler.models.session import Session
@@ -46,9 +52,22 @@ class Outline(Struct, frozen=True, omit_defaults=True):
         return compress(msgpack.encode(self))
 
     def open_doubt(self, watch: Watch) -> Doubt | None:
+        """Its doubt, unless that was about a poll which has ended."""
         if self.doubt and self.doubt.polls == watch.polls:
             return self.doubt
         return None
+
+    def is_known_wall(self, transition: Transition) -> bool:
+        """Whether its page still shows what has been judged a wall."""
+        if self.suspect is None or self.doubt:
+            return False
+        return snapshots.show_the_same(transition, Transition(self.good, self.suspect))
+
+    def has_collapsed_with(self, transition: Transition) -> bool:
+        """Whether its page has turned into the same text as another page."""
+        if self.suspect is None:
+            return False
+        return snapshots.have_collapsed(transition, Transition(self.good, self.suspect))
 
 
 class WallVerdict(Enum):
@@ -56,47 +75,57 @@ class WallVerdict(Enum):
 
     PAGE = auto()
     WALL = auto()
-    LATER = auto()
+    LATER = auto()  # Its witnesses have to be polled first.
+
+
+class _Neighbour(NamedTuple):
+    watch: Watch
+    outline: Outline
+
+    @property
+    def open_doubt(self) -> Doubt | None:
+        return self.outline.open_doubt(self.watch)
 
 
 class WallCheck:
-    """The verdicts of one batch. `polled` is the batch's own watches, which its caller keeps up to date."""
+    """Gives the verdicts of one batch. `polled` is the batch's own watches, which its caller keeps up to date."""
 
     def __init__(self, polled: dict[int, Watch]) -> None:
         self._polled = polled
         self._outlines: dict[int, Outline] = {}
-        self._sites: dict[int, list[tuple[str, Watch]]] = {}
-        self.changed: dict[int, Outline] = {}
-        self.summoned: dict[int, list[Watch]] = {}  # By the watch that is waiting for them.
+        self._watches_by_site: dict[int, dict[str, Watch]] = {}  # One for each URL.
+        self.changed: dict[int, Outline] = {}  # The outlines that are to be stored, by watch.
+        self.awaited: dict[int, list[Watch]] = {}  # The witnesses to poll, by the watch that is waiting for them.
 
     def judge(
-        self, database: Database, watch: Watch, now: PageSnapshot, at: float, found: Watched | None
+        self, database: Database, watch: Watch, now: PageSnapshot, at: float, part: WatchedPart | None
     ) -> WallVerdict:
-        """`found` is the watched part of the answer, if it could be compared."""
-        if not watch.has_outline and now.gate != "challenge" and _still_finds_its_part(watch, found):
+        """Judge what a watch's page shows now. `part` is None if the answer could not be compared."""
+        if not watch.has_outline and now.gate != "challenge" and _still_finds_its_part(watch, part):
             return WallVerdict.PAGE
-        outline = self._outline(database, watch)
-        turn = Transition(outline.good, now)
-        if snapshots.is_marked_as_wall(turn):
-            return self._wall(watch, turn)
-        if not snapshots.is_in_doubt(turn):
+
+        outline = self._outline_of(database, watch)
+        transition = Transition(outline.good, now)
+        if snapshots.is_marked_as_wall(transition):
+            return self._note_wall(watch, transition)
+        if not snapshots.is_in_doubt(transition):
             return WallVerdict.PAGE
-        if (
-            outline.suspect
-            and not outline.doubt
-            and snapshots.show_the_same(turn, Transition(outline.good, outline.suspect))
-        ):
-            return self._wall(watch, turn)
-        neighbours = self._neighbours(database, watch, now.url)
-        for _, theirs in neighbours:
-            if theirs.suspect and snapshots.have_collapsed(turn, Transition(theirs.good, theirs.suspect)):
-                return self._wall(watch, turn)
-        doubt = outline.open_doubt(watch) or Doubt(at, watch.polls, _choose_witnesses(watch, neighbours))
-        awaited = [other for other, theirs in neighbours if _is_awaited(doubt, other, theirs)]
+        if outline.is_known_wall(transition):
+            return self._note_wall(watch, transition)
+
+        neighbours = self._neighbours_of(database, watch, now.url)
+        if any(neighbour.outline.has_collapsed_with(transition) for neighbour in neighbours):
+            return self._note_wall(watch, transition)
+
+        doubt = outline.open_doubt(watch)
+        if doubt is None:
+            doubt = Doubt(since=at, polls=watch.polls, witnesses=_choose_witnesses(watch, neighbours))
+        awaited = [neighbour.watch for neighbour in neighbours if _is_awaited(neighbour, doubt)]
         if not awaited or doubt.waits == len(_WAITS):
             return WallVerdict.PAGE
-        self.summoned[watch.id] = awaited
-        self._remember(watch, Outline(outline.good, now, replace(doubt, waits=doubt.waits + 1)))
+
+        self.awaited[watch.id] = awaited
+        self._remember(watch, Outline(good=outline.good, suspect=now, doubt=replace(doubt, waits=doubt.waits + 1)))
         return WallVerdict.LATER
 
     def wait_of(self, watch: Watch) -> float:
@@ -106,76 +135,94 @@ class WallCheck:
         return _WAITS[doubt.waits - 1]
 
     def believe(self, watch: Watch, now: PageSnapshot) -> None:
+        """Take this for the page itself, with which later answers are compared."""
         self._remember(watch, Outline(good=now))
 
-    def _wall(self, watch: Watch, turn: Transition) -> WallVerdict:
-        self._remember(watch, Outline(turn.before, turn.now))
+    def _note_wall(self, watch: Watch, transition: Transition) -> WallVerdict:
+        self._remember(watch, Outline(good=transition.before, suspect=transition.now))
         return WallVerdict.WALL
 
     def _remember(self, watch: Watch, outline: Outline) -> None:
         self._outlines[watch.id] = outline
         self.changed[watch.id] = outline
 
-    def _outline(self, database: Database, watch: Watch) -> Outline:
+    def _outline_of(self, database: Database, watch: Watch) -> Outline:
         if watch.id not in self._outlines:
             is_new = not watch.has_outline and not watch.fingerprint
-            self._outlines[watch.id] = Outline() if is_new else database.read(_load, watch)
+            self._outlines[watch.id] = Outline() if is_new else database.read(_load_outline, watch)
         return self._outlines[watch.id]
 
-    def _neighbours(self, database: Database, watch: Watch, url: str) -> list[tuple[Watch, Outline]]:
+    def _neighbours_of(self, database: Database, watch: Watch, url: str) -> list[_Neighbour]:
         """Watches of the site's other pages. The nearest URLs come first, as a wall may cover one section."""
-        if watch.site_id not in self._sites:
-            found = database.read(watches.of_site, watch.site_id)
-            self._sites[watch.site_id] = list({each.read_target().url: each for each in found}.items())
-        others = [each for each in self._sites[watch.site_id] if each[0] != url]
-        nearest = heapq.nlargest(_NEIGHBOURS, others, key=lambda each: _shared_length(url, each[0]))
-        current = [self._polled.get(other.id, other) for _, other in nearest]
-        return [(other, self._outline(database, other)) for other in current]
+        if watch.site_id not in self._watches_by_site:
+            watches = database.read(sql.of_site, watch.site_id)
+            self._watches_by_site[watch.site_id] = {other.read_target().url: other for other in watches}
+        by_url = self._watches_by_site[watch.site_id]
+
+        other_urls = [other_url for other_url in by_url if other_url != url]
+        nearest_urls = heapq.nlargest(_NEIGHBOURS, other_urls, key=partial(_common_prefix_length, url))
+        neighbours = []
+        for other_url in nearest_urls:
+            stored = by_url[other_url]
+            current = self._polled.get(stored.id, stored)
+            neighbours.append(_Neighbour(current, self._outline_of(database, current)))
+        return neighbours
 
 
 def accept(db: Session, watch: Watch) -> bool:
     """Take what stands in a page's place for the page. False if nothing does."""
-    outline = Outline.unpack(watches.outline(db, watch))
+    outline = Outline.unpack(sql.outline(db, watch))
     if outline.suspect is None:
         return False
-    watches.save_outlines(db, {watch.id: Outline(good=outline.suspect).pack()})
+    sql.save_outlines(db, {watch.id: Outline(good=outline.suspect).pack()})
     return True
 
 
-def _load(db: Session, watch: Watch) -> Outline:
-    packed = watches.outline(db, watch)
+def _load_outline(db: Session, watch: Watch) -> Outline:
+    packed = sql.outline(db, watch)
     if packed or not watch.fingerprint:
         return Outline.unpack(packed)
     # What it last compared is all that is known of its page.
     url = watch.read_target().url
-    return Outline(good=PageSnapshot(url, url, watches.content(db, watch)))
+    return Outline(good=PageSnapshot(url=url, final_url=url, text=sql.content(db, watch)))
 
 
-def _still_finds_its_part(watch: Watch, found: Watched | None) -> bool:
-    """The same as last time, or a bare figure such as a price. No wall gives either."""
-    if found is None or not watch.fingerprint:
+def _still_finds_its_part(watch: Watch, part: WatchedPart | None) -> bool:
+    """Whether the watched part is the same as last time, or a bare figure such as a price. No wall gives either."""
+    if part is None or not watch.fingerprint:
         return False
-    return found.fingerprint == watch.fingerprint or bool(found.text and not walls.words_of(found.text))
+    if part.fingerprint == watch.fingerprint:
+        return True
+    return bool(part.text) and not walls.words_of(part.text)
 
 
-def _shared_length(one: str, other: str) -> int:
-    for at, (mine, theirs) in enumerate(zip(one, other, strict=False)):
-        if mine != theirs:
-            return at
-    return min(len(one), len(other))
+def _common_prefix_length(one: str, other: str) -> int:
+    shorter = min(len(one), len(other))
+    for index in range(shorter):
+        if one[index] != other[index]:
+            return index
+    return shorter
 
 
-def _choose_witnesses(watch: Watch, neighbours: list[tuple[Watch, Outline]]) -> list[int]:
-    """A witness has none of its own, or pages that always change would keep each other polled."""
-    for other, theirs in neighbours:
-        doubt = theirs.open_doubt(other)
+def _choose_witnesses(watch: Watch, neighbours: list[_Neighbour]) -> list[int]:
+    """The ids of the watches to poll. A witness gets none, or pages that always change would keep each other polled."""
+    for neighbour in neighbours:
+        doubt = neighbour.open_doubt
         if doubt and watch.id in doubt.witnesses:
             return []
-    ranked = sorted(neighbours, key=lambda each: (each[0].failures > 0, not (each[1].good and each[1].good.is_html)))
-    return [other.id for other, _ in ranked[:_WITNESSES]]
+    best_first = sorted(neighbours, key=_fitness_as_witness, reverse=True)
+    return [neighbour.watch.id for neighbour in best_first[:_WITNESSES]]
 
 
-def _is_awaited(doubt: Doubt, other: Watch, theirs: Outline) -> bool:
-    if other.id not in doubt.witnesses or theirs.open_doubt(other):
+def _fitness_as_witness(neighbour: _Neighbour) -> tuple[bool, bool]:
+    is_working = not neighbour.watch.failures
+    good = neighbour.outline.good
+    is_page = good is not None and good.is_html
+    return is_working, is_page
+
+
+def _is_awaited(neighbour: _Neighbour, doubt: Doubt) -> bool:
+    """Whether it is a witness that has not answered since the doubt arose."""
+    if neighbour.watch.id not in doubt.witnesses or neighbour.open_doubt:
         return False
-    return (other.polled_at or 0) < doubt.since
+    return (neighbour.watch.polled_at or 0) < doubt.since

@@ -17,8 +17,8 @@ from crawler.engine.parser.loop import parse
 from crawler.extensions import EXTENSIONS
 from crawler.features.changes.feed import Feed
 from crawler.features.changes.webhooks import call_due
+from crawler.features.watches import registry, watch_config
 from crawler.features.watches import sql as watches
-from crawler.features.watches import watch_config
 from crawler.features.watches.api import store_targets
 from crawler.models import batches, crawls, hosts, runs
 from crawler.models.crawl_filter import CrawlFilter
@@ -52,7 +52,7 @@ class Watcher(Rig):
         self.crawl_id = self.db.read(crawls.named, WATCHES).id
 
     def remove(self, name="it"):
-        self.db.write(watch_config.remove, self.crawl_id, [self[name]])
+        self.db.write(registry.remove, self.crawl_id, [self[name]])
 
     def __getitem__(self, name):
         return self.db.read(watches.named, [name])[name]
@@ -139,7 +139,7 @@ class Receiver(HTTPServer):
     """Takes webhook calls on loopback, and answers with `status`."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Receiving)
+        super().__init__(("127.0.0.1", 0), _WebhookHandler)
         self.posts, self.status, self.connections = [], 204, 0
         self.url = f"http://127.0.0.1:{self.socket.getsockname()[1]}/hook/path-secret"
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -156,7 +156,7 @@ class Receiver(HTTPServer):
         self.server_close()
 
 
-class _Receiving(BaseHTTPRequestHandler):
+class _WebhookHandler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.posts.append(Post(self.path, dict(self.headers), body))

@@ -107,7 +107,7 @@ def test_a_slow_target_delays_no_other(watcher, serve):
     fetcher.join()
 
 
-def test_one_broken_target_does_not_rest_its_host(watcher, serve):
+def test_one_broken_target_does_not_pause_its_host(watcher, serve):
     site = serve({"/broken": Reply(status=500), "/": "<p>Tea"})
     watcher.add(site.url, "good", interval="1h")
     watcher.work()
@@ -122,7 +122,7 @@ def test_one_broken_target_does_not_rest_its_host(watcher, serve):
     ("reply", "polls", "cause"),
     [(Reply(status=429, headers={"Retry-After": "60"}), 1, "retry_after"), (Reply(status=500), 5, "cooldown")],
 )
-def test_a_rest_that_a_watch_brings_on_holds_for_a_crawl_too(watcher, serve, reply, polls, cause):
+def test_a_pause_that_a_watch_brings_on_holds_for_a_crawl_too(watcher, serve, reply, polls, cause):
     site = serve({"/": reply})
     watcher.share(global_rate=500)
     watcher.add(site.url, interval=1)

@@ -43,7 +43,7 @@ def test_two_runs_that_overlap_both_see_every_watch_polled(laptop, serve):
     assert sorted(site.paths) == ["/", "/", "/slow"]
 
 
-def test_a_cluster_polls_a_watch_and_tells_its_feed_and_its_webhook(cluster, serve, receiver, monkeypatch):
+def test_a_cluster_polls_a_watch_and_reports_to_its_feed_and_its_webhook(cluster, serve, receiver, monkeypatch):
     site = serve({"/": "<p class=price>£10"})
     targets = {"webhook": receiver.url, "webhook_secret": "env:HOOK", "targets": [{"url": site.url, "interval": "1h"}]}
     (file := cluster.folder / "targets.yaml").write_text(json.dumps(targets))

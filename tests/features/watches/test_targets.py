@@ -78,7 +78,7 @@ def test_long_urls_get_names_of_their_own():
 def test_yaml_and_toml_say_the_same(tmp_path):
     (tmp_path / "t.yaml").write_text(YAML)
     (tmp_path / "t.toml").write_text(TOML)
-    assert read_targets(tmp_path / "t.yaml")[1] == read_targets(tmp_path / "t.toml")[1]
+    assert read_targets(tmp_path / "t.yaml").targets == read_targets(tmp_path / "t.toml").targets
     added = crawler.add_watches(tmp_path / "t.yaml", data=tmp_path)
     assert [(each["name"], each["interval"]) for each in added] == [
         (f"{URL}feed.xml", 300),

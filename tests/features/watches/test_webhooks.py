@@ -63,7 +63,7 @@ def test_a_call_is_repeated_unchanged_for_three_days_and_then_given_up(anywhere,
     assert "path-secret" not in caplog.text
 
 
-def test_a_cancelled_run_is_told_of_although_its_first_sender_dies(watcher, serve, receiver, monkeypatch):
+def test_a_cancelled_run_is_reported_although_its_first_sender_dies(watcher, serve, receiver, monkeypatch):
     monkeypatch.setenv("HOOK_SECRET", "whsec_" + base64.b64encode(b"\xff raw key").decode())
     begin_crawl(watcher, serve({}), receiver, webhook_secret="env:HOOK_SECRET")
     crawler.cancel("crawl", data=watcher.settings.data)
