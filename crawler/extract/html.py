@@ -14,8 +14,8 @@ from crawler.core.options import AGENT_TOKEN
 from crawler.core.records import Gate, Value
 from crawler.extract.anchors import MAX_LINKS, Anchor, anchors_of, labelled
 from crawler.extract.embeds import embeds_of
+from crawler.extract.extractors import Extraction
 from crawler.extract.gates import gate_of, is_challenge
-from crawler.extract.kinds import Extraction
 from crawler.extract.selectors import PLAIN, fields_of
 from crawler.extract.soft_404 import explains_something, says_not_found
 from crawler.rules.urls import base_of

@@ -7,10 +7,10 @@ import pytest
 
 from crawler.core.errors import UsageError
 from crawler.core.extracts import KINDS
-from crawler.extract import kinds
+from crawler.extract import extractors
 from crawler.extract.html import read_html
 from crawler.extract.selectors import check_selector
-from tests.extract.reading import HOME, URL, extract, read
+from tests.extract.support import HOME, URL, extract, read
 
 QUICK = [kind for kind in KINDS if kind != "article"]
 PRODUCT = """<html lang=de><title>Tisch</title>
@@ -100,7 +100,7 @@ def test_extractors_change_nothing_else_and_leave_out_what_is_ignored():
 
 
 def test_an_extractor_that_fails_costs_only_its_own_field(monkeypatch):
-    monkeypatch.setattr(kinds, "tables_of", lambda _: 1 / 0)
+    monkeypatch.setattr(extractors, "tables_of", lambda _: 1 / 0)
     page = read_html(PRODUCT.encode(), "utf-8", kinds=QUICK, url=URL)
     assert page.extracted["tables"] is None and page.extracted["markdown"] and page.text
     assert page.fault.startswith("the tables extractor raised ZeroDivisionError")

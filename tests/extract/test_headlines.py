@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.extract.reading import HOME, extract, read
+from tests.extract.support import HOME, extract, read
 
 # Six stories, a label for "read more", a section, and a sentence of prose.
 LANGUAGES = {

@@ -6,7 +6,7 @@ import pytest
 import turbohtml
 from markdown_it import MarkdownIt
 
-from tests.extract.reading import HOME, URL, extract
+from tests.extract.support import HOME, URL, extract
 
 CASES = {
     "<nav>Menu</nav><main><h1>A<a href=#a>¶</a></h1><p>B<script>c</script></main><p>D": "# A\n\nB",
