@@ -1,1 +1,1 @@
-"""Bytes to values, without I/O."""
+"""Turn the bytes of a response into text, links and data. Nothing here does any I/O."""

@@ -1,62 +1,98 @@
-"""What a page or a style sheet needs in order to be shown."""
+"""The images, scripts, styles and other files that a page or a style sheet needs in order to be shown."""
 
 import re
 from collections.abc import Iterator
 from itertools import islice
 
-from turbohtml import Document
+from turbohtml import Document, Element
 
-_MOST = 2000
-_SOURCES = {"script": "src", "link": "href", "object": "data", "image": "href", "use": "href"}
-_ALSO = ("poster", "data-src", "background", "xlink:href")
-_EMBEDDING = "img, script[src], source, video, audio, track, embed, object, image, use, input[type=image i], style"
-_EMBEDDING += ", link[rel~=stylesheet i], link[rel*=icon i], link[rel*=preload i], link[rel~=manifest i]"
-_EMBEDDING += ', [background], [style*="url(" i], [style*="image-set(" i]'
-_CANDIDATE = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,+(?=\s|$)|[^,]*+)")  # A URL in a srcset, and any size after it.
-_STRING = r""""(?>[^"\\\n]|\\.)*+"?|'(?>[^'\\\n]|\\.)*+'?"""
-_BARE = r"""(?>[^\s()"'\\]|\\[0-9a-f]{1,6}\s?|\\.)++"""
+Embed = tuple[str, str]  # An address as it is written, and what names it, such as "<img>".
+
+_MAX_EMBEDS = 2000
+_MAX_ELEMENTS = 10_000
+_EMBEDDING_ELEMENTS = (
+    "img, script[src], source, video, audio, track, embed, object, image, use, input[type=image i], style, "
+    "link[rel~=stylesheet i], link[rel*=icon i], link[rel*=preload i], link[rel~=manifest i], "
+    '[background], [style*="url(" i], [style*="image-set(" i]'
+)
+_MAIN_ATTRIBUTES = {"link": "href", "object": "data", "image": "href", "use": "href"}  # Any other tag's is src.
+_OTHER_ATTRIBUTES = ("poster", "data-src", "background", "xlink:href")
+_SRCSET_ATTRIBUTES = ("srcset", "data-srcset", "imagesrcset")
+_SRCSET_URL = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,+(?=\s|$)|[^,]*+)")  # A URL, and any size after it.
+
+_CSS_STRING = r""""(?>[^"\\\n]|\\.)*+"?|'(?>[^'\\\n]|\\.)*+'?"""
+_CSS_BARE_URL = r"""(?>[^\s()"'\\]|\\[0-9a-f]{1,6}\s?|\\.)++"""
 # Comments, escapes and other strings are matched only to be passed over: a "/*" in a string starts no comment.
-_IN_CSS = re.compile(
-    rf"/\*.*?(?:\*/|\Z)|\\.|(?:url\(|@import)\s*+({_STRING})|url\(\s*+({_BARE})"
-    rf"|image-set\(((?>{_STRING}|\([^()]*+\)|[^()])*+)|{_STRING}",
+_CSS_TOKEN = re.compile(
+    r"/\*.*?(?:\*/|\Z)"
+    r"|\\."
+    rf"|(?:url\(|@import)\s*+(?P<quoted>{_CSS_STRING})"
+    rf"|url\(\s*+(?P<bare>{_CSS_BARE_URL})"
+    rf"|image-set\((?P<image_set>(?>{_CSS_STRING}|\([^()]*+\)|[^()])*+)"
+    rf"|{_CSS_STRING}",
     re.I | re.S,
 )
-_IN_SET = re.compile(rf"type\([^()]*+\)|({_STRING})|url\(\s*+({_BARE})", re.I | re.S)
-_ESCAPE = re.compile(r"\\(?:([0-9a-f]{1,6})\s?|(.))", re.I | re.S)
+_IMAGE_SET_TOKEN = re.compile(
+    rf"type\([^()]*+\)|(?P<quoted>{_CSS_STRING})|url\(\s*+(?P<bare>{_CSS_BARE_URL})",
+    re.I | re.S,
+)
+_CSS_ESCAPE = re.compile(r"\\(?:(?P<hex>[0-9a-f]{1,6})\s?|(?P<character>.))", re.I | re.S)
 
 
-def embeds_of(document: Document) -> list[tuple[str, str]]:
-    """Each address as written, and its element."""
-    found: dict[str, str] = {}
-    for element in document.select(_EMBEDDING)[: 5 * _MOST]:
-        tag = element.tag
-        written = [element.attr(name) for name in (_SOURCES.get(tag, "src"), *_ALSO)]
-        for name in ("srcset", "data-srcset", "imagesrcset"):
-            written += _CANDIDATE.findall(element.attr(name) or "")
-        written += urls_in_css(element.text if tag == "style" else element.attr("style") or "")
-        for href in filter(_is_fetched, filter(None, written)):
-            found.setdefault(href, f"<{tag}>")
-    return list(islice(found.items(), _MOST))
+def embeds_of(document: Document) -> list[Embed]:
+    """Each address that the page embeds, once, with the first element that names it."""
+    embeds: dict[str, str] = {}
+    for element in document.select(_EMBEDDING_ELEMENTS)[:_MAX_ELEMENTS]:
+        for href in _addresses_in(element):
+            if href and _is_fetched(href):
+                embeds.setdefault(href, f"<{element.tag}>")
+    return list(islice(embeds.items(), _MAX_EMBEDS))
 
 
 def urls_in_css(text: str) -> list[str]:
-    return list(islice(filter(_is_fetched, _written_in_css(text)), _MOST))
+    """The addresses in a style sheet's url(), @import and image-set(), unescaped but not resolved."""
+    urls = filter(_is_fetched, _addresses_in_css(text))
+    return list(islice(urls, _MAX_EMBEDS))
 
 
-def _written_in_css(text: str) -> Iterator[str]:
-    for found in _IN_CSS.finditer(text):
-        for each in _IN_SET.finditer(found[3]) if found[3] else [found]:
-            yield _ESCAPE.sub(_unescaped, each[1][1:].removesuffix(each[1][0]) if each[1] else each[2] or "")
+def _addresses_in(element: Element) -> list[str | None]:
+    main_attribute = _MAIN_ATTRIBUTES.get(element.tag, "src")
+    addresses = [element.attr(name) for name in (main_attribute, *_OTHER_ATTRIBUTES)]
+    for name in _SRCSET_ATTRIBUTES:
+        addresses += _SRCSET_URL.findall(element.attr(name) or "")
+    css = element.text if element.tag == "style" else element.attr("style")
+    addresses += urls_in_css(css or "")
+    return addresses
 
 
-def _unescaped(escape: re.Match[str]) -> str:
-    if not escape[1]:
-        return escape[2].strip("\n")
-    code = int(escape[1], 16)
-    is_character = 0 < code <= 0x10FFFF and not 0xD800 <= code <= 0xDFFF  # CSS Syntax 3, section 4.3.7.
+def _addresses_in_css(text: str) -> Iterator[str]:
+    for token in _CSS_TOKEN.finditer(text):
+        if token["image_set"]:
+            yield from map(_address_in_token, _IMAGE_SET_TOKEN.finditer(token["image_set"]))
+        else:
+            yield _address_in_token(token)
+
+
+def _address_in_token(token: re.Match[str]) -> str:
+    """Empty for a token that was matched only to be passed over."""
+    address = token["bare"] or ""
+    if token["quoted"]:
+        quote = token["quoted"][0]
+        address = token["quoted"][1:].removesuffix(quote)
+    return _CSS_ESCAPE.sub(_unescape, address)
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    """CSS Syntax 3, section 4.3.7."""
+    if not escape["hex"]:
+        return escape["character"].strip("\n")
+    code = int(escape["hex"], 16)
+    is_character = 0 < code <= 0x10FFFF and not 0xD800 <= code <= 0xDFFF
     return chr(code) if is_character else "\ufffd"
 
 
 def _is_fetched(href: str) -> bool:
-    """Not inline data, a part of the page itself, or a template that a script has yet to fill."""
-    return bool(href := href.strip()) and not href.lower().startswith(("data:", "blob:", "#")) and "{{" not in href
+    """Whether it is not inline data, a part of the page itself, or a template that a script has yet to fill."""
+    href = href.strip()
+    is_inline = href.lower().startswith(("data:", "blob:", "#"))
+    return bool(href) and not is_inline and "{{" not in href

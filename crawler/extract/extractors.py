@@ -1,4 +1,4 @@
-"""Run the chosen extractors on one parse. One that fails costs only its own result."""
+"""Run the extractors that `--extract` chose on one parse of a page."""
 
 from collections.abc import Callable, Collection
 from typing import Any
@@ -13,36 +13,48 @@ from crawler.extract.structured import structured_of
 from crawler.extract.tables import tables_of
 from crawler.rules.urls import MAX_URL
 
+_MAX_FAULT_LENGTH = 300
 
-class Extraction:
-    def __init__(self, document: Document, kinds: Collection[str], url: str, base: str) -> None:
-        self.found: dict[str, Any] = {}
+
+class Extractors:
+    """The chosen extractors for one page, and their results. One that fails costs only its own result."""
+
+    def __init__(self, kinds: Collection[str]) -> None:
+        self.results: dict[str, Any] = {}  # By kind. None if that extractor failed.
         self.fault: str | None = None
-        base = base if len(base) <= MAX_URL else url  # Every link would repeat it, and none could be fetched.
-        self._kinds, self._base = set(kinds), base
-        if "auto" in kinds:
-            self._kinds.add("headlines")
-        self._run("structured", structured_of, document, base)
-        self._run("tables", tables_of, document)
-        self._run("headlines", headlines_of, document, url, base)
-        if "auto" in kinds and is_article(document, url, self.found["headlines"] or []):
-            self._kinds.add("article")
-            if "headlines" not in kinds:
-                del self.found["headlines"]
-        self._run("article", article_of, document, url)
+        self._kinds = kinds
+        self._base = ""
 
     def wants(self, kind: str) -> bool:
         return kind in self._kinds
 
-    def add_markdown(self, content: Element) -> None:
-        """Once the page has been cut down to its main content, and everything else has been read."""
-        self._run("markdown", markdown_of, content, self._base)
+    def run_on_page(self, document: Document, *, url: str, base: str) -> None:
+        """Run those that read the whole page. The kind `auto` gives the article or the headlines, whichever suits."""
+        if len(base) > MAX_URL:  # Every link would repeat it, and none could be fetched.
+            base = url
+        self._base = base
 
-    def _run(self, kind: str, extractor: Callable[..., Any], *arguments: Any) -> None:
-        if not self.wants(kind):
-            return
+        if self.wants("structured"):
+            self._run("structured", structured_of, document, base)
+        if self.wants("tables"):
+            self._run("tables", tables_of, document)
+        if self.wants("headlines") or self.wants("auto"):
+            self._run("headlines", headlines_of, document, url, base)
+
+        auto_chose_article = self.wants("auto") and is_article(document, url, self.results["headlines"] or [])
+        if auto_chose_article and not self.wants("headlines"):
+            del self.results["headlines"]
+        if auto_chose_article or self.wants("article"):
+            self._run("article", article_of, document, url)
+
+    def run_on_main_content(self, content: Element) -> None:
+        """Run the one that reads only the main content. Call it after `run_on_page`, as it rewrites the tree."""
+        if self.wants("markdown"):
+            self._run("markdown", markdown_of, content, self._base)
+
+    def _run(self, kind: str, extractor: Callable[..., object], *arguments: object) -> None:
         try:
-            self.found[kind] = extractor(*arguments)
+            self.results[kind] = extractor(*arguments)
         except Exception as error:
-            self.found[kind] = None
-            self.fault = f"the {kind} extractor raised {type(error).__name__}: {error}"[:300]
+            self.results[kind] = None
+            self.fault = f"the {kind} extractor raised {type(error).__name__}: {error}"[:_MAX_FAULT_LENGTH]

@@ -1,45 +1,50 @@
-"""Read a page's title, text, anchors and head from one parse."""
+"""Recognise HTML, parse it, and read a page's title, text, anchors and metadata from that one parse."""
 
 import codecs
-import copy
 import re
 from collections.abc import Collection, Mapping, Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
 import turbohtml
-from turbohtml import Document, Element, Namespace
+import turbohtml.detect  # It registers the "whatwg-" codecs.
+from turbohtml import Document
 
 from crawler.core.options import AGENT_TOKEN
 from crawler.core.records import Gate, Value
-from crawler.extract.anchors import MAX_LINKS, Anchor, anchors_of, labelled
-from crawler.extract.embeds import embeds_of
-from crawler.extract.extractors import Extraction
+from crawler.extract.anchors import MAX_LINKS, Anchor, anchors_of
+from crawler.extract.embeds import Embed, embeds_of
+from crawler.extract.extractors import Extractors
 from crawler.extract.gates import gate_of, is_challenge
-from crawler.extract.selectors import PLAIN, fields_of
+from crawler.extract.head import Head
+from crawler.extract.main_content import take_main_content
+from crawler.extract.selectors import fields_of
 from crawler.extract.soft_404 import explains_something, says_not_found
 from crawler.rules.urls import base_of
 
 # A tree costs up to 200 bytes a tag, which a page of nothing but tags would turn into far too much.
 MAX_TAGS = 500_000
 _MANY_TAGS = 50_000
-_FORMATTING = re.compile(rb"(?i)</?(?:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])[^>]*+>?")
+_FORMATTING_TAG = re.compile(rb"(?i)</?(?:b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)(?=[\s/>])[^>]*+>?")
 
-_TAGS = ("area", "iframe", "frame", "base", "meta", "link", "title", "html")
-_HEADINGS, _MOST_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6"), 500
-_UNREAD = "script, style, template, svg, iframe, noframes, noembed, select, datalist, nav, footer"
-_UNREAD += ", [role=navigation], [role=contentinfo], #footer, .footer, .site-footer, .navheader, .navfooter"
-_APART = ("button", "textarea", "noscript", "ol", "nav", "footer", "select", "iframe")
-_SCRIPTS = "script:not([type*=json], [type*=template])"
-_FEED_TYPES = ("application/rss+xml", "application/atom+xml")
+_MAX_METADATA = 2000  # Characters of a title, a description or a language.
+_EXECUTABLE_SCRIPT = "script:not([type*=json], [type*=template])"
+
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
-_LOOKS_LIKE_HTML = re.compile(rb"(?i)<(?:!doctype\s+html|html|head|body|title|meta|script|h1|div|p|a|br|table)[\s>/]")
-_BINARY = re.compile(rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8[79]a|PK\x03\x04|RIFF....(?:WEBP|WAVE|AVI )", re.S)
+_SNIFFED_BYTES = 2048
+_BOMS_AND_SPACE = b"\xef\xbb\xbf\xff\xfe \t\r\n"
+_PROLOG = re.compile(rb"^(?:<\?xml[^>]*>\s*|<!--.*?-->\s*)*", re.S)
+_HTML_TAG = re.compile(rb"(?i)<(?:!doctype\s+html|html|head|body|title|meta|script|h1|div|p|a|br|table)[\s>/]")
+_BINARY_SIGNATURE = re.compile(rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8[79]a|PK\x03\x04|RIFF....(?:WEBP|WAVE|AVI )", re.S)
+
+_XHTML_STARTS = (b"<?xml", codecs.BOM_UTF8 + b"<?xml")
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}?encoding\s*=\s*["']([\w.:-]+)""")
+_META_CHARSET_BYTES = 1024  # How far a browser looks for a <meta charset> before it parses.
 # To an HTML parser, XHTML's <script/> is never closed and swallows the rest of the page.
 _SELF_CLOSED = re.compile(rb"<(script|title|style|textarea|iframe)(\s[^<>]*)?/>")
-# The encodings of the WHATWG standard that Python knows by another name.
-_CODECS = {
+
+_UTF_16 = ("UTF-16LE", "UTF-16BE")
+# The encodings of the WHATWG standard that Python knows by another name. turbohtml's codecs cannot encode.
+_PYTHON_CODECS = {
     "big5": "big5hkscs",
     "euc-kr": "cp949",
     "gbk": "gb18030",
@@ -52,12 +57,14 @@ _CODECS = {
 
 
 class Html(NamedTuple):
+    """What a page holds. Its addresses are as the page spells them, and not yet resolved."""
+
     title: str | None = None
     text: str = ""
     anchors: Sequence[Anchor] = ()
     base: str | None = None
-    refresh: tuple[float, str] | None = None
-    query_encoding: str = "utf-8"
+    refresh: tuple[float, str] | None = None  # The delay and the address of a meta refresh.
+    query_encoding: str = "utf-8"  # A browser encodes the queries of a page's links as the page is encoded.
     description: str | None = None
     canonical: str | None = None
     language: str | None = None
@@ -67,32 +74,33 @@ class Html(NamedTuple):
     fields: Mapping[str, Value] = {}
     feeds: Sequence[str] = ()
     has_scripts: bool = False
-    extracted: Mapping[str, Any] = {}
+    extracted: Mapping[str, Any] = {}  # By the kind of extractor.
     fault: str | None = None  # Of an extractor.
-    embeds: Sequence[tuple[str, str]] = ()
+    embeds: Sequence[Embed] = ()
     gate: Gate | None = None
 
 
 class TooComplexError(ValueError):
-    pass
+    """The page has too many tags to be parsed."""
 
 
 def is_html(media_type: str | None, body: bytes) -> bool:
-    """Believe the header, unless the bytes plainly disagree."""
+    """Whether a body is HTML. The header is believed, unless the bytes plainly disagree."""
     if media_type in _HTML_TYPES:
-        return not _BINARY.match(body)
-    start = body[:2048].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+        return not _BINARY_SIGNATURE.match(body)
+
+    start = body[:_SNIFFED_BYTES].replace(b"\0", b"")  # This makes ASCII of UTF-16 markup.
+    start = start.lstrip(_BOMS_AND_SPACE)
     if media_type is None:
-        return not _BINARY.match(body) and bool(_LOOKS_LIKE_HTML.search(start))
-    start = re.sub(rb"^(?:<\?xml[^>]*>\s*|<!--.*?-->\s*)*", b"", start, flags=re.S)
-    return bool(_LOOKS_LIKE_HTML.match(start))
+        return not _BINARY_SIGNATURE.match(body) and bool(_HTML_TAG.search(start))
+    return bool(_HTML_TAG.match(_PROLOG.sub(b"", start)))
 
 
 def parse(body: bytes, charset: str | None) -> Document:
-    if body.startswith((b"<?xml", codecs.BOM_UTF8 + b"<?xml")):
+    """Build the tree that a browser would. `charset` is the one in the Content-Type header."""
+    if body.startswith(_XHTML_STARTS):
         body = _SELF_CLOSED.sub(rb"<\1\2></\1>", body)
-        if not charset and b"charset" not in body[:1024].lower() and (declared := _XML_ENCODING.match(body)):
-            charset = re.sub(r"(?i)utf-?16.*", "utf-8", declared[1].decode())  # It was just read as ASCII.
+        charset = charset or _xml_charset(body)
     try:
         return turbohtml.parse(body, encoding=charset, positions=False)
     except LookupError:  # Browsers ignore a label that they do not know.
@@ -110,140 +118,112 @@ def read_html(
     with_embeds: bool = False,
     agent: str = AGENT_TOKEN,
 ) -> Html:
-    tags = body.count(b"<") if len(body) > len(b"<b>") * _MANY_TAGS else 0
-    if tags > MAX_TAGS:
-        raise TooComplexError(f"it has more than {MAX_TAGS:,} tags")
-    if tags > _MANY_TAGS:
-        body, charset = _without_formatting(body, charset)
-    document = parse(body, charset)
+    """Read a page. Raises TooComplexError.
+
+    Each of `fields` is NAME=SELECTOR. What the selectors in `ignore` match is left out of the text, and is hidden
+    from the extractors that `kinds` names.
+    """
+    document = _parse_within_limits(body, charset)
+
+    # Each step removes more of the tree. First comes what needs the whole page.
     anchors = anchors_of(document)
-    head: dict[str, str] = {}
-    robots: list[str] = []
-    feeds: list[str] = []
-    for element in document.iter_elements(_TAGS):
-        tag = element.tag
-        if tag in ("area", "iframe", "frame"):
-            if (href := element.attr("href" if tag == "area" else "src")) and len(anchors) < MAX_LINKS:
-                anchors.append(labelled(href, element))
-        elif tag == "link" and element.attr("type") in _FEED_TYPES:
-            feeds += [href] if (href := element.attr("href")) and len(feeds) < 10 else []
-        elif element.namespace is Namespace.HTML and not element.closest("template"):
-            _read_head(element, head, robots, anchors, agent)
-    refresh = document.meta_refresh() if "http-equiv" in head else None
-    title = _short(head.get("title"))
-    values, embeds = fields_of(document, fields), embeds_of(document) if with_embeds else ()
-    has_challenge = is_challenge(document, title, len(anchors))
+    head = Head(document, agent=agent, max_anchors=MAX_LINKS - len(anchors))
+    anchors += head.anchors
+    title = _one_line(head.title)
+    refresh = document.meta_refresh() if head.may_refresh else None
+    field_values = fields_of(document, fields)
+    embeds = embeds_of(document) if with_embeds else ()
+    has_challenge = is_challenge(document, title, links=len(anchors))
+
+    # Then what needs the page less its ignored parts.
     for selector in ignore:
         document.remove(selector)
-    extraction = Extraction(document, kinds, url, base_of(url, head.get("base"))) if kinds else None
-    has_scripts = any(each.matches(_SCRIPTS) for each in document.iter_elements("script"))
-    text, headings = _text(document, extraction)
+    extractors = Extractors(kinds)
+    if kinds:
+        extractors.run_on_page(document, url=url, base=base_of(url, head.base))
+    has_scripts = any(script.matches(_EXECUTABLE_SCRIPT) for script in document.iter_elements("script"))
+
+    # Last, what needs only its main content.
+    content = take_main_content(document, keep_lists=extractors.wants("markdown"))
+    if content.element:
+        extractors.run_on_main_content(content.element)
+    text = content.text
+    gate = gate_of(document, title, text, links=len(anchors), robots=head.robots, has_challenge=has_challenge)
+
     return Html(
         title=title,
         text=text,
         anchors=anchors,
-        base=head.get("base"),
+        base=head.base,
         refresh=refresh,
         query_encoding=_query_encoding(document.encoding or "utf-8"),
-        description=_short(head.get("description")),
-        canonical=head.get("canonical"),
-        language=_short(head.get("language")),
-        robots=robots,
+        description=_one_line(head.description),
+        canonical=head.canonical,
+        language=_one_line(head.language),
+        robots=head.robots,
         says_not_found=says_not_found(title, text) and not explains_something(document, text),
-        headings=headings,
-        fields=values,
-        feeds=feeds,
+        headings=content.headings,
+        fields=field_values,
+        feeds=head.feeds,
         has_scripts=has_scripts,
-        extracted=extraction.found if extraction else {},
-        fault=extraction.fault if extraction else None,
+        extracted=extractors.results,
+        fault=extractors.fault,
         embeds=embeds,
-        gate=gate_of(document, title, text, len(anchors), " ".join(robots).lower(), has_challenge=has_challenge),
+        gate=gate,
     )
 
 
 def read_plain(body: bytes, charset: str | None) -> str:
-    """Decode a text file by the same rules as a page."""
-    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return body.decode("utf-16", "replace").replace("\0", "")
-    if body.startswith(codecs.BOM_UTF8):
-        body, charset = body[3:], "utf-8"
-    if charset and (encoding := parse(b"", charset).encoding or "").lower().startswith("utf-16"):
-        return body.decode(encoding, "replace").replace("\0", "")
-    # The padding puts any <meta charset> that the text quotes beyond the parser's search for one.
-    return parse(b" " * 1024 + b"<plaintext>" + body, charset).text
+    """Decode a text file by the same rules as a page: by its BOM, or else `charset`, or as UTF-8 or Windows-1252."""
+    encoding = parse(body.replace(b"<", b" "), charset).encoding  # A <meta charset> that it quotes must not count.
+    text = body.decode(f"whatwg-{encoding}").removeprefix("\ufeff")
+
+    # Stored fingerprints depend on these line ends, and a database cannot hold NUL.
+    if encoding in _UTF_16:
+        return text.replace("\0", "")
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
 
 
-def _without_formatting(body: bytes, charset: str | None) -> tuple[bytes, str | None]:
+def _xml_charset(body: bytes) -> str | None:
+    """The encoding in an XHTML page's XML declaration, unless a <meta> may give one."""
+    declaration = _XML_ENCODING.match(body)
+    if not declaration or b"charset" in body[:_META_CHARSET_BYTES].lower():
+        return None
+    # The declaration has just been read as ASCII, so a claim of UTF-16 is false.
+    return re.sub(r"(?i)utf-?16.*", "utf-8", declaration[1].decode())
+
+
+def _parse_within_limits(body: bytes, charset: str | None) -> Document:
+    is_small = len(body) <= len(b"<b>") * _MANY_TAGS
+    tags = 0 if is_small else body.count(b"<")
+    if tags > MAX_TAGS:
+        raise TooComplexError(f"it has more than {MAX_TAGS:,} tags")
+    if tags > _MANY_TAGS:
+        return _parse_without_formatting(body, charset)
+    return parse(body, charset)
+
+
+def _parse_without_formatting(body: bytes, charset: str | None) -> Document:
     """A parser reopens unclosed formatting tags in every later block, which can make a tree ten times as big.
 
     They add nothing to the text or the links, so a huge page is read without them.
     """
-    if (encoding := parse(body[:2], charset).encoding or "").lower().startswith("utf-16"):
-        body, charset = body.decode(encoding, "replace").encode(), "utf-8"
-    return _FORMATTING.sub(b"", body), charset
+    encoding = parse(body[: len(codecs.BOM_UTF16)], charset).encoding
+    if encoding in _UTF_16:  # The pattern can find only tags that are written in ASCII.
+        body = body.decode(encoding, "replace").encode()
+        charset = "utf-8"
+    return parse(_FORMATTING_TAG.sub(b"", body), charset)
 
 
-def _read_head(element: Element, head: dict[str, str], robots: list[str], anchors: list[Anchor], agent: str) -> None:
-    match element.tag:
-        case "title":
-            head.setdefault("title", element.text)
-        case "html":
-            head["language"] = element.attr("lang") or ""
-        case "base" if (href := element.attr("href")) is not None:
-            head.setdefault("base", href)
-        case "link" if (href := element.attr("href")) and (rel := set((element.attr("rel") or "").lower().split())):
-            if "canonical" in rel:
-                head.setdefault("canonical", href)
-            elif rel & {"next", "prev"} and len(anchors) < MAX_LINKS:  # Some listings have no other way onward.
-                anchors.append(labelled(href, element))
-        case "meta":
-            name, content = (element.attr("name") or "").strip().lower(), element.attr("content") or ""
-            if name in ("robots", AGENT_TOKEN, agent):
-                robots.append(content)
-            elif name == "description":
-                head.setdefault("description", content)
-            elif element.attr("http-equiv"):
-                head["http-equiv"] = content  # Only then is it worth looking for a refresh.
+def _one_line(text: str | None) -> str | None:
+    if not text:
+        return None
+    return " ".join(text[:_MAX_METADATA].split()) or None
 
 
-def _short(text: str | None) -> str | None:
-    return (" ".join(text[:2000].split()) or None) if text else None
-
-
-def _text(document: Document, extraction: Extraction | None) -> tuple[str, list[str]]:
-    """Everything readable in <main>, or else in the body, less scripts, navigation and footers; and its headings."""
-    mains = document.select("main, [role=main]")[:20]
-    shown = [main for main in mains if not main.closest("[hidden], template")]
-    for root in (*_outermost(shown), document.select_one("body")):
-        if root is None:
-            continue
-        has_lists = False
-        for element in list(root.iter_elements(_APART)):
-            has_lists = has_lists or element.tag == "ol"
-            # Keep the words on each side apart.
-            element.insert_before(turbohtml.Text(" "))
-            element.insert_after(turbohtml.Text(" "))
-        root.remove(_UNREAD)
-        content = root
-        if has_lists:  # Their numbers are not the page's words, but Markdown keeps them.
-            content = copy.deepcopy(root) if extraction and extraction.wants("markdown") else root
-            root.strip_tags("ol")
-        if (text := root.to_text(PLAIN).strip()) or root.tag == "body":
-            headings = [each.text.strip()[:200] for each in islice(root.iter_elements(_HEADINGS), _MOST_HEADINGS)]
-            if extraction:
-                extraction.add_markdown(content)
-            return text, headings if text else []
-    return "", []
-
-
-def _outermost(mains: list[Element]) -> list[Element]:
-    """The one that holds all the others, if there is one. A page with several side by side is read whole."""
-    return mains[:1] if len(mains) < 2 or len(mains[0].select("main, [role=main]")) >= len(mains) - 1 else []
-
-
-def _query_encoding(name: str) -> str:
+def _query_encoding(page_encoding: str) -> str:
     try:
-        codec = codecs.lookup(_CODECS.get(name.lower(), name)).name
+        codec = codecs.lookup(_PYTHON_CODECS.get(page_encoding.lower(), page_encoding)).name
     except LookupError:
         return "utf-8"
     return "utf-8" if codec.startswith("utf") else codec

@@ -14,6 +14,8 @@ from crawler.extract import html, selectors
 
 @dataclass
 class Page:
+    """What a page hook is given: the response, and all that the crawler has read from it."""
+
     url: str
     status: int
     depth: int | None
@@ -31,9 +33,11 @@ class Page:
         return [selectors.text_of(match) for match in selectors.matches(self.document, selector)]
 
     def first(self, selector: str) -> str | None:
+        """The text of the first match, or None."""
         return next(iter(self.select(selector)), None)
 
     def json(self) -> Any:
+        """The body, parsed as JSON."""
         return json.loads(self.body)
 
     @cached_property

@@ -8,13 +8,13 @@ from crawler.extract import selectors
 
 
 def text_in(document: Document, selector: str, *, ignore: Iterable[str]) -> str:
-    """A line for each part. What `ignore` matches is removed from the document first."""
+    """The text of each matching part, on a new line. What `ignore` matches is removed from the document first."""
     texts = [selectors.text_of(part) for part in _parts(document, selector, ignore)]
     return "\n".join(text for text in texts if text)
 
 
 def hrefs_in(document: Document, selector: str, *, ignore: Iterable[str]) -> list[str]:
-    """As they are written. A selector that gives text, such as an attribute's, gives addresses itself."""
+    """The links in the matching parts, as they are written. A match that is text is taken to be an address."""
     hrefs = []
     for part in _parts(document, selector, ignore):
         if isinstance(part, str):

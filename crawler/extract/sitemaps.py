@@ -1,48 +1,61 @@
 """Read the URLs out of a sitemap, sitemap index, text list, RSS feed or Atom feed, however sloppily written."""
 
-import codecs
-import html
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from html.entities import html5
 from itertools import chain
 from typing import NamedTuple
 
 from lxml import etree
 
 from crawler.core.dates import epoch_of
+from crawler.extract.sloppy_xml import CONTROL_CHARACTERS, declared_entities, decode_in_chunks, repair, unescape
 from crawler.rules.urls import resolve
 
-_CHUNK = 1 << 16  # The root element must start within the first one.
 _MAX_URL = 8192
-_MAX_LINKS = 100  # In one entry.
+_MAX_TITLE = 1000
+_MAX_LINKS_IN_ENTRY = 100
 _MAX_ELEMENTS = 4_000_000  # More than 50 MB of real entries hold.
-_MAX_HELD = 50_000  # Weight of the elements still open, which cannot be freed: one per attribute or 128 characters.
+# Elements that are still open cannot be freed. Their weight is one for each attribute or 128 characters.
+_MAX_OPEN_WEIGHT = 50_000
+_CHARACTERS_PER_WEIGHT = 128
+_OUTSIDE_ROOT = 2  # The height of the stack between documents: the reader's own start, and its outer element.
+_OUTSIDE_ENTRY = 4  # Its greatest height between entries, which is in RSS, with <rss> and <channel> open.
 
-# The parser never sees "&": once it has met any error it silently drops even "&amp;". These stand in for "&" and
-# for the edges of a CDATA section until `_unescape`. No entity can be expanded either.
-_AMP, _CDATA = "\x7f", "\ufdd0"
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufdd0\ufffe\uffff]+")
-_UNCLOSED = re.compile(r"</?(?:br|hr|img|li|p)(?:\s[^<>\ufdd0]*+)?/?(?<!--)>", re.I)  # Raw HTML would upset nesting.
-_ROOT = re.compile(
-    r"<!--.*?(?:-->|\Z)|<(?:[\w.-]++:)?(urlset|sitemapindex|rss|rdf|feed|html|head|body|!doctype\s+html)[\s>]",
+# Comments are matched only to be passed over.
+_ROOT_TAG = re.compile(
+    r"<!--.*?(?:-->|\Z)"
+    r"|<(?:[\w.-]++:)?(?P<name>urlset|sitemapindex|rss|rdf|feed|html|head|body|!doctype\s+html)[\s>]",
     re.I | re.S,
 )
-_ENTRIES = {
+_URL_LINE = re.compile(r"(?im)^[\ufeff \t]*(https?://[^\t\n<>]+)\t*$")
+_XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
+
+_ENTRY_TAGS_BY_ROOT = {
     "urlset": ("url", "sitemap"),
     "sitemapindex": ("url", "sitemap"),
     "rss": ("item",),
     "rdf": ("item",),
     "feed": ("entry",),
 }
-_LINKS = {("url", "loc"), ("sitemap", "loc"), ("item", "link"), ("item", "guid"), ("entry", "link")}
-# Of an entry's dates, the one with the higher number is used.
-_DATES = {"lastmod": 2, "updated": 2, "modified": 2, "pubdate": 1, "published": 1, "date": 1, "publication_date": 1}
+# An entry's tag, and the tag of a child that gives its address.
+_LINK_TAGS = {("url", "loc"), ("sitemap", "loc"), ("item", "link"), ("item", "guid"), ("entry", "link")}
+# Of an entry's dates, the one with the higher rank is used.
+_DATE_RANKS = {
+    "lastmod": 2,
+    "updated": 2,
+    "modified": 2,
+    "pubdate": 1,
+    "published": 1,
+    "date": 1,
+    "publication_date": 1,
+}
 
 
 class SitemapEntry(NamedTuple):
+    """A URL that a sitemap or a feed lists."""
+
     url: str
     is_sitemap: bool  # Listed by a sitemap index.
     modified: float | None  # Epoch seconds.
@@ -50,143 +63,160 @@ class SitemapEntry(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Open:
-    """An element that has not ended yet, and what its children have said about it."""
+class _OpenElement:
+    """An element that has not ended yet. If it is an entry, it collects what its children say about it."""
 
-    space: str
+    namespace: str
     name: str
     base: str
     links: tuple[str, ...] = ()
-    guid: tuple[str, ...] = ()
-    date: tuple[int, str] = (0, "")
+    guid: tuple[str, ...] = ()  # The address to use if it has no link.
+    ranked_date: tuple[int, str] = (0, "")
     title: str | None = None
 
 
 def read_sitemap(body: bytes, url: str) -> Iterator[SitemapEntry]:
     """Yield the entries of the document fetched from `url`. Anything unreadable yields nothing."""
     with suppress(etree.LxmlError, UnicodeError):
-        chunks = _text(body)
-        head = next(chunks, "")
-        if root := next((match for match in _ROOT.finditer(head) if match[1]), None):
-            if root[1].lower() in _ENTRIES:
-                # The prolog is left out, and any DTD with it; a URL that needs one of its entities is unusable.
-                entities = {f"{name};" for name in re.findall(r"<!ENTITY\s+(\w+)", head[: root.start()])}
-                yield from _xml(chain([head[root.start() :]], chunks), root[1].lower(), url, entities - html5.keys())
-        elif not head.lstrip("\ufeff \t\r\n").startswith("<") and "\0" not in head:
-            yield from _lines(chain([head], chunks, ["\n"]), url)
-
-
-def _encoding(head: bytes) -> str:
-    if head.startswith(codecs.BOM_UTF8):
-        return "utf-8"
-    if head.startswith(codecs.BOM_UTF16_LE) or head[1:4:2] == b"\0\0" != head[:4:2]:
-        return "utf-16-le"
-    if head.startswith(codecs.BOM_UTF16_BE) or head[:4:2] == b"\0\0" != head[1:4:2]:
-        return "utf-16-be"
-    if declared := re.search(rb"<\?xml\s[^<>]{0,80}encoding\s*=\s*[\"']([\w-]{1,40})", head, re.I):
-        with suppress(LookupError, ValueError):
-            name = codecs.lookup(declared[1].decode()).name
-            # The declaration was read as ASCII, so an encoding that reads ASCII otherwise is a false claim.
-            if name not in ("ascii", "utf-8") and rb"<+\u0041>".decode(name, "replace") == r"<+\u0041>":
-                return {"iso8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932"}.get(name, name)
-    return "cp1252" if head.decode(errors="ignore").isascii() and not head[:-3].isascii() else "utf-8"
-
-
-def _text(body: bytes) -> Iterator[str]:
-    """Decoded pieces that end after a tag where they can, so that repairs see tags whole."""
-    decoder, rest = codecs.getincrementaldecoder(_encoding(body[:_CHUNK]))("replace"), ""
-    for start in range(0, len(body), _CHUNK):
-        text = rest + decoder.decode(body[start : start + _CHUNK])
-        cut = text.rfind(">") + 1 or len(text)
-        yield text[:cut]
-        rest = text[cut:]
-    yield rest
-
-
-def _lines(chunks: Iterable[str], base: str) -> Iterator[SitemapEntry]:
-    rest = ""
-    for chunk in chunks:
-        whole, _, rest = (rest[: _MAX_URL + 1] + chunk).replace("\r", "\n").rpartition("\n")
-        for line in re.findall(r"(?im)^[\ufeff \t]*(https?://[^\t\n<>]+)\t*$", whole):
-            if url := _resolve(base, _CONTROL.sub("", line)):
-                yield SitemapEntry(url, False, None)
-
-
-def _xml(chunks: Iterable[str], root: str, url: str, entities: set[str]) -> Iterator[SitemapEntry]:
-    parser = etree.XMLPullParser(
-        ("start", "end"), recover=True, resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
-    )
-    # An outer element lets documents follow each other. The parser is never closed, as that would end a cut-off URL.
-    parser.feed(b"<_>")
-    stack, held, elements = [_Open("", "", url)], 0, 0
-    for chunk in chunks:
-        held += chunk.count("=") + len(chunk) // 128
-        if held > _MAX_HELD or elements > _MAX_ELEMENTS:
+        chunks = decode_in_chunks(body)
+        first_chunk = next(chunks, "")  # The root element must start within this one.
+        root = next((match for match in _ROOT_TAG.finditer(first_chunk) if match["name"]), None)
+        if not root:
+            if _is_plain_text(first_chunk):
+                yield from _read_lines(chain([first_chunk], chunks, ["\n"]), url)
             return
-        chunk = _CONTROL.sub("", chunk).replace("&", _AMP)
-        chunk = chunk.replace("<![CDATA[", f"<![CDATA[{_CDATA}").replace("]]>", f"{_CDATA}]]>")
-        parser.feed(_UNCLOSED.sub("", chunk).encode())
-        for event, element in parser.read_events():
-            if event == "start":
-                elements += 1
-                tag, base = str(element.tag), stack[-1].base
-                if given := element.get("{http://www.w3.org/XML/1998/namespace}base"):
-                    base = _resolve(base, _unescape(given, entities)) or base
-                cut = max(tag.rfind("}"), tag.rfind(":")) + 1  # An undeclared prefix stays in the tag.
-                stack.append(_Open(tag[:cut], tag[cut:].lower(), base))
-                continue
-            if len(stack) <= 2:
+
+        root_name = root["name"].lower()
+        if root_name in _ENTRY_TAGS_BY_ROOT:
+            # The prolog is left out, and any DTD with it. A URL that needs one of its entities is unusable.
+            prolog = first_chunk[: root.start()]
+            reader = _XmlReader(root_name, url, declared_entities(prolog))
+            yield from reader.read(chain([first_chunk[root.start() :]], chunks))
+
+
+def _is_plain_text(start: str) -> bool:
+    return not start.lstrip("\ufeff \t\r\n").startswith("<") and "\0" not in start
+
+
+def _read_lines(chunks: Iterable[str], base: str) -> Iterator[SitemapEntry]:
+    unfinished_line = ""
+    for chunk in chunks:
+        text = unfinished_line[: _MAX_URL + 1] + chunk
+        whole_lines, _, unfinished_line = text.replace("\r", "\n").rpartition("\n")
+        for line in _URL_LINE.findall(whole_lines):
+            url = _web_url(base, CONTROL_CHARACTERS.sub("", line))
+            if url:
+                yield SitemapEntry(url, is_sitemap=False, modified=None)
+
+
+class _XmlReader:
+    """Streams the entries out of one XML document, in bounded memory."""
+
+    def __init__(self, root_name: str, url: str, entities: set[str]) -> None:
+        self._is_index = root_name == "sitemapindex"
+        self._entry_tags = _ENTRY_TAGS_BY_ROOT[root_name]
+        self._entities = entities
+        self._stack = [_OpenElement(namespace="", name="", base=url)]
+        self._open_weight = 0
+        self._elements_seen = 0
+
+    def read(self, chunks: Iterable[str]) -> Iterator[SitemapEntry]:
+        # The parser is never closed, as that would end a cut-off URL as if it were whole.
+        parser = etree.XMLPullParser(
+            ("start", "end"),
+            recover=True,
+            resolve_entities=False,
+            no_network=True,
+            remove_comments=True,
+            remove_pis=True,
+        )
+        parser.feed(b"<_>")  # An outer element lets documents follow each other.
+
+        for chunk in chunks:
+            self._open_weight += chunk.count("=") + len(chunk) // _CHARACTERS_PER_WEIGHT
+            if self._open_weight > _MAX_OPEN_WEIGHT or self._elements_seen > _MAX_ELEMENTS:
                 return
-            ended = stack.pop()
-            if stack[-1].name in _ENTRIES[root]:
-                _note(element, ended, stack[-1], entities)
-            elif stack[-1].name == "news" and stack[-2].name == "url":  # A news sitemap.
-                _note(element, ended, stack[-2], entities)
-            if ended.name in _ENTRIES[root]:
-                for link in ended.links or ended.guid:
-                    is_sitemap = root == "sitemapindex" or ended.name == "sitemap"
-                    yield SitemapEntry(link, is_sitemap, epoch_of(ended.date[1]), ended.title)
-            held = 0 if len(stack) <= 4 else held
-            element.clear(keep_tail=True)  # The parser may still be writing to the tail.
-            if (previous := element.getprevious()) is not None and (parent := element.getparent()) is not None:
-                parent.remove(previous)
+            parser.feed(repair(chunk))
+            for event, element in parser.read_events():
+                if event == "start":
+                    self._start(element)
+                    continue
+                if len(self._stack) <= _OUTSIDE_ROOT:  # A stray end tag has closed the outer element.
+                    return
+                ended = self._end(element)
+                if ended.name in self._entry_tags:
+                    yield from self._entries_of(ended)
 
+    def _start(self, element: etree._Element) -> None:
+        self._elements_seen += 1
+        base = self._stack[-1].base
+        own_base = element.get(_XML_BASE)
+        if own_base:
+            base = _web_url(base, unescape(own_base, self._entities)) or base
 
-def _note(element: etree._Element, child: _Open, entry: _Open, entities: set[str]) -> None:
-    """Record what a direct child says about its entry."""
-    if child.name in _DATES:
-        entry.date = max(entry.date, (_DATES[child.name], _unescape(element.text or "", entities)))
-    elif child.name == "title" and not entry.title:
-        entry.title = " ".join(_unescape(element.text or "", entities).split())[:1000] or None
-    elif (entry.name, child.name) in _LINKS and child.space in (entry.space, "") and not len(element):
+        tag = str(element.tag)
+        name_start = max(tag.rfind("}"), tag.rfind(":")) + 1  # An undeclared prefix stays in the tag.
+        self._stack.append(_OpenElement(tag[:name_start], tag[name_start:].lower(), base))
+
+    def _end(self, element: etree._Element) -> _OpenElement:
+        """Pass on what an element says to its entry, and free it."""
+        stack = self._stack
+        ended = stack.pop()
+        if stack[-1].name in self._entry_tags:
+            self._add_to_entry(stack[-1], ended, element)
+        elif stack[-1].name == "news" and stack[-2].name == "url":  # A news sitemap.
+            self._add_to_entry(stack[-2], ended, element)
+
+        if len(stack) <= _OUTSIDE_ENTRY:
+            self._open_weight = 0
+        element.clear(keep_tail=True)  # The parser may still be writing to the tail.
+        previous = element.getprevious()
+        parent = element.getparent()
+        if previous is not None and parent is not None:
+            parent.remove(previous)
+        return ended
+
+    def _add_to_entry(self, entry: _OpenElement, child: _OpenElement, element: etree._Element) -> None:
+        if child.name in _DATE_RANKS:
+            date = unescape(element.text or "", self._entities)
+            entry.ranked_date = max(entry.ranked_date, (_DATE_RANKS[child.name], date))
+        elif child.name == "title" and not entry.title:
+            title = unescape(element.text or "", self._entities)
+            entry.title = " ".join(title.split())[:_MAX_TITLE] or None
+        elif (entry.name, child.name) in _LINK_TAGS:
+            is_extension = child.namespace not in (entry.namespace, "")  # Such as <image:loc>.
+            has_children = len(element) > 0
+            if not is_extension and not has_children and len(entry.links) < _MAX_LINKS_IN_ENTRY:
+                self._add_link(entry, child, element)
+
+    def _add_link(self, entry: _OpenElement, child: _OpenElement, element: etree._Element) -> None:
         attributes = {name.lower(): value.strip() for name, value in element.items()}
-        text = _unescape(attributes.get("href", "") if entry.name == "entry" else element.text or "", entities)
-        if len(entry.links) >= _MAX_LINKS or not (url := _resolve(child.base, text)):
+        is_atom = entry.name == "entry"
+        written = attributes.get("href") if is_atom else element.text
+        address = unescape(written or "", self._entities)
+        url = _web_url(child.base, address)
+        if not url:
             return
+
         if child.name == "guid":
-            if attributes.get("ispermalink", "").lower() != "false" and "://" in text:
+            is_permalink = attributes.get("ispermalink", "").lower() != "false"
+            if is_permalink and "://" in address:
                 entry.guid = (url,)
         elif attributes.get("rel", "").lower() in ("", "alternate"):
             entry.links += (url,)
 
-
-def _unescape(text: str, entities: set[str]) -> str:
-    """Expand character references. Unlike in HTML they need their ";", so "?a=1&copy=2" is left alone."""
-
-    def expand(match: re.Match[str]) -> str:
-        known = match[1][0] == "#" or match[1] in html5
-        return "\ufffd" if match[1] in entities else html.unescape(f"&{match[1]}") if known else match[0]
-
-    if len(text := text.strip()) > 2 * _MAX_URL:
-        return ""
-    parts = text.split(_CDATA)
-    if _AMP in text:
-        parts[::2] = [re.sub(_AMP + r"(#?\w{1,32};)", expand, part) for part in parts[::2]]
-    return "".join(parts).replace(_AMP, "&").strip()
+    def _entries_of(self, entry: _OpenElement) -> Iterator[SitemapEntry]:
+        is_sitemap = self._is_index or entry.name == "sitemap"
+        _, date = entry.ranked_date
+        for url in entry.links or entry.guid:
+            yield SitemapEntry(url, is_sitemap, epoch_of(date), entry.title)
 
 
-def _resolve(base: str, text: str) -> str | None:
-    if not 0 < len(text) <= _MAX_URL or "\ufffd" in text:
+def _web_url(base: str, address: str) -> str | None:
+    """The absolute http or https URL that an address stands for, or None if it is unusable."""
+    if not address or len(address) > _MAX_URL or "\ufffd" in address:
         return None
-    url = resolve(base, text)
-    return url if url and url.startswith(("http://", "https://")) and len(url) <= _MAX_URL else None
+    url = resolve(base, address)
+    if not url or not url.startswith(("http://", "https://")) or len(url) > _MAX_URL:
+        return None
+    return url

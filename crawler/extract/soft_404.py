@@ -4,10 +4,14 @@ import re
 
 from turbohtml import Document
 
-_LONGEST = 2000  # Characters. A longer page has something else to say.
+# In characters.
+_LONGEST_PAGE = 2000  # A longer page has something else to say.
+_LONGEST_NOTICE = 200
 _LONGEST_APOLOGY = 700
-_LEAST_EXPLANATION = 200
-_TOPIC = re.compile(
+_SHORTEST_EXPLANATION = 200
+_SHORTEST_TOPIC_PAGE = 100
+
+_TOPIC_PATH = re.compile(
     r"(?i)(?:errors?|status(?:es|[-_]codes?)?|codes?|http|wiki|glossary)[/_-](?:\w+/)?(?:404|not.?found)"
 )
 _MISSING_PAGE = (
@@ -26,33 +30,48 @@ _NOISE = r"(?:oops|whoops|sorry|http|error|erreur|fehler|404)"
 _NOT_FOUND = re.compile(
     rf"(?:{_NOISE} )*(?:{_MISSING_PAGE}|404|(?:file )?not found|nothing found|nicht gefunden)(?: error| 404)*"
 )
+_PART_SEPARATOR = re.compile(r"\s(?:[–—·•»/-]|::)\s|[|｜]")
 
 
 def says_not_found(title: str | None, text: str) -> bool:
-    return len(text) < _LONGEST and any(_is_notice(line[:200]) for line in (title or "", text.partition("\n")[0]))
+    """Whether the title or the first line of a short page is a notice that there is no such page."""
+    if len(text) >= _LONGEST_PAGE:
+        return False
+    first_line = text.partition("\n")[0]
+    return _is_notice(title or "") or _is_notice(first_line)
 
 
 def explains_something(document: Document, text: str) -> bool:
-    """A manual's page about the error has prose, and code or sections. A notice has an apology, and links."""
-    linked = sum(len(link.text) for link in document.select("a[href]"))
-    prose = len(text) - linked
+    """Whether a page that says "not found" is a manual's page about that error.
+
+    Such a page has prose, and code or sections. A notice has an apology, and links.
+    """
+    link_text = sum(len(link.text) for link in document.select("a[href]"))
+    prose = len(text) - link_text
     has_structure = document.select_one("pre, table, dl") is not None or len(document.select("h2, h3")) >= 2
-    return prose >= _LONGEST_APOLOGY or (has_structure and prose >= _LEAST_EXPLANATION)
+    return prose >= _LONGEST_APOLOGY or (has_structure and prose >= _SHORTEST_EXPLANATION)
 
 
 def is_about_not_found(url: str, text: str) -> bool:
-    """Whether the address of a page that says so, and more, names that as its topic."""
-    return len(text) >= _LEAST_EXPLANATION // 2 and bool(_TOPIC.search(url.partition("?")[0].split("/", 3)[-1]))
+    """Whether a page that says "not found" has some more text, and an address such as /errors/404."""
+    if len(text) < _SHORTEST_TOPIC_PAGE:
+        return False
+    path = url.partition("?")[0].split("/", maxsplit=3)[-1]
+    return bool(_TOPIC_PATH.search(path))
 
 
 def _is_notice(line: str) -> bool:
     """Whether a whole part of the line says so, as in "Acme | Not found". A mention is not enough."""
-    parts = re.split(r"\s(?:[–—·•»/-]|::)\s|[|｜]", line)
-    if any(_NOT_FOUND.fullmatch(_words(part)) for part in parts):
-        return True
-    # After a colon or full stop, a bare "404" or "not found" is more often a topic.
-    return any(re.fullmatch(_MISSING_PAGE, _words(clause)) for part in parts for clause in re.split(r"[:.!]", part))
+    for part in _PART_SEPARATOR.split(line[:_LONGEST_NOTICE]):
+        if _NOT_FOUND.fullmatch(_words(part)):
+            return True
+        # After a colon or full stop, a bare "404" or "not found" is more often a topic.
+        clauses = re.split(r"[:.!]", part)
+        if any(re.fullmatch(_MISSING_PAGE, _words(clause)) for clause in clauses):
+            return True
+    return False
 
 
 def _words(text: str) -> str:
+    """In lower case and without punctuation. "#404" and "$404" stay as they are, being no status."""
     return " ".join(re.findall(r"[\w#$€£]+", text.lower()))

@@ -1,80 +1,138 @@
 """Each table as rows of text, with a spanning cell's text in every place that it covers."""
 
 import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from turbohtml import Document, Element
 
 from crawler.core.extracts import Table
-from crawler.extract.selectors import line_of
+from crawler.extract.layout import line_of
 
-MOST_COLUMNS = 200
-_MOST_TABLES = 500
-_MOST_CELLS, _MOST_CHARACTERS = 200_000, 5_000_000  # For a table. All of a page's get twice that.
-_GROUPS = ("thead", "tbody", "tfoot")
-_NUMBER = re.compile(r"\s*\+?(\d+)", re.A)
+MAX_COLUMNS = 200
+SPANNING_CELLS = "[colspan], [rowspan]"
+
+_MAX_TABLES = 500
+_MAX_TABLE_CELLS = 200_000
+_MAX_TABLE_CHARACTERS = 5_000_000
+_MAX_PAGE_CELLS = 2 * _MAX_TABLE_CELLS
+_MAX_PAGE_CHARACTERS = 2 * _MAX_TABLE_CHARACTERS
+
+_ROW_GROUPS = ("thead", "tbody", "tfoot")
+_SPAN = re.compile(r"\s*\+?(\d{1,9})", re.A)
+
+
+class _Grid(NamedTuple):
+    rows: list[list[str]]
+    is_cut: bool
+
+
+class _RowSpan(NamedTuple):
+    """A cell that reaches down into later rows."""
+
+    text: str
+    rows_left: int  # Negative if it covers all the rest of its group.
 
 
 def tables_of(document: Document) -> list[Table]:
-    found, cells, characters = list[Table](), 2 * _MOST_CELLS, 2 * _MOST_CHARACTERS
-    for table in document.select("table:not([role=presentation], [role=none])")[:_MOST_TABLES]:
+    """The page's tables of data. One that is too big is cut, and marked as partial."""
+    tables = []
+    cells_left = _MAX_PAGE_CELLS
+    characters_left = _MAX_PAGE_CHARACTERS
+    for table in document.select("table:not([role=presentation], [role=none])")[:_MAX_TABLES]:
         if table.closest("template") or table.select_one(":scope table table"):  # That deep, it is for layout.
             continue
-        rows, is_whole = _grid(table, min(cells, _MOST_CELLS), min(characters, _MOST_CHARACTERS))
-        if any(map(any, rows)) or not is_whole:
-            caption = " ".join(map(line_of, children_of(table, "caption")))
-            found.append(Table(caption=caption or None, rows=rows, partial=not is_whole))
-            cells -= sum(map(len, rows))
-            characters -= sum(len(cell) for row in rows for cell in row)
-    return found
+        grid = _grid_of(
+            table,
+            max_cells=min(cells_left, _MAX_TABLE_CELLS),
+            max_characters=min(characters_left, _MAX_TABLE_CHARACTERS),
+        )
+        has_text = any(any(row) for row in grid.rows)
+        if not has_text and not grid.is_cut:
+            continue
+
+        caption = " ".join(map(line_of, children_of(table, "caption")))
+        tables.append(Table(caption=caption or None, rows=grid.rows, partial=grid.is_cut))
+        for row in grid.rows:
+            cells_left -= len(row)
+            characters_left -= sum(map(len, row))
+    return tables
 
 
-def span_of(cell: Element, name: str) -> int:
-    written = cell.attr(name)
-    return int(found[1][:9]) if written and (found := _NUMBER.match(written)) else 1
+def span_of(cell: Element, attribute: str) -> int:
+    """A cell's colspan or rowspan, read as leniently as a browser reads it. It may be 0."""
+    number = _SPAN.match(cell.attr(attribute) or "")
+    return int(number[1]) if number else 1
+
+
+def remove_spans(cells: Iterable[Element]) -> None:
+    for cell in cells:
+        cell.attrs.pop("colspan", None)
+        cell.attrs.pop("rowspan", None)
 
 
 def children_of(element: Element, *tags: str) -> list[Element]:
-    return [each for each in element.children if isinstance(each, Element) and each.tag in tags]
+    """The element's direct children that have one of these tags."""
+    return [child for child in element.children if isinstance(child, Element) and child.tag in tags]
 
 
-def groups_of(table: Element) -> list[Element]:
-    """Its groups of rows, as a browser shows them."""
-    return sorted(children_of(table, *_GROUPS), key=lambda group: _GROUPS.index(group.tag))
+def row_groups_of(table: Element) -> list[Element]:
+    """The table's head, bodies and foot, in the order in which a browser shows them."""
+    groups = children_of(table, *_ROW_GROUPS)
+    return sorted(groups, key=lambda group: _ROW_GROUPS.index(group.tag))
 
 
-def _grid(table: Element, cells: int, characters: int) -> tuple[list[list[str]], bool]:
-    """And whether that is all of it."""
-    rows, width = list[list[str]](), 0
-    has_spans = table.select_one("[colspan], [rowspan]") is not None
-    for group in groups_of(table):
-        above: dict[int, tuple[str, int]] = {}  # By column: a text, and the rows that it has yet to cover.
-        for line in children_of(group, "tr"):
-            row = _row(line, above) if has_spans else list(map(line_of, children_of(line, "td", "th")))
-            width, characters = max(width, len(row)), characters - sum(map(len, row))
-            if width * (len(rows) + 1) > cells or characters < 0:
-                return _padded(rows), False
-            rows += [row] if row else []
-    return _padded(rows), True
+def _grid_of(table: Element, *, max_cells: int, max_characters: int) -> _Grid:
+    has_spans = table.select_one(SPANNING_CELLS) is not None
+    rows: list[list[str]] = []
+    width = 0
+    characters = 0
+    for group in row_groups_of(table):
+        row_spans: dict[int, _RowSpan] = {}
+        for row_element in children_of(group, "tr"):
+            cells = children_of(row_element, "td", "th")
+            row = _expand_row(cells, row_spans) if has_spans else list(map(line_of, cells))
+            width = max(width, len(row))
+            characters += sum(map(len, row))
+            if width * (len(rows) + 1) > max_cells or characters > max_characters:
+                return _Grid(_padded(rows), is_cut=True)
+            if row:
+                rows.append(row)
+    return _Grid(_padded(rows), is_cut=False)
 
 
-def _row(line: Element, above: dict[int, tuple[str, int]]) -> list[str]:
-    placed = {column: text for column, (text, _) in above.items()}
-    for column, (text, left) in list(above.items()):
-        above[column] = text, left - 1
-        if left == 1:
-            del above[column]
+def _expand_row(cells: list[Element], row_spans: dict[int, _RowSpan]) -> list[str]:
+    """The text in each column of a row. `row_spans` has the cells from above, by column, and is kept up to date."""
+    texts = _advance(row_spans)
     column = 0
-    for cell in children_of(line, "td", "th"):
-        while column in placed:
+    for cell in cells:
+        while column in texts:
             column += 1
-        text, across, down = line_of(cell), span_of(cell, "colspan") or 1, span_of(cell, "rowspan")
-        # Pages write a huge colspan to mean "the whole row", and a rowspan of 0 for the rest of the group.
-        for _ in range(across if column + across <= MOST_COLUMNS else 1):
-            placed.setdefault(column, text)
-            if down != 1:
-                above[column] = text, down - 1
+        text = line_of(cell)
+        rowspan = span_of(cell, "rowspan")  # 0 means the rest of the group.
+        colspan = span_of(cell, "colspan") or 1
+        if column + colspan > MAX_COLUMNS:  # Pages write a huge one to mean "the whole row".
+            colspan = 1
+        for _ in range(colspan):
+            texts.setdefault(column, text)
+            if rowspan != 1:
+                row_spans[column] = _RowSpan(text, rows_left=rowspan - 1)
             column += 1
-    return [placed.get(column, "") for column in range(max(placed, default=-1) + 1)]
+
+    width = max(texts, default=-1) + 1
+    return [texts.get(column, "") for column in range(width)]
+
+
+def _advance(row_spans: dict[int, _RowSpan]) -> dict[int, str]:
+    """Move down one row. Gives the texts that reach into it from above, by column."""
+    texts = {}
+    for column, span in list(row_spans.items()):
+        texts[column] = span.text
+        if span.rows_left == 1:
+            del row_spans[column]
+        else:
+            row_spans[column] = _RowSpan(span.text, span.rows_left - 1)
+    return texts
 
 
 def _padded(rows: list[list[str]]) -> list[list[str]]:

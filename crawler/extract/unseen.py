@@ -2,14 +2,17 @@
 
 from crawler.extract.html import parse
 
-_LONGEST = 50_000  # Characters.
-_MOST_IMAGES = 50
+_MAX_DATA = 50_000  # Characters.
+_MAX_IMAGES = 50
 
 
 def data_and_images(body: bytes, charset: str | None) -> tuple[str, list[str]]:
-    """Its structured data, and the paths of its images."""
+    """A page's structured data as one text, and the distinct addresses of its images without their queries."""
     document = parse(body, charset)
-    data = [script.text for script in document.select("script[type='application/ld+json']")]
-    data += [element.attr("content") or "" for element in document.select("[itemprop][content]")]
+    json_ld = [script.text for script in document.select("script[type='application/ld+json']")]
+    microdata = [element.attr("content") or "" for element in document.select("[itemprop][content]")]
+    data = "\n".join(json_ld + microdata)
+
     images = [(image.attr("src") or "").partition("?")[0] for image in document.select("img[src]")]
-    return "\n".join(data)[:_LONGEST], list(dict.fromkeys(images))[:_MOST_IMAGES]
+    distinct_images = list(dict.fromkeys(images))
+    return data[:_MAX_DATA], distinct_images[:_MAX_IMAGES]

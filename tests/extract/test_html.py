@@ -120,6 +120,20 @@ def test_plain_text_is_never_read_as_markup(codec, header):
 
 
 @pytest.mark.parametrize(
+    ("body", "header", "text"),
+    [
+        (b"a\r\nb\rc\0", None, "a\nb\nc\ufffd"),
+        ("a\r\nb\0".encode("utf-16"), None, "a\r\nb"),
+        ("Price: £5".encode("cp1252"), None, "Price: £5"),
+        ("цапля".encode("koi8-r"), "koi8-r", "цапля"),
+        ("café".encode(), "no-such-charset", "café"),
+    ],
+)
+def test_plain_text_reads_as_stored_fingerprints_expect(body, header, text):
+    assert read_plain(body, header) == text
+
+
+@pytest.mark.parametrize(
     ("media_type", "body", "expected"),
     [
         ("text/html", b"just words", True),
