@@ -1,1 +1,1 @@
-"""Making a page of a response, and reading stored pages. Scrapes and exports use these too."""
+"""Make pages of responses, keep their versions, and read stored ones. Scrapes and exports use these too."""

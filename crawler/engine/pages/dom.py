@@ -1,4 +1,4 @@
-"""Turn a response into what a browser makes of it, for a crawl or a scrape."""
+"""Run a page's scripts in a browser, for a crawl or a scrape, and make a response of the resulting DOM."""
 
 import html
 import re
@@ -15,23 +15,26 @@ from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.parse import ParsedPage, Tick, decode, parse_page
 from crawler.extract.html import parse
 from crawler.net.browser import Browser
-from crawler.net.relay import Relay, answer_of
+from crawler.net.relay import Answer, Relay, answer_of
 from crawler.rules import thin_pages
 
-_OF_THE_BYTES = re.compile(
+# These hold for the body that the server sent, and not for the DOM.
+_ORIGINAL_BODY_HEADERS = re.compile(
     rb"(?im)^(?:content-(?:type|length|encoding)|etag|last-modified|set-cookie):.*\n(?:[ \t].*\n)*"
 )
 
 
 class RenderOutcome(NamedTuple):
+    """What came of rendering a page."""
+
     response: Response | None = None  # None if the page is to be read as it came.
-    fault: str | None = None
-    was_run: bool = False
-    has_helped: bool = False
-    downloaded: int = 0
-    shell: ParsedPage | None = None
+    fault: str | None = None  # Why it could not be rendered.
+    was_run: bool = False  # A browser was given the page.
+    has_helped: bool = False  # Its scripts added text or links, or led to another page.
+    downloaded: int = 0  # Bytes, for its scripts.
+    shell: ParsedPage | None = None  # The page without its scripts.
     text: str = ""  # With its scripts run.
-    trouble: str | None = None  # A request of theirs that failed.
+    trouble: str | None = None  # A request of its scripts that failed.
 
 
 def render_response(
@@ -43,26 +46,52 @@ def render_response(
     cookies: Sequence[str],
     tick: Tick,
 ) -> RenderOutcome:
-    plain, headers = ExtractionConfig(Options(max_page_size=options.max_page_size)), Headers(response.head)
-
-    def read(answer: Response) -> ParsedPage:
-        said = Headers(answer.head)
-        return parse_page(plain, row, answer, said, decode(options, Kind.PAGE, answer, said)[0], tick)
-
-    shell = read(response)
-    page = answer_of(200, headers, decode(options, Kind.PAGE, response, headers)[0].body)
-    page.headers.pop("set-cookie", None)  # The jar has them, and a stored record may not.
-    page.headers.pop("content-disposition", None)
-    # Left to guess, Chromium would read an unlabelled page, and so its scripts, otherwise than the parsers do.
-    page.headers["content-type"] = f"text/html; charset={parse(page.body, headers.charset).encoding or 'utf-8'}"
+    """Render a fetched page. The DOM is kept only if the scripts made a difference, or with `--render always`."""
+    # The page is compared before and after, without the user's fields, extractors and ignored selectors.
+    plain = ExtractionConfig(Options(max_page_size=options.max_page_size))
+    shell = _parse(plain, options, row, response, tick)
+    page = _answer_for_browser(options, response)
     rendered = browser.render(row.requested_url, page, relay, options, cookies, tick)
     if rendered.fault:
         return RenderOutcome(fault=rendered.fault, was_run=True, downloaded=relay.downloaded)
-    dom = rendered.dom
-    if rendered.leads_to:
-        dom += f'<meta http-equiv="refresh" content="0; url={html.escape(rendered.leads_to)}">'.encode()
-    head = _OF_THE_BYTES.sub(b"", response.head) + b"Content-Type: text/html; charset=utf-8\r\n"
-    after = read(made := replace(response, head=head, body=dom, is_rendered=True)).content
-    has_helped = bool(rendered.leads_to) or thin_pages.has_helped(shell.content, after)
-    kept = made if has_helped or options.render == "always" else None
-    return RenderOutcome(kept, None, True, has_helped, relay.downloaded, shell, after.text, relay.trouble)
+
+    dom_response = _response_of_dom(response, rendered.dom, leads_to=rendered.leads_to)
+    content = _parse(plain, options, row, dom_response, tick).content
+    has_helped = bool(rendered.leads_to) or thin_pages.has_helped(shell.content, content)
+    is_kept = has_helped or options.render == "always"
+    return RenderOutcome(
+        response=dom_response if is_kept else None,
+        was_run=True,
+        has_helped=has_helped,
+        downloaded=relay.downloaded,
+        shell=shell,
+        text=content.text,
+        trouble=relay.trouble,
+    )
+
+
+def _parse(extraction: ExtractionConfig, options: Options, row: UrlRow, response: Response, tick: Tick) -> ParsedPage:
+    headers = Headers(response.head)
+    decoded, _ = decode(options, Kind.PAGE, response, headers)
+    return parse_page(extraction, row, response, headers, decoded, tick)
+
+
+def _answer_for_browser(options: Options, response: Response) -> Answer:
+    headers = Headers(response.head)
+    decoded, _ = decode(options, Kind.PAGE, response, headers)
+    answer = answer_of(200, headers, decoded.body)
+    answer.headers.pop("set-cookie", None)  # The jar has them, and a stored record may not.
+    answer.headers.pop("content-disposition", None)
+
+    # Left to guess, Chromium would read an unlabelled page, and so its scripts, otherwise than the parsers do.
+    encoding = parse(decoded.body, headers.charset).encoding or "utf-8"
+    answer.headers["content-type"] = f"text/html; charset={encoding}"
+    return answer
+
+
+def _response_of_dom(original: Response, dom: bytes, *, leads_to: str | None) -> Response:
+    """A script's move to another page, `leads_to`, is written as a meta refresh, which the parser follows."""
+    if leads_to:
+        dom += f'<meta http-equiv="refresh" content="0; url={html.escape(leads_to)}">'.encode()
+    head = _ORIGINAL_BODY_HEADERS.sub(b"", original.head) + b"Content-Type: text/html; charset=utf-8\r\n"
+    return replace(original, head=head, body=dom, is_rendered=True)

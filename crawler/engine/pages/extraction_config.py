@@ -1,4 +1,4 @@
-"""How a crawl or a scrape reads its pages: its options, made ready for that."""
+"""How a crawl or a scrape reads its pages."""
 
 import re
 from collections.abc import Callable, Collection, Iterable
@@ -12,35 +12,62 @@ from crawler.rules.links import Linker
 from crawler.rules.robots import agent_of
 from crawler.rules.urls import Normaliser, as_requested, digest, is_web
 
+_MARK_LENGTH = 8
+
 
 class ExtractionConfig:
+    """The options that bear on reading a page, with their patterns compiled and their hooks loaded on demand.
+
+    `kinds` names the extractors to run, in place of the option `extract`.
+    """
+
     def __init__(self, options: Options, kinds: Collection[str] | None = None) -> None:
-        self.options, self.kinds = options, options.extract if kinds is None else kinds
-        self.normalise = Normaliser(options.ignore_param, options.keep_param)
-        self.linker = Linker(self.normalise, by_domain=options.scope == "domain")
-        self._spelled = Linker(as_requested, by_domain=options.scope == "domain")
-        how = {name: value for name in (*EXTRACTING, *EMBEDDING) if (value := getattr(options, name))}
-        self.mark = digest(repr(how)).hex()[:8] if how else ""
+        self.options = options
+        self.kinds = options.extract if kinds is None else kinds
         self.agent = agent_of(options)
-        self._keep = [re.compile(pattern) for pattern in options.keep]
+        self.mark = _mark_of(options)
+        self.normalise = Normaliser(options.ignore_param, options.keep_param)
+
+        by_domain = options.scope == "domain"
+        self.linker = Linker(self.normalise, by_domain=by_domain)
+        self._embed_linker = Linker(as_requested, by_domain=by_domain)
+        self._keep_patterns = [re.compile(pattern) for pattern in options.keep]
         self._hooks: dict[str, Callable[..., Any]] = {}
 
     def keeps(self, url: str) -> bool:
-        return not self._keep or any(pattern.search(url) for pattern in self._keep)
-
-    @cached_property
-    def hook_mark(self) -> int:
-        """Changes when the page hook's file is edited. 0 without a hook. Raises HookError."""
-        hook = self.hook("page_hook")
-        return hooks.mark_of(hook) if hook else 0
+        """Whether `--keep` lets this page through to the extractors, the page hook and the index."""
+        return not self._keep_patterns or any(pattern.search(url) for pattern in self._keep_patterns)
 
     def embeds(self, url: str, base: str, written: Iterable[tuple[str, str]]) -> list[Link]:
-        """They keep every parameter, because a replayed page will ask for them as it spells them."""
-        links = self._spelled.links(url, base, "utf-8", ((href, element, False) for href, element in written))
+        """The links to a page's images, scripts and styles, given each one's address as written and its element.
+
+        They keep every parameter, because a replayed page will ask for them as it spells them.
+        """
+        nofollow = False
+        anchors = ((href, element, nofollow) for href, element in written)
+        links = self._embed_linker.links(url, base, "utf-8", anchors)
         return [link for link in links if is_web(link.url)]
 
     def hook(self, option: str) -> Callable[..., Any] | None:
-        """Raises HookError. Only parsers ask, so no other process needs the user's code."""
-        if option not in self._hooks and (name := getattr(self.options, option)):
+        """The user's function that an option such as `page_hook` names, if any. Raises HookError.
+
+        It is loaded at the first call. Only parsers call this, so no other process needs the user's code.
+        """
+        name = getattr(self.options, option)
+        if name and option not in self._hooks:
             self._hooks[option] = hooks.load(name, self.options.hook_path)
         return self._hooks.get(option)
+
+    @cached_property
+    def hook_mark(self) -> int:
+        """A checksum that changes when the page hook's file is edited. 0 without a hook. Raises HookError."""
+        hook = self.hook("page_hook")
+        return hooks.mark_of(hook) if hook else 0
+
+
+def _mark_of(options: Options) -> str:
+    """A short hash of the options that change what a body gives. Each stored page has the one it was read with."""
+    chosen = {name: getattr(options, name) for name in (*EXTRACTING, *EMBEDDING) if getattr(options, name)}
+    if not chosen:
+        return ""
+    return digest(repr(chosen)).hex()[:_MARK_LENGTH]

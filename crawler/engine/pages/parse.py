@@ -3,7 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 from urllib.parse import unquote
 
 from msgspec import json, msgpack
@@ -16,20 +16,25 @@ from crawler.core.records import Content, Meta, Response, UrlRow
 from crawler.core.states import Kind
 from crawler.engine.pages import pdfs
 from crawler.engine.pages.extraction_config import ExtractionConfig
+from crawler.engine.pages.meta import PageBody, meta_of
 from crawler.engine.pages.user_hooks import run_page_hook
 from crawler.extract import html
 from crawler.extract.codings import Decoded, decode_body
 from crawler.extract.page import Page
-from crawler.extract.soft_404 import is_about_not_found
 from crawler.models import pages
 from crawler.models.pages import PageVersion
-from crawler.rules import redirects, revisits, robots, thin_pages, walls
-from crawler.rules.urls import MAX_URL, base_of, is_web, resolve
+from crawler.rules import redirects, robots
+from crawler.rules.urls import MAX_URL, base_of, resolve
 from crawler.store.base import Store
 from crawler.store.warc import read_response
 
-MAX_SITEMAP = 52_428_800  # The sitemap protocol's own limit.
-Tick = Callable[[], None]
+Tick = Callable[[], None]  # Called now and then during slow work, to show that the worker is alive.
+
+_MAX_SITEMAP = 52_428_800  # The sitemap protocol's own limit.
+_SNIFFED_BYTES = 2048
+_PDF_SIGNATURE_WITHIN = 1024  # Bytes. Readers of PDF allow this much junk before it.
+_MAX_LENGTH_DIGITS = 18  # Any such number fits a 64-bit column.
+_NO_REFRESH = (0, "")
 
 
 class UnusableError(Exception):
@@ -37,7 +42,8 @@ class UnusableError(Exception):
 
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)
-        self.reason, self.detail = reason, detail
+        self.reason = reason
+        self.detail = detail
 
     @classmethod
     def too_large(cls, limit: int) -> "UnusableError":
@@ -48,181 +54,260 @@ class UnusableError(Exception):
         return cls("redirects", "it redirects in a loop, or more often than --max-redirects")
 
 
+class PageColumns(TypedDict):
+    """The columns of a PageVersion that come from parsing it."""
+
+    fingerprint: bytes | None
+    title: str | None
+    meta: bytes
+    content: bytes | None
+
+
 class ParsedPage(NamedTuple):
+    """All that a response gives, before it is stored."""
+
     title: str | None
     content: Content
     meta: Meta
     fingerprint: bytes | None  # None if there is nothing on it.
     forwards_to: str | None  # The target of a meta refresh with no delay.
     base: str
-    extracted: dict[str, Any]
+    extracted: dict[str, Any]  # By the kind of extractor. The page hook's is under "data".
     has_scripts: bool
 
     def with_meta(self, **changes: Any) -> "ParsedPage":
         return self._replace(meta=replace(self.meta, **changes))
 
     @property
-    def columns(self) -> dict[str, Any]:
-        whole = replace(self.content, extracted=json.encode(self.extracted)) if self.extracted else self.content
-        content = pages.pack(whole) if self.fingerprint or whole.extracted or whole.more or whole.embeds else None
-        return {
-            "fingerprint": self.fingerprint,
-            "title": self.title,
-            "meta": msgpack.encode(self.meta),
-            "content": content,
-        }
+    def columns(self) -> PageColumns:
+        """The page in its stored form."""
+        content = self.content
+        if self.extracted:
+            content = replace(content, extracted=json.encode(self.extracted))
+        has_content = self.fingerprint or content.extracted or content.more or content.embeds
+        return PageColumns(
+            fingerprint=self.fingerprint,
+            title=self.title,
+            meta=msgpack.encode(self.meta),
+            content=pages.pack(content) if has_content else None,
+        )
+
+
+class StoredBody(NamedTuple):
+    """A page's body from the store, with its content codings undone."""
+
+    body: bytes
+    charset: str | None
 
 
 def size_limit(options: Options, kind: Kind) -> int:
-    return {Kind.ROBOTS: robots.MAX_BYTES, Kind.SITEMAP: MAX_SITEMAP}.get(kind, options.max_page_size)
+    """The most bytes that a body of this kind may have, unless it is a PDF."""
+    if kind == Kind.ROBOTS:
+        return robots.MAX_BYTES
+    if kind == Kind.SITEMAP:
+        return _MAX_SITEMAP
+    return options.max_page_size
 
 
 def pdf_limit(options: Options, kind: Kind) -> int:
-    """0 if PDFs are not wanted."""
+    """The most bytes that a PDF may have. 0 if PDFs are not wanted."""
     return options.max_pdf_size if options.pdf and kind == Kind.PAGE else 0
 
 
+def declared_size(headers: Headers) -> int | None:
+    """The size of a body that was not read, by its Content-Length. None if that is absent or counts coded bytes."""
+    length = headers.first("content-length") or ""
+    is_number = length.isascii() and length.isdigit() and len(length) <= _MAX_LENGTH_DIGITS
+    if not is_number or headers.all("content-encoding"):
+        return None
+    return int(length)
+
+
 def decode(options: Options, kind: Kind, response: Response, headers: Headers) -> tuple[Decoded, int]:
-    """With the limit that applied."""
-    limit, codings = size_limit(options, kind), headers.codings
-    if pdf_limit(options, kind) and is_pdf(headers.media_type, decode_body(response.body, codings, 2048).body):
-        limit = pdf_limit(options, kind)
+    """Undo a body's content codings. Gives the result, and the limit on its size that applied."""
+    codings = headers.codings
+    limit = size_limit(options, kind)
+    if pdf_limit(options, kind):
+        start = decode_body(response.body, codings, _SNIFFED_BYTES).body
+        if _is_pdf(headers.media_type, start):
+            limit = pdf_limit(options, kind)
     return decode_body(response.body, codings, limit), limit
 
 
 def fingerprint(text: str) -> bytes:
+    """The hash by which a page's text is known again."""
     return hashlib.sha256(text.encode()).digest()
-
-
-def is_pdf(media_type: str | None, body: bytes) -> bool:
-    """Believe the header, unless the bytes plainly disagree."""
-    if media_type == "application/pdf":
-        return b"%PDF-" in body[:1024] or not html.is_html(media_type, body)
-    return body.startswith(b"%PDF-")
 
 
 def parse_page(
     extraction: ExtractionConfig, row: UrlRow, response: Response, headers: Headers, decoded: Decoded, tick: Tick
 ) -> ParsedPage:
-    url, status = row.url, response.status or 0
-    page, kind, is_partial = _read(extraction, url, response, headers, decoded.body, tick)
+    """Read a response as HTML, a PDF or plain text, and resolve its links. Raises UnusableError."""
+    url = row.url
+    body = _read_body(extraction, url, response, headers, decoded.body, tick=tick)
+    page = body.page
     base = base_of(url, page.base)
-    delay, refresh = page.refresh or redirects.refresh_of(headers.first("refresh")) or (0, "")
-    anchors = [*page.anchors, (refresh, "", False)] if refresh else page.anchors
+
+    refresh_delay, refresh_href = page.refresh or redirects.refresh_of(headers.first("refresh")) or _NO_REFRESH
+    anchors = page.anchors
+    forwards_to = None
+    if refresh_href:
+        anchors = [*anchors, (refresh_href, "", False)]
+        if not refresh_delay:
+            forwards_to = resolve(base, refresh_href, page.query_encoding)
     links = extraction.linker.links(url, base, page.query_encoding, anchors)
-    told = robots.directives(page.robots, headers.all("x-robots-tag"), extraction.agent)
-    etag, last_modified = revisits.validators(headers) if status == 200 and not decoded.fault else (None, None)
-    is_redirected = bool(row.via and row.via.chain)  # Many sites send what is missing to /error/404.
-    is_topic = page.says_not_found and not is_redirected and is_about_not_found(url, page.text)
-    has_data = any(page.fields.values()) or any((page.extracted.get("structured") or {}).values())
-    meta = Meta(
-        description=page.description,
-        canonical=resolve(base, page.canonical[:8000]) if page.canonical else None,
-        language=page.language or (headers.first("content-language") or "")[:100] or None,
-        noindex="noindex" in told,
-        nofollow="nofollow" in told,
-        soft_404=status < 300 and page.says_not_found and not is_topic,
-        partial=is_partial or decoded.fault is not None,
-        etag=etag,
-        last_modified=last_modified,
-        type=kind,
-        digest=None if response.abandoned else revisits.digest(headers, response),
-        feeds=[feed for each in page.feeds if row.depth == 0 and (feed := resolve(base, each)) and is_web(feed)],
-        config_mark=extraction.mark,
-        fields=dict(page.fields),
-        thin=status == 200 and thin_pages.is_thin(len(links), page.text, page.has_scripts, extraction.options),
-        shell=not has_data and thin_pages.is_shell(links, url, page.text, page.has_scripts),
-        rendered=response.is_rendered,
-        error=page.fault,
-        gate="challenge" if walls.is_challenge(headers) else page.gate,
-    )
-    forwards_to = resolve(base, refresh, page.query_encoding) if refresh and not delay else None
+    embeds = extraction.embeds(url, base, page.embeds) if page.embeds else []
+
+    is_cut = decoded.fault is not None
+    meta = meta_of(extraction, row, response, headers, body, base=base, links=links, is_cut=is_cut)
     if forwards_to and row.depth == 0:  # Only its body says that this seed leads on, so that must come every time.
         meta = replace(meta, etag=None, last_modified=None, digest=None)
-    mark = fingerprint(page.text) if page.text or links or page.title else None
-    content = Content(
-        page.text, links, list(page.headings), embeds=extraction.embeds(url, base, page.embeds) if page.embeds else []
+
+    is_empty = not (page.text or links or page.title)
+    return ParsedPage(
+        title=page.title,
+        content=Content(text=page.text, links=links, headings=list(page.headings), embeds=embeds),
+        meta=meta,
+        fingerprint=None if is_empty else fingerprint(page.text),
+        forwards_to=forwards_to,
+        base=base,
+        extracted=dict(page.extracted),
+        has_scripts=page.has_scripts,
     )
-    return ParsedPage(page.title, content, meta, mark, forwards_to, base, dict(page.extracted), page.has_scripts)
 
 
 def hooked(
     extraction: ExtractionConfig, row: UrlRow, page: ParsedPage, status: int, headers: Headers, body: bytes
 ) -> ParsedPage:
-    """With what the user's page hook makes of a good page."""
-    if not (hook := extraction.hook("page_hook")) or not extraction.keeps(row.url):
+    """Run the user's page hook, if any, on a good page. Gives the page with the hook's data and URLs added."""
+    hook = extraction.hook("page_hook")
+    if not hook or not extraction.keeps(row.url):
         return page
-    said = {name: ", ".join(headers.all(name)) for name in headers.names}
-    own = copy.deepcopy((page.meta.fields, page.extracted))  # The hook may change what it is given.
-    about = (row.url, status, row.depth, said, page.title, own[0], page.content.text, list(page.content.links))
-    data, urls, error = run_page_hook(hook, Page(*about, own[1], body, headers.charset), page.base)
-    is_shell = page.meta.shell and data is None and not urls  # A hook may read what the scripts would.
-    return page._replace(
-        content=replace(page.content, more=[extraction.normalise(url)[: MAX_URL + 1] for url in urls]),
-        meta=replace(page.meta, error=error or page.meta.error, hook_mark=extraction.hook_mark, shell=is_shell),
-        extracted=page.extracted | ({} if data is None else {"data": data}),
+
+    # The hook may change what it is given, so it gets copies.
+    hook_page = Page(
+        url=row.url,
+        status=status,
+        depth=row.depth,
+        headers={name: ", ".join(headers.all(name)) for name in headers.names},
+        title=page.title,
+        fields=copy.deepcopy(page.meta.fields),
+        text=page.content.text,
+        links=list(page.content.links),
+        extracted=copy.deepcopy(page.extracted),
+        body=body,
+        charset=headers.charset,
     )
+    result = run_page_hook(hook, hook_page, page.base)
+
+    urls = [extraction.normalise(url)[: MAX_URL + 1] for url in result.urls]  # Still too long to fetch, but bounded.
+    extracted = dict(page.extracted)
+    if result.data is not None:
+        extracted["data"] = result.data
+    gave_nothing = result.data is None and not urls
+    meta = replace(
+        page.meta,
+        error=result.error or page.meta.error,
+        hook_mark=extraction.hook_mark,
+        shell=page.meta.shell and gave_nothing,  # A hook may read what the scripts would.
+    )
+    return page._replace(content=replace(page.content, more=urls), meta=meta, extracted=extracted)
 
 
 def read_again(
     store: Store, extraction: ExtractionConfig, row: UrlRow, page: PageVersion, tick: Tick
 ) -> PageVersion | None:
-    """What a page's stored body gives today. None if that is gone or gives nothing."""
-    if page.redirect_to or not (record := store.get(page.segment, page.start, page.length)):
+    """Parse a page's stored body with today's options and hook. None if the body is gone or gives nothing."""
+    if page.redirect_to:
         return None
+    record = store.get(page.segment, page.start, page.length)
+    if not record:
+        return None
+
     try:
-        headers, before = Headers((response := read_response(record)).head), page.read_meta()
-        decoded = decode(extraction.options, Kind.PAGE, response, headers)[0]
-        found = parse_page(extraction, row, response, headers, decoded, tick)
+        response = read_response(record)
+        headers = Headers(response.head)
+        old_meta = page.read_meta()
+        decoded, _ = decode(extraction.options, Kind.PAGE, response, headers)
+        parsed = parse_page(extraction, row, response, headers, decoded, tick)
     except (UnusableError, ValueError):
         return None
-    if before.type == "pdf" and found.meta.type != "pdf":  # --pdf has been turned off.
+    if old_meta.type == "pdf" and parsed.meta.type != "pdf":  # --pdf has been turned off.
         return None
     if page.is_good:
-        found = hooked(extraction, row, found, page.status, headers, decoded.body)
+        parsed = hooked(extraction, row, parsed, page.status, headers, decoded.body)
+
     # These were learnt from later answers, or from the site as a whole.
-    learnt = ("etag", "last_modified", "soft_404", "digest", "render_error", "in_doubt", "wall", "data_marks")
-    kept = {name: getattr(before, name) for name in learnt}
-    return page._replace(**found._replace(meta=replace(found.meta, **kept)).columns)
+    parsed = parsed.with_meta(
+        etag=old_meta.etag,
+        last_modified=old_meta.last_modified,
+        soft_404=old_meta.soft_404,
+        digest=old_meta.digest,
+        render_error=old_meta.render_error,
+        in_doubt=old_meta.in_doubt,
+        wall=old_meta.wall,
+        data_marks=old_meta.data_marks,
+    )
+    return page._replace(**parsed.columns)
 
 
-def stored_body(store: Store, options: Options, page: PageVersion) -> tuple[bytes, str | None] | None:
-    """Decompressed, with its charset. None if it is gone or damaged."""
+def stored_body(store: Store, options: Options, page: PageVersion) -> StoredBody | None:
+    """A page's body from the store, or None if it is gone or damaged."""
     try:
         response = read_response(store.get(page.segment, page.start, page.length) or b"")
     except ValueError:
         return None
-    return decode(options, Kind.PAGE, response, headers := Headers(response.head))[0].body, headers.charset
+    headers = Headers(response.head)
+    decoded, _ = decode(options, Kind.PAGE, response, headers)
+    return StoredBody(decoded.body, headers.charset)
 
 
-def _read(
-    extraction: ExtractionConfig, url: str, response: Response, headers: Headers, body: bytes, tick: Tick
-) -> tuple[html.Html, Literal["html", "pdf", "text"], bool]:
-    """What it holds, its type, and whether some of it could not be read."""
-    options, is_good = extraction.options, (response.status or 0) < 300 and not response.abandoned
-    if options.pdf and is_good and is_pdf(headers.media_type, body):
-        pdf = pdfs.read_apart(body, tick)
-        if pdf.fault:
-            raise UnusableError(*pdf.fault)
-        file_name = unquote(url.partition("?")[0].rpartition("/")[2]).replace("\0", "")
-        return html.Html(pdf.title or file_name or None, pdf.text), "pdf", pdf.partial
+def _read_body(
+    extraction: ExtractionConfig, url: str, response: Response, headers: Headers, body: bytes, *, tick: Tick
+) -> PageBody:
+    is_good = (response.status or 0) < 300 and not response.abandoned
+    if extraction.options.pdf and is_good and _is_pdf(headers.media_type, body):
+        return _read_pdf(url, body, tick)
     if body and html.is_html(headers.media_type, body):
-        fields, kinds = (options.field, extraction.kinds) if is_good and extraction.keeps(url) else ((), ())
-        how, with_embeds = (fields, options.ignore_selector, kinds, url), options.check_files or options.assets
-        try:
-            return (
-                html.read_html(body, headers.charset, *how, with_embeds=with_embeds, agent=extraction.agent),
-                "html",
-                False,
-            )
-        except html.TooComplexError as error:
-            raise UnusableError("too_large", str(error)) from None
-    is_text = body and headers.media_type in ("text/plain", None) and not body.startswith(b"%PDF")
-    return html.Html(text=html.read_plain(body, headers.charset) if is_text else ""), "text", False
+        return _read_html(extraction, url, body, headers.charset, is_good=is_good)
+
+    text = ""
+    if body and headers.media_type in ("text/plain", None) and not body.startswith(b"%PDF"):
+        text = html.read_plain(body, headers.charset)
+    return PageBody(html.Html(text=text), "text")
 
 
-def declared_size(headers: Headers) -> int | None:
-    """Of a body that was not read."""
-    length = headers.first("content-length") or ""
-    is_plain = length.isascii() and length.isdigit() and len(length) < 19 and not headers.all("content-encoding")
-    return int(length) if is_plain else None
+def _is_pdf(media_type: str | None, body: bytes) -> bool:
+    """The header is believed, unless the bytes plainly disagree."""
+    if media_type == "application/pdf":
+        return b"%PDF-" in body[:_PDF_SIGNATURE_WITHIN] or not html.is_html(media_type, body)
+    return body.startswith(b"%PDF-")
+
+
+def _read_pdf(url: str, body: bytes, tick: Tick) -> PageBody:
+    pdf = pdfs.read_in_subprocess(body, tick)
+    if pdf.fault:
+        raise UnusableError(*pdf.fault)
+    last_segment = url.partition("?")[0].rpartition("/")[2]
+    file_name = unquote(last_segment).replace("\0", "")
+    page = html.Html(title=pdf.title or file_name or None, text=pdf.text)
+    return PageBody(page, "pdf", is_partial=pdf.partial)
+
+
+def _read_html(extraction: ExtractionConfig, url: str, body: bytes, charset: str | None, *, is_good: bool) -> PageBody:
+    options = extraction.options
+    is_extracted = is_good and extraction.keeps(url)
+    try:
+        page = html.read_html(
+            body,
+            charset,
+            fields=options.field if is_extracted else (),
+            ignore=options.ignore_selector,
+            kinds=extraction.kinds if is_extracted else (),
+            url=url,
+            with_embeds=options.check_files or options.assets,
+            agent=extraction.agent,
+        )
+    except html.TooComplexError as error:
+        raise UnusableError("too_large", str(error)) from None
+    return PageBody(page, "html")

@@ -1,4 +1,4 @@
-"""A record for every URL of a crawl, whatever its state, with the last good page that it gave."""
+"""The records in which users get a crawl's URLs, pages and versions."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ from msgspec import json
 from typing_extensions import TypedDict
 
 from crawler.core.extracts import Article, Headline, Structured, Table
-from crawler.core.records import LinkRecord, Meta, UrlId, UrlRow, Value, link_record
+from crawler.core.records import LinkRecord, UrlId, UrlRow, Value, link_record
 from crawler.core.states import NOT_DUE, State
 from crawler.core.times import iso_time
 from crawler.models import frontier, pages, sites
@@ -18,6 +18,8 @@ from crawler.rules.searchable import is_soft_404
 
 
 class Record(TypedDict):
+    """A URL of a crawl, whatever its state, with the last good page that it gave."""
+
     url: str
     state: str
     reason: str | None
@@ -54,90 +56,9 @@ class Record(TypedDict):
     links: list[LinkRecord] | None
 
 
-class _Lookups(NamedTuple):
-    answers: dict[UrlId, PageVersion]
-    pages: dict[UrlId, PageVersion]  # The last good one, unless that has been removed.
-    parents: dict[UrlId, str]
-    originals: dict[tuple[int, bytes], str]
-    errors: dict[UrlId, str | None]
-    sites: dict[int, sites.Site]
-
-
-def look_up(db: Session, crawl_id: int, rows: list[UrlRow], *, with_content: bool = True) -> _Lookups:
-    answers = pages.latest(db, [row.url_id for row in rows], with_content=with_content)
-    stored = answers | pages.standing(db, answers, with_content=with_content)
-    texts = {(row.run, mark) for row in rows if row.url_id in stored and (mark := stored[row.url_id].fingerprint)}
-    troubled = [row.url_id for row in rows if _may_have_failed(row)]
-    return _Lookups(
-        answers,
-        stored,
-        {row.url_id: row.url for row in frontier.read(db, {row.parent for row in rows if row.parent})},
-        pages.originals(db, crawl_id, texts),
-        {UrlId(failure.site_id, failure.key): failure.detail for failure in pages.failures(db, troubled, 1)},
-        sites.get(db, {row.url_id.site for row in rows}),
-    )
-
-
-def _may_have_failed(row: UrlRow) -> bool:
-    return row.state == State.FAILED or (row.attempts > 0 and row.state != State.DONE) or row.reason == "hook_error"
-
-
-def records_of(found: _Lookups, rows: list[UrlRow]) -> Iterator[Record]:
-    for row in rows:
-        answer, page = found.answers.get(row.url_id), found.pages.get(row.url_id)
-        if page and page.read_meta().wall:  # Its words are not the page's.
-            page = None
-        meta, content = (page.read_meta(), page.read_content()) if page else (Meta(), None)
-        is_good = bool(page and page.fingerprint and page.status < 300)
-        original = found.originals.get((row.run, page.fingerprint)) if is_good and page and page.fingerprint else None
-        site = found.sites.get(row.url_id.site)
-        catch_all = site.catch_all if site and is_good else None
-        extracted = json.decode(content.extracted) if content and content.extracted else {}
-        yield Record(
-            url=row.url,
-            state=row.state.word,
-            reason=row.reason if row.reason != NOT_DUE else None,
-            status=row.status,
-            depth=row.depth,
-            found_on=found.parents.get(row.parent) if row.parent else None,
-            redirect_to=answer.redirect_to if answer else None,
-            content_type=page.content_type if page else None,
-            size=page.size if page else None,
-            fetched_at=iso_time(answer.checked_at) if answer else None,
-            changed_at=iso_time(page.changed_at) if page else None,
-            live=page.until is None if page else None,
-            fingerprint=page.fingerprint.hex() if page and page.fingerprint else None,
-            title=page.title if page else None,
-            description=meta.description,
-            language=meta.language,
-            canonical=meta.canonical,
-            noindex=meta.noindex if page else None,
-            nofollow=meta.nofollow if page else None,
-            duplicate_of=original if original != row.url else None,
-            soft_404=is_soft_404(row, answer.read_meta(), answer.fingerprint, catch_all) if answer else None,
-            partial=meta.partial if page else None,
-            error=_cause_of_wait(row, site) or found.errors.get(row.url_id) or meta.error or meta.render_error,
-            run=row.run,
-            rendered=meta.rendered if page else None,
-            fields=meta.fields if page else None,
-            data=extracted.get("data"),
-            markdown=extracted.get("markdown"),
-            article=extracted.get("article"),
-            structured=extracted.get("structured"),
-            tables=extracted.get("tables"),
-            headlines=extracted.get("headlines"),
-            text=content.text if content else None,
-            links=[link_record(link) for link in (content.links if content else ())] if page else None,
-        )
-
-
-def _cause_of_wait(row: UrlRow, site: sites.Site | None) -> str | None:
-    if row.state == State.QUEUED and site and site.blocked:
-        return f"its site was given up: {site.blocked}"
-    return None
-
-
 class Version(TypedDict):
+    """One of the answers that a URL has given over the runs of a crawl."""
+
     url: str
     version: int
     run: int
@@ -152,9 +73,51 @@ class Version(TypedDict):
     text: str | None
 
 
+class RecordSources(NamedTuple):
+    """All that the database has for the records of some URLs."""
+
+    answers: dict[UrlId, PageVersion]  # The last, whether good or not.
+    pages: dict[UrlId, PageVersion]  # The last good one, or else the last answer.
+    parent_urls: dict[UrlId, str]
+    originals: dict[tuple[int, bytes], str]  # The URL that first had a text, by run and fingerprint.
+    errors: dict[UrlId, str | None]
+    sites: dict[int, sites.Site]
+
+
+def look_up(db: Session, crawl_id: int, rows: list[UrlRow], *, with_content: bool = True) -> RecordSources:
+    """Read what `records_of` needs for these rows. Without content, the records have no text, links or data."""
+    answers = pages.latest(db, [row.url_id for row in rows], with_content=with_content)
+    stored = answers | pages.standing(db, answers, with_content=with_content)
+    parents = frontier.read(db, {row.parent for row in rows if row.parent})
+
+    fingerprints = set()
+    for row in rows:
+        page = stored.get(row.url_id)
+        if page and page.fingerprint:
+            fingerprints.add((row.run, page.fingerprint))
+    originals = pages.originals(db, crawl_id, fingerprints)
+
+    failures = pages.failures(db, [row.url_id for row in rows if _may_have_failed(row)], limit=1)
+    return RecordSources(
+        answers=answers,
+        pages=stored,
+        parent_urls={parent.url_id: parent.url for parent in parents},
+        originals=originals,
+        errors={UrlId(failure.site_id, failure.key): failure.detail for failure in failures},
+        sites=sites.get(db, {row.url_id.site for row in rows}),
+    )
+
+
+def records_of(found: RecordSources, rows: list[UrlRow]) -> Iterator[Record]:
+    """The record of each row, given what `look_up` found for them. It does no I/O."""
+    for row in rows:
+        yield _record_of(row, found)
+
+
 def versions_of(database: Database, row: UrlRow) -> Iterator[Version]:
-    """The oldest first."""
-    for page in database.read(pages.versions, [row.url_id])[::-1]:
+    """Every stored version of a URL, with the oldest first."""
+    for page in reversed(database.read(pages.versions, [row.url_id])):
+        content = page.read_content()
         yield Version(
             url=row.url,
             version=page.version,
@@ -167,5 +130,118 @@ def versions_of(database: Database, row: UrlRow) -> Iterator[Version]:
             fingerprint=page.fingerprint.hex() if page.fingerprint else None,
             title=page.title,
             fields=page.read_meta().fields,
-            text=content.text if (content := page.read_content()) else None,
+            text=content.text if content else None,
         )
+
+
+def _may_have_failed(row: UrlRow) -> bool:
+    is_being_retried = row.attempts > 0 and row.state != State.DONE
+    return row.state == State.FAILED or is_being_retried or row.reason == "hook_error"
+
+
+def _record_of(row: UrlRow, sources: RecordSources) -> Record:
+    site = sources.sites.get(row.url_id.site)
+    record = _bare_record(row)
+    record["error"] = _cause_of_wait(row, site) or sources.errors.get(row.url_id) or None
+    if row.parent:
+        record["found_on"] = sources.parent_urls.get(row.parent)
+
+    catch_all = None
+    page = sources.pages.get(row.url_id)
+    if page and not page.read_meta().wall:  # A wall's words are not the page's.
+        _add_page(record, page)
+        _add_content(record, page)
+        if page.fingerprint and page.status < 300:
+            original = sources.originals.get((row.run, page.fingerprint))
+            record["duplicate_of"] = original if original != row.url else None
+            catch_all = site.catch_all if site else None
+
+    answer = sources.answers.get(row.url_id)
+    if answer:
+        record["redirect_to"] = answer.redirect_to
+        record["fetched_at"] = iso_time(answer.checked_at)
+        record["soft_404"] = is_soft_404(row, answer.read_meta(), answer.fingerprint, catch_all)
+    return record
+
+
+def _bare_record(row: UrlRow) -> Record:
+    """What the URL's own row says. The order of the keys here is their order in exports."""
+    return Record(
+        url=row.url,
+        state=row.state.word,
+        reason=row.reason if row.reason != NOT_DUE else None,
+        status=row.status,
+        depth=row.depth,
+        found_on=None,
+        redirect_to=None,
+        content_type=None,
+        size=None,
+        fetched_at=None,
+        changed_at=None,
+        live=None,
+        fingerprint=None,
+        title=None,
+        description=None,
+        language=None,
+        canonical=None,
+        noindex=None,
+        nofollow=None,
+        duplicate_of=None,
+        soft_404=None,
+        partial=None,
+        error=None,
+        run=row.run,
+        rendered=None,
+        fields=None,
+        data=None,
+        markdown=None,
+        article=None,
+        structured=None,
+        tables=None,
+        headlines=None,
+        text=None,
+        links=None,
+    )
+
+
+def _add_page(record: Record, page: PageVersion) -> None:
+    record["content_type"] = page.content_type
+    record["size"] = page.size
+    record["changed_at"] = iso_time(page.changed_at)
+    record["live"] = page.until is None
+    record["fingerprint"] = page.fingerprint.hex() if page.fingerprint else None
+    record["title"] = page.title
+
+    meta = page.read_meta()
+    record["description"] = meta.description
+    record["language"] = meta.language
+    record["canonical"] = meta.canonical
+    record["noindex"] = meta.noindex
+    record["nofollow"] = meta.nofollow
+    record["partial"] = meta.partial
+    record["error"] = record["error"] or meta.error or meta.render_error
+    record["rendered"] = meta.rendered
+    record["fields"] = meta.fields
+
+
+def _add_content(record: Record, page: PageVersion) -> None:
+    content = page.read_content()
+    if not content:
+        record["links"] = []
+        return
+    record["text"] = content.text
+    record["links"] = [link_record(link) for link in content.links]
+
+    extracted = json.decode(content.extracted) if content.extracted else {}
+    record["data"] = extracted.get("data")
+    record["markdown"] = extracted.get("markdown")
+    record["article"] = extracted.get("article")
+    record["structured"] = extracted.get("structured")
+    record["tables"] = extracted.get("tables")
+    record["headlines"] = extracted.get("headlines")
+
+
+def _cause_of_wait(row: UrlRow, site: sites.Site | None) -> str | None:
+    if row.state == State.QUEUED and site and site.blocked:
+        return f"its site was given up: {site.blocked}"
+    return None

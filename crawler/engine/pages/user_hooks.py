@@ -12,55 +12,104 @@ from crawler.extract.anchors import MAX_LINKS
 from crawler.extract.page import Page
 from crawler.rules.urls import is_web, resolve
 
-_MOST_DATA = 10_000_000  # Bytes of JSON for one page.
+_MAX_DATA_MB = 10  # Of JSON, for one page.
 
 
-class Hooked(NamedTuple):
-    data: Any = None
-    urls: tuple[str, ...] = ()
-    error: str | None = None
+class PageHookResult(NamedTuple):
+    """What a page hook gave for one page."""
+
+    data: msgspec.Raw | list[msgspec.Raw] | None  # As JSON. A list if the hook gave a list or was a generator.
+    urls: list[str]  # To be crawled.
+    error: str | None
 
 
-def run_page_hook(hook: Callable[[Page], Any], page: Page, base: str) -> Hooked:
-    """What a generator gave before it raised is kept."""
-    items, urls, error, is_many, size = list[Any](), list[str](), None, False, 0
+class UrlRefusal(NamedTuple):
+    """Why the URL hook's answer means that a URL is skipped."""
+
+    reason: str
+    detail: str | None = None  # A sentence about what the hook raised.
+
+
+def run_page_hook(hook: Callable[[Page], Any], page: Page, base: str) -> PageHookResult:
+    """Call the hook, and sort what it gives into data and URLs. What a generator gave before it raised is kept."""
+    collector = _Collector(base)
     try:
-        result = hook(page)
-        is_many = isinstance(result, Iterable) and not isinstance(result, str | bytes) and not _is_record(result)
-        for count, each in enumerate(result if is_many else [result], 1):
-            if isinstance(each, str | Link):
-                url = resolve(base, each.url if isinstance(each, Link) else each)
-                urls += [url] if url and is_web(url) else []
-            elif _is_record(each):
-                record = each._asdict() if isinstance(each, tuple) else each  # type: ignore[attr-defined]
-                items.append(msgspec.Raw(msgspec.json.encode(record, enc_hook=_plain)))
-                size += len(items[-1])
-            elif each is not None:
-                raise TypeError(f"it should give dicts of data or URLs, not {type(each).__name__}")
-            if size > _MOST_DATA:
-                return Hooked(None, tuple(urls), f"the page hook gave more than {_MOST_DATA // 10**6} MB of data")
-            if count > MAX_LINKS:
-                error = f"the page hook was stopped after {MAX_LINKS:,} items"
-                break
+        error = collector.collect(hook(page))
     except hooks.FAULTS as fault:
         error = f"the page hook raised {hooks.describe(fault)}"
-    return Hooked((items or None) if is_many else next(iter(items), None), tuple(urls), error)
+    return PageHookResult(collector.data, collector.urls, error)
 
 
-def run_url_hook(hook: Callable[[str], Any], url: str) -> tuple[str, str | None] | None:
-    """The reason for skipping the URL, if there is one, and a sentence about any fault."""
+def run_url_hook(hook: Callable[[str], Any], url: str) -> UrlRefusal | None:
+    """Ask the hook about a URL. None if it may be crawled."""
     try:
-        return None if hook(url) else ("hook", None)
+        return None if hook(url) else UrlRefusal("hook")
     except hooks.FAULTS as fault:
-        return "hook_error", f"the URL hook raised {hooks.describe(fault)}"
+        return UrlRefusal("hook_error", f"the URL hook raised {hooks.describe(fault)}")
+
+
+class _Collector:
+    """Sorts the output of a page hook into records of data, which it encodes at once, and URLs."""
+
+    def __init__(self, base: str) -> None:
+        self.urls: list[str] = []
+        self._base = base
+        self._records: list[msgspec.Raw] = []
+        self._size = 0
+        self._is_sequence = False
+
+    @property
+    def data(self) -> msgspec.Raw | list[msgspec.Raw] | None:
+        if not self._records:
+            return None
+        return self._records if self._is_sequence else self._records[0]
+
+    def collect(self, output: Any) -> str | None:
+        """Take in what the hook returned. Gives a sentence if it had to be stopped at a limit."""
+        is_single = isinstance(output, str | bytes) or _is_record(output)
+        self._is_sequence = isinstance(output, Iterable) and not is_single
+        items = output if self._is_sequence else [output]
+        for count, item in enumerate(items, start=1):
+            self._add(item)
+            if self._size > _MAX_DATA_MB * 1_000_000:
+                self._records.clear()
+                return f"the page hook gave more than {_MAX_DATA_MB} MB of data"
+            if count > MAX_LINKS:
+                return f"the page hook was stopped after {MAX_LINKS:,} items"
+        return None
+
+    def _add(self, item: object) -> None:
+        if isinstance(item, Link):
+            self._add_url(item.url)
+        elif isinstance(item, str):
+            self._add_url(item)
+        elif _is_record(item):
+            self._add_record(item)
+        elif item is not None:
+            raise TypeError(f"it should give dicts of data or URLs, not {type(item).__name__}")
+
+    def _add_url(self, href: str) -> None:
+        url = resolve(self._base, href)
+        if url and is_web(url):
+            self.urls.append(url)
+
+    def _add_record(self, record: object) -> None:
+        if isinstance(record, tuple):  # A named one, which JSON would make a list of.
+            record = record._asdict()  # type: ignore[attr-defined]
+        encoded = msgspec.json.encode(record, enc_hook=_as_builtin)
+        self._records.append(msgspec.Raw(encoded))
+        self._size += len(encoded)
 
 
 def _is_record(value: object) -> bool:
-    is_model = dataclasses.is_dataclass(value) or hasattr(value, "model_dump") or hasattr(value, "_asdict")
-    return is_model or isinstance(value, Mapping | msgspec.Struct)
+    """Whether it is a mapping, a Struct, a dataclass, a pydantic model or a named tuple."""
+    if isinstance(value, Mapping | msgspec.Struct) or dataclasses.is_dataclass(value):
+        return True
+    return hasattr(value, "model_dump") or hasattr(value, "_asdict")
 
 
-def _plain(value: Any) -> Any:
+def _as_builtin(value: Any) -> Any:
+    """Convert a value that msgspec cannot encode to one that it can."""
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
     if isinstance(value, Mapping):

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from crawler.core.records import Event, UrlId, UrlRow
+from crawler.core.records import Event, UrlId, UrlRow, Value
 from crawler.core.runs import Run
 from crawler.core.states import Job
 from crawler.engine.pages.extraction_config import ExtractionConfig
@@ -21,30 +21,37 @@ from crawler.rules.walls import are_alike, has_lost_its_words, words_of
 
 
 class PageVersions:
-    """For one batch."""
+    """The stored versions of one batch's URLs, and the changes to them that its answers call for.
+
+    A URL's `latest` version is its last answer of any sort. Its `live` version is the good page that the site is taken
+    to have, which is older if errors have come since. The changes are collected in memory until `write`.
+    """
 
     def __init__(self, db: Session, run: Run, extraction: ExtractionConfig, rows: Collection[UrlRow]) -> None:
-        self._options = extraction.options
-        self._kept = {row.url_id for row in rows if extraction.keeps(row.url)}  # Hooks and extractors see only these.
         # In a first run, only a URL that is asked for again can have a page.
         self.latest = pages.latest(db, [row.url_id for row in rows if row.run > 1 or row.attempts > 1])
         self.live = pages.standing(db, self.latest)
-        # What the run has counted of those that it is asking for again.
-        self._counted = {
+
+        self._options = extraction.options
+        self._kept = {row.url_id for row in rows if extraction.keeps(row.url)}  # Hooks and extractors see only these.
+        # Answers that this run has had and tallied already, to URLs that it is asking for again.
+        self._tallied = {
             url_id: page for url_id, page in self.latest.items() if page.checked_at >= run.times.started_at
         }
-        self._standing: list[PageVersion] = []
-        self.recorded: list[PageVersion] = []
-        self._confirmed: list[PageVersion] = []
-        self._revised: list[PageVersion] = []
-        self._has_new_options = False
-        self._retired: list[PageVersion] = []
+
+        self._answers: list[PageVersion] = []  # To be stored.
+        self._reused: list[PageVersion] = []  # Stored versions that stand in for an answer.
+        self._confirmed: list[PageVersion] = []  # Those with a new time of checking, or new validators.
+        self._reparsed: list[PageVersion] = []
+        self._retired: list[PageVersion] = []  # Live until now.
         self._events: list[Event] = []
-        self._vanished: dict[UrlId, str] = {}
-        self._present: list[UrlId] = []
-        self._doubts: list[UrlId] = []
+        self._vanished: dict[UrlId, str] = {}  # With the reason.
+        self._present: list[UrlId] = []  # Any pending removal of these is called off.
+        self._doubts: list[UrlId] = []  # The end of the run decides whether these are behind a wall.
+        self._has_new_options = False
 
     def was_rendered(self, url_id: UrlId) -> bool:
+        """Whether the URL's live version came from a browser."""
         return url_id in self.live and self.live[url_id].read_meta().rendered
 
     def is_outage(self, row: UrlRow, page: ParsedPage) -> bool:
@@ -54,9 +61,11 @@ class PageVersions:
         live = self.live.get(row.url_id)
         if not live:
             return row.depth == 0 and row.parent is not None
-        keeps_its_name = bool(live.title) and live.title == page.title
-        if keeps_its_name and not words_of(live.title or "").isdisjoint(words_of(page.content.text)):
-            return False
+
+        if live.title and live.title == page.title:
+            is_still_on_its_subject = not words_of(live.title).isdisjoint(words_of(page.content.text))
+            if is_still_on_its_subject:
+                return False
         return not says_down(live.title, live.read_text())
 
     def is_still_gone(self, row: UrlRow, page: ParsedPage) -> bool:
@@ -70,144 +79,228 @@ class PageVersions:
         """Whether a page may be a wall, which only the rest of its site can show."""
         live = self.live.get(row.url_id)
         if not live:
-            # Many pages may have been sent to one that is new.
-            is_target = row.run > 1 and bool(row.via and row.via.chain) and len(page.content.text) < BRIEF
-            return is_target or (page.meta.gate is not None and not row.staleness)
+            return _may_be_new_wall(row, page)
         if live.fingerprint in (page.fingerprint, None) or page.meta.digest is None:
             return False
-        if (
-            live.read_meta().config_mark != page.meta.config_mark and page.meta.gate is None
-        ):  # The options may be the cause.
+
+        has_new_options = live.read_meta().config_mark != page.meta.config_mark
+        if has_new_options and page.meta.gate is None:  # The options may be the cause.
             return False
         return page.fingerprint is None or has_lost_its_words(live.read_text(), page.content.text)
 
     def is_known_wall(self, row: UrlRow, page: ParsedPage) -> bool:
-        """Whether an earlier run found this in the place of the page."""
+        """Whether an earlier run found this wall in the place of the page."""
         latest = self.latest.get(row.url_id)
         if not latest or not latest.read_meta().wall:
             return False
         return are_alike(words_of(latest.read_text()), words_of(page.content.text))
 
     def reread(self, page: PageVersion) -> None:
-        """The live version has been read again with new options. That is no change of the site's."""
-        self._has_new_options |= self.live[page.url_id].read_meta().config_mark != page.read_meta().config_mark
-        self.live[page.url_id] = page
-        if self.latest[page.url_id].version == page.version:
-            self.latest[page.url_id] = page
-        self._revised.append(page)
-        self._events.append(Event(page.url_id))
+        """Replace a live version with what its body gives under new options. That is no change of the site's."""
+        url_id = page.url_id
+        if self.live[url_id].read_meta().config_mark != page.read_meta().config_mark:
+            self._has_new_options = True
+        self.live[url_id] = page
+        if self.latest[url_id].version == page.version:
+            self.latest[url_id] = page
+        self._reparsed.append(page)
+        self._events.append(Event(url_id))
 
     def unchanged(self, page: PageVersion, at: float, etag: str | None, last_modified: str | None) -> None:
+        """Note that the site has confirmed a stored version."""
         meta = page.read_meta()
         meta = replace(meta, etag=etag or meta.etag, last_modified=last_modified or meta.last_modified)
         period = schedules.adapted(self._options, page.period, has_changed=False)
         self._confirmed.append(page._replace(checked_at=at, period=period, meta=msgpack.encode(meta)))
         self._present.append(page.url_id)
-        self._standing.append(page)
+        self._reused.append(page)
 
     def distrust(self, page: PageVersion) -> None:
-        """Its next request is to be unconditional."""
+        """Drop a version's validators, so that the next request for it is unconditional."""
         meta = replace(page.read_meta(), etag=None, last_modified=None)
         self._confirmed.append(page._replace(meta=msgpack.encode(meta)))
 
     def not_due(self, page: PageVersion) -> None:
-        self._present += [page.url_id] if page.until is None else []
-        self._standing.append(page)
+        """Let a stored version stand for this run, in which its URL is not asked for."""
+        if page.until is None:
+            self._present.append(page.url_id)
+        self._reused.append(page)
 
     def answered(self, url: str, page: PageVersion) -> None:
-        """`page` has version 1, as if it were the first."""
-        url_id, latest, live = page.url_id, self.latest.get(page.url_id), self.live.get(page.url_id)
+        """Take in a new answer. It comes as version 1, and is numbered here: one like the last replaces that."""
         if page.until is None:
-            event = Event(url_id) if live and _is_reread(live, page) else change(url, live, page)
-            is_same = not event.kind and latest is not None and latest.until is None
-            if live and not event.kind:  # Errors may have come in between, but the page is as it was.
-                page = page._replace(changed_at=live.changed_at)
-            self._events.append(event)
-            self._retired += [live] if live and not is_same else []
-            self._present += [url_id] if latest else []
+            self._add_good_page(url, page)
         else:
-            is_same = latest is not None and not latest.is_good and _verdict(latest) == _verdict(page)
-            if live and page.status in GONE:
-                self._vanished[url_id] = GONE[page.status]
-            elif (live and page.redirect_to) or page.read_meta().in_doubt:
-                self._doubts.append(url_id)
+            self._add_other_answer(page)
+
+    def _add_good_page(self, url: str, page: PageVersion) -> None:
+        latest = self.latest.get(page.url_id)
+        live = self.live.get(page.url_id)
+        is_only_reparsed = live is not None and _differs_only_in_options(live, page)
+        event = Event(page.url_id) if is_only_reparsed else change(url, live, page)
+        self._events.append(event)
         if latest:
-            period = schedules.adapted(self._options, latest.period, has_changed=not is_same)
-            page = page._replace(version=latest.version + (not is_same), period=period)
-        self.recorded.append(page)
+            self._present.append(page.url_id)
+
+        follows_good_page = latest is not None and latest.until is None
+        is_new_version = event.kind is not None or not follows_good_page
+        if live and is_new_version:
+            self._retired.append(live)
+        if live and not event.kind:  # Errors may have come in between, but the page is as it was.
+            page = page._replace(changed_at=live.changed_at)
+        self._add_answer(page, is_new_version=is_new_version)
+
+    def _add_other_answer(self, page: PageVersion) -> None:
+        """An error, a redirect or a possible wall."""
+        was_live = page.url_id in self.live
+        if was_live and page.status in GONE:
+            self._vanished[page.url_id] = GONE[page.status]
+        elif (was_live and page.redirect_to) or page.read_meta().in_doubt:
+            self._doubts.append(page.url_id)
+
+        latest = self.latest.get(page.url_id)
+        is_repeat = latest is not None and not latest.is_good and _is_same_answer(latest, page)
+        self._add_answer(page, is_new_version=not is_repeat)
+
+    def _add_answer(self, page: PageVersion, *, is_new_version: bool) -> None:
+        latest = self.latest.get(page.url_id)
+        if latest:
+            version = latest.version + 1 if is_new_version else latest.version
+            period = schedules.adapted(self._options, latest.period, has_changed=is_new_version)
+            page = page._replace(version=version, period=period)
+        self._answers.append(page)
 
     def discard(self, url_id: UrlId) -> None:
-        """Forget an answer whose reading broke off."""
-        self.recorded = [page for page in self.recorded if page.url_id != url_id]
+        """Forget an answer whose parsing broke off."""
+        self._answers = [page for page in self._answers if page.url_id != url_id]
         self._retired = [page for page in self._retired if page.url_id != url_id]
         self._events = [event for event in self._events if event.url_id != url_id]
         self._vanished.pop(url_id, None)
 
     def write(self, transaction: RunTransaction, moved: Collection[UrlId]) -> None:
-        """Only for the URLs that were `moved`: the others have been queued again meanwhile."""
-        db, run = transaction.db, transaction.run
-
-        def kept(some: list[PageVersion]) -> list[PageVersion]:
-            return [page for page in some if page.url_id in moved]
-
-        removals.take(db, run.crawl_id, [url_id for url_id in self._present if url_id in moved])
-        removals.add(db, run.crawl_id, {url_id: reason for url_id, reason in self._vanished.items() if url_id in moved})
-        doubts.add(db, run.crawl_id, [url_id for url_id in self._doubts if url_id in moved])
-        pages.revise(db, kept(self._revised))
-        pages.retire(db, kept(self._retired), run.number)
-        pages.confirm(db, kept(self._confirmed))
-        pages.record(db, [page for page in kept(self.recorded) if page.url_id in self.latest])
-        pages.record_firsts(db, [page for page in kept(self.recorded) if page.url_id not in self.latest])
-        for page in kept(self.recorded + self._standing):
-            counted = self._counted.get(page.url_id)
-            tally(transaction, counted, page)
-            if page.url_id in self._kept:
-                transaction.totals.tallies["page:kept"] += (page.until is None) - (
-                    counted is not None and counted.until is None
-                )
+        """Store the changes, but only for the URLs that were `moved`: the others have been queued again meanwhile."""
+        self._write_removals_and_doubts(transaction, moved)
+        self._write_pages(transaction, moved)
+        self._write_tallies(transaction, moved)
         transaction.events += [event for event in self._events if event.url_id in moved]
-        may_stop_short = run.budgets or run.plan.horizon or run.plan.single
-        if self._has_new_options and may_stop_short and not batches.left(db, run.id, Job.REREAD, 1):
-            batches.add(transaction, Job.REREAD)
+        if self._has_new_options:
+            _reparse_unreached_pages(transaction)
+
+    def _write_removals_and_doubts(self, transaction: RunTransaction, moved: Collection[UrlId]) -> None:
+        db = transaction.db
+        crawl_id = transaction.run.crawl_id
+        removals.take(db, crawl_id, [url_id for url_id in self._present if url_id in moved])
+        removals.add(db, crawl_id, {url_id: reason for url_id, reason in self._vanished.items() if url_id in moved})
+        doubts.add(db, crawl_id, [url_id for url_id in self._doubts if url_id in moved])
+
+    def _write_pages(self, transaction: RunTransaction, moved: Collection[UrlId]) -> None:
+        db = transaction.db
+        pages.revise(db, _among(self._reparsed, moved))
+        pages.retire(db, _among(self._retired, moved), transaction.run.number)
+        pages.confirm(db, _among(self._confirmed, moved))
+
+        answers = _among(self._answers, moved)
+        pages.record(db, [page for page in answers if page.url_id in self.latest])
+        pages.record_firsts(db, [page for page in answers if page.url_id not in self.latest])
+
+    def _write_tallies(self, transaction: RunTransaction, moved: Collection[UrlId]) -> None:
+        for page in _among(self._answers + self._reused, moved):
+            earlier = self._tallied.get(page.url_id)
+            tally(transaction, earlier, page)
+            if page.url_id in self._kept:
+                transaction.totals.tallies["page:kept"] += _live_count(page) - _live_count(earlier)
 
 
 def tally(transaction: RunTransaction, old: PageVersion | None, new: PageVersion) -> None:
-    """For the summary: what became of the run's good pages, and how many had each field."""
-    for page, sign in ((old, -1), (new, 1)):
-        if page and page.until is None:
-            meta = page.read_meta()
-            traits = {"thin": meta.thin and not meta.rendered, "rendered": meta.rendered}
-            traits |= {"error": bool(meta.error or meta.render_error), "fault": bool(meta.error), "shell": meta.shell}
-            if meta.error:
-                transaction.totals.count_fault(meta.error, sign)
-            for label in (label for label, is_so in traits.items() if is_so):
-                transaction.totals.tallies[f"page:{label}"] += sign
-            for name, value in meta.fields.items():
-                transaction.totals.tallies[f"asked:{name}"] += sign
-                transaction.totals.tallies[f"filled:{name}"] += sign * (value is not None)
+    """Count a page in the run's summary, in place of `old` if the run has counted that for the same URL."""
+    if old:
+        _add_to_tallies(transaction, old, amount=-1)
+    _add_to_tallies(transaction, new, amount=1)
 
 
 def change(url: str, old: PageVersion | None, new: PageVersion) -> Event:
-    """It has no kind if the text, the title and the fields that both have are the same."""
+    """The event that says how a page differs from its last good version.
+
+    It has no kind if the text, the title and the fields that both have are the same.
+    """
     if not old:
-        return Event(new.url_id, "added", url, new.title)
-    before, after = ({"title": page.title} | page.read_meta().fields for page in (old, new))
-    fields = {name: (before[name], value) for name, value in after.items() if before.get(name, value) != value}
-    if not fields and old.fingerprint == new.fingerprint:
+        return Event(new.url_id, kind="added", url=url, title=new.title)
+
+    fields = _changed_fields(old, new)
+    text_diff = None
+    if old.fingerprint != new.fingerprint:
+        text_diff = diff(old.read_text(), new.read_text())  # Empty if only white space has moved.
+    if not fields and not text_diff:
         return Event(new.url_id)
-    texts = (content.text if (content := page.read_content()) else "" for page in (old, new))
-    text_diff = diff(*texts) if old.fingerprint != new.fingerprint else None
-    if not fields and not text_diff:  # Only white space has moved.
-        return Event(new.url_id)
-    return Event(new.url_id, "changed", url, new.title, diff=text_diff or None, fields=fields)
+    return Event(new.url_id, kind="changed", url=url, title=new.title, diff=text_diff or None, fields=fields)
 
 
-def _is_reread(old: PageVersion, new: PageVersion) -> bool:
-    """The same bytes under other options, where the old ones were not kept to be read again."""
-    before, after = old.read_meta(), new.read_meta()
+def _changed_fields(old: PageVersion, new: PageVersion) -> dict[str, tuple[Value, Value]]:
+    """The old and the new value of the title, and of each field that both versions have, where those differ."""
+    before = {"title": old.title} | old.read_meta().fields
+    after = {"title": new.title} | new.read_meta().fields
+    return {name: (before[name], value) for name, value in after.items() if name in before and before[name] != value}
+
+
+def _add_to_tallies(transaction: RunTransaction, page: PageVersion, *, amount: int) -> None:
+    """The summary says what became of the run's good pages, and how many had each field."""
+    if page.until is not None:
+        return
+    totals = transaction.totals
+    meta = page.read_meta()
+    if meta.error:
+        totals.count_fault(meta.error, amount)
+
+    traits = {
+        "thin": meta.thin and not meta.rendered,
+        "rendered": meta.rendered,
+        "error": bool(meta.error or meta.render_error),
+        "fault": bool(meta.error),
+        "shell": meta.shell,
+    }
+    for trait, is_present in traits.items():
+        if is_present:
+            totals.tallies[f"page:{trait}"] += amount
+    for name, value in meta.fields.items():
+        totals.tallies[f"asked:{name}"] += amount
+        totals.tallies[f"filled:{name}"] += 0 if value is None else amount
+
+
+def _live_count(page: PageVersion | None) -> int:
+    return 1 if page and page.until is None else 0
+
+
+def _among(versions: list[PageVersion], url_ids: Collection[UrlId]) -> list[PageVersion]:
+    return [page for page in versions if page.url_id in url_ids]
+
+
+def _reparse_unreached_pages(transaction: RunTransaction) -> None:
+    """If the run may stop short of some pages, add a job that gives them the new options too."""
+    run = transaction.run
+    may_stop_short = run.budgets or run.plan.horizon or run.plan.single
+    if may_stop_short and not batches.left(transaction.db, run.id, Job.REREAD, most=1):
+        batches.add(transaction, Job.REREAD)
+
+
+def _may_be_new_wall(row: UrlRow, page: ParsedPage) -> bool:
+    """For a URL that has no live version to compare with."""
+    was_redirected_to = bool(row.via and row.via.chain)
+    if row.run > 1 and was_redirected_to and len(page.content.text) < BRIEF:  # Many pages may have been sent here.
+        return True
+    return page.meta.gate is not None and not row.staleness
+
+
+def _differs_only_in_options(old: PageVersion, new: PageVersion) -> bool:
+    """Whether these are the same bytes under other options, as when the old ones were not kept to be parsed again."""
+    before = old.read_meta()
+    after = new.read_meta()
     return before.config_mark != after.config_mark and after.digest is not None and before.digest == after.digest
 
 
-def _verdict(page: PageVersion) -> tuple[int, str | None]:
-    """A redirect to a sign-in page may have a new token in its query each time."""
-    return page.status, page.redirect_to and page.redirect_to.partition("?")[0]
+def _is_same_answer(old: PageVersion, new: PageVersion) -> bool:
+    """Of two errors or redirects. A redirect to a sign-in page may have a new token in its query each time."""
+    return old.status == new.status and _without_query(old.redirect_to) == _without_query(new.redirect_to)
+
+
+def _without_query(url: str | None) -> str | None:
+    return None if url is None else url.partition("?")[0]
