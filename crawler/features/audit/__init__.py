@@ -1,1 +1,7 @@
-"""Audits: broken links and other findings of a stored crawl."""
+"""Audits: broken links and other findings of a stored crawl.
+
+`survey` copies a crawl into a scratch SQLite database, whose tables `schema` describes. Each kind of report is one
+query of those tables, listed in `kinds`. `findings` runs the query, and `writers` gives its rows in each format.
+
+To add a kind of report, add one entry to `kinds.REPORT_KINDS`.
+"""

@@ -1,33 +1,54 @@
 """What an audit calls broken."""
 
+from typing import Literal, NamedTuple
+
 from crawler.core.records import UrlRow
 from crawler.core.states import Kind, State
+from crawler.features.audit.schema import OUR_OWN_REASONS
 from crawler.rules.retries import REFUSALS
 from crawler.rules.site_health import SiteHealth
 
-# These say that the crawler would not or could not read a page, and nothing against the site.
-OURS = ("too_large", "pdf_locked", "crashed", "render", "proxy", "wall", "locked")
+_MISSING_STATUSES = (404, 410)
+_CUT_FRAGMENT_LENGTH = 200  # A link's fragment is stored up to this length.
 
 
-def problem_of(row: UrlRow, status: int | None, health: SiteHealth, *, is_soft: bool) -> tuple[str | None, str | None]:
-    """With a sentence about it, where the row has none of its own."""
+class Diagnosis(NamedTuple):
+    """What is wrong with a URL, if anything."""
+
+    problem: Literal["missing", "error", "soft_404", "refused"] | None = None
+    detail: str | None = None  # A sentence about it, for where the crawl has stored none.
+
+
+def diagnose(row: UrlRow, status: int | None, health: SiteHealth, *, is_soft_404: bool) -> Diagnosis:
+    """Judge a URL by its state, its last status and the health of its site."""
     if row.state == State.QUEUED and health.blocked:
-        sentence = f"its site was given up: {health.blocked}"
-        if health.is_down:
-            return "error", sentence
-        return (None if row.kind == Kind.PAGE else "refused"), sentence
-    if row.state == State.SKIPPED or (row.state == State.FAILED and row.reason in OURS):
-        return None, None
-    if status in (404, 410):
-        return "missing", None
+        return _of_blocked_site(row, health)
+    if row.state == State.SKIPPED or (row.state == State.FAILED and row.reason in OUR_OWN_REASONS):
+        return Diagnosis()
+
+    if status in _MISSING_STATUSES:
+        is_seed = row.depth == 0 and not row.parent
+        return Diagnosis("missing", "it is a seed, which the crawl keeps until it is deleted" if is_seed else None)
     if status in REFUSALS and row.kind != Kind.PAGE:
-        return "refused", None
+        return Diagnosis("refused")
     if row.state == State.FAILED or (status or 0) >= 400:
-        return "error", None
-    return ("soft_404", "it says that there is no such page") if is_soft else (None, None)
+        return Diagnosis("error")
+    if is_soft_404:
+        return Diagnosis("soft_404", "it says that there is no such page")
+    return Diagnosis()
 
 
 def names_a_place(fragment: str) -> bool:
-    """Rather than a script's route or state, a text to highlight, or the top. One of 200 characters has been cut."""
+    """Whether a fragment should match an id, and is not a script's route or state, a text to highlight, or the top."""
     is_route = fragment.startswith(("/", "!", "?")) or "=" in fragment or ":~:" in fragment
-    return not is_route and fragment.lower() not in ("", "top") and len(fragment) < 200
+    is_top = fragment.lower() in ("", "top")
+    return not is_route and not is_top and len(fragment) < _CUT_FRAGMENT_LENGTH
+
+
+def _of_blocked_site(row: UrlRow, health: SiteHealth) -> Diagnosis:
+    detail = f"its site was given up: {health.blocked}"
+    if health.is_down:
+        return Diagnosis("error", detail)
+    if row.kind == Kind.PAGE:
+        return Diagnosis(detail=detail)
+    return Diagnosis("refused", detail)

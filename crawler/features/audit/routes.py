@@ -3,22 +3,46 @@
 import tempfile
 import threading
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from contextlib import contextmanager
+from typing import Annotated, BinaryIO, Literal
 
 from fastapi import HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from crawler.features.audit import api as auditing
-from crawler.features.audit.writers import policy
+from crawler.features.audit.api import check_limit, format_of, kinds_of
+from crawler.features.audit.audit import open_audit
+from crawler.features.audit.html_report import content_security_policy
+from crawler.features.audit.writers import write_audit
 from crawler.ui.server.access import config_of
 from crawler.ui.server.pages import step
 from crawler.ui.server.routers import operator_api, operator_pages
 
 api = operator_api("Reports")
 pages = operator_pages()
+
 Format = Literal["json", "csv", "html"]
-_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8", "html": "text/html; charset=utf-8"}
-_room = threading.BoundedSemaphore(2)  # Each reads a whole crawl.
+_MEDIA_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8", "html": "text/html; charset=utf-8"}
+_CHUNK_SIZE = 64 * 1024
+_SECONDS_TO_WAIT_FOR_SLOT = 10
+
+
+class _ReportSlots:
+    """Lets two reports be made at a time. There is one for the process, whose CPU and memory they would use up."""
+
+    def __init__(self) -> None:
+        self._free = threading.BoundedSemaphore(2)
+
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        if not self._free.acquire(timeout=_SECONDS_TO_WAIT_FOR_SLOT):
+            raise HTTPException(429, "This server is making two reports already. Try again when they are done.")
+        try:
+            yield
+        finally:
+            self._free.release()
+
+
+_report_slot = _ReportSlots().hold
 
 
 @api.get("/api/crawls/{name}/reports/{kind}", response_class=Response)
@@ -32,7 +56,7 @@ def report(
     limit: Annotated[int | None, Query(description="Most findings of each kind.")] = None,
 ) -> Response:
     """The same as `crawler report KIND`. It reads the whole crawl before it answers."""
-    return _answer(request, name, kind, format, url, slower_than, limit, None)
+    return _respond(request, name, kind, format=format, url=url, slower_than=slower_than, limit=limit)
 
 
 @pages.get("/dashboard/{name}/report")
@@ -44,39 +68,43 @@ def page(
     url: str | None = None,
     download: bool = False,
 ) -> Response:
-    is_shown = format == "html" and not download
-    response = _answer(request, name, kind, format, url, "1s", None, f"/dashboard/{step(name)}" if is_shown else None)
-    if not is_shown:
-        response.headers["Content-Disposition"] = (
-            f'attachment; filename="{"-".join(auditing.kinds_of([kind])) if kind != "all" else "report"}.{format}"'
-        )
+    """The report as a page of the dashboard, or as a file to download."""
+    if format == "html" and not download:
+        return _respond(request, name, kind, format=format, url=url, dashboard_path=f"/dashboard/{step(name)}")
+
+    response = _respond(request, name, kind, format=format, url=url)
+    stem = "report" if kind == "all" else "-".join(kinds_of([kind]))
+    response.headers["Content-Disposition"] = f'attachment; filename="{stem}.{format}"'
     return response
 
 
-def _answer(
+def _respond(
     request: Request,
     name: str,
     kind: str,
+    *,
     format: str,
     url: str | None,
-    slower_than: str,
-    limit: int | None,
-    root: str | None,
+    slower_than: str = "1s",
+    limit: int | None = None,
+    dashboard_path: str | None = None,
 ) -> Response:
-    kinds, format = auditing.kinds_of([kind]), auditing.format_of(kind, "", format, limit)
-    if not _room.acquire(timeout=10):
-        raise HTTPException(429, "This server is making two reports already. Try again when they are done.")
-    file = tempfile.TemporaryFile()  # noqa: SIM115  It is closed once it has been sent.
-    try:
-        with auditing.auditing(kinds, name, url, slower_than, config_of(request).data) as audit:
-            auditing.write(audit, kinds, file, format, limit, root)
-    finally:
-        _room.release()
+    """The report is written to a file first, so that a slow client holds no slot."""
+    kinds = kinds_of([kind])
+    format = format_of(kind, format)
+    check_limit(limit)
 
-    def stream() -> Iterator[bytes]:
-        with file:
-            file.seek(0)
-            yield from iter(lambda: file.read(1 << 16), b"")
+    data = config_of(request).data
+    with _report_slot(), open_audit(kinds, name, url=url, slower_than=slower_than, data=data) as audit:
+        file = tempfile.TemporaryFile()  # noqa: SIM115  It is closed once it has been sent.
+        write_audit(audit, kinds, file, format=format, limit=limit, dashboard_path=dashboard_path)
 
-    headers = {"Content-Security-Policy": f"{policy()}; frame-ancestors 'none'"}
-    return StreamingResponse(stream(), headers=headers, media_type=_TYPES[format])
+    headers = {"Content-Security-Policy": f"{content_security_policy()}; frame-ancestors 'none'"}
+    return StreamingResponse(_read_and_close(file), headers=headers, media_type=_MEDIA_TYPES[format])
+
+
+def _read_and_close(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        while chunk := file.read(_CHUNK_SIZE):
+            yield chunk

@@ -1,12 +1,12 @@
-"""What an audit knows of each URL, read from the crawl's own database."""
+"""Read the rows of a survey's table `urls` from the crawl's own database."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from crawler.core.records import Meta, UrlId, UrlRow
 from crawler.core.states import NOT_DUE, Kind, State
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.features.audit.problems import problem_of
+from crawler.features.audit.problems import diagnose
+from crawler.features.audit.schema import Url
 from crawler.models import frontier, pages, runs, scans, sites, twins
 from crawler.models.database import Database
 from crawler.models.pages import PageVersion
@@ -16,102 +16,83 @@ from crawler.rules.searchable import is_soft_404
 from crawler.rules.twins import as_recorded
 from crawler.rules.urls import host_of, is_web, plain_escapes
 
-_CHUNK = 500
-
-
-class Url(NamedTuple):
-    """A row of a survey's table `urls`."""
-
-    url: str
-    is_page: bool  # Rather than a tested link or an asset.
-    host: str
-    state: str
-    reason: str | None
-    status: int | None
-    problem: str | None
-    error: str | None
-    depth: int | None
-    found_on: str | None
-    in_sitemap: bool
-    is_given: bool
-    redirect_to: str | None
-    is_good: bool
-    title: str | None
-    has_description: bool
-    canonical: str | None
-    noindex: bool
-    is_dead_end: bool  # It says nofollow, and that was obeyed.
-    fingerprint: bytes | None
-    type: str
-    content_type: str | None
-    size: int | None
-    seconds: float | None
-    site: int
-    key: bytes
+_CHUNK_SIZE = 500
+_AUDITED_KINDS = (Kind.PAGE, Kind.CHECK, Kind.ASSET)
 
 
 def urls_of(database: Database, crawl_id: int, extraction: ExtractionConfig) -> Iterator[Url]:
-    """Not those that the last complete run did not reach: nothing links to them any more."""
-    since = database.read(runs.last_complete, crawl_id)
-    homes = database.read(twins.of_crawl, crawl_id)
-    for chunk in scans.urls(database, crawl_id, _CHUNK, (Kind.PAGE, Kind.CHECK, Kind.ASSET)):
-        reached = [row for row in chunk if row.run >= since and not row.is_recheck]
+    """The crawl's URLs, less those that the last complete run did not reach: nothing links to them any more."""
+    last_complete_run = database.read(runs.last_complete, crawl_id)
+    twin_origins = database.read(twins.of_crawl, crawl_id)
+    for chunk in scans.urls(database, crawl_id, _CHUNK_SIZE, _AUDITED_KINDS):
+        reached = [row for row in chunk if row.run >= last_complete_run and not row.is_recheck]
         for url in database.read(_look_up, extraction, reached):
-            yield url._replace(canonical=as_recorded(url.canonical, homes)) if homes and url.canonical else url
+            if twin_origins and url.canonical:
+                url = url._replace(canonical=as_recorded(url.canonical, twin_origins))
+            yield url
 
 
 def _look_up(db: Session, extraction: ExtractionConfig, rows: list[UrlRow]) -> list[Url]:
     answered = [row.url_id for row in rows if row.state not in (State.SKIPPED, State.FAILED)]
     answers = pages.latest(db, answered, with_content=False)
-    parents: dict[UrlId | None, UrlRow] = {
-        row.url_id: row for row in frontier.read(db, {row.parent for row in rows if row.parent})
-    }
-    failed = pages.failures(db, [row.url_id for row in rows if row.state == State.FAILED], 1)
-    details = {UrlId(each.site_id, each.key): each.detail for each in failed}
-    found = sites.get(db, {row.url_id.site for row in rows})
+    parent_rows = frontier.read(db, {row.parent for row in rows if row.parent})
+    parents = {parent.url_id: parent for parent in parent_rows}
+    failures = pages.failures(db, [row.url_id for row in rows if row.state == State.FAILED], limit=1)
+    errors = {UrlId(failure.site_id, failure.key): failure.detail for failure in failures}
+    sites_by_id = sites.get(db, {row.url_id.site for row in rows})
+
     return [
-        _describe(extraction, row, site, answers.get(row.url_id), parents.get(row.parent), details.get(row.url_id))
+        _describe(
+            extraction,
+            row,
+            site=sites_by_id[row.url_id.site],
+            page=answers.get(row.url_id),
+            parent=parents.get(row.parent) if row.parent else None,
+            error=errors.get(row.url_id),
+        )
         for row in rows
-        if (site := found.get(row.url_id.site))
+        if row.url_id.site in sites_by_id
     ]
 
 
 def _describe(
     extraction: ExtractionConfig,
     row: UrlRow,
+    *,
     site: Site,
     page: PageVersion | None,
     parent: UrlRow | None,
-    detail: str | None,
+    error: str | None,
 ) -> Url:
-    is_page, meta = row.kind == Kind.PAGE, page.read_meta() if page else Meta()
+    meta = page.read_meta() if page else Meta()
     status = row.status or (page.status if page else None)
-    is_soft = bool(page and is_page and page.status < 300 and is_soft_404(row, meta, page.fingerprint, site.catch_all))
-    problem, error = problem_of(row, status or None, site.read_health(), is_soft=is_soft)
-    if problem == "missing" and row.depth == 0 and not row.parent:
-        error = "it is a seed, which the crawl keeps until it is deleted"
-    canonical = extraction.normalise(meta.canonical) if meta.canonical and is_web(meta.canonical) else None
+    is_success = page is not None and page.status < 300
+    is_soft = is_success and _is_soft_404(row, page, meta, site)
+    diagnosis = diagnose(row, status, site.read_health(), is_soft_404=is_soft)
+    if not error or error == f"HTTP {status}":  # That would only repeat the status.
+        error = diagnosis.detail
+
     return Url(
         url=plain_escapes(row.url),
-        is_page=is_page,
+        is_page=row.kind == Kind.PAGE,
         host=host_of(site.origin),
         state=row.state.word,
         reason=row.reason if row.reason != NOT_DUE else None,
         status=status,
-        problem=problem,
-        error=detail if detail and detail != f"HTTP {status}" else error,
+        problem=diagnosis.problem,
+        error=error,
         depth=row.depth,
         found_on=parent.url if parent else None,
-        in_sitemap=bool(parent and parent.kind == Kind.SITEMAP and row.depth is None),
-        is_given=row.depth == 0 or not row.parent,
-        redirect_to=plain_escapes(page.redirect_to) if page and page.redirect_to else None,
-        is_good=bool(page and page.status < 300 and not is_soft),
+        in_sitemap=_is_only_in_sitemap(row, parent),
+        is_seed=row.depth == 0 or not row.parent,
+        redirect_to=_redirect_of(page),
+        is_good=is_success and not is_soft,
         title=page.title if page else None,
         has_description=bool(meta.description),
-        canonical=plain_escapes(canonical) if canonical else None,
+        canonical=_canonical_of(meta, extraction),
         noindex=meta.noindex,
         is_dead_end=meta.nofollow and extraction.options.robots,
-        fingerprint=page.fingerprint if page and page.fingerprint != pages.NO_TEXT else None,
+        fingerprint=_text_fingerprint(page),
         type=meta.type,
         content_type=page.content_type if page else None,
         size=page.size if page else None,
@@ -119,3 +100,29 @@ def _describe(
         site=row.url_id.site,
         key=row.url_id.key,
     )
+
+
+def _is_soft_404(row: UrlRow, page: PageVersion | None, meta: Meta, site: Site) -> bool:
+    return page is not None and row.kind == Kind.PAGE and is_soft_404(row, meta, page.fingerprint, site.catch_all)
+
+
+def _is_only_in_sitemap(row: UrlRow, parent: UrlRow | None) -> bool:
+    """A URL that a link has reached has a depth."""
+    return parent is not None and parent.kind == Kind.SITEMAP and row.depth is None
+
+
+def _redirect_of(page: PageVersion | None) -> str | None:
+    return plain_escapes(page.redirect_to) if page and page.redirect_to else None
+
+
+def _canonical_of(meta: Meta, extraction: ExtractionConfig) -> str | None:
+    if not meta.canonical or not is_web(meta.canonical):
+        return None
+    return plain_escapes(extraction.normalise(meta.canonical))
+
+
+def _text_fingerprint(page: PageVersion | None) -> bytes | None:
+    """Pages that have no text are not copies of each other."""
+    if not page or page.fingerprint == pages.NO_TEXT:
+        return None
+    return page.fingerprint

@@ -10,6 +10,7 @@ import pytest
 
 import crawler
 from crawler.core.errors import UsageError
+from crawler.features.audit.kinds import ALL, REPORT_KINDS
 from tests.support.browser import Chromium
 from tests.support.deployment import one_line
 from tests.web.support import BEARER, client_of
@@ -127,10 +128,25 @@ def test_bad_arguments_are_refused_and_leave_no_file(audited, tmp_path, kind, op
 
 def test_the_command(audited):
     cli = audited.laptop.cli
-    assert len(json.loads(cli("report", "all", "--json", "--fail-on", "insecure").stdout)) == 11
+    everything = json.loads(cli("report", "all", "--json", "--fail-on", "insecure").stdout)
+    assert list(everything) == list(ALL)
+    assert {kind.name for kind in REPORT_KINDS} - everything.keys() == {"inlinks"}
     assert "needs the --url" in one_line(cli("report", "inlinks", "site", status=2))
     piped = audited.laptop.run("bash", "-c", "crawler report all --fail-on broken | true; exit $PIPESTATUS", status=3)
     assert piped.stderr == "Failed on broken: 15 findings. See `crawler report broken site`.\n"
+
+
+def test_the_help_names_every_kind(audited):
+    words = re.findall(r"[\w-]+", audited.laptop.cli("report", "--help").stdout)
+    assert [kind.name for kind in REPORT_KINDS if kind.name not in words] == []
+
+
+@pytest.mark.parametrize("kind", REPORT_KINDS, ids=lambda kind: kind.name)
+def test_every_kind_can_be_written_alone_in_every_format(audited, kind):
+    url = audited.site.url + "a" if kind.needs_url else None
+    texts = {format: written(audited, kind.name, format, url=url) for format in ("text", "csv", "json", "html")}
+    assert bool(texts["text"]) == bool(json.loads(texts["json"])) == (len(texts["csv"].splitlines()) > 1)
+    assert kind.title in texts["html"]
 
 
 def test_over_http_and_in_the_dashboard(audited):
@@ -143,11 +159,12 @@ def test_over_http_and_in_the_dashboard(audited):
         assert "/dashboard/site/report" in client.get("/dashboard/site").text
         shown = client.get("/dashboard/site/report")
     with Chromium().driven() as browser:
-        tab, said = browser.new_page(viewport={"width": 390, "height": 800}), []
-        tab.on("console", lambda message: said.append(message.text))
+        tab = browser.new_page(viewport={"width": 390, "height": 800})
+        console = []
+        tab.on("console", lambda message: console.append(message.text))
         tab.route("**/*", lambda route: route.fulfill(body=shown.text, headers=dict(shown.headers)))
         tab.goto(audited.site.url)
         assert tab.inner_text(".lead") == "11 good pages and 15 broken links. 1 more turned the crawler away."
         assert tab.evaluate("getComputedStyle(document.querySelector('main')).display") == "grid"
         assert tab.evaluate("document.documentElement.scrollWidth") == 390
-        assert said == []
+        assert console == []

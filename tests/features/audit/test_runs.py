@@ -7,8 +7,8 @@ import pytest
 import trustme
 
 import crawler
-from crawler.features.audit.api import auditing
-from crawler.features.audit.findings import ALL
+from crawler.features.audit.audit import open_audit
+from crawler.features.audit.kinds import ALL
 from crawler.features.audit.survey import Survey
 from tests.engine.freshness.recrawling import article, sitemap, tagged
 from tests.features.audit.conftest import short
@@ -16,7 +16,7 @@ from tests.support.deployment import wait_until
 from tests.support.site import Gate, Reply, plain, redirect
 
 
-def found(rig, kind="broken", *columns, outside=None, data=None):
+def reported(rig, kind="broken", *columns, outside=None, data=None):
     names = {rig.site.origin: ""} | ({outside.origin: "out:"} if outside else {})
     return sorted(short(crawler.report(kind, data=data or rig.data), names, *columns or ["url"]))
 
@@ -33,13 +33,13 @@ def test_a_mended_site_has_nothing_stale(both, serve):
     }
     both.first(routes, check_external=True, check_files=True)
     broken = ["/b#part", "/forgotten", "/logo.png", "/nowhere", "/typo", "out:/", "out:/typo"]
-    assert found(both, outside=outside) == broken
+    assert reported(both, outside=outside) == broken
     both.again()
-    assert found(both, outside=outside) == broken
+    assert reported(both, outside=outside) == broken
     routes |= {"/a": article("a", "/b#part"), "/b": article("b", more='<p id="part">'), "/c": redirect("/a")}
     routes["/logo.png"] = outside.routes["/"] = plain("here")
     both.again()
-    assert (found(both), found(both, "redirects")) == ([], ["/c"])
+    assert (reported(both), reported(both, "redirects")) == ([], ["/c"])
 
 
 @pytest.mark.parametrize("first", [{}, {"max_pages": 2}, {"every": "7d"}], ids=["later", "resumed", "not due"])
@@ -49,10 +49,10 @@ def test_checks_can_be_added(crawl, serve, first):
     routes = {"/": tagged(article("home", "/a", outside.url, "/no.zip")), "/a": tagged(article("a", "/b", more=shy))}
     routes |= {"/sitemap.xml": lambda _: sitemap(crawl.site, "/b"), "/b": article("b")}
     crawl.first(routes, allow_private=True, **first)
-    assert (found(crawl), outside.hits) == ([], [])
-    assert found(crawl, "orphans") == []
+    assert (reported(crawl), outside.hits) == ([], [])
+    assert reported(crawl, "orphans") == []
     crawl.again(check_external=True, check_files=True, max_pages=100)
-    assert found(crawl, outside=outside) == ["/no.png", "/no.zip", "out:/"]
+    assert reported(crawl, outside=outside) == ["/no.png", "/no.zip", "out:/"]
     assert outside.paths == ["/"]
 
 
@@ -67,7 +67,7 @@ def test_a_single_page_has_its_links_tested(crawl, serve):
 def test_a_limited_run_names_no_page_that_it_has_not_reached_an_orphan(crawl):
     routes = {"/": article("home", "/a"), "/a": article("a", "/b"), "/b": article("b")}
     crawl.first(routes | {"/sitemap.xml": lambda _: sitemap(crawl.site, "/a", "/b")}, max_pages=1)
-    assert found(crawl, "orphans") == []
+    assert reported(crawl, "orphans") == []
 
 
 def test_links_that_a_budget_left_untested_are_owned_up_to_and_tested_later(crawl, serve):
@@ -76,7 +76,7 @@ def test_links_that_a_budget_left_untested_are_owned_up_to_and_tested_later(craw
     crawler.write_report("broken", output=(page := crawl.data / "report.html"), data=crawl.data)
     assert "Links and files not yet tested: 1." in page.read_text()
     crawl.again(max_pages=10)
-    assert found(crawl, outside=outside) == ["out:/"]
+    assert reported(crawl, outside=outside) == ["out:/"]
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_an_outside_host_in_trouble_does_not_block_the_run(crawl, serve, monkeyp
     outside = serve(routes)
     crawl.first({"/": article("home", *(f"{outside.url}{n}" for n in range(12)))}, check_external=True, cooldown=30)
     assert crawl.run.state == "complete"
-    assert found(crawl, "broken", "problem") == [problem] * 12
+    assert reported(crawl, "broken", "problem") == [problem] * 12
 
 
 def test_an_https_site_with_http_links(crawl, serve, tmp_path):
@@ -108,8 +108,8 @@ def test_an_https_site_with_http_links(crawl, serve, tmp_path):
     site.routes["/"] = article("home", f"{http}/a#no", f"{http}/gone", "/down", more=f'<img src="{http}/no.png">')
     site.routes["/down"] = redirect(f"{http}/lost")
     crawl.again(rate=0, index=False, check_files=True, ca_file=str(ca_file))
-    assert found(crawl, "insecure") == [f"{http}/a", f"{http}/gone", f"{http}/no.png"]
-    assert found(crawl, "broken", "url", "links") == [("/a#no", 1), ("/gone", 1), ("/lost", 1), ("/no.png", 1)]
+    assert reported(crawl, "insecure") == [f"{http}/a", f"{http}/gone", f"{http}/no.png"]
+    assert reported(crawl, "broken", "url", "links") == [("/a#no", 1), ("/gone", 1), ("/lost", 1), ("/no.png", 1)]
 
 
 def test_a_rebuild_gives_the_same_findings(crawl, serve, monkeypatch):
@@ -150,27 +150,27 @@ def test_the_work_of_an_audit_grows_in_step_with_the_site(crawl, monkeypatch):
     """Counted in steps of SQLite's machine, on a site where all share a title, a broken link and a redirect's end."""
 
     def routes(size):
-        made = {"/": article("home", *(f"/p{n}" for n in range(size)))}
-        made["/sitemap.xml"] = lambda _: sitemap(crawl.site, *(f"/o{n}" for n in range(size)))
+        pages = {"/": article("home", *(f"/p{n}" for n in range(size)))}
+        pages["/sitemap.xml"] = lambda _: sitemap(crawl.site, *(f"/o{n}" for n in range(size)))
         for n in range(size):
             links = ("/gone", f"/r{n}#no", f"/x{n}", f"/lost{n}", f"/f{n}.zip", f"mailto:{n}@example.org")
-            made |= {f"/p{n}": "<title>Same</title>" + article(f"p{n}", *links), f"/r{n}": redirect("/")}
-            made[f"/x{n}"] = redirect("/gone")
-        return made
+            pages |= {f"/p{n}": "<title>Same</title>" + article(f"p{n}", *links), f"/r{n}": redirect("/")}
+            pages[f"/x{n}"] = redirect("/gone")
+        return pages
 
     class Counting(Survey):
-        def __init__(self, db, *rest):
+        def __init__(self, db, *arguments):
             db.set_progress_handler(lambda: steps.append(1), 10)
-            super().__init__(db, *rest)
+            super().__init__(db, *arguments)
 
     def work():
         steps.clear()
-        with auditing([*ALL, "inlinks"], None, crawl.site.url, 1, crawl.data) as audit:
-            assert [list(each.read()) for each in audit.findings.values()]
+        with open_audit([*ALL, "inlinks"], name=None, url=crawl.site.url, data=crawl.data) as audit:
+            assert [list(findings.read()) for findings in audit.findings.values()]
         return len(steps)
 
     steps = []
-    monkeypatch.setattr("crawler.features.audit.api.Survey", Counting)
+    monkeypatch.setattr("crawler.features.audit.audit.Survey", Counting)
     site = crawl.first(routes(15), traps=False)
     small = work()
     site.routes |= routes(90)
@@ -183,8 +183,10 @@ def test_a_clean_report_owns_up_to_what_it_did_not_test(laptop, serve):
     site = serve(
         {"/": article("home", "/shy", "/no"), "/shy": shy, "/robots.txt": plain("User-agent: *\nDisallow: /no")}
     )
-    said = laptop.cli("crawl", site.url, "--rate", 0, "--fail-on", "broken").stderr
-    assert all(each in said for each in ("robots 1", "not followed: 1", "--check-files", "--check-external")), said
+    stderr = laptop.cli("crawl", site.url, "--rate", 0, "--fail-on", "broken").stderr
+    assert all(caveat in stderr for caveat in ("robots 1", "not followed: 1", "--check-files", "--check-external")), (
+        stderr
+    )
     assert "nofollow" in laptop.cli("why", site.url + "gone").stdout
 
 
@@ -197,8 +199,8 @@ def test_a_crawl_with_no_page_does_not_pass(laptop, serve):
 def test_a_mistyped_seed_is_called_a_seed(laptop, serve):
     site = serve({"/": article("home")})
     assert "mistyped" in laptop.cli("crawl", site.url + "typo", "--name", "a", "--data", "d", status=1).stderr
-    said = laptop.cli("crawl", site.url, "--name", "a", "--data", "d", "--fail-on", "broken", status=3).stderr
-    assert "See `crawler report broken a --data d`" in said
+    stderr = laptop.cli("crawl", site.url, "--name", "a", "--data", "d", "--fail-on", "broken", status=3).stderr
+    assert "See `crawler report broken a --data d`" in stderr
     assert "it is a seed" in laptop.cli("report", "broken", "--data", "d").stdout
 
 

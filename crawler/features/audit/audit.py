@@ -1,0 +1,75 @@
+"""Survey a stored crawl, and run some kinds of report on it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from crawler.api.lookup import Data, finding
+from crawler.api.status import Status, status_of
+from crawler.core.errors import UsageError
+from crawler.core.quantities import parse_duration
+from crawler.core.states import RunState
+from crawler.engine.context import find_store
+from crawler.engine.lost_bodies import note_damage
+from crawler.features.audit.findings import Findings
+from crawler.features.audit.kinds import QUERIES
+from crawler.features.audit.survey import Survey
+from crawler.output.scratch import scratch
+from crawler.rules.urls import read_seed
+
+
+class Audit(NamedTuple):
+    """The findings of some kinds for one crawl. They can be read only within `open_audit`."""
+
+    findings: dict[str, Findings]  # By the name of their kind.
+    survey: Survey
+    status: Status
+
+    def caveats(self) -> list[str]:
+        """Sentences about the parts of the site that the findings do not cover."""
+        caveats = []
+        if self.status["state"] != RunState.COMPLETE:
+            caveats.append(f"The run is {self.status['state']}, so this covers only a part of the site.")
+        untested = self.survey.untested
+        if untested:
+            caveats.append(f"Links and files not yet tested: {untested:,}.")
+        skipped = [f"{reason} {count:,}" for reason, count in self.status["skipped"].items() if reason != "file"]
+        if skipped:
+            caveats.append(f"URLs that were skipped, and so not tested: {', '.join(skipped)}.")
+        dead_ends = self.survey.dead_ends
+        if dead_ends:
+            caveats.append(f"Pages marked nofollow, whose links were not followed: {dead_ends:,}. See --no-robots.")
+        return caveats
+
+    def raise_if_lost(self, data: Data) -> None:
+        """Raise if some stored bodies that the audit needed have gone. Call it once the report has been written."""
+        self.survey.losses.raise_if_any("Links to some pages' fragments could not be checked.", data)
+
+
+@contextmanager
+def open_audit(
+    kinds: list[str], name: str | None, *, url: str | None = None, slower_than: float | str = 1, data: Data
+) -> Iterator[Audit]:
+    """Read the whole of the crawl called `name`, or of the latest, for these kinds of report."""
+    _check_url(kinds, url)
+    try:
+        slow_seconds = parse_duration(str(slower_than))
+    except ValueError as error:
+        raise UsageError(f"Bad --slower-than: {error}.") from None
+
+    with finding(name, data) as (settings, database, crawl, run), scratch() as db:
+        status = database.read(status_of, settings, crawl, run)
+        survey = Survey(db, database, find_store(settings, database), crawl)
+        survey.take([QUERIES[kind] for kind in kinds], url=read_seed(url) if url else None)
+        findings = {kind: Findings(survey, kind, slow_seconds) for kind in kinds}
+        yield Audit(findings, survey, status)
+        note_damage(database, survey.losses.segments, run.number)
+
+
+def _check_url(kinds: list[str], url: str | None) -> None:
+    needing_url = [kind for kind in kinds if QUERIES[kind].needs_url]
+    if needing_url and not url:
+        raise UsageError(f"{needing_url[0]} needs the --url to look for.")
+    if url and not needing_url:
+        names = " or ".join(kind.name for kind in QUERIES.values() if kind.needs_url)
+        raise UsageError(f"--url goes only with {names}.")

@@ -1,0 +1,71 @@
+"""The tables of a survey, which every kind of report queries. They are in a scratch SQLite database."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from crawler.core.states import State
+
+
+class Url(NamedTuple):
+    """A row of the table `urls`, which also has an `id`. There is one for each page, tested link and asset."""
+
+    url: str
+    is_page: bool  # Rather than a tested link or an asset.
+    host: str
+    state: str  # As a word, such as 'done'.
+    reason: str | None  # Why it failed or was skipped.
+    status: int | None
+    problem: str | None  # If it is broken: 'missing', 'error', 'soft_404' or 'refused'.
+    error: str | None  # A sentence about that.
+    depth: int | None
+    found_on: str | None
+    in_sitemap: bool  # A sitemap led the crawl to it, and no link did.
+    is_seed: bool
+    redirect_to: str | None
+    is_good: bool  # It answered with success, and is no soft 404.
+    title: str | None
+    has_description: bool
+    canonical: str | None
+    noindex: bool
+    is_dead_end: bool  # It says nofollow, and that was obeyed.
+    fingerprint: bytes | None  # Of its text. None if it has none.
+    type: str  # What it was read as: 'html', 'pdf' or 'text'.
+    content_type: str | None
+    size: int | None
+    seconds: float | None  # To fetch it.
+    site: int  # With `key`, its id in the crawl's own database.
+    key: bytes
+
+
+class Topic(StrEnum):
+    """Why a link is in the table `links`. A site has too many to keep all, so each kind asks for those it needs."""
+
+    INLINK = "inlink"  # It leads to a URL that some kind's `needs_links_to` selects.
+    FRAGMENT = "fragment"  # Its page has no such fragment.
+    INSECURE = "insecure"  # From an https page to plain http.
+    CONTACT = "contact"  # mailto: or tel:
+    FILE = "file"
+
+
+URL_COLUMNS = ", ".join(Url._fields)
+TABLES = (
+    f"CREATE TABLE urls (id INTEGER PRIMARY KEY, {URL_COLUMNS})",
+    # Where each redirect ends. `chain` has the URLs after the first, with spaces between.
+    "CREATE TABLE redirects (url PRIMARY KEY, final, hops, chain, is_loop) WITHOUT ROWID",
+    # A link from the page whose id is `source`, to `url`. It has a row for each of its topics.
+    "CREATE TABLE links (topic, url, source, text, fragment, nofollow, kind)",
+    # The fragments that links name.
+    "CREATE TABLE fragments (url, fragment, is_missing, PRIMARY KEY (url, fragment)) WITHOUT ROWID",
+    # The URL that `--url` names, and those that redirect to it.
+    "CREATE TABLE chosen_urls (url PRIMARY KEY) WITHOUT ROWID",
+    # The number of links to each host outside the site.
+    "CREATE TABLE outside_hosts (host PRIMARY KEY, links) WITHOUT ROWID",
+)
+
+# Conditions on a row of `urls`.
+WAS_FETCHED = f"state IN ('{State.DONE.word}', '{State.FAILED.word}')"
+IS_GOOD_PAGE = "is_good AND is_page"
+IS_HTML_PAGE = f"{IS_GOOD_PAGE} AND type = 'html'"
+
+# These reasons for failing say that the crawler would not or could not read a page, and nothing against the site.
+OUR_OWN_REASONS = ("too_large", "pdf_locked", "crashed", "render", "proxy", "wall", "locked")

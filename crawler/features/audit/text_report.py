@@ -1,0 +1,137 @@
+"""Findings as tables for a terminal."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import BinaryIO
+from unicodedata import east_asian_width
+
+from crawler.features.audit.findings import Finding, Findings
+from crawler.features.audit.flat_rows import flat_columns, page_cells
+
+_FINDINGS_OF_EACH_KIND = 10  # When there are several kinds, and no limit is given.
+_PAGES_PER_FINDING = 5
+_MEASURED_ROWS = 1000  # These decide a table's widths, so that the others need not be held.
+_MAX_COLUMN_WIDTH = 70
+_PROSE_COLUMNS = ("title", "text", "error")
+_MAX_PROSE_LENGTH = 60
+# Control characters, and those that reorder or break a line. They are shown as escapes.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029]")
+
+
+def write_tables(reports: Sequence[Findings], file: BinaryIO, limit: int | None) -> None:
+    """Write one kind's table, or for several kinds the start of each under a heading."""
+    if len(reports) == 1:
+        _write_table(reports[0], file, limit)
+        return
+    for findings in reports:
+        file.write(f"{summary_of(findings)}\n".encode())
+        _write_table(findings, file, limit or _FINDINGS_OF_EACH_KIND)
+        file.write(b"\n")
+
+
+def summary_of(findings: Findings) -> str:
+    """Such as "Broken links: 3 (missing 2, error 1)"."""
+    title = findings.kind.title
+    if not findings.total:
+        return f"{title}: none"
+    groups = ", ".join(f"{_cell_text(name)} {count:,}" for name, count in findings.groups.items())
+    if not groups:
+        return f"{title}: {findings.total:,}"
+    return f"{title}: {findings.total:,} ({groups})"
+
+
+def _write_table(findings: Findings, file: BinaryIO, limit: int | None) -> None:
+    if not findings.total:
+        return
+    for line in _table_lines(findings, limit):
+        file.write(f"{line}\n".encode())
+    if limit and findings.total > limit:
+        file.write(f"... and {findings.total - limit:,} more\n".encode())
+
+
+def _table_lines(findings: Findings, limit: int | None) -> Iterator[str]:
+    rows = _rows_of(findings, limit)
+    first_rows = list(islice(rows, _MEASURED_ROWS))
+    columns = _shown_columns(findings, first_rows)
+
+    header = [name.replace("_", " ").upper() for name in columns]
+    measured = [header, *(_cells_of(row, columns) for row in first_rows)]
+    widths = [min(max(map(_width_of, column)), _MAX_COLUMN_WIDTH) for column in zip(*measured, strict=True)]
+
+    for cells in measured:
+        yield _aligned(cells, widths)
+    for row in rows:
+        yield _aligned(_cells_of(row, columns), widths)
+
+
+def _rows_of(findings: Findings, limit: int | None) -> Iterator[Finding]:
+    """Each finding with the first page that it names, and under it a row for each further page."""
+    for finding in findings.read(limit, max_listed=_PAGES_PER_FINDING):
+        first_page, *other_pages = page_cells(finding)
+        if findings.are_broken_links and not finding["links"]:
+            first_page = {"linked_from": finding["sitemap"]}
+        yield finding | first_page
+        yield from other_pages
+        if other_pages:
+            yield from _row_for_unlisted_pages(finding)
+
+
+def _row_for_unlisted_pages(finding: Finding) -> Iterator[Finding]:
+    if "urls" in finding:
+        column = "url"
+        unlisted = finding["pages"] - _PAGES_PER_FINDING
+    else:
+        column = "linked_from"
+        unlisted = finding["links"] - _PAGES_PER_FINDING
+    if unlisted > 0:
+        yield {column: f"and {unlisted:,} more"}
+
+
+def _shown_columns(findings: Findings, first_rows: list[Finding]) -> list[str]:
+    hidden = {"chain", "sitemap"} if findings.are_broken_links else {"chain"}
+    columns = [name for name in flat_columns(findings) if name not in hidden]
+
+    is_whole_table = len(first_rows) < _MEASURED_ROWS
+    if is_whole_table:  # Only then is it known which columns are empty.
+        columns = [name for name in columns if _has_values(name, first_rows)]
+    if "error" in columns:  # It goes last, as it is long and most rows have none.
+        columns.remove("error")
+        columns.append("error")
+    return columns
+
+
+def _has_values(column: str, rows: list[Finding]) -> bool:
+    return any(row.get(column) is not None for row in rows)
+
+
+def _cells_of(row: Finding, columns: list[str]) -> list[str]:
+    return [_cell_text(row.get(name), is_prose=name in _PROSE_COLUMNS) for name in columns]
+
+
+def _cell_text(value: object, *, is_prose: bool = False) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    text = str(value)
+    if is_prose and len(text) > _MAX_PROSE_LENGTH:
+        text = text[: _MAX_PROSE_LENGTH - 1] + "…"
+    return _UNSAFE.sub(_escape, text)
+
+
+def _escape(character: re.Match[str]) -> str:
+    return character[0].encode("unicode_escape").decode()
+
+
+def _aligned(cells: list[str], widths: list[int]) -> str:
+    padded = [cell + " " * (width - _width_of(cell)) for cell, width in zip(cells, widths, strict=True)]
+    return "  ".join(padded).rstrip()
+
+
+def _width_of(text: str) -> int:
+    """In a terminal's columns, of which a wide East Asian character takes two."""
+    if text.isascii():
+        return len(text)
+    wide = sum(east_asian_width(character) in ("W", "F") for character in text)
+    return len(text) + wide
