@@ -35,9 +35,33 @@ def test_encodings_and_line_endings(read, encoding, newline):
     assert read(text.encode(encoding)) == [(1, A), (3, "https://b.org/café€")]
 
 
-def test_joined_files_may_differ_in_encoding(read):
-    content = "a.org/é\n".encode("cp1252") + "b.org/é\n".encode("utf-8-sig") + b"\x1a"
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "windows-1252"])
+@pytest.mark.parametrize("letter", "éñüßøœ€")
+def test_a_short_file_may_have_one_accent(read, encoding, letter):
+    assert read(f"a.org/{letter}\n".encode(encoding)) == [(1, f"a.org/{letter}")]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "windows-1252"])
+def test_a_long_file_may_have_its_only_accent_at_the_end(read, encoding, newline):
+    text = newline.join([f"{A}/{'x' * 1000}"] * 300 + ["a.org/é"])
+    assert read(text.encode(encoding))[-1] == (301, "a.org/é")
+
+
+@pytest.mark.parametrize("accents", ["é", "éé"])
+@pytest.mark.parametrize("bytes_before", range(65532, 65537))
+def test_the_first_accent_may_straddle_two_blocks(read, bytes_before, accents):
+    seed = "a.org/".ljust(bytes_before, "x") + accents
+    assert read(seed) == [(1, seed)]
+
+
+def test_joined_files_may_each_have_a_byte_order_mark(read):
+    content = "a.org/é\n".encode("utf-8-sig") + "b.org/é\n".encode("utf-8-sig") + b"\x1a"
     assert read(content) == [(1, "a.org/é"), (2, "b.org/é")]
+
+
+def test_a_replacement_character_is_no_damage(read):
+    assert read(f"name,url\nCaf\ufffd,{A}") == [(2, A)]
 
 
 @pytest.mark.parametrize(
@@ -155,7 +179,8 @@ def test_a_dash_is_standard_input(monkeypatch):
         next(seeds)
 
 
-def test_a_long_file_streams(tmp_path):
+def test_a_long_file_streams(tmp_path, read):
+    read(f"{A}/é")  # chardet loads its models once, whatever the size of the file.
     path = tmp_path / "seeds.txt"
     path.write_text(f"{A}/{'é' * 100}\r\n" * 20_000, encoding="utf-8")
     tracemalloc.start()
