@@ -9,16 +9,19 @@ from zstandard import ZstdCompressor, ZstdDecompressor
 
 
 class _Contexts(threading.local):
+    """One pair for each thread, because a context can be used again but not shared."""
+
     def __init__(self) -> None:
-        self.packer, self.unpacker = ZstdCompressor(1), ZstdDecompressor()
+        self.compressor = ZstdCompressor(level=1)
+        self.decompressor = ZstdDecompressor()
 
 
 _contexts = _Contexts()
 
 
 def compress(data: bytes) -> bytes:
-    return _contexts.packer.compress(data)
+    return _contexts.compressor.compress(data)
 
 
 def decompress(data: bytes | memoryview) -> bytes:
-    return _contexts.unpacker.decompress(data)
+    return _contexts.decompressor.decompress(data)

@@ -9,60 +9,88 @@ from crawler.core.errors import UsageError
 from crawler.core.options import Options
 from crawler.core.settings import without_password
 
+_MASK = "***"
+_ENV_REFERENCE = re.compile(r"env:(\w+)")
 # Any other header may carry a secret.
-_HARMLESS = re.compile(r"(?i)(accept(-\w+)?|cache-control|dnt|from|pragma|referer|user-agent):")
+_HARMLESS_HEADER = re.compile(r"(?i)(accept(-\w+)?|cache-control|dnt|from|pragma|referer|user-agent):")
 
 
 def is_secret_header(line: str) -> bool:
-    return not _HARMLESS.match(line)
+    return not _HARMLESS_HEADER.match(line)
 
 
 def signed_in(options: Options) -> bool:
-    return bool(options.auth or options.cookies or options.login_hook or any(map(is_secret_header, options.header)))
+    """Whether a crawl with these options sends credentials of any kind."""
+    if options.auth or options.cookies or options.login_hook:
+        return True
+    return any(is_secret_header(line) for line in options.header)
 
 
 def masked(options: Mapping[str, Any]) -> dict[str, Any]:
     """Stored options as they may be shown or logged."""
-
-    def hide(value: str) -> str:
-        return value if re.fullmatch(r"env:\w+", value) else "***"
-
-    def hide_header(line: str) -> str:
-        name, _, value = line.partition(": ")
-        return f"{name}: {hide(value)}" if is_secret_header(line) else line
-
     shown = dict(options)
     for name in ("auth", "webhook_secret"):
         if shown.get(name):
-            shown[name] = hide(shown[name])
-    if shown.get("webhook"):  # Many services keep the secret in the path.
-        shown["webhook"] = re.sub(r"(://)(?:[^/]*@)?([^/?#]+).*", r"\1\2/***", shown["webhook"])
-    if shown.get("proxy"):  # A user with no password is often a token.
-        shown["proxy"] = re.sub(r"^((?>[\w+.-]+://)?+)[^/:]+@", r"\1***@", without_password(shown["proxy"]))
+            shown[name] = _mask(shown[name])
+    if shown.get("webhook"):
+        shown["webhook"] = _mask_webhook(shown["webhook"])
+    if shown.get("proxy"):
+        shown["proxy"] = _mask_proxy(shown["proxy"])
     if shown.get("header"):
-        shown["header"] = [hide_header(line) for line in shown["header"]]
+        shown["header"] = [_mask_header(line) for line in shown["header"]]
     return shown
 
 
 def without_secrets(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Each secret becomes an `env:` value, so that a rebuilt crawl asks for it rather than going on signed out."""
-    kept = masked(options)
+    """Turn each secret into an `env:` value, so that a rebuilt crawl asks for it rather than going on signed out."""
+    safe = masked(options)
     for name in ("auth", "proxy", "webhook", "webhook_secret"):
-        if kept.get(name) != options.get(name):
-            kept[name] = f"env:CRAWLER_{name.upper()}"
-    for at, line in enumerate(kept.get("header", ())):
-        name, _, value = line.partition(": ")
-        if value == "***":
-            kept["header"][at] = f"{name}: env:CRAWLER_HEADER_" + re.sub(r"\W", "_", name.upper())
-    return kept
+        if safe.get(name) != options.get(name):
+            safe[name] = f"env:CRAWLER_{name.upper()}"
+    if safe.get("header"):
+        safe["header"] = [_header_from_env(line) for line in safe["header"]]
+    return safe
 
 
 def reveal(value: str) -> str:
     """The value itself, or for `env:NAME` that variable of this process."""
-    if not (match := re.fullmatch(r"env:(\w+)", value)):
+    reference = _ENV_REFERENCE.fullmatch(value)
+    if not reference:
         return value
-    if not (found := os.environ.get(match[1], "").strip()):
-        raise UsageError(f"the variable {match[1]} is not set where the worker runs")
-    if re.search(r"[\r\n]", found):
-        raise UsageError(f"the variable {match[1]} holds a line break")
-    return found
+
+    variable = reference[1]
+    secret = os.environ.get(variable, "").strip()
+    if not secret:
+        raise UsageError(f"the variable {variable} is not set where the worker runs")
+    if "\r" in secret or "\n" in secret:
+        raise UsageError(f"the variable {variable} holds a line break")
+    return secret
+
+
+def _mask(value: str) -> str:
+    return value if _ENV_REFERENCE.fullmatch(value) else _MASK
+
+
+def _mask_header(line: str) -> str:
+    if not is_secret_header(line):
+        return line
+    name, _, value = line.partition(": ")
+    return f"{name}: {_mask(value)}"
+
+
+def _mask_webhook(url: str) -> str:
+    """Keep only the scheme and host, because many services put the secret in the path."""
+    return re.sub(r"(://)(?:[^/]*@)?([^/?#]+).*", rf"\1\2/{_MASK}", url)
+
+
+def _mask_proxy(url: str) -> str:
+    """Hide the password, or a user with no password, which is often a token."""
+    return re.sub(r"^((?>[\w+.-]+://)?+)[^/:]+@", rf"\1{_MASK}@", without_password(url))
+
+
+def _header_from_env(masked_line: str) -> str:
+    name, _, value = masked_line.partition(": ")
+    if value != _MASK:
+        return masked_line
+    suffix = re.sub(r"\W", "_", name.upper())
+    return f"{name}: env:CRAWLER_HEADER_{suffix}"

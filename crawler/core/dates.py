@@ -6,12 +6,18 @@ from email.utils import parsedate_to_datetime
 from functools import lru_cache
 
 
-@lru_cache(500)
+@lru_cache(maxsize=500)
 def epoch_of(text: str) -> float | None:
     """Read a W3C date-time, which may stop at the year or month, or an RFC 822 one. No zone means UTC."""
-    padded = text + "0000-01-01"[len(text) :] if len(text) in (4, 7) else text
-    for parse in (datetime.fromisoformat, parsedate_to_datetime) if text else ():
+    if not text:
+        return None
+    if len(text) == len("YYYY"):
+        text += "-01-01"
+    elif len(text) == len("YYYY-MM"):
+        text += "-01"
+
+    for parse in (datetime.fromisoformat, parsedate_to_datetime):
         with suppress(ValueError, OverflowError):
-            moment = parse(padded.upper())
+            moment = parse(text.upper())
             return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     return None

@@ -1,182 +1,198 @@
-"""Name the user's functions so that any process can find them, and find them."""
+"""Load the user's functions, check that they can be called, and describe their faults."""
 
-import ast
 import importlib
 import inspect
 import os
-import re
 import sys
 import threading
 import traceback
 import zlib
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from crawler.core.errors import HookError, UsageError
+from crawler.core.hook_names import NO_MAIN_GUARD, HookName, name_from_function, name_from_text
+from crawler.core.logs import one_line
 
 HOOKS = ("page_hook", "url_hook", "login_hook", "sink_hook")
-ENTRY_POINTS = "crawler.hooks"
 FAULTS = (Exception, SystemExit)  # What a hook may raise without stopping its worker.
-_NO_GUARD = "its file starts a crawl when it is imported. Put that under `if __name__ == '__main__':`"
-_NOT_PLAIN = "other processes must import it, so it should be a plain function at the top of a file"
-_ARGUMENTS = {"page_hook": "a page", "url_hook": "a URL", "sink_hook": "a list of records"}
-_loading = threading.local()
-_files: dict[Path, tuple[bytes, ModuleType]] = {}
+_ENTRY_POINT_GROUP = "crawler.hooks"
+_ARGUMENTS = {
+    "page_hook": "a page",
+    "url_hook": "a URL",
+    "login_hook": "an origin, or none",
+    "sink_hook": "a list of records",
+}
+_LONGEST_MESSAGE = 300
 
 
-def name_of(hook: object) -> tuple[object, str | None]:
-    """As `module:function`, with the folder in which other processes must look for it, if any."""
+class _ImportedFile(NamedTuple):
+    source: bytes
+    module: ModuleType
+
+
+class _Importer:
+    """Imports hooks' files. There is one for each process, as there is one `sys.modules`."""
+
+    def __init__(self) -> None:
+        self._files: dict[Path, _ImportedFile] = {}
+        self._this_thread = threading.local()
+
+    @property
+    def is_loading(self) -> bool:
+        return getattr(self._this_thread, "is_loading", False)
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        self._this_thread.is_loading = True
+        try:
+            yield
+        finally:
+            self._this_thread.is_loading = False
+
+    def import_file(self, path: Path) -> ModuleType:
+        """Import a file, and again if its source has changed. Cached bytecode, or its time, could miss a quick edit."""
+        source = path.read_bytes()
+        imported = self._files.get(path)
+        if imported and imported.source == source:
+            return imported.module
+
+        # Two crawls, or two hooks of one, may each have a hooks.py.
+        module = ModuleType(f"{path.stem}_{abs(hash(path)):x}")
+        module.__file__ = str(path)
+        sys.modules[module.__name__] = module
+        exec(compile(source, path, "exec"), module.__dict__)
+        self._files[path] = _ImportedFile(source, module)
+        return module
+
+
+_importer = _Importer()
+
+
+def name_of(hook: object) -> HookName:
+    """Name a hook as `module:function`, with the folder in which other processes must look for it, if any."""
     if isinstance(hook, str):
-        module, _, function = hook.strip().rpartition(":")
-        if module.endswith(".py"):
-            return _in_file(Path(module).expanduser().absolute(), function)
-        return hook.strip(), _folder_of(module) if module else None
-    if not callable(hook):
-        return hook, None
-    function, home = getattr(hook, "__qualname__", "<"), sys.modules.get(getattr(hook, "__module__", ""))
-    found: object = reduce(lambda owner, name: getattr(owner, name, None), function.split("."), home)
-    if not home or found != hook or not (file := Path(getattr(home, "__file__", None) or "").absolute()).is_file():
-        raise ValueError(_NOT_PLAIN)
-    if home.__name__ == "__main__":
-        _check_guard(home, file, function)
-    module = home.__spec__.name if home.__spec__ else "__main__"
-    if "." not in module and file.stem != "__init__":
-        name, folder = _in_file(file, function)
-    else:
-        name, folder = f"{module}:{function}", file.parents[module.count(".") + (file.stem == "__init__")].as_posix()
-    return name, None if _is_installed(Path(folder)) else folder
+        return name_from_text(hook)
+    if callable(hook):
+        return name_from_function(hook)
+    return HookName(hook, folder=None)
 
 
 def load(name: str, folders: Sequence[str]) -> Callable[..., Any]:
+    """Import the hook that `name_of` has named. Raises HookError."""
     module, _, function = name.rpartition(":")
-    _loading.active = True
     try:
-        found = _find(module, function, folders) if module else _entry_point(name)
+        with _importer.loading():
+            hook = _import_function(module, function, folders) if module else _load_entry_point(name)
     except FAULTS as error:
         cause = str(error) if isinstance(error, UsageError | ImportError) else describe(error)
         raise HookError(f"The hook {name} cannot be loaded: {cause.rstrip('.')}.") from None
-    finally:
-        _loading.active = False
-    if not callable(found):
+    if not callable(hook):
         raise HookError(f"The hook {name} is not a function.")
-    return found  # type: ignore[no-any-return]
+    return hook
+
+
+def refuse_while_loading() -> None:
+    """Stop a script from starting its crawl again in each worker that imports it for its hook."""
+    if _importer.is_loading:
+        raise UsageError(NO_MAIN_GUARD)
 
 
 def mark_of(hook: Callable[..., Any]) -> int:
-    """Of the source of its module, or 0 if that cannot be read."""
-    file = getattr(sys.modules.get(getattr(hook, "__module__", "")), "__file__", None)
+    """A checksum of the source of the hook's module, or 0 if that cannot be read."""
+    module = sys.modules.get(getattr(hook, "__module__", ""))
+    file = getattr(module, "__file__", None)
+    if not file:
+        return 0
     try:
-        return zlib.crc32(Path(file).read_bytes()) if file else 0
+        return zlib.crc32(Path(file).read_bytes())
     except OSError:
         return 0
 
 
 def check_shape(option: str, hook: Callable[..., Any]) -> None:
-    """Raises ValueError for a function that would fail at every call, or whose body would never run."""
+    """Raise ValueError for a function that would fail at every call, or whose body would never run."""
     if inspect.iscoroutinefunction(hook) or inspect.isasyncgenfunction(hook):
         raise ValueError("it is async, and a hook is a plain function")
     if option in ("url_hook", "sink_hook") and inspect.isgeneratorfunction(hook):
         raise ValueError("it should return, and not yield")
-    if not (_takes(hook, 1) or (option == "login_hook" and _takes(hook, 0))):
-        raise ValueError(f"it should take one argument, {_ARGUMENTS.get(option, 'an origin, or none')}")
+    if option == "login_hook" and _accepts(hook, arguments=0):
+        return
+    if not _accepts(hook, arguments=1):
+        raise ValueError(f"it should take one argument, {_ARGUMENTS[option]}")
 
 
 def wants_origin(hook: Callable[..., Any]) -> bool:
-    """An argument with a default, such as a user's name, is left alone unless it is called `origin`."""
-    with suppress(ValueError):
-        return not _takes(hook, 0) or next(iter(inspect.signature(hook).parameters), "") == "origin"
-    return False
+    """Whether to pass the origin to a login hook.
 
-
-def refuse_while_loading() -> None:
-    """Or each worker that imported a script for its hook would start the script's crawl again."""
-    if getattr(_loading, "active", False):
-        raise UsageError(_NO_GUARD)
+    An argument with a default, such as a user's name, is left alone unless it is called `origin`.
+    """
+    if not _accepts(hook, arguments=0):
+        return True
+    try:
+        parameters = list(inspect.signature(hook).parameters)
+    except ValueError:
+        return False
+    return parameters[:1] == ["origin"]
 
 
 def describe(error: BaseException) -> str:
-    """One line, with the last place in the user's own code."""
-    frames = traceback.extract_tb(error.__traceback__)
-    ours = (str(Path(__file__).parents[1]) + os.sep, sys.prefix, sys.base_prefix + "/lib", "<")
-    own = [frame for frame in frames if not frame.filename.startswith(ours)]
-    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    message = "".join(each if each.isprintable() else " " for each in str(error)[:300])
-    return f"{type(error).__name__}{': ' * bool(message)}{message}{place}"
+    """Describe an exception in one line, with the last place in the user's own code."""
+    description = type(error).__name__
+    message = one_line(str(error)[:_LONGEST_MESSAGE])
+    if message:
+        description += f": {message}"
+
+    this_package = str(Path(__file__).parents[1]) + os.sep
+    not_the_users = (this_package, sys.prefix, sys.base_prefix + "/lib", "<")
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if not frame.filename.startswith(not_the_users):
+            return f"{description} ({Path(frame.filename).name}, line {frame.lineno})"
+    return description
 
 
-def _takes(hook: Callable[..., Any], count: int) -> bool:
+def _accepts(hook: Callable[..., Any], *, arguments: int) -> bool:
     try:
-        with suppress(ValueError):  # Some built-in functions do not say.
-            inspect.signature(hook, follow_wrapped=False).bind(*range(count))
+        inspect.signature(hook, follow_wrapped=False).bind(*range(arguments))
     except TypeError:
         return False
+    except ValueError:  # Some built-in functions have no signature.
+        return True
     return True
 
 
-def _in_file(path: Path, function: str) -> tuple[str, str]:
-    if not path.is_file():
-        raise ValueError(f"there is no file {path}")
-    if not re.fullmatch(r"[\w.-]+\.py", path.name):
-        raise ValueError(f"rename {path.name!r}, so that it ends in .py and has only letters, digits, - and _")
-    return f"{path.stem}:{function}", str(path.parent)
-
-
-def _check_guard(script: ModuleType, file: Path, function: str) -> None:
-    """Workers import the script. Reading it finds what would go wrong there, without running any of it twice."""
-    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    line = next((each.f_lineno for each in frames if each.f_locals is vars(script)), 0)
-    for statement in ast.parse(file.read_bytes()).body:
-        if isinstance(statement, ast.If) and "__name__" in ast.unparse(statement.test):
-            if any(isinstance(each, ast.FunctionDef) and each.name == function for each in statement.body):
-                raise ValueError("other processes must import it, so define it above `if __name__ == '__main__':`")
-            return
-        if statement.lineno <= line <= (statement.end_lineno or 0):
-            raise ValueError(_NO_GUARD)
-
-
-def _is_installed(folder: Path) -> bool:
-    return "-packages" in folder.name or folder.is_relative_to(Path(os.__file__).parent)
-
-
-def _folder_of(module: str) -> str | None:
-    """None for a package that is installed, and so is found anywhere."""
-    top = module.partition(".")[0]
-    for folder in (Path(each).absolute() for each in ("", *sys.path)):
-        if (folder / f"{top}.py").is_file() or any((folder / top).glob("*.py")):
-            return None if _is_installed(folder) else str(folder)
-    return None
-
-
-def _find(module: str, function: str, folders: Sequence[str]) -> Any:
-    """Two crawls, or two hooks of one, may each have a hooks.py."""
+def _import_function(module_name: str, function: str, folders: Sequence[str]) -> object:
+    """Look in each folder's file of that name, and if there is none, import the module in the usual way."""
     folders = list(dict.fromkeys([*folders, str(Path.cwd())]))
     sys.path += [folder for folder in folders if folder not in sys.path]
     importlib.invalidate_caches()
-    files = [path for folder in folders if (path := Path(folder, f"{module}.py")).is_file()]
-    for home in map(_read, files) if files else [importlib.import_module(module)]:
+
+    paths = [Path(folder, f"{module_name}.py") for folder in folders]
+    files = [path for path in paths if path.is_file()]
+    for file in files:
+        module = _importer.import_file(file)
         with suppress(AttributeError):
-            return reduce(getattr, function.split("."), home)
-    raise UsageError(f"{files[0] if files else module} has no {function}")
+            return attrgetter(function)(module)
+    if files:
+        raise UsageError(f"{files[0]} has no {function}")
+
+    module = importlib.import_module(module_name)
+    try:
+        return attrgetter(function)(module)
+    except AttributeError:
+        raise UsageError(f"{module_name} has no {function}") from None
 
 
-def _read(path: Path) -> ModuleType:
-    """Again if it has changed. Cached bytecode, or its time, could miss a quick edit."""
-    source = path.read_bytes()
-    if path not in _files or _files[path][0] != source:
-        made = ModuleType(f"{path.stem}_{abs(hash(path)):x}")
-        made.__file__, sys.modules[made.__name__] = str(path), made
-        exec(compile(source, path, "exec"), made.__dict__)
-        _files[path] = source, made
-    return _files[path][1]
-
-
-def _entry_point(name: str) -> Any:
+def _load_entry_point(name: str) -> object:
     from importlib.metadata import entry_points
 
-    for found in entry_points(group=ENTRY_POINTS, name=name):
-        return found.load()
-    raise UsageError(f"write it as MODULE:FUNCTION, or install a package with that entry point in {ENTRY_POINTS}")
+    matches = list(entry_points(group=_ENTRY_POINT_GROUP, name=name))
+    if not matches:
+        raise UsageError(
+            f"write it as MODULE:FUNCTION, or install a package with that entry point in {_ENTRY_POINT_GROUP}"
+        )
+    return matches[0].load()

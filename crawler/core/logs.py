@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 
 
 class JsonFormatter(logging.Formatter):
+    """Writes each record as one line of JSON."""
+
     def format(self, record: logging.LogRecord) -> str:
         crawl = getattr(record, "crawl", None)
         fields = {
@@ -23,6 +25,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def use_chosen_format(logger: logging.Logger) -> None:
+    """Switch the logger's handlers to JSON if the environment asks for it."""
     if os.environ.get("CRAWLER_LOG_FORMAT", "").strip().lower() == "json":
         for handler in logger.handlers:
             handler.setFormatter(JsonFormatter())
@@ -30,5 +33,10 @@ def use_chosen_format(logger: logging.Logger) -> None:
 
 def about(crawl: str, level: int, message: str, *, with_traceback: bool = False) -> None:
     """Log something about one crawl. The message may quote a site, so it is kept to one plain line."""
-    plain = "".join(character if character.isprintable() else " " for character in message)
-    logging.getLogger("crawler").log(level, "%s: %s", crawl, plain, extra={"crawl": crawl}, exc_info=with_traceback)
+    logger = logging.getLogger("crawler")
+    logger.log(level, "%s: %s", crawl, one_line(message), extra={"crawl": crawl}, exc_info=with_traceback)
+
+
+def one_line(text: str) -> str:
+    """Replace line breaks and other unprintable characters with spaces."""
+    return "".join(character if character.isprintable() else " " for character in text)

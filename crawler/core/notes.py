@@ -6,7 +6,7 @@ from msgspec import Struct
 
 
 class Cause(StrEnum):
-    """The values are stored, so they never change."""
+    """The code of a note. The values are stored, so they never change."""
 
     # Why a run is paused or has ended.
     INTERRUPTED = "interrupted"
@@ -104,6 +104,7 @@ def stored(note: Note | None) -> str | None:
 
 
 def read_note(column: str | None) -> Note | None:
+    """The reverse of `stored`."""
     if column is None:
         return None
     code, _, detail = column.partition(":")
@@ -111,6 +112,7 @@ def read_note(column: str | None) -> Note | None:
 
 
 def worded(note: Note | None) -> str | None:
+    """A note's sentence, if there is a note."""
     return None if note is None else str(note)
 
 

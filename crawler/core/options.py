@@ -29,15 +29,23 @@ from crawler.core.values import (
 )
 
 AGENT_TOKEN = "crawler-cluster"
-BUDGETS = ("max_pages", "max_time", "max_bytes")  # These belong to a run. Only a scheduled crawl keeps them.
-EXTRACTING = ("extract", "field", "ignore_selector", "keep", "page_hook")  # These change what a stored body gives.
-EMBEDDING = ("check_files", "assets")  # So do these, for the sake of more requests.
+
+# Options that belong to a run. Only a scheduled crawl keeps them.
+BUDGETS = ("max_pages", "max_time", "max_bytes")
+# Options that change what is extracted from a stored body.
+EXTRACTING = ("extract", "field", "ignore_selector", "keep", "page_hook")
+# Options for which a page's images, scripts and styles are extracted too, to be requested.
+EMBEDDING = ("check_files", "assets")
+# Options that `reparse` takes.
 REPARSING = (*EXTRACTING, "sink_hook", "hook_path")
+
 WATCHES = "watches"  # The name of the crawl that polls the watches.
 RESERVED_NAMES = {WATCHES: "crawler watch"}  # The standing crawls, each with the command that keeps it.
 
 
 class Options(BaseModel):
+    """A crawl's options. Each row gives the default, the group in the help, the value's name and the help text."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     scope: Literal["site", "prefix", "domain", "any"] = option(
@@ -128,39 +136,48 @@ class Options(BaseModel):
 
 
 def is_switch(name: str, model: type[BaseModel] = Options) -> bool:
+    """Whether an option is on or off, and takes no value."""
     return model.model_fields[name].annotation in (bool, bool | None)
 
 
 def flag(name: str) -> str:
+    """An option's name on the command line."""
     return "--" + name.replace("_", "-")
 
 
 def unknown_option(name: str, known: Iterable[str], command: str = "crawler crawl") -> str:
-    plain = name.lower().replace("-", "_")
-    if plain.startswith("no_") and plain[3:] in Options.model_fields:
-        return f"There is no option {name!r}. Set {plain[3:]!r} to false."
-    nearest = difflib.get_close_matches(plain, list(known), n=1, cutoff=0.5)
-    hint = f"Did you mean {nearest[0]!r}?" if nearest else f"`{command} --help` lists them."
-    return f"There is no option {name!r}. {hint}"
+    """The message for a name that is no option, with the likeliest fix."""
+    problem = f"There is no option {name!r}."
+    python_name = name.lower().replace("-", "_")
+    negated = python_name.removeprefix("no_")
+    if python_name.startswith("no_") and negated in Options.model_fields:
+        return f"{problem} Set {negated!r} to false."
+
+    nearest = difflib.get_close_matches(python_name, list(known), n=1, cutoff=0.5)
+    if nearest:
+        return f"{problem} Did you mean {nearest[0]!r}?"
+    return f"{problem} `{command} --help` lists them."
 
 
 def check(given: Mapping[str, object], model: type[BaseModel] = Options) -> dict[str, Any]:
-    """The given options in their stored form. An error never quotes a value that may be a secret."""
+    """Check options, and give them in their stored form. An error never quotes a value that may be a secret."""
     for name, value in given.items():
         if name not in model.model_fields:
             raise UsageError(unknown_option(name, model.model_fields))
         if isinstance(value, bool) and not is_switch(name, model):
             raise UsageError(f"Bad {flag(name)}: it takes a value, not true or false.")
+
     try:
         return model.model_validate(given).model_dump(mode="json", exclude_unset=True)
     except ValidationError as error:
-        first = error.errors()[0]
-        cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-        raise UsageError(f"Bad {flag(str(first['loc'][0]))}: {cause}.") from None
+        first_error = error.errors()[0]
+        name = str(first_error["loc"][0])
+        cause = first_error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        raise UsageError(f"Bad {flag(name)}: {cause}.") from None
 
 
 def check_together(options: Options) -> None:
-    """Of those given now and those that the crawl has kept."""
+    """Check the options that need one another. Pass the new ones merged with those that the crawl has kept."""
     if options.at and not options.every:
         raise UsageError("--at needs --every, such as --every daily.")
     if options.webhook and not options.webhook_secret:

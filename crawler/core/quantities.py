@@ -16,7 +16,7 @@ _UNITS = {
 }
 _SECONDS = {word: seconds for seconds, words in _UNITS.items() for word in words}
 _BYTES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
-_PART = r"(\d+(?:\.\d+)?|\.\d+)\s*([a-z]*)\s*"
+_QUANTITY = r"(?P<number>\d+(?:\.\d+)?|\.\d+)\s*(?P<unit>[a-z]*)\s*"
 
 
 class AmbiguousDurationError(ValueError):
@@ -24,16 +24,16 @@ class AmbiguousDurationError(ValueError):
 
 
 def parse_duration(text: str) -> float:
-    """In seconds. A month is 30 days, and a year 365."""
+    """Read a duration such as 1h30m, in seconds. A month is 30 days, and a year 365."""
     not_a_duration = ValueError(f"{text!r} is not a duration such as 90, 45s, 10m, 1h30m, 7d, 6mo or 1y")
-    rest = text.strip()
+    remaining = text.strip()
     parts: list[tuple[str, str]] = []
-    while rest or not parts:
-        part = re.match(_PART, rest, re.IGNORECASE)
+    while remaining or not parts:
+        part = re.match(_QUANTITY, remaining, re.IGNORECASE)
         if not part:
             raise not_a_duration
-        parts.append((part[1], part[2]))
-        rest = rest[part.end() :]
+        parts.append((part["number"], part["unit"]))
+        remaining = remaining[part.end() :]
 
     total = 0.0
     for number, unit in parts:
@@ -50,22 +50,32 @@ def parse_duration(text: str) -> float:
 
 
 def parse_size(text: str) -> int:
-    part = re.fullmatch(_PART, text.strip().lower())
-    if not part or (unit := _BYTES.get(part[2].removesuffix("b"))) is None:
-        raise ValueError(f"{text!r} is not a size such as 500000, 800KB or 2GB")
-    return int(Decimal(part[1]) * unit)
+    """Read a size such as 800KB or 2GiB, in bytes."""
+    not_a_size = ValueError(f"{text!r} is not a size such as 500000, 800KB or 2GB")
+    quantity = re.fullmatch(_QUANTITY, text.strip().lower())
+    if not quantity:
+        raise not_a_size
+    unit = quantity["unit"].removesuffix("b")
+    if unit not in _BYTES:
+        raise not_a_size
+    return int(Decimal(quantity["number"]) * _BYTES[unit])
 
 
 def show_duration(seconds: float) -> str:
-    if seconds < 59.95:
+    if round(seconds, 1) < 60:
         return f"{max(seconds, 0):.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    minutes, seconds = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes} min {seconds} s"
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours} h {minutes} min"
 
 
 def show_size(size: float) -> str:
-    for unit in ("bytes", "KB", "MB", "GB"):
-        if round(size, 0 if unit == "bytes" else 1) < 1000:
-            return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
+    if round(size, 0) < 1000:
+        return f"{size:.0f} bytes"
+    for unit in ("KB", "MB", "GB"):
         size /= 1000
-    return f"{size:.1f} TB"
+        if round(size, 1) < 1000:
+            return f"{size:.1f} {unit}"
+    return f"{size / 1000:.1f} TB"

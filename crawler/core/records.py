@@ -12,6 +12,8 @@ Gate = Literal["challenge", "sign_in", "interstitial"]  # What a page's markup m
 
 
 class Link(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """A link on a page."""
+
     url: str
     kind: LinkKind
     text: str
@@ -21,6 +23,8 @@ class Link(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
 
 
 class LinkRecord(TypedDict):
+    """A link as users see it in a page's record."""
+
     url: str
     kind: str
     text: str
@@ -30,6 +34,7 @@ class LinkRecord(TypedDict):
 
 
 def link_record(link: Link) -> LinkRecord:
+    """A link as users see it, without the keys that have nothing to say."""
     record: LinkRecord = {"url": link.url, "kind": link.kind, "text": link.text}
     if link.fragment:
         record["fragment"] = link.fragment
@@ -51,13 +56,13 @@ class Content(Struct, frozen=True, array_like=True):
     embeds: list[Link] = []  # Images, scripts and styles, if they are to be tested or stored. The text is the element.
 
 
-Value = str | list[str] | None  # Of a field: what matched, or a list if several things did.
+Value = str | list[str] | None  # A field's value: what matched, or a list if several things did.
 
 
 class DataMarks(Struct, frozen=True, array_like=True):
-    """Marks of what a page holds beside its text."""
+    """Hashes of what a page holds beside its text."""
 
-    data: int = 0  # Of its fields, its hook's data and its structured data together. 0 if it has none.
+    data: int = 0  # Covers its fields, its hook's data and its structured data together. 0 if it has none.
     images: frozenset[int] = frozenset()
     has_own_image: bool = False  # One is named after the page's number.
 
@@ -75,16 +80,16 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     etag: str | None = None
     last_modified: str | None = None
     type: Literal["html", "pdf", "text"] = "html"  # As it was read, whatever its Content-Type says.
-    digest: bytes | None = None  # Of the response, to know it again.
+    digest: bytes | None = None  # A hash of the response, to tell whether it has changed.
     feeds: list[str] = []  # Only a seed's are kept.
-    config_mark: str = field(default="", name="recipe")  # Marks the options that it was read with.
+    config_mark: str = field(default="", name="recipe")  # A hash of the options that it was extracted with.
     fields: dict[str, Value] = {}
     thin: bool = False  # It looks like a shell for scripts to fill.
     rendered: bool = False
-    error: str | None = None  # Of the page hook or an extractor.
+    error: str | None = None  # What the page hook or an extractor raised.
     render_error: str | None = None
     shell: bool = False  # Without its scripts it has neither text nor links.
-    hook_mark: int = 0  # Of the page hook's source, when that was given the page.
+    hook_mark: int = 0  # A checksum of the page hook's source when it was called.
     gate: Gate | None = None
     in_doubt: bool = False  # It may be a wall, which the end of its run decides.
     wall: bool = False
@@ -104,10 +109,12 @@ class SeedPage(Struct, frozen=True):
     """What a site remembers of the page that a seed gave."""
 
     url: str
-    figure_lines: frozenset[int] = frozenset()  # Marks of its lines that hold figures, for the trap rule.
+    figure_lines: frozenset[int] = frozenset()  # Hashes of its lines that hold figures, for the trap rule.
 
 
 class Pdf(Struct, frozen=True):
+    """What was read from a PDF."""
+
     title: str | None = None
     text: str = ""
     partial: bool = False
@@ -115,9 +122,9 @@ class Pdf(Struct, frozen=True):
 
 
 class Via(Struct, frozen=True, omit_defaults=True):
-    """The little that some URLs need to remember about how they were reached."""
+    """How a URL was reached, for the few URLs whose handling depends on it."""
 
-    chain: tuple[str, ...] = ()  # Marks of the URLs that redirected here, in order.
+    chain: tuple[str, ...] = ()  # Hashes of the URLs that redirected here, in order.
     cookie: bool = False  # One of them set a cookie.
     spelled: str | None = None  # Request this rather than the normalised URL.
     nesting: int = 0  # Sitemap indexes above this sitemap.
@@ -126,7 +133,7 @@ class Via(Struct, frozen=True, omit_defaults=True):
     single: bool = False  # It was named with --single, so no rule of scope applies.
     owner: int | None = field(default=None, name="watch")  # The id of a feature's record that it is fetched for.
     recheck: bool = False  # It is a known page that no link led to.
-    nofollow: bool = False  # Noted only where that, with its address, says that it acts.
+    nofollow: bool = False  # Its link was nofollow. Noted only if its address also suggests an action.
     twin: tuple[str, str] | None = None  # The origin that is being compared, and the page that it is compared by.
     usual_setting: bool = False  # Its language or currency is the one that most links beside it have.
 
@@ -182,20 +189,27 @@ class UrlRow(Struct, frozen=True, array_like=True, gc=False):
     via: Via | None = None
     attempts: int = 0  # With `run`, the token that ties a stored response to this row.
     spared: int = 0  # Attempts that were not the URL's fault, and use no retry.
-    losses: int = 0
+    losses: int = 0  # Times that a worker died while it held the URL.
 
     @property
     def requested_url(self) -> str:
-        return self.via.spelled if self.via and self.via.spelled else self.url
+        """The URL as it is sent, which may differ from the normalised one."""
+        if self.via and self.via.spelled:
+            return self.via.spelled
+        return self.url
 
     @property
     def judged_depth(self) -> int | None:
+        """The depth that the rules go by: a --single page counts as a seed, and a rechecked one as a seed's link."""
         if self.via and self.via.single:
             return 0
-        return 1 if self.is_recheck else self.depth
+        if self.is_recheck:
+            return 1
+        return self.depth
 
     @property
     def is_recheck(self) -> bool:
+        """Whether it is a known page that no link has led to in this run."""
         return self.depth is None and self.via is not None and self.via.recheck
 
 
@@ -217,6 +231,8 @@ class FetchResult(Struct, frozen=True, array_like=True):
 
 
 class Response(Struct, frozen=True):
+    """What came back for one request, or why nothing did."""
+
     status: int | None  # None if no answer came.
     head: bytes = b""  # The status line and header lines, as sent.
     body: bytes = b""  # With its content codings.
@@ -228,4 +244,4 @@ class Response(Struct, frozen=True):
     cookies: list[str] | None = None  # The whole jar, if the response set any.
     is_revisit: bool = False  # It says that the page is as it was, and has no body.
     is_rendered: bool = False  # Its body is the DOM that a browser made.
-    sha1: bytes | None = None  # Of its body, if its record says.
+    sha1: bytes | None = None  # The digest of its body, if its WARC record has one.

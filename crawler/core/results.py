@@ -4,10 +4,13 @@ from typing_extensions import TypedDict
 
 from crawler.core.records import Value
 
-MOST_RESULTS, DEEPEST_OFFSET = 100, 10_000
+MOST_RESULTS = 100
+DEEPEST_OFFSET = 10_000
 
 
 class Result(TypedDict):
+    """A page that a search has found."""
+
     url: str
     title: str | None
     snippet: str  # Plain text.
@@ -20,6 +23,8 @@ class Result(TypedDict):
 
 
 class Results(TypedDict):
+    """One page of a search's results."""
+
     query: str
     total: int
     offset: int
@@ -28,11 +33,15 @@ class Results(TypedDict):
 
 
 class FieldChange(TypedDict):
+    """A field's value before and after a change."""
+
     old: Value
     new: Value
 
 
 class Change(TypedDict):
+    """A page that was added, changed or removed."""
+
     cursor: str | None  # None in a comparison of two runs.
     kind: str
     url: str
@@ -46,6 +55,8 @@ class Change(TypedDict):
 
 
 class NotDue(TypedDict):
+    """A URL that was not queued, because its stored copy is still fresh."""
+
     url: str
     due_at: str | None
 
@@ -54,7 +65,7 @@ class Start(TypedDict):
     """What a start has asked for."""
 
     how: str
-    queued: list[str]  # Of the first hundred URLs that were given.
+    queued: list[str]  # Among the first hundred URLs that were given.
     not_due: list[NotDue]
-    pages_due: int | None  # Of the pages already known. None if no deadlines apply.
+    pages_due: int | None  # Among the pages already known. None if no deadlines apply.
     pages_not_due: int | None

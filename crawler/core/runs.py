@@ -26,11 +26,12 @@ class RunCounts(Struct, frozen=True):
 
     @property
     def finished(self) -> int:
-        """The URLs that it has asked for and had the last word on."""
+        """The number of pages that were requested and are now done or failed."""
         return max(self.done + self.failed - self.not_due, 0)
 
     @property
     def under_way(self) -> int:
+        """The number of URLs and jobs that have been begun but not finished."""
         return self.fetching + self.fetched + self.chores
 
 
@@ -45,7 +46,7 @@ class Budgets(Struct, frozen=True):
         return bool(self.max_pages or self.max_time or self.max_bytes)
 
     def as_options(self) -> dict[str, float]:
-        """Those that are set."""
+        """The budgets that are set, by their options' names."""
         return {name: value for name, value in asdict(self).items() if value}
 
 
@@ -53,7 +54,7 @@ class RunTimes(Struct, frozen=True):
     """When a run began and ended, and how long it has worked."""
 
     started_at: float
-    touched_at: float  # By its last transaction.
+    touched_at: float  # The time of its last transaction.
     active: float  # Seconds of running, up to `touched_at`.
     ended_at: float | None
 
@@ -96,12 +97,12 @@ class Run(Struct, frozen=True):
 
     @property
     def room(self) -> float:
-        """How many more pages the budget lets out."""
+        """How many more pages may be leased before --max-pages is reached."""
         if not self.budgets.max_pages:
             return float("inf")
         counts = self.counts
-        asked = counts.fetching + counts.fetched + counts.done + counts.failed - counts.not_due
-        return self.budgets.max_pages - asked
+        requested = counts.fetching + counts.fetched + counts.done + counts.failed - counts.not_due
+        return self.budgets.max_pages - requested
 
     @property
     def spent_budget(self) -> str | None:
@@ -117,7 +118,7 @@ class Run(Struct, frozen=True):
 
     @property
     def may_render(self) -> bool:
-        """Other budgets allow the pages that have been fetched to be finished."""
+        """Whether fetched pages may still be rendered. Of the budgets, only --max-time stops that."""
         return self.state == RunState.RUNNING and self.spent_budget != "max_time"
 
     @property

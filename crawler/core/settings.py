@@ -12,6 +12,8 @@ LOCAL_REDIS = "redis://localhost:6379/0"
 
 @dataclass(frozen=True)
 class Settings:
+    """Where a process finds its data, as the CRAWLER_* environment variables say."""
+
     data: Path
     database_url: str | None = None  # None means SQLite in the data folder.
     redis_url: str | None = None  # None means that a crawl runs on this machine.
@@ -20,22 +22,15 @@ class Settings:
 
     @classmethod
     def load(cls, data: str | os.PathLike[str] | None = None) -> "Settings":
-        def read(name: str) -> str | None:
-            return os.environ.get(f"CRAWLER_{name}", "").strip() or None
-
-        settings = cls(
-            Path(data or read("DATA") or "crawl-data").expanduser().absolute(),
-            read("DATABASE_URL"),
-            read("REDIS_URL"),
-            read("SEEN_URL"),
-            read("STORE_URL"),
+        """Read and check the environment. `data` wins over CRAWLER_DATA."""
+        folder = data or _variable("CRAWLER_DATA") or "crawl-data"
+        return cls(
+            data=Path(folder).expanduser().absolute(),
+            database_url=_database_url(),
+            redis_url=_redis_url("CRAWLER_REDIS_URL"),
+            seen_url=_redis_url("CRAWLER_SEEN_URL"),
+            store_url=_variable("CRAWLER_STORE_URL"),
         )
-        if settings.database_url and not re.match(r"postgres(ql)?(\+\w+)?://", settings.database_url):
-            raise UsageError("CRAWLER_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE.")
-        for name, url in (("REDIS_URL", settings.redis_url), ("SEEN_URL", settings.seen_url)):
-            if url and not url.startswith(("redis://", "rediss://")):
-                raise UsageError(f"CRAWLER_{name} must look like {LOCAL_REDIS}.")
-        return settings
 
     @property
     def sqlite_path(self) -> Path:
@@ -43,11 +38,29 @@ class Settings:
 
     @property
     def cache(self) -> Path:
-        """For this machine's copies of search indexes."""
+        """The folder for this machine's copies of search indexes."""
         return self.data / "cache" / "indexes"
 
 
 def without_password(url: str) -> str:
-    """A server's URL as it may be shown."""
+    """A server's URL as it may be shown, with any password in its query or before its host hidden."""
     url = re.sub(r"(?i)([?&]\w*password=)[^&]*", r"\1***", url)
     return re.sub(r"(?s)^((?>[\w+.-]+://)?+[^/:]*):.*@", r"\1:***@", url)
+
+
+def _variable(name: str) -> str | None:
+    return os.environ.get(name, "").strip() or None
+
+
+def _database_url() -> str | None:
+    url = _variable("CRAWLER_DATABASE_URL")
+    if url and not re.match(r"postgres(ql)?(\+\w+)?://", url):
+        raise UsageError("CRAWLER_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE.")
+    return url
+
+
+def _redis_url(name: str) -> str | None:
+    url = _variable(name)
+    if url and not url.startswith(("redis://", "rediss://")):
+        raise UsageError(f"{name} must look like {LOCAL_REDIS}.")
+    return url

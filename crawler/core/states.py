@@ -12,6 +12,8 @@ from enum import IntEnum, StrEnum
 
 
 class State(IntEnum):
+    """Where a URL is in its life cycle."""
+
     QUEUED = 0
     FETCHING = 1
     FETCHED = 2
@@ -37,6 +39,8 @@ class Kind(IntEnum):
 
 
 class RunState(StrEnum):
+    """Where a run is in its life cycle. All but the first three are endings."""
+
     SCHEDULED = "scheduled"  # Declared, and not yet begun.
     RUNNING = "running"
     PAUSED = "paused"
@@ -48,7 +52,7 @@ class RunState(StrEnum):
 
 
 class Stage(StrEnum):
-    """Also the names of the Celery queues."""
+    """A step of the pipeline. The values are also the names of the Celery queues."""
 
     FETCH = "fetch"
     PARSE = "parse"
@@ -59,11 +63,11 @@ class Job(StrEnum):
     """What a batch on the parse or render queue asks for."""
 
     SEGMENT = "segment"  # Parse stored responses. With no segment, its URLs were not asked for.
-    RELINK = "relink"  # Offer the stored links of some pages again.
+    RELINK = "relink"  # Enqueue the stored links of some pages again.
     SEED = "seed"  # Queue the seeds.
     REJUDGE = "rejudge"  # Options have changed: judge the URLs that are not finished again.
     RESCOPE = "rescope"  # The same, and the links of finished pages too.
-    WIDEN = "widen"  # Offer again the links of pages that were parsed before the scope last grew.
+    WIDEN = "widen"  # Enqueue again the links of pages that were parsed before the scope last grew.
     RESTORE = "restore"  # Put the URLs of a stored segment back in the table.
     REPARSE = "reparse"  # Extract some pages again.
     SINGLE = "single"  # Queue the URLs that were named with --single.
@@ -76,7 +80,7 @@ class Job(StrEnum):
 
 
 class Seeded(IntEnum):
-    """How a site stands to the crawl's seeds."""
+    """Whether a site is one of the crawl's seeds, and how it became one."""
 
     NO = 0
     MOVED = 1  # A seed redirected here.
@@ -89,7 +93,8 @@ SOFT_404 = "soft_404"  # The reason of a seed that answered 200, but with no pag
 GIVEN_UP = "given_up"  # The reason of a seed whose site was given up with no failed request.
 HELD_BACK = "held_back"  # The reason of a sitemap whose entries wait for the comparison of a twin.
 INTERNAL_ERROR = "internal_error"  # The reason of a URL that was passed over for a fault in the crawler itself.
-LIVE = (RunState.RUNNING, RunState.PAUSED)
+
+LIVE = (RunState.RUNNING, RunState.PAUSED)  # The states of a run that has begun and not ended.
 
 # A due time of HELD + n is no time at all: the URL waits until the run has reached depth n and its site has nothing
 # else due. That puts depth levels and sitemap entries in the same index as retries. A fraction more puts a URL last.
