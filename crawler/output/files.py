@@ -13,12 +13,16 @@ from crawler.core.errors import CrawlerError, UsageError
 from crawler.output.overwrite import refuse_to_replace
 
 Output = str | os.PathLike[str] | BinaryIO
-_FOREIGN = (".doc", ".docx", ".ods", ".odt", ".parquet", ".pdf", ".xls", ".xlsx")
+
+_FOREIGN_SUFFIXES = (".doc", ".docx", ".ods", ".odt", ".parquet", ".pdf", ".xls", ".xlsx")
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/self)/fd/\d+")  # A shell may have opened a file as one.
+_PARTIAL_SUFFIX = ".partial"
+_NAME_BYTES_KEPT = 100  # In a partial file's name, which must fit the file system's limit too.
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
+    """Turn a failure to write into a CrawlerError that names the path. A closed pipe is left to the caller."""
     try:
         yield
     except BrokenPipeError:
@@ -29,7 +33,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def path_of(output: Output) -> Path | None:
-    """None for a stream, such as an open file, /dev/stdout or a named pipe."""
+    """An output's path, or None for a stream, such as an open file, /dev/stdout or a named pipe."""
     if not isinstance(output, str | os.PathLike):
         return None
     path = Path(os.path.expanduser(output))  # noqa: PTH111  Path's raises if there is no such user.
@@ -37,22 +41,26 @@ def path_of(output: Output) -> Path | None:
         with suppress(FileNotFoundError):
             path.stat()  # Finds a loop of links.
         is_special = path.exists() and not path.is_file() and not path.is_dir()
-        return None if is_special or _DESCRIPTOR.fullmatch(str(path)) else path
+    if is_special or _DESCRIPTOR.fullmatch(str(path)):
+        return None
+    return path
 
 
 @contextmanager
 def partial_of(path: Path, shown: Path | None = None) -> Iterator[Path]:
-    """A hidden name beside it, which is cleared away afterwards, along with any that a killed process left."""
-    with writing(shown or path):
-        refuse_to_replace(shown or path)
+    """A hidden path beside `path` to write to. It is removed afterwards, as are any that killed processes left.
+
+    `shown` is the output that the user named, if that is not `path`.
+    """
+    shown = shown or path
+    with writing(shown):
+        refuse_to_replace(shown)
         target = path.resolve()
-        stem = f".{os.fsencode(target.name)[:100].decode(errors='ignore')}."
-        for old in (
-            each for each in target.parent.iterdir() if each.name.startswith(stem) and each.suffix == ".partial"
-        ):
-            if (pid := old.stem[len(stem) :].partition("-")[0]).isdigit() and not _is_alive(int(pid)):
-                _remove(old)
-        partial = target.with_name(f"{stem}{os.getpid()}-{os.urandom(3).hex()}.partial")
+        short_name = os.fsencode(target.name)[:_NAME_BYTES_KEPT].decode(errors="ignore")
+        prefix = f".{short_name}."
+        _remove_abandoned_partials(target.parent, prefix)
+
+        partial = target.with_name(f"{prefix}{os.getpid()}-{os.urandom(3).hex()}{_PARTIAL_SUFFIX}")
         try:
             yield partial
         finally:
@@ -61,23 +69,31 @@ def partial_of(path: Path, shown: Path | None = None) -> Iterator[Path]:
 
 @contextmanager
 def whole_file(output: Output, final_name: Callable[[Path], Path] = lambda path: path) -> Iterator[BinaryIO]:
-    """`final_name` is asked once all is written, and may choose another in the same folder."""
+    """Open an output for writing. A file gets its name only if the block succeeds; a stream is written directly.
+
+    `final_name` is asked once all is written, and may choose another name in the same folder.
+    """
     if not isinstance(output, str | os.PathLike):
         yield output
-    elif not (path := path_of(output)):
-        with writing(Path(output)), Path(output).open("ab") as file:
+        return
+
+    path = path_of(output)
+    if path is None:
+        stream = Path(output)
+        with writing(stream), stream.open("ab") as file:
             yield file
-    else:
-        if path.is_dir() or os.fspath(output).endswith(os.sep):
-            raise CrawlerError(f"Cannot write {path}: Is a directory. Name a file with -o.")
-        with partial_of(path) as partial:
-            with partial.open("xb") as file:
-                yield file
-            publish(partial, final_name(path))
+        return
+
+    if path.is_dir() or os.fspath(output).endswith(os.sep):
+        raise CrawlerError(f"Cannot write {path}: Is a directory. Name a file with -o.")
+    with partial_of(path) as partial:
+        with partial.open("xb") as file:
+            yield file
+        publish(partial, final_name(path))
 
 
 def publish(partial: Path, path: Path) -> None:
-    """It is on the disk before it has the name, and no more readable than the file that it replaces."""
+    """Give a finished file its name. It is on the disk first, and no more readable than the file that it replaces."""
     refuse_to_replace(path)  # Again, because a long export leaves time for a database to be made there.
     with partial.open("rb") as file:
         os.fsync(file.fileno())
@@ -86,22 +102,38 @@ def publish(partial: Path, path: Path) -> None:
     partial.replace(path.resolve())
 
 
+def refuse_foreign_suffix(output: Output, formats: Iterable[str]) -> None:
+    """Raise UsageError for a name such as pages.xlsx, under which a file of text would pass for something else."""
+    path = path_of(output)
+    if path is None:
+        return
+    suffix = path.suffix.lower()
+    if suffix in _FOREIGN_SUFFIXES:
+        raise UsageError(f"There is no format for {suffix} files. Choose from {', '.join(formats)}.")
+
+
+def _remove_abandoned_partials(folder: Path, prefix: str) -> None:
+    for path in folder.iterdir():
+        if not path.name.startswith(prefix) or path.suffix != _PARTIAL_SUFFIX:
+            continue
+        writer_pid = path.stem[len(prefix) :].partition("-")[0]
+        if writer_pid.isdigit() and not _is_alive(int(writer_pid)):
+            _remove(path)
+
+
 def _remove(path: Path) -> None:
     with suppress(OSError):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def _is_alive(pid: int) -> bool:
     try:
-        os.kill(pid, 0)
+        os.kill(pid, 0)  # Signal 0 only checks.
     except (PermissionError, OverflowError):
         return True
     except ProcessLookupError:
         return False
     return True
-
-
-def refuse_foreign_suffix(output: Output, formats: Iterable[str]) -> None:
-    """For an output whose format goes by its name, where a file of text would pass for something else."""
-    if (path := path_of(output)) and (suffix := path.suffix.lower()) in _FOREIGN:
-        raise UsageError(f"There is no format for {suffix} files. Choose from {', '.join(formats)}.")

@@ -11,7 +11,8 @@ from crawler.rules.urls import is_web
 
 @cache
 def environment(package: str) -> Environment:
-    made = Environment(
+    """The templates in a package's `templates` folder, with the filters that all of them share."""
+    templates = Environment(
         loader=PackageLoader(package),
         autoescape=True,
         undefined=StrictUndefined,
@@ -19,12 +20,14 @@ def environment(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.filters.update(number="{:,}".format, size=show_size, duration=show_duration, readable=_readable)
-    made.tests["web"] = is_web
-    return made
+    templates.filters.update(number="{:,}".format, size=show_size, duration=show_duration, readable=_readable)
+    templates.tests["web"] = is_web
+    return templates
 
 
 def _readable(url: str) -> str:
-    """Invisible characters stay escaped, so that a URL cannot look like another."""
-    plain = unquote(url)
-    return plain if plain.isprintable() and "\ufffd" not in plain else url
+    """Decode a URL's escapes, unless it would then hold invisible characters and could pass for another."""
+    decoded = unquote(url)
+    if decoded.isprintable() and "\ufffd" not in decoded:
+        return decoded
+    return url

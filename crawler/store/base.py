@@ -16,34 +16,44 @@ RENDERED = "-rendered"  # In the name of a segment that holds a DOM.
 
 
 class Store(Protocol):
+    """Durable files under names with slashes, in a folder or a bucket. A failure raises UnavailableError."""
+
     def put(self, name: str, data: bytes) -> None:
-        """When this returns, the whole file is durable. Before that, no reader can see any of it."""
+        """Write a file. When this returns, the whole file is durable. Before that, no reader sees any of it."""
 
     def create(self, name: str, data: bytes) -> bool:
         """Like `put`, unless the name is taken. Gives whether it was free."""
 
-    def get(self, name: str, start: int = 0, length: int | None = None) -> bytes | None: ...
+    def get(self, name: str, start: int = 0, length: int | None = None) -> bytes | None:
+        """Read a file, or `length` bytes of it from `start`. None if it is not there."""
 
     def sizes(self, names: Collection[str]) -> dict[str, int]:
-        """In bytes, and 0 for a file that is not there."""
+        """Each file's size in bytes, and 0 for a file that is not there."""
 
     def names(self, folder: str) -> Iterator[str]:
-        """Of all files below a folder, in order."""
+        """The names of all files below a folder, in order."""
 
-    def folders(self, folder: str) -> list[str]: ...
-    def remove(self, name: str) -> None: ...
-    def delete(self, folder: str) -> None: ...
+    def folders(self, folder: str) -> list[str]:
+        """The folders directly in a folder, by their last part and in order."""
+
+    def remove(self, name: str) -> None:
+        """Remove one file, if it is there."""
+
+    def delete(self, folder: str) -> None:
+        """Remove a folder and all below it, if it is there."""
 
 
 def open_store(location: str) -> Store:
+    """Open the store at a path, a file:// URL or an s3:// URL."""
     if location.startswith("s3://"):
         from crawler.store.s3 import S3Store
 
         return S3Store(location)
     if location.startswith("file://"):
-        location = unquote(location[7:])
+        location = unquote(location.removeprefix("file://"))
     elif "://" in location:
-        raise UsageError(f"A store is a folder or s3://BUCKET/PREFIX, not {location.partition('://')[0]}://.")
+        scheme = location.partition("://")[0]
+        raise UsageError(f"A store is a folder or s3://BUCKET/PREFIX, not {scheme}://.")
     return FolderStore(Path(location).expanduser().absolute())
 
 
@@ -56,7 +66,7 @@ def run_folder(uid: str, run: int) -> str:
 
 
 def run_numbers(store: Store, uid: str) -> list[int]:
-    """A file server may add folders of its own, such as @eaDir."""
+    """The runs that the store holds of a crawl. A file server's own folders, such as @eaDir, are passed over."""
     return [int(name) for name in store.folders(f"{crawl_folder(uid)}/runs") if name.isdecimal()]
 
 
@@ -65,8 +75,9 @@ def segment_folder(uid: str, run: int) -> str:
 
 
 def segment_name(uid: str, run: int, at: float, *, is_rendered: bool = False) -> str:
-    """Names sort by time, in a folder for each hour so that none grows without end."""
-    when = time.strftime("%Y%m%d%H/%M%S", time.gmtime(at))
-    return (
-        f"{segment_folder(uid, run)}/{when}{int(at % 1 * 1e6):06}{RENDERED * is_rendered}-{os.urandom(6).hex()}.warc.gz"
-    )
+    """A name for a new segment. Names sort by time, in a folder for each hour so that none grows without end."""
+    second = time.strftime("%Y%m%d%H/%M%S", time.gmtime(at))
+    microsecond = int(at % 1 * 1_000_000)
+    marker = RENDERED if is_rendered else ""
+    unique = os.urandom(6).hex()
+    return f"{segment_folder(uid, run)}/{second}{microsecond:06}{marker}-{unique}.warc.gz"

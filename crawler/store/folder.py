@@ -13,6 +13,8 @@ ID_FILE = "store-id"  # The first file of any store.
 
 
 class FolderStore:
+    """A `Store` on a local disk or a mounted share. A file is written under a hidden name, synced and then renamed."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
 
@@ -20,65 +22,70 @@ class FolderStore:
         return str(self.root)
 
     def put(self, name: str, data: bytes) -> None:
-        self._write(name, data, Path.replace)
+        self._write(name, data, give_name=_name_always)
 
     def create(self, name: str, data: bytes) -> bool:
-        return self._write(name, data, _name_if_free) is True
+        return self._write(name, data, give_name=_name_if_free)
 
-    def _write(self, name: str, data: bytes, finish: Callable[[Path, Path], object]) -> object:
+    def _write(self, name: str, data: bytes, give_name: Callable[[Path, Path], bool]) -> bool:
         path = self.root / name
         partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
-        with self._translated("write to"):
+        with self._translating_errors("write to"):
             if name != ID_FILE:
                 (self.root / ID_FILE).stat()  # A share that has been unmounted leaves an empty folder behind.
             _make_folder(path.parent)
+
             try:
-                with partial.open("wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                outcome = finish(partial, path)
+                _write_and_sync(partial, data)
+                was_named = give_name(partial, path)
             except OSError:
                 partial.unlink(missing_ok=True)
                 raise
-            _sync(path.parent)
-            return outcome
+            _sync_folder(path.parent)
+            return was_named
 
     def get(self, name: str, start: int = 0, length: int | None = None) -> bytes | None:
-        with self._translated("read from"), suppress(FileNotFoundError), (self.root / name).open("rb") as file:
+        path = self.root / name
+        with self._translating_errors("read from"), suppress(FileNotFoundError), path.open("rb") as file:
             file.seek(start)
             return file.read(length)
         return None
 
     def sizes(self, names: Collection[str]) -> dict[str, int]:
-        found = dict.fromkeys(names, 0)
+        sizes = dict.fromkeys(names, 0)
         for name in names:
-            with self._translated("read from"), suppress(FileNotFoundError):
-                found[name] = (self.root / name).stat().st_size
-        return found
+            with self._translating_errors("read from"), suppress(FileNotFoundError):
+                sizes[name] = (self.root / name).stat().st_size
+        return sizes
 
     def names(self, folder: str) -> Iterator[str]:
         for entry in self._entries(folder):
-            yield from self.names(f"{folder}/{entry.name}") if entry.is_dir() else [f"{folder}/{entry.name}"]
+            name = f"{folder}/{entry.name}"
+            if entry.is_dir():
+                yield from self.names(name)
+            else:
+                yield name
 
     def folders(self, folder: str) -> list[str]:
         return [entry.name for entry in self._entries(folder) if entry.is_dir()]
 
     def remove(self, name: str) -> None:
-        with self._translated("delete from"):
+        with self._translating_errors("delete from"):
             (self.root / name).unlink(missing_ok=True)
 
     def delete(self, folder: str) -> None:
-        with self._translated("delete from"), suppress(FileNotFoundError):
+        with self._translating_errors("delete from"), suppress(FileNotFoundError):
             shutil.rmtree(self.root / folder)
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
-        with self._translated("list"), suppress(FileNotFoundError), os.scandir(self.root / folder) as entries:
-            return sorted((entry for entry in entries if entry.name[0] != "."), key=lambda entry: entry.name)
+        """What a folder holds, in order. Hidden files, such as those still being written, are left out."""
+        with self._translating_errors("list"), suppress(FileNotFoundError), os.scandir(self.root / folder) as entries:
+            visible = [entry for entry in entries if not entry.name.startswith(".")]
+            return sorted(visible, key=lambda entry: entry.name)
         return []
 
     @contextmanager
-    def _translated(self, action: str) -> Iterator[None]:
+    def _translating_errors(self, action: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -88,7 +95,20 @@ class FolderStore:
             raise UnavailableError(f"Cannot {action} the store {self.root}: {error.strerror}. {fix}") from error
 
 
+def _write_and_sync(path: Path, data: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _name_always(partial: Path, path: Path) -> bool:
+    partial.replace(path)
+    return True
+
+
 def _name_if_free(partial: Path, path: Path) -> bool:
+    """Give a file its name unless that is taken. A hard link does so atomically."""
     try:
         os.link(partial, path)
     except FileExistsError:
@@ -103,13 +123,14 @@ def _name_if_free(partial: Path, path: Path) -> bool:
 
 
 def _make_folder(folder: Path) -> None:
+    """Make a folder and any missing parents, durably."""
     if not folder.is_dir():
         _make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
-        _sync(folder.parent)
+        _sync_folder(folder.parent)
 
 
-def _sync(folder: Path) -> None:
+def _sync_folder(folder: Path) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -11,11 +11,11 @@ from crawler.core.records import FetchResult
 from crawler.store import warc
 from crawler.store.base import Store, run_folder, run_numbers, segment_folder
 
-FORMAT = 2  # The first says nothing of private addresses.
+FORMAT = 2  # Format 1 says nothing of private addresses.
 
 
 class Manifest(msgspec.Struct, frozen=True):
-    """One start of a run. The last for each run counts."""
+    """How a run was started. Each start writes one, and the last for each run counts."""
 
     format: int
     name: str
@@ -38,21 +38,31 @@ def put_manifest(store: Store, uid: str, manifest: Manifest, at: float) -> None:
 
 
 def manifests(store: Store, uid: str) -> list[Manifest]:
-    found = []
+    """The last manifest of each of a crawl's runs."""
+    latest = []
     for run in run_numbers(store, uid):
-        for name in list(store.names(f"{run_folder(uid, run)}/manifests"))[-1:]:
-            try:
-                data = msgspec.json.decode(store.get(name) or b"", type=dict[str, Any])
-                if data["format"] > FORMAT:
-                    raise UsageError(f"{name} in {store} was written by a newer crawler-cluster. Upgrade this one.")
-                found.append(msgspec.convert(data, Manifest))
-            except (msgspec.DecodeError, KeyError, TypeError) as error:
-                raise _damaged(store, name, error) from None
-    return found
+        names = list(store.names(f"{run_folder(uid, run)}/manifests"))
+        if names:
+            latest.append(_read_manifest(store, names[-1]))
+    return latest
+
+
+def _read_manifest(store: Store, name: str) -> Manifest:
+    try:
+        # The format is checked first, because a newer one may have other fields.
+        fields = msgspec.json.decode(store.get(name) or b"", type=dict[str, Any])
+        if fields["format"] > FORMAT:
+            raise UsageError(f"{name} in {store} was written by a newer crawler-cluster. Upgrade this one.")
+        return msgspec.convert(fields, Manifest)
+    except (msgspec.DecodeError, KeyError, TypeError) as error:
+        raise _damaged(store, name, error) from None
 
 
 class Removal(msgspec.Struct, frozen=True, array_like=True):
-    """No segment shows that a removal was confirmed, nor, after a prune, that a page was absent."""
+    """A page that a run removed.
+
+    No segment shows that a removal was confirmed, nor, after a prune, that a page was absent.
+    """
 
     url: str
     reason: str
@@ -61,10 +71,11 @@ class Removal(msgspec.Struct, frozen=True, array_like=True):
 
 def put_removals(store: Store, uid: str, run: int, removed: Sequence[Removal]) -> None:
     data = msgspec.json.encode(removed)
-    store.put(f"{run_folder(uid, run)}/removals/{_name_of(data)}.json", data)
+    store.put(f"{run_folder(uid, run)}/removals/{_content_hash(data)}.json", data)
 
 
 def removals(store: Store, uid: str, run: int) -> Iterator[list[Removal]]:
+    """A run's removals, a file at a time."""
     for name in store.names(f"{run_folder(uid, run)}/removals"):
         try:
             yield msgspec.json.decode(store.get(name) or b"", type=list[Removal])
@@ -73,24 +84,24 @@ def removals(store: Store, uid: str, run: int) -> Iterator[list[Removal]]:
 
 
 def put_seeds(store: Store, uid: str, run: int, urls: Sequence[str]) -> None:
-    """Named by their content, so that a start with the same seeds adds no file."""
+    """Store some seeds. The file is named by its content, so a start with the same seeds adds none."""
     data = "\n".join(urls).encode()
-    store.put(f"{run_folder(uid, run)}/seeds/{_name_of(data)}.txt", data)
+    store.put(f"{run_folder(uid, run)}/seeds/{_content_hash(data)}.txt", data)
 
 
 def seeds(store: Store, uid: str, run: int) -> Iterator[list[str]]:
+    """A run's seeds, a file at a time."""
     for name in store.names(f"{run_folder(uid, run)}/seeds"):
         yield (store.get(name) or b"").decode().splitlines()
 
 
 def entries(store: Store, uid: str, run: int) -> Iterator[FetchResult]:
-    """Of all the run's segments, in the order that they were stored."""
+    """The fetches in all the run's segments, in the order that they were stored."""
     for name in store.names(segment_folder(uid, run)):
-        found, _ = warc.read_entries(store.get(name) or b"")
-        yield from found
+        yield from warc.read_entries(store.get(name) or b"").entries
 
 
-def _name_of(data: bytes) -> str:
+def _content_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 

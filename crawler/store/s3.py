@@ -22,99 +22,124 @@ _CONFIG = Config(
     request_checksum_calculation="when_required",
     response_checksum_validation="when_required",
 )
-_AT_ONCE = 10  # The connections that botocore keeps.
+_PARALLEL_REQUESTS = 10  # The connections that botocore keeps.
 
 
 class S3Store:
+    """A `Store` at s3://BUCKET/PREFIX, on AWS or another maker's S3."""
+
     def __init__(self, url: str) -> None:
         self._url = url.rstrip("/")
         self._bucket, _, prefix = self._url.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
-        with self._translated("use"):
+        with self._translating_errors("use"):
             self._client: Any = boto3.Session().client("s3", config=_CONFIG)
 
     def __str__(self) -> str:
         return self._url
 
     def put(self, name: str, data: bytes) -> None:
-        with self._translated("write to"):
-            self._client.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=data)
+        with self._translating_errors("write to"):
+            self._client.put_object(Bucket=self._bucket, Key=self._key(name), Body=data)
 
     def create(self, name: str, data: bytes) -> bool:
-        with self._translated("write to"):
+        with self._translating_errors("write to"):
             try:
-                self._client.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=data, IfNoneMatch="*")
+                self._client.put_object(Bucket=self._bucket, Key=self._key(name), Body=data, IfNoneMatch="*")
             except ClientError as error:
-                if error.response["Error"]["Code"] in ("PreconditionFailed", "ConditionalRequestConflict"):
+                if _code_of(error) in ("PreconditionFailed", "ConditionalRequestConflict"):
                     return False
-                if error.response["Error"]["Code"] != "NotImplemented":
-                    raise
-                # Another maker's S3 may lack conditions. Leases keep writers apart there, all but a frozen one.
-                if self.get(name, 0, 1) is not None:
-                    return False
-                self.put(name, data)
+                if _code_of(error) == "NotImplemented":
+                    return self._create_without_condition(name, data)
+                raise
+        return True
+
+    def _create_without_condition(self, name: str, data: bytes) -> bool:
+        """For an S3 that lacks conditional writes. Leases keep writers apart there, all but a frozen one."""
+        if self.get(name, length=1) is not None:
+            return False
+        self.put(name, data)
         return True
 
     def get(self, name: str, start: int = 0, length: int | None = None) -> bytes | None:
-        part = {"Range": f"bytes={start}-{start + length - 1}"} if length else {}
-        with self._translated("read from"):
+        request = {"Bucket": self._bucket, "Key": self._key(name)}
+        if length:
+            request["Range"] = f"bytes={start}-{start + length - 1}"
+
+        with self._translating_errors("read from"):
             try:
-                return bytes(
-                    self._client.get_object(Bucket=self._bucket, Key=self._prefix + name, **part)["Body"].read()
-                )
+                response = self._client.get_object(**request)
+                return bytes(response["Body"].read())
             except ClientError as error:
                 # A missing bucket is named by the write that follows, unless the server makes buckets as needed.
-                if error.response["Error"]["Code"] in ("NoSuchKey", "NoSuchBucket"):
+                if _code_of(error) in ("NoSuchKey", "NoSuchBucket"):
                     return None
-                if error.response["Error"]["Code"] == "InvalidRange":  # As a file gives, when read past its end.
+                if _code_of(error) == "InvalidRange":  # As a file gives, when read past its end.
                     return b""
                 raise
 
     def sizes(self, names: Collection[str]) -> dict[str, int]:
-        with ThreadPoolExecutor(_AT_ONCE) as pool:
-            return dict(zip(names, pool.map(self._size, names), strict=True))
+        with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+            sizes = pool.map(self._size, names)
+            return dict(zip(names, sizes, strict=True))
 
     def _size(self, name: str) -> int:
-        with self._translated("read from"):
+        with self._translating_errors("read from"):
             try:
-                return int(self._client.head_object(Bucket=self._bucket, Key=self._prefix + name)["ContentLength"])
+                response = self._client.head_object(Bucket=self._bucket, Key=self._key(name))
+                return int(response["ContentLength"])
             except ClientError as error:
                 if error.response["ResponseMetadata"]["HTTPStatusCode"] == 404:
                     return 0
                 raise
 
     def names(self, folder: str) -> Iterator[str]:
-        for page in self._pages(folder):
-            yield from (each["Key"].removeprefix(self._prefix) for each in page.get("Contents", ()))
+        for page in self._listing(folder):
+            for file in page.get("Contents", ()):
+                yield file["Key"].removeprefix(self._prefix)
 
     def folders(self, folder: str) -> list[str]:
-        found = (
-            each["Prefix"] for page in self._pages(folder, Delimiter="/") for each in page.get("CommonPrefixes", ())
-        )
-        return sorted(prefix.rstrip("/").rpartition("/")[2] for prefix in found)
+        names = []
+        for page in self._listing(folder, Delimiter="/"):
+            for subfolder in page.get("CommonPrefixes", ()):
+                path = subfolder["Prefix"].rstrip("/")
+                names.append(path.rpartition("/")[2])
+        return sorted(names)
 
     def remove(self, name: str) -> None:
-        with self._translated("delete from"):
-            self._client.delete_object(Bucket=self._bucket, Key=self._prefix + name)
+        with self._translating_errors("delete from"):
+            self._client.delete_object(Bucket=self._bucket, Key=self._key(name))
 
     def delete(self, folder: str) -> None:
-        for page in self._pages(folder):
-            if keys := [{"Key": each["Key"]} for each in page.get("Contents", ())]:
-                with self._translated("delete from"):
-                    answer = self._client.delete_objects(Bucket=self._bucket, Delete={"Objects": keys, "Quiet": True})
-                for error in answer.get("Errors", ()):
-                    raise UnavailableError(f"Cannot delete from the store {self}: {error['Message']}.")
+        for page in self._listing(folder):
+            keys = [{"Key": file["Key"]} for file in page.get("Contents", ())]
+            if not keys:
+                continue
+            with self._translating_errors("delete from"):
+                response = self._client.delete_objects(Bucket=self._bucket, Delete={"Objects": keys, "Quiet": True})
+            errors = response.get("Errors")
+            if errors:
+                raise UnavailableError(f"Cannot delete from the store {self}: {errors[0]['Message']}.")
 
-    def _pages(self, folder: str, **options: str) -> Iterator[Any]:
-        with self._translated("list"):
-            listing = self._client.get_paginator("list_objects_v2")
-            yield from listing.paginate(Bucket=self._bucket, Prefix=self._prefix + (folder and f"{folder}/"), **options)
+    def _key(self, name: str) -> str:
+        return self._prefix + name
+
+    def _listing(self, folder: str, **options: str) -> Iterator[Any]:
+        """The pages of S3's listing of a folder."""
+        prefix = self._key(f"{folder}/") if folder else self._prefix
+        with self._translating_errors("list"):
+            paginator = self._client.get_paginator("list_objects_v2")
+            yield from paginator.paginate(Bucket=self._bucket, Prefix=prefix, **options)
 
     @contextmanager
-    def _translated(self, action: str) -> Iterator[None]:
+    def _translating_errors(self, action: str) -> Iterator[None]:
         try:
             yield
         except (BotoCoreError, ClientError, ValueError) as error:
             cause = " ".join(str(error).split()).rstrip(".")
             fix = "Check the bucket, AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL."
             raise UnavailableError(f"Cannot {action} the store {self}: {cause}. {fix}") from error
+
+
+def _code_of(error: ClientError) -> str:
+    return str(error.response["Error"]["Code"])
