@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 from redis import Redis, RedisError
@@ -12,122 +12,187 @@ from redis.retry import Retry
 
 from crawler.bus.pipes import PipeWakeup
 from crawler.bus.seen import BloomFilter, SetFilter, Witnesses
+from crawler.core.chunks import chunks
 from crawler.core.errors import UnavailableError
 from crawler.core.settings import without_password
 from crawler.core.states import Stage
 
 log = logging.getLogger(__name__)
-_CHUNK = 1000
-_DATABASE, _DATABASE_LIFETIME = "crawler:database", 15
-_SHUN = 3.0  # Seconds to leave Redis alone after a failure, so that each batch does not wait out a timeout.
+
+_TOKENS_PER_COMMAND = 1000
+_DATABASE_KEY = "crawler:database"  # Holds the id and the name of the workers' database, with a space between them.
+
+# In seconds.
+_DATABASE_KEY_LIFETIME = 15
+_SOCKET_TIMEOUT = 2
+_LISTENER_TIMEOUT = 60
+_RECONNECT_DELAY = 1
+_COOLDOWN = 3.0
+_NEW_OUTAGE_AFTER = 30.0  # A failure that comes sooner after the last is not logged.
 
 
 def connect(url: str) -> Any:
-    return Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2, retry=Retry(NoBackoff(), 1))
+    """A client that gives up quickly."""
+    return Redis.from_url(
+        url,
+        socket_timeout=_SOCKET_TIMEOUT,
+        socket_connect_timeout=_SOCKET_TIMEOUT,
+        retry=Retry(NoBackoff(), retries=1),
+    )
 
 
 def check(url: str) -> None:
+    """Raise UnavailableError unless Redis answers."""
     try:
         with connect(url) as redis:
             redis.ping()
     except (RedisError, ValueError) as error:
+        cause = str(error).rstrip(".")
         fix = "Start Redis, or correct CRAWLER_REDIS_URL."
-        raise UnavailableError(
-            f"Cannot use Redis at {without_password(url)}: {str(error).rstrip('.')}. {fix}"
-        ) from None
+        raise UnavailableError(f"Cannot use Redis at {without_password(url)}: {cause}. {fix}") from None
 
 
 def has_workers(url: str) -> bool:
-    with suppress(RedisError), connect(url) as redis:
-        return bool(redis.exists(_DATABASE))
-    return False
+    """Whether a worker has announced itself on this Redis lately."""
+    try:
+        with connect(url) as redis:
+            return bool(redis.exists(_DATABASE_KEY))
+    except RedisError:
+        return False
+
+
+class _CircuitBreaker:
+    """Leaves Redis alone for a while after a failure, so that each batch does not wait out a timeout."""
+
+    def __init__(self, purpose: str) -> None:
+        self._purpose = purpose
+        self._failed_at = float("-inf")
+
+    @property
+    def is_up(self) -> bool:
+        return time.monotonic() - self._failed_at > _COOLDOWN
+
+    @contextmanager
+    def suppressing_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (RedisError, UnavailableError) as error:
+            if time.monotonic() - self._failed_at > _NEW_OUTAGE_AFTER:
+                log.warning("Going on without the %s for now: %s", self._purpose, error)
+            self._failed_at = time.monotonic()
 
 
 class RedisBus:
+    """A cluster's `Bus` and `SeenFilter`. When Redis fails, each method does nothing or gives the safe answer."""
+
     def __init__(self, url: str, seen_url: str | None, send_task: Callable[[Stage], None]) -> None:
-        self._redis, self._send_task = connect(url), send_task
-        store = connect(seen_url) if seen_url else self._redis
-        self._filters: dict[bool, SetFilter | BloomFilter] = {False: SetFilter(store), True: BloomFilter(store)}
-        self._witnesses = Witnesses(store)
-        self._failed_at = {"broker": -_SHUN, "seen filter": -_SHUN}
+        self._redis = connect(url)
+        self._send_task = send_task
+        self._broker_breaker = _CircuitBreaker("broker")
         self._wakeups: dict[Stage, PipeWakeup] = {}
         self._listeners: dict[Stage, Any] = {}
 
+        seen_redis = connect(seen_url) if seen_url else self._redis
+        self._set_filter = SetFilter(seen_redis)
+        self._bloom_filter = BloomFilter(seen_redis)
+        self._witnesses = Witnesses(seen_redis)
+        self._filter_breaker = _CircuitBreaker("seen filter")
+
     def notify(self, stage: Stage, *, recruit: bool = True) -> None:
-        if not self._is_up("broker"):
+        if not self._broker_breaker.is_up:
             return
-        with self._shielded("broker"):
-            _, waiting = self._redis.pipeline(False).publish(self._channel(stage), b"").llen(stage.value).execute()
-            if recruit and not waiting:  # A message that is still waiting will do.
+        with self._broker_breaker.suppressing_failure():
+            pipeline = self._redis.pipeline(transaction=False)
+            pipeline.publish(self._channel(stage), b"")
+            pipeline.llen(stage.value)
+            _, waiting_tasks = pipeline.execute()
+            if recruit and not waiting_tasks:  # A message that is still waiting will do.
                 self._send_task(stage)
 
     def listen(self, stage: Stage) -> PipeWakeup:
-        """A thread turns messages into a ring of a pipe, which stays valid whatever becomes of the connection."""
-        wakeup = self._wakeups.get(stage) or self._wakeups.setdefault(stage, PipeWakeup())
-        if stage not in self._listeners and self._is_up("broker"):
-            with self._shielded("broker"):
-                pubsub = self._redis.pubsub(ignore_subscribe_messages=True)
-                pubsub.subscribe(**{self._channel(stage): lambda _: wakeup.notify()})
-                self._listeners[stage] = pubsub.run_in_thread(60, True, exception_handler=lambda *_: time.sleep(1))
+        """A thread passes messages on to a pipe, which stays valid whatever becomes of the connection."""
+        if stage not in self._wakeups:
+            self._wakeups[stage] = PipeWakeup()
+        wakeup = self._wakeups[stage]
+
+        if stage not in self._listeners and self._broker_breaker.is_up:
+            with self._broker_breaker.suppressing_failure():
+                self._listeners[stage] = self._start_listener(stage, wakeup)
         return wakeup
 
     def seen(self, name: str, tokens: list[bytes], *, bloom: bool) -> list[bool]:
         hits: list[bool] = []
-        if self._is_up("seen filter"):
-            with self._shielded("seen filter"):
-                for start in range(0, len(tokens), _CHUNK):
-                    hits += self._filters[bloom].seen(name, tokens[start : start + _CHUNK])
-        return hits + [False] * (len(tokens) - len(hits))
+        if self._filter_breaker.is_up:
+            with self._filter_breaker.suppressing_failure():
+                for chunk in chunks(tokens, _TOKENS_PER_COMMAND):
+                    hits += self._filter(bloom=bloom).seen(name, chunk)
+        unanswered = len(tokens) - len(hits)
+        return hits + [False] * unanswered
 
     def witnesses(self, name: str) -> list[bytes]:
-        if self._is_up("seen filter"):
-            with self._shielded("seen filter"):
+        if self._filter_breaker.is_up:
+            with self._filter_breaker.suppressing_failure():
                 return self._witnesses.read(name)
         return []
 
     def mark_seen(self, name: str, tokens: list[bytes], witness: bytes | None, *, bloom: bool) -> None:
-        if self._is_up("seen filter"):
-            with self._shielded("seen filter"):
-                if witness:  # First, so that the filter never holds more than its witnesses vouch for.
-                    self._witnesses.add(name, witness)
-                for start in range(0, len(tokens), _CHUNK):
-                    self._filters[bloom].mark(name, tokens[start : start + _CHUNK])
+        if not self._filter_breaker.is_up:
+            return
+        with self._filter_breaker.suppressing_failure():
+            if witness:  # First, so that the filter never holds more than its witnesses vouch for.
+                self._witnesses.add(name, witness)
+            for chunk in chunks(tokens, _TOKENS_PER_COMMAND):
+                self._filter(bloom=bloom).mark(name, chunk)
 
     def forget_seen(self, name: str) -> None:
-        if self._is_up("seen filter"):
-            with self._shielded("seen filter"):
-                for each in self._filters.values():
-                    each.forget(name)
-                self._witnesses.forget(name)
+        """Free the memory of a run's filter."""
+        if not self._filter_breaker.is_up:
+            return
+        with self._filter_breaker.suppressing_failure():
+            self._set_filter.forget(name)
+            self._bloom_filter.forget(name)
+            self._witnesses.forget(name)
 
     def peers_database(self, mine: str | None = None) -> str | None:
-        """The database that this broker's workers say they use. A worker offers its own, in case it is the first."""
-        if self._is_up("broker"):
-            with self._shielded("broker"):
-                if mine:
-                    self._redis.set(_DATABASE, mine, nx=True, ex=_DATABASE_LIFETIME)
-                theirs = (self._redis.get(_DATABASE) or b"").decode()
-                if mine and theirs.partition(" ")[0] == mine.partition(" ")[0]:
-                    self._redis.expire(_DATABASE, _DATABASE_LIFETIME)
-                return theirs or None
+        """The database that this broker's workers say they use, as "ID NAME".
+
+        A worker passes its own as `mine`. That is recorded if there is none yet, and kept alive if the ids agree.
+        """
+        if not self._broker_breaker.is_up:
+            return None
+        with self._broker_breaker.suppressing_failure():
+            if mine:
+                self._redis.set(_DATABASE_KEY, mine, nx=True, ex=_DATABASE_KEY_LIFETIME)
+            theirs = (self._redis.get(_DATABASE_KEY) or b"").decode()
+            if mine and _database_id(theirs) == _database_id(mine):
+                self._redis.expire(_DATABASE_KEY, _DATABASE_KEY_LIFETIME)
+            return theirs or None
         return None
 
     def forget_database(self) -> None:
-        with self._shielded("broker"):
-            self._redis.delete(_DATABASE)
+        """Let workers with another database use this broker at once. The last worker to leave calls this."""
+        with self._broker_breaker.suppressing_failure():
+            self._redis.delete(_DATABASE_KEY)
+
+    def _filter(self, *, bloom: bool) -> SetFilter | BloomFilter:
+        return self._bloom_filter if bloom else self._set_filter
+
+    def _start_listener(self, stage: Stage, wakeup: PipeWakeup) -> Any:
+        def on_message(_message: object) -> None:
+            wakeup.notify()
+
+        def on_error(*_details: object) -> None:
+            time.sleep(_RECONNECT_DELAY)
+
+        pubsub = self._redis.pubsub(ignore_subscribe_messages=True)
+        pubsub.subscribe(**{self._channel(stage): on_message})
+        return pubsub.run_in_thread(sleep_time=_LISTENER_TIMEOUT, daemon=True, exception_handler=on_error)
 
     def _channel(self, stage: Stage) -> str:
         # Channels, unlike keys, are shared by all of a server's databases.
-        return f"crawler:bell:{self._redis.get_connection_kwargs().get('db', 0)}:{stage}"
+        redis_database = self._redis.get_connection_kwargs().get("db", 0)
+        return f"crawler:bell:{redis_database}:{stage}"
 
-    def _is_up(self, part: str) -> bool:
-        return time.monotonic() - self._failed_at[part] > _SHUN
 
-    @contextmanager
-    def _shielded(self, part: str) -> Iterator[None]:
-        try:
-            yield
-        except (RedisError, UnavailableError) as error:
-            if time.monotonic() - self._failed_at[part] > 10 * _SHUN:
-                log.warning("Going on without the %s for now: %s", part, error)
-            self._failed_at[part] = time.monotonic()
+def _database_id(announcement: str) -> str:
+    return announcement.partition(" ")[0]

@@ -19,23 +19,26 @@ os.environ.setdefault("FLOWER_ADDRESS", "127.0.0.1")
 os.environ.setdefault("FLOWER_TASKS_COLUMNS", "name,state,args,kwargs,result,received,runtime,worker")
 
 REDIS_URL = os.environ.get("CRAWLER_REDIS_URL", "").strip() or LOCAL_REDIS
+_SOCKET_TIMEOUT = 5  # Without one, sending to a frozen Redis would hang.
+_DAY = 86400
 
 
 def _make_app() -> IsolatedCelery:
-    typed = command_line_options("crawler")
+    command_line = command_line_options("crawler")
     for option in ("broker", "result_backend"):
         # Callers and the other workers know only the variable, so their starts would never reach this Redis.
-        if typed.get(option, REDIS_URL) != REDIS_URL:
+        if command_line.get(option, REDIS_URL) != REDIS_URL:
             flag = "--" + option.replace("_", "-")
             raise SystemExit(f"crawler: {flag} cannot choose the crawler's Redis. Set CRAWLER_REDIS_URL instead.")
+
     return IsolatedCelery(
         "crawler",
         import_path=f"{__name__}:app",
         broker=REDIS_URL,
         backend=REDIS_URL,
-        include=["crawler.tasks.work", "crawler.tasks.maintenance"],
-        config_source=typed.get("config"),
-        loader=typed.get("loader"),
+        include=["crawler.tasks.work", "crawler.tasks.worker_signals"],
+        config_source=command_line.get("config"),
+        loader=command_line.get("loader"),
     )
 
 
@@ -45,7 +48,7 @@ app.conf.update(
     task_default_queue=Stage.FETCH.value,
     task_routes={f"crawler.{stage}": {"queue": stage.value} for stage in Stage},
     task_ignore_result=True,
-    result_expires=86400,
+    result_expires=_DAY,
     # A busy process must not sit on a message that an idle one could take. Autoscaling needs both as well.
     worker_prefetch_multiplier=1,
     task_acks_late=True,
@@ -54,17 +57,19 @@ app.conf.update(
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     broker_transport_options={
-        "socket_timeout": 5,
-        "socket_connect_timeout": 5,
+        "socket_timeout": _SOCKET_TIMEOUT,
+        "socket_connect_timeout": _SOCKET_TIMEOUT,
         "visibility_timeout": 300,
         "max_retries": 1,
     },
-    redis_socket_timeout=5,
-    redis_socket_connect_timeout=5,
+    redis_socket_timeout=_SOCKET_TIMEOUT,
+    redis_socket_connect_timeout=_SOCKET_TIMEOUT,
 )
 
 
 def redis_bus(settings: Settings) -> RedisBus:
+    """A bus that recruits idle workers by sending them this app's tasks."""
+
     def send_task(stage: Stage) -> None:
         try:
             app.send_task(f"crawler.{stage}", ignore_result=True, retry=False)
@@ -75,13 +80,19 @@ def redis_bus(settings: Settings) -> RedisBus:
 
 
 def check_peers(bus: RedisBus, database: Database, *, is_worker: bool) -> None:
-    """Workers that share a broker but not a database would take each other's wake-ups and crawl nothing."""
-    identity = database.read(cluster.fact, "id") or database.write(cluster.identity)
-    theirs, _, name = (bus.peers_database(f"{identity} {database.name}" if is_worker else None) or identity).partition(
-        " "
-    )
-    if theirs != identity:
+    """Raise UsageError if the workers on this Redis use another database. A worker also announces its own.
+
+    Workers that share a broker but not a database would take each other's wake-ups and crawl nothing.
+    """
+    our_id = database.read(cluster.fact, "id") or database.write(cluster.identity)
+    announcement = f"{our_id} {database.name}" if is_worker else None
+    theirs = bus.peers_database(announcement)
+    if not theirs:
+        return
+
+    their_id, _, their_name = theirs.partition(" ")
+    if their_id != our_id:
         raise UsageError(
-            f"The workers on this Redis use {name}, which is not the database used here ({database.name}). "
+            f"The workers on this Redis use {their_name}, which is not the database used here ({database.name}). "
             "Set the same CRAWLER_DATABASE_URL or CRAWLER_DATA as they have."
         )

@@ -16,7 +16,7 @@ from click.core import ParameterSource
 
 
 class IsolatedSettings(Settings):  # type: ignore[misc]
-    """Celery's own prefer CELERY_BROKER_URL and its kin to anything that an app was given."""
+    """Settings that ignore CELERY_BROKER_URL and the like, which Celery prefers to anything that an app was given."""
 
     @property
     def broker_url(self) -> Any:
@@ -31,14 +31,14 @@ class IsolatedSettings(Settings):  # type: ignore[misc]
 
 
 class IsolatedLoader(AppLoader):  # type: ignore[misc]
-    """Does not read the module that CELERY_CONFIG_MODULE names."""
+    """A loader that does not read the module that CELERY_CONFIG_MODULE names."""
 
     def read_configuration(self, env: str = "") -> None:
         return None
 
 
 class IsolatedCelery(Celery):  # type: ignore[misc]
-    """Is current only in its own workers, has only its own tasks, and takes no setting from the environment."""
+    """An app that is current only in its own workers, has only its own tasks, and ignores Celery's variables."""
 
     def __init__(self, main: str, *, import_path: str, loader: str | None = None, **options: Any) -> None:
         self._import_path = import_path
@@ -48,20 +48,25 @@ class IsolatedCelery(Celery):  # type: ignore[misc]
         object.__setattr__(self.conf, "__class__", IsolatedSettings)
 
     def task(self, *functions: Callable[..., Any], **options: Any) -> Any:
-        """Celery's would share the task with every app, and in a spawned process send it through the current one."""
+        """Register a task with this app alone.
+
+        Celery's decorator would share it with every app, and in a spawned process send it through the current one.
+        """
         options.pop("shared", None)
         options.pop("lazy", None)
 
         def register(function: Callable[..., Any]) -> Any:
             return Celery._task_from_fun(self, function, **options)
 
-        return register(*functions) if functions else register
+        if functions:  # It was used as a bare `@app.task`.
+            return register(*functions)
+        return register
 
     def _task_from_fun(self, *_: Any, **__: Any) -> None:
-        """Other apps' tasks and those of `@shared_task` arrive here, and are left out."""
+        """Leave out other apps' tasks and those of `@shared_task`, which arrive here."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pool that spawns its processes, as on macOS, would otherwise get a copy that has no tasks."""
+        """Pickle by name. A pool that spawns its processes, as on macOS, would otherwise get a copy with no tasks."""
         return symbol_by_name, (self._import_path,)
 
 

@@ -5,37 +5,50 @@ from contextlib import suppress
 
 from crawler.core.states import Stage
 
+_PIPE_CAPACITY = 1 << 16
+
 
 class PipeWakeup:
+    """A `Wakeup` made of a pipe, which any thread or forked process can notify."""
+
     def __init__(self) -> None:
-        self._read, self._write = os.pipe()
-        os.set_blocking(self._read, False)
-        os.set_blocking(self._write, False)
+        self._read_end, self._write_end = os.pipe()
+        os.set_blocking(self._read_end, False)
+        os.set_blocking(self._write_end, False)
 
     def notify(self) -> None:
-        with suppress(BlockingIOError):  # Full, so it is ringing already.
-            os.write(self._write, b".")
+        with suppress(BlockingIOError):  # The pipe is full, so it is readable already.
+            os.write(self._write_end, b".")
 
     def fileno(self) -> int:
-        return self._read
+        return self._read_end
 
     def clear(self) -> None:
         with suppress(BlockingIOError):
-            os.read(self._read, 1 << 16)
+            os.read(self._read_end, _PIPE_CAPACITY)
 
 
 class PipeBus:
-    """Made before the workers are forked, with a bell for each. A worker then says which is its own."""
+    """One machine's `Bus`. It is made before the workers are forked, with a wake-up for each.
+
+    `stages` gives each worker's stage, and a worker's number is its place in that list.
+    """
 
     def __init__(self, stages: list[Stage]) -> None:
-        self._wakeups = [(stage, PipeWakeup()) for stage in stages]
-        self.own: int | None = None
+        self._stages = stages
+        self._wakeups = [PipeWakeup() for _ in stages]
+        self._own_number: int | None = None
+
+    def become_worker(self, number: int) -> None:
+        """Say, after the fork, which worker this process is."""
+        self._own_number = number
 
     def notify(self, stage: Stage, *, recruit: bool = True) -> None:
-        for number, (listener, wakeup) in enumerate(self._wakeups):
-            if listener == stage and number != self.own:
+        for number, wakeup in enumerate(self._wakeups):
+            if self._stages[number] == stage and number != self._own_number:
                 wakeup.notify()
 
     def listen(self, stage: Stage) -> PipeWakeup:
-        assert self.own is not None and self._wakeups[self.own][0] == stage
-        return self._wakeups[self.own][1]
+        assert self._own_number is not None
+        assert self._stages[self._own_number] == stage
+        return self._wakeups[self._own_number]

@@ -1,4 +1,4 @@
-"""What each process of a worker builds for itself, and the little that it shares with its parent."""
+"""What each process of a Celery worker builds for itself, and the little that it shares with the main process."""
 
 import mmap
 import os
@@ -12,36 +12,83 @@ from crawler.core.watchdog import watchdog
 from crawler.engine.context import WorkerContext
 from crawler.models.schema import open_database
 
-TURN = 10.0
-FAMILY = f"{socket.gethostname()}/{os.urandom(6).hex()}/"  # Begins the name of each lease in this worker.
-_PARENT = os.getpid()
-_local = threading.local()
-# Celery does not tell a pool's children of a warm shutdown, but they inherit this memory.
-_stopping = mmap.mmap(-1, 1)
+FAMILY = f"{socket.gethostname()}/{os.urandom(6).hex()}/"  # Begins the owner's name of each lease in this worker.
+
+# In seconds. `WorkerContext` says what each is for.
+_TURN = 10.0
+_GRACE = 30.0
+_LINGER = 0.5
+_LINGER_ON_SEVERAL_QUEUES = 0.02  # Such a process may be waiting for work that only it can make.
 
 
-def stop_all() -> None:
-    _stopping[0] = 1
+def lease_owner(pid: int) -> str:
+    """The name under which one of this worker's processes holds its leases."""
+    return f"{FAMILY}{pid}/"
 
 
-def context() -> WorkerContext:
-    if getattr(_local, "pid", None) != os.getpid():
-        # A process that serves both queues may be waiting for work that only it can make.
-        settings, linger = Settings.load(), 0.5 if len(app.amqp.queues.consume_from) == 1 else 0.02
+def pid_of(owner: str) -> int:
+    """The process that a lease's owner names."""
+    return int(owner.split("/")[-2])
+
+
+class _ThreadState(threading.local):
+    pid: int | None = None  # A forked child inherits the context, but must not use its connections.
+    context: WorkerContext | None = None
+
+
+class WorkerState:
+    """The state of this worker. Celery passes nothing to a task, so there is one, made before the pool forks."""
+
+    def __init__(self) -> None:
+        self._main_pid = os.getpid()
+        self._this_thread = _ThreadState()
+        # Celery does not tell a pool's children of a warm shutdown, but they inherit this shared byte.
+        self._stop_flag = mmap.mmap(-1, length=1)
+
+    def context(self) -> WorkerContext:
+        """The context of this process and thread, which is made on first use."""
+        state = self._this_thread
+        if state.context is None or state.pid != os.getpid():
+            state.context = self._make_context()
+            state.pid = os.getpid()
+        return state.context
+
+    def stop_all(self) -> None:
+        """Ask the tasks in all of the worker's processes to finish."""
+        self._stop_flag[0] = 1
+
+    def _is_pool_child(self) -> bool:
+        return os.getpid() != self._main_pid
+
+    def _is_stopping(self) -> bool:
+        if self._stop_flag[0]:
+            return True
+        has_lost_parent = os.getppid() != self._main_pid
+        return self._is_pool_child() and has_lost_parent
+
+    def _make_context(self) -> WorkerContext:
+        settings = Settings.load()
         bus = redis_bus(settings)
-        made = WorkerContext(
+        serves_one_queue = len(app.amqp.queues.consume_from) == 1
+        context = WorkerContext(
             settings,
             open_database(settings),
             bus,
-            f"{FAMILY}{os.getpid()}/",
+            owner=lease_owner(os.getpid()),
             seen_filter=bus,
-            turn=TURN,
-            linger=linger,
-            grace=30,
+            turn=_TURN,
+            linger=_LINGER if serves_one_queue else _LINGER_ON_SEVERAL_QUEUES,
+            grace=_GRACE,
+            stopping=self._is_stopping,
         )
-        made.stopping = lambda: bool(_stopping[0]) or (os.getpid() != _PARENT and os.getppid() != _PARENT)
-        if os.getpid() != _PARENT:  # Only a process that the pool would replace may end itself.
-            made.watchdog = watchdog
+        if self._is_pool_child():  # Only a process that the pool would replace may end itself.
+            context.watchdog = watchdog
             tune_memory()
-        _local.context, _local.pid = made, os.getpid()
-    return _local.context  # type: ignore[no-any-return]
+        return context
+
+
+_state = WorkerState()
+
+
+def worker_state() -> WorkerState:
+    return _state

@@ -25,71 +25,81 @@ from crawler.engine.runs.submission import Submission, submit
 from crawler.extensions import EXTENSIONS
 from crawler.models.database import Database
 from crawler.models.schema import open_database
-from crawler.tasks import process
+from crawler.tasks.process import worker_state
 
 log = logging.getLogger(__name__)
 _SEEDS_SHOWN = 3
+_RETRY_DELAY = 5  # Seconds.
 
 
-class _Start(Task):  # type: ignore[misc]
-    """Checks its arguments and reads their files where it is called, and keeps secrets out of Flower.
+class _StartTask(Task):  # type: ignore[misc]
+    """The caller's side of `crawler.start`. It checks the arguments, reads their files, and hides secrets from Flower.
 
-    A caller that has the database starts the crawl there. Its message then only wakes the workers and gives the name.
+    A caller that has the database starts the crawl there, and its message has only the crawl's name, as `_recorded`.
+    Any other sends the seeds, with the rest of the submission as `_checked`, and a worker starts the crawl.
     """
 
-    def apply_async(self, args: Any = None, kwargs: Any = None, *rest: Any, **options: Any) -> Any:
+    def apply_async(self, args: Any = None, kwargs: Any = None, *more_args: Any, **options: Any) -> Any:
         arguments = dict(kwargs or {})
-        # These two come from a worker that is trying again.
+        # `_recorded` and `_checked` are here already if a worker is trying the task again.
         if "_recorded" in arguments:
-            return super().apply_async(args, arguments, *rest, **options)
+            return super().apply_async(args, arguments, *more_args, **options)
         if "_checked" in arguments:
             submission = Submission(seeds=args[0], **arguments["_checked"])
         else:
-            submission = _check(args or (), arguments)
-        broker.check(REDIS_URL)
-        if not broker.has_workers(REDIS_URL):
-            log.warning("No worker uses %s yet, so the crawl waits there for one.", without_password(REDIS_URL))
-        options |= _for_flower(submission)
+            submission = _check_arguments(args or (), arguments)
+        _check_broker()
+        options |= _arguments_for_flower(submission)
 
         settings = Settings.load()
         is_for_later = options.get("countdown") or options.get("eta")
         if is_for_later or not settings.database_url:
-            return super().apply_async([list(submission.seeds)], {"_checked": _packed(submission)}, *rest, **options)
+            seeds = list(submission.seeds)
+            return super().apply_async([seeds], {"_checked": _without_seeds(submission)}, *more_args, **options)
 
-        _record(settings, submission)
+        _start_from_caller(settings, submission)
         try:
-            return super().apply_async([], {"_recorded": submission.name}, *rest, **options)
-        except Exception as error:  # Whatever failed, a caller that was told so would start the crawl a second time.
+            return super().apply_async([], {"_recorded": submission.name}, *more_args, **options)
+        except Exception as error:  # Whatever failed, raising it would make the caller start the crawl again.
             log.warning("%s has been started, but Redis did not take its wake-up: %s", submission.name, error)
-            return EagerResult(options.get("task_id") or uuid(), submission.name, states.SUCCESS)
+            task_id = options.get("task_id") or uuid()
+            return EagerResult(task_id, submission.name, states.SUCCESS)
 
 
-def _check(args: Sequence[Any], arguments: dict[str, Any]) -> Submission:
+def _check_arguments(args: Sequence[Any], arguments: dict[str, Any]) -> Submission:
     if len(args) > 1:
         raise TypeError("crawler.start takes one URL or a list of them, and then options by name")
     urls = args[0] if args else arguments.pop("url", None)
     return submit(urls, arguments)
 
 
-def _packed(submission: Submission) -> dict[str, Any]:
+def _check_broker() -> None:
+    broker.check(REDIS_URL)
+    if not broker.has_workers(REDIS_URL):
+        log.warning("No worker uses %s yet, so the crawl waits there for one.", without_password(REDIS_URL))
+
+
+def _without_seeds(submission: Submission) -> dict[str, Any]:
+    """The keyword arguments from which a worker makes the submission again."""
     names = ("name", "options", "reset", "cookies", "ca_pem", "single", "force")
     return {name: getattr(submission, name) for name in names}
 
 
-def _for_flower(submission: Submission) -> dict[str, str]:
+def _arguments_for_flower(submission: Submission) -> dict[str, str]:
     seeds = list(islice(submission.seeds, _SEEDS_SHOWN + 1))
     more = "..." if len(seeds) > _SEEDS_SHOWN else ""
     options = {"name": submission.name, **masked(submission.options)}
     return {"argsrepr": repr(seeds[:_SEEDS_SHOWN]) + more, "kwargsrepr": repr(options)}
 
 
-def _record(settings: Settings, submission: Submission) -> None:
+def _start_from_caller(settings: Settings, submission: Submission) -> None:
     with closing(open_database(settings)) as database:
         check_peers(redis_bus(settings), database, is_worker=False)
         _start_in(database, submission)
 
 
 def _start_in(database: Database, submission: Submission) -> str:
+    """Start the crawl, and give its name."""
     started = start_stage.start(database, submission, is_local=False)
     logs.about(started.crawl.name, logging.INFO, f"{started.how} run {started.run.number}")
     return started.crawl.name
@@ -97,12 +107,12 @@ def _start_in(database: Database, submission: Submission) -> str:
 
 @app.task(  # type: ignore[untyped-decorator]
     name="crawler.start",
-    base=_Start,
+    base=_StartTask,
     ignore_result=False,
     throws=(CrawlerError,),
     autoretry_for=(UnavailableError,),  # This message may have no row behind it, so it must not be dropped.
     max_retries=None,
-    default_retry_delay=5,
+    default_retry_delay=_RETRY_DELAY,
 )
 def start(
     url: str | Iterable[str] | None = None,
@@ -113,33 +123,40 @@ def start(
     """Start a crawl of one URL or many on the cluster. The result is the crawl's name."""
     if _recorded:
         name = _recorded
-    else:
-        submission = Submission(seeds=url or (), **_checked) if _checked else submit(url, options)
-        name = _start_in(process.context().db, submission)
-    process.context().bus.notify(Stage.PARSE)
+    elif _checked:
+        submission = Submission(seeds=url or (), **_checked)
+        name = _start_in(worker_state().context().db, submission)
+    else:  # It was run directly, or sent by its name alone.
+        submission = submit(url, options)
+        name = _start_in(worker_state().context().db, submission)
+    worker_state().context().bus.notify(Stage.PARSE)
     return name
 
 
 @app.task(name="crawler.fetch")  # type: ignore[untyped-decorator]
 def fetch() -> dict[str, Any]:
-    return _turn(partial(fetch_stage.fetch, extensions=EXTENSIONS), "fetched")
+    """Download due URLs for one turn."""
+    return _run_stage(partial(fetch_stage.fetch, extensions=EXTENSIONS), verb="fetched")
 
 
 @app.task(name="crawler.parse")  # type: ignore[untyped-decorator]
 def parse() -> dict[str, Any]:
-    return _turn(partial(parse_stage.parse, extensions=EXTENSIONS), "parsed")
+    """Parse stored responses, and do the other waiting jobs, for one turn."""
+    return _run_stage(partial(parse_stage.parse, extensions=EXTENSIONS), verb="parsed")
 
 
 @app.task(name="crawler.render")  # type: ignore[untyped-decorator]
 def render() -> dict[str, Any]:
+    """Run waiting pages' scripts in a browser for one turn."""
     from crawler.engine.parser import render as render_stage
 
-    return _turn(render_stage.render, "rendered")
+    return _run_stage(render_stage.render, verb="rendered")
 
 
-def _turn(stage: Callable[[WorkerContext], dict[str, int]], verb: str) -> dict[str, Any]:
+def _run_stage(stage: Callable[[WorkerContext], dict[str, int]], verb: str) -> dict[str, Any]:
+    """Run a stage's loop. The result is only for Flower to show."""
     try:
-        return {verb: stage(process.context())}
-    except CrawlerError as error:  # Upkeep sends another wake-up for as long as there is work.
+        return {verb: stage(worker_state().context())}
+    except CrawlerError as error:  # Maintenance sends another wake-up for as long as there is work.
         log.error("%s", error)
         return {"error": str(error)}

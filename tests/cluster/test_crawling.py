@@ -74,7 +74,7 @@ def test_a_crawl_goes_on_when_detached_or_no_longer_followed(fleet, serve):
     routes = tree(20)
     gate, site = Gate(routes, "/p/1"), serve(routes)
 
-    said = fleet.cli("crawl", site.url, "--rate", 0, "--detach").stderr
+    stderr = fleet.cli("crawl", site.url, "--rate", 0, "--detach").stderr
     gate.wait()
     follower = fleet.spawn("crawler", "crawl", site.url)
     wait_until(lambda: "Joined run 1" in follower.output, "the command to join")
@@ -82,7 +82,7 @@ def test_a_crawl_goes_on_when_detached_or_no_longer_followed(fleet, serve):
     assert follower.wait() == 130
     gate.open()
 
-    assert follower.output.rstrip().endswith(watch := next_commands(said)[-1])
+    assert follower.output.rstrip().endswith(watch := next_commands(stderr)[-1])
     assert ": complete" in fleet.run("sh", "-c", watch).stdout
     assert sorted(site.paths) == sorted(site.routes)
 
@@ -147,11 +147,11 @@ def test_a_bloom_filter_finds_every_page_and_is_disclosed(fleet, serve, redis):
     routes, filters = tree(150), []
     site = serve(routes | {"/p/149": lambda _: (filters.extend(redis.keys("crawler:bloom:*")), routes["/p/149"])[1]})
 
-    said = fleet.cli("crawl", site.url, "--rate", 0, "--dedup", "bloom").stderr
+    stderr = fleet.cli("crawl", site.url, "--rate", 0, "--dedup", "bloom").stderr
 
     assert sorted(site.paths) == sorted(site.routes)
     assert len(filters) == 1
-    assert "may be missed" in said
+    assert "may be missed" in stderr
     wait_until(lambda: not redis.exists(*filters), "the filter to be dropped")
 
 
@@ -167,7 +167,7 @@ def test_a_worker_or_client_that_sees_other_data_is_refused(fleet, serve, postgr
 def test_an_idle_cluster_sends_no_messages(fleet, serve, redis):
     def is_quiet():
         redis.config_resetstat()
-        time.sleep(2.5)  # Two rounds of upkeep in every worker.
+        time.sleep(2.5)  # Two rounds of maintenance in every worker.
         return "cmdstat_lpush" not in redis.info("commandstats")
 
     fleet.crawl(serve(tree(3)).url)
