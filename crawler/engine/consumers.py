@@ -15,7 +15,7 @@ from crawler.models.consumers import Advance, Cursor
 from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.crawls import Crawl
 
-_POLL = 0.05
+_POLL = 0.05  # Seconds between looks at a cursor that another worker moves.
 
 
 class ConsumerError(CrawlerError):
@@ -35,7 +35,7 @@ class Consumer(Protocol):
 
 
 def take_turn(context: WorkerContext, lease: Lease, consumer: Consumer, cursor: Cursor) -> None:
-    """Let a consumer read on from a cursor that `lease` holds, and let go of that."""
+    """Let a consumer read on from a cursor that `lease` holds, and then release the cursor."""
     crawl = context.db.read(crawls.get, cursor.crawl_id)
     if not crawl:
         return
@@ -64,8 +64,9 @@ def catch_up(context: WorkerContext, consumer: Consumer, run: Run) -> None:
     while cursor and cursor.position < goal:
         if cursor.is_stuck:
             raise CrawlerError(f"The {consumer.name} is stuck: {cursor.fault}")
-        is_ours = run.is_local or Stage.PARSE not in database.read(cluster.served_queues)
-        has_read_on = is_ours and _take_turn_if_due(context, consumer, run)
+
+        has_no_worker = run.is_local or Stage.PARSE not in database.read(cluster.served_queues)
+        has_read_on = has_no_worker and _take_turn_if_due(context, consumer, run)
         if not has_read_on:
             if cursor.lease_id in database.read(leases.expired):
                 end_lease(database, cursor.lease_id, lost=True, if_expired=True)

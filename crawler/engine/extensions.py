@@ -38,8 +38,8 @@ class Extensions:
         jobs: Mapping[Job, JobFunction] = {},
         side_tasks: Sequence[SideTask] = (),
     ) -> None:
-        own = [PageHandler(), RobotsHandler(), SitemapHandler(), CheckHandler(), AssetHandler(), TwinHandler()]
-        self.handlers: dict[Kind, KindHandler] = {handler.kind: handler for handler in (*own, *kinds)}
+        built_in = [PageHandler(), RobotsHandler(), SitemapHandler(), CheckHandler(), AssetHandler(), TwinHandler()]
+        self.handlers: dict[Kind, KindHandler] = {handler.kind: handler for handler in (*built_in, *kinds)}
         self.consumers = {consumer.name: consumer for consumer in consumers}
         self.jobs = jobs
         self.side_tasks = side_tasks

@@ -21,8 +21,8 @@ class RequestExtras(NamedTuple):
     validators: Validators | None = None  # They make it conditional.
     stored: PageVersion | None = None  # The copy that they vouch for. If its body is lost, they are not sent.
     sign_in: dict[str, Any] | None = None  # Options that hold credentials of the URL's own.
-    jar: str | None = None  # With those, its own jar and the cookies in it.
-    cookies: tuple[str, ...] = ()
+    jar: str | None = None  # The name of the cookie jar that goes with those credentials.
+    cookies: tuple[str, ...] = ()  # What that jar holds.
 
 
 class Reader(ABC):
@@ -30,25 +30,28 @@ class Reader(ABC):
 
     @abstractmethod
     def read(self, result: FetchResult, response: Response, segment: str) -> None:
-        """Raises UnusableError, after which `fail` is called."""
+        """Decide what one result gives. May raise UnusableError, after which `fail` is called."""
 
     @abstractmethod
     def fail(self, result: FetchResult, status: int | None, reason: str, detail: str) -> None:
-        """The URL gave nothing that can be used."""
+        """Record that the URL gave nothing that can be used."""
 
     @abstractmethod
     def pass_over(self, result: FetchResult) -> None:
-        """Reading broke off through a fault of ours. Forget what it had come to."""
+        """Forget what `read` had decided for this result, because a bug in the crawler broke it off."""
 
     def prepare(self) -> None:  # noqa: B027
-        """After the last result has been read, for work that needs transactions of its own."""
+        """Do any work that needs transactions of its own. Called after the last result has been read."""
 
     def write(self, transaction: RunTransaction, moved: Collection[UrlId]) -> None:  # noqa: B027
         """Store what was read of the URLs that `moved`. Any other has been queued again meanwhile."""
 
 
 class KindHandler(ABC):
-    """The steps in the order in which a URL meets them. All but `reader` may do nothing."""
+    """What is special about one kind of URL.
+
+    Its methods are in the order in which a URL meets them. All but `reader` may do nothing.
+    """
 
     kind: Kind
     # A polled URL is queued again by its reader, whatever happens. It gets no retries, is never skipped for good,
@@ -59,18 +62,18 @@ class KindHandler(ABC):
         """Queue the URLs with which a run begins."""
 
     def refusal(self, run_context: RunContext, row: UrlRow) -> str | None:
-        """A reason not to ask for a URL that has come up. robots.txt is applied afterwards."""
+        """The reason for not requesting a URL that is due, if there is one. robots.txt is applied afterwards."""
         return None
 
     def request_extras(
         self, db: Session, run_context: RunContext, rows: Sequence[UrlRow]
     ) -> dict[UrlId, RequestExtras]:
-        """In the transaction that leases the rows."""
+        """Look up what these rows' requests need. Called in the transaction that leases them."""
         return {}
 
     @abstractmethod
     def reader(self, db: Session, batch: ParseBatch, rows: Sequence[UrlRow]) -> Reader:
-        """Look up at once all that reading these rows' results will need."""
+        """Make a reader for these rows' results, and look up at once all that it will need."""
 
     def maintain(self, context: WorkerContext) -> None:  # noqa: B027
-        """Called about once a second, by every worker."""
+        """Do the kind's periodic work. Every worker calls it, about once a second."""

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from crawler.core.runs import Run
 from crawler.core.states import Job, Stage
 from crawler.engine.context import WorkerContext
 from crawler.engine.extensions import Extensions
@@ -15,7 +16,7 @@ from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 from crawler.rules.backoff import asked_to_wait
 
-_LATELY = 86_400.0
+_LATELY = 86_400.0  # A run that ended within this may still have pages on the render queue.
 
 
 def maintain(context: WorkerContext, extensions: Extensions) -> None:
@@ -23,64 +24,98 @@ def maintain(context: WorkerContext, extensions: Extensions) -> None:
     database = context.db
     if database.read(cluster.is_idle):
         return
-    for lease in database.read(leases.expired):
-        end_lease(database, lease, lost=True, if_expired=True)
-    for run_id in database.read(runs.quiet, context.crawl_filter):
-        with suppress(RunOverError):
-            database.write(_touch, context, run_id)
-    for run_id in database.read(runs.to_refresh, context.crawl_filter):
-        with suppress(RunOverError):
-            database.write(_refresh, run_id)
+
+    for lease_id in database.read(leases.expired):
+        end_lease(database, lease_id, lost=True, if_expired=True)
+    _touch_quiet_runs(context)
+    _queue_refreshes(context)
     if context.crawl_filter.is_cluster:
         start_due(database)
     for handler in extensions.handlers.values():
         handler.maintain(context)
+    _wake_workers(context, extensions)
+
+
+def _touch_quiet_runs(context: WorkerContext) -> None:
+    for run_id in context.db.read(runs.quiet, context.crawl_filter):
+        with suppress(RunOverError):
+            context.db.write(_touch, context, run_id)
+
+
+def _touch(db: Session, context: WorkerContext, run_id: int) -> None:
+    """Close a transaction on the run, which ends it if its time is up.
+
+    First give up the sites for which an earlier Retry-After would keep it waiting too long.
+    """
+    run = runs.get(db, run_id)
+    if not run:
+        return
+    transaction = RunTransaction(db, run)
+    if not run.counts.under_way and not run.plan.endless:
+        for site_id, until in hosts.asked_to_wait(db, run.crawl_id):
+            longest_wait = context.run_context(db, run).policy.longest_wait
+            if until > db.now + longest_wait:
+                transaction.edit_site(site_id, blocked=asked_to_wait(until))
+    transaction.close()
+
+
+def _queue_refreshes(context: WorkerContext) -> None:
+    for run_id in context.db.read(runs.to_refresh, context.crawl_filter):
+        with suppress(RunOverError):
+            context.db.write(_queue_refresh, run_id)
+
+
+def _queue_refresh(db: Session, run_id: int) -> None:
+    """Have the run's seeds and sitemaps read again, unless another worker has just seen to that."""
+    run = runs.lock(db, run_id)
+    if not run or not run.plan.refresh_at or run.plan.refresh_at > db.now:
+        return
+    crawl = crawls.get(db, run.crawl_id)
+    if not crawl:
+        return
+
+    interval = crawl.options.get("refresh")
+    next_at = db.now + interval if interval else None
+    run = runs.change(db, run_id, refresh_at=next_at, refreshed=run.counts.done + run.counts.failed)
+    transaction = RunTransaction(db, run)
+    batches.add(transaction, Job.REFRESH)
+    transaction.close()
+
+
+def _wake_workers(context: WorkerContext, extensions: Extensions) -> None:
+    """A wake-up can be lost, so each stage gets another for as long as it has work."""
+    database = context.db
     if database.read(hosts.crawls_with_work, context.crawl_filter):
         context.bus.notify(Stage.FETCH)
     if database.read(has_work, context.crawl_filter, extensions):
         context.bus.notify(Stage.PARSE)
     if database.read(batches.any_to_render, context.crawl_filter):
         context.bus.notify(Stage.RENDER)
-        for crawl_id in database.read(_done_with_rendering) if context.crawl_filter.is_cluster else ():
-            from crawler.engine.parser.render import release  # Few crawls need it, and asyncio is slow to import.
-
-            release(context, crawl_id)
+        if context.crawl_filter.is_cluster:
+            _release_stranded_pages(context)
 
 
-def _done_with_rendering(db: Session) -> list[int]:
+def _release_stranded_pages(context: WorkerContext) -> None:
+    for crawl_id in context.db.read(_crawls_with_stranded_pages):
+        from crawler.engine.parser.render import release  # Few crawls need it, and asyncio is slow to import.
+
+        release(context, crawl_id)
+
+
+def _crawls_with_stranded_pages(db: Session) -> list[int]:
     """The crawls whose pages wait for a render worker that is not there, and that they no longer need."""
-    found = []
-    for run in runs.on_cluster(db, db.now - _LATELY) if Stage.RENDER not in cluster.served_queues(db) else ():
-        if (
-            run.latest
-            and batches.any_to_render(db, CrawlFilter.one(run.crawl_id))
-            and (crawl := crawls.get(db, run.crawl_id))
-        ):
-            is_over = not run.may_render
-            is_stale = not batches.left(db, run.id, Job.RENDER, 1)  # They are an earlier run's.
-            found += [run.crawl_id] * (is_over or is_stale or crawl.options.get("render", "never") == "never")
-    return found
+    if Stage.RENDER in cluster.served_queues(db):
+        return []
+    return [run.crawl_id for run in runs.on_cluster(db, db.now - _LATELY) if _waits_needlessly(db, run)]
 
 
-def _refresh(db: Session, run_id: int) -> None:
-    run = runs.lock(db, run_id)
-    if run and run.plan.refresh_at and run.plan.refresh_at <= db.now and (crawl := crawls.get(db, run.crawl_id)):
-        every = crawl.options.get("refresh")
-        run = runs.change(
-            db, run_id, refresh_at=every and db.now + every, refreshed=run.counts.done + run.counts.failed
-        )
-        batches.add(transaction := RunTransaction(db, run), Job.REFRESH)
-        transaction.close()
+def _waits_needlessly(db: Session, run: Run) -> bool:
+    if not run.latest or not batches.any_to_render(db, CrawlFilter.one(run.crawl_id)):
+        return False
+    crawl = crawls.get(db, run.crawl_id)
+    if not crawl:
+        return False
 
-
-def _touch(db: Session, context: WorkerContext, run_id: int) -> None:
-    """Also gives up the sites that an earlier Retry-After would keep a quiet run waiting for."""
-    run = runs.get(db, run_id)
-    if not run:
-        return
-    transaction = RunTransaction(db, run)
-    if not run.counts.under_way and not run.plan.endless:
-        for site, until in hosts.asked_to_wait(db, run.crawl_id):
-            if until > db.now + context.run_context(db, run).policy.longest_wait:
-                transaction.edit_site(site, blocked=asked_to_wait(until))
-    transaction.close()
+    are_of_earlier_run = not batches.left(db, run.id, Job.RENDER, most=1)
+    never_renders = crawl.options.get("render", "never") == "never"
+    return not run.may_render or are_of_earlier_run or never_renders

@@ -1,7 +1,7 @@
 """What the readers of one batch share."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import NamedTuple, TypedDict
 
 from crawler.core.records import UrlRow
 from crawler.engine.frontier.outlinks import Outlinks
@@ -9,6 +9,21 @@ from crawler.engine.jobs.context import JobContext
 from crawler.models import sites
 from crawler.models.pages import Failure
 from crawler.models.session import Session
+
+
+class SiteColumns(TypedDict, total=False):
+    """The columns of a site that a reader may set."""
+
+    robots: bytes
+    robots_read_at: float
+    catch_all: bytes
+
+
+class SiteEdit(NamedTuple):
+    """A change to a site, which commits with the batch."""
+
+    site_id: int
+    columns: SiteColumns
 
 
 class ParseBatch:
@@ -26,5 +41,5 @@ class ParseBatch:
         self.outlinks = Outlinks(job.context, job.run_context, self.sites)
         self.moves: list[tuple[UrlRow, UrlRow]] = []  # Each URL as it was, and as it is to be.
         self.failures: list[Failure] = []
-        self.site_edits: list[tuple[int, dict[str, Any]]] = []
+        self.site_edits: list[SiteEdit] = []
         self.has_pages_to_render = False

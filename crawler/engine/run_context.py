@@ -1,4 +1,4 @@
-"""One process's picture of a run: its options, made ready for use, and bounded caches. A new start discards it."""
+"""What one process knows of a run: its options, made ready for use, and its caches. A new start discards it all."""
 
 from collections.abc import Iterable
 
@@ -8,97 +8,195 @@ from crawler.core.records import UrlId
 from crawler.core.runs import Run
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.models import crawls, patterns
-from crawler.models.database import Database
+from crawler.models.crawls import Crawl
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.admission import Admission
-from crawler.rules.links import secured
 from crawler.rules.novelty import Novelty
 from crawler.rules.scope import roots_for
 from crawler.rules.site_health import RetryPolicy
-from crawler.rules.urls import origin_of
 
-_CACHED = 200_000
-_LONGEST_WAIT = 6 * 3600.0  # For a Retry-After, unless the user has said how patient to be.
+GRADES = 6  # Of a link: see `frontier.seen.grade`.
+_MOST_CACHED = 200_000  # Entries in any one cache of a run.
+_MOST_CONTEXTS = 1000
+_CONTEXT_LIFETIME = 120.0  # Seconds without use.
+
+# Seconds for which a site may keep failing, unless the user has said how patient to be.
+_STANDING_PATIENCE = 600
+_LOCAL_PATIENCE = 1800
+_CLUSTER_PATIENCE = 86_400
+_LONGEST_WAIT = 6 * 3600.0  # For a Retry-After, likewise.
+
+# The most that a site outside the crawl is allowed.
+_OUTSIDE_RETRIES = 1
+_OUTSIDE_COOLDOWN = 5
+_OUTSIDE_PATIENCE = 30
 
 
 class RunContext:
+    """A run with its crawl, the rules that its options make, and what this process has learnt of it."""
+
     def __init__(self, db: Session, run: Run) -> None:
-        if not (crawl := crawls.get(db, run.crawl_id)):
+        crawl = crawls.get(db, run.crawl_id)
+        if not crawl:
             raise RunOverError
-        self.crawl, self.run, self._revision = crawl, run, -1
-        self.options = options = Options.model_validate(crawl.options)
-        patience = options.give_up_after or (600 if crawl.is_standing else 1800 if run.is_local else 86400)
-        self.policy = RetryPolicy(
-            retries=options.retries,
-            cooldown=options.cooldown,
-            give_up_after=patience,
-            longest_wait=options.give_up_after or min(patience, _LONGEST_WAIT),
-            signed_in=signed_in(options),
-            can_sign_in=bool(options.login_hook),
-        )
-        self.extraction = ExtractionConfig(options)
+        self.crawl = crawl
+        self.run = run
+        self.used_at = db.now
+        self._revision: int | None = None  # The run's, when its parked patterns were last read.
+
+        self.options = Options.model_validate(crawl.options)
+        self.policy = _retry_policy(self.options, crawl, run)
+        self.extraction = ExtractionConfig(self.options)
         self.normalise = self.extraction.normalise
-        self.admission = Admission(options)
+        self.admission = Admission(self.options)
         self.novelty = Novelty()
-        self.site_ids: dict[str, int] = {}
+
+        self.seen = SeenUrls()
+        self.known_sites = KnownSites()
+        self._scope = Scope(crawl.id, self.options)
         self.stored_site_ids: dict[int, int] = {}  # While rebuilding: the id in a record, and the site's id here.
-        self.seen: list[set[str]] = [set() for _ in range(6)]  # By the grade of the offer: see `offering.grade`.
-        self.witnesses: set[UrlId] = set()  # If the table lacks one of these, it lacks others that are `seen`.
-        self.needed: set[str] = set()  # Checks and assets that are in the table, each after the number of its kind.
         self.signed: set[int] = set()  # The sites for which this process has called the login hook.
-        self.own_origins: set[str] = set()  # They are known to be no twins.
-        self._roots: set[str] = set()
 
     def refresh(self, db: Session, run: Run) -> None:
+        """Take up the run as it now is, with any traps that have been parked since."""
         if run.revision != self._revision:
             self.admission = Admission(self.options, patterns.parked(db, run.id))
-        self.run, self._revision, self.used_at = run, run.revision, db.now
+            self._revision = run.revision
+        self.run = run
+        self.used_at = db.now
         self.trim()
 
     def trim(self) -> None:
-        caches: list[dict[str, int] | set[str]] = [
-            self.site_ids,
-            self._roots,
-            self.own_origins,
-            self.needed,
-            *self.seen,
-        ]
-        for cache in caches:
-            if len(cache) > _CACHED:
-                cache.clear()
+        """Empty the caches that have grown too big. The database still has all that they held."""
+        self.seen.trim()
+        self.known_sites.trim()
+        self._scope.trim()
+
+    def in_scope(self, db: Session, urls: Iterable[str]) -> set[str]:
+        """Those of the URLs that lie within the crawl's scope."""
+        return self._scope.select(db, urls)
 
     def policy_for(self, db: Session, site: Site) -> RetryPolicy:
-        """A host that is only asked for links and assets, or to be compared, must not keep the run waiting."""
-        options = self.options
-        has_errands = options.check_external or options.check_files or options.assets or site.twin_of or site.compared
-        if not has_errands or options.scope == "any":
-            return self.policy
-        roots = roots_for(site.origin + "/", "domain" if options.scope == "domain" else "site")
-        if crawls.roots_among(db, self.crawl.id, set(roots)) and not site.twin_of:
+        """How patient to be with a site. One outside the crawl must not keep the run waiting."""
+        if not self._is_outside(db, site):
             return self.policy
         return RetryPolicy(
-            retries=min(self.policy.retries, 1),
-            cooldown=min(self.policy.cooldown, 5),
-            give_up_after=min(self.policy.give_up_after, 30),
-            longest_wait=min(self.policy.longest_wait, 30),
+            retries=min(self.policy.retries, _OUTSIDE_RETRIES),
+            cooldown=min(self.policy.cooldown, _OUTSIDE_COOLDOWN),
+            give_up_after=min(self.policy.give_up_after, _OUTSIDE_PATIENCE),
+            longest_wait=min(self.policy.longest_wait, _OUTSIDE_PATIENCE),
             signed_in=False,
         )
 
-    def upgraded(self, database: Database, urls: Iterable[str]) -> dict[str, str]:
-        """The https forms of those http URLs whose host has a seed, or a seed's target, on https."""
-        secure = {url: secured(url) for url in urls if url.startswith("http:")}
-        if not secure:
-            return {}
-        seeded = database.read(crawls.roots_among, self.crawl.id, set(map(origin_of, secure.values())))
-        return {url: https for url, https in secure.items() if origin_of(https) in seeded}
+    def _is_outside(self, db: Session, site: Site) -> bool:
+        """Whether the site is asked only for link checks and assets, or to be compared with its twin."""
+        options = self.options
+        tests_links = options.check_external or options.check_files or options.assets
+        may_be_twin = site.twin_of or site.compared
+        if options.scope == "any" or not (tests_links or may_be_twin):
+            return False
 
-    def in_scope(self, db: Session, urls: Iterable[str]) -> set[str]:
-        """Only a yes is cached, because a seed's redirect can widen the scope at any moment."""
-        if self.options.scope == "any":
+        roots = roots_for(site.origin + "/", "domain" if options.scope == "domain" else "site")
+        is_in_scope = bool(crawls.roots_among(db, self.crawl.id, set(roots)))
+        return not is_in_scope or bool(site.twin_of)
+
+
+class RunContextCache:
+    """The contexts of the runs that a process has lately worked on."""
+
+    def __init__(self) -> None:
+        self._by_run: dict[int, RunContext] = {}  # The least recently used come first.
+
+    def get(self, db: Session, run: Run) -> RunContext:
+        """The run's context, brought up to date. A run with a new epoch gets a new one."""
+        run_context = self._by_run.pop(run.id, None)
+        if run_context is None or run_context.run.epoch != run.epoch:
+            run_context = RunContext(db, run)
+        run_context.refresh(db, run)
+        self._by_run[run.id] = run_context
+        self._evict(db.now)
+        return run_context
+
+    def _evict(self, now: float) -> None:
+        for run_id, run_context in list(self._by_run.items()):
+            is_recent = run_context.used_at > now - _CONTEXT_LIFETIME
+            if is_recent and len(self._by_run) <= _MOST_CONTEXTS:
+                return
+            del self._by_run[run_id]
+
+
+class SeenUrls:
+    """The URLs that this process knows to be in the URL table, so that most links cost it one look in a set."""
+
+    def __init__(self) -> None:
+        self.pages: list[set[str]] = [set() for _ in range(GRADES)]  # By the grade of the link that led there.
+        self.checks: set[str] = set()  # Link checks and assets, each as the number of its kind and then its URL.
+        self.witnesses: set[UrlId] = set()  # If the table lacks one of these, it lacks other URLs that are seen.
+
+    def trim(self) -> None:
+        _clear_oversized(self.checks, *self.pages)
+
+
+class KnownSites:
+    """What this process has looked up about the crawl's sites, by origin."""
+
+    def __init__(self) -> None:
+        self.ids: dict[str, int] = {}
+        self.not_twins: set[str] = set()  # These are known not to be the `www.` twin of a seed's site.
+
+    def trim(self) -> None:
+        _clear_oversized(self.ids, self.not_twins)
+
+
+class Scope:
+    """Tests URLs against a crawl's roots. Only a yes is cached, because a seed's redirect can add a root any time."""
+
+    def __init__(self, crawl_id: int, options: Options) -> None:
+        self._crawl_id = crawl_id
+        self._options = options
+        self._roots: set[str] = set()
+
+    def select(self, db: Session, urls: Iterable[str]) -> set[str]:
+        """Those of the URLs that lie under a root."""
+        scope = self._options.scope
+        if scope == "any":
             return set(urls)
-        candidates = {url: roots_for(url, self.options.scope) for url in urls}
-        unknown = {root for roots in candidates.values() if self._roots.isdisjoint(roots) for root in roots}
-        self._roots |= crawls.roots_among(db, self.crawl.id, unknown)
-        return {url for url, roots in candidates.items() if not self._roots.isdisjoint(roots)}
+
+        roots_by_url = {url: roots_for(url, scope) for url in urls}
+        unknown: set[str] = set()
+        for roots in roots_by_url.values():
+            if self._roots.isdisjoint(roots):
+                unknown.update(roots)
+        self._roots |= crawls.roots_among(db, self._crawl_id, unknown)
+        return {url for url, roots in roots_by_url.items() if not self._roots.isdisjoint(roots)}
+
+    def trim(self) -> None:
+        _clear_oversized(self._roots)
+
+
+def _clear_oversized(*caches: dict[str, int] | set[str]) -> None:
+    for cache in caches:
+        if len(cache) > _MOST_CACHED:
+            cache.clear()
+
+
+def _retry_policy(options: Options, crawl: Crawl, run: Run) -> RetryPolicy:
+    patience = options.give_up_after or _default_patience(crawl, run)
+    return RetryPolicy(
+        retries=options.retries,
+        cooldown=options.cooldown,
+        give_up_after=patience,
+        longest_wait=options.give_up_after or min(patience, _LONGEST_WAIT),
+        signed_in=signed_in(options),
+        can_sign_in=bool(options.login_hook),
+    )
+
+
+def _default_patience(crawl: Crawl, run: Run) -> float:
+    if crawl.is_standing:
+        return _STANDING_PATIENCE
+    if run.is_local:
+        return _LOCAL_PATIENCE
+    return _CLUSTER_PATIENCE

@@ -1,7 +1,7 @@
-"""One request of a lane, from taking its slot to the verdict on its answer."""
+"""One download, from taking its place at the host to the decision on its answer."""
 
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from crawler.core.errors import UsageError
@@ -10,6 +10,8 @@ from crawler.core.notes import Cause, Note
 from crawler.core.records import Response, UrlRow
 from crawler.core.states import Kind
 from crawler.engine.downloader.host_slots import SiteQueue
+from crawler.engine.downloader.open_segments import OpenSegments
+from crawler.engine.downloader.request_builder import probe_request, request_for
 from crawler.engine.downloader.segment_writer import SegmentWriter
 from crawler.engine.kinds import KindHandler, RequestExtras
 from crawler.net.transfer import Request
@@ -17,88 +19,130 @@ from crawler.rules import preferences, redirects
 from crawler.rules.backoff import Backoff
 from crawler.rules.site_health import Action, Decision, RequestOutcome
 
-_SLOW = 1.0
-
 
 class Download(NamedTuple):
+    """A request that is under way."""
+
     queue: SiteQueue
-    row: UrlRow | None  # None for a probe of a site in trouble.
+    row: UrlRow | None  # None for a probe, which asks a site in trouble for a URL that has worked before.
     request: Request
     started: float
-    extras: RequestExtras
-    is_polled: bool
+    extras: RequestExtras = RequestExtras()
+    is_polled: bool = False
 
 
 def start_download(
-    queue: SiteQueue, handlers: Mapping[Kind, KindHandler], writer: Callable[[], SegmentWriter], now: float
+    queue: SiteQueue, handlers: Mapping[Kind, KindHandler], segments: OpenSegments, now: float
 ) -> Download | None:
-    """None if the request cannot be made. That fails a URL with its own credentials, and else blocks its site."""
-    slot, health = queue.slot, queue.health
-    row = None if health.probe and health.good_url else queue.rows[0]
-    url, kind = (row.requested_url, row.kind) if row else (health.good_url or "", Kind.PAGE)
-    is_polled = handlers[kind].is_polled
-    extras = queue.extras_by_id.pop(row.url_id, RequestExtras()) if row else RequestExtras()
+    """Take the queue's next URL, or make the probe that its site is due.
+
+    Gives None if the request cannot be made. That fails a URL with credentials of its own, and else blocks its site.
+    """
+    if queue.health.probe and queue.health.good_url:
+        download = _probe(queue, queue.health.good_url, segments, now)
+    else:
+        download = _take_next_url(queue, handlers, segments, now)
+    if download:
+        queue.slot.note_start(queue, now)
+    return download
+
+
+def _take_next_url(
+    queue: SiteQueue, handlers: Mapping[Kind, KindHandler], segments: OpenSegments, now: float
+) -> Download | None:
+    row = queue.rows[0]
+    extras = queue.extras.pop(row.url_id, RequestExtras())
+    is_polled = handlers[row.kind].is_polled
     try:
-        request = queue.request(url, kind, extras)
-        if row:
-            request = _fitted(request, row, queue)
+        request = request_for(queue, row, extras)
     except UsageError as error:
         if extras.sign_in:
-            refusal = Response(None, fault="credentials", detail=str(error))
-            writer().add(queue, queue.rows.popleft(), refusal, Decision(Action.FAIL), now, None, is_polled=is_polled)
+            queue.rows.popleft()
+            response = Response(status=None, fault="credentials", detail=str(error))
+            writer = segments.writer_for(queue, now)
+            writer.add(queue, row, response, Decision(Action.FAIL), now=now, validators=None, is_polled=is_polled)
         else:
-            health.blocked = Note(Cause.BAD_SETUP, str(error))
+            _block_site(queue, error, segments, now)
         return None
-    if row:
-        queue.rows.popleft()
-    slot.queues.remove(queue)
-    slot.queues.append(queue)  # Crawls of one host take turns.
-    slot.active, queue.active, slot.throttle.last_start = slot.active + 1, queue.active + 1, now
-    return Download(queue, row, request, now, extras, is_polled)
+
+    queue.rows.popleft()
+    return Download(queue, row, request, started=now, extras=extras, is_polled=is_polled)
 
 
-def _fitted(request: Request, row: UrlRow, queue: SiteQueue) -> Request:
-    if preferences.is_switch(row) and not queue.is_signed_in:  # Or the site might note the choice in our session.
-        request = request._replace(cookies=[])
-    if row.kind == Kind.PAGE and queue.run_context.admission.is_tried_file(row.url, row.judged_depth):
-        request = request._replace(wants_only_html=True)
-    return request
+def _probe(queue: SiteQueue, url: str, segments: OpenSegments, now: float) -> Download | None:
+    try:
+        return Download(queue, row=None, request=probe_request(queue, url), started=now)
+    except UsageError as error:
+        _block_site(queue, error, segments, now)
+        return None
+
+
+def _block_site(queue: SiteQueue, error: UsageError, segments: OpenSegments, now: float) -> None:
+    queue.health.blocked = Note(Cause.BAD_SETUP, str(error))
+    segments.writer_for(queue, now)  # So that the next commit saves the site's health.
 
 
 def finish_download(download: Download, response: Response | None, writer: SegmentWriter, now: float) -> bool:
-    """With no response, the URL is handed back as if it had not been asked for. Gives whether to commit at once."""
-    queue, row, slot = download.queue, download.row, download.queue.slot
-    slot.active, queue.active, slot.busy_at = slot.active - 1, queue.active - 1, now
-    slot.is_slow = now - download.started > _SLOW
+    """Judge a download's answer and give it to the writer. Gives whether to commit at once.
+
+    With no response, the URL is handed back as if it had not been asked for.
+    """
+    queue = download.queue
+    row = download.row
+    throttle = queue.slot.throttle
+    queue.slot.note_finish(queue, started=download.started, now=now)
     if response is None:
         if row:
             writer.hand_back(row)
         return False
-    attempt = RequestOutcome(response, download.started, now, random.random())
-    if (response.status or 0) >= 300:
-        headers = Headers(response.head)
-        target = redirects.target_of(download.request.url, response.status, headers.first("location"))
-        attempt = attempt._replace(retry_after=headers.first("retry-after"), redirect=target)
-    if response.cookies is not None and not queue.health.is_signing_in:  # They might undo the new sign-in.
-        sent, jar = download.request.cookies, response.cookies
-        if row and not download.is_polled:
-            jar = preferences.cookies_to_keep(row, attempt.redirect, sent, jar, signed=queue.is_signed_in)
-        writer.set_cookies(queue, sent, jar, download.extras.jar)
-    run_context, rested_until = queue.run_context, slot.throttle.not_before
+
+    outcome = _outcome_of(download, response, now)
+    _keep_cookies(download, outcome, writer)
+
+    paused_until = throttle.not_before
     if row:
-        vital = row.kind == Kind.ROBOTS and run_context.options.robots and not queue.robots_read_at
-        # A login hook would send its password to any origin that it was given.
-        policy = queue.policy if queue.trusted else queue.policy._replace(can_sign_in=False)
-        verdict = Backoff(queue.health, slot.throttle, policy).judge(
-            row, attempt, is_vital=vital, is_polled=download.is_polled
-        )
-        if download.is_polled and verdict.action != Action.KEEP:  # Its next poll is its retry.
-            verdict = Decision(Action.FAIL)
-        writer.add(queue, row, response, verdict, now, download.extras.validators, is_polled=download.is_polled)
+        decision = _judge(download, row, outcome)
+        validators = download.extras.validators
+        writer.add(queue, row, response, decision, now=now, validators=validators, is_polled=download.is_polled)
     else:
-        Backoff(queue.health, slot.throttle, queue.policy).judge_probe(attempt)
-    is_spent = (
-        run_context.run.budgets.max_bytes
-        and run_context.run.counts.bytes + writer.downloaded >= run_context.run.budgets.max_bytes
-    )
-    return bool(is_spent or queue.health.blocked or slot.throttle.not_before > rested_until)
+        Backoff(queue.health, throttle, queue.policy).judge_probe(outcome)
+
+    has_paused_host = throttle.not_before > paused_until
+    return has_paused_host or bool(queue.health.blocked) or writer.has_spent_bytes
+
+
+def _outcome_of(download: Download, response: Response, now: float) -> RequestOutcome:
+    outcome = RequestOutcome(response, started=download.started, now=now, jitter=random.random())
+    if (response.status or 0) < 300:  # Most answers need no look at their headers here.
+        return outcome
+
+    headers = Headers(response.head)
+    redirect = redirects.target_of(download.request.url, response.status, headers.first("location"))
+    return outcome._replace(retry_after=headers.first("retry-after"), redirect=redirect)
+
+
+def _keep_cookies(download: Download, outcome: RequestOutcome, writer: SegmentWriter) -> None:
+    queue = download.queue
+    sent = download.request.cookies
+    returned = outcome.response.cookies
+    if returned is None or queue.health.is_signing_in:  # They might undo the new sign-in.
+        return
+
+    if download.row and not download.is_polled:
+        is_signed_in = queue.is_signed_in
+        returned = preferences.cookies_to_keep(download.row, outcome.redirect, sent, returned, signed=is_signed_in)
+    writer.cookies.record(queue, sent=sent, returned=returned, own_jar=download.extras.jar)
+
+
+def _judge(download: Download, row: UrlRow, outcome: RequestOutcome) -> Decision:
+    queue = download.queue
+    policy = queue.policy
+    if not queue.is_trusted:  # A login hook would send its password to any origin that it was given.
+        policy = policy._replace(can_sign_in=False)
+
+    is_awaited_robots = row.kind == Kind.ROBOTS and queue.run_context.options.robots and not queue.robots_read_at
+    backoff = Backoff(queue.health, queue.slot.throttle, policy)
+    decision = backoff.judge(row, outcome, is_vital=is_awaited_robots, is_polled=download.is_polled)
+    if download.is_polled and decision.action != Action.KEEP:  # Its next poll is its retry.
+        return Decision(Action.FAIL)
+    return decision

@@ -1,141 +1,220 @@
-"""A host while one fetcher holds it (a seat), and each crawl's queue on that host (a lane)."""
+"""What a fetcher keeps for each host that it holds (a host slot), and for each crawl's site on it (a site queue)."""
 
-from collections import deque
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from functools import cached_property
 
 from crawler.core.notes import Cause, Note
 from crawler.core.records import UrlId, UrlRow
-from crawler.core.states import Kind, Seeded
+from crawler.core.states import Seeded
 from crawler.engine.kinds import RequestExtras
-from crawler.engine.pages.parse import pdf_limit, size_limit
 from crawler.engine.run_context import RunContext
 from crawler.models.hosts import Host
 from crawler.models.sites import Site
 from crawler.net.client import Pool
 from crawler.net.profile import Profile, profile_for
-from crawler.net.transfer import Request
-from crawler.rules.addresses import Guard
 from crawler.rules.jars import jar_for
-from crawler.rules.revisits import conditions
 from crawler.rules.robots import Robots
 from crawler.rules.throttle import HostLimits, Throttle, limits_of, strictest
 
-_MOST_LEASED = 200
+# How many URLs a site queue leases.
+_FIRST_QUOTA = 4
+_LEAST_QUOTA = 8
+_MOST_QUOTA = 200
+_LEAST_QUOTA_UNDER_RATE = 2
 
-
-class SiteQueue:
-    def __init__(self, slot: "HostSlot", site: Site, run_context: RunContext) -> None:
-        self.slot, self.site, self.run_context = slot, site, run_context
-        self.health = site.read_health()
-        self.policy = run_context.policy
-        self.rows: deque[UrlRow] = deque()  # Leased, and not yet requested.
-        self.extras_by_id: dict[UrlId, RequestExtras] = {}  # For those of them that have one.
-        self.active = 0
-        self.open = False  # Whether this fetcher may make its requests. Any lane counts for the strictest setting.
-        self.is_given_up = False  # Whether the database has been told so.
-        self.has_more = False  # Whether the table probably has more that are due.
-        self.quota, self.filled_at = 4, 0.0
-        self.robots, self.robots_read_at = Robots(), 0.0
-        self.cookies: dict[str, str] = {}
-        self.trusted = site.seeded >= Seeded.UPGRADED
-        self.is_signed_in = self.trusted and run_context.policy.signed_in
-        self.jar = jar_for(site.origin, signed=self.is_signed_in)
-        self._profile: Profile | None = None
-
-    @property
-    def limits(self) -> HostLimits:
-        is_bearable = self.robots.delay <= self.policy.give_up_after  # A longer delay gives its site up.
-        return limits_of(self.run_context.options, self.robots.delay if is_bearable else 0)
-
-    @property
-    def ready(self) -> bool:
-        """A site that has not answered yet, or is in trouble, gets one request at a time."""
-        health = self.health
-        if not self.rows or not self.open or health.blocked:
-            return False
-        return not self.active or (health.answered and health.trouble_since is None)
-
-    def resize(self, now: float) -> None:
-        """Lease about as many as last half a second, so that a slow host keeps few URLs from the budget."""
-        lasted, concurrency = now - self.filled_at, self.slot.limits.concurrency
-        if lasted < 0.25:
-            self.quota *= 2
-        elif lasted > 1:
-            self.quota //= 2
-        most = 2 / self.slot.limits.interval if self.slot.limits.interval else float("inf")
-        self.quota = max(int(min(max(self.quota, 2 * concurrency, 8), max(_MOST_LEASED, 2 * concurrency), most)), 2)
-        self.filled_at = now
-
-    def request(self, url: str, kind: Kind, extras: RequestExtras) -> Request:
-        """Raises UsageError if an `env:` value is missing."""
-        site, run_context = self.site, self.run_context
-        if extras.sign_in:
-            options = run_context.options.model_copy(update=extras.sign_in)
-            profile = profile_for(site.origin, options, run_context.crawl.ca_pem, trusted=True)
-        else:
-            profile = self._profile or profile_for(
-                site.origin, run_context.options, run_context.crawl.ca_pem, trusted=self.trusted
-            )
-            self._profile = profile
-        may_be_private = site.seeded == Seeded.GIVEN and run_context.options.private_seeds
-        guard = Guard(run_context.options.allow_private, may_be_private, self.health.address, site.address_grant)
-        limit, cookies = (
-            size_limit(run_context.options, kind),
-            list(extras.cookies if extras.jar else self.cookies.values()),
-        )
-        return Request(
-            url,
-            kind,
-            profile,
-            guard,
-            limit,
-            cookies,
-            pdf_limit(run_context.options, kind),
-            conditions(extras.validators) if extras.validators else (),
-            wants_json=bool(run_context.options.page_hook),
-        )
+# In seconds.
+_EMPTIED_QUICKLY = 0.25
+_EMPTIED_SLOWLY = 1.0
+_LEASED_AHEAD = 2.0  # Under a rate, no more URLs are leased than can start in this time.
+_SLOW_ANSWER = 1.0
+_SHORTEST_HOLD = 1.0  # A released host that may be asked sooner than this can be claimed at once.
+_LONGEST_HOLD = 60.0
 
 
 class HostSlot:
+    """A host that one fetcher holds: its throttle, its connections, and a queue for each site on it."""
+
     def __init__(self, host: Host, now: float) -> None:
         self.host_id = host.id
-        self.throttle = Throttle(host.last_start, host.not_before, host.gap, note=host.waiting)
-        self.queues: deque[SiteQueue] = deque()
-        self.pool = Pool()
-        self.active = 0
-        self.claimed_at = self.busy_at = now
-        self.leaving = False
-        self.is_slow = False
+        self.throttle = Throttle(
+            last_start=host.last_start, not_before=host.not_before, gap=host.gap, note=host.waiting
+        )
         self.limits = HostLimits()
-
-    def apply_strictest(self) -> None:
-        self.limits = strictest([queue.limits for queue in self.queues])
+        self.queues: deque[SiteQueue] = deque()  # In the order of their turns.
+        self.pool = Pool()
+        self.active = 0  # Downloads under way.
+        self.claimed_at = now
+        self.busy_at = now  # When its last download ended.
+        self.is_slow = False  # That download took long.
+        self.is_leaving = False  # It starts no more, and is released when those under way have ended.
 
     @property
     def next_start(self) -> float:
         return self.throttle.next_start(self.limits)
 
-    def next_queue(self) -> SiteQueue | None:
-        """The lane whose turn it is, if a slot is free."""
-        if self.active < self.limits.concurrency and not self.leaving:
-            for queue in self.queues:
-                if queue.ready:
-                    return queue
+    def apply_strictest_limits(self) -> None:
+        """Every crawl on the host has a say, even one that this fetcher does not serve."""
+        self.limits = strictest([queue.limits for queue in self.queues])
+
+    def next_queue(self) -> "SiteQueue | None":
+        """The queue whose turn it is, if the host has room for another download."""
+        if self.is_leaving or self.active >= self.limits.concurrency:
+            return None
+        for queue in self.queues:
+            if queue.is_ready:
+                return queue
         return None
 
-    def record(self, now: float, otherwise: Note | None, *, releasing: bool = False) -> Host:
-        """The host's row. `otherwise` is what holds back the whole fetcher, if anything does."""
-        waiting, has_rows = otherwise, any(queue.rows for queue in self.queues)
-        if self.throttle.not_before > now:
-            waiting = self.throttle.note
-        elif has_rows and self.active >= self.limits.concurrency and self.next_start < now - self.limits.interval:
-            waiting = Note(Cause.OPTION, f"--host-concurrency {self.limits.concurrency}")
-        elif (releasing or (has_rows and not otherwise)) and (self.limits.interval or self.throttle.gap):
-            waiting = self.limits.note if self.limits.interval >= self.throttle.gap else Note(Cause.GAP, "429 or 503")
-        elif not has_rows and any(queue.health.failures for queue in self.queues):
-            waiting = Note(Cause.RETRY)
-        # Once released, the host is not worth lending before its next start.
-        # That is said for a minute at most, because the crawl that sets the interval may be gone by then.
-        not_before = max(self.throttle.not_before, min(self.next_start, now + 60) if releasing else 0)
-        if releasing and not_before <= now + 1:
-            not_before, waiting = self.throttle.not_before, None
-        return Host(self.host_id, self.throttle.last_start, not_before, self.throttle.gap, waiting)
+    def note_start(self, queue: "SiteQueue", now: float) -> None:
+        """Count a download that starts. Its queue goes to the back, so that the crawls of one host take turns."""
+        self.queues.remove(queue)
+        self.queues.append(queue)
+        self.active += 1
+        queue.active += 1
+        self.throttle.last_start = now
+
+    def note_finish(self, queue: "SiteQueue", *, started: float, now: float) -> None:
+        """Count a download that has ended."""
+        self.active -= 1
+        queue.active -= 1
+        self.busy_at = now
+        self.is_slow = now - started > _SLOW_ANSWER
+
+    def pages_spent(self, run_context: RunContext) -> int:
+        """How many pages a run has had from this host."""
+        return sum(queue.site.spent for queue in self.queues if queue.run_context is run_context)
+
+    def host_row(self, now: float, held_by: Note | None) -> Host:
+        """The host's row while it is held. `held_by` is what holds back the whole fetcher, if anything does."""
+        return self._row(self.throttle.not_before, self._wait_cause(now, held_by, is_released=False))
+
+    def released_row(self, now: float) -> Host:
+        """The host's row as it is released, which keeps fetchers from claiming it before its next start."""
+        # The hold is limited, because the crawl that sets the interval may be gone by its end.
+        hold_until = min(self.next_start, now + _LONGEST_HOLD)
+        not_before = max(self.throttle.not_before, hold_until)
+        if not_before <= now + _SHORTEST_HOLD:
+            return self._row(self.throttle.not_before, waiting=None)
+        return self._row(not_before, self._wait_cause(now, held_by=None, is_released=True))
+
+    def _row(self, not_before: float, waiting: Note | None) -> Host:
+        throttle = self.throttle
+        return Host(
+            id=self.host_id, last_start=throttle.last_start, not_before=not_before, gap=throttle.gap, waiting=waiting
+        )
+
+    def _wait_cause(self, now: float, held_by: Note | None, *, is_released: bool) -> Note | None:
+        """What the host's next request waits for, as `crawler status` shows it."""
+        throttle = self.throttle
+        limits = self.limits
+        if throttle.not_before > now:
+            return throttle.note
+
+        has_urls = any(queue.rows for queue in self.queues)
+        is_overdue = self.next_start < now - limits.interval
+        if has_urls and self.active >= limits.concurrency and is_overdue:
+            return Note(Cause.OPTION, f"--host-concurrency {limits.concurrency}")
+
+        waits_for_host = is_released or (has_urls and not held_by)
+        if waits_for_host and throttle.gap > limits.interval:
+            return Note(Cause.GAP, "429 or 503")
+        if waits_for_host and limits.interval:
+            return limits.note
+
+        if not has_urls and any(queue.health.failures for queue in self.queues):
+            return Note(Cause.RETRY)
+        return held_by
+
+
+class SiteQueue:
+    """The URLs that a fetcher has leased of one site, with the site's health, robots.txt and cookies."""
+
+    def __init__(self, slot: HostSlot, site: Site, run_context: RunContext) -> None:
+        self.slot = slot
+        self.site = site
+        self.run_context = run_context
+
+        self.rows: deque[UrlRow] = deque()  # Leased, and not yet requested.
+        self.extras: dict[UrlId, RequestExtras] = {}  # For those of the rows that have any.
+        self.active = 0  # Downloads under way.
+        self.is_open = False  # This fetcher may make its requests.
+        self.has_more = False  # The table probably has more URLs that are due.
+        self.quota = _FIRST_QUOTA
+        self.filled_at = 0.0
+
+        self.health = site.read_health()
+        self.policy = run_context.policy
+        self.is_given_up = False  # A commit has recorded that the site is blocked.
+        self.robots = Robots()
+        self.robots_read_at = 0.0
+
+        self.is_trusted = site.seeded >= Seeded.UPGRADED  # With the crawl's credentials.
+        self.is_signed_in = self.is_trusted and run_context.policy.signed_in
+        self.jar = jar_for(site.origin, signed=self.is_signed_in)
+        self.cookies: dict[str, str] = {}  # Netscape lines, by their identity.
+
+    @cached_property
+    def profile(self) -> Profile:
+        """The headers, proxy and TLS settings of its requests. Raises UsageError if an `env:` value is missing."""
+        run_context = self.run_context
+        return profile_for(self.site.origin, run_context.options, run_context.crawl.ca_pem, trusted=self.is_trusted)
+
+    @property
+    def limits(self) -> HostLimits:
+        crawl_delay = 0 if self.has_too_long_delay else self.robots.delay
+        return limits_of(self.run_context.options, crawl_delay)
+
+    @property
+    def has_too_long_delay(self) -> bool:
+        """Whether its Crawl-delay is so long that the site is given up."""
+        return self.robots.delay > self.policy.give_up_after
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it may start a download. A site that has not answered yet, or is in trouble, gets one at a time."""
+        health = self.health
+        if not self.rows or not self.is_open or health.blocked:
+            return False
+        return not self.active or (health.answered and not health.is_in_trouble)
+
+    @property
+    def awaits_sign_in_test(self) -> bool:
+        """The request that tests a new sign-in goes alone."""
+        return self.active > 0 and self.health.sign_in.test is not None
+
+    @property
+    def needs_refill(self) -> bool:
+        """Whether to lease more at the scheduler's next round."""
+        return self.has_more and not self.slot.is_leaving and len(self.rows) <= max(self.quota // 2, 1)
+
+    @property
+    def is_nearly_empty(self) -> bool:
+        """Whether that round should come at once."""
+        return self.has_more and len(self.rows) < min(self.slot.limits.concurrency, self.quota // 2)
+
+    def adjust_quota(self, now: float) -> None:
+        """Aim at as many URLs as last half a second, so that a slow host keeps few of them from the budget."""
+        quota = self.quota
+        lasted = now - self.filled_at
+        if lasted < _EMPTIED_QUICKLY:
+            quota *= 2
+        elif lasted > _EMPTIED_SLOWLY:
+            quota //= 2
+
+        limits = self.slot.limits
+        two_rounds = 2 * limits.concurrency
+        quota = min(quota, _MOST_QUOTA)
+        quota = max(quota, _LEAST_QUOTA, two_rounds)
+        if limits.interval:
+            quota = int(min(quota, _LEASED_AHEAD / limits.interval))
+        self.quota = max(quota, _LEAST_QUOTA_UNDER_RATE)
+        self.filled_at = now
+
+
+def by_run(queues: Iterable[SiteQueue]) -> dict[RunContext, list[SiteQueue]]:
+    """Group queues by their run."""
+    groups = defaultdict(list)
+    for queue in queues:
+        groups[queue.run_context].append(queue)
+    return groups

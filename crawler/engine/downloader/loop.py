@@ -4,259 +4,259 @@ import logging
 from collections import Counter
 from contextlib import suppress
 
-from crawler.core import logs
 from crawler.core.errors import DiskFullError, UnavailableError
-from crawler.core.notes import Cause, Note
 from crawler.core.processes import allow_many_sockets
 from crawler.core.records import Response
 from crawler.core.states import Stage
 from crawler.engine.context import WorkerContext
-from crawler.engine.downloader.download import Download, finish_download, start_download
-from crawler.engine.downloader.global_rate import GlobalRate
-from crawler.engine.downloader.host_slots import HostSlot, SiteQueue
+from crawler.engine.downloader.dispatcher import Dispatcher
+from crawler.engine.downloader.download import Download
+from crawler.engine.downloader.host_slots import HostSlot
+from crawler.engine.downloader.open_segments import OpenSegments
 from crawler.engine.downloader.scheduler import Scheduler
-from crawler.engine.downloader.segment_writer import SegmentWriter
 from crawler.engine.downloader.turn import Turn
 from crawler.engine.extensions import Extensions
 from crawler.engine.frontier.leases import Lease, holding
-from crawler.engine.run_context import RunContext
-from crawler.models import batches, hosts, leases
-from crawler.models.runs import RunOverError
+from crawler.models import hosts, leases
 from crawler.net.client import Client
 
 log = logging.getLogger(__name__)
 
+_AT_ONCE = 0.0  # As a time, it has always come.
+_LEAST_HOSTS = 16  # A fetcher may hold as many as this, however low its concurrency.
+
+# In seconds.
 _TICK = 0.25  # The longest that a lost wake-up can go unnoticed.
-_HOST_TURN = 5.0
-_LONG_WAIT = 2.0  # A host that must rest for longer is released meanwhile.
-_MOST_BUFFERED = 100_000_000
+_CLAIM_PAUSE = 0.005  # Between claims while hosts are waiting.
+_SAVE_EVERY = 1.0  # For the hosts' rows. Saving them also renews the lease.
+_STALL = 1.0  # A loop that is held up for longer may itself cause timeouts.
+_OUTAGE_PAUSE = 0.5  # Between tries while the database or the store is away.
+_HOST_TURN = 5.0  # How long a host is kept while others are waiting.
+_LONG_WAIT = 2.0  # A host that cannot be asked for longer is released meanwhile.
 
 
 def fetch(context: WorkerContext, extensions: Extensions) -> dict[str, int]:
     """Work until there is nothing to fetch or the turn is over. Gives the answers stored for each crawl."""
-    wakeup, stored = context.bus.listen(Stage.FETCH), Counter[str]()
-    wakeup.clear()
+    context.bus.listen(Stage.FETCH).clear()
     if not context.db.read(hosts.crawls_with_work, context.crawl_filter):
         return {}
+
     allow_many_sockets()
     context.store  # noqa: B018  A store that cannot be used should be found out before any site is asked.
+    stored: Counter[str] = Counter()
     with holding(context, Stage.FETCH) as lease:
         _Fetcher(context, extensions, lease, stored).run()
+
     if context.db.read(hosts.crawls_with_work, context.crawl_filter):
         context.bus.notify(Stage.FETCH)
     return dict(stored)
 
 
 class _Fetcher:
+    """One turn of the fetch loop, under one lease."""
+
     def __init__(self, context: WorkerContext, extensions: Extensions, lease: Lease, stored: Counter[str]) -> None:
-        self._handlers = extensions.handlers
-        self._context, self._lease, self._stored, self._now = context, lease, stored, context.db.now
+        self._context = context
+        self._lease = lease
+        self._now = context.db.now
         self._wakeup = context.bus.listen(Stage.FETCH)
-        self._client, self._scheduler = Client(self._wakeup.fileno()), Scheduler(context, lease, self._handlers)
-        self._writers: dict[RunContext, SegmentWriter] = {}
-        self._turn, self._global = Turn(context, self._now()), GlobalRate(context.db)
-        self._active: Counter[RunContext] = Counter()
-        self._concurrency = 256  # The most that any of its crawls allows. Each is also held to its own.
-        self._look_at = self._claim_at = self._saved_at = self._stalled_at = 0.0
-        self._urgent = self._crowded = False
+
+        self._client = Client(self._wakeup.fileno())
+        self._scheduler = Scheduler(context, lease, extensions.handlers)
+        self._segments = OpenSegments(context, lease, stored)
+        self._dispatcher = Dispatcher(context, extensions.handlers, self._client, self._segments)
+        self._turn = Turn(context, self._now())
+
+        self._schedule_at = _AT_ONCE
+        self._claim_at = _AT_ONCE
+        self._saved_at = 0.0
+        self._stalled_at = 0.0
         self._outage_since: float | None = None
-        self._held_by: Note | None = None
+        self._is_crowded = False  # More hosts have work than this fetcher has room for.
 
     def run(self) -> None:
         try:
             while True:
                 began = self._now()
                 self._wind_down(began)
-                if self._tend(began) and not self._scheduler.host_slots:
+                is_synced = self._sync(began)
+                if is_synced and not self._scheduler.host_slots:
                     return
-                if (now := self._now()) - began > 1:
+
+                now = self._now()
+                if now - began > _STALL:
                     self._stalled_at = now
-                wake_at = min(self._launch(now), self._commit_at(), self._look_at)
-                finished, rang = self._client.wait(wake_at - self._now(), self._may_act)
-                if rang:
-                    self._wakeup.clear()
-                    self._look_at = self._claim_at = 0
-                for download, response in finished:
-                    self._finish(download, response)
+                next_start = self._start_downloads(now)
+                self._finish_downloads(until=min(next_start, self._commit_at(), self._schedule_at))
         finally:
             self._client.close()
             for slot in self._scheduler.host_slots.values():
                 slot.pool.close()
 
-    def _may_act(self) -> bool:
-        """Once the lease may have run out, the hosts may be another's. In an outage nothing new has been started."""
-        if self._outage_since is not None or self._now() - self._lease.renewed_at < leases.SECONDS:
-            return True
-        self._stalled_at = self._now()
-        return False
+    @property
+    def _is_in_outage(self) -> bool:
+        return self._outage_since is not None
 
     def _wind_down(self, now: float) -> None:
-        self._turn.update(now, len(self._client))
+        """Once the turn is over, begin to let go of the hosts."""
+        self._turn.update(now, downloads=len(self._client))
         if not self._turn.is_over:
             return
-        for slot in self._scheduler.host_slots.values():
-            slot.leaving |= self._turn.dismisses(slot)
-        for download in self._client.abort() if self._turn.is_out_of_grace(now) else ():
-            self._finish(download, None)
-        if not len(self._client) and self._outage_since is None:
-            self._look_at = 0
 
-    def _tend(self, now: float) -> bool:
-        """All dealings with the database and the store. While either is away, nothing new is asked of any site."""
-        if self._outage_since is not None and now < self._look_at:
+        for slot in self._scheduler.host_slots.values():
+            if self._turn.dismisses(slot):
+                slot.is_leaving = True
+        if self._turn.is_out_of_grace(now):
+            for download in self._client.abort():
+                self._finish(download, response=None)
+        if not len(self._client) and not self._is_in_outage:
+            self._schedule_at = _AT_ONCE
+
+    def _sync(self, now: float) -> bool:
+        """Do all that is due with the database and the store. Gives False while either is away."""
+        if self._is_in_outage and now < self._schedule_at:
             return False
         try:
             if now >= self._commit_at():
                 self._commit()
-            if now >= self._look_at:
-                self._look(now)
-            if now - self._saved_at > 1:
-                records = [slot.record(now, self._held_by) for slot in self._scheduler.host_slots.values()]
-                self._lease.write(lambda db: hosts.save(db, self._lease.id, records))
-                self._saved_at = now
-            if self._global.needs_more(now):
-                host_slots = [
-                    slot for slot in self._scheduler.host_slots.values() if slot.next_queue() and slot.next_start <= now
-                ]
-                self._global.reserve(sum(len(queue.rows) for slot in host_slots for queue in slot.queues), now)
+            if now >= self._schedule_at:
+                self._schedule(now)
+            if now - self._saved_at > _SAVE_EVERY:
+                self._save_hosts(now)
+            self._dispatcher.reserve_starts(self._scheduler.host_slots.values(), now)
         except DiskFullError:
             raise
         except UnavailableError as error:
-            if self._outage_since is None:
-                self._outage_since = now
-                log.warning("Fetching waits: %s", error)
-            if self._turn.is_stopping or now - self._outage_since > 2 * leases.SECONDS:
+            if not self._wait_out(error, now):
                 raise
-            with suppress(UnavailableError):
-                self._lease.keep()
-            self._look_at = self._now() + 0.5
             return False
         self._outage_since = None
         return True
 
-    def _look(self, now: float) -> None:
-        scheduler, database = self._scheduler, self._context.db
-        self._look_at = now + _TICK
-        if now >= self._claim_at and not self._turn.is_over:
-            room = max(self._concurrency, 16) - len(scheduler.host_slots)
-            more = scheduler.claim(room)
-            self._crowded, self._claim_at = more and room <= 0, now + _TICK
-            if more and room > 0:
-                self._look_at = self._claim_at = now + 0.005
-        database.read(scheduler.survey)
-        self._global.limit = database.read(hosts.global_limit)
-        self._concurrency = max(
-            (queue.run_context.options.concurrency for queue in scheduler.queues), default=self._concurrency
-        )
-        if with_cookies := scheduler.refill():
-            database.read(scheduler.load_cookies, with_cookies)
-            for queue in with_cookies:
-                if writer := self._writers.get(queue.run_context):
-                    writer.apply_cookies(queue)
-        leaving = [slot for slot in scheduler.host_slots.values() if self._is_done(slot, now)]
-        if leaving or any(queue.health.blocked and queue.rows for queue in scheduler.queues):
-            self._commit()
-        scheduler.give_back(leaving)
-        if leaving:
-            self._claim_at = 0
-        if any(queue.has_more and not queue.rows and not queue.slot.leaving for queue in scheduler.queues):
-            self._look_at = 0  # All that came up were skipped.
-
-    def _is_done(self, slot: HostSlot, now: float) -> bool:
-        wanted = self._crowded or self._scheduler.is_wanted_by_others(slot, now)
-        slot.leaving |= wanted and now - slot.claimed_at > _HOST_TURN
-        if slot.active:
+    def _wait_out(self, outage: UnavailableError, now: float) -> bool:
+        """Arrange to try again soon. Gives False if the fetcher should give up instead."""
+        if self._outage_since is None:
+            self._outage_since = now
+            log.warning("Fetching waits: %s", outage)
+        if self._turn.is_stopping or now - self._outage_since > 2 * leases.SECONDS:
             return False
-        if slot.leaving or slot.next_start > now + _LONG_WAIT:
-            return True
-        if any(queue.ready or queue.has_more for queue in slot.queues):
-            return False
-        return wanted or not any(queue.open for queue in slot.queues) or now - slot.busy_at > self._context.linger
 
-    def _launch(self, now: float) -> float:
-        """Start every request that may start, and give the time at which the next one may."""
-        wake_at, self._held_by = now + _TICK, None
-        if self._outage_since is not None or now - self._lease.renewed_at > leases.SECONDS / 2:
-            return wake_at
-        host_slots = list(self._scheduler.host_slots.values())
-        host_slots.sort(
-            key=lambda slot: slot.throttle.last_start
-        )  # Whatever is scarce goes to whoever has waited longest.
-        room = self._concurrency - len(self._client) if self._client.buffered < _MOST_BUFFERED else 0
-        while host_slots:
-            started = []
-            for slot in host_slots:
-                if not (queue := slot.next_queue()) or (
-                    queue.active and queue.health.sign_in.test
-                ):  # A sign-in's test goes alone.
-                    continue
-                if slot.next_start > now:
-                    wake_at = min(wake_at, slot.next_start)
-                elif room <= 0 or self._active[queue.run_context] >= queue.run_context.options.concurrency:
-                    self._held_by = Note(Cause.OPTION, f"--concurrency {queue.run_context.options.concurrency}")
-                elif (limit := self._global.limit) and not self._global.take(now):
-                    self._held_by = Note(Cause.OPTION, f"--global-rate {limit[0]:g}")
-                    return min(wake_at, self._global.next_at)
-                else:
-                    self._start(queue, now)
-                    started.append(slot)
-                    room -= 1
-            host_slots = started
-        return wake_at
-
-    def _start(self, queue: SiteQueue, now: float) -> None:
-        if not (download := start_download(queue, self._handlers, lambda: self._writer(queue, now), now)):
-            self._writer(queue, now)
-            self._urgent = True
-            if queue.health.blocked:
-                self._report_blocked(queue)
-            return
-        self._active[queue.run_context] += 1
-        self._client.start(queue.slot.pool, download.request, download)
-        if queue.has_more and len(queue.rows) < min(queue.slot.limits.concurrency, queue.quota // 2):
-            self._look_at = 0
-
-    def _finish(self, download: Download, response: Response | None) -> None:
-        queue, now, was_blocked = download.queue, self._now(), download.queue.health.blocked
-        self._active[queue.run_context] -= 1
-        self._turn.landed(download.started)
-        if response and response.fault == "timeout" and download.started < self._stalled_at:
-            response = None  # This loop was held up meanwhile, so the fault may be ours.
-        if finish_download(download, response, self._writer(queue, now), now):
-            self._urgent, self._look_at = True, 0
-        if queue.health.blocked and not was_blocked:
-            self._report_blocked(queue)
-
-    def _report_blocked(self, queue: SiteQueue) -> None:
-        if (
-            self._context.crawl_filter.is_cluster and not queue.health.is_signing_in
-        ):  # On one machine, the summary says it.
-            logs.about(
-                queue.run_context.crawl.name,
-                logging.WARNING,
-                f"{queue.site.origin} was given up: {queue.health.blocked}",
-            )
-
-    def _writer(self, queue: SiteQueue, now: float) -> SegmentWriter:
-        if not (writer := self._writers.get(queue.run_context)):
-            writer = self._writers[queue.run_context] = SegmentWriter(queue.run_context, self._lease, now)
-        writer.queues.add(queue)
-        return writer
+        with suppress(UnavailableError):  # It may be only the store that is away.
+            self._lease.keep()
+        self._schedule_at = self._now() + _OUTAGE_PAUSE
+        return True
 
     def _commit_at(self) -> float:
-        if self._outage_since is not None:
-            return self._look_at
-        dues = (writer.due_at(is_idle=not len(self._client)) for writer in self._writers.values())
-        return 0 if self._urgent else min(dues, default=float("inf"))
+        if self._is_in_outage:
+            return self._schedule_at
+        return self._segments.due_at(is_idle=not len(self._client))
 
     def _commit(self) -> None:
-        for run_context, writer in list(self._writers.items()):
-            records = [slot.record(self._now(), self._held_by) for slot in {queue.slot for queue in writer.queues}]
-            count = 0
-            with suppress(RunOverError):
-                count = writer.commit(self._context, records)
-            del self._writers[run_context]
-            if count:
-                self._stored[run_context.crawl.name] += count
-                self._context.bus.notify(Stage.PARSE, recruit=self._context.db.read(batches.need_a_parser))
-        self._urgent = False
+        self._segments.commit(held_by=self._dispatcher.held_by)
+
+    def _save_hosts(self, now: float) -> None:
+        held_by = self._dispatcher.held_by
+        host_rows = [slot.host_row(now, held_by) for slot in self._scheduler.host_slots.values()]
+        self._lease.write(hosts.save, self._lease.id, host_rows)
+        self._saved_at = now
+
+    def _schedule(self, now: float) -> None:
+        """Claim hosts, catch up with their crawls, lease their URLs, and release the hosts that are done."""
+        self._schedule_at = now + _TICK
+        if now >= self._claim_at and not self._turn.is_over:
+            self._claim_hosts(now)
+        self._context.db.read(self._scheduler.survey)
+        self._dispatcher.update_limits(self._scheduler.queues)
+        self._lease_urls()
+        self._release_hosts(now)
+
+        for queue in self._scheduler.queues:
+            if queue.has_more and not queue.rows and not queue.slot.is_leaving:
+                self._schedule_at = _AT_ONCE  # All the URLs that came up were skipped.
+
+    def _claim_hosts(self, now: float) -> None:
+        room = max(self._dispatcher.concurrency, _LEAST_HOSTS) - len(self._scheduler.host_slots)
+        are_hosts_waiting = self._scheduler.claim(room)
+        self._is_crowded = are_hosts_waiting and room <= 0
+        self._claim_at = now + _TICK
+        if are_hosts_waiting and room > 0:
+            self._claim_at = now + _CLAIM_PAUSE
+            self._schedule_at = self._claim_at
+
+    def _lease_urls(self) -> None:
+        refilled = self._scheduler.refill()
+        with_cookies = [queue for queue in refilled if queue.run_context.run.has_cookies]
+        if with_cookies:
+            self._context.db.read(self._scheduler.load_cookies, with_cookies)
+            for queue in with_cookies:
+                self._segments.apply_cookies(queue)
+
+    def _release_hosts(self, now: float) -> None:
+        scheduler = self._scheduler
+        done = []
+        for slot in scheduler.host_slots.values():
+            is_contended = self._is_crowded or scheduler.is_wanted_by_others(slot, now)
+            if is_contended and now - slot.claimed_at > _HOST_TURN:
+                slot.is_leaving = True
+            if self._is_done(slot, now, is_contended=is_contended):
+                done.append(slot)
+
+        # Whoever takes these hosts or URLs next must know how their sites have answered.
+        if done or any(queue.health.blocked and queue.rows for queue in scheduler.queues):
+            self._commit()
+        scheduler.give_back(done)
+        if done:
+            self._claim_at = _AT_ONCE
+
+    def _is_done(self, slot: HostSlot, now: float, *, is_contended: bool) -> bool:
+        if slot.active:
+            return False
+        if slot.is_leaving or slot.next_start > now + _LONG_WAIT:
+            return True
+        if any(queue.is_ready or queue.has_more for queue in slot.queues):
+            return False
+
+        # It has nothing to do, but the parsers may soon find more links.
+        may_get_work = any(queue.is_open for queue in slot.queues)
+        has_lingered = now - slot.busy_at > self._context.linger
+        return is_contended or not may_get_work or has_lingered
+
+    def _start_downloads(self, now: float) -> float:
+        """Start every download that may start, and give the time at which to try again."""
+        next_tick = now + _TICK
+        is_lease_fresh = now - self._lease.renewed_at <= leases.SECONDS / 2
+        if self._is_in_outage or not is_lease_fresh:
+            self._dispatcher.held_by = None
+            return next_tick
+
+        next_start = self._dispatcher.start_all(self._scheduler.host_slots.values(), now)
+        if self._dispatcher.needs_urls:
+            self._schedule_at = _AT_ONCE
+        return min(next_start, next_tick)
+
+    def _finish_downloads(self, *, until: float) -> None:
+        """Wait for answers or a wake-up, and deal with what has come."""
+        finished, is_woken = self._client.wait(until - self._now(), self._may_send)
+        if is_woken:
+            self._wakeup.clear()
+            self._schedule_at = _AT_ONCE
+            self._claim_at = _AT_ONCE
+        for download, response in finished:
+            self._finish(download, response)
+
+    def _may_send(self) -> bool:
+        """Once the lease may have run out, the hosts may be another's. In an outage nothing new has been started."""
+        if self._is_in_outage or self._now() - self._lease.renewed_at < leases.SECONDS:
+            return True
+        self._stalled_at = self._now()
+        return False
+
+    def _finish(self, download: Download, response: Response | None) -> None:
+        self._turn.note_finished(download.started)
+        if response and response.fault == "timeout" and download.started < self._stalled_at:
+            response = None  # This loop was held up meanwhile, so the fault may be ours.
+
+        is_urgent = self._dispatcher.finish(download, response, self._now())
+        if is_urgent:
+            self._segments.is_urgent = True
+            self._schedule_at = _AT_ONCE

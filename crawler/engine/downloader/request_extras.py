@@ -15,20 +15,27 @@ from crawler.models.session import Session
 def look_up_extras(
     db: Session, handlers: Mapping[Kind, KindHandler], run_context: RunContext, rows: Iterable[UrlRow]
 ) -> dict[UrlId, RequestExtras]:
-    """In the transaction that leases the rows."""
+    """The extras of those rows that have any. Call it in the transaction that leases them."""
     by_kind = defaultdict(list)
     for row in rows:
         by_kind[row.kind].append(row)
+
     extras: dict[UrlId, RequestExtras] = {}
-    for kind, some in by_kind.items():
-        extras |= handlers[kind].request_extras(db, run_context, some)
+    for kind, rows_of_kind in by_kind.items():
+        extras |= handlers[kind].request_extras(db, run_context, rows_of_kind)
     return extras
 
 
 def without_lost_copies(
-    context: WorkerContext, run_context: RunContext, extras: dict[UrlId, RequestExtras], step: Callable[[], object]
+    context: WorkerContext,
+    run_context: RunContext,
+    extras_by_id: dict[UrlId, RequestExtras],
+    step: Callable[[], object],
 ) -> dict[UrlId, RequestExtras]:
-    """A URL whose stored body is lost must be fetched in full. The store is asked outside any transaction."""
-    copies = [each.stored for each in extras.values() if each.stored]
+    """Drop the extras of URLs whose stored body is lost, so that those are fetched in full.
+
+    This asks the store, so call it outside any transaction.
+    """
+    copies = [extras.stored for extras in extras_by_id.values() if extras.stored]
     lost = {copy.url_id for copy in must_fetch_in_full(context, run_context, copies, step)}
-    return {url_id: each for url_id, each in extras.items() if url_id not in lost}
+    return {url_id: extras for url_id, extras in extras_by_id.items() if url_id not in lost}

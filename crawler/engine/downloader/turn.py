@@ -5,22 +5,17 @@ from crawler.engine.downloader.host_slots import HostSlot
 
 
 class Turn:
-    """At the end of a turn, quick hosts go on until the slow requests have ended, so that those hold up nothing."""
+    """The time that one fetch loop has.
+
+    At its end, quick hosts go on until the downloads then under way have finished, so that a slow one holds up nothing.
+    """
 
     def __init__(self, context: WorkerContext, now: float) -> None:
-        self._context, self._ends_at = context, now + context.turn
+        self._context = context
+        self._ends_at = now + context.turn
+        self._has_ended = False
+        self._stragglers = 0  # Downloads that were under way when it ended, and still are.
         self._stop_by: float | None = None
-        self._old_flights: int | None = None  # Of the requests that were under way when the turn ended.
-
-    def update(self, now: float, downloads: int) -> None:
-        if self._stop_by is None and self._context.stopping():
-            self._stop_by = now + self._context.grace
-        if self._old_flights is None and now >= self._ends_at:
-            self._old_flights, self._ends_at = downloads, now
-
-    def landed(self, started: float) -> None:
-        if self._old_flights and started < self._ends_at:
-            self._old_flights -= 1
 
     @property
     def is_stopping(self) -> bool:
@@ -28,10 +23,28 @@ class Turn:
 
     @property
     def is_over(self) -> bool:
-        return self.is_stopping or self._old_flights is not None
+        return self.is_stopping or self._has_ended
+
+    def update(self, now: float, *, downloads: int) -> None:
+        """Notice whether the time is up or the worker is stopping. `downloads` is how many are under way."""
+        if not self.is_stopping and self._context.stopping():
+            self._stop_by = now + self._context.grace
+        if not self._has_ended and now >= self._ends_at:
+            self._has_ended = True
+            self._ends_at = now
+            self._stragglers = downloads
+
+    def note_finished(self, started: float) -> None:
+        """Count a download that has finished."""
+        if self._stragglers and started < self._ends_at:
+            self._stragglers -= 1
 
     def dismisses(self, slot: HostSlot) -> bool:
-        return self.is_stopping or (self.is_over and (not self._old_flights or slot.is_slow))
+        """Whether the host is to start no more downloads."""
+        if self.is_stopping:
+            return True
+        return self._has_ended and (slot.is_slow or not self._stragglers)
 
     def is_out_of_grace(self, now: float) -> bool:
+        """Whether a stopping worker has waited long enough for its downloads."""
         return self._stop_by is not None and now >= self._stop_by

@@ -1,4 +1,4 @@
-"""What a batch's answers lead to: links, redirects, sitemaps, feeds, checks and assets."""
+"""Gather the URLs that a batch's answers lead to: links, redirects, sitemaps, feeds, link checks and assets."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -10,7 +10,7 @@ from crawler.core.records import Candidate, Content, DataMarks, FetchResult, Lin
 from crawler.core.states import Kind, Seeded
 from crawler.engine.context import WorkerContext
 from crawler.engine.frontier import link_checks
-from crawler.engine.frontier.enqueue import CandidateBatch, robots_offer
+from crawler.engine.frontier.enqueue import CandidateBatch, robots_candidate
 from crawler.engine.frontier.seed_redirects import move_scope
 from crawler.engine.frontier.trap_scores import TrapScores
 from crawler.engine.run_context import RunContext
@@ -21,110 +21,141 @@ from crawler.rules import actions, preferences, redirects, robots, traps
 from crawler.rules.addresses import grant_of
 from crawler.rules.links import followed, is_insecure, secured
 from crawler.rules.novelty import Sighting, figure_lines
-from crawler.rules.redirects import redirect_limit
 from crawler.rules.urls import as_requested, is_web, resolve
+
+_MOST_NESTING = 4  # Of style sheets that import each other.
 
 
 class Outlinks:
-    def __init__(self, context: WorkerContext, run_context: RunContext, known: Mapping[int, Site]) -> None:
-        self._context, self._run_context, self._sites = context, run_context, known
+    """Turns one batch's answers into `candidates` for the URL table. Readers give it each answer as they go."""
+
+    def __init__(self, context: WorkerContext, run_context: RunContext, sites_by_id: Mapping[int, Site]) -> None:
+        self._context = context
+        self._run_context = run_context
+        self._options = run_context.options
+        self._sites = sites_by_id
         self.candidates = CandidateBatch(context, run_context)
         self.trap_scores = TrapScores(run_context)
-        self.seed_pages: dict[int, SeedPage] = {}  # Those that their sites are to remember.
+        self.seed_pages: dict[int, SeedPage] = {}  # By site, those that the sites are to remember.
 
-    def of_page(
+    def add_page(
         self,
-        entry: FetchResult,
-        mark: bytes | None,
-        meta: Meta,
+        result: FetchResult,
+        *,
         content: Content,
+        meta: Meta,
+        fingerprint: bytes | None,
         media_type: str | None,
-        data_marks: Callable[[], DataMarks] | None = None,
+        data_marks: Callable[[], DataMarks | None],
     ) -> None:
-        """Without `data_marks`, the page is a stored one."""
-        row, run_context = entry.row, self._run_context
-        for kind, urls in link_checks.needed(run_context.options, content, is_single=bool(run_context.run.plan.single)):
-            self.candidates.need(urls, Candidate("", kind, parent=row.url_id, grant=grant_of(entry.address)))
-        if run_context.run.plan.single or is_dead_end(row, run_context.options):
+        """Add all that a page leads to. One with no `fingerprint` has neither text nor links."""
+        row = result.row
+        is_single = self._run_context.run.plan.single
+        for kind, urls in link_checks.needed(self._options, content, is_single=is_single):
+            self.candidates.need(urls, Candidate("", kind, parent=row.url_id, grant=grant_of(result.address)))
+        if is_single or is_dead_end(row, self._options):
             return
-        if row.depth == 0:
-            self._note_seed_page(row, content.text)
-            self._offer_sitemaps_of_seed(entry)
-        if row.depth == 0 and not mark and "xml" in (media_type or ""):  # The seed is a feed.
-            self.candidates.force(Candidate(row.url, Kind.SITEMAP, grant=grant_of(entry.address)))
-        for feed in meta.feeds if row.depth == 0 and run_context.options.refresh else ():
-            self.candidates.force(Candidate(run_context.normalise(feed), Kind.SITEMAP, grant=grant_of(entry.address)))
-        if mark:
-            links = [] if meta.nofollow and run_context.options.robots else content.links
-            seen = Sighting(row.url, entry.at, content.text, mark, links, data_marks or (lambda: meta.data_marks))
-            self._follow(entry, seen, meta)
-        if content.more:  # The user has asked for these, so they are never taken for a trap.
-            depth = None if row.depth is None else row.depth + 1
-            self.candidates.link(
-                content.more, Candidate("", Kind.PAGE, depth, row.url_id, grant=grant_of(entry.address))
-            )
 
-    def of_redirect(self, entry: FetchResult, target: str, headers: Headers) -> bool:
-        """False for a loop, or too long a chain."""
-        row, run_context = entry.row, self._run_context
-        limit = redirect_limit(run_context.options, row.kind)
-        # A switch of language was asked for without cookies, so a second request would differ too.
-        has_cookie = bool(headers.all("set-cookie")) or preferences.is_switch(row)
-        if not (
-            hop := redirects.next_hop(
-                row.url,
-                row.via,
-                target,
-                limit=limit,
-                has_set_cookie=has_cookie,
-                normalise=self.normaliser(row),
-                is_seed=row.depth == 0,
+        if row.depth == 0:
+            is_feed = not fingerprint and "xml" in (media_type or "")
+            self._note_seed_page(row, content.text)
+            self._add_sitemaps_of_seed(result)
+            self._add_feeds_of_seed(result, meta, is_feed=is_feed)
+
+        if fingerprint:
+            is_nofollow = meta.nofollow and self._options.robots
+            page = Sighting(
+                url=row.url,
+                at=result.at,
+                text=content.text,
+                fingerprint=fingerprint,
+                links=[] if is_nofollow else content.links,
+                data_marks=data_marks,
             )
-        ):
+            self._add_links(result, page, meta)
+
+        if content.more:  # The user's hook has asked for these, so they are never taken for a trap.
+            self.candidates.link(content.more, _link_from(result))
+
+    def add_redirect(self, result: FetchResult, target: str, headers: Headers) -> bool:
+        """Add a redirect's target, at the same depth. Gives False for a loop or too long a chain."""
+        row = result.row
+        admission = self._run_context.admission
+        hop = self._next_hop(row, target, headers)
+        if not hop:
             return False
-        url, via, is_back = hop
-        again = is_back or (row.kind == Kind.ROBOTS and run_context.options.robots)
-        offer = Candidate(url, row.kind, row.depth, row.url_id, row.staleness, via, grant_of(entry.address), again)
-        if row.depth == 0 and not run_context.admission.judge(url, 0, 0):
-            move_scope(self._context, run_context, self._sites[row.url_id.site], row.url, offer)
-        if row.kind not in link_checks.TESTED or run_context.admission.may_test(url):
-            self.candidates.force(offer)
+
+        is_awaited_robots = row.kind == Kind.ROBOTS and self._options.robots
+        candidate = Candidate(
+            url=hop.url,
+            kind=row.kind,
+            depth=row.depth,
+            parent=row.url_id,
+            staleness=row.staleness,
+            via=hop.via,
+            grant=grant_of(result.address),
+            again=hop.is_back or is_awaited_robots,
+        )
+        if row.depth == 0 and not admission.judge(hop.url, depth=0, staleness=0):
+            site = self._sites[row.url_id.site]
+            move_scope(self._context, self._run_context, site, source=row.url, target=candidate)
+
+        is_check = row.kind in (Kind.CHECK, Kind.ASSET)
+        if not is_check or admission.may_test(hop.url):
+            self.candidates.force(candidate)
         return True
 
-    def of_asset(self, entry: FetchResult, answer: PageVersion) -> None:
-        """A style sheet needs assets of its own."""
-        row, nesting = entry.row, entry.row.via.nesting if entry.row.via else 0
-        if nesting < link_checks.MOST_NESTING and (content := answer.read_content()):
-            like = Candidate(
-                "", Kind.ASSET, parent=row.url_id, via=Via(nesting=nesting + 1), grant=grant_of(entry.address)
-            )
-            self.candidates.need((link.url for link in content.embeds), like)
+    def add_asset(self, result: FetchResult, asset: PageVersion) -> None:
+        """Add the assets that a style sheet needs in turn."""
+        row = result.row
+        nesting = row.via.nesting if row.via else 0
+        if nesting >= _MOST_NESTING:
+            return
+        content = asset.read_content()
+        if not content:
+            return
 
-    def of_robots(self, entry: FetchResult, site_id: int, rules: bytes) -> None:
-        site, options = self._sites[site_id], self._run_context.options
-        if not options.robots or (options.scope == "domain" and site.seeded == Seeded.NO):
-            self._offer_sitemaps(entry, site.origin, rules)
+        via = Via(nesting=nesting + 1)
+        like = Candidate("", Kind.ASSET, parent=row.url_id, via=via, grant=grant_of(result.address))
+        self.candidates.need((embed.url for embed in content.embeds), like)
+
+    def add_robots(self, result: FetchResult, site_id: int, rules: bytes) -> None:
+        """Add the sitemaps that a robots.txt names, unless that is left to the site's seed."""
+        site = self._sites[site_id]
+        is_unseeded_subdomain = self._options.scope == "domain" and site.seeded == Seeded.NO
+        if not self._options.robots or is_unseeded_subdomain:
+            self._add_sitemaps(result, site.origin, rules)
 
     def normaliser(self, row: UrlRow) -> Callable[[str], str]:
+        """How to spell a URL that the row redirects to. An asset keeps every parameter, for replay."""
         return as_requested if row.kind == Kind.ASSET else self._run_context.normalise
 
-    def _follow(self, entry: FetchResult, page: Sighting, meta: Meta) -> None:
-        row = entry.row
-        staleness = 0
-        if self._run_context.options.traps:
+    def _add_links(self, result: FetchResult, page: Sighting, meta: Meta) -> None:
+        row = result.row
+        like = _link_from(result)
+        if self._options.traps:
             staleness = self.trap_scores.weigh(row, self._sites[row.url_id.site], page, meta)
-        like = Candidate(
-            "",
-            depth=None if row.depth is None else row.depth + 1,
-            parent=row.url_id,
-            staleness=staleness,
-            via=Via(pattern=traps.pattern_of(row.url)) if staleness else None,
-            grant=grant_of(entry.address),
+            if staleness:
+                like = replace(like, staleness=staleness, via=Via(pattern=traps.pattern_of(row.url)))
+
+        plain_urls = offer_marked(self.candidates, row, page.links, like)
+        self.candidates.link(plain_urls, like)
+
+    def _next_hop(self, row: UrlRow, target: str, headers: Headers) -> redirects.Hop | None:
+        # A switch of language was asked for without cookies, so a second request would differ too.
+        has_set_cookie = bool(headers.all("set-cookie")) or preferences.is_switch(row)
+        return redirects.next_hop(
+            row.url,
+            row.via,
+            target,
+            limit=redirects.redirect_limit(self._options, row.kind),
+            has_set_cookie=has_set_cookie,
+            normalise=self.normaliser(row),
+            is_seed=row.depth == 0,
         )
-        self.candidates.link(offer_marked(self.candidates, row, page.links, like), like)
 
     def _note_seed_page(self, row: UrlRow, text: str) -> None:
-        """A site with several seeds keeps the first."""
+        """Have the site remember its seed's page. A site with several seeds keeps the first."""
         site = self._sites[row.url_id.site]
         known = self.seed_pages.get(site.id) or site.read_seed_page()
         page = SeedPage(row.url, figure_lines(text))
@@ -132,45 +163,76 @@ class Outlinks:
             self.seed_pages[site.id] = page
             self.candidates.seed_pages[site.origin] = row.url
 
-    def _offer_sitemaps_of_seed(self, entry: FetchResult) -> None:
+    def _add_sitemaps_of_seed(self, result: FetchResult) -> None:
         """Only a seed that gave a page has its sitemaps read: one that redirects or is refused needs none."""
-        site, options = self._sites[entry.row.url_id.site], self._run_context.options
-        if options.robots:
-            self._offer_sitemaps(entry, site.origin, self._context.db.read(sites.robots, site.id))
-        elif options.sitemaps and options.max_depth is None:
-            self.candidates.force(robots_offer(site.origin, site.id, again=False))
+        site = self._sites[result.row.url_id.site]
+        if self._options.robots:
+            rules = self._context.db.read(sites.robots, site.id)
+            self._add_sitemaps(result, site.origin, rules)
+        elif self._wants_sitemaps():  # robots.txt is not obeyed, and is fetched only for the sitemaps that it names.
+            self.candidates.force(robots_candidate(site.origin, site.id, again=False))
 
-    def _offer_sitemaps(self, entry: FetchResult, origin: str, rules: bytes) -> None:
-        options, run = self._run_context.options, self._run_context.run
-        if options.sitemaps and options.max_depth is None and not run.plan.single and not run.plan.endless:
-            for url in _sitemap_urls(origin, rules):
-                url = secured(url) if is_insecure(url, origin) else url
-                self.candidates.force(
-                    Candidate(self._run_context.normalise(url), Kind.SITEMAP, grant=grant_of(entry.address))
-                )
+    def _add_feeds_of_seed(self, result: FetchResult, meta: Meta, *, is_feed: bool) -> None:
+        if is_feed:
+            self._add_sitemap(result, result.row.url)
+        if self._options.refresh:
+            for feed in meta.feeds:
+                self._add_sitemap(result, self._run_context.normalise(feed))
+
+    def _add_sitemaps(self, result: FetchResult, origin: str, rules: bytes) -> None:
+        plan = self._run_context.run.plan
+        if not self._wants_sitemaps() or plan.single or plan.endless:
+            return
+        for url in _sitemap_urls(origin, rules):
+            self._add_sitemap(result, self._run_context.normalise(url))
+
+    def _add_sitemap(self, source: FetchResult, url: str) -> None:
+        self.candidates.force(Candidate(url, Kind.SITEMAP, grant=grant_of(source.address)))
+
+    def _wants_sitemaps(self) -> bool:
+        """A sitemap's entries have no depth, so a limit on depth would refuse them all."""
+        return self._options.sitemaps and self._options.max_depth is None
 
 
 def offer_marked(candidates: CandidateBatch, page: UrlRow, links: Sequence[Link], like: Candidate) -> list[str]:
-    """Offer the links of which their page shows what their addresses do not, so marked. Gives where the others lead."""
+    """Add the links that need a mark, because their page shows something that their URLs alone do not.
+
+    Gives the URLs of the other links, for the caller to add.
+    """
     urls = followed(links)
+
+    # A link that may act, such as one to add to a cart, is taken to do so if it is also nofollow.
     acting = followed(link for link in links if link.nofollow and is_web(link.url) and actions.may_act(link.url))
     if acting:
         candidates.link(acting, replace(like, via=Via(nofollow=True)))
         urls = [url for url in urls if url not in acting]
+
+    # A link that names a language or currency is no switch if most links beside it name the same.
     usual = preferences.with_usual_setting(urls)
     if usual and not preferences.is_switch(page):
-        candidates.link(usual, replace(like, via=replace(like.via or Via(), usual_setting=True)))
+        via = replace(like.via or Via(), usual_setting=True)
+        candidates.link(usual, replace(like, via=via))
         marked = set(usual)
         urls = [url for url in urls if url not in marked]
     return urls
 
 
 def is_dead_end(row: UrlRow, options: Options) -> bool:
-    """What a page links to has no depth if nothing links to the page, so a limit on depth cannot judge it."""
+    """Whether a page's links are left alone, because nothing links to it and so a limit on depth cannot judge them."""
     return row.is_recheck and options.max_depth is not None
 
 
+def _link_from(page: FetchResult) -> Candidate:
+    """What all of a page's links have in common."""
+    row = page.row
+    depth = None if row.depth is None else row.depth + 1
+    return Candidate("", Kind.PAGE, depth=depth, parent=row.url_id, grant=grant_of(page.address))
+
+
 def _sitemap_urls(origin: str, rules: bytes) -> Iterator[str]:
-    for text in [*robots.Robots(rules).sitemaps, "/sitemap.xml"]:
-        if (url := resolve(origin, text)) and is_web(url):
-            yield url
+    """Those that robots.txt names, and the usual one."""
+    for address in [*robots.Robots(rules).sitemaps, "/sitemap.xml"]:
+        url = resolve(origin, address)
+        if not url or not is_web(url):
+            continue
+        yield secured(url) if is_insecure(url, origin) else url

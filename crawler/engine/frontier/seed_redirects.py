@@ -12,16 +12,17 @@ from crawler.rules.links import secured
 from crawler.rules.urls import origin_of
 
 
-def move_scope(context: WorkerContext, run_context: RunContext, site: Site, source: str, target: Candidate) -> None:
-    """Done before the target is queued, and safe to do twice. Credentials follow only to the seed's own https form."""
+def move_scope(context: WorkerContext, run_context: RunContext, site: Site, *, source: str, target: Candidate) -> None:
+    """Make the target of a seed's redirect a root of the crawl. Call it before that is queued. It is safe to repeat."""
     origin = origin_of(target.url)
+    target_site_id = site_ids(context, run_context, [target])[origin]
+
+    # Credentials follow only to the seed's own https form.
     is_upgrade = site.seeded == Seeded.GIVEN and site.origin.startswith("http:") and origin == secured(site.origin)
-    marks = {
-        site_ids(context, run_context, [target])[origin]: (Seeded.UPGRADED if is_upgrade else Seeded.MOVED, source)
-    }
+    seeded = Seeded.UPGRADED if is_upgrade else Seeded.MOVED
 
     def write(db: Session) -> None:
-        sites.mark_seeded(db, marks)
+        sites.mark_seeded(db, {target_site_id: (seeded, source)})
         crawls.add_roots(db, run_context.crawl.id, [target.url])
 
     context.db.write(write)

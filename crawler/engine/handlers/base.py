@@ -46,32 +46,35 @@ class CrawlReader(Reader):
     def pass_over(self, result: FetchResult) -> None:
         moves = self.batch.moves
         moves[:] = [(before, after) for before, after in moves if before.url_id != result.row.url_id]
-        self.finish(replace(result, reason=INTERNAL_ERROR), State.SKIPPED, None)
+        self.finish(replace(result, reason=INTERNAL_ERROR), State.SKIPPED, status=None)
 
     @abstractmethod
     def read_answer(self, result: FetchResult, response: Response, headers: Headers, segment: str) -> None:
-        """Of a response that is no redirect. It ends with a call of `finish` or `requeue`."""
+        """Read a response that is no redirect. This must end with a call of `finish` or `requeue`."""
 
     def read_redirect(
         self, result: FetchResult, response: Response, headers: Headers, segment: str, target: str
     ) -> None:
+        """Read a redirect to `target`."""
         self.follow(result, response, headers, target)
 
     def after_failure(self, result: FetchResult) -> None:
-        """For what must happen though the URL gave nothing."""
+        """Do what must happen even though the URL gave nothing."""
 
     def finish(self, result: FetchResult, state: State, status: int | None) -> None:
+        """Give the URL its last state in this run."""
         row = result.row
         self.batch.moves.append((row, replace(row, state=state, reason=result.reason, status=status)))
 
     def requeue(self, result: FetchResult) -> None:
+        """Have the URL fetched again, with all its retries."""
         self.batch.moves.append((result.row, requeued(result.row, result.at)))
 
     def follow(self, result: FetchResult, response: Response, headers: Headers, target: str) -> str:
         """Finish a redirect and queue its target, if that is on the web. Gives the target as it is recorded."""
         outlinks = self.batch.outlinks
         if is_web(target):
-            if not outlinks.of_redirect(result, target, headers):
+            if not outlinks.add_redirect(result, target, headers):
                 raise UnusableError.endless_redirects()
             target = outlinks.normaliser(result.row)(target)
         self.finish(result, State.DONE, response.status)
@@ -90,9 +93,11 @@ class CrawlReader(Reader):
             raise UnusableError.too_large(limit)
 
         detail = f"its compressed body is {decoded.fault}"
-        if row.attempts - row.spared <= min(options.retries, 1):  # The cut may not happen twice.
+        tries = row.attempts - row.spared
+        if tries <= min(options.retries, 1):  # The cut may not happen twice.
+            due = result.at + retry_delay(failures=1, jitter=0)
             self.batch.failures.append(Failure.of(row, result.at, response.status, "encoding", detail))
-            self.batch.moves.append((row, replace(row, state=State.QUEUED, due=result.at + retry_delay(1, 0))))
+            self.batch.moves.append((row, replace(row, state=State.QUEUED, due=due)))
             return None
         if not decoded.body:
             raise UnusableError("encoding", detail)
@@ -100,4 +105,5 @@ class CrawlReader(Reader):
 
 
 def is_success(response: Response) -> bool:
+    """Whether its status is 2xx."""
     return 200 <= (response.status or 0) < 300

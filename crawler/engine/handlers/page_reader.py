@@ -1,7 +1,7 @@
 """Decide which page each stored answer gives, and follow its links."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -25,14 +25,19 @@ from crawler.rules.searchable import is_soft_404
 from crawler.rules.urls import is_web
 
 
+class _PageToRender(NamedTuple):
+    result: FetchResult
+    segment: str  # It holds the answer, which the browser is given.
+
+
 class PageReader(CrawlReader):
-    """Reads one batch's pages, beside their stored versions."""
+    """Turns one batch's answers into versions of their pages, and gives their links to the batch's outlinks."""
 
     def __init__(self, db: Session, batch: ParseBatch, rows: Sequence[UrlRow]) -> None:
         super().__init__(batch)
         self._tick = batch.job.lease.step
         self._versions = PageVersions(db, self.run_context.run, self.run_context.extraction, rows)
-        self._to_render: list[tuple[FetchResult, str]] = []  # Each with its segment.
+        self._to_render: list[_PageToRender] = []
         self._texts: list[tuple[bytes, str]] = []  # Each fingerprint with its URL, to find duplicates.
         self._unlinked: set[str] = set()  # Pages have lost their links to these. Only a run with a budget looks.
 
@@ -44,14 +49,14 @@ class PageReader(CrawlReader):
             super().read(result, response, segment)
 
     def read_answer(self, result: FetchResult, response: Response, headers: Headers, segment: str) -> None:
-        row = result.row
-        if self._is_file_after_all(row, response):
-            self.finish(replace(result, reason="file"), State.SKIPPED, None)
+        if self._is_file_after_all(result.row, response):
+            self.finish(replace(result, reason="file"), State.SKIPPED, status=None)
             return
         decoded = self.unpack(result, response, headers)
         if decoded is None:
             return
-        page = parse_page(self.run_context.extraction, row, response, headers, decoded, self._tick)
+
+        page = parse_page(self.run_context.extraction, result.row, response, headers, decoded, tick=self._tick)
         if page.meta.gate == "challenge":  # Before any browser, which might solve it.
             raise UnusableError(walls.WALL, walls.DESCRIPTIONS["challenge"])
         if response.status == 200 and self._needs_browser(result, page.meta):
@@ -62,16 +67,16 @@ class PageReader(CrawlReader):
         page = self._with_render_error(result, page)
         if status < 300:
             page = self._accept(result, page, status, headers, decoded.body)
+
         is_live = status < 300 and not page.meta.soft_404 and not page.meta.in_doubt
         size = declared_size(headers) if response.abandoned else len(decoded.body)
         self._record(result, status, headers, segment, is_live=is_live, size=size, **page.columns)
         if not is_live:
             self._follow_last_good(result)
-        if status < 300 and row.depth == 0:
-            self._follow_forwarding(result, page, headers)
-        if is_success(response) and page.meta.soft_404 and row.depth == 0:
-            result = replace(result, reason=SOFT_404)
-        self.finish(result, State.DONE, status)
+        if result.row.depth == 0:
+            self._finish_seed(result, page, response, headers)
+        else:
+            self.finish(result, State.DONE, status)
 
     def read_redirect(
         self, result: FetchResult, response: Response, headers: Headers, segment: str, target: str
@@ -98,14 +103,18 @@ class PageReader(CrawlReader):
             batches.add(transaction, Job.RENDER, [result], segment)
 
     def _bring_up_to_date(self, row: UrlRow) -> None:
-        """A page read with other options would seem to have changed. A hook that raised or was edited runs again."""
+        """Parse the live version again if it was read with other options, or the page would seem to have changed.
+
+        A page hook that raised or has been edited runs again too.
+        """
         live = self._versions.live.get(row.url_id)
         if not live:
             return
         meta = live.read_meta()
         extraction = self.run_context.extraction
+        has_old_options = meta.config_mark != extraction.mark
         has_old_hook = extraction.keeps(row.url) and meta.hook_mark != extraction.hook_mark
-        if meta.config_mark != extraction.mark or meta.error or has_old_hook:
+        if has_old_options or has_old_hook or meta.error:
             page = read_again(self.batch.context.store, extraction, row, live, self._tick)
             if page:
                 self._versions.reread(page)
@@ -116,18 +125,23 @@ class PageReader(CrawlReader):
         if not page or not self._may_stand_in(page, response):
             self.requeue(result)
             return
+
         if response.is_revisit:
             etag, last_modified = revisits.validators(Headers(response.head))
             self._versions.unchanged(page, result.at, etag, last_modified)
         else:
             self._versions.not_due(page)
         self.finish(result, State.DONE, page.status)
+
         if page.redirect_to and is_web(page.redirect_to):
-            self.batch.outlinks.of_redirect(result, page.redirect_to, Headers(b""))
+            self.batch.outlinks.add_redirect(result, page.redirect_to, Headers(b""))
         self._follow_last_good(result)
 
     def _may_stand_in(self, page: PageVersion, response: Response) -> bool:
-        """Not if its body is lost, or it has been removed, has old options or has new rules for robots."""
+        """Whether a stored copy will do.
+
+        It will not if its body is lost, or if it has been removed, has old options or has new rules for robots.
+        """
         if not response.is_revisit:
             return not must_fetch_in_full(self.batch.context, self.run_context, [page], self._tick)
         meta = page.read_meta()
@@ -138,7 +152,10 @@ class PageReader(CrawlReader):
         return page.until is None and meta.config_mark == extraction.mark
 
     def _is_file_after_all(self, row: UrlRow, response: Response) -> bool:
-        """Of an address that was tried in case it is a page. One that has been a page can be gone like any other."""
+        """Whether a URL that looks like a file's, and was tried in case it is a page, is to be skipped as a file.
+
+        One that has been a page is not, so that it can be found to be gone like any other.
+        """
         if not self.run_context.admission.is_tried_file(row.url, row.judged_depth):
             return False
         is_page = False
@@ -163,10 +180,11 @@ class PageReader(CrawlReader):
         if self.run_context.run.is_rebuilding:  # It never had its turn there, and a rebuild makes no requests.
             self.requeue(result)
             return
-        self._to_render.append((result, segment))
+        self._to_render.append(_PageToRender(result, segment))
         self.batch.has_pages_to_render = True
 
     def _with_render_error(self, result: FetchResult, page: ParsedPage) -> ParsedPage:
+        """The page, with a note of anything that went wrong in the browser."""
         if result.rendering == "failed":
             if self._versions.was_rendered(result.row.url_id):  # Its shell must not take the place of its text.
                 raise UnusableError("render", result.detail or "")
@@ -180,17 +198,25 @@ class PageReader(CrawlReader):
         row = result.row
         page = self._judged(row, page)
         if not page.meta.soft_404:
-            page = hooked(self.run_context.extraction, row, page, status, headers, body)
+            page = hooked(self.run_context.extraction, row, page, status=status, headers=headers, body=body)
             self._note_lost_links(row, page.content)
-        data_marks = LazyDataMarks(row.url, page, body, headers.charset)
         self._note_text(row, page.fingerprint, page.content)
-        self.batch.outlinks.of_page(result, page.fingerprint, page.meta, page.content, headers.media_type, data_marks)
+
+        data_marks = LazyDataMarks(row.url, page, body, headers.charset)
+        self.batch.outlinks.add_page(
+            result,
+            content=page.content,
+            meta=page.meta,
+            fingerprint=page.fingerprint,
+            media_type=headers.media_type,
+            data_marks=data_marks,
+        )
         if data_marks.marks:
             return page.with_meta(data_marks=data_marks.marks)
         return page
 
     def _judged(self, row: UrlRow, page: ParsedPage) -> ParsedPage:
-        """With whether this 2xx is a soft 404 or is in doubt."""
+        """A 2xx page, marked if it is a soft 404 or may be a wall. Raises UnusableError for an outage notice."""
         versions = self._versions
         if versions.is_outage(row, page):
             raise UnusableError("server_error", "it says that the site is down")
@@ -204,18 +230,35 @@ class PageReader(CrawlReader):
         return page
 
     def _follow_last_good(self, result: FetchResult) -> None:
-        """So that a page's bad night does not hide the pages behind it."""
+        """Follow the links of the page's live version, so that one bad answer does not hide the pages behind it."""
         page = self._versions.live.get(result.row.url_id)
-        if page:
-            content = page.read_content() or Content("", [])
-            self._note_text(result.row, page.fingerprint, content)
-            self.batch.outlinks.of_page(result, page.fingerprint, page.read_meta(), content, page.content_type)
+        if not page:
+            return
+        content = page.read_content() or Content(text="", links=[])
+        meta = page.read_meta()
+        self._note_text(result.row, page.fingerprint, content)
+        self.batch.outlinks.add_page(
+            result,
+            content=content,
+            meta=meta,
+            fingerprint=page.fingerprint,
+            media_type=page.content_type,
+            data_marks=lambda: meta.data_marks,
+        )
+
+    def _finish_seed(self, result: FetchResult, seed: ParsedPage, response: Response, headers: Headers) -> None:
+        status = response.status or 0
+        if status < 300:
+            self._follow_forwarding(result, seed, headers)
+        if is_success(response) and seed.meta.soft_404:  # The run must not count it as a seed that gave a page.
+            result = replace(result, reason=SOFT_404)
+        self.finish(result, State.DONE, status)
 
     def _follow_forwarding(self, result: FetchResult, seed: ParsedPage, headers: Headers) -> None:
         """A seed's refresh with no delay is a redirect by other means, and takes the scope with it."""
         target = seed.forwards_to
         if target and is_web(target) and self.run_context.normalise(target) != result.row.url:
-            self.batch.outlinks.of_redirect(result, target, headers)
+            self.batch.outlinks.add_redirect(result, target, headers)
 
     def _note_text(self, row: UrlRow, fingerprint: bytes | None, content: Content) -> None:
         if fingerprint and content.text:

@@ -16,7 +16,7 @@ from crawler.rules import thin_pages
 
 
 class PageHandler(KindHandler):
-    """The only kind of URL that a run counts, and that its budgets apply to."""
+    """A web page: the only kind of URL that a run counts, and that its budgets apply to."""
 
     kind = Kind.PAGE
 
@@ -32,12 +32,15 @@ class PageHandler(KindHandler):
     def request_extras(
         self, db: Session, run_context: RunContext, rows: Sequence[UrlRow]
     ) -> dict[UrlId, RequestExtras]:
-        known = [row.url_id for row in rows if row.run > 1 or row.attempts]
+        """The request for a page that has a live copy is conditional, unless its body is needed anyway."""
+        may_be_stored = [row.url_id for row in rows if row.run > 1 or row.attempts]
         asked_before = {row.url_id for row in rows if row.attempts}
+
         extras = {}
-        for url_id, page in pages.latest(db, known, with_content=False).items():
+        for url_id, page in pages.latest(db, may_be_stored, with_content=False).items():
             is_live = page.until is None
-            if is_live and not _needs_body(run_context, page.read_meta(), was_asked=url_id in asked_before):
+            was_asked = url_id in asked_before
+            if is_live and not _needs_body(run_context, page.read_meta(), was_asked=was_asked):
                 extras[url_id] = RequestExtras(validators=page.validators(), stored=page)
         return extras
 

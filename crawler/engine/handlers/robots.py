@@ -8,7 +8,7 @@ from crawler.core.states import Kind, State
 from crawler.engine.handlers.base import CrawlReader
 from crawler.engine.handlers.catch_all import is_challenge, note_catch_all, page_in
 from crawler.engine.kinds import KindHandler, Reader
-from crawler.engine.parse_batch import ParseBatch
+from crawler.engine.parse_batch import ParseBatch, SiteEdit
 from crawler.models import sites
 from crawler.models.session import Session
 from crawler.rules import robots
@@ -16,7 +16,7 @@ from crawler.rules.urls import is_web
 
 
 class RobotsHandler(KindHandler):
-    """The scheduler queues a site's robots.txt itself, ahead of its first page."""
+    """A site's robots.txt. The scheduler queues it, ahead of the site's first page."""
 
     kind = Kind.ROBOTS
 
@@ -25,7 +25,7 @@ class RobotsHandler(KindHandler):
 
 
 class RobotsReader(CrawlReader):
-    """However a robots.txt ends, its site must hear of it, because the site's pages wait for that."""
+    """Gives each site its rules. It does so however the request has ended, because the site's pages wait for that."""
 
     def read_answer(self, result: FetchResult, response: Response, headers: Headers, segment: str) -> None:
         decoded = self.unpack(result, response, headers)
@@ -36,10 +36,11 @@ class RobotsReader(CrawlReader):
         if page and status < 300:
             note_catch_all(self.batch, result.row, headers, page)
 
-        is_first_of_run = self.batch.sites[_owner(result)].robots_read_at is None
+        is_first_of_run = self.batch.sites[_site_of(result)].robots_read_at is None
         is_answer = robots.is_answer(status, is_html=page is not None, is_first_of_run=is_first_of_run)
         if is_answer and not is_challenge(headers, page):
-            self._set_rules(result, decoded.body if status < 300 else b"")
+            rules = decoded.body if status < 300 else b""
+            self._set_rules(result, rules)
         else:
             self._keep_rules(result)
         self.finish(result, State.DONE, status)
@@ -60,15 +61,15 @@ class RobotsReader(CrawlReader):
 
     def _keep_rules(self, result: FetchResult) -> None:
         """It could not be read, so the rules that the site had stand."""
-        self._set_rules(result, self.batch.context.db.read(sites.robots, _owner(result)))
+        self._set_rules(result, self.batch.context.db.read(sites.robots, _site_of(result)))
 
     def _set_rules(self, result: FetchResult, rules: bytes) -> None:
-        site_id = _owner(result)
-        self.batch.site_edits.append((site_id, {"robots": rules, "robots_read_at": result.at}))
-        self.batch.outlinks.of_robots(result, site_id, rules)
+        site_id = _site_of(result)
+        self.batch.site_edits.append(SiteEdit(site_id, {"robots": rules, "robots_read_at": result.at}))
+        self.batch.outlinks.add_robots(result, site_id, rules)
 
 
-def _owner(result: FetchResult) -> int:
+def _site_of(result: FetchResult) -> int:
     """The site whose rules these are, which after a redirect may not be the URL's own."""
     via = result.row.via
     assert via and via.robots_of

@@ -1,6 +1,4 @@
-"""Offer what a sitemap or a feed lists."""
-
-from msgspec.structs import replace
+"""Enqueue what a sitemap or a feed lists."""
 
 from crawler.core.chunks import chunks
 from crawler.core.records import Candidate, FetchResult, Via
@@ -8,54 +6,78 @@ from crawler.core.states import Kind, State
 from crawler.engine.frontier.enqueue import CandidateBatch
 from crawler.engine.jobs.context import JobContext
 from crawler.extract.sitemaps import SitemapEntry, read_sitemap
-from crawler.models import frontier, pages
+from crawler.models import crawls, frontier, pages
 from crawler.rules.addresses import grant_of
-from crawler.rules.urls import is_web
+from crawler.rules.links import secured
+from crawler.rules.urls import is_web, origin_of
 
-_MAX_NESTING, _JUST_NOW = 5, 2.0
+_MOST_NESTING = 5  # Of sitemap indexes.
+_JUST_NOW = 2.0  # Seconds. Some sitemaps date every page with the time of the request.
 
 
-def load_sitemap(job: JobContext, entry: FetchResult, body: bytes) -> bool:
-    """Gives whether some of its entries were held back, so that it must be read again."""
-    row, normalise, grant = entry.row, job.run_context.normalise, grant_of(entry.address)
+def load_sitemap(job: JobContext, sitemap: FetchResult, body: bytes) -> bool:
+    """Enqueue a sitemap's entries, a chunk to a transaction. Gives whether any were held back for a twin."""
     has_held_back = False
-    nesting = row.via.nesting if row.via else 0
-    for found in chunks(listed for listed in read_sitemap(body, row.url) if is_web(listed.url)):
-        chunk = _secured(job, found)
-        candidates = CandidateBatch(job.context, job.run_context)
-        candidates.checks_outside = False
-        urls = [normalise(listed.url) for listed in chunk if not listed.is_sitemap]
-        candidates.link(urls, Candidate("", parent=row.url_id, grant=grant))
-        for offer in (
-            _updated(job, chunk, entry.at)
-            if job.run_context.run.plan.horizon or job.run_context.options.refresh
-            else ()
-        ):
-            candidates.force(replace(offer, parent=row.url_id))
-        for listed in chunk:
-            if listed.is_sitemap and nesting < _MAX_NESTING:
-                via = Via(nesting=nesting + 1)
-                candidates.force(Candidate(normalise(listed.url), Kind.SITEMAP, None, row.url_id, via=via, grant=grant))
+    web_entries = (entry for entry in read_sitemap(body, sitemap.row.url) if is_web(entry.url))
+    for chunk in chunks(web_entries):
+        candidates = _candidates(job, sitemap, _on_https(job, chunk))
         job.enqueue(candidates)
-        has_held_back |= candidates.has_held_back
+        if candidates.has_held_back:
+            has_held_back = True
     return has_held_back
 
 
-def _secured(job: JobContext, listed: list[SitemapEntry]) -> list[SitemapEntry]:
-    """An https site's sitemap often still has its http addresses."""
-    upgraded = job.run_context.upgraded(job.context.db, [each.url for each in listed])
-    return [each._replace(url=upgraded[each.url]) if each.url in upgraded else each for each in listed]
+def _candidates(job: JobContext, sitemap: FetchResult, entries: list[SitemapEntry]) -> CandidateBatch:
+    run_context = job.run_context
+    parent = sitemap.row.url_id
+    grant = grant_of(sitemap.address)
+    candidates = CandidateBatch(job.context, run_context)
+    candidates.checks_outside = False
+
+    page_urls = [run_context.normalise(entry.url) for entry in entries if not entry.is_sitemap]
+    candidates.link(page_urls, Candidate("", Kind.PAGE, parent=parent, grant=grant))
+
+    if run_context.run.plan.horizon or run_context.options.refresh:  # Otherwise every page is fetched once anyway.
+        for url in _updated_pages(job, entries, read_at=sitemap.at):
+            candidates.force(Candidate(url, Kind.PAGE, parent=parent, again=True))
+
+    nesting = sitemap.row.via.nesting if sitemap.row.via else 0
+    if nesting < _MOST_NESTING:
+        via = Via(nesting=nesting + 1)
+        for entry in entries:
+            if entry.is_sitemap:
+                url = run_context.normalise(entry.url)
+                candidates.force(Candidate(url, Kind.SITEMAP, parent=parent, via=via, grant=grant))
+    return candidates
 
 
-def _updated(job: JobContext, listed: list[SitemapEntry], read_at: float) -> list[Candidate]:
-    """The known pages that a sitemap dates later than their last fetch. A date of just now says nothing."""
-    run_context, database = job.run_context, job.context.db
-    dates = {run_context.normalise(each.url): each.modified for each in listed if each.modified and not each.is_sitemap}
-    urls = job.url_ids(dates)
-    stored = database.read(pages.latest, urls, with_content=False)
-    newer = [url_id for url_id, page in stored.items() if page.checked_at < dates[urls[url_id]] < read_at - _JUST_NOW]
+def _on_https(job: JobContext, entries: list[SitemapEntry]) -> list[SitemapEntry]:
+    """Move http entries to https where a seed, or its target, is. An https site's sitemap often has old addresses."""
+    https_forms = {entry.url: secured(entry.url) for entry in entries if entry.url.startswith("http:")}
+    if not https_forms:
+        return entries
+
+    origins = {origin_of(url) for url in https_forms.values()}
+    seeded = job.context.db.read(crawls.roots_among, job.run_context.crawl.id, origins)
+    moved = {url: https_form for url, https_form in https_forms.items() if origin_of(https_form) in seeded}
+    return [entry._replace(url=moved[entry.url]) if entry.url in moved else entry for entry in entries]
+
+
+def _updated_pages(job: JobContext, entries: list[SitemapEntry], *, read_at: float) -> list[str]:
+    """The URLs of the known pages that a sitemap dates later than their last fetch."""
+    run_context = job.run_context
+    database = job.context.db
+    modified_by_url = {
+        run_context.normalise(entry.url): entry.modified for entry in entries if entry.modified and not entry.is_sitemap
+    }
+    urls_by_id = job.url_ids(modified_by_url)
+
+    updated = []
+    for url_id, page in database.read(pages.latest, urls_by_id, with_content=False).items():
+        modified = modified_by_url[urls_by_id[url_id]]
+        if page.checked_at < modified < read_at - _JUST_NOW:
+            updated.append(url_id)
+
     # One that has failed in this run has had its turn, though its last fetch is still the old one.
-    rows = database.read(frontier.read, newer)
-    return [
-        Candidate(row.url, again=True) for row in rows if row.run < run_context.run.number or row.state != State.FAILED
-    ]
+    rows = database.read(frontier.read, updated)
+    return [row.url for row in rows if row.run < run_context.run.number or row.state != State.FAILED]

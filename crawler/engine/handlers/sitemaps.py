@@ -16,7 +16,7 @@ from crawler.models.session import Session
 
 
 class SitemapHandler(KindHandler):
-    """A site's sitemaps are queued once one of its seeds has given a page."""
+    """A sitemap or a feed. A site's are queued once one of its seeds has given a page."""
 
     kind = Kind.SITEMAP
 
@@ -25,18 +25,24 @@ class SitemapHandler(KindHandler):
 
 
 class SitemapReader(CrawlReader):
-    """A sitemap is too big for one transaction, so its entries are committed ahead of the batch."""
+    """Enqueues a sitemap's entries. They are too many for one transaction, so they commit ahead of the batch."""
 
     def read_answer(self, result: FetchResult, response: Response, headers: Headers, segment: str) -> None:
         decoded = self.unpack(result, response, headers)
         if decoded is None:
             return
         if (response.status or 0) < 300 and decoded.body:
-            page = page_in(decoded.body, headers)
-            if page:
-                note_catch_all(self.batch, result.row, headers, page)
-            else:
-                has_held_back = load_sitemap(self.batch.job, result, decoded.body)
-                if has_held_back:  # It must be read again.
-                    result = replace(result, reason=HELD_BACK)
+            result = self._read_body(result, headers, decoded.body)
         self.finish(result, State.DONE, response.status)
+
+    def _read_body(self, result: FetchResult, headers: Headers, body: bytes) -> FetchResult:
+        """Gives the result as it is to be recorded."""
+        page = page_in(body, headers)
+        if page:
+            note_catch_all(self.batch, result.row, headers, page)
+            return result
+
+        has_held_back = load_sitemap(self.batch.job, result, body)
+        if has_held_back:  # It must be read again.
+            return replace(result, reason=HELD_BACK)
+        return result

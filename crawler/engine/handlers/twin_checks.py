@@ -5,56 +5,64 @@ from crawler.core.states import Job
 from crawler.engine.run_context import RunContext
 from crawler.models import batches, crawls, pages, runs, sites, twins
 from crawler.models.database import Database
+from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 from crawler.rules.twins import is_same_page, moved_to
 from crawler.rules.urls import host_of, is_web, key_of, origin_of
 
 
-def compare(database: Database, run_context: RunContext, row: UrlRow, title: str | None, text: str) -> None:
-    seed_page = database.read(_seed_page, run_context, row)
-    is_same = seed_page is not None and is_same_page(title, text, seed_page.title, seed_page.read_text())
-    _decide(database, run_context, row, is_same=is_same)
+class TwinComparison:
+    """Reaches the verdict on one twin from the answer to its `row`.
 
+    The verdict is recorded in a transaction of its own, as a seed's redirect is, and that is safe to do twice.
+    """
 
-def settle_by_redirect(database: Database, run_context: RunContext, row: UrlRow, target: str) -> bool:
-    """False if the twin only sends us to another of its own addresses, which is then to be asked."""
-    assert row.via and row.via.twin
-    twin, seed_url = row.via.twin
-    origin = origin_of(target) if is_web(target) else ""
-    if host_of(origin) == host_of(twin):
-        return False
-    _decide(database, run_context, row, is_same=host_of(origin) == host_of(origin_of(seed_url)))
-    return True
+    def __init__(self, database: Database, run_context: RunContext, row: UrlRow) -> None:
+        assert row.via and row.via.twin
+        self._twin, self._seed_url = row.via.twin
+        self._home = origin_of(self._seed_url)
+        self._database = database
+        self._run = run_context.run
 
+    def by_page(self, title: str | None, text: str) -> None:
+        """Decide by the page that the twin gave."""
+        seed_page = self._database.read(self._seed_page)
+        is_same = seed_page is not None and is_same_page(title, text, seed_page.title, seed_page.read_text())
+        self._database.write(self._record, is_same=is_same)
 
-def _decide(database: Database, run_context: RunContext, row: UrlRow, *, is_same: bool) -> None:
-    """In a transaction of its own, as a seed's move is, and safe to do twice."""
-    assert row.via and row.via.twin
-    twin, seed_url = row.via.twin
-    home = origin_of(seed_url) if is_same else None
+    def by_redirect(self, target: str) -> bool:
+        """Decide by where the twin redirects. Gives False if that is to itself, so that the target must be asked."""
+        target_origin = origin_of(target) if is_web(target) else ""
+        target_host = host_of(target_origin)
+        if target_host == host_of(self._twin):
+            return False
+        self._database.write(self._record, is_same=target_host == host_of(self._home))
+        return True
 
-    def write(db: Session) -> None:
-        site = sites.get(db, sites.create(db, run_context.crawl.id, {twin: None}).values()).popitem()[1]
-        if site.compared and site.twin_of == home:
+    def _record(self, db: Session, *, is_same: bool) -> None:
+        run = self._run
+        twin_of = self._home if is_same else None
+        site_id = sites.create(db, run.crawl_id, {self._twin: None})[self._twin]
+        site = sites.get(db, [site_id])[site_id]
+        if site.compared and site.twin_of == twin_of:
             return
-        twins.record(db, site.id, home)
+
+        twins.record(db, site_id, twin_of)
         if is_same:  # A page may redirect to its twin.
-            crawls.add_roots(db, run_context.crawl.id, [moved_to(seed_url, twin)])
-        runs.change(db, run_context.run.id, widened_at=db.now)
-        transaction = RunTransaction(db, run_context.run)
-        batches.add(
-            transaction, Job.RELINK, _refs(db, run_context, seed_url)
-        )  # The others wait until the queue has run dry.
+            crawls.add_roots(db, run.crawl_id, [moved_to(self._seed_url, self._twin)])
+
+        # The seed's links are enqueued again at once. Those of other pages wait until the queue has run dry.
+        runs.change(db, run.id, widened_at=db.now)
+        transaction = RunTransaction(db, run)
+        batches.add(transaction, Job.RELINK, self._seed_ids(db))
         transaction.close()
 
-    database.write(write)
+    def _seed_page(self, db: Session) -> PageVersion | None:
+        stored = pages.latest(db, self._seed_ids(db))
+        return next(iter(stored.values()), None)
 
-
-def _seed_page(db: Session, run_context: RunContext, row: UrlRow) -> pages.PageVersion | None:
-    assert row.via and row.via.twin
-    return next(iter(pages.latest(db, _refs(db, run_context, row.via.twin[1])).values()), None)
-
-
-def _refs(db: Session, run_context: RunContext, url: str) -> list[UrlId]:
-    return [UrlId(site, key_of(url)) for site in sites.find(db, run_context.crawl.id, [origin_of(url)]).values()]
+    def _seed_ids(self, db: Session) -> list[UrlId]:
+        """The id of the seed's page, or nothing if the crawl lacks its site."""
+        site_ids = sites.find(db, self._run.crawl_id, [self._home]).values()
+        return [UrlId(site_id, key_of(self._seed_url)) for site_id in site_ids]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from crawler.core.headers import Headers
 from crawler.core.records import FetchResult, Response, UrlRow
 from crawler.core.states import Kind, State
-from crawler.engine.handlers import twin_checks
 from crawler.engine.handlers.base import CrawlReader, is_success
+from crawler.engine.handlers.twin_checks import TwinComparison
 from crawler.engine.kinds import KindHandler, Reader
 from crawler.engine.parse_batch import ParseBatch
 from crawler.extract import html
@@ -14,7 +14,7 @@ from crawler.models.session import Session
 
 
 class TwinHandler(KindHandler):
-    """The first link to a twin queues its comparison: see frontier/twins.py."""
+    """A twin's copy of a seed's page. The first link to the twin queues it: see frontier/twins.py."""
 
     kind = Kind.TWIN
 
@@ -23,7 +23,10 @@ class TwinHandler(KindHandler):
 
 
 class TwinReader(CrawlReader):
-    """After an error the last verdict stands. With none, the run takes the twin for another site."""
+    """Decides whether a twin is the seed's own site.
+
+    After an error the last verdict stands. If there is none, the run takes the twin for another site.
+    """
 
     def read_answer(self, result: FetchResult, response: Response, headers: Headers, segment: str) -> None:
         decoded = self.unpack(result, response, headers)
@@ -32,13 +35,17 @@ class TwinReader(CrawlReader):
         if is_success(response):
             ignored = self.run_context.options.ignore_selector
             page = html.read_html(decoded.body[: html.MAX_TAGS], headers.charset, ignore=ignored)
-            twin_checks.compare(self.batch.context.db, self.run_context, result.row, page.title, page.text)
+            self._comparison(result).by_page(page.title, page.text)
         self.finish(result, State.DONE, response.status)
 
     def read_redirect(
         self, result: FetchResult, response: Response, headers: Headers, segment: str, target: str
     ) -> None:
-        if twin_checks.settle_by_redirect(self.batch.context.db, self.run_context, result.row, target):
+        is_settled = self._comparison(result).by_redirect(target)
+        if is_settled:
             self.finish(result, State.DONE, response.status)
         else:
             self.follow(result, response, headers, target)
+
+    def _comparison(self, result: FetchResult) -> TwinComparison:
+        return TwinComparison(self.batch.context.db, self.run_context, result.row)

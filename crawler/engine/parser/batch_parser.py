@@ -25,6 +25,8 @@ from crawler.store.base import ID_FILE
 from crawler.store.warc import read_response
 
 _MOST_CANDIDATES = 50_000  # Beyond this, links are committed ahead of their pages, to bound memory.
+_LONGEST_DETAIL = 300
+_KILLS_ITS_PARSER = "parsing it keeps killing its worker"
 _BUGS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError, RuntimeError, TypeError, ValueError)
 
 
@@ -35,11 +37,13 @@ class BatchParser:
         self._job = job
         self._handlers = handlers
         self._segments = [(segment, segment.responses()) for segment in segments]
-        self._rows = [result.row for _, results in self._segments for result in results]
+        self._rows: list[UrlRow] = []
+        for _, results in self._segments:
+            self._rows += [result.row for result in results]
         job.context.db.read(self._look_up)
 
     def run(self) -> int:
-        """Gives the number of pages and polls."""
+        """Parse and commit the segments. Gives the number of pages and polls in them."""
         for segment, results in self._segments:
             self._read_segment(segment, results)
         self._commit()
@@ -48,6 +52,7 @@ class BatchParser:
         return sum(row.kind == Kind.PAGE or self._handlers[row.kind].is_polled for row in self._rows)
 
     def _look_up(self, db: Session) -> None:
+        """Read at once all that the batch needs from the database."""
         self._depths = frontier.awaiting_parse(db, self._rows)
         self._batch = ParseBatch(db, self._job, self._rows)
         by_kind: defaultdict[Kind, list[UrlRow]] = defaultdict(list)
@@ -59,7 +64,7 @@ class BatchParser:
 
     def _read_segment(self, segment: Batch, results: list[FetchResult]) -> None:
         data = self._load(segment.segment) if segment.segment else b""
-        for result in sorted(results, key=lambda each: each.row.url_id.site):  # A site's pages share their links.
+        for result in sorted(results, key=lambda result: result.row.url_id.site):  # A site's pages share links.
             self._job.lease.step()
             row = result.row
             token = (row.url_id, row.attempts)
@@ -72,15 +77,16 @@ class BatchParser:
                 self._batch.moves.append((row, requeued(row, result.at)))
             elif segment.losses >= batches.LOSSES:
                 self._log(logging.WARNING, f"{row.url} keeps killing its parser, and has failed")
-                self._readers[row.kind].fail(result, None, "crashed", "parsing it keeps killing its worker")
+                self._readers[row.kind].fail(result, status=None, reason="crashed", detail=_KILLS_ITS_PARSER)
             else:
-                self._read(result, segment.segment or "", data[result.offset : result.offset + result.length])
+                record = data[result.offset : result.offset + result.length]
+                self._read(result, segment.segment or "", record)
                 self._bound_memory()
 
     def _read(self, result: FetchResult, segment: str, record: bytes) -> None:
         url = result.row.url
         reader = self._readers[result.row.kind]
-        response = Response(None)  # With no segment, the URL was not asked for.
+        response = Response(status=None)  # With no segment, the URL was not asked for.
         try:
             if segment:
                 response = _response_in(record)
@@ -89,7 +95,7 @@ class BatchParser:
             reader.fail(result, response.status, error.reason, error.detail)
         except (RecursionError, MemoryError) as error:  # The page is too deep or too big.
             self._log(logging.WARNING, f"{url} could not be read: {error!r}")
-            reader.fail(result, None, "crashed", f"reading it raised {type(error).__name__}")
+            reader.fail(result, status=None, reason="crashed", detail=f"reading it raised {type(error).__name__}")
         except CrawlerError:
             raise
         except _BUGS:  # The URL keeps what it had, the others go on, and the run ends as failed.
@@ -126,6 +132,7 @@ class BatchParser:
             transaction.edit_site(site_id, **columns)
 
     def _load(self, name: str) -> bytes | None:
+        """A segment's bytes, or None if the store has lost it."""
         store = self._job.context.store
         data = store.get(name)
         if data is not None:
@@ -151,4 +158,4 @@ def _response_in(record: bytes) -> Response:
     try:
         return read_response(record)
     except ValueError as error:
-        raise UnusableError("crashed", f"its stored answer is damaged: {error}"[:300]) from None
+        raise UnusableError("crashed", f"its stored answer is damaged: {error}"[:_LONGEST_DETAIL]) from None

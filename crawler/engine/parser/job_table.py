@@ -1,6 +1,8 @@
 """Which function does each job of the parse queue, other than parsing a segment."""
 
 import logging
+from collections.abc import Callable
+from functools import partial
 
 from crawler.core import logs
 from crawler.core.errors import HookError
@@ -14,52 +16,59 @@ from crawler.engine.jobs.sweep import sweep
 from crawler.models import batches
 from crawler.models.batches import Batch
 
+# These need nothing but their run.
+_RUN_JOBS: dict[Job, Callable[[JobContext], None]] = {
+    Job.REFRESH: seeds.refresh,
+    Job.RECHECK: rechecks.recheck_unreached,
+    Job.SWEEP: sweep,
+    Job.WIDEN: rescope.widen,
+    Job.REJUDGE: partial(rescope.rejudge, with_links=False),
+    Job.RESCOPE: partial(rescope.rejudge, with_links=True),
+    Job.REREAD: reparse.reread,
+}
+_PARSE_PAGES = (Job.REPARSE, Job.REREAD)
 _CALL_URL_HOOK = (Job.REJUDGE, Job.RESCOPE, Job.RELINK, Job.WIDEN)
 _CALL_LOGIN_HOOK = (Job.SEED, Job.SINGLE, Job.SIGN_IN)
 
 
 def do_job(job: JobContext, batch: Batch, extensions: Extensions) -> None:
-    of_feature = extensions.jobs.get(Job(batch.job))
-    if of_feature:
-        of_feature(job, batch)
+    """Do the job that a batch names, and take the batch off the queue."""
+    feature_job = extensions.jobs.get(Job(batch.job))
+    if feature_job:
+        feature_job(job, batch)
         return
+
+    if batch.job in _PARSE_PAGES and batch.losses >= batches.LOSSES:
+        logs.about(job.run_context.crawl.name, logging.WARNING, "some pages kill their parser, and stay as they were")
+    else:
+        _do_engine_job(job, batch, extensions)
+    job.commit(lambda transaction: batches.finish(transaction, [batch]))
+
+
+def _do_engine_job(job: JobContext, batch: Batch, extensions: Extensions) -> None:
     match Job(batch.job):
         case Job.SEED:
             for handler in extensions.handlers.values():
                 handler.queue_at_start(job)
         case Job.SINGLE:
             seeds.load_singles(job, batch.singles())
-        case Job.REFRESH:
-            seeds.refresh(job)
-        case Job.RECHECK:
-            rechecks.recheck_unreached(job)
-        case Job.SWEEP:
-            sweep(job)
         case Job.SIGN_IN:
             sign_in_again(job, batch.sites())
-        case Job.WIDEN:
-            rescope.widen(job)
         case Job.RELINK:
             rescope.relink(job, batch.url_ids())
-        case Job.REJUDGE:
-            rescope.rejudge(job, with_links=False)
-        case Job.RESCOPE:
-            rescope.rejudge(job, with_links=True)
-        case Job.REPARSE | Job.REREAD if batch.losses >= batches.LOSSES:
-            logs.about(
-                job.run_context.crawl.name, logging.WARNING, "some pages kill their parser, and stay as they were"
-            )
-        case Job.REREAD:
-            reparse.reread(job)
         case Job.REPARSE:
             reparse.reparse(job, batch.url_ids())
-        case other:
-            raise LookupError(f"This worker was given no function for the job {other}.")
-    job.commit(lambda transaction: batches.finish(transaction, [batch]))
+        case name if name in _RUN_JOBS:
+            _RUN_JOBS[name](job)
+        case name:
+            raise LookupError(f"This worker was given no function for the job {name}.")
 
 
 def blame_hooks(options: Options, batch: Batch) -> None:
-    """A job cannot be split as a segment can, so a hook that kills its worker would be called for ever."""
+    """Raise HookError for a job that calls a hook and keeps losing its worker.
+
+    A job cannot be split as a segment can, so a hook that kills its worker would otherwise be called for ever.
+    """
     if batch.losses < batches.LOSSES - 1:
         return
     if options.login_hook and batch.job in _CALL_LOGIN_HOOK:

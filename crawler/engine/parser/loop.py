@@ -12,8 +12,8 @@ from crawler.core.states import Job, Stage
 from crawler.engine.consumers import take_turn
 from crawler.engine.context import WorkerContext
 from crawler.engine.extensions import Extensions
-from crawler.engine.frontier.enqueue import FilterAheadError
 from crawler.engine.frontier.leases import WATCHDOG, Lease, holding, set_aside
+from crawler.engine.frontier.seen import FilterAheadError
 from crawler.engine.jobs.context import InterruptedJobError, JobContext
 from crawler.engine.parser.batch_parser import BatchParser
 from crawler.engine.parser.job_table import blame_hooks, do_job
@@ -25,8 +25,8 @@ from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 
-_SIDE_TASKS_EVERY = 0.2
-_PUT_OFF = 3.0
+_SIDE_TASKS_EVERY = 0.2  # Seconds.
+_PUT_OFF = 3.0  # Seconds for which a batch waits after an outage has interrupted it.
 
 
 def parse(context: WorkerContext, extensions: Extensions) -> dict[str, int]:
@@ -34,24 +34,29 @@ def parse(context: WorkerContext, extensions: Extensions) -> dict[str, int]:
     context.bus.listen(Stage.PARSE).clear()
     if not context.db.read(has_work, context.crawl_filter, extensions):
         return {}
+
     parsed: Counter[str] = Counter()
     try:
         with holding(context, Stage.PARSE) as lease:
             _Parser(context, extensions, lease, parsed).run()
     finally:
         context.watchdog(None)
+
     if context.db.read(has_work, context.crawl_filter, extensions):
         context.bus.notify(Stage.PARSE)
     return dict(parsed)
 
 
 def has_work(db: Session, crawl_filter: CrawlFilter, extensions: Extensions) -> bool:
+    """Whether a batch, a consumer or a side task is waiting for a parser."""
     if batches.any_waiting(db, crawl_filter) or consumers.any_due(db, crawl_filter):
         return True
     return any(task.is_due(db, crawl_filter) for task in extensions.side_tasks)
 
 
 class _Parser:
+    """One turn of the parse loop, under one lease."""
+
     def __init__(self, context: WorkerContext, extensions: Extensions, lease: Lease, parsed: Counter[str]) -> None:
         self._context = context
         self._extensions = extensions
@@ -70,6 +75,7 @@ class _Parser:
             work = self._lease.write(self._take, batches_first=batches_first)
             batches_first = isinstance(work, Cursor)  # A slow consumer gets every other turn.
             context.watchdog(WATCHDOG)
+
             if isinstance(work, Cursor):
                 take_turn(context, self._lease, self._extensions.consumers[work.name], work)
             elif work:
@@ -88,14 +94,15 @@ class _Parser:
         self._side_tasks_at = self._context.db.now() + _SIDE_TASKS_EVERY
 
     def _take(self, db: Session, *, batches_first: bool) -> Cursor | list[Batch] | None:
-        lease = self._lease.id
+        """Lease a consumer's cursor or some batches, if any are waiting."""
+        lease_id = self._lease.id
         crawl_filter = self._context.crawl_filter
         if batches_first:
-            return batches.take(db, lease, crawl_filter) or consumers.take(db, lease, crawl_filter)
-        return consumers.take(db, lease, crawl_filter) or batches.take(db, lease, crawl_filter)
+            return batches.take(db, lease_id, crawl_filter) or consumers.take(db, lease_id, crawl_filter)
+        return consumers.take(db, lease_id, crawl_filter) or batches.take(db, lease_id, crawl_filter)
 
     def _work_on(self, taken: list[Batch]) -> None:
-        """Of one run. Only segments come several at a time."""
+        """Do some batches of one run, or put them back if that cannot be. Only segments come several at a time."""
         lease = self._lease
         run_id = taken[0].run_id
         try:
@@ -126,7 +133,8 @@ class _Parser:
         options = job.run_context.options
         blame_hooks(options, taken[0])
         runs_user_code = options.page_hook or options.url_hook
-        with self._lease.kept_alive(WATCHDOG) if runs_user_code else nullcontext():
+        keep_alive = self._lease.kept_alive(WATCHDOG) if runs_user_code else nullcontext()
+        with keep_alive:
             if taken[0].job == Job.SEGMENT:
                 count = BatchParser(job, self._extensions.handlers, taken).run()
                 self._parsed[job.run_context.crawl.name] += count
@@ -135,14 +143,14 @@ class _Parser:
 
     def _wake_fetchers(self) -> None:
         context = self._context
-        recruit = context.crawl_filter.is_cluster and bool(
-            context.db.read(hosts.crawls_with_work, context.crawl_filter)
-        )
-        context.bus.notify(Stage.FETCH, recruit=recruit)
+        has_free_hosts = False
+        if context.crawl_filter.is_cluster:
+            has_free_hosts = bool(context.db.read(hosts.crawls_with_work, context.crawl_filter))
+        context.bus.notify(Stage.FETCH, recruit=has_free_hosts)
 
 
-def _forget_seen(db: Session, lease: int, run_id: int) -> None:
+def _forget_seen(db: Session, lease_id: int, run_id: int) -> None:
     """A new epoch names a new shared filter, and makes every worker drop its own. The batch is then done again."""
-    batches.take_back(db, lease, lost=False)
+    batches.take_back(db, lease_id, lost=False)
     with suppress(RunOverError):
         runs.change(db, run_id, epoch=uuid.uuid4().hex)

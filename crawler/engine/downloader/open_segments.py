@@ -1,0 +1,64 @@
+"""The segments that a fetcher is filling, one for each run."""
+
+import math
+from collections import Counter
+from contextlib import suppress
+
+from crawler.core.notes import Note
+from crawler.core.states import Stage
+from crawler.engine.context import WorkerContext
+from crawler.engine.downloader.host_slots import SiteQueue
+from crawler.engine.downloader.segment_writer import SegmentWriter
+from crawler.engine.frontier.leases import Lease
+from crawler.engine.run_context import RunContext
+from crawler.models import batches
+from crawler.models.runs import RunOverError
+
+
+class OpenSegments:
+    """Keeps a SegmentWriter for each run with answers, commits them together, and counts in `stored` what they held."""
+
+    def __init__(self, context: WorkerContext, lease: Lease, stored: Counter[str]) -> None:
+        self._context = context
+        self._lease = lease
+        self._stored = stored
+        self._writers: dict[RunContext, SegmentWriter] = {}
+        self.is_urgent = False  # Something has happened that the database should have at once.
+
+    def writer_for(self, queue: SiteQueue, now: float) -> SegmentWriter:
+        """The writer of the queue's run. Its commit will also save the queue's site and host."""
+        run_context = queue.run_context
+        if run_context not in self._writers:
+            self._writers[run_context] = SegmentWriter(run_context, self._lease, now)
+        writer = self._writers[run_context]
+        writer.queues.add(queue)
+        return writer
+
+    def apply_cookies(self, queue: SiteQueue) -> None:
+        """Add the changes that are not committed yet to a queue whose cookies have been read from the database."""
+        writer = self._writers.get(queue.run_context)
+        if writer:
+            writer.cookies.apply(queue)
+
+    def due_at(self, *, is_idle: bool) -> float:
+        """When to commit. A fetcher `is_idle` if it has no download under way."""
+        if self.is_urgent:
+            return 0
+        return min((writer.due_at(is_idle=is_idle) for writer in self._writers.values()), default=math.inf)
+
+    def commit(self, *, held_by: Note | None) -> None:
+        """Commit every writer, and wake the parsers. After a fault it can be called again."""
+        context = self._context
+        for run_context, writer in list(self._writers.items()):
+            host_slots = {queue.slot for queue in writer.queues}
+            host_rows = [slot.host_row(context.db.now(), held_by) for slot in host_slots]
+            count = 0
+            with suppress(RunOverError):
+                count = writer.commit(context, host_rows)
+            del self._writers[run_context]
+
+            if count:
+                self._stored[run_context.crawl.name] += count
+                needs_parser = context.db.read(batches.need_a_parser)
+                context.bus.notify(Stage.PARSE, recruit=needs_parser)
+        self.is_urgent = False

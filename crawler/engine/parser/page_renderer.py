@@ -1,0 +1,246 @@
+"""Run one fetched page's scripts, store the DOM, and hand the page back to the parsers.
+
+The browser is given the stored answer, so the page is asked for once, by a fetcher, under robots.txt and the rate.
+"""
+
+import logging
+from functools import partial
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from crawler.core import logs
+from crawler.core.errors import UsageError
+from crawler.core.options import Options
+from crawler.core.records import FetchResult, Response
+from crawler.core.states import Job, RunState, Seeded
+from crawler.engine.context import WorkerContext
+from crawler.engine.frontier.leases import Lease
+from crawler.engine.pages.dom import RenderOutcome, render_response
+from crawler.engine.pages.parse import UnusableError
+from crawler.engine.run_context import RunContext
+from crawler.models import batches, cookies, frontier, pages, runs, sites
+from crawler.models.batches import Batch
+from crawler.models.pages import PageVersion
+from crawler.models.session import Session
+from crawler.models.sites import Site
+from crawler.models.transaction import RunTransaction
+from crawler.net.browser import Browser
+from crawler.net.relay import Relay
+from crawler.rules import thin_pages
+from crawler.rules.addresses import grant_of
+from crawler.rules.admission import may_ask
+from crawler.rules.jars import jar_for
+from crawler.rules.url_rows import requeued
+from crawler.store import warc
+from crawler.store.base import segment_name
+
+_MOST_LOSSES = 2  # A page that has been lost with its worker so often is not rendered.
+
+
+class UnfinishedPageError(Exception):
+    """The page cannot be seen through here and now, so it goes back with the lease."""
+
+
+class _PageToParse(NamedTuple):
+    result: FetchResult
+    segment: str | None
+    stored_bytes: int  # What it has added to the store.
+
+
+class PageRenderer:
+    """Sees one batch of the render queue through. Such a batch has one page."""
+
+    def __init__(self, context: WorkerContext, lease: Lease, run_context: RunContext, batch: Batch) -> None:
+        self._context = context
+        self._lease = lease
+        self._run_context = run_context
+        self._options = run_context.options
+        self._batch = batch
+        (self._result,) = batch.responses()
+        self._row = self._result.row
+
+    def run(self, browser: Browser | None) -> bool:
+        """Render the page if it still needs that, and commit it. Gives whether its scripts were run.
+
+        Raises UnfinishedPageError if its run is paused, the worker is stopping, or it needs a browser and has none.
+        """
+        if self._run_context.run.state == RunState.PAUSED:
+            raise UnfinishedPageError
+
+        record = self._load_record()
+        if not record:
+            self._lease.write(self._write_requeued)
+            self._remove_old_segment()
+            return False
+
+        outcome = self._render(browser, record)
+        page = self._store(outcome, record)
+        self._lease.write(self._write_rendered, outcome, page)
+        self._remove_old_segment()
+        return outcome.was_run
+
+    def _load_record(self) -> bytes | None:
+        """The page's stored answer. None if that is lost, or the run renders no more."""
+        if not self._run_context.run.may_render:
+            return None
+        return self._context.store.get(self._batch.segment or "", self._result.offset, self._result.length)
+
+    def _render(self, browser: Browser | None, record: bytes) -> RenderOutcome:
+        site_id = self._row.url_id.site
+        site = self._context.db.read(sites.get, [site_id])[site_id]
+        last_rendering = self._last_rendering()
+        if not self._is_still_wanted(site, was_rendered=last_rendering is not None):
+            return RenderOutcome()
+        if self._batch.losses >= _MOST_LOSSES:
+            return RenderOutcome(fault="rendering it keeps killing its worker")
+        if not browser:
+            raise UnfinishedPageError
+
+        is_trusted = site.seeded >= Seeded.UPGRADED
+        cookie_lines = self._cookie_lines(site, is_trusted=is_trusted)
+        relay = self._relay(browser, is_trusted=is_trusted)
+        try:
+            response = warc.read_response(record)
+            outcome = render_response(
+                browser, relay, self._options, self._row, response, cookies=cookie_lines, tick=self._tick
+            )
+        except UsageError:  # It is a ValueError too, but no fault of this page.
+            raise
+        except (UnusableError, ValueError) as error:
+            return RenderOutcome(fault=str(error))
+        return self._checked(outcome, last_rendering)
+
+    def _last_rendering(self) -> PageVersion | None:
+        """The page's live version, if that came from a browser."""
+        url_id = self._row.url_id
+        live = self._context.db.read(pages.live, [url_id]).get(url_id)
+        if live and live.read_meta().rendered:
+            return live
+        return None
+
+    def _is_still_wanted(self, site: Site, *, was_rendered: bool) -> bool:
+        """While the page waited, the options may have changed, or rendering may have proved useless on its site."""
+        if self._options.render == "never":
+            return False
+        if self._options.render == "always" or was_rendered:
+            return True
+        return thin_pages.is_promising(site.renders, site.helped, self._row.url_id.key)
+
+    def _cookie_lines(self, site: Site, *, is_trusted: bool) -> list[str]:
+        jar = jar_for(site.origin, signed=is_trusted and self._run_context.policy.signed_in)
+        return [line for _, line in self._context.db.read(cookies.load, self._run_context.crawl.id, [jar])]
+
+    def _relay(self, browser: Browser, *, is_trusted: bool) -> Relay:
+        relay = Relay(
+            self._row.url,
+            self._options,
+            ca_pem=self._run_context.crawl.ca_pem,
+            grant=grant_of(self._result.address),
+            scripts=browser.scripts,
+            scope=self._run_context.run.epoch,
+            trusted=is_trusted,
+        )
+        if self._options.crawl_host:
+            relay.may_ask = partial(may_ask, self._options.crawl_host)
+        return relay
+
+    def _tick(self) -> None:
+        """Called often while the browser works."""
+        if self._context.stopping():
+            raise UnfinishedPageError
+        run = self._context.db.read(runs.get, self._batch.run_id)
+        if not run or not run.may_render:
+            raise UnfinishedPageError
+        self._lease.step()
+
+    def _checked(self, outcome: RenderOutcome, last_rendering: PageVersion | None) -> RenderOutcome:
+        """The outcome, turned into a fault if it would lose what the last rendering had. A fault is logged."""
+        if last_rendering:
+            loss = _loss(last_rendering, outcome, self._options)
+            if loss:
+                outcome = outcome._replace(response=None, fault=loss)
+        if outcome.fault and self._context.crawl_filter.is_cluster:
+            message = f"{self._row.url} could not be rendered: {outcome.fault}"
+            logs.about(self._run_context.crawl.name, logging.WARNING, message)
+        return outcome
+
+    def _store(self, outcome: RenderOutcome, record: bytes) -> _PageToParse:
+        """Store the DOM, or else the first answer again, with the verdict. A rebuild must come to the same end."""
+        row = self._row
+        judged = replace(self._result, rendering=_verdict(outcome), detail=outcome.fault or outcome.trouble)
+
+        # The new record gets a higher token than the first, so that a rebuild prefers it. That uses no retry.
+        newer_row = replace(row, attempts=row.attempts + 1, spared=row.spared + 1)
+        newer = replace(judged, row=newer_row, lease=self._lease.id)
+        try:
+            return self._put_segment(newer, outcome.response or warc.read_response(record))
+        except ValueError:  # The parser will say that the record is damaged.
+            return _PageToParse(judged, self._batch.segment, stored_bytes=0)
+
+    def _put_segment(self, result: FetchResult, response: Response) -> _PageToParse:
+        crawl = self._run_context.crawl
+        if response.is_rendered:
+            record = warc.conversion_record(result, response)
+        else:
+            record = warc.outcome_record(result, response, hide_cookies=False)  # They were hidden the first time.
+        info_record = warc.info_record(result.at, crawl.name)
+        data = info_record + record
+
+        name = segment_name(crawl.uid, self._run_context.run.number, result.at, is_rendered=True)
+        self._context.store.put(name, data)
+        placed = replace(result, offset=len(info_record), length=len(record))
+        return _PageToParse(placed, name, stored_bytes=len(data))
+
+    def _write_rendered(self, db: Session, outcome: RenderOutcome, page: _PageToParse) -> None:
+        transaction = RunTransaction(db, self._run_context.run)
+        batches.finish(transaction, [self._batch])
+        moved = frontier.move(transaction, [(self._row, page.result.row)])
+        if moved:
+            batches.add(transaction, Job.SEGMENT, [page.result], page.segment)
+        if outcome.was_run:
+            sites.count_render(db, self._row.url_id.site, has_helped=outcome.has_helped)
+        transaction.totals.counters.update(stored=page.stored_bytes, bytes=outcome.downloaded)
+        transaction.close()
+
+    def _write_requeued(self, db: Session) -> None:
+        """The page is fetched again if its run goes on."""
+        transaction = RunTransaction(db, self._run_context.run)
+        batches.finish(transaction, [self._batch])
+        frontier.move(transaction, [(self._row, requeued(self._row, db.now))])
+        transaction.close()
+
+    def _remove_old_segment(self) -> None:
+        segment = self._batch.segment
+        if self._options.keep_bodies or not segment:
+            return
+        if not self._context.db.read(batches.needs, segment):
+            self._context.store.remove(segment)
+
+
+def _verdict(outcome: RenderOutcome) -> Literal["done", "passed", "failed"]:
+    if outcome.fault:
+        return "failed"
+    if outcome.response:
+        return "done"
+    return "passed"
+
+
+def _loss(last: PageVersion, outcome: RenderOutcome, options: Options) -> str | None:
+    """Why this rendering must not take the place of the last one, if there is a reason."""
+    last_content = last.read_content()
+    last_text = last_content.text if last_content else ""
+    shell = outcome.shell
+    if not shell or not shell.has_scripts or outcome.text == last_text:
+        return None
+
+    if outcome.trouble:
+        # A request that failed last time too is simply how the page is.
+        last_trouble = last.read_meta().render_error or ""
+        has_new_trouble = any(trouble not in last_trouble for trouble in outcome.trouble.split("; "))
+        if has_new_trouble:
+            return outcome.trouble
+
+    if not outcome.has_helped and thin_pages.is_emptied(last_text, shell.content.text, options):
+        return outcome.trouble or "its scripts gave nothing this time"
+    return None
