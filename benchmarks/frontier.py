@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import rig
 from crawler.api.status import status_of
@@ -21,9 +22,14 @@ from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import Submission
 from crawler.extensions import EXTENSIONS
 from crawler.models import crawls, runs
+from crawler.models.database import Database
 from crawler.models.schema import open_database
 
-LEASED, AT_ONCE, ROUNDS = 200, 20, 40
+LEASED = 200  # URLs in each round.
+HOSTS_AT_ONCE = 20
+ROUNDS = 40
+WARM_UP_ROUNDS = 10
+REPEATS = 9  # Of `status` and of resuming.
 # As parsers would leave them: in batches that share a due time, each with a parent. No request is ever made.
 FILL = """
     INSERT INTO hosts (name) SELECT 'h' || n || '.example.org' FROM generate_series(1, {hosts}) n;
@@ -35,57 +41,76 @@ FILL = """
     UPDATE runs SET queued = {urls}, chores = 0; DELETE FROM batches; DELETE FROM consumers"""
 
 
+class LeaseTimes(NamedTuple):
+    """Milliseconds for the two steps by which a fetcher gets work."""
+
+    claiming: float
+    leasing: float
+
+
 def milliseconds(work: Callable[[], object]) -> float:
     began = time.perf_counter()
     work()
     return (time.perf_counter() - began) * 1000
 
 
-def lease_once(context: WorkerContext, hosts: int) -> tuple[float, float]:
-    """Borrow hosts, read their sites and lease their URLs, as a fetcher does. They are then given back."""
-    with holding(context, Stage.FETCH) as lease:
-        scheduler, wanted = Scheduler(context, lease, EXTENSIONS.handlers), min(hosts, AT_ONCE)
+def median_milliseconds(work: Callable[[], object]) -> float:
+    return statistics.median(milliseconds(work) for _ in range(REPEATS))
 
-        def take() -> None:
+
+def lease_once(context: WorkerContext, hosts: int) -> LeaseTimes:
+    """Claim hosts, read their sites and lease their URLs, as a fetcher does. They are then given back."""
+    wanted = min(hosts, HOSTS_AT_ONCE)
+    with holding(context, Stage.FETCH) as lease:
+        scheduler = Scheduler(context, lease, EXTENSIONS.handlers)
+
+        def claim() -> None:
             while len(scheduler.host_slots) < wanted:
                 scheduler.claim(wanted - len(scheduler.host_slots))
             context.db.read(scheduler.survey)
 
-        borrowing = milliseconds(take)
+        claiming = milliseconds(claim)
         for queue in scheduler.queues:
-            queue.quota, queue.filled_at = LEASED // wanted, context.db.now() - 0.5
+            queue.quota = LEASED // wanted
+            queue.filled_at = context.db.now() - 0.5  # So that the quota stays as it is.
         leasing = milliseconds(scheduler.refill)
         assert sum(len(queue.rows) for queue in scheduler.queues) == LEASED
         scheduler.give_back(list(scheduler.host_slots.values()))
-    return leasing, borrowing
+    return LeaseTimes(claiming, leasing)
+
+
+def fill(database: Database, urls: int, hosts: int) -> float:
+    """Queue the URLs, and give the bytes that each takes up with its indexes."""
+    with closing(database.connect()) as connection:
+        cursor = connection.cursor()
+        for statement in (FILL.format(urls=urls, hosts=hosts), "VACUUM ANALYZE", "CHECKPOINT"):
+            cursor.execute(statement)
+        cursor.execute("SELECT pg_total_relation_size('urls')")
+        return cursor.fetchone()[0] / urls
 
 
 def measure(postgres: rig.DurablePostgres, urls: int, hosts: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        settings = Settings(Path(folder), url := postgres.create_database())
+        database_url = postgres.create_database()
+        settings = Settings(Path(folder), database_url)
         with closing(open_database(settings)) as database:
             database.write(crawls.ensure, "big")
             submission = Submission("big", options=check({"robots": False, "rate": 0}))
             crawl = start(database, submission, is_local=False).crawl
-            with closing(database.connect()) as connection:
-                cursor = connection.cursor()
-                for statement in (FILL.format(urls=urls, hosts=hosts), "VACUUM ANALYZE", "CHECKPOINT"):
-                    cursor.execute(statement)
-                cursor.execute("SELECT pg_total_relation_size('urls')")
-                size = cursor.fetchone()[0] / urls
+            size = fill(database, urls, hosts)
+
             context = WorkerContext(settings, database, PipeBus([]))
-            times = [lease_once(context, hosts) for _ in range(ROUNDS)][ROUNDS // 4 :]
+            rounds = [lease_once(context, hosts) for _ in range(ROUNDS)]
             run = database.read(runs.latest, crawl.id)
-            status = [milliseconds(lambda: database.read(status_of, settings, crawl, run)) for _ in range(9)]
-            resuming = [
-                milliseconds(lambda: start(database, submission, is_local=False, reopen=True)) for _ in range(9)
-            ]
-        postgres.drop_database(url)
-    leasing, borrowing = (statistics.median(each) for each in zip(*times, strict=True))
+            status = median_milliseconds(lambda: database.read(status_of, settings, crawl, run))
+            resuming = median_milliseconds(lambda: start(database, submission, is_local=False, reopen=True))
+        postgres.drop_database(database_url)
+
+    leasing = statistics.median(times.leasing for times in rounds[WARM_UP_ROUNDS:])
+    claiming = statistics.median(times.claiming for times in rounds[WARM_UP_ROUNDS:])
     print(
-        f"{urls:,} URLs of {hosts:,} hosts: leasing {leasing:.1f} ms after {borrowing:.1f} ms to borrow the hosts, "
-        f"status {statistics.median(status):.1f} ms, resuming {statistics.median(resuming):.1f} ms, "
-        f"{size:.0f} bytes each",
+        f"{urls:,} URLs of {hosts:,} hosts: leasing {leasing:.1f} ms after {claiming:.1f} ms to claim the hosts, "
+        f"status {status:.1f} ms, resuming {resuming:.1f} ms, {size:.0f} bytes each",
         flush=True,
     )
 
@@ -94,10 +119,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--urls", type=int, default=10_000_000)
     most = parser.parse_args().urls
+
     rig.DurablePostgres.shared_buffers = "1GB"
     with rig.DurablePostgres() as postgres:
-        for urls, hosts in ((100_000, 1), (100_000, 1000), (most // 10, most // 100), (most, 1), (most, most // 100)):
-            measure(postgres, urls, hosts)
+        measure(postgres, urls=100_000, hosts=1)
+        measure(postgres, urls=100_000, hosts=1000)
+        measure(postgres, urls=most // 10, hosts=most // 100)
+        measure(postgres, urls=most, hosts=1)
+        measure(postgres, urls=most, hosts=most // 100)
 
 
 if __name__ == "__main__":

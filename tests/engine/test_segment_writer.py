@@ -31,6 +31,7 @@ def test_answers_wait_for_others_only_when_nothing_waits_for_them(run, answers, 
         spent_budget=run.get("spent_budget"),
     )
     run_context = Some(crawl=Some(name="crawl"), run=run)
-    writer = SegmentWriter(run_context, None, 100)
-    writer.queues, writer.moves = {Queue(rows=[], has_more=has_more)}, [None] * answers
+    writer = SegmentWriter(run_context, lease=None, now=100)
+    writer.queues = {Queue(rows=[], has_more=has_more)}
+    writer.moves = [None] * answers
     assert writer.due_at(is_idle=True) == 100 + wait

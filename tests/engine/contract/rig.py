@@ -62,10 +62,12 @@ class SilentBus:
 
 
 class Rig:
-    """Its verbs act on the crawl that was started last."""
+    """Does the steps of a crawl one at a time. Its verbs act on the crawl that was started last."""
 
     def __init__(self, settings):
-        self.settings, self.db, self._bus = settings, open_database(settings), SilentBus()
+        self.settings = settings
+        self.db = open_database(settings)
+        self._bus = SilentBus()
 
     def close(self):
         self.db.close()
@@ -112,7 +114,8 @@ class Rig:
         """Run `work(transaction)` in a transaction that ends as a stage's does."""
 
         def write(db):
-            result = work(transaction := RunTransaction(db, runs.latest(db, self.crawl_id)))
+            transaction = RunTransaction(db, runs.latest(db, self.crawl_id))
+            result = work(transaction)
             transaction.close()
             return result
 
@@ -122,7 +125,7 @@ class Rig:
         self.write(self.candidates(urls, depth).write)
 
     def claim(self, lease, limit=8):
-        """The ids of the hosts that the lease was lent."""
+        """The ids of the hosts that the lease has claimed."""
         crawl_ids = self.db.read(hosts.crawls_with_work, CrawlFilter.cluster())
         claimed = lease.write(lambda db: hosts.claim(db, lease.id, crawl_ids, limit, ())) if crawl_ids else []
         return [host.id for host in claimed]
@@ -131,10 +134,9 @@ class Rig:
         """Lease up to `count` due pages of each site."""
 
         def work(transaction):
-            found = transaction.db.rows("SELECT id FROM sites WHERE crawl_id = :id", id=self.crawl_id)
-            due = frontier.due(
-                transaction.db, {site: count for (site,) in found}, pages=True, level=transaction.run.plan.level
-            )
+            site_rows = transaction.db.rows("SELECT id FROM sites WHERE crawl_id = :id", id=self.crawl_id)
+            wanted = {site_id: count for (site_id,) in site_rows}
+            due = frontier.due(transaction.db, wanted, pages=True, level=transaction.run.plan.level)
             moves = [(row, replace(row, state=State.FETCHING)) for row in due]
             moved = frontier.move(transaction, moves, lease.id)
             return [row for _, row in moves if row.url_id in moved]

@@ -9,7 +9,7 @@ from tests.engine.contract.rig import SITE, race
 def test_racing_fetchers_get_evenly_spaced_starts(rig):
     rig.db.now = lambda: 1000.0
     reserved = race(6, lambda _: rig.db.write(hosts.reserve_starts, 5, 10, 1))
-    starts = sorted(start for each in reserved for start in each)
+    starts = sorted(start for share in reserved for start in share)
     assert starts[0] == 1000
     assert [later - earlier for earlier, later in pairwise(starts)] == pytest.approx([0.1] * 20)  # Two seconds ahead.
 

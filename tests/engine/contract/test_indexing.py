@@ -99,9 +99,9 @@ def test_a_reader_of_the_log_misses_nothing_while_many_write(rig):
     race(7, write_or_read)
 
     log = rig.db.read(events.commits, rig.crawl_id, 0)
-    assert [each.number for each in log] == list(range(1, 50))  # The start logged one too.
+    assert [entry.number for entry in log] == list(range(1, 50))  # The start logged one too.
     assert read == {row.url_id for row in rows}
-    order = [event.url_id for each in log for event in each.events]
+    order = [event.url_id for entry in log for event in entry.events]
     for mine in ([row.url_id for row in rows[number::6]] for number in range(6)):
         assert [url_id for url_id in order if url_id in mine] == mine
 

@@ -18,17 +18,18 @@ def take_batches(rig, lease):
     return lease.write(lambda db: batches.take(db, lease.id, CrawlFilter.cluster()))
 
 
-def test_each_host_is_lent_to_one_of_many_racing_fetchers(rig):
+def test_each_host_is_claimed_by_one_of_many_racing_fetchers(rig):
     rig.start(*(f"https://h{number}.test/" for number in range(24)))
 
     def claim_all(_):
-        lease, held = rig.lease(), []
+        lease = rig.lease()
+        held = []
         while rig.db.read(hosts.crawls_with_work, CrawlFilter.cluster()):
             held += rig.claim(lease, 2)
         return held
 
-    lent = Counter(host for held in race(6, claim_all) for host in held)
-    assert list(lent.values()) == [1] * 24
+    claims = Counter(host for held in race(6, claim_all) for host in held)
+    assert list(claims.values()) == [1] * 24
 
 
 def test_crawls_and_schemes_share_a_host_but_other_ports_do_not(rig):
@@ -48,8 +49,8 @@ def test_a_big_crawl_does_not_keep_a_small_one_waiting(rig):
 def test_a_pause_outlasts_the_lease_and_holds_for_every_crawl(rig):
     rig.start(f"{SITE}/", name="one")
     [host] = rig.claim(lease := rig.lease())
-    resting = hosts.Host(host, rig.db.now(), rig.db.now() + 600, 1, Note(Cause.COOLDOWN, "HTTP 429"))
-    lease.write(lambda db: hosts.save(db, lease.id, [resting], release=True))
+    cooling_down = hosts.Host(host, rig.db.now(), rig.db.now() + 600, 1, Note(Cause.COOLDOWN, "HTTP 429"))
+    lease.write(lambda db: hosts.save(db, lease.id, [cooling_down], release=True))
     rig.start(f"{SITE}/", name="two")
     assert rig.claim(rig.lease()) == []
     rig.let_pass(601)
@@ -65,20 +66,23 @@ def test_urls_go_in_the_order_they_fell_due_and_sitemap_entries_last(rig):
 
 
 def test_a_lease_runs_out_after_30_seconds_unless_it_is_renewed(rig):
-    silent, alive = rig.lease(), rig.lease()
+    silent = rig.lease()
+    alive = rig.lease()
     rig.let_pass(20)
     alive.keep()
     assert rig.db.read(leases.expired) == []
     rig.let_pass(11)
     assert rig.db.read(leases.expired) == [silent.id]
-    silent.keep()  # Just before upkeep acts on what it read.
+    silent.keep()  # Just before maintenance acts on what it read.
     end_lease(rig.db, silent.id, lost=True, if_expired=True)
     assert silent.write(lambda _: "still held") == "still held"
 
 
 def test_a_worker_that_was_taken_for_dead_can_change_nothing(rig):
     rig.start(*pages(1))
-    held, [stale] = rig.claim(late := rig.lease()), rig.take(late)
+    late = rig.lease()
+    held = rig.claim(late)
+    [stale] = rig.take(late)
     rig.let_pass(31)
     end_lease(rig.db, late.id, lost=True, if_expired=True)
     heir = rig.lease()
@@ -148,8 +152,8 @@ def take_again_until_given(rig):
 def test_joining_a_live_run_does_not_end_a_cooldown(rig):
     rig.start(f"{SITE}/")
     [host] = rig.claim(lease := rig.lease())
-    resting = hosts.Host(host, rig.db.now(), rig.db.now() + 600, 1, Note(Cause.COOLDOWN, "HTTP 429"))
-    lease.write(lambda db: hosts.save(db, lease.id, [resting], release=True))
+    cooling_down = hosts.Host(host, rig.db.now(), rig.db.now() + 600, 1, Note(Cause.COOLDOWN, "HTTP 429"))
+    lease.write(lambda db: hosts.save(db, lease.id, [cooling_down], release=True))
     rig.offer(pages(1))
     assert rig.start(f"{SITE}/new").how == "joined"
     assert rig.claim(rig.lease()) == []

@@ -108,8 +108,8 @@ def test_with_max_depth_one_level_ends_before_the_next_begins(rig):
 
 def test_racing_starts_make_one_run(rig):
     started = race(5, lambda number: rig.start(f"{SITE}/{number}", load=False))
-    assert sorted(each.how for each in started) == ["began", *["joined"] * 4]
-    assert len({each.run.epoch for each in started}) == 1  # Adding seeds is no reason for workers to start afresh.
+    assert sorted(result.how for result in started) == ["began", *["joined"] * 4]
+    assert len({result.run.epoch for result in started}) == 1  # Adding seeds is no reason for workers to start afresh.
     rig.do_jobs()
     assert rig.counts() == {"queued": 5}
 

@@ -24,8 +24,8 @@ def test_a_killed_renderer_browser_or_driver_costs_one_page(laptop, serve):
 
     for number, is_victim in enumerate(victims.values(), 1):
         wait_until(lambda n=number: site.paths.count("/stuck") == n, "a page to hang")
-        seen |= (found := browsers(command))
-        for pid in (pid for pid, each in found.items() if is_victim(each)):
+        seen |= (running := browsers(command))
+        for pid in (pid for pid, process in running.items() if is_victim(process)):
             os.kill(pid, signal.SIGKILL)
 
     assert command.wait() == 0, command.output

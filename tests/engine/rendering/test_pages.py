@@ -109,7 +109,7 @@ def test_links_lead_where_they_would_in_the_browser(crawl):
 def test_each_page_is_asked_for_once_and_under_robots(crawl):
     assert crawl.pages["/private"]["reason"] == "robots"
     assert not [path for path in crawl.site.paths if path.startswith("/private")]
-    assert {crawl.site.paths.count(path) for path, each in crawl.pages.items() if each["status"]} == {1}
+    assert {crawl.site.paths.count(path) for path, record in crawl.pages.items() if record["status"]} == {1}
 
 
 def test_errors_full_pages_images_and_fonts_are_left_alone(crawl):

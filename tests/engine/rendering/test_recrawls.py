@@ -13,18 +13,18 @@ NO_BROWSER = {"CRAWLER_BROWSER": "no-such-browser"}
 
 def changes(laptop, site):
     events = map(json.loads, laptop.cli("changes").stdout.splitlines())
-    return sorted((each["run"], each["url"].removeprefix(site.origin), each["kind"]) for each in events)
+    return sorted((event["run"], event["url"].removeprefix(site.origin), event["kind"]) for event in events)
 
 
 def pages(laptop, site):
     names = ("state", "reason", "text", "rendered", "error", "depth", "found_on", "changed_at")
-    return {url: {name: each[name] for name in names} for url, each in laptop.records(site).items()}
+    return {url: {name: record[name] for name in names} for url, record in laptop.records(site).items()}
 
 
 def test_a_recrawl_tells_edits_from_outages_and_the_store_remembers_which(laptop, serve):
     """Two of the pages make a request that always fails."""
-    noisy = "fetch('/broken'); const got = await fetch('/api' + location.pathname);"
-    noisy += "say(got.ok ? (await got.json()).text : 'Something went wrong. Please try again in a while.')"
+    noisy = "fetch('/broken'); const answer = await fetch('/api' + location.pathname);"
+    noisy += "say(answer.ok ? (await answer.json()).text : 'Something went wrong. Please try again in a while.')"
     site = serve(app("/edited", "/down", "/plain", "/noisy"))
     site.routes |= {"/plain": scripted("", "Costs ten"), "/noisy": scripted(noisy), "/broken": Reply(status=500)}
     site.routes["/down"] = scripted(noisy)
@@ -34,10 +34,12 @@ def test_a_recrawl_tells_edits_from_outages_and_the_store_remembers_which(laptop
 
     laptop.crawl(site.url)
 
-    found, log, asked = pages(laptop, site), changes(laptop, site), len(site.hits)
-    assert [each for each in log if each[0] == 2] == [(2, path, "changed") for path in ("/edited", "/noisy", "/plain")]
-    assert (found["/down"]["reason"], found["/down"]["text"]) == ("render", words("/down", 20))
-    assert "/broken gave HTTP 500" in found["/noisy"]["error"]
+    records, log, asked = pages(laptop, site), changes(laptop, site), len(site.hits)
+    assert [change for change in log if change[0] == 2] == [
+        (2, path, "changed") for path in ("/edited", "/noisy", "/plain")
+    ]
+    assert (records["/down"]["reason"], records["/down"]["text"]) == ("render", words("/down", 20))
+    assert "/broken gave HTTP 500" in records["/noisy"]["error"]
 
     kinds = set()
     for path in laptop.data.rglob("*.warc.gz"):
@@ -54,13 +56,15 @@ def test_a_recrawl_tells_edits_from_outages_and_the_store_remembers_which(laptop
         laptop.cli("rebuild", **NO_BROWSER)
         return pages(laptop, site)
 
-    assert rebuilt() == found
+    assert rebuilt() == records
     assert changes(laptop, site) == log
     laptop.cli("prune", **NO_BROWSER)
     laptop.cli("reparse", "--field", "first=p", **NO_BROWSER)
-    assert (pages(laptop, site), changes(laptop, site)) == (found, log)
+    assert (pages(laptop, site), changes(laptop, site)) == (records, log)
     assert laptop.records(site)["/down"]["fields"] == {"first": words("/down", 20)}
-    assert {url: each["text"] for url, each in rebuilt().items()} == {url: each["text"] for url, each in found.items()}
+    assert {url: page["text"] for url, page in rebuilt().items()} == {
+        url: page["text"] for url, page in records.items()
+    }
     assert len(site.hits) == asked
 
 

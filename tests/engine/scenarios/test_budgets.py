@@ -17,7 +17,7 @@ def test_max_pages_is_exact_and_a_larger_budget_goes_on(laptop, serve):
     assert len(site.paths) == len(set(site.paths)) == 50
 
 
-def test_the_commands_offered_after_a_budget_run_as_printed(laptop, serve):
+def test_the_commands_suggested_after_a_budget_run_as_printed(laptop, serve):
     site = serve(tree(20))
     arguments = ("--rate", 0, "--max-pages", 5, "--name", "Ann's site", "--data", "my data")
 

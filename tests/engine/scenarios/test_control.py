@@ -42,11 +42,11 @@ def test_a_cancelled_run_keeps_its_pages_and_is_not_resumed(laptop, serve):
 
 def test_retry_asks_only_for_what_was_chosen(laptop, serve):
     site = serve({"/": page("/down", "/gone", "/lost"), "/down": Reply(status=500)})
-    said = laptop.cli("crawl", site.url, "--rate", 0, "--retries", 0).stderr
+    output = laptop.cli("crawl", site.url, "--rate", 0, "--retries", 0).stderr
     site.routes |= {"/down": page("/behind"), "/behind": page(text="found"), "/gone": page(text="back")}
     site.hits.clear()
 
-    laptop.run("sh", "-c", next_commands(said)[-1])
+    laptop.run("sh", "-c", next_commands(output)[-1])
     assert site.paths == ["/down", "/behind"]
 
     laptop.cli("retry", "--status", "4xx", "--match", "gone")

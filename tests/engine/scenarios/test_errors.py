@@ -64,9 +64,9 @@ def test_an_unreachable_site_blocks_the_run(laptop):
     [({"/robots.txt": plain("User-agent: *\nDisallow: /")}, "robots.txt"), ({"/": Reply(status=403)}, "403")],
 )
 def test_a_crawl_that_got_no_page_says_why(laptop, serve, routes, cause):
-    said = laptop.cli("crawl", serve(routes).url, "--name", "shut", status=1).stderr
+    output = laptop.cli("crawl", serve(routes).url, "--name", "shut", status=1).stderr
 
-    assert cause in next(line for line in said.splitlines() if line.startswith("shut: blocked"))
+    assert cause in next(line for line in output.splitlines() if line.startswith("shut: blocked"))
 
 
 def test_help_gives_the_defaults(laptop):

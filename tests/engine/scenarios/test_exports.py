@@ -50,7 +50,7 @@ def records(crawled, site):
 
 
 def test_every_url_in_scope_has_an_outcome(records):
-    assert {path: (each["state"], each["reason"], each["status"]) for path, each in records.items()} == {
+    assert {path: (record["state"], record["reason"], record["status"]) for path, record in records.items()} == {
         "/": ("done", None, 200),
         "/formula": ("done", None, 200),
         "/long": ("done", None, 200),
@@ -94,13 +94,13 @@ def test_links_are_classified(records, site, other):
 
 
 def test_csv_has_the_same_urls_and_no_live_formula(crawled, records, site):
-    said = crawled.cli("export", "-o", "pages.csv")
+    output = crawled.cli("export", "-o", "pages.csv")
     text = (crawled.folder / "pages.csv").read_text(encoding="utf-8")
     limit = csv.field_size_limit(10**6)
     rows = {row["url"].removeprefix(site.origin): row for row in csv.DictReader(io.StringIO(text))}
     csv.field_size_limit(limit)
 
-    assert "9 records" in one_line(said)
+    assert "9 records" in one_line(output)
     assert rows.keys() == records.keys()
     assert rows["/formula"]["title"] == "'" + FORMULA
     assert rows["/formula"]["text"].startswith("'@SUM")

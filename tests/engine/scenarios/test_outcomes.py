@@ -114,8 +114,8 @@ def test_a_day_s_retry_after_ends_every_run_at_once_and_says_until_when(anywhere
     resumed = json.loads(anywhere.cli("resume", "first", "--json", status=1).stdout)
     second = anywhere.crawl(site.url, "--name", "second", status=1)
 
-    assert [each["state"] for each in (first, resumed, second)] == ["blocked"] * 3
-    assert all("asked us to wait until 20" in each["note"] for each in (first, resumed, second))
+    assert [status["state"] for status in (first, resumed, second)] == ["blocked"] * 3
+    assert all("asked us to wait until 20" in status["note"] for status in (first, resumed, second))
     assert site.paths == ["/"]
 
 

@@ -30,9 +30,9 @@ def test_progress_fits_the_terminal_names_the_limit_and_makes_way_for_the_summar
         assert (command.stdout.read(), command.wait()) == (b"", 0)
 
     *drawn, summary = re.split(r"\r(?:\x1b\[A)*\x1b\[J", shown.decode().partition("\r\n")[2])
-    assert max(len(line) for each in drawn for line in each.split("\r\n")) < COLUMNS
+    assert max(len(line) for frame in drawn for line in frame.split("\r\n")) < COLUMNS
     line = r"\d+ discovered, \d+ queued, \d+ fetching, \d+ done, 0 failed, [\d.]+ pages/s, held by .*rate"
-    assert any(re.match(line, " ".join(each.split())) for each in drawn), drawn
+    assert any(re.match(line, " ".join(frame.split())) for frame in drawn), drawn
     assert ": complete" in summary.splitlines()[0]
 
 

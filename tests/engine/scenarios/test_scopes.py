@@ -15,9 +15,9 @@ def test_prefix_stays_in_the_folder_until_the_scope_is_widened(laptop, serve):
     laptop.crawl(site.url + "docs/", "--scope", "prefix")
     assert sorted(site.paths) == ["/docs/", "/docs/a"]
 
-    said = laptop.cli("crawl", site.url + "docs/", "--reset", "scope").stderr
+    output = laptop.cli("crawl", site.url + "docs/", "--reset", "scope").stderr
     assert set(site.paths) == {"/docs/", "/docs/a", "/docs-old/", "/blog"}
-    assert "add --scope prefix" in said
+    assert "add --scope prefix" in output
 
 
 def test_any_follows_links_to_another_site(laptop, serve):

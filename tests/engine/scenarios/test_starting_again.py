@@ -9,12 +9,12 @@ def test_a_second_run_keeps_the_options_and_sees_changes(laptop, serve):
     site.routes["/p/1"] = page("/new", head="<title>Changed</title>")
     site.hits.clear()
 
-    said = laptop.cli("crawl", site.url).stderr
+    output = laptop.cli("crawl", site.url).stderr
 
-    assert "Began run 2" in said
-    assert "--exclude /p/5" in said
-    assert "sesame" not in said
-    assert "--max-pages" not in said
+    assert "Began run 2" in output
+    assert "--exclude /p/5" in output
+    assert "sesame" not in output
+    assert "--max-pages" not in output
     assert sorted(site.paths) == ["/", "/new", "/p/1", "/p/2", "/p/3", "/p/4"]
     assert {hit.headers["authorization"] for hit in site.hits if hit.path in site.paths} == {"Bearer sesame"}
     assert laptop.records(site)["/p/1"]["title"] == "Changed"

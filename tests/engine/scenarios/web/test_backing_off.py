@@ -38,12 +38,12 @@ def crawled(module_web):
     web.add("bad pages", hub(dict.fromkeys(PAGES[:8], Reply(status=500)) | leaves(*PAGES[8:])))
     web.add("closed area", hub(dict.fromkeys(PAGES[:25], Reply(status=403)) | leaves(*PAGES[25:])))
     web.add("404", {"/": page(*PAGES)})
-    # A sitemap's request could land anywhere in a streak.
+    # A sitemap's request could fall anywhere in a streak.
     return web.crawl("--host-concurrency", 1, "--retries", 1, "--cooldown", COOLDOWN, "--no-sitemaps")
 
 
 @pytest.mark.parametrize(("name", "seconds"), [("429", 1), ("503", 1), ("seconds", 2), ("date", 1.9)])
-def test_the_whole_host_rests_after_being_told_to(crawled, name, seconds):
+def test_the_whole_host_pauses_when_it_asks_us_to(crawled, name, seconds):
     hits = crawled[name].hits
 
     assert gaps(hits)[hits.index(hits_on(crawled[name], "/a")[0])] >= seconds - 0.01
@@ -61,16 +61,16 @@ def test_a_streak_starts_a_cooldown_and_no_page_is_lost(crawled, name, streak):
     [("bad pages", 8, ("failed", 500)), ("closed area", 25, ("done", 403)), ("404", 30, ("done", 404))],
 )
 def test_bad_pages_do_not_condemn_a_healthy_host(crawled, name, bad, expected):
-    found = [(record["state"], record["status"]) for record in map(crawled.records(name).get, PAGES)]
+    outcomes = [(record["state"], record["status"]) for record in map(crawled.records(name).get, PAGES)]
 
-    assert found == [expected] * bad + [("done", 200)] * (len(PAGES) - bad)
+    assert outcomes == [expected] * bad + [("done", 200)] * (len(PAGES) - bad)
     assert crawled.status["state"] == "complete"
 
 
 def test_hosts_that_never_answer_are_given_up_and_only_a_seeds_blocks_the_run(web):
     with socket.socket() as refusing, socket.create_server(("127.0.0.1", 0)) as silent:
         refusing.bind(("127.0.0.1", 0))
-        dead = [f"http://127.0.0.1:{each.getsockname()[1]}" for each in (refusing, silent)]
+        dead = [f"http://127.0.0.1:{listener.getsockname()[1]}" for listener in (refusing, silent)]
         web.add("site", {"/": page(*dead)})
 
         web.crawl("--scope", "any", "--retries", 0, "--timeout", 1)
@@ -89,8 +89,8 @@ def test_a_host_that_keeps_failing_is_given_up_and_a_resume_loses_nothing(web):
 
     web.crawl("--cooldown", 0.2, "--give-up-after", 3, "--host-concurrency", 1, status=1)
     assert (web.status["state"], web.status["counts"]["queued"]) == ("blocked", len(PAGES))
-    rests = [gap for gap in gaps(site.hits) if gap > 0.19]
-    assert len(rests) >= 3 and max(rests) > 0.39
+    cooldowns = [gap for gap in gaps(site.hits) if gap > 0.19]
+    assert len(cooldowns) >= 3 and max(cooldowns) > 0.39
 
     site.routes |= leaves(*PAGES)
     web.laptop.cli("resume")

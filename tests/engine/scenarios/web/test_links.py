@@ -60,7 +60,9 @@ def test_a_redirect_is_done_and_its_target_has_the_same_depth(web, status):
 
 
 def test_a_loop_and_a_long_chain_fail(web):
-    failed = {path: each["reason"] for path, each in web.records("redirects").items() if each["state"] == "failed"}
+    failed = {
+        path: record["reason"] for path, record in web.records("redirects").items() if record["state"] == "failed"
+    }
 
     assert failed == {"/pool": "redirects", "/far/3": "redirects"}
     assert len(hits_on(web["redirects"], "/loop")) == 1

@@ -50,8 +50,8 @@ def test_an_address_that_looks_like_a_file_s_is_a_page_if_the_site_says_so(both)
 )
 def test_the_rules_for_a_crawl_s_own_name_count(crawl, options):
     rules = plain("User-agent: *\nDisallow: /0\n\nUser-agent: HeronBot\nDisallow: /1")
-    told = Reply(article("2", "/deep"), headers={"X-Robots-Tag": "heronbot: nofollow"})
-    site = crawl.first(star(3) | {"/robots.txt": rules, "/2": told}, **options)
+    nofollow = Reply(article("2", "/deep"), headers={"X-Robots-Tag": "heronbot: nofollow"})
+    site = crawl.first(star(3) | {"/robots.txt": rules, "/2": nofollow}, **options)
     assert sorted(site.paths) == ["/", "/0", "/2"]
 
 

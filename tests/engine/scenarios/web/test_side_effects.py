@@ -17,8 +17,8 @@ def test_links_that_act_are_skipped_with_a_remedy_that_works(crawl):
     assert sorted(site.paths) == ["/", "/docs/delete", "/terms"]
     skipped = {path for path, record in crawl.export.items() if record["reason"] == "action"}
     assert skipped == {"/?add-to-cart=3", "/post?replytocom=9", "/photos/heron/like"}
-    (found,) = crawler.why(site.origin + "/photos/heron/like", data=crawl.data)
-    assert crawl.again(allow_action=found["remedy"].split()[1]) == {"/photos/heron/like": "added"}
+    (answer,) = crawler.why(site.origin + "/photos/heron/like", data=crawl.data)
+    assert crawl.again(allow_action=answer["remedy"].split()[1]) == {"/photos/heron/like": "added"}
 
 
 def chain(shown, switch):

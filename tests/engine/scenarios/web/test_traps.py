@@ -36,8 +36,8 @@ def archive(hit):
     number = int(hit.path.rpartition("/")[2])
     if hit.path.startswith("/post/"):
         return page(text=words(number))
-    posts = [f"/post/{number * 2 + each}" for each in range(2)]
-    return page(*posts, *(f"/list/{each}" for each in range(number + 1, min(number + 6, 350))), text="Older posts")
+    posts = [f"/post/{number * 2 + offset}" for offset in range(2)]
+    return page(*posts, *(f"/list/{older}" for older in range(number + 1, min(number + 6, 350))), text="Older posts")
 
 
 TRAPS = {
@@ -100,13 +100,13 @@ FILTERS = words("filters", 11).split()
 
 def counted_facets(hit):
     """The address has the filters' numbers, and the page their names and counts of its own."""
-    chosen = {int(each) for each in re.findall(r"\d+", hit.path)}
+    chosen = {int(value) for value in re.findall(r"\d+", hit.path)}
     boxes = "".join(
         f'<li><a href="/news?f={",".join(map(str, sorted(chosen ^ {number})))}">{name} ({len(hit.path) * number})</a>'
         for number, name in enumerate(FILTERS)
     )
     summary = ", ".join(FILTERS[number] for number in sorted(chosen))
-    return f"<h1>{sum(each**3 for each in chosen)} results</h1><p>Filtered by {summary}<ul>{boxes}</ul>"
+    return f"<h1>{sum(value**3 for value in chosen)} results</h1><p>Filtered by {summary}<ul>{boxes}</ul>"
 
 
 def month_grid(hit):

@@ -55,8 +55,8 @@ def test_reports_exports_and_a_rebuild_know_the_twin(both, tmp_path):
     assert broken["url"] == f"{bare}/gone"
     (inlink,) = crawler.report("inlinks", url=f"{bare}/deep", data=both.data)
     assert inlink["url"] == f"{bare}/join"
-    (found,) = crawler.why(f"{www}/deep", data=both.data)
-    assert (found["url"], found["status"]) == (f"{bare}/deep", 200)
+    (answer,) = crawler.why(f"{www}/deep", data=both.data)
+    assert (answer["url"], answer["status"]) == (f"{bare}/deep", 200)
     crawler.export(output=tmp_path / "map.xml", format="sitemap", data=both.data)
     assert f"<loc>{bare}/join</loc>" in (tmp_path / "map.xml").read_text()
     assert both.rebuilt().keys() == both.export.keys()

@@ -20,17 +20,17 @@ def web(module_web):
 
 
 def why(web, path, name="site"):
-    (found,) = crawler.why(web[name].origin + path, data=web.laptop.data)
-    return found
+    (answer,) = crawler.why(web[name].origin + path, data=web.laptop.data)
+    return answer
 
 
 def test_it_shows_the_normalising_and_the_path_from_the_seed(web):
     origin = web["site"].origin
 
-    found = why(web, "/b?utm_source=x#top")
+    answer = why(web, "/b?utm_source=x#top")
 
-    assert found["path"] == [origin + "/", origin + "/a", origin + "/b"]
-    assert found["normalised"] == ["fragment removed", "parameter utm_source removed (see --keep-param)"]
+    assert answer["path"] == [origin + "/", origin + "/a", origin + "/b"]
+    assert answer["normalised"] == ["fragment removed", "parameter utm_source removed (see --keep-param)"]
 
 
 def test_it_lists_each_attempt(web):
@@ -48,7 +48,7 @@ def test_it_lists_each_attempt(web):
     ],
 )
 def test_it_names_the_rule_and_what_would_change_it(web, name, path, rule, remedy):
-    found = why(web, path, name)
+    answer = why(web, path, name)
 
-    assert rule in found["rule"]
-    assert remedy in found["remedy"]
+    assert rule in answer["rule"]
+    assert remedy in answer["remedy"]
