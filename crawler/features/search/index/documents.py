@@ -11,7 +11,7 @@ from tantivy import Document, Query, SchemaBuilder, Searcher
 from crawler.core.compression import compress
 from crawler.core.records import Content, Meta
 from crawler.features.search.index.languages import language_of
-from crawler.features.search.index.texts import Text
+from crawler.features.search.index.text_store import Text
 from crawler.features.search.index.words import folded, lowered, words_of
 from crawler.rules.urls import host_of, is_address, origin_of, split_origin
 

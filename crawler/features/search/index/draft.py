@@ -16,7 +16,7 @@ from tantivy import DocAddress, Index, IndexWriter, Query, Searcher
 
 from crawler.features.search.index.documents import SCHEMA, SHOWN, Indexed, Listing, count, read_listing
 from crawler.features.search.index.index_cache import IndexCache, link, open_folder, texts_of, texts_path, with_meta
-from crawler.features.search.index.texts import Texts, write_texts
+from crawler.features.search.index.text_store import Texts, write_texts
 from crawler.features.search.index.versions import IndexSnapshot
 
 Segment = dict[str, Any]  # As in tantivy's meta.json.

@@ -16,7 +16,7 @@ from tantivy import Index, Searcher
 
 from crawler.core.errors import DiskFullError, UnavailableError
 from crawler.features.search.index.documents import SCHEMA
-from crawler.features.search.index.texts import Texts
+from crawler.features.search.index.text_store import Texts
 from crawler.features.search.index.versions import (
     DamagedError,
     File,

@@ -13,7 +13,7 @@ from crawler.features.search.index.languages import language
 from crawler.features.search.index.queries import Clause, all_but, clauses_of, filter_for, queries_for
 from crawler.features.search.index.snippets import Snippet, Snippets
 from crawler.features.search.index.syntax import Asked, QueryPart, read_query, reworded
-from crawler.features.search.index.texts import read_text
+from crawler.features.search.index.text_store import read_text
 from crawler.features.search.index.words import folded
 
 _MOST_CORRECTED, _MOST_CONSULTED = 3, 20
@@ -134,13 +134,13 @@ def _suggestion(asked: Asked, hunts: Sequence[_Hunt]) -> str | None:
 
     if not hunts or not (wrong := [word for part in asked.parts for word in typos(part)][:_MOST_CORRECTED]):
         return None
-    from crawler.features.search.index import suggestions  # Loading its library takes longer than most searches.
+    from crawler.features.search.index import spelling  # Loading its library takes longer than most searches.
 
     largest = sorted(hunts, key=lambda hunt: -hunt.site.version.served.pages)[:_MOST_CONSULTED]
     searchers = [hunt.site.searcher for hunt in largest]
     others = [word for part in asked.parts[:4] if part.role != "excluded" for word in part.words if word not in wrong]
-    corrections = {word: right for word in wrong if (right := suggestions.nearest(word, others, searchers))}
-    suggestion = reworded(asked.text, lambda words: suggestions.respelled(words, corrections))
+    corrections = {word: right for word in wrong if (right := spelling.nearest(word, others, searchers))}
+    suggestion = reworded(asked.text, lambda words: spelling.respelled(words, corrections))
     return suggestion if suggestion != asked.text else None
 
 
