@@ -4,7 +4,6 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import Mapping
 
 from fastapi import HTTPException, Request
 
@@ -15,72 +14,90 @@ from crawler.features.search import metrics
 from crawler.features.search.api import locate_store
 from crawler.features.search.index import searcher
 from crawler.features.search.index.index_registry import IndexRegistry, SearchableSite
+from crawler.features.search.index.searcher import FilterOptions
 from crawler.store.base import Store
 from crawler.ui.server import access
 
 log = logging.getLogger("crawler")
-_TIDY_EVERY = 60.0
+
+_TIDY_EVERY = 60.0  # Seconds.
 
 
 class Catalogue:
+    """Answers a server process's searches, from the indexes that were newest at its last `refresh`."""
+
     def __init__(self, settings: Settings) -> None:
+        self.is_ready = False  # Whether it has ever seen what the store holds.
+        self.is_current = False  # Whether the last refresh did.
         self._settings = settings
         self._registry: IndexRegistry | None = None
-        self.is_ready = False  # Whether it has ever seen what the store holds.
-        self.is_current = False
-        self._turn = asyncio.Lock()
-        self._faults: set[str] = set()
-        self._tidied_at, self._lock = 0.0, threading.Lock()
+        self._logged_faults: set[str] = set()
+        self._tidied_at = 0.0
+        self._refresh_lock = threading.Lock()
+        self._search_lock = asyncio.Lock()
 
     @property
     def sites(self) -> dict[str, SearchableSite]:
+        """Every open index, public or not, by its crawl's name."""
         return self._registry.sites if self._registry else {}
 
-    @property
-    def public(self) -> list[SearchableSite]:
-        return [site for _, site in sorted(self.sites.items()) if site.is_public]
-
     def store(self) -> Store | None:
-        """None until something has been crawled."""
+        """The store, or None until something has been crawled."""
         return self._registry.store if self._registry else None
 
     def refresh(self) -> None:
-        with self._lock:
+        """Open the new versions of the indexes. A fault is logged once, for as long as it lasts."""
+        with self._refresh_lock:
             try:
-                faults, self.is_ready, self.is_current = self._refresh(), True, True
+                faults = self._refresh_registry()
             except CrawlerError as error:
-                faults, self.is_current = {f"Indexes are not being updated: {error}"}, False
-            for fault in faults - self._faults:
-                log.warning("%s", fault)
-            self._faults = faults
+                faults = {f"Indexes are not being updated: {error}"}
+                self.is_current = False
+            else:
+                self.is_ready = True
+                self.is_current = True
 
-    def chosen(self, request: Request, name: str | None) -> list[SearchableSite]:
-        """A stranger cannot tell a private crawl from one that does not exist."""
+            for fault in faults - self._logged_faults:
+                log.warning("%s", fault)
+            self._logged_faults = faults
+
+    def sites_for(self, request: Request, name: str | None = None) -> list[SearchableSite]:
+        """The indexes that a request searches: the named crawl's, or else every public one.
+
+        Without the key, a private crawl cannot be told from one that does not exist.
+        """
         if not self.is_ready:
-            raise HTTPException(503, "The search indexes cannot be read just now.", {"Retry-After": "5"})
+            raise HTTPException(503, "The search indexes cannot be read just now.", headers={"Retry-After": "5"})
         if not name:
-            return self.public
-        if (site := self.sites.get(name)) and (site.is_public or not access.refusal(request)):
+            return [site for _, site in sorted(self.sites.items()) if site.is_public]
+
+        site = self.sites.get(name)
+        if site and (site.is_public or not access.refusal(request)):
             return [site]
         raise HTTPException(404, f"There is no search for {name[:200]!r} here.")
 
     async def search(
-        self, sites: list[SearchableSite], query: str, filters: Mapping[str, str | None], limit: int, offset: int
+        self, sites: list[SearchableSite], query: str, filters: FilterOptions, *, limit: int, offset: int
     ) -> Results:
+        """Search on the event loop's own thread, and count the search in the metrics."""
         # One search for each turn of the loop. uvloop accepts one connection a turn, so long turns would starve them.
-        async with self._turn:
+        async with self._search_lock:
             await asyncio.sleep(0)
             began = time.perf_counter()
-            found = searcher.search(sites, query, filters, limit, offset)
-        crawl = sites[0].version.name if len(sites) == 1 else ""
-        metrics.searched(crawl, bool(found["total"]), time.perf_counter() - began)
-        return found
+            results = searcher.search(sites, query, filters, limit=limit, offset=offset)
 
-    def _refresh(self) -> set[str]:
-        if not self._registry and (store := locate_store(self._settings)):
-            self._registry = IndexRegistry(store, self._settings.cache, for_strangers=True)
+        crawl = sites[0].version.name if len(sites) == 1 else ""
+        metrics.record_search(crawl, has_results=results["total"] > 0, seconds=time.perf_counter() - began)
+        return results
+
+    def _refresh_registry(self) -> set[str]:
+        """Gives a message for each index that cannot be opened."""
         if not self._registry:
-            return set()
+            store = locate_store(self._settings)
+            if not store:
+                return set()
+            self._registry = IndexRegistry(store, self._settings.cache, verify_public=True)
+
         self._registry.refresh()
         if time.monotonic() > self._tidied_at + _TIDY_EVERY:
             self._registry.tidy()
@@ -89,4 +106,5 @@ class Catalogue:
 
 
 def catalogue_of(request: Request) -> Catalogue:
-    return request.app.state.catalogue  # type: ignore[no-any-return]
+    catalogue: Catalogue = request.app.state.catalogue
+    return catalogue

@@ -1,4 +1,4 @@
-"""Commands for search."""
+"""The commands `search`, `reindex`, `publish` and `unpublish`."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -13,9 +13,12 @@ from crawler.ui.terminal.output import safe, say, show, show_json, wants_json
 
 if TYPE_CHECKING:
     from crawler.api.status import Status
-    from crawler.core.results import Result
+    from crawler.core.results import Result, Results
 
 commands = typer.Typer()
+
+_BOLD = "\x1b[1m"
+_RESET = "\x1b[0m"
 
 
 # A word to leave out begins with a dash, and is no option.
@@ -39,54 +42,89 @@ def search(
     if query == ["-h"]:
         show(context.get_help())
         return
-    if "--" not in sys.argv and (unknown := [word for word in query if word.startswith("--")]):
-        raise UsageError(f"No such option: {unknown[0]}. See `crawler search --help`, or put -- before the query.")
+    _refuse_unknown_options(query)
     as_json = wants_json(format, json)
-    found = crawler.search(
-        " ".join(query), name, site=site, path=path, type=type, limit=limit, offset=offset, data=data
-    )
+
+    text = " ".join(query)
+    results = crawler.search(text, name, site=site, path=path, type=type, limit=limit, offset=offset, data=data)
     if as_json:
-        show_json(found)
-        return
-    for number, result in enumerate(found["results"], offset + 1):
-        show(f"{number}. {result['title'] or result['url']}", f"   {result['url']}")
-        print(f"   {_snippet(result)}\n", flush=True)
-    total, shown = found["total"], offset + len(found["results"])
-    say(f"{total:,} result{'s' * (total != 1)}." + f" For more, add --offset {shown}." * (shown < total))
-    if found["did_you_mean"]:
-        say(f"Did you mean: {found['did_you_mean']}")
+        show_json(results)
+    else:
+        _show_results(results)
 
 
 @commands.command()
 def reindex(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
     """Build a crawl's search index again from its stored pages."""
-    _report(wants_json(format, json), crawler.reindex(name, data=data))
+    as_json = wants_json(format, json)
+    status = crawler.reindex(name, data=data)
+    _report_index(status, as_json=as_json)
 
 
 @commands.command()
 def publish(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
     """Let anyone search a crawl on the server."""
-    _report(wants_json(format, json), crawler.publish(name, data=data))
+    as_json = wants_json(format, json)
+    status = crawler.publish(name, data=data)
+    _report_index(status, as_json=as_json)
 
 
 @commands.command()
 def unpublish(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
     """Keep a crawl's search for those who have the API key."""
-    _report(wants_json(format, json), crawler.unpublish(name, data=data))
+    as_json = wants_json(format, json)
+    status = crawler.unpublish(name, data=data)
+    _report_index(status, as_json=as_json)
 
 
-def _snippet(result: "Result") -> str:
-    text, pieces, at = result["snippet"], [], 0
-    for start, end in result["highlights"] if sys.stdout.isatty() else ():
-        pieces += [safe(text[at:start]), "\x1b[1m", safe(text[start:end]), "\x1b[0m"]
-        at = end
-    return "".join(pieces) + safe(text[at:])
+def _refuse_unknown_options(query: list[str]) -> None:
+    """Typer passes them on as words of the query, which they are only after a `--`."""
+    if "--" in sys.argv:
+        return
+    unknown = [word for word in query if word.startswith("--")]
+    if unknown:
+        raise UsageError(f"No such option: {unknown[0]}. See `crawler search --help`, or put -- before the query.")
 
 
-def _report(as_json: bool, status: "Status") -> None:
+def _show_results(results: "Results") -> None:
+    offset = results["offset"]
+    for number, result in enumerate(results["results"], start=offset + 1):
+        show(f"{number}. {result['title'] or result['url']}", f"   {result['url']}")
+        print(f"   {_snippet_for_terminal(result)}\n", flush=True)  # `show` would not pass the codes for bold.
+
+    total = results["total"]
+    noun = "result" if total == 1 else "results"
+    summary = f"{total:,} {noun}."
+    next_offset = offset + len(results["results"])
+    if next_offset < total:
+        summary += f" For more, add --offset {next_offset}."
+    say(summary)
+
+    if results["did_you_mean"]:
+        say(f"Did you mean: {results['did_you_mean']}")
+
+
+def _snippet_for_terminal(result: "Result") -> str:
+    """The snippet, made safe to print. On a terminal, its highlights are bold."""
+    text = result["snippet"]
+    if not sys.stdout.isatty():
+        return safe(text)
+
+    pieces = []
+    position = 0
+    for start, end in result["highlights"]:
+        pieces.append(safe(text[position:start]))
+        pieces.append(_BOLD + safe(text[start:end]) + _RESET)
+        position = end
+    pieces.append(safe(text[position:]))
+    return "".join(pieces)
+
+
+def _report_index(status: "Status", *, as_json: bool) -> None:
     index = status["index"]
-    say(
-        f"{status['name']}: {summaries.index_line(index) if index else 'it has no index; `crawler reindex` makes one'}."
-    )
+    if index:
+        say(f"{status['name']}: {summaries.index_line(index)}.")
+    else:
+        say(f"{status['name']}: it has no index; `crawler reindex` makes one.")
     if as_json:
         show_json(status)

@@ -1,5 +1,8 @@
 """Build a crawl's search index again, and choose who may search it."""
 
+from collections.abc import Callable
+from functools import partial
+
 from msgspec.structs import replace
 
 from crawler.api.lookup import Data, Found, finding
@@ -22,26 +25,29 @@ from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.session import Session
 
+_CrawlEdit = Callable[[Session, Crawl, Run], Crawl]  # Saves a change to a locked crawl, and gives the changed crawl.
+
 
 def reindex(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
     """Build a crawl's index from its stored pages, even if it had none. The old one is searched until that is done."""
     with finding(name, data, only_if_sole=True) as found:
-        return _change(found, "index", True, detach=detach)
+        return _apply(found, _restart_index, detach=detach)
 
 
 def publish(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
     """Let anyone search a crawl on the server."""
     with finding(name, data, only_if_sole=True) as found:
-        return _change(found, "public", True, detach=detach)
+        return _apply(found, partial(_set_visibility, public=True), detach=detach)
 
 
 def unpublish(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
     """Keep a crawl's search for those who have the API key."""
     with finding(name, data, only_if_sole=True) as found:
-        return _change(found, "public", False, detach=detach)
+        return _apply(found, partial(_set_visibility, public=False), detach=detach)
 
 
 def await_index(name: str, *, data: Data = None) -> None:
+    """`await_indexing`, for a caller that has only the crawl's name."""
     with finding(name, data) as found:
         await_indexing(found.settings, found.database, found.run)
 
@@ -52,30 +58,51 @@ def await_indexing(settings: Settings, database: Database, run: Run) -> None:
     catch_up(context, IndexConsumer(), run)
 
 
-def _change(found: Found, option: str, value: bool, *, detach: bool) -> Status:
-    settings, database = found.settings, found.database
+def _apply(found: Found, edit: _CrawlEdit, *, detach: bool) -> Status:
+    """Change a crawl in the database and the store, and unless `detach` wait for its index to follow."""
+    settings = found.settings
+    database = found.database
 
-    def write(db: Session) -> tuple[Crawl, Run]:
-        # Read again under the lock, because a new run may have begun.
-        crawl, run = crawls.get(db, found.crawl.id, lock=True), runs.latest(db, found.crawl.id)
-        if not crawl or not run or not run.latest:
-            raise UsageError(f"{found.crawl.name!r} has been deleted, or half so. Run `crawler delete` again.")
-        if run.is_rebuilding:  # Its options are those of an earlier run, and the store must not be told so.
-            raise UsageError(f"{crawl.name!r} cannot be changed. {run.note}")
-        changed = crawl
-        if option == "public":
-            changed = visibility.chosen(crawl, run, public=value)
-        elif option in crawl.options:
-            changed = replace(crawl, options=crawl.options | {option: value})
-        crawls.save(db, changed, None)
-        subscribe(db, run, Options.model_validate(changed.options | {"sink_hook": None}))
-        if option == "index":
-            consumers.start_again(db, crawl.id, ConsumerName.INDEX)
-        return changed, run
+    def lock_and_edit(db: Session) -> tuple[Crawl, Run]:
+        crawl, run = _lock(db, found.crawl)
+        return edit(db, crawl, run), run
 
-    store, (changed, run) = find_store(settings, database), database.write(write)
-    record_start(store, changed, run, database.now())  # Or a rebuild would undo it.
+    store = find_store(settings, database)
+    changed, run = database.write(lock_and_edit)
+    record_start(store, changed, run, database.now())  # Or a rebuild would undo the change.
     if not detach:
         await_indexing(settings, database, run)
+
     crawl = database.read(crawls.get, changed.id) or changed  # Its run may have made it private meanwhile.
     return database.read(status_of, settings, crawl, run)
+
+
+def _lock(db: Session, unlocked: Crawl) -> tuple[Crawl, Run]:
+    """Read a crawl and its latest run again under the crawl's lock, because a new run may have begun."""
+    crawl = crawls.get(db, unlocked.id, lock=True)
+    run = runs.latest(db, unlocked.id)
+    if not crawl or not run or not run.latest:
+        raise UsageError(f"{unlocked.name!r} has been deleted, or half so. Run `crawler delete` again.")
+    if run.is_rebuilding:  # Its options are those of an earlier run, and the store must not be given those.
+        raise UsageError(f"{crawl.name!r} cannot be changed. {run.note}")
+    return crawl, run
+
+
+def _restart_index(db: Session, crawl: Crawl, run: Run) -> Crawl:
+    if "index" in crawl.options:  # Otherwise it has the default, which is on.
+        crawl = replace(crawl, options=crawl.options | {"index": True})
+    _save(db, crawl, run)
+    consumers.start_again(db, crawl.id, ConsumerName.INDEX)
+    return crawl
+
+
+def _set_visibility(db: Session, crawl: Crawl, run: Run, *, public: bool) -> Crawl:
+    crawl = visibility.chosen(crawl, run, public=public)
+    _save(db, crawl, run)
+    return crawl
+
+
+def _save(db: Session, crawl: Crawl, run: Run) -> None:
+    crawls.save(db, crawl, started_at=None)
+    options = Options.model_validate(crawl.options | {"sink_hook": None})
+    subscribe(db, run, options)

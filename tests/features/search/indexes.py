@@ -20,6 +20,8 @@ HOME = "https://example.com/"
 
 @dataclass(frozen=True)
 class Page:
+    """What a test says of a page. A plain string may be given for one that has only text."""
+
     text: str
     title: str | None = None
     headings: tuple[str, ...] = ()
@@ -44,51 +46,73 @@ def new_store(folder: Path) -> FolderStore:
 
 
 class Writer:
+    """Writes the versions of one crawl's index."""
+
     def __init__(self, store, cache: Path, name: str = "docs") -> None:
-        self.store, self.name, self.uid = store, name, digest(name).hex()
+        self.store = store
+        self.name = name
+        self.uid = digest(name).hex()
         self.index_cache = IndexCache(cache, store, self.uid)
-        self.number, self.snapshot, self.public = 0, IndexSnapshot(), True
+        self.number = 0
+        self.snapshot = IndexSnapshot()
+        self.public = True
         self._pages: dict[str, Page | None] = {}
 
     def write(self, pages: dict[str, Page | str | None], *, merge: bool = True) -> None:
         """Pages by URL or by path below HOME. None removes one."""
-        with self.index_cache.desk() as folder:
-            draft = self._edit(folder, pages)
+        with self.index_cache.workdir() as workdir:
+            draft = self._edit(workdir, pages)
             self.publish(self._version(draft))
             while merge and draft.merge():
                 self.publish(self._version(draft))
 
     def prepare(self, pages: dict[str, Page | str | None]) -> IndexVersion:
         """Its pieces are in the store, but it is not published."""
-        with self.index_cache.desk() as folder:
-            return self._version(self._edit(folder, pages))
+        with self.index_cache.workdir() as workdir:
+            return self._version(self._edit(workdir, pages))
 
     def publish(self, version: IndexVersion) -> None:
         versions.publish(self.store, version)
-        self.number, self.snapshot = version.number, version.snapshot
+        self.number = version.number
+        self.snapshot = version.snapshot
         self.index_cache.tidy(version)
 
     def _version(self, draft: Draft) -> IndexVersion:
         number = self.number + 1
-        about = (self.uid, number, self.name, self.public, float(number), "first", number)
-        return IndexVersion(versions.FORMAT, *about, draft.snapshot(number))
-
-    def _edit(self, folder: Path, given: dict[str, Page | str | None]) -> Draft:
-        pages = {url_of(name): Page(page) if isinstance(page, str) else page for name, page in given.items()}
-        draft = Draft(self.index_cache, folder, self.snapshot, lambda: None)
-        deleted, added = reconcile(
-            {digest(url): page and _listing(url, page) for url, page in pages.items()}, draft.find
+        return IndexVersion(
+            format=versions.FORMAT,
+            uid=self.uid,
+            number=number,
+            name=self.name,
+            public=self.public,
+            published_at=float(number),
+            generation="first",
+            position=number,
+            snapshot=draft.snapshot(number),
         )
+
+    def _edit(self, workdir: Path, by_name: dict[str, Page | str | None]) -> Draft:
+        pages = {url_of(name): Page(page) if isinstance(page, str) else page for name, page in by_name.items()}
         self._pages = self._pages | pages
-        draft.delete(deleted)
-        if added:
-            draft.add(_document(listing, self._pages[listing.url]) for listing in added)
+        listings = {digest(url): _listing(url, page) if page else None for url, page in pages.items()}
+
+        draft = Draft(self.index_cache, workdir, self.snapshot, heartbeat=lambda: None)
+        edits = reconcile(listings, draft.find)
+        draft.delete(edits.deleted)
+        if edits.added:
+            draft.add(_document(listing, self._pages[listing.url]) for listing in edits.added)
         return draft
 
 
 def _listing(url: str, page: Page) -> Listing:
-    canonical = digest(url_of(page.canonical)) if page.canonical else None
-    return Listing(1, digest(url), url, digest(page.text) if page.text else None, canonical, digest(repr(page)))
+    return Listing(
+        site=1,
+        key=digest(url),
+        url=url,
+        fingerprint=digest(page.text) if page.text else None,
+        canonical=digest(url_of(page.canonical)) if page.canonical else None,
+        digest=digest(repr(page)),
+    )
 
 
 def _document(listing: Listing, page: Page):
@@ -99,6 +123,8 @@ def _document(listing: Listing, page: Page):
 
 
 class Reader(IndexRegistry):
+    """Searches every index that it has open."""
+
     def search(self, query: str, limit: int = 100, offset: int = 0, **filters: str):
         return searcher.search(list(self.sites.values()), query, filters, limit, offset)
 

@@ -8,7 +8,8 @@ URLS = ["a", "b", "cc", "dd", "eee", "ffff"]
 
 
 def random_listing(random, url):
-    text, canonical = random.choice([None, b"1", b"1", b"2", b"3"]), random.choice([None, None, *URLS, *[None] * 3])
+    text = random.choice([None, b"1", b"1", b"2", b"3"])
+    canonical = random.choice([None, None, *URLS, *[None] * 3])
     named = canonical.encode() if canonical and canonical != url else None
     return Listing(1, url.encode(), url, text, named, repr((text, named, random.randrange(2))).encode())
 
@@ -28,30 +29,35 @@ def should_be_shown(pages):
     return {page.key for page in standing if not is_copy(page)}
 
 
-class Held(dict):
+class FakeIndex(dict):
+    """Listings by their keys."""
+
     def find(self, field, values):
         if field == "stands_for":
-            return [each for each in self.values() if each.shown and each.fingerprint in values]
-        return [each for each in self.values() if getattr(each, field) in values]
+            return [listing for listing in self.values() if listing.shown and listing.fingerprint in values]
+        return [listing for listing in self.values() if getattr(listing, field) in values]
 
 
 def test_any_edits_in_any_batches_show_the_same_pages_as_a_fresh_start():
     for seed in range(400):
-        random, pages, held = Random(seed), {}, Held()
+        random = Random(seed)
+        pages = {}
+        index = FakeIndex()
         for _ in range(15):
             urls = random.sample(URLS, random.choice([1, 1, 1, 2, 3, 6]))
             batch = {url.encode(): random_listing(random, url) if random.random() < 0.8 else None for url in urls}
             pages = {key: page for key, page in (pages | batch).items() if page}
 
-            deleted, added = reconcile(batch, held.find)
+            deleted, added = reconcile(batch, index.find)
             for key in deleted:
-                del held[key]
-            assert not held.keys() & {each.key for each in added}, seed
-            held.update({each.key: each for each in added})
+                del index[key]
+            assert not index.keys() & {listing.key for listing in added}, seed
+            index.update({listing.key: listing for listing in added})
 
-            assert {key: each.stamp for key, each in held.items()} == {k: v.stamp for k, v in pages.items()}, seed
-            assert {key for key, each in held.items() if each.shown} == should_be_shown(pages), seed
-            assert reconcile(batch, held.find) == ([], []), seed
+            digests = {key: listing.digest for key, listing in index.items()}
+            assert digests == {key: page.digest for key, page in pages.items()}, seed
+            assert {key for key, listing in index.items() if listing.shown} == should_be_shown(pages), seed
+            assert reconcile(batch, index.find) == ([], []), seed
 
 
 def test_a_copy_takes_the_place_of_a_page_that_has_gone(tmp_path):

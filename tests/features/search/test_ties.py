@@ -4,7 +4,8 @@ from tests.features.search.indexes import Page, Reader, Writer, new_store
 
 
 def test_paging_through_equal_scores_in_several_segments_gives_each_page_once(tmp_path):
-    store, rng = new_store(tmp_path), random.Random(15)
+    store = new_store(tmp_path)
+    rng = random.Random(15)
     writer = Writer(store, tmp_path / "writer")
     for batch in range(rng.randrange(2, 8)):
         lengths = (rng.random() < rng.choice([0.1, 0.5, 0.9]) for _ in range(rng.randrange(5, 400)))

@@ -64,7 +64,8 @@ def test_deletes_reach_every_segment_time_after_time(writer, reader):
 
 
 def test_a_slow_crawl_keeps_few_segments_and_loses_nothing(writer, reader, tmp_path):
-    random, pages = Random(1), {}
+    random = Random(1)
+    pages = {}
     for step in range(30):
         batch = {f"p{n}": f"word p{n} v{step}" if random.random() < 0.8 else None for n in random.sample(range(60), 5)}
         writer.write(batch)
@@ -88,7 +89,7 @@ def test_a_large_segment_is_not_rewritten_for_a_few_new_pages(writer):
 
 
 def test_a_file_may_take_several_pieces(writer, reader, monkeypatch):
-    monkeypatch.setattr(index_cache, "_PIECE", 1000)
+    monkeypatch.setattr(index_cache, "_PIECE_SIZE", 1000)
     writer.write({f"p{n}": f"word {n}" for n in range(50)})
     assert max(len(file.parts) for file in writer.snapshot.files.values()) > 2
     assert max(path.stat().st_size for path in pieces(writer)) == 1000
@@ -98,7 +99,8 @@ def test_a_file_may_take_several_pieces(writer, reader, monkeypatch):
 def test_of_two_writers_one_loses_and_its_pieces_are_cleaned_away(writer, reader):
     writer.write({"a": "word a"})
     rival = copy(writer)
-    ours, theirs = writer.prepare({"b": "word b"}), rival.prepare({"c": "word c"})
+    ours = writer.prepare({"b": "word b"})
+    theirs = rival.prepare({"c": "word c"})
     assert latest(reader) == {"a"}
 
     writer.publish(ours)
@@ -134,9 +136,11 @@ def test_stray_files_are_left_alone(writer, reader):
 
 def test_the_old_index_is_searched_until_a_rebuild_has_caught_up(writer, reader):
     writer.write({"old": "word old"})
-    old, writer.snapshot = writer.snapshot, IndexSnapshot()
-    writer.publish(replace(writer.prepare({"new": "word new"}), stand_in=old))
+    old = writer.snapshot
+    writer.snapshot = IndexSnapshot()
+    writer.publish(replace(writer.prepare({"new": "word new"}), fallback=old))
     assert latest(reader) == {"old"}
+    assert json.loads(manifests(writer.store)[-1].read_bytes())["stand_in"]["pages"] == 1  # Its stored name.
     writer.write({})
     assert latest(reader) == {"new"}
 
@@ -155,7 +159,8 @@ def test_a_reader_whose_version_is_cleaned_away_under_it_takes_the_next(writer, 
 
 
 def _edit(path, change):
-    change(manifest := json.loads(path.read_bytes()))
+    manifest = json.loads(path.read_bytes())
+    change(manifest)
     path.write_text(json.dumps(manifest))
 
 
@@ -232,14 +237,15 @@ def test_an_index_that_turns_private_is_not_left_public_even_if_it_cannot_be_ope
     reader.refresh()
     writer.public = False
     writer.write({"b": "word b"})
-    (piece := pieces(writer)[-1]).rename(hidden := piece.with_name(".hidden"))
+    piece = pieces(writer)[-1]
+    hidden = piece.rename(piece.with_name(".hidden"))
     assert (latest(reader), reader.sites) == (set(), {})
 
     hidden.rename(piece)
     assert (latest(reader), reader.sites["docs"].version.public) == ({"a", "b"}, False)
 
 
-def test_a_site_offers_only_the_types_that_it_still_has(writer, reader):
+def test_a_site_lists_only_the_types_that_it_still_has(writer, reader):
     writer.write({"a": "word a", "b": Page("word b", type="pdf")})
     writer.write({"b": None})
     reader.refresh()

@@ -1,60 +1,89 @@
-"""The fields of an index, and the document that a page becomes."""
+"""Turn a page into a document of the index."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
 from msgspec import Struct, msgpack
-from tantivy import Document, Query, SchemaBuilder, Searcher
+from tantivy import Document
 
 from crawler.core.compression import compress
-from crawler.core.records import Content, Meta
-from crawler.features.search.index.languages import language_of
-from crawler.features.search.index.text_store import Text
-from crawler.features.search.index.words import folded, lowered, words_of
-from crawler.rules.urls import host_of, is_address, origin_of, split_origin
+from crawler.core.records import Content, Meta, UrlId
+from crawler.features.search.index.languages import Language, language_of
+from crawler.features.search.index.schema import SHOWN, site_tags, title_tags
+from crawler.features.search.index.text_store import StoredText
+from crawler.rules.urls import origin_of
 
-TYPES = ("html", "pdf", "text")
-SHOWN = "shown"
-_PASSAGE = 3500
-_TITLE_PARTS = re.compile(r"\s(?:[–—·•»/-]|::)\s|[|｜]")
-
-_builder = SchemaBuilder()
-for _name in ("body", "title", "headings"):  # Stems. The body has the title's too, so that it alone decides a match.
-    _builder.add_text_field(_name, tokenizer_name="whitespace")
-_builder.add_text_field("spellings", tokenizer_name="whitespace", index_option="basic")
-for _name in ("tags", "path"):
-    _builder.add_text_field(_name, tokenizer_name="raw", index_option="basic")
-for _name in ("key", "canonical", "fingerprint", "stands_for"):
-    _builder.add_bytes_field(_name, indexed=True)
-_builder.add_bytes_field("listing", stored=True)
-SCHEMA = _builder.build()
+_LONGEST_PASSAGE = 3500  # Characters.
 
 
 class Listing(Struct, frozen=True, array_like=True):
-    """What decides whether a page is shown. A duplicate has only this, so that it can take its original's place."""
+    """The record, stored in a page's document, that decides whether the page is shown or is a duplicate.
+
+    A duplicate's document has only this, so that it can take its original's place.
+    """
 
     site: int
     key: bytes
     url: str
     fingerprint: bytes | None  # None if it has no text.
     canonical: bytes | None  # The key of the other URL that it names as canonical.
-    stamp: bytes  # Changes with anything that is indexed.
+    digest: bytes  # Changes with anything that is indexed.
     defers: bool = False  # To its canonical URL.
     shown: bool = False
 
+    @property
+    def url_id(self) -> UrlId:
+        return UrlId(self.site, self.key)
 
-class Indexed(NamedTuple):
+
+class PageDocument(NamedTuple):
+    """A page that is ready to be added: its document for tantivy, and its record for the text store."""
+
     key: bytes
     document: Document
-    text: bytes = b""  # A packed `Text`.
+    stored_text: bytes = b""  # An encoded `StoredText`, or nothing for a hidden page.
 
 
-_listing = msgpack.Decoder(Listing)
+_LISTING_DECODER = msgpack.Decoder(Listing)
 
 
-def hidden(listing: Listing) -> Indexed:
+def hidden(listing: Listing) -> PageDocument:
+    """The document of a duplicate, which no search finds."""
+    return PageDocument(listing.key, _document_with(listing))
+
+
+def shown(listing: Listing, title: str | None, meta: Meta, content: Content) -> PageDocument:
+    """The document of a page that searches find."""
+    document = _document_with(listing)
+    if listing.fingerprint:
+        document.add_bytes("stands_for", listing.fingerprint)
+
+    language = language_of(meta.language, content.text)
+    _add_words(document, language, title or "", meta.description or "", content)
+
+    origin = origin_of(listing.url)
+    document.add_text("path", unquote(listing.url[len(origin) :]))
+    tags = [SHOWN, f"type:{meta.type}", f"language:{language.code}", *site_tags(origin), *title_tags(title)]
+    for tag in tags:
+        document.add_text("tags", tag)
+
+    stored_text = StoredText(
+        url=listing.url,
+        title=title,
+        description=meta.description,
+        type=meta.type,
+        language=language.code,
+        passages=[memoryview(compress(passage.encode())) for passage in _passages(content.text)],
+    )
+    return PageDocument(listing.key, document, msgpack.encode(stored_text))
+
+
+def read_listing(document: Document) -> Listing:
+    return _LISTING_DECODER.decode(document["listing"][0])
+
+
+def _document_with(listing: Listing) -> Document:
     document = Document()
     document.add_bytes("listing", msgpack.encode(listing))
     document.add_bytes("key", listing.key)
@@ -62,62 +91,41 @@ def hidden(listing: Listing) -> Indexed:
         document.add_bytes("canonical", listing.canonical)
     if listing.fingerprint:
         document.add_bytes("fingerprint", listing.fingerprint)
-    return Indexed(listing.key, document)
+    return document
 
 
-def shown(listing: Listing, title: str | None, meta: Meta, content: Content) -> Indexed:
-    document, language = hidden(listing).document, language_of(meta.language, content.text)
-    if listing.fingerprint:
-        document.add_bytes("stands_for", listing.fingerprint)
-    (title_stems, in_title), (described, in_description) = map(language.analyse, (title or "", meta.description or ""))
-    stems, spellings = language.analyse(content.text)
+def _add_words(document: Document, language: Language, title: str, description: str, content: Content) -> None:
+    title_stems, title_spellings = language.analyse(title)
+    description_stems, description_spellings = language.analyse(description)
+    text_stems, spellings = language.analyse(content.text)
+
     document.add_text("title", title_stems)
-    for each in (title_stems, described, stems):
-        document.add_text("body", each)
-    for heading in content.headings:  # Their spellings are the text's.
+    for stems in (title_stems, description_stems, text_stems):
+        document.add_text("body", stems)
+    for heading in content.headings:  # Their spellings are among the text's.
         document.add_text("headings", language.stems(heading))
-    spellings |= in_title | in_description
+
+    spellings |= title_spellings | description_spellings
     document.add_text("spellings", " ".join(spellings))
-    origin = origin_of(listing.url)
-    document.add_text("path", unquote(listing.url[len(origin) :]))
-    for tag in (SHOWN, f"type:{meta.type}", f"language:{language.code}", *site_tags(origin), *_title_tags(title)):
-        document.add_text("tags", tag)
-    packed = [memoryview(compress(passage.encode())) for passage in _passages(content.text)]
-    text = Text(listing.url, title, meta.description, meta.type, language.code, packed)
-    return Indexed(listing.key, document, msgpack.encode(text))
-
-
-def read_listing(document: Document) -> Listing:
-    return _listing.decode(document["listing"][0])
-
-
-def count(searcher: Searcher, query: Query) -> int:
-    """Unlike a search, this works out no scores."""
-    return int(searcher.aggregate(query, {"all": {"filter": "*"}})["all"]["doc_count"])
-
-
-def title_key(text: str) -> str:
-    return folded(" ".join(words_of(lowered(text))))[:300]
 
 
 def _passages(text: str) -> Iterator[str]:
     start = 0
     while start < len(text):
-        end = start + _PASSAGE
-        if end < len(text):
-            least = end - _PASSAGE // 4
-            end = text.rfind("\n", least, end) + 1 or text.rfind(" ", least, end) + 1 or end
+        end = _passage_end(text, start)
         yield text[start:end]
         start = end
 
 
-def site_tags(origin: str) -> set[str]:
-    """Its host with the port, and every domain that the host is in."""
-    name = split_origin(origin)[0].rstrip(".")
-    labels = [name] if is_address(name) else name.split(".")
-    return {f"site:{host_of(origin)}", *(f"site:{'.'.join(labels[at:])}" for at in range(len(labels)))}
+def _passage_end(text: str, start: int) -> int:
+    """A passage ends after a line break in its last quarter, or else after a space there, or else at full length."""
+    latest = start + _LONGEST_PASSAGE
+    if latest >= len(text):
+        return len(text)
 
-
-def _title_tags(title: str | None) -> list[str]:
-    parts = _TITLE_PARTS.split(title or "")[:6]
-    return [f"title:{title_key(title)}", *(f"part:{title_key(part)}" for part in parts)] if title else []
+    earliest = latest - _LONGEST_PASSAGE // 4
+    for separator in ("\n", " "):
+        position = text.rfind(separator, earliest, latest)
+        if position >= 0:
+            return position + 1
+    return latest

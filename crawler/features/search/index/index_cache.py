@@ -1,7 +1,6 @@
 """This machine's copies of index files, because tantivy reads only a local folder. All of it can be fetched again."""
 
 import errno
-import json
 import os
 import shutil
 import tempfile
@@ -10,171 +9,168 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from tantivy import Index, Searcher
 
 from crawler.core.errors import DiskFullError, UnavailableError
-from crawler.features.search.index.documents import SCHEMA
-from crawler.features.search.index.text_store import Texts
-from crawler.features.search.index.versions import (
-    DamagedError,
-    File,
-    IndexPart,
-    IndexSnapshot,
-    IndexVersion,
-    is_written_by,
-    piece_folder,
-)
+from crawler.features.search.index import versions
+from crawler.features.search.index.segments import OpenIndex, link_or_copy, open_folder
+from crawler.features.search.index.versions import DamagedError, FilePart, IndexFile, IndexSnapshot, IndexVersion
 from crawler.store.base import Store
 
-_PIECE = 8_000_000
-_ABANDONED = 86400.0
+Heartbeat = Callable[[], object]  # Called often during long work, so that a writer keeps its lease.
 
-
-class Opened(NamedTuple):
-    searcher: Searcher
-    texts: list[Texts]  # For each segment.
+_PIECE_SIZE = 8_000_000  # Bytes.
+_WORKDIR_PREFIX = "."
+_ABANDONED_AFTER = 86400.0  # Seconds. A workdir as old as this was left by a process that died.
 
 
 class IndexCache:
-    """For one crawl. Processes share it without locks: a file appears whole, and never changes."""
+    """Moves one crawl's index files between the store and this machine, and keeps a copy of each.
 
-    def __init__(self, cache: Path, store: Store, uid: str, tick: Callable[[], object] = lambda: None) -> None:
-        self._folder, self._store, self._uid, self._tick = cache / uid, store, uid, tick
+    Processes share the copies without locks: a file appears whole, and never changes.
+    """
+
+    def __init__(self, cache: Path, store: Store, uid: str, heartbeat: Heartbeat = lambda: None) -> None:
+        self._folder = cache / uid
+        self._store = store
+        self._piece_folder = versions.piece_folder(uid)
+        self._heartbeat = heartbeat
 
     @contextmanager
-    def desk(self) -> Iterator[Path]:
-        """A folder for one job, in which links to the files make an index."""
+    def workdir(self) -> Iterator[Path]:
+        """A temporary folder for one job, in which links to the cached files make an index."""
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".", dir=self._folder, ignore_cleanup_errors=True) as name:
+            with tempfile.TemporaryDirectory(
+                prefix=_WORKDIR_PREFIX, dir=self._folder, ignore_cleanup_errors=True
+            ) as name:
                 yield Path(name)
         except (OSError, ValueError) as error:  # tantivy raises ValueError for everything.
-            if f"error {errno.ENOSPC})" in str(error) or getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT):
+            if _is_disk_full(error):
                 raise DiskFullError(f"The disk that holds {self._folder} is full. Make room, then resume.") from error
             cause = getattr(error, "strerror", None) or str(error)[:300]
             raise UnavailableError(f"Cannot use the index in {self._folder}: {cause}. See --data.") from error
 
-    def lay_out(self, snapshot: IndexSnapshot, folder: Path) -> Opened:
-        files = {folder / Path(name).name: file for name, file in snapshot.files.items()}
+    def check_out(self, snapshot: IndexSnapshot, workdir: Path) -> OpenIndex:
+        """Put a snapshot's files in a workdir, downloading those that are not cached, and open it."""
+        files = {workdir / Path(name).name: file for name, file in snapshot.files.items()}
         for path, file in files.items():
             try:
-                link(self._folder / file.id, path)
+                link_or_copy(self._folder / file.id, path)
             except FileNotFoundError:
                 self._download(file, path)
         with suppress(DamagedError):
-            return open_folder(folder, snapshot.meta)
+            return open_folder(workdir, snapshot.meta)
+
         # The fault may be in our own copies. Checking those every time would mean reading the whole index.
         for path, file in files.items():
             if self._checksum(path) != file.checksum:
                 path.unlink()
                 self._download(file, path)
-        return open_folder(folder, snapshot.meta)
+        return open_folder(workdir, snapshot.meta)
 
-    def open(self, snapshot: IndexSnapshot) -> Opened:
-        """The files stay readable when they have been removed."""
-        with self.desk() as folder:
-            return self.lay_out(snapshot, folder)
+    def open(self, snapshot: IndexSnapshot) -> OpenIndex:
+        """Open a snapshot for searching. It needs no workdir afterwards, as open files stay readable once removed."""
+        with self.workdir() as workdir:
+            return self.check_out(snapshot, workdir)
 
-    def upload(self, paths: Iterable[Path], number: int) -> dict[str, File]:
-        """Small files share a piece, and a large one takes several."""
-        files, pending, piece = {}, bytearray(), _new_piece(number)
+    def upload(self, paths: Iterable[Path], number: int) -> dict[str, IndexFile]:
+        """Put files in the store for the version with this number, and give where each is, by its name."""
+        packer = _PiecePacker(number, self._put_piece)
+        files = {}
         for path in paths:
-            parts, checksum = [], 0
-            with path.open("rb") as source:
-                while data := source.read(_PIECE - len(pending)):
-                    parts.append(IndexPart(piece, len(pending), len(data)))
-                    checksum = zlib.crc32(data, checksum)
-                    pending += data
-                    if len(pending) == _PIECE:
-                        self._put(piece, pending)
-                        pending, piece = bytearray(), _new_piece(number)
-            files[path.name] = File(parts, checksum)
-            self._keep(path, files[path.name])
-        if pending:
-            self._put(piece, pending)
+            file = packer.add(path)
+            self._cache(path, file)
+            files[path.name] = file
+        packer.flush()
         return files
 
     def tidy(self, version: IndexVersion) -> None:
+        """Remove the copies that neither this version nor a later one can need, and abandoned workdirs."""
         needed = {file.id for file in version.files}
         with suppress(OSError, ValueError):
             for path in list(self._folder.iterdir()):
-                if path.name.startswith("."):
-                    if path.stat().st_mtime < time.time() - _ABANDONED:
+                if path.name.startswith(_WORKDIR_PREFIX):
+                    if path.stat().st_mtime < time.time() - _ABANDONED_AFTER:
                         shutil.rmtree(path)
-                elif path.name not in needed and is_written_by(path.name, version.number):
+                elif path.name not in needed and versions.is_written_by(path.name, version.number):
                     path.unlink(missing_ok=True)
 
-    def _put(self, piece: str, data: bytearray) -> None:
-        self._tick()
-        self._store.put(f"{piece_folder(self._uid)}/{piece}", bytes(data))
+    def _put_piece(self, piece: str, data: bytes) -> None:
+        self._heartbeat()
+        self._store.put(f"{self._piece_folder}/{piece}", data)
 
-    def _download(self, file: File, path: Path) -> None:
+    def _download(self, file: IndexFile, path: Path) -> None:
         checksum = 0
         with path.open("wb") as target:
             for part in file.parts:
-                self._tick()
-                data = self._store.get(f"{piece_folder(self._uid)}/{part.piece}", part.start, part.length) or b""
+                self._heartbeat()
+                data = self._store.get(f"{self._piece_folder}/{part.piece}", part.start, part.length) or b""
                 checksum = zlib.crc32(data, checksum)
                 target.write(data)
             target.flush()
             os.fsync(target.fileno())
+
         if checksum != file.checksum:
-            raise DamagedError(
-                f"{piece_folder(self._uid)}/{file.parts[0].piece} in {self._store} is missing or damaged"
-            )
-        self._keep(path, file)
+            raise DamagedError(f"{self._piece_folder}/{file.parts[0].piece} in {self._store} is missing or damaged")
+        self._cache(path, file)
 
     def _checksum(self, path: Path) -> int:
         checksum = 0
         with path.open("rb") as source:
-            while data := source.read(_PIECE):
-                self._tick()
+            while data := source.read(_PIECE_SIZE):
+                self._heartbeat()
                 checksum = zlib.crc32(data, checksum)
         return checksum
 
-    def _keep(self, path: Path, file: File) -> None:
-        link(path, kept := path.with_name(path.name + ".kept"))
-        kept.replace(self._folder / file.id)
+    def _cache(self, path: Path, file: IndexFile) -> None:
+        """Keep a copy of a workdir's file. It is renamed into place, so that no other process sees half of it."""
+        staged = path.with_name(f"{path.name}.kept")
+        link_or_copy(path, staged)
+        staged.replace(self._folder / file.id)
 
 
-def open_folder(folder: Path, meta: dict[str, Any] | None) -> Opened:
-    try:
-        index = Index.open(with_meta(folder, meta)) if meta else Index(SCHEMA)
-        index.config_reader("manual")
-        return Opened(index.searcher(), [texts_of(folder, each) for each in (meta["segments"] if meta else ())])
-    except ValueError as error:
-        raise DamagedError(f"its files cannot be read ({str(error)[:200]})") from None
+class _PiecePacker:
+    """Packs the files of one version into pieces. Small files share a piece, and a large one takes several."""
 
+    def __init__(self, number: int, put_piece: Callable[[str, bytes], None]) -> None:
+        self._number = number
+        self._put_piece = put_piece
+        self._piece = versions.new_piece_name(number)
+        self._buffer = bytearray()
 
-def texts_of(folder: Path, segment: dict[str, Any]) -> Texts:
-    return Texts(texts_path(folder, segment), segment["max_doc"])
+    def add(self, path: Path) -> IndexFile:
+        parts = []
+        checksum = 0
+        with path.open("rb") as source:
+            while data := source.read(_PIECE_SIZE - len(self._buffer)):
+                parts.append(FilePart(self._piece, start=len(self._buffer), length=len(data)))
+                checksum = zlib.crc32(data, checksum)
+                self._buffer += data
+                if len(self._buffer) == _PIECE_SIZE:
+                    self.flush()
+        return IndexFile(parts, checksum)
 
-
-def texts_path(folder: Path, segment: dict[str, Any]) -> Path:
-    return folder / f"{segment['segment_id'].replace('-', '')}.texts"
-
-
-def with_meta(folder: Path, meta: dict[str, Any]) -> str:
-    (folder / "meta.json").write_text(json.dumps(meta))
-    return str(folder)
-
-
-def link(source: Path, target: Path) -> None:
-    try:
-        os.link(source, target)
-    except OSError:  # Not every file system has hard links.
-        shutil.copyfile(source, target)
+    def flush(self) -> None:
+        """Store the piece that is being filled, and begin another."""
+        if not self._buffer:
+            return
+        self._put_piece(self._piece, bytes(self._buffer))
+        self._piece = versions.new_piece_name(self._number)
+        self._buffer = bytearray()
 
 
 def clear_unused(cache: Path, keep: Callable[[], Collection[str]]) -> None:
-    """Remove the copies of every index but those to `keep`, which is asked last so that it knows of a new one."""
+    """Remove the copies of every index but those whose uids `keep` gives."""
     with suppress(OSError):
-        present = {path.name for path in cache.iterdir()}
-        for uid in present - set(keep()) if present else ():
+        cached_uids = {path.name for path in cache.iterdir()}
+        if not cached_uids:
+            return
+        kept_uids = set(keep())  # Asked after the listing, so that it knows of any new index in that.
+        for uid in cached_uids - kept_uids:
             shutil.rmtree(cache / uid, ignore_errors=True)
 
 
-def _new_piece(number: int) -> str:
-    return f"{number:012}-{os.urandom(6).hex()}"
+def _is_disk_full(error: OSError | ValueError) -> bool:
+    if f"error {errno.ENOSPC})" in str(error):  # tantivy's messages have "(os error 28)".
+        return True
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -3,110 +3,143 @@
 import threading
 from pathlib import Path
 
-from tantivy import Query
-
 from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.features.search.index import versions
-from crawler.features.search.index.documents import SCHEMA
 from crawler.features.search.index.first_format import is_proven_public
-from crawler.features.search.index.index_cache import IndexCache, Opened, clear_unused
+from crawler.features.search.index.index_cache import IndexCache, clear_unused
+from crawler.features.search.index.schema import exact_term
+from crawler.features.search.index.segments import OpenIndex, segments_of
 from crawler.features.search.index.versions import DamagedError, IndexVersion
 from crawler.store.base import ID_FILE, Store
 
-_TRIES = 5
+_MOST_TRIES = 5  # To open an index whose versions are replaced faster than they can be downloaded.
 
 
 class SearchableSite:
-    """One version of one crawl's index."""
+    """One version of one crawl's index, open for searching."""
 
-    def __init__(self, version: IndexVersion, opened: Opened) -> None:
-        self.version, self.opened, self.searcher = version, opened, opened.searcher
-        self._has_deletes = any(each["deletes"] for each in (version.served.meta or {}).get("segments", ()))
+    def __init__(self, version: IndexVersion, index: OpenIndex) -> None:
+        self.version = version
+        self.index = index
+        self.searcher = index.searcher
         self.is_public = version.public
-        self.languages, self.types = self._tagged("language:"), sorted(self._tagged("type:"))
+        self._has_deletes = any(segment["deletes"] for segment in segments_of(version.served.meta))
+        self.languages = self._tag_values("language:")
+        self.types = sorted(self._tag_values("type:"))
 
-    def has(self, field: str, term: str) -> bool:
-        """Whether any page has it. The dictionary alone is quicker, but counts removed pages until a merge."""
+    def has_term(self, field: str, term: str) -> bool:
+        """Whether any page has a term. The dictionary alone is quicker, but counts removed pages until a merge."""
         if not self.searcher.doc_freq(field, term):
             return False
         if not self._has_deletes:
             return True
-        return bool(self.searcher.search(Query.term_query(SCHEMA, field, term, "basic"), 1, count=False).hits)
+        return bool(self.searcher.search(exact_term(field, term), limit=1, count=False).hits)
 
     def site_tags(self) -> set[str]:
-        return {f"site:{name}" for name in self._tagged("site:")}
+        """The tags of every host and domain that it has pages of."""
+        return {f"site:{host}" for host in self._tag_values("site:")}
 
-    def _tagged(self, start: str) -> list[str]:
-        tags = self.searcher.terms_with_prefix("tags", start)
-        return [tag.removeprefix(start) for tag, _ in tags if self.has("tags", tag)]
+    def _tag_values(self, prefix: str) -> list[str]:
+        tags = self.searcher.terms_with_prefix("tags", prefix)
+        return [tag.removeprefix(prefix) for tag, _ in tags if self.has_term("tags", tag)]
 
 
 class IndexRegistry:
-    """Only one that is `for_strangers` takes the trouble to check that a site which says it is public is so."""
+    """Keeps the newest version of each of a store's indexes open.
 
-    def __init__(self, store: Store, cache: Path, *, for_strangers: bool = False) -> None:
-        self.store, self._cache = store, cache
-        self._for_strangers = for_strangers
+    With `verify_public`, it takes the trouble to check that an index of the first format which says it is public is
+    so. Only a server needs that.
+    """
+
+    def __init__(self, store: Store, cache: Path, *, verify_public: bool = False) -> None:
+        self.store = store
         self.sites: dict[str, SearchableSite] = {}  # By name. Replaced whole, so that other threads need no lock.
         self.faults: dict[str, str] = {}  # Why an index cannot be opened, by its crawl's name or else its uid.
-        self._known: dict[str, IndexVersion] = {}
-        self._open: dict[str, SearchableSite] = {}
+        self._cache = cache
+        self._verify_public = verify_public
+        self._versions: dict[str, IndexVersion] = {}  # The last that was read, by uid.
+        self._open_sites: dict[str, SearchableSite] = {}  # By uid.
         self._lock = threading.Lock()
-
-    def refresh(self, only: str | None = None) -> None:
-        """Open the new versions, or `only` that crawl's. If the store is away, what is open stays open."""
-        with self._lock:
-            newest, faults = versions.newest(self.store), {}
-            if self._known.keys() - newest.keys() and self.store.get(ID_FILE) is None:
-                raise UnavailableError(f"The store {self.store} has gone. Mount or restore it.")
-            for uid in self._known.keys() - newest.keys():
-                del self._known[uid]
-                self._open.pop(uid, None)
-            for uid, number in newest.items():
-                try:
-                    self._follow(uid, number, only)
-                except CrawlerError as error:
-                    name = self._known[uid].name if uid in self._known else uid
-                    fix = f"The index of {name} cannot be read: {error}. `crawler reindex` builds it again."
-                    faults[name] = fix if isinstance(error, DamagedError) else str(error)
-            # Two crawls have one name only if a database was lost and the crawl made again.
-            by_age = sorted(self._open.values(), key=lambda site: site.version.published_at)
-            self.sites, self.faults = {site.version.name: site for site in by_age}, faults
 
     @property
     def names(self) -> list[str]:
-        """Of every index, open or not."""
-        return [version.name for version in list(self._known.values())]
+        """The name of every crawl that has an index, open or not."""
+        known = list(self._versions.values())  # A copy, because another thread may be refreshing.
+        return [version.name for version in known]
+
+    def refresh(self, only_name: str | None = None) -> None:
+        """Open the new versions, of every crawl or of only one. If the store is away, what is open stays open."""
+        with self._lock:
+            newest = versions.newest(self.store)
+            self._forget(self._versions.keys() - newest.keys())
+
+            faults = {}
+            for uid, number in newest.items():
+                try:
+                    self._load_newest(uid, number, only_name)
+                except CrawlerError as error:
+                    name = self._versions[uid].name if uid in self._versions else uid
+                    faults[name] = _describe_fault(name, error)
+
+            # Two crawls have one name only if a database was lost and the crawl made again. The later one wins.
+            oldest_first = sorted(self._open_sites.values(), key=lambda site: site.version.published_at)
+            self.sites = {site.version.name: site for site in oldest_first}
+            self.faults = faults
 
     def tidy(self) -> None:
+        """Remove this machine's copies of the indexes that the store no longer has."""
         if self.store.get(ID_FILE):
-            clear_unused(self._cache, lambda: versions.newest(self.store))
+            clear_unused(self._cache, keep=lambda: versions.newest(self.store))
 
-    def _follow(self, uid: str, number: int, only: str | None) -> None:
+    def _forget(self, withdrawn_uids: set[str]) -> None:
+        if withdrawn_uids and self.store.get(ID_FILE) is None:
+            raise UnavailableError(f"The store {self.store} has gone. Mount or restore it.")
+        for uid in withdrawn_uids:
+            del self._versions[uid]
+            self._open_sites.pop(uid, None)
+
+    def _load_newest(self, uid: str, number: int, only_name: str | None) -> None:
         """A writer removes what an old version alone needs, so a missing piece may only mean that there is a newer."""
-        for tries_left in reversed(range(_TRIES)):
+        for attempt in range(1, _MOST_TRIES + 1):
             try:
-                self._load(uid, number, only)
-                break
+                self._load(uid, number, only_name)
+                return
             except DamagedError:
-                tried, number = number, versions.newest(self.store).get(uid, number)
-                if number == tried or not tries_left:
+                newest_number = versions.newest(self.store).get(uid, number)
+                if newest_number == number or attempt == _MOST_TRIES:
                     raise
+                number = newest_number
 
-    def _load(self, uid: str, number: int, only: str | None) -> None:
-        if uid not in self._known or self._known[uid].number != number:
-            self._known[uid] = versions.read(self.store, uid, number)
-        version, site = self._known[uid], self._open.get(uid)
-        if site and site.version is version:
+    def _load(self, uid: str, number: int, only_name: str | None) -> None:
+        if uid not in self._versions or self._versions[uid].number != number:
+            self._versions[uid] = versions.read(self.store, uid, number)
+        version = self._versions[uid]
+
+        old_site = self._open_sites.get(uid)
+        if old_site and old_site.version is version:
             return
-        if site and site.version.public and not version.public:  # At once, however the rest of this goes.
-            del self._open[uid]
-            self.sites = {name: each for name, each in self.sites.items() if each is not site}
-        if only in (None, version.name):
-            index_cache = IndexCache(self._cache, self.store, uid)
-            is_same = site and site.version.served == version.served
-            site = SearchableSite(version, site.opened if site and is_same else index_cache.open(version.served))
-            if self._for_strangers and version.public and version.format == 1:
-                site.is_public = is_proven_public(self.store, uid, site.site_tags())
-            self._open[uid] = site
-            index_cache.tidy(version)
+        if old_site and old_site.version.public and not version.public:
+            # It has turned private, so it goes at once, whether or not the new version can be opened.
+            del self._open_sites[uid]
+            self.sites = {name: site for name, site in self.sites.items() if site is not old_site}
+        if only_name in (None, version.name):
+            self._open(uid, version, old_site)
+
+    def _open(self, uid: str, version: IndexVersion, old_site: SearchableSite | None) -> None:
+        index_cache = IndexCache(self._cache, self.store, uid)
+        if old_site and old_site.version.served == version.served:
+            index = old_site.index
+        else:
+            index = index_cache.open(version.served)
+
+        site = SearchableSite(version, index)
+        if self._verify_public and version.public and version.format == 1:
+            site.is_public = is_proven_public(self.store, uid, site.site_tags())
+        self._open_sites[uid] = site
+        index_cache.tidy(version)
+
+
+def _describe_fault(name: str, error: CrawlerError) -> str:
+    if isinstance(error, DamagedError):
+        return f"The index of {name} cannot be read: {error}. `crawler reindex` builds it again."
+    return str(error)

@@ -1,4 +1,4 @@
-"""Stemming and stop words for each language, and telling a page's language."""
+"""Stemming and stop words for each language, and detecting a page's language."""
 
 import re
 from collections import Counter
@@ -29,102 +29,156 @@ _WITH_STOP_WORDS = {
 _STEMMED = _WITH_STOP_WORDS | {"ar": "arabic", "el": "greek", "ro": "romanian", "ta": "tamil", "tr": "turkish"}
 # The spaced words on a Chinese, Japanese or Korean page are mostly English.
 _TREATED_AS = {"nb": "no", "nn": "no", "zh": "en", "ja": "en", "ko": "en"}
-UNSTEMMED = "und"
-# tantivy's English list is too short for questions.
-_ASKING = "am been can could did do does from had has have how i me my s should were what when where which who why"
-_ASKING += " would you your"
+_UNSTEMMED = "und"  # The code that every other language shares.
+
+# tantivy's list of English stop words is too short for questions.
+_QUESTION_WORDS = """
+    am been can could did do does from had has have how i me my s should were what when where which who why
+    would you your"""
+
+_LANGUAGE_CODE = re.compile(r"(?!und|mul|zxx)[a-z]{2,3}")  # Those three name no language (RFC 5646, section 4.1).
 # These have no list of stop words, but a script of their own.
-_SCRIPTS = {"el": re.compile("[α-ω]"), "ar": re.compile("[\u0621-\u064a]"), "ta": re.compile("[\u0b85-\u0bcd]")}
-_CODE = re.compile(r"(?!und|mul|zxx)[a-z]{2,3}")  # Those three name no language (RFC 5646, section 4.1).
-_CACHED = 100_000
-_SAMPLE, _EVIDENCE = 800, 3
+_SCRIPTS = {
+    "el": re.compile("[α-ω]"),
+    "ar": re.compile("[\u0621-\u064a]"),
+    "ta": re.compile("[\u0b85-\u0bcd]"),
+}
+_SAMPLE_LENGTH = 800  # Characters at a page's start from which its language is detected.
+_FEWEST_STOP_WORDS = 3  # Different ones, for a sample to be taken as other than English.
+_LEAD_OVER_ENGLISH = 1.5  # It also needs this many times as many as English has.
+_LONGEST_STOP_WORD = 8
 
-
-def _analyzer(*filters: Filter) -> TextAnalyzer:
-    builder = TextAnalyzerBuilder(Tokenizer.raw())
-    for each in filters:
-        builder = builder.filter(each)
-    return builder.build()
+_MOST_CACHED_TOKENS = 100_000
+_LONGEST_CACHED_TOKEN = 49
+_LONGEST_SIMPLE_WORD = 29
 
 
 class Language(dict[str, tuple[str, str]]):
-    """Maps a piece of text between spaces to its stems and its spellings, each joined by spaces.
+    """Analyses text in one language, for the index and for queries.
 
-    Pages repeat their words, so that this lookup costs a fraction of what stemming each word would.
+    As a mapping, it takes a token (whatever stands between spaces) to its stems and its spellings, each joined by
+    spaces. A spelling is a word or name without case or accents, but not stemmed.
+
+    This runs for every token of every page. Pages repeat their words, so a dict of plain tuples that fills itself
+    costs a fraction of what stemming each word would.
     """
 
     def __init__(self, code: str) -> None:
         self.code = code
-        self._stemmer = _analyzer(Filter.stemmer(_STEMMED[code])) if code in _STEMMED else None
-        stop_words = [Filter.stopword(_WITH_STOP_WORDS[code])] if code in _WITH_STOP_WORDS else []
-        self._sieve = _analyzer(*stop_words, Filter.custom_stopword(_ASKING.split() if code == "en" else []))
+        self._stemmer = _stemmer(code)
+        self._stop_word_filter = _stop_word_filter(code)
 
     def stem(self, word: str) -> str:
-        """Other stemmers need the accents to find a suffix, so those come off afterwards."""
-        word = folded(word) if self.code == "en" else word
+        """The stem of a lowered word, without accents."""
+        if self.code == "en":  # Other stemmers need the accents to find a suffix, so there they come off afterwards.
+            word = folded(word)
         stems = self._stemmer.analyze(word) if self._stemmer else ()
-        return (folded(stems[0]) if stems else "") or folded(word)
+        stem = folded(stems[0]) if stems else ""
+        return stem or folded(word)
 
     def is_stop_word(self, word: str) -> bool:
-        return not self._sieve.analyze(word)
+        return not self._stop_word_filter.analyze(word)
 
     def analyse(self, text: str) -> tuple[str, set[str]]:
-        found = list(map(self.__getitem__, text.split()))
-        return " ".join(map(itemgetter(0), found)), set(map(itemgetter(1), found))
+        """The stems of a text, in order and joined by spaces, and the set of its tokens' spellings."""
+        analyses = list(map(self.__getitem__, text.split()))  # With `map`, no Python code runs for a cached token.
+        stems = " ".join(map(itemgetter(0), analyses))
+        spellings = set(map(itemgetter(1), analyses))
+        return stems, spellings
 
     def stems(self, text: str) -> str:
-        return " ".join([self[piece][0] for piece in text.split()])
+        """The stems of a text, in order and joined by spaces."""
+        return " ".join([self[token][0] for token in text.split()])
 
-    def __missing__(self, piece: str) -> tuple[str, str]:
-        text = lowered(piece)
-        if text.isascii() and text.isalnum() and len(text) < 30:
+    def __missing__(self, token: str) -> tuple[str, str]:
+        text = lowered(token)
+        if text.isascii() and text.isalnum() and len(text) <= _LONGEST_SIMPLE_WORD:
             stem = self.stem(text)
-            found = text if stem == text else stem, text
+            if stem == text:
+                stem = text  # The cache then holds one string, not two equal ones.
+            analysis = (stem, text)
         else:
-            found = self._analyse_piece(text)
-        if len(piece) < 50:
-            if len(self) >= _CACHED:
-                for _ in range(_CACHED // 2):  # The newest go, because common words are met first.
-                    self.popitem()
-            self[piece] = found
-        return found
+            analysis = self._analyse_token(text)
 
-    def _analyse_piece(self, text: str) -> tuple[str, str]:
-        stems, spellings = [], names_of(text)
+        if len(token) <= _LONGEST_CACHED_TOKEN:
+            if len(self) >= _MOST_CACHED_TOKENS:
+                self._evict_half()
+            self[token] = analysis
+        return analysis
+
+    def _analyse_token(self, text: str) -> tuple[str, str]:
+        stems = []
+        spellings = names_of(text)
         for word in words_of(text):
             if UNSPACED.match(word):
                 stems.append(word)
                 continue
-            stems.append(stem := self.stem(word))
-            spellings.append(plain := folded(word))
+            stem = self.stem(word)
+            plain = folded(word)
+            stems.append(stem)
+            spellings.append(plain)
             if plain != word and self.stem(plain) != stem:  # So that it is found when typed without its accents.
                 spellings.append(f"{plain}={stem}")
         return " ".join(stems), " ".join(spellings)
 
+    def _evict_half(self) -> None:
+        """The newest tokens go, because common words are met first."""
+        for _ in range(_MOST_CACHED_TOKENS // 2):
+            self.popitem()
+
 
 @cache
 def language(code: str) -> Language:
+    """The process's one `Language` for a code, so that all crawls and searches share its cache."""
     return Language(code)
 
 
 def language_of(declared: str | None, text: str) -> Language:
-    """As the page declares. Otherwise by the script or the stop words at its start, and English by default."""
-    code = (declared or "").lower().replace("_", "-").partition("-")[0].partition(",")[0].strip()
-    if _CODE.fullmatch(code):
-        code = _TREATED_AS.get(code, code)
-        return language(code if code in _STEMMED else UNSTEMMED)
-    sample = text[:_SAMPLE].lower()
+    """A page's language: the one that it declares, or else the one that its text begins in."""
+    code = _primary_subtag(declared or "")
+    if not _LANGUAGE_CODE.fullmatch(code):
+        return language(_detect(text[:_SAMPLE_LENGTH].lower()))
+    code = _TREATED_AS.get(code, code)
+    return language(code if code in _STEMMED else _UNSTEMMED)
+
+
+def _primary_subtag(declared: str) -> str:
+    """Such as "de", of "DE-at, en"."""
+    first_tag = declared.partition(",")[0].replace("_", "-")
+    return first_tag.partition("-")[0].strip().lower()
+
+
+def _detect(sample: str) -> str:
+    """The code of a sample's language, by its script or else its stop words. The default is English."""
     for code, letters in _SCRIPTS.items():
-        if 3 * len(letters.findall(sample)) > len(sample):
-            return language(code)
-    votes = Counter(chain.from_iterable(map(_stop_word_in, set(sample.split()))))
+        if len(letters.findall(sample)) > len(sample) / 3:
+            return code
+
+    words = set(sample.split())
+    votes = Counter(chain.from_iterable(map(_languages_with_stop_word, words)))
     best = max(_WITH_STOP_WORDS, key=votes.__getitem__)
-    return language(best if votes[best] >= max(_EVIDENCE, 1.5 * votes["en"]) else "en")
+    votes_needed = max(_FEWEST_STOP_WORDS, _LEAD_OVER_ENGLISH * votes["en"])
+    return best if votes[best] >= votes_needed else "en"
 
 
-@lru_cache(20_000)
-def _stop_word_in(word: str) -> tuple[str, ...]:
+@lru_cache(maxsize=20_000)
+def _languages_with_stop_word(word: str) -> tuple[str, ...]:
     """Single letters are left out, because code and lists are full of them."""
-    if not (1 < len(word) < 9 and word.isalpha()):
+    if not (1 < len(word) <= _LONGEST_STOP_WORD and word.isalpha()):
         return ()
     return tuple(code for code in _WITH_STOP_WORDS if language(code).is_stop_word(word))
+
+
+def _stemmer(code: str) -> TextAnalyzer | None:
+    if code not in _STEMMED:
+        return None
+    return TextAnalyzerBuilder(Tokenizer.raw()).filter(Filter.stemmer(_STEMMED[code])).build()
+
+
+def _stop_word_filter(code: str) -> TextAnalyzer:
+    builder = TextAnalyzerBuilder(Tokenizer.raw())
+    if code in _WITH_STOP_WORDS:
+        builder = builder.filter(Filter.stopword(_WITH_STOP_WORDS[code]))
+    if code == "en":
+        builder = builder.filter(Filter.custom_stopword(_QUESTION_WORDS.split()))
+    return builder.build()

@@ -1,172 +1,222 @@
-"""Turn what was asked into tantivy's queries for one index."""
+"""Build tantivy's queries for one index. This is where the ranking is decided.
+
+The body alone decides whether a page matches. Its BM25 score is raised by bonuses: for the words in the title and
+headings, for a name's exact spelling, and for a query that is the page's title.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice, product
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from tantivy import Occur, Query, Searcher
+from tantivy import Occur, Query
 
-from crawler.features.search.index.documents import SCHEMA, SHOWN, title_key
-from crawler.features.search.index.languages import Language
-from crawler.features.search.index.syntax import Asked, QueryPart
-from crawler.features.search.index.words import folded, words_of
+from crawler.features.search.index.clauses import Clause
+from crawler.features.search.index.schema import SCHEMA, SHOWN, exact_term, title_key
+from crawler.features.search.index.syntax import Filter, ParsedQuery
+from crawler.features.search.index.words import words_of
 from crawler.rules.urls import host_of, is_web, origin_of, resolve
 
-_WEIGHTS = (("title", 2.0), ("headings", 0.7))  # Beside the body's 1.
-_WHOLE_TITLE, _PART_OF_TITLE = 30.0, 8.0
-_READINGS = 6
-_TYPE_NAMES = {"htm": "html", "txt": "text"}
-_LONGEST_START = 900  # Bytes. tantivy's automaton takes a state for each, and has 1,000.
+_FIELD_WEIGHTS = {"title": 2.0, "headings": 0.7}  # Beside the body's 1.
+_WHOLE_TITLE_BONUS = 30.0
+_TITLE_PART_BONUS = 8.0
+_MOST_ADJACENT_CLAUSES = 4  # A longer query gets no bonus for its words standing side by side.
+
+_TYPE_ALIASES = {"htm": "html", "txt": "text"}
+_LONGEST_PREFIX = 900  # Bytes. tantivy's automaton takes a state for each, and has 1,000.
+
+_Subquery = tuple[Occur, Query]
 
 
-class Clause(NamedTuple):
-    """A part, as one language reads it."""
+class QueryPlan(NamedTuple):
+    """The queries for one search. Pages with all the words come first, whatever their scores, so they are apart."""
 
-    part: QueryPart
-    readings: tuple[tuple[str, ...], ...]  # Each is a run of stems. For a prefix, those of its commonest completions.
-
-
-class Queries(NamedTuple):
-    every: Query  # The pages with all the words, scored.
-    rest: Query | None  # Those with only some, scored. None if there can be none.
-    either: Query  # Both together, for counting.
+    all_words: Query
+    some_words: Query | None  # The pages with some of the words but not all. None if there can be none.
+    any_words: Query  # Both together, for counting.
 
 
-def clauses_of(searcher: Searcher, asked: Asked, language: Language) -> tuple[Clause, ...]:
-    """Stop words are dropped, unless there is nothing else."""
+def plan_query(
+    query: ParsedQuery, clauses_by_language: Mapping[str, tuple[Clause, ...]], filters: Sequence[Query]
+) -> QueryPlan:
+    """Match each page against the clauses for its own language. Every language of the index must have some."""
+    languages_by_clauses = defaultdict(list)
+    for code, clauses in clauses_by_language.items():
+        languages_by_clauses[clauses].append(code)
+    if len(languages_by_clauses) == 1:
+        (clauses,) = languages_by_clauses
+        return _plan(query, clauses, filters)
 
-    def is_idle(part: QueryPart) -> bool:
-        is_plain = part.role == "wanted" and len(part.words) == 1 and not (part.prefix or part.name)
-        return is_plain and language.is_stop_word(part.words[0])
-
-    parts = [part for part in asked.parts if not is_idle(part)]
-    if all(part.role == "excluded" for part in parts):
-        parts = asked.parts
-    return tuple(Clause(part, _readings(searcher, part, language)) for part in parts)
-
-
-def queries_for(asked: Asked, clauses: Mapping[str, tuple[Clause, ...]], filters: Sequence[Query]) -> Queries:
-    """`clauses` has each language of the index. A page is matched as its own language reads the query."""
-    alike = defaultdict(list)
-    for code, read in clauses.items():
-        alike[read].append(code)
-    if len(alike) == 1:
-        return _queries(asked, next(iter(alike)), filters)
-    found = [
-        _queries(asked, read, [*filters, _any(_tag(f"language:{code}", 0) for code in codes)])
-        for read, codes in alike.items()
-    ]
-    rests = [each.rest for each in found if each.rest]
-    return Queries(_any(each.every for each in found), _any(rests) if rests else None, _any(e.either for e in found))
+    plans = []
+    for clauses, codes in languages_by_clauses.items():
+        in_these_languages = _any_of(_tag(f"language:{code}") for code in codes)
+        plans.append(_plan(query, clauses, [*filters, in_these_languages]))
+    partial_queries = [plan.some_words for plan in plans if plan.some_words]
+    return QueryPlan(
+        all_words=_any_of(plan.all_words for plan in plans),
+        some_words=_any_of(partial_queries) if partial_queries else None,
+        any_words=_any_of(plan.any_words for plan in plans),
+    )
 
 
-def filter_for(name: str, value: str) -> Query:
-    if name == "path":
-        path = unquote(value if value.startswith("/") else f"/{value}", errors="replace")
-        return _starting("path", path, 0)
-    if name != "site":
-        return _tag(f"{name}:{_TYPE_NAMES.get(value.lower(), value.lower())}", 0)
-    url = resolve(None, value if "://" in value else f"http://{value.lstrip('*.')}")
+def filter_query(filter: Filter) -> Query:
+    """The pages that pass a filter. It adds nothing to their scores."""
+    if filter.name == "path":
+        return _path_filter(filter.value)
+    if filter.name == "site":
+        return _site_filter(filter.value)
+    value = filter.value.lower()
+    return _tag(f"{filter.name}:{_TYPE_ALIASES.get(value, value)}")
+
+
+def all_except(query: Query) -> Query:
+    """The shown pages that do not match a query."""
+    return Query.boolean_query([(Occur.Must, _tag(SHOWN)), (Occur.MustNot, query)])
+
+
+def _path_filter(prefix: str) -> Query:
+    if not prefix.startswith("/"):
+        prefix = f"/{prefix}"
+    return _starts_with("path", unquote(prefix, errors="replace"), score=0)
+
+
+def _site_filter(site: str) -> Query:
+    """The site is a host, a domain with or without `*.`, or a URL. Any of them may have a path."""
+    if "://" not in site:
+        site = "http://" + site.lstrip("*.")
+    url = resolve(None, site)
     if not url or not is_web(url):
         return Query.empty_query()
+
     origin = origin_of(url)
-    host, path = _tag(f"site:{host_of(origin)}", 0), url[len(origin) :]
-    return host if path == "/" else _all([(Occur.Must, host), (Occur.Must, filter_for("path", path))])
+    on_host = _tag(f"site:{host_of(origin)}")
+    path = url[len(origin) :]
+    if path == "/":
+        return on_host
+    return Query.boolean_query([(Occur.Must, on_host), (Occur.Must, _path_filter(path))])
 
 
-def all_but(query: Query) -> Query:
-    return _all([(Occur.Must, _tag(SHOWN, 0)), (Occur.MustNot, query)])
-
-
-def _readings(searcher: Searcher, part: QueryPart, language: Language) -> tuple[tuple[str, ...], ...]:
-    if part.prefix:
-        found = (word for word, _ in searcher.terms_with_prefix("spellings", part.prefix, limit=_READINGS))
-        return tuple({tuple(language[word.partition("=")[0]][0].split()): None for word in found})
-    choices = []
-    for word in part.words:
-        stems = [language.stem(word)]
-        if language.code != "en":  # The page may have accents where the query has none, or the reverse.
-            plain = folded(word)
-            accented = searcher.terms_with_prefix("spellings", f"{plain}=", limit=_READINGS)
-            stems += [language.stem(plain), *(term.partition("=")[2] for term, _ in accented)]
-        choices.append(dict.fromkeys(stems))
-    return tuple(islice(product(*choices), _READINGS))
-
-
-def _queries(asked: Asked, clauses: Sequence[Clause], filters: Sequence[Query]) -> Queries:
-    fixed = [(Occur.Must, each) for each in filters]
-    wanted, bonuses = [], []
+def _plan(query: ParsedQuery, clauses: Sequence[Clause], filters: Sequence[Query]) -> QueryPlan:
+    """The plan for the pages of the languages that share these clauses."""
+    constraints = _subqueries(Occur.Must, filters)  # What even a page with only some of the words must meet.
+    optional = []
     for clause in clauses:
-        part, match = clause.part, _in("body", clause)
-        if part.prefix:
-            bonuses += [match] * (part.role != "excluded")
-            match = _starting("spellings", part.prefix, 1)
-        if part.role == "excluded":
-            fixed.append((Occur.MustNot, match))
-            continue
-        if part.role == "required":
-            fixed.append((Occur.Must, match))
+        if clause.part.role == "excluded":
+            constraints.append((Occur.MustNot, _match(clause)))
+        elif clause.part.role == "required":
+            constraints.append((Occur.Must, _match(clause)))
         else:
-            wanted.append(match)
-        bonuses += [Query.boost_query(_in(field, clause), weight) for field, weight in _WEIGHTS]
-        if part.name:
-            bonuses.append(Query.term_query(SCHEMA, "spellings", part.name, "basic"))
-        if part.name and "." in part.name.strip(".") and not part.name[0].isdigit():
-            # os.path.join is defined on the page about os.path, and only used on the others.
-            owner = len(words_of(part.name.rpartition(".")[0]))
-            bonuses += [_run("title", clause.readings[0][:owner])] if owner else []
-    if not bonuses:  # Filters alone list their pages.
-        return Queries(found := _all([*fixed, (Occur.Must, _tag(SHOWN, 0))]), None, found)
-    title = title_key(asked.plain)
-    bonuses += [_tag(f"title:{title}", _WHOLE_TITLE), _tag(f"part:{title}", _PART_OF_TITLE)]
-    bonuses += _side_by_side(clauses)
-    scoring, musts = [(Occur.Should, each) for each in bonuses], [(Occur.Must, each) for each in wanted]
-    every = _all([*fixed, *musts, *scoring])
-    is_anchored = any(clause.part.role == "required" for clause in clauses)
-    if len(wanted) + is_anchored < 2:
-        return Queries(every, None, every)
-    either = [*fixed, (Occur.Should if is_anchored else Occur.Must, _any(wanted))]
-    return Queries(every, _all([*either, (Occur.MustNot, _all(musts)), *scoring]), _all(either))
+            optional.append(_match(clause))
+
+    included = [clause for clause in clauses if clause.part.role != "excluded"]
+    if not included:  # Filters alone list their pages.
+        listed = Query.boolean_query([*constraints, (Occur.Must, _tag(SHOWN))])
+        return QueryPlan(all_words=listed, some_words=None, any_words=listed)
+
+    bonuses = _subqueries(Occur.Should, _bonuses(query, included))
+    every_optional = _subqueries(Occur.Must, optional)
+    all_words = Query.boolean_query([*constraints, *every_optional, *bonuses])
+    if not optional or len(included) == 1:  # No page can have only some of the words.
+        return QueryPlan(all_words=all_words, some_words=None, any_words=all_words)
+
+    has_required = len(optional) < len(included)  # Then that alone makes a match.
+    any_optional = (Occur.Should if has_required else Occur.Must, _any_of(optional))
+    not_every_optional = (Occur.MustNot, Query.boolean_query(every_optional))
+    return QueryPlan(
+        all_words=all_words,
+        some_words=Query.boolean_query([*constraints, any_optional, not_every_optional, *bonuses]),
+        any_words=Query.boolean_query([*constraints, any_optional]),
+    )
 
 
-def _side_by_side(clauses: Sequence[Clause]) -> list[Query]:
-    """A short query scores more where its words stand as they were typed. In the body too, that would cost double."""
-    kept = [clause for clause in clauses if clause.part.role != "excluded"]
-    if not 1 < len(kept) < 5 or any(clause.part.prefix for clause in kept):
+def _match(clause: Clause) -> Query:
+    """The pages that have a clause."""
+    if clause.part.prefix:
+        return _starts_with("spellings", clause.part.prefix, score=1)
+    return _in_field("body", clause)
+
+
+def _bonuses(query: ParsedQuery, clauses: Sequence[Clause]) -> list[Query]:
+    """The queries that add to a matching page's score."""
+    bonuses = []
+    for clause in clauses:
+        bonuses += _clause_bonuses(clause)
+
+    title = title_key(query.plain_text)
+    bonuses.append(_tag(f"title:{title}", score=_WHOLE_TITLE_BONUS))
+    bonuses.append(_tag(f"part:{title}", score=_TITLE_PART_BONUS))
+    return bonuses + _adjacency_bonuses(clauses)
+
+
+def _clause_bonuses(clause: Clause) -> list[Query]:
+    bonuses = []
+    if clause.part.prefix:  # Its match scores every page alike, so its commonest completions rank them.
+        bonuses.append(_in_field("body", clause))
+    for field, weight in _FIELD_WEIGHTS.items():
+        bonuses.append(Query.boost_query(_in_field(field, clause), weight))
+
+    name = clause.part.name
+    if name:
+        bonuses.append(exact_term("spellings", name))
+        # os.path.join is defined on the page about os.path, and only used on the others.
+        qualifier_length = len(_qualifier_words(name))
+        if qualifier_length:
+            bonuses.append(_phrase("title", clause.variants[0][:qualifier_length]))
+    return bonuses
+
+
+def _qualifier_words(name: str) -> list[str]:
+    """The words before a qualified name's last dot. Neither .NET nor 3.11 has any."""
+    is_qualified = "." in name.strip(".") and not name[0].isdigit()
+    if not is_qualified:
         return []
-    stems = [stem for clause in kept for stem in clause.readings[0]]
-    return [_run(field, stems) for field in ("title", "headings")]
+    return words_of(name.rpartition(".")[0])
 
 
-def _in(field: str, clause: Clause) -> Query:
-    runs = [_run(field, stems) for stems in clause.readings if stems]
-    return Query.disjunction_max_query(runs) if len(runs) > 1 else runs[0] if runs else Query.empty_query()
+def _adjacency_bonuses(clauses: Sequence[Clause]) -> list[Query]:
+    """A short query scores more where its words stand as they were typed. In the body too, that would cost double."""
+    is_short = 1 < len(clauses) <= _MOST_ADJACENT_CLAUSES
+    if not is_short or any(clause.part.prefix for clause in clauses):
+        return []
+    stems: list[str] = []
+    for clause in clauses:
+        stems += clause.variants[0]
+    return [_phrase("title", stems), _phrase("headings", stems)]
 
 
-def _run(field: str, stems: Sequence[str]) -> Query:
+def _in_field(field: str, clause: Clause) -> Query:
+    """The pages that have any variant of a clause in a field, scored by the best."""
+    phrases = [_phrase(field, stems) for stems in clause.variants if stems]
+    if not phrases:
+        return Query.empty_query()
+    if len(phrases) == 1:
+        return phrases[0]
+    return Query.disjunction_max_query(phrases)
+
+
+def _phrase(field: str, stems: Sequence[str]) -> Query:
     if len(stems) == 1:
-        return Query.term_query(SCHEMA, field, stems[0], "freq")
+        return Query.term_query(SCHEMA, field, stems[0], index_option="freq")
     return Query.phrase_query(SCHEMA, field, list(stems))
 
 
-def _starting(field: str, start: str, score: float) -> Query:
-    start = start.encode()[:_LONGEST_START].decode(errors="ignore")
-    pattern = "".join(f"\\x{{{ord(character):x}}}" for character in start) + "(?s:.)*"
+def _starts_with(field: str, prefix: str, *, score: float) -> Query:
+    prefix = prefix.encode()[:_LONGEST_PREFIX].decode(errors="ignore")
+    escaped = "".join(f"\\x{{{ord(character):x}}}" for character in prefix)
     try:
-        return Query.const_score_query(Query.regex_query(SCHEMA, field, pattern), score)
+        matches = Query.regex_query(SCHEMA, field, f"{escaped}(?s:.)*")
     except ValueError:  # Too long for tantivy's automaton, or not text at all.
         return Query.empty_query()
+    return Query.const_score_query(matches, score)
 
 
-def _tag(tag: str, score: float) -> Query:
-    return Query.const_score_query(Query.term_query(SCHEMA, "tags", tag, "basic"), score)
+def _tag(tag: str, *, score: float = 0) -> Query:
+    return Query.const_score_query(exact_term("tags", tag), score)
 
 
-def _all(queries: Sequence[tuple[Occur, Query]]) -> Query:
-    return Query.boolean_query(queries)
+def _any_of(queries: Iterable[Query]) -> Query:
+    return Query.boolean_query(_subqueries(Occur.Should, queries))
 
 
-def _any(queries: Iterable[Query]) -> Query:
-    return Query.boolean_query([(Occur.Should, each) for each in queries])
+def _subqueries(occur: Occur, queries: Iterable[Query]) -> list[_Subquery]:
+    return [(occur, query) for query in queries]

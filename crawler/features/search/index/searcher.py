@@ -1,152 +1,141 @@
 """Search one index or several, and describe the hits."""
 
-import html
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from tantivy import DocAddress, Query, Searcher
 
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Result, Results
-from crawler.features.search.index import documents
+from crawler.features.search.index.clauses import clauses_of
 from crawler.features.search.index.index_registry import SearchableSite
 from crawler.features.search.index.languages import language
-from crawler.features.search.index.queries import Clause, all_but, clauses_of, filter_for, queries_for
-from crawler.features.search.index.snippets import Snippet, Snippets
-from crawler.features.search.index.syntax import Asked, QueryPart, read_query, reworded
-from crawler.features.search.index.text_store import read_text
-from crawler.features.search.index.words import folded
+from crawler.features.search.index.queries import all_except, filter_query, plan_query
+from crawler.features.search.index.schema import count_matches
+from crawler.features.search.index.snippets import SnippetMaker
+from crawler.features.search.index.suggestions import did_you_mean
+from crawler.features.search.index.syntax import Filter, ParsedQuery, parse_query, without_surrogates
+from crawler.features.search.index.text_store import decode_stored_text
 
-_MOST_CORRECTED, _MOST_CONSULTED = 3, 20
-_SPARE = 6  # Hits beyond those wanted, to see whether the last has equals.
-_ALL_PAGES = DEEPEST_OFFSET + MOST_RESULTS + _SPARE
+FilterOptions = Mapping[str, str | None]  # The values of `site`, `path` and `type`. An empty one is no filter.
+
+_SPARE_HITS = 6  # Beyond those wanted, to see whether the last has equals.
+_LIMIT_GROWTH = 8  # If it has, this many times as many are asked for.
+_HIGHEST_LIMIT = DEEPEST_OFFSET + MOST_RESULTS + _SPARE_HITS
 
 
 class _Hit(NamedTuple):
-    is_partial: bool
-    loss: float  # The score, negated so that hits sort best first.
-    order: int
-    hunt: "_Hunt"
+    source: "_SiteSearch"
     address: DocAddress
+    score: float
+    has_all_words: bool
 
 
-class _Hunt:
-    """One query in one index."""
-
-    def __init__(self, site: SearchableSite, asked: Asked) -> None:
-        self.site, self._asked = site, asked
-        self.clauses: dict[str, tuple[Clause, ...]] = {
-            code: clauses_of(site.searcher, asked, language(code)) for code in site.languages
-        }
-        self._snippets: dict[str, Snippets] = {}
-
-    def run(self, filters: Sequence[tuple[str, str]], depth: int, hits: list[_Hit]) -> int:
-        """Add its best `depth` hits, and give the number of all."""
-        whole = ("site", self.site.version.name)
-        if not self.clauses or whole in self._asked.shunned:
-            return 0
-        limits = [filter_for(*each) for each in filters if each != whole]
-        limits += [all_but(filter_for(*each)) for each in self._asked.shunned]
-        queries = queries_for(self._asked, self.clauses, limits)
-
-        def collect(query: Query, most: int, is_partial: bool) -> int:
-            count, best = _best(self.site.searcher, query, most)
-            hits.extend(
-                _Hit(is_partial, -score, at, self, address) for at, (score, address) in enumerate(best, len(hits))
-            )
-            return count
-
-        total = collect(queries.every, depth, False)
-        if not queries.rest:
-            return total
-        if total < depth:
-            return total + collect(queries.rest, depth - total, True)
-        return documents.count(self.site.searcher, queries.either)
-
-    def describe(self, hit: _Hit) -> Result:
-        about = read_text(self.site.opened.texts[hit.address.segment_ord][hit.address.doc])
-        if about.language not in self._snippets:
-            self._snippets[about.language] = Snippets(self.clauses[about.language], language(about.language))
-        is_pdf = about.type == "pdf"
-        snippet = self._snippets[about.language].best(about.passages, about.description, is_paged=is_pdf)
-        return {
-            "url": f"{about.url}#page={snippet.page}" if is_pdf else about.url,
-            "title": about.title,
-            "snippet": snippet.text,
-            "snippet_html": _marked(snippet),
-            "highlights": snippet.highlights,
-            "crawl": self.site.version.name,
-            "type": about.type,
-            "score": round(-hit.loss, 3),
-            "has_all_words": not hit.is_partial,
-        }
-
-    def knows(self, word: str) -> bool:
-        site = self.site
-        return (
-            any(site.has("body", language(code).stem(word)) for code in site.languages)
-            or site.has("spellings", folded(word))
-            or any(language(code).is_stop_word(word) for code in site.languages)
-        )
+class _Matches(NamedTuple):
+    total: int
+    best: list[_Hit]
 
 
-def search(
-    sites: Sequence[SearchableSite], query: str, filters: Mapping[str, str | None], limit: int, offset: int
-) -> Results:
-    asked = read_query(query)
-    given = [(name, value.encode(errors="replace").decode()) for name, value in filters.items() if value]
-    limits, hits = [*given, *asked.filters.items()], list[_Hit]()
-    has_aim = asked.filters or any(part.role != "excluded" for part in asked.parts)
-    hunts = [_Hunt(site, asked) for site in sites] if has_aim else []
-    total = sum(hunt.run(limits, max(offset + limit, 1), hits) for hunt in hunts)  # tantivy panics at 0.
-    hits.sort()
-    has_all_words = hits and not hits[0].is_partial
+def search(sites: Sequence[SearchableSite], query: str, filters: FilterOptions, limit: int, offset: int) -> Results:
+    """Search some crawls' indexes as one. Pages with all the words come first, then those with only some."""
+    parsed = parse_query(query)
+    all_filters = [Filter(name, without_surrogates(value)) for name, value in filters.items() if value]
+    all_filters += parsed.filters
+
+    has_words = any(part.role != "excluded" for part in parsed.parts)
+    if not has_words and not parsed.filters:  # Exclusions alone find nothing.
+        sites = []
+
+    depth = max(offset + limit, 1)  # tantivy panics at 0.
+    total = 0
+    hits: list[_Hit] = []
+    for site in sites:
+        matches = _SiteSearch(site, parsed).run(all_filters, depth)
+        total += matches.total
+        hits += matches.best
+    hits.sort(key=attrgetter("has_all_words", "score"), reverse=True)  # Equal hits stay in their order.
+
+    has_full_match = bool(hits) and hits[0].has_all_words
     return {
-        "query": asked.text,
+        "query": parsed.text,
         "total": total,
         "offset": offset,
-        "did_you_mean": None if has_all_words else _suggestion(asked, hunts),
-        "results": [hit.hunt.describe(hit) for hit in hits[offset : offset + limit]],
+        "did_you_mean": None if has_full_match else did_you_mean(parsed, sites),
+        "results": [hit.source.describe(hit) for hit in hits[offset : offset + limit]],
     }
 
 
-def _best(searcher: Searcher, query: Query, most: int) -> tuple[int, list[tuple[float, DocAddress]]]:
-    """The number of matches, and the best.
+class _SiteSearch:
+    """One query in one crawl's index."""
+
+    def __init__(self, site: SearchableSite, query: ParsedQuery) -> None:
+        self._site = site
+        self._query = query
+        # Both by language code.
+        self._clauses = {code: clauses_of(site.searcher, query, language(code)) for code in site.languages}
+        self._snippet_makers: dict[str, SnippetMaker] = {}
+
+    def run(self, filters: Sequence[Filter], depth: int) -> _Matches:
+        """Count the matching pages, and find the best `depth` of them."""
+        whole_crawl = Filter("site", self._site.version.name)  # A crawl's name may be given as a site.
+        is_empty = not self._site.languages
+        if is_empty or whole_crawl in self._query.excluded_filters:
+            return _Matches(total=0, best=[])
+
+        filter_queries = [filter_query(filter) for filter in filters if filter != whole_crawl]
+        filter_queries += [all_except(filter_query(filter)) for filter in self._query.excluded_filters]
+        plan = plan_query(self._query, self._clauses, filter_queries)
+
+        full = self._collect(plan.all_words, depth, has_all_words=True)
+        if not plan.some_words:
+            return full
+        if full.total >= depth:  # No partial match will be shown, so they need no scores.
+            return _Matches(count_matches(self._site.searcher, plan.any_words), full.best)
+        partial = self._collect(plan.some_words, depth - full.total, has_all_words=False)
+        return _Matches(full.total + partial.total, full.best + partial.best)
+
+    def describe(self, hit: _Hit) -> Result:
+        text_store = self._site.index.text_stores[hit.address.segment_ord]
+        page = decode_stored_text(text_store[hit.address.doc])
+        is_pdf = page.type == "pdf"
+        snippet = self._snippet_maker(page.language).make(page.passages, page.description, is_pdf=is_pdf)
+        return {
+            "url": f"{page.url}#page={snippet.page}" if is_pdf else page.url,
+            "title": page.title,
+            "snippet": snippet.text,
+            "snippet_html": snippet.as_html(),
+            "highlights": snippet.highlights,
+            "crawl": self._site.version.name,
+            "type": page.type,
+            "score": round(hit.score, 3),
+            "has_all_words": hit.has_all_words,
+        }
+
+    def _collect(self, query: Query, depth: int, *, has_all_words: bool) -> _Matches:
+        total, scored = _search_past_ties(self._site.searcher, query, depth)
+        return _Matches(total, [_Hit(self, address, score, has_all_words) for score, address in scored])
+
+    def _snippet_maker(self, code: str) -> SnippetMaker:
+        if code not in self._snippet_makers:
+            self._snippet_makers[code] = SnippetMaker(self._clauses[code], language(code))
+        return self._snippet_makers[code]
+
+
+def _search_past_ties(searcher: Searcher, query: Query, depth: int) -> tuple[int, list[tuple[float, DocAddress]]]:
+    """The number of matches, and the score and address of the best `depth`.
 
     Which of several equal hits tantivy keeps at its limit depends on the limit, so paging would repeat and skip some.
     It is therefore asked for more until the last hit wanted has all its equals, or for a fixed number.
     """
-    limit = most + _SPARE
+    limit = depth + _SPARE_HITS
     while True:
-        found: Any = searcher.search(query, limit)
-        best = found.hits
-        if len(best) < limit or best[-1][0] < best[most - 1][0] or limit >= _ALL_PAGES:
-            return found.count, best[:most]
-        limit = min(8 * limit, _ALL_PAGES)
-
-
-def _suggestion(asked: Asked, hunts: Sequence[_Hunt]) -> str | None:
-    def is_unknown(word: str) -> bool:
-        return not any(hunt.knows(word) for hunt in hunts)
-
-    def typos(part: QueryPart) -> list[str]:
-        unknown = list(filter(is_unknown, part.words)) if part.role != "excluded" and not part.prefix else []
-        return [part.name, *unknown] if part.name and unknown else unknown
-
-    if not hunts or not (wrong := [word for part in asked.parts for word in typos(part)][:_MOST_CORRECTED]):
-        return None
-    from crawler.features.search.index import spelling  # Loading its library takes longer than most searches.
-
-    largest = sorted(hunts, key=lambda hunt: -hunt.site.version.served.pages)[:_MOST_CONSULTED]
-    searchers = [hunt.site.searcher for hunt in largest]
-    others = [word for part in asked.parts[:4] if part.role != "excluded" for word in part.words if word not in wrong]
-    corrections = {word: right for word in wrong if (right := spelling.nearest(word, others, searchers))}
-    suggestion = reworded(asked.text, lambda words: spelling.respelled(words, corrections))
-    return suggestion if suggestion != asked.text else None
-
-
-def _marked(snippet: Snippet) -> str:
-    """A snippet has no line breaks or tabs, so those can stand for the tags while it is escaped."""
-    text = snippet.text
-    for start, end in reversed(snippet.highlights):
-        text = f"{text[:start]}\n{text[start:end]}\t{text[end:]}"
-    return html.escape(text).replace("\n", "<mark>").replace("\t", "</mark>")
+        result: Any = searcher.search(query, limit)  # tantivy's type stubs leave out `count`.
+        hits = result.hits
+        if len(hits) < limit or limit >= _HIGHEST_LIMIT:
+            break
+        last_wanted_score, _ = hits[depth - 1]
+        lowest_score, _ = hits[-1]
+        if lowest_score < last_wanted_score:
+            break
+        limit = min(_LIMIT_GROWTH * limit, _HIGHEST_LIMIT)
+    return result.count, hits[:depth]

@@ -1,244 +1,300 @@
-"""Choose the lines of a page that best show why it was found, and mark the words in them.
+"""Choose the lines of a page that best show why it was found, and highlight the query's words in them.
 
-Cutting a whole page into words would cost more than the search. So the start of each stem is looked for as a string, in
-a folded view of the text with the same length, and only the words found that way are stemmed.
+A snippet is cut around an anchor: the place where most of the query's clauses stand together. Snippets are much of a
+search's cost, so the cheapest way to find an anchor is tried first. `matchers` explains the skeletons that it uses.
 """
 
-import re
+import html
 from bisect import bisect
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import takewhile
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from crawler.core.compression import decompress
+from crawler.features.search.index.clauses import Clause
 from crawler.features.search.index.languages import Language
-from crawler.features.search.index.queries import Clause
-from crawler.features.search.index.words import UNSPACED, WORD, folded, lowered
+from crawler.features.search.index.matchers import ClauseMatcher, Span, analyse_words, ascii_skeleton_of, skeleton_of
 
-_WIDTH, _LEAD = 200, 50  # Characters of a snippet, and before its first word.
-_REACH = 140  # Characters within which words stand together.
-_PROSE = 70  # Characters. A shorter line may be a menu's.
-_LEAPS = 3  # Places to try in a passage.
-_FALSE_STARTS = 60  # Words that only begin as a stem does, before it is given up.
-_PATIENCE = 2  # Passages to read, from the first that has a word.
-_SEARCHED = 10  # Passages to cut into words, if the quick way finds nothing.
-_WRITTEN = re.compile(f"(?:{WORD.pattern})[\uff9e\uff9f]?")  # A half-width kana's voicing mark belongs to it.
-# Twenty times as quick as the full view, and the same where there are no other letters.
-_ASCII_VIEW = bytes(ord(chr(code).lower()) if code < 128 and chr(code).isalnum() else 32 for code in range(256))
+# In characters.
+_SNIPPET_LENGTH = 200
+_LEAD_IN = 50  # The most that is shown before the anchor.
+_LONGEST_DROPPED_WORD = 49  # A longer one at a snippet's end is shown cut.
+_WINDOW = 140  # Clauses that begin within this stand together.
+_LONGEST_MENU_LINE = 70  # A longer line is taken to be prose.
+
+# A window's score. A menu explains less than prose, but no prose makes up for a missing clause.
+_CLAUSE_SCORE = 2
+_PROSE_SCORE = 1
+
+_MOST_ROUNDS = 3  # Of looking further on in a passage for a better window.
+_MOST_PASSAGES_COMPARED = 2  # From the first that has a match.
+_MOST_PASSAGES_ANALYSED = 10  # Word by word, if no skeleton shows a match.
+
+_BYTES_PER_CHARACTER = 5  # More than UTF-8 ever takes.
+_PAGE_BREAK = "\f"  # Each page of a PDF ends in one.
+# In UTF-8, Latin letters beyond ASCII, accents and ligatures begin with one of these bytes.
+_ACCENT_LEAD_BYTES = b"\xc3\xc4\xc5\xc6\xc8\xcc\xe1\xef"
+_SOFT_HYPHEN = "\u00ad".encode()
 
 
 class Snippet(NamedTuple):
+    """The lines of a page that a result shows."""
+
     text: str
-    highlights: list[tuple[int, int]]
-    page: int  # Of a PDF, whose pages end in form feeds.
+    highlights: list[Span]  # In order, and apart.
+    page: int  # Of a PDF.
+
+    def as_html(self) -> str:
+        """The text, escaped, with <mark> around each highlight."""
+        # A snippet has no line breaks or tabs, so those can stand for the tags while it is escaped in one call.
+        text = self.text
+        for start, end in reversed(self.highlights):
+            text = f"{text[:start]}\n{text[start:end]}\t{text[end:]}"
+        return html.escape(text).replace("\n", "<mark>").replace("\t", "</mark>")
 
 
-class _Word(NamedTuple):
-    stem: str
-    spelling: str
-    start: int
-    end: int
+class _Anchor(NamedTuple):
+    """A place in a passage."""
+
+    text: str
+    at: int
+    page: int = 1
 
 
-class _View(dict[int, str]):
-    def __missing__(self, code: int) -> str:
-        letter = chr(code)
-        self[code] = plain = (folded(lowered(letter))[:1] or letter) if WORD.match(letter) else " "
-        return plain
+_Passage = tuple[str, str]  # Its text and its skeleton.
 
 
-_VIEW = _View()
-
-
-class _Needle:
-    """Finds one clause."""
-
-    def __init__(self, clause: Clause, language: Language) -> None:
-        part, self._language = clause.part, language
-        self._prefix, self._readings = part.prefix, clause.readings
-        self._is_unspaced = bool(UNSPACED.match(part.words[0]))
-        self._stems = {stems[0] for stems in clause.readings if len(stems) == 1 and stems[0][1:].isalnum()}
-        if part.prefix or UNSPACED.fullmatch("".join(part.words)):
-            self.start = (part.prefix or "".join(part.words)).translate(_VIEW).strip()
-            return
-        columns = zip(word := folded(part.words[0]), *(stems[0] for stems in clause.readings), strict=False)
-        start = word[: len(list(takewhile(lambda letters: len(set(letters)) == 1, columns))) or 1].rstrip("+#")
-        # A stemmer may have changed the last letter, as in happi. ß and æ are one letter in the view but two here.
-        start = start[:-1] if len(start) > 3 and start[-1] in "ie" else start
-        pairs = () if language.code == "en" else ("ss", "ae", "oe")
-        self.start = start[: min((start.index(pair) + 1 for pair in pairs if pair in start), default=None)]
-
-    def find(self, text: str, view: str, at: int) -> tuple[int, int] | None:
-        start = self.start
-        for _ in range(_FALSE_STARTS):
-            if (at := view.find(start, at)) < 0:
-                break
-            if not at or view[at - 1] == " " or self._is_unspaced or (view[at - 1] > "\u0e00" and _follows(text, at)):
-                end = view.find(" ", at)
-                if self._stems and end > 0 and not self._prefix and (word := text[at:end]).isascii():
-                    if self._language[word][0] in self._stems:
-                        return at, end
-                elif end := self._end(text, at):
-                    return at, end
-            at += 1
-        return None
-
-    def among(self, words: Sequence[_Word]) -> Iterator[tuple[int, int]]:
-        """Slow, but right whatever normalising does to a word's letters."""
-        stems = tuple(word.stem for word in words)
-        for at, word in enumerate(words):
-            if self._prefix and self._prefix.isalnum():
-                yield from [(word.start, word.end)] * word.spelling.startswith(self._prefix)
-                continue
-            for reading in self._readings:
-                if reading and word.stem == reading[0] and stems[at : at + len(reading)] == reading:
-                    yield word.start, words[at + len(reading) - 1].end
-
-    def _end(self, text: str, at: int) -> int:
-        if self._prefix:
-            last = at + len(self.start) - 1
-            return word.end() if (word := WORD.match(text, last)) else last + 1
-        for stems in self._readings:
-            end = at
-            for stem in stems:
-                if not (word := WORD.search(text, end, end + 100)) or self._language[word[0]][0] != stem:
-                    break
-                end = word.end()
-            else:
-                return end
-        return 0
-
-
-class Snippets:
-    """For one query, as one language reads it."""
+class SnippetMaker:
+    """Makes the snippets of one query, for the pages in one language."""
 
     def __init__(self, clauses: Sequence[Clause], language: Language) -> None:
-        self._needles = [_Needle(clause, language) for clause in clauses if clause.part.role != "excluded"]
         self._language = language
-        self._is_quick = language.code == "en" and all(needle.start.isascii() for needle in self._needles)
+        self._matchers = [ClauseMatcher(clause, language) for clause in clauses if clause.part.role != "excluded"]
+        self._score_with_every_clause = _CLAUSE_SCORE * len(self._matchers)
+        self._is_ascii_query = language.code == "en" and all(matcher.needle.isascii() for matcher in self._matchers)
 
-    def best(self, packed: Sequence[memoryview], description: str | None, *, is_paged: bool) -> Snippet:
-        found = self._best_passage(packed, is_paged, is_quick=True) if self._is_quick else None
-        if found := found or self._best_passage(packed, is_paged, is_quick=False) or self._search(packed):
-            return self._cut(*found)
-        return self._cut(description or (decompress(packed[0]).decode() if packed else ""), 0, 1)
+    def make(self, compressed: Sequence[memoryview], description: str | None, *, is_pdf: bool) -> Snippet:
+        """The snippet from a page's passages. If they have no match, it is the description, or else their start."""
+        anchor = self._find_anchor(compressed, is_pdf=is_pdf)
+        if anchor:
+            return self._cut(anchor)
 
-    def _best_passage(
-        self, packed: Sequence[memoryview], is_paged: bool, *, is_quick: bool
-    ) -> tuple[str, int, int] | None:
-        """With the place and page. A PDF is read to its end if need be, because its link leads to that page."""
-        most, chosen, page, patience = 0, None, 1, _PATIENCE
-        firsts, passages = dict[_Needle, tuple[bytes, str, int, int]](), Counter[_Needle]()
-        for data in map(decompress, packed if self._needles else ()):
-            if is_quick:  # Read as Latin-1, its ASCII words are at the same places as in the bytes.
-                text, view = data.decode("latin-1"), data.translate(_ASCII_VIEW).decode("latin-1")
-            elif self._is_quick and not _has_accents(data):
-                text, view = data.decode(), ""
-            else:
-                view = (text := data.decode()).translate(_VIEW)
-            score, at = self._best_place(text, view)
-            if score > most:
-                most, chosen = score, (data, text, at, page + text.count("\f", 0, at) if is_paged else 1)
-            for needle in self._needles if is_paged and score else ():
-                if span := needle.find(text, view, 0):
-                    firsts.setdefault(needle, (data, text, span[0], page + text.count("\f", 0, span[0])))
-                    passages[needle] += 1
-            patience -= bool(most) and not is_paged
-            if most >= 2 * len(self._needles) or not patience:
-                break
-            page += text.count("\f") if is_paged else 0
-        if not chosen:
+        text = description or ""
+        if not text and compressed:
+            text = decompress(compressed[0]).decode()
+        return self._cut(_Anchor(text, at=0))
+
+    def _find_anchor(self, compressed: Sequence[memoryview], *, is_pdf: bool) -> _Anchor | None:
+        if not self._matchers:
             return None
-        if len(firsts) > 1 and most < 4:  # No two words stand together, so the rarest decides.
-            chosen = firsts[min(passages, key=passages.__getitem__)]
-        data, text, at, page = chosen
-        if is_quick:
-            before = data[max(at - 5 * _LEAD, 0) : at].decode(errors="ignore")
-            text, at = before + data[at : at + 5 * _WIDTH].decode(errors="ignore"), len(before)
-        return text, at, page
+        best_anchor = self._best_anchor_in_pdf if is_pdf else self._best_anchor
 
-    def _search(self, packed: Sequence[memoryview]) -> tuple[str, int, int] | None:
-        """For a word that does not begin as its stem does, or that the view has cut apart."""
+        if self._is_ascii_query:
+            anchor = best_anchor(_latin1_passages(compressed))
+            if anchor:
+                return _from_latin1(anchor)
+        return best_anchor(self._decoded_passages(compressed)) or self._first_analysed_match(compressed)
+
+    def _decoded_passages(self, compressed: Sequence[memoryview]) -> Iterator[_Passage]:
+        for data in map(decompress, compressed):
+            text = data.decode()
+            if self._is_ascii_query and not _has_accents(data):
+                yield text, ""  # A full skeleton would show nothing that the ASCII one did not.
+            else:
+                yield text, skeleton_of(text)
+
+    def _best_anchor(self, passages: Iterable[_Passage]) -> _Anchor | None:
+        """The best place in the first passage that has a match, or just after it."""
+        best = None
+        best_score = 0
+        compared = 0
+        for text, skeleton in passages:
+            score, at = self._best_window(text, skeleton)
+            if score > best_score:
+                best = _Anchor(text, at)
+                best_score = score
+            if best:
+                compared += 1
+            if best_score >= self._score_with_every_clause or compared == _MOST_PASSAGES_COMPARED:
+                break
+        return best
+
+    def _best_anchor_in_pdf(self, passages: Iterable[_Passage]) -> _Anchor | None:
+        """A PDF is read to its end if need be, because its link leads to the anchor's page."""
+        best = None
+        best_score = 0
+        page = 1  # On which the passage begins.
+        first_matches: dict[ClauseMatcher, _Anchor] = {}
+        passage_counts: Counter[ClauseMatcher] = Counter()
+        for text, skeleton in passages:
+            score, at = self._best_window(text, skeleton)
+            if score > best_score:
+                best = _anchor_with_page(text, at, page)
+                best_score = score
+            if score:
+                for matcher, start in self._first_matches(text, skeleton).items():
+                    first_matches.setdefault(matcher, _anchor_with_page(text, start, page))
+                    passage_counts[matcher] += 1
+            if best_score >= self._score_with_every_clause:
+                break
+            page += text.count(_PAGE_BREAK)
+
+        has_clauses_together = best_score >= 2 * _CLAUSE_SCORE
+        if len(first_matches) > 1 and not has_clauses_together:
+            rarest = min(passage_counts, key=passage_counts.__getitem__)
+            return first_matches[rarest]
+        return best
+
+    def _first_analysed_match(self, compressed: Sequence[memoryview]) -> _Anchor | None:
+        """The slow way, for a word that does not begin as its stem does, or that a skeleton has cut apart."""
         page = 1
-        for text in (decompress(each).decode() for each in packed[:_SEARCHED]):
-            if not (self._is_quick and text.isascii()) and (spans := self._exact_spans(text)):
-                return text, (at := min(spans)[0]), page + text.count("\f", 0, at)
-            page += text.count("\f")
+        for data in map(decompress, compressed[:_MOST_PASSAGES_ANALYSED]):
+            text = data.decode()
+            is_ruled_out = self._is_ascii_query and text.isascii()
+            spans = [] if is_ruled_out else self._analysed_matches(text)
+            if spans:
+                start, _ = min(spans)
+                return _anchor_with_page(text, start, page)
+            page += text.count(_PAGE_BREAK)
         return None
 
-    def _exact_spans(self, text: str) -> list[tuple[int, int]]:
-        words = []
-        for found in _WRITTEN.finditer(text):
-            stems, spellings = self._language[found[0]]
-            words += [_Word(stem, spellings, *found.span()) for stem in stems.split()]
-        return [span for needle in self._needles for span in needle.among(words)]
+    def _best_window(self, text: str, skeleton: str) -> tuple[int, int]:
+        """The score and the start of the best window in a passage. The score is 0 if it has no match."""
+        positions = self._first_matches(text, skeleton)
+        if not positions:
+            return 0, 0
 
-    def _spans(self, text: str) -> list[tuple[int, int]]:
-        if not self._is_quick or (not text.isascii() and _has_accents(text.encode())):
-            return self._exact_spans(text)
-        spans, view = [], text.encode("ascii", "replace").translate(_ASCII_VIEW).decode()
-        for needle in self._needles:
-            at = view.find(needle.start)
-            while at >= 0 and (span := needle.find(text, view, at)):
+        top_score = _CLAUSE_SCORE * len(positions) + _PROSE_SCORE
+        best_score = 0
+        best_start = 0
+        for rounds_left in reversed(range(_MOST_ROUNDS)):
+            starts = sorted(positions.values())
+            for earlier, start in enumerate(starts):
+                clauses_within = bisect(starts, start + _WINDOW) - earlier
+                score = _CLAUSE_SCORE * clauses_within
+                if score >= best_score and _is_prose(text, start):
+                    score += _PROSE_SCORE
+                if score > best_score:
+                    best_score = score
+                    best_start = start
+            if best_score == top_score or not rounds_left:
+                break
+
+            onward = max(starts[-1] - _WINDOW, starts[0] + 1)  # No window before this has every clause.
+            _advance(positions, text, skeleton, onward)
+            if _CLAUSE_SCORE * len(positions) + _PROSE_SCORE <= best_score:  # What is left cannot do better.
+                break
+        return best_score, best_start
+
+    def _first_matches(self, text: str, skeleton: str) -> dict[ClauseMatcher, int]:
+        """Where each clause that is in a passage first begins."""
+        positions = {}
+        for matcher in self._matchers:
+            span = matcher.find(text, skeleton)
+            if span:
+                positions[matcher] = span[0]
+        return positions
+
+    def _cut(self, anchor: _Anchor) -> Snippet:
+        start, opening = _snippet_start(anchor)
+        end = start + _SNIPPET_LENGTH
+        words = anchor.text[start:end].split()
+        is_cut_short = end < len(anchor.text)
+        if is_cut_short and len(words) > 1 and len(words[-1]) <= _LONGEST_DROPPED_WORD:
+            words.pop()  # It may be half of one.
+
+        body = " ".join(words)
+        spans = self._all_matches(body + " ")  # A word is quickest to match with a space after it.
+        closing = " …" if is_cut_short else ""
+        return Snippet(opening + body + closing, _highlights(spans, shift=len(opening)), anchor.page)
+
+    def _all_matches(self, text: str) -> list[Span]:
+        if not self._is_ascii_query or (not text.isascii() and _has_accents(text.encode())):
+            return self._analysed_matches(text)
+
+        skeleton = ascii_skeleton_of(text.encode("ascii", errors="replace"))
+        spans = []
+        for matcher in self._matchers:
+            at = skeleton.find(matcher.needle)
+            while at >= 0 and (span := matcher.find(text, skeleton, at)):
                 spans.append(span)
-                at = view.find(needle.start, span[1])
+                at = skeleton.find(matcher.needle, span[1])
         return spans
 
-    def _best_place(self, text: str, view: str) -> tuple[int, int]:
-        """Its score and start. Each clause counts two, and a long line one, because a menu explains less than prose."""
-        places = {needle: span[0] for needle in self._needles if (span := needle.find(text, view, 0))}
-        most, best, top = 0, 0, 2 * len(places) + 1
-        for leaps_left in reversed(range(_LEAPS if places else 0)):
-            starts = sorted(places.values())
-            for first, at in enumerate(starts):
-                score = 2 * (bisect(starts, at + _REACH) - first)
-                if score >= most and (score := score + _is_prose(text, at)) > most:
-                    most, best = score, at
-            if most == top or not leaps_left:
-                break
-            # No place before this has them all.
-            onward = max(starts[-1] - _REACH, starts[0] + 1)
-            for needle, at in list(places.items()):
-                if at < onward:
-                    if span := needle.find(text, view, onward):
-                        places[needle] = span[0]
-                    else:
-                        del places[needle]
-            if 2 * len(places) + 1 <= most or not places:
-                break
-        return most, best
-
-    def _cut(self, passage: str, at: int, page: int) -> Snippet:
-        least = max(at - _LEAD, 0)
-        before = passage[least:at]
-        opening = max(before.rfind("\n"), before.rfind("\f"), before.rfind("。"), before.rfind(". ")) + 1
-        is_whole = opening or not least
-        start = least + (opening if is_whole else before.find(" ") + 1)
-        words = (passage[start : start + _WIDTH]).split()
-        if (is_cut := start + _WIDTH < len(passage)) and len(words) > 1 and len(words[-1]) < _LEAD:
-            words.pop()
-        opener, text = "" if is_whole else "… ", " ".join(words) + " "
-        spans = [(len(opener) + first, len(opener) + last) for first, last in self._spans(text)]
-        highlights: list[tuple[int, int]] = []
-        for first, last in sorted(spans):
-            if highlights and first <= highlights[-1][1]:
-                highlights[-1] = (highlights[-1][0], max(last, highlights[-1][1]))
-            else:
-                highlights.append((first, last))
-        return Snippet(f"{opener}{text}…" if is_cut else opener + text[:-1], highlights, page)
+    def _analysed_matches(self, text: str) -> list[Span]:
+        words = analyse_words(text, self._language)
+        spans: list[Span] = []
+        for matcher in self._matchers:
+            spans += matcher.find_among(words)
+        return spans
 
 
-def _follows(text: str, at: int) -> bool:
-    """A word may follow an unspaced script with no space."""
-    return bool(UNSPACED.match(text, at - 1))
+def _latin1_passages(compressed: Sequence[memoryview]) -> Iterator[_Passage]:
+    """The passages read as Latin-1, in which their ASCII words are at the same places as in the bytes."""
+    for data in map(decompress, compressed):
+        yield data.decode("latin-1"), ascii_skeleton_of(data)
+
+
+def _from_latin1(anchor: _Anchor) -> _Anchor:
+    """Decode as UTF-8 as much of a Latin-1 passage as a snippet can need."""
+    data = anchor.text.encode("latin-1")
+    start = max(anchor.at - _BYTES_PER_CHARACTER * _LEAD_IN, 0)
+    end = anchor.at + _BYTES_PER_CHARACTER * _SNIPPET_LENGTH
+    before = data[start : anchor.at].decode(errors="ignore")
+    after = data[anchor.at : end].decode(errors="ignore")
+    return _Anchor(before + after, len(before), anchor.page)
+
+
+def _anchor_with_page(text: str, at: int, first_page: int) -> _Anchor:
+    return _Anchor(text, at, first_page + text.count(_PAGE_BREAK, 0, at))
+
+
+def _advance(positions: dict[ClauseMatcher, int], text: str, skeleton: str, onward: int) -> None:
+    """Move each clause to its first match from `onward` on, and drop those that have none."""
+    for matcher, position in list(positions.items()):
+        if position >= onward:
+            continue
+        span = matcher.find(text, skeleton, onward)
+        if span:
+            positions[matcher] = span[0]
+        else:
+            del positions[matcher]
+
+
+def _snippet_start(anchor: _Anchor) -> tuple[int, str]:
+    """Where a snippet begins, and the ellipsis that goes before it if that is in the middle of a sentence."""
+    earliest = max(anchor.at - _LEAD_IN, 0)
+    lead_in = anchor.text[earliest : anchor.at]
+    sentence_end = max(lead_in.rfind("\n"), lead_in.rfind(_PAGE_BREAK), lead_in.rfind("。"), lead_in.rfind(". "))
+    if sentence_end >= 0:
+        return earliest + sentence_end + 1, ""
+    if earliest == 0:
+        return 0, ""
+    first_whole_word = lead_in.find(" ") + 1
+    return earliest + first_whole_word, "… "
+
+
+def _highlights(spans: list[Span], *, shift: int) -> list[Span]:
+    """The spans in order, moved along by `shift`, with those that overlap or touch joined."""
+    highlights: list[Span] = []
+    for start, end in sorted(spans):
+        start += shift
+        end += shift
+        if highlights and start <= highlights[-1][1]:
+            start, previous_end = highlights.pop()
+            end = max(end, previous_end)
+        highlights.append((start, end))
+    return highlights
 
 
 def _is_prose(text: str, at: int) -> bool:
-    end = text.find("\n", at)
-    return (len(text) if end < 0 else end) - text.rfind("\n", 0, at) > _PROSE
+    previous_break = text.rfind("\n", 0, at)
+    next_break = text.find("\n", at)
+    if next_break < 0:
+        next_break = len(text)
+    return next_break - previous_break > _LONGEST_MENU_LINE
 
 
 def _has_accents(data: bytes) -> bool:
-    """Latin letters beyond ASCII, accents, soft hyphens and ligatures begin with one of these bytes in UTF-8."""
-    return b"\xc2\xad" in data or any(map(data.__contains__, b"\xc3\xc4\xc5\xc6\xc8\xcc\xe1\xef"))
+    """Whether UTF-8 text may have a word that matches an ASCII query without being ASCII."""
+    return _SOFT_HYPHEN in data or any(map(data.__contains__, _ACCENT_LEAD_BYTES))

@@ -1,86 +1,168 @@
-"""Read what a person typed into a search box. Anything that is not understood is taken as words."""
+"""Parse what a person typed into a search box. Anything that is not understood is taken as words."""
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from crawler.features.search.index.words import COMPOUND, UNSPACED, folded, lowered, names_of, words_of
 
-LONGEST_QUERY = 1000  # Characters. The rest is ignored, as are parts beyond these:
-_MOST_PARTS, _MOST_PREFIXES, _LONGEST_PHRASE, _MOST_SHUNNED = 40, 4, 40, 8
+# Whatever is beyond these limits is ignored.
+_LONGEST_QUERY = 1000  # Characters.
+_LONGEST_PHRASE = 40  # Words.
+_MOST_PARTS = 40
+_MOST_PREFIXES = 4
+_MOST_EXCLUDED_FILTERS = 8
+
 _QUOTES = '"“”„«»「」＂'
-_ITEM = re.compile(
-    r"(?P<minus>(?<!\S)-(?=[^\s-]))?"
-    # type:int is more likely a piece of code than a filter.
-    rf"(?:(?P<filter>(?ai:site|path|filetype|type(?=:[{_QUOTES}]?(?:html?|pdf|te?xt)\b)))"
-    rf":(?P<value>[{_QUOTES}][^{_QUOTES}]+[{_QUOTES}]|\S+)"
-    rf"|[{_QUOTES}](?P<quoted>[^{_QUOTES}]*)[{_QUOTES}]?|(?P<bare>[^\s{_QUOTES}]+))"
-)
+_MINUS = r"(?P<minus>(?<!\S)-(?=[^\s-]))"
+# `type` needs one of its own values, because type:int is more likely a piece of code than a filter.
+_FILTER_NAME = rf"(?P<filter>(?ai:site|path|filetype|type(?=:[{_QUOTES}]?(?:html?|pdf|te?xt)\b)))"
+_FILTER_VALUE = rf"(?P<value>[{_QUOTES}][^{_QUOTES}]+[{_QUOTES}]|\S+)"
+_QUOTED = rf"[{_QUOTES}](?P<quoted>[^{_QUOTES}]*)[{_QUOTES}]?"
+_BARE = rf"(?P<bare>[^\s{_QUOTES}]+)"
+_ITEM = re.compile(rf"{_MINUS}?(?:{_FILTER_NAME}:{_FILTER_VALUE}|{_QUOTED}|{_BARE})")
+
+Role = Literal["optional", "required", "excluded"]
 
 
 class QueryPart(NamedTuple):
     """Words that must stand together: one word, a phrase, or a name such as os.path.join."""
 
     words: tuple[str, ...]
-    role: Literal["wanted", "required", "excluded"] = "wanted"
+    role: Role = "optional"  # A page without an optional part is still found, after those that have them all.
     name: str | None = None  # Its exact spelling, if it is a name.
     prefix: str | None = None  # What a word or name must begin with, if it ended in a star.
 
 
-class Asked(NamedTuple):
+class Filter(NamedTuple):
+    """A limit on a page's `site`, `path` or `type`."""
+
+    name: str
+    value: str
+
+
+class ParsedQuery(NamedTuple):
+    """A query, split into the words to look for and the filters to apply."""
+
     text: str
+    plain_text: str  # Without filters and exclusions.
     parts: list[QueryPart]
-    filters: dict[str, str]
-    plain: str  # Without filters and exclusions.
-    shunned: list[tuple[str, str]]  # Filters with a minus before them.
+    filters: list[Filter]
+    excluded_filters: list[Filter]  # Those with a minus before them.
 
 
-def read_query(typed: str) -> Asked:
-    text = typed[:LONGEST_QUERY].encode(errors="replace").decode()
-    parts, filters, plain, shunned = list[QueryPart](), {}, [], []
+def parse_query(typed: str) -> ParsedQuery:
+    text = without_surrogates(typed[:_LONGEST_QUERY])
+    plain_items = []
+    parts: list[QueryPart] = []
+    filters = {}  # By name, as the last of each counts.
+    excluded_filters = []
+
     for item in _ITEM.finditer(text):
+        is_excluded = bool(item["minus"])
         if item["filter"]:
-            name, value = item["filter"].lower().removeprefix("file"), item["value"].strip(_QUOTES)
-            if item["minus"]:
-                shunned.append((name, value))
+            name = item["filter"].lower().removeprefix("file")
+            filter = Filter(name, item["value"].strip(_QUOTES))
+            if is_excluded:
+                excluded_filters.append(filter)
             else:
-                filters[name] = value
+                filters[name] = filter
             continue
-        piece = lowered(item["bare"] or item["quoted"])
-        may_be_prefix = item["bare"] and sum(bool(part.prefix) for part in parts) < _MOST_PREFIXES
-        found = _parts(piece, bool(may_be_prefix)) if item["bare"] else []
-        if item["minus"] and len(found) == 1:
-            parts.append(found[0]._replace(role="excluded"))
-        elif item["minus"] or not item["bare"]:
-            words = tuple(words_of(piece)[:_LONGEST_PHRASE])
-            parts.append(QueryPart(words, "excluded" if item["minus"] else "required", _name(piece)))
+
+        item_text = lowered(item["bare"] or item["quoted"])
+        if item["bare"]:
+            prefix_count = sum(1 for part in parts if part.prefix)
+            parts += _bare_parts(item_text, is_excluded=is_excluded, allow_prefix=prefix_count < _MOST_PREFIXES)
         else:
-            parts += found
-        plain += [] if item["minus"] else [piece]
-    parts = list(dict.fromkeys(part for part in parts if part.words))[:_MOST_PARTS]
-    return Asked(text, parts, filters, " ".join(plain), shunned[:_MOST_SHUNNED])
+            parts.append(_phrase(item_text, "excluded" if is_excluded else "required"))
+        if not is_excluded:
+            plain_items.append(item_text)
+
+    distinct_parts = list(dict.fromkeys(part for part in parts if part.words))
+    return ParsedQuery(
+        text=text,
+        plain_text=" ".join(plain_items),
+        parts=distinct_parts[:_MOST_PARTS],
+        filters=list(filters.values()),
+        excluded_filters=excluded_filters[:_MOST_EXCLUDED_FILTERS],
+    )
 
 
-def reworded(text: str, change: Callable[[str], str]) -> str:
-    """A query with its filters and exclusions left as they are."""
-    return _ITEM.sub(lambda item: item[0] if item["filter"] or item["minus"] else change(item[0]), text)
+def rewrite_words(query: str, rewrite: Callable[[str], str]) -> str:
+    """Rewrite each word or phrase of a query. Its filters and exclusions are left as they are."""
+
+    def rewrite_item(item: re.Match[str]) -> str:
+        if item["filter"] or item["minus"]:
+            return item[0]
+        return rewrite(item[0])
+
+    return _ITEM.sub(rewrite_item, query)
 
 
-def _name(piece: str) -> str | None:
-    """If all of it is one name."""
-    return plain if not piece.isalnum() and (plain := folded(piece)) in names_of(piece) else None
+def without_surrogates(text: str) -> str:
+    """The text with a question mark for each lone surrogate, which tantivy and JSON cannot take."""
+    return text.encode(errors="replace").decode()
 
 
-def _parts(piece: str, may_be_prefix: bool) -> list[QueryPart]:
+def _phrase(text: str, role: Role) -> QueryPart:
+    return QueryPart(_phrase_words(text), role, name=_as_name(text))
+
+
+def _bare_parts(text: str, *, is_excluded: bool, allow_prefix: bool) -> list[QueryPart]:
+    """The parts of an item with no quotes. There may be several, as in f(x,y)."""
     parts = []
-    for found in COMPOUND.finditer(piece):
-        words, name = tuple(words_of(found[0])[:_LONGEST_PHRASE]), _name(found[0])
-        if UNSPACED.match(found[0]):  # Where its words end is not known, so every pair of characters is looked for.
-            parts += [QueryPart(words[at : at + 2]) for at in range(max(len(words) - 1, 1))]
-        elif may_be_prefix and words and piece[found.end() :] in ("*", ".*"):
-            whole = words if name else words[-1:]
-            start = (name or folded(words[-1])) + piece[found.end() : -1]
-            parts += [QueryPart(words[: -len(whole)]), QueryPart(whole, prefix=start)]
-        else:
-            parts.append(QueryPart(words, name=name or (_name(piece) if piece == f".{found[0]}" else None)))
-    return [part for part in parts if part.words]
+    for compound in COMPOUND.finditer(text):
+        parts += _compound_parts(text, compound, allow_prefix=allow_prefix)
+
+    if not is_excluded:
+        return parts
+    if len(parts) == 1:
+        return [parts[0]._replace(role="excluded")]
+    return [_phrase(text, "excluded")]  # The minus is for all of them together.
+
+
+def _compound_parts(text: str, compound: re.Match[str], *, allow_prefix: bool) -> list[QueryPart]:
+    words = _phrase_words(compound[0])
+    if not words:
+        return []
+    if UNSPACED.match(compound[0]):
+        return _character_pairs(words)
+
+    name = _as_name(compound[0])
+    after = text[compound.end() :]
+    if allow_prefix and after in ("*", ".*"):
+        return _prefix_parts(words, name, ending=after.removesuffix("*"))
+
+    if not name and text == f".{compound[0]}":  # As in .NET.
+        name = _as_name(text)
+    return [QueryPart(words, name=name)]
+
+
+def _character_pairs(characters: tuple[str, ...]) -> list[QueryPart]:
+    """Where the words of an unspaced script end is not known, so every pair of characters is looked for."""
+    if len(characters) == 1:
+        return [QueryPart(characters)]
+    return [QueryPart(pair) for pair in pairwise(characters)]
+
+
+def _prefix_parts(words: tuple[str, ...], name: str | None, ending: str) -> list[QueryPart]:
+    """A name is a prefix as a whole, as in os.path.*. Of other words only the last is, as in write-ah*."""
+    if name:
+        return [QueryPart(words, prefix=name + ending)]
+    last_part = QueryPart(words[-1:], prefix=folded(words[-1]) + ending)
+    if len(words) == 1:
+        return [last_part]
+    return [QueryPart(words[:-1]), last_part]
+
+
+def _phrase_words(text: str) -> tuple[str, ...]:
+    return tuple(words_of(text)[:_LONGEST_PHRASE])
+
+
+def _as_name(text: str) -> str | None:
+    """The text without its accents, if all of it is one name."""
+    if text.isalnum():
+        return None
+    plain = folded(text)
+    return plain if plain in names_of(text) else None

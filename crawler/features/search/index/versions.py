@@ -3,48 +3,64 @@
 A version is written last, and only if its number is free. So no reader sees half of one, and of two writers one loses.
 """
 
+import os
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from crawler.core.errors import CrawlerError, LeaseLostError, UsageError
 from crawler.store.base import Store
 
 FORMAT = 2  # In the first, `public` says nothing of private addresses.
-_VERSIONS = "indexes/versions"  # One folder for all crawls, so that one listing shows a server what is new.
-_NAME = re.compile(rf"{_VERSIONS}/([0-9a-f]+)-(\d+)\.json")
+
+_VERSIONS_FOLDER = "indexes/versions"  # One folder for all crawls, so that one listing shows a server what is new.
+_VERSION_NAME = re.compile(rf"{_VERSIONS_FOLDER}/(?P<uid>[0-9a-f]+)-(?P<number>\d+)\.json")
+_NUMBER_DIGITS = 12  # In a name. With leading zeros, names sort as their numbers do.
+_VERSIONS_KEPT = 2  # The one before the newest stays, so that a listing made during a publication cannot miss both.
+
+IndexMeta = dict[str, Any]  # tantivy's meta.json, which is handed back to it as it came.
 
 
 class DamagedError(CrawlerError):
     """Part of a version is missing or unreadable. That is normal if a newer version has replaced it."""
 
 
-class IndexPart(Struct, frozen=True, array_like=True):
+class FilePart(Struct, frozen=True, array_like=True):
+    """A range of bytes in a piece, which is one object in the store."""
+
     piece: str  # Begins with the number of the version that wrote it.
     start: int
     length: int
 
 
-class File(Struct, frozen=True, array_like=True):
-    parts: Annotated[list[IndexPart], msgspec.Meta(min_length=1)]
-    checksum: int
+class IndexFile(Struct, frozen=True, array_like=True):
+    """Where in the store one file of an index is."""
+
+    parts: Annotated[list[FilePart], msgspec.Meta(min_length=1)]
+    checksum: int  # CRC-32.
 
     @property
     def id(self) -> str:
-        return f"{self.parts[0].piece}-{self.parts[0].start}"
+        """A name that no other file of this crawl's index has, in any version."""
+        first = self.parts[0]
+        return f"{first.piece}-{first.start}"
 
 
 class IndexSnapshot(Struct, frozen=True):
-    meta: dict[str, Any] | None = None  # tantivy's meta.json. None for an index with nothing in it yet.
-    files: dict[str, File] = {}
-    pages: int = 0
+    """The files that make up a whole index at one moment."""
+
+    meta: IndexMeta | None = None  # None for an index with nothing in it yet.
+    files: dict[str, IndexFile] = {}
+    pages: int = 0  # Those that are shown.
 
 
 class IndexVersion(Struct, frozen=True):
+    """A published snapshot, with whose it is, who may search it, and how far into the event log it reaches."""
+
     format: int
     uid: str
     number: int
@@ -54,71 +70,101 @@ class IndexVersion(Struct, frozen=True):
     generation: str  # Another one means that the index is built again from the start of the event log.
     position: int  # The last event that it holds.
     snapshot: IndexSnapshot
-    stand_in: IndexSnapshot | None = None  # Searched instead, until a new generation has caught up.
+    # Searched instead, until a new generation has caught up.
+    fallback: IndexSnapshot | None = field(default=None, name="stand_in")
     closings: int = 0  # The times that its crawl had turned from public to private.
 
     @property
     def served(self) -> IndexSnapshot:
-        return self.stand_in or self.snapshot
+        """The snapshot that searches use."""
+        return self.fallback or self.snapshot
 
     @property
-    def files(self) -> list[File]:
+    def files(self) -> list[IndexFile]:
+        """Every file that it needs. One may be listed twice."""
         return [*self.snapshot.files.values(), *self.served.files.values()]
+
+
+def newest(store: Store) -> dict[str, int]:
+    """The number of each crawl's latest version, by the crawl's uid."""
+    return dict(_all_versions(store))
+
+
+def read(store: Store, uid: str, number: int) -> IndexVersion:
+    """Read one version. Raises DamagedError if it is missing or cannot be decoded."""
+    name = _version_name(uid, number)
+    try:
+        data = store.get(name) or b""
+        if msgspec.json.decode(data)["format"] > FORMAT:
+            raise UsageError(f"{name} in {store} was written by a newer crawler-cluster. Upgrade this one.")
+        version = msgspec.json.decode(data, type=IndexVersion)
+    except (msgspec.DecodeError, KeyError, TypeError):
+        raise DamagedError(f"{name} in {store} is missing or damaged") from None
+
+    if version.format == 1 and not version.public:  # That format does not count closings.
+        return replace(version, closings=1)
+    return version
+
+
+def publish(store: Store, version: IndexVersion) -> None:
+    """Make a version the newest, then remove what no later one can need. Its pieces must be in the store already."""
+    is_created = store.create(_version_name(version.uid, version.number), msgspec.json.encode(version))
+    numbers = _numbers_of(store, version.uid)
+    if not is_created or max(numbers, default=0) > version.number:
+        raise LeaseLostError(f"Another worker has published the index of {version.name} meanwhile.")
+
+    for number in numbers[:-_VERSIONS_KEPT]:
+        store.remove(_version_name(version.uid, number))
+    _remove_unused_pieces(store, version)
+
+
+def withdraw(store: Store, uid: str) -> None:
+    """Remove a crawl's index from the store."""
+    for number in _numbers_of(store, uid):
+        store.remove(_version_name(uid, number))
+    store.delete(piece_folder(uid))
 
 
 def piece_folder(uid: str) -> str:
     return f"indexes/pieces/{uid}"
 
 
+def new_piece_name(number: int) -> str:
+    """A name for a piece of this version. Rival writers of one version never choose the same."""
+    return f"{number:0{_NUMBER_DIGITS}}-{os.urandom(6).hex()}"
+
+
 def is_written_by(piece: str, number: int) -> bool:
-    """By that version or an earlier one. A later piece may be about to be published, and a stray file is not ours."""
-    start = piece.partition("-")[0]
-    return len(start) == 12 and start.isdecimal() and int(start) <= number
+    """Whether a piece was written by this version or an earlier one, and so may be removed if it is not needed.
+
+    A later piece may be about to be published, and a stray file is not ours.
+    """
+    prefix = piece.partition("-")[0]
+    return len(prefix) == _NUMBER_DIGITS and prefix.isdecimal() and int(prefix) <= number
 
 
-def newest(store: Store) -> dict[str, int]:
-    """The number of each crawl's latest version."""
-    return dict(_listed(store))
+def _remove_unused_pieces(store: Store, version: IndexVersion) -> None:
+    needed: set[str] = set()
+    for file in version.files:
+        needed.update(part.piece for part in file.parts)
 
-
-def read(store: Store, uid: str, number: int) -> IndexVersion:
-    try:
-        data = store.get(_name(uid, number)) or b""
-        if msgspec.json.decode(data)["format"] > FORMAT:
-            raise UsageError(
-                f"{_name(uid, number)} in {store} was written by a newer crawler-cluster. Upgrade this one."
-            )
-        version = msgspec.json.decode(data, type=IndexVersion)
-    except (msgspec.DecodeError, KeyError, TypeError):
-        raise DamagedError(f"{_name(uid, number)} in {store} is missing or damaged") from None
-    if version.format == 1 and not version.public:
-        return replace(version, closings=1)
-    return version
-
-
-def publish(store: Store, version: IndexVersion) -> None:
-    """Then remove what no later version can need."""
-    is_created = store.create(_name(version.uid, version.number), msgspec.json.encode(version))
-    numbers = [number for uid, number in _listed(store) if uid == version.uid]
-    if not is_created or max(numbers, default=0) > version.number:
-        raise LeaseLostError(f"Another worker has published the index of {version.name} meanwhile.")
-    for number in numbers[:-2]:  # The one before stays, so that a listing made just now cannot miss both.
-        store.remove(_name(version.uid, number))
-    needed = {part.piece for file in version.files for part in file.parts}
     for name in list(store.names(piece_folder(version.uid))):
-        if (piece := name.rpartition("/")[2]) not in needed and is_written_by(piece, version.number):
+        piece = name.rpartition("/")[2]
+        if piece not in needed and is_written_by(piece, version.number):
             store.remove(name)
 
 
-def withdraw(store: Store, uid: str) -> None:
-    for number in [number for each, number in _listed(store) if each == uid]:
-        store.remove(_name(uid, number))
-    store.delete(piece_folder(uid))
+def _all_versions(store: Store) -> Iterator[tuple[str, int]]:
+    """The crawl's uid and the number of every version. Each crawl's come oldest first."""
+    for name in store.names(_VERSIONS_FOLDER):
+        match = _VERSION_NAME.fullmatch(name)
+        if match:
+            yield match["uid"], int(match["number"])
 
 
-def _listed(store: Store) -> Iterator[tuple[str, int]]:
-    return ((found[1], int(found[2])) for name in store.names(_VERSIONS) if (found := _NAME.fullmatch(name)))
+def _numbers_of(store: Store, uid: str) -> list[int]:
+    return [number for owner, number in _all_versions(store) if owner == uid]
 
 
-def _name(uid: str, number: int) -> str:
-    return f"{_VERSIONS}/{uid}-{number:012}.json"
+def _version_name(uid: str, number: int) -> str:
+    return f"{_VERSIONS_FOLDER}/{uid}-{number:0{_NUMBER_DIGITS}}.json"

@@ -1,0 +1,94 @@
+"""Read a crawl's pages from the database, as the listings and documents of its index."""
+
+from collections.abc import Collection, Iterator
+from hashlib import blake2b
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from crawler.core.chunks import chunks
+from crawler.core.options import Options
+from crawler.core.records import Content, Meta, UrlId, UrlRow
+from crawler.engine.pages.extraction_config import ExtractionConfig
+from crawler.features.search.index import documents
+from crawler.features.search.index.documents import Listing, PageDocument
+from crawler.models import frontier, pages, sites
+from crawler.models.database import Database
+from crawler.models.pages import PageVersion
+from crawler.models.session import Session
+from crawler.rules.admission import Admission
+from crawler.rules.searchable import is_listed
+from crawler.rules.urls import is_web, key_of
+
+_LISTINGS_PER_READ = 500
+_DOCUMENTS_PER_READ = 50  # Fewer, because each has a page's whole text.
+_UNKNOWN_DIGEST = b"?"  # No page has it, so the page is indexed again at its next event.
+
+
+class PageSource:
+    """Says how a crawl's pages are now, and which of them belong in its index."""
+
+    def __init__(self, database: Database, options: Options) -> None:
+        self._database = database
+        self._extraction = ExtractionConfig(options)
+        self._admission = Admission(options)
+
+    def catch_all_fingerprints(self, site_ids: Collection[int]) -> set[bytes]:
+        """For those of the sites that answer every path alike, the fingerprints of what they answer."""
+        sites_by_id = self._database.read(sites.get, site_ids)
+        return {site.catch_all for site in sites_by_id.values() if site.catch_all}
+
+    def listings(self, url_ids: Collection[UrlId]) -> dict[bytes, Listing | None]:
+        """The listing of each URL, by its key. It is None for one that does not belong in the index."""
+        listings: dict[bytes, Listing | None] = {}
+        for chunk in chunks(url_ids, _LISTINGS_PER_READ):
+            listings |= self._database.read(self._read_listings, chunk)
+        return listings
+
+    def documents(self, listings: list[Listing]) -> Iterator[PageDocument]:
+        """The document for each listing. Only the pages that are shown are read."""
+        for chunk in chunks(listings, _DOCUMENTS_PER_READ):
+            shown_ids = [listing.url_id for listing in chunk if listing.shown]
+            live_pages = self._database.read(pages.live, shown_ids)
+            for listing in chunk:
+                yield _document(listing, live_pages.get(listing.url_id))
+
+    def _read_listings(self, db: Session, url_ids: Collection[UrlId]) -> dict[bytes, Listing | None]:
+        live_pages = pages.live(db, url_ids, with_content=False)
+        sites_by_id = sites.get(db, {url_id.site for url_id in url_ids})
+
+        listings: dict[bytes, Listing | None] = {url_id.key: None for url_id in url_ids}
+        for row in frontier.read(db, live_pages):
+            page = live_pages[row.url_id]
+            meta = page.read_meta()
+            catch_all = sites_by_id[row.url_id.site].catch_all
+            if is_listed(row, page.fingerprint, meta, catch_all, self._admission) and self._extraction.keeps(row.url):
+                listings[row.url_id.key] = self._listing(row, page, meta)
+        return listings
+
+    def _listing(self, row: UrlRow, page: PageVersion, meta: Meta) -> Listing:
+        canonical_key = None
+        if meta.canonical and is_web(meta.canonical):
+            canonical_key = key_of(self._extraction.normalise(meta.canonical))
+
+        all_that_is_indexed = (page.fingerprint, page.title, canonical_key, meta.description, meta.language, meta.type)
+        return Listing(
+            site=row.url_id.site,
+            key=row.url_id.key,
+            url=row.url,
+            fingerprint=None if page.fingerprint == pages.NO_TEXT else page.fingerprint,
+            canonical=None if canonical_key == row.url_id.key else canonical_key,
+            digest=blake2b(msgpack.encode(all_that_is_indexed), digest_size=8).digest(),
+        )
+
+
+def _document(listing: Listing, page: PageVersion | None) -> PageDocument:
+    if not page:  # It is a duplicate, or has been removed since its listing was read.
+        return documents.hidden(listing)
+
+    has_changed_since = page.fingerprint != (listing.fingerprint or pages.NO_TEXT)
+    if has_changed_since:
+        listing = replace(listing, digest=_UNKNOWN_DIGEST)
+    meta = page.read_meta()
+    content = page.read_content() or Content(text="", links=[])
+    return documents.shown(listing, page.title, meta, content)
