@@ -1,62 +1,82 @@
-"""Did you mean: for a word that no page has, the commonest word that is a slip or two away."""
+"""Did you mean: the query again, with the words that no page has corrected."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from string import ascii_lowercase
+from collections.abc import Mapping, Sequence
+from functools import partial
 
-from rapidfuzz import process
-from rapidfuzz.distance import OSA
-from tantivy import Occur, Query, Searcher
+from crawler.features.search.index.index_registry import SearchableSite
+from crawler.features.search.index.languages import language
+from crawler.features.search.index.syntax import ParsedQuery, rewrite_words
+from crawler.features.search.index.words import COMPOUND, WORD, folded, lowered
 
-from crawler.features.search.index.documents import SCHEMA, count
-from crawler.features.search.index.words import COMPOUND, UNSPACED, WORD, folded, lowered
+_MOST_CORRECTED_WORDS = 3
+_MOST_SITES_CONSULTED = 20  # The largest.
+_CONTEXT_PARTS = 4  # The parts, at a query's start, whose words help to choose between corrections.
 
-_MOST_CANDIDATES, _MOST_RIVALS = 5000, 5
 
-
-def nearest(word: str, others: Sequence[str], searchers: Sequence[Searcher]) -> str | None:
-    """Of several equally near, the one that goes best with the query's `others`."""
-    word = folded(word)
-    if not 3 <= len(word) <= 40 or UNSPACED.match(word) or sum(map(str.isdigit, word)) * 2 > len(word):
+def did_you_mean(query: ParsedQuery, sites: Sequence[SearchableSite]) -> str | None:
+    """A corrected query, or None if every word is in some page or has nothing near it that is."""
+    if not sites:
         return None
-    slips, counts = 1 if len(word) < 6 else 2, Counter[str]()
-    for searcher in searchers:
-        alike = dict(searcher.terms_with_prefix("spellings", word[:2], limit=_MOST_CANDIDATES))
-        near = process.extract(word, list(alike), scorer=OSA.distance, score_cutoff=slips, limit=None)
-        found = {each: alike[each] for each, _, _ in near if "=" not in each}
-        counts.update(found | {each: searcher.doc_freq("spellings", each) for each in _other_starts(word)})
-    ranked = sorted((OSA.distance(word, each), -pages, each) for each, pages in counts.items() if pages)
-    # The words of removed pages stay in the dictionary until a merge, and must not be given away.
-    ranked = [each for each in ranked[:_MOST_RIVALS] if _pages_with([each[2]], searchers)]
-    rivals = [each for distance, _, each in ranked if distance == ranked[0][0]]
-    if len(rivals) > 1 and others:
-        return max(rivals, key=lambda each: _pages_with([each, *others], searchers) ** 2 / counts[each])
-    return rivals[0] if rivals else None
+    misspelled = _unknown_words(query, sites)[:_MOST_CORRECTED_WORDS]
+    if not misspelled:
+        return None
+
+    from crawler.features.search.index import spelling  # Loading rapidfuzz takes longer than most searches.
+
+    largest_first = sorted(sites, key=lambda site: site.version.served.pages, reverse=True)
+    searchers = [site.searcher for site in largest_first[:_MOST_SITES_CONSULTED]]
+    context = _context_words(query, misspelled)
+    corrections = {}
+    for word in misspelled:
+        correction = spelling.nearest_word(word, context, searchers)
+        if correction:
+            corrections[word] = correction
+
+    suggestion = rewrite_words(query.text, partial(_corrected, corrections=corrections))
+    return suggestion if suggestion != query.text else None
 
 
-def _pages_with(words: Sequence[str], searchers: Sequence[Searcher]) -> int:
-    terms = [Query.term_query(SCHEMA, "spellings", folded(word), "basic") for word in words]
-    return sum(count(searcher, Query.boolean_query([(Occur.Must, term) for term in terms])) for searcher in searchers)
+def _unknown_words(query: ParsedQuery, sites: Sequence[SearchableSite]) -> list[str]:
+    """The words that no page has. A name with such a word in it comes too, before that word."""
+    words = []
+    for part in query.parts:
+        if part.role == "excluded" or part.prefix:
+            continue
+        unknown = [word for word in part.words if not _is_known(word, sites)]
+        if unknown and part.name:
+            words.append(part.name)
+        words += unknown
+    return words
 
 
-def respelled(text: str, corrections: dict[str, str]) -> str:
-    def correct(found: re.Match[str]) -> str:
-        if whole := corrections.get(lowered(found[0])):
-            return whole
-        return WORD.sub(correct, found[0]) if found.re is COMPOUND else found[0]
+def _is_known(word: str, sites: Sequence[SearchableSite]) -> bool:
+    for site in sites:
+        languages = [language(code) for code in site.languages]
+        if any(site.has_term("body", page_language.stem(word)) for page_language in languages):
+            return True
+        if site.has_term("spellings", folded(word)):
+            return True
+        if any(page_language.is_stop_word(word) for page_language in languages):
+            return True
+    return False
 
-    return COMPOUND.sub(correct, text)
+
+def _context_words(query: ParsedQuery, misspelled: Sequence[str]) -> list[str]:
+    words = []
+    for part in query.parts[:_CONTEXT_PARTS]:
+        if part.role != "excluded":
+            words += [word for word in part.words if word not in misspelled]
+    return words
 
 
-def _other_starts(word: str) -> Iterator[str]:
-    """The words one slip away that begin otherwise."""
-    block = ord(word[0]) & ~0x1F
-    letters = ascii_lowercase if word.isascii() else [chr(code) for code in range(block - 32, block + 64)]
-    for at in (0, 1):
-        head, tail = word[:at], word[at:]
-        yield head + tail[1:]
-        yield head + tail[1] + tail[0] + tail[2:]
-        for letter in filter(str.isalpha, letters):
-            yield head + letter + tail
-            yield head + letter + tail[1:]
+def _corrected(text: str, corrections: Mapping[str, str]) -> str:
+    """A compound, such as pg_dupm, is corrected whole if it can be, and otherwise word by word."""
+
+    def correct_word(word: re.Match[str]) -> str:
+        return corrections.get(lowered(word[0]), word[0])
+
+    def correct_compound(compound: re.Match[str]) -> str:
+        return corrections.get(lowered(compound[0])) or WORD.sub(correct_word, compound[0])
+
+    return COMPOUND.sub(correct_compound, text)
