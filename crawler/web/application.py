@@ -27,7 +27,7 @@ from crawler.ui.server.config import Config
 from crawler.ui.server.pages import render
 from crawler.ui.server.sessions import SessionCheck, Sessions
 from crawler.web import crawl_routes, dashboard
-from crawler.web.gate import Gate
+from crawler.web.request_guard import Gate
 from crawler.web.schedule_runner import ScheduleRunner
 
 log = logging.getLogger("crawler")

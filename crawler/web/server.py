@@ -19,7 +19,7 @@ from crawler.core.processes import allow_many_sockets, python_calling, tune_memo
 from crawler.store.base import open_store
 from crawler.ui.server import keys
 from crawler.ui.server.config import Config
-from crawler.web.gate import BoundedProtocol
+from crawler.web.request_guard import BoundedProtocol
 
 _HANDOVER = "_CRAWLER_SERVER"  # It holds the key, which a command line would show to everyone.
 _SAFE_KEY = 16
