@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from crawler.api.why import Explanation
     from crawler.bus.celery_app import app
     from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, UnavailableError, UsageError
+    from crawler.core.option_types import CrawlOptions, ReparseOptions, ScrapeOptions, SharedWatchOptions, WatchOptions
     from crawler.core.results import Change, Result, Results
     from crawler.engine.pages.records import Record, Version
     from crawler.extract.page import Page
@@ -44,19 +45,24 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Change",
+    "CrawlOptions",
     "CrawlerError",
     "Explanation",
     "ListChangedError",
     "NotFoundError",
     "Page",
     "Record",
+    "ReparseOptions",
     "Result",
     "Results",
     "Scrape",
+    "ScrapeOptions",
+    "SharedWatchOptions",
     "Status",
     "UnavailableError",
     "UsageError",
     "Version",
+    "WatchOptions",
     "WatchStatus",
     "accept_watch",
     "add_watch",
@@ -97,7 +103,7 @@ __all__ = [
     "write_report",
 ]
 
-_HOMES = {
+_NAMES_BY_MODULE = {
     "api.control": ("cancel", "pause", "release", "resume", "retry"),
     "api.crawl": ("crawl",),
     "api.queries": ("list_crawls", "status", "why"),
@@ -105,6 +111,7 @@ _HOMES = {
     "api.why": ("Explanation",),
     "bus.celery_app": ("app",),
     "core.errors": ("CrawlerError", "ListChangedError", "NotFoundError", "UnavailableError", "UsageError"),
+    "core.option_types": ("CrawlOptions", "ReparseOptions", "ScrapeOptions", "SharedWatchOptions", "WatchOptions"),
     "core.results": ("Change", "Result", "Results"),
     "engine.pages.records": ("Record", "Version"),
     "extract.page": ("Page",),
@@ -133,13 +140,19 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
+    for module, names in _NAMES_BY_MODULE.items():
         if name in names:
-            try:
-                return globals().setdefault(name, getattr(import_module(f"crawler.{home}"), name))
-            except AttributeError as error:  # Celery would take it to mean that there is no app, and hide it.
-                raise ImportError(f"crawler.{name} could not be loaded") from error
+            return _load(module, name)
     raise AttributeError(f"module 'crawler' has no attribute {name!r}")
+
+
+def _load(module: str, name: str) -> Any:
+    try:
+        value = getattr(import_module(f"crawler.{module}"), name)
+    except AttributeError as error:  # Celery would take it to mean that there is no app, and hide it.
+        raise ImportError(f"crawler.{name} could not be loaded") from error
+    globals()[name] = value  # Python then finds it without asking again.
+    return value
 
 
 def __dir__() -> list[str]:
