@@ -9,7 +9,7 @@ def main() -> None:
 
         commands.main()
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(130)  # As a shell reports a program that Ctrl-C has ended.
 
 
 if __name__ == "__main__":

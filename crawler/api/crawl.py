@@ -2,46 +2,26 @@
 
 import logging
 from collections.abc import Iterable
-from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Unpack
 
 from crawler.api.local_runner import Runner
+from crawler.api.observer import current_observer
 from crawler.api.runner_lock import RunnerLock
 from crawler.core import logs
 from crawler.core.errors import UsageError
+from crawler.core.option_types import CrawlOptions
 from crawler.core.settings import LOCAL_REDIS, Settings
 from crawler.engine.runs.submission import Submission, submit
 
 if TYPE_CHECKING:
     from crawler.api.lookup import Data
     from crawler.api.status import Status
-    from crawler.engine.runs.start import Started
 
 NO_DETACH = f"--detach needs workers. Set CRAWLER_REDIS_URL to their Redis, such as {LOCAL_REDIS}, or leave it out."
-_observer: ContextVar["Observer | None"] = ContextVar("observer", default=None)
+_NO_BODIES = "without bodies, `crawler rebuild` and `crawler reparse` cannot restore its pages"
 
 
-class Observer:
-    """Told how the runs that are started within its `with` block go. This one says nothing."""
-
-    def __enter__(self) -> Self:
-        self._token = _observer.set(self)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        _observer.reset(self._token)
-
-    def started(self, submission: Submission, started: "Started", *, is_following: bool) -> None:
-        """`is_following`: the work is done by the cluster, or by another command on this machine."""
-
-    def took_over(self) -> None:
-        """The command that was doing the work has gone, and this one does it now."""
-
-    def progress(self, status: "Status") -> None:
-        pass
-
-
-def crawl(url: str | Iterable[str] | None = None, *, data: "Data" = None, **options: Any) -> "Status":
+def crawl(url: str | Iterable[str] | None = None, *, data: "Data" = None, **options: Unpack[CrawlOptions]) -> "Status":
     """Crawl from one URL or many, wait for the run to end, and give its status.
 
     Takes the options of `crawler crawl`, such as `name`, `max_pages` or `rate`. The work is done on this machine,
@@ -51,21 +31,29 @@ def crawl(url: str | Iterable[str] | None = None, *, data: "Data" = None, **opti
 
 
 def run(settings: Settings, submission: Submission, *, reopen: bool = False) -> "Status":
-    runner = None if settings.redis_url else Runner(settings, submission.name, submission.processes)
-    try:
-        if runner and not submission.detach:
-            runner.prepare()
-        elif runner and not RunnerLock(settings, submission.name).is_held():
-            raise UsageError(NO_DETACH)
-        if not submission.options.get("keep_bodies", True):
-            logs.about(
-                submission.name,
-                logging.WARNING,
-                "without bodies, `crawler rebuild` and `crawler reparse` cannot restore its pages",
-            )
-        from crawler.api.follow import start_and_follow  # Loaded while the runner's processes load too.
+    """Start the run that a submission asks for and, unless it is detached, wait for its end.
 
-        return start_and_follow(settings, submission, runner, _observer.get() or Observer(), reopen=reopen)
+    With `reopen`, the latest run goes on whatever its state.
+    """
+    if settings.redis_url:
+        return _start_and_follow(settings, submission, runner=None, reopen=reopen)
+
+    if submission.detach and not RunnerLock(settings, submission.name).is_held():
+        raise UsageError(NO_DETACH)
+
+    runner = Runner(settings, submission.name, submission.processes)
+    try:
+        if not submission.detach:
+            runner.prepare()
+        return _start_and_follow(settings, submission, runner=runner, reopen=reopen)
     finally:
-        if runner:
-            runner.stop()
+        runner.stop()
+
+
+def _start_and_follow(settings: Settings, submission: Submission, *, runner: Runner | None, reopen: bool) -> "Status":
+    if not submission.options.get("keep_bodies", True):
+        logs.about(submission.name, logging.WARNING, _NO_BODIES)
+
+    from crawler.api.follow import start_and_follow  # Loaded while the runner's processes load too.
+
+    return start_and_follow(settings, submission, runner, current_observer(), reopen=reopen)

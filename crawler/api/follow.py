@@ -2,9 +2,9 @@
 
 import time
 from contextlib import closing
-from typing import TYPE_CHECKING
 
 from crawler.api.local_runner import Runner
+from crawler.api.observer import Observer
 from crawler.api.status import Status, status_of
 from crawler.core.errors import CrawlerError, UnavailableError
 from crawler.core.runs import Run
@@ -19,27 +19,30 @@ from crawler.models.database import Database
 from crawler.models.schema import open_database
 from crawler.models.session import Session
 
-if TYPE_CHECKING:
-    from crawler.api.crawl import Observer
-
-_POLL = 0.05
-_REPORT = 0.5
-_DRAIN = 5.0  # For what was under way when a run was paused or cancelled.
-_OUTAGE = 60.0
+_POLL_SECONDS = 0.05
+_REPORT_SECONDS = 0.5
+_DRAIN_SECONDS = 5.0  # For what was under way when a run was paused or cancelled.
+_OUTAGE_SECONDS = 60.0  # How long the database may be away before the wait is given up.
 
 
 def start_and_follow(
-    settings: Settings, submission: Submission, runner: Runner | None, observer: "Observer", *, reopen: bool
+    settings: Settings, submission: Submission, runner: Runner | None, observer: Observer, *, reopen: bool
 ) -> Status:
+    """Start a run and give its final status, or its first if it is detached. With no `runner`, the cluster works."""
     with closing(open_database(settings)) as database:
         if runner:
             _check_browser(database, submission)
             find_store(settings, database)
             started = start(database, submission, is_local=True, reopen=reopen, unattended=runner.is_ours)
         else:
-            started = _start_on_cluster(settings, database, submission, reopen)
-        observer.started(submission, started, is_following=not (runner and runner.is_ours))
-        run = started.run if submission.detach else _follow(settings, database, started, runner, observer)
+            started = _start_on_cluster(settings, database, submission, reopen=reopen)
+
+        does_the_work = runner is not None and runner.is_ours
+        observer.started(submission, started, is_following=not does_the_work)
+        run = started.run
+        if not submission.detach:
+            run = _wait_for_end(settings, database, started, runner, observer)
+
         crawl = database.read(crawls.get, started.crawl.id) or started.crawl
         status = database.read(status_of, settings, crawl, run)
         status["start"] = started.answer
@@ -47,67 +50,92 @@ def start_and_follow(
 
 
 def _check_browser(database: Database, submission: Submission) -> None:
-    kept = (
-        crawl.options
-        if (crawl := database.read(crawls.named, submission.name)) and "render" not in submission.reset
-        else {}
-    )
-    if (kept | submission.options).get("render", "never") != "never":
+    """Refuse a run that will render pages, if this machine has no browser."""
+    options = submission.options
+    crawl = database.read(crawls.named, submission.name)
+    if crawl and "render" not in submission.reset:
+        options = crawl.options | options
+
+    if options.get("render", "never") != "never":
         from crawler.net.browser import find_browser
 
         find_browser()
 
 
-def _start_on_cluster(settings: Settings, database: Database, submission: Submission, reopen: bool) -> Started:
+def _start_on_cluster(settings: Settings, database: Database, submission: Submission, *, reopen: bool) -> Started:
     from crawler.bus import broker
     from crawler.bus.celery_app import check_peers, redis_bus
 
     broker.check(settings.redis_url or "")
-    check_peers(bus := redis_bus(settings), database, is_worker=False)
+    bus = redis_bus(settings)
+    check_peers(bus, database, is_worker=False)
+
     started = start(database, submission, is_local=False, reopen=reopen)
     bus.notify(Stage.PARSE)
     return started
 
 
+def _wait_for_end(
+    settings: Settings, database: Database, started: Started, runner: Runner | None, observer: Observer
+) -> Run:
+    """Poll the run until it has stopped and settled, and report its progress meanwhile."""
+    last_reported = last_running = last_answered = time.monotonic()
+    while True:
+        if runner:
+            _keep_working(runner, started.crawl.id, observer)
+
+        now = time.monotonic()
+        try:
+            run = _read_run(database, started)
+            if run.state == RunState.RUNNING:
+                last_running = now
+            elif _has_settled(database, run, stopped_for=now - last_running):
+                return run
+
+            if now - last_reported >= _REPORT_SECONDS:
+                observer.progress(database.read(status_of, settings, started.crawl, run))
+                last_reported = now
+            last_answered = now
+        except UnavailableError:
+            if now - last_answered > _OUTAGE_SECONDS:
+                raise
+        time.sleep(_POLL_SECONDS)
+
+
+def _keep_working(runner: Runner, crawl_id: int, observer: Observer) -> None:
+    if not runner.is_ours and runner.prepare():
+        observer.took_over()
+    runner.serve(crawl_id)
+
+
+def _read_run(database: Database, started: Started) -> Run:
+    run = database.read(runs.get, started.run.id)
+    if not run:
+        raise CrawlerError(f"The crawl {started.crawl.name!r} has been deleted.")
+    return run
+
+
+def _has_settled(database: Database, run: Run, *, stopped_for: float) -> bool:
+    """Whether a run that has stopped leaves nothing more to wait for."""
+    is_drained = stopped_for > _DRAIN_SECONDS or database.read(_has_drained, run)
+    return is_drained and not database.read(_has_more_to_do, run)
+
+
 def _has_drained(db: Session, run: Run) -> bool:
-    """What has been set aside for a broken hook is not worth waiting for."""
-    return not run.counts.under_way or (not run.counts.fetching and batches.any_aside(db, run.id))
+    """Whether no URL is still being fetched or parsed. Batches set aside for a broken hook are not waited for."""
+    if not run.counts.under_way:
+        return True
+    return not run.counts.fetching and batches.any_aside(db, run.id)
 
 
 def _has_more_to_do(db: Session, run: Run) -> bool:
-    """Whether a consumer is behind, or its webhook has not been tried yet."""
+    """Whether a consumer is behind, or the crawl's webhook has not been tried yet."""
     if not run.is_local and Stage.PARSE in missing_workers(db):
         return False
+
     cursors = consumers.of_crawl(db, run.crawl_id)
     if any(not cursor.is_current and not cursor.is_stuck for cursor in cursors):
         return True
-    return bool(webhook_calls.summary(db, run.crawl_id)[0])
 
-
-def _follow(
-    settings: Settings, database: Database, started: Started, runner: Runner | None, observer: "Observer"
-) -> Run:
-    reported_at = running_at = answered_at = time.monotonic()
-    while True:
-        if runner:
-            if not runner.is_ours and runner.prepare():
-                observer.took_over()
-            runner.serve(started.crawl.id)
-        now = time.monotonic()
-        try:
-            if not (run := database.read(runs.get, started.run.id)):
-                raise CrawlerError(f"The crawl {started.crawl.name!r} has been deleted.")
-            if run.state == RunState.RUNNING:
-                running_at = now
-            elif (now - running_at > _DRAIN or database.read(_has_drained, run)) and not database.read(
-                _has_more_to_do, run
-            ):
-                return run
-            if now - reported_at >= _REPORT:
-                observer.progress(database.read(status_of, settings, started.crawl, run))
-                reported_at = now
-            answered_at = now
-        except UnavailableError:
-            if now - answered_at > _OUTAGE:
-                raise
-        time.sleep(_POLL)
+    untried_calls, *_ = webhook_calls.summary(db, run.crawl_id)
+    return untried_calls > 0

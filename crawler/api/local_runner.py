@@ -17,54 +17,93 @@ _MOST_RESTARTS = 5
 
 
 class Runner:
+    """Does one crawl's work on this machine, through a supervisor process that starts the workers.
+
+    The supervisor reads the crawl's id from its standard input, and stops when that is closed.
+    It writes to its standard output only to report a fault.
+    """
+
     def __init__(self, settings: Settings, name: str, processes: int | None) -> None:
-        self._settings, self._processes = settings, processes or _cores()
+        self._settings = settings
+        self._processes = processes or _usable_cores()
         self._lock = RunnerLock(settings, name)
         self._supervisor: subprocess.Popen[bytes] | None = None
-        self._is_serving, self._restarts = False, 0
+        self._is_serving = False
+        self._restarts = 0
 
     @property
     def is_ours(self) -> bool:
+        """Whether this runner has the crawl, and not that of another command."""
         return self._supervisor is not None
 
     def prepare(self) -> bool:
-        """Unless another runner has the crawl, start loading the workers, which takes as long as starting the run."""
+        """Take the crawl and start loading the workers, unless another runner has it. Gives `is_ours`.
+
+        Loading takes as long as starting the run, so it pays to call this first.
+        """
         if self._supervisor is None and self._lock.acquire():
-            assert self._lock.descriptor is not None
-            arguments = (self._settings.data, self._lock.owner, self._processes)
-            with signals_blocked():  # This process then stops the rest in order.
-                self._supervisor = subprocess.Popen(
-                    python_calling("crawler.local.supervisor", "main", *arguments),
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    bufsize=0,
-                    pass_fds=[self._lock.descriptor],
-                )
+            self._start_supervisor()
         return self.is_ours
 
     def serve(self, crawl_id: int) -> None:
-        """Call this often. It takes over from a runner that has gone, and raises any fault that stopped the workers."""
+        """Keep the workers at work on the crawl. Call it often.
+
+        It takes over from a runner that has gone, and raises any fault that stopped the workers.
+        """
         if not self.prepare():
             return
-        assert self._supervisor and self._supervisor.stdin and self._supervisor.stdout
         if not self._is_serving:
-            with suppress(BrokenPipeError):
-                self._supervisor.stdin.write(b"%d\n" % crawl_id)
+            self._send_crawl_id(crawl_id)
             self._is_serving = True
-        if self._supervisor.poll() is not None or select.select([self._supervisor.stdout], [], [], 0)[0]:
-            self._restarts += 1
-            if (fault := self.stop()) or self._restarts > _MOST_RESTARTS:
-                raise CrawlerError(
-                    fault or "The crawl's processes keep dying. Nothing is lost: run it again to resume."
-                )
+        if not self._has_failed():
+            return
+
+        self._restarts += 1
+        fault = self.stop()  # The next call starts the workers again.
+        if fault:
+            raise CrawlerError(fault)
+        if self._restarts > _MOST_RESTARTS:
+            raise CrawlerError("The crawl's processes keep dying. Nothing is lost: run it again to resume.")
 
     def stop(self) -> str:
-        """Returns when every process has ended, with the first fault that any reported."""
-        output = self._supervisor.communicate()[0] if self._supervisor else b""
-        self._supervisor, self._is_serving = None, False
+        """End every process and wait for it. Gives the first fault that any reported, or an empty string."""
+        output = b""
+        if self._supervisor:
+            output, _ = self._supervisor.communicate()
+        self._supervisor = None
+        self._is_serving = False
         self._lock.release()
-        return output.decode(errors="replace").partition("\n")[0]
+
+        first_line, _, _ = output.decode(errors="replace").partition("\n")
+        return first_line
+
+    def _start_supervisor(self) -> None:
+        assert self._lock.descriptor is not None
+        arguments = (self._settings.data, self._lock.owner, self._processes)
+        with signals_blocked():  # Ctrl-C then reaches only this process, which stops the rest in order.
+            self._supervisor = subprocess.Popen(
+                python_calling("crawler.local.supervisor", "main", *arguments),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                bufsize=0,
+                pass_fds=[self._lock.descriptor],
+            )
+
+    def _send_crawl_id(self, crawl_id: int) -> None:
+        assert self._supervisor and self._supervisor.stdin
+        with suppress(BrokenPipeError):
+            self._supervisor.stdin.write(b"%d\n" % crawl_id)
+
+    def _has_failed(self) -> bool:
+        """Whether the supervisor has ended, or has a fault to report."""
+        assert self._supervisor and self._supervisor.stdout
+        if self._supervisor.poll() is not None:
+            return True
+        readable, _, _ = select.select([self._supervisor.stdout], [], [], 0)
+        return bool(readable)
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):  # macOS lacks it.
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

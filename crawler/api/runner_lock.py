@@ -1,4 +1,4 @@
-"""One runner at a time for each crawl. The kernel frees the lock when the last of a runner's processes has ended."""
+"""Allow one runner at a time for each crawl."""
 
 import fcntl
 import os
@@ -10,21 +10,25 @@ from crawler.core.settings import Settings
 
 
 class RunnerLock:
+    """A lock on a file in the data folder. The kernel frees it when the last of a runner's processes has ended."""
+
     def __init__(self, settings: Settings, name: str) -> None:
-        self._path = settings.data / "locks" / blake2b(name.encode(), digest_size=12).hexdigest()
+        file_name = blake2b(name.encode(), digest_size=12).hexdigest()
+        self._data_folder = settings.data
+        self._path = settings.data / "locks" / file_name
         self.descriptor: int | None = None
         # Leases are named after the lock, so that whoever holds it knows that their owners are dead.
-        self.owner = f"{socket.gethostname()}/{self._path.name}/"
+        self.owner = f"{socket.gethostname()}/{file_name}/"
 
     def acquire(self) -> bool:
+        """Take the lock if it is free, without waiting. Gives whether it was."""
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o644)
+            descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, mode=0o644)
         except OSError as error:
-            folder = self._path.parent.parent
-            raise UnavailableError(
-                f"Cannot write to {folder}: {error.strerror}. Name another folder with --data."
-            ) from None
+            message = f"Cannot write to {self._data_folder}: {error.strerror}. Name another folder with --data."
+            raise UnavailableError(message) from None
+
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -39,7 +43,7 @@ class RunnerLock:
             self.descriptor = None
 
     def is_held(self) -> bool | None:
-        """None if the crawl has never run from this folder."""
+        """Whether any process holds the lock. None if the crawl has never run from this folder."""
         try:
             with self._path.open() as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

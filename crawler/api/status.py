@@ -1,25 +1,24 @@
-"""How a crawl's latest run stands. The cost does not grow with the size of the crawl."""
+"""The status of a run. The cost of reading it does not grow with the size of the crawl."""
 
 from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
 from crawler.api import why
+from crawler.api.delays import Wait, current_waits, seconds_left
 from crawler.api.runner_lock import RunnerLock
 from crawler.core.credentials import masked
 from crawler.core.notes import Cause, Note, has_cause, worded
 from crawler.core.results import Start
 from crawler.core.runs import Run
 from crawler.core.settings import Settings
-from crawler.core.states import Job, RunState, Stage, State
+from crawler.core.states import RunState, Stage, State
 from crawler.core.times import iso_time
 from crawler.engine.workers import missing_workers
 from crawler.models import (
     backlog,
-    batches,
     cluster,
     consumers,
-    hosts,
     overview,
     patterns,
     removals,
@@ -32,13 +31,9 @@ from crawler.models.crawls import Crawl
 from crawler.models.session import Session
 
 
-class Wait(TypedDict):
-    host: str | None  # None if it holds back the whole crawl.
-    reason: str
-    seconds: float | None
-
-
 class IndexStatus(TypedDict):
+    """How a crawl's search index stands."""
+
     pages: int
     public: bool
     up_to_date: bool
@@ -46,27 +41,33 @@ class IndexStatus(TypedDict):
 
 
 class WebhookStatus(TypedDict):
+    """How the calls to a crawl's webhook stand."""
+
     waiting: int
     given_up: int
     fault: str | None
 
 
 class SinkStatus(TypedDict):
+    """Whether a crawl's sink hook has been given every page."""
+
     up_to_date: bool
     fault: str | None
 
 
 class Status(TypedDict):
+    """How a crawl's latest run stands."""
+
     name: str
     state: str
     note: str | None
     cause: str | None  # A code for what the note says.
     run: int
-    counts: dict[str, int]
+    counts: dict[str, int]  # URLs by state.
     discovered: int
-    statuses: dict[str, int]
-    failed: dict[str, int]
-    skipped: dict[str, int]
+    statuses: dict[str, int]  # Done URLs by HTTP status.
+    failed: dict[str, int]  # By reason.
+    skipped: dict[str, int]  # By reason.
     bytes: int
     stored_bytes: int
     seconds: float
@@ -101,20 +102,20 @@ class Status(TypedDict):
 
 
 def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status:
-    state, note = run.state, run.note
-    if state == RunState.RUNNING and run.is_local and not _has_runner(db, settings, crawl, run):
-        state, note = RunState.PAUSED.value, Note(Cause.INTERRUPTED)
+    """Gather a run's status. The figures that mean something only while it runs are empty otherwise."""
+    state, note = _actual_state(db, settings, crawl, run)
     sentence = worded(note)
     if has_cause(note, Cause.NO_GOOD_SEED):
         sentence = f"{note} {why.seed_outcome(db, crawl)}"
-    is_running, tallies = state == RunState.RUNNING, runs.tallies(db, run.id)
-    missing = missing_workers(db) if is_running and not run.is_local else []
-    is_moving = is_running and not {Stage.FETCH, Stage.PARSE} & set(missing)
-    counts = {each.word: getattr(run.counts, each.word) for each in State}
 
-    def tallied(word: str) -> dict[str, int]:
-        found = {label.partition(":")[2]: count for label, count in tallies.items() if label.startswith(f"{word}:")}
-        return dict(sorted(found.items(), key=lambda item: (-item[1], item[0])))
+    tallies = runs.tallies(db, run.id)
+    counts = {url_state.word: getattr(run.counts, url_state.word) for url_state in State}
+    keeps_bodies = crawl.options.get("keep_bodies", True)
+
+    is_running = state == RunState.RUNNING
+    is_on_cluster = is_running and not run.is_local
+    unserved_queues = missing_workers(db) if is_on_cluster else []
+    is_moving = is_running and {Stage.FETCH, Stage.PARSE}.isdisjoint(unserved_queues)
 
     return Status(
         name=crawl.name,
@@ -124,23 +125,23 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
         run=run.number,
         counts=counts,
         discovered=sum(counts.values()),
-        statuses=tallied("done"),
-        failed=tallied("failed"),
-        skipped=tallied("skipped"),
+        statuses=_breakdown(tallies, State.DONE),
+        failed=_breakdown(tallies, State.FAILED),
+        skipped=_breakdown(tallies, State.SKIPPED),
         bytes=run.counts.bytes,
-        stored_bytes=run.counts.stored if crawl.options.get("keep_bodies", True) else 0,
+        stored_bytes=run.counts.stored if keeps_bodies else 0,
         seconds=round(run.times.active, 2),
-        seconds_left=_seconds_left(run) if is_moving else None,
-        pages_per_second=round(run.counts.finished / run.times.active, 1) if run.times.active else 0.0,
+        seconds_left=seconds_left(run) if is_moving else None,
+        pages_per_second=_average_rate(run),
         started_at=iso_time(run.times.started_at),
         ended_at=iso_time(run.times.ended_at),
-        backlog=backlog.figures(db) if is_running and not run.is_local else None,
+        backlog=backlog.figures(db) if is_on_cluster else None,
         busiest_hosts=dict(overview.busiest(db, crawl.id)) if is_running else {},
-        waiting=_waiting(db, run) if is_moving else [],
-        missing_workers=missing,
+        waiting=current_waits(db, run) if is_moving else [],
+        missing_workers=unserved_queues,
         blocked_sites=dict(overview.blocked(db, crawl.id)),
         moved_seeds=dict(overview.moved(db, crawl.id)),
-        traps=patterns.named(db, run.id, overview.SHOWN) if "skipped:trap" in tallies else [],
+        traps=_traps(db, run, tallies),
         not_due=run.counts.not_due,
         changes={"added": run.counts.added, "changed": run.counts.changed, "removed": run.counts.removed},
         held_removals=removals.count_held(db, crawl.id),
@@ -155,14 +156,59 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
         rendered=tallies.get("page:rendered", 0),
         page_errors=tallies.get("page:error", 0),
         commonest_error=runs.commonest_fault(db, run.id),
-        dedup="exact" if run.is_local else crawl.options.get("dedup", "exact"),
+        dedup=_dedup(crawl, run),
         options=masked(crawl.options) | run.budgets.as_options(),
     )
 
 
+def _actual_state(db: Session, settings: Settings, crawl: Crawl, run: Run) -> tuple[str, Note | None]:
+    """A run's state and note. A local run whose runner has gone is still stored as running, but counts as paused."""
+    if run.state == RunState.RUNNING and run.is_local and not _has_runner(db, settings, crawl, run):
+        return RunState.PAUSED.value, Note(Cause.INTERRUPTED)
+    return run.state, run.note
+
+
+def _has_runner(db: Session, settings: Settings, crawl: Crawl, run: Run) -> bool:
+    is_held = RunnerLock(settings, crawl.name).is_held()
+    if is_held is None:  # It runs from another folder, so only its last commit can tell.
+        return run.times.touched_at > db.now - runs.RUNNER_GONE
+    return is_held
+
+
+def _breakdown(tallies: dict[str, int], state: State) -> dict[str, int]:
+    """The counts of the URLs in one state, by HTTP status or reason, with the largest first."""
+    prefix = f"{state.word}:"
+    counts = {label.removeprefix(prefix): count for label, count in tallies.items() if label.startswith(prefix)}
+    labels = sorted(counts, key=lambda label: (-counts[label], label))
+    return {label: counts[label] for label in labels}
+
+
+def _average_rate(run: Run) -> float:
+    if not run.times.active:
+        return 0.0
+    return round(run.counts.finished / run.times.active, 1)
+
+
+def _traps(db: Session, run: Run, tallies: dict[str, int]) -> list[str]:
+    if "skipped:trap" not in tallies:
+        return []
+    return patterns.named(db, run.id, overview.SHOWN)
+
+
+def _dedup(crawl: Crawl, run: Run) -> str:
+    if run.is_local:  # Only a cluster has a seen filter.
+        return "exact"
+    return str(crawl.options.get("dedup", "exact"))
+
+
 def _fill_rates(crawl: Crawl, tallies: dict[str, int]) -> dict[str, float]:
-    names = (field.partition("=")[0] for field in crawl.options.get("field", ()))
-    return {name: round(tallies.get(f"filled:{name}", 0) / tallies.get(f"asked:{name}", 1), 4) for name in names}
+    rates = {}
+    for definition in crawl.options.get("field", ()):
+        name, _, _ = definition.partition("=")
+        filled = tallies.get(f"filled:{name}", 0)
+        asked = tallies.get(f"asked:{name}", 1)
+        rates[name] = round(filled / asked, 4)
+    return rates
 
 
 def _webhook(db: Session, crawl: Crawl) -> WebhookStatus | None:
@@ -185,32 +231,3 @@ def _sink(db: Session, crawl: Crawl) -> SinkStatus | None:
     if not cursor or not crawl.options.get("sink_hook"):
         return None
     return SinkStatus(up_to_date=cursor.is_current, fault=cursor.fault)
-
-
-def _has_runner(db: Session, settings: Settings, crawl: Crawl, run: Run) -> bool:
-    is_held = RunnerLock(settings, crawl.name).is_held()
-    return run.times.touched_at > db.now - runs.RUNNER_GONE if is_held is None else is_held
-
-
-def _seconds_left(run: Run) -> float | None:
-    """For the URLs known so far, at the run's average rate, within its budgets."""
-    if not (finished := run.counts.finished):
-        return None
-    pages = run.counts.fetching + run.counts.fetched + min(run.counts.queued, run.room)
-    if run.budgets.max_bytes and run.counts.bytes:
-        pages = min(pages, (run.budgets.max_bytes / run.counts.bytes - 1) * finished)
-    return round(
-        max(min(pages * run.times.active / finished, (run.budgets.max_time or float("inf")) - run.times.active), 0), 1
-    )
-
-
-def _waiting(db: Session, run: Run) -> list[Wait]:
-    if run.counts.fetched >= hosts.BACKLOG * 0.8:
-        is_rendering = batches.left(db, run.id, Job.RENDER, 100) == 100
-        return [Wait(host=None, reason="rendering" if is_rendering else "parsing", seconds=None)]
-    if until := overview.silent_until(db, run.crawl_id):
-        return [Wait(host=None, reason="the lease of a silent worker", seconds=round(max(until - db.now, 0), 1))]
-    return [
-        Wait(host=host, reason=reason, seconds=round(until - db.now, 1) if until > db.now else None)
-        for host, reason, until in overview.waiting(db, run.crawl_id)
-    ]

@@ -1,12 +1,14 @@
 """Explain what a crawl did with a URL, or would do with it."""
 
 import re
+from operator import itemgetter
 
 from typing_extensions import TypedDict
 
-from crawler.core.options import flag
+from crawler.api.verdicts import Judge
 from crawler.core.records import UrlId, UrlRow
-from crawler.core.states import INTERNAL_ERROR, NOT_DUE, SOFT_404, Kind, State
+from crawler.core.runs import Run
+from crawler.core.states import Kind, State
 from crawler.core.times import iso_time
 from crawler.engine.run_context import RunContext
 from crawler.models import crawls, frontier, pages, runs, sites, twins
@@ -14,28 +16,16 @@ from crawler.models.crawls import Crawl
 from crawler.models.pages import Failure, PageVersion
 from crawler.models.session import Session
 from crawler.models.sites import Site
-from crawler.rules.admission import Refusal
-from crawler.rules.robots import Robots
-from crawler.rules.traps import pattern_of
 from crawler.rules.twins import as_recorded
 from crawler.rules.urls import is_web, key_of, origin_of
 
 _LONGEST_PATH = 1000
-_REMEDIES = {
-    "timeout": "--timeout",
-    "too_large": "--max-page-size or --max-pdf-size",
-    "redirects": "--max-redirects",
-    "tls": "--ca-file or --no-verify-tls",
-    "private": "--allow-private",
-    "throttled": "a lower --rate",
-    "proxy": "--proxy",
-    "render": "--timeout, or crawler retry",
-    "wall": "the site's owner, or --cookies from your own sign-in",
-    "locked": "--cookies, --auth or --login-hook",
-}
+_MOST_FAILURES = 50
 
 
 class Attempt(TypedDict):
+    """One request for a URL: a failure with its reason, or the last answer."""
+
     run: int
     at: str | None
     status: int | None
@@ -44,6 +34,8 @@ class Attempt(TypedDict):
 
 
 class Explanation(TypedDict):
+    """What became of a URL in one crawl, which rule decided that, and what would change it."""
+
     crawl: str
     given: str
     url: str
@@ -53,172 +45,173 @@ class Explanation(TypedDict):
     status: int | None
     depth: int | None
     redirect_to: str | None
-    path: list[str]
+    path: list[str]  # The URLs that led to it, from a seed on.
     attempts: list[Attempt]
     rule: str
     remedy: str | None
 
 
-def explain(db: Session, crawl: Crawl, given: str, resolved: str) -> Explanation:
+def explain(db: Session, crawl: Crawl, typed: str, resolved: str) -> Explanation:
+    """Explain a URL, which is given both as the user `typed` it and `resolved` to an absolute one."""
     run = runs.latest(db, crawl.id)
     assert run
     run_context = RunContext(db, run)
     run_context.refresh(db, run)
-    spelled = run_context.normalise(resolved)
-    url = _as_recorded(db, crawl, spelled)
-    site = next(iter(sites.get(db, sites.find(db, crawl.id, [origin_of(url)]).values()).values()), None)
-    row = _find(db, site, url)
-    page = pages.latest(db, [row.url_id]).get(row.url_id) if row else None
-    failures = pages.failures(db, [row.url_id], 50)[::-1] if row else []
-    detail = failures[-1].detail if failures else None
-    verdict = _decided(db, run_context, site, row, detail) if row else _unknown(db, run_context, site, url)
-    if row and row.is_recheck:
-        verdict = verdict._replace(rule=f"no link led to it, but an earlier run had it; {verdict.rule}")
-    if row and row.run < run.number:
-        verdict = verdict._replace(rule=f"in run {row.run}, {verdict.rule}; run {run.number} has not reached it")
-    if page and page.until is not None and pages.standing(db, {page.url_id: page}, with_content=False):
-        verdict = verdict._replace(rule=f"{verdict.rule}; it has not been removed, so its last good text stands")
+
+    normalised = run_context.normalise(resolved)
+    changes = _spelling_changes(typed.strip(), resolved, normalised)
+    url = _recorded_url(db, crawl, normalised)
+    if url != normalised:
+        changes.append(f"its host serves the same as {origin_of(url)}")
+
+    site = _find_site(db, crawl, url)
+    row = _find_row(db, site, url) if site else None
+    judge = Judge(db, run_context, site)
+    if row:
+        page = pages.latest(db, [row.url_id]).get(row.url_id)
+        failures = pages.failures(db, [row.url_id], _MOST_FAILURES)[::-1]  # The oldest first.
+        last_error = failures[-1].detail if failures else None
+        verdict = judge.known_url(row, last_error)
+        rule = _with_history(db, verdict.rule, run, row, page)
+    else:
+        page = None
+        failures = []
+        verdict = judge.unknown_url(url)
+        rule = verdict.rule
+
     return Explanation(
         crawl=crawl.name,
-        given=given,
+        given=typed,
         url=url,
-        normalised=_changes(given.strip(), resolved, spelled) + _moves(spelled, url),
+        normalised=changes,
         state=row.state.word if row else None,
         reason=verdict.reason or None,
         status=row.status if row else None,
         depth=row.depth if row else None,
         redirect_to=page.redirect_to if page else None,
-        path=_path(db, row),
+        path=_path_from_seed(db, row),
         attempts=_attempts(db, crawl, failures, page),
-        rule=verdict.rule,
+        rule=rule,
         remedy=verdict.remedy,
     )
 
 
 def seed_outcome(db: Session, crawl: Crawl) -> str:
-    """What became of one of the seeds, at the end of its redirects."""
-    url, visited = crawls.any_seed(db, crawl.id), set()
+    """A sentence on what became of one of the seeds, at the end of its redirects."""
+    url = crawls.any_seed(db, crawl.id)
+    visited = set()
     while True:
-        found = explain(db, crawl, url, url)
+        explanation = explain(db, crawl, typed=url, resolved=url)
         visited.add(url)
-        if not (url := found["redirect_to"] or "") or url in visited or not is_web(url) or found["state"] != "done":
-            remedy = f" See {found['remedy']}." if found["remedy"] else ""
-            return f"{found['url']}: {found['rule']}.{remedy}"
+        target = explanation["redirect_to"]
+        if explanation["state"] != State.DONE.word or not target or target in visited or not is_web(target):
+            break
+        url = target
+
+    sentence = f"{explanation['url']}: {explanation['rule']}."
+    if explanation["remedy"]:
+        sentence += f" See {explanation['remedy']}."
+    return sentence
 
 
-def _attempts(db: Session, crawl: Crawl, failures: list[Failure], page: PageVersion | None) -> list[Attempt]:
-    """The failures and the last answer, in order."""
-    found: list[tuple[float, int, int | None, str | None, str | None]]
-    found = [(each.at, each.run, each.status, each.reason, each.detail) for each in failures]
-    if page:
-        seen_in = max(runs.number_at(db, crawl.id, page.checked_at), page.run)
-        found.append((page.checked_at, seen_in, page.status, None, None))
-    return [
-        Attempt(run=number, at=iso_time(at), status=status, reason=reason, detail=detail)
-        for at, number, status, reason, detail in sorted(found, key=lambda each: each[0])
-    ]
+def _spelling_changes(typed: str, resolved: str, normalised: str) -> list[str]:
+    """What was done to the typed URL to get the normalised one."""
+    changes = []
+    if typed != resolved:
+        changes.append("spelled as a browser would send it")
+
+    without_fragment, _, _ = resolved.partition("#")
+    if without_fragment != resolved:
+        changes.append("fragment removed")
+
+    removed = _parameter_names(without_fragment) - _parameter_names(normalised)
+    for name in sorted(removed):
+        changes.append(f"parameter {name} removed (see --keep-param)")
+    if not removed and without_fragment != normalised:
+        changes.append("session id or empty query removed")
+    return changes
 
 
-def _changes(given: str, resolved: str, url: str) -> list[str]:
-    sent = resolved.partition("#")[0]
-    before, after = ({part.partition("=")[0] for part in re.split(r"[?&;]", each)[1:]} for each in (sent, url))
-    changes = ["spelled as a browser would send it"] * (given != resolved) + ["fragment removed"] * (sent != resolved)
-    removed = [f"parameter {name} removed (see --keep-param)" for name in sorted(before - after) if name]
-    return changes + (removed or ["session id or empty query removed"] * (sent != url))
+def _parameter_names(url: str) -> set[str]:
+    _, *parameters = re.split(r"[?&;]", url)
+    names = {parameter.partition("=")[0] for parameter in parameters}
+    return names - {""}
 
 
-def _as_recorded(db: Session, crawl: Crawl, url: str) -> str:
-    """A twin has a page of its own only where the site redirects to it."""
+def _recorded_url(db: Session, crawl: Crawl, url: str) -> str:
+    """The URL under which the crawl records a page. That of a twin host is moved to the host that it stands for.
+
+    A twin has a row of its own only where the site redirects to it.
+    """
     moved = as_recorded(url, twins.of_crawl(db, crawl.id))
-    own = [UrlId(site, key_of(url)) for site in sites.find(db, crawl.id, [origin_of(url)]).values()]
-    return url if moved == url or frontier.read(db, own) else moved
+    if moved == url:
+        return url
+
+    site_ids = sites.find(db, crawl.id, [origin_of(url)]).values()
+    own_rows = frontier.read(db, [UrlId(site_id, key_of(url)) for site_id in site_ids])
+    return url if own_rows else moved
 
 
-def _moves(spelled: str, url: str) -> list[str]:
-    return [f"its host serves the same as {origin_of(url)}"] if url != spelled else []
+def _find_site(db: Session, crawl: Crawl, url: str) -> Site | None:
+    site_ids = sites.find(db, crawl.id, [origin_of(url)]).values()
+    matches = sites.get(db, site_ids).values()
+    return next(iter(matches), None)
 
 
-def _find(db: Session, site: Site | None, url: str) -> UrlRow | None:
-    if not site:
-        return None
-    keys = [key_of(f"{url} {site.id}" if kind == Kind.ROBOTS else url, kind) for kind in Kind]
-    rows = frontier.read(db, [UrlId(site.id, key) for key in keys])
+def _find_row(db: Session, site: Site, url: str) -> UrlRow | None:
+    """A URL may have a row for each kind of fetch. This gives the one that says most."""
+    url_ids = []
+    for kind in Kind:
+        keyed_text = f"{url} {site.id}" if kind == Kind.ROBOTS else url
+        url_ids.append(UrlId(site.id, key_of(keyed_text, kind)))
+
+    rows = frontier.read(db, url_ids)
     # A file that was skipped as a page may have been tested, which says more.
     return min(rows, key=lambda row: (row.reason == "file", row.kind), default=None)
 
 
-def _path(db: Session, row: UrlRow | None) -> list[str]:
-    path: dict[UrlId, str] = {}
-    while row and row.url_id not in path and len(path) < _LONGEST_PATH:
-        path[row.url_id] = row.url
-        row = next(iter(frontier.read(db, [row.parent])), None) if row.parent else None
-    return list(path.values())[::-1]
+def _with_history(db: Session, rule: str, run: Run, row: UrlRow, page: PageVersion | None) -> str:
+    """Add to a rule's words what earlier runs have to do with the URL."""
+    if row.is_recheck:
+        rule = f"no link led to it, but an earlier run had it; {rule}"
+    if row.run < run.number:
+        rule = f"in run {row.run}, {rule}; run {run.number} has not reached it"
+    if page and page.until is not None and pages.standing(db, {page.url_id: page}, with_content=False):
+        rule = f"{rule}; it has not been removed, so its last good text stands"
+    return rule
 
 
-def _decided(db: Session, run_context: RunContext, site: Site | None, row: UrlRow, detail: str | None) -> Refusal:
-    reason = row.reason or ""
-    if reason == NOT_DUE:
-        return Refusal("", "it was not due, so its last answer stands", "--force")
-    if reason == SOFT_404:
-        return Refusal(reason, f"it answered HTTP {row.status}, but says that there is no such page")
-    if row.state == State.DONE:
-        purpose = {Kind.CHECK: "was only tested, and ", Kind.ASSET: "was fetched as an asset, and "}.get(row.kind, "")
-        return Refusal("", f"it {purpose}answered HTTP {row.status}")
-    if row.state == State.FAILED or reason == "private":
-        remedy = _REMEDIES.get(reason, "crawler retry")
-        return Refusal(reason, f"it gave no usable answer: {detail or 'it kept killing its worker'}", remedy)
-    if row.state != State.SKIPPED:
-        if site and site.blocked:
-            return Refusal("", f"its site was given up: {site.blocked}", "crawler resume")
-        if site and site.robots_asked_at and not site.robots_read_at and row.kind == Kind.PAGE:
-            return Refusal("", "it waits for its site's robots.txt to answer", "--no-robots")
-        if row.state == State.QUEUED and (budget := run_context.run.spent_budget):
-            return Refusal("", "it is still queued: the run reached its budget", f"a higher {flag(budget)}")
-        return Refusal("", ("it is waiting its turn", "it is being fetched", "it is waiting to be parsed")[row.state])
-    fixed = {
-        "scope": _out_of_scope(run_context),
-        "host_budget": Refusal(reason, "its host had given all the pages allowed", "a higher --max-host-pages"),
-        "hook": Refusal(reason, f"the URL hook {run_context.options.url_hook} refused it", "--reset url-hook"),
-        "hook_error": Refusal(reason, detail or "the URL hook raised an exception"),
-        "file": Refusal(reason, "it looks like a file, and the site did not give a page for it or others like it"),
-        INTERNAL_ERROR: Refusal(
-            reason, "a fault in the crawler kept it from being read; the log has more", "a new run"
-        ),
-        "unreached": Refusal(reason, "its run was over before its turn came"),
-        "trap": Refusal(reason, "its pattern was parked as a trap", f"--allow-trap '{pattern_of(row.url)}'"),
-    }
-    found = _robots(db, run_context, site, row.url) if reason == "robots" else run_context.admission.judge_row(row)
-    if found and found.reason == reason:
-        return found
-    return fixed.get(reason) or Refusal(reason, "a rule that has since changed refused it")
+def _path_from_seed(db: Session, row: UrlRow | None) -> list[str]:
+    ancestors: dict[UrlId, str] = {}
+    while row and row.url_id not in ancestors and len(ancestors) < _LONGEST_PATH:
+        ancestors[row.url_id] = row.url
+        row = _parent_of(db, row)
+    return list(reversed(ancestors.values()))
 
 
-def _unknown(db: Session, run_context: RunContext, site: Site | None, url: str) -> Refusal:
-    if not run_context.in_scope(db, [url]):
-        return _out_of_scope(run_context)
-    refusal = run_context.admission.judge(url, 1, 0) or (
-        _robots(db, run_context, site, url) if run_context.options.robots else None
-    )
-    if refusal:
-        return refusal._replace(rule=f"nothing has led to it, and it would be skipped: {refusal.rule}")
-    rule = "it is allowed, but no followed link, redirect or sitemap has led to it"
-    if run_context.options.robots:
-        return Refusal("", rule, "giving it as a seed, or --no-robots if a page marked nofollow links to it")
-    return Refusal("", rule, "giving it as a seed")
+def _parent_of(db: Session, row: UrlRow) -> UrlRow | None:
+    if not row.parent:
+        return None
+    return next(iter(frontier.read(db, [row.parent])), None)
 
 
-def _out_of_scope(run_context: RunContext) -> Refusal:
-    wider = {"prefix": "site", "site": "domain"}.get(run_context.options.scope, "any")
-    return Refusal(
-        "scope", f"it is outside --scope {run_context.options.scope}", f"--scope {wider}, or giving it as a seed"
-    )
+def _attempts(db: Session, crawl: Crawl, failures: list[Failure], page: PageVersion | None) -> list[Attempt]:
+    """The failures and the last answer, in order of time."""
+    timed_attempts = []
+    for failure in failures:
+        attempt = Attempt(
+            run=failure.run,
+            at=iso_time(failure.at),
+            status=failure.status,
+            reason=failure.reason,
+            detail=failure.detail,
+        )
+        timed_attempts.append((failure.at, attempt))
 
+    if page:
+        run_number = max(runs.number_at(db, crawl.id, page.checked_at), page.run)
+        answer = Attempt(run=run_number, at=iso_time(page.checked_at), status=page.status, reason=None, detail=None)
+        timed_attempts.append((page.checked_at, answer))
 
-def _robots(db: Session, run_context: RunContext, site: Site | None, url: str) -> Refusal | None:
-    if (
-        site
-        and (rule := Robots(sites.robots(db, site.id), run_context.extraction.agent).deciding(url))
-        and not rule.allow
-    ):
-        return Refusal("robots", f"line {rule.line} of {site.origin}/robots.txt says {rule.text}", "--no-robots")
-    return None
+    timed_attempts.sort(key=itemgetter(0))
+    return [attempt for _, attempt in timed_attempts]
