@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import crawler
+from crawler.cli.next_commands import next_commands
 from crawler.core.errors import UsageError
 from crawler.features.audit.commands import fail_on_findings
 from crawler.ui.terminal import summaries
@@ -27,8 +29,10 @@ from crawler.ui.terminal.output import say, show_json, wants_json
 
 if TYPE_CHECKING:
     from crawler.api.status import Status
+    from crawler.ui.terminal.progress import ProgressDisplay
 
 commands = typer.Typer()
+_LARGE_SEED_FILE = 5_000_000  # Bytes.
 
 
 def _crawl_options() -> OptionSet:
@@ -63,25 +67,34 @@ def crawl(
     **options: Any,
 ) -> None:
     """Crawl a site. The same command resumes an unfinished run, or follows a live one."""
-    given = {"name": name, "seeds": seeds, "config": config, "reset": reset, "processes": processes, "detach": detach}
-    given |= {"single": single, "force": force}
-    given |= given_of(options)
-    if seeds and seeds != "-" and os.path.isfile(seeds) and os.path.getsize(seeds) > 5_000_000:  # noqa: PTH113, PTH202
+    if seeds and _is_large_file(seeds):
         say(f"Reading {seeds}. A million seeds take about a minute.")
     if fail_on:
-        from crawler.features.audit.api import faults_of
-
-        if (fail_on := faults_of(fail_on)) and detach:
-            raise UsageError("--fail-on must wait for the crawl, so it does not go with --detach.")
+        fail_on = _checked_fail_on(fail_on, detach=bool(detach))
     as_json = wants_json(format, json)
-    _follow(lambda: crawler.crawl(urls, data=data, **given), data, as_json, fail_on)
+
+    work = partial(
+        crawler.crawl,
+        urls,
+        name=name,
+        seeds=seeds,
+        config=config,
+        reset=reset,
+        processes=processes,
+        detach=detach,
+        single=single,
+        force=force,
+        data=data,
+        **given_of(options),
+    )
+    _follow(work, data, as_json=as_json, fail_on=fail_on)
 
 
 @commands.command()
 def pause(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
     """Stop asking for pages until the crawl is resumed."""
     as_json = wants_json(format, json)
-    _sum_up(crawler.pause(name, data=data), data, as_json)
+    _print_summary(crawler.pause(name, data=data), data, as_json=as_json)
 
 
 @commands.command()
@@ -89,14 +102,15 @@ def resume(
     name: SoleName = None, detach: Detach = None, data: Data = None, format: Format = None, json: Json = False
 ) -> None:
     """Go on with a paused, interrupted, blocked or limited run."""
-    _follow(lambda: crawler.resume(name, detach=bool(detach), data=data), data, wants_json(format, json))
+    work = partial(crawler.resume, name, detach=bool(detach), data=data)
+    _follow(work, data, as_json=wants_json(format, json))
 
 
 @commands.command()
 def cancel(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
     """End the run and keep its pages."""
     as_json = wants_json(format, json)
-    _sum_up(crawler.cancel(name, data=data), data, as_json)
+    _print_summary(crawler.cancel(name, data=data), data, as_json=as_json)
 
 
 @commands.command()
@@ -110,8 +124,8 @@ def retry(
     json: Json = False,
 ) -> None:
     """Fetch the failed URLs again, or those with a status or pattern."""
-    as_json = wants_json(format, json)
-    _follow(lambda: crawler.retry(name, status=status, match=match, detach=bool(detach), data=data), data, as_json)
+    work = partial(crawler.retry, name, status=status, match=match, detach=bool(detach), data=data)
+    _follow(work, data, as_json=wants_json(format, json))
 
 
 @commands.command()
@@ -124,35 +138,66 @@ def release(
     json: Json = False,
 ) -> None:
     """Fetch the URLs of a pattern that was parked as a trap."""
-    _follow(lambda: crawler.release(pattern, name, detach=bool(detach), data=data), data, wants_json(format, json))
+    work = partial(crawler.release, pattern, name, detach=bool(detach), data=data)
+    _follow(work, data, as_json=wants_json(format, json))
 
 
-def _sum_up(status: "Status", data: Path | None, as_json: bool) -> None:
-    say(*summaries.summary(status), *summaries.next_commands(status, data))
-    if as_json:
-        show_json(status)
+def _is_large_file(path: str) -> bool:
+    if path == "-" or not os.path.isfile(path):  # noqa: PTH113  Path.is_file can raise.
+        return False
+    return Path(path).stat().st_size > _LARGE_SEED_FILE
 
 
-def _follow(work: Callable[[], "Status"], data: Path | None, as_json: bool, fail_on: list[str] | None = None) -> None:
+def _checked_fail_on(kinds: list[str], *, detach: bool) -> list[str]:
+    from crawler.features.audit.api import faults_of
+
+    checked = faults_of(kinds)
+    if checked and detach:
+        raise UsageError("--fail-on must wait for the crawl, so it does not go with --detach.")
+    return checked
+
+
+def _follow(
+    work: Callable[[], "Status"], data: Path | None, *, as_json: bool, fail_on: list[str] | None = None
+) -> None:
+    """Show progress while `work` runs a crawl, then print the summary and exit with the status that the run earned."""
     from crawler.ui.terminal.progress import ProgressDisplay
 
-    progress = ProgressDisplay()
+    display = ProgressDisplay()
     try:
-        with progress:
+        with display:
             status = work()
     except KeyboardInterrupt:
-        progress.clear()
-        if progress.name:
-            verb, rest = ("status", ["--watch"]) if progress.is_following else ("resume", [])
-            command = summaries.command_line([verb, progress.name, *rest], data)
-            outcome = "The crawl goes on. To follow it:" if progress.is_following else "Nothing is lost. To go on:"
-            say(f"Stopped. {outcome} {command}")
+        _say_how_to_go_on(display, data)
         raise typer.Exit(130) from None
-    finally:
-        progress.clear()
-    _sum_up(status, data, as_json)
-    is_good = status["state"] in ("complete", "limited") and status["counts"]["done"]
-    is_good = is_good and not (status["sink"] and status["sink"]["fault"])
-    if is_good and fail_on:
+
+    _print_summary(status, data, as_json=as_json)
+    has_succeeded = _has_succeeded(status)
+    if has_succeeded and fail_on:
         raise typer.Exit(fail_on_findings(fail_on, status["name"], data))
-    raise typer.Exit(0 if is_good or status["state"] == "running" else 1)
+    if not has_succeeded and status["state"] != "running":  # One that was detached is still running.
+        raise typer.Exit(1)
+
+
+def _has_succeeded(status: "Status") -> bool:
+    if status["sink"] and status["sink"]["fault"]:
+        return False
+    return status["state"] in ("complete", "limited") and status["counts"]["done"] > 0
+
+
+def _say_how_to_go_on(display: "ProgressDisplay", data: Path | None) -> None:
+    name = display.crawl_name
+    if not name:
+        return
+    if display.is_following:
+        command = summaries.command_line(["status", name, "--watch"], data)
+        say(f"Stopped. The crawl goes on. To follow it: {command}")
+    else:
+        command = summaries.command_line(["resume", name], data)
+        say(f"Stopped. Nothing is lost. To go on: {command}")
+
+
+def _print_summary(status: "Status", data: Path | None, *, as_json: bool) -> None:
+    say(*summaries.summary(status), *next_commands(status, data))
+    if as_json:
+        show_json(status)

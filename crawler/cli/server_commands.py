@@ -2,19 +2,15 @@
 
 import signal
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from crawler.core.errors import CrawlerError
 from crawler.ui.terminal.flags import Data
-from crawler.ui.terminal.output import say
-
-if TYPE_CHECKING:
-    pass
 
 commands = typer.Typer()
-_ALLOWED = "What requests may ask for"
+_POLICY_PANEL = "What requests may ask for"
 
 
 @commands.command()
@@ -31,24 +27,26 @@ def serve(
     flower_url: Annotated[str | None, typer.Option(metavar="URL", help="Where the dashboard links to Flower.")] = None,
     crawl_host: Annotated[
         list[str] | None,
-        typer.Option(metavar="HOST", help="Start crawls of these only; * is a wildcard.", rich_help_panel=_ALLOWED),
+        typer.Option(
+            metavar="HOST", help="Start crawls of these only; * is a wildcard.", rich_help_panel=_POLICY_PANEL
+        ),
     ] = None,
     allow_private: Annotated[
         bool | None,
         typer.Option(
-            "--allow-private/--no-allow-private", help="Private addresses and proxies.", rich_help_panel=_ALLOWED
+            "--allow-private/--no-allow-private", help="Private addresses and proxies.", rich_help_panel=_POLICY_PANEL
         ),
     ] = None,
     allow_files: Annotated[
         bool | None,
-        typer.Option("--allow-files/--no-allow-files", help="Files on this machine.", rich_help_panel=_ALLOWED),
+        typer.Option("--allow-files/--no-allow-files", help="Files on this machine.", rich_help_panel=_POLICY_PANEL),
     ] = None,
     allow_env: Annotated[
-        bool | None, typer.Option("--allow-env/--no-allow-env", help="env:NAME values.", rich_help_panel=_ALLOWED)
+        bool | None, typer.Option("--allow-env/--no-allow-env", help="env:NAME values.", rich_help_panel=_POLICY_PANEL)
     ] = None,
     allow_hooks: Annotated[
         bool | None,
-        typer.Option("--allow-hooks/--no-allow-hooks", help="Any Python function.", rich_help_panel=_ALLOWED),
+        typer.Option("--allow-hooks/--no-allow-hooks", help="Any Python function.", rich_help_panel=_POLICY_PANEL),
     ] = None,
     data: Data = None,
 ) -> None:
@@ -59,9 +57,19 @@ def serve(
     from crawler.ui.server.config import Config
     from crawler.web.server import run
 
-    given = {"server_name": server_name, "allow_origin": allow_origin, "flower_url": flower_url}
-    allowed = {"crawl_host": crawl_host, "allow_private": allow_private, "allow_files": allow_files}
-    run(Config.load(data, host, **given, **allowed, allow_env=allow_env, allow_hooks=allow_hooks), port, processes, say)
+    config = Config.load(
+        data,
+        host,
+        server_name=server_name,
+        allow_origin=allow_origin,
+        flower_url=flower_url,
+        crawl_host=crawl_host,
+        allow_private=allow_private,
+        allow_files=allow_files,
+        allow_env=allow_env,
+        allow_hooks=allow_hooks,
+    )
+    run(config, port=port, processes=processes)
 
 
 @commands.command()
@@ -75,10 +83,13 @@ def mcp(
     """Offer scrape, crawl, status and search to an agent, by the Model Context Protocol on standard input."""
     if not find_spec("mcp"):
         raise CrawlerError("This needs the MCP SDK. Install it with: pip install 'crawler-cluster[mcp]'")
+
     from crawler.ui.server.config import Config
     from crawler.web.agents import create_server
 
     # The SDK cannot be interrupted while it reads its input, and a crawl loses nothing by a sudden end.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)
-    create_server(Config.load(data, "127.0.0.1", crawl_host=crawl_host, allow_private=allow_private)).run()
+
+    config = Config.load(data, "127.0.0.1", crawl_host=crawl_host, allow_private=allow_private)
+    create_server(config).run()

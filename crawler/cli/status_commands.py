@@ -1,17 +1,22 @@
 """Commands that read stored crawls."""
 
-import sys
 import time
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import crawler
+from crawler.cli.listings import crawl_table, explanation_text
 from crawler.ui.terminal import summaries
 from crawler.ui.terminal.flags import Data, Format, Json, Name
 from crawler.ui.terminal.output import say, show, show_json, wants_json
 
+if TYPE_CHECKING:
+    from crawler.api.status import Status
+
 commands = typer.Typer()
+_WATCH_SECONDS = 1
 
 
 @commands.command()
@@ -23,33 +28,26 @@ def status(
     json: Json = False,
 ) -> None:
     """Show how a crawl stands."""
-    as_json, found = wants_json(format, json), crawler.status(name, data=data)
+    as_json = wants_json(format, json)
+    latest = crawler.status(name, data=data)
     if watch:
-        from crawler.ui.terminal.progress import ProgressDisplay
+        latest = _watch_to_end(latest, data)
 
-        progress = ProgressDisplay()
-        while found["state"] == "running":
-            if sys.stderr.isatty():
-                progress.draw(summaries.summary(found))
-            else:
-                progress.progress(found)
-            time.sleep(1)
-            found = crawler.status(found["name"], data=data)
-        progress.clear()
     if as_json:
-        show_json(found)
+        show_json(latest)
     else:
-        show(*summaries.summary(found))
+        show(*summaries.summary(latest))
 
 
 @commands.command("list")
 def list_crawls(data: Data = None, format: Format = None, json: Json = False) -> None:
     """List the crawls, the latest first."""
-    as_json, statuses = wants_json(format, json), crawler.list_crawls(data=data)
+    as_json = wants_json(format, json)
+    statuses = crawler.list_crawls(data=data)
     if as_json:
         show_json(statuses)
     elif statuses:
-        show(*summaries.table(statuses))
+        show(*crawl_table(statuses))
     else:
         say("There are no crawls yet. Start one with `crawler crawl URL`.")
 
@@ -63,8 +61,20 @@ def why(
     json: Json = False,
 ) -> None:
     """Explain what became of a URL, whether or not a crawl knows it."""
-    as_json, answers = wants_json(format, json), crawler.why(url, name, data=data)
+    as_json = wants_json(format, json)
+    explanations = crawler.why(url, name, data=data)
     if as_json:
-        show_json(answers)
+        show_json(explanations)
     else:
-        show("\n\n".join("\n".join(summaries.explanation(answer)) for answer in answers))
+        show("\n\n".join(map(explanation_text, explanations)))
+
+
+def _watch_to_end(latest: "Status", data: Path | None) -> "Status":
+    from crawler.ui.terminal.progress import ProgressDisplay
+
+    with ProgressDisplay() as display:
+        while latest["state"] == "running":
+            display.full_progress(latest)
+            time.sleep(_WATCH_SECONDS)
+            latest = crawler.status(latest["name"], data=data)
+    return latest

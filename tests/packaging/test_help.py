@@ -1,4 +1,5 @@
 import shlex
+import sys
 
 import pytest
 
@@ -26,3 +27,18 @@ def test_an_example_in_the_help_is_accepted(line):
 def test_the_shell_completes_commands_and_options(laptop, typed, offered):
     shell = {"_CRAWLER_COMPLETE": "complete_bash", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
     assert offered in laptop.cli(**shell).stdout.split()
+
+
+def test_the_list_of_commands_loads_no_slow_library(laptop):
+    imports = laptop.run(sys.executable, "-X", "importtime", "-m", "crawler", "--help").stderr
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+
+    assert "typer" in loaded
+    assert loaded.isdisjoint({"pydantic", "rich", "sqlalchemy"})
+
+
+def test_building_the_parser_again_adds_no_flag_twice():
+    main._command(["crawl"])
+    flags = [parameter.name for parameter in main._command().commands["crawl"].params]
+
+    assert flags.count("max_pages") == 1

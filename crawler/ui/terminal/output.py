@@ -9,34 +9,44 @@ from typing import Any
 
 from crawler.core.errors import CrawlerError, UsageError
 
+# Control characters other than the newline, and lone surrogates, which no encoding can write.
+_UNSAFE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
 
 class _StandardOutput(io.FileIO):
+    """Turns a failure to write into an exit or a fault of ours, in place of a traceback."""
+
     def write(self, data: Any) -> int:
         try:
             return super().write(data)
         except OSError as error:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())  # Or the flush at exit would fail too.
+            devnull = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(devnull, self.fileno())  # Or the flush at exit would fail too.
             if isinstance(error, BrokenPipeError):
                 raise SystemExit(0) from None
             raise CrawlerError(f"Cannot write to standard output: {error.strerror}. Send it elsewhere.") from None
 
 
 def guard_standard_output() -> None:
-    """A reader that has had enough, such as `head`, is no fault. Any other failure to write gets its one line."""
-    if sys.stdout:
-        raw = _StandardOutput(sys.stdout.fileno(), "w", closefd=False)
-        sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), sys.stdout.encoding, "backslashreplace")
+    """End quietly when a reader such as `head` has had enough, and with one line for any other failure to write."""
+    if not sys.stdout:
+        return
+    raw = _StandardOutput(sys.stdout.fileno(), "w", closefd=False)
+    sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), encoding=sys.stdout.encoding, errors="backslashreplace")
 
 
 def safe(text: str) -> str:
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
+    """The text with its control characters written as escapes, so that a terminal shows them and does not obey them."""
+    return _UNSAFE.sub(_escaped, text)
 
 
 def say(*lines: str) -> None:
+    """Print a message for the user on standard error."""
     print(safe("\n".join(lines)), file=sys.stderr, flush=True)
 
 
 def show(*lines: str) -> None:
+    """Print a command's result on standard output."""
     print(safe("\n".join(lines)), flush=True)
 
 
@@ -45,10 +55,16 @@ def show_json(value: object) -> None:
 
 
 def wants_json(format: str | None, as_json: bool) -> bool:
+    """Whether `--format` or `--json` asks for JSON. An unknown format is refused."""
     if format not in (None, "text", "json"):
         raise UsageError(f"There is no format {format!r}. Choose from text, json.")
     return as_json or format == "json"
 
 
 def file_or_standard_output(output: str) -> Any:
+    """What `--output` names: a path, or the binary standard output for `-`."""
     return sys.stdout.buffer if output == "-" else output
+
+
+def _escaped(character: re.Match[str]) -> str:
+    return character[0].encode("unicode_escape").decode()
