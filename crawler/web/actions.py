@@ -5,12 +5,14 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from fastapi import HTTPException
 
 import crawler
-from crawler.api.crawl import Observer, run
+from crawler.api.crawl import run
+from crawler.api.observer import Observer
 from crawler.api.status import Status
 from crawler.core import logs
 from crawler.core.errors import CrawlerError
@@ -18,110 +20,138 @@ from crawler.core.results import Start
 from crawler.engine.runs.submission import Submission
 from crawler.features.search.publication import await_index
 from crawler.ui.server.config import Config
-from crawler.ui.server.policy import admit
+from crawler.web.start_policy import admit
 
 if TYPE_CHECKING:
     from crawler.engine.runs.start import Started
 
 log = logging.getLogger("crawler")
 Action = Literal["pause", "resume", "cancel", "retry", "reindex", "publish", "unpublish", "confirm", "unschedule"]
-_MOST_LOCAL = 8  # Each takes a few processes.
-_room = threading.BoundedSemaphore(_MOST_LOCAL)
-_HANDOVER = 60.0  # Longer than a runner takes to finish its requests and stop.
 
-
-class _Starting(Observer):
-    """Tells of the start, and keeps count of the crawls whose work this process does."""
-
-    def __init__(self, *, is_local: bool) -> None:
-        self.outcome: Future[Start] = Future()
-        self._is_local, self._has_room = is_local, is_local and _room.acquire(blocking=False)
-        self._leave_at: float | None = None
-        if is_local and not self._has_room:
-            raise HTTPException(429, f"This server is running {_MOST_LOCAL} crawls already. Wait, or use a cluster.")
-
-    def started(self, submission: Submission, started: "Started", *, is_following: bool) -> None:
-        self.outcome.set_result(started.answer)
-        if not self._is_local:
-            raise _JoinedError
-        if is_following:  # Whoever has the crawl may be stopping, after a pause say, and then it falls to this thread.
-            self._leave_at = time.monotonic() + _HANDOVER
-            self.give_room()
-
-    def took_over(self) -> None:
-        self._leave_at, self._has_room = None, _room.acquire(blocking=False)
-
-    def progress(self, status: Status) -> None:
-        if self._leave_at and time.monotonic() > self._leave_at:
-            raise _JoinedError
-
-    def give_room(self) -> None:
-        if self._has_room:
-            self._has_room = False
-            _room.release()
-
-
-class _JoinedError(Exception):
-    """Another command or thread is doing the work, so this one need not stay."""
+_MOST_LOCAL_CRAWLS = 8  # Each takes a few processes.
+_HANDOVER_SECONDS = 60.0  # Longer than a runner takes to finish its requests and stop.
 
 
 def start(config: Config, request: Mapping[str, Any]) -> Status:
+    """Start the crawl that a request from outside asks for, if the server's settings allow it."""
     return launch(config, admit(config, request))
 
 
 def launch(config: Config, submission: Submission, *, reopen: bool = False) -> Status:
-    return _launch(config, submission.name, lambda: run(config.settings, submission, reopen=reopen))
+    """Start a submission that needs no checking."""
+    return _start_in_thread(config, submission.name, partial(run, config.settings, submission, reopen=reopen))
 
 
 def act(config: Config, name: str, action: Action) -> Status:
-    data = config.data
-    if action in ("resume", "retry"):
-        return _launch(config, name, lambda: getattr(crawler, action)(name, data=data))
-    if action == "confirm":
-        crawler.confirm(name, data=data)
-        return crawler.status(name, data=data)
-    if action != "reindex":
-        return getattr(crawler, action)(name, data=data)  # type: ignore[no-any-return]
-    status = crawler.reindex(name, detach=True, data=data)
+    """Call the public function that `action` names, without waiting for a run or a new index."""
+    call: Callable[[], Status] = partial(getattr(crawler, action), name, data=config.data)
+    match action:
+        case "resume" | "retry":
+            return _start_in_thread(config, name, call)
+        case "reindex":
+            status = crawler.reindex(name, detach=True, data=config.data)
+            threading.Thread(target=_finish_index, args=(config, name), daemon=True).start()
+            return status
+        case "confirm":  # It gives a count.
+            call()
+            return crawler.status(name, data=config.data)
+        case _:
+            return call()
 
-    def finish() -> None:
+
+class _CrawlSlot:
+    """One of the few places for crawls whose work this process does."""
+
+    # The limit guards the machine, so the API, the dashboard and the schedules of a process all share it.
+    _free_slots = threading.BoundedSemaphore(_MOST_LOCAL_CRAWLS)
+
+    def __init__(self) -> None:
+        self._is_held = False
+
+    def acquire(self) -> bool:
+        self._is_held = self._free_slots.acquire(blocking=False)
+        return self._is_held
+
+    def release(self) -> None:
+        if self._is_held:
+            self._is_held = False
+            self._free_slots.release()
+
+
+class _NotNeededError(Exception):
+    """The cluster, another command or another thread is doing the work, so this thread need not stay."""
+
+
+class _BackgroundRun(Observer):
+    """Stays with a run in a thread, and passes the outcome of its start to the thread that asked for it."""
+
+    def __init__(self, name: str, *, is_local: bool) -> None:
+        self.start_outcome: Future[Start] = Future()
+        self._name = name
+        self._is_local = is_local
+        self._leave_at: float | None = None
+        self._slot = _CrawlSlot()
+        if is_local and not self._slot.acquire():
+            message = f"This server is running {_MOST_LOCAL_CRAWLS} crawls already. Wait, or use a cluster."
+            raise HTTPException(429, message)
+
+    def follow(self, work: Callable[[], Status]) -> None:
         try:
-            await_index(name, data=data)
-        except CrawlerError as error:
-            log.warning("%s: %s", name, error)
-
-    threading.Thread(target=finish, daemon=True).start()
-    return status
-
-
-def _launch(config: Config, name: str, work: Callable[[], Status]) -> Status:
-    """Returns once the run is in the database."""
-    starting = _Starting(is_local=not config.settings.redis_url)
-
-    def stay() -> None:
-        try:
-            with starting:
+            with self:
                 _log_ending(work())
-        except _JoinedError:
+        except _NotNeededError:
             pass
         except Exception as error:
-            if starting.outcome.done():
-                log.error("%s: %s", name, error, exc_info=not isinstance(error, CrawlerError))
+            if self.start_outcome.done():
+                log.error("%s: %s", self._name, error, exc_info=not isinstance(error, CrawlerError))
             else:
-                starting.outcome.set_exception(error)
+                self.start_outcome.set_exception(error)
         finally:
-            starting.give_room()
+            self._slot.release()
 
-    threading.Thread(target=stay, daemon=True).start()
-    answer = starting.outcome.result()
+    def started(self, submission: Submission, started: "Started", *, is_following: bool) -> None:
+        self.start_outcome.set_result(started.answer)
+        if not self._is_local:
+            raise _NotNeededError
+        if is_following:  # Whoever has the crawl may be stopping, after a pause say, and then it falls to this thread.
+            self._leave_at = time.monotonic() + _HANDOVER_SECONDS
+            self._slot.release()
+
+    def took_over(self) -> None:
+        self._leave_at = None
+        self._slot.acquire()  # The run goes on even if none is free.
+
+    def progress(self, status: Status) -> None:
+        if self._leave_at and time.monotonic() > self._leave_at:
+            raise _NotNeededError
+
+
+def _start_in_thread(config: Config, name: str, work: Callable[[], Status]) -> Status:
+    """Call `work`, which runs a crawl, in a new thread. Returns as soon as the run is in the database."""
+    background = _BackgroundRun(name, is_local=not config.settings.redis_url)
+    threading.Thread(target=background.follow, args=(work,), daemon=True).start()
+    start_outcome = background.start_outcome.result()
+
     status = crawler.status(name, data=config.data)
-    status["start"] = answer
+    status["start"] = start_outcome
     return status
+
+
+def _finish_index(config: Config, name: str) -> None:
+    try:
+        await_index(name, data=config.data)
+    except CrawlerError as error:
+        log.warning("%s: %s", name, error)
 
 
 def _log_ending(status: Status) -> None:
-    """As a warning, because the server shows nothing less, and nobody else is watching these runs."""
-    figures = {"done": status["counts"]["done"], "failed": status["counts"]["failed"], **status["changes"]}
-    counts = ", ".join(f"{count:,} {word}" for word, count in (figures | {"held": status["held_removals"]}).items())
+    """Log how a run ended. It is a warning because the server shows nothing less, and nobody else is watching."""
+    figures = {
+        "done": status["counts"]["done"],
+        "failed": status["counts"]["failed"],
+        **status["changes"],
+        "held": status["held_removals"],
+    }
+    counts = ", ".join(f"{count:,} {word}" for word, count in figures.items())
     ending = f"run {status['run']} is {status['state']}: {counts}. {status['note'] or ''}"
     logs.about(status["name"], logging.WARNING, ending.rstrip())

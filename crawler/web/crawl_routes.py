@@ -1,4 +1,4 @@
-"""The operator's HTTP API."""
+"""The operator's HTTP API for crawls. The routes' docstrings are shown in the API's description."""
 
 from typing import Annotated, Any
 
@@ -8,7 +8,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 import crawler
 from crawler.api import pagination
 from crawler.api.cursors import Slice
-from crawler.api.pagination import HostStatus, RunProgress
+from crawler.api.pagination import HostStatus
+from crawler.api.progress import RunProgress, run_progress
 from crawler.api.status import Status
 from crawler.api.why import Explanation
 from crawler.core.options import Options
@@ -21,15 +22,17 @@ from crawler.web.actions import Action
 
 api = operator_api("Crawls")
 
-_TEXTS = {"type": "array", "items": {"type": "string"}}
-_START = {
-    "url": {"anyOf": [{"type": "string"}, _TEXTS], "description": "The seed, or a list of them."},
+_STRING_LIST = {"type": "array", "items": {"type": "string"}}
+_START_PROPERTIES = {
+    "url": {"anyOf": [{"type": "string"}, _STRING_LIST], "description": "The seed, or a list of them."},
     "name": {"type": "string", "description": "The default is the first seed's host."},
-    "reset": _TEXTS | {"description": "Options that were kept, to clear."},
+    "reset": _STRING_LIST | {"description": "Options that were kept, to clear."},
     "single": {"type": "boolean", "description": "Only these URLs, with no links."},
     "force": {"type": "boolean", "description": "Fetch pages that are not due too."},
     **Options.model_json_schema()["properties"],
 }
+# The schema only describes the body. The start checks it, and says more plainly what is wrong.
+StartBody = Annotated[dict[str, Any], Body(json_schema_extra={"properties": _START_PROPERTIES})]
 
 
 @api.get("/api/crawls")
@@ -39,7 +42,7 @@ def list_crawls(request: Request, cursor: Cursor = None, limit: Limit = 50) -> S
 
 
 @api.post("/api/crawls", status_code=202)
-def start(request: Request, body: Annotated[dict[str, Any], Body(json_schema_extra={"properties": _START})]) -> Status:
+def start(request: Request, body: StartBody) -> Status:
     """Start a crawl, with the options of `crawler crawl`. Starting it again resumes it or begins a new run."""
     return actions.start(config_of(request), body)
 
@@ -78,8 +81,17 @@ def pages(
     content: Annotated[bool, Query(description="Give text and links too.")] = False,
 ) -> Slice[Record]:
     """Its records, as exported. With few matches in a large crawl, an answer may be empty and still have a cursor."""
-    wanted: dict[str, Any] = {"state": state, "status": status, "reason": reason, "contains": contains}
-    return pagination.page_slice(name, cursor, limit, **wanted, with_content=content, data=config_of(request).data)
+    return pagination.page_slice(
+        name,
+        cursor,
+        limit,
+        state=state,
+        status=status,
+        reason=reason,
+        contains=contains,
+        with_content=content,
+        data=config_of(request).data,
+    )
 
 
 @api.get("/api/crawls/{name}/hosts")
@@ -91,7 +103,7 @@ def hosts(request: Request, name: str, cursor: Cursor = None, limit: Limit = 50)
 @api.get("/api/crawls/{name}/progress")
 def progress(request: Request, name: str) -> RunProgress:
     """The latest run's counts over time, and its latest failed attempts."""
-    return pagination.progress(name, data=config_of(request).data)
+    return run_progress(name, data=config_of(request).data)
 
 
 @api.get("/api/crawls/{name}/why")
@@ -103,6 +115,5 @@ def why(request: Request, name: str, url: Annotated[str, Query(description="Any 
 @api.get("/metrics", tags=["Operation"], response_class=Response)
 def prometheus(request: Request) -> Response:
     """Backlog, rates and query counts, for Prometheus."""
-    catalogue = catalogue_of(request)
-    text = metrics.exposition(config_of(request).data, catalogue.sites, catalogue.is_current)
+    text = metrics.exposition(config_of(request).data, catalogue_of(request))
     return Response(text, media_type=CONTENT_TYPE_LATEST)

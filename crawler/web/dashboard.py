@@ -1,111 +1,66 @@
 """The operator's pages. They work without scripts, which only keep them up to date."""
 
-from contextlib import suppress
-from typing import Annotated, Any
+from http import HTTPStatus
+from typing import Any
 
-from fastapi import APIRouter, Form, HTTPException, Request, Response
+from fastapi import HTTPException, Request, Response
 from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.concurrency import run_in_threadpool
 
 import crawler
 from crawler.api import pagination
-from crawler.core.errors import CrawlerError, UsageError
+from crawler.api.progress import Sample, run_progress
+from crawler.core.errors import UsageError
 from crawler.core.states import State
-from crawler.ui.server import access, sessions
 from crawler.ui.server.access import config_of
 from crawler.ui.server.pages import render, step
 from crawler.ui.server.routers import operator_pages
 from crawler.web import actions, crawl_routes
 from crawler.web.actions import Action
-from crawler.web.plots import plot
+from crawler.web.plots import Plot, plot
 
-door = APIRouter(include_in_schema=False)
 pages = operator_pages()
-_TYPED = ("name", "scope", "max_pages", "max_depth", "rate", "exclude", "every")
-_OLD_LINK = "That link is not the one that this server printed when it started. Use that one, or the API key."
 
-
-@door.get("/sign-in")
-def sign_in_page(request: Request, token: str = "") -> Response:
-    """The link that the server prints leads on at once, so its token stays in no address bar or Referer."""
-    if not token:
-        return render(request, "sign_in", error=None)
-    if not access.is_link_token(config_of(request), token):
-        return render(request, "sign_in", 403, error=_OLD_LINK)
-    return _begin_session(request)
-
-
-@door.post("/sign-in")
-def sign_in(request: Request, key: Annotated[str, Form()] = "") -> Response:
-    _refuse_other_sites(request)
-    if not access.is_key(config_of(request), key):
-        return render(request, "sign_in", 403, error="That is not the API key.")
-    return _begin_session(request)
-
-
-def _begin_session(request: Request) -> Response:
-    with suppress(CrawlerError):  # The browser is about to forget that session, and could then never end it.
-        _end_session(request)
-    cookie = sessions.sessions_of(request).begin()
-    response = _go("/dashboard")
-    is_secure = request.url.scheme == "https"
-    response.set_cookie(sessions.COOKIE, cookie, sessions.LIFETIME, secure=is_secure, httponly=True, samesite="lax")
-    return response
-
-
-@door.post("/sign-out")
-def sign_out(request: Request) -> Response:
-    _refuse_other_sites(request)
-    _end_session(request)
-    response = _go("/sign-in")
-    response.delete_cookie(sessions.COOKIE)
-    return response
+_TEXT_FIELDS = ("name", "scope", "max_pages", "max_depth", "rate", "exclude", "every")  # Of the form for a start.
+_CRAWLS_SHOWN = 50
+_HOSTS_SHOWN = 20
+_URLS_SHOWN = 100
 
 
 @pages.get("/dashboard")
 def overview(request: Request, cursor: str | None = None) -> Response:
-    return _overview(request, cursor, {}, None)
+    crawls = pagination.crawl_slice(cursor, _CRAWLS_SHOWN, data=config_of(request).data)
+    return render(request, "dashboard", crawls=crawls, form={}, error=None)
 
 
 @pages.post("/dashboard")
 async def start(request: Request) -> Response:
-    form = {name: value.strip() for name, value in (await request.form()).items() if isinstance(value, str)}
-    given: dict[str, Any] = {name: form[name] for name in _TYPED if form.get(name)}
-    given |= {"url": form.get("url", "").split(), "pdf": "pdf" in form or None}
-    given |= {"public": False} if "private" in form else {}
-    try:
-        status = await run_in_threadpool(actions.start, config_of(request), given)
-    except UsageError as error:
-        return await run_in_threadpool(_overview, request, None, form, str(error))
-    except HTTPException as error:
-        return await run_in_threadpool(_overview, request, None, form, error.detail, error.status_code)
-    return _go(f"/dashboard/{step(status['name'])}")
+    fields = await request.form()
+    form = {name: value.strip() for name, value in fields.items() if isinstance(value, str)}
+    return await run_in_threadpool(_start_from_form, request, form)
 
 
 @pages.get("/dashboard/{name}")
 def crawl(request: Request, name: str, hosts: str | None = None) -> Response:
+    """One crawl. `hosts` is the cursor for its list of hosts."""
     data = config_of(request).data
-    status, progress = crawler.status(name, data=data), pagination.progress(name, data=data)
-    samples = progress["samples"]
-    plots = [
-        plot("Pages done or failed", [(each["seconds"], each["finished"]) for each in samples]),
-        plot("Queued", [(each["seconds"], each["queued"]) for each in samples]),
-        plot("Pages a second", [(each["seconds"], each["pages_per_second"]) for each in samples]),
-    ]
-    origins = pagination.host_slice(name, hosts, 20, data=data)
-    return render(request, "crawl", status=status, plots=plots, failures=progress["failures"], hosts=origins)
+    status = crawler.status(name, data=data)
+    progress = run_progress(name, data=data)
+    host_slice = pagination.host_slice(name, hosts, _HOSTS_SHOWN, data=data)
+    plots = _plots(progress["samples"])
+    return render(request, "crawl", status=status, plots=plots, failures=progress["failures"], hosts=host_slice)
 
 
 @pages.post("/dashboard/{name}/again")
 def again(request: Request, name: str) -> Response:
     actions.start(config_of(request), {"name": name, "force": True})
-    return _go(f"/dashboard/{step(name)}")
+    return _redirect_to_crawl(name)
 
 
 @pages.post("/dashboard/{name}/{action}")
 def control(request: Request, name: str, action: Action) -> Response:
     crawl_routes.control(request, name, action)
-    return _go(f"/dashboard/{step(name)}")
+    return _redirect_to_crawl(name)
 
 
 @pages.get("/dashboard/{name}/urls")
@@ -118,14 +73,16 @@ def urls(
     reason: str = "",
     contains: str = "",
 ) -> Response:
-    found = crawl_routes.pages(request, name, cursor, 100, state, status, reason, contains)
-    wanted = {"state": state, "status": status, "reason": reason, "contains": contains}
-    return render(request, "urls", name=name, found=found, wanted=wanted, states=[each.word for each in State])
+    filters = {"state": state, "status": status, "reason": reason, "contains": contains}
+    data = config_of(request).data
+    records = pagination.page_slice(name, cursor, _URLS_SHOWN, **filters, with_content=False, data=data)
+    states = [url_state.word for url_state in State]
+    return render(request, "urls", name=name, records=records, filters=filters, states=states)
 
 
 @pages.get("/dashboard/{name}/why")
 def why(request: Request, name: str, url: str = "") -> Response:
-    return render(request, "why", name=name, found=crawl_routes.why(request, name, url))
+    return render(request, "why", name=name, explanation=crawl_routes.why(request, name, url))
 
 
 @pages.get("/openapi.json")
@@ -135,25 +92,44 @@ async def openapi(request: Request) -> Response:
 
 @pages.get("/docs")
 async def docs(request: Request) -> Response:
-    """Drawn here, because FastAPI's own page loads its scripts from elsewhere."""
+    """The API's description. It is drawn here because FastAPI's own page loads its scripts from elsewhere."""
     return render(request, "docs", spec=request.app.openapi())
 
 
-def _overview(
-    request: Request, cursor: str | None, form: dict[str, str], error: str | None, status_code: int = 400
-) -> Response:
-    crawls = pagination.crawl_slice(cursor, 50, data=config_of(request).data)
-    return render(request, "dashboard", status_code if error else 200, crawls=crawls, form=form, error=error)
+def _start_from_form(request: Request, form: dict[str, str]) -> Response:
+    try:
+        status = actions.start(config_of(request), _start_request(form))
+    except UsageError as error:
+        return _refused_form(request, form, HTTPStatus.BAD_REQUEST, str(error))
+    except HTTPException as error:
+        return _refused_form(request, form, error.status_code, error.detail)
+    return _redirect_to_crawl(status["name"])
 
 
-def _end_session(request: Request) -> None:
-    sessions.sessions_of(request).end(request.cookies.get(sessions.COOKIE, ""))
+def _start_request(form: dict[str, str]) -> dict[str, Any]:
+    """The form as the API would be sent it. A browser sends a checkbox only if it is ticked."""
+    options: dict[str, Any] = {name: form[name] for name in _TEXT_FIELDS if form.get(name)}
+    options["url"] = form.get("url", "").split()
+    if "pdf" in form:
+        options["pdf"] = True
+    if "private" in form:
+        options["public"] = False
+    return options
 
 
-def _refuse_other_sites(request: Request) -> None:
-    if access.is_cross_site(request):
-        raise HTTPException(403, "Another site's page may not make this request.")
+def _refused_form(request: Request, form: dict[str, str], status_code: int, error: str) -> Response:
+    """The overview again, with what was typed and why it was refused."""
+    crawls = pagination.crawl_slice(cursor=None, limit=_CRAWLS_SHOWN, data=config_of(request).data)
+    return render(request, "dashboard", status_code, crawls=crawls, form=form, error=error)
 
 
-def _go(path: str) -> Response:
-    return RedirectResponse(path, 303)
+def _plots(samples: list[Sample]) -> list[Plot]:
+    return [
+        plot("Pages done or failed", [(sample["seconds"], sample["finished"]) for sample in samples]),
+        plot("Queued", [(sample["seconds"], sample["queued"]) for sample in samples]),
+        plot("Pages a second", [(sample["seconds"], sample["pages_per_second"]) for sample in samples]),
+    ]
+
+
+def _redirect_to_crawl(name: str) -> Response:
+    return RedirectResponse(f"/dashboard/{step(name)}", HTTPStatus.SEE_OTHER)

@@ -7,8 +7,8 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 import uvicorn
@@ -19,66 +19,98 @@ from crawler.core.processes import allow_many_sockets, python_calling, tune_memo
 from crawler.store.base import open_store
 from crawler.ui.server import keys
 from crawler.ui.server.config import Config
+from crawler.ui.terminal.output import say
 from crawler.web.request_guard import BoundedProtocol
 
-_HANDOVER = "_CRAWLER_SERVER"  # It holds the key, which a command line would show to everyone.
-_SAFE_KEY = 16
+_CHILD_VARIABLE = "_CRAWLER_SERVER"  # It holds the key, which a command line would show to everyone.
+_SHORTEST_SAFE_KEY = 16
+_LOOPBACK_OF_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+_CHECK_SECONDS = 0.5
+_MOST_DEATHS_EACH = 3  # On average for each process, within the window.
+_DEATH_WINDOW_SECONDS = 60
 
 
-def run(config: Config, port: int, processes: int, say: Callable[[str], None]) -> None:
-    if store := config.settings.store_url:
-        open_store(store)  # A mistake in it should stop the command, not be tried again for ever.
-    with _bound(config.host, port) as probe:
+class _ChildSettings(msgspec.Struct):
+    config: Config
+    port: int
+    parent_pid: int
+
+
+def run(config: Config, *, port: int, processes: int) -> None:
+    """Say where the server is and how to sign in, and serve until it is stopped. Port 0 takes any free one."""
+    store_url = config.settings.store_url
+    if store_url:
+        open_store(store_url)  # A mistake in it should stop the command, not be tried again for ever.
+    with _bind(config.host, port) as probe:
         port = probe.getsockname()[1]
-    shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(config.host, config.host)
-    url = f"http://[{shown}]:{port}" if ":" in shown else f"http://{shown}:{port}"
-    note = None
-    if not config.has_given_key:
-        config, note = _with_own_key(config)
-    say(f"Search is at {url}/ and the dashboard at {url}/dashboard")
-    if note:
-        say(note)
-        say(f"To sign in, open {url}/sign-in?token={config.link_token}")
-    elif len(config.key) < _SAFE_KEY:
-        say(f"CRAWLER_API_KEY could be guessed. Use at least {_SAFE_KEY} random characters.")
+
+    url = _url_of(config.host, port)
+    config, key_notes = _settle_key(config, url)
+    say(f"Search is at {url}/ and the dashboard at {url}/dashboard", *key_notes)
+
     allow_many_sockets()
     if processes == 1:
-        _serve(config, port, None)
+        _serve(config, port, parent_pid=None)
         return
-    with tempfile.TemporaryDirectory() as metrics:
-        handover = msgspec.json.encode((config, port, os.getpid())).decode()
-        _supervise(processes, os.environ | {_HANDOVER: handover, "PROMETHEUS_MULTIPROC_DIR": metrics})
+
+    child_settings = msgspec.json.encode(_ChildSettings(config, port, os.getpid())).decode()
+    with tempfile.TemporaryDirectory() as metrics_folder:
+        variables = {_CHILD_VARIABLE: child_settings, "PROMETHEUS_MULTIPROC_DIR": metrics_folder}
+        _supervise(processes, os.environ | variables)
 
 
 def serve_for_parent() -> None:
+    """The entry point of each process of a server that has several."""
     with suppress(KeyboardInterrupt):
-        _serve(*msgspec.json.decode(os.environ.pop(_HANDOVER), type=tuple[Config, int, int]))
+        child = msgspec.json.decode(os.environ.pop(_CHILD_VARIABLE), type=_ChildSettings)
+        _serve(child.config, child.port, parent_pid=child.parent_pid)
 
 
-def _with_own_key(config: Config) -> tuple[Config, str]:
-    """And what to tell the operator of it."""
+def _url_of(host: str, port: int) -> str:
+    """Where a browser on this machine finds the server."""
+    host = _LOOPBACK_OF_WILDCARD.get(host, host)
+    if ":" in host:
+        host = f"[{host}]"
+    return f"http://{host}:{port}"
+
+
+def _settle_key(config: Config, url: str) -> tuple[Config, list[str]]:
+    """The config with the key to use, which is the data folder's unless one was given, and what to say of it."""
+    if config.has_given_key:
+        if len(config.key) < _SHORTEST_SAFE_KEY:
+            return config, [f"CRAWLER_API_KEY could be guessed. Use at least {_SHORTEST_SAFE_KEY} random characters."]
+        return config, []
+
     path = keys.key_file(config.settings)
     try:
-        key = keys.kept_key(config.settings)
+        config = msgspec.structs.replace(config, key=keys.kept_key(config.settings))
+        note = f"The API key is in {path}"
     except keys.NotKeptError as error:
-        return config, f"No API key can be kept in {path}: {error}. To use the API, set CRAWLER_API_KEY."
-    return msgspec.structs.replace(config, key=key), f"The API key is in {path}"
+        note = f"No API key can be kept in {path}: {error}. To use the API, set CRAWLER_API_KEY."
+    return config, [note, f"To sign in, open {url}/sign-in?token={config.link_token}"]
 
 
 def _supervise(count: int, environment: dict[str, str]) -> None:
-    """uvicorn's own processes share one socket, and whichever is awake takes a whole burst of connections."""
+    """Keep `count` processes up, each with a socket of its own.
+
+    uvicorn's own processes share one socket, and whichever is awake takes a whole burst of connections.
+    """
 
     def spawn() -> subprocess.Popen[bytes]:
         return subprocess.Popen(python_calling(__name__, serve_for_parent.__name__), env=environment)
 
-    children, deaths = [spawn() for _ in range(count)], list[float]()
+    children = [spawn() for _ in range(count)]
+    death_times: list[float] = []
     try:
-        while len(deaths) <= 3 * count:
-            time.sleep(0.5)
-            deaths = [at for at in deaths if at > time.monotonic() - 60]
-            for number in [number for number, child in enumerate(children) if child.poll() is not None]:
-                children[number] = spawn()
-                deaths.append(time.monotonic())
+        while len(death_times) <= _MOST_DEATHS_EACH * count:
+            time.sleep(_CHECK_SECONDS)
+            window_start = time.monotonic() - _DEATH_WINDOW_SECONDS
+            death_times = [died_at for died_at in death_times if died_at > window_start]
+            for index, child in enumerate(children):
+                if child.poll() is not None:
+                    children[index] = spawn()
+                    death_times.append(time.monotonic())
         raise CrawlerError("The server's processes keep dying.")
     finally:
         for child in children:
@@ -87,20 +119,18 @@ def _supervise(count: int, environment: dict[str, str]) -> None:
             child.wait()
 
 
-def _serve(config: Config, port: int, parent: int | None) -> None:
+def _serve(config: Config, port: int, *, parent_pid: int | None) -> None:
     from crawler.web.application import create_app
-
-    def end_with_parent() -> None:
-        if parent and parent != os.getppid():
-            os.kill(os.getpid(), signal.SIGTERM)
 
     logging.basicConfig(format="crawler: %(message)s")
     use_chosen_format(logging.getLogger())
-    settings = uvicorn.Config(
-        create_app(config, end_with_parent),
+
+    on_poll = partial(_end_if_orphaned, parent_pid) if parent_pid else None
+    uvicorn_config = uvicorn.Config(
+        create_app(config, on_poll),
         http=BoundedProtocol,
         ws="none",
-        forwarded_allow_ips="*",  # A proxy may be anywhere. Only the scheme is used, for the asker's own links.
+        forwarded_allow_ips="*",  # A proxy may be anywhere. Only the scheme is used, for the client's own links.
         log_config=None,
         log_level="error",
         access_log=False,
@@ -109,13 +139,19 @@ def _serve(config: Config, port: int, parent: int | None) -> None:
         timeout_graceful_shutdown=5,
     )
     tune_memory()
-    with _bound(config.host, port, is_shared=parent is not None) as listener:
-        uvicorn.Server(settings).run([listener])
+    with _bind(config.host, port, is_shared=parent_pid is not None) as listener:
+        uvicorn.Server(uvicorn_config).run([listener])
 
 
-def _bound(host: str, port: int, *, is_shared: bool = False) -> socket.socket:
-    """Linux deals connections out among the sockets that share a port."""
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+def _end_if_orphaned(parent_pid: int) -> None:
+    if os.getppid() != parent_pid:
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _bind(host: str, port: int, *, is_shared: bool = False) -> socket.socket:
+    """A socket bound to the port. Linux deals connections out among those that share one."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.socket(family)
     try:
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, is_shared)

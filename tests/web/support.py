@@ -44,10 +44,14 @@ def launch(deployment, *arguments, **variables):
 
     def answering():
         assert process.poll() is None, process.output
+        announced = re.search(r"Search is at (\S+)/ ", process.output)
+        if not announced:
+            return None
         try:
-            return (said := re.search(r"Search is at (\S+)/ ", process.output)) and httpx.head(said[1]) and said[1]
+            httpx.head(announced[1])
         except httpx.TransportError:
             return None
+        return announced[1]
 
     return process, wait_until(answering, "the server")
 

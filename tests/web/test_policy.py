@@ -8,7 +8,7 @@ from fastapi import HTTPException
 import crawler
 from crawler.features.watches.policy import admit_target
 from crawler.ui.server.config import Config
-from crawler.ui.server.policy import admit
+from crawler.web.start_policy import admit
 from tests.support.site import Site, tree
 from tests.web.support import BEARER, client_of, register
 
@@ -154,8 +154,11 @@ def test_a_value_of_the_wrong_type_is_named(tmp_path, field, values):
         for value in values:
             response = client.post("/api/crawls", content=json.dumps({"name": "new", field: value}))
             assert response.status_code == 400, value
-            said = response.json()["error"].lower().replace("-", "_")
-            assert (field.rstrip("s") in said or value == "nothing") and "no crawl named" not in said, (value, said)
+            message = response.json()["error"].lower().replace("-", "_")
+            assert (field.rstrip("s") in message or value == "nothing") and "no crawl named" not in message, (
+                value,
+                message,
+            )
 
 
 @pytest.mark.parametrize("body", [b"", b"[]", b"null", b'"x"', b"{", b"\xff", b"[" * 100_000], ids=len)

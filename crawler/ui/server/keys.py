@@ -27,7 +27,8 @@ def key_file(settings: Settings) -> Path:
     return settings.data / _FILE
 
 
-def check_key(key: str, source: object) -> str:
+def check_key(key: str, source: str) -> str:
+    """Give the key back if it can be sent in a header. `source` names it in the refusal."""
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{source} goes in a header, so it must be printable ASCII.")
     return key
@@ -36,9 +37,9 @@ def check_key(key: str, source: object) -> str:
 def kept_key(settings: Settings) -> str:
     """The key in the data folder. Of the servers that find none, the first makes it and the rest read it."""
     path = key_file(settings)
-    store = open_store(settings.store_url) if settings.store_url else None
-    if isinstance(store, FolderStore) and settings.data.resolve().is_relative_to(store.root.resolve()):
+    if _is_data_inside_store(settings):
         raise NotKeptError("that is inside the store, which others may read")
+
     try:
         key = _read(path) or _make(path)
     except OSError as error:
@@ -46,8 +47,15 @@ def kept_key(settings: Settings) -> str:
     return check_key(key, f"The key in {path}")
 
 
+def _is_data_inside_store(settings: Settings) -> bool:
+    if not settings.store_url:
+        return False
+    store = open_store(settings.store_url)
+    return isinstance(store, FolderStore) and settings.data.resolve().is_relative_to(store.root.resolve())
+
+
 def _read(path: Path) -> str:
-    """Opens nothing for writing, so a read-only folder can supply a key."""
+    """The key, or "" if there is none. It opens nothing for writing, so a read-only folder can supply a key."""
     try:
         file = path.open(encoding="latin-1")
     except FileNotFoundError:
@@ -65,7 +73,7 @@ def _make(path: Path) -> str:
         fcntl.flock(file, fcntl.LOCK_EX)
         _keep_from_others(descriptor)
         key = file.read().strip()
-        if not key:
+        if not key:  # Or another server has made one meanwhile.
             key = new_secret()
             file.write(f"{key}\n")
             file.flush()
@@ -74,7 +82,7 @@ def _make(path: Path) -> str:
 
 
 def _keep_from_others(descriptor: int) -> None:
-    """A copy of the folder may have lost the file's mode, and some file systems have none."""
+    """Close the file to other users. A copy of the folder may have lost its mode, and some file systems have none."""
     others = stat.S_IRWXG | stat.S_IRWXO
     if os.fstat(descriptor).st_mode & others:
         os.fchmod(descriptor, _OWNER_ONLY)

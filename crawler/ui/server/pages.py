@@ -1,35 +1,45 @@
 """HTML pages. Templates escape every value unless it is marked safe."""
 
+from functools import cache
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
+from jinja2 import Environment
 
 from crawler.output.templates import environment
 from crawler.ui.server import access
 
 
+def render(request: Request, template: str, status_code: int = 200, /, **values: Any) -> HTMLResponse:
+    """Answer with a template, which gets `values` and what the header of every page needs."""
+    page = _templates().get_template(f"{template}.html")
+    text = page.render(
+        config=access.config_of(request),
+        is_operator=access.refusal(request) is None,
+        here=request.scope["path"],
+        **values,
+    )
+    return HTMLResponse(text.encode(errors="replace"), status_code)
+
+
 def link(path: str, /, **parameters: object) -> str:
-    query = urlencode({name: value for name, value in parameters.items() if value not in (None, "")}, errors="replace")
-    return f"{path}?{query}" if query else path
+    """A path with a query of those parameters that have a value."""
+    filled = {name: value for name, value in parameters.items() if value not in (None, "")}
+    if not filled:
+        return path
+    return f"{path}?{urlencode(filled, errors='replace')}"
 
 
 def step(name: str) -> str:
-    """A crawl's name as one step of a path."""
+    """A crawl's name, quoted as one segment of a path."""
     return quote(name, safe=":")
 
 
-_templates = environment("crawler.ui.server")
-_templates.filters["step"] = step
-_templates.globals["link"] = link
-
-
-def render(request: Request, template: str, status_code: int = 200, /, **values: Any) -> HTMLResponse:
-    common = {
-        "config": access.config_of(request),
-        "is_operator": not access.refusal(request),
-        "here": request.scope["path"],
-    }
-    text = _templates.get_template(f"{template}.html").render(**common, **values)
-    return HTMLResponse(text.encode(errors="replace"), status_code)
+@cache
+def _templates() -> Environment:
+    templates = environment("crawler.ui.server")
+    templates.filters["step"] = step
+    templates.globals["link"] = link
+    return templates

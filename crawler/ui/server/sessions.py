@@ -20,7 +20,7 @@ from crawler.store.base import ID_FILE, Store
 from crawler.store.folder import FolderStore
 
 COOKIE = "crawler_session"
-LIFETIME = 12 * 3600
+LIFETIME = 12 * 3600  # Seconds.
 _FOLDER = "sessions"
 _SIGNED_IN = "crawler.signed_in"
 
@@ -34,17 +34,11 @@ class Sessions:
         self._shared_store = shared_store
 
     def begin(self) -> str:
-        """Gives the new session's cookie."""
-        session = f"{int(time.time()) + LIFETIME}-{secrets.token_hex(16)}"
-        if not self._share(session):
-            try:
-                self._local.put(ID_FILE, b"")
-                _record(self._local, session)
-            except CrawlerError as error:
-                raise UnavailableError(
-                    f"Signing in needs to write to the store or to {self._local}, and can write to neither. "
-                    "Make one writable, or send the key as the header `Authorization: Bearer KEY`."
-                ) from error
+        """Begin a session, and give its cookie."""
+        expires_at = int(time.time()) + LIFETIME
+        session = f"{expires_at}-{secrets.token_hex(16)}"
+        if not self._record_in_shared_store(session):
+            self._record_locally(session)
         return self._signed(session)
 
     def is_live(self, cookie: str) -> bool:
@@ -54,13 +48,14 @@ class Sessions:
         return _has(self._local, name) or _has(self._shared_store(), name)
 
     def end(self, cookie: str) -> None:
-        """Raises CrawlerError unless the cookie is certain not to work again."""
+        """End a session. Raises CrawlerError unless the cookie is certain not to work again."""
         name = self._file_of(cookie)
         if name is None:
             return
         if _has(self._local, name):
             self._local.remove(name)
             return
+
         store = self._shared_store()
         if store is None:
             return
@@ -69,7 +64,7 @@ class Sessions:
         elif store.get(ID_FILE) is None:
             raise UnavailableError(f"The session cannot be ended while the store {store} is away. Try again.")
 
-    def _share(self, session: str) -> bool:
+    def _record_in_shared_store(self, session: str) -> bool:
         store = self._shared_store()
         if store is None:
             return False
@@ -79,10 +74,21 @@ class Sessions:
             return False
         return True
 
+    def _record_locally(self, session: str) -> None:
+        try:
+            self._local.put(ID_FILE, b"")
+            _record(self._local, session)
+        except CrawlerError as error:
+            raise UnavailableError(
+                f"Signing in needs to write to the store or to {self._local}, and can write to neither. "
+                "Make one writable, or send the key as the header `Authorization: Bearer KEY`."
+            ) from error
+
     def _file_of(self, cookie: str) -> str | None:
-        """None for a cookie that is forged, too old or from another key."""
-        session = cookie.partition(".")[0]
-        if not cookie.isascii() or not hmac.compare_digest(cookie, self._signed(session)) or _has_expired(session):
+        """The name of a cookie's file. None for a cookie that is forged, too old or from another key."""
+        session, _, _ = cookie.partition(".")
+        is_genuine = cookie.isascii() and hmac.compare_digest(cookie, self._signed(session))
+        if not is_genuine or _has_expired(session):
             return None
         return f"{_FOLDER}/{session}"
 
@@ -92,7 +98,7 @@ class Sessions:
 
 
 class SessionCheck:
-    """Looks a request's session up once, in a thread, so that searches do not wait for the store meanwhile."""
+    """Middleware that looks a request's session up once, in a thread, so that searches do not wait for the store."""
 
     def __init__(self, app: ASGIApp, sessions: Sessions) -> None:
         self._app = app
@@ -111,7 +117,8 @@ def is_signed_in(request: HTTPConnection) -> bool:
 
 
 def sessions_of(request: HTTPConnection) -> Sessions:
-    return request.app.state.sessions  # type: ignore[no-any-return]
+    sessions: Sessions = request.app.state.sessions
+    return sessions
 
 
 def _has(store: Store | None, name: str) -> bool:
@@ -122,6 +129,7 @@ def _has(store: Store | None, name: str) -> bool:
 
 
 def _record(store: Store, session: str) -> None:
+    """Write a session's file, and clear away those that have expired."""
     store.put(f"{_FOLDER}/{session}", b"live")
     with suppress(CrawlerError):
         for name in list(store.names(_FOLDER)):
@@ -130,5 +138,5 @@ def _record(store: Store, session: str) -> None:
 
 
 def _has_expired(session: str) -> bool:
-    until = session.partition("-")[0]
-    return until.isdecimal() and int(until) <= time.time()
+    expires_at, _, _ = session.partition("-")
+    return expires_at.isdecimal() and int(expires_at) <= time.time()

@@ -6,17 +6,25 @@ async function refresh() {
   const response = await fetch(location.href);
   if (response.redirected) return location.reload();
   if (!response.ok) return;
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+
+  const freshPage = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const part of document.querySelectorAll("[data-live]")) {
-    const next = fresh.getElementById(part.id);
-    if (!next || next.innerHTML === part.innerHTML || part.matches(":active")) continue;
-    const focused = part.contains(document.activeElement) ? document.activeElement : null;
-    part.replaceChildren(...next.childNodes);
-    if (focused) {
-      const same = (each) => each.id === focused.id && each.href === focused.href;
-      [...part.querySelectorAll("a, button")].find(same)?.focus({ preventScroll: true });
-    }
+    const freshPart = freshPage.getElementById(part.id);
+    const hasChanged = freshPart && freshPart.innerHTML !== part.innerHTML;
+    const isBeingPressed = part.matches(":active");
+    if (hasChanged && !isBeingPressed) replaceKeepingFocus(part, freshPart);
   }
+}
+
+function replaceKeepingFocus(part, freshPart) {
+  const focused = document.activeElement;
+  const hadFocus = part.contains(focused);
+  part.replaceChildren(...freshPart.childNodes);
+  if (!hadFocus) return;
+
+  const controls = [...part.querySelectorAll("a, button")];
+  const successor = controls.find((control) => control.id === focused.id && control.href === focused.href);
+  successor?.focus({ preventScroll: true });
 }
 
 async function loop() {

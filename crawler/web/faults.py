@@ -1,0 +1,88 @@
+"""Answer a fault: as JSON for the API, and as a page for a browser."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+import msgspec
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from starlette.exceptions import HTTPException
+from typing_extensions import TypedDict
+
+from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, UsageError
+from crawler.features.search import routes as search_routes
+from crawler.ui.server.pages import render
+
+ANSWERED_ERRORS = (HTTPException, RequestValidationError, CrawlerError)
+_JSON_PATHS = ("/api/", "/metrics", "/openapi.json")
+
+
+class Fault(TypedDict):
+    """The body of the API's answer to a request that has failed."""
+
+    error: str
+
+
+class _Failure(NamedTuple):
+    status: int
+    message: str
+    headers: Mapping[str, str] = {}
+    is_bad_body: bool = False
+
+
+async def answer_fault(request: Request, error: Exception) -> Response:
+    failure = _failure_of(error)
+    if request.scope["path"].startswith(_JSON_PATHS):
+        return _as_json(request, failure)
+    if failure.status == HTTPStatus.UNAUTHORIZED:
+        return RedirectResponse("/sign-in", HTTPStatus.SEE_OTHER)
+
+    title = HTTPStatus(failure.status).phrase
+    response = render(request, "fault", failure.status, title=title, message=failure.message)
+    response.headers.update(failure.headers)
+    return response
+
+
+def bad_value_message(name: object, pydantic_error: Mapping[str, Any]) -> str:
+    """One of pydantic's complaints, in the words of our own."""
+    cause = pydantic_error["msg"].replace("Input should", "it should")
+    return f"Bad {name}: {cause}."
+
+
+def _failure_of(error: Exception) -> _Failure:
+    if isinstance(error, HTTPException):
+        is_bad_body = error.status_code == HTTPStatus.BAD_REQUEST  # FastAPI's own, for a body that it cannot decode.
+        return _Failure(error.status_code, error.detail, headers=error.headers or {}, is_bad_body=is_bad_body)
+
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        location = first["loc"]  # Such as ("query", "limit").
+        message = bad_value_message(location[-1], first)
+        return _Failure(HTTPStatus.BAD_REQUEST, message, is_bad_body=location[0] == "body")
+
+    return _Failure(_status_of(error), str(error))
+
+
+def _status_of(error: Exception) -> HTTPStatus:
+    if isinstance(error, NotFoundError):
+        return HTTPStatus.NOT_FOUND
+    if isinstance(error, ListChangedError):
+        return HTTPStatus.CONFLICT
+    if isinstance(error, UsageError):
+        return HTTPStatus.BAD_REQUEST
+    return HTTPStatus.SERVICE_UNAVAILABLE
+
+
+def _as_json(request: Request, failure: _Failure) -> Response:
+    message = failure.message.encode(errors="replace").decode()  # It may quote a lone surrogate.
+    if failure.is_bad_body:
+        message = "The body should be a JSON object, sent as application/json."
+
+    headers = dict(failure.headers)
+    if request.scope["path"] == "/api/search":
+        headers.update(search_routes.sharing(request))
+
+    body = msgspec.json.encode(Fault(error=message))
+    return Response(body, failure.status, headers, media_type="application/json")
