@@ -14,7 +14,7 @@ from crawler.features.audit import routes as report_routes
 from crawler.features.changes import routes as change_routes
 from crawler.features.scrape import routes as scrape_routes
 from crawler.features.search import routes as search_routes
-from crawler.features.search.catalogue import Catalogue
+from crawler.features.search.service import Catalogue
 from crawler.features.watches import routes as watch_routes
 from crawler.ui.server.config import Config
 from crawler.ui.server.sessions import SessionCheck, Sessions

@@ -14,7 +14,7 @@ from crawler.api.status import Status
 from crawler.api.why import Explanation
 from crawler.core.options import Options
 from crawler.engine.pages.records import Record
-from crawler.features.search.catalogue import catalogue_of
+from crawler.features.search.service import catalogue_of
 from crawler.ui.server.access import config_of
 from crawler.ui.server.routers import Cursor, Limit, operator_api
 from crawler.web import actions, metrics

@@ -12,7 +12,7 @@ from crawler.api.progress import cluster_backlog, run_progress
 from crawler.api.status import Status
 from crawler.core.errors import CrawlerError
 from crawler.features.search import metrics as search_metrics
-from crawler.features.search.catalogue import Catalogue
+from crawler.features.search.service import Catalogue
 
 _NEWEST_CRAWLS = 200
 

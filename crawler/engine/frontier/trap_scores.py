@@ -8,7 +8,7 @@ from msgspec import json
 from crawler.core.records import DataMarks, Meta, UrlRow
 from crawler.engine.pages.parse import ParsedPage
 from crawler.engine.run_context import RunContext
-from crawler.extract.unseen import data_and_images
+from crawler.extract.trap_evidence import data_and_images
 from crawler.models import patterns, runs
 from crawler.models.database import Database
 from crawler.models.session import Session

@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Results
 from crawler.core.times import iso_time
-from crawler.features.search.catalogue import catalogue_of
+from crawler.features.search.service import catalogue_of
 from crawler.ui.server.access import config_of
 from crawler.ui.server.pages import render
 
