@@ -29,7 +29,7 @@ def steps() -> dict[str, Callable[[], object]]:
     read, linker = [read_html(body, None) for body in bodies], ExtractionConfig(Options()).linker
     contents = [Content(page.text, linker.links(URL, URL, "utf-8", page.anchors), list(page.headings)) for page in read]
     entry = FetchResult(UrlRow(UrlId(1, key_of(URL)), URL, Kind.PAGE, State.FETCHED, 1), 0, 0, None, None)
-    listing = documents.Listing(1, key_of(URL), URL, None, None, b"")
+    listing = documents.DedupRecord(1, key_of(URL), URL, None, None, b"")
 
     def store() -> list[bytes]:
         return [warc.outcome_record(entry, Response(200, HEAD, body), hide_cookies=False) for body in bodies]
@@ -37,7 +37,7 @@ def steps() -> dict[str, Callable[[], object]]:
     def judge() -> None:
         novelty = Novelty()
         for page in read:
-            novelty.of_page(Sighting(URL, 0, page.text, page.text[:32].encode(), (), lambda: None), None)
+            novelty.judge_page(Sighting(URL, 0, page.text, page.text[:32].encode(), (), lambda: None), None)
 
     records = store()
     return {
@@ -47,7 +47,9 @@ def steps() -> dict[str, Callable[[], object]]:
         "resolve links": lambda: [linker.links(URL, URL, "utf-8", page.anchors) for page in read],
         "look for a trap": judge,
         "pack text and links": lambda: list(map(pack, contents)),
-        "make an index document": lambda: [documents.shown(listing, "A title", Meta(), each) for each in contents],
+        "make an index document": lambda: [
+            documents.searchable_document(listing, "A title", Meta(), each) for each in contents
+        ],
     }
 
 

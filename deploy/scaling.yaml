@@ -1,4 +1,4 @@
-# At least one worker stays on each queue: the workers create the schema, take new crawls and do the upkeep.
+# At least one worker stays on each queue: the workers create the schema, take new crawls and do the maintenance.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:

@@ -1,8 +1,8 @@
 """Pause, resume, cancel, retry and release."""
 
 from crawler.api.crawl import NO_DETACH, run
-from crawler.api.lookup import Data, Found, finding
-from crawler.api.selection import Choice, Many
+from crawler.api.lookup import Data, OpenCrawl, open_crawl
+from crawler.api.selection import Many, UrlFilter
 from crawler.api.status import Status, status_of
 from crawler.core.errors import UsageError
 from crawler.core.options import check
@@ -24,21 +24,21 @@ _PATTERNS_SHOWN = 10
 
 def pause(name: str | None = None, *, data: Data = None) -> Status:
     """Stop asking for pages until the crawl is resumed. Requests under way are finished and stored."""
-    with finding(name, data, only_if_sole=True) as (settings, database, crawl, latest_run):
+    with open_crawl(name, data, only_if_sole=True) as (settings, database, crawl, latest_run):
         paused = database.write(_pause, crawl.name, latest_run.id)
         return database.read(status_of, settings, crawl, paused)
 
 
 def cancel(name: str | None = None, *, data: Data = None) -> Status:
     """End the run, keeping its pages. The next start begins a new run."""
-    with finding(name, data, only_if_sole=True) as (settings, database, crawl, latest_run):
+    with open_crawl(name, data, only_if_sole=True) as (settings, database, crawl, latest_run):
         cancelled = database.write(_cancel, crawl.name, latest_run.id)
         return database.read(status_of, settings, crawl, cancelled)
 
 
 def resume(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
     """Go on with an unfinished run, and wait for its end. A run that a budget ended goes on without budgets."""
-    with finding(name, data, only_if_sole=True) as found:
+    with open_crawl(name, data, only_if_sole=True) as found:
         state = found.run.state
         is_finished = state not in LIVE and not found.run.counts.queued
         if is_finished or state == RunState.CANCELLED:
@@ -51,11 +51,11 @@ def retry(
     name: str | None = None, *, status: Many = None, match: str | None = None, detach: bool = False, data: Data = None
 ) -> Status:
     """Fetch some of the latest run's URLs again: the failed ones, or else those with a `status` or that `match`."""
-    choice = Choice(status=status, match=match)
+    choice = UrlFilter(status=status, match=match)
     is_filtered = bool(status or match)
     states = {State.DONE, State.FAILED} if is_filtered else {State.FAILED}
 
-    with finding(name, data, only_if_sole=True) as found:
+    with open_crawl(name, data, only_if_sole=True) as found:
         if detach and not found.settings.redis_url:  # Refused before any URL is queued again.
             raise UsageError(NO_DETACH)
         if not _requeue_matching(found, states, choice):
@@ -67,8 +67,8 @@ def retry(
 
 def release(pattern: str, name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
     """Allow a pattern that was parked as a trap, in this run and later ones, and fetch its URLs."""
-    with finding(name, data, only_if_sole=True) as (settings, database, crawl, latest_run):
-        parked = database.read(patterns.named, latest_run.id, _MOST_PATTERNS)
+    with open_crawl(name, data, only_if_sole=True) as (settings, database, crawl, latest_run):
+        parked = database.read(patterns.traps, latest_run.id, _MOST_PATTERNS)
 
     if pattern not in parked:
         shown = " ".join(parked[:_PATTERNS_SHOWN])
@@ -104,7 +104,7 @@ def _lock_to_stop(db: Session, name: str, run_id: int, *, allowed: tuple[RunStat
     return locked
 
 
-def _requeue_matching(found: Found, states: set[State], choice: Choice) -> int:
+def _requeue_matching(found: OpenCrawl, states: set[State], choice: UrlFilter) -> int:
     """Queue again the latest run's URLs that are in one of `states` and that `choice` takes. Gives their number."""
 
     def is_chosen(row: UrlRow) -> bool:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Unpack
 
-from crawler.api.local_runner import Runner
+from crawler.api.local_runner import LocalRunner
 from crawler.api.observer import current_observer
 from crawler.api.runner_lock import RunnerLock
 from crawler.core import logs
@@ -41,7 +41,7 @@ def run(settings: Settings, submission: Submission, *, reopen: bool = False) -> 
     if submission.detach and not RunnerLock(settings, submission.name).is_held():
         raise UsageError(NO_DETACH)
 
-    runner = Runner(settings, submission.name, submission.processes)
+    runner = LocalRunner(settings, submission.name, submission.processes)
     try:
         if not submission.detach:
             runner.prepare()
@@ -50,7 +50,9 @@ def run(settings: Settings, submission: Submission, *, reopen: bool = False) -> 
         runner.stop()
 
 
-def _start_and_follow(settings: Settings, submission: Submission, *, runner: Runner | None, reopen: bool) -> "Status":
+def _start_and_follow(
+    settings: Settings, submission: Submission, *, runner: LocalRunner | None, reopen: bool
+) -> "Status":
     if not submission.options.get("keep_bodies", True):
         logs.about(submission.name, logging.WARNING, _NO_BODIES)
 

@@ -21,8 +21,8 @@ class Wait(TypedDict):
 
 def current_waits(db: Session, run: Run) -> list[Wait]:
     """What holds back the whole run, if anything does, or else what holds back each of a few hosts."""
-    if run.counts.fetched >= hosts.BACKLOG * _NEARLY_FULL:
-        to_render = batches.left(db, run.id, Job.RENDER, _MANY_TO_RENDER)
+    if run.counts.fetched >= hosts.MOST_UNPARSED * _NEARLY_FULL:
+        to_render = batches.count_left(db, run.id, Job.RENDER, _MANY_TO_RENDER)
         stage = "rendering" if to_render == _MANY_TO_RENDER else "parsing"
         return [Wait(host=None, reason=stage, seconds=None)]
 
@@ -45,7 +45,7 @@ def seconds_left(run: Run) -> float | None:
     if not counts.finished:
         return None
 
-    pages_left = counts.fetching + counts.fetched + min(counts.queued, run.room)
+    pages_left = counts.fetching + counts.fetched + min(counts.queued, run.pages_left)
     if budgets.max_bytes and counts.bytes:
         pages_within_budget = (budgets.max_bytes / counts.bytes - 1) * counts.finished
         pages_left = min(pages_left, pages_within_budget)

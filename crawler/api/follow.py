@@ -3,7 +3,7 @@
 import time
 from contextlib import closing
 
-from crawler.api.local_runner import Runner
+from crawler.api.local_runner import LocalRunner
 from crawler.api.observer import Observer
 from crawler.api.status import Status, status_of
 from crawler.core.errors import CrawlerError, UnavailableError
@@ -26,7 +26,7 @@ _OUTAGE_SECONDS = 60.0  # How long the database may be away before the wait is g
 
 
 def start_and_follow(
-    settings: Settings, submission: Submission, runner: Runner | None, observer: Observer, *, reopen: bool
+    settings: Settings, submission: Submission, runner: LocalRunner | None, observer: Observer, *, reopen: bool
 ) -> Status:
     """Start a run and give its final status, or its first if it is detached. With no `runner`, the cluster works."""
     with closing(open_database(settings)) as database:
@@ -76,7 +76,7 @@ def _start_on_cluster(settings: Settings, database: Database, submission: Submis
 
 
 def _wait_for_end(
-    settings: Settings, database: Database, started: Started, runner: Runner | None, observer: Observer
+    settings: Settings, database: Database, started: Started, runner: LocalRunner | None, observer: Observer
 ) -> Run:
     """Poll the run until it has stopped and settled, and report its progress meanwhile."""
     last_reported = last_running = last_answered = time.monotonic()
@@ -102,7 +102,7 @@ def _wait_for_end(
         time.sleep(_POLL_SECONDS)
 
 
-def _keep_working(runner: Runner, crawl_id: int, observer: Observer) -> None:
+def _keep_working(runner: LocalRunner, crawl_id: int, observer: Observer) -> None:
     if not runner.is_ours and runner.prepare():
         observer.took_over()
     runner.serve(crawl_id)

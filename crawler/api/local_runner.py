@@ -10,13 +10,13 @@ from contextlib import suppress
 
 from crawler.api.runner_lock import RunnerLock
 from crawler.core.errors import CrawlerError
-from crawler.core.processes import python_calling, signals_blocked
+from crawler.core.processes import python_command, signals_blocked
 from crawler.core.settings import Settings
 
 _MOST_RESTARTS = 5
 
 
-class Runner:
+class LocalRunner:
     """Does one crawl's work on this machine, through a supervisor process that starts the workers.
 
     The supervisor reads the crawl's id from its standard input, and stops when that is closed.
@@ -82,7 +82,7 @@ class Runner:
         arguments = (self._settings.data, self._lock.owner, self._processes)
         with signals_blocked():  # Ctrl-C then reaches only this process, which stops the rest in order.
             self._supervisor = subprocess.Popen(
-                python_calling("crawler.local.supervisor", "main", *arguments),
+                python_command("crawler.local.supervisor", "main", *arguments),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 bufsize=0,

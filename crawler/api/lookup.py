@@ -19,7 +19,7 @@ T = TypeVar("T")
 Data = str | os.PathLike[str] | None  # The data folder. None stands for the default.
 
 
-class Found(NamedTuple):
+class OpenCrawl(NamedTuple):
     """A crawl and its latest run, with the open database that holds them."""
 
     settings: Settings
@@ -34,7 +34,7 @@ def has_database(settings: Settings) -> bool:
 
 
 @contextmanager
-def finding(name: str | None, data: Data, *, only_if_sole: bool = False) -> Iterator[Found]:
+def open_crawl(name: str | None, data: Data, *, only_if_sole: bool = False) -> Iterator[OpenCrawl]:
     """Open the database for a `with` block, and find a crawl in it.
 
     With no name that is the latest crawl. `only_if_sole` then refuses to choose among several.
@@ -45,15 +45,15 @@ def finding(name: str | None, data: Data, *, only_if_sole: bool = False) -> Iter
 
     with closing(open_database(settings)) as database:
         crawl, run = database.read(find, database.name, name, only_if_sole=only_if_sole)
-        yield Found(settings, database, crawl, run)
+        yield OpenCrawl(settings, database, crawl, run)
 
 
-def streamed(name: str | None, data: Data, read: Callable[[Found], Iterator[T]]) -> Iterator[T]:
+def streamed(name: str | None, data: Data, read: Callable[[OpenCrawl], Iterator[T]]) -> Iterator[T]:
     """Give the items that `read` makes of a crawl, and close the database after the last.
 
     This is no generator itself, so that a wrong name or argument is refused now and not at the first item.
     """
-    with finding(name, data) as found:
+    with open_crawl(name, data) as found:
         items = read(found)
 
     def stream() -> Iterator[T]:
@@ -64,7 +64,7 @@ def streamed(name: str | None, data: Data, read: Callable[[Found], Iterator[T]])
 
 
 def find(db: Session, database_name: str, name: str | None, *, only_if_sole: bool = False) -> tuple[Crawl, Run]:
-    """The named crawl and its latest run. With no name it chooses as `finding` does."""
+    """The named crawl and its latest run. With no name it chooses as `open_crawl` does."""
     if name and name.isprintable():
         crawl = crawls.named(db, name)
         run = runs.latest(db, crawl.id) if crawl else None

@@ -7,8 +7,8 @@ from contextlib import closing
 from typing_extensions import TypedDict
 
 from crawler.api.cursors import Slice, cursor_for, position_in
-from crawler.api.lookup import Data, find, finding, has_database
-from crawler.api.selection import Choice
+from crawler.api.lookup import Data, find, has_database, open_crawl
+from crawler.api.selection import UrlFilter
 from crawler.api.status import Status, status_of
 from crawler.core.records import UrlRow
 from crawler.core.settings import Settings
@@ -72,7 +72,7 @@ def page_slice(
 
     In a large crawl with few matches, a slice may be short or empty and still have a cursor.
     """
-    choice = Choice(state=state, status=status)
+    choice = UrlFilter(state=state, status=status)
 
     def is_wanted(row: UrlRow) -> bool:
         if reason and row.reason != reason:
@@ -82,7 +82,7 @@ def page_slice(
         return choice.takes_row(row)
 
     after = position_in(cursor, tuple[str, bytes]) if cursor else ("", b"")
-    with finding(name, data) as found:
+    with open_crawl(name, data) as found:
         chunks = scans.urls(found.database, found.crawl.id, _SCAN_CHUNK, after=after)
         rows, next_cursor = _first_matches(chunks, is_wanted, limit)
         lookups = found.database.read(look_up, found.crawl.id, rows, with_content=with_content)
@@ -96,7 +96,7 @@ def page_slice(
 
 def host_slice(name: str, cursor: str | None, limit: int, *, data: Data = None) -> Slice[HostStatus]:
     """The next `limit` origins of a crawl, in alphabetical order."""
-    with finding(name, data) as found:
+    with open_crawl(name, data) as found:
         after = position_in(cursor, str) if cursor else ""
         rows = found.database.read(overview.hosts, found.crawl.id, after, limit + 1)
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from typing_extensions import TypedDict
 
-from crawler.api.lookup import Data, finding, has_database
+from crawler.api.lookup import Data, has_database, open_crawl
 from crawler.core.settings import Settings
 from crawler.core.states import Stage
 from crawler.core.times import iso_time
@@ -43,7 +43,7 @@ class RunProgress(TypedDict):
 
 def run_progress(name: str, *, data: Data = None) -> RunProgress:
     """The progress of a crawl's latest run."""
-    with finding(name, data) as found:
+    with open_crawl(name, data) as found:
         counts = found.database.read(samples.of_run, found.run)
         failures = found.database.read(overview.failures, found.crawl.id, found.run.number)
 

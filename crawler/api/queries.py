@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import closing
 
-from crawler.api.lookup import Data, find, finding, has_database
+from crawler.api.lookup import Data, find, has_database, open_crawl
 from crawler.api.status import Status, status_of
 from crawler.api.why import Explanation, explain
 from crawler.core.runs import Run
@@ -13,12 +13,12 @@ from crawler.models import crawls, sites
 from crawler.models.crawls import Crawl
 from crawler.models.schema import open_database
 from crawler.models.session import Session
-from crawler.rules.urls import read_seed
+from crawler.rules.seeds import read_seed
 
 
 def status(name: str | None = None, *, data: Data = None) -> Status:
     """How a crawl's latest run stands. The default is the latest crawl."""
-    with finding(name, data) as (settings, database, crawl, run):
+    with open_crawl(name, data) as (settings, database, crawl, run):
         return database.read(status_of, settings, crawl, run)
 
 
@@ -45,7 +45,7 @@ def why(url: str, name: str | None = None, *, data: Data = None) -> list[Explana
         explanations = [explain(db, crawl, url, resolved) for crawl, _ in _every_crawl(db, found.database.name)]
         return _most_relevant(explanations)
 
-    with finding(name, data) as found:
+    with open_crawl(name, data) as found:
         return found.database.read(read)
 
 
@@ -57,7 +57,7 @@ def seeded_origins(name: str, origins: Collection[str], *, data: Data = None) ->
         known = sites.get(db, site_ids).values()
         return {site.origin for site in known if site.seeded == Seeded.GIVEN}
 
-    with finding(name, data) as found:
+    with open_crawl(name, data) as found:
         return found.database.read(read)
 
 

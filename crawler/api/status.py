@@ -192,7 +192,7 @@ def _average_rate(run: Run) -> float:
 def _traps(db: Session, run: Run, tallies: dict[str, int]) -> list[str]:
     if "skipped:trap" not in tallies:
         return []
-    return patterns.named(db, run.id, overview.SHOWN)
+    return patterns.traps(db, run.id, overview.SHOWN)
 
 
 def _dedup(crawl: Crawl, run: Run) -> str:

@@ -136,7 +136,7 @@ class Judge:
             return None
 
         robots = Robots(sites.robots(self._db, site.id), self._run_context.extraction.agent)
-        rule = robots.deciding(url)
+        rule = robots.deciding_rule(url)
         if not rule or rule.allow:
             return None
         return Refusal("robots", f"line {rule.line} of {site.origin}/robots.txt says {rule.text}", remedy="--no-robots")

@@ -11,9 +11,10 @@ from crawler.core.runs import Run
 from crawler.core.states import Kind, State
 from crawler.core.times import iso_time
 from crawler.engine.run_context import RunContext
-from crawler.models import crawls, frontier, pages, runs, sites, twins
+from crawler.models import attempts, frontier, pages, runs, seeds, sites, twins
+from crawler.models.attempts import Failure
 from crawler.models.crawls import Crawl
-from crawler.models.pages import Failure, PageVersion
+from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.twins import as_recorded
@@ -69,7 +70,7 @@ def explain(db: Session, crawl: Crawl, typed: str, resolved: str) -> Explanation
     judge = Judge(db, run_context, site)
     if row:
         page = pages.latest(db, [row.url_id]).get(row.url_id)
-        failures = pages.failures(db, [row.url_id], _MOST_FAILURES)[::-1]  # The oldest first.
+        failures = attempts.failures(db, [row.url_id], _MOST_FAILURES)[::-1]  # The oldest first.
         last_error = failures[-1].detail if failures else None
         verdict = judge.known_url(row, last_error)
         rule = _with_history(db, verdict.rule, run, row, page)
@@ -98,7 +99,7 @@ def explain(db: Session, crawl: Crawl, typed: str, resolved: str) -> Explanation
 
 def seed_outcome(db: Session, crawl: Crawl) -> str:
     """A sentence on what became of one of the seeds, at the end of its redirects."""
-    url = crawls.any_seed(db, crawl.id)
+    url = seeds.any_seed(db, crawl.id)
     visited = set()
     while True:
         explanation = explain(db, crawl, typed=url, resolved=url)
@@ -176,7 +177,7 @@ def _with_history(db: Session, rule: str, run: Run, row: UrlRow, page: PageVersi
         rule = f"no link led to it, but an earlier run had it; {rule}"
     if row.run < run.number:
         rule = f"in run {row.run}, {rule}; run {run.number} has not reached it"
-    if page and page.until is not None and pages.standing(db, {page.url_id: page}, with_content=False):
+    if page and page.until is not None and pages.live_from_latest(db, {page.url_id: page}, with_content=False):
         rule = f"{rule}; it has not been removed, so its last good text stands"
     return rule
 

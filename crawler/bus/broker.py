@@ -191,7 +191,7 @@ class RedisBus:
     def _channel(self, stage: Stage) -> str:
         # Channels, unlike keys, are shared by all of a server's databases.
         redis_database = self._redis.get_connection_kwargs().get("db", 0)
-        return f"crawler:bell:{redis_database}:{stage}"
+        return f"crawler:wakeup:{redis_database}:{stage}"
 
 
 def _database_id(announcement: str) -> str:

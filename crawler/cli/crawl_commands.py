@@ -22,7 +22,7 @@ from crawler.ui.terminal.flags import (
     OptionSet,
     Reset,
     SoleName,
-    given_of,
+    given_options,
     with_options,
 )
 from crawler.ui.terminal.output import say, show_json, wants_json
@@ -85,7 +85,7 @@ def crawl(
         single=single,
         force=force,
         data=data,
-        **given_of(options),
+        **given_options(options),
     )
     _follow(work, data, as_json=as_json, fail_on=fail_on)
 

@@ -82,7 +82,7 @@ def mcp(
 ) -> None:
     """Offer scrape, crawl, status and search to an agent, by the Model Context Protocol on standard input."""
     if not find_spec("mcp"):
-        raise CrawlerError("This needs the MCP SDK. Install it with: pip install 'crawler-cluster[mcp]'")
+        raise CrawlerError("This needs the MCP SDK. In the crawler's clone, run: pip install '.[mcp]'")
 
     from crawler.ui.server.config import Config
     from crawler.web.agents import create_server

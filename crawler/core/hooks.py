@@ -102,7 +102,7 @@ def refuse_while_loading() -> None:
         raise UsageError(NO_MAIN_GUARD)
 
 
-def mark_of(hook: Callable[..., Any]) -> int:
+def source_checksum(hook: Callable[..., Any]) -> int:
     """A checksum of the source of the hook's module, or 0 if that cannot be read."""
     module = sys.modules.get(getattr(hook, "__module__", ""))
     file = getattr(module, "__file__", None)

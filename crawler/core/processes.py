@@ -19,7 +19,7 @@ _TRIM_BYTES = 16_000_000
 _MMAP_BYTES = 4_000_000
 
 
-def python_calling(module: str, function: str, *arguments: object) -> list[str]:
+def python_command(module: str, function: str, *arguments: object) -> list[str]:
     """The command that calls a function in a fresh interpreter, on this same copy of the package."""
     code = f"import sys; sys.path.append(sys.argv[1]); from {module} import {function}; {function}(*sys.argv[2:])"
     package_parent = str(Path(__file__).parents[2])

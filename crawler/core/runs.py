@@ -96,7 +96,7 @@ class Run(Struct, frozen=True):
         return has_cause(self.note, Cause.REBUILDING)
 
     @property
-    def room(self) -> float:
+    def pages_left(self) -> float:
         """How many more pages may be leased before --max-pages is reached."""
         if not self.budgets.max_pages:
             return float("inf")

@@ -1,29 +1,26 @@
 """Find the stored responses that the database points to and the store no longer has."""
 
 import shlex
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
-from crawler.core.chunks import chunks
 from crawler.core.errors import LostResponsesError, UnavailableError, UsageError
 from crawler.core.records import UrlRow
 from crawler.core.states import Kind, State
 from crawler.engine.context import WorkerContext
+from crawler.engine.pages.segment_check import SegmentCheck
 from crawler.engine.run_context import RunContext
 from crawler.models import pages, runs, scans, segments
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.pages import PageVersion
 from crawler.store import warc
-from crawler.store.base import Store, crawl_folder, run_folder
+from crawler.store.base import Store, run_folder
 from crawler.store.manifests import manifests
 
 _MOST_NAMED = 3  # URLs, and segments, in one message.
-_MOST_CACHED_SIZES = 100_000
-_SEGMENTS_PER_REQUEST = 100
 _URLS_PER_CHUNK = 500
 
 
@@ -35,62 +32,6 @@ class StoredResponse(NamedTuple):
     is_current: bool  # The site still gives it, so a crawl can fetch it again.
 
 
-class SegmentCheck:
-    """Tells which pages' records may be gone. It asks the store about each segment once, and reads none."""
-
-    def __init__(self, database: Database, store: Store, crawl: Crawl) -> None:
-        self._store = store
-        self._database = database
-        self._damaged = set(database.read(segments.damaged, crawl_folder(crawl.uid)))
-        self._sizes: dict[str, int] = {}
-
-    def doubted(
-        self, versions: Collection[PageVersion], step: Callable[[], object] = lambda: None
-    ) -> list[PageVersion]:
-        """Those of these pages whose records may be gone. `step` is called between requests to the store."""
-        if len(self._sizes) > _MOST_CACHED_SIZES:
-            self._sizes.clear()
-        self.look_up({page.segment for page in versions}, step)
-        return [page for page in versions if self.is_doubted(page.segment, page.start + page.length)]
-
-    def look_up(self, names: Collection[str], step: Callable[[], object] = lambda: None) -> None:
-        """Learn the sizes of these segments, which `is_doubted` and `is_short` need."""
-        unknown = [name for name in names if name not in self._sizes]
-        for chunk in chunks(unknown, _SEGMENTS_PER_REQUEST):
-            step()
-            self._sizes |= self._store.sizes(chunk)
-
-    def is_doubted(self, segment: str, end: int) -> bool:
-        """Whether a segment stops before the byte `end`, or has been found damaged."""
-        return self.is_short(segment, end) or segment in self._damaged
-
-    def is_short(self, segment: str, end: int) -> bool:
-        return self._sizes[segment] < end
-
-    def mark_damaged(self, names: set[str], run: int) -> None:
-        """Note in the database those of these segments that it does not know to be damaged."""
-        note_damage(self._database, names - self._damaged, run)
-        self._damaged |= names
-
-
-class _RunChecks:
-    """A SegmentCheck for each RunContext. It lasts as long as that, so that a new start looks at the store afresh."""
-
-    def __init__(self) -> None:
-        self._checks: WeakKeyDictionary[RunContext, SegmentCheck] = WeakKeyDictionary()
-
-    def of(self, context: WorkerContext, run_context: RunContext) -> SegmentCheck:
-        if run_context not in self._checks:
-            self._checks[run_context] = SegmentCheck(context.db, context.store, run_context.crawl)
-        return self._checks[run_context]
-
-
-@cache
-def _run_checks() -> _RunChecks:
-    """One for each process, because a check must outlive the fetch loops and parse batches that share it."""
-    return _RunChecks()
-
-
 def must_fetch_in_full(
     context: WorkerContext, run_context: RunContext, stored: list[PageVersion], step: Callable[[], object]
 ) -> list[PageVersion]:
@@ -98,7 +39,8 @@ def must_fetch_in_full(
     if not stored or not run_context.options.keep_bodies:
         return []
     try:
-        check = _run_checks().of(context, run_context)
+        check = run_context.segment_check or SegmentCheck(context.db, context.store, run_context.crawl)
+        run_context.segment_check = check
         lost = check.doubted(stored, step)
     except UnavailableError:  # A needless download is the cheap mistake.
         return stored
@@ -225,13 +167,6 @@ def is_readable(store: Store, page: PageVersion) -> bool:
     except ValueError:
         return False
     return True
-
-
-def note_damage(database: Database, names: Collection[str], run: int) -> None:
-    """Mark segments as damaged, so that the next crawl fetches their pages in full."""
-    if names:
-        with suppress(UnavailableError):  # A reader may have no right to write.
-            database.write(segments.mark_damaged, names, run)
 
 
 def _responses(count: int) -> str:

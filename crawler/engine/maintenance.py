@@ -116,6 +116,6 @@ def _waits_needlessly(db: Session, run: Run) -> bool:
     if not crawl:
         return False
 
-    are_of_earlier_run = not batches.left(db, run.id, Job.RENDER, most=1)
+    are_of_earlier_run = not batches.count_left(db, run.id, Job.RENDER, most=1)
     never_renders = crawl.options.get("render", "never") == "never"
     return not run.may_render or are_of_earlier_run or never_renders

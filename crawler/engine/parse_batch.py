@@ -7,7 +7,7 @@ from crawler.core.records import UrlRow
 from crawler.engine.frontier.outlinks import Outlinks
 from crawler.engine.jobs.context import JobContext
 from crawler.models import sites
-from crawler.models.pages import Failure
+from crawler.models.attempts import Failure
 from crawler.models.session import Session
 
 

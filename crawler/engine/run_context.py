@@ -7,7 +7,8 @@ from crawler.core.options import Options
 from crawler.core.records import UrlId
 from crawler.core.runs import Run
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.models import crawls, patterns
+from crawler.engine.pages.segment_check import SegmentCheck
+from crawler.models import crawls, patterns, seeds
 from crawler.models.crawls import Crawl
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
@@ -56,8 +57,7 @@ class RunContext:
         self.seen = SeenUrls()
         self.known_sites = KnownSites()
         self._scope = Scope(crawl.id, self.options)
-        self.stored_site_ids: dict[int, int] = {}  # While rebuilding: the id in a record, and the site's id here.
-        self.signed: set[int] = set()  # The sites for which this process has called the login hook.
+        self.segment_check: SegmentCheck | None = None  # Made on first use, so that a new start looks afresh.
 
     def refresh(self, db: Session, run: Run) -> None:
         """Take up the run as it now is, with any traps that have been parked since."""
@@ -99,7 +99,7 @@ class RunContext:
             return False
 
         roots = roots_for(site.origin + "/", "domain" if options.scope == "domain" else "site")
-        is_in_scope = bool(crawls.roots_among(db, self.crawl.id, set(roots)))
+        is_in_scope = bool(seeds.roots_among(db, self.crawl.id, set(roots)))
         return not is_in_scope or bool(site.twin_of)
 
 
@@ -140,11 +140,13 @@ class SeenUrls:
 
 
 class KnownSites:
-    """What this process has looked up about the crawl's sites, by origin."""
+    """What this process has looked up about the crawl's sites."""
 
     def __init__(self) -> None:
-        self.ids: dict[str, int] = {}
+        self.ids: dict[str, int] = {}  # By origin.
         self.not_twins: set[str] = set()  # These are known not to be the `www.` twin of a seed's site.
+        self.signed_in: set[int] = set()  # The ids of those for which this process has called the login hook.
+        self.stored_ids: dict[int, int] = {}  # While rebuilding: the id in a record, and the site's id here.
 
     def trim(self) -> None:
         _clear_oversized(self.ids, self.not_twins)
@@ -169,7 +171,7 @@ class Scope:
         for roots in roots_by_url.values():
             if self._roots.isdisjoint(roots):
                 unknown.update(roots)
-        self._roots |= crawls.roots_among(db, self._crawl_id, unknown)
+        self._roots |= seeds.roots_among(db, self._crawl_id, unknown)
         return {url for url, roots in roots_by_url.items() if not self._roots.isdisjoint(roots)}
 
     def trim(self) -> None:

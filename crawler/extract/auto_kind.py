@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from turbohtml import Document, Element, Node, Text
 
 from crawler.core.extracts import Headline
-from crawler.extract.headlines import FEW
+from crawler.extract.headlines import MIN_HEADLINES
 from crawler.extract.titles import HEADINGS, size_of, title_of
 from crawler.rules.urls import origin_of
 
@@ -29,7 +29,7 @@ _MAX_TEXT_LENGTH = 10_000
 def is_article(document: Document, url: str, headlines: list[Headline]) -> bool:
     """Whether the page is better read as one article than as a list of these headlines."""
     is_home_page = url == origin_of(url) + "/"
-    if len(headlines) < FEW:
+    if len(headlines) < MIN_HEADLINES:
         return not is_home_page or _own_prose(document, headlines) > _PROSE_OF_HOME_PAGE
     if is_home_page:
         return False

@@ -7,7 +7,7 @@ from turbohtml import Document
 from crawler.core.extracts import Headline
 from crawler.extract.story_links import StoryLink, StoryLinkFinder
 
-FEW = 5  # A page with fewer headlines than this is no list of stories.
+MIN_HEADLINES = 5  # A page with fewer headlines than this is no list of stories.
 _MAX_URLS_PER_TITLE = 2
 
 

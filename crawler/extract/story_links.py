@@ -12,7 +12,8 @@ from turbohtml import Document, Element, Node
 
 from crawler.extract.surroundings import SurroundingsCache
 from crawler.extract.titles import HEADINGS, size_of, title_of
-from crawler.rules.urls import Normaliser, domain_of, is_file, is_web, origin_of, resolve
+from crawler.rules.normaliser import Normaliser
+from crawler.rules.urls import domain_of, is_file, is_web, origin_of, resolve
 
 _LINKS = 'a[href]:not([href^="#"], [rel~=sponsored], [rel~=author], [rel~=tag])'
 _NAVIGATION = "nav, footer, template, [hidden], [role=navigation], [role=menu], [role=contentinfo], [role=dialog]"

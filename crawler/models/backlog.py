@@ -10,7 +10,7 @@ All include what dead workers hold.
 
 from crawler.core.states import RunState, Stage
 from crawler.models.conditions import IS_RUNNING, IS_TO_PARSE, IS_TO_RENDER
-from crawler.models.hosts import BACKLOG
+from crawler.models.hosts import MOST_UNPARSED
 from crawler.models.session import Session
 
 _MOST_SITES_COUNTED = 20_000
@@ -27,7 +27,7 @@ def view_sql(*, postgres: bool) -> str:
             + count(DISTINCT host_id) AS backlog
         FROM (
             SELECT host_id FROM runs JOIN sites ON sites.crawl_id = runs.crawl_id JOIN hosts ON hosts.id = host_id
-            WHERE {IS_RUNNING} AND NOT is_local AND fetched < {BACKLOG} AND lease_id IS NULL
+            WHERE {IS_RUNNING} AND NOT is_local AND fetched < {MOST_UNPARSED} AND lease_id IS NULL
                 AND (max_pages IS NULL OR fetching + fetched + done + failed - not_due < max_pages)
                 AND due IS NOT NULL AND due <= {now} AND not_before <= {now}
             LIMIT {_MOST_SITES_COUNTED}

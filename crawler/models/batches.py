@@ -13,7 +13,7 @@ from crawler.models.crawl_filter import SERVED, CrawlFilter
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 
-LOSSES = 4  # Dead workers that a batch may cost: one to split it, and three for a page alone.
+MOST_LOSSES = 4  # Dead workers that a batch may cost: one to split it, and three for a page alone.
 _WAIT_PER_LOSS = 10  # Seconds, for a job that goes on killing its workers.
 _MOST_ENTRIES = 200  # That a parser takes at once.
 _MOST_JOINED = 30  # Batches that are looked at to make up that many.
@@ -204,7 +204,7 @@ def restored(transaction: RunTransaction, batch: Batch, entries: Sequence[FetchR
     transaction.db.execute(sql, id=batch.id, entries=msgpack.encode(entries), size=len(entries))
 
 
-def left(db: Session, run_id: int, job: Job | None, most: int) -> int:
+def count_left(db: Session, run_id: int, job: Job | None, most: int) -> int:
     """How many of a run's batches, or of those of one job, are not done, counting no further than `most`."""
     sql = """
         SELECT 1
@@ -226,7 +226,7 @@ def is_waiting(db: Session, run_id: int, job: Job) -> bool:
     return db.exists(sql, run_id=run_id, job=job.value)
 
 
-def needs(db: Session, segment: str) -> bool:
+def needs_segment(db: Session, segment: str) -> bool:
     """Whether any batch has still to read this segment."""
     return db.exists("SELECT 1 FROM batches WHERE segment = :segment LIMIT 1", segment=segment)
 
@@ -282,7 +282,7 @@ def take_back(db: Session, lease: int, *, lost: bool) -> None:
     for batch in freed:
         if batch.job == Job.SEGMENT:
             _split(db, batch)
-        elif batch.losses >= LOSSES:  # It cannot be split, nor left out.
+        elif batch.losses >= MOST_LOSSES:  # It cannot be split, nor left out.
             due = db.now + _WAIT_PER_LOSS * batch.losses
             db.execute("UPDATE batches SET due = :due WHERE id = :id", id=batch.id, due=due)
 

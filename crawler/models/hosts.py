@@ -11,12 +11,10 @@ from crawler.core.notes import Cause, Note, read_note, stored
 from crawler.models.batch_table import one_column
 from crawler.models.conditions import IS_RUNNING
 from crawler.models.crawl_filter import SERVED, CrawlFilter
-from crawler.models.runs import RUNNER_GONE
 from crawler.models.session import Session
 
-BACKLOG = 3000  # Pages of one run awaiting their parse. Beyond this, fetching waits.
+MOST_UNPARSED = 3000  # Pages of one run awaiting their parse. Beyond this, fetching waits.
 SOON = 0.25  # A host is leased this many seconds early, so that its next request can start on time.
-_MOST_RESERVED_AHEAD = 2.0  # Seconds, under the global rate.
 _NEXT_SITES = 200  # How many of a crawl's sites are looked at for a Retry-After.
 
 # A condition on `sites`. With a subquery in place of a join, the planner must start from the index `sites_due`.
@@ -43,27 +41,13 @@ class RetryAfter(NamedTuple):
     until: float
 
 
-class HostWait(NamedTuple):
-    """How long a request must wait for its host."""
-
-    seconds: float
-    cause: Note | None = None  # Only if that is longer than the caller will wait.
-
-
-class GlobalLimit(NamedTuple):
-    """A limit on the requests to all hosts together."""
-
-    rate: float
-    burst: int
-
-
 def crawls_with_work(db: Session, crawl_filter: CrawlFilter) -> list[int]:
     """The running crawls, within their budgets, that have a host which nobody holds and which may be asked now."""
     # Not EXISTS, in which Postgres drops the ORDER BY that makes it choose the index `sites_due`.
     sql = f"""
         SELECT crawl_id
         FROM runs
-        WHERE {IS_RUNNING} AND {SERVED} AND fetched < {BACKLOG}
+        WHERE {IS_RUNNING} AND {SERVED} AND fetched < {MOST_UNPARSED}
             AND (max_time IS NULL OR active < max_time)
             AND (max_pages IS NULL OR fetching + fetched + done + failed - not_due < max_pages)
             AND (max_bytes IS NULL OR bytes < max_bytes)
@@ -209,82 +193,3 @@ def asked_to_wait(db: Session, crawl_id: int) -> list[RetryAfter]:
     """
     rows = db.rows(sql, crawl_id=crawl_id, retry_after=Cause.RETRY_AFTER.value, now=db.now)
     return [RetryAfter(*row) for row in rows]
-
-
-def reserve(db: Session, name: str, interval: float, patience: float, most: float, books: bool) -> HostWait:
-    """Find the time for one request, `interval` after the host's last, for a caller that holds no lease.
-
-    If it `books`, later callers wait their turn behind it. Nothing is booked if the wait comes with a cause: the host
-    is paused for longer than `patience`, or is booked for longer than `most`.
-    """
-    db.execute("INSERT INTO hosts (name) VALUES (:name) ON CONFLICT DO NOTHING", name=name)
-    sql = """
-        SELECT last_start, not_before, waiting
-        FROM hosts
-        WHERE name = :name
-        FOR UPDATE
-    """
-    last_start, not_before, waiting = db.rows(sql, name=name)[0]
-
-    pause = _pause(not_before - db.now, waiting, patience)
-    if pause.cause:
-        return pause
-    wait = max(last_start + interval, not_before, db.now) - db.now
-    if wait > most:
-        return HostWait(wait, Note(Cause.RATE))
-    if books:
-        db.execute("UPDATE hosts SET last_start = :start WHERE name = :name", name=name, start=db.now + wait)
-    return HostWait(wait)
-
-
-def resting(db: Session, name: str, patience: float) -> HostWait:
-    """What is left of a host's pause, with the cause if that is longer than `patience`."""
-    row = db.row("SELECT not_before, waiting FROM hosts WHERE name = :name", name=name)
-    if not row:
-        return HostWait(seconds=0)
-    not_before, waiting = row
-    return _pause(not_before - db.now, waiting, patience)
-
-
-def _pause(seconds: float, stored_cause: str | None, patience: float) -> HostWait:
-    if seconds > patience:
-        return HostWait(seconds, read_note(stored_cause) or Note(Cause.RATE))
-    return HostWait(seconds)
-
-
-def rest(db: Session, name: str, seconds: float, note: Note) -> None:
-    """Pause a host, unless it is paused for longer already."""
-    sql = """
-        UPDATE hosts
-        SET not_before = :until, waiting = :cause
-        WHERE name = :name AND not_before < :until
-    """
-    db.execute(sql, name=name, until=db.now + seconds, cause=stored(note))
-
-
-def global_limit(db: Session) -> GlobalLimit | None:
-    """The strictest global rate and burst among running crawls. A local run counts only while its runner lives."""
-    sql = f"""
-        SELECT min(global_rate), min(global_burst)
-        FROM runs
-        WHERE {IS_RUNNING} AND global_rate > 0 AND (NOT is_local OR touched_at > :lately)
-    """
-    rate, burst = db.rows(sql, lately=db.now - RUNNER_GONE)[0]
-    return GlobalLimit(rate, burst) if rate else None
-
-
-def reserve_starts(db: Session, count: int, rate: float, burst: int) -> list[float]:
-    """Up to `count` start times under the global rate (the generic cell rate algorithm), which no other fetcher gets.
-
-    None is given far ahead, so that a changed rate takes effect at once.
-    """
-    db.execute("INSERT INTO pace VALUES ('global', 0) ON CONFLICT DO NOTHING")
-    last_reserved = db.value("SELECT last_at FROM pace WHERE name = 'global' FOR UPDATE")
-
-    # A burst is start times that have passed unused.
-    first = max(last_reserved + 1 / rate, db.now - (burst - 1) / rate)
-    wanted = (first + number / rate for number in range(count))
-    starts = [start for start in wanted if start <= db.now + _MOST_RESERVED_AHEAD]
-    if starts:
-        db.execute("UPDATE pace SET last_at = :last WHERE name = 'global'", last=starts[-1])
-    return [max(start, db.now) for start in starts]

@@ -4,7 +4,7 @@ from crawler.core.errors import LeaseLostError
 from crawler.core.states import Stage
 from crawler.models.session import Session
 
-SECONDS = 30.0  # How long a lease lasts, unless it is renewed.
+DURATION = 30.0  # How long a lease lasts, unless it is renewed.
 
 
 def take(db: Session, owner: str, stage: Stage) -> int:
@@ -14,7 +14,7 @@ def take(db: Session, owner: str, stage: Stage) -> int:
         VALUES (:owner, :stage, :expires_at)
         RETURNING id
     """
-    return int(db.value(sql, owner=owner, stage=stage.value, expires_at=db.now + SECONDS))
+    return int(db.value(sql, owner=owner, stage=stage.value, expires_at=db.now + DURATION))
 
 
 def renew(db: Session, lease: int) -> None:
@@ -25,7 +25,7 @@ def renew(db: Session, lease: int) -> None:
         WHERE id = :id
         RETURNING id
     """
-    if not db.exists(sql, id=lease, expires_at=db.now + SECONDS):
+    if not db.exists(sql, id=lease, expires_at=db.now + DURATION):
         raise LeaseLostError("This worker was silent for too long, and its work has been given to another.")
 
 

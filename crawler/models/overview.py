@@ -97,7 +97,7 @@ def silent_until(db: Session, crawl_id: int) -> float | None:
         WHERE expires_at < :overdue
             AND id IN (SELECT lease_id FROM hosts WHERE lease_id IS NOT NULL AND {_HAS_CRAWLS_SITE})
     """
-    expires_at: float | None = db.value(sql, crawl_id=crawl_id, overdue=db.now + leases.SECONDS * _OVERDUE_SHARE)
+    expires_at: float | None = db.value(sql, crawl_id=crawl_id, overdue=db.now + leases.DURATION * _OVERDUE_SHARE)
     return expires_at
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from msgspec import msgpack
 
 from crawler.core.compression import compress, decompress
-from crawler.core.records import Content, FetchResult, Meta, UrlId, UrlRow, Validators
+from crawler.core.records import Content, FetchResult, Meta, UrlId, Validators
 from crawler.models.session import Session
 from crawler.models.url_rows import ID_COLUMNS, id_rows
 
@@ -113,22 +113,6 @@ class PageVersion(NamedTuple):
         return content.text if content else ""
 
 
-class Failure(NamedTuple):
-    """An attempt that gave no usable answer: a row of the table `attempts`."""
-
-    site_id: int
-    key: bytes
-    run: int
-    at: float
-    status: int | None
-    reason: str
-    detail: str | None
-
-    @classmethod
-    def of(cls, row: UrlRow, at: float, status: int | None, reason: str, detail: str | None) -> "Failure":
-        return cls(row.url_id.site, row.url_id.key, row.run, at=at, status=status, reason=reason, detail=detail)
-
-
 def pack(content: Content) -> bytes:
     """A page's content as its column holds it."""
     return compress(msgpack.encode(content))
@@ -211,7 +195,7 @@ def drop(db: Session, pages: Sequence[PageVersion]) -> None:
     db.bulk(sql, _KEY_COLUMNS, sorted(map(_primary_key, pages)))
 
 
-def forget(db: Session, url_ids: Collection[UrlId], run: int) -> None:
+def drop_refusals(db: Session, url_ids: Collection[UrlId], run: int) -> None:
     """Delete the refusals and redirects that one run got for these URLs, which are to be asked for again."""
     sql = """
         DELETE FROM pages
@@ -239,7 +223,9 @@ def live(db: Session, url_ids: Collection[UrlId], *, with_content: bool = True) 
     return _by_url(_select(db, url_ids, where="until IS NULL", limit=1, with_content=with_content))
 
 
-def standing(db: Session, last: Mapping[UrlId, PageVersion], *, with_content: bool = True) -> dict[UrlId, PageVersion]:
+def live_from_latest(
+    db: Session, last: Mapping[UrlId, PageVersion], *, with_content: bool = True
+) -> dict[UrlId, PageVersion]:
     """What `live` gives, for a caller that has the `latest` versions. Those are nearly always the live ones."""
     already_live = {url_id: page for url_id, page in last.items() if page.until is None}
     may_have_older = [url_id for url_id, page in last.items() if page.until is not None and page.version > 1]
@@ -279,62 +265,3 @@ def count_live(db: Session, site: int) -> int:
         WHERE site_id = :site_id AND until IS NULL
     """
     return int(db.value(sql, site_id=site))
-
-
-def record_originals(db: Session, run_id: int, texts: Collection[tuple[bytes, str]]) -> None:
-    """Given fingerprints and their URLs, keep the shortest URL for each, whatever the order of fetching."""
-    shortest: dict[bytes, str] = {}
-    for fingerprint, url in texts:
-        rival = shortest.get(fingerprint)
-        if rival is None or (len(url), url) < (len(rival), rival):
-            shortest[fingerprint] = url
-
-    bytewise = 'COLLATE "C"' if db.postgres else ""  # To break ties as Python and SQLite do.
-    sql = f"""
-        INSERT INTO originals
-        SELECT :run_id, fingerprint, url FROM batch WHERE true
-        ON CONFLICT (run_id, fingerprint) DO UPDATE
-        SET url = excluded.url
-        WHERE (length(excluded.url), excluded.url {bytewise}) < (length(originals.url), originals.url)
-    """
-    db.bulk(sql, "fingerprint bytea, url text", sorted(shortest.items()), run_id=run_id)
-
-
-def originals(db: Session, crawl_id: int, wanted: Collection[tuple[int, bytes]]) -> dict[tuple[int, bytes], str]:
-    """The original URL for each run number and fingerprint."""
-    sql = """
-        SELECT number, fingerprint, url
-        FROM runs CROSS JOIN originals
-        WHERE crawl_id = :crawl_id AND number = batch.run AND run_id = runs.id AND fingerprint = batch.fingerprint
-    """
-    rows = db.each(sql, "run int, fingerprint bytea", list(wanted), crawl_id=crawl_id)
-    return {(run, fingerprint): url for run, fingerprint, url in rows}
-
-
-def forget_originals(db: Session, crawl_id: int, first: int, last: int) -> None:
-    """Delete the originals of the runs numbered from `first` to `last`."""
-    sql = """
-        DELETE FROM originals
-        WHERE run_id IN (SELECT id FROM runs WHERE crawl_id = :crawl_id AND number BETWEEN :first AND :last)
-    """
-    db.execute(sql, crawl_id=crawl_id, first=first, last=last)
-
-
-def record_failures(db: Session, failures: Sequence[Failure]) -> None:
-    sql = f"""
-        INSERT INTO attempts ({", ".join(Failure._fields)})
-        SELECT * FROM batch
-    """
-    db.bulk(sql, f"{ID_COLUMNS}, run int, at float8, status int, reason text, detail text", failures)
-
-
-def failures(db: Session, url_ids: Collection[UrlId], limit: int) -> list[Failure]:
-    """Up to `limit` failed attempts of each URL, its newest first."""
-    sql = f"""
-        SELECT {", ".join(Failure._fields)}
-        FROM attempts
-        WHERE site_id = batch.site_id AND key = batch.key
-        ORDER BY id DESC
-        LIMIT :limit
-    """
-    return [Failure(*row) for row in db.each(sql, ID_COLUMNS, id_rows(url_ids), limit=limit)]

@@ -48,7 +48,7 @@ def park(db: Session, run_id: int, pattern: str) -> None:
     db.execute(sql, run_id=run_id, pattern=pattern)
 
 
-def note(db: Session, run_id: int, patterns: Collection[str]) -> None:
+def mark_skipped(db: Session, run_id: int, patterns: Collection[str]) -> None:
     """Record that URLs of these patterns have been skipped, so that the summary can name them."""
     sql = """
         INSERT INTO patterns (run_id, pattern, score, has_skips)
@@ -64,7 +64,7 @@ def parked(db: Session, run_id: int) -> set[str]:
     return set(db.column("SELECT pattern FROM patterns WHERE parked AND run_id = :run_id", run_id=run_id))
 
 
-def named(db: Session, run_id: int, limit: int) -> list[str]:
+def traps(db: Session, run_id: int, limit: int) -> list[str]:
     """The patterns to show as traps, the shortest first. A pattern of files is no trap."""
     sql = """
         SELECT pattern
@@ -73,4 +73,4 @@ def named(db: Session, run_id: int, limit: int) -> list[str]:
         ORDER BY length(pattern), pattern
         LIMIT :limit
     """
-    return db.column(sql, run_id=run_id, of_files=f"%{files.MARK}", limit=limit)
+    return db.column(sql, run_id=run_id, of_files=f"%{files.PATTERN_SUFFIX}", limit=limit)

@@ -116,7 +116,7 @@ def count_held(db: Session, crawl_id: int) -> int:
     return int(db.value(sql, crawl_id=crawl_id))
 
 
-def some(db: Session, crawl_id: int, site: int, limit: int, *, held: bool) -> dict[UrlId, str]:
+def of_site(db: Session, crawl_id: int, site: int, limit: int, *, held: bool) -> dict[UrlId, str]:
     """Up to `limit` of a site's removals that are held, or that are not, with their reasons."""
     sql = """
         SELECT key, reason

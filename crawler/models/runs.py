@@ -153,7 +153,7 @@ def number_at(db: Session, crawl_id: int, at: float) -> int:
     return db.value(sql, crawl_id=crawl_id, at=at) or 0
 
 
-def finished_by(db: Session, crawl_id: int, number: int) -> int:
+def count_finished(db: Session, crawl_id: int, number: int) -> int:
     """How many URLs one of a crawl's runs asked for."""
     sql = """
         SELECT done + failed - not_due
@@ -216,7 +216,7 @@ def pause_all(db: Session, crawl_filter: CrawlFilter, note: Note) -> list[str]:
     return db.column(sql, note=stored(note), now=db.now, **crawl_filter.parameters)
 
 
-def widened(db: Session, run: Run) -> None:
+def clear_widened(db: Session, run: Run) -> None:
     """Note that the links of a run's earlier pages have been enqueued again, unless its scope has grown once more."""
     sql = """
         UPDATE runs

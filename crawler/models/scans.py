@@ -128,7 +128,7 @@ def deadlines(db: Session, crawl_id: int, period: float, is_own: bool, horizon: 
     return DueCounts(due=total - not_due, not_due=not_due)
 
 
-def retire(db: Session, run: Run) -> None:
+def skip_unfinished(db: Session, run: Run) -> None:
     """Before a new run, skip every URL that the last one left unfinished.
 
     The run is locked first, against the usual order, so that no worker of it can commit behind this.

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from crawler.core.errors import NoBrowserError
 from crawler.core.options import Options
-from crawler.net.relay import Answer, Relay, ScriptCache
+from crawler.net.relay import BrowserResponse, Relay, ScriptCache
 from crawler.net.visit import Rendered, Visit
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ _TICK_EVERY = 0.2
 def find_browser() -> str:
     """The path of the program to render with. Raises NoBrowserError if that or Playwright is missing."""
     if not find_spec("playwright"):
-        raise NoBrowserError("Rendering needs Playwright. Install it with: pip install 'crawler-cluster[browser]'")
+        raise NoBrowserError("Rendering needs Playwright. In the crawler's clone, run: pip install '.[browser]'")
 
     chosen = os.environ.get("CRAWLER_BROWSER", "").strip()
     if chosen:
@@ -103,7 +103,7 @@ class Browser:
     def render(
         self,
         url: str,
-        page: Answer,
+        page: BrowserResponse,
         relay: Relay,
         options: Options,
         cookies: Sequence[str] = (),

@@ -59,7 +59,7 @@ class BrowserRequest(NamedTuple):
     body: bytes | None
 
 
-class Answer(NamedTuple):
+class BrowserResponse(NamedTuple):
     """A response as the browser is given it, with its body decoded."""
 
     status: int
@@ -67,28 +67,30 @@ class Answer(NamedTuple):
     body: bytes
 
 
-def answer_of(status: int, headers: Headers, body: bytes) -> Answer:
+def browser_response(status: int, headers: Headers, body: bytes) -> BrowserResponse:
     """Put a response into the browser's form, which has one value for each header."""
     values = {}
     for name in headers.names:
         if name not in _DROPPED_RESPONSE_HEADERS:
             separator = "\n" if name == "set-cookie" else ", "
             values[name] = separator.join(headers.all(name))
-    return Answer(status, values, body)
+    return BrowserResponse(status, values, body)
 
 
 class ScriptCache:
     """Recent scripts and style sheets. The pages of a site share them, so they need not be asked for with each."""
 
     def __init__(self) -> None:
-        self._answers: TTLCache[Hashable, Answer] = TTLCache(_CACHE_BYTES, _CACHE_SECONDS, getsizeof=_cached_size)
+        self._answers: TTLCache[Hashable, BrowserResponse] = TTLCache(
+            _CACHE_BYTES, _CACHE_SECONDS, getsizeof=_cached_size
+        )
         self._lock = threading.Lock()
 
-    def get(self, key: Hashable) -> Answer | None:
+    def get(self, key: Hashable) -> BrowserResponse | None:
         with self._lock:
             return self._answers.get(key)
 
-    def put(self, key: Hashable, answer: Answer) -> None:
+    def put(self, key: Hashable, answer: BrowserResponse) -> None:
         """Keep an answer without its cookies, if it may be kept."""
         forbids_storing = "no-store" in answer.headers.get("cache-control", "")
         if answer.status != 200 or forbids_storing or len(answer.body) > _CACHE_BYTES:
@@ -152,7 +154,7 @@ class Relay:
         """Abandon the requests that are under way, and make no more."""
         self._is_open = False
 
-    def fetch(self, request: BrowserRequest, *, is_static: bool) -> Answer | None:
+    def fetch(self, request: BrowserRequest, *, is_static: bool) -> BrowserResponse | None:
         """The answer to a request, or None if it is refused or fails. One that `is_static` is cached."""
         if not is_static:
             return self._follow_redirects(request)
@@ -166,7 +168,7 @@ class Relay:
             self._scripts.put(key, answer)
         return answer
 
-    def _follow_redirects(self, request: BrowserRequest) -> Answer | None:
+    def _follow_redirects(self, request: BrowserRequest) -> BrowserResponse | None:
         """They are followed here, because the browser would do so unseen."""
         if not is_web(request.url):
             return None
@@ -184,7 +186,9 @@ class Relay:
             via = hop.via
         return None
 
-    def _next_hop(self, request: BrowserRequest, via: Via | None, answer: Answer, target: str) -> redirects.Hop | None:
+    def _next_hop(
+        self, request: BrowserRequest, via: Via | None, answer: BrowserResponse, target: str
+    ) -> redirects.Hop | None:
         if not is_web(target):
             return None
         # A POST often redirects to a GET of its own URL. As after a new cookie, that is another request and no loop.
@@ -197,7 +201,7 @@ class Relay:
             has_set_cookie="set-cookie" in answer.headers or changes_method,
         )
 
-    def _fetch_once(self, request: BrowserRequest) -> Answer | None:
+    def _fetch_once(self, request: BrowserRequest) -> BrowserResponse | None:
         origin = origin_of(request.url)
         self._request_count += 1
         is_over_budget = self._request_count > _MOST_REQUESTS or self.downloaded > _MOST_BYTES
@@ -235,7 +239,7 @@ class Relay:
             body=request.body,
         )
 
-    def _read(self, url: str, response: Response) -> Answer | None:
+    def _read(self, url: str, response: Response) -> BrowserResponse | None:
         if failure_of(response) not in (None, "private"):
             cause = f"no answer ({response.fault})" if response.fault else describe(response)
             self.note_failure(url, cause)
@@ -247,7 +251,7 @@ class Relay:
         decoded = decode_body(response.body, headers.codings, self._options.max_page_size)
         if decoded.fault:
             return None
-        return answer_of(response.status, headers, decoded.body)
+        return browser_response(response.status, headers, decoded.body)
 
 
 def _redirected(request: BrowserRequest, status: int, url: str) -> BrowserRequest:
@@ -259,7 +263,7 @@ def _redirected(request: BrowserRequest, status: int, url: str) -> BrowserReques
     return request._replace(url=url)
 
 
-def _cached_size(answer: Answer) -> int:
+def _cached_size(answer: BrowserResponse) -> int:
     """A small answer counts for more than it holds, which bounds their number too."""
     return max(len(answer.body), _CACHE_BYTES // _CACHE_ENTRIES)
 

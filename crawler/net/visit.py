@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from crawler.core.options import Options
 from crawler.net import page_scripts
-from crawler.net.relay import Answer, BrowserRequest, Relay
+from crawler.net.relay import BrowserRequest, BrowserResponse, Relay
 from crawler.rules.thin_pages import LITTLE_TEXT
 from crawler.rules.urls import is_web
 
@@ -64,7 +64,7 @@ class Visit:
 
     _tab: "Page"  # Once it runs.
 
-    def __init__(self, url: str, page: Answer, relay: Relay, threads: ThreadPoolExecutor) -> None:
+    def __init__(self, url: str, page: BrowserResponse, relay: Relay, threads: ThreadPoolExecutor) -> None:
         self._url = url
         self._page = page
         self._relay = relay
@@ -125,7 +125,7 @@ class Visit:
             else:
                 await route.abort("aborted")
 
-    async def _answer(self, request: "Request") -> Answer | None:
+    async def _answer(self, request: "Request") -> BrowserResponse | None:
         if request.is_navigation_request():
             return self._answer_navigation(request)
         if request.resource_type not in _RELAYED_TYPES or request.method not in _RELAYED_METHODS:
@@ -138,7 +138,7 @@ class Visit:
             self._pending_urls.remove(request.url)
             self._last_answer_at = time.monotonic()
 
-    def _answer_navigation(self, request: "Request") -> Answer | None:
+    def _answer_navigation(self, request: "Request") -> BrowserResponse | None:
         """Only the page itself is served. Any other is the crawl's to fetch, under its rules."""
         if request.frame != self._tab.main_frame:
             return None
@@ -149,7 +149,7 @@ class Visit:
             self._leads_to = request.url
         return None
 
-    async def _answer_by_relay(self, request: "Request") -> Answer | None:
+    async def _answer_by_relay(self, request: "Request") -> BrowserResponse | None:
         headers = await request.all_headers()
         if "prefetch" in headers.get("sec-purpose", ""):
             return None

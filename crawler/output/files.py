@@ -47,7 +47,7 @@ def path_of(output: Output) -> Path | None:
 
 
 @contextmanager
-def partial_of(path: Path, shown: Path | None = None) -> Iterator[Path]:
+def partial_path(path: Path, shown: Path | None = None) -> Iterator[Path]:
     """A hidden path beside `path` to write to. It is removed afterwards, as are any that killed processes left.
 
     `shown` is the output that the user named, if that is not `path`.
@@ -86,7 +86,7 @@ def whole_file(output: Output, final_name: Callable[[Path], Path] = lambda path:
 
     if path.is_dir() or os.fspath(output).endswith(os.sep):
         raise CrawlerError(f"Cannot write {path}: Is a directory. Name a file with -o.")
-    with partial_of(path) as partial:
+    with partial_path(path) as partial:
         with partial.open("xb") as file:
             yield file
         publish(partial, final_name(path))

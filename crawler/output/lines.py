@@ -42,7 +42,7 @@ def xml_of(text: str) -> str:
     return escape(text)
 
 
-def inert(text: str) -> str:
+def without_controls(text: str) -> str:
     """Replace all control characters but tabs and newlines."""
     return _CONTROLS.sub(_REPLACEMENT, text.replace("\r\n", "\n"))
 
@@ -75,5 +75,5 @@ def _cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     if _FORMULA.match(value):
-        return "'" + inert(value)
-    return inert(value)
+        return "'" + without_controls(value)
+    return without_controls(value)

@@ -10,7 +10,7 @@ from crawler.rules import traps
 from crawler.rules.urls import extension_of, path_of
 
 WEIGHT = 30.0  # What a real file adds to its pattern's score, so that ten of them park it.
-MARK = " files"  # Ends a pattern of files, which is no trap.
+PATTERN_SUFFIX = " files"  # Ends a pattern of files, which is no trap.
 
 # People write pages about things whose names end so.
 _AMBIGUOUS_EXTENSIONS = frozenset({"bin", "css", "js", "json", "mjs", "mobi", "pkg", "ps", "txt"})
@@ -25,4 +25,4 @@ def may_be_page(url: str) -> bool:
 
 def pattern_of(url: str) -> str:
     """The pattern under which the URL is scored, such as "https://example.org/wiki/*.js files"."""
-    return f"{traps.pattern_of(url)}.{extension_of(url)}{MARK}"
+    return f"{traps.pattern_of(url)}.{extension_of(url)}{PATTERN_SUFFIX}"

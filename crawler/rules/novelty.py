@@ -86,7 +86,7 @@ class Novelty:
     def __init__(self) -> None:
         self._seen: set[int] = set()
 
-    def of_page(self, page: Sighting, seed: SeedPage | None) -> Worth:
+    def judge_page(self, page: Sighting, seed: SeedPage | None) -> Worth:
         """Judge a page, and remember what it showed."""
         self._bound_memory()
         origin = origin_of(page.url)
@@ -107,7 +107,7 @@ class Novelty:
             return Worth.CONTENT
         return Worth.DOUBTFUL if marks.has_own_image else worth
 
-    def of_filtered_list(self, page: Sighting) -> Worth:
+    def judge_filtered_list(self, page: Sighting) -> Worth:
         """Judge a list under a set of filters, and remember what it showed.
 
         Each set of filters has a summary and counts of its own, so only a new item or new prose is content.

@@ -6,7 +6,7 @@ from functools import lru_cache
 from crawler.core.dates import epoch_of
 from crawler.core.headers import Headers
 from crawler.core.records import Meta, Response, Validators
-from crawler.rules import robots
+from crawler.rules import robots_directives
 
 # The same body is parsed otherwise if one of these changes.
 _PARSING_HEADERS = ("content-type", "content-encoding", "content-language", "x-robots-tag")
@@ -59,7 +59,7 @@ def digest(headers: Headers, response: Response) -> bytes:
 
 def forbids_more(headers: Headers, meta: Meta, agent: str) -> bool:
     """Whether a 304 brings an X-Robots-Tag that the stored answer lacked (RFC 9111 section 4.3.4)."""
-    directives = robots.directives(meta=(), headers=headers.all("x-robots-tag"), agent=agent)
+    directives = robots_directives.directives(meta=(), headers=headers.all("x-robots-tag"), agent=agent)
     adds_noindex = "noindex" in directives and not meta.noindex
     adds_nofollow = "nofollow" in directives and not meta.nofollow
     return adds_noindex or adds_nofollow

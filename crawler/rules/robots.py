@@ -4,7 +4,7 @@ This is our own reader because `crawler why` must name the deciding line, and ag
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from crawler.core.options import AGENT_TOKEN, Options
@@ -49,10 +49,6 @@ _NAMES_IN_USER_AGENT = (
     re.compile(r"^\s*([\w-]+)"),
 )
 
-# "otherbot: noindex" names an agent, but "max-snippet: 20" is a directive with a value.
-_FOR_ONE_AGENT = re.compile(r"\s*(?!max-|unavailable_after)(?P<agent>[a-z][\w-]*)\s*:(?P<directive>.*)")
-_DIRECTIVE_WITH_VALUE = re.compile(r"(?<![\w-])[\w-]++\s*+:\s*+[\w-]+")
-
 
 class _Line(NamedTuple):
     """A line of robots.txt whose field we know."""
@@ -77,7 +73,7 @@ class Robots:
         # The longest pattern decides, and Allow wins a tie (section 2.2.2).
         self._rules = sorted(parser.rules.get(chosen, []), key=lambda rule: (-rule.length, not rule.allow))
 
-    def deciding(self, url: str) -> Rule | None:
+    def deciding_rule(self, url: str) -> Rule | None:
         """The rule that allows or forbids the URL, or None if none applies to it."""
         if not self._rules:
             return None
@@ -92,7 +88,7 @@ class Robots:
         return None
 
     def allows(self, url: str) -> bool:
-        rule = self.deciding(url)
+        rule = self.deciding_rule(url)
         return rule is None or rule.allow
 
 
@@ -193,31 +189,3 @@ def is_answer(status: int, *, is_html: bool, is_first_of_run: bool) -> bool:
     if status in (404, 410):
         return True
     return is_first_of_run or (status < 300 and not is_html)
-
-
-def directives(meta: Iterable[str], headers: Iterable[str], agent: str = AGENT_TOKEN) -> set[str]:
-    """The directives for us, such as "noindex", in the values of robots meta tags and X-Robots-Tag headers."""
-    values = [value.lower() for value in meta]
-    for header in headers:
-        values.extend(_addressed_to(agent, header))
-    if not values:
-        return set()
-
-    text = _DIRECTIVE_WITH_VALUE.sub("", ",".join(values))  # "max-image-preview: none" is not "none".
-    words = set(re.split(r"[\s,;]+", text))
-    if "none" in words:
-        words.update(("noindex", "nofollow"))
-    return words
-
-
-def _addressed_to(agent: str, header: str) -> Iterator[str]:
-    """The parts of an X-Robots-Tag header that apply to us. An agent's name holds until the next one."""
-    is_for_us = True
-    for part in header.lower().split(","):
-        directive = part
-        match = _FOR_ONE_AGENT.match(part)
-        if match:
-            is_for_us = match["agent"] in (agent, AGENT_TOKEN)
-            directive = match["directive"]
-        if is_for_us:
-            yield directive

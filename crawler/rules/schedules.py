@@ -10,7 +10,7 @@ _HOUR = 3600.0
 _DAY = 24 * _HOUR
 
 # With `--every auto`, each page has a period of its own, which adapts to how often the page changes.
-AUTO_LEAST = _HOUR
+MIN_AUTO_PERIOD = _HOUR
 _AUTO_FIRST = _DAY
 _AUTO_MOST = 30 * _DAY
 _FACTOR_IF_CHANGED = 0.4
@@ -32,7 +32,7 @@ def adapted(options: Options, own: float | None, *, has_changed: bool) -> float 
         return own
     factor = _FACTOR_IF_CHANGED if has_changed else _FACTOR_IF_UNCHANGED
     period = period_of(options, own) * factor
-    return min(max(period, AUTO_LEAST), _AUTO_MOST)
+    return min(max(period, MIN_AUTO_PERIOD), _AUTO_MOST)
 
 
 def next_run(slot: float, now: float, period: float, at: str | None) -> float:

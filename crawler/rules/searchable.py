@@ -13,11 +13,11 @@ UNWANTED = frozenset({"excluded", "file", "sign_out", "action", "hook"})
 # The options behind these reasons are as often given for one quick run, which must not empty the crawl.
 NARROWING = frozenset({"depth", "scope"})
 # These options apply to the pages that are indexed already, even before a run has ended.
-SIFTING = frozenset({"include", "exclude", "pdf", "keep"})
+INDEX_FILTER_OPTIONS = frozenset({"include", "exclude", "pdf", "keep"})
 
 FEW = 20  # Up to so many lost pages are no cause for alarm,
 HANDFUL = 5  # unless they are at least so many, and most of the site.
-BRIEF = 2000  # A notice that stands in for a page has fewer characters.
+MAX_NOTICE_LENGTH = 2000  # A notice that stands in for a page has fewer characters.
 _BARE_NOTICE = 300  # A text with fewer characters has room for nothing but its notice.
 
 _DOWN_SUBJECT = r"(?:^|\b(?:(?:web)?site is|we(?:.re| are)|currently|temporarily|briefly) )"
@@ -46,7 +46,7 @@ def is_soft_404(row: UrlRow, meta: Meta, fingerprint: bytes | None, catch_all: b
 
 def says_down(title: str | None, text: str) -> bool:
     """Whether the page is little more than a notice that its site is down. A banner above a page is not enough."""
-    if title and len(text) < BRIEF and _DOWN.search(title):
+    if title and len(text) < MAX_NOTICE_LENGTH and _DOWN.search(title):
         return True
     return len(text) < _BARE_NOTICE and bool(_DOWN.search(text))
 

@@ -20,13 +20,12 @@ def is_proven_file(row: UrlRow) -> bool:
     return row.reason == "file" and row.attempts > 0
 
 
-def merge(known: UrlRow, offered: UrlRow, *, again: bool, exact_depth: bool) -> UrlRow:
+def merge(known: UrlRow, candidate: UrlRow, *, again: bool, exact_depth: bool) -> UrlRow:
     """Merge a candidate's row into the `known` row for its URL. The result is usually `known` itself.
 
     `again` asks for another fetch even if the run has finished with the URL. With `exact_depth`, any shorter path from
     a seed lowers its depth.
     """
-    candidate = offered
     if candidate.via and candidate.via.single:  # A URL that is named with --single keeps its place in the site.
         candidate = replace(candidate, depth=known.depth, parent=known.parent)
     if known.run != candidate.run:

@@ -12,7 +12,7 @@ try:
     from botocore.config import Config
     from botocore.exceptions import BotoCoreError, ClientError
 except ImportError:
-    raise UsageError("An s3:// store needs the s3 extra. Install it with: pip install 'boto3>=1.36'") from None
+    raise UsageError("An s3:// store needs the s3 extra. In the crawler's clone, run: pip install '.[s3]'") from None
 
 # A call must give up well within a lease. Checksums only where required, because other makers' S3 may lack them.
 _CONFIG = Config(

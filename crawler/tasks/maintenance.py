@@ -84,7 +84,7 @@ class MaintenanceThread:
                 except CrawlerError as error:
                     self._warn(str(error))
                 except Exception:
-                    log.exception("Upkeep failed")
+                    log.exception("Maintenance failed")
             tick += 1
             self._stopping.wait(_TICK)
 
@@ -94,7 +94,7 @@ class MaintenanceThread:
             self._heartbeat(warn_of_missing_workers=tick > 0)
         if tick % _TICKS_PER_CACHE_SWEEP == 0:
             self._sweep_index_cache()
-        bury_children(self._context.db)
+        end_dead_leases(self._context.db)
         maintain(self._context, EXTENSIONS)
         self._flower.update()
 
@@ -129,9 +129,9 @@ class MaintenanceThread:
             log.warning("%s", message)
 
 
-def bury_children(database: Database) -> None:
+def end_dead_leases(database: Database) -> None:
     """End the leases of this worker's dead processes, so that their work need not wait for them to run out."""
-    for lease, owner in database.read(leases.owners, process.FAMILY).items():
+    for lease, owner in database.read(leases.owners, process.OWNER_PREFIX).items():
         if not _is_our_process(process.pid_of(owner)):
             end_lease(database, lease, lost=True)
 

@@ -12,7 +12,7 @@ from crawler.core.watchdog import watchdog
 from crawler.engine.context import WorkerContext
 from crawler.models.schema import open_database
 
-FAMILY = f"{socket.gethostname()}/{os.urandom(6).hex()}/"  # Begins the owner's name of each lease in this worker.
+OWNER_PREFIX = f"{socket.gethostname()}/{os.urandom(6).hex()}/"  # Begins the owner's name of each lease in this worker.
 
 # In seconds. `WorkerContext` says what each is for.
 _TURN = 10.0
@@ -23,7 +23,7 @@ _LINGER_ON_SEVERAL_QUEUES = 0.02  # Such a process may be waiting for work that 
 
 def lease_owner(pid: int) -> str:
     """The name under which one of this worker's processes holds its leases."""
-    return f"{FAMILY}{pid}/"
+    return f"{OWNER_PREFIX}{pid}/"
 
 
 def pid_of(owner: str) -> int:

@@ -18,7 +18,7 @@ from crawler.core import logs
 from crawler.core.errors import CrawlerError
 from crawler.core.results import Start
 from crawler.engine.runs.submission import Submission
-from crawler.features.search.publication import await_index
+from crawler.features.search.publication import wait_for_index_by_name
 from crawler.ui.server.config import Config
 from crawler.web.start_policy import admit
 
@@ -139,7 +139,7 @@ def _start_in_thread(config: Config, name: str, work: Callable[[], Status]) -> S
 
 def _finish_index(config: Config, name: str) -> None:
     try:
-        await_index(name, data=config.data)
+        wait_for_index_by_name(name, data=config.data)
     except CrawlerError as error:
         log.warning("%s: %s", name, error)
 

@@ -63,6 +63,7 @@ class _Server(MCPServer):
 def create_server(config: Config) -> MCPServer:
     """Build the server. An agent is shown each tool's docstring and signature."""
     server = _Server("crawler-cluster", instructions=_INSTRUCTIONS, version=crawler.__version__, log_level="WARNING")
+    scrapes = scrape_routes.ScrapeService(config)
 
     @server.tool(annotations=_READS_THE_WEB)
     async def scrape(
@@ -85,7 +86,7 @@ def create_server(config: Config) -> MCPServer:
             "cursor": cursor,
         }
         with _refusals():
-            return dict(await scrape_routes.answer(config, request))
+            return dict(await scrapes.answer(request))
 
     @server.tool(annotations=_STARTS_A_CRAWL)
     async def crawl(

@@ -14,7 +14,7 @@ from crawler.features.audit import routes as report_routes
 from crawler.features.changes import routes as change_routes
 from crawler.features.scrape import routes as scrape_routes
 from crawler.features.search import routes as search_routes
-from crawler.features.search.service import Catalogue
+from crawler.features.search.service import SearchService
 from crawler.features.watches import routes as watch_routes
 from crawler.ui.server.config import Config
 from crawler.ui.server.sessions import SessionCheck, Sessions
@@ -46,14 +46,14 @@ _ROUTERS = (
 
 def create_app(config: Config, on_poll: Callable[[], None] | None = None) -> FastAPI:
     """Build the application. While it runs, a background thread calls `on_poll` about once a second."""
-    catalogue = Catalogue(config.settings)
-    sessions = Sessions(config.key, config.settings.data / "cache" / "sign-ins", catalogue.store)
+    search_service = SearchService(config.settings)
+    sessions = Sessions(config.key, config.settings.data / "cache" / "sign-ins", search_service.store)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         stop = threading.Event()
-        catalogue.refresh()
-        threading.Thread(target=_poll, args=(catalogue, on_poll, stop), name="catalogue", daemon=True).start()
+        search_service.refresh()
+        threading.Thread(target=_poll, args=(search_service, on_poll, stop), name="search_service", daemon=True).start()
         threading.Thread(target=ScheduleRunner(config, stop).run, name="scheduler", daemon=True).start()
         yield
         stop.set()
@@ -67,7 +67,8 @@ def create_app(config: Config, on_poll: Callable[[], None] | None = None) -> Fas
         responses={"4XX": {"model": Fault, "description": "It was refused."}},
     )
     app.state.config = config
-    app.state.catalogue = catalogue
+    app.state.scrape_service = scrape_routes.ScrapeService(config)
+    app.state.search_service = search_service
     app.state.sessions = sessions
 
     for router in _ROUTERS:
@@ -75,7 +76,7 @@ def create_app(config: Config, on_poll: Callable[[], None] | None = None) -> Fas
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
 
     # A request meets the last of these first.
-    app.add_middleware(search_routes.Shortcut)
+    app.add_middleware(search_routes.SearchFastPath)
     app.add_middleware(SessionCheck, sessions=sessions)
     app.add_middleware(RequestGuard, config=config)
 
@@ -84,12 +85,12 @@ def create_app(config: Config, on_poll: Callable[[], None] | None = None) -> Fas
     return app
 
 
-def _poll(catalogue: Catalogue, on_poll: Callable[[], None] | None, stop: threading.Event) -> None:
+def _poll(search_service: SearchService, on_poll: Callable[[], None] | None, stop: threading.Event) -> None:
     """Keep looking for new search indexes."""
     while not stop.wait(_POLL_SECONDS):
         if on_poll:
             on_poll()
         try:
-            catalogue.refresh()
+            search_service.refresh()
         except Exception:
             log.exception("Looking for new indexes failed")

@@ -14,7 +14,7 @@ from crawler.api.status import Status
 from crawler.api.why import Explanation
 from crawler.core.options import Options
 from crawler.engine.pages.records import Record
-from crawler.features.search.service import catalogue_of
+from crawler.features.search.service import search_service_of
 from crawler.ui.server.access import config_of
 from crawler.ui.server.routers import Cursor, Limit, operator_api
 from crawler.web import actions, metrics
@@ -57,14 +57,14 @@ def status(request: Request, name: str) -> Status:
 def delete(request: Request, name: str) -> None:
     """Remove it with all its pages, stored bodies and search index."""
     crawler.delete(name, data=config_of(request).data)
-    catalogue_of(request).refresh()
+    search_service_of(request).refresh()
 
 
 @api.post("/api/crawls/{name}/{action}")
 def control(request: Request, name: str, action: Action) -> Status:
     """The same as the command of that name, but without waiting for a run or a new index."""
     status = actions.act(config_of(request), name, action)
-    catalogue_of(request).refresh()
+    search_service_of(request).refresh()
     return status
 
 
@@ -115,5 +115,5 @@ def why(request: Request, name: str, url: Annotated[str, Query(description="Any 
 @api.get("/metrics", tags=["Operation"], response_class=Response)
 def prometheus(request: Request) -> Response:
     """Backlog, rates and query counts, for Prometheus."""
-    text = metrics.exposition(config_of(request).data, catalogue_of(request))
+    text = metrics.exposition(config_of(request).data, search_service_of(request))
     return Response(text, media_type=CONTENT_TYPE_LATEST)

@@ -82,7 +82,7 @@ def _as_json(request: Request, failure: _Failure) -> Response:
 
     headers = dict(failure.headers)
     if request.scope["path"] == "/api/search":
-        headers.update(search_routes.sharing(request))
+        headers.update(search_routes.cors_headers(request))
 
     body = msgspec.json.encode(Fault(error=message))
     return Response(body, failure.status, headers, media_type="application/json")

@@ -12,15 +12,15 @@ from crawler.api.progress import cluster_backlog, run_progress
 from crawler.api.status import Status
 from crawler.core.errors import CrawlerError
 from crawler.features.search import metrics as search_metrics
-from crawler.features.search.service import Catalogue
+from crawler.features.search.service import SearchService
 
 _NEWEST_CRAWLS = 200
 
 
-def exposition(data: str, catalogue: Catalogue) -> bytes:
+def exposition(data: str, search_service: SearchService) -> bytes:
     """Every metric, in Prometheus's text format."""
     registry = CollectorRegistry()
-    registry.register(_StateCollector(data, catalogue))
+    registry.register(_StateCollector(data, search_service))
 
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:  # The server has several processes, whose counts are in files there.
         MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
@@ -29,14 +29,16 @@ def exposition(data: str, catalogue: Catalogue) -> bytes:
 
 
 class _StateCollector:
-    """Reads the gauges from the catalogue of indexes, and from the database if that answers."""
+    """Reads the gauges from the open indexes, and from the database if that answers."""
 
-    def __init__(self, data: str, catalogue: Catalogue) -> None:
+    def __init__(self, data: str, search_service: SearchService) -> None:
         self._data = data
-        self._catalogue = catalogue
+        self._search_service = search_service
 
     def collect(self) -> Iterator[Metric]:
-        yield GaugeMetricFamily("crawler_store_up", "Whether the store could last be read.", self._catalogue.is_current)
+        yield GaugeMetricFamily(
+            "crawler_store_up", "Whether the store could last be read.", self._search_service.is_current
+        )
         yield self._index_pages()
 
         try:
@@ -48,7 +50,7 @@ class _StateCollector:
 
     def _index_pages(self) -> Metric:
         gauge = GaugeMetricFamily("crawler_index_pages", "Pages that can be found.", labels=["crawl"])
-        for name, site in self._catalogue.sites.items():
+        for name, site in self._search_service.sites.items():
             gauge.add_metric([name], site.version.served.pages)
         return gauge
 

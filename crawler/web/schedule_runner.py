@@ -16,7 +16,7 @@ from crawler.core.states import RunState
 from crawler.engine.runs.start import NotDueError
 from crawler.engine.runs.submission import Submission
 from crawler.features.changes.webhooks import call_due
-from crawler.features.search.publication import await_index
+from crawler.features.search.publication import wait_for_index_by_name
 from crawler.features.watches import sql as watches
 from crawler.features.watches.api import serve_watches
 from crawler.models import cluster, crawls, runs, schedules
@@ -127,7 +127,7 @@ class ScheduleRunner:
             if self._stop.is_set() or self._is_running(name):
                 continue
             try:
-                await_index(name, data=self._config.data)
+                wait_for_index_by_name(name, data=self._config.data)
             except NotFoundError:  # It has been deleted meanwhile.
                 continue
             except CrawlerError as error:

@@ -15,7 +15,7 @@ import uvicorn
 
 from crawler.core.errors import CrawlerError
 from crawler.core.logs import use_chosen_format
-from crawler.core.processes import allow_many_sockets, python_calling, tune_memory
+from crawler.core.processes import allow_many_sockets, python_command, tune_memory
 from crawler.store.base import open_store
 from crawler.ui.server import keys
 from crawler.ui.server.config import Config
@@ -98,7 +98,7 @@ def _supervise(count: int, environment: dict[str, str]) -> None:
     """
 
     def spawn() -> subprocess.Popen[bytes]:
-        return subprocess.Popen(python_calling(__name__, serve_for_parent.__name__), env=environment)
+        return subprocess.Popen(python_command(__name__, serve_for_parent.__name__), env=environment)
 
     children = [spawn() for _ in range(count)]
     death_times: list[float] = []

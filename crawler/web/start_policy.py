@@ -91,7 +91,7 @@ def _read_request(config: Config, request: Mapping[str, Any]) -> Submission:
     asked_for = dict(submission.options)
     if "private_seeds" in submission.reset:  # It is on by default.
         asked_for["private_seeds"] = True
-    policy.check_powers(config, asked_for, whose="")
+    policy.check_privileges(config, asked_for, whose="")
     return submission
 
 
@@ -117,7 +117,7 @@ def _check_kept_options(config: Config, submission: Submission, kept_options: Ma
     kept = dict(kept_options)
     if "private_seeds" not in submission.options:
         kept.setdefault("private_seeds", True)  # Its default.
-    policy.check_powers(config, kept, whose=f"The crawl {name!r} cannot be widened, because its ")
+    policy.check_privileges(config, kept, whose=f"The crawl {name!r} cannot be widened, because its ")
 
     credentials = {option: kept[option] for option in _CREDENTIALS if option in kept}
     if signed_in(Options.model_construct(**credentials)):

@@ -19,8 +19,8 @@ from crawler.core.options import Options
 from crawler.core.records import Link, LinkKind
 from crawler.core.states import RunState, Stage, State
 from crawler.features.audit import api as auditing
-from crawler.features.audit.findings import QUERIES
-from crawler.features.exports import api as exporting
+from crawler.features.audit.kinds import KINDS_BY_NAME
+from crawler.features.exports import formats
 from crawler.features.recovery.checks import Check
 from crawler.features.retention.api import Pruned
 from crawler.features.schedules.api import Applied
@@ -192,9 +192,9 @@ def words():
         "link kind": typing.get_args(LinkKind),
         "extract kind": KINDS,
         "scrape kind": SCRAPE_KINDS,
-        "export format": exporting.FORMATS,
+        "export format": formats.FORMATS,
         "report format": auditing.FORMATS,
-        "report kind": QUERIES,
+        "report kind": KINDS_BY_NAME,
         "metric": re.findall(r'"(crawler_\w+)"', _source_of("metrics.py")),
         "variable": _environment_variables(),
     }

@@ -3,7 +3,8 @@ from itertools import product
 import pytest
 
 from crawler.rules.links import Linker, followed
-from crawler.rules.urls import MAX_URL, Normaliser, resolve
+from crawler.rules.normaliser import Normaliser
+from crawler.rules.urls import MAX_URL, resolve
 
 PAGE = "https://a.test/d/p"
 

@@ -18,13 +18,13 @@ def sighting(url, text, links=(), marks=None):
 
 
 def is_fresh(novelty, url, text):
-    return novelty.of_page(sighting(url, text), None) is Worth.CONTENT
+    return novelty.judge_page(sighting(url, text), None) is Worth.CONTENT
 
 
 def worth_of_last(pages, seed=None):
     """Each page is a path and a text, and perhaps links and marks."""
     novelty = Novelty()
-    return [novelty.of_page(sighting(SITE + path, *rest), seed) for path, *rest in pages][-1]
+    return [novelty.judge_page(sighting(SITE + path, *rest), seed) for path, *rest in pages][-1]
 
 
 @pytest.mark.parametrize(

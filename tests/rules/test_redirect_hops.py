@@ -3,8 +3,8 @@
 import pytest
 
 from crawler.rules import jars
+from crawler.rules.normaliser import Normaliser
 from crawler.rules.redirects import next_hop, target_of
-from crawler.rules.urls import Normaliser
 
 A, B = "https://a.test/a", "https://a.test/b"
 

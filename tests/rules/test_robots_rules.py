@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawler.rules.robots import MAX_BYTES, Robots, directives
+from crawler.rules.robots import MAX_BYTES, Robots
+from crawler.rules.robots_directives import directives
 
 SITE = "https://a.test"
 ALL = b"User-agent: *\n"
@@ -58,7 +59,7 @@ def test_our_own_group_replaces_the_general_one_even_if_empty():
 
 
 def test_the_deciding_line_is_named():
-    rule = Robots(ALL + b"\r\nDisallow: /\r\nDisallow: /a # private").deciding(f"{SITE}/a")
+    rule = Robots(ALL + b"\r\nDisallow: /\r\nDisallow: /a # private").deciding_rule(f"{SITE}/a")
     assert (rule.line, rule.text) == (4, "Disallow: /a")
 
 

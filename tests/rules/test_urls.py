@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 
 from crawler.core.errors import UsageError
 from crawler.core.states import Kind
+from crawler.rules.normaliser import Normaliser
 from crawler.rules.scope import roots_for, roots_of_seed
-from crawler.rules.urls import Normaliser, host_of, is_file, is_web, key_of, origin_of, read_seed, resolve
+from crawler.rules.seeds import read_seed
+from crawler.rules.urls import host_of, is_file, is_web, key_of, origin_of, resolve
 
 SITE = "https://a.test"
 TOKEN = "0123456789abcdef" * 2

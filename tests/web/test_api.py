@@ -9,7 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import crawler
-from crawler.api.local_runner import Runner
+from crawler.api.local_runner import LocalRunner
 from tests.support.deployment import wait_until
 from tests.support.site import Gate, Reply, page, tree
 from tests.web.support import BEARER, ODD_NAME, client_of
@@ -122,7 +122,7 @@ def test_a_crawl_s_whole_life(tmp_path, serve, monkeypatch):
         return (status := client.get(root).json())["state"] != "running" and status
 
     # The run is resumed at the worst time: when the one who did the work has given it up but still has its lock.
-    leaving, resumed, stop = threading.Event(), threading.Event(), Runner.stop
+    leaving, resumed, stop = threading.Event(), threading.Event(), LocalRunner.stop
 
     def stop_late(runner):
         if runner.is_ours:
@@ -130,7 +130,7 @@ def test_a_crawl_s_whole_life(tmp_path, serve, monkeypatch):
             resumed.wait(90)
         return stop(runner)
 
-    monkeypatch.setattr(Runner, "stop", stop_late)
+    monkeypatch.setattr(LocalRunner, "stop", stop_late)
     with client_of(tmp_path, BEARER, allow_private=True) as client:
         started = client.post("/api/crawls", json={"url": site.url, "name": ODD_NAME, "rate": 0, "retries": 0})
         assert (started.status_code, started.json()["state"]) == (202, "running")

@@ -8,7 +8,8 @@ from crawler.core.notes import Cause, Note
 from crawler.core.quantities import show_duration
 from crawler.core.records import UrlRow
 from crawler.engine.downloader.host_slots import SiteQueue
-from crawler.engine.frontier.enqueue import add_rows, robots_candidate, row_for
+from crawler.engine.frontier.new_rows import robots_candidate, row_for
+from crawler.engine.frontier.upsert import add_rows
 from crawler.engine.run_context import RunContext
 from crawler.models import frontier
 from crawler.models.transaction import RunTransaction

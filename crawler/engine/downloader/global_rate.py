@@ -3,7 +3,7 @@
 from collections import deque
 from typing import NamedTuple
 
-from crawler.models import hosts
+from crawler.models import global_rate
 from crawler.models.database import Database
 
 _AHEAD = 0.25  # Seconds' worth to reserve.
@@ -32,7 +32,7 @@ class GlobalRate:
         return self._starts[0] if self._starts else self._ask_at
 
     def read_limit(self) -> None:
-        limit = self._database.read(hosts.global_limit)
+        limit = self._database.read(global_rate.global_limit)
         self.limit = GlobalLimit(*limit) if limit else None
 
     def needs_more(self, now: float) -> bool:
@@ -44,7 +44,7 @@ class GlobalRate:
             return
         rate, burst = self.limit
         most = max(int(rate * _AHEAD), burst)
-        self._starts.extend(self._database.write(hosts.reserve_starts, min(waiting, most), rate, burst))
+        self._starts.extend(self._database.write(global_rate.reserve_starts, min(waiting, most), rate, burst))
         self._ask_at = 0 if self._starts else now + _AHEAD
 
     def take(self, now: float) -> bool:

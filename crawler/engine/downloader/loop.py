@@ -138,7 +138,7 @@ class _Fetcher:
         if self._outage_since is None:
             self._outage_since = now
             log.warning("Fetching waits: %s", outage)
-        if self._turn.is_stopping or now - self._outage_since > 2 * leases.SECONDS:
+        if self._turn.is_stopping or now - self._outage_since > 2 * leases.DURATION:
             return False
 
         with suppress(UnavailableError):  # It may be only the store that is away.
@@ -224,7 +224,7 @@ class _Fetcher:
     def _start_downloads(self, now: float) -> float:
         """Start every download that may start, and give the time at which to try again."""
         next_tick = now + _TICK
-        is_lease_fresh = now - self._lease.renewed_at <= leases.SECONDS / 2
+        is_lease_fresh = now - self._lease.renewed_at <= leases.DURATION / 2
         if self._is_in_outage or not is_lease_fresh:
             self._dispatcher.held_by = None
             return next_tick
@@ -246,7 +246,7 @@ class _Fetcher:
 
     def _may_send(self) -> bool:
         """Once the lease may have run out, the hosts may be another's. In an outage nothing new has been started."""
-        if self._is_in_outage or self._now() - self._lease.renewed_at < leases.SECONDS:
+        if self._is_in_outage or self._now() - self._lease.renewed_at < leases.DURATION:
             return True
         self._stalled_at = self._now()
         return False

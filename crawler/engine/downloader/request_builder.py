@@ -4,7 +4,7 @@ from crawler.core.records import UrlRow
 from crawler.core.states import Kind, Seeded
 from crawler.engine.downloader.host_slots import SiteQueue
 from crawler.engine.kinds import RequestExtras
-from crawler.engine.pages.parse import pdf_limit, size_limit
+from crawler.engine.pages.bodies import pdf_limit, size_limit
 from crawler.net.profile import Profile, profile_for
 from crawler.net.transfer import Request
 from crawler.rules import preferences

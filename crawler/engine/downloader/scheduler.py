@@ -15,8 +15,8 @@ from crawler.engine.downloader.due_urls import find_due_urls
 from crawler.engine.downloader.host_slots import HostSlot, SiteQueue, by_run
 from crawler.engine.downloader.request_extras import look_up_extras, without_lost_copies
 from crawler.engine.downloader.survey import Survey
-from crawler.engine.frontier.enqueue import note_traps
 from crawler.engine.frontier.leases import Lease, handed_back
+from crawler.engine.frontier.upsert import note_traps
 from crawler.engine.kinds import KindHandler, RequestExtras
 from crawler.engine.run_context import RunContext
 from crawler.models import batches, cookies, frontier, hosts, runs
@@ -145,20 +145,20 @@ class Scheduler:
         run = runs.get(db, run_context.run.id)
         if not run or run.epoch != run_context.run.epoch:  # It has been started anew since the survey.
             return _LeasedUrls()
-        if not run.may_fetch or run.room <= 0:
+        if not run.may_fetch or run.pages_left <= 0:
             return _LeasedUrls()
 
         transaction = RunTransaction(db, run)
         transaction.sites.reschedule(queue.site.id for queue in queues)
         due = find_due_urls(transaction, run_context, queues)
-        moves = self._lease_or_refuse(due.rows, run_context, queues, room=run.room)
+        moves = self._lease_or_refuse(due.rows, run_context, queues, room=run.pages_left)
         moved_ids = frontier.move(transaction, moves, self._lease.id)
         moved = [after for _, after in moves if after.url_id in moved_ids]
         batches.add_unasked(transaction, [row for row in moved if row.state == State.FETCHED])
         note_traps(transaction, (after for _, after in moves))
 
         run_after = transaction.close()
-        if run_after.room < 0 or run_after.epoch != run.epoch:
+        if run_after.pages_left < 0 or run_after.epoch != run.epoch:
             raise ConflictError  # Another fetcher took the rest of the budget, or a start has changed the rules.
 
         rows_by_site = _leased_by_site(moved, queues)

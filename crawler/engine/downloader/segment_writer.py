@@ -12,9 +12,10 @@ from crawler.engine.downloader.host_slots import SiteQueue
 from crawler.engine.frontier.leases import Lease, handed_back
 from crawler.engine.run_context import RunContext
 from crawler.engine.runs import visibility
-from crawler.models import batches, cookies, frontier, hosts, pages
+from crawler.engine.runs.subscriptions import wake_consumers
+from crawler.models import attempts, batches, cookies, frontier, hosts, pages
+from crawler.models.attempts import Failure
 from crawler.models.hosts import Host
-from crawler.models.pages import Failure
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.models.sites import Site
@@ -191,7 +192,7 @@ class SegmentWriter:
             batches.add(transaction, Job.SEGMENT, results, self._segment)
         self._requeue_refused(transaction)
 
-        pages.record_failures(db, self._failures)
+        attempts.record_failures(db, self._failures)
         cookies.save(db, crawl_id, self.cookies.lines)
         hosts.save(db, self._lease.id, host_rows)
         self._save_health(transaction)
@@ -202,14 +203,14 @@ class SegmentWriter:
         if self.cookies.lines and not run_after.has_cookies:
             cookies.announce(db, run.id)
         if has_new_visibility:
-            visibility.announce(db, run)
+            wake_consumers(db, run)
         return len(results)
 
     def _requeue_refused(self, transaction: RunTransaction) -> None:
         db = transaction.db
         refused = [row for row in frontier.read(db, self._to_requeue) if row.state in (State.FETCHED, State.DONE)]
         moved = frontier.move(transaction, [(row, requeued(row, db.now)) for row in refused])
-        pages.forget(db, moved, transaction.run.number)
+        pages.drop_refusals(db, moved, transaction.run.number)
 
     def _save_health(self, transaction: RunTransaction) -> None:
         for queue in self.queues:

@@ -71,7 +71,7 @@ class Survey:
         queue.site = site
         queue.is_open = self.serves(run) and run.may_fetch
 
-        run_has_room = run.room > 0 and run.counts.fetched < hosts.BACKLOG
+        run_has_room = run.pages_left > 0 and run.counts.fetched < hosts.MOST_UNPARSED
         is_due = site.due is not None and site.due <= db.now + hosts.SOON
         queue.has_more = queue.is_open and not queue.health.blocked and run_has_room and is_due
 

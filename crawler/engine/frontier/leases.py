@@ -60,7 +60,7 @@ class Lease:
     def keep(self) -> bool:
         """Renew the lease if that is due, and give whether it was."""
         age = self._context.db.now() - self.renewed_at
-        is_due = age > leases.SECONDS / _RENEWALS
+        is_due = age > leases.DURATION / _RENEWALS
         if is_due:
             self.write(lambda _: None)
         return is_due

@@ -9,7 +9,9 @@ from crawler.rules.links import followed
 from crawler.rules.urls import extension_of
 
 
-def needed(options: Options, content: Content, *, is_single: bool = False) -> Iterator[tuple[Kind, list[str]]]:
+def checks_and_assets(
+    options: Options, content: Content, *, is_single: bool = False
+) -> Iterator[tuple[Kind, list[str]]]:
     """The link checks and assets that a page calls for, in groups of one kind.
 
     Its links to other sites are among them only if the run `is_single`, and so follows no link. Otherwise those

@@ -10,7 +10,8 @@ from crawler.core.records import Candidate, Content, DataMarks, FetchResult, Lin
 from crawler.core.states import Kind, Seeded
 from crawler.engine.context import WorkerContext
 from crawler.engine.frontier import link_checks
-from crawler.engine.frontier.enqueue import CandidateBatch, robots_candidate
+from crawler.engine.frontier.enqueue import CandidateBatch
+from crawler.engine.frontier.new_rows import robots_candidate
 from crawler.engine.frontier.seed_redirects import move_scope
 from crawler.engine.frontier.trap_scores import TrapScores
 from crawler.engine.run_context import RunContext
@@ -51,8 +52,8 @@ class Outlinks:
         """Add all that a page leads to. One with no `fingerprint` has neither text nor links."""
         row = result.row
         is_single = self._run_context.run.plan.single
-        for kind, urls in link_checks.needed(self._options, content, is_single=is_single):
-            self.candidates.need(urls, Candidate("", kind, parent=row.url_id, grant=grant_of(result.address)))
+        for kind, urls in link_checks.checks_and_assets(self._options, content, is_single=is_single):
+            self.candidates.add_checks(urls, Candidate("", kind, parent=row.url_id, grant=grant_of(result.address)))
         if is_single or is_dead_end(row, self._options):
             return
 
@@ -117,7 +118,7 @@ class Outlinks:
 
         via = Via(nesting=nesting + 1)
         like = Candidate("", Kind.ASSET, parent=row.url_id, via=via, grant=grant_of(result.address))
-        self.candidates.need((embed.url for embed in content.embeds), like)
+        self.candidates.add_checks((embed.url for embed in content.embeds), like)
 
     def add_robots(self, result: FetchResult, site_id: int, rules: bytes) -> None:
         """Add the sitemaps that a robots.txt names, unless that is left to the site's seed."""
@@ -138,7 +139,7 @@ class Outlinks:
             if staleness:
                 like = replace(like, staleness=staleness, via=Via(pattern=traps.pattern_of(row.url)))
 
-        plain_urls = offer_marked(self.candidates, row, page.links, like)
+        plain_urls = add_marked_links(self.candidates, row, page.links, like)
         self.candidates.link(plain_urls, like)
 
     def _next_hop(self, row: UrlRow, target: str, headers: Headers) -> redirects.Hop | None:
@@ -194,7 +195,7 @@ class Outlinks:
         return self._options.sitemaps and self._options.max_depth is None
 
 
-def offer_marked(candidates: CandidateBatch, page: UrlRow, links: Sequence[Link], like: Candidate) -> list[str]:
+def add_marked_links(candidates: CandidateBatch, page: UrlRow, links: Sequence[Link], like: Candidate) -> list[str]:
     """Add the links that need a mark, because their page shows something that their URLs alone do not.
 
     Gives the URLs of the other links, for the caller to add.

@@ -3,9 +3,9 @@
 from crawler.core.records import Candidate
 from crawler.core.states import Seeded
 from crawler.engine.context import WorkerContext
-from crawler.engine.frontier.enqueue import site_ids
+from crawler.engine.frontier.new_rows import site_ids
 from crawler.engine.run_context import RunContext
-from crawler.models import crawls, sites
+from crawler.models import seeds, sites
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.links import secured
@@ -23,6 +23,6 @@ def move_scope(context: WorkerContext, run_context: RunContext, site: Site, *, s
 
     def write(db: Session) -> None:
         sites.mark_seeded(db, {target_site_id: (seeded, source)})
-        crawls.add_roots(db, run_context.crawl.id, [target.url])
+        seeds.add_roots(db, run_context.crawl.id, [target.url])
 
     context.db.write(write)

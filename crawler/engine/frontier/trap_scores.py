@@ -61,7 +61,7 @@ class TrapScores:
         """Count a page for or against its patterns, and give the `staleness` of its links."""
         novelty = self._run_context.novelty
         is_filtered = _is_filtered_list(page, meta)
-        worth = novelty.of_filtered_list(page) if is_filtered else novelty.of_page(page, site.read_seed_page())
+        worth = novelty.judge_filtered_list(page) if is_filtered else novelty.judge_page(page, site.read_seed_page())
         if worth is Worth.CONTENT:
             self._credit(row)
             return 0

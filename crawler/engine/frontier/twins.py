@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from crawler.core.records import Candidate, Via
 from crawler.core.states import Kind, Seeded
 from crawler.engine.run_context import RunContext
-from crawler.models import crawls, sites, twins
+from crawler.models import seeds, sites, twins
 from crawler.models.database import Database
 from crawler.models.session import Session
 from crawler.models.sites import Site
@@ -77,7 +77,7 @@ class TwinLinks:
         not_twins = self._run_context.known_sites.not_twins
         other_names = {origin: twins_of(origin) for origin in origins}
 
-        roots = crawls.roots_among(db, self._run_context.crawl.id, origins.union(*other_names.values()))
+        roots = seeds.roots_among(db, self._run_context.crawl.id, origins.union(*other_names.values()))
         suspects = {origin for origin in origins if not roots.isdisjoint(other_names[origin])}
         not_twins.update((roots & origins) - suspects)
 

@@ -8,10 +8,11 @@ from crawler.core.headers import Headers
 from crawler.core.records import FetchResult, Response
 from crawler.core.states import INTERNAL_ERROR, Kind, State
 from crawler.engine.kinds import Reader
-from crawler.engine.pages.parse import UnusableError, decode
+from crawler.engine.pages.bodies import decode_response
+from crawler.engine.pages.errors import UnusableError
 from crawler.engine.parse_batch import ParseBatch
 from crawler.extract.codings import Decoded
-from crawler.models.pages import Failure
+from crawler.models.attempts import Failure
 from crawler.rules import redirects
 from crawler.rules.retries import retry_delay
 from crawler.rules.url_rows import requeued
@@ -84,7 +85,7 @@ class CrawlReader(Reader):
         """The body without its content codings. None if it was cut short, and the URL is to be asked for again."""
         row = result.row
         options = self.run_context.options
-        decoded, limit = decode(options, row.kind, response, headers)
+        decoded, limit = decode_response(options, row.kind, response, headers)
         if not decoded.fault or not is_success(response):
             return decoded
         if decoded.fault == "too_large":

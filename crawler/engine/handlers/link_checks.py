@@ -9,7 +9,7 @@ from crawler.core.records import Content, FetchResult, Meta, Response, UrlId, Ur
 from crawler.core.states import Kind, State
 from crawler.engine.handlers.base import CrawlReader
 from crawler.engine.kinds import KindHandler, Reader, RequestExtras
-from crawler.engine.pages.parse import declared_size, decode
+from crawler.engine.pages.bodies import declared_size, decode_response
 from crawler.engine.parse_batch import ParseBatch
 from crawler.engine.run_context import RunContext
 from crawler.extract.embeds import urls_in_css
@@ -110,7 +110,7 @@ class CheckReader(CrawlReader):
 
     def _style_sheet_content(self, row: UrlRow, response: Response, headers: Headers) -> Content:
         """Only the assets that it needs in turn."""
-        decoded, _ = decode(self.run_context.options, row.kind, response, headers)
+        decoded, _ = decode_response(self.run_context.options, row.kind, response, headers)
         css = read_plain(decoded.body, headers.charset or "utf-8")
         references = [(url, "url()") for url in urls_in_css(css)]
         embeds = self.run_context.extraction.embeds(row.url, base=row.url, written=references)

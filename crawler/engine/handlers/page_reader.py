@@ -12,10 +12,12 @@ from crawler.engine.frontier.trap_scores import LazyDataMarks
 from crawler.engine.handlers.base import CrawlReader, is_success
 from crawler.engine.jobs.rechecks import recheck_unlinked
 from crawler.engine.lost_bodies import must_fetch_in_full
-from crawler.engine.pages.parse import ParsedPage, UnusableError, declared_size, hooked, parse_page, read_again
+from crawler.engine.pages.bodies import declared_size
+from crawler.engine.pages.errors import UnusableError
+from crawler.engine.pages.parse import ParsedPage, apply_page_hook, parse_page, parse_stored
 from crawler.engine.pages.versions import PageVersions
 from crawler.engine.parse_batch import ParseBatch
-from crawler.models import batches, pages
+from crawler.models import batches, originals
 from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
@@ -98,7 +100,7 @@ class PageReader(CrawlReader):
 
     def write(self, transaction: RunTransaction, moved: Collection[UrlId]) -> None:
         self._versions.write(transaction, moved)
-        pages.record_originals(transaction.db, self.run_context.run.id, self._texts)
+        originals.record_originals(transaction.db, self.run_context.run.id, self._texts)
         for result, segment in self._to_render:
             batches.add(transaction, Job.RENDER, [result], segment)
 
@@ -115,7 +117,7 @@ class PageReader(CrawlReader):
         has_old_options = meta.config_mark != extraction.mark
         has_old_hook = extraction.keeps(row.url) and meta.hook_mark != extraction.hook_mark
         if has_old_options or has_old_hook or meta.error:
-            page = read_again(self.batch.context.store, extraction, row, live, self._tick)
+            page = parse_stored(self.batch.context.store, extraction, row, live, self._tick)
             if page:
                 self._versions.reread(page)
 
@@ -198,7 +200,7 @@ class PageReader(CrawlReader):
         row = result.row
         page = self._judged(row, page)
         if not page.meta.soft_404:
-            page = hooked(self.run_context.extraction, row, page, status=status, headers=headers, body=body)
+            page = apply_page_hook(self.run_context.extraction, row, page, status=status, headers=headers, body=body)
             self._note_lost_links(row, page.content)
         self._note_text(row, page.fingerprint, page.content)
 

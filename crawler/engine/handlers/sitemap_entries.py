@@ -6,7 +6,7 @@ from crawler.core.states import Kind, State
 from crawler.engine.frontier.enqueue import CandidateBatch
 from crawler.engine.jobs.context import JobContext
 from crawler.extract.sitemaps import SitemapEntry, read_sitemap
-from crawler.models import crawls, frontier, pages
+from crawler.models import frontier, pages, seeds
 from crawler.rules.addresses import grant_of
 from crawler.rules.links import secured
 from crawler.rules.urls import is_web, origin_of
@@ -58,7 +58,7 @@ def _on_https(job: JobContext, entries: list[SitemapEntry]) -> list[SitemapEntry
         return entries
 
     origins = {origin_of(url) for url in https_forms.values()}
-    seeded = job.context.db.read(crawls.roots_among, job.run_context.crawl.id, origins)
+    seeded = job.context.db.read(seeds.roots_among, job.run_context.crawl.id, origins)
     moved = {url: https_form for url, https_form in https_forms.items() if origin_of(https_form) in seeded}
     return [entry._replace(url=moved[entry.url]) if entry.url in moved else entry for entry in entries]
 

@@ -3,7 +3,7 @@
 from crawler.core.records import UrlId, UrlRow
 from crawler.core.states import Job
 from crawler.engine.run_context import RunContext
-from crawler.models import batches, crawls, pages, runs, sites, twins
+from crawler.models import batches, pages, runs, seeds, sites, twins
 from crawler.models.database import Database
 from crawler.models.pages import PageVersion
 from crawler.models.session import Session
@@ -50,7 +50,7 @@ class TwinComparison:
 
         twins.record(db, site_id, twin_of)
         if is_same:  # A page may redirect to its twin.
-            crawls.add_roots(db, run.crawl_id, [moved_to(self._seed_url, self._twin)])
+            seeds.add_roots(db, run.crawl_id, [moved_to(self._seed_url, self._twin)])
 
         # The seed's links are enqueued again at once. Those of other pages wait until the queue has run dry.
         runs.change(db, run.id, widened_at=db.now)

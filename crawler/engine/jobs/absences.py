@@ -66,7 +66,7 @@ def find_absent_pages(job: JobContext, *, is_whole: bool) -> None:
 def _live_pages(db: Session, run_context: RunContext, rows: list[UrlRow]) -> list[_LivePage]:
     latest = pages.latest(db, [row.url_id for row in rows], with_content=False)
     in_scope = run_context.in_scope(db, [row.url for row in rows if row.run < run_context.run.number])
-    live = pages.standing(db, latest, with_content=False)
+    live = pages.live_from_latest(db, latest, with_content=False)
     return [_LivePage(row, latest[row.url_id], is_in_scope=row.url in in_scope) for row in rows if row.url_id in live]
 
 

@@ -58,7 +58,7 @@ def _allowance(job: JobContext) -> int:
 
     budget = run.budgets.max_pages
     if not budget:  # One of time or bytes is taken to allow as many pages as the last run had.
-        budget = job.context.db.read(runs.finished_by, run.crawl_id, run.number - 1)
+        budget = job.context.db.read(runs.count_finished, run.crawl_id, run.number - 1)
     if budget < _LEAST_BUDGET:
         return 0
     return max(budget // _PAGES_PER_RECHECK, 1)

@@ -8,9 +8,9 @@ from crawler.core.states import State
 from crawler.engine.jobs.context import JobContext
 from crawler.engine.jobs.rescope import relink
 from crawler.engine.lost_bodies import is_readable
-from crawler.engine.pages.parse import read_again
-from crawler.engine.pages.versions import tally
-from crawler.models import frontier, pages, scans, segments
+from crawler.engine.pages.parse import parse_stored
+from crawler.engine.pages.tallies import tally_page
+from crawler.models import frontier, originals, pages, scans, segments
 from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
@@ -53,7 +53,7 @@ def reparse(job: JobContext, url_ids: Collection[UrlId]) -> None:
 def _current_versions(db: Session, url_ids: Collection[UrlId]) -> dict[UrlId, PageVersion]:
     """The live version of each URL, or else its last answer."""
     latest = pages.latest(db, url_ids, with_content=False)
-    return latest | pages.standing(db, latest, with_content=False)
+    return latest | pages.live_from_latest(db, latest, with_content=False)
 
 
 def _extract_again(job: JobContext, stored: Mapping[UrlId, PageVersion]) -> dict[UrlId, PageVersion]:
@@ -65,7 +65,7 @@ def _extract_again(job: JobContext, stored: Mapping[UrlId, PageVersion]) -> dict
     for row in context.db.read(frontier.read, stored):
         job.step()
         old = stored[row.url_id]
-        new = read_again(context.store, run_context.extraction, row, old, job.step)
+        new = parse_stored(context.store, run_context.extraction, row, old, job.step)
         should_have_body = run_context.options.keep_bodies and not old.redirect_to
         if new:
             revised[row.url_id] = new
@@ -89,13 +89,13 @@ def _save(
     rows = frontier.read(db, to_save)
 
     pages.revise(db, list(to_save.values()))
-    pages.record_originals(db, run.id, _fingerprints(rows, to_save))
+    originals.record_originals(db, run.id, _fingerprints(rows, to_save))
     transaction.events += [Event(url_id) for url_id in to_save]
     for row in rows:
         page = to_save[row.url_id]
         was_tallied = row.run == run.number and row.state == State.DONE and row.status == page.status
         if was_tallied:
-            tally(transaction, old=stored[row.url_id], new=page)
+            tally_page(transaction, old=stored[row.url_id], new=page)
 
 
 def _is_unchanged(before: PageVersion, now: PageVersion | None) -> bool:

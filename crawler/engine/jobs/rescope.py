@@ -9,14 +9,17 @@ from crawler.core.chunks import CHUNK, chunks
 from crawler.core.options import Options
 from crawler.core.records import Candidate, Content, UrlId, UrlRow
 from crawler.core.states import HELD_BACK, Stage, State
-from crawler.engine.frontier.enqueue import CandidateBatch, due_at, hook_failures, note_traps, record_hook_failures
-from crawler.engine.frontier.link_checks import needed
-from crawler.engine.frontier.outlinks import is_dead_end, offer_marked
+from crawler.engine.frontier.enqueue import CandidateBatch, hook_failures, record_hook_failures
+from crawler.engine.frontier.link_checks import checks_and_assets
+from crawler.engine.frontier.new_rows import due_at
+from crawler.engine.frontier.outlinks import add_marked_links, is_dead_end
+from crawler.engine.frontier.upsert import note_traps
 from crawler.engine.jobs.context import JobContext
 from crawler.engine.pages.user_hooks import run_url_hook
 from crawler.engine.run_context import RunContext
 from crawler.models import frontier, pages, runs, scans, twins
-from crawler.models.pages import Failure, PageVersion
+from crawler.models.attempts import Failure
+from crawler.models.pages import PageVersion
 from crawler.models.transaction import RunTransaction
 from crawler.rules.url_rows import is_proven_file, requeued
 from crawler.rules.urls import is_web
@@ -36,7 +39,7 @@ def relink(job: JobContext, url_ids: Collection[UrlId]) -> None:
     for chunk in chunks(url_ids, _PAGES_PER_STEP):
         candidates = job.new_candidates()
         latest = database.read(pages.latest, chunk)
-        live = database.read(pages.standing, latest)
+        live = database.read(pages.live_from_latest, latest)
         for row in database.read(frontier.read, chunk):
             answer = latest.get(row.url_id)
             if row.state != State.DONE or not answer:
@@ -55,8 +58,8 @@ def _add_outlinks(candidates: CandidateBatch, run_context: RunContext, row: UrlR
 
     options = run_context.options
     is_single = bool(run_context.run.plan.single)
-    for kind, urls in needed(options, content, is_single=is_single):
-        candidates.need(urls, like=Candidate("", kind, parent=row.url_id))
+    for kind, urls in checks_and_assets(options, content, is_single=is_single):
+        candidates.add_checks(urls, like=Candidate("", kind, parent=row.url_id))
 
     is_nofollow = options.robots and page.read_meta().nofollow
     if not (is_single or is_nofollow or is_dead_end(row, options)):
@@ -66,7 +69,7 @@ def _add_outlinks(candidates: CandidateBatch, run_context: RunContext, row: UrlR
 def _add_links(candidates: CandidateBatch, options: Options, row: UrlRow, content: Content) -> None:
     depth = None if row.depth is None else row.depth + 1
     template = Candidate("", depth=depth, parent=row.url_id, staleness=row.staleness)
-    urls = offer_marked(candidates, row, content.links, template) + content.more
+    urls = add_marked_links(candidates, row, content.links, template) + content.more
     if options.max_depth is None:
         candidates.link(urls, template)
     else:  # Known URLs must get their new depth, so they go past the seen filters.
@@ -87,7 +90,7 @@ def widen(job: JobContext) -> None:
         latest = database.read(pages.latest, done, with_content=False)
         relink(job, [url_id for url_id, page in latest.items() if page.checked_at < widened_by])
     _requeue_held_sitemaps(job)
-    job.commit(lambda transaction: runs.widened(transaction.db, run))
+    job.commit(lambda transaction: runs.clear_widened(transaction.db, run))
 
 
 def _requeue_held_sitemaps(job: JobContext) -> None:

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from crawler.core.chunks import CHUNK
 from crawler.core.records import Candidate, Via
 from crawler.core.states import Seeded, State
-from crawler.engine.frontier.enqueue import site_ids
+from crawler.engine.frontier.new_rows import site_ids
 from crawler.engine.jobs.context import JobContext
 from crawler.engine.jobs.rechecks import recheck_oldest
 from crawler.engine.jobs.sign_in import sign_in_once
-from crawler.engine.runs.start import record_start
-from crawler.models import crawls, frontier, pages, scans, sites
+from crawler.engine.runs.manifest import record_start
+from crawler.models import crawls, frontier, pages, scans, seeds, sites
 from crawler.rules.urls import is_web, origin_of
 from crawler.store import manifests
 
@@ -35,12 +35,12 @@ def load_seeds(job: JobContext) -> None:
     if not run.counts.finished:
         recheck_oldest(job)
 
-    for seeds in _seeds_unloaded_in(job, run.number):
-        urls = list(seeds.values())
+    for chunk in _seeds_unloaded_in(job, run.number):
+        urls = list(chunk.values())
         if not run.is_rebuilding:
             manifests.put_seeds(store, crawl.uid, run.number, urls)
         _enqueue_named(job, [Candidate(job.run_context.normalise(url), depth=0) for url in urls])
-        database.write(crawls.mark_loaded, crawl.id, run.number, list(seeds))
+        database.write(seeds.mark_loaded, crawl.id, run.number, list(chunk))
 
 
 def load_singles(job: JobContext, urls: list[tuple[str, bool]]) -> None:
@@ -58,8 +58,8 @@ def refresh(job: JobContext) -> None:
     run_context = job.run_context
     run = run_context.run
 
-    for seeds in _seeds_unloaded_in(job, run.number + 1):  # That is all of them.
-        named = [Candidate(run_context.normalise(url), depth=0, again=True, urgent=True) for url in seeds.values()]
+    for chunk in _seeds_unloaded_in(job, run.number + 1):  # That is all of them.
+        named = [Candidate(run_context.normalise(url), depth=0, again=True, urgent=True) for url in chunk.values()]
         _enqueue_named(job, named)
         _enqueue_redirect_targets(job, named)
 
@@ -73,7 +73,7 @@ def refresh(job: JobContext) -> None:
 def _seeds_unloaded_in(job: JobContext, run_number: int) -> Iterator[dict[bytes, str]]:
     """The seeds that a run has yet to load, in chunks of URLs by their keys."""
     last_key = b""
-    while rows := job.context.db.read(crawls.unloaded_seeds, job.run_context.crawl.id, run_number, last_key, CHUNK):
+    while rows := job.context.db.read(seeds.unloaded_seeds, job.run_context.crawl.id, run_number, last_key, CHUNK):
         last_key, _ = rows[-1]
         yield dict(rows)
 

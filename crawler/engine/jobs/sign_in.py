@@ -18,9 +18,9 @@ def sign_in_once(job: JobContext, site_ids: set[int]) -> None:
     run_context = job.run_context
     if not run_context.options.login_hook or run_context.run.is_rebuilding:
         return
-    unsigned = job.context.db.read(sites.get, site_ids - run_context.signed)
+    unsigned = job.context.db.read(sites.get, site_ids - run_context.known_sites.signed_in)
     _sign_in(job, [site for site in unsigned.values() if not site.health])
-    run_context.signed.update(site_ids)
+    run_context.known_sites.signed_in.update(site_ids)
 
 
 def sign_in_again(job: JobContext, site_ids: list[int]) -> None:

@@ -10,8 +10,8 @@ from crawler.engine.jobs.absences import find_absent_pages
 from crawler.engine.jobs.context import JobContext
 from crawler.engine.jobs.removal import PageRemover
 from crawler.engine.jobs.verdicts import judge_doubts
-from crawler.models import endings, frontier, pages, removals, runs, sites
-from crawler.models.pages import Failure
+from crawler.models import attempts, endings, frontier, originals, pages, removals, runs, sites
+from crawler.models.attempts import Failure
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.models.transaction import RunTransaction
@@ -38,7 +38,7 @@ def sweep(job: JobContext) -> None:
     _remove_or_hold(job, holds_all=is_blocked)
 
     if is_whole:
-        database.write(pages.forget_originals, run.crawl_id, first=0, last=run.number - 1)
+        database.write(originals.forget_originals, run.crawl_id, first=0, last=run.number - 1)
     job.commit(lambda transaction: runs.change(transaction.db, run.id, swept=True, whole=is_whole))
 
 
@@ -65,7 +65,7 @@ def _fail_seeds_of(transaction: RunTransaction, dead_sites: list[Site]) -> None:
         failures.append(Failure.of(row, at=db.now, status=None, reason=reason, detail=detail))
 
     frontier.move(transaction, moves)
-    pages.record_failures(db, failures)
+    attempts.record_failures(db, failures)
 
 
 def _remove_or_hold(job: JobContext, *, holds_all: bool) -> None:

@@ -11,9 +11,11 @@ from crawler.core.notes import Cause, Note
 from crawler.core.records import Content, UrlId, UrlRow
 from crawler.core.states import SOFT_404, State
 from crawler.engine.jobs.context import JobContext
-from crawler.engine.pages.versions import change, tally
-from crawler.models import doubts, frontier, pages, removals, sites
-from crawler.models.pages import Failure, PageVersion
+from crawler.engine.pages.changes import change_event
+from crawler.engine.pages.tallies import tally_page
+from crawler.models import attempts, doubts, frontier, pages, removals, sites
+from crawler.models.attempts import Failure
+from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.models.transaction import RunTransaction
@@ -120,7 +122,7 @@ def _cases_of(job: JobContext, url_ids: list[UrlId]) -> list[_Case]:
 
 def _look_up(db: Session, url_ids: list[UrlId]) -> _Stored:
     answers = pages.latest(db, url_ids)
-    return _Stored(rows=frontier.read(db, url_ids), answers=answers, live=pages.standing(db, answers))
+    return _Stored(rows=frontier.read(db, url_ids), answers=answers, live=pages.live_from_latest(db, answers))
 
 
 def _sign_in_forms(job: JobContext, urls: set[str]) -> set[str]:
@@ -198,7 +200,7 @@ class _Changes:
         frontier.move(transaction, self._moves)
         removals.add(db, transaction.run.crawl_id, self._removals)
         pages.confirm(db, self._marked)
-        pages.record_failures(db, self._failures)
+        attempts.record_failures(db, self._failures)
         _accept(transaction, self._accepted, keeps)
 
     def _add_locked(self, case: _Case) -> None:
@@ -229,10 +231,10 @@ def _accept(transaction: RunTransaction, cases: list[_Case], keeps: Callable[[st
         page = _with_meta(case.answer, in_doubt=False, wall=False)
         page = page._replace(run=run.number, until=None, changed_at=page.fetched_at)
         versions.append(page)
-        tally(transaction, old=None, new=page)
+        tally_page(transaction, old=None, new=page)
         if keeps(case.row.url):
             transaction.totals.tallies["page:kept"] += 1
-        transaction.events.append(change(case.row.url, case.live, page))
+        transaction.events.append(change_event(case.row.url, case.live, page))
 
     removals.take(db, run.crawl_id, [page.url_id for page in versions])
     pages.retire(db, [case.live for case in cases if case.live], run.number)

@@ -11,11 +11,12 @@ from crawler.core.headers import Headers
 from crawler.core.options import Options
 from crawler.core.records import Response, UrlRow
 from crawler.core.states import Kind
+from crawler.engine.pages.bodies import decode_response
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.engine.pages.parse import ParsedPage, Tick, decode, parse_page
+from crawler.engine.pages.parse import ParsedPage, Tick, parse_page
 from crawler.extract.html import parse
 from crawler.net.browser import Browser
-from crawler.net.relay import Answer, Relay, answer_of
+from crawler.net.relay import BrowserResponse, Relay, browser_response
 from crawler.rules import thin_pages
 
 # These hold for the body that the server sent, and not for the DOM.
@@ -72,14 +73,14 @@ def render_response(
 
 def _parse(extraction: ExtractionConfig, options: Options, row: UrlRow, response: Response, tick: Tick) -> ParsedPage:
     headers = Headers(response.head)
-    decoded, _ = decode(options, Kind.PAGE, response, headers)
+    decoded, _ = decode_response(options, Kind.PAGE, response, headers)
     return parse_page(extraction, row, response, headers, decoded, tick)
 
 
-def _answer_for_browser(options: Options, response: Response) -> Answer:
+def _answer_for_browser(options: Options, response: Response) -> BrowserResponse:
     headers = Headers(response.head)
-    decoded, _ = decode(options, Kind.PAGE, response, headers)
-    answer = answer_of(200, headers, decoded.body)
+    decoded, _ = decode_response(options, Kind.PAGE, response, headers)
+    answer = browser_response(200, headers, decoded.body)
     answer.headers.pop("set-cookie", None)  # The jar has them, and a stored record may not.
     answer.headers.pop("content-disposition", None)
 

@@ -9,8 +9,9 @@ from crawler.core import hooks
 from crawler.core.options import EMBEDDING, EXTRACTING, Options
 from crawler.core.records import Link
 from crawler.rules.links import Linker
+from crawler.rules.normaliser import Normaliser
 from crawler.rules.robots import agent_of
-from crawler.rules.urls import Normaliser, as_requested, digest, is_web
+from crawler.rules.urls import as_requested, digest, is_web
 
 _MARK_LENGTH = 8
 
@@ -62,7 +63,7 @@ class ExtractionConfig:
     def hook_mark(self) -> int:
         """A checksum that changes when the page hook's file is edited. 0 without a hook. Raises HookError."""
         hook = self.hook("page_hook")
-        return hooks.mark_of(hook) if hook else 0
+        return hooks.source_checksum(hook) if hook else 0
 
 
 def _mark_of(options: Options) -> str:

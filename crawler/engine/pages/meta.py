@@ -7,7 +7,7 @@ from crawler.core.records import Link, Meta, Response, UrlRow
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.extract.html import Html
 from crawler.extract.soft_404 import is_about_not_found
-from crawler.rules import revisits, robots, thin_pages, walls
+from crawler.rules import revisits, robots_directives, thin_pages, walls
 from crawler.rules.urls import MAX_URL, is_web, resolve
 
 _MAX_LANGUAGE_LENGTH = 100
@@ -35,7 +35,7 @@ def meta_of(
     """The metadata to store with a page. It `is_cut` if its content coding could not be undone to the end."""
     page = body.page
     status = response.status or 0
-    directives = robots.directives(page.robots, headers.all("x-robots-tag"), extraction.agent)
+    directives = robots_directives.directives(page.robots, headers.all("x-robots-tag"), extraction.agent)
     etag = last_modified = None
     if status == 200 and not is_cut:
         etag, last_modified = revisits.validators(headers)

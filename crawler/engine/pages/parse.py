@@ -10,48 +10,27 @@ from msgspec import json, msgpack
 from msgspec.structs import replace
 
 from crawler.core.headers import Headers
-from crawler.core.options import Options
-from crawler.core.quantities import show_size
 from crawler.core.records import Content, Meta, Response, UrlRow
 from crawler.core.states import Kind
 from crawler.engine.pages import pdfs
+from crawler.engine.pages.bodies import decode_response, is_pdf
+from crawler.engine.pages.errors import UnusableError
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.meta import PageBody, meta_of
 from crawler.engine.pages.user_hooks import run_page_hook
 from crawler.extract import html
-from crawler.extract.codings import Decoded, decode_body
+from crawler.extract.codings import Decoded
 from crawler.extract.page import Page
 from crawler.models import pages
 from crawler.models.pages import PageVersion
-from crawler.rules import redirects, robots
+from crawler.rules import redirects
 from crawler.rules.urls import MAX_URL, base_of, resolve
 from crawler.store.base import Store
 from crawler.store.warc import read_response
 
 Tick = Callable[[], None]  # Called now and then during slow work, to show that the worker is alive.
 
-_MAX_SITEMAP = 52_428_800  # The sitemap protocol's own limit.
-_SNIFFED_BYTES = 2048
-_PDF_SIGNATURE_WITHIN = 1024  # Bytes. Readers of PDF allow this much junk before it.
-_MAX_LENGTH_DIGITS = 18  # Any such number fits a 64-bit column.
 _NO_REFRESH = (0, "")
-
-
-class UnusableError(Exception):
-    """There is no answer that can be used. `reason` is the URL's, and `detail` is a sentence about it."""
-
-    def __init__(self, reason: str, detail: str) -> None:
-        super().__init__(detail)
-        self.reason = reason
-        self.detail = detail
-
-    @classmethod
-    def too_large(cls, limit: int) -> "UnusableError":
-        return cls("too_large", f"it unpacks to more than {show_size(limit)}")
-
-    @classmethod
-    def endless_redirects(cls) -> "UnusableError":
-        return cls("redirects", "it redirects in a loop, or more often than --max-redirects")
 
 
 class PageColumns(TypedDict):
@@ -91,47 +70,6 @@ class ParsedPage(NamedTuple):
             meta=msgpack.encode(self.meta),
             content=pages.pack(content) if has_content else None,
         )
-
-
-class StoredBody(NamedTuple):
-    """A page's body from the store, with its content codings undone."""
-
-    body: bytes
-    charset: str | None
-
-
-def size_limit(options: Options, kind: Kind) -> int:
-    """The most bytes that a body of this kind may have, unless it is a PDF."""
-    if kind == Kind.ROBOTS:
-        return robots.MAX_BYTES
-    if kind == Kind.SITEMAP:
-        return _MAX_SITEMAP
-    return options.max_page_size
-
-
-def pdf_limit(options: Options, kind: Kind) -> int:
-    """The most bytes that a PDF may have. 0 if PDFs are not wanted."""
-    return options.max_pdf_size if options.pdf and kind == Kind.PAGE else 0
-
-
-def declared_size(headers: Headers) -> int | None:
-    """The size of a body that was not read, by its Content-Length. None if that is absent or counts coded bytes."""
-    length = headers.first("content-length") or ""
-    is_number = length.isascii() and length.isdigit() and len(length) <= _MAX_LENGTH_DIGITS
-    if not is_number or headers.all("content-encoding"):
-        return None
-    return int(length)
-
-
-def decode(options: Options, kind: Kind, response: Response, headers: Headers) -> tuple[Decoded, int]:
-    """Undo a body's content codings. Gives the result, and the limit on its size that applied."""
-    codings = headers.codings
-    limit = size_limit(options, kind)
-    if pdf_limit(options, kind):
-        start = decode_body(response.body, codings, _SNIFFED_BYTES).body
-        if _is_pdf(headers.media_type, start):
-            limit = pdf_limit(options, kind)
-    return decode_body(response.body, codings, limit), limit
 
 
 def fingerprint(text: str) -> bytes:
@@ -176,7 +114,7 @@ def parse_page(
     )
 
 
-def hooked(
+def apply_page_hook(
     extraction: ExtractionConfig, row: UrlRow, page: ParsedPage, status: int, headers: Headers, body: bytes
 ) -> ParsedPage:
     """Run the user's page hook, if any, on a good page. Gives the page with the hook's data and URLs added."""
@@ -214,7 +152,7 @@ def hooked(
     return page._replace(content=replace(page.content, more=urls), meta=meta, extracted=extracted)
 
 
-def read_again(
+def parse_stored(
     store: Store, extraction: ExtractionConfig, row: UrlRow, page: PageVersion, tick: Tick
 ) -> PageVersion | None:
     """Parse a page's stored body with today's options and hook. None if the body is gone or gives nothing."""
@@ -228,14 +166,14 @@ def read_again(
         response = read_response(record)
         headers = Headers(response.head)
         old_meta = page.read_meta()
-        decoded, _ = decode(extraction.options, Kind.PAGE, response, headers)
+        decoded, _ = decode_response(extraction.options, Kind.PAGE, response, headers)
         parsed = parse_page(extraction, row, response, headers, decoded, tick)
     except (UnusableError, ValueError):
         return None
     if old_meta.type == "pdf" and parsed.meta.type != "pdf":  # --pdf has been turned off.
         return None
     if page.is_good:
-        parsed = hooked(extraction, row, parsed, page.status, headers, decoded.body)
+        parsed = apply_page_hook(extraction, row, parsed, page.status, headers, decoded.body)
 
     # These were learnt from later answers, or from the site as a whole.
     parsed = parsed.with_meta(
@@ -251,22 +189,11 @@ def read_again(
     return page._replace(**parsed.columns)
 
 
-def stored_body(store: Store, options: Options, page: PageVersion) -> StoredBody | None:
-    """A page's body from the store, or None if it is gone or damaged."""
-    try:
-        response = read_response(store.get(page.segment, page.start, page.length) or b"")
-    except ValueError:
-        return None
-    headers = Headers(response.head)
-    decoded, _ = decode(options, Kind.PAGE, response, headers)
-    return StoredBody(decoded.body, headers.charset)
-
-
 def _read_body(
     extraction: ExtractionConfig, url: str, response: Response, headers: Headers, body: bytes, *, tick: Tick
 ) -> PageBody:
     is_good = (response.status or 0) < 300 and not response.abandoned
-    if extraction.options.pdf and is_good and _is_pdf(headers.media_type, body):
+    if extraction.options.pdf and is_good and is_pdf(headers.media_type, body):
         return _read_pdf(url, body, tick)
     if body and html.is_html(headers.media_type, body):
         return _read_html(extraction, url, body, headers.charset, is_good=is_good)
@@ -275,13 +202,6 @@ def _read_body(
     if body and headers.media_type in ("text/plain", None) and not body.startswith(b"%PDF"):
         text = html.read_plain(body, headers.charset)
     return PageBody(html.Html(text=text), "text")
-
-
-def _is_pdf(media_type: str | None, body: bytes) -> bool:
-    """The header is believed, unless the bytes plainly disagree."""
-    if media_type == "application/pdf":
-        return b"%PDF-" in body[:_PDF_SIGNATURE_WITHIN] or not html.is_html(media_type, body)
-    return body.startswith(b"%PDF-")
 
 
 def _read_pdf(url: str, body: bytes, tick: Tick) -> PageBody:

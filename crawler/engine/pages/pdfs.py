@@ -11,7 +11,7 @@ from typing import IO
 
 from msgspec import msgpack
 
-from crawler.core.processes import python_calling, signals_blocked
+from crawler.core.processes import python_command, signals_blocked
 from crawler.core.quantities import show_size
 from crawler.core.records import Pdf
 
@@ -33,7 +33,7 @@ def read_in_subprocess(body: bytes, tick: Callable[[], object]) -> Pdf:
 
 
 def _start_reader(source: IO[bytes]) -> subprocess.Popen[bytes]:
-    command = python_calling("crawler.engine.pages.pdfs", "main")
+    command = python_command("crawler.engine.pages.pdfs", "main")
     with signals_blocked():  # Ctrl-C to a worker's group must not be taken for a PDF that crashes.
         return subprocess.Popen(command, stdin=source, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
 

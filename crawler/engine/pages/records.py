@@ -10,7 +10,7 @@ from crawler.core.extracts import Article, Headline, Structured, Table
 from crawler.core.records import LinkRecord, UrlId, UrlRow, Value, link_record
 from crawler.core.states import NOT_DUE, State
 from crawler.core.times import iso_time
-from crawler.models import frontier, pages, sites
+from crawler.models import attempts, frontier, originals, pages, sites
 from crawler.models.database import Database
 from crawler.models.pages import PageVersion
 from crawler.models.session import Session
@@ -87,7 +87,7 @@ class RecordSources(NamedTuple):
 def look_up(db: Session, crawl_id: int, rows: list[UrlRow], *, with_content: bool = True) -> RecordSources:
     """Read what `records_of` needs for these rows. Without content, the records have no text, links or data."""
     answers = pages.latest(db, [row.url_id for row in rows], with_content=with_content)
-    stored = answers | pages.standing(db, answers, with_content=with_content)
+    stored = answers | pages.live_from_latest(db, answers, with_content=with_content)
     parents = frontier.read(db, {row.parent for row in rows if row.parent})
 
     fingerprints = set()
@@ -95,14 +95,14 @@ def look_up(db: Session, crawl_id: int, rows: list[UrlRow], *, with_content: boo
         page = stored.get(row.url_id)
         if page and page.fingerprint:
             fingerprints.add((row.run, page.fingerprint))
-    originals = pages.originals(db, crawl_id, fingerprints)
+    first_urls = originals.originals(db, crawl_id, fingerprints)
 
-    failures = pages.failures(db, [row.url_id for row in rows if _may_have_failed(row)], limit=1)
+    failures = attempts.failures(db, [row.url_id for row in rows if _may_have_failed(row)], limit=1)
     return RecordSources(
         answers=answers,
         pages=stored,
         parent_urls={parent.url_id: parent.url for parent in parents},
-        originals=originals,
+        originals=first_urls,
         errors={UrlId(failure.site_id, failure.key): failure.detail for failure in failures},
         sites=sites.get(db, {row.url_id.site for row in rows}),
     )

@@ -5,18 +5,19 @@ from collections.abc import Collection
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from crawler.core.records import Event, UrlId, UrlRow, Value
+from crawler.core.records import Event, UrlId, UrlRow
 from crawler.core.runs import Run
 from crawler.core.states import Job
+from crawler.engine.pages.changes import change_event
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.parse import ParsedPage
+from crawler.engine.pages.tallies import tally_page
 from crawler.models import batches, doubts, pages, removals
 from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 from crawler.rules import schedules
-from crawler.rules.diffs import diff
-from crawler.rules.searchable import BRIEF, GONE, says_down
+from crawler.rules.searchable import GONE, MAX_NOTICE_LENGTH, says_down
 from crawler.rules.walls import are_alike, has_lost_its_words, words_of
 
 
@@ -30,7 +31,7 @@ class PageVersions:
     def __init__(self, db: Session, run: Run, extraction: ExtractionConfig, rows: Collection[UrlRow]) -> None:
         # In a first run, only a URL that is asked for again can have a page.
         self.latest = pages.latest(db, [row.url_id for row in rows if row.run > 1 or row.attempts > 1])
-        self.live = pages.standing(db, self.latest)
+        self.live = pages.live_from_latest(db, self.latest)
 
         self._options = extraction.options
         self._kept = {row.url_id for row in rows if extraction.keeps(row.url)}  # Hooks and extractors see only these.
@@ -137,7 +138,7 @@ class PageVersions:
         latest = self.latest.get(page.url_id)
         live = self.live.get(page.url_id)
         is_only_reparsed = live is not None and _differs_only_in_options(live, page)
-        event = Event(page.url_id) if is_only_reparsed else change(url, live, page)
+        event = Event(page.url_id) if is_only_reparsed else change_event(url, live, page)
         self._events.append(event)
         if latest:
             self._present.append(page.url_id)
@@ -206,64 +207,9 @@ class PageVersions:
     def _write_tallies(self, transaction: RunTransaction, moved: Collection[UrlId]) -> None:
         for page in _among(self._answers + self._reused, moved):
             earlier = self._tallied.get(page.url_id)
-            tally(transaction, earlier, page)
+            tally_page(transaction, earlier, page)
             if page.url_id in self._kept:
                 transaction.totals.tallies["page:kept"] += _live_count(page) - _live_count(earlier)
-
-
-def tally(transaction: RunTransaction, old: PageVersion | None, new: PageVersion) -> None:
-    """Count a page in the run's summary, in place of `old` if the run has counted that for the same URL."""
-    if old:
-        _add_to_tallies(transaction, old, amount=-1)
-    _add_to_tallies(transaction, new, amount=1)
-
-
-def change(url: str, old: PageVersion | None, new: PageVersion) -> Event:
-    """The event that says how a page differs from its last good version.
-
-    It has no kind if the text, the title and the fields that both have are the same.
-    """
-    if not old:
-        return Event(new.url_id, kind="added", url=url, title=new.title)
-
-    fields = _changed_fields(old, new)
-    text_diff = None
-    if old.fingerprint != new.fingerprint:
-        text_diff = diff(old.read_text(), new.read_text())  # Empty if only white space has moved.
-    if not fields and not text_diff:
-        return Event(new.url_id)
-    return Event(new.url_id, kind="changed", url=url, title=new.title, diff=text_diff or None, fields=fields)
-
-
-def _changed_fields(old: PageVersion, new: PageVersion) -> dict[str, tuple[Value, Value]]:
-    """The old and the new value of the title, and of each field that both versions have, where those differ."""
-    before = {"title": old.title} | old.read_meta().fields
-    after = {"title": new.title} | new.read_meta().fields
-    return {name: (before[name], value) for name, value in after.items() if name in before and before[name] != value}
-
-
-def _add_to_tallies(transaction: RunTransaction, page: PageVersion, *, amount: int) -> None:
-    """The summary says what became of the run's good pages, and how many had each field."""
-    if page.until is not None:
-        return
-    totals = transaction.totals
-    meta = page.read_meta()
-    if meta.error:
-        totals.count_fault(meta.error, amount)
-
-    traits = {
-        "thin": meta.thin and not meta.rendered,
-        "rendered": meta.rendered,
-        "error": bool(meta.error or meta.render_error),
-        "fault": bool(meta.error),
-        "shell": meta.shell,
-    }
-    for trait, is_present in traits.items():
-        if is_present:
-            totals.tallies[f"page:{trait}"] += amount
-    for name, value in meta.fields.items():
-        totals.tallies[f"asked:{name}"] += amount
-        totals.tallies[f"filled:{name}"] += 0 if value is None else amount
 
 
 def _live_count(page: PageVersion | None) -> int:
@@ -278,14 +224,16 @@ def _reparse_unreached_pages(transaction: RunTransaction) -> None:
     """If the run may stop short of some pages, add a job that gives them the new options too."""
     run = transaction.run
     may_stop_short = run.budgets or run.plan.horizon or run.plan.single
-    if may_stop_short and not batches.left(transaction.db, run.id, Job.REREAD, most=1):
+    if may_stop_short and not batches.count_left(transaction.db, run.id, Job.REREAD, most=1):
         batches.add(transaction, Job.REREAD)
 
 
 def _may_be_new_wall(row: UrlRow, page: ParsedPage) -> bool:
     """For a URL that has no live version to compare with."""
     was_redirected_to = bool(row.via and row.via.chain)
-    if row.run > 1 and was_redirected_to and len(page.content.text) < BRIEF:  # Many pages may have been sent here.
+    if (
+        row.run > 1 and was_redirected_to and len(page.content.text) < MAX_NOTICE_LENGTH
+    ):  # Many pages may have been sent here.
         return True
     return page.meta.gate is not None and not row.staleness
 

@@ -14,9 +14,9 @@ from crawler.core.states import Kind, Stage
 from crawler.engine.frontier.enqueue import CandidateBatch
 from crawler.engine.jobs.context import JobContext
 from crawler.engine.kinds import KindHandler, Reader
-from crawler.engine.pages.parse import UnusableError
+from crawler.engine.pages.errors import UnusableError
 from crawler.engine.parse_batch import ParseBatch
-from crawler.models import batches, frontier, pages
+from crawler.models import attempts, batches, frontier
 from crawler.models.batches import Batch
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
@@ -75,7 +75,7 @@ class BatchParser:
 
             if data is None:
                 self._batch.moves.append((row, requeued(row, result.at)))
-            elif segment.losses >= batches.LOSSES:
+            elif segment.losses >= batches.MOST_LOSSES:
                 self._log(logging.WARNING, f"{row.url} keeps killing its parser, and has failed")
                 self._readers[row.kind].fail(result, status=None, reason="crashed", detail=_KILLS_ITS_PARSER)
             else:
@@ -125,7 +125,7 @@ class BatchParser:
         moved = batch.outlinks.candidates.write(transaction, batch.moves)
         for kind in sorted(self._readers):
             self._readers[kind].write(transaction, moved)
-        pages.record_failures(transaction.db, batch.failures)
+        attempts.record_failures(transaction.db, batch.failures)
         for site_id, seed_page in batch.outlinks.seed_pages.items():
             transaction.edit_site(site_id, seed_page=msgpack.encode(seed_page))
         for site_id, columns in batch.site_edits:
@@ -147,7 +147,7 @@ class BatchParser:
     def _remove_segments(self) -> None:
         context = self._job.context
         for segment, _ in self._segments:
-            if segment.segment and not context.db.read(batches.needs, segment.segment):
+            if segment.segment and not context.db.read(batches.needs_segment, segment.segment):
                 context.store.remove(segment.segment)
 
     def _log(self, level: int, message: str) -> None:

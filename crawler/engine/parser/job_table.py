@@ -38,7 +38,7 @@ def do_job(job: JobContext, batch: Batch, extensions: Extensions) -> None:
         feature_job(job, batch)
         return
 
-    if batch.job in _PARSE_PAGES and batch.losses >= batches.LOSSES:
+    if batch.job in _PARSE_PAGES and batch.losses >= batches.MOST_LOSSES:
         logs.about(job.run_context.crawl.name, logging.WARNING, "some pages kill their parser, and stay as they were")
     else:
         _do_engine_job(job, batch, extensions)
@@ -69,7 +69,7 @@ def blame_hooks(options: Options, batch: Batch) -> None:
 
     A job cannot be split as a segment can, so a hook that kills its worker would otherwise be called for ever.
     """
-    if batch.losses < batches.LOSSES - 1:
+    if batch.losses < batches.MOST_LOSSES - 1:
         return
     if options.login_hook and batch.job in _CALL_LOGIN_HOOK:
         raise HookError("The login hook keeps killing its worker, or hangs.")

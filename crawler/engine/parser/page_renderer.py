@@ -17,7 +17,7 @@ from crawler.core.states import Job, RunState, Seeded
 from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.leases import Lease
 from crawler.engine.pages.dom import RenderOutcome, render_response
-from crawler.engine.pages.parse import UnusableError
+from crawler.engine.pages.errors import UnusableError
 from crawler.engine.run_context import RunContext
 from crawler.models import batches, cookies, frontier, pages, runs, sites
 from crawler.models.batches import Batch
@@ -214,7 +214,7 @@ class PageRenderer:
         segment = self._batch.segment
         if self._options.keep_bodies or not segment:
             return
-        if not self._context.db.read(batches.needs, segment):
+        if not self._context.db.read(batches.needs_segment, segment):
             self._context.store.remove(segment)
 
 

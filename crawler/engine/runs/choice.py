@@ -50,7 +50,7 @@ def choose_run(db: Session, change: Reconfiguration, *, reopen: bool, unattended
 def begin_run(db: Session, crawl_id: int, last_run: Run | None, number: int) -> Run:
     """Create a run, after clearing away what the last one left. If that is still live, it is cancelled."""
     if last_run:
-        scans.retire(db, last_run)
+        scans.skip_unfinished(db, last_run)
         retired = runs.get(db, last_run.id)
         if retired and retired.state in LIVE and not retired.is_rebuilding:
             endings.end(db, retired, RunState.CANCELLED, Note(Cause.REPLACED))

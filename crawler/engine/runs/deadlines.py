@@ -9,12 +9,13 @@ from crawler.core.results import NotDue, Start
 from crawler.core.runs import Run
 from crawler.core.states import RunState
 from crawler.core.times import iso_time
-from crawler.engine.frontier.enqueue import deadline
+from crawler.engine.frontier.upsert import deadline
 from crawler.engine.runs.configuration import Reconfiguration
 from crawler.models import pages, scans, sites
 from crawler.models.session import Session
 from crawler.rules import schedules
-from crawler.rules.urls import Normaliser, key_of, origin_of
+from crawler.rules.normaliser import Normaliser
+from crawler.rules.urls import key_of, origin_of
 
 _MOST_LISTED = 100  # URLs in the answer to a start.
 _MOST_COUNTED = 100_000  # Pages, for the same.
@@ -56,7 +57,7 @@ def _period_after(change: Reconfiguration, due_at: float) -> float:
     stays_auto = change.options.every == "auto" and "every" not in change.changed_options
     if stays_auto and last_run and last_run.state != RunState.SCHEDULED:
         # The last gap stands in until the end of the run, which knows its pages' periods.
-        return max(due_at - last_run.times.started_at, schedules.AUTO_LEAST)
+        return max(due_at - last_run.times.started_at, schedules.MIN_AUTO_PERIOD)
     return schedules.period_of(change.options)
 
 

@@ -8,7 +8,7 @@ from crawler.core.errors import UsageError
 from crawler.core.seedfiles import read_seeds
 from crawler.core.textfiles import file_error
 from crawler.engine.runs.arguments import StrPath
-from crawler.rules.urls import read_seed
+from crawler.rules.seeds import read_seed
 
 SEEDS_PER_STATEMENT = 10_000  # When they are stored.
 _MOST_BYTES_IN_MEMORY = 1 << 20

@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 
 from crawler.core import logs
 from crawler.core.chunks import chunks
-from crawler.core.credentials import masked, without_secrets
+from crawler.core.credentials import masked
 from crawler.core.errors import UsageError
 from crawler.core.options import Options, check_together
 from crawler.core.results import Start
@@ -32,13 +32,11 @@ from crawler.engine.runs.deadlines import GivenUrl
 from crawler.engine.runs.seed_list import SEEDS_PER_STATEMENT
 from crawler.engine.runs.submission import Submission
 from crawler.engine.runs.subscriptions import subscribe
-from crawler.models import batches, consumers, cookies, crawls, runs, schedules
+from crawler.models import batches, consumers, cookies, crawls, runs, schedules, seeds
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
-from crawler.store import manifests
-from crawler.store.base import Store
 
 _STARTS_PER_TICK = 50
 
@@ -86,7 +84,7 @@ def _store_seeds(database: Database, crawl: Crawl | None, submission: Submission
     for urls in chunks(submission.seeds, SEEDS_PER_STATEMENT):
         if not crawl:
             crawl = database.write(crawls.ensure, submission.name)
-        database.write(crawls.add_seeds, crawl.id, urls)
+        database.write(seeds.add_seeds, crawl.id, urls)
 
     if crawl:
         return crawl
@@ -224,23 +222,3 @@ def _report_fault(database: Database, crawl: Crawl, fault: str) -> None:
     if database.read(schedules.fault, crawl.id) != fault:
         logs.about(crawl.name, logging.WARNING, f"its schedule cannot start it: {fault}")
         database.write(schedules.note_fault, crawl.id, fault)
-
-
-def record_start(store: Store, crawl: Crawl, run: Run, now: float) -> None:
-    """Put a manifest in the store, which holds what a rebuild must know of the run."""
-    manifest = manifests.Manifest(
-        format=manifests.FORMAT,
-        name=crawl.name,
-        run=run.number,
-        started_at=run.times.started_at,
-        options=without_secrets(crawl.options) | run.budgets.as_options(),
-        ca_pem=crawl.ca_pem,
-        signed_in=crawl.signed_in,
-        horizon=run.plan.horizon,
-        single=bool(run.plan.single),
-        internal=crawl.internal,
-        seeds_published=crawl.seeds_published,
-        declared_public=crawl.declared_public,
-        closings=crawl.closings,
-    )
-    manifests.put_manifest(store, crawl.uid, manifest, now)

@@ -8,7 +8,7 @@ from crawler.core.runs import Run
 from crawler.models import consumers, events, runs
 from crawler.models.consumers import ConsumerName
 from crawler.models.session import Session
-from crawler.rules.searchable import SIFTING
+from crawler.rules.searchable import INDEX_FILTER_OPTIONS
 
 
 class Subscription(NamedTuple):
@@ -23,7 +23,7 @@ class Subscription(NamedTuple):
 
 
 SUBSCRIPTIONS: dict[str, Subscription] = {
-    ConsumerName.INDEX: Subscription(option="index", restarts_on=SIFTING, interval=3.0),
+    ConsumerName.INDEX: Subscription(option="index", restarts_on=INDEX_FILTER_OPTIONS, interval=3.0),
     ConsumerName.SINK: Subscription(option="sink_hook", restarts_on={"sink_hook"}, interval=0.0),
 }
 

@@ -15,7 +15,6 @@ from crawler.core.records import FetchResult
 from crawler.core.runs import Run
 from crawler.core.states import Kind, Seeded
 from crawler.engine.runs.submission import Submission
-from crawler.engine.runs.subscriptions import wake_consumers
 from crawler.models import crawls
 from crawler.models.crawls import Crawl
 from crawler.models.session import Session
@@ -75,7 +74,7 @@ def _resets_choice(before: Crawl, submission: Submission, *, is_declared: bool) 
     return is_reset and (before.declared_public or not is_declared)
 
 
-def chosen(crawl: Crawl, run: Run, *, public: bool) -> Crawl:
+def after_publish(crawl: Crawl, run: Run, *, public: bool) -> Crawl:
     """The crawl after `publish` or `unpublish`. One with no pages yet is published for what its seeds will give."""
     seeds_published = public and (crawl.seeds_published or _has_no_pages(run))
     return _with_choice(crawl, replace(crawl, seeds_published=seeds_published), public=public)
@@ -104,11 +103,6 @@ def mark_internal(db: Session, crawl_id: int, site: Site) -> bool:
     marked = reached_private(crawl, site)
     crawls.save(db, marked, started_at=None)
     return marked.is_public != crawl.is_public
-
-
-def announce(db: Session, run: Run) -> None:
-    """Have the index, if there is one, publish a version with the new visibility even if no page changes."""
-    wake_consumers(db, run)
 
 
 def follow_store(db: Session, crawl_id: int, closings: int, *, public: bool) -> None:

@@ -9,7 +9,7 @@ from crawler.api.selection import Many, words_of
 from crawler.core.errors import UsageError
 from crawler.features.audit.audit import open_audit
 from crawler.features.audit.findings import Finding
-from crawler.features.audit.kinds import ALL, QUERIES
+from crawler.features.audit.kinds import ALL, KINDS_BY_NAME
 from crawler.features.audit.writers import write_audit
 from crawler.output.files import Output, refuse_foreign_suffix, whole_file
 
@@ -70,7 +70,7 @@ def kinds_of(names: Many) -> list[str]:
     for word in words:
         if word == "all":
             kinds += ALL
-        elif word in QUERIES:
+        elif word in KINDS_BY_NAME:
             kinds.append(word)
         else:
             raise _no_such_kind(word)
@@ -79,9 +79,9 @@ def kinds_of(names: Many) -> list[str]:
 
 def faults_of(given: Many) -> list[str]:
     """The kinds that `--fail-on` names. There, `all` leaves out the kinds that only list things."""
-    kinds = [kind for kind in kinds_of(given) if QUERIES[kind].is_fault or kind in words_of(given)]
+    kinds = [kind for kind in kinds_of(given) if KINDS_BY_NAME[kind].is_fault or kind in words_of(given)]
     for kind in kinds:
-        if QUERIES[kind].needs_url:
+        if KINDS_BY_NAME[kind].needs_url:
             raise UsageError(f"Bad --fail-on: {kind} is about one URL, and finds no fault.")
     return kinds
 
@@ -117,4 +117,4 @@ def _format_by_suffix(output: Output) -> str:
 
 
 def _no_such_kind(word: str) -> UsageError:
-    return UsageError(f"There is no report {word!r}. Choose from all, {', '.join(QUERIES)}.")
+    return UsageError(f"There is no report {word!r}. Choose from all, {', '.join(KINDS_BY_NAME)}.")

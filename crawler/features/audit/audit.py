@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from crawler.api.lookup import Data, finding
+from crawler.api.lookup import Data, open_crawl
 from crawler.api.status import Status, status_of
 from crawler.core.errors import UsageError
 from crawler.core.quantities import parse_duration
 from crawler.core.states import RunState
 from crawler.engine.context import find_store
-from crawler.engine.lost_bodies import note_damage
+from crawler.engine.pages.segment_check import note_damage
 from crawler.features.audit.findings import Findings
-from crawler.features.audit.kinds import QUERIES
+from crawler.features.audit.kinds import KINDS_BY_NAME
 from crawler.features.audit.survey import Survey
 from crawler.output.scratch import scratch
-from crawler.rules.urls import read_seed
+from crawler.rules.seeds import read_seed
 
 
 class Audit(NamedTuple):
@@ -57,19 +57,19 @@ def open_audit(
     except ValueError as error:
         raise UsageError(f"Bad --slower-than: {error}.") from None
 
-    with finding(name, data) as (settings, database, crawl, run), scratch() as db:
+    with open_crawl(name, data) as (settings, database, crawl, run), scratch() as db:
         status = database.read(status_of, settings, crawl, run)
         survey = Survey(db, database, find_store(settings, database), crawl)
-        survey.take([QUERIES[kind] for kind in kinds], url=read_seed(url) if url else None)
+        survey.take([KINDS_BY_NAME[kind] for kind in kinds], url=read_seed(url) if url else None)
         findings = {kind: Findings(survey, kind, slow_seconds) for kind in kinds}
         yield Audit(findings, survey, status)
         note_damage(database, survey.losses.segments, run.number)
 
 
 def _check_url(kinds: list[str], url: str | None) -> None:
-    needing_url = [kind for kind in kinds if QUERIES[kind].needs_url]
+    needing_url = [kind for kind in kinds if KINDS_BY_NAME[kind].needs_url]
     if needing_url and not url:
         raise UsageError(f"{needing_url[0]} needs the --url to look for.")
     if url and not needing_url:
-        names = " or ".join(kind.name for kind in QUERIES.values() if kind.needs_url)
+        names = " or ".join(kind.name for kind in KINDS_BY_NAME.values() if kind.needs_url)
         raise UsageError(f"--url goes only with {names}.")

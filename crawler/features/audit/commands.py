@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from crawler.core.errors import UsageError
-from crawler.features.audit.kinds import QUERIES
+from crawler.features.audit.kinds import KINDS_BY_NAME
 from crawler.ui.terminal.flags import Data, FailOn, Json, Name, Output
 from crawler.ui.terminal.output import file_or_standard_output, say
 from crawler.ui.terminal.summaries import command_line, plural
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-_KIND_HELP = f"{', '.join(QUERIES)} or all."
+_KIND_HELP = f"{', '.join(KINDS_BY_NAME)} or all."
 _TITLE_WITHIN = 4096  # Bytes from the start of an HTML report.
 
 # Exit statuses.
@@ -28,7 +28,7 @@ _HAS_FAULTS = 3
 
 
 def _kind_names() -> list[str]:
-    return [*QUERIES, "all"]
+    return [*KINDS_BY_NAME, "all"]
 
 
 @commands.command()
@@ -98,7 +98,7 @@ def fail_on_findings(kinds: list[str], name: str, data: Path | None) -> int:
 
 def _is_url_in_place_of_name(kind: str, name: str | None) -> bool:
     """As in `crawler report inlinks example.org/page`. No crawl's name has a slash."""
-    return kind in QUERIES and QUERIES[kind].needs_url and "/" in (name or "")
+    return kind in KINDS_BY_NAME and KINDS_BY_NAME[kind].needs_url and "/" in (name or "")
 
 
 def _say_summaries(audit: "Audit", kinds: list[str], format: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NotRequired, TypedDict
 
-from crawler.features.audit.kinds import QUERIES
+from crawler.features.audit.kinds import KINDS_BY_NAME
 from crawler.features.audit.schema import IS_GOOD_PAGE, Topic
 from crawler.features.audit.survey import Survey
 
@@ -36,7 +36,7 @@ class Findings:
     """The findings of one kind, worst first. They are kept in a table of their own, to be counted and read again."""
 
     def __init__(self, survey: Survey, kind: str, slower_than: float) -> None:
-        self.kind = QUERIES[kind]
+        self.kind = KINDS_BY_NAME[kind]
         self._db = survey.db
         self._table = f'"findings_{kind}"'
         parameters = {"slower_than": slower_than, "url": survey.url}

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from crawler.core.options import Options
 from crawler.core.records import UrlId
 from crawler.engine.lost_bodies import Losses, is_readable
-from crawler.engine.pages.parse import stored_body
+from crawler.engine.pages.bodies import stored_body
 from crawler.extract import html
 from crawler.extract.anchors import fragment_targets
 from crawler.features.audit.schema import IS_HTML_PAGE

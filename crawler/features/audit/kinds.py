@@ -254,5 +254,5 @@ REPORT_KINDS = (
     ),
 )
 
-QUERIES = {kind.name: kind for kind in REPORT_KINDS}
+KINDS_BY_NAME = {kind.name: kind for kind in REPORT_KINDS}
 ALL = tuple(kind.name for kind in REPORT_KINDS if not kind.needs_url)  # What `crawler report all` stands for.

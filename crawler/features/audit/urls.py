@@ -7,7 +7,7 @@ from crawler.core.states import NOT_DUE, Kind, State
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.features.audit.problems import diagnose
 from crawler.features.audit.schema import Url
-from crawler.models import frontier, pages, runs, scans, sites, twins
+from crawler.models import attempts, frontier, pages, runs, scans, sites, twins
 from crawler.models.database import Database
 from crawler.models.pages import PageVersion
 from crawler.models.session import Session
@@ -37,7 +37,7 @@ def _look_up(db: Session, extraction: ExtractionConfig, rows: list[UrlRow]) -> l
     answers = pages.latest(db, answered, with_content=False)
     parent_rows = frontier.read(db, {row.parent for row in rows if row.parent})
     parents = {parent.url_id: parent for parent in parent_rows}
-    failures = pages.failures(db, [row.url_id for row in rows if row.state == State.FAILED], limit=1)
+    failures = attempts.failures(db, [row.url_id for row in rows if row.state == State.FAILED], limit=1)
     errors = {UrlId(failure.site_id, failure.key): failure.detail for failure in failures}
     sites_by_id = sites.get(db, {row.url_id.site for row in rows})
 

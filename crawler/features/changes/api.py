@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from crawler.api.lookup import Data, Found, finding, streamed
+from crawler.api.lookup import Data, OpenCrawl, open_crawl, streamed
 from crawler.core.errors import UsageError
 from crawler.core.results import Change
 from crawler.engine.jobs.removal import PageRemover
 from crawler.features.changes.comparison import compare_runs
 from crawler.features.changes.feed import Feed
-from crawler.features.search.publication import await_indexing
+from crawler.features.search.publication import wait_for_index
 from crawler.models import removals, runs
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
@@ -19,7 +19,7 @@ from crawler.models.transaction import RunTransaction
 def changes(name: str | None = None, *, since: str | None = None, data: Data = None) -> Iterator[Change]:
     """The pages that were added, changed and removed, in order. `since` is the `cursor` of the last one read."""
 
-    def read(found: Found) -> Iterator[Change]:
+    def read(found: OpenCrawl) -> Iterator[Change]:
         return Feed(found.database, found.crawl).read(since)
 
     return streamed(name, data, read)
@@ -30,7 +30,7 @@ def diff(
 ) -> Iterator[Change]:
     """How the site differed between the ends of two runs. The default is the latest and the one before it."""
 
-    def compare(found: Found) -> Iterator[Change]:
+    def compare(found: OpenCrawl) -> Iterator[Change]:
         latest = found.run.number
         new_run = latest if new is None else new
         old_run = new_run - 1 if old is None else old
@@ -45,16 +45,16 @@ def diff(
 
 def confirm(name: str | None = None, *, data: Data = None) -> int:
     """Remove the pages whose removal was held because so many vanished at once, and give their number."""
-    with finding(name, data, only_if_sole=True) as found:
+    with open_crawl(name, data, only_if_sole=True) as found:
         remover = PageRemover(found.database, commit=partial(_commit_in_latest_run, found))
         total = 0
         for site_id, _ in found.database.read(removals.by_site, found.crawl.id):
             total += remover.remove_pending(found.crawl.id, site_id, held=True)
-        await_indexing(found.settings, found.database, found.run)
+        wait_for_index(found.settings, found.database, found.run)
         return total
 
 
-def _commit_in_latest_run(found: Found, work: Callable[[RunTransaction], object]) -> None:
+def _commit_in_latest_run(found: OpenCrawl, work: Callable[[RunTransaction], object]) -> None:
     def write(db: Session) -> None:
         run = runs.latest(db, found.crawl.id) or found.run
         transaction = RunTransaction(db, run)

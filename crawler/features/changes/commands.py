@@ -1,23 +1,19 @@
 """Commands for the change feed."""
 
-import sys
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import crawler
-from crawler.core.errors import UsageError
+from crawler.features.changes.display import AsLines, Lines, is_text, show_changes
 from crawler.ui.terminal import summaries
 from crawler.ui.terminal.flags import Data, Name, SoleName
-from crawler.ui.terminal.output import say, show
+from crawler.ui.terminal.output import say
 
 if TYPE_CHECKING:
-    from crawler.core.results import Change
+    pass
 
 commands = typer.Typer()
-Lines = Annotated[str | None, typer.Option(metavar="jsonl|text", help="How to print the changes.")]
-AsLines = Annotated[bool, typer.Option("--json", help="Short for --format jsonl.")]
 
 
 @commands.command()
@@ -57,27 +53,3 @@ def confirm(name: SoleName = None, data: Data = None) -> None:
         say(f"Removed {summaries.plural(count, 'page')}.")
     else:
         say("No removals are held.")
-
-
-def is_text(format: str | None, as_json: bool, *, default: str) -> bool:
-    """Whether --format and --json ask for changes as text, rather than as JSON lines."""
-    if format not in (None, "text", "json", "jsonl"):
-        raise UsageError(f"There is no format {format!r}. Choose from jsonl, text.")
-    return not as_json and (format or default) == "text"
-
-
-def show_changes(found: Iterable["Change"], *, as_text: bool, is_live: bool = False) -> int:
-    """Print changes, and give their number. If they come live, each is flushed as it comes."""
-    from crawler.output.lines import write_jsonl
-
-    count = 0
-    for change in found:
-        count += 1
-        if as_text:
-            show(*summaries.change(change))
-        else:
-            write_jsonl([change], sys.stdout.buffer)
-        if is_live:
-            sys.stdout.flush()
-    sys.stdout.flush()
-    return count

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from crawler.core.records import Event, UrlRow
 from crawler.core.results import Change
-from crawler.engine.pages.versions import change
+from crawler.engine.pages.changes import change_event
 from crawler.features.changes.feed import as_change
 from crawler.models import pages, scans
 from crawler.models.database import Database
@@ -34,7 +34,7 @@ def _differences(db: Session, rows: list[UrlRow], old_run: int, new_run: int) ->
         old = before.get(row.url_id)
         new = after.get(row.url_id)
         if new:
-            event = change(row.url, old, new)
+            event = change_event(row.url, old, new)
             if event.kind:
                 differences.append(as_change(event, cursor=None, run=new_run, at=new.changed_at))
         elif old:

@@ -12,12 +12,13 @@ from crawler.core.results import Change
 from crawler.core.times import iso_time
 from crawler.engine.context import WorkerContext
 from crawler.engine.extensions import SideTask
+from crawler.features.changes import sql
 from crawler.features.changes.feed import Feed
-from crawler.models import crawls, webhook_calls
+from crawler.features.changes.sql import Call
+from crawler.models import crawls
 from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.models.webhook_calls import Call
 
 log = logging.getLogger("crawler")
 
@@ -29,9 +30,9 @@ _MOST_LISTED = 100  # Changes in one call. The receiver can read the rest from t
 
 def call_due(database: Database, crawl_filter: CrawlFilter) -> list[threading.Thread]:
     """Claim some of the calls that are due, and start a thread for each."""
-    if not database.read(webhook_calls.any_due, crawl_filter):
+    if not database.read(sql.any_due, crawl_filter):
         return []
-    calls = database.write(webhook_calls.take, crawl_filter, _CALLS_AT_ONCE)
+    calls = database.write(sql.take, crawl_filter, _CALLS_AT_ONCE)
     threads = [threading.Thread(target=_run_thread, args=(database, call), daemon=True) for call in calls]
     for thread in threads:
         thread.start()
@@ -42,7 +43,7 @@ def _start(context: WorkerContext) -> list[threading.Thread]:
     return call_due(context.db, context.crawl_filter)
 
 
-WEBHOOKS = SideTask(is_due=webhook_calls.any_due, start=_start)
+WEBHOOKS = SideTask(is_due=sql.any_due, start=_start)
 
 
 def _run_thread(database: Database, call: Call) -> None:
@@ -57,11 +58,11 @@ def _attempt(database: Database, call: Call) -> None:
     crawl = database.read(crawls.get, call.crawl_id)
     fault = _post(database, crawl, call) if crawl else None
     if not crawl or not fault:
-        database.write(webhook_calls.accepted, call)
+        database.write(sql.accepted, call)
     elif call.attempts <= len(WAITS):
-        database.write(webhook_calls.failed, call, fault, wait=WAITS[call.attempts - 1])
+        database.write(sql.failed, call, fault, wait=WAITS[call.attempts - 1])
     else:
-        database.write(webhook_calls.failed, call, fault, wait=None)
+        database.write(sql.failed, call, fault, wait=None)
         logs.about(crawl.name, logging.WARNING, f"a webhook call was given up: {fault}")
 
 

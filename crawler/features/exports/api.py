@@ -5,19 +5,20 @@ import os
 from collections.abc import Iterator
 from functools import partial
 
-from crawler.api.lookup import Data, Found, finding, streamed
-from crawler.api.selection import Choice, Columns, Many
+from crawler.api.lookup import Data, OpenCrawl, open_crawl, streamed
+from crawler.api.selection import Many, UrlFilter
 from crawler.core.errors import UsageError
 from crawler.core.options import Options
 from crawler.engine.context import find_store
-from crawler.engine.lost_bodies import Losses, note_damage
+from crawler.engine.lost_bodies import Losses
 from crawler.engine.pages.records import Record, Version, versions_of
+from crawler.engine.pages.segment_check import note_damage
 from crawler.features.exports import archive, graphml, markdown, sitemap, tables
 from crawler.features.exports.archive_source import ArchiveSource
-from crawler.features.exports.formats import FORMATS as FORMATS
+from crawler.features.exports.columns import Columns
 from crawler.features.exports.formats import format_of
 from crawler.output.files import Output, path_of
-from crawler.rules.urls import read_seed
+from crawler.rules.seeds import read_seed
 
 _TABLE_WRITERS = {"jsonl": tables.write_jsonl, "csv": tables.write_csv, "sqlite": tables.write_sqlite}
 
@@ -32,13 +33,13 @@ def pages(
     data: Data = None,
 ) -> Iterator[Record]:
     """Stream a record for every URL of a crawl, whatever its state, or for those that are chosen."""
-    choice = Choice(state=state, status=status, match=match, live=live)
+    choice = UrlFilter(state=state, status=status, match=match, live=live)
     return streamed(name, data, partial(_records, choice=choice, with_content=True))
 
 
 def history(name: str | None = None, *, match: str | None = None, data: Data = None) -> Iterator[Version]:
     """Stream every kept version of every page."""
-    return streamed(name, data, partial(_versions, url_choice=Choice(match=match), version_choice=Choice()))
+    return streamed(name, data, partial(_versions, url_choice=UrlFilter(match=match), version_choice=UrlFilter()))
 
 
 def export(
@@ -61,10 +62,10 @@ def export(
     """
     _check_output(output)
     format = format_of(output, format)
-    choice = Choice(state=state, status=status, match=match, live=live)
+    choice = UrlFilter(state=state, status=status, match=match, live=live)
     _check_options(format, fields=fields, history=history, base_url=base_url, state=state, live=live)
 
-    with finding(name, data) as source:
+    with open_crawl(name, data) as source:
         if format == "sitemap":
             return _export_sitemap(source, choice, output, base_url)
         if format == "graphml":
@@ -78,7 +79,7 @@ def export(
         columns = Columns(source.crawl.options, fields, history=history)
         if history:
             # A version is chosen by its own status, which its URL may no longer have.
-            versions = _versions(source, url_choice=Choice(state=state, match=match), version_choice=choice)
+            versions = _versions(source, url_choice=UrlFilter(state=state, match=match), version_choice=choice)
             return write_table(versions, output, columns)
         records = _records(source, choice, with_content=columns.need_content)
         return write_table(records, output, columns)
@@ -112,14 +113,14 @@ def _check_options(
         raise misplaced("--live")
 
 
-def _export_sitemap(source: Found, choice: Choice, output: Output, base_url: str | None) -> int:
+def _export_sitemap(source: OpenCrawl, choice: UrlFilter, output: Output, base_url: str | None) -> int:
     if base_url:
         base_url = read_seed(base_url)
     stored_pages = choice.stored(source.database, source.crawl.id, with_content=False)
     return sitemap.write_sitemap(stored_pages, output, base_url)
 
 
-def _export_markdown(source: Found, choice: Choice, output: Output, data: Data) -> int:
+def _export_markdown(source: OpenCrawl, choice: UrlFilter, output: Output, data: Data) -> int:
     path = path_of(output)
     if not path or output == "":
         raise UsageError("Markdown is a folder of files. Name it with -o.")
@@ -135,7 +136,7 @@ def _export_markdown(source: Found, choice: Choice, output: Output, data: Data) 
     return count
 
 
-def _export_warc(source: Found, choice: Choice, output: Output, data: Data) -> int:
+def _export_warc(source: OpenCrawl, choice: UrlFilter, output: Output, data: Data) -> int:
     crawl = source.crawl
     if not crawl.options.get("keep_bodies", True):
         raise UsageError(f"{crawl.name!r} was crawled with --no-keep-bodies, so it has nothing for a WARC.")
@@ -147,12 +148,12 @@ def _export_warc(source: Found, choice: Choice, output: Output, data: Data) -> i
     return written.records
 
 
-def _records(source: Found, choice: Choice, *, with_content: bool) -> Iterator[Record]:
+def _records(source: OpenCrawl, choice: UrlFilter, *, with_content: bool) -> Iterator[Record]:
     for stored in choice.stored(source.database, source.crawl.id, with_content=with_content):
         yield stored.record
 
 
-def _versions(source: Found, *, url_choice: Choice, version_choice: Choice) -> Iterator[Version]:
+def _versions(source: OpenCrawl, *, url_choice: UrlFilter, version_choice: UrlFilter) -> Iterator[Version]:
     for rows in url_choice.rows(source.database, source.crawl.id):
         for row in rows:
             for version in versions_of(source.database, row):
@@ -160,6 +161,6 @@ def _versions(source: Found, *, url_choice: Choice, version_choice: Choice) -> I
                     yield version
 
 
-def _is_chosen(version: Version, choice: Choice) -> bool:
+def _is_chosen(version: Version, choice: UrlFilter) -> bool:
     is_live = version["status"] < 300 and version["until_run"] is None
     return choice.live in (None, is_live) and choice.takes(version["url"], version["status"])

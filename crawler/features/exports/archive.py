@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from crawler.api.selection import Choice
+from crawler.api.selection import UrlFilter
 from crawler.core.records import UrlRow
 from crawler.core.states import Kind
 from crawler.features.exports.archive_source import ArchiveSource
@@ -83,7 +83,7 @@ def _write_records(
     return count
 
 
-def _is_chosen(choice: Choice, row: UrlRow, status: int | None) -> bool:
+def _is_chosen(choice: UrlFilter, row: UrlRow, status: int | None) -> bool:
     if row.kind == Kind.ASSET:  # Any page may need it.
         return True
     if status == 304:  # It stands for the page that it confirms.

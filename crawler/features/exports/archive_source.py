@@ -5,11 +5,12 @@ import sqlite3
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from crawler.api.selection import Choice
+from crawler.api.selection import UrlFilter
 from crawler.core import logs
 from crawler.core.records import FetchResult
 from crawler.core.states import Kind
-from crawler.engine.lost_bodies import Losses, note_damage, stored_responses
+from crawler.engine.lost_bodies import Losses, stored_responses
+from crawler.engine.pages.segment_check import note_damage
 from crawler.models import segments
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
@@ -30,7 +31,7 @@ class ArchiveSource:
     is complete only once `records` has been read to its end.
     """
 
-    def __init__(self, database: Database, store: Store, crawl: Crawl, latest_run: int, choice: Choice) -> None:
+    def __init__(self, database: Database, store: Store, crawl: Crawl, latest_run: int, choice: UrlFilter) -> None:
         self.crawl = crawl
         self.choice = choice
         self.losses = Losses(store, crawl)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from crawler.core.errors import CrawlerError
-from crawler.output.files import partial_of, writing
+from crawler.output.files import partial_path, writing
 from crawler.output.scratch import scratch
 
 _MANIFEST = ".crawler-export"  # Names the files that the next export to the folder may replace.
@@ -119,7 +119,7 @@ def whole_folder(path: Path) -> Iterator[Folder]:
         # Files for an existing folder are staged inside it, in case it is a volume of its own.
         stage_beside = path / "export" if path.exists() else path
 
-    with partial_of(stage_beside, shown=path) as staging, scratch() as db:
+    with partial_path(stage_beside, shown=path) as staging, scratch() as db:
         staging.mkdir()
         folder = Folder(path.resolve(), staging, db)
         yield folder

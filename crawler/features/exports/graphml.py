@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from crawler.api.selection import Choice, Stored
+from crawler.api.selection import StoredPage, UrlFilter
 from crawler.models.database import Database
 from crawler.output.files import Output, whole_file
 from crawler.output.lines import XML_PROLOG, xml_of
@@ -25,7 +25,7 @@ class _Edge:
     redirect: bool = False
 
 
-def write_graphml(database: Database, crawl_id: int, choice: Choice, output: Output) -> int:
+def write_graphml(database: Database, crawl_id: int, choice: UrlFilter, output: Output) -> int:
     """Write the graph of the chosen URLs, and return their number. They are read twice: for nodes, then for edges."""
     with whole_file(output) as file:
         writer = _GraphWriter(file)
@@ -49,7 +49,7 @@ class _GraphWriter:
                 self._write(f'<key id="{name}" for="{element}" attr.name="{name}" attr.type="{value_type}"/>\n')
         self._write('<graph edgedefault="directed">\n')
 
-    def write_nodes(self, pages: Iterable[Stored]) -> Iterator[str]:
+    def write_nodes(self, pages: Iterable[StoredPage]) -> Iterator[str]:
         """Write a node for each page, yielding its URL, so that they are never all in memory."""
         for stored in pages:
             url = plain_escapes(stored.row.url)
@@ -58,7 +58,7 @@ class _GraphWriter:
             self.node_count += 1
             yield url
 
-    def write_edges(self, stored: Stored, node_urls: Container[str]) -> None:
+    def write_edges(self, stored: StoredPage, node_urls: Container[str]) -> None:
         """Write the edges from a page to other nodes."""
         source = plain_escapes(stored.row.url)
         if source not in node_urls:  # A running crawl has found it since the nodes were written.
@@ -78,7 +78,7 @@ class _GraphWriter:
         self._file.write(text.encode())
 
 
-def _edges_from(stored: Stored) -> dict[str, _Edge]:
+def _edges_from(stored: StoredPage) -> dict[str, _Edge]:
     """A page's redirect or its links, by the URLs that they lead to."""
     redirect = stored.record["redirect_to"]
     if redirect:

@@ -4,21 +4,21 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from crawler.api.selection import Stored
+from crawler.api.selection import StoredPage
 from crawler.core.options import Options
 from crawler.engine.lost_bodies import Losses
+from crawler.engine.pages.bodies import stored_body
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.engine.pages.parse import stored_body
 from crawler.extract import html
 from crawler.features.exports.file_names import markdown_names
 from crawler.features.exports.folders import Folder, whole_folder
-from crawler.output.lines import inert, json_of
+from crawler.output.lines import json_of, without_controls
 from crawler.store.base import Store
 
 _MARKUP_CHARACTER = re.compile(r"([\\<\[`])")  # These could begin an escape, HTML, a link or code.
 
 
-def write_markdown(pages: Iterable[Stored], path: Path, store: Store, options: Options, losses: Losses) -> int:
+def write_markdown(pages: Iterable[StoredPage], path: Path, store: Store, options: Options, losses: Losses) -> int:
     """Write a file for each live page that has any text, and return their number.
 
     A page whose stored body is lost is written as plain text, and added to `losses`.
@@ -44,7 +44,7 @@ def _create_file(folder: Folder, url: str, data: bytes) -> None:
             return
 
 
-def _document(stored: Stored, text: str) -> bytes:
+def _document(stored: StoredPage, text: str) -> bytes:
     """The text under its front matter. That is YAML, which reads JSON strings as they are."""
     front_matter = {
         b"url": stored.row.url,
@@ -53,10 +53,10 @@ def _document(stored: Stored, text: str) -> bytes:
         b"changed_at": stored.record["changed_at"],
     }
     lines = [b"%s: %s\n" % (name, json_of(value)) for name, value in front_matter.items() if value]
-    return b"---\n%s---\n\n%s\n" % (b"".join(lines), inert(text).encode())
+    return b"---\n%s---\n\n%s\n" % (b"".join(lines), without_controls(text).encode())
 
 
-def _markdown_of(stored: Stored, store: Store, options: Options, losses: Losses) -> str | None:
+def _markdown_of(stored: StoredPage, store: Store, options: Options, losses: Losses) -> str | None:
     """The Markdown that the crawl extracted, or else that of the stored body, or else the page's plain text."""
     page = stored.page
     url = stored.row.url
@@ -78,5 +78,5 @@ def _markdown_of(stored: Stored, store: Store, options: Options, losses: Losses)
     return str(markdown)
 
 
-def _plain_text(stored: Stored) -> str:
+def _plain_text(stored: StoredPage) -> str:
     return _MARKUP_CHARACTER.sub(r"\\\1", stored.record["text"] or "")

@@ -6,12 +6,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from crawler.api.selection import Stored
+from crawler.api.selection import StoredPage
 from crawler.core.dates import epoch_of
 from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.times import iso_time
 from crawler.models.pages import PageVersion
-from crawler.output.files import Output, partial_of, path_of, publish, whole_file
+from crawler.output.files import Output, partial_path, path_of, publish, whole_file
 from crawler.output.lines import XML_PROLOG, xml_of
 from crawler.rules.twins import as_recorded
 from crawler.rules.urls import is_web, origin_of, plain_escapes
@@ -25,7 +25,7 @@ _MAX_INDEX_BYTES = 1_000_000  # That are read of an earlier export's index.
 _NAMESPACE = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
 
 
-def write_sitemap(pages: Iterable[Stored], output: Output, base_url: str | None) -> int:
+def write_sitemap(pages: Iterable[StoredPage], output: Output, base_url: str | None) -> int:
     """Write a sitemap, and return the number of its URLs.
 
     Past the limits of one file, `output` is an index of parts that are written beside it. They are taken to be served
@@ -91,7 +91,7 @@ class _Parts:
             raise CrawlerError(
                 f"Cannot write {part}: it exists, and {self._index.name} does not list it. Move it away."
             )
-        draft = self._cleanup.enter_context(partial_of(part))
+        draft = self._cleanup.enter_context(partial_path(part))
         draft.write_bytes(urlset.document())
         self.drafts[part] = draft
 
@@ -143,7 +143,7 @@ def _document(root: str, entries: list[bytes]) -> bytes:
     return b"".join([start, *entries, end])
 
 
-def _belongs_in_sitemap(stored: Stored) -> bool:
+def _belongs_in_sitemap(stored: StoredPage) -> bool:
     record = stored.record
     if not record["live"] or not record["fingerprint"] or record["status"] not in (200, None):
         return False
@@ -152,7 +152,7 @@ def _belongs_in_sitemap(stored: Stored) -> bool:
     return len(stored.row.url) <= _MAX_URL_LENGTH and _is_original(stored)
 
 
-def _is_original(stored: Stored) -> bool:
+def _is_original(stored: StoredPage) -> bool:
     """Whether the page is its own canonical URL, or if it names none, is no duplicate."""
     declared = (stored.record["canonical"] or "").partition("#")[0]
     canonical = plain_escapes(as_recorded(declared, stored.twins))
@@ -161,7 +161,7 @@ def _is_original(stored: Stored) -> bool:
     return not stored.record["duplicate_of"]
 
 
-def _url_entry(stored: Stored) -> bytes:
+def _url_entry(stored: StoredPage) -> bytes:
     modified_at = _modified_at(stored.page) if stored.page else None
     lastmod = f"<lastmod>{iso_time(modified_at)}</lastmod>" if modified_at else ""
     return f"<url><loc>{xml_of(stored.row.url)}</loc>{lastmod}</url>\n".encode()

@@ -9,9 +9,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crawler.api.selection import Columns
+from crawler.features.exports.columns import Columns
 from crawler.output import lines
-from crawler.output.files import Output, partial_of, path_of, publish, whole_file, writing
+from crawler.output.files import Output, partial_path, path_of, publish, whole_file, writing
 from crawler.output.overwrite import refuse_to_replace
 
 Row = Mapping[str, Any]  # A page's record or one of its versions. The user chooses which keys are written.
@@ -54,7 +54,7 @@ def write_sqlite(records: Iterable[Row], output: Output, columns: Columns) -> in
     if not path or path.is_dir() or str(output).endswith(os.sep):  # A folder is refused there, as for any format.
         return _stream_sqlite(records, output, columns)
 
-    with partial_of(path) as draft:
+    with partial_path(path) as draft:
         count = _build_database(records, draft, columns)
         refuse_to_replace(path)
         for suffix in _SIDECAR_SUFFIXES:  # Those of the file that it replaces would corrupt it.

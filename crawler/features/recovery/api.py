@@ -4,12 +4,13 @@ import logging
 import os
 from collections.abc import Iterable
 from contextlib import closing
-from typing import Any
+from typing import Unpack
 
-from crawler.api.lookup import Data, finding
+from crawler.api.lookup import Data, open_crawl
 from crawler.api.status import Status, status_of
 from crawler.core import logs
 from crawler.core.errors import CrawlerError, UsageError
+from crawler.core.option_types import ReparseOptions
 from crawler.core.options import REPARSING, flag
 from crawler.core.settings import Settings
 from crawler.engine.context import find_store
@@ -19,7 +20,7 @@ from crawler.engine.workers import missing_workers, worker_hint
 from crawler.features.recovery import rebuilder, reparser
 from crawler.features.recovery.parse_queue import parse_queue
 from crawler.features.recovery.stored_crawls import StoredCrawl, copy_crawl, find_crawls, open_source
-from crawler.features.search.publication import await_indexing
+from crawler.features.search.publication import wait_for_index
 from crawler.models import crawls
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
@@ -58,26 +59,28 @@ def _rebuild_crawl(settings: Settings, database: Database, store: Store, crawl: 
     # One parser, so that segments are taken in order.
     with parse_queue(settings, database, crawl.name, is_local=True, processes=1) as queue:
         run = rebuilder.rebuild(database, store, crawl, stored.history, queue.drain)
-    await_indexing(settings, database, run)
+    wait_for_index(settings, database, run)
 
     crawl = database.read(crawls.get, crawl.id) or crawl  # Now with its options.
     return database.read(status_of, settings, crawl, run)
 
 
-def reparse(name: str | None = None, *, reset: Iterable[str] = (), data: Data = None, **options: Any) -> int:
+def reparse(
+    name: str | None = None, *, reset: Iterable[str] = (), data: Data = None, **options: Unpack[ReparseOptions]
+) -> int:
     """Extract every page of a crawl again from its stored body, and give their number. A cluster's workers do it.
 
     Takes the options of extraction, such as `extract` or `field`, which the crawl then keeps.
     If the store has lost some bodies, the rest are extracted, and then a CrawlerError names what is missing.
     """
-    with finding(name, data, only_if_sole=True) as (settings, database, crawl, _):
+    with open_crawl(name, data, only_if_sole=True) as (settings, database, crawl, _):
         submission = submit(urls=None, arguments={**options, "name": crawl.name, "reset": reset})
         _check_can_reparse(settings, database, crawl, submission)
 
         crawl, run = reparser.reconfigure(settings, database, crawl, submission)
         run = reparser.assign_workers(settings, database, crawl, run)
         total = reparser.reparse_pages(settings, database, crawl, run)
-        await_indexing(settings, database, run)
+        wait_for_index(settings, database, run)
 
         losses = reparser.lost_pages(settings, database, crawl)
         losses.raise_if_any("Some pages could not be parsed again.", data)

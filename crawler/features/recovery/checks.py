@@ -170,12 +170,12 @@ def _workers(settings: Settings, database: Database) -> _Finding:
 def _browser() -> _Finding:
     from crawler.core.options import Options
     from crawler.net.browser import Browser, find_browser
-    from crawler.net.relay import Answer, Relay
+    from crawler.net.relay import BrowserResponse, Relay
 
     path = find_browser()
     options = Options()
     url = "https://doctor.invalid/"
-    page = Answer(200, {"content-type": "text/html"}, _TEST_PAGE)
+    page = BrowserResponse(200, {"content-type": "text/html"}, _TEST_PAGE)
     with closing(Browser()) as browser:
         relay = Relay(url, options, ca_pem=None, grant=None, scripts=browser.scripts, scope="", trusted=False)
         rendered = browser.render(url, page, relay, options)

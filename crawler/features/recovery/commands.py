@@ -6,7 +6,7 @@ import typer
 
 import crawler
 from crawler.ui.terminal import summaries
-from crawler.ui.terminal.flags import Data, Format, Json, OptionSet, Reset, SoleName, given_of, with_options
+from crawler.ui.terminal.flags import Data, Format, Json, OptionSet, Reset, SoleName, given_options, with_options
 from crawler.ui.terminal.output import say, show, show_json, wants_json
 
 if TYPE_CHECKING:
@@ -67,6 +67,6 @@ def rebuild(
 @with_options(_reparse_options)
 def reparse(name: SoleName = None, *, reset: Reset = None, data: Data = None, **options: Any) -> None:
     """Extract every page again from its stored body, with no request to any site. New options are kept."""
-    count = crawler.reparse(name, reset=reset or (), data=data, **given_of(options))
+    count = crawler.reparse(name, reset=reset or (), data=data, **given_options(options))
     status = crawler.status(name, data=data)
     say(f"Parsed {count:,} pages again.", *summaries.extraction(status))

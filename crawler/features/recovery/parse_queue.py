@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from crawler.api.local_runner import Runner
+from crawler.api.local_runner import LocalRunner
 from crawler.core import hooks
 from crawler.core.errors import CrawlerError, HookError
 from crawler.core.runs import Run
@@ -20,13 +20,13 @@ _POLL = 0.05
 class ParseQueue:
     """Follows a run's work on the parse queue. `runner` does that work, or with None the cluster's workers do."""
 
-    def __init__(self, database: Database, runner: Runner | None) -> None:
+    def __init__(self, database: Database, runner: LocalRunner | None) -> None:
         self._database = database
         self._runner = runner
 
     def drain(self, run: Run, job: Job | None = None, *, down_to: int = 0) -> None:
         """Wait until at most `down_to` of the run's batches are left, counting only those of `job` if it is given."""
-        while self._database.read(batches.left, run.id, job, most=down_to + 1) > down_to:
+        while self._database.read(batches.count_left, run.id, job, most=down_to + 1) > down_to:
             self._check_hooks(run)
             self._wait(run)
 
@@ -66,7 +66,7 @@ def parse_queue(
     if not is_local:
         yield ParseQueue(database, runner=None)
         return
-    runner = Runner(settings, crawl_name, processes)
+    runner = LocalRunner(settings, crawl_name, processes)
     try:
         yield ParseQueue(database, runner)
     finally:

@@ -20,7 +20,7 @@ from crawler.engine.runs import visibility
 from crawler.engine.runs.choice import begin_run
 from crawler.engine.runs.configuration import budgets_in, without_run_budgets
 from crawler.engine.runs.subscriptions import subscribe
-from crawler.models import batches, crawls, endings, frontier, pages, runs, scans, sites
+from crawler.models import batches, crawls, endings, frontier, pages, runs, scans, seeds, sites
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.session import Session
@@ -69,7 +69,7 @@ def rebuild(
 def _replay(database: Database, store: Store, crawl: Crawl, manifest: Manifest, drain: Callable[[Run], None]) -> Run:
     """Take one run through its steps again. It stays paused meanwhile, so nothing is fetched."""
     for urls in manifests.seeds(store, crawl.uid, manifest.run):
-        database.write(crawls.add_seeds, crawl.id, urls)
+        database.write(seeds.add_seeds, crawl.id, urls)
     run = database.write(_open_run, crawl, manifest)
 
     _queue_segments(database, store, crawl, run)

@@ -12,11 +12,11 @@ from crawler.core.states import Job, Kind, RunState
 from crawler.engine.context import find_store
 from crawler.engine.lost_bodies import Losses, StoredResponse, find_losses, stored_responses
 from crawler.engine.runs.configuration import configure
-from crawler.engine.runs.start import record_start
+from crawler.engine.runs.manifest import record_start
 from crawler.engine.runs.submission import Submission
 from crawler.engine.runs.subscriptions import subscribe
 from crawler.features.recovery.parse_queue import parse_queue
-from crawler.models import batches, crawls, pages, runs, scans, segments
+from crawler.models import batches, crawls, originals, pages, runs, scans, segments
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.session import Session
@@ -56,7 +56,7 @@ def assign_workers(settings: Settings, database: Database, crawl: Crawl, run: Ru
 
 def reparse_pages(settings: Settings, database: Database, crawl: Crawl, run: Run) -> int:
     """Queue every page for the parsers, and wait for them and for the sink hook. Gives the number of pages."""
-    database.write(pages.forget_originals, crawl.id, first=run.number, last=run.number)
+    database.write(originals.forget_originals, crawl.id, first=run.number, last=run.number)
     total = 0
     with parse_queue(settings, database, crawl.name, is_local=run.is_local) as queue:
         for rows in scans.urls(database, crawl.id, _PAGES_PER_BATCH):

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from crawler.core import logs
 from crawler.core.records import Candidate, FetchResult, UrlId, UrlRow
 from crawler.core.states import State
-from crawler.engine.frontier.enqueue import row_for, site_ids
+from crawler.engine.frontier.new_rows import row_for, site_ids
 from crawler.engine.jobs.context import JobContext
 from crawler.engine.run_context import RunContext
-from crawler.models import batches, frontier, pages
+from crawler.models import attempts, batches, frontier
+from crawler.models.attempts import Failure
 from crawler.models.batches import Batch
-from crawler.models.pages import Failure
 from crawler.models.transaction import RunTransaction
 from crawler.rules.urls import origin_of
 from crawler.store import warc
@@ -33,7 +33,7 @@ def restore(job: JobContext, batch: Batch) -> None:
 
     def write(transaction: RunTransaction) -> None:
         winners = _write_rows(transaction, results)
-        pages.record_failures(transaction.db, [_failure(result, segment) for result in winners if result.reason])
+        attempts.record_failures(transaction.db, [_failure(result, segment) for result in winners if result.reason])
         if run_context.options.robots:
             _note_robots_requests(transaction, winners)
         downloaded = sum(result.downloaded for result in winners)
@@ -48,12 +48,12 @@ def _map_site_ids(job: JobContext, results: list[FetchResult]) -> None:
     candidates = [Candidate(result.row.url, grant=result.grant) for result in results]
     ids_by_origin = site_ids(job.context, job.run_context, candidates)
     for result in results:
-        job.run_context.stored_site_ids[result.row.url_id.site] = ids_by_origin[origin_of(result.row.url)]
+        job.run_context.known_sites.stored_ids[result.row.url_id.site] = ids_by_origin[origin_of(result.row.url)]
 
 
 def _renumbered(run_context: RunContext, result: FetchResult) -> FetchResult:
     """The result with this database's site ids."""
-    new_ids = run_context.stored_site_ids
+    new_ids = run_context.known_sites.stored_ids
     row = result.row
     site_id = new_ids[row.url_id.site]
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from typing_extensions import TypedDict
 
-from crawler.api.lookup import Data, finding
+from crawler.api.lookup import Data, open_crawl
 from crawler.core.errors import UsageError
 from crawler.core.quantities import parse_duration
 from crawler.core.states import LIVE, RunState
@@ -45,7 +45,7 @@ def prune(
         raise UsageError("Bad --keep-versions: it should be a whole number from 1.")
     age = 0 if older_than is None else _seconds(older_than)
 
-    with finding(name, data, only_if_sole=True) as (settings, database, crawl, run):
+    with open_crawl(name, data, only_if_sole=True) as (settings, database, crawl, run):
         if run.state in LIVE:
             raise UsageError(f"The run of {crawl.name!r} has not ended. Let it end, or cancel it, and then prune.")
         store = find_store(settings, database)
@@ -70,7 +70,7 @@ def _seconds(older_than: object) -> float:
 
 def delete(name: str, *, data: Data = None) -> None:
     """Remove a crawl with all its pages, stored bodies and search index."""
-    with finding(name or "", data) as (settings, database, crawl, run):  # None would find the latest crawl.
+    with open_crawl(name or "", data) as (settings, database, crawl, run):  # None would find the latest crawl.
         store = find_store(settings, database)
 
         # Workers can commit nothing more after this, and a delete that is interrupted can be run again.

@@ -6,7 +6,7 @@ from contextlib import closing
 from msgspec.structs import replace
 from typing_extensions import TypedDict
 
-from crawler.api.lookup import Data, finding
+from crawler.api.lookup import Data, open_crawl
 from crawler.api.status import Status, status_of
 from crawler.core.errors import UsageError
 from crawler.core.notes import Cause, Note
@@ -15,10 +15,10 @@ from crawler.core.runs import Run
 from crawler.core.settings import Settings
 from crawler.core.states import RunState
 from crawler.engine.context import find_store
-from crawler.engine.runs.start import record_start
+from crawler.engine.runs.manifest import record_start
 from crawler.features.schedules.crawl_file import read_declarations
 from crawler.features.schedules.declarations import declare
-from crawler.features.search.publication import await_indexing
+from crawler.features.search.publication import wait_for_index
 from crawler.models import cluster, crawls, runs
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
@@ -54,7 +54,7 @@ def apply(file: str | os.PathLike[str], *, data: Data = None) -> Applied:
 
 def unschedule(name: str | None = None, *, data: Data = None) -> Status:
     """Take a crawl's schedule away, and start nothing."""
-    with finding(name, data, only_if_sole=True) as (settings, database, crawl, run):
+    with open_crawl(name, data, only_if_sole=True) as (settings, database, crawl, run):
         crawl, run = database.write(_drop_schedule, crawl, run)
         _update_store_and_index(settings, database, crawl, run)
         return database.read(status_of, settings, crawl, run)
@@ -80,4 +80,4 @@ def _update_store_and_index(settings: Settings, database: Database, crawl: Crawl
         return
     record_start(find_store(settings, database), crawl, run, database.now())
     if run.is_local:
-        await_indexing(settings, database, run)
+        wait_for_index(settings, database, run)

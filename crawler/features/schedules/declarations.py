@@ -23,7 +23,7 @@ from crawler.engine.runs.configuration import (
 from crawler.engine.runs.seed_list import SEEDS_PER_STATEMENT
 from crawler.engine.runs.submission import Submission
 from crawler.engine.runs.subscriptions import subscribe
-from crawler.models import crawls, runs
+from crawler.models import crawls, runs, seeds
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.session import Session
@@ -74,11 +74,11 @@ def _declare(db: Session, submission: Submission, *, is_local: bool) -> Declared
     return Declared("changed" if is_changed else "same", crawl, run)
 
 
-def _add_seeds(db: Session, crawl: Crawl, seeds: Iterable[str]) -> bool:
+def _add_seeds(db: Session, crawl: Crawl, seed_urls: Iterable[str]) -> bool:
     """Gives whether any of them is new."""
     added = 0
-    for urls in chunks(seeds, SEEDS_PER_STATEMENT):
-        added += crawls.add_seeds(db, crawl.id, urls)
+    for urls in chunks(seed_urls, SEEDS_PER_STATEMENT):
+        added += seeds.add_seeds(db, crawl.id, urls)
     return added > 0
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from crawler.core.options import Options
 from crawler.core.states import Kind
-from crawler.engine.pages.parse import UnusableError
+from crawler.engine.pages.errors import UnusableError
 from crawler.net.profile import Profile, profile_for
 from crawler.rules import jars
 from crawler.rules.links import is_trusted

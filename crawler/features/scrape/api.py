@@ -4,18 +4,20 @@ import threading
 from collections.abc import Iterable
 from contextlib import closing
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from msgspec import json
 
 from crawler.core.errors import UsageError
+from crawler.core.option_types import ScrapeOptions
 from crawler.core.settings import Settings
 from crawler.features.scrape import arguments, cursors
 from crawler.features.scrape.access import Access, MayAsk
 from crawler.features.scrape.call import CallOptions, ScrapeCall, WantedPage
 from crawler.features.scrape.process_state import process_state
 from crawler.features.scrape.results import Scrape
-from crawler.rules.urls import origin_of, read_seed
+from crawler.rules.seeds import read_seed
+from crawler.rules.urls import origin_of
 
 if TYPE_CHECKING:
     from crawler.api.lookup import Data
@@ -25,12 +27,12 @@ Age = float | str | timedelta | None
 
 
 @overload
-def scrape(url: str, extract: Kinds = None, **options: Any) -> Scrape: ...
+def scrape(url: str, extract: Kinds = None, **options: Unpack[ScrapeOptions]) -> Scrape: ...  # type: ignore[overload-overlap]
 @overload
-def scrape(url: Iterable[str], extract: Kinds = None, **options: Any) -> list[Scrape]: ...
+def scrape(url: Iterable[str], extract: Kinds = None, **options: Unpack[ScrapeOptions]) -> list[Scrape]: ...
 
 
-def scrape(url: str | Iterable[str], extract: Kinds = None, **options: Any) -> Scrape | list[Scrape]:
+def scrape(url: str | Iterable[str], extract: Kinds = None, **options: Unpack[ScrapeOptions]) -> Scrape | list[Scrape]:
     """Fetch one URL or a list of them now, and give what `extract` names: one kind or several. The default is `auto`.
 
     Takes `force_refresh`, `max_age`, `limit`, `cursor`, `data`, and a crawl's options for requests and fields.

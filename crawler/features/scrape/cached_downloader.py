@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from crawler.engine.pages.parse import UnusableError
+from crawler.engine.pages.errors import UnusableError
 from crawler.features.scrape import wall_checks
 from crawler.features.scrape.access import Access, Lookup
 from crawler.features.scrape.caches import DiskCache, is_fresh

@@ -8,7 +8,7 @@ import typer
 
 import crawler
 from crawler.core.errors import UsageError
-from crawler.ui.terminal.flags import Data, OptionSet, given_of, with_options
+from crawler.ui.terminal.flags import Data, OptionSet, given_options, with_options
 from crawler.ui.terminal.output import say, show, show_json
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def scrape(
         limit=limit,
         cursor=cursor,
         data=data,
-        **given_of(options),
+        **given_options(options),
     )
 
     if format == "text" and not json:

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from crawler.core.headers import Headers
 from crawler.core.records import Response, Validators, Via
 from crawler.core.states import Kind
-from crawler.engine.pages.parse import UnusableError, pdf_limit, size_limit
+from crawler.engine.pages.bodies import pdf_limit, size_limit
+from crawler.engine.pages.errors import UnusableError
 from crawler.features.scrape.access import Access, Lookup
 from crawler.features.scrape.copies import CachedResponse
 from crawler.features.scrape.requester import Requester

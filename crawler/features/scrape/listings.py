@@ -10,7 +10,9 @@ from urllib.parse import unquote
 from crawler.core.extracts import Headline
 from crawler.core.headers import Headers
 from crawler.core.states import Kind
-from crawler.engine.pages.parse import ParsedPage, UnusableError, decode
+from crawler.engine.pages.bodies import decode_response
+from crawler.engine.pages.errors import UnusableError
+from crawler.engine.pages.parse import ParsedPage
 from crawler.extract import html
 from crawler.extract.sitemaps import SitemapEntry, read_sitemap
 from crawler.features.scrape.cached_downloader import CachedDownloader
@@ -99,7 +101,7 @@ class ListingFinder:
         response = copy.response
         if (response.status or 0) >= 300:
             return copy, []
-        decoded, _ = decode(self._downloader.access.options, Kind.SITEMAP, response, Headers(response.head))
+        decoded, _ = decode_response(self._downloader.access.options, Kind.SITEMAP, response, Headers(response.head))
         entries = islice(read_sitemap(decoded.body, copy.url), _MOST_ENTRIES)
         return copy, [entry for entry in entries if is_web(entry.url)]
 

@@ -6,9 +6,10 @@ from typing import Any
 from crawler.core.errors import UsageError
 from crawler.core.options import check
 from crawler.features.scrape.results import SCRAPE_OPTIONS, check_names
-from crawler.rules.urls import origin_of, read_seed
+from crawler.rules.seeds import read_seed
+from crawler.rules.urls import origin_of
 from crawler.ui.server.config import Config
-from crawler.ui.server.policy import check_files, check_origin, check_powers, check_shapes
+from crawler.ui.server.policy import check_files, check_origin, check_privileges, check_shapes
 
 _MOST_URLS = 100
 
@@ -31,7 +32,7 @@ def admit_scrape(config: Config, request: Mapping[str, Any], known_names: Collec
         raise UsageError(f"Give a url, or a list of up to {_MOST_URLS}.")
 
     options = {name: value for name, value in arguments.items() if name in SCRAPE_OPTIONS}
-    check_powers(config, check(options), whose="")
+    check_privileges(config, check(options), whose="")
     for url in urls:
         check_origin(config, origin_of(read_seed(url)))
 

@@ -15,7 +15,7 @@ from crawler.core.records import Response
 from crawler.core.settings import Settings
 from crawler.core.states import Kind
 from crawler.core.times import iso_time
-from crawler.engine.pages.parse import UnusableError
+from crawler.engine.pages.errors import UnusableError
 from crawler.features.scrape import shared_throttle
 from crawler.features.scrape.caches import DiskCache
 from crawler.features.scrape.process_state import ProcessState

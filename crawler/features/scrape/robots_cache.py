@@ -5,7 +5,8 @@ import re
 from crawler.core.headers import Headers
 from crawler.core.records import Response
 from crawler.core.states import Kind
-from crawler.engine.pages.parse import UnusableError, decode
+from crawler.engine.pages.bodies import decode_response
+from crawler.engine.pages.errors import UnusableError
 from crawler.extract import html
 from crawler.features.scrape.access import Access, Lookup
 from crawler.features.scrape.caches import is_fresh
@@ -37,7 +38,7 @@ class RobotsCache:
         if lookup.force and not robots.allows(lookup.url):  # A forced scrape does not take an old file's word for it.
             robots = self.rules(origin, lookup.home, lookup.grant, force=True)
 
-        rule = robots.deciding(lookup.url)
+        rule = robots.deciding_rule(lookup.url)
         if rule and not rule.allow:
             raise UnusableError("robots", f"line {rule.line} of {origin}/robots.txt says {rule.text}")
         return robots.delay
@@ -104,5 +105,5 @@ class RobotsCache:
         return snapshot is not None and snapshot.gate == "challenge"
 
     def _body_of(self, response: Response) -> bytes:
-        decoded, _ = decode(self._access.options, Kind.ROBOTS, response, Headers(response.head))
+        decoded, _ = decode_response(self._access.options, Kind.ROBOTS, response, Headers(response.head))
         return decoded.body

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import Body, Request, Response
@@ -16,7 +16,6 @@ from crawler.core.options import Options
 from crawler.features.scrape.policy import admit_scrape
 from crawler.features.scrape.results import SCRAPE_DEFAULTS, SCRAPE_OPTIONS, Scrape
 from crawler.ui.server import policy
-from crawler.ui.server.access import config_of
 from crawler.ui.server.config import Config
 from crawler.ui.server.routers import operator_api
 
@@ -86,15 +85,6 @@ async def scrape(
     request: Request, body: Annotated[dict[str, Any], Body(json_schema_extra={"properties": _BODY_PROPERTIES})]
 ) -> Response:
     """Fetch a page now and extract from it. A list of URLs gives `results`, in the same order."""
-    result = await answer(config_of(request), body)
+    service: ScrapeService = request.app.state.scrape_service
+    result = await service.answer(body)
     return Response(json.encode(result), media_type="application/json")
-
-
-async def answer(config: Config, request: Mapping[str, Any]) -> Scrape | Scrapes:
-    """Answer a request to the HTTP or MCP server that has this config."""
-    return await _service_of(config).answer(request)
-
-
-@cache
-def _service_of(config: Config) -> ScrapeService:
-    return ScrapeService(config)

@@ -12,10 +12,12 @@ from crawler.core.headers import Headers
 from crawler.core.records import Response, UrlId, UrlRow, link_record
 from crawler.core.states import Kind, State
 from crawler.core.times import iso_time
+from crawler.engine.pages.bodies import decode_response
+from crawler.engine.pages.errors import UnusableError
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.engine.pages.parse import ParsedPage, Tick, UnusableError, decode, parse_page
+from crawler.engine.pages.parse import ParsedPage, Tick, parse_page
 from crawler.extract import html
-from crawler.extract.headlines import FEW
+from crawler.extract.headlines import MIN_HEADLINES
 from crawler.features.scrape.access import Lookup
 from crawler.features.scrape.cached_downloader import CachedDownloader, WallError
 from crawler.features.scrape.copies import CachedResponse
@@ -156,7 +158,7 @@ class Scraper:
         headers = Headers(response.head)
         if response.abandoned:
             raise UnusableError("file", f"it is not a page, but {headers.media_type or 'a file'}")
-        decoded, limit = decode(self._options, Kind.PAGE, response, headers)
+        decoded, limit = decode_response(self._options, Kind.PAGE, response, headers)
         if decoded.fault == "too_large":
             raise UnusableError.too_large(limit)
 
@@ -205,7 +207,7 @@ class Scraper:
         if "auto" in self._extraction.kinds and page.meta.thin and not page.meta.rendered:
             return True
         values = self._values_of(page)
-        return "headlines" in values and len(values["headlines"] or ()) < FEW
+        return "headlines" in values and len(values["headlines"] or ()) < MIN_HEADLINES
 
     def _note_staleness(self, copy: CachedResponse) -> None:
         if copy.stale:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from crawler.core.headers import Headers
 from crawler.core.options import Options
 from crawler.core.states import Kind
-from crawler.engine.pages.parse import decode
+from crawler.engine.pages.bodies import decode_response
 from crawler.extract import html
 from crawler.extract.snapshots import take_snapshot
 from crawler.features.scrape.caches import DiskCache
@@ -61,7 +61,7 @@ def is_evidence(transition: Transition) -> bool:
 def with_snapshot(options: Options, requested_url: str, copy: CachedResponse) -> CachedResponse:
     """The copy with a snapshot of what it shows, unless it is an error page or too complex to read."""
     headers = Headers(copy.response.head)
-    decoded, _ = decode(options, Kind.PAGE, copy.response, headers)
+    decoded, _ = decode_response(options, Kind.PAGE, copy.response, headers)
     page = None
     try:
         if html.is_html(headers.media_type, decoded.body):

@@ -11,7 +11,7 @@ from crawler.core.errors import CrawlerError, NotFoundError, UsageError
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Results
 from crawler.core.settings import Settings
 from crawler.features.search.index import searcher
-from crawler.features.search.index.index_registry import IndexRegistry, SearchableSite
+from crawler.features.search.index.index_registry import IndexRegistry, SearchableIndex
 from crawler.features.search.index.schema import TYPES
 from crawler.store.base import ID_FILE, Store, open_store
 
@@ -74,7 +74,7 @@ def _check_range(option: str, value: object, *, least: int, most: int) -> None:
         raise UsageError(f"Bad --{option}: it should be a whole number from {least} to {most:,}.")
 
 
-def _open_sites(settings: Settings, name: str | None) -> list[SearchableSite]:
+def _open_sites(settings: Settings, name: str | None) -> list[SearchableIndex]:
     """The newest index of the named crawl, or of every crawl."""
     registry = _registry_cache().get(settings)
     if not registry:

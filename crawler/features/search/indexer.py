@@ -25,7 +25,7 @@ from crawler.models import consumers, crawls, events
 from crawler.models.consumers import Advance, ConsumerName, Cursor
 from crawler.models.crawls import Crawl
 
-_MOST = 2000  # Pages for one version.
+_PAGES_PER_VERSION = 2000  # Pages for one version.
 
 
 class IndexConsumer:
@@ -104,7 +104,9 @@ class _Indexer:
 
     def _extend(self, base: IndexSnapshot, position: int, *, fallback: IndexSnapshot | None) -> Advance:
         """Add to `base` the events after `position`. Searches use the `fallback` until the log's end is reached."""
-        url_ids, new_position, is_caught_up = self._context.db.read(events.after, self._crawl.id, position, _MOST)
+        url_ids, new_position, is_caught_up = self._context.db.read(
+            events.after, self._crawl.id, position, _PAGES_PER_VERSION
+        )
         if is_caught_up:
             fallback = None
 

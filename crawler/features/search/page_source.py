@@ -11,7 +11,7 @@ from crawler.core.options import Options
 from crawler.core.records import Content, Meta, UrlId, UrlRow
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.features.search.index import documents
-from crawler.features.search.index.documents import Listing, PageDocument
+from crawler.features.search.index.documents import DedupRecord, PageDocument
 from crawler.models import frontier, pages, sites
 from crawler.models.database import Database
 from crawler.models.pages import PageVersion
@@ -38,14 +38,14 @@ class PageSource:
         sites_by_id = self._database.read(sites.get, site_ids)
         return {site.catch_all for site in sites_by_id.values() if site.catch_all}
 
-    def listings(self, url_ids: Collection[UrlId]) -> dict[bytes, Listing | None]:
+    def listings(self, url_ids: Collection[UrlId]) -> dict[bytes, DedupRecord | None]:
         """The listing of each URL, by its key. It is None for one that does not belong in the index."""
-        listings: dict[bytes, Listing | None] = {}
+        listings: dict[bytes, DedupRecord | None] = {}
         for chunk in chunks(url_ids, _LISTINGS_PER_READ):
             listings |= self._database.read(self._read_listings, chunk)
         return listings
 
-    def documents(self, listings: list[Listing]) -> Iterator[PageDocument]:
+    def documents(self, listings: list[DedupRecord]) -> Iterator[PageDocument]:
         """The document for each listing. Only the pages that are shown are read."""
         for chunk in chunks(listings, _DOCUMENTS_PER_READ):
             shown_ids = [listing.url_id for listing in chunk if listing.shown]
@@ -53,11 +53,11 @@ class PageSource:
             for listing in chunk:
                 yield _document(listing, live_pages.get(listing.url_id))
 
-    def _read_listings(self, db: Session, url_ids: Collection[UrlId]) -> dict[bytes, Listing | None]:
+    def _read_listings(self, db: Session, url_ids: Collection[UrlId]) -> dict[bytes, DedupRecord | None]:
         live_pages = pages.live(db, url_ids, with_content=False)
         sites_by_id = sites.get(db, {url_id.site for url_id in url_ids})
 
-        listings: dict[bytes, Listing | None] = {url_id.key: None for url_id in url_ids}
+        listings: dict[bytes, DedupRecord | None] = {url_id.key: None for url_id in url_ids}
         for row in frontier.read(db, live_pages):
             page = live_pages[row.url_id]
             meta = page.read_meta()
@@ -66,13 +66,13 @@ class PageSource:
                 listings[row.url_id.key] = self._listing(row, page, meta)
         return listings
 
-    def _listing(self, row: UrlRow, page: PageVersion, meta: Meta) -> Listing:
+    def _listing(self, row: UrlRow, page: PageVersion, meta: Meta) -> DedupRecord:
         canonical_key = None
         if meta.canonical and is_web(meta.canonical):
             canonical_key = key_of(self._extraction.normalise(meta.canonical))
 
         all_that_is_indexed = (page.fingerprint, page.title, canonical_key, meta.description, meta.language, meta.type)
-        return Listing(
+        return DedupRecord(
             site=row.url_id.site,
             key=row.url_id.key,
             url=row.url,
@@ -82,13 +82,13 @@ class PageSource:
         )
 
 
-def _document(listing: Listing, page: PageVersion | None) -> PageDocument:
+def _document(listing: DedupRecord, page: PageVersion | None) -> PageDocument:
     if not page:  # It is a duplicate, or has been removed since its listing was read.
-        return documents.hidden(listing)
+        return documents.hidden_document(listing)
 
     has_changed_since = page.fingerprint != (listing.fingerprint or pages.NO_TEXT)
     if has_changed_since:
         listing = replace(listing, digest=_UNKNOWN_DIGEST)
     meta = page.read_meta()
     content = page.read_content() or Content(text="", links=[])
-    return documents.shown(listing, page.title, meta, content)
+    return documents.searchable_document(listing, page.title, meta, content)

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crawler.api.lookup import Data, Found, finding
+from crawler.api.lookup import Data, OpenCrawl, open_crawl
 from crawler.api.status import Status, status_of
 from crawler.bus.pipes import PipeBus
 from crawler.core.errors import UsageError
@@ -15,7 +15,7 @@ from crawler.core.settings import Settings
 from crawler.engine.consumers import catch_up
 from crawler.engine.context import WorkerContext, find_store
 from crawler.engine.runs import visibility
-from crawler.engine.runs.start import record_start
+from crawler.engine.runs.manifest import record_start
 from crawler.engine.runs.subscriptions import subscribe
 from crawler.features.search.indexer import IndexConsumer
 from crawler.models import consumers, crawls, runs
@@ -30,35 +30,35 @@ _CrawlEdit = Callable[[Session, Crawl, Run], Crawl]  # Saves a change to a locke
 
 def reindex(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
     """Build a crawl's index from its stored pages, even if it had none. The old one is searched until that is done."""
-    with finding(name, data, only_if_sole=True) as found:
+    with open_crawl(name, data, only_if_sole=True) as found:
         return _apply(found, _restart_index, detach=detach)
 
 
 def publish(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
     """Let anyone search a crawl on the server."""
-    with finding(name, data, only_if_sole=True) as found:
+    with open_crawl(name, data, only_if_sole=True) as found:
         return _apply(found, partial(_set_visibility, public=True), detach=detach)
 
 
 def unpublish(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
     """Keep a crawl's search for those who have the API key."""
-    with finding(name, data, only_if_sole=True) as found:
+    with open_crawl(name, data, only_if_sole=True) as found:
         return _apply(found, partial(_set_visibility, public=False), detach=detach)
 
 
-def await_index(name: str, *, data: Data = None) -> None:
-    """`await_indexing`, for a caller that has only the crawl's name."""
-    with finding(name, data) as found:
-        await_indexing(found.settings, found.database, found.run)
+def wait_for_index_by_name(name: str, *, data: Data = None) -> None:
+    """`wait_for_index`, for a caller that has only the crawl's name."""
+    with open_crawl(name, data) as found:
+        wait_for_index(found.settings, found.database, found.run)
 
 
-def await_indexing(settings: Settings, database: Database, run: Run) -> None:
+def wait_for_index(settings: Settings, database: Database, run: Run) -> None:
     """Wait until the index has all that is logged now, doing the work here if no worker will."""
     context = WorkerContext(settings, database, PipeBus([]), crawl_filter=CrawlFilter.one(run.crawl_id))
     catch_up(context, IndexConsumer(), run)
 
 
-def _apply(found: Found, edit: _CrawlEdit, *, detach: bool) -> Status:
+def _apply(found: OpenCrawl, edit: _CrawlEdit, *, detach: bool) -> Status:
     """Change a crawl in the database and the store, and unless `detach` wait for its index to follow."""
     settings = found.settings
     database = found.database
@@ -71,7 +71,7 @@ def _apply(found: Found, edit: _CrawlEdit, *, detach: bool) -> Status:
     changed, run = database.write(lock_and_edit)
     record_start(store, changed, run, database.now())  # Or a rebuild would undo the change.
     if not detach:
-        await_indexing(settings, database, run)
+        wait_for_index(settings, database, run)
 
     crawl = database.read(crawls.get, changed.id) or changed  # Its run may have made it private meanwhile.
     return database.read(status_of, settings, crawl, run)
@@ -97,7 +97,7 @@ def _restart_index(db: Session, crawl: Crawl, run: Run) -> Crawl:
 
 
 def _set_visibility(db: Session, crawl: Crawl, run: Run, *, public: bool) -> Crawl:
-    crawl = visibility.chosen(crawl, run, public=public)
+    crawl = visibility.after_publish(crawl, run, public=public)
     _save(db, crawl, run)
     return crawl
 

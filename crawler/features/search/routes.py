@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Results
 from crawler.core.times import iso_time
-from crawler.features.search.service import catalogue_of
+from crawler.features.search.service import search_service_of
 from crawler.ui.server.access import config_of
 from crawler.ui.server.pages import render
 
@@ -55,7 +55,7 @@ class SearchParameters(BaseModel):
     offset: int = Field(0, ge=0, le=DEEPEST_OFFSET, description="Results to pass over first.")
 
 
-class Shortcut:
+class SearchFastPath:
     """Middleware that answers a valid search itself, because FastAPI's routing would add a fifth to its cost.
 
     A search that is refused goes on to FastAPI, which words the error.
@@ -84,19 +84,21 @@ def _parameters_of(scope: Scope) -> SearchParameters:
 @api.get("/api/search", response_model=Results)
 async def search(request: Request, parameters: Annotated[SearchParameters, Query()]) -> Response:
     """Search the crawled pages. Only a private crawl needs the key."""
-    catalogue = catalogue_of(request)
-    searched_sites = catalogue.sites_for(request, parameters.name)
+    search_service = search_service_of(request)
+    searched_sites = search_service.sites_for(request, parameters.name)
     query = parameters.q or parameters.query
     filters = {"site": parameters.site, "path": parameters.path, "type": parameters.type}
-    results = await catalogue.search(searched_sites, query, filters, limit=parameters.limit, offset=parameters.offset)
+    results = await search_service.search(
+        searched_sites, query, filters, limit=parameters.limit, offset=parameters.offset
+    )
 
     response = Response(msgspec.json.encode(results), media_type="application/json")
     if config_of(request).allow_origin:
-        response.headers.update(sharing(request))
+        response.headers.update(cors_headers(request))
     return response
 
 
-def sharing(request: Request) -> dict[str, str]:
+def cors_headers(request: Request) -> dict[str, str]:
     """The CORS headers that let another origin's script read a search, or why it was refused."""
     allowed = config_of(request).allow_origin
     origin = "*" if "*" in allowed else request.headers.get("origin", "")
@@ -109,7 +111,7 @@ def sharing(request: Request) -> dict[str, str]:
 @api.get("/api/sites")
 async def sites(request: Request) -> list[IndexedSite]:
     """The crawls that anyone may search."""
-    versions = [site.version for site in catalogue_of(request).sites_for(request)]
+    versions = [site.version for site in search_service_of(request).sites_for(request)]
     return [
         IndexedSite(name=version.name, pages=version.served.pages, updated_at=iso_time(version.published_at))
         for version in versions
@@ -120,11 +122,11 @@ async def sites(request: Request) -> list[IndexedSite]:
 @api.get("/healthz", tags=["Operation"])
 async def health(request: Request, response: Response) -> SearchHealth:
     """200 while it can search. It is `stale` if the store cannot be read just now, and 503 if it never could."""
-    catalogue = catalogue_of(request)
-    if not catalogue.is_ready:
+    search_service = search_service_of(request)
+    if not search_service.is_ready:
         response.status_code = 503
         return {"status": "unavailable"}
-    return {"status": "ok" if catalogue.is_current else "stale"}
+    return {"status": "ok" if search_service.is_current else "stale"}
 
 
 @pages.api_route("/", methods=_GET_OR_HEAD)
@@ -145,15 +147,15 @@ async def search_page(
     page: Annotated[int, Query(ge=1, le=_DEEPEST_PAGE)] = 1,
 ) -> Response:
     """The search form, with one page of results if there is a query."""
-    catalogue = catalogue_of(request)
-    searched_sites = catalogue.sites_for(request, name)
+    search_service = search_service_of(request)
+    searched_sites = search_service.sites_for(request, name)
     filters = {"site": site, "path": path, "type": type}
 
     results = None
     last_page = 1
     if q.strip():
         offset = (page - 1) * _RESULTS_PER_PAGE
-        results = await catalogue.search(searched_sites, q, filters, limit=_RESULTS_PER_PAGE, offset=offset)
+        results = await search_service.search(searched_sites, q, filters, limit=_RESULTS_PER_PAGE, offset=offset)
         last_page = min(math.ceil(results["total"] / _RESULTS_PER_PAGE), _DEEPEST_PAGE)
 
     types: set[str] = set()

@@ -13,7 +13,7 @@ from crawler.core.settings import Settings
 from crawler.features.search import metrics
 from crawler.features.search.api import locate_store
 from crawler.features.search.index import searcher
-from crawler.features.search.index.index_registry import IndexRegistry, SearchableSite
+from crawler.features.search.index.index_registry import IndexRegistry, SearchableIndex
 from crawler.features.search.index.searcher import FilterOptions
 from crawler.store.base import Store
 from crawler.ui.server import access
@@ -23,7 +23,7 @@ log = logging.getLogger("crawler")
 _TIDY_EVERY = 60.0  # Seconds.
 
 
-class Catalogue:
+class SearchService:
     """Answers a server process's searches, from the indexes that were newest at its last `refresh`."""
 
     def __init__(self, settings: Settings) -> None:
@@ -37,7 +37,7 @@ class Catalogue:
         self._search_lock = asyncio.Lock()
 
     @property
-    def sites(self) -> dict[str, SearchableSite]:
+    def sites(self) -> dict[str, SearchableIndex]:
         """Every open index, public or not, by its crawl's name."""
         return self._registry.sites if self._registry else {}
 
@@ -61,7 +61,7 @@ class Catalogue:
                 log.warning("%s", fault)
             self._logged_faults = faults
 
-    def sites_for(self, request: Request, name: str | None = None) -> list[SearchableSite]:
+    def sites_for(self, request: Request, name: str | None = None) -> list[SearchableIndex]:
         """The indexes that a request searches: the named crawl's, or else every public one.
 
         Without the key, a private crawl cannot be told from one that does not exist.
@@ -77,7 +77,7 @@ class Catalogue:
         raise HTTPException(404, f"There is no search for {name[:200]!r} here.")
 
     async def search(
-        self, sites: list[SearchableSite], query: str, filters: FilterOptions, *, limit: int, offset: int
+        self, sites: list[SearchableIndex], query: str, filters: FilterOptions, *, limit: int, offset: int
     ) -> Results:
         """Search on the event loop's own thread, and count the search in the metrics."""
         # One search for each turn of the loop. uvloop accepts one connection a turn, so long turns would starve them.
@@ -105,6 +105,6 @@ class Catalogue:
         return set(self._registry.faults.values())
 
 
-def catalogue_of(request: Request) -> Catalogue:
-    catalogue: Catalogue = request.app.state.catalogue
-    return catalogue
+def search_service_of(request: Request) -> SearchService:
+    search_service: SearchService = request.app.state.search_service
+    return search_service

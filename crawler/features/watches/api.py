@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from typing import Any
+from typing import Any, Unpack
 
 from typing_extensions import TypedDict
 
@@ -15,6 +15,7 @@ from crawler.api.lookup import Data, has_database
 from crawler.core.chunks import chunks
 from crawler.core.credentials import masked
 from crawler.core.errors import NotFoundError, UsageError
+from crawler.core.option_types import SharedWatchOptions, WatchOptions
 from crawler.core.options import WATCHES, unknown_option
 from crawler.core.results import Change
 from crawler.core.settings import Settings
@@ -52,7 +53,7 @@ class WatchStatus(TypedDict):
     options: dict[str, Any]
 
 
-def add_watch(url: str, *, data: Data = None, **options: Any) -> WatchStatus:
+def add_watch(url: str, *, data: Data = None, **options: Unpack[WatchOptions]) -> WatchStatus:
     """Watch a URL, with the options of `crawler watch add`. A watch of the same name is replaced."""
     settings = Settings.load(data)
     target = watch_config.checked_target({"url": url, **options})
@@ -92,7 +93,9 @@ def accept_watch(*names: str, data: Data = None) -> None:
         database.write(_accept, _named(database, names))
 
 
-def watch(*, once: bool = False, only_due: bool = False, data: Data = None, **options: Any) -> Iterator[Change]:
+def watch(
+    *, once: bool = False, only_due: bool = False, data: Data = None, **options: Unpack[SharedWatchOptions]
+) -> Iterator[Change]:
     """Poll the watches and give their changes, for as long as it is read. `options` are those that all watches share.
 
     With `once`, it ends when each has been polled, or with `only_due` each whose time has come. On a cluster the

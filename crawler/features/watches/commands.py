@@ -1,18 +1,24 @@
 """`crawler watch`."""
 
 import time
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import crawler
 from crawler.core.errors import UsageError
+from crawler.core.quantities import show_duration
 from crawler.core.settings import Settings
 from crawler.core.times import iso_time
-from crawler.features.changes.commands import AsLines, Lines, is_text, show_changes
+from crawler.features.changes.display import AsLines, Lines, is_text, show_changes
 from crawler.ui.terminal import summaries
-from crawler.ui.terminal.flags import Data, Format, Json, OptionSet, Reset, given_of, with_options
+from crawler.ui.terminal.flags import Data, Format, Json, OptionSet, Reset, given_options, with_options
 from crawler.ui.terminal.output import say, show, show_json, wants_json
+from crawler.ui.terminal.summaries import plural
+from crawler.ui.terminal.tables import table_lines
+
+if TYPE_CHECKING:
+    from crawler.features.watches.api import WatchStatus
 
 commands = typer.Typer(
     help="Poll single pages, feeds and JSON APIs, each as often as it changes.", no_args_is_help=True
@@ -46,7 +52,7 @@ def add(
 ) -> None:
     """Watch a URL. A watch of the same name is replaced."""
     as_json = wants_json(format, json)
-    target_options = given_of(options)
+    target_options = given_options(options)
     if url and not targets:
         added = [crawler.add_watch(url, data=data, **target_options)]
     elif targets and not url and not target_options:
@@ -71,7 +77,7 @@ def list_watches(data: Data = None, format: Format = None, json: Json = False) -
     if as_json:
         show_json(watches)
     elif watches:
-        show(*summaries.watch_table(watches))
+        show(*watch_table(watches))
     else:
         say("There are no watches yet. Add one with `crawler watch add URL`.")
 
@@ -112,7 +118,7 @@ def run(
     if targets:
         crawler.add_watches(targets, data=data)
 
-    shared = given_of({**options, "reset": reset})
+    shared = given_options({**options, "reset": reset})
     changes = crawler.watch(once=once, only_due=only_due, data=data, **shared)
     show_changes(changes, as_text=as_text, is_live=True)
 
@@ -131,5 +137,18 @@ def _troubles(watches: list["crawler.WatchStatus"], began: str, *, only_due: boo
         if was_polled and watch["failures"]:
             troubles.append(f"{watch['name']} failed: {watch['note']}.")
         elif was_due and not was_polled:
-            troubles.append(f"{watch['name']} was not polled: its host is resting.")
+            troubles.append(f"{watch['name']} was not polled: its host is cooling down.")
     return troubles
+
+
+def watch_table(watches: list["WatchStatus"]) -> list[str]:
+    rows = []
+    for watch in watches:
+        note = watch["note"] or ""
+        if watch["failures"]:
+            note = f"failed {plural(watch['failures'], 'time')}: {watch['note']}"
+        figures = [show_duration(watch["interval"]), f"{watch['polls']:,}", f"{watch['changes']:,}"]
+        rows.append([watch["name"], *figures, watch["next_at"] or "", note])
+
+    numeric = ["INTERVAL", "POLLS", "CHANGES"]
+    return table_lines(["NAME", *numeric, "NEXT", "NOTE"], rows, numeric=numeric)

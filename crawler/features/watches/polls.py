@@ -12,7 +12,7 @@ from crawler.core.quantities import show_size
 from crawler.core.records import Candidate, Event, FetchResult, Response, UrlId, UrlRow
 from crawler.core.runs import Run
 from crawler.core.states import Kind, State
-from crawler.engine.pages.parse import decode
+from crawler.engine.pages.bodies import decode_response
 from crawler.engine.run_context import RunContext
 from crawler.extract.snapshots import take_snapshot
 from crawler.features.watches import comparison, intervals, poll_queue, sql
@@ -272,7 +272,7 @@ def _decoded_body(run_context: RunContext, response: Response, headers: Headers)
             cause += f", and it is behind a wall: {walls.DESCRIPTIONS['challenge']}"
         raise NotComparableError(cause)
 
-    decoded, limit = decode(run_context.options, Kind.WATCH, response, headers)
+    decoded, limit = decode_response(run_context.options, Kind.WATCH, response, headers)
     if decoded.fault == "too_large":
         raise NotComparableError(f"its body unpacks to more than {show_size(limit)}")
     if decoded.fault:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from crawler.api.local_runner import Runner
+from crawler.api.local_runner import LocalRunner
 from crawler.api.lookup import has_database
 from crawler.core.errors import NotFoundError
 from crawler.core.options import WATCHES
@@ -62,12 +62,12 @@ def start_run(
 
 
 @contextmanager
-def local_runner(settings: Settings) -> Iterator[Runner | None]:
+def local_runner(settings: Settings) -> Iterator[LocalRunner | None]:
     """A runner that polls on this machine. None on a cluster, whose workers do that."""
     if settings.redis_url:
         yield None
         return
-    runner = Runner(settings, WATCHES, processes=1)
+    runner = LocalRunner(settings, WATCHES, processes=1)
     try:
         yield runner
     finally:

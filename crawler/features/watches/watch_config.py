@@ -11,7 +11,7 @@ from crawler.core.errors import UsageError
 from crawler.core.options import check, unknown_option
 from crawler.core.textfiles import file_error
 from crawler.features.watches.target import SHARED, SHORTEST_INTERVAL, StoredTarget, Target
-from crawler.rules.urls import read_seed
+from crawler.rules.seeds import read_seed
 
 _LIST_NAMES = ("targets", "target", "watches", "watch")  # What a file may call its list.
 _LONGEST_NAME_BYTES = 2000

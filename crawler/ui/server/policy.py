@@ -54,7 +54,7 @@ def check_shapes(given: Mapping[str, Any]) -> None:
             raise UsageError(f"Bad {name}: it should be a string or a list of strings.")
 
 
-def check_powers(config: Config, options: Mapping[str, Any], whose: str) -> None:
+def check_privileges(config: Config, options: Mapping[str, Any], whose: str) -> None:
     """Refuse checked options that read the workers' variables or reach private addresses, unless they are allowed.
 
     `whose` is put before the option's name in the refusal.

@@ -66,7 +66,7 @@ def add_option_flags(command: Command) -> None:
     _set_parameters(command, [*_parameters_of(command), *added])
 
 
-def given_of(options: Mapping[str, Any]) -> dict[str, Any]:
+def given_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options whose flags were on the command line."""
     return {name: value for name, value in options.items() if value not in (None, [])}
 

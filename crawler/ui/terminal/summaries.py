@@ -11,13 +11,10 @@ from typing import TYPE_CHECKING
 from crawler.core.notes import Cause
 from crawler.core.quantities import show_duration, show_size
 from crawler.core.times import iso_time
-from crawler.ui.terminal.tables import table_lines
 
 if TYPE_CHECKING:
     from crawler.api.delays import Wait
     from crawler.api.status import IndexStatus, Status
-    from crawler.core.results import Change
-    from crawler.features.watches.api import WatchStatus
 
 NO_SCHEDULER = "Nothing is running that would start it: leave `crawler serve` or a Celery worker up."
 _OPTIONS_THAT_LEAVE_THE_SITE = {"check_external", "check_files", "assets"}
@@ -85,30 +82,6 @@ def describe_wait(wait: "Wait") -> str:
     if wait["seconds"] and wait["seconds"] >= 1:
         words += f", for {show_duration(wait['seconds'])} more"
     return words
-
-
-def change(found: "Change") -> list[str]:
-    """The lines for one change to a page or a watch: a heading, the fields that changed, and the diff."""
-    heading = f"{found['kind']:<8}{found['watch'] or found['url']}"
-    if found["reason"]:
-        heading += f" ({found['reason']})"
-
-    fields = [f"  {name}: {field['old']!r} -> {field['new']!r}" for name, field in found["fields"].items()]
-    diff = [f"  {line}" for line in (found["diff"] or "").splitlines()]
-    return [heading, *fields, *diff]
-
-
-def watch_table(watches: list["WatchStatus"]) -> list[str]:
-    rows = []
-    for watch in watches:
-        note = watch["note"] or ""
-        if watch["failures"]:
-            note = f"failed {plural(watch['failures'], 'time')}: {watch['note']}"
-        figures = [show_duration(watch["interval"]), f"{watch['polls']:,}", f"{watch['changes']:,}"]
-        rows.append([watch["name"], *figures, watch["next_at"] or "", note])
-
-    numeric = ["INTERVAL", "POLLS", "CHANGES"]
-    return table_lines(["NAME", *numeric, "NEXT", "NOTE"], rows, numeric=numeric)
 
 
 def plural(count: int, noun: str) -> str:

@@ -121,7 +121,7 @@ class Rig:
 
         return (lease or self.db).write(write)
 
-    def offer(self, urls, depth=1):
+    def enqueue(self, urls, depth=1):
         self.write(self.candidates(urls, depth).write)
 
     def claim(self, lease, limit=8):

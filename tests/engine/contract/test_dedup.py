@@ -16,8 +16,8 @@ HOME = f"{SITE}/"
 def test_a_url_has_one_row_for_each_crawl_however_it_is_escaped(rig):
     for name in ("one", "two"):
         rig.start(HOME, name=name)
-        rig.offer([f"{SITE}/~a", f"{SITE}/%7Ea", f"{SITE}/~a/", HOME])
-        rig.offer([f"{SITE}/%7ea"], depth=2)
+        rig.enqueue([f"{SITE}/~a", f"{SITE}/%7Ea", f"{SITE}/~a/", HOME])
+        rig.enqueue([f"{SITE}/%7ea"], depth=2)
         assert sorted(rig.rows) == [HOME, f"{SITE}/~a", f"{SITE}/~a/"]
         assert rig.counts() == {"queued": 3}
 
@@ -34,7 +34,7 @@ def test_a_row_keeps_its_parent_on_any_site_and_its_counts(rig):
 def test_racing_parsers_count_each_link_once(rig):
     rig.start(HOME, scope="any")
     links = [url for site in (SITE, "https://b.test", "https://c.test") for url in pages(60, site)]
-    race(6, lambda number: rig.offer(random.Random(number).sample(links, len(links))))
+    race(6, lambda number: rig.enqueue(random.Random(number).sample(links, len(links))))
     assert rig.counts() == {"queued": 181}
 
 
@@ -42,7 +42,7 @@ def test_a_batch_may_be_bigger_than_one_statement_and_a_url_longer_than_an_index
     rig.start(HOME)
     long = HOME + random.Random(0).randbytes(3990).hex()
     odd = f"{SITE}/:name/%s/100%?'"
-    rig.offer([*pages(2100), long, odd])
+    rig.enqueue([*pages(2100), long, odd])
     assert rig.counts() == {"queued": 2103}
     assert {long, odd} < rig.rows.keys()
 
@@ -66,7 +66,7 @@ def test_a_page_is_recorded_once_and_only_with_its_token(rig):
     assert not rig.finish(replace(row, attempts=7))
     assert rig.finish(row)
     assert not rig.finish(row, status=404)
-    rig.offer([row.url])
+    rig.enqueue([row.url])
     assert rig.rows[row.url].status == 200
     assert rig.counts() == {"done": 1, "queued": 1}
 

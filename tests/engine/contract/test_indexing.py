@@ -17,7 +17,7 @@ from crawler.engine.runs.subscriptions import wake_consumers
 from crawler.features.search import indexer
 from crawler.features.search.index import versions
 from crawler.features.search.indexer import IndexConsumer
-from crawler.features.search.publication import await_indexing
+from crawler.features.search.publication import wait_for_index
 from crawler.models import batches, consumers, crawls, events, frontier, sites
 from crawler.models import pages as stored
 from crawler.models.consumers import ConsumerName
@@ -196,7 +196,7 @@ def test_a_stuck_index_is_reported_holds_up_nothing_and_recovers(rig, obstacle):
     assert not rig.db.read(batches.any_waiting, CrawlFilter.cluster())
     assert str(rig.settings.data) in status(rig)["fault"]
     with pytest.raises(CrawlerError, match="The index is stuck"):
-        await_indexing(rig.settings, rig.db, rig.run)
+        wait_for_index(rig.settings, rig.db, rig.run)
     path.unlink()
     work(rig, 20)
     assert (walruses(rig), status(rig)["fault"]) == (pages(1), None)
@@ -208,7 +208,7 @@ def test_the_old_index_is_searched_until_the_new_one_is_whole(rig, monkeypatch):
     work(rig)
     seal = stored.pack(Content("seal", []))
     rig.db.write(lambda db: db.rows("UPDATE pages SET content = :seal", seal=seal))
-    monkeypatch.setattr(indexer, "_MOST", 1)
+    monkeypatch.setattr(indexer, "_PAGES_PER_VERSION", 1)
     reindex(rig)
     seen = []
 
@@ -246,7 +246,7 @@ def test_an_index_that_the_store_has_lost_is_built_again(rig):
 
 def test_pages_leave_when_their_site_turns_out_to_answer_every_path_alike(rig):
     rig.start(f"{SITE}/")
-    rig.offer(pages(3))
+    rig.enqueue(pages(3))
     rig.take(rig.lease())
     for url, text in zip(pages(3), ["A real walrus", "Try our walrus", "Try our walrus"], strict=True):
         commit(rig, rig.rows[url], text)

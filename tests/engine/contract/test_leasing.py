@@ -61,7 +61,7 @@ def test_urls_go_in_the_order_they_fell_due_and_sitemap_entries_last(rig):
     rig.start(f"{SITE}/seed")
     for path, depth in (("listed", None), ("z", 1), ("a", 2)):
         rig.let_pass(1)
-        rig.offer([f"{SITE}/{path}"], depth)
+        rig.enqueue([f"{SITE}/{path}"], depth)
     assert [row.url.rpartition("/")[2] for row in rig.take(rig.lease())] == ["seed", "z", "a", "listed"]
 
 
@@ -154,7 +154,7 @@ def test_joining_a_live_run_does_not_end_a_cooldown(rig):
     [host] = rig.claim(lease := rig.lease())
     cooling_down = hosts.Host(host, rig.db.now(), rig.db.now() + 600, 1, Note(Cause.COOLDOWN, "HTTP 429"))
     lease.write(lambda db: hosts.save(db, lease.id, [cooling_down], release=True))
-    rig.offer(pages(1))
+    rig.enqueue(pages(1))
     assert rig.start(f"{SITE}/new").how == "joined"
     assert rig.claim(rig.lease()) == []
 
@@ -167,11 +167,11 @@ def test_a_dead_childs_lease_ends_at_once_even_if_its_id_is_in_use_again(rig, mo
         if pid == 2:
             raise fault
 
-    alive, _ = (rig.db.write(leases.take, f"{process.FAMILY}{pid}/", Stage.PARSE) for pid in (1, 2))
+    alive, _ = (rig.db.write(leases.take, f"{process.OWNER_PREFIX}{pid}/", Stage.PARSE) for pid in (1, 2))
     with monkeypatch.context() as patch:
         patch.setattr(maintenance.os, "kill", kill)
-        maintenance.bury_children(rig.db)
-    assert list(rig.db.read(leases.owners, process.FAMILY)) == [alive]
+        maintenance.end_dead_leases(rig.db)
+    assert list(rig.db.read(leases.owners, process.OWNER_PREFIX)) == [alive]
 
 
 def test_the_status_says_when_hosts_wait_for_a_silent_workers_lease(rig):

@@ -76,7 +76,7 @@ def check(steps, *indexes):
 
 def test_the_queues_statements_use_their_indexes(rig):
     rig.start(f"{SITE}/", *(f"https://h{number}.test/" for number in range(100)))
-    rig.offer(pages(5000))
+    rig.enqueue(pages(5000))
     lease = rig.lease()
     site = rig.db.read(sites.find, rig.crawl_id, [SITE])[SITE]
 
@@ -104,7 +104,7 @@ def test_looking_for_work_uses_sites_due_after_analyze(rig):
 
 def test_moving_urls_never_reads_the_whole_table(rig):
     rig.start(f"{SITE}/", *(f"https://h{number}.test/" for number in range(100)))
-    rig.offer(pages(1000))
+    rig.enqueue(pages(1000))
     lease = rig.lease()
     check(plan_of(lambda: rig.take(lease, 20)), "urls_pages")
 

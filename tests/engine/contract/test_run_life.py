@@ -126,7 +126,7 @@ def test_options_are_inherited_until_reset_and_budgets_only_within_a_run(rig):
 
 def test_a_changed_option_judges_urls_again(rig):
     rig.start(HOME, exclude="/0")
-    rig.offer(pages(2))
+    rig.enqueue(pages(2))
     rig.start(exclude="/1")
     assert [rig.rows[url].reason for url in pages(2)] == [None, "excluded"]
     assert rig.counts() == {"queued": 2, "skipped": 1}

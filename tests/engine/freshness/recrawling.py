@@ -141,7 +141,7 @@ class Recrawler(Rig):
             worker = WorkerContext(settings, rig.db, self._bus, crawl_filter=CrawlFilter.one(crawl.id), linger=0)
 
             def drain(run):
-                while rig.db.read(batches.left, run.id, None, 1):
+                while rig.db.read(batches.count_left, run.id, None, 1):
                     parse(worker, EXTENSIONS)
 
             rebuilder.rebuild(rig.db, store, crawl, manifests(store, uid), drain)

@@ -86,7 +86,7 @@ def test_a_slow_hook_keeps_its_lease(crawl, code, monkeypatch, option):
     renewed = []
 
     def slow():
-        crawl.let_pass(leases.SECONDS - 1)
+        crawl.let_pass(leases.DURATION - 1)
         for _ in range(5000 * (not renewed)):
             if crawl.db.query("SELECT 1 FROM leases WHERE expires_at > :soon", soon=crawl.db.now() + 5):
                 renewed.append(True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crawler.core.records import Content, Meta
 from crawler.features.search.index import documents, searcher, versions
-from crawler.features.search.index.documents import Listing
+from crawler.features.search.index.documents import DedupRecord
 from crawler.features.search.index.draft import Draft
 from crawler.features.search.index.duplicates import reconcile
 from crawler.features.search.index.index_cache import IndexCache
@@ -104,8 +104,8 @@ class Writer:
         return draft
 
 
-def _listing(url: str, page: Page) -> Listing:
-    return Listing(
+def _listing(url: str, page: Page) -> DedupRecord:
+    return DedupRecord(
         site=1,
         key=digest(url),
         url=url,
@@ -115,11 +115,11 @@ def _listing(url: str, page: Page) -> Listing:
     )
 
 
-def _document(listing: Listing, page: Page):
+def _document(listing: DedupRecord, page: Page):
     if not listing.shown:
-        return documents.hidden(listing)
+        return documents.hidden_document(listing)
     meta = Meta(description=page.description, language=page.language, type=page.type)
-    return documents.shown(listing, page.title, meta, Content(page.text, [], list(page.headings)))
+    return documents.searchable_document(listing, page.title, meta, Content(page.text, [], list(page.headings)))
 
 
 class Reader(IndexRegistry):

@@ -1,6 +1,6 @@
 from random import Random
 
-from crawler.features.search.index.documents import Listing
+from crawler.features.search.index.documents import DedupRecord
 from crawler.features.search.index.duplicates import reconcile
 from tests.features.search.indexes import Page, Writer, indexed
 
@@ -11,7 +11,7 @@ def random_listing(random, url):
     text = random.choice([None, b"1", b"1", b"2", b"3"])
     canonical = random.choice([None, None, *URLS, *[None] * 3])
     named = canonical.encode() if canonical and canonical != url else None
-    return Listing(1, url.encode(), url, text, named, repr((text, named, random.randrange(2))).encode())
+    return DedupRecord(1, url.encode(), url, text, named, repr((text, named, random.randrange(2))).encode())
 
 
 def should_be_shown(pages):

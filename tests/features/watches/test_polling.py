@@ -12,7 +12,7 @@ from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import Submission
 from crawler.features.watches.intervals import delay, next_interval
 from crawler.features.watches.target import Target
-from crawler.models import hosts, tables
+from crawler.models import global_rate, tables
 from tests.features.watches.rig import Watcher
 from tests.support.deployment import wait_until
 from tests.support.site import Gate, Reply, page, redirect, words
@@ -135,7 +135,7 @@ def test_a_pause_that_a_watch_brings_on_holds_for_a_crawl_too(watcher, serve, re
     site.routes["/"] = "<p>Tea"
     watcher.work()
     assert len(site.paths) == polls
-    assert watcher.db.read(hosts.global_limit) == (500, 1)
+    assert watcher.db.read(global_rate.global_limit) == (500, 1)
     watcher.let_pass(61)
     watcher.work()
     assert watcher.run.counts.done == 1

@@ -3,7 +3,7 @@ import base64
 import pytest
 
 import crawler
-from crawler.features.changes import webhook_client
+from crawler.features.changes import sql, webhook_client
 from crawler.features.changes.feed import Feed
 from crawler.features.changes.webhooks import WAITS
 from crawler.models import webhook_calls
@@ -67,9 +67,9 @@ def test_a_cancelled_run_is_reported_although_its_first_sender_dies(watcher, ser
     monkeypatch.setenv("HOOK_SECRET", "whsec_" + base64.b64encode(b"\xff raw key").decode())
     begin_crawl(watcher, serve({}), receiver, webhook_secret="env:HOOK_SECRET")
     crawler.cancel("crawl", data=watcher.settings.data)
-    (taken,) = watcher.db.write(webhook_calls.take, CrawlFilter.one(watcher.crawl_id), 8)
+    (taken,) = watcher.db.write(sql.take, CrawlFilter.one(watcher.crawl_id), 8)
     assert watcher.call() == 0
-    watcher.let_pass(webhook_calls.CLAIM)
+    watcher.let_pass(sql.CLAIM)
     assert watcher.call() == 1
     (post,) = receiver.posts
     assert (post.json["id"], post.json["state"]) == (taken.uid, "cancelled")

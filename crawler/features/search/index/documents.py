@@ -17,7 +17,7 @@ from crawler.rules.urls import origin_of
 _LONGEST_PASSAGE = 3500  # Characters.
 
 
-class Listing(Struct, frozen=True, array_like=True):
+class DedupRecord(Struct, frozen=True, array_like=True):
     """The record, stored in a page's document, that decides whether the page is shown or is a duplicate.
 
     A duplicate's document has only this, so that it can take its original's place.
@@ -45,15 +45,15 @@ class PageDocument(NamedTuple):
     stored_text: bytes = b""  # An encoded `StoredText`, or nothing for a hidden page.
 
 
-_LISTING_DECODER = msgpack.Decoder(Listing)
+_LISTING_DECODER = msgpack.Decoder(DedupRecord)
 
 
-def hidden(listing: Listing) -> PageDocument:
+def hidden_document(listing: DedupRecord) -> PageDocument:
     """The document of a duplicate, which no search finds."""
     return PageDocument(listing.key, _document_with(listing))
 
 
-def shown(listing: Listing, title: str | None, meta: Meta, content: Content) -> PageDocument:
+def searchable_document(listing: DedupRecord, title: str | None, meta: Meta, content: Content) -> PageDocument:
     """The document of a page that searches find."""
     document = _document_with(listing)
     if listing.fingerprint:
@@ -79,11 +79,11 @@ def shown(listing: Listing, title: str | None, meta: Meta, content: Content) -> 
     return PageDocument(listing.key, document, msgpack.encode(stored_text))
 
 
-def read_listing(document: Document) -> Listing:
+def read_listing(document: Document) -> DedupRecord:
     return _LISTING_DECODER.decode(document["listing"][0])
 
 
-def _document_with(listing: Listing) -> Document:
+def _document_with(listing: DedupRecord) -> Document:
     document = Document()
     document.add_bytes("listing", msgpack.encode(listing))
     document.add_bytes("key", listing.key)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from tantivy import DocAddress, Index, IndexWriter, Query, Searcher
 
 from crawler.core.chunks import chunks
-from crawler.features.search.index.documents import Listing, PageDocument, read_listing
+from crawler.features.search.index.documents import DedupRecord, PageDocument, read_listing
 from crawler.features.search.index.index_cache import Heartbeat, IndexCache
 from crawler.features.search.index.schema import SCHEMA, SHOWN, count_matches
 from crawler.features.search.index.segments import (
@@ -61,7 +61,7 @@ class Draft:
         self._files = base.files
         self._searcher = index_cache.check_out(base, folder).searcher
 
-    def find(self, field: str, values: Collection[bytes]) -> Iterator[Listing]:
+    def find(self, field: str, values: Collection[bytes]) -> Iterator[DedupRecord]:
         """The listings that have any of the values in a field, as of the last snapshot."""
         for address in _matching(self._searcher, field, values):
             self._heartbeat()

@@ -10,19 +10,21 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from crawler.features.search.index.documents import Listing
+from crawler.features.search.index.documents import DedupRecord
 
-FindListings = Callable[[str, Collection[bytes]], Iterable[Listing]]  # Those in the index with any of a field's values.
+FindListings = Callable[
+    [str, Collection[bytes]], Iterable[DedupRecord]
+]  # Those in the index with any of a field's values.
 
 
 class IndexEdits(NamedTuple):
     """What to change in an index. A page that is replaced is both deleted and added."""
 
     deleted: list[bytes]  # Keys.
-    added: list[Listing]
+    added: list[DedupRecord]
 
 
-def reconcile(current: Mapping[bytes, Listing | None], find: FindListings) -> IndexEdits:
+def reconcile(current: Mapping[bytes, DedupRecord | None], find: FindListings) -> IndexEdits:
     """The edits that bring an index into line with how some pages are now, by their keys. None means gone."""
     return _Reconciler(current, find).run()
 
@@ -30,7 +32,7 @@ def reconcile(current: Mapping[bytes, Listing | None], find: FindListings) -> In
 class _Reconciler:
     """Works outwards from the pages that changed to those that they may hide or reveal."""
 
-    def __init__(self, current: Mapping[bytes, Listing | None], find: FindListings) -> None:
+    def __init__(self, current: Mapping[bytes, DedupRecord | None], find: FindListings) -> None:
         self._find = find
         # What the index holds, as far as it has been read.
         self._indexed = {listing.key: listing for listing in find("key", current)}
@@ -101,22 +103,22 @@ class _Reconciler:
         return IndexEdits(deleted=[key for key in outdated if key in self._indexed], added=added)
 
 
-def _digest(listing: Listing | None) -> bytes | None:
+def _digest(listing: DedupRecord | None) -> bytes | None:
     return listing.digest if listing else None
 
 
-def _rank(listing: Listing) -> tuple[int, str]:
+def _rank(listing: DedupRecord) -> tuple[int, str]:
     return len(listing.url), listing.url
 
 
-def _differs_as_target(old: Listing | None, new: Listing | None) -> bool:
+def _differs_as_target(old: DedupRecord | None, new: DedupRecord | None) -> bool:
     """`_defers` depends only on whether a target is there, and on whether it names a canonical URL itself."""
     if old is None or new is None:
         return old is not new
     return (old.canonical is None) != (new.canonical is None)
 
 
-def _defers(listing: Listing, target: Listing | None) -> bool:
+def _defers(listing: DedupRecord, target: DedupRecord | None) -> bool:
     """Whether a page is hidden in favour of the canonical page that it names."""
     if target is None:
         return False

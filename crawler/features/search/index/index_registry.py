@@ -15,7 +15,7 @@ from crawler.store.base import ID_FILE, Store
 _MOST_TRIES = 5  # To open an index whose versions are replaced faster than they can be downloaded.
 
 
-class SearchableSite:
+class SearchableIndex:
     """One version of one crawl's index, open for searching."""
 
     def __init__(self, version: IndexVersion, index: OpenIndex) -> None:
@@ -53,12 +53,12 @@ class IndexRegistry:
 
     def __init__(self, store: Store, cache: Path, *, verify_public: bool = False) -> None:
         self.store = store
-        self.sites: dict[str, SearchableSite] = {}  # By name. Replaced whole, so that other threads need no lock.
+        self.sites: dict[str, SearchableIndex] = {}  # By name. Replaced whole, so that other threads need no lock.
         self.faults: dict[str, str] = {}  # Why an index cannot be opened, by its crawl's name or else its uid.
         self._cache = cache
         self._verify_public = verify_public
         self._versions: dict[str, IndexVersion] = {}  # The last that was read, by uid.
-        self._open_sites: dict[str, SearchableSite] = {}  # By uid.
+        self._open_sites: dict[str, SearchableIndex] = {}  # By uid.
         self._lock = threading.Lock()
 
     @property
@@ -125,14 +125,14 @@ class IndexRegistry:
         if only_name in (None, version.name):
             self._open(uid, version, old_site)
 
-    def _open(self, uid: str, version: IndexVersion, old_site: SearchableSite | None) -> None:
+    def _open(self, uid: str, version: IndexVersion, old_site: SearchableIndex | None) -> None:
         index_cache = IndexCache(self._cache, self.store, uid)
         if old_site and old_site.version.served == version.served:
             index = old_site.index
         else:
             index = index_cache.open(version.served)
 
-        site = SearchableSite(version, index)
+        site = SearchableIndex(version, index)
         if self._verify_public and version.public and version.format == 1:
             site.is_public = is_proven_public(self.store, uid, site.site_tags())
         self._open_sites[uid] = site

@@ -8,7 +8,7 @@ from tantivy import DocAddress, Query, Searcher
 
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Result, Results
 from crawler.features.search.index.clauses import clauses_of
-from crawler.features.search.index.index_registry import SearchableSite
+from crawler.features.search.index.index_registry import SearchableIndex
 from crawler.features.search.index.languages import language
 from crawler.features.search.index.queries import all_except, filter_query, plan_query
 from crawler.features.search.index.schema import count_matches
@@ -36,7 +36,7 @@ class _Matches(NamedTuple):
     best: list[_Hit]
 
 
-def search(sites: Sequence[SearchableSite], query: str, filters: FilterOptions, limit: int, offset: int) -> Results:
+def search(sites: Sequence[SearchableIndex], query: str, filters: FilterOptions, limit: int, offset: int) -> Results:
     """Search some crawls' indexes as one. Pages with all the words come first, then those with only some."""
     parsed = parse_query(query)
     all_filters = [Filter(name, without_surrogates(value)) for name, value in filters.items() if value]
@@ -68,7 +68,7 @@ def search(sites: Sequence[SearchableSite], query: str, filters: FilterOptions, 
 class _SiteSearch:
     """One query in one crawl's index."""
 
-    def __init__(self, site: SearchableSite, query: ParsedQuery) -> None:
+    def __init__(self, site: SearchableIndex, query: ParsedQuery) -> None:
         self._site = site
         self._query = query
         # Both by language code.

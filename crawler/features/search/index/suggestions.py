@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from crawler.features.search.index.index_registry import SearchableSite
+from crawler.features.search.index.index_registry import SearchableIndex
 from crawler.features.search.index.languages import language
 from crawler.features.search.index.syntax import ParsedQuery, rewrite_words
 from crawler.features.search.index.words import COMPOUND, WORD, folded, lowered
@@ -14,7 +14,7 @@ _MOST_SITES_CONSULTED = 20  # The largest.
 _CONTEXT_PARTS = 4  # The parts, at a query's start, whose words help to choose between corrections.
 
 
-def did_you_mean(query: ParsedQuery, sites: Sequence[SearchableSite]) -> str | None:
+def did_you_mean(query: ParsedQuery, sites: Sequence[SearchableIndex]) -> str | None:
     """A corrected query, or None if every word is in some page or has nothing near it that is."""
     if not sites:
         return None
@@ -37,7 +37,7 @@ def did_you_mean(query: ParsedQuery, sites: Sequence[SearchableSite]) -> str | N
     return suggestion if suggestion != query.text else None
 
 
-def _unknown_words(query: ParsedQuery, sites: Sequence[SearchableSite]) -> list[str]:
+def _unknown_words(query: ParsedQuery, sites: Sequence[SearchableIndex]) -> list[str]:
     """The words that no page has. A name with such a word in it comes too, before that word."""
     words = []
     for part in query.parts:
@@ -50,7 +50,7 @@ def _unknown_words(query: ParsedQuery, sites: Sequence[SearchableSite]) -> list[
     return words
 
 
-def _is_known(word: str, sites: Sequence[SearchableSite]) -> bool:
+def _is_known(word: str, sites: Sequence[SearchableIndex]) -> bool:
     for site in sites:
         languages = [language(code) for code in site.languages]
         if any(site.has_term("body", page_language.stem(word)) for page_language in languages):

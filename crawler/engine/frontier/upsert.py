@@ -1,0 +1,116 @@
+"""Insert new URL rows, and merge those that the table already has."""
+
+from collections.abc import Collection, Iterable
+
+from msgspec.structs import replace
+
+from crawler.core.options import Options
+from crawler.core.records import UrlId, UrlRow
+from crawler.core.states import NOT_DUE, Job, Kind, State
+from crawler.models import batches, frontier, pages, patterns
+from crawler.models.pages import PageVersion
+from crawler.models.transaction import RunTransaction
+from crawler.rules.schedules import period_of
+from crawler.rules.traps import pattern_of
+from crawler.rules.url_rows import merge
+
+
+def add_rows(
+    transaction: RunTransaction,
+    options: Options,
+    rows: dict[UrlId, UrlRow],
+    *,
+    again: Collection[UrlId],
+    moves: Collection[tuple[UrlRow, UrlRow]] = (),
+) -> dict[UrlId, int | None]:
+    """Insert the rows that are new, and merge the others into those that the table has.
+
+    The caller's `moves` are made here too, so that all existing rows are locked in one sorted pass. Gives the URLs
+    that were moved, each with its depth.
+    """
+    exact_depth = options.max_depth is not None
+
+    def read_and_merge(url_ids: Collection[UrlId]) -> list[tuple[UrlRow, UrlRow]]:
+        return [
+            (known, merge(known, rows[known.url_id], again=known.url_id in again, exact_depth=exact_depth))
+            for known in frontier.read(transaction.db, url_ids)
+        ]
+
+    # Few known rows change, so they are read without a lock first. Those few are locked and read again.
+    known_ids = frontier.insert(transaction, rows)
+    to_change = {
+        before.url_id for before, after in read_and_merge(known_ids) if after is not before or before.url_id in again
+    }
+    if to_change:
+        frontier.lock(transaction.db, to_change | {before.url_id for before, _ in moves})
+    moved = frontier.move(transaction, moves)
+    changes = [(before, after) for before, after in read_and_merge(to_change) if after is not before]
+
+    changes = _spare_pages_not_due(transaction, options, changes, again)
+    frontier.overwrite(transaction, changes)
+    _relink_nearer_pages(transaction, changes, moves, moved)
+    note_traps(transaction, rows.values())
+    return moved
+
+
+def _spare_pages_not_due(
+    transaction: RunTransaction, options: Options, changes: list[tuple[UrlRow, UrlRow]], again: Collection[UrlId]
+) -> list[tuple[UrlRow, UrlRow]]:
+    """Send the pages of earlier runs that are not due straight to the parsers. Gives the changes as they now are."""
+    from_earlier_runs = [after for before, after in changes if before.run < after.run and after.url_id not in again]
+    not_due = _not_due(transaction, options, from_earlier_runs)
+    if not not_due:
+        return changes
+    batches.add_unasked(transaction, list(not_due.values()))
+    return [(before, not_due.get(after.url_id, after)) for before, after in changes]
+
+
+def _not_due(transaction: RunTransaction, options: Options, rows: list[UrlRow]) -> dict[UrlId, UrlRow]:
+    """The queued pages whose stored copies can stand in for an answer, as `fetched` rows."""
+    run = transaction.run
+    horizon = run.plan.horizon
+    if horizon is None or not options.every:
+        return {}
+    if not run.is_rebuilding:
+        horizon = max(horizon, transaction.db.now)
+
+    queued = {row.url_id: row for row in rows if row.kind == Kind.PAGE and row.state == State.QUEUED}
+    return {
+        url_id: replace(queued[url_id], state=State.FETCHED, reason=NOT_DUE)
+        for url_id, page in pages.latest(transaction.db, queued, with_content=False).items()
+        if deadline(options, page) > horizon
+    }
+
+
+def deadline(options: Options, page: PageVersion) -> float:
+    """When a stored page is due to be fetched again.
+
+    One that is not live is due at once if it was good, has had other answers or is behind a wall: it may be back after
+    an outage.
+    """
+    is_live = page.until is None
+    if not is_live and (page.version > 1 or page.is_good or page.read_meta().wall):
+        return 0
+    return page.checked_at + period_of(options, page.period)
+
+
+def _relink_nearer_pages(
+    transaction: RunTransaction,
+    changes: list[tuple[UrlRow, UrlRow]],
+    moves: Collection[tuple[UrlRow, UrlRow]],
+    moved_depths: dict[UrlId, int | None],
+) -> None:
+    """A finished page that turns out to be nearer a seed takes the pages that it links to along."""
+    nearer = [after.url_id for before, after in changes if after.state == State.DONE and after.depth != before.depth]
+    for _, after in moves:
+        depth_in_table = moved_depths.get(after.url_id, after.depth)
+        if after.state == State.DONE and depth_in_table != after.depth:
+            nearer.append(after.url_id)
+    if nearer:
+        batches.add(transaction, Job.RELINK, nearer)
+
+
+def note_traps(transaction: RunTransaction, rows: Iterable[UrlRow]) -> None:
+    """Record the patterns of those rows that were skipped as traps."""
+    trap_patterns = {pattern_of(row.url) for row in rows if row.reason == "trap"}
+    patterns.mark_skipped(transaction.db, transaction.run.id, trap_patterns)
