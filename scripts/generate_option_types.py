@@ -18,7 +18,7 @@ from pydantic import BaseModel
 
 from crawler.cli.main import app
 from crawler.core.options import REPARSING, Options
-from crawler.features.scrape.results import SCRAPING
+from crawler.features.scrape.results import SCRAPE_OPTIONS
 from crawler.features.watches.target import SHARED, Target
 
 OUTPUT = Path(__file__).parents[1] / "crawler" / "core" / "option_types.py"
@@ -106,7 +106,7 @@ def generate() -> str:
     target_fields = [name for name in Target.model_fields if name != "url"]  # That is `add_watch`'s own argument.
 
     crawl = _command_keys(commands["crawl"], _START_KEYS) + _model_keys(Options, Options.model_fields)
-    scrape = _command_keys(commands["scrape"], _SCRAPE_KEYS) + _model_keys(Options, SCRAPING)
+    scrape = _command_keys(commands["scrape"], _SCRAPE_KEYS) + _model_keys(Options, SCRAPE_OPTIONS)
     shared = _command_keys(commands["watch"].commands["run"], _WATCH_RUN_KEYS) + _model_keys(Options, SHARED)
     classes = [
         _typed_dict("CrawlOptions", "The options of `crawler.crawl`.", crawl),

@@ -1,1 +1,1 @@
-"""The Celery app and its thin tasks."""
+"""The cluster's runner: thin Celery tasks over the engine's loops."""

@@ -1,8 +1,8 @@
 """The kinds of report. Each is one SQL query of the tables in `schema`.
 
 To add one, add an entry to REPORT_KINDS. The command with its help and `--fail-on`, the Python functions, the routes
-and every format follow from that list. Then give it a row in docs/audits.md, and pin its name with
-`python -m tests.released.surface`.
+and every format follow from that list. Then give it a row in docs/reference/audits.md, and pin its
+name with `python -m tests.released.surface`.
 
 Every command imports this module, for the help, so it must import nothing slow.
 """

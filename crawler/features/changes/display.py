@@ -21,7 +21,7 @@ def is_text(format: str | None, as_json: bool, *, default: str) -> bool:
     return not as_json and (format or default) == "text"
 
 
-def show_changes(found: Iterable["Change"], *, as_text: bool, is_live: bool = False) -> int:
+def show_changes(found: Iterable[Change], *, as_text: bool, is_live: bool = False) -> int:
     """Print changes, and give their number. If they come live, each is flushed as it comes."""
     from crawler.output.lines import write_jsonl
 
@@ -38,7 +38,7 @@ def show_changes(found: Iterable["Change"], *, as_text: bool, is_live: bool = Fa
     return count
 
 
-def change_lines(found: "Change") -> list[str]:
+def change_lines(found: Change) -> list[str]:
     """The lines for one change to a page or a watch: a heading, the fields that changed, and the diff."""
     heading = f"{found['kind']:<8}{found['watch'] or found['url']}"
     if found["reason"]:

@@ -1,7 +1,7 @@
 """`crawler watch`."""
 
 import time
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -16,9 +16,6 @@ from crawler.ui.terminal.flags import Data, Format, Json, OptionSet, Reset, give
 from crawler.ui.terminal.output import say, show, show_json, wants_json
 from crawler.ui.terminal.summaries import plural
 from crawler.ui.terminal.tables import table_lines
-
-if TYPE_CHECKING:
-    from crawler.features.watches.api import WatchStatus
 
 commands = typer.Typer(
     help="Poll single pages, feeds and JSON APIs, each as often as it changes.", no_args_is_help=True
@@ -141,7 +138,7 @@ def _troubles(watches: list["crawler.WatchStatus"], began: str, *, only_due: boo
     return troubles
 
 
-def watch_table(watches: list["WatchStatus"]) -> list[str]:
+def watch_table(watches: list["crawler.WatchStatus"]) -> list[str]:
     rows = []
     for watch in watches:
         note = watch["note"] or ""

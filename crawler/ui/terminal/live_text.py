@@ -1,6 +1,9 @@
 """Text that is redrawn in place on a terminal. Rich draws it, and is imported only once there is one to draw on."""
 
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -9,6 +12,16 @@ from crawler.ui.terminal.output import safe
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.live import Live
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C. If it came while Rich writes, Rich would write the same lines again and erase only one copy."""
+    blocked_before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked_before)
 
 
 class LiveText:
@@ -22,6 +35,7 @@ class LiveText:
         """Whether standard error is a terminal whose cursor can be moved."""
         return sys.stderr.isatty() and self._console.is_interactive
 
+    @_uninterrupted()
     def draw(self, lines: list[str]) -> None:
         from rich.live import Live
         from rich.text import Text
@@ -40,6 +54,7 @@ class LiveText:
         # The lines may quote a site. In a Text, Rich looks for no markup and no emoji codes.
         self._live.update(Text(safe("\n".join(lines))), refresh=True)
 
+    @_uninterrupted()
     def erase(self) -> None:
         if self._live is not None:
             self._live.update("")  # Rich draws once more as it stops, in full even if that overflows the screen.

@@ -104,4 +104,4 @@ def test_it_leaves_cleanly_in_the_middle_of_work_and_says_only_json(serve, lapto
 
 def test_without_the_sdk_it_says_what_to_install(laptop):
     code = "import sys; sys.modules['mcp'] = None; sys.argv[1:] = ['mcp']; from crawler.cli.main import main; main()"
-    assert "crawler-cluster[mcp]" in one_line(laptop.python(code, status=1))
+    assert "pip install '.[mcp]'" in one_line(laptop.python(code, status=1))
