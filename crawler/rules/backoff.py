@@ -86,6 +86,9 @@ class Backoff:
             trouble = describe(outcome.response)
             self._note_trouble(f"robots.txt gave {trouble}" if is_vital else trouble, outcome)
             return Decision(Action.SPARE, due=outcome.now)
+        if not is_polled and self._have_only_retries_failed():
+            self._probe_at_once(outcome)
+            return Decision(Action.SPARE, due=outcome.now)
         if has_retries:
             return Decision(Action.RETRY, due=outcome.now + retry_delay(retries_used + 1, outcome.jitter))
         return Decision(Action.FAIL)
@@ -99,10 +102,24 @@ class Backoff:
             return False
         if health.strikes < retries.STRIKES or health.is_in_trouble:
             return False
+        self._probe_at_once(outcome)
+        return True
+
+    def _have_only_retries_failed(self) -> bool:
+        """Whether more requests have failed in a row than a few bad pages could account for, though with no strikes.
+
+        Retries are no strikes. So after one stray answer in an outage, such as a cached page, every URL that had been
+        tried would use up its retries and fail.
+        """
+        most_by_a_few_pages = (retries.STRIKES - 1) * (self._policy.retries + 1)
+        return self._health.good_url is not None and self._health.failures > most_by_a_few_pages
+
+    def _probe_at_once(self, outcome: RequestOutcome) -> None:
+        """Ask for a URL that has worked, with no cooldown unless that fails too."""
+        health = self._health
         health.trouble_since = outcome.now
         health.trouble = describe(outcome.response)
         health.probe = True
-        return True
 
     def _judge_answer(self, row: UrlRow, outcome: RequestOutcome) -> Decision:
         health = self._health
@@ -112,6 +129,9 @@ class Backoff:
 
         may_be_lapse = status == 403 and is_page and sign_ins.may_explain_403(health, self._policy)
         if is_page and not health.blocked and sign_ins.fails_its_test(row, outcome, health):
+            return Decision(Action.KEEP)
+        if status >= 400 and health.good_page and not is_page:
+            # Many sites lack or forbid a sitemap, even while they are down. That counts neither for nor against them.
             return Decision(Action.KEEP)
         if status == 403 and health.good_page and not may_be_lapse:
             return self._judge_forbidden(row, outcome)
@@ -142,8 +162,6 @@ class Backoff:
     def _judge_forbidden(self, row: UrlRow, outcome: RequestOutcome) -> Decision:
         """Judge a 403 from a site that has given pages."""
         health = self._health
-        if row.kind != Kind.PAGE:  # Many sites forbid a sitemap, so it counts neither for nor against them.
-            return Decision(Action.KEEP)
         if health.is_in_trouble:
             self._note_trouble("HTTP 403", outcome)
             return Decision(Action.SPARE, due=outcome.now)

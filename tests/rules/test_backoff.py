@@ -1,3 +1,4 @@
+from collections import deque
 from itertools import count
 
 import pytest
@@ -129,6 +130,49 @@ def test_bad_pages_use_their_retries_again_once_a_good_one_still_works():
     assert host.health.probe
     host.probe(200)
     assert host.ask(500).action == Action.RETRY
+
+
+def fail_in_turn(host, rows, *, probe):
+    """Give every attempt at these rows a 500, until they have failed or the host is given up. Returns the failed."""
+    waiting, failed = deque(rows), []
+    while waiting and not host.health.blocked:
+        if host.health.probe:
+            host.probe(probe)
+            continue
+        row = waiting.popleft()
+        action = host.ask(500, row).action
+        if action == Action.FAIL:
+            failed.append(row)
+        else:
+            waiting.append(replace(row, attempts=row.attempts + 1, spared=row.spared + (action == Action.SPARE)))
+    return failed
+
+
+@pytest.mark.parametrize(("kind", "status"), [(Kind.SITEMAP, 404), (Kind.CHECK, 200), (Kind.PAGE, 200)])
+def test_one_stray_answer_in_an_outage_does_not_make_the_waiting_urls_fail(kind, status):
+    host = Host()
+    tried = [replace(host.page(), attempts=1, spared=1) for _ in range(12)]
+    for _ in range(5):
+        host.ask(500)
+    host.ask(status, replace(host.page(), kind=kind))
+
+    assert fail_in_turn(host, tried, probe=500) == []
+    assert "kept failing" in str(host.health.blocked)
+
+
+def test_a_missing_sitemap_does_not_end_a_sites_trouble():
+    host = Host()
+    for _ in range(5):
+        host.ask(500)
+    host.ask(404, replace(host.page(), kind=Kind.SITEMAP))
+    assert host.ask(500).action == Action.SPARE
+
+
+def test_the_retries_of_many_bad_pages_on_a_good_site_cause_no_cooldown():
+    host = Host()
+    tried = [replace(host.page(), attempts=1) for _ in range(12)]
+    assert len(fail_in_turn(host, tried, probe=200)) == 12
+    assert host.throttle.not_before == 0
 
 
 def test_a_host_that_never_answered_is_given_up_after_its_retries_with_its_url_kept():
