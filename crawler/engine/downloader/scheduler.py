@@ -14,7 +14,7 @@ from crawler.engine.context import WorkerContext
 from crawler.engine.downloader.due_urls import find_due_urls
 from crawler.engine.downloader.host_slots import HostSlot, SiteQueue, by_run
 from crawler.engine.downloader.request_extras import look_up_extras, without_lost_copies
-from crawler.engine.downloader.survey import Survey
+from crawler.engine.downloader.queue_sync import Survey
 from crawler.engine.frontier.leases import Lease, handed_back
 from crawler.engine.frontier.upsert import note_traps
 from crawler.engine.kinds import KindHandler, RequestExtras
