@@ -67,7 +67,7 @@ def lease_once(context: WorkerContext, hosts: int) -> LeaseTimes:
         def claim() -> None:
             while len(scheduler.host_slots) < wanted:
                 scheduler.claim(wanted - len(scheduler.host_slots))
-            context.db.read(scheduler.survey)
+            context.db.read(scheduler.sync_queues)
 
         claiming = milliseconds(claim)
         for queue in scheduler.queues:

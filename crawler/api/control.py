@@ -105,7 +105,7 @@ def _lock_to_stop(db: Session, name: str, run_id: int, *, allowed: tuple[RunStat
 
 
 def _requeue_matching(found: OpenCrawl, states: set[State], choice: UrlFilter) -> int:
-    """Queue again the latest run's URLs that are in one of `states` and that `choice` takes. Gives their number."""
+    """Queue again the latest run's URLs that are in one of `states` and that `choice` takes. Returns their number."""
 
     def is_chosen(row: UrlRow) -> bool:
         return row.run == found.run.number and row.state in states and choice.takes(row.url, row.status)

@@ -45,7 +45,7 @@ def start_and_follow(
 
         crawl = database.read(crawls.get, started.crawl.id) or started.crawl
         status = database.read(status_of, settings, crawl, run)
-        status["start"] = started.answer
+        status["start"] = started.result
         return status
 
 

@@ -37,7 +37,7 @@ class LocalRunner:
         return self._supervisor is not None
 
     def prepare(self) -> bool:
-        """Take the crawl and start loading the workers, unless another runner has it. Gives `is_ours`.
+        """Take the crawl and start loading the workers, unless another runner has it. Returns `is_ours`.
 
         Loading takes as long as starting the run, so it pays to call this first.
         """
@@ -66,7 +66,7 @@ class LocalRunner:
             raise CrawlerError("The crawl's processes keep dying. Nothing is lost: run it again to resume.")
 
     def stop(self) -> str:
-        """End every process and wait for it. Gives the first fault that any reported, or an empty string."""
+        """End every process and wait for it. Returns the first fault that any reported, or an empty string."""
         output = b""
         if self._supervisor:
             output, _ = self._supervisor.communicate()

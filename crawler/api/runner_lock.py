@@ -21,7 +21,7 @@ class RunnerLock:
         self.owner = f"{socket.gethostname()}/{file_name}/"
 
     def acquire(self) -> bool:
-        """Take the lock if it is free, without waiting. Gives whether it was."""
+        """Take the lock if it is free, without waiting. Returns whether it was."""
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, mode=0o644)

@@ -77,6 +77,9 @@ class Judge:
         remedy = "giving it as a seed"
         if self._options.robots:
             remedy += ", or --no-robots if a page marked nofollow links to it"
+        if self._options.max_depth is not None:
+            rule = "it is allowed, but no followed link or redirect has led to it, and --max-depth turns sitemaps off"
+            return Refusal(_NOT_REFUSED, rule, f"--reset max_depth, or {remedy}")
         return Refusal(_NOT_REFUSED, "it is allowed, but no followed link, redirect or sitemap has led to it", remedy)
 
     def _unfinished(self, row: UrlRow) -> Refusal:

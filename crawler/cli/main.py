@@ -126,7 +126,8 @@ def _overview() -> list[str]:
         for name in names:
             label = f"  {name:<12}"
             hanging = " " * len(label)
-            lines += textwrap.wrap(descriptions[name] or "", width, initial_indent=label, subsequent_indent=hanging)
+            summary = (descriptions[name] or "").partition("\n")[0]
+            lines += textwrap.wrap(summary, width, initial_indent=label, subsequent_indent=hanging)
     lines += ["", "Options: --version, --install-completion, --show-completion. Each command has its own --help."]
     return lines
 

@@ -123,7 +123,7 @@ class CrawlOptions(TypedDict, total=False):
     """Obey robots.txt and nofollow. Turn off for your own site only."""
 
     cooldown: Duration | None
-    """First pause for a failing host; it doubles up to 8 times."""
+    """First pause for a failing host; it grows to 8 times this."""
 
     give_up_after: Duration | None
     """Give up a host that fails this long: 30m on one machine, 1d on a cluster."""
@@ -305,7 +305,7 @@ class ScrapeOptions(TypedDict, total=False):
     """Obey robots.txt and nofollow. Turn off for your own site only."""
 
     cooldown: Duration | None
-    """First pause for a failing host; it doubles up to 8 times."""
+    """First pause for a failing host; it grows to 8 times this."""
 
     timeout: Duration | None
     """Time for a whole request."""
@@ -421,7 +421,7 @@ class SharedWatchOptions(TypedDict, total=False):
     """Obey robots.txt and nofollow. Turn off for your own site only."""
 
     cooldown: Duration | None
-    """First pause for a failing host; it doubles up to 8 times."""
+    """First pause for a failing host; it grows to 8 times this."""
 
     timeout: Duration | None
     """Time for a whole request."""

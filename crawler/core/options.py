@@ -74,7 +74,7 @@ class Options(BaseModel):
     global_burst: Count = option(1, "Politeness", "N", "Requests that the global rate lets through at once.")
     concurrency: int = option(256, "Politeness", "N", "Requests at once in each fetch process.", ge=1, le=10000)
     robots: bool = option(True, "Politeness", "", "Obey robots.txt and nofollow. Turn off for your own site only.")
-    cooldown: Duration = option(60, "Politeness", "TIME", "First pause for a failing host; it doubles up to 8 times.")
+    cooldown: Duration = option(60, "Politeness", "TIME", "First pause for a failing host; it grows to 8 times this.")
     give_up_after: Duration | None = option(
         None, "Politeness", "TIME", "Give up a host that fails this long: 30m on one machine, 1d on a cluster."
     )

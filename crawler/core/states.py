@@ -27,7 +27,7 @@ class State(IntEnum):
 
 
 class Kind(IntEnum):
-    """What a URL is fetched for. All but pages are chores: they share a host's slots, but are not counted."""
+    """What a URL is fetched for. All kinds share a host's slots, but only pages count towards a run's figures."""
 
     PAGE = 0
     ROBOTS = 1
@@ -96,6 +96,6 @@ INTERNAL_ERROR = "internal_error"  # The reason of a URL that was passed over fo
 
 LIVE = (RunState.RUNNING, RunState.PAUSED)  # The states of a run that has begun and not ended.
 
-# A due time of HELD + n is no time at all: the URL waits until the run has reached depth n and its site has nothing
-# else due. That puts depth levels and sitemap entries in the same index as retries. A fraction more puts a URL last.
+# A due time of HELD + n is a sentinel: the URL waits until the run has reached depth n and its site has nothing else
+# due. That puts depth levels and sitemap entries in the same index as retries. A fraction more puts a URL last.
 HELD = 1e12

@@ -68,7 +68,7 @@ def _first_holds_the_others(mains: list[Element]) -> bool:
 
 
 def _remove_boilerplate(root: Element) -> bool:
-    """Gives whether the root had an ordered list, which is learnt on the way."""
+    """Returns whether the root had an ordered list, which is learnt on the way."""
     has_lists = False
     for element in list(root.iter_elements(_SEPARATING_TAGS)):
         has_lists = has_lists or element.tag == "ol"

@@ -82,7 +82,7 @@ class _LinkResolver:
             image.replace_with(Text(image.attr("alt") or ""))
 
     def _set_address(self, element: Element, attribute: str, address: str) -> bool:
-        """Gives whether the element now has an absolute and safe address."""
+        """Returns whether the element now has an absolute and safe address."""
         if self._characters_left <= 0:
             return False
         path, mark, fragment = address.partition("#")

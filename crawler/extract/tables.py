@@ -124,7 +124,7 @@ def _expand_row(cells: list[Element], row_spans: dict[int, _RowSpan]) -> list[st
 
 
 def _advance(row_spans: dict[int, _RowSpan]) -> dict[int, str]:
-    """Move down one row. Gives the texts that reach into it from above, by column."""
+    """Move down one row. Returns the texts that reach into it from above, by column."""
     texts = {}
     for column, span in list(row_spans.items()):
         texts[column] = span.text

@@ -26,7 +26,7 @@ from crawler.models import batches, leases
 from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.database import Database
 
-_PARSERS_PER_FETCHER = 4  # About as many as one fetcher keeps busy.
+_PARSERS_PER_FETCHER = 4  # One fetcher keeps three or four busy.
 _MOST_BROWSERS = 4
 _MOST_DEATHS = 50  # Within _DEATH_WINDOW.
 _LONGEST_ID_LINE = 100

@@ -29,7 +29,7 @@ _LONGEST_IDLE = 1.0
 
 
 def wait_until_readable(source: int | Wakeup, timeout: float | None) -> bool:
-    """Gives False if the time ran out first. A pipe whose other end has closed counts as readable."""
+    """Returns False if the time ran out first. A pipe whose other end has closed counts as readable."""
     readable, _, _ = select.select([source], [], [], timeout)
     return bool(readable)
 

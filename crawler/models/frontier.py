@@ -90,7 +90,7 @@ def lock(db: Session, url_ids: Collection[UrlId]) -> None:
 def due(db: Session, wants: Mapping[int, int], *, pages: bool, level: int = 0) -> list[UrlRow]:
     """Up to the wanted number of URLs from each site, in the order they fell due. The caller holds the sites' hosts.
 
-    Gives either robots.txt rows, or with `pages` all the others, which must wait for them. A site that has too few of
+    Returns either robots.txt rows, or with `pages` all the others, which must wait for them. A site that has too few of
     those makes up the number with URLs that are held for a depth of `level` or less.
     """
     condition = IS_QUEUED_PAGE if pages else IS_QUEUED_ROBOTS
@@ -134,7 +134,7 @@ def move(
     """Change each URL from its row before to its row after. Those that become `fetching` are put under `lease`.
 
     A URL is left alone if its state, attempts or run have changed since it was read, so no outcome is counted twice.
-    Gives the URLs that were moved, each with its depth, which a link may have changed meanwhile.
+    Returns the URLs that were moved, each with its depth, which a link may have changed meanwhile.
     """
     sql = f"""
         UPDATE urls

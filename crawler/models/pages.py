@@ -162,7 +162,7 @@ def revise(db: Session, pages: Sequence[PageVersion]) -> None:
 
 
 def retire(db: Session, pages: Sequence[PageVersion], run: int) -> set[UrlId]:
-    """Mark these versions as no longer live from `run` on. Gives the URLs whose versions were live until now."""
+    """Mark these versions as no longer live from `run` on. Returns the URLs whose versions were live until now."""
     sql = f"""
         UPDATE pages
         SET until = :run

@@ -26,7 +26,7 @@ def scored(db: Session, run_id: int, patterns: Collection[str]) -> set[str]:
 
 
 def add(db: Session, run_id: int, changes: Mapping[str, float]) -> list[PatternScore]:
-    """Add to patterns' scores, which stop falling at 0. Gives the new scores of those that are not parked."""
+    """Add to patterns' scores, which stop falling at 0. Returns the new scores of those that are not parked."""
     sql = """
         INSERT INTO patterns (run_id, pattern, score)
         SELECT :run_id, pattern, change FROM batch WHERE true

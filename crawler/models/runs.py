@@ -194,7 +194,7 @@ def change(db: Session, run_id: int, /, **columns: Any) -> Run:
 
 
 def pause(db: Session, run_id: int, note: Note) -> str | None:
-    """Pause a run. Gives its crawl's name, or None if it was not running."""
+    """Pause a run. Returns its crawl's name, or None if it was not running."""
     sql = f"""
         UPDATE runs
         SET state = '{RunState.PAUSED.value}', note = :note, revision = revision + 1
@@ -227,7 +227,7 @@ def clear_widened(db: Session, run: Run) -> None:
 
 
 def count(db: Session, run_id: int, *, counters: Mapping[str, int], tallies: Mapping[str, int]) -> Run | None:
-    """Add to a run's counters, tallies and running time. Gives the run as it then is, unless it has been deleted.
+    """Add to a run's counters, tallies and running time. Returns the run as it then is, unless it has been deleted.
 
     This takes the lock that puts a run's transactions in order, so it comes last.
     """

@@ -17,7 +17,7 @@ class Seed(NamedTuple):
 
 
 def add_seeds(db: Session, crawl_id: int, urls: Collection[str]) -> int:
-    """Add seeds, and their roots. Gives the number of seeds that are new."""
+    """Add seeds, and their roots. Returns the number of seeds that are new."""
     sql = """
         INSERT INTO seeds (crawl_id, key, url)
         SELECT :crawl_id, key, url FROM batch WHERE true

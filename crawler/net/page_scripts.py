@@ -29,7 +29,7 @@ INSTRUMENT = """{
     };
 }"""
 
-# Gives the fields of a visit's _PageState, in their order.
+# Returns the fields of a visit's _PageState, in their order.
 MEASURE = """() => {
     const {roots, timers} = window[Symbol.for('crawler')];
     let elements = document.getElementsByTagName('*').length;
@@ -45,7 +45,7 @@ MEASURE = """() => {
     return [elements, textLength, isLoaded, timers.size];
 }"""
 
-# Gives the page's HTML with its shadow roots flattened, or null if that is too long.
+# Returns the page's HTML with its shadow roots flattened, or null if that is too long.
 SERIALISE = r"""([maxLength, url]) => {
     const {roots} = window[Symbol.for('crawler')];
     // The copy is made in a document without scripts, because moving a custom element would run its code again.

@@ -22,7 +22,7 @@ class Store(Protocol):
         """Write a file. When this returns, the whole file is durable. Before that, no reader sees any of it."""
 
     def create(self, name: str, data: bytes) -> bool:
-        """Like `put`, unless the name is taken. Gives whether it was free."""
+        """Like `put`, unless the name is taken. Returns whether it was free."""
 
     def get(self, name: str, start: int = 0, length: int | None = None) -> bytes | None:
         """Read a file, or `length` bytes of it from `start`. None if it is not there."""

@@ -110,7 +110,7 @@ class _BackgroundRun(Observer):
             self._slot.release()
 
     def started(self, submission: Submission, started: "Started", *, is_following: bool) -> None:
-        self.start_outcome.set_result(started.answer)
+        self.start_outcome.set_result(started.result)
         if not self._is_local:
             raise _NotNeededError
         if is_following:  # Whoever has the crawl may be stopping, after a pause say, and then it falls to this thread.

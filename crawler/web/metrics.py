@@ -50,8 +50,8 @@ class _StateCollector:
 
     def _index_pages(self) -> Metric:
         gauge = GaugeMetricFamily("crawler_index_pages", "Pages that can be found.", labels=["crawl"])
-        for name, site in self._search_service.sites.items():
-            gauge.add_metric([name], site.version.served.pages)
+        for name, index in self._search_service.indexes.items():
+            gauge.add_metric([name], index.version.served.pages)
         return gauge
 
     def _backlog(self) -> Metric:

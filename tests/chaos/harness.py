@@ -217,7 +217,7 @@ def _check_index(rig, site, plan):
     registry = IndexRegistry(open_store(str(rig.folder / "disk")), rig.folder / "searcher")
     registry.refresh()
     query = f"page {words('home', 1)} {words('orphan', 1)}"  # Every page has one of these.
-    held = [hit["url"] for hit in search(list(registry.sites.values()), query, {}, 2 * plan.pages, 0)["results"]]
+    held = [hit["url"] for hit in search(list(registry.indexes.values()), query, {}, 2 * plan.pages, 0)["results"]]
     expected = [site.origin + path for path in (*tree(plan.pages - 1), "/orphan")]
     if sorted(held) != sorted(expected):
         yield f"the index has {len(held)} pages of {len(expected)}, and differs in {sorted({*held} ^ {*expected})[:5]}"

@@ -4,6 +4,7 @@ from pathlib import Path
 from crawler.api.status import Status
 from crawler.core.options import Options, flag
 from crawler.engine.pages.records import Record
+from crawler.features.audit.kinds import REPORT_KINDS
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = ROOT / "docs" / "reference"
@@ -19,6 +20,11 @@ def test_the_reference_has_every_option_in_its_own_words():
 def test_the_reference_has_every_field():
     text = (REFERENCE / "records.md").read_text()
     assert [name for name in (*Record.__annotations__, *Status.__annotations__) if f"`{name}`" not in text] == []
+
+
+def test_the_reference_has_every_kind_of_report():
+    rows = dict(re.findall(r"(?m)^\| `(\w+)` \| (Yes|No) \|", (REFERENCE / "audits.md").read_text()))
+    assert rows == {kind.name: "Yes" if kind.is_fault else "No" for kind in REPORT_KINDS}
 
 
 def anchors_of(page):

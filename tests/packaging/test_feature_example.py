@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,6 @@ import pytest
 from tests.support.site import page, words
 
 ROOT = Path(__file__).parents[2]
-LONG_TITLE = "A title that goes on for so long that no list of results could show it"
 ASK_THE_SERVER = """
 from tests.web.support import BEARER, client_of
 with client_of("crawl-data", BEARER) as client:
@@ -21,7 +21,7 @@ with client_of("crawl-data", BEARER) as client:
 def apply(diff, folder):
     header, _, body = diff.partition("\n")
     file = folder / header.removeprefix("--- ")
-    file.parent.mkdir(exist_ok=True)
+    file.parent.mkdir(parents=True, exist_ok=True)
     text = file.read_text() if file.exists() else ""
     for hunk in body.split("@@\n"):
         lines = hunk.splitlines(keepends=True)
@@ -43,17 +43,18 @@ def extended(tmp_path_factory):
 
 @pytest.fixture
 def site(laptop, serve, extended):
-    long = page(text=words("long", 500), head=f"<title>{LONG_TITLE}</title>")
+    long = page(text=words("long", 500))
     site = serve({"/": page("/long", head="<title>Home</title>"), "/long": long})
     laptop.crawl(site.url, "--name", "site")
     laptop.environment["PYTHONPATH"] = f"{extended}:{ROOT}"
     return site
 
 
-def test_the_new_kind_of_report(laptop, site):
-    (finding,) = json.loads(laptop.cli("report", "long_titles", "--json").stdout)
+def test_the_new_kind_of_report_passes_the_pages_own_test(laptop, serve, extended):
+    laptop.environment["PYTHONPATH"] = str(extended)
+    example = runpy.run_path(extended / "tests/features/audit/test_long_titles.py")
 
-    assert finding == {"url": f"{site.origin}/long", "title": LONG_TITLE, "characters": len(LONG_TITLE)}
+    example["test_only_long_titles_are_reported"](laptop, serve)
 
 
 def test_the_new_command_and_route(laptop, site):

@@ -91,7 +91,7 @@ class Dispatcher:
         return next_start
 
     def finish(self, download: Download, response: Response | None, now: float) -> bool:
-        """Deal with a download that has ended, as `finish_download` does. Gives whether to commit at once."""
+        """Deal with a download that has ended, as `finish_download` does. Returns whether to commit at once."""
         queue = download.queue
         was_blocked = queue.health.blocked
         self._active[queue.run_context] -= 1

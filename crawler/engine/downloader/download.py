@@ -36,7 +36,7 @@ def start_download(
 ) -> Download | None:
     """Take the queue's next URL, or make the probe that its site is due.
 
-    Gives None if the request cannot be made. That fails a URL with credentials of its own, and else blocks its site.
+    Returns None if the request cannot be made. That fails a URL with credentials of its own, and else blocks its site.
     """
     if queue.health.probe and queue.health.good_url:
         download = _probe(queue, queue.health.good_url, segments, now)
@@ -83,7 +83,7 @@ def _block_site(queue: SiteQueue, error: UsageError, segments: OpenSegments, now
 
 
 def finish_download(download: Download, response: Response | None, writer: SegmentWriter, now: float) -> bool:
-    """Judge a download's answer and give it to the writer. Gives whether to commit at once.
+    """Judge a download's answer and give it to the writer. Returns whether to commit at once.
 
     With no response, the URL is handed back as if it had not been asked for.
     """

@@ -36,7 +36,7 @@ _LONG_WAIT = 2.0  # A host that cannot be asked for longer is released meanwhile
 
 
 def fetch(context: WorkerContext, extensions: Extensions) -> dict[str, int]:
-    """Work until there is nothing to fetch or the turn is over. Gives the answers stored for each crawl."""
+    """Work until there is nothing to fetch or the turn is over. Returns the answers stored for each crawl."""
     context.bus.listen(Stage.FETCH).clear()
     if not context.db.read(hosts.crawls_with_work, context.crawl_filter):
         return {}
@@ -113,7 +113,7 @@ class _Fetcher:
             self._schedule_at = _AT_ONCE
 
     def _sync(self, now: float) -> bool:
-        """Do all that is due with the database and the store. Gives False while either is away."""
+        """Do all that is due with the database and the store. Returns False while either is away."""
         if self._is_in_outage and now < self._schedule_at:
             return False
         try:
@@ -134,7 +134,7 @@ class _Fetcher:
         return True
 
     def _wait_out(self, outage: UnavailableError, now: float) -> bool:
-        """Arrange to try again soon. Gives False if the fetcher should give up instead."""
+        """Arrange to try again soon. Returns False if the fetcher should give up instead."""
         if self._outage_since is None:
             self._outage_since = now
             log.warning("Fetching waits: %s", outage)
@@ -165,7 +165,7 @@ class _Fetcher:
         self._schedule_at = now + _TICK
         if now >= self._claim_at and not self._turn.is_over:
             self._claim_hosts(now)
-        self._context.db.read(self._scheduler.survey)
+        self._context.db.read(self._scheduler.sync_queues)
         self._dispatcher.update_limits(self._scheduler.queues)
         self._lease_urls()
         self._release_hosts(now)

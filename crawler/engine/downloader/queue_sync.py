@@ -15,7 +15,7 @@ from crawler.models.sites import Site
 from crawler.rules.robots import Robots
 
 
-class Survey:
+class QueueSync:
     """Gives each host slot a queue for every running crawl's site on it, and drops the queues that are out of date."""
 
     def __init__(self, context: WorkerContext) -> None:

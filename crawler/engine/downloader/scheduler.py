@@ -13,8 +13,8 @@ from crawler.core.states import Kind, Stage, State
 from crawler.engine.context import WorkerContext
 from crawler.engine.downloader.due_urls import find_due_urls
 from crawler.engine.downloader.host_slots import HostSlot, SiteQueue, by_run
+from crawler.engine.downloader.queue_sync import QueueSync
 from crawler.engine.downloader.request_extras import look_up_extras, without_lost_copies
-from crawler.engine.downloader.queue_sync import Survey
 from crawler.engine.frontier.leases import Lease, handed_back
 from crawler.engine.frontier.upsert import note_traps
 from crawler.engine.kinds import KindHandler, RequestExtras
@@ -51,7 +51,7 @@ class Scheduler:
         self._context = context
         self._lease = lease
         self._handlers = handlers
-        self._survey = Survey(context)
+        self._queue_sync = QueueSync(context)
         self._avoid_until: dict[int, float] = {}  # By host id, for those that were released for others.
         self.host_slots: dict[int, HostSlot] = {}  # By host id.
 
@@ -61,7 +61,7 @@ class Scheduler:
             yield from slot.queues
 
     def claim(self, limit: int) -> bool:
-        """Take up to `limit` free hosts that have work. Gives whether more of them may be waiting."""
+        """Take up to `limit` free hosts that have work. Returns whether more of them may be waiting."""
         context = self._context
         now = context.db.now()
         crawl_ids = context.db.read(hosts.crawls_with_work, context.crawl_filter)
@@ -81,9 +81,9 @@ class Scheduler:
             context.bus.notify(Stage.FETCH)
         return may_be_more
 
-    def survey(self, db: Session) -> None:
+    def sync_queues(self, db: Session) -> None:
         """Bring the host slots up to date with their sites, runs and robots.txt."""
-        self._survey.update(db, self.host_slots)
+        self._queue_sync.update(db, self.host_slots)
 
     def refill(self) -> list[SiteQueue]:
         """Lease more URLs for the queues that are running low, and give those queues."""
@@ -115,7 +115,7 @@ class Scheduler:
             host_rows = [slot.released_row(now) for slot in host_slots]
             self._lease.write(self._write_back, queues, host_rows)
 
-        self._survey.dropped.clear()
+        self._queue_sync.dropped.clear()
         for queue in queues:
             queue.rows.clear()
             queue.extras.clear()
@@ -127,7 +127,7 @@ class Scheduler:
 
     def is_wanted_by_others(self, slot: HostSlot, now: float) -> bool:
         """Whether a crawl that this process does not serve is waiting for the host."""
-        other_sites = (queue.site for queue in slot.queues if not self._survey.serves(queue.run_context.run))
+        other_sites = (queue.site for queue in slot.queues if not self._queue_sync.serves(queue.run_context.run))
         return any(site.due is not None and site.due <= now + _HANDOVER for site in other_sites)
 
     def _refill_run(self, run_context: RunContext, queues: list[SiteQueue]) -> None:
@@ -143,7 +143,7 @@ class Scheduler:
     def _lease_urls(self, db: Session, run_context: RunContext, queues: list[SiteQueue]) -> _LeasedUrls:
         """The transaction that moves one run's due URLs from `queued` to `fetching`."""
         run = runs.get(db, run_context.run.id)
-        if not run or run.epoch != run_context.run.epoch:  # It has been started anew since the survey.
+        if not run or run.epoch != run_context.run.epoch:  # It has been started anew since the queues were synced.
             return _LeasedUrls()
         if not run.may_fetch or run.pages_left <= 0:
             return _LeasedUrls()
@@ -194,7 +194,7 @@ class Scheduler:
     def _queues_to_empty(self, released: list[HostSlot]) -> list[SiteQueue]:
         """Those that hold URLs which they may not request, and the open queues of the released hosts."""
         queues = []
-        for queue in (*self._survey.dropped, *self.queues):
+        for queue in (*self._queue_sync.dropped, *self.queues):
             is_stopped = not queue.is_open or queue.health.blocked
             if queue.rows and is_stopped:
                 queues.append(queue)

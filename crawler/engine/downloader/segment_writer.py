@@ -97,7 +97,7 @@ class SegmentWriter:
             elapsed=response.elapsed,
             address=response.address,
             reason=reason,
-            # Only a rebuild needs the others.
+            # The fields below are only for rebuilds.
             lease=self._lease.id,
             detail=describe(response) if reason else None,
             grant=queue.site.address_grant,
@@ -129,7 +129,7 @@ class SegmentWriter:
     def commit(self, context: WorkerContext, host_rows: list[Host]) -> int:
         """Store the segment, and then commit its URLs together with the rows of their hosts.
 
-        Gives the number of answers stored. After a fault it can be called again.
+        Returns the number of answers stored. After a fault it can be called again.
         """
         new_segment = None
         if self._results and not self._segment:
@@ -139,7 +139,8 @@ class SegmentWriter:
         try:
             count = self._lease.write(self._write, host_rows)
         except (RunOverError, LeaseLostError):
-            if new_segment:  # Nothing can point to it. An earlier try may have committed unheard, so its segment stays.
+            # Only this try's segment is removed. An earlier try may have committed without our getting the reply.
+            if new_segment:
                 context.store.remove(new_segment)
             raise
 

@@ -99,7 +99,7 @@ class CandidateBatch:
         return graded
 
     def _place_twins(self, links: list[GradedLink]) -> list[GradedLink]:
-        """Send what leads to a `www.` twin to its seed's site, or hold it back. Gives the links that are left."""
+        """Send what leads to a `www.` twin to its seed's site, or hold it back. Returns the links that are left."""
         scoped = [link for _, link in links] + self._scoped_forced()
         twins = TwinLinks(self._context.db, self._run_context, scoped, self.seed_pages)
         self.has_held_back = twins.holds_back
@@ -113,7 +113,7 @@ class CandidateBatch:
         return links
 
     def _apply_scope(self, links: list[GradedLink]) -> list[GradedLink]:
-        """Drop what is out of scope, after adding any link checks for it. Gives the links that are left."""
+        """Drop what is out of scope, after adding any link checks for it. Returns the links that are left."""
         run_context = self._run_context
         scoped_forced = self._scoped_forced()
         scoped = [link for _, link in links] + scoped_forced

@@ -27,11 +27,11 @@ T = TypeVar("T")
 
 WATCHDOG = 90.0  # Seconds that one step may take before the process is taken to hang.
 HOOK_SECONDS = 300.0  # The same for a login or sink hook.
-_WATCHDOG_EVERY = 1.0  # It is wound no more often, because each time starts a thread.
+_WATCHDOG_EVERY = 1.0  # Seconds between restarts of the watchdog, each of which starts a thread.
 _KEEP_EVERY = 1.0  # Seconds between a background thread's looks at the lease.
 _RENEWALS = 6  # In the time that a lease lasts.
 
-_MOST_LOSSES = 10  # A page that has been lost with its fetcher so often has failed.
+_MOST_FETCHER_DEATHS = 10  # A page that has been lost with its fetcher so often has failed.
 _FREE_LOSSES = 3  # After these, a lost URL is put off.
 _DELAY_PER_LOSS = 5  # Seconds, at most.
 
@@ -146,7 +146,7 @@ def end_lease(database: Database, lease: int, *, lost: bool, if_expired: bool = 
 
 
 def _take_back_urls(db: Session, lease_id: int, *, lost: bool) -> list[RunTransaction]:
-    """Queue a lease's URLs again. Gives a transaction for each of their runs, which the caller must close."""
+    """Queue a lease's URLs again. Returns a transaction for each of their runs, which the caller must close."""
     transactions = []
     for crawl_id, rows in sorted(frontier.leased(db, lease_id).items()):
         run = runs.latest(db, crawl_id)
@@ -170,15 +170,15 @@ def handed_back(row: UrlRow) -> UrlRow:
 def _after_loss(row: UrlRow, now: float) -> UrlRow:
     """A leased URL whose fetcher has died.
 
-    URLs that keep being lost together are spread out, until one that kills its fetcher is alone in doing so.
+    After a few losses it gets a random delay. That separates a URL which crashes fetchers from those leased with it.
     """
-    losses = min(row.losses + 1, _MOST_LOSSES)
-    if losses == _MOST_LOSSES and row.kind == Kind.PAGE:
+    losses = min(row.losses + 1, _MOST_FETCHER_DEATHS)
+    if losses == _MOST_FETCHER_DEATHS and row.kind == Kind.PAGE:
         return replace(row, state=State.FAILED, reason="crashed")
 
     due = row.due
     if row.losses >= _FREE_LOSSES:
-        due = now + random.uniform(0, _DELAY_PER_LOSS * min(row.losses, _MOST_LOSSES))
+        due = now + random.uniform(0, _DELAY_PER_LOSS * min(row.losses, _MOST_FETCHER_DEATHS))
     return replace(row, state=State.QUEUED, due=due, losses=losses)
 
 

@@ -79,7 +79,7 @@ class Outlinks:
             self.candidates.link(content.more, _link_from(result))
 
     def add_redirect(self, result: FetchResult, target: str, headers: Headers) -> bool:
-        """Add a redirect's target, at the same depth. Gives False for a loop or too long a chain."""
+        """Add a redirect's target, at the same depth. Returns False for a loop or too long a chain."""
         row = result.row
         admission = self._run_context.admission
         hop = self._next_hop(row, target, headers)
@@ -198,7 +198,7 @@ class Outlinks:
 def add_marked_links(candidates: CandidateBatch, page: UrlRow, links: Sequence[Link], like: Candidate) -> list[str]:
     """Add the links that need a mark, because their page shows something that their URLs alone do not.
 
-    Gives the URLs of the other links, for the caller to add.
+    Returns the URLs of the other links, for the caller to add.
     """
     urls = followed(links)
 

@@ -25,7 +25,7 @@ def add_rows(
 ) -> dict[UrlId, int | None]:
     """Insert the rows that are new, and merge the others into those that the table has.
 
-    The caller's `moves` are made here too, so that all existing rows are locked in one sorted pass. Gives the URLs
+    The caller's `moves` are made here too, so that all existing rows are locked in one sorted pass. Returns the URLs
     that were moved, each with its depth.
     """
     exact_depth = options.max_depth is not None
@@ -56,7 +56,7 @@ def add_rows(
 def _spare_pages_not_due(
     transaction: RunTransaction, options: Options, changes: list[tuple[UrlRow, UrlRow]], again: Collection[UrlId]
 ) -> list[tuple[UrlRow, UrlRow]]:
-    """Send the pages of earlier runs that are not due straight to the parsers. Gives the changes as they now are."""
+    """Send the pages of earlier runs that are not due straight to the parsers. Returns the changes as they now are."""
     from_earlier_runs = [after for before, after in changes if before.run < after.run and after.url_id not in again]
     not_due = _not_due(transaction, options, from_earlier_runs)
     if not not_due:

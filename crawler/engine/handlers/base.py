@@ -72,7 +72,7 @@ class CrawlReader(Reader):
         self.batch.moves.append((result.row, requeued(result.row, result.at)))
 
     def follow(self, result: FetchResult, response: Response, headers: Headers, target: str) -> str:
-        """Finish a redirect and queue its target, if that is on the web. Gives the target as it is recorded."""
+        """Finish a redirect and queue its target, if that is on the web. Returns the target as it is recorded."""
         outlinks = self.batch.outlinks
         if is_web(target):
             if not outlinks.add_redirect(result, target, headers):

@@ -196,7 +196,7 @@ class PageReader(CrawlReader):
         return page
 
     def _accept(self, result: FetchResult, page: ParsedPage, status: int, headers: Headers, body: bytes) -> ParsedPage:
-        """Judge a 2xx, give it to the page hook and follow its links. Gives it as it is to be stored."""
+        """Judge a 2xx, give it to the page hook and follow its links. Returns it as it is to be stored."""
         row = result.row
         page = self._judged(row, page)
         if not page.meta.soft_404:

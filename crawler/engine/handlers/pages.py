@@ -33,6 +33,7 @@ class PageHandler(KindHandler):
         self, db: Session, run_context: RunContext, rows: Sequence[UrlRow]
     ) -> dict[UrlId, RequestExtras]:
         """The request for a page that has a live copy is conditional, unless its body is needed anyway."""
+        # A first attempt in a first run can have no stored copy, so most rows need no look-up.
         may_be_stored = [row.url_id for row in rows if row.run > 1 or row.attempts]
         asked_before = {row.url_id for row in rows if row.attempts}
 
@@ -56,5 +57,5 @@ def _needs_body(run_context: RunContext, meta: Meta, *, was_asked: bool) -> bool
         return True
     if options.pdf and not meta.digest:  # Its body was never read.
         return True
-    # That a shell is unchanged says nothing of what its scripts would put in it.
+    # A page's scripts may load new content even if its HTML is unchanged.
     return meta.rendered or thin_pages.is_wanted(options, meta)

@@ -16,7 +16,7 @@ _JUST_NOW = 2.0  # Seconds. Some sitemaps date every page with the time of the r
 
 
 def load_sitemap(job: JobContext, sitemap: FetchResult, body: bytes) -> bool:
-    """Enqueue a sitemap's entries, a chunk to a transaction. Gives whether any were held back for a twin."""
+    """Enqueue a sitemap's entries, a chunk to a transaction. Returns whether any were held back for a twin."""
     has_held_back = False
     web_entries = (entry for entry in read_sitemap(body, sitemap.row.url) if is_web(entry.url))
     for chunk in chunks(web_entries):

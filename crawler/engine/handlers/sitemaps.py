@@ -36,7 +36,7 @@ class SitemapReader(CrawlReader):
         self.finish(result, State.DONE, response.status)
 
     def _read_body(self, result: FetchResult, headers: Headers, body: bytes) -> FetchResult:
-        """Gives the result as it is to be recorded."""
+        """Returns the result as it is to be recorded."""
         page = page_in(body, headers)
         if page:
             note_catch_all(self.batch, result.row, headers, page)

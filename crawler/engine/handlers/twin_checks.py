@@ -32,7 +32,7 @@ class TwinComparison:
         self._database.write(self._record, is_same=is_same)
 
     def by_redirect(self, target: str) -> bool:
-        """Decide by where the twin redirects. Gives False if that is to itself, so that the target must be asked."""
+        """Decide by where the twin redirects. Returns False if that is to itself, so that the target must be asked."""
         target_origin = origin_of(target) if is_web(target) else ""
         target_host = host_of(target_origin)
         if target_host == host_of(self._twin):

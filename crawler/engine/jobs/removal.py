@@ -24,7 +24,7 @@ class PageRemover:
         self._store = store
 
     def remove_pending(self, crawl_id: int, site_id: int, *, held: bool) -> int:
-        """Carry out a site's pending removals, either those that are held or those that are not. Gives their number."""
+        """Carry out a site's pending removals, either the held ones or the others. Returns their number."""
         total = 0
         while reasons := self._database.read(removals.of_site, crawl_id, site_id, _PAGES_PER_TRANSACTION, held=held):
             total += self.remove(reasons, if_pending=True)

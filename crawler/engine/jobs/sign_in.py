@@ -19,7 +19,8 @@ def sign_in_once(job: JobContext, site_ids: set[int]) -> None:
     if not run_context.options.login_hook or run_context.run.is_rebuilding:
         return
     unsigned = job.context.db.read(sites.get, site_ids - run_context.known_sites.signed_in)
-    _sign_in(job, [site for site in unsigned.values() if not site.health])
+    never_asked = [site for site in unsigned.values() if not site.health]  # The first answer gives it a record.
+    _sign_in(job, never_asked)
     run_context.known_sites.signed_in.update(site_ids)
 
 
@@ -44,7 +45,7 @@ def _sign_in(job: JobContext, waiting: Collection[Site]) -> None:
 
 
 def _call_hook(job: JobContext, waiting: Collection[Site]) -> list[str]:
-    """Gives cookie lines. A hook that takes an argument is called with each site's origin, and any other only once."""
+    """Returns cookie lines. A hook that takes an argument is called with each site's origin, and any other once."""
     options = job.run_context.options
     if not options.login_hook or not waiting:
         return []
@@ -53,10 +54,12 @@ def _call_hook(job: JobContext, waiting: Collection[Site]) -> list[str]:
     lines = []
     try:
         with job.lease.kept_alive():
-            shared_cookies = None if hooks.wants_origin(hook) else cookies_in(hook())
-            for site in waiting:
-                cookies = shared_cookies or cookies_in(hook(site.origin))
-                lines += [netscape_line(cookie, site.origin) for cookie in cookies]
+            if hooks.wants_origin(hook):
+                cookies_by_origin = {site.origin: cookies_in(hook(site.origin)) for site in waiting}
+            else:
+                cookies_by_origin = dict.fromkeys([site.origin for site in waiting], cookies_in(hook()))
+            for origin, cookies in cookies_by_origin.items():
+                lines += [netscape_line(cookie, origin) for cookie in cookies]
     except hooks.FAULTS as error:
         raise HookError(f"The login hook failed: {hooks.describe(error)}.") from None
     return lines

@@ -49,7 +49,7 @@ def declared_size(headers: Headers) -> int | None:
 
 
 def decode_response(options: Options, kind: Kind, response: Response, headers: Headers) -> tuple[Decoded, int]:
-    """Undo a body's content codings. Gives the result, and the limit on its size that applied."""
+    """Undo a body's content codings. Returns the result, and the limit on its size that applied."""
     codings = headers.codings
     limit = size_limit(options, kind)
     if pdf_limit(options, kind):

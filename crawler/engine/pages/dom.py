@@ -35,7 +35,7 @@ class RenderOutcome(NamedTuple):
     downloaded: int = 0  # Bytes, for its scripts.
     shell: ParsedPage | None = None  # The page without its scripts.
     text: str = ""  # With its scripts run.
-    trouble: str | None = None  # A request of its scripts that failed.
+    failed_requests: str | None = None  # Of its scripts. The page was rendered without them.
 
 
 def render_response(
@@ -67,7 +67,7 @@ def render_response(
         downloaded=relay.downloaded,
         shell=shell,
         text=content.text,
-        trouble=relay.trouble,
+        failed_requests=relay.trouble,
     )
 
 

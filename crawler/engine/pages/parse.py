@@ -117,7 +117,7 @@ def parse_page(
 def apply_page_hook(
     extraction: ExtractionConfig, row: UrlRow, page: ParsedPage, status: int, headers: Headers, body: bytes
 ) -> ParsedPage:
-    """Run the user's page hook, if any, on a good page. Gives the page with the hook's data and URLs added."""
+    """Run the user's page hook, if any, on a good page. Returns the page with the hook's data and URLs added."""
     hook = extraction.hook("page_hook")
     if not hook or not extraction.keeps(row.url):
         return page

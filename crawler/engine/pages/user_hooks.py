@@ -65,7 +65,7 @@ class _Collector:
         return self._records if self._is_sequence else self._records[0]
 
     def collect(self, output: Any) -> str | None:
-        """Take in what the hook returned. Gives a sentence if it had to be stopped at a limit."""
+        """Take in what the hook returned. Returns a sentence if it had to be stopped at a limit."""
         is_single = isinstance(output, str | bytes) or _is_record(output)
         self._is_sequence = isinstance(output, Iterable) and not is_single
         items = output if self._is_sequence else [output]

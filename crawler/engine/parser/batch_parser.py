@@ -43,7 +43,7 @@ class BatchParser:
         job.context.db.read(self._look_up)
 
     def run(self) -> int:
-        """Parse and commit the segments. Gives the number of pages and polls in them."""
+        """Parse and commit the segments. Returns the number of pages and polls in them."""
         for segment, results in self._segments:
             self._read_segment(segment, results)
         self._commit()

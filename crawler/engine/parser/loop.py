@@ -30,7 +30,7 @@ _PUT_OFF = 3.0  # Seconds for which a batch waits after an outage has interrupte
 
 
 def parse(context: WorkerContext, extensions: Extensions) -> dict[str, int]:
-    """Work until there is nothing to parse or the turn is over. Gives the pages parsed for each crawl."""
+    """Work until there is nothing to parse or the turn is over. Returns the pages parsed for each crawl."""
     context.bus.listen(Stage.PARSE).clear()
     if not context.db.read(has_work, context.crawl_filter, extensions):
         return {}

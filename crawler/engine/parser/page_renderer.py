@@ -61,7 +61,7 @@ class PageRenderer:
         self._row = self._result.row
 
     def run(self, browser: Browser | None) -> bool:
-        """Render the page if it still needs that, and commit it. Gives whether its scripts were run.
+        """Render the page if it still needs that, and commit it. Returns whether its scripts were run.
 
         Raises UnfinishedPageError if its run is paused, the worker is stopping, or it needs a browser and has none.
         """
@@ -168,7 +168,7 @@ class PageRenderer:
     def _store(self, outcome: RenderOutcome, record: bytes) -> _PageToParse:
         """Store the DOM, or else the first answer again, with the verdict. A rebuild must come to the same end."""
         row = self._row
-        judged = replace(self._result, rendering=_verdict(outcome), detail=outcome.fault or outcome.trouble)
+        judged = replace(self._result, rendering=_verdict(outcome), detail=outcome.fault or outcome.failed_requests)
 
         # The new record gets a higher token than the first, so that a rebuild prefers it. That uses no retry.
         newer_row = replace(row, attempts=row.attempts + 1, spared=row.spared + 1)
@@ -234,13 +234,13 @@ def _loss(last: PageVersion, outcome: RenderOutcome, options: Options) -> str | 
     if not shell or not shell.has_scripts or outcome.text == last_text:
         return None
 
-    if outcome.trouble:
+    if outcome.failed_requests:
         # A request that failed last time too is simply how the page is.
         last_trouble = last.read_meta().render_error or ""
-        has_new_trouble = any(trouble not in last_trouble for trouble in outcome.trouble.split("; "))
+        has_new_trouble = any(trouble not in last_trouble for trouble in outcome.failed_requests.split("; "))
         if has_new_trouble:
-            return outcome.trouble
+            return outcome.failed_requests
 
     if not outcome.has_helped and thin_pages.is_emptied(last_text, shell.content.text, options):
-        return outcome.trouble or "its scripts gave nothing this time"
+        return outcome.failed_requests or "its scripts gave nothing this time"
     return None

@@ -19,7 +19,7 @@ _MOST_RELEASED = 500  # Pages at a time, because maintenance has more to do.
 
 
 def render(context: WorkerContext) -> dict[str, int]:
-    """Work until there is nothing to render or the turn is over. Gives the pages rendered for each crawl."""
+    """Work until there is nothing to render or the turn is over. Returns the pages rendered for each crawl."""
     context.bus.listen(Stage.RENDER).clear()
     if not context.db.read(batches.any_to_render, context.crawl_filter):
         return {}

@@ -105,7 +105,7 @@ def look_up_urls(db: Session, change: Reconfiguration, run: Run) -> list[GivenUr
     return given_urls
 
 
-def answer(db: Session, change: Reconfiguration, run: Run, urls: list[GivenUrl], *, how: str) -> Start:
+def start_result(db: Session, change: Reconfiguration, run: Run, urls: list[GivenUrl], *, how: str) -> Start:
     """Tell whoever asked for a start which of their URLs are due, and how many of the crawl's known pages."""
     pages_due = None
     pages_not_due = None

@@ -48,7 +48,7 @@ class Started(NamedTuple):
     run: Run
     how: How
     inherited: dict[str, Any]  # The options that were kept from earlier starts, with secrets masked.
-    answer: Start  # For whoever asked.
+    result: Start  # Which URLs are due, for whoever asked.
 
 
 class NotDueError(UsageError):
@@ -76,7 +76,7 @@ def _check_combined_options(crawl: Crawl | None, submission: Submission) -> None
 
 
 def _store_seeds(database: Database, crawl: Crawl | None, submission: Submission) -> Crawl:
-    """Add the submission's URLs to the crawl's seeds. Gives the crawl, which is created if it is new."""
+    """Add the submission's URLs to the crawl's seeds. Returns the crawl, which is created if it is new."""
     # A URL named with --single becomes a seed only of a crawl that has never run.
     if crawl and submission.single and database.read(runs.latest, crawl.id):
         return crawl
@@ -110,7 +110,7 @@ def _start_run(
     run = _set_running(db, change, choice, next_at=crawl.next_at, is_local=is_local, keeps_epoch=keeps_epoch)
 
     urls = deadlines.look_up_urls(db, change, run)
-    answer = deadlines.answer(db, change, run, urls, how=choice.how)
+    result = deadlines.start_result(db, change, run, urls, how=choice.how)
     run = _queue_jobs(db, change, choice, run, urls)
 
     if only_adds_seeds:
@@ -121,7 +121,7 @@ def _start_run(
         subscribe(db, run, change.options)
 
     inherited = masked(change.inherited | choice.inherited_budgets)
-    return Started(crawl=crawl, run=run, how=choice.how, inherited=inherited, answer=answer)
+    return Started(crawl=crawl, run=run, how=choice.how, inherited=inherited, result=result)
 
 
 def _is_still_due(change: Reconfiguration, now: float, *, reopen: bool) -> bool:
@@ -182,7 +182,7 @@ def _set_running(
 
 
 def _queue_jobs(db: Session, change: Reconfiguration, choice: RunChoice, run: Run, urls: list[GivenUrl]) -> Run:
-    """Queue the jobs that bring URLs into the run. Gives the run as it then is."""
+    """Queue the jobs that bring URLs into the run. Returns the run as it then is."""
     transaction = RunTransaction(db, run)
     singles = _singles(change, urls)
     for chunk in chunks(singles):

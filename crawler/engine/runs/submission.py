@@ -187,7 +187,7 @@ def _read_certificates(path: str) -> str:
 
 
 def _read_seeds(urls: str | Iterable[str] | None, start: Mapping[str, Any]) -> SeedList:
-    """Gather the URLs from every place that may name some. Only a whole start of a named crawl needs none."""
+    """Gather the URLs from every place that may name some. They are optional with --name, unless --single."""
     seeds = SeedList()
     for source in (urls, start.get("url"), start.get("urls")):
         for url in one_or_many(source):

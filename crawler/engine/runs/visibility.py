@@ -90,7 +90,7 @@ def reached_private(crawl: Crawl, site: Site | None) -> Crawl:
 
 
 def mark_internal(db: Session, crawl_id: int, site: Site) -> bool:
-    """Record that a crawl has reached a private address. Gives whether that has made it private.
+    """Record that a crawl has reached a private address. Returns whether that has made it private.
 
     Call it in the transaction that commits the page, so that no indexer sees the page first.
     """

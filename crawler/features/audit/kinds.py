@@ -19,7 +19,7 @@ class ReportKind(NamedTuple):
     name: str  # As in `crawler report NAME`.
     title: str
     about: str  # A sentence for the HTML page.
-    # Gives a row for each finding, with the worst first. Its columns are the report's. It may use the parameters
+    # Returns a row for each finding, with the worst first. Its columns are the report's. It may use the parameters
     # :slower_than and :url. If it has a column `problem`, the findings are also counted by that.
     sql: str
 

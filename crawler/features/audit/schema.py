@@ -17,7 +17,7 @@ class Url(NamedTuple):
     status: int | None
     problem: str | None  # If it is broken: 'missing', 'error', 'soft_404' or 'refused'.
     error: str | None  # A sentence about that.
-    depth: int | None
+    depth: int | None  # Clicks from a seed. None if only a sitemap or an earlier run led to it.
     found_on: str | None
     in_sitemap: bool  # A sitemap led the crawl to it, and no link did.
     is_seed: bool

@@ -70,7 +70,7 @@ def signature(secret: str, call_id: str, timestamp: int, body: bytes) -> str:
 
 
 def post(url: str, secret: str, call_id: str, timestamp: int, body: bytes, *, may_be_private: bool) -> str | None:
-    """Make one attempt at a call. Gives None if it was accepted, or else the fault.
+    """Make one attempt at a call. Returns None if it was accepted, or else the fault.
 
     That never quotes the URL, which may hold a secret.
     """
@@ -100,7 +100,7 @@ def post(url: str, secret: str, call_id: str, timestamp: int, body: bytes, *, ma
 
 
 def _send(url: str, headers: dict[str, str], body: bytes, *, may_be_private: bool) -> int:
-    """Gives the status of the answer, whose body is never read."""
+    """Returns the status of the answer, whose body is never read."""
     with requests.Session() as session:
         if not may_be_private:
             session.trust_env = False  # Through a proxy, the address could not be checked.

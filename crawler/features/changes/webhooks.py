@@ -67,7 +67,7 @@ def _attempt(database: Database, call: Call) -> None:
 
 
 def _post(database: Database, crawl: Crawl, call: Call) -> str | None:
-    """Gives the fault, if there was one."""
+    """Returns the fault, if there was one."""
     from crawler.features.changes import webhook_client  # Few processes ever need requests.
 
     options = Options.model_validate(crawl.options)

@@ -24,6 +24,7 @@ from crawler.store.folder import FolderStore
 CheckState = Literal["ok", "note", "fault"]
 
 _LITTLE_ROOM = 10**9  # Bytes.
+# The filler saves time, because the browser waits longer for a page with little text.
 _TEST_PAGE = b"<body><script>document.write('sum' + 42, ' x'.repeat(99))</script>"
 _TEST_PAGE_TEXT = b"sum42"  # It is there only once the script has run.
 

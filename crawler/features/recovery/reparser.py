@@ -55,7 +55,7 @@ def assign_workers(settings: Settings, database: Database, crawl: Crawl, run: Ru
 
 
 def reparse_pages(settings: Settings, database: Database, crawl: Crawl, run: Run) -> int:
-    """Queue every page for the parsers, and wait for them and for the sink hook. Gives the number of pages."""
+    """Queue every page for the parsers, and wait for them and for the sink hook. Returns the number of pages."""
     database.write(originals.forget_originals, crawl.id, first=run.number, last=run.number)
     total = 0
     with parse_queue(settings, database, crawl.name, is_local=run.is_local) as queue:

@@ -71,7 +71,7 @@ def _renumbered(run_context: RunContext, result: FetchResult) -> FetchResult:
 
 
 def _write_rows(transaction: RunTransaction, results: dict[UrlId, FetchResult]) -> list[FetchResult]:
-    """Put the results' rows in the table, unless it has later ones. Gives the results that went in."""
+    """Put the results' rows in the table, unless it has later ones. Returns the results that went in."""
     parents = {result.row.parent for result in results.values() if result.row.parent}
     known = {row.url_id: row for row in frontier.read(transaction.db, results.keys() | parents)}
     winners = [_with_best_path(result, known) for url_id, result in results.items() if _wins(result, known.get(url_id))]

@@ -60,7 +60,7 @@ def _declare(db: Session, submission: Submission, *, is_local: bool) -> Declared
 
     run = change.last_run or runs.create(db, crawl.id, number=1)
     if not _has_begun(change.last_run):
-        # The run holds the budgets meanwhile, because a crawl that is to run only once does not.
+        # Only a crawl with --every keeps budgets among its options, so they are put on the waiting run.
         budgets = budgets_in(submission.options)
         is_changed = is_changed or budgets != run.budgets
         if is_changed:
@@ -75,7 +75,7 @@ def _declare(db: Session, submission: Submission, *, is_local: bool) -> Declared
 
 
 def _add_seeds(db: Session, crawl: Crawl, seed_urls: Iterable[str]) -> bool:
-    """Gives whether any of them is new."""
+    """Returns whether any of them is new."""
     added = 0
     for urls in chunks(seed_urls, SEEDS_PER_STATEMENT):
         added += seeds.add_seeds(db, crawl.id, urls)

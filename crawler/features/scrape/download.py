@@ -20,7 +20,7 @@ from crawler.rules.addresses import Guard, grant_of
 from crawler.rules.urls import MAX_URL, is_web, origin_of
 
 _SET_COOKIE = re.compile(rb"(?im)^set-cookie2?:.*\n(?:[ \t].*\n)*")
-CheckRobots = Callable[[Lookup], float]  # Gives the Crawl-delay. Raises UnusableError if the URL is forbidden.
+CheckRobots = Callable[[Lookup], float]  # Returns the Crawl-delay. Raises UnusableError if the URL is forbidden.
 
 
 class Download:

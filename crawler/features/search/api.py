@@ -38,9 +38,9 @@ def search(
     _check_range("limit", limit, least=1, most=MOST_RESULTS)
     _check_range("offset", offset, least=0, most=DEEPEST_OFFSET)
 
-    sites = _open_sites(Settings.load(data), name)
+    indexes = _open_indexes(Settings.load(data), name)
     filters = {"site": site, "path": path, "type": type}
-    return searcher.search(sites, query, filters, limit=limit, offset=offset)
+    return searcher.search(indexes, query, filters, limit=limit, offset=offset)
 
 
 def locate_store(settings: Settings) -> Store | None:
@@ -74,7 +74,7 @@ def _check_range(option: str, value: object, *, least: int, most: int) -> None:
         raise UsageError(f"Bad --{option}: it should be a whole number from {least} to {most:,}.")
 
 
-def _open_sites(settings: Settings, name: str | None) -> list[SearchableIndex]:
+def _open_indexes(settings: Settings, name: str | None) -> list[SearchableIndex]:
     """The newest index of the named crawl, or of every crawl."""
     registry = _registry_cache().get(settings)
     if not registry:
@@ -85,12 +85,12 @@ def _open_sites(settings: Settings, name: str | None) -> list[SearchableIndex]:
     if not registry.names:
         raise _no_index_in(registry.store)
 
-    sites = registry.sites
+    indexes = registry.indexes
     if name is None:
-        return [site for _, site in sorted(sites.items())]
-    if name not in sites:
+        return [index for _, index in sorted(indexes.items())]
+    if name not in indexes:
         raise _no_index_named(name, registry.names)
-    return [sites[name]]
+    return [indexes[name]]
 
 
 def _check_faults(registry: IndexRegistry, name: str | None) -> None:

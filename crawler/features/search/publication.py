@@ -104,5 +104,6 @@ def _set_visibility(db: Session, crawl: Crawl, run: Run, *, public: bool) -> Cra
 
 def _save(db: Session, crawl: Crawl, run: Run) -> None:
     crawls.save(db, crawl, started_at=None)
+    # A change to the search must not start a sink that the crawl's own start has not.
     options = Options.model_validate(crawl.options | {"sink_hook": None})
     subscribe(db, run, options)

@@ -85,12 +85,10 @@ def _parameters_of(scope: Scope) -> SearchParameters:
 async def search(request: Request, parameters: Annotated[SearchParameters, Query()]) -> Response:
     """Search the crawled pages. Only a private crawl needs the key."""
     search_service = search_service_of(request)
-    searched_sites = search_service.sites_for(request, parameters.name)
+    indexes = search_service.indexes_for(request, parameters.name)
     query = parameters.q or parameters.query
     filters = {"site": parameters.site, "path": parameters.path, "type": parameters.type}
-    results = await search_service.search(
-        searched_sites, query, filters, limit=parameters.limit, offset=parameters.offset
-    )
+    results = await search_service.search(indexes, query, filters, limit=parameters.limit, offset=parameters.offset)
 
     response = Response(msgspec.json.encode(results), media_type="application/json")
     if config_of(request).allow_origin:
@@ -111,7 +109,7 @@ def cors_headers(request: Request) -> dict[str, str]:
 @api.get("/api/sites")
 async def sites(request: Request) -> list[IndexedSite]:
     """The crawls that anyone may search."""
-    versions = [site.version for site in search_service_of(request).sites_for(request)]
+    versions = [index.version for index in search_service_of(request).indexes_for(request)]
     return [
         IndexedSite(name=version.name, pages=version.served.pages, updated_at=iso_time(version.published_at))
         for version in versions
@@ -148,18 +146,18 @@ async def search_page(
 ) -> Response:
     """The search form, with one page of results if there is a query."""
     search_service = search_service_of(request)
-    searched_sites = search_service.sites_for(request, name)
+    indexes = search_service.indexes_for(request, name)
     filters = {"site": site, "path": path, "type": type}
 
     results = None
     last_page = 1
     if q.strip():
         offset = (page - 1) * _RESULTS_PER_PAGE
-        results = await search_service.search(searched_sites, q, filters, limit=_RESULTS_PER_PAGE, offset=offset)
+        results = await search_service.search(indexes, q, filters, limit=_RESULTS_PER_PAGE, offset=offset)
         last_page = min(math.ceil(results["total"] / _RESULTS_PER_PAGE), _DEEPEST_PAGE)
 
     types: set[str] = set()
-    for searched in searched_sites:
+    for searched in indexes:
         types.update(searched.types)
 
     return render(
@@ -172,7 +170,7 @@ async def search_page(
         page=page,
         last_page=last_page,
         types=sorted(types),
-        size=sum(searched.version.served.pages for searched in searched_sites),
-        is_public=all(searched.is_public for searched in searched_sites),
+        size=sum(searched.version.served.pages for searched in indexes),
+        is_public=all(searched.is_public for searched in indexes),
         base=str(request.base_url).rstrip("/"),
     )

@@ -37,9 +37,9 @@ class SearchService:
         self._search_lock = asyncio.Lock()
 
     @property
-    def sites(self) -> dict[str, SearchableIndex]:
+    def indexes(self) -> dict[str, SearchableIndex]:
         """Every open index, public or not, by its crawl's name."""
-        return self._registry.sites if self._registry else {}
+        return self._registry.indexes if self._registry else {}
 
     def store(self) -> Store | None:
         """The store, or None until something has been crawled."""
@@ -61,7 +61,7 @@ class SearchService:
                 log.warning("%s", fault)
             self._logged_faults = faults
 
-    def sites_for(self, request: Request, name: str | None = None) -> list[SearchableIndex]:
+    def indexes_for(self, request: Request, name: str | None = None) -> list[SearchableIndex]:
         """The indexes that a request searches: the named crawl's, or else every public one.
 
         Without the key, a private crawl cannot be told from one that does not exist.
@@ -69,29 +69,29 @@ class SearchService:
         if not self.is_ready:
             raise HTTPException(503, "The search indexes cannot be read just now.", headers={"Retry-After": "5"})
         if not name:
-            return [site for _, site in sorted(self.sites.items()) if site.is_public]
+            return [index for _, index in sorted(self.indexes.items()) if index.is_public]
 
-        site = self.sites.get(name)
-        if site and (site.is_public or not access.refusal(request)):
-            return [site]
+        index = self.indexes.get(name)
+        if index and (index.is_public or not access.refusal(request)):
+            return [index]
         raise HTTPException(404, f"There is no search for {name[:200]!r} here.")
 
     async def search(
-        self, sites: list[SearchableIndex], query: str, filters: FilterOptions, *, limit: int, offset: int
+        self, indexes: list[SearchableIndex], query: str, filters: FilterOptions, *, limit: int, offset: int
     ) -> Results:
         """Search on the event loop's own thread, and count the search in the metrics."""
         # One search for each turn of the loop. uvloop accepts one connection a turn, so long turns would starve them.
         async with self._search_lock:
             await asyncio.sleep(0)
             began = time.perf_counter()
-            results = searcher.search(sites, query, filters, limit=limit, offset=offset)
+            results = searcher.search(indexes, query, filters, limit=limit, offset=offset)
 
-        crawl = sites[0].version.name if len(sites) == 1 else ""
+        crawl = indexes[0].version.name if len(indexes) == 1 else ""
         metrics.record_search(crawl, has_results=results["total"] > 0, seconds=time.perf_counter() - began)
         return results
 
     def _refresh_registry(self) -> set[str]:
-        """Gives a message for each index that cannot be opened."""
+        """Returns a message for each index that cannot be opened."""
         if not self._registry:
             store = locate_store(self._settings)
             if not store:

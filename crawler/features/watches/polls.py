@@ -54,7 +54,7 @@ class Polls:
     def read(
         self, database: Database, run_context: RunContext, result: FetchResult, response: Response
     ) -> Candidate | None:
-        """Take in one answer. Gives the next hop, if it redirects."""
+        """Take in one answer. Returns the next hop, if it redirects."""
         row = result.row
         watch = self._watch_of(row)
         if not watch or result.reason:

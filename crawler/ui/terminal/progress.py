@@ -105,7 +105,7 @@ def _kept_options(started: "Started") -> list[str]:
 
 
 def _pages_not_due(submission: Submission, started: "Started") -> list[str]:
-    answer = started.answer
+    answer = started.result
     lines = []
     if submission.single:
         for page in answer["not_due"][:_NOT_DUE_SHOWN]:

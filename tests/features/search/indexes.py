@@ -126,7 +126,7 @@ class Reader(IndexRegistry):
     """Searches every index that it has open."""
 
     def search(self, query: str, limit: int = 100, offset: int = 0, **filters: str):
-        return searcher.search(list(self.sites.values()), query, filters, limit, offset)
+        return searcher.search(list(self.indexes.values()), query, filters, limit, offset)
 
     def ranked(self, query: str, **options) -> list[str]:
         return [hit["url"].removeprefix(HOME) for hit in self.search(query, **options)["results"]]

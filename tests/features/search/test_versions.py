@@ -239,17 +239,17 @@ def test_an_index_that_turns_private_is_not_left_public_even_if_it_cannot_be_ope
     writer.write({"b": "word b"})
     piece = pieces(writer)[-1]
     hidden = piece.rename(piece.with_name(".hidden"))
-    assert (latest(reader), reader.sites) == (set(), {})
+    assert (latest(reader), reader.indexes) == (set(), {})
 
     hidden.rename(piece)
-    assert (latest(reader), reader.sites["docs"].version.public) == ({"a", "b"}, False)
+    assert (latest(reader), reader.indexes["docs"].version.public) == ({"a", "b"}, False)
 
 
 def test_a_site_lists_only_the_types_that_it_still_has(writer, reader):
     writer.write({"a": "word a", "b": Page("word b", type="pdf")})
     writer.write({"b": None})
     reader.refresh()
-    assert reader.sites["docs"].types == ["html"]
+    assert reader.indexes["docs"].types == ["html"]
 
 
 def takes_a_name_once(store):

@@ -83,13 +83,13 @@ def test_a_fetcher_that_keeps_a_host_learns_that_its_site_is_tried_again(watcher
     watcher.add(serve({}).url)
     scheduler = Scheduler(watcher.worker(), lease := watcher.lease(Stage.FETCH), EXTENSIONS.handlers)
     scheduler.claim(1)
-    watcher.db.read(scheduler.survey)
+    watcher.db.read(scheduler.sync_queues)
     (queue,) = scheduler.queues
     queue.health.blocked = Note(Cause.UNREACHABLE, "timeout")
     (writer := SegmentWriter(queue.run_context, lease, 0)).queues.add(queue)
     writer.commit(watcher.worker(), [])
     watcher.work()
-    watcher.db.read(scheduler.survey)
+    watcher.db.read(scheduler.sync_queues)
     assert watcher["it"].failures == 1
     assert [queue.health.blocked for queue in scheduler.queues] == [None]
 

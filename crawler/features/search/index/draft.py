@@ -95,7 +95,7 @@ class Draft:
                 added_texts[key] = _TextLocation(spool, number)
 
     def merge(self) -> bool:
-        """Merge some small segments, if any are worth merging. Gives whether it did."""
+        """Merge some small segments, if any are worth merging. Returns whether it did."""
         segments = _worth_merging(self._segments)
         if not segments:
             return False

@@ -53,12 +53,12 @@ class IndexRegistry:
 
     def __init__(self, store: Store, cache: Path, *, verify_public: bool = False) -> None:
         self.store = store
-        self.sites: dict[str, SearchableIndex] = {}  # By name. Replaced whole, so that other threads need no lock.
+        self.indexes: dict[str, SearchableIndex] = {}  # By name. Replaced whole, so that other threads need no lock.
         self.faults: dict[str, str] = {}  # Why an index cannot be opened, by its crawl's name or else its uid.
         self._cache = cache
         self._verify_public = verify_public
         self._versions: dict[str, IndexVersion] = {}  # The last that was read, by uid.
-        self._open_sites: dict[str, SearchableIndex] = {}  # By uid.
+        self._open_indexes: dict[str, SearchableIndex] = {}  # By uid.
         self._lock = threading.Lock()
 
     @property
@@ -82,8 +82,8 @@ class IndexRegistry:
                     faults[name] = _describe_fault(name, error)
 
             # Two crawls have one name only if a database was lost and the crawl made again. The later one wins.
-            oldest_first = sorted(self._open_sites.values(), key=lambda site: site.version.published_at)
-            self.sites = {site.version.name: site for site in oldest_first}
+            oldest_first = sorted(self._open_indexes.values(), key=lambda opened: opened.version.published_at)
+            self.indexes = {opened.version.name: opened for opened in oldest_first}
             self.faults = faults
 
     def tidy(self) -> None:
@@ -96,7 +96,7 @@ class IndexRegistry:
             raise UnavailableError(f"The store {self.store} has gone. Mount or restore it.")
         for uid in withdrawn_uids:
             del self._versions[uid]
-            self._open_sites.pop(uid, None)
+            self._open_indexes.pop(uid, None)
 
     def _load_newest(self, uid: str, number: int, only_name: str | None) -> None:
         """A writer removes what an old version alone needs, so a missing piece may only mean that there is a newer."""
@@ -115,27 +115,27 @@ class IndexRegistry:
             self._versions[uid] = versions.read(self.store, uid, number)
         version = self._versions[uid]
 
-        old_site = self._open_sites.get(uid)
-        if old_site and old_site.version is version:
+        old_index = self._open_indexes.get(uid)
+        if old_index and old_index.version is version:
             return
-        if old_site and old_site.version.public and not version.public:
+        if old_index and old_index.version.public and not version.public:
             # It has turned private, so it goes at once, whether or not the new version can be opened.
-            del self._open_sites[uid]
-            self.sites = {name: site for name, site in self.sites.items() if site is not old_site}
+            del self._open_indexes[uid]
+            self.indexes = {name: opened for name, opened in self.indexes.items() if opened is not old_index}
         if only_name in (None, version.name):
-            self._open(uid, version, old_site)
+            self._open(uid, version, old_index)
 
-    def _open(self, uid: str, version: IndexVersion, old_site: SearchableIndex | None) -> None:
+    def _open(self, uid: str, version: IndexVersion, old_index: SearchableIndex | None) -> None:
         index_cache = IndexCache(self._cache, self.store, uid)
-        if old_site and old_site.version.served == version.served:
-            index = old_site.index
+        if old_index and old_index.version.served == version.served:
+            index = old_index.index
         else:
             index = index_cache.open(version.served)
 
-        site = SearchableIndex(version, index)
+        opened = SearchableIndex(version, index)
         if self._verify_public and version.public and version.format == 1:
-            site.is_public = is_proven_public(self.store, uid, site.site_tags())
-        self._open_sites[uid] = site
+            opened.is_public = is_proven_public(self.store, uid, opened.site_tags())
+        self._open_indexes[uid] = opened
         index_cache.tidy(version)
 
 

@@ -25,7 +25,7 @@ _HIGHEST_LIMIT = DEEPEST_OFFSET + MOST_RESULTS + _SPARE_HITS
 
 
 class _Hit(NamedTuple):
-    source: "_SiteSearch"
+    source: "_IndexSearch"
     address: DocAddress
     score: float
     has_all_words: bool
@@ -36,7 +36,7 @@ class _Matches(NamedTuple):
     best: list[_Hit]
 
 
-def search(sites: Sequence[SearchableIndex], query: str, filters: FilterOptions, limit: int, offset: int) -> Results:
+def search(indexes: Sequence[SearchableIndex], query: str, filters: FilterOptions, limit: int, offset: int) -> Results:
     """Search some crawls' indexes as one. Pages with all the words come first, then those with only some."""
     parsed = parse_query(query)
     all_filters = [Filter(name, without_surrogates(value)) for name, value in filters.items() if value]
@@ -44,13 +44,13 @@ def search(sites: Sequence[SearchableIndex], query: str, filters: FilterOptions,
 
     has_words = any(part.role != "excluded" for part in parsed.parts)
     if not has_words and not parsed.filters:  # Exclusions alone find nothing.
-        sites = []
+        indexes = []
 
     depth = max(offset + limit, 1)  # tantivy panics at 0.
     total = 0
     hits: list[_Hit] = []
-    for site in sites:
-        matches = _SiteSearch(site, parsed).run(all_filters, depth)
+    for index in indexes:
+        matches = _IndexSearch(index, parsed).run(all_filters, depth)
         total += matches.total
         hits += matches.best
     hits.sort(key=attrgetter("has_all_words", "score"), reverse=True)  # Equal hits stay in their order.
@@ -60,25 +60,25 @@ def search(sites: Sequence[SearchableIndex], query: str, filters: FilterOptions,
         "query": parsed.text,
         "total": total,
         "offset": offset,
-        "did_you_mean": None if has_full_match else did_you_mean(parsed, sites),
+        "did_you_mean": None if has_full_match else did_you_mean(parsed, indexes),
         "results": [hit.source.describe(hit) for hit in hits[offset : offset + limit]],
     }
 
 
-class _SiteSearch:
+class _IndexSearch:
     """One query in one crawl's index."""
 
-    def __init__(self, site: SearchableIndex, query: ParsedQuery) -> None:
-        self._site = site
+    def __init__(self, index: SearchableIndex, query: ParsedQuery) -> None:
+        self._index = index
         self._query = query
         # Both by language code.
-        self._clauses = {code: clauses_of(site.searcher, query, language(code)) for code in site.languages}
+        self._clauses = {code: clauses_of(index.searcher, query, language(code)) for code in index.languages}
         self._snippet_makers: dict[str, SnippetMaker] = {}
 
     def run(self, filters: Sequence[Filter], depth: int) -> _Matches:
         """Count the matching pages, and find the best `depth` of them."""
-        whole_crawl = Filter("site", self._site.version.name)  # A crawl's name may be given as a site.
-        is_empty = not self._site.languages
+        whole_crawl = Filter("site", self._index.version.name)  # A crawl's name may be given as a site.
+        is_empty = not self._index.languages
         if is_empty or whole_crawl in self._query.excluded_filters:
             return _Matches(total=0, best=[])
 
@@ -90,12 +90,12 @@ class _SiteSearch:
         if not plan.some_words:
             return full
         if full.total >= depth:  # No partial match will be shown, so they need no scores.
-            return _Matches(count_matches(self._site.searcher, plan.any_words), full.best)
+            return _Matches(count_matches(self._index.searcher, plan.any_words), full.best)
         partial = self._collect(plan.some_words, depth - full.total, has_all_words=False)
         return _Matches(full.total + partial.total, full.best + partial.best)
 
     def describe(self, hit: _Hit) -> Result:
-        text_store = self._site.index.text_stores[hit.address.segment_ord]
+        text_store = self._index.index.text_stores[hit.address.segment_ord]
         page = decode_stored_text(text_store[hit.address.doc])
         is_pdf = page.type == "pdf"
         snippet = self._snippet_maker(page.language).make(page.passages, page.description, is_pdf=is_pdf)
@@ -105,14 +105,14 @@ class _SiteSearch:
             "snippet": snippet.text,
             "snippet_html": snippet.as_html(),
             "highlights": snippet.highlights,
-            "crawl": self._site.version.name,
+            "crawl": self._index.version.name,
             "type": page.type,
             "score": round(hit.score, 3),
             "has_all_words": hit.has_all_words,
         }
 
     def _collect(self, query: Query, depth: int, *, has_all_words: bool) -> _Matches:
-        total, scored = _search_past_ties(self._site.searcher, query, depth)
+        total, scored = _search_past_ties(self._index.searcher, query, depth)
         return _Matches(total, [_Hit(self, address, score, has_all_words) for score, address in scored])
 
     def _snippet_maker(self, code: str) -> SnippetMaker:

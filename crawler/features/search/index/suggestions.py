@@ -10,22 +10,22 @@ from crawler.features.search.index.syntax import ParsedQuery, rewrite_words
 from crawler.features.search.index.words import COMPOUND, WORD, folded, lowered
 
 _MOST_CORRECTED_WORDS = 3
-_MOST_SITES_CONSULTED = 20  # The largest.
+_MOST_INDEXES_CONSULTED = 20  # The largest.
 _CONTEXT_PARTS = 4  # The parts, at a query's start, whose words help to choose between corrections.
 
 
-def did_you_mean(query: ParsedQuery, sites: Sequence[SearchableIndex]) -> str | None:
+def did_you_mean(query: ParsedQuery, indexes: Sequence[SearchableIndex]) -> str | None:
     """A corrected query, or None if every word is in some page or has nothing near it that is."""
-    if not sites:
+    if not indexes:
         return None
-    misspelled = _unknown_words(query, sites)[:_MOST_CORRECTED_WORDS]
+    misspelled = _unknown_words(query, indexes)[:_MOST_CORRECTED_WORDS]
     if not misspelled:
         return None
 
     from crawler.features.search.index import spelling  # Loading rapidfuzz takes longer than most searches.
 
-    largest_first = sorted(sites, key=lambda site: site.version.served.pages, reverse=True)
-    searchers = [site.searcher for site in largest_first[:_MOST_SITES_CONSULTED]]
+    largest_first = sorted(indexes, key=lambda index: index.version.served.pages, reverse=True)
+    searchers = [index.searcher for index in largest_first[:_MOST_INDEXES_CONSULTED]]
     context = _context_words(query, misspelled)
     corrections = {}
     for word in misspelled:
@@ -37,25 +37,25 @@ def did_you_mean(query: ParsedQuery, sites: Sequence[SearchableIndex]) -> str | 
     return suggestion if suggestion != query.text else None
 
 
-def _unknown_words(query: ParsedQuery, sites: Sequence[SearchableIndex]) -> list[str]:
+def _unknown_words(query: ParsedQuery, indexes: Sequence[SearchableIndex]) -> list[str]:
     """The words that no page has. A name with such a word in it comes too, before that word."""
     words = []
     for part in query.parts:
         if part.role == "excluded" or part.prefix:
             continue
-        unknown = [word for word in part.words if not _is_known(word, sites)]
+        unknown = [word for word in part.words if not _is_known(word, indexes)]
         if unknown and part.name:
             words.append(part.name)
         words += unknown
     return words
 
 
-def _is_known(word: str, sites: Sequence[SearchableIndex]) -> bool:
-    for site in sites:
-        languages = [language(code) for code in site.languages]
-        if any(site.has_term("body", page_language.stem(word)) for page_language in languages):
+def _is_known(word: str, indexes: Sequence[SearchableIndex]) -> bool:
+    for index in indexes:
+        languages = [language(code) for code in index.languages]
+        if any(index.has_term("body", page_language.stem(word)) for page_language in languages):
             return True
-        if site.has_term("spellings", folded(word)):
+        if index.has_term("spellings", folded(word)):
             return True
         if any(page_language.is_stop_word(word) for page_language in languages):
             return True

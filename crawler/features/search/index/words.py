@@ -32,7 +32,8 @@ _MOST_MARKS = 30
 _MAYBE_MARK = r"[^\w\0-\x7f]|[\uff9e\uff9f]"
 _TOO_MANY_MARKS = re.compile(rf"((?:{_MAYBE_MARK}){{{_MOST_MARKS}}})(?>{_MAYBE_MARK})++")
 
-# Signs that would be spelled out, and run into the word before, become spaces. Soft hyphens and joiners are dropped.
+# Normalising would turn ™ into TM and join it to the word before, so such signs become spaces.
+# Soft hyphens and joiners are dropped.
 _WITHOUT_SIGNS = str.maketrans("™℠\ufdfa\ufdfb", "    ", "\u00ad\u200c\u200d")
 # Letters that Unicode does not decompose into a plain letter and an accent.
 _TO_PLAIN_LETTERS = str.maketrans(
@@ -65,7 +66,7 @@ def words_of(text: str) -> list[str]:
 
 
 def names_of(text: str) -> list[str]:
-    """The programmers' names in lowered text, such as pg_dump or object.__init__, whole and in their parts."""
+    """The identifiers in lowered text, such as pg_dump or object.__init__, whole and in their parts."""
     names = [name for name in _NAME.findall(text) if not WORD.fullmatch(name)]
     if "." in text or ":" in text:
         qualified_names = [name for name in names if "." in name or ":" in name]

@@ -52,3 +52,14 @@ def test_it_names_the_rule_and_what_would_change_it(web, name, path, rule, remed
 
     assert rule in answer["rule"]
     assert remedy in answer["remedy"]
+
+
+def test_it_says_that_a_depth_limit_turns_sitemaps_off(laptop, serve):
+    site = serve({"/": page(), "/listed": page()})
+    site.routes["/sitemap.xml"] = plain(f"{site.origin}/listed")
+    laptop.crawl(site.url, "--max-depth", 2)
+
+    assert "--reset max_depth" in laptop.cli("why", f"{site.origin}/listed").stdout
+
+    laptop.crawl(site.url, "--reset", "max_depth")
+    assert laptop.records(site)["/listed"]["state"] == "done"
