@@ -89,7 +89,7 @@ class World(Rig):
 
     def crawl(self, url=None, **options):
         """Gives the answer to the start."""
-        answer = self.begin(url, **options).answer
+        answer = self.begin(url, **options).result
         self.work()
         return answer
 

@@ -59,7 +59,7 @@ def test_a_single_redirect_is_followed_in_a_later_run(world, site, options):
 def test_a_single_page_joins_a_live_run(anywhere, site):
     anywhere.begin(site.url, every="weekly")
     anywhere.work(until=lambda: "/moved" in site.paths)
-    assert anywhere.begin(site.url + "a", single=True).answer["queued"] == []
+    assert anywhere.begin(site.url + "a", single=True).result["queued"] == []
     assert anywhere.crawl(site.url + "old", single=True, force=True)["how"] == "joined"
     assert (asked(site), anywhere.run.number) == (sorted([*ALL, "/old", "/moved"]), 1)
 
