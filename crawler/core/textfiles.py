@@ -57,7 +57,7 @@ def file_error(path: FilePath, message: str, line: int | None = None) -> UsageEr
 
 def read_lines(path: FilePath, *, max_megabytes: int | None = None) -> Iterator[NumberedLine]:
     """Yield each line's number and its text without the line ending. The path `-` is standard input."""
-    texts = _decode(_read_blocks(path, max_megabytes))
+    texts = _decode(path, _read_blocks(path, max_megabytes))
     for number, line in enumerate(_split_lines(texts), start=1):
         if len(line) > MEGABYTE:
             raise file_error(path, "the line is over 1 MB long; put each entry on its own line", number)
@@ -102,7 +102,7 @@ def _refuse_other_formats(path: FilePath, head: bytes) -> None:
             raise file_error(path, f"this is {description}; save its contents as CSV or plain text")
 
 
-def _decode(blocks: Iterator[bytes]) -> Iterator[str]:
+def _decode(path: FilePath, blocks: Iterator[bytes]) -> Iterator[str]:
     """The first block that is not plain ASCII decides the encoding: a long list may have one accent, near its end."""
     import chardet  # Slow to import, and most commands read no file.
 
@@ -113,8 +113,18 @@ def _decode(blocks: Iterator[bytes]) -> Iterator[str]:
             # chardet names none for binary data, which `read_lines` refuses at its first bad line.
             encoding = chardet.detect(block, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
             decoder = codecs.getincrementaldecoder(encoding)(_REPLACE_WITH_NUL)
+        if encoding.lower() in ("cp1252", "windows-1252"):
+            _refuse_utf8_lines(path, block)
         yield decoder.decode(block)
     yield decoder.decode(b"", final=True)
+
+
+def _refuse_utf8_lines(path: FilePath, block: bytes) -> None:
+    """Windows-1252 would read a line that was added in UTF-8 without complaint, and turn its URL into another."""
+    for line in block.splitlines():
+        is_utf8 = "\ufffd" not in line.decode(errors="replace")
+        if is_utf8 and not line.isascii():
+            raise file_error(path, "it mixes UTF-8 with Windows-1252; save the whole file as UTF-8")
 
 
 def _split_lines(texts: Iterator[str]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from crawler.core.errors import UsageError
 from crawler.core.seedfiles import read_seeds
+from crawler.core.textfiles import read_lines
 
 A, B = "https://a.org/x", "https://b.org/y"
 
@@ -210,3 +211,14 @@ def test_any_text_gives_seeds_or_a_one_line_error(read, text):
         assert all("a.org" in seed for _, seed in read(text))
     except UsageError as error:
         assert "\n" not in str(error)
+
+
+@pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
+@pytest.mark.parametrize("plain_lines", [0, 10_000])
+def test_a_file_of_two_encodings_is_refused_rather_than_misread(tmp_path, encodings, plain_lines):
+    first, second = ("https://a.test/café\n".encode(encoding) for encoding in encodings)
+    file = tmp_path / "seeds.txt"
+    file.write_bytes(first + b"https://a.test/plain\n" * plain_lines + second)
+
+    with pytest.raises(UsageError, match="UTF-8"):
+        list(read_lines(file))
