@@ -18,7 +18,7 @@ _PROSE_OF_HOME_PAGE = 1000
 _PROSE_OF_DECLARED_ARTICLE = 300
 _PROSE_OF_OTHER_PAGE = 500
 _PROSE_PER_HEADLINE = 50
-_LONGEST_CAPTION = 80  # A text that is no longer is not prose.
+_LONGEST_CAPTION = 80  # Characters. Only a longer text counts as prose.
 
 # Limits on the work for one page.
 _MAX_ELEMENTS = 5000

@@ -4,6 +4,8 @@ import re
 
 from turbohtml import Document
 
+from crawler.rules.urls import without_query
+
 # In characters.
 _LONGEST_PAGE = 2000  # A longer page has something else to say.
 _LONGEST_NOTICE = 200
@@ -56,7 +58,7 @@ def is_about_not_found(url: str, text: str) -> bool:
     """Whether a page that says "not found" has some more text, and an address such as /errors/404."""
     if len(text) < _SHORTEST_TOPIC_PAGE:
         return False
-    path = url.partition("?")[0].split("/", maxsplit=3)[-1]
+    path = without_query(url).split("/", maxsplit=3)[-1]
     return bool(_TOPIC_PATH.search(path))
 
 

@@ -27,7 +27,7 @@ def roots_of_seed(seed: str) -> set[str]:
 def roots_for(url: str, scope: str) -> list[str]:
     """The roots that would put the URL within `scope`. It is enough that the crawl has one of them."""
     if scope == "prefix":
-        as_folder = url.partition("?")[0].removesuffix("/") + "/"
+        as_folder = without_query(url).removesuffix("/") + "/"
         return _enclosing_folders(as_folder)
     origin = origin_of(url)
     if scope == "domain":

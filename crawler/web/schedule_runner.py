@@ -161,4 +161,4 @@ def _has_local_watches(database: Database) -> bool:
     run = database.read(runs.latest, crawl.id)
     if not run or not run.is_local or run.state in (RunState.PAUSED, RunState.CANCELLED):
         return False
-    return bool(database.read(watches.after, "", limit=1))
+    return database.read(watches.exist)

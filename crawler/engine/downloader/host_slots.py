@@ -117,10 +117,8 @@ class HostSlot:
             return Note(Cause.OPTION, f"--host-concurrency {limits.concurrency}")
 
         waits_for_host = is_released or (has_urls and not held_by)
-        if waits_for_host and throttle.gap > limits.interval:
-            return Note(Cause.GAP, "429 or 503")
-        if waits_for_host and limits.interval:
-            return limits.note
+        if waits_for_host and (limits.interval or throttle.gap):
+            return throttle.interval_note(limits)
 
         if not has_urls and any(queue.health.failures for queue in self.queues):
             return Note(Cause.RETRY)

@@ -24,7 +24,7 @@ from crawler.extract.page import Page
 from crawler.models import pages
 from crawler.models.pages import PageVersion
 from crawler.rules import redirects
-from crawler.rules.urls import MAX_URL, base_of, resolve
+from crawler.rules.urls import MAX_URL, base_of, resolve, without_query
 from crawler.store.base import Store
 from crawler.store.warc import read_response
 
@@ -208,7 +208,7 @@ def _read_pdf(url: str, body: bytes, tick: Tick) -> PageBody:
     pdf = pdfs.read_in_subprocess(body, tick)
     if pdf.fault:
         raise UnusableError(*pdf.fault)
-    last_segment = url.partition("?")[0].rpartition("/")[2]
+    last_segment = without_query(url).rpartition("/")[2]
     file_name = unquote(last_segment).replace("\0", "")
     page = html.Html(title=pdf.title or file_name or None, text=pdf.text)
     return PageBody(page, "pdf", is_partial=pdf.partial)

@@ -14,7 +14,7 @@ from crawler.models import pages, twins
 from crawler.models.database import Database
 from crawler.output.urlsets import target_of, url_set
 from crawler.rules.twins import as_followed
-from crawler.rules.urls import host_of, origin_of, plain_escapes
+from crawler.rules.urls import host_of, origin_of, plain_escapes, without_query
 
 _PAGES_AT_A_TIME = 100
 _MAX_BUFFERED = 100_000  # Fragments and hosts that are held in memory.
@@ -89,7 +89,7 @@ class LinkCollector:
         if link.url.startswith("http:") and page.url.startswith("https:") and Topic.INSECURE in self._topics:
             yield _link_row(Topic.INSECURE, link.url, page, link)
         if link.kind in ("mailto", "tel") and Topic.CONTACT in self._topics:
-            yield _link_row(Topic.CONTACT, unquote(link.url.partition("?")[0]), page, link)
+            yield _link_row(Topic.CONTACT, unquote(without_query(link.url)), page, link)
         if link.kind.endswith("_file") and Topic.FILE in self._topics:
             yield _link_row(Topic.FILE, url, page, link)
 

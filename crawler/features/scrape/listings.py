@@ -18,7 +18,7 @@ from crawler.extract.sitemaps import SitemapEntry, read_sitemap
 from crawler.features.scrape.cached_downloader import CachedDownloader
 from crawler.features.scrape.copies import CachedResponse
 from crawler.rules.addresses import grant_of
-from crawler.rules.urls import as_requested, is_web, origin_of, resolve
+from crawler.rules.urls import as_requested, is_web, origin_of, resolve, without_query
 
 _MOST_HEADLINES = 500
 _MOST_ENTRIES = 50_000
@@ -128,7 +128,7 @@ def _title_of(entry: SitemapEntry) -> str | None:
 
 def _title_in_address(url: str) -> str | None:
     """A plain sitemap has no titles, but a story's address usually has its words."""
-    path = url.partition("?")[0].rstrip("/")
+    path = without_query(url).rstrip("/")
     file_name = unquote(path.rpartition("/")[2])
     slug = file_name.rsplit(".", 1)[0]
     words = [word for word in re.split(r"[-_+\s]+", slug) if word.isprintable() and not _ID_NUMBER.search(word)]
