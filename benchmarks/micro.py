@@ -27,7 +27,9 @@ HEAD = b'HTTP/1.1 200 OK\r\nServer: nginx\r\nContent-Type: text/html\r\nETag: "1
 def steps() -> dict[str, Callable[[], object]]:
     bodies = [pages.page(number, 1000).encode() for number in range(PAGES)]
     read, linker = [read_html(body, None) for body in bodies], ExtractionConfig(Options()).linker
-    contents = [Content(page.text, linker.links(URL, URL, "utf-8", page.anchors), list(page.headings)) for page in read]
+    contents = [
+        Content(page.text, linker.links(URL, URL, "utf-8", page.anchors), spans=list(page.spans)) for page in read
+    ]
     entry = FetchResult(UrlRow(UrlId(1, key_of(URL)), URL, Kind.PAGE, State.FETCHED, 1), 0, 0, None, None)
     listing = documents.DedupRecord(1, key_of(URL), URL, None, None, b"")
 

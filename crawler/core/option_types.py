@@ -194,6 +194,9 @@ class CrawlOptions(TypedDict, total=False):
     keep_bodies: bool | None
     """Keep responses once parsed. rebuild and reparse need them."""
 
+    content: str | None
+    """What a page's text, Markdown, search and changes are made of."""
+
     extract: str | Sequence[str] | set[str] | None
     """markdown, article, structured, tables or headlines."""
 
@@ -272,6 +275,9 @@ class CrawlOptions(TypedDict, total=False):
 
 class ReparseOptions(TypedDict, total=False):
     """The options of `crawler.reparse`."""
+
+    content: str | None
+    """What a page's text, Markdown, search and changes are made of."""
 
     extract: str | Sequence[str] | set[str] | None
     """markdown, article, structured, tables or headlines."""

@@ -34,7 +34,7 @@ AGENT_TOKEN = "crawler-cluster"
 # Options that belong to a run. Only a scheduled crawl keeps them.
 BUDGETS = ("max_pages", "max_time", "max_bytes")
 # Options that change what is extracted from a stored body.
-EXTRACTING = ("extract", "field", "ignore_selector", "keep", "page_hook")
+EXTRACTING = ("content", "extract", "field", "ignore_selector", "keep", "page_hook")
 # Options for which a page's images, scripts and styles are extracted too, to be requested.
 EMBEDDING = ("check_files", "assets")
 # Options that change how a page's links are spelled.
@@ -115,6 +115,9 @@ class Options(BaseModel):
     )
     keep_bodies: bool = option(True, "Storage", "", "Keep responses once parsed. rebuild and reparse need them.")
 
+    content: Line = option(
+        "auto", "Extraction", "auto|main|page|SELECTOR", "What a page's text, Markdown, search and changes are made of."
+    )
     extract: Kinds = option((), "Extraction", "KIND", "markdown, article, structured, tables or headlines.")
     field: Fields = option((), "Extraction", "NAME=SELECTOR", "A value to take, by CSS or XPath. NAME[] gives a list.")
     ignore_selector: Lines = option((), "Extraction", "CSS", "Parts of a page to leave out of its text.")

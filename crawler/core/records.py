@@ -5,6 +5,7 @@ from typing import Literal, NotRequired
 from msgspec import Struct, field
 from typing_extensions import TypedDict
 
+from crawler.core.blocks import Span
 from crawler.core.request_records import HookRequest, Outgoing, Renewal, RequestSource
 from crawler.core.states import Kind, State
 
@@ -51,11 +52,17 @@ class Content(Struct, frozen=True, array_like=True):
 
     text: str
     links: list[Link]
-    headings: list[str] = []
+    first_release_headings: list[str] = []  # Only 0.1.0 stored these, and it stored no spans.
     extracted: bytes = b""  # JSON, by kind. The page hook's is under "data".
     more: list[str] = []  # URLs from the page hook.
     embeds: list[Link] = []  # Images, scripts and styles, if they are to be tested or stored. The text is the element.
     requests: list[Outgoing] = []  # From the page hook.
+    spans: list[Span] = []
+
+    @property
+    def headings(self) -> list[str]:
+        headings = [self.text[span.start : span.end] for span in self.spans if span.role == "heading"]
+        return headings or self.first_release_headings
 
 
 Value = str | list[str] | None  # A field's value: what matched, or a list if several things did.

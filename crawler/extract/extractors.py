@@ -5,10 +5,11 @@ from typing import Any
 
 from turbohtml import Document, Element
 
+from crawler.core.blocks import markdown_of
 from crawler.extract.article import article_of
 from crawler.extract.auto_kind import is_article
+from crawler.extract.content.blocks import blocks_of
 from crawler.extract.headlines import headlines_of
-from crawler.extract.markdown import markdown_of
 from crawler.extract.structured import structured_of
 from crawler.extract.tables import tables_of
 from crawler.rules.urls import MAX_URL
@@ -50,7 +51,7 @@ class Extractors:
     def run_on_main_content(self, content: Element) -> None:
         """Run the one that reads only the main content. Call it after `run_on_page`, as it rewrites the tree."""
         if self.wants("markdown"):
-            self._run("markdown", markdown_of, content, self._base)
+            self._run("markdown", _markdown, content, self._base)
 
     def _run(self, kind: str, extractor: Callable[..., object], *arguments: object) -> None:
         try:
@@ -58,3 +59,7 @@ class Extractors:
         except Exception as error:
             self.results[kind] = None
             self.fault = f"the {kind} extractor raised {type(error).__name__}: {error}"[:_MAX_FAULT_LENGTH]
+
+
+def _markdown(content: Element, base: str) -> str:
+    return markdown_of(blocks_of(content, base))

@@ -9,14 +9,16 @@ import turbohtml
 import turbohtml.detect  # It registers the "whatwg-" codecs.
 from turbohtml import Document
 
+from crawler.core.blocks import Block, Span
 from crawler.core.options import AGENT_TOKEN
 from crawler.core.records import Gate, Value
 from crawler.extract.anchors import MAX_LINKS, Anchor, anchors_of
+from crawler.extract.content.blocks import blocks_of
+from crawler.extract.content.reader import read_content
 from crawler.extract.embeds import Embed, embeds_of
 from crawler.extract.extractors import Extractors
 from crawler.extract.gates import gate_of, is_challenge
 from crawler.extract.head import Head
-from crawler.extract.main_content import take_main_content
 from crawler.extract.selectors import fields_of
 from crawler.extract.soft_404 import explains_something, says_not_found
 from crawler.rules.urls import base_of
@@ -70,7 +72,7 @@ class Html(NamedTuple):
     language: str | None = None
     robots: Sequence[str] = ()
     says_not_found: bool = False
-    headings: Sequence[str] = ()
+    spans: Sequence[Span] = ()
     fields: Mapping[str, Value] = {}
     feeds: Sequence[str] = ()
     has_scripts: bool = False
@@ -115,6 +117,7 @@ def read_html(
     kinds: Collection[str] = (),
     url: str = "",
     *,
+    content: str = "auto",
     with_embeds: bool = False,
     agent: str = AGENT_TOKEN,
 ) -> Html:
@@ -144,10 +147,9 @@ def read_html(
     has_scripts = any(script.matches(_EXECUTABLE_SCRIPT) for script in document.iter_elements("script"))
 
     # Last, what needs only its main content.
-    content = take_main_content(document, keep_lists=extractors.wants("markdown"))
-    if content.element:
-        extractors.run_on_main_content(content.element)
-    text = content.text
+    reading = read_content(document, content)
+    extractors.run_on_main_content(reading.root)
+    text = reading.text
     gate = gate_of(document, title, text, links=len(anchors), robots=head.robots, has_challenge=has_challenge)
 
     return Html(
@@ -162,7 +164,7 @@ def read_html(
         language=_one_line(head.language),
         robots=head.robots,
         says_not_found=says_not_found(title, text) and not explains_something(document, text),
-        headings=content.headings,
+        spans=reading.spans,
         fields=field_values,
         feeds=head.feeds,
         has_scripts=has_scripts,
@@ -171,6 +173,15 @@ def read_html(
         embeds=embeds,
         gate=gate,
     )
+
+
+def read_blocks(body: bytes, charset: str | None, url: str, *, content: str, ignore: Sequence[str]) -> list[Block]:
+    """A page's content as `read_html` reads it, in blocks. Raises TooComplexError."""
+    document = _parse_within_limits(body, charset)
+    base = base_of(url, Head(document, agent=AGENT_TOKEN, max_anchors=0).base)
+    for selector in ignore:
+        document.remove(selector)
+    return blocks_of(read_content(document, content).root, base)
 
 
 def read_plain(body: bytes, charset: str | None) -> str:

@@ -90,6 +90,8 @@ class ExtractionConfig:
 def _mark_of(options: Options) -> str:
     """A short hash of the options that change what a body gives. Each stored page has the one it was read with."""
     chosen = {name: getattr(options, name) for name in (*EXTRACTING, *EMBEDDING, *SPELLING) if getattr(options, name)}
+    if options.content == "auto":
+        del chosen["content"]
     if not chosen:
         return ""
     if any(_NEW_SINCE_FIRST_RELEASE.search(field) for field in options.field):

@@ -98,7 +98,7 @@ def parse_page(
     is_empty = not (page.text or links or page.title)
     return ParsedPage(
         title=page.title,
-        content=Content(text=page.text, links=links, headings=list(page.headings), embeds=embeds),
+        content=Content(text=page.text, links=links, embeds=embeds, spans=list(page.spans)),
         meta=meta,
         fingerprint=None if is_empty else fingerprint(page.text),
         forwards_to=forwards_to,
@@ -159,6 +159,7 @@ def _read_html(
             ignore=options.ignore_selector,
             kinds=extraction.kinds if is_extracted else (),
             url=row.url,
+            content=options.content,
             with_embeds=options.check_files or options.assets,
             agent=extraction.agent,
         )

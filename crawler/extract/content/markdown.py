@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from turbohtml import Element, Markdown, Text
 
+from crawler.extract.content.markdown_tables import simplify_tables
 from crawler.extract.layout import HEADING_TAGS
-from crawler.extract.markdown_tables import simplify_tables
 from crawler.rules.urls import resolve
 
 _STYLE = Markdown(
