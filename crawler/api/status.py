@@ -96,6 +96,7 @@ class Status(TypedDict):
     fill_rates: dict[str, float]  # For each field, the share of the pages that have it.
     thin: int
     rendered: int
+    content_missed: int  # Pages on which the selector of --content matches no text.
     page_errors: int
     commonest_error: str | None  # Of a hook or an extractor, with its place.
     missed_requests: dict[str, dict[str, int]]  # Hooks' requests that gave nothing, by purpose, then status or reason.
@@ -157,6 +158,7 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
         fill_rates=_fill_rates(crawl, tallies),
         thin=tallies.get("page:thin", 0),
         rendered=tallies.get("page:rendered", 0),
+        content_missed=tallies.get("missed:content", 0),
         page_errors=tallies.get("page:error", 0),
         commonest_error=runs.commonest_fault(db, run.id),
         missed_requests={name: dict(each.misses) for name, each in request_outcomes(tallies).items() if each.misses},

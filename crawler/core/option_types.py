@@ -319,6 +319,9 @@ class ScrapeOptions(TypedDict, total=False):
     data: StrPath | None
     """Folder for SQLite and the store. Default: ./crawl-data."""
 
+    content: str | None
+    """What a page's text, Markdown, search and changes are made of."""
+
     field: Pairs | None
     """A value to take, by CSS or XPath. NAME[] gives a list."""
 

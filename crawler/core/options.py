@@ -44,6 +44,7 @@ STEPS = ("wait_for", "scroll", "click")
 # Options that `reparse` takes.
 REPARSING = (*EXTRACTING, "sink_hook", "hook_path")
 
+CONTENT_MODES = ("auto", "main", "page")  # Any other value of --content is a selector.
 WATCHES = "watches"  # The name of the crawl that polls the watches.
 RESERVED_NAMES = {WATCHES: "crawler watch"}  # The standing crawls, each with the command that keeps it.
 

@@ -58,6 +58,12 @@ class Content(Struct, frozen=True, array_like=True):
     embeds: list[Link] = []  # Images, scripts and styles, if they are to be tested or stored. The text is the element.
     requests: list[Outgoing] = []  # From the page hook.
     spans: list[Span] = []
+    default_text: str | None = None  # What `--content auto` gives, if that is not `text`.
+
+    @property
+    def page_text(self) -> str:
+        """The text by which the crawl judges the page, whatever part of it the user wants."""
+        return self.text if self.default_text is None else self.default_text
 
     @property
     def headings(self) -> list[str]:
@@ -108,6 +114,8 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     download: bool = False
     steps_mark: str = ""  # A hash of the --wait-for, --scroll and --click that it was fetched under.
     matched: dict[str, bool] = {}  # Whether the selector of each of those has matched it.
+    default_fingerprint: bytes | None = None  # Of its content's `default_text`, if it has one.
+    has_selected_text: bool | None = None  # None unless --content is a selector.
 
 
 class Validators(Struct, frozen=True):

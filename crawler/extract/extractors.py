@@ -48,8 +48,8 @@ class Extractors:
         if auto_chose_article or self.wants("article"):
             self._run("article", article_of, document, url)
 
-    def run_on_main_content(self, content: Element) -> None:
-        """Run the one that reads only the main content. Call it after `run_on_page`, as it rewrites the tree."""
+    def run_on_content(self, content: Element) -> None:
+        """Run the one that reads only the content. Call it last, as it rewrites the tree."""
         if self.wants("markdown"):
             self._run("markdown", _markdown, content, self._base)
 

@@ -1,6 +1,7 @@
 """Recognise HTML, parse it, and read a page's title, text, anchors and metadata from that one parse."""
 
 import codecs
+import copy
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -62,7 +63,7 @@ class Html(NamedTuple):
     """What a page holds. Its addresses are as the page spells them, and not yet resolved."""
 
     title: str | None = None
-    text: str = ""
+    text: str = ""  # What `content` chose.
     anchors: Sequence[Anchor] = ()
     base: str | None = None
     refresh: tuple[float, str] | None = None  # The delay and the address of a meta refresh.
@@ -80,6 +81,12 @@ class Html(NamedTuple):
     fault: str | None = None  # Of an extractor.
     embeds: Sequence[Embed] = ()
     gate: Gate | None = None
+    default_text: str | None = None  # What `auto` gives, if that is not `text`.
+
+    @property
+    def page_text(self) -> str:
+        """The text by which walls, soft 404s and thin pages are told, whatever part of a page the user wants."""
+        return self.text if self.default_text is None else self.default_text
 
 
 class TooComplexError(ValueError):
@@ -146,15 +153,17 @@ def read_html(
         extractors.run_on_page(document, url=url, base=base_of(url, head.base))
     has_scripts = any(script.matches(_EXECUTABLE_SCRIPT) for script in document.iter_elements("script"))
 
-    # Last, what needs only its main content.
-    reading = read_content(document, content)
-    extractors.run_on_main_content(reading.root)
-    text = reading.text
-    gate = gate_of(document, title, text, links=len(anchors), robots=head.robots, has_challenge=has_challenge)
+    # Last, what needs only its content.
+    chosen = None if content == "auto" else read_content(copy.deepcopy(document), content)
+    default = read_content(document)
+    reading = chosen or default
+    gate = gate_of(document, title, default.text, links=len(anchors), robots=head.robots, has_challenge=has_challenge)
+    is_not_found = says_not_found(title, default.text) and not explains_something(document, default.text)
+    extractors.run_on_content(reading.root)
 
     return Html(
         title=title,
-        text=text,
+        text=reading.text,
         anchors=anchors,
         base=head.base,
         refresh=refresh,
@@ -163,7 +172,7 @@ def read_html(
         canonical=head.canonical,
         language=_one_line(head.language),
         robots=head.robots,
-        says_not_found=says_not_found(title, text) and not explains_something(document, text),
+        says_not_found=is_not_found,
         spans=reading.spans,
         fields=field_values,
         feeds=head.feeds,
@@ -172,6 +181,7 @@ def read_html(
         fault=extractors.fault,
         embeds=embeds,
         gate=gate,
+        default_text=None if default.text == reading.text else default.text,
     )
 
 

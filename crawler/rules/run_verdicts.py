@@ -96,9 +96,9 @@ def _describe_misses(purpose: str, misses: Counter[str], good: int) -> str:
 
 
 def unmatched_selector(tallied: dict[str, int]) -> Note | None:
-    """A note if --wait-for or --click has matched on no page. One that could not be rendered again may have it."""
+    """A note if --wait-for, --click or --content has matched on no page. One that could not be rendered may have it."""
     tallies = Counter(tallied)
-    for option in STEPS:
+    for option in (*STEPS, "content"):
         if tallies[f"missed:{option}"] and not tallies[f"matched:{option}"] and not tallies["failed:render"]:
             return Note(Cause.NO_MATCH, flag(option))
     return None

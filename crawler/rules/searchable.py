@@ -46,7 +46,7 @@ def is_soft_404(row: UrlRow, meta: Meta, fingerprint: bytes | None, catch_all: b
     """Whether the page says that nothing was found, or has the text that its site gives for any path."""
     if meta.soft_404:
         return True
-    if fingerprint is None or fingerprint != catch_all:
+    if fingerprint is None or (meta.default_fingerprint or fingerprint) != catch_all:
         return False
     # A site that answers every path with its home page has not thereby lost its home page.
     return row.depth != 0 and not _HOME_PAGE.search(row.url)

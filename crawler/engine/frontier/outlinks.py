@@ -61,7 +61,7 @@ class Outlinks:
 
         if row.depth == 0:
             is_feed = not fingerprint and "xml" in (media_type or "")
-            self._note_seed_page(row, content.text)
+            self._note_seed_page(row, content.page_text)
             self._add_sitemaps_of_seed(result)
             if self._options.follow:
                 self._add_feeds_of_seed(result, meta, is_feed=is_feed)
@@ -71,8 +71,8 @@ class Outlinks:
             page = Sighting(
                 url=row.url,
                 at=result.at,
-                text=content.text,
-                fingerprint=fingerprint,
+                text=content.page_text,
+                fingerprint=meta.default_fingerprint or fingerprint,
                 links=[] if is_nofollow else content.links,
                 data_marks=data_marks,
             )

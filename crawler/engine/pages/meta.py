@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from crawler.core.headers import Headers
+from crawler.core.options import CONTENT_MODES
 from crawler.core.records import Link, Meta, Response, UrlRow
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.extract.html import Html
@@ -55,14 +56,20 @@ def meta_of(
         feeds=_feeds_of(page, base) if row.depth == 0 else [],
         config_mark=extraction.mark,
         fields=dict(page.fields),
-        thin=status == 200 and thin_pages.is_thin(len(links), page.text, page.has_scripts, extraction.options),
-        shell=not _has_data(page) and thin_pages.is_shell(links, row.url, page.text, page.has_scripts),
+        thin=status == 200 and thin_pages.is_thin(len(links), page.page_text, page.has_scripts, extraction.options),
+        shell=not _has_data(page) and thin_pages.is_shell(links, row.url, page.page_text, page.has_scripts),
         rendered=response.is_rendered,
         error=page.fault,
         gate="challenge" if walls.is_challenge(headers) else page.gate,
         headers_mark=row.request.headers_mark if row.request else "",
         download=row.is_download,
+        has_selected_text=bool(page.text) if _is_selected(extraction, row, body) else None,
     )
+
+
+def _is_selected(extraction: ExtractionConfig, row: UrlRow, body: PageBody) -> bool:
+    """Whether the user has said by a selector where this page's content is."""
+    return extraction.options.content not in CONTENT_MODES and body.type == "html" and extraction.keeps_row(row)
 
 
 def _canonical_of(page: Html, base: str) -> str | None:
@@ -78,7 +85,7 @@ def _is_soft_404(row: UrlRow, page: Html) -> bool:
     if not page.says_not_found:
         return False
     was_redirected = bool(row.via and row.via.chain)  # Many sites send what is missing to /error/404.
-    return was_redirected or not is_about_not_found(row.url, page.text)
+    return was_redirected or not is_about_not_found(row.url, page.page_text)
 
 
 def _feeds_of(page: Html, base: str) -> list[str]:

@@ -94,11 +94,15 @@ def parse_page(
     meta = meta_of(extraction, row, response, headers, body, base=base, links=links, is_cut=is_cut)
     if forwards_to and row.depth == 0:  # Only its body says that this seed leads on, so that must come every time.
         meta = replace(meta, etag=None, last_modified=None, digest=None)
+    if page.default_text is not None:
+        meta = replace(meta, default_fingerprint=fingerprint(page.default_text))
 
-    is_empty = not (page.text or links or page.title)
+    is_empty = not (page.text or page.page_text or links or page.title)
     return ParsedPage(
         title=page.title,
-        content=Content(text=page.text, links=links, embeds=embeds, spans=list(page.spans)),
+        content=Content(
+            text=page.text, links=links, embeds=embeds, spans=list(page.spans), default_text=page.default_text
+        ),
         meta=meta,
         fingerprint=None if is_empty else fingerprint(page.text),
         forwards_to=forwards_to,

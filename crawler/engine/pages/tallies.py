@@ -36,6 +36,8 @@ def _add_to_tallies(transaction: RunTransaction, page: PageVersion, *, amount: i
         totals.tallies[f"raised:{meta.callback}"] += amount if meta.error else 0
     for option, has_matched in meta.matched.items():
         totals.tallies[f"{'matched' if has_matched else 'missed'}:{option}"] += amount
+    if meta.has_selected_text is not None:
+        totals.tallies[f"{'matched' if meta.has_selected_text else 'missed'}:content"] += amount
     for name, value in meta.fields.items():
         totals.tallies[f"asked:{name}"] += amount
         totals.tallies[f"filled:{name}"] += amount if value else 0

@@ -184,7 +184,7 @@ def _check_reset(reset: object) -> list[str]:
 
 
 def _check_selectors(options: Mapping[str, Any]) -> None:
-    if {"field", "ignore_selector", "wait_for", "click"}.isdisjoint(options):
+    if {"content", "field", "ignore_selector", "wait_for", "click"}.isdisjoint(options):
         return
     from crawler.extract.browser_selectors import check_browser_selector
     from crawler.extract.selectors import check_selector
@@ -196,6 +196,7 @@ def _check_selectors(options: Mapping[str, Any]) -> None:
             raise UsageError(f"Bad --field: the name {name!r} is taken.")
         taken.add(name)
         check_selector(selector, "--field")
+    check_selector(options.get("content", "auto"), "--content")  # A mode is well-formed too.
     for selector in options.get("ignore_selector", ()):
         check_selector(selector, "--ignore-selector", is_css=True)
     for selector in options.get("click", ()):

@@ -37,13 +37,15 @@ def listed_urls(url: Any) -> list[Any]:
 
 
 def checked_kinds(extract: object, options: Mapping[str, Any]) -> list[str]:
-    """The kinds to extract. If none is named, that is `auto`, unless there are fields or a page hook."""
+    """The kinds to extract. If none is named, that is `auto`, unless other options say what is wanted."""
     if isinstance(extract, Iterable) and not isinstance(extract, str | Mapping):
         extract = list(extract)
     try:
         kinds = [] if extract is None else kinds_of(extract, SCRAPE_KINDS)
     except ValueError as error:
         raise UsageError(f"Bad --extract: {error}.") from None
+    if not kinds and options.get("content"):
+        return ["markdown"]
     if kinds or options.get("field") or options.get("page_hook"):
         return kinds
     return ["auto"]

@@ -15,6 +15,7 @@ SCRAPE_HOOKS = ("page_hook", "login_hook")
 # The options of a crawl that mean something for one page.
 SCRAPE_OPTIONS = (
     # What to extract.
+    "content",
     "field",
     "ignore_selector",
     "render",

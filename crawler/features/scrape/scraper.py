@@ -207,6 +207,8 @@ class Scraper:
         self._answer["title"] = page.title
         self._answer["kinds"] = list(values)
         self._note_error(page.meta.error)
+        if page.meta.has_selected_text is False:
+            self._note_error(f"--content {self._options.content!r} matches no text")
         self._answer.update(values)  # type: ignore[typeddict-item]
         if self._options.field:
             self._answer["fields"] = page.meta.fields

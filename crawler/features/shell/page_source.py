@@ -24,7 +24,7 @@ from crawler.rules.links import is_trusted
 from crawler.rules.seeds import read_seed
 from crawler.rules.urls import origin_of
 
-_READING_OPTIONS = ("field", "ignore_selector")  # Any other asks for an answer that the store may not have.
+_READING_OPTIONS = ("content", "field", "ignore_selector")  # Any other asks for an answer that may not be stored.
 _CREDENTIALS = ("auth", "cookies", "login_hook")
 
 

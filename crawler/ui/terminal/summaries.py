@@ -44,6 +44,8 @@ def extraction(status: "Status") -> list[str]:
     if status["fill_rates"]:
         rates = ", ".join(f"{name} {percent(rate)}" for name, rate in status["fill_rates"].items())
         lines.append(f"Fields filled: {rates}")
+    if status["content_missed"]:
+        lines.append(f"--content matches no text on {plural(status['content_missed'], 'page')}")
     if status["rendered"]:
         lines.append(f"{plural(status['rendered'], 'page')} rendered in a browser")
 
