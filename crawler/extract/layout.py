@@ -7,6 +7,7 @@ PLAIN_TEXT = PlainText(layout="strict", bullet="", table_cell_separator=" ")
 # together or include code.
 NEEDS_LAYOUT = "br, div, p, li, td, h1, h2, h3, h4, h5, h6, style, script"
 HEADING_TAGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+VERBATIM_TAG = "_mark"  # Markdown gets its text without escapes. No page can have such a tag.
 
 
 def line_of(element: Element) -> str:

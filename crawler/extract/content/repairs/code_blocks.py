@@ -1,0 +1,121 @@
+"""Make each block of code one <pre> that holds its lines and nothing else."""
+
+import re
+
+from turbohtml import Element, Text
+
+from crawler.extract.content.class_names import ClassNames
+from crawler.extract.content.nodes import element_after, element_before, is_within, names_in, with_class
+
+# Pygments, Chroma, Prism, highlight.js, Expressive Code, react-syntax-highlighter, CodeRay, Torchlight and others.
+_NUMBER_CLASSES = names_in(
+    "linenos lineno ln lnt linenum linenumber line-number line-numbers line-numbers-rows hljs-ln-numbers gutter "
+    "code-line-number react-syntax-highlighter-line-number"
+)
+# What stands beside a <pre>: the numbers of VitePress and VuePress, and the name of the language.
+_SIDE_CLASSES = frozenset({"line-numbers-wrapper", "line-numbers", "lang"})
+# Code with no <pre>: GitHub's table has a cell for each line, and SyntaxHighlighter's has a <div>.
+_TABLE_CLASSES = frozenset({"blob-code", "syntaxhighlighter"})
+_TABLE_LINES = "td.blob-code, td.code div.line"
+_LINE_SPANS = "span:is(.line, .code-line, .token-line, [data-line])"
+_LINE_BLOCKS = "div, p, li, tr, pre"
+_STRUCTURE = f"{_LINE_BLOCKS}, table, tbody, td, ol, ul"
+_NUMBERS = re.compile(r"\d[\d\s.:|]*")
+
+
+def mend(root: Element, classes: ClassNames, blocks: list[Element]) -> None:
+    if not classes.names.isdisjoint(_TABLE_CLASSES):
+        for table in root.select("table"):
+            _read_table_of_lines(table)
+    if not blocks:
+        return
+
+    _remove_numbers(root, classes, blocks)
+    has_line_spans = not classes.names.isdisjoint(("line", "code-line", "token-line"))
+    for block in blocks:
+        if not is_within(block, "pre"):
+            _end_lines(block, has_line_spans=has_line_spans)
+
+
+def _remove_numbers(root: Element, classes: ClassNames, blocks: list[Element]) -> None:
+    for block in blocks:
+        _remove_gutter_cell(block)
+    for element in with_class(root, classes, _NUMBER_CLASSES):
+        if is_within(element, "pre") and not element.select_one("code") and _is_numbers(element):
+            element.extract()
+    for element in with_class(root, classes, _SIDE_CLASSES):
+        if _is_beside_code(element):
+            element.extract()
+
+
+def _is_numbers(element: Element) -> bool:
+    pieces = element.stripped_strings
+    first = next(pieces, "")
+    return bool(_NUMBERS.fullmatch(first)) and all(map(_NUMBERS.fullmatch, pieces))
+
+
+def _is_beside_code(element: Element) -> bool:
+    if element.has_class("lang"):
+        block = element_after(element)
+        return element.tag == "span" and block is not None and block.matches("pre.shiki")
+    block = element_before(element)
+    return element.tag == "div" and block is not None and block.tag == "pre" and _is_numbers(element)
+
+
+def _remove_gutter_cell(block: Element) -> None:
+    """Many highlighters make a row of two cells, whatever they name them: the numbers, and the code."""
+    cell = block.closest("td")
+    gutter = element_before(cell) if cell else None
+    if cell is None or gutter is None or element_before(gutter) or element_after(cell):
+        return
+    is_set_as_code = gutter.matches(".gutter, .linenos") or gutter.select_one("pre") is not None
+    row = gutter.parent
+    if not is_set_as_code or not isinstance(row, Element) or element_after(row) or not _is_numbers(gutter):
+        return
+    gutter.extract()
+
+
+def _read_table_of_lines(table: Element) -> None:
+    if table.select_one("table"):
+        return
+    lines = [line for line in table.select(_TABLE_LINES) if not line.select_one(_TABLE_LINES)]
+    if not lines:
+        return
+    code = "\n".join(_sign_of(line) + line.text.strip("\n") for line in lines)
+    table.tag = "pre"
+    table.text = code.replace("\xa0", " ")
+
+
+def _sign_of(line: Element) -> str:
+    """In GitHub's diffs, a style draws it."""
+    if line.has_class("blob-code-addition"):
+        return "+"
+    return "-" if line.has_class("blob-code-deletion") else ""
+
+
+def _end_lines(block: Element, *, has_line_spans: bool) -> None:
+    """Within a <pre>, only a newline ends a line for turbohtml."""
+    for element in list(block.iter_elements(("br", "button"))):
+        element.replace_with(Text("\n" if element.tag == "br" else ""))
+
+    if block.select_one(_LINE_BLOCKS):
+        lines = [line for line in block.select(_LINE_BLOCKS) if not line.select_one(_LINE_BLOCKS)]
+    elif has_line_spans and "\n" not in block.text.strip():
+        lines = [line for line in block.select(_LINE_SPANS) if not line.select_one(_LINE_SPANS)]
+    else:
+        return
+
+    for line in lines:
+        _end_line(line)
+    for element in block.select(_STRUCTURE):
+        element.tag = "span"
+
+
+def _end_line(line: Element) -> None:
+    before = line.previous_sibling
+    if isinstance(before, Text) and before.data.rpartition("\n")[2].strip():
+        before.data += "\n"
+    after = line.next_sibling
+    is_followed_by_newline = isinstance(after, Text) and after.data.startswith("\n")
+    if not is_followed_by_newline and not line.text.endswith("\n"):
+        line.append(Text("\n"))
