@@ -1,14 +1,12 @@
 """Find the fragment that opens a page at each of its headings and defined terms."""
 
 import re
-from collections.abc import Iterator
-from itertools import islice
-from typing import cast
+from itertools import islice, repeat
 from urllib.parse import unquote
 
-from turbohtml import Element, Node
+from turbohtml import Element
 
-from crawler.extract.content.nodes import element_after, has_text, parents_of
+from crawler.extract.content.nodes import element_after, has_text
 from crawler.extract.content.repairs.clutter import PERMALINK
 
 _MARKER = "a, span, p, div[class*=anchor]"  # What is put, empty, before a heading to be linked to.
@@ -18,7 +16,7 @@ _LAYOUT_ID = re.compile(
     r"|wrapper|wrap|container|inner|outer|area|column|left|right)-?)+"
 )
 _MAX_WRAPPERS = 4
-_MAX_SIBLINGS = 8
+_MAX_NEIGHBOURS = 8
 _LONGEST_FRAGMENT = 200
 
 
@@ -30,30 +28,24 @@ def settle_fragments(root: Element, titles: list[Element]) -> list[str]:
     fragments = []
     for title in titles:
         fragment = title.attr("id")
-        if not fragment or owners.get(fragment, title) != title or len(fragment) > _LONGEST_FRAGMENT:
+        if not fragment or owners[fragment] != title or len(fragment) > _LONGEST_FRAGMENT:
             fragment = _find_fragment(title, owners)
+            if fragment or title.attr("id"):
+                title.attrs["id"] = fragment
         fragments.append(fragment)
-
-    for title, fragment in zip(titles, fragments, strict=True):  # Only now, so that none is found on another's behalf.
-        if fragment != title.attr("id", ""):
-            title.attrs["id"] = fragment
     return fragments
 
 
-def _owners_of_ids(root: Element) -> dict[str, Element]:
-    """The first element with each id, which is where a browser goes. Empty if no id is repeated."""
-    ids = cast("list[str]", root.xpath(".//@id"))
-    if len(set(ids)) == len(ids):
-        return {}
-    owners: dict[str, Element] = {}
-    for element in root.select("[id]"):
-        owners.setdefault(element.attr("id") or "", element)
-    return owners
+def _owners_of_ids(root: Element) -> dict[str | None, Element]:
+    """The first element with each id, which is where a browser goes. This is on the hot path."""
+    last_first = root.select("[id]")[::-1]
+    return dict(zip(map(Element.attr, last_first, repeat("id")), last_first, strict=True))
 
 
-def _find_fragment(title: Element, owners: dict[str, Element]) -> str:
+def _find_fragment(title: Element, owners: dict[str | None, Element]) -> str:
     """The one that its permalink names, if that lands there, or else the nearest."""
-    wanted = unquote(title.attr(PERMALINK) or "")
+    permalink = title.attr(PERMALINK)
+    wanted = unquote(permalink) if permalink else None
     nearest = ""
     for target in _targets_at(title):
         name = target.attr("id") or (target.attr("name") if target.tag == "a" else None)
@@ -65,29 +57,31 @@ def _find_fragment(title: Element, owners: dict[str, Element]) -> str:
     return nearest
 
 
-def _targets_at(title: Element) -> Iterator[Element]:
-    """The elements that begin where the title does, as far as a reader can tell."""
-    yield title
-    yield from islice(title.iter_elements(), _MAX_SIBLINGS)
+def _targets_at(title: Element) -> list[Element]:
+    """The elements that begin where the title does, as far as a reader can tell. The nearest come first."""
+    targets = [title, *islice(title.iter_elements(), _MAX_NEIGHBOURS)]
     if title.attr(PERMALINK) and (after := element_after(title)) and after.tag == "a" and not has_text(after):
-        yield after
+        targets.append(after)
 
-    node: Node = title
-    for parent in (*parents_of(title, _MAX_WRAPPERS), None):
-        for count, sibling in enumerate(node.previous_siblings):
-            if count == _MAX_SIBLINGS or has_text(sibling):
-                return
+    opener = title
+    for _ in range(_MAX_WRAPPERS):
+        for count, sibling in enumerate(opener.previous_siblings):
+            if count == _MAX_NEIGHBOURS or any(sibling.stripped_strings):
+                return targets
             if isinstance(sibling, Element) and sibling.matches(_MARKER):
-                yield sibling
-                yield from islice(sibling.iter_elements(("a", "span")), _MAX_SIBLINGS)
-        if parent is None or _is_for_layout(parent, title):
-            return
-        yield parent
-        node = parent
+                targets += islice(sibling.iter_elements(include_self=True), _MAX_NEIGHBOURS)
+        wrapper = opener.parent
+        if not isinstance(wrapper, Element) or _is_for_layout(wrapper, title):
+            break
+        targets.append(wrapper)
+        opener = wrapper
+    return targets
 
 
 def _is_for_layout(wrapper: Element, title: Element) -> bool:
-    name = wrapper.attr("id") or ""
-    if wrapper.tag == "section" or name == title.attr(PERMALINK):
+    if wrapper.tag in ("main", "body"):
+        return True
+    name = wrapper.attr("id")
+    if not name or wrapper.tag == "section" or name == title.attr(PERMALINK):
         return False
-    return wrapper.tag == "main" or bool(_LAYOUT_ID.fullmatch(name[:_LONGEST_FRAGMENT]))
+    return bool(_LAYOUT_ID.fullmatch(name[:_LONGEST_FRAGMENT]))

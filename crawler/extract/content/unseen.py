@@ -4,7 +4,8 @@ Being hidden is not enough to be removed: closed tabs and folded answers are hid
 """
 
 import re
-from collections.abc import Container
+from collections import defaultdict
+from collections.abc import Container, Mapping
 
 from turbohtml import Element, Node, Text
 
@@ -12,16 +13,15 @@ from crawler.extract.content.assembly import flatten_shadow_roots, place_streame
 from crawler.extract.content.nodes import by_tag, has_text, is_hidden, is_within, parents_of, replace, short_text
 from crawler.extract.content.repairs import controls, formulas, icons, tabs
 
-_NEVER_TEXT = "script, style, template, title, svg, iframe, noframes, noembed, datalist, video, audio"
-_TAGS = ("template", "noscript", "dialog", "input", "textarea", "select", "iframe", "svg")
+_NEVER_TEXT = ("script", "style", "template", "title", "svg", "noframes", "noembed", "datalist")
+_PLAYERS = ("iframe", "video", "audio")  # What they hold is for browsers that do not know them.
+_TAGS = (*_NEVER_TEXT, *_PLAYERS, "noscript", "dialog", "input", "textarea", "select")
 # One selector, because each walk of the tree counts.
-_MARKED = (
-    "[role], script[type^='math/tex'], "
-    "div:is([hidden], [aria-hidden=true], [style*=none], [tabindex='-1'], [popover], .tab-pane)"
-)
+_MARKED = "[role], div:is([hidden], [aria-hidden=true], [style*=none], [tabindex='-1'], [popover], .tab-pane)"
 
-_POP_UP_ROLES = ("dialog", "alertdialog", "alert", "status")
-_POP_UP_NAME = re.compile(r"(?i)(?<!has-)(?<!no-)(?:modal(?!it)|pop-?up|lightbox)(?![-_]+(?:open|trigger|button|link))")
+_DIALOG_ROLES = ("dialog", "alertdialog")
+_MESSAGE_ROLES = ("alert", "status")
+_POP_UP_NAME = re.compile(r"(?:modal(?!it)|pop-?up|lightbox)(?![-_]+(?:open|trigger|button|link))")
 _CLOSED_BOOTSTRAP_MODAL = ".modal.fade:not(.show, .in), .modal[tabindex='-1']:not(.show, .in, [style*=block])"
 _POP_UP_WRAPPERS = 3
 
@@ -41,62 +41,66 @@ _SHORTEST_ARTICLE = 500
 
 def remove_unseen(body: Element) -> None:
     found = by_tag(body, _TAGS)
-    if found["template"]:
-        place_streamed_segments(body, found["template"])
-        flatten_shadow_roots(found["template"])
+    place_streamed_segments(body, found["template"])
+    flatten_shadow_roots(found["template"])
 
-    pop_ups = [dialog for dialog in found["dialog"] if dialog.attr("open") is None]
-    tab_labels = []
-    panels = []
-    for element in body.select(_MARKED):
-        role = element.attr("role")
-        if element.tag == "script":
-            formulas.read_script(element)
-        elif role == "tab":
-            tab_labels.append(element)
-        elif role == "tabpanel" or element.has_class("tab-pane"):
-            panels.append(element)
-        elif _is_closed_pop_up(element, role):
-            pop_ups.append(element)
-
-    # These say something that is lost with them.
+    # These say something that would be lost with them.
+    formulas.read_scripts(found["script"])
     icons.read_drawings(found["svg"])
     controls.read_menus(found["select"])
-    for frame in found["iframe"]:
-        replace(frame)
-    body.remove(_NEVER_TEXT)
+    for tag in _NEVER_TEXT:
+        for element in found[tag]:
+            element.extract()
+    for tag in _PLAYERS:
+        for element in found[tag]:
+            replace(element)
 
-    tabs.name_panels(body, tab_labels, panels)  # Before a row of tabs is taken for a menu.
     _remove_honeypots(found["input"] + found["textarea"])
-    _remove_pop_ups(body, pop_ups)
+    marked = _by_role(body.select(_MARKED))
+    tabs.name_panels(body, marked["tab"], marked["tabpanel"])  # Before a row of tabs is taken for a menu.
+    _remove_pop_ups(body, _closed_pop_ups(found["dialog"], marked))
     _remove_script_notices(body, found["noscript"])
 
 
-def _is_closed_pop_up(element: Element, role: str | None) -> bool:
-    if role in ("dialog", "alertdialog"):
-        boxes = [element, *parents_of(element, _POP_UP_WRAPPERS)]
-        return any(is_hidden(box) or box.matches(_CLOSED_BOOTSTRAP_MODAL) for box in boxes)
-    if role in _POP_UP_ROLES:  # A message for when something has happened.
-        return is_hidden(element)
-    if element.tag != "div":
-        return False
-    if element.attr("popover") is not None:
-        return True
-    if not _POP_UP_NAME.search(f"{element.attr('class', '')} {element.attr('id', '')}"):
-        return False
-    return is_hidden(element) or element.matches(_CLOSED_BOOTSTRAP_MODAL)
+def _by_role(elements: list[Element]) -> defaultdict[str, list[Element]]:
+    """Those that have none are under ""."""
+    found = defaultdict(list)
+    for element in elements:
+        role = element.attr("role") or ("tabpanel" if element.has_class("tab-pane") else "")
+        found[role].append(element)
+    return found
+
+
+def _closed_pop_ups(dialogs: list[Element], marked: Mapping[str, list[Element]]) -> list[Element]:
+    closed = [dialog for dialog in dialogs if dialog.attr("open") is None]
+    for role in _DIALOG_ROLES:
+        for dialog in marked[role]:
+            if any(map(_is_closed, (dialog, *parents_of(dialog, _POP_UP_WRAPPERS)))):
+                closed.append(dialog)
+    for role in _MESSAGE_ROLES:  # They wait for something to happen.
+        closed += filter(is_hidden, marked[role])
+    for box in marked[""]:
+        names = f"{box.attr('class', '')} {box.attr('id', '')}".lower()
+        if box.attr("popover") is not None or (_POP_UP_NAME.search(names) and _is_closed(box)):
+            closed.append(box)
+    return closed
+
+
+def _is_closed(pop_up: Element) -> bool:
+    return is_hidden(pop_up) or (pop_up.has_class("modal") and pop_up.matches(_CLOSED_BOOTSTRAP_MODAL))
 
 
 def _remove_pop_ups(body: Element, pop_ups: list[Element]) -> None:
     """Unless they are all that the page has: a script then opens them, as it does a wall or a quick view."""
-    if not pop_ups or not _says_more_than(0, body, apart_from=set(pop_ups)):
+    closed = set(pop_ups)
+    if not closed or not _says_more_than(0, body, apart_from=closed):
         return
     title = body.select_one("h1")
-    holders = set(title.ancestors) if title and len(body.select("h1")) == 1 else set()
-    for pop_up in pop_ups:
-        is_the_article = pop_up in holders and _says_more_than(_SHORTEST_ARTICLE, pop_up, apart_from=())
-        if not is_the_article:
-            replace(pop_up)
+    around_title = closed.intersection(title.ancestors) if title else set()
+    if around_title and len(body.select("h1")) == 1:  # An article that is shown over a list, as a post may be.
+        closed -= {box for box in around_title if _says_more_than(_SHORTEST_ARTICLE, box, apart_from=())}
+    for pop_up in closed:
+        replace(pop_up)
 
 
 def _remove_honeypots(fields: list[Element]) -> None:

@@ -110,13 +110,13 @@ def _words_of(element: Element) -> set[str]:
 
 def _read_jump(link: Element) -> None:
     """Remove a link to a place in the page, if it is a permalink's sign or only saves scrolling."""
-    text = short_text(link, _LONGEST_LABEL)
-    if text is None:
-        return
     href = link.attr("href") or ""
     names = link.attr("class") or ""
     is_named = not _PERMALINK_CLASSES.isdisjoint(names.split())
     if not is_named and not href.startswith("#"):
+        return
+    text = short_text(link, _LONGEST_LABEL)
+    if text is None:
         return
 
     if _SIGNS.fullmatch(text) or (is_named and _has_only_a_hidden_label(link, text)):

@@ -38,14 +38,15 @@ _TOKEN_ESCAPES = str.maketrans(
 _MAX_DEPTH = 40
 
 
-def read_script(script: Element) -> None:
+def read_scripts(scripts: list[Element]) -> None:
     """MathJax 2 keeps the source in a script, after a preview and the drawing."""
-    kind = script.attr("type") or ""
-    if not kind.startswith("math/tex"):
-        return
-    while (drawing := element_before(script)) and "MathJax" in (drawing.attr("class") or ""):
-        drawing.extract()
-    _replace(script, script.text, is_block="mode=display" in kind)
+    for script in scripts:
+        kind = script.attr("type") or ""
+        if not kind.startswith("math/tex"):
+            continue
+        while (drawing := element_before(script)) and "MathJax" in (drawing.attr("class") or ""):
+            drawing.extract()
+        _replace(script, script.text, is_block="mode=display" in kind)
 
 
 def read_formulas(root: Element, classes: ClassNames, formulas: list[Element]) -> None:

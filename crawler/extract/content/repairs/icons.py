@@ -50,6 +50,7 @@ _LIGATURE_CLASSES = frozenset(
 )
 _LIGATURE = re.compile(r"[a-z0-9_]+")
 _LONGEST_NAME = 60
+_LONGEST_ALT = 20
 
 # An inline drawing often has no name, so the common ones are known by how their paths begin.
 _TICK_PATHS = (
@@ -116,12 +117,12 @@ def read_fonts(root: Element, classes: ClassNames) -> None:
 def read_images(images: list[Element]) -> None:
     marks = {}
     for image in images:
-        label = _label_of(image)
-        if not label or len(label) > _LONGEST_NAME:
+        label = image.attr("alt") or image.attr("title")
+        if not label or len(label) > _LONGEST_ALT:
             continue
         if label in ("✓", "✔", "✔️", "✅", "✗", "✘", "❌") or (not label.isascii() and image.matches(_EMOJI)):
             replace(image, label)
-        elif image.closest(_ITEM) and not image.closest(_CONTROL) and (mark := _mark_labelled(label)):
+        elif (mark := _mark_labelled(label)) and image.closest(_ITEM) and not image.closest(_CONTROL):
             marks[image] = mark
     _write(marks)
 

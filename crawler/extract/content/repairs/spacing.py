@@ -53,8 +53,11 @@ def _part_styled_boxes(root: Element, classes: ClassNames) -> None:
 def _part_links(link: Element) -> None:
     """Editors split one link in two, even within a word."""
     before = link.previous_sibling
-    is_another_link = isinstance(before, Element) and before.attr("href") != link.attr("href")
-    if is_another_link and not link.closest("pre, code"):
+    if not isinstance(before, Element):
+        return
+    href = link.attr("href")
+    is_same_link = href == before.attr("href") and href not in (None, "", "#")
+    if not is_same_link and not link.closest("pre, code"):
         link.insert_before(Text(" "))
 
 
