@@ -19,6 +19,12 @@ _TABLE = "menu"  # What a table is while it is laid out.
 _LABELS = {tag: [tag] for tag in (*_TITLE_TAGS, "pre", _TABLE)}
 # The numbers of a list are not the page's words, and a quote's indentation is not its code's.
 _PLAINER_TAGS = {"ol": "ul", "menu": "ul", "blockquote": "div"}
+_BLOCKS = (
+    "div, p, h2, h3, ul, section, h4, h1, h5, h6, ol, pre, table, dl, dt, dd, figure, figcaption, blockquote, article, "
+    "header, footer, aside, main, nav, address, details, summary"
+)
+_BLOCK_PARENTS = "div, li, section, main, article, body, dd, dl, header, figure, blockquote"
+_BLOCK_WITHIN_INLINE = f":not({_BLOCK_PARENTS}) > :is({_BLOCKS})"
 _HTML_SPACE = " \t\n\r\f"
 
 _Mark = tuple[int, int, str]  # A start, an end and a tag.
@@ -45,9 +51,15 @@ def text_of(root: Element) -> tuple[str, list[Span]]:
 def _plain_layout(root: Element) -> Iterator[None]:
     """Change the tree for as long as it is laid out, which is much cheaper than a copy.
 
-    turbohtml pads a table's columns, so that one cell's edit would change every row. So each row becomes a table of
-    its own, and all of them one item of a list, where no blank lines come between them.
+    turbohtml ends no line after a block that is within a link, a span or a cell, so each of those gets a <br>.
+    It pads a table's columns, so that one cell's edit would change every row. So each row becomes a table of its own,
+    and all of them one item of a list, where no blank lines come between them.
     """
+    breaks = []
+    for block in root.select(_BLOCK_WITHIN_INLINE):
+        breaks.append(Element("br"))
+        block.insert_after(breaks[-1])
+
     found = by_tag(root, (*_PLAINER_TAGS, "table", "tr"))
     for tag, plainer in _PLAINER_TAGS.items():
         for element in found[tag]:
@@ -59,8 +71,8 @@ def _plain_layout(root: Element) -> Iterator[None]:
 
     yield
 
-    for wrapper in wrappers:
-        wrapper.unwrap()
+    for added in breaks + wrappers:
+        added.unwrap()
     for tag in (*_PLAINER_TAGS, "table"):
         for element in found[tag]:
             element.tag = tag

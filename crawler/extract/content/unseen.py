@@ -6,6 +6,7 @@ Being hidden is not enough to be removed: closed tabs and folded answers are hid
 import re
 from collections import defaultdict
 from collections.abc import Container, Mapping
+from functools import cache
 
 from turbohtml import Element, Node, Text
 
@@ -73,9 +74,10 @@ def _by_role(elements: list[Element]) -> defaultdict[str, list[Element]]:
 
 def _closed_pop_ups(dialogs: list[Element], marked: Mapping[str, list[Element]]) -> list[Element]:
     closed = [dialog for dialog in dialogs if dialog.attr("open") is None]
+    is_closed = cache(_is_closed)  # Many may share a wrapper.
     for role in _DIALOG_ROLES:
         for dialog in marked[role]:
-            if any(map(_is_closed, (dialog, *parents_of(dialog, _POP_UP_WRAPPERS)))):
+            if any(map(is_closed, (dialog, *parents_of(dialog, _POP_UP_WRAPPERS)))):
                 closed.append(dialog)
     for role in _MESSAGE_ROLES:  # They wait for something to happen.
         closed += filter(is_hidden, marked[role])
@@ -105,12 +107,14 @@ def _remove_pop_ups(body: Element, pop_ups: list[Element]) -> None:
 
 def _remove_honeypots(fields: list[Element]) -> None:
     """A field that is there for spam robots to fill in. Its label may be new on every load."""
+    judged = set()
     for field in fields:
         if (field.attr("type") or "").lower() not in _TYPED_FIELDS:
             continue
         for box in parents_of(field, _TRAP_WRAPPERS):
-            if box.tag == "form":
+            if box.tag == "form" or box in judged:
                 break
+            judged.add(box)
             if _hides_a_trap(box, field) and short_text(box, _LONGEST_TRAP) is not None:
                 replace(box)
                 break

@@ -3,8 +3,6 @@
 import re
 from bisect import bisect_right
 
-from msgspec.structs import replace
-
 from crawler.core.blocks import Span
 
 _LOOSE_LINE_END = re.compile(r"\n\n?+[ \xa0\n]+")
@@ -16,9 +14,10 @@ _Gap = tuple[int, int, str]  # A start, an end, and what is to stand there.
 
 def tidy(text: str, spans: list[Span]) -> tuple[str, list[Span]]:
     """Returns the text, and the spans at their new places."""
+    was_trimmed = text[-1:].isspace()
     text = text.rstrip()
     gaps = _gaps_in(text, spans)
-    if not gaps and all(span.end <= len(text) for span in spans):
+    if not gaps and not was_trimmed:
         return text, spans
 
     pieces = []
@@ -37,7 +36,7 @@ def tidy(text: str, spans: list[Span]) -> tuple[str, list[Span]]:
             place = min(place, gap_start + len(kept))
         return min(place, len(text)) - shifts[passed]
 
-    moved = [replace(span, start=new_place(span.start), end=new_place(span.end)) for span in spans]
+    moved = [Span(new_place(span.start), new_place(span.end), span.role, span.level, span.anchor) for span in spans]
     return "".join(pieces), [span for span in moved if span.start < span.end]
 
 

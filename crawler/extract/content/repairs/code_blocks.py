@@ -38,8 +38,9 @@ def mend(root: Element, classes: ClassNames, blocks: list[Element]) -> None:
 
 
 def _remove_numbers(root: Element, classes: ClassNames, blocks: list[Element]) -> None:
-    for block in blocks:
-        _remove_gutter_cell(block)
+    for cell in {block.closest("td") for block in blocks}:
+        if cell:
+            _remove_gutter_before(cell)
     for element in with_class(root, classes, _NUMBER_CLASSES):
         if is_within(element, "pre") and not element.select_one("code") and _is_numbers(element):
             element.extract()
@@ -62,11 +63,10 @@ def _is_beside_code(element: Element) -> bool:
     return element.tag == "div" and block is not None and block.tag == "pre" and _is_numbers(element)
 
 
-def _remove_gutter_cell(block: Element) -> None:
+def _remove_gutter_before(cell: Element) -> None:
     """Many highlighters make a row of two cells, whatever they name them: the numbers, and the code."""
-    cell = block.closest("td")
-    gutter = element_before(cell) if cell else None
-    if cell is None or gutter is None or element_before(gutter) or element_after(cell):
+    gutter = element_before(cell)
+    if gutter is None or element_before(gutter) or element_after(cell):
         return
     is_set_as_code = gutter.matches(".gutter, .linenos") or gutter.select_one("pre") is not None
     row = gutter.parent

@@ -114,7 +114,7 @@ def _replace(element: Element, tex: str, *, is_block: bool) -> None:
 
 
 def _formula(tex: str, *, is_block: bool) -> Element:
-    if "\n" in tex.strip():  # On one line, a comment would take in all the rest.
+    if "\n" in tex:  # On one line, a comment would take in all the rest.
         tex = _COMMENT.sub("", tex)
     math = Element("math", {"display": "block" if is_block else "inline"}, [Text(" ".join(tex.split()))])
     return Element("div", None, [math]) if is_block else math

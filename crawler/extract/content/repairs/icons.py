@@ -50,6 +50,7 @@ _LIGATURE_CLASSES = frozenset(
 )
 _LIGATURE = re.compile(r"[a-z0-9_]+")
 _LONGEST_NAME = 60
+_LONGEST_NAMES = 300
 _LONGEST_ALT = 20
 
 # An inline drawing often has no name, so the common ones are known by how their paths begin.
@@ -161,6 +162,11 @@ def _mark_of(element: Element, label: str) -> str | None:
     if label and (mark := _mark_labelled(label)):
         return mark
     names = f"{element.attr('class', '')} {element.attr('data-icon', '')} {element.attr('data-testid', '')}"
+    return _mark_among(names[:_LONGEST_NAMES])
+
+
+@lru_cache(maxsize=4096)  # A site has few icons, and shows each many times.
+def _mark_among(names: str) -> str | None:
     return next(filter(None, map(_mark_named, names.split())), None)
 
 
@@ -169,11 +175,8 @@ def _mark_labelled(label: str) -> str | None:
 
 
 def _mark_named(name: str) -> str | None:
-    return _mark_of_short_name(name) if len(name) <= _LONGEST_NAME else None
-
-
-@lru_cache(maxsize=4096)
-def _mark_of_short_name(name: str) -> str | None:
+    if len(name) > _LONGEST_NAME:
+        return None
     words = {word.lower() for word in _NAME_WORD.findall(name)} - _SHAPE_WORDS
     return _BY_NAME.get(words.pop()) if len(words) == 1 else None
 

@@ -37,6 +37,8 @@ def lower_raised_text(root: Element, classes: ClassNames, superscripts: list[Ele
             continue
 
         before = _text_beside(element, is_before=True)
+        if _CENTS.fullmatch(text) and before[-1:] in (".", ",") and _AMOUNT.search(before[:-1]):
+            continue  # The page has the point.
         if _CENTS.fullmatch(text) and _is_after_amount(element, before):
             element.text = f",{text}" if re.search(r"\d\.\d{3}$", before) else f".{text}"
         elif is_superscript:

@@ -1,6 +1,7 @@
 """Put each tab's label before its own panel. On the page, all the labels come first and only one panel shows."""
 
 from collections import defaultdict
+from itertools import islice
 
 from turbohtml import Element, Node
 
@@ -51,14 +52,17 @@ def _pair_in_order(tabs: list[Element], panels: list[Element]) -> dict[Element, 
     rows: defaultdict[Node | None, list[Element]] = defaultdict(list)
     for tab in tabs:
         rows[tab.closest("[role=tablist]") or tab.parent].append(tab)
+    outer_panels = set(panels)
     row_within: dict[Node, Node | None] = {}
     for row, its_tabs in rows.items():
-        for holder in list(its_tabs[0].ancestors)[:_MAX_WRAPPERS]:
+        for holder in islice(its_tabs[0].ancestors, _MAX_WRAPPERS):
+            if holder in outer_panels:
+                break
             row_within.setdefault(holder, row)
 
     panels_of: defaultdict[Node | None, list[Element]] = defaultdict(list)
     for panel in panels:
-        holders = (holder for holder in panel.ancestors if holder in row_within)
+        holders = (holder for holder in islice(panel.ancestors, _MAX_WRAPPERS) if holder in row_within)
         if nearest := next(holders, None):
             panels_of[row_within[nearest]].append(panel)
 
