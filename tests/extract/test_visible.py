@@ -207,9 +207,10 @@ NUMBERS = each_line("<span>{number}</span>", "\n")
         "<pre><table>" + each_line("<tr><td class=hljs-ln-numbers>{number}<td>{code}") + "</table></pre>",
         "<table>" + each_line("<tr><td class=blob-num>{number}<td class=blob-code>{code}") + "</table>",
         f"<span class=lang>py</span><pre class=shiki>{CODE}</pre><div class=line-numbers-wrapper>{NUMBERS}</div>",
+        "<pre><div><a class=viewcode-back href=/>[docs]</a><div>if dry:</div></div>\n\n    water(1)</pre>",
         f"<blockquote><ol><li><pre>{CODE}</pre></ol></blockquote>",
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_code_has_its_lines_and_indents_and_no_numbers(markup):
     page = read(markup)
@@ -332,11 +333,11 @@ def test_the_tree_keeps_what_markdown_needs():
 
 PIECES = """<h2> </h2> <h3|id=a> <dt|id=b> <pre> </pre> <table> <tr> <td> <caption> </table> <div> </div> <li> <br> <p>
 <sup> <s> <math> <mi> <svg|class=check> <select> <option> <dialog> <form> <input|type=checkbox> <button> <noscript>
-<template|shadowrootmode=open> </template> <slot> <x-y> <!--$?--> <template|id=B:0> <div|hidden|id=S:0> <a|href=#a> </a>
+<template|shadowrootmode=open> </template> <slot> <x-y> <!--$?--> <template|id=B:0> <div|hidden|id=S:0> <a|href=#a>
 <div|role=tab|aria-controls=p> <div|role=tabpanel|id=p> <div|role=tab> <div|role=tabpanel> <span|class=sr-only> <rt>
 <div|class=tabbed-labels> <label|class=tab-label> <span|class=katex> <td|class=blob-code> <span|class=ln> <td|class=yes>
 <span|class=math> <i|class=material-icons> <img|alt=yes> <span|class=cents> <span|class=block> <div|hidden> <input>
-\\(x\\) ¶ 12 word word | &nbsp; \u200b"""
+</a> \\(x\\) ¶ 12 word word | &nbsp; \u200b"""
 
 
 @settings(derandomize=True, deadline=None, max_examples=300, database=None)

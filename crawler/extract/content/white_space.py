@@ -20,7 +20,7 @@ def tidy(text: str, spans: list[Span]) -> tuple[str, list[Span]]:
     if not gaps and not was_trimmed:
         return text, spans
 
-    pieces = []
+    pieces: list[str] = []
     ends = [0]  # Of the gaps, in the old text.
     shifts = [0]  # How many characters have gone by each of those.
     for start, end, kept in gaps:

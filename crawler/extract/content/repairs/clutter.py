@@ -52,10 +52,11 @@ _HINT = re.compile(
 )
 _LONGEST_LABEL = 200
 
-# Carousels' copies of their slides, Webflow's unused branches and form messages, and the hints within Twoslash's code.
-_NEVER_SHOWN_CLASSES = names_in(
+# Carousels' copies of their slides, Webflow's unused branches and form messages, Twoslash's hints within code,
+# MediaWiki's [edit] and Sphinx's [docs].
+_CLUTTER_CLASSES = names_in(
     "slick-cloned swiper-slide-duplicate splide__slide--clone w-condition-invisible w-form-done w-form-fail "
-    "twoslash-popup-container mw-editsection"
+    "twoslash-popup-container mw-editsection viewcode-back"
 )
 _SMALL_SCREEN_CLASSES = names_in(
     "sm:hidden md:hidden lg:hidden xl:hidden d-sm-none d-md-none d-lg-none d-xl-none visible-xs visible-xs-block "
@@ -68,7 +69,7 @@ _MAX_TWIN_DISTANCE = 4  # In sibling nodes.
 
 
 def remove_clutter(root: Element, classes: ClassNames, buttons: list[Element]) -> None:
-    for element in with_class(root, classes, _NEVER_SHOWN_CLASSES):
+    for element in with_class(root, classes, _CLUTTER_CLASSES):
         replace(element, "")
     for element in with_class(root, classes, _SMALL_SCREEN_CLASSES)[:_MAX_SMALL_SCREEN_PARTS]:
         if _repeats_a_sibling(element):

@@ -116,6 +116,8 @@ def _end_line(line: Element) -> None:
     if isinstance(before, Text) and before.data.rpartition("\n")[2].strip():
         before.data += "\n"
     after = line.next_sibling
+    if after is None and line.parent is not None:
+        after = line.parent.next_sibling
     is_followed_by_newline = isinstance(after, Text) and after.data.startswith("\n")
     if not is_followed_by_newline and not line.text.endswith("\n"):
         line.append(Text("\n"))
