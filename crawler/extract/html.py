@@ -110,10 +110,11 @@ def parse(body: bytes, charset: str | None) -> Document:
     if body.startswith(_XHTML_STARTS):
         body = _SELF_CLOSED.sub(rb"<\1\2></\1>", body)
         charset = charset or _xml_charset(body)
+    # A shadow root stays a <template>, where selectors find its links and its text.
     try:
-        return turbohtml.parse(body, encoding=charset, positions=False)
+        return turbohtml.parse(body, encoding=charset, positions=False, allow_declarative_shadow_roots=False)
     except LookupError:  # Browsers ignore a label that they do not know.
-        return turbohtml.parse(body, positions=False)
+        return turbohtml.parse(body, positions=False, allow_declarative_shadow_roots=False)
 
 
 def read_html(

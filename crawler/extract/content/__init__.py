@@ -6,7 +6,7 @@
     furniture.py   `--content auto`: remove menus, footers, consent bars and the like.
     main.py        `--content main`: keep only the main content.
     selection.py   `--content SELECTOR`: keep only what that matches.
-    repairs.py     Make markup that only styles or scripts explain, such as tabs and gutters, say what it means.
+    repairs/       Make markup that only styles or scripts explain, such as tabs and gutters, say what it means.
     text.py        The text, with the places of its headings, terms, code and tables.
     blocks.py      The same as blocks of Markdown.
 """
