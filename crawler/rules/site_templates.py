@@ -1,37 +1,207 @@
-"""What most of a site's pages repeat."""
+"""A site's template, and which blocks of a page it takes. `common_lines.py` learns one."""
 
-from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from enum import Enum, auto
 
-from crawler.core.blocks import Block
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from crawler.core.blocks import Block, Span
+from crawler.core.records import Content
+from crawler.rules.template_lines import is_short, lines_of, undated
 from crawler.rules.urls import digest
 
-_FEWEST_PAGES = 5
+
+class _Kind(Enum):
+    """What a block is to its site."""
+
+    OWN = auto()  # It has a line that is not the template's.
+    EXHIBIT = auto()  # Code or a picture, which stays however many pages have it.
+    TITLE = auto()  # A common heading or term. It goes or stays with what it heads.
+    VALUE = auto()
+    DETAIL = auto()
+    TEMPLATE = auto()
 
 
-class SiteTemplate(NamedTuple):
-    """The lines of text that most of a site's pages have."""
+class SiteTemplate(Struct, frozen=True):
+    """The lines that most of a site's pages have. A block goes only if it has no other line."""
 
     lines: frozenset[str] = frozenset()
+    dates: frozenset[str] = frozenset()  # More lines, as `undated` gives them: a new build changes no template.
+    details: frozenset[str] = frozenset()  # Those of both that stay amid a page's own content, such as "Note".
+    values: frozenset[str] = frozenset()  # The details that stay after it too, because other pages say otherwise.
+
+    def __bool__(self) -> bool:
+        return bool(self.lines or self.dates)
 
     @property
     def mark(self) -> str:
         """A hash by which it is known again."""
-        return digest("\n".join(sorted(self.lines))).hex()
+        return digest(msgpack.encode(self, order="sorted").hex()).hex()
 
     def own_blocks(self, blocks: Sequence[Block]) -> list[Block]:
-        """A page's blocks without the template's."""
-        return [block for block in blocks if block.role == "heading" or not self.lines >= _lines_of(block.text)]
+        """A page's blocks without the template's. A page is never left with nothing, or with headings alone."""
+        if not self:
+            return list(blocks)
+        stays = self._which_stay(blocks)
+        if all(block.role == "heading" for block, is_kept in zip(blocks, stays, strict=True) if is_kept):
+            _restore_sections(blocks, stays)
+        return [block for block, is_kept in zip(blocks, stays, strict=True) if is_kept]
+
+    def own_content(self, content: Content) -> Content:
+        """A page's stored text and spans without the template's. If it has none, this is the same object."""
+        if not self:
+            return content
+        parts = _parts_of(content)
+        blocks = [Block(part.role, content.text[part.start : part.end], "", part.level) for part in parts]
+        stays = self._which_stay(blocks)
+        if all(stays):
+            return content
+
+        ends = [part.start for part in parts[1:]] + [len(content.text)]  # With the blank lines after each part.
+        cuts = [(part.start, end) for part, end, is_kept in zip(parts, ends, stays, strict=True) if not is_kept]
+        return _without(content, cuts)
+
+    def _which_stay(self, blocks: Sequence[Block]) -> list[bool]:
+        kinds = self._kinds(blocks)
+        if _Kind.OWN not in kinds:
+            return [True] * len(blocks)
+
+        stays = [kind in (_Kind.OWN, _Kind.EXHIBIT) for kind in kinds]
+        own_range = _own_range(blocks, kinds)
+        for at in own_range:
+            stays[at] = kinds[at] != _Kind.TEMPLATE
+
+        # Backwards, so that what a heading heads has been decided.
+        for at in reversed(range(len(blocks))):
+            if kinds[at] == _Kind.TITLE:
+                stays[at] = _heads_content(blocks, stays, at, is_masthead=at < own_range.start)
+        return stays
+
+    def _kinds(self, blocks: Sequence[Block]) -> list[_Kind]:
+        kinds: list[_Kind] = []
+        previous = Block("paragraph", "", "")
+        for block in blocks:
+            kind = self._kind(block, previous)
+            if kind == _Kind.TEMPLATE and previous.role == "term" and kinds[-1] == _Kind.OWN:
+                kind = _Kind.DETAIL  # It defines a term of the page's own.
+            kinds.append(kind)
+            previous = block
+        return kinds
+
+    def _kind(self, block: Block, previous: Block) -> _Kind:
+        lines = lines_of(block.text)
+        if not lines:
+            return _Kind.EXHIBIT
+        for at, line in enumerate(lines):
+            if line in self.lines:
+                continue
+            form = self._dated_form(line, lines[at - 1] if at else previous.text)
+            if not form:
+                return _Kind.OWN
+            if previous.role == "heading" and self.lines.issuperset(lines_of(previous.text)) and len(lines) == 1:
+                return _Kind.TEMPLATE  # A section such as "Last update", wherever it stands.
+            lines[at] = form
+
+        if block.role == "code":
+            return _Kind.EXHIBIT
+        if block.role in ("heading", "term"):
+            return _Kind.TITLE
+        if not self.values.isdisjoint(lines):
+            return _Kind.VALUE
+        if block.role == "table" or self.details.issuperset(lines):
+            return _Kind.DETAIL
+        return _Kind.TEMPLATE
+
+    def _dated_form(self, line: str, text_before: str) -> str | None:
+        if not self.dates:
+            return None
+        previous_line = " ".join(text_before.rstrip().rpartition("\n")[2].split())
+        form = undated(line, previous_line)
+        return form if form in self.dates else None
 
 
-def learn(texts: Sequence[str]) -> SiteTemplate:
-    """The template that a sample of a site's pages shows."""
-    if len(texts) < _FEWEST_PAGES:
-        return SiteTemplate()
-    counts = Counter(line for text in texts for line in _lines_of(text))
-    return SiteTemplate(frozenset(line for line, count in counts.items() if count > len(texts) / 2))
+def _own_range(blocks: Sequence[Block], kinds: list[_Kind]) -> range:
+    """From the page's first own heading or sentence, to its last own block or the values that follow that."""
+    own = [at for at, kind in enumerate(kinds) if kind == _Kind.OWN]
+    start = next((at for at in own if blocks[at].role == "heading" or not is_short(blocks[at].text)), own[0])
+
+    last = own[-1]
+    for at in range(last + 1, len(blocks)):
+        if kinds[at] == _Kind.TEMPLATE:
+            if blocks[at - 1].role == "term":
+                continue
+            break
+        if kinds[at] == _Kind.VALUE:
+            last = at
+    return range(start, last + 1)
 
 
-def _lines_of(text: str) -> set[str]:
-    return {" ".join(line.split()) for line in text.splitlines() if line.strip()}
+def _heads_content(blocks: Sequence[Block], stays: list[bool], at: int, *, is_masthead: bool) -> bool:
+    """Whether a common heading or term has anything of the page's under it.
+
+    A few words after some of the template do not count: they are as a rule a variant of it, such as a pager.
+    """
+    title = blocks[at]
+    if title.role == "term":
+        return at + 1 < len(blocks) and stays[at + 1] and blocks[at + 1].role != "heading"
+
+    for below in range(at + 1, len(blocks)):
+        block = blocks[below]
+        # The site's name is no parent of the page's headings, whatever their levels.
+        if block.role == "heading" and (is_masthead or block.level <= title.level):
+            return False
+        if stays[below] and (below == at + 1 or block.role == "heading" or not is_short(block.text)):
+            return True
+    return False
+
+
+def _restore_sections(blocks: Sequence[Block], stays: list[bool]) -> None:
+    """Give back to each heading that stays what stood under it."""
+    is_under_kept_heading = False
+    for at, block in enumerate(blocks):
+        if block.role == "heading":
+            is_under_kept_heading = stays[at]
+        stays[at] = is_under_kept_heading
+
+
+def _parts_of(content: Content) -> list[Span]:
+    """Where the blocks of a text lie: its outermost spans, and the paragraphs between those."""
+    parts = []
+    position = 0
+    for span in content.spans:
+        if span.start >= position:
+            parts += _paragraphs(content.text, position, span.start)
+            parts.append(span)
+            position = span.end
+    return parts + _paragraphs(content.text, position, len(content.text))
+
+
+def _paragraphs(text: str, start: int, end: int) -> list[Span]:
+    paragraphs = []
+    for paragraph in text[start:end].split("\n\n"):
+        if paragraph and not paragraph.isspace():
+            paragraphs.append(Span(start, start + len(paragraph), "paragraph"))
+        start += len(paragraph) + len("\n\n")
+    return paragraphs
+
+
+def _without(content: Content, cuts: list[tuple[int, int]]) -> Content:
+    """The content less some ranges of its text, which are in order and split no span."""
+    pieces = []
+    spans = []
+    waiting = content.spans[::-1]
+    position = 0
+    removed = 0
+    for start, end in [*cuts, (len(content.text), len(content.text))]:
+        pieces.append(content.text[position:start])
+        while waiting and waiting[-1].start < end:
+            span = waiting.pop()
+            if span.start < start:
+                spans.append(replace(span, start=span.start - removed, end=span.end - removed))
+        position = end
+        removed += end - start
+
+    text = "".join(pieces).rstrip()
+    old_headings = [heading for heading in content.first_release_headings if heading in text]
+    return replace(content, text=text, spans=spans, first_release_headings=old_headings)
