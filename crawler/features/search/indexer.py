@@ -11,6 +11,7 @@ from crawler.core import logs
 from crawler.core.errors import CrawlerError, DiskFullError, LeaseLostError
 from crawler.core.options import Options
 from crawler.core.records import UrlId
+from crawler.core.states import RunState
 from crawler.engine.consumers import ConsumerError
 from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.leases import Lease
@@ -21,7 +22,8 @@ from crawler.features.search.index.duplicates import reconcile
 from crawler.features.search.index.index_cache import IndexCache
 from crawler.features.search.index.versions import DamagedError, IndexSnapshot, IndexVersion
 from crawler.features.search.page_source import PageSource
-from crawler.models import consumers, crawls, events
+from crawler.features.search.templates import IndexTemplates
+from crawler.models import consumers, crawls, events, runs
 from crawler.models.consumers import Advance, ConsumerName, Cursor
 from crawler.models.crawls import Crawl
 
@@ -107,19 +109,27 @@ class _Indexer:
         url_ids, new_position, is_caught_up = self._context.db.read(
             events.after, self._crawl.id, position, _PAGES_PER_VERSION
         )
-        if is_caught_up:
-            fallback = None
+        run = self._context.db.read(runs.latest, self._crawl.id)  # After the log, in which a run's end is marked.
+        is_running = run is not None and run.state == RunState.RUNNING
 
         with self._index_cache.workdir() as workdir:
             draft = Draft(self._index_cache, workdir, base, heartbeat=self._lease.step)
-            self._update(draft, url_ids)
+            templates = IndexTemplates(self._context.db, self._crawl, draft, heartbeat=self._lease.step)
+            templates.update({url_id.site for url_id in url_ids}, is_final=is_caught_up and not is_running)
+            self._update(draft, url_ids, templates)
+            if is_caught_up and templates.has_more:  # Only a consumer that is behind gets another turn.
+                new_position -= 1
+                is_caught_up = False
+            if is_caught_up:
+                fallback = None
+
             version = self._publish(draft, new_position, fallback)
             while not self._context.stopping() and draft.merge():  # Afterwards, so that new pages do not wait for it.
                 version = self._publish(draft, new_position, fallback)
         return Advance(position=new_position, has_more=not is_caught_up, pages=version.served.pages)
 
-    def _update(self, draft: Draft, event_url_ids: set[UrlId]) -> None:
-        """Bring the draft into line with the pages that some events name."""
+    def _update(self, draft: Draft, event_url_ids: set[UrlId], templates: IndexTemplates) -> None:
+        """Bring the draft into line with the pages that some events name, and with their sites' templates."""
         url_ids = {url_id for url_id in event_url_ids if url_id.key}  # One with no key stands for its site.
 
         # Pages may have been indexed before their site was known to answer every path alike.
@@ -127,9 +137,15 @@ class _Indexer:
         url_ids |= {listing.url_id for listing in draft.find("fingerprint", catch_alls)}
 
         edits = reconcile(self._pages.listings(url_ids), draft.find)
-        draft.delete(edits.deleted)
-        if edits.added:
-            draft.add(self._pages.documents(edits.added))
+        keys_to_check = {url_id.key for url_id in url_ids | templates.pages_to_check()}.difference(edits.deleted)
+        redone = list(self._pages.with_other_words(draft.find("key", keys_to_check), templates.of))
+
+        draft.delete([*edits.deleted, *(listing.key for listing in redone), *templates.outdated_keys()])
+        if edits.added or redone:
+            draft.add(self._pages.documents([*edits.added, *redone], templates.of))
+        records = templates.documents()
+        if records:  # In a segment of their own, or those that are replaced would linger in BM25's statistics.
+            draft.add(records)
 
     def _publish(self, draft: Draft, position: int, fallback: IndexSnapshot | None) -> IndexVersion:
         number = self._last_number + 1

@@ -1,6 +1,6 @@
 """Read a crawl's pages from the database, as the listings and documents of its index."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from hashlib import blake2b
 
 from msgspec import msgpack
@@ -18,11 +18,14 @@ from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.rules.admission import Admission
 from crawler.rules.searchable import is_listed
+from crawler.rules.site_templates import SiteTemplate
 from crawler.rules.urls import is_web, key_of
 
 _LISTINGS_PER_READ = 500
 _DOCUMENTS_PER_READ = 50  # Fewer, because each has a page's whole text.
 _UNKNOWN_DIGEST = b"?"  # No page has it, so the page is indexed again at its next event.
+
+TemplateOf = Callable[[int], SiteTemplate]  # By the site's id.
 
 
 class PageSource:
@@ -45,13 +48,23 @@ class PageSource:
             listings |= self._database.read(self._read_listings, chunk)
         return listings
 
-    def documents(self, listings: list[DedupRecord]) -> Iterator[PageDocument]:
+    def documents(self, listings: list[DedupRecord], template_of: TemplateOf) -> Iterator[PageDocument]:
         """The document for each listing. Only the pages that are shown are read."""
         for chunk in chunks(listings, _DOCUMENTS_PER_READ):
             shown_ids = [listing.url_id for listing in chunk if listing.shown]
             live_pages = self._database.read(pages.live, shown_ids)
             for listing in chunk:
-                yield _document(listing, live_pages.get(listing.url_id))
+                yield _document(listing, live_pages.get(listing.url_id), template_of(listing.site))
+
+    def with_other_words(self, indexed: Iterable[DedupRecord], template_of: TemplateOf) -> Iterator[DedupRecord]:
+        """Those of these indexed pages from which their site's template now takes something else."""
+        in_question = (each for each in indexed if each.shown and (each.own_text or template_of(each.site)))
+        for chunk in chunks(in_question, _DOCUMENTS_PER_READ):
+            live_pages = self._database.read(pages.live, [listing.url_id for listing in chunk])
+            for listing in chunk:
+                page = live_pages.get(listing.url_id)
+                if page and _own_content(page, template_of(listing.site))[1] != listing.own_text:
+                    yield listing
 
     def _read_listings(self, db: Session, url_ids: Collection[UrlId]) -> dict[bytes, DedupRecord | None]:
         live_pages = pages.live(db, url_ids, with_content=False)
@@ -82,13 +95,21 @@ class PageSource:
         )
 
 
-def _document(listing: DedupRecord, page: PageVersion | None) -> PageDocument:
+def _document(listing: DedupRecord, page: PageVersion | None, template: SiteTemplate) -> PageDocument:
     if not page:  # It is a duplicate, or has been removed since its listing was read.
         return documents.hidden_document(listing)
 
     has_changed_since = page.fingerprint != (listing.fingerprint or pages.NO_TEXT)
     if has_changed_since:
         listing = replace(listing, digest=_UNKNOWN_DIGEST)
-    meta = page.read_meta()
+    content, own_text = _own_content(page, template)
+    return documents.searchable_document(replace(listing, own_text=own_text), page.title, page.read_meta(), content)
+
+
+def _own_content(page: PageVersion, template: SiteTemplate) -> tuple[Content, bytes]:
+    """What is indexed of a page, and its listing's `own_text`."""
     content = page.read_content() or Content(text="", links=[])
-    return documents.searchable_document(listing, page.title, meta, content)
+    own = template.own_content(content) if page.read_meta().type == "html" else content
+    if own is content:
+        return content, b""
+    return own, blake2b(own.text.encode(), digest_size=8).digest()

@@ -10,7 +10,7 @@ from tantivy import Document
 from crawler.core.compression import compress
 from crawler.core.records import Content, Meta, UrlId
 from crawler.features.search.index.languages import Language, language_of
-from crawler.features.search.index.schema import SHOWN, site_tags, title_tags
+from crawler.features.search.index.schema import SHOWN, TEMPLATE, site_tags, title_tags
 from crawler.features.search.index.text_store import StoredText
 from crawler.rules.urls import origin_of
 
@@ -31,6 +31,8 @@ class DedupRecord(Struct, frozen=True, array_like=True):
     digest: bytes  # Changes with anything that is indexed.
     defers: bool = False  # To its canonical URL.
     shown: bool = False
+    own_text: bytes = b""  # A hash of its indexed text, if its site's template took any of that.
+    site_record: bytes = b""  # Only in the document of a site's template, which is no page.
 
     @property
     def url_id(self) -> UrlId:
@@ -77,6 +79,13 @@ def searchable_document(listing: DedupRecord, title: str | None, meta: Meta, con
         passages=[memoryview(compress(passage.encode())) for passage in _passages(content.text)],
     )
     return PageDocument(listing.key, document, msgpack.encode(stored_text))
+
+
+def template_document(listing: DedupRecord, title: str | None, language: str | None, text: str) -> PageDocument:
+    """The document of a site's template, which searches find only if no page will do."""
+    page = searchable_document(listing, title, Meta(language=language), Content(text=text, links=[]))
+    page.document.add_text("tags", TEMPLATE)
+    return page
 
 
 def read_listing(document: Document) -> DedupRecord:

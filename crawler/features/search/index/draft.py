@@ -16,7 +16,7 @@ from tantivy import DocAddress, Index, IndexWriter, Query, Searcher
 from crawler.core.chunks import chunks
 from crawler.features.search.index.documents import DedupRecord, PageDocument, read_listing
 from crawler.features.search.index.index_cache import Heartbeat, IndexCache
-from crawler.features.search.index.schema import SCHEMA, SHOWN, count_matches
+from crawler.features.search.index.schema import SCHEMA, SHOWN, TEMPLATE, count_matches, exact_term
 from crawler.features.search.index.segments import (
     Segment,
     files_of,
@@ -61,7 +61,7 @@ class Draft:
         self._files = base.files
         self._searcher = index_cache.check_out(base, folder).searcher
 
-    def find(self, field: str, values: Collection[bytes]) -> Iterator[DedupRecord]:
+    def find(self, field: str, values: Collection[bytes | str]) -> Iterator[DedupRecord]:
         """The listings that have any of the values in a field, as of the last snapshot."""
         for address in _matching(self._searcher, field, values):
             self._heartbeat()
@@ -114,8 +114,9 @@ class Draft:
         self._files = kept_files | self._index_cache.upload(new_paths, number)
 
         self._searcher = open_folder(self._folder, self._meta).searcher
-        pages = count_matches(self._searcher, Query.term_query(SCHEMA, "tags", SHOWN))
-        return IndexSnapshot(meta=self._meta, files=self._files, pages=pages)
+        shown = count_matches(self._searcher, exact_term("tags", SHOWN))
+        templates = count_matches(self._searcher, exact_term("tags", TEMPLATE))
+        return IndexSnapshot(meta=self._meta, files=self._files, pages=shown - templates)
 
     @property
     def _segments(self) -> list[Segment]:
@@ -215,7 +216,7 @@ def _locate_texts(folder: Path, segments: list[Segment], searcher: Searcher) -> 
     return locations
 
 
-def _matching(searcher: Searcher, field: str, values: Collection[bytes]) -> list[DocAddress]:
+def _matching(searcher: Searcher, field: str, values: Collection[bytes | str]) -> list[DocAddress]:
     """Every document that has any of the values in a field."""
     if not values:
         return []

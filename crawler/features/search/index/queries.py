@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from tantivy import Occur, Query
 
 from crawler.features.search.index.clauses import Clause
-from crawler.features.search.index.schema import SCHEMA, SHOWN, exact_term, title_key
+from crawler.features.search.index.schema import SCHEMA, SHOWN, TEMPLATE, exact_term, title_key
 from crawler.features.search.index.syntax import Filter, ParsedQuery
 from crawler.features.search.index.words import words_of
 from crawler.rules.urls import host_of, is_web, origin_of, resolve
@@ -34,6 +34,14 @@ class QueryPlan(NamedTuple):
     all_words: Query
     some_words: Query | None  # The pages with some of the words but not all. None if there can be none.
     any_words: Query  # Both together, for counting.
+
+    def without_templates(self) -> "QueryPlan":
+        """The same for pages alone, and not the documents of their sites' templates."""
+        return QueryPlan(
+            all_words=_no_template(self.all_words),
+            some_words=_no_template(self.some_words) if self.some_words else None,
+            any_words=_no_template(self.any_words),
+        )
 
 
 def plan_query(
@@ -72,6 +80,10 @@ def filter_query(filter: Filter) -> Query:
 def all_except(query: Query) -> Query:
     """The shown pages that do not match a query."""
     return Query.boolean_query([(Occur.Must, _tag(SHOWN)), (Occur.MustNot, query)])
+
+
+def _no_template(query: Query) -> Query:
+    return Query.boolean_query([(Occur.Must, query), (Occur.MustNot, _tag(TEMPLATE))])
 
 
 def _path_filter(prefix: str) -> Query:

@@ -1,7 +1,8 @@
 """The fields of an index, and the tags that filters and title bonuses match. Both are part of the stored format.
 
 A page that is shown has these tags: `shown`, `type:TYPE`, `language:CODE`, `site:HOST` for its host and each domain
-above it, `title:KEY` for its whole title and `part:KEY` for each part of that.
+above it, `title:KEY` for its whole title and `part:KEY` for each part of that. A site's template is a
+document like a page's, with the tag `template` too.
 """
 
 import re
@@ -13,6 +14,7 @@ from crawler.rules.urls import host_of, is_address, split_origin
 
 TYPES = ("html", "pdf", "text")
 SHOWN = "shown"  # The tag of every page that is not hidden as a duplicate.
+TEMPLATE = "template"
 
 _TITLE_SEPARATOR = re.compile(r"\s(?:[–—·•»/-]|::)\s|[|｜]")
 _MOST_TITLE_PARTS = 6

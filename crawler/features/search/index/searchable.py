@@ -6,7 +6,7 @@ from collections import OrderedDict
 from tantivy import DocAddress, Searcher
 
 from crawler.features.search.index.index_cache import IndexCache
-from crawler.features.search.index.schema import exact_term
+from crawler.features.search.index.schema import TEMPLATE, exact_term
 from crawler.features.search.index.segments import segments_of
 from crawler.features.search.index.text_store import StoredText, decode_stored_text
 from crawler.features.search.index.versions import DamagedError, IndexVersion
@@ -34,6 +34,7 @@ class SearchableIndex:
         self._has_deletes = any(segment["deletes"] for segment in segments_of(version.served.meta))
         self.languages = self._tag_values("language:")
         self.types = sorted(self._tag_values("type:"))
+        self.has_templates = self.has_term(searcher, "tags", TEMPLATE)
 
     @property
     def is_open(self) -> bool:

@@ -9,7 +9,7 @@ from tantivy import DocAddress, Query, Searcher
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Result, Results
 from crawler.features.search.index.clauses import Clause, clauses_of
 from crawler.features.search.index.languages import language
-from crawler.features.search.index.queries import all_except, filter_query, plan_query
+from crawler.features.search.index.queries import QueryPlan, all_except, filter_query, plan_query
 from crawler.features.search.index.schema import count_matches
 from crawler.features.search.index.searchable import SearchableIndex
 from crawler.features.search.index.snippets import SnippetMaker
@@ -94,7 +94,15 @@ class _IndexSearch:
         filter_queries += [all_except(filter_query(filter)) for filter in self._query.excluded_filters]
         plan = plan_query(self._query, self._clauses, filter_queries)
 
-        full = self._collect(searcher, plan.all_words, depth, has_all_words=True)
+        pages_plan = plan.without_templates() if self._index.has_templates else plan
+        full = self._collect(searcher, pages_plan.all_words, depth, has_all_words=True)
+        if self._index.has_templates and not full.total:
+            full = self._collect(searcher, plan.all_words, depth, has_all_words=True)
+            if full.total:  # Only templates have all the words. Each gives one page, which must not come twice.
+                return full
+        return self._with_partial_matches(searcher, pages_plan, full, depth)
+
+    def _with_partial_matches(self, searcher: Searcher, plan: QueryPlan, full: _Matches, depth: int) -> _Matches:
         if not plan.some_words:
             return full
         if full.total >= depth:  # No partial match will be shown, so they need no scores.
