@@ -1,36 +1,40 @@
 """A Markdown file for each page, in folders that follow the site's own."""
 
-import re
 from collections.abc import Iterable
+from functools import lru_cache, partial
 from pathlib import Path
 
 from crawler.api.selection import StoredPage
+from crawler.core.blocks import markdown_of
 from crawler.core.options import Options
 from crawler.engine.lost_bodies import Losses
-from crawler.engine.pages.bodies import stored_body
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.extract import html
+from crawler.engine.pages.site_templates import template_of
+from crawler.engine.pages.stored_blocks import stored_blocks
 from crawler.features.exports.file_names import markdown_names
 from crawler.features.exports.folders import MARKDOWN_MANIFEST, whole_folder
+from crawler.models.database import Database
 from crawler.output.lines import json_of, without_controls
+from crawler.rules.site_templates import SiteTemplate
 from crawler.store.base import Store
 
-_MARKUP_CHARACTER = re.compile(r"([\\<\[`])")  # These could begin an escape, HTML, a link or code.
 
-
-def write_markdown(pages: Iterable[StoredPage], path: Path, store: Store, options: Options, losses: Losses) -> int:
-    """Write a file for each live page that has any text, and return their number.
+def write_markdown(
+    pages: Iterable[StoredPage], path: Path, database: Database, store: Store, options: Options, losses: Losses
+) -> int:
+    """Write a file for each live page that has any text, less its site's template, and return their number.
 
     A page whose stored body is lost is written as plain text, and added to `losses`.
     """
     extraction = ExtractionConfig(options)
+    template_by_site = lru_cache(maxsize=1)(partial(database.read, template_of, store=store))  # Pages come by site.
     count = 0
     with whole_folder(path, MARKDOWN_MANIFEST) as folder:
         for stored in pages:
             url = stored.row.url
             if not stored.record["live"] or not stored.row.is_site_page or not extraction.keeps(url):
                 continue
-            text = _markdown_of(stored, store, options, losses)
+            text = _markdown_of(stored, template_by_site(stored.row.url_id.site), store, options, losses)
             if text:
                 folder.create(markdown_names(url), _document(stored, text))
                 count += 1
@@ -49,27 +53,14 @@ def _document(stored: StoredPage, text: str) -> bytes:
     return b"---\n%s---\n\n%s\n" % (b"".join(lines), without_controls(text).encode())
 
 
-def _markdown_of(stored: StoredPage, store: Store, options: Options, losses: Losses) -> str | None:
-    """The Markdown that the crawl extracted, or else that of the stored body, or else the page's plain text."""
+def _markdown_of(stored: StoredPage, template: SiteTemplate, store: Store, options: Options, losses: Losses) -> str:
     page = stored.page
+    if not page:
+        return ""
     url = stored.row.url
-    if stored.record["markdown"] is not None or not page:
-        return stored.record["markdown"]
-    if page.read_meta().type != "html":
-        return _plain_text(stored)
-
-    body_and_charset = stored_body(store, options, page)
-    if body_and_charset is None:
+    blocks, lacks_body = stored_blocks(store, options, url, page)
+    if lacks_body and stored.record["markdown"] is None:  # With that, the blocks are as good as the body's.
         losses.add(url, page.segment, is_current=page.until is None)
-        return _plain_text(stored)
-
-    body, charset = body_and_charset
-    parsed = html.read_html(body, charset, ignore=options.ignore_selector, kinds=["markdown"], url=url)
-    markdown = parsed.extracted.get("markdown")
-    if markdown is None:
-        return _plain_text(stored)
-    return str(markdown)
-
-
-def _plain_text(stored: StoredPage) -> str:
-    return _MARKUP_CHARACTER.sub(r"\\\1", stored.record["text"] or "")
+    if page.read_meta().type == "html":
+        blocks = template.own_blocks(blocks)
+    return markdown_of(blocks)
