@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import islice, pairwise
+from statistics import median_low
 
 from crawler.core.records import Link
 from crawler.rules.site_templates import SiteTemplate
@@ -77,6 +78,8 @@ def learn(pages: Sequence[SampledPage], home: SampledPage | None) -> SiteTemplat
 
     short = {line for line in lines if is_short(line) and not _is_menu(line, pages)}
     values = _values(short, common | dated.keys(), pages)
+    if home and not common.isdisjoint(home.counts):  # What the home page's template lacks is about the other pages.
+        values |= short - home.counts.keys()
     details = values | {line for line in short if not _is_everywhere(line, pages, home)}
     details |= {dated[line] for line in dated if is_short(line)} - _dates_of(home)
     return SiteTemplate(frozenset(lines), frozenset(dates), frozenset(details), frozenset(values))
@@ -168,17 +171,25 @@ def _dates_of(page: SampledPage | None) -> set[str]:
 def _values(short: set[str], common: set[str], pages: Sequence[SampledPage]) -> set[str]:
     """The short lines in whose place other pages have another, as "In stock" has "Sold out"."""
     endings = {page: _short_ending(page, common) for page in pages}
+    shared = {page: len(page.counts.keys() & common) for page in pages}
+    usual_share = median_low(shared.values())
+    # Only pages that are otherwise built alike have such a place.
+    alike = [page for page in pages if endings[page] and 2 * shared[page] >= usual_share - 1]
+
     values = set()
     for line in short:
-        rivals = [rival for page, rival in endings.items() if rival and line not in page.counts]
-        words = set(_WORD.findall(line.lower()))
-        is_variant = any(words.intersection(_WORD.findall(rival.lower())) for rival in rivals)
-        if is_variant or len(rivals) > 1:
+        rivals = Counter(endings[page] for page in alike if line not in page.counts)
+        if any(count > 1 or _shape(line) & _shape(rival) for rival, count in rivals.items()):
             values.add(line)
     return values
 
 
-def _short_ending(page: SampledPage, common: set[str]) -> str | None:
-    """The last line of the page's own, if it could be a value."""
-    last = next((line for line in reversed(page.lines) if line not in common), None)
-    return last if last and is_short(last) and not page.is_links(last) else None
+def _shape(line: str) -> set[str]:
+    """Its words, with all numbers as one."""
+    return {"0" if word.isdecimal() else word for word in _WORD.findall(line.lower())}
+
+
+def _short_ending(page: SampledPage, common: set[str]) -> str:
+    """The last line of the page's own if it could be a value, or else nothing."""
+    last = next((line for line in reversed(page.lines) if line not in common), "")
+    return last if is_short(last) and not page.is_links(last) else ""

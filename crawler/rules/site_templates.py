@@ -2,28 +2,31 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from functools import cached_property
 
 from msgspec import Struct, msgpack
-from msgspec.structs import replace
 
-from crawler.core.blocks import Block, Span
+from crawler.core.blocks import Block
 from crawler.core.records import Content
-from crawler.rules.template_lines import is_short, lines_of, undated
+from crawler.rules.template_lines import is_short, lines_of, may_have_date, undated
+from crawler.rules.text_parts import TextPart, parts_of, without
 from crawler.rules.urls import digest
+
+_AnyBlock = Block | TextPart
+_NO_BLOCK = TextPart(0, "")
 
 
 class _Kind(Enum):
-    """What a block is to its site."""
+    """What a block is that has no line of its page's own."""
 
-    OWN = auto()  # It has a line that is not the template's.
     EXHIBIT = auto()  # Code or a picture, which stays however many pages have it.
     TITLE = auto()  # A common heading or term. It goes or stays with what it heads.
-    VALUE = auto()
-    DETAIL = auto()
+    VALUE = auto()  # It stays amid the page's own blocks, or right after them.
+    DETAIL = auto()  # It stays only amid them.
     TEMPLATE = auto()
 
 
-class SiteTemplate(Struct, frozen=True):
+class SiteTemplate(Struct, frozen=True, dict=True):
     """The lines that most of a site's pages have. A block goes only if it has no other line."""
 
     lines: frozenset[str] = frozenset()
@@ -52,44 +55,52 @@ class SiteTemplate(Struct, frozen=True):
         """A page's stored text and spans without the template's. If it has none, this is the same object."""
         if not self:
             return content
-        parts = _parts_of(content)
-        blocks = [Block(part.role, content.text[part.start : part.end], "", part.level) for part in parts]
-        stays = self._which_stay(blocks)
+        parts = parts_of(content)
+        stays = self._which_stay(parts)
         if all(stays):
             return content
 
         ends = [part.start for part in parts[1:]] + [len(content.text)]  # With the blank lines after each part.
         cuts = [(part.start, end) for part, end, is_kept in zip(parts, ends, stays, strict=True) if not is_kept]
-        return _without(content, cuts)
+        return without(content, cuts)
 
-    def _which_stay(self, blocks: Sequence[Block]) -> list[bool]:
+    def _which_stay(self, blocks: Sequence[_AnyBlock]) -> list[bool]:
         kinds = self._kinds(blocks)
-        if _Kind.OWN not in kinds:
+        if len(kinds) in (0, len(blocks)):
             return [True] * len(blocks)
 
-        stays = [kind in (_Kind.OWN, _Kind.EXHIBIT) for kind in kinds]
         own_range = _own_range(blocks, kinds)
-        for at in own_range:
-            stays[at] = kinds[at] != _Kind.TEMPLATE
-
-        # Backwards, so that what a heading heads has been decided.
-        for at in reversed(range(len(blocks))):
+        stays = [True] * len(blocks)
+        for at in reversed(kinds):  # Backwards, so that what a heading heads has been decided.
             if kinds[at] == _Kind.TITLE:
                 stays[at] = _heads_content(blocks, stays, at, is_masthead=at < own_range.start)
+            elif kinds[at] == _Kind.TEMPLATE:
+                stays[at] = False
+            elif kinds[at] != _Kind.EXHIBIT:
+                stays[at] = at in own_range
         return stays
 
-    def _kinds(self, blocks: Sequence[Block]) -> list[_Kind]:
-        kinds: list[_Kind] = []
-        previous = Block("paragraph", "", "")
-        for block in blocks:
+    def _kinds(self, blocks: Sequence[_AnyBlock]) -> dict[int, _Kind]:
+        """The kind of each block that is not the page's own, by its place."""
+        kinds = {}
+        for at, block in enumerate(blocks):
+            # This loop runs for every block that is indexed, and a first word rules out nearly all.
+            words = block.text.split(None, 1)
+            if words and words[0] not in self._first_words and not (self.dates and may_have_date(block.text)):
+                continue
+            previous = blocks[at - 1] if at else _NO_BLOCK
             kind = self._kind(block, previous)
-            if kind == _Kind.TEMPLATE and previous.role == "term" and kinds[-1] == _Kind.OWN:
-                kind = _Kind.DETAIL  # It defines a term of the page's own.
-            kinds.append(kind)
-            previous = block
+            if kind == _Kind.TEMPLATE and previous.role == "term" and at - 1 not in kinds:
+                kind = _Kind.VALUE  # It defines a term of the page's own.
+            if kind:
+                kinds[at] = kind
         return kinds
 
-    def _kind(self, block: Block, previous: Block) -> _Kind:
+    @cached_property
+    def _first_words(self) -> frozenset[str]:
+        return frozenset(line.partition(" ")[0] for line in self.lines)
+
+    def _kind(self, block: _AnyBlock, previous: _AnyBlock) -> _Kind | None:
         lines = lines_of(block.text)
         if not lines:
             return _Kind.EXHIBIT
@@ -98,7 +109,7 @@ class SiteTemplate(Struct, frozen=True):
                 continue
             form = self._dated_form(line, lines[at - 1] if at else previous.text)
             if not form:
-                return _Kind.OWN
+                return None
             if previous.role == "heading" and self.lines.issuperset(lines_of(previous.text)) and len(lines) == 1:
                 return _Kind.TEMPLATE  # A section such as "Last update", wherever it stands.
             lines[at] = form
@@ -121,23 +132,21 @@ class SiteTemplate(Struct, frozen=True):
         return form if form in self.dates else None
 
 
-def _own_range(blocks: Sequence[Block], kinds: list[_Kind]) -> range:
+def _own_range(blocks: Sequence[_AnyBlock], kinds: dict[int, _Kind]) -> range:
     """From the page's first own heading or sentence, to its last own block or the values that follow that."""
-    own = [at for at, kind in enumerate(kinds) if kind == _Kind.OWN]
+    own = [at for at in range(len(blocks)) if at not in kinds]
     start = next((at for at in own if blocks[at].role == "heading" or not is_short(blocks[at].text)), own[0])
 
     last = own[-1]
     for at in range(last + 1, len(blocks)):
         if kinds[at] == _Kind.TEMPLATE:
-            if blocks[at - 1].role == "term":
-                continue
             break
         if kinds[at] == _Kind.VALUE:
             last = at
     return range(start, last + 1)
 
 
-def _heads_content(blocks: Sequence[Block], stays: list[bool], at: int, *, is_masthead: bool) -> bool:
+def _heads_content(blocks: Sequence[_AnyBlock], stays: list[bool], at: int, *, is_masthead: bool) -> bool:
     """Whether a common heading or term has anything of the page's under it.
 
     A few words after some of the template do not count: they are as a rule a variant of it, such as a pager.
@@ -163,45 +172,3 @@ def _restore_sections(blocks: Sequence[Block], stays: list[bool]) -> None:
         if block.role == "heading":
             is_under_kept_heading = stays[at]
         stays[at] = is_under_kept_heading
-
-
-def _parts_of(content: Content) -> list[Span]:
-    """Where the blocks of a text lie: its outermost spans, and the paragraphs between those."""
-    parts = []
-    position = 0
-    for span in content.spans:
-        if span.start >= position:
-            parts += _paragraphs(content.text, position, span.start)
-            parts.append(span)
-            position = span.end
-    return parts + _paragraphs(content.text, position, len(content.text))
-
-
-def _paragraphs(text: str, start: int, end: int) -> list[Span]:
-    paragraphs = []
-    for paragraph in text[start:end].split("\n\n"):
-        if paragraph and not paragraph.isspace():
-            paragraphs.append(Span(start, start + len(paragraph), "paragraph"))
-        start += len(paragraph) + len("\n\n")
-    return paragraphs
-
-
-def _without(content: Content, cuts: list[tuple[int, int]]) -> Content:
-    """The content less some ranges of its text, which are in order and split no span."""
-    pieces = []
-    spans = []
-    waiting = content.spans[::-1]
-    position = 0
-    removed = 0
-    for start, end in [*cuts, (len(content.text), len(content.text))]:
-        pieces.append(content.text[position:start])
-        while waiting and waiting[-1].start < end:
-            span = waiting.pop()
-            if span.start < start:
-                spans.append(replace(span, start=span.start - removed, end=span.end - removed))
-        position = end
-        removed += end - start
-
-    text = "".join(pieces).rstrip()
-    old_headings = [heading for heading in content.first_release_headings if heading in text]
-    return replace(content, text=text, spans=spans, first_release_headings=old_headings)

@@ -27,6 +27,11 @@ def lines_of(text: str) -> list[str]:
     return [" ".join(line.split()) for line in text.split("\n") if line and not line.isspace()]
 
 
+def may_have_date(text: str) -> bool:
+    """A quick test of a text's first line. If it fails, `undated` gives None."""
+    return _HAS_YEAR(text, 0, 2 * _LONGEST_DATED_LINE) is not None  # Its white space is not evened out yet.
+
+
 def undated(line: str, previous: str) -> str | None:
     """A form of the line that stays the same when its date changes, or None if it has no date.
 

@@ -100,6 +100,7 @@ def test_a_value_that_all_products_share_stays_unless_the_home_page_has_it_too()
     [
         (["In stock"], [["Out of stock"]]),
         (["In stock"], [["Sold out"], ["Sold out"]]),
+        (["€10"], [["€12"]]),
         (["## Availability", "In stock"], [["## Availability", "Out of stock"]]),
         ([": Price", "10 EUR"], [[": Price", "12 EUR"]]),
         (["Price: 10", "In stock"], [["Price: 12", "In stock"], ["Price: 10", "Out of stock"]]),
@@ -108,6 +109,18 @@ def test_a_value_that_all_products_share_stays_unless_the_home_page_has_it_too()
 def test_a_value_at_the_end_stays_if_other_products_have_another(usual, others):
     pages = [[*article(number), *values, PHONE, PROMO] for number, values in enumerate([usual] * 12 + others)]
     assert kept(template(pages), pages[0]) == [*article(0), *usual]
+
+
+def test_a_value_at_the_end_stays_if_the_home_page_has_the_template_without_it():
+    pages = [[*article(number), "In stock", PHONE, PROMO] for number in range(12)]
+    assert kept(template(pages, [*article("home"), PHONE, PROMO]), pages[0]) == [*article(0), "In stock"]
+    assert kept(template(pages, article("home")), pages[0]) == article(0)
+
+
+def test_pages_of_another_build_make_no_value():
+    manuals = [[*article(number), "## Suite", "Part of the suite", PROMO] for number in range(12)]
+    letters = [[*article(-number), "The End"] for number in range(1, 4)]
+    assert kept(template(manuals + letters), manuals[0]) == article(0)
 
 
 @pytest.mark.parametrize("spelling", ["Built 2026-03-{:02} 10:30", "Stand: {}. März 2026", "更新 2026年3月{}日"])

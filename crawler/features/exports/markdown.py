@@ -1,7 +1,7 @@
 """A Markdown file for each page, in folders that follow the site's own."""
 
 from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 
 from crawler.api.selection import StoredPage
@@ -27,7 +27,11 @@ def write_markdown(
     A page whose stored body is lost is written as plain text, and added to `losses`.
     """
     extraction = ExtractionConfig(options)
-    template_by_site = lru_cache(maxsize=1)(partial(database.read, template_of, store=store))  # Pages come by site.
+
+    @lru_cache(maxsize=1)  # The pages come site by site.
+    def template_by_site(site_id: int) -> SiteTemplate:
+        return database.read(template_of, site_id, store)
+
     count = 0
     with whole_folder(path, MARKDOWN_MANIFEST) as folder:
         for stored in pages:
