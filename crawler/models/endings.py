@@ -6,7 +6,7 @@ from crawler.core.notes import Cause, Note, read_note, stored
 from crawler.core.options import flag
 from crawler.core.runs import Run
 from crawler.core.states import HELD, Job, RunState, Seeded
-from crawler.models import doubts, removals, runs, sites, webhook_calls
+from crawler.models import doubts, events, removals, runs, sites, webhook_calls
 from crawler.models.conditions import IS_PLAIN_PAGE, IS_PRIORITISED_PAGE
 from crawler.models.session import Session
 from crawler.rules import run_verdicts
@@ -82,6 +82,7 @@ def end(db: Session, run: Run, state: RunState, note: Note | None) -> Run:
     """End a run in this state, and queue the webhook call that says so."""
     run = runs.change(db, run.id, state=state.value, note=note, ended_at=db.now)
     webhook_calls.add_ending(db, run)
+    events.append(db, run, events=[])  # A turn for its consumers: the index settles its sites' templates now.
     return run
 
 

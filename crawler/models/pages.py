@@ -265,15 +265,3 @@ def count_live(db: Session, site: int) -> int:
         WHERE site_id = :site_id AND until IS NULL
     """
     return int(db.value(sql, site_id=site))
-
-
-def sample(db: Session, site_id: int, size: int) -> list[PageVersion]:
-    """Some of a site's live pages. Keys are hashes, so those with the lowest are a fair sample."""
-    sql = f"""
-        SELECT {", ".join(PageVersion._fields)}
-        FROM pages
-        WHERE site_id = :site_id AND until IS NULL
-        ORDER BY key
-        LIMIT :size
-    """
-    return [PageVersion(*row) for row in db.rows(sql, site_id=site_id, size=size)]

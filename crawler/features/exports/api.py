@@ -186,7 +186,7 @@ def _export_markdown(source: OpenCrawl, choice: UrlFilter, output: Output, data:
     options = Options.model_validate(source.crawl.options)
     losses = Losses(store, source.crawl)
     stored_pages = choice.stored(source.database, source.crawl.id)
-    count = markdown.write_markdown(stored_pages, path, store, options, losses)
+    count = markdown.write_markdown(stored_pages, path, source.database, store, options, losses)
 
     note_damage(source.database, losses.segments, source.run.number)
     losses.raise_if_any(f"Wrote {path}, but some pages only as plain text.", data)
