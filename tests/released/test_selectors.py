@@ -33,9 +33,6 @@ def test_stored_selectors_keep_their_meaning(settings):
     assert json.loads(target)["selector"] == ".price"
 
 
-@pytest.mark.parametrize(
-    ("field", "released_mark", "is_read_again"),
-    [("a=p::text", "f923191d", True), ("a=p, a::attr(id)", "8dea2ad6", True), ("a=a::attr(id)", "ccdd59e6", False)],
-)
-def test_pages_are_read_again_if_the_old_spelling_is_given_again(field, released_mark, is_read_again):
-    assert (ExtractionConfig(Options(field=[field])).mark != released_mark) == is_read_again
+@pytest.mark.parametrize(("field", "released_mark"), [("a=p::text", "f923191d"), ("a=p, a::attr(id)", "8dea2ad6")])
+def test_pages_are_read_again_if_the_old_spelling_is_given_again(field, released_mark):
+    assert ExtractionConfig(Options(field=[field])).mark != released_mark

@@ -11,15 +11,14 @@ from crawler.core.request_records import Outgoing
 from crawler.core.states import NOT_DUE, SOFT_404, Job, State
 from crawler.engine.frontier.trap_scores import LazyDataMarks
 from crawler.engine.handlers.base import CrawlReader, is_success
+from crawler.engine.handlers.baselines import Baselines
 from crawler.engine.jobs.rechecks import recheck_unlinked
 from crawler.engine.lost_bodies import must_fetch_in_full
-from crawler.engine.pages.bodies import declared_size
+from crawler.engine.pages.bodies import StoredBody, declared_size
 from crawler.engine.pages.errors import UnusableError
-from crawler.engine.pages.hook_calls import is_outdated
 from crawler.engine.pages.hook_output import apply_page_hook
 from crawler.engine.pages.parse import ParsedPage, parse_page
 from crawler.engine.pages.provenance import Provenance, look_up_provenance
-from crawler.engine.pages.stored import parse_stored
 from crawler.engine.pages.survey import Survey, surveyed
 from crawler.engine.pages.versions import PageVersions
 from crawler.engine.parse_batch import ParseBatch
@@ -49,13 +48,14 @@ class PageReader(CrawlReader):
         self._provenance: dict[UrlId, Provenance] = {}
         if self.run_context.options.page_hook:  # Nothing else needs it.
             self._provenance = look_up_provenance(db, self.run_context.crawl.id, rows)
+        self._baselines = Baselines(batch, self._versions, self._provenance)
         self._to_render: list[_PageToRender] = []
         self._texts: list[tuple[bytes, str]] = []  # Each fingerprint with its URL, to find duplicates.
         self._has_stale_tokens = False
         self._unlinked: set[str] = set()  # Pages have lost their links to these. Only a run with a budget looks.
 
     def read(self, result: FetchResult, response: Response, segment: str) -> None:
-        self._bring_up_to_date(result.row)
+        self._baselines.bring_up_to_date(result.row)
         if result.reason == NOT_DUE or response.is_revisit:
             self._read_stored_copy(result, response)
         else:
@@ -120,23 +120,6 @@ class PageReader(CrawlReader):
         for result, segment in self._to_render:
             batches.add(transaction, Job.RENDER, [result], segment)
 
-    def _bring_up_to_date(self, row: UrlRow) -> None:
-        """Parse the live version again if it was read with other options, or the page would seem to have changed.
-
-        A hook runs again too if it raised, has been edited, or is due to be given other values.
-        """
-        live = self._versions.live.get(row.url_id)
-        if not live:
-            return
-        meta = live.read_meta()
-        extraction = self.run_context.extraction
-        has_old_options = meta.config_mark != extraction.mark
-        provenance = self._provenance.get(row.url_id, Provenance())
-        if has_old_options or meta.error or is_outdated(extraction, row, meta, provenance):
-            page = parse_stored(self.batch.context.store, extraction, row, live, provenance, tick=self._tick)
-            if page:
-                self._versions.reread(page)
-
     def _read_stored_copy(self, result: FetchResult, response: Response) -> None:
         """The page is unchanged or not due, so its stored copy stands in for it."""
         page = self._versions.latest.get(result.row.url_id)
@@ -187,7 +170,7 @@ class PageReader(CrawlReader):
     def _needs_browser(self, result: FetchResult, page: ParsedPage, survey: Survey | None) -> bool:
         options = self.run_context.options
         url_id = result.row.url_id
-        is_wanted = survey is not None or thin_pages.is_wanted(options, page.meta)
+        is_wanted = survey is not None or thin_pages.is_wanted(options, page.meta) or self._stays_rendered(url_id, page)
         if result.rendering or not is_wanted or not result.row.is_site_page:  # A browser can only GET a page.
             return False
         if options.render == "always" or self._versions.was_rendered(url_id) or (survey and survey.has_match):
@@ -198,6 +181,11 @@ class PageReader(CrawlReader):
             return survey.is_wanted(self.batch.context.db.read(trials.get, self.run_context.run.id, survey.template))
         site = self.batch.sites[url_id.site]
         return thin_pages.is_promising(site.renders, site.helped, url_id.key)
+
+    def _stays_rendered(self, url_id: UrlId, page: ParsedPage) -> bool:
+        """A new reading may find so much text in a page that it is not thin. It must not lose what its scripts add."""
+        has_text = page.meta.type == "html" and len(page.content.page_text) >= thin_pages.LITTLE_TEXT
+        return self.run_context.options.render == "auto" and has_text and self._versions.was_rendered(url_id)
 
     def _send_to_browser(self, result: FetchResult, segment: str) -> None:
         if self.run_context.run.is_rebuilding:  # It never had its turn there, and a rebuild makes no requests.
@@ -213,14 +201,14 @@ class PageReader(CrawlReader):
                 raise UnusableError("render", result.detail or "")
             return page.with_meta(render_error=f"it could not be rendered: {result.detail}")
         if result.rendering and result.detail:
-            is_shell = page.meta.shell or thin_pages.is_left_empty(page.content.text, page.meta)
+            is_shell = page.meta.shell or thin_pages.is_left_empty(page.content.page_text, page.meta)
             return page.with_meta(render_error=f"it may be incomplete: {result.detail}", shell=is_shell)
         return page
 
     def _accept(self, result: FetchResult, page: ParsedPage, status: int, headers: Headers, body: bytes) -> ParsedPage:
         """Judge a 2xx, give it to the page hook and follow its links. Returns it as it is to be stored."""
         row = result.row
-        page = self._judged(row, page)
+        page = self._baselines.judge(row, page, StoredBody(body, headers.charset), self._judged)
         if not page.meta.soft_404:
             provenance = self._provenance.get(row.url_id, Provenance())
             extraction = self.run_context.extraction

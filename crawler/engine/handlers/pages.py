@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from crawler.core.records import Meta, UrlId, UrlRow
 from crawler.core.states import Kind
+from crawler.engine.handlers.catch_all import renew_catch_alls
 from crawler.engine.handlers.page_reader import PageReader
 from crawler.engine.jobs.context import JobContext
 from crawler.engine.jobs.seeds import load_seeds
@@ -24,6 +25,7 @@ class PageHandler(KindHandler):
     def queue_at_start(self, job: JobContext) -> None:
         if not job.run_context.crawl.is_standing:
             load_seeds(job)
+            renew_catch_alls(job)
 
     def refusal(self, run_context: RunContext, row: UrlRow) -> str | None:
         """The admission rules are asked again, because options change and traps are found while a URL waits."""

@@ -11,7 +11,7 @@ from crawler.engine.lost_bodies import is_readable
 from crawler.engine.pages.provenance import look_up_provenance
 from crawler.engine.pages.stored import parse_stored
 from crawler.engine.pages.tallies import tally_page
-from crawler.models import frontier, originals, pages, scans, segments
+from crawler.models import frontier, originals, pages, runs, scans, segments, sites
 from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
@@ -21,9 +21,9 @@ _FINISHED = (State.DONE, State.FAILED)
 
 
 def reread(job: JobContext) -> None:
-    """Reparse every live page that was extracted with other options.
+    """Reparse every live page that was extracted by an earlier release or with other options.
 
-    A run whose options change may have passed some pages already, or may end before it reaches them.
+    A run may have passed some pages before that changed, or may end before it reaches them.
     """
     database = job.context.db
     run_context = job.run_context
@@ -113,13 +113,42 @@ def _save(
     to_save = {row.url_id: revised[row.url_id] for row in rows}
 
     pages.revise(db, list(to_save.values()))
-    originals.record_originals(db, run.id, _fingerprints(rows, to_save))
+    _record_originals(transaction, rows, to_save)
+    _carry_over_catch_alls(transaction, old=stored, new=to_save)
     transaction.events += [Event(url_id) for url_id in to_save]
     for row in rows:
         page = to_save[row.url_id]
         was_tallied = row.run == run.number and row.state == State.DONE and row.status == page.status
         if was_tallied:
             tally_page(transaction, old=current[row.url_id], new=page)
+
+
+def _record_originals(transaction: RunTransaction, rows: list[UrlRow], versions: Mapping[UrlId, PageVersion]) -> None:
+    """A page's duplicates are looked up in the last run that reached it."""
+    db = transaction.db
+    run_ids = runs.ids_by_number(db, transaction.run.crawl_id, {row.run for row in rows})
+    for number, run_id in sorted(run_ids.items()):
+        of_run = [row for row in rows if row.run == number]
+        originals.record_originals(db, run_id, _fingerprints(of_run, versions))
+
+
+def _carry_over_catch_alls(
+    transaction: RunTransaction, old: Mapping[UrlId, PageVersion], new: Mapping[UrlId, PageVersion]
+) -> None:
+    """A page that had the text which its site gives for any path shows how that text is read now."""
+    sites_by_id = sites.get(transaction.db, {url_id.site for url_id in new})
+    catch_alls = {}
+    for url_id, page in new.items():
+        before = _page_fingerprint(old[url_id])
+        after = _page_fingerprint(page)
+        if before and after and before != after and before == sites_by_id[url_id.site].catch_all:
+            catch_alls[url_id.site] = after
+    for site_id, catch_all in catch_alls.items():
+        transaction.edit_site(site_id, catch_all=catch_all)
+
+
+def _page_fingerprint(page: PageVersion) -> bytes | None:
+    return page.read_meta().default_fingerprint or page.fingerprint
 
 
 def _is_unchanged(before: PageVersion, now: PageVersion | None) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from crawler.core import hooks
 from crawler.core.options import EMBEDDING, EXTRACTING, SPELLING, Options
+from crawler.core.readings import ReadingMark, reading_mark
 from crawler.core.records import Link, UrlRow
 from crawler.rules.links import Linker
 from crawler.rules.normaliser import Normaliser
@@ -14,8 +15,6 @@ from crawler.rules.robots import agent_of
 from crawler.rules.urls import as_requested, digest, is_web
 
 _MARK_LENGTH = 8
-# 0.1.0 read these selectors otherwise. Its pages must be read again, or their fields would seem to have changed.
-_NEW_SINCE_FIRST_RELEASE = re.compile(r"::text|(,.*|[\s*])::attr")
 
 
 class LoadedHook(NamedTuple):
@@ -35,7 +34,8 @@ class ExtractionConfig:
         self.options = options
         self.kinds = options.extract if kinds is None else kinds
         self.agent = agent_of(options)
-        self.mark = _mark_of(options)
+        self.reading = reading_mark(options.content, options.ignore_selector)
+        self.mark = _mark_of(options, self.reading)
         self.normalise = Normaliser(options.ignore_param, options.keep_param)
 
         by_domain = options.scope == "domain"
@@ -87,13 +87,7 @@ class ExtractionConfig:
         return self._callbacks[name]
 
 
-def _mark_of(options: Options) -> str:
-    """A short hash of the options that change what a body gives. Each stored page has the one it was read with."""
+def _mark_of(options: Options, reading: ReadingMark) -> str:
+    """A short hash of all that changes what a body gives. Each stored page has the one it was read with."""
     chosen = {name: getattr(options, name) for name in (*EXTRACTING, *EMBEDDING, *SPELLING) if getattr(options, name)}
-    if options.content == "auto":
-        del chosen["content"]
-    if not chosen:
-        return ""
-    if any(_NEW_SINCE_FIRST_RELEASE.search(field) for field in options.field):
-        chosen["selectors"] = 2
-    return digest(repr(chosen)).hex()[:_MARK_LENGTH]
+    return digest(repr((reading.version, chosen))).hex()[:_MARK_LENGTH]
