@@ -13,7 +13,7 @@ from crawler.extract.sitemaps import read_sitemap
 from crawler.features.watches.target import Target
 from crawler.rules.urls import base_of, resolve
 
-_LONGEST_TEXT = 500_000  # Characters kept for a diff. The fingerprint is of all.
+LONGEST_TEXT = 500_000  # Characters kept for a diff. The fingerprint is of all.
 _LONGEST_CAUSE = 200
 _SNIFFED_BYTES = 4096
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
@@ -75,7 +75,7 @@ def watched_part(target: Target, url: str, headers: Headers, body: bytes, page: 
     encoded = text.encode(errors="replace")
     compared = body if target.compare == "body" else encoded
     return WatchedPart(
-        text=encoded.decode()[:_LONGEST_TEXT],
+        text=encoded.decode()[:LONGEST_TEXT],
         fingerprint=hashlib.sha256(compared).digest(),
         title=title,
         is_guessed_page=is_guessed_page,
@@ -100,7 +100,7 @@ def _expects_json(target: Target) -> bool:
 
 def _read_page(target: Target, headers: Headers, body: bytes) -> html.Html:
     try:
-        return html.read_html(body, headers.charset, ignore=target.ignore_selector)
+        return html.read_html(body, headers.charset, ignore=target.ignore_selector, content=target.content)
     except html.TooComplexError as error:
         raise NotComparableError(str(error)) from None
 

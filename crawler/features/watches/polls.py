@@ -16,6 +16,7 @@ from crawler.engine.pages.bodies import decode_response
 from crawler.engine.run_context import RunContext
 from crawler.extract.snapshots import take_snapshot
 from crawler.features.watches import comparison, intervals, poll_queue, sql
+from crawler.features.watches.baselines import Baseline
 from crawler.features.watches.comparison import NotComparableError, WatchedPart
 from crawler.features.watches.sql import Watch
 from crawler.features.watches.witnesses import WallCheck, WallVerdict
@@ -173,7 +174,9 @@ class Polls:
                 raise
             fault = error  # A wall may be its cause.
 
-        verdict = self._wall_check.judge(database, watch, now, result.at, part)
+        digest = revisits.digest(headers, response)
+        baseline = Baseline(watch, headers, body, digest) if page and watch.is_read_otherwise else None
+        verdict = self._wall_check.judge(database, watch, now, result.at, part, baseline)
         if verdict == WallVerdict.WALL:
             remedy = f"`crawler watch accept {shlex.quote(watch.name)}`"
             raise NotComparableError(f"{snapshots.describe(now)}. If that is the page now, run {remedy}")
@@ -187,14 +190,27 @@ class Polls:
         watch = watch.without_validators()
         if row.url_id == watch.url_id:
             etag, last_modified = revisits.validators(headers)
-            watch = watch._replace(etag=etag, last_modified=last_modified, digest=revisits.digest(headers, response))
-        self._succeed(database, result, watch, part)
+            watch = watch._replace(etag=etag, last_modified=last_modified, digest=digest)
+        self._succeed(database, result, watch.as_read_now(), part, baseline if target.compares_text else None)
         self._wall_check.believe(watch, now)
 
-    def _succeed(self, database: Database, result: FetchResult, watch: Watch, part: WatchedPart | None) -> None:
+    def _succeed(
+        self,
+        database: Database,
+        result: FetchResult,
+        watch: Watch,
+        part: WatchedPart | None,
+        baseline: Baseline | None = None,
+    ) -> None:
         """Count a good poll. `part` is None if the answer was that nothing has changed."""
-        has_changed = part is not None and part.fingerprint != watch.fingerprint
-        if watch.fingerprint:
+        outcome = _Outcome(watch)
+        if part and part.fingerprint != watch.fingerprint:
+            outcome = _outcome_of_new_text(database, watch, part, result.at, baseline)
+        is_first = not watch.fingerprint
+        watch = outcome.watch
+
+        if not is_first:
+            has_changed = outcome.event is not None
             seconds = intervals.next_interval(watch.read_target(), watch.seconds, has_changed=has_changed)
             watch = watch._replace(seconds=seconds)
 
@@ -203,10 +219,7 @@ class Polls:
         elif watch.failures:
             watch = watch._replace(failures=0, note=None)
 
-        outcome = _Outcome(watch)
-        if part and has_changed:
-            outcome = _outcome_of_change(database, watch, part, result.at)
-        self._finish(result.row, result.at, outcome)
+        self._finish(result.row, result.at, outcome._replace(watch=watch))
 
     def _finish(self, row: UrlRow, at: float, outcome: _Outcome) -> None:
         """End a poll, and set the time of the next."""
@@ -253,13 +266,18 @@ class Polls:
             poll_queue.enqueue(transaction, witnesses.values(), due=0)
 
 
-def _outcome_of_change(database: Database, watch: Watch, part: WatchedPart, at: float) -> _Outcome:
+def _outcome_of_new_text(
+    database: Database, watch: Watch, part: WatchedPart, at: float, baseline: Baseline | None
+) -> _Outcome:
     """For a watched part that is new, or not as it was. Raises NotComparableError."""
     event = Event(watch.url_id, kind="added", url=watch.read_target().url, title=part.title, watch=watch.name)
     if watch.fingerprint:
         old_text = database.read(sql.content, watch)
+        before = baseline.text(old_text, part.text) if baseline else old_text
+        if baseline and before == part.text:  # Only the reading is new.
+            return _Outcome(watch._replace(fingerprint=part.fingerprint), text=part.text)
         comparison.check_same_format(old_text, part)
-        event = replace(event, kind="changed", diff=diff(old_text, part.text) or None)
+        event = replace(event, kind="changed", diff=diff(before, part.text) or None)
         watch = watch._replace(changes=watch.changes + 1, changed_at=at)
     return _Outcome(watch._replace(fingerprint=part.fingerprint), event, part.text)
 

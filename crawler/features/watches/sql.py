@@ -5,7 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
+from msgspec import msgpack
+
 from crawler.core.compression import compress, decompress
+from crawler.core.readings import ReadingMark
 from crawler.core.records import UrlId, UrlRow, Validators
 from crawler.core.states import Kind
 from crawler.features.watches.target import Target
@@ -35,10 +38,22 @@ class Watch(NamedTuple):
     etag: str | None
     last_modified: str | None
     digest: bytes | None  # Of its last response, which need not be read again.
+    reading: bytes | None  # How its text and its outline were read.
     has_outline: bool
 
     def read_target(self) -> Target:
         return Target.model_construct(**json.loads(self.target))
+
+    def read_reading(self) -> ReadingMark:
+        return msgpack.decode(self.reading, type=ReadingMark) if self.reading else ReadingMark()
+
+    @property
+    def is_read_otherwise(self) -> bool:
+        """Whether what it remembers was read by an earlier release, or with another --content."""
+        return self.fingerprint is not None and self.read_reading() != self.read_target().reading
+
+    def as_read_now(self) -> "Watch":
+        return self._replace(reading=msgpack.encode(self.read_target().reading))
 
     @property
     def url_id(self) -> UrlId:
@@ -47,7 +62,7 @@ class Watch(NamedTuple):
 
     @property
     def validators(self) -> Validators:
-        if not self.has_outline:  # It takes a whole answer to make one.
+        if not self.has_outline or self.is_read_otherwise:  # It takes a whole answer to mend that.
             return Validators()
         return Validators(self.etag, self.last_modified, self.digest)
 
@@ -81,6 +96,7 @@ _POLL_COLUMNS = {
     "etag": "text",
     "last_modified": "text",
     "digest": "bytea",
+    "reading": "bytea",
 }
 
 

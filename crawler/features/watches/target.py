@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from crawler.core.readings import ReadingMark, reading_mark
 from crawler.core.values import Auth, Duration, Headers, Line, Lines, option
 
 SHORTEST_INTERVAL = 0.1  # Seconds between two polls.
@@ -46,6 +47,7 @@ class Target(BaseModel):
         "auto", "What", "auto|body|text|links|json", "What to fingerprint. auto is json, a feed's links, or text."
     )
     selector: Line | None = option(None, "What", "SELECTOR", "Only this part of a page, by CSS or XPath.")
+    content: Line = option("auto", "What", "auto|main|page|SELECTOR", "What a page's text is made of.")
     ignore_selector: Lines = option((), "What", "CSS", "Parts of a page to leave out.")
     json_path: Line | None = option(None, "What", "PATH", "Only this part of JSON, such as $.items[*].price.")
 
@@ -62,3 +64,12 @@ class Target(BaseModel):
 
     header: Headers = option((), "Signing in", "'NAME: VALUE'", "An extra header. The value may be env:NAME.")
     auth: Auth | None = option(None, "Signing in", "USER:PASSWORD", "Basic authentication, or env:NAME.")
+
+    @property
+    def compares_text(self) -> bool:
+        """Whether it compares a page by its text, as a crawl does."""
+        return self.compare in ("auto", "text") and not self.selector and not self.json_path
+
+    @property
+    def reading(self) -> ReadingMark:
+        return reading_mark(self.content, self.ignore_selector)

@@ -54,7 +54,7 @@ def read_targets(path: str | os.PathLike[str]) -> TargetsFile:
     targets: dict[str, StoredTarget] = {}
     for number, table in enumerate(tables, start=1):
         try:
-            target = checked_target(defaults | table)
+            target = checked_target(_defaults_for(table, defaults) | table)
             first_of_its_name = targets.setdefault(target["name"], target)
             if first_of_its_name != target:
                 raise UsageError(f"Another is named {target['name']!r} too. Give each a name of its own.")
@@ -66,6 +66,13 @@ def read_targets(path: str | os.PathLike[str]) -> TargetsFile:
     except UsageError as error:
         raise file_error(path, str(error)) from None
     return TargetsFile(shared, list(targets.values()))
+
+
+def _defaults_for(table: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """A file's `content` is for those of its targets that compare a page's text."""
+    if Target.model_construct(**defaults | table).compares_text:
+        return defaults
+    return {name: value for name, value in defaults.items() if name != "content"}
 
 
 def _check_names(names: Iterable[str]) -> None:
@@ -85,6 +92,7 @@ def _check_comparison(target: Target) -> None:
 
     if target.selector:
         check_selector(target.selector, "--selector")
+    check_selector(target.content, "--content")  # A mode is well-formed too.
     for selector in target.ignore_selector:
         check_selector(selector, "--ignore-selector", is_css=True)
     if target.json_path:
@@ -94,6 +102,10 @@ def _check_comparison(target: Target) -> None:
         raise UsageError("--json-path goes only with JSON, so leave out --selector and --compare.")
     if target.selector and target.compare in ("body", "json"):
         raise UsageError(f"--selector does not go with --compare {target.compare}.")
+    if target.content != "auto" and not target.compares_text:
+        if target.selector:
+            raise UsageError("--content and --selector both choose what is compared, so give only one.")
+        raise UsageError("--content goes only with a page's text, so leave out --json-path and --compare.")
 
 
 def _intervals(target: Target, values: Mapping[str, Any]) -> dict[str, float]:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from crawler.core.compression import compress, decompress
 from crawler.features.watches import sql
+from crawler.features.watches.baselines import Baseline
 from crawler.features.watches.comparison import WatchedPart
 from crawler.features.watches.sql import Watch
 from crawler.models.database import Database
@@ -98,14 +99,25 @@ class WallCheck:
         self.awaited: dict[int, list[Watch]] = {}  # The witnesses to poll, by the watch that is waiting for them.
 
     def judge(
-        self, database: Database, watch: Watch, now: PageSnapshot, at: float, part: WatchedPart | None
+        self,
+        database: Database,
+        watch: Watch,
+        now: PageSnapshot,
+        at: float,
+        part: WatchedPart | None,
+        baseline: Baseline | None,
     ) -> WallVerdict:
-        """Judge what a watch's page shows now. `part` is None if the answer could not be compared."""
+        """Judge what a watch's page shows now. `part` is None if the answer could not be compared.
+
+        There is a `baseline` if its last good page was read otherwise.
+        """
         if not watch.has_outline and now.gate != "challenge" and _still_finds_its_part(watch, part):
             return WallVerdict.PAGE
 
         outline = self._outline_of(database, watch)
         transition = Transition(outline.good, now)
+        if baseline and outline.good and (watch.has_outline or watch.read_target().compares_text):
+            transition = Transition(baseline.snapshot(outline.good, now), now)
         if snapshots.is_marked_as_wall(transition):
             return self._note_wall(watch, transition)
         if not snapshots.is_in_doubt(transition):
@@ -139,7 +151,7 @@ class WallCheck:
         self._remember(watch, Outline(good=now))
 
     def _note_wall(self, watch: Watch, transition: Transition) -> WallVerdict:
-        self._remember(watch, Outline(good=transition.before, suspect=transition.now))
+        self._remember(watch, Outline(good=self._outlines[watch.id].good, suspect=transition.now))
         return WallVerdict.WALL
 
     def _remember(self, watch: Watch, outline: Outline) -> None:
