@@ -6,6 +6,7 @@ from msgspec import Struct, field
 from typing_extensions import TypedDict
 
 from crawler.core.blocks import Span
+from crawler.core.readings import ReadingMark
 from crawler.core.request_records import HookRequest, Outgoing, Renewal, RequestSource
 from crawler.core.states import Kind, State
 
@@ -57,6 +58,7 @@ class Content(Struct, frozen=True, array_like=True):
     more: list[str] = []  # URLs from the page hook.
     embeds: list[Link] = []  # Images, scripts and styles, if they are to be tested or stored. The text is the element.
     requests: list[Outgoing] = []  # From the page hook.
+    earlier_text: str | None = None  # For an answer in doubt: its live version's text in the same reading.
     spans: list[Span] = []
     default_text: str | None = None  # What `--content auto` gives, if that is not `text`.
 
@@ -98,6 +100,7 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     digest: bytes | None = None  # A hash of the response, to tell whether it has changed.
     feeds: list[str] = []  # Only a seed's are kept.
     config_mark: str = field(default="", name="recipe")  # A hash of the options that it was extracted with.
+    reading: ReadingMark = ReadingMark()  # How its text was read.
     fields: dict[str, Value] = {}
     thin: bool = False  # It looks like a shell for scripts to fill.
     rendered: bool = False

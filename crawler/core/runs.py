@@ -71,6 +71,7 @@ class RunPlan(Struct, frozen=True):
     rechecked: bool  # It has asked for the known pages that it did not reach.
     unsettled: bool  # Some pages have changed hooks, so the requests that they made before may be void.
     swept: bool  # It has looked for the pages that are gone.
+    reading: int  # The version of the reading that its crawl's stored pages were last given.
 
 
 class Run(Struct, frozen=True):

@@ -27,7 +27,7 @@ def take_snapshot(url: str, final_url: str, headers: Headers, body: bytes, page:
     return PageSnapshot(
         url=url,
         final_url=final_url,
-        text=page.text[:_MAX_TEXT],
+        text=page.page_text[:_MAX_TEXT],
         title=page.title,
         gate="challenge" if is_challenge else page.gate,
         has_scripts=page.has_scripts,

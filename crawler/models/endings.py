@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from crawler.core.notes import Cause, Note, read_note, stored
 from crawler.core.options import flag
+from crawler.core.readings import READING_VERSION
 from crawler.core.runs import Run
 from crawler.core.states import HELD, Job, RunState, Seeded
 from crawler.models import doubts, events, removals, runs, sites, webhook_calls
@@ -30,6 +31,8 @@ def settle(db: Session, run: Run) -> Run:
 
     due = next_due(db, run)
     if due is None or run.spent_budget:
+        if run.plan.reading != READING_VERSION:  # The pages that it has not parsed have an earlier release's text.
+            return _queue_job(db, runs.change(db, run.id, reading=READING_VERSION), Job.REREAD)
         job = _job_owed(db, run)
         if job:
             return _queue_job(db, run, job)

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from crawler.core.notes import Note, read_note, stored
+from crawler.core.readings import READING_VERSION
 from crawler.core.runs import Budgets, Run, RunCounts, RunPlan, RunTimes
 from crawler.core.states import RunState
 from crawler.models.batch_table import one_column
@@ -177,6 +178,11 @@ def number_at(db: Session, crawl_id: int, at: float) -> int:
     return db.value(sql, crawl_id=crawl_id, at=at) or 0
 
 
+def ids_by_number(db: Session, crawl_id: int, numbers: set[int]) -> dict[int, int]:
+    sql = "SELECT number, id FROM runs WHERE crawl_id = :crawl_id AND number = batch.id"
+    return dict(db.each(sql, "id int", one_column(numbers), crawl_id=crawl_id))
+
+
 def count_finished(db: Session, crawl_id: int, number: int) -> int:
     """How many URLs one of a crawl's runs asked for."""
     sql = """
@@ -191,8 +197,10 @@ def create(db: Session, crawl_id: int, number: int) -> Run:
     """Add a running run as the crawl's latest. From now on, work for the one before raises RunOverError."""
     db.execute("UPDATE runs SET latest = false WHERE crawl_id = :crawl_id AND latest", crawl_id=crawl_id)
     sql = f"""
-        INSERT INTO runs (crawl_id, number, latest, state, is_local, epoch, started_at, touched_at)
-        VALUES (:crawl_id, :number, true, '{RunState.RUNNING.value}', false, '', :now, :now)
+        INSERT INTO runs (crawl_id, number, latest, state, is_local, epoch, started_at, touched_at, reading)
+        VALUES (:crawl_id, :number, true, '{RunState.RUNNING.value}', false, '', :now, :now, coalesce(
+            (SELECT reading FROM runs WHERE crawl_id = :crawl_id ORDER BY number DESC LIMIT 1), {READING_VERSION}
+        ))
         RETURNING {_COLUMNS}
     """
     (row,) = db.rows(sql, crawl_id=crawl_id, number=number, now=db.now)

@@ -132,6 +132,12 @@ def given_up(db: Session, crawl_id: int) -> dict[int, str]:
     return {site_id: str(read_note(blocked)) for site_id, blocked in db.rows(sql, crawl_id=crawl_id)}
 
 
+def with_catch_all(db: Session, crawl_id: int) -> dict[int, str]:
+    """The origins of the sites that are known to answer any path with one page, by id."""
+    sql = "SELECT id, origin FROM sites WHERE crawl_id = :crawl_id AND catch_all IS NOT NULL"
+    return dict(db.rows(sql, crawl_id=crawl_id))
+
+
 def robots(db: Session, site_id: int) -> bytes:
     """A site's robots.txt, which is empty if none has been read."""
     return db.value("SELECT robots FROM sites WHERE id = :id", id=site_id) or b""

@@ -12,6 +12,7 @@ from crawler.core.records import Content, UrlId, UrlRow
 from crawler.core.states import SOFT_404, State
 from crawler.engine.jobs.context import JobContext
 from crawler.engine.pages.changes import change_event
+from crawler.engine.pages.earlier_versions import beside_accepted
 from crawler.engine.pages.tallies import tally_page
 from crawler.models import attempts, batches, doubts, frontier, pages, removals, sites
 from crawler.models.attempts import Failure
@@ -184,6 +185,7 @@ class _Changes:
         self._marked: list[PageVersion] = []
         self._failures: list[Failure] = []
         self._accepted: list[_Case] = []
+        self._reread: list[PageVersion] = []
 
     def add(self, case: _Case, verdict: Verdict) -> None:
         if verdict is Verdict.LOCKED and case.live:
@@ -193,15 +195,22 @@ class _Changes:
         elif verdict is Verdict.SOFT_404:
             self._add_soft_404(case)
         elif case.answer.read_meta().in_doubt:
-            self._accepted.append(case)
+            self._add_accepted(case)
 
     def write(self, transaction: RunTransaction, keeps: Callable[[str], bool]) -> None:
         db = transaction.db
         frontier.move(transaction, self._moves)
         removals.add(db, transaction.run.crawl_id, self._removals)
         pages.confirm(db, self._marked)
+        pages.revise(db, self._reread)
         attempts.record_failures(db, self._failures)
         _accept(transaction, self._accepted, keeps)
+
+    def _add_accepted(self, case: _Case) -> None:
+        live = beside_accepted(case.live, case.answer) if case.live else None
+        if live and live is not case.live:
+            self._reread.append(live)
+        self._accepted.append(case._replace(live=live))
 
     def _add_locked(self, case: _Case) -> None:
         """A page that was open has been put behind a sign-in, so its text is to go."""

@@ -53,6 +53,7 @@ def meta_of(
         last_modified=last_modified,
         type=body.type,
         digest=None if response.abandoned else revisits.digest(headers, response),
+        reading=extraction.reading,
         feeds=_feeds_of(page, base) if row.depth == 0 else [],
         config_mark=extraction.mark,
         fields=dict(page.fields),

@@ -84,9 +84,6 @@ class PageVersions:
         if live.fingerprint in (page.fingerprint, None) or page.meta.digest is None:
             return False
 
-        has_new_options = live.read_meta().config_mark != page.meta.config_mark
-        if has_new_options and page.meta.gate is None:  # The options may be the cause.
-            return False
         return page.fingerprint is None or has_lost_its_words(live.read_text(), page.content.text)
 
     def is_known_wall(self, row: UrlRow, page: ParsedPage) -> bool:

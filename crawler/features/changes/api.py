@@ -9,6 +9,7 @@ from crawler.core.results import Change
 from crawler.engine.jobs.removal import PageRemover
 from crawler.features.changes.comparison import compare_runs
 from crawler.features.changes.feed import Feed
+from crawler.features.changes.readings import Rereader
 from crawler.features.search.publication import wait_for_index
 from crawler.models import removals, runs
 from crawler.models.runs import RunOverError
@@ -38,7 +39,7 @@ def diff(
             raise UsageError(f"{found.crawl.name!r} has had only one run. `crawler changes` lists its pages.")
         if not (0 <= old_run <= latest and 0 <= new_run <= latest):
             raise UsageError(f"{found.crawl.name!r} has runs 1 to {latest}.")
-        return compare_runs(found.database, found.crawl.id, old_run, new_run)
+        return compare_runs(found.database, found.crawl.id, old_run, new_run, Rereader(found))
 
     return streamed(name, data, compare)
 

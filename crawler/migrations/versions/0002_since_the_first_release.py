@@ -56,6 +56,7 @@ def upgrade() -> None:
     _add_requests()
     _order_by_priority()
     _add_seed_columns()
+    _add_readings()
     _give_roots_their_seeds()
     _add_continuations()
 
@@ -363,6 +364,11 @@ def _add_seed_columns() -> None:
     op.add_column("seeds", sa.Column("pending", sa.SmallInteger(), server_default=sa.text("0"), nullable=False))
     where = sa.text("pending != 0")
     op.create_index("seeds_pending", "seeds", ["crawl_id", "key"], postgresql_where=where, sqlite_where=where)
+
+
+def _add_readings() -> None:
+    op.add_column("runs", sa.Column("reading", sa.Integer(), server_default=sa.text("1"), nullable=False))
+    op.add_column("watches", sa.Column("reading", sa.LargeBinary()))
 
 
 def _give_roots_their_seeds() -> None:

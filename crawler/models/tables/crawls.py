@@ -78,6 +78,7 @@ table(
     Column("webhook_cursor", BigInteger),  # The last event that a webhook call covers. NULL if there is no webhook.
     required("rechecked", Boolean, default="false"),  # It has asked for the known pages that it did not reach.
     required("unsettled", Boolean, default="false"),  # Some of its requests may be void.
+    required("reading", Integer, default="1"),  # The version of the reading that the stored pages were last given.
     Index("runs_number", "crawl_id", "number", unique=True),
     partial_index("runs_running", "crawl_id", where=IS_RUNNING),
 )

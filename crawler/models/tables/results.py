@@ -96,5 +96,6 @@ table(
     Column("digest", LargeBinary),  # Of its last response, which need not be read again.
     Column("content", LargeBinary),  # What was fingerprinted, for the next diff.
     Column("outline", LargeBinary),  # Of its whole page, to tell a wall from a change.
+    Column("reading", LargeBinary),  # How those two were read. Null if by 0.1.0.
     Index("watches_name", "name", unique=True),
 )
