@@ -1,16 +1,17 @@
 """A stored page's content as blocks of Markdown, for the Markdown corpus and for chunks."""
 
-import re
+from contextlib import suppress
 from typing import NamedTuple
+
+from msgspec import json
 
 from crawler.core.blocks import Block
 from crawler.core.options import Options
 from crawler.engine.pages.bodies import stored_body
 from crawler.extract import html
+from crawler.extract.stored_text import blocks_of_markdown, blocks_of_pdf, blocks_of_text
 from crawler.models.pages import PageVersion
 from crawler.store.base import Store
-
-_MARKUP_CHARACTER = re.compile(r"([\\<\[`])")  # These could begin an escape, HTML, a link or code.
 
 
 class StoredBlocks(NamedTuple):
@@ -21,16 +22,28 @@ class StoredBlocks(NamedTuple):
 
 
 def stored_blocks(store: Store, options: Options, url: str, page: PageVersion) -> StoredBlocks:
-    """Read the page's body again, or else make do with its text."""
-    if page.read_meta().type != "html":
-        return StoredBlocks(_from_text(page))
-    stored = stored_body(store, options, page)
-    if stored is None:
-        return StoredBlocks(_from_text(page), lacks_body=True)
-    blocks = html.read_blocks(stored.body, stored.charset, url, content=options.content, ignore=options.ignore_selector)
-    return StoredBlocks(blocks)
+    """Read the page's body again, or else make do with what the database has of it."""
+    page_type = page.read_meta().type
+    if page_type == "pdf":
+        return StoredBlocks(blocks_of_pdf(page.read_text()))
+    if page_type == "text":
+        return StoredBlocks(blocks_of_text(page.read_text()))
+
+    # A body that is not kept may linger for a moment, and the blocks must not depend on when they are read.
+    stored = stored_body(store, options, page) if options.keep_bodies else None
+    if stored:
+        with suppress(html.TooComplexError):  # An earlier release may have had other limits.
+            ignore = options.ignore_selector
+            blocks = html.read_blocks(stored.body, stored.charset, url, content=options.content, ignore=ignore)
+            return StoredBlocks(blocks)
+    return StoredBlocks(_without_body(page), lacks_body=stored is None)
 
 
-def _from_text(page: PageVersion) -> list[Block]:
-    paragraphs = [paragraph for paragraph in page.read_text().split("\n\n") if paragraph.strip()]
-    return [Block("paragraph", text, _MARKUP_CHARACTER.sub(r"\\\1", text)) for text in paragraphs]
+def _without_body(page: PageVersion) -> list[Block]:
+    content = page.read_content()
+    if not content:
+        return []
+    markdown = json.decode(content.extracted).get("markdown") if content.extracted else None
+    if markdown:
+        return blocks_of_markdown(markdown, content.text, content.spans)
+    return blocks_of_text(content.text, content.spans)

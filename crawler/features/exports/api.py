@@ -15,6 +15,8 @@ from crawler.engine.context import find_store
 from crawler.engine.lost_bodies import Losses, keeps_bodies
 from crawler.engine.pages.records import Record, Version, versions_of
 from crawler.engine.pages.segment_check import note_damage
+from crawler.features.changes.feed import Feed
+from crawler.features.chunks.api import write_chunks
 from crawler.features.exports import archive, graphml, markdown, sitemap, tables
 from crawler.features.exports.archive_source import ArchiveSource
 from crawler.features.exports.columns import Columns
@@ -82,9 +84,10 @@ def export(
     live: bool | None = None,
     history: bool = False,
     base_url: str | None = None,
+    chunk_size: int | None = None,
     data: Data = None,
 ) -> int:
-    """Write a crawl to a path or a binary file, and give the number of records, items or files.
+    """Write a crawl to a path or a binary file, and give the number of records, items, chunks or files.
 
     A path's suffix implies the format.
     If the store has lost bodies that the format needs, the rest is written, and then a CrawlerError names them.
@@ -92,7 +95,9 @@ def export(
     _check_output(output)
     format = format_of(output, format)
     choice = UrlFilter(state=state, status=status, match=match, live=live)
-    _check_options(format, fields=fields, history=history, base_url=base_url, state=state, live=live)
+    _check_options(
+        format, fields=fields, history=history, base_url=base_url, chunk_size=chunk_size, state=state, live=live
+    )
     _check_item_options(format, items=items, key=key, history=history, live=live)
     tables.check_installed(format)
 
@@ -105,6 +110,8 @@ def export(
             return graphml.write_graphml(source.database, source.crawl.id, choice, output)
         if format == "markdown":
             return _export_markdown(source, choice, output, data)
+        if format == "chunks":
+            return write_chunks(source, choice, output, chunk_size, data)
         if format == "warc":
             return _export_warc(source, choice, output, data)
         if format == "files":
@@ -121,6 +128,12 @@ def export(
         return tables.write_records(records, output, format, columns)
 
 
+def cursor_now(name: str | None, data: Data) -> str:
+    """A cursor of the change feed. One that is taken just before an export of chunks leads on from that."""
+    with open_crawl(name, data) as source:
+        return Feed(source.database, source.crawl).end()
+
+
 def _check_output(output: Output) -> None:
     is_path = isinstance(output, str | os.PathLike)
     is_binary_file = hasattr(output, "write") and not isinstance(output, io.TextIOBase)
@@ -129,7 +142,14 @@ def _check_output(output: Output) -> None:
 
 
 def _check_options(
-    format: str, *, fields: Many, history: bool, base_url: str | None, state: Many, live: bool | None
+    format: str,
+    *,
+    fields: Many,
+    history: bool,
+    base_url: str | None,
+    chunk_size: int | None,
+    state: Many,
+    live: bool | None,
 ) -> None:
     """Refuse an option that the format would ignore."""
 
@@ -143,11 +163,13 @@ def _check_options(
         raise misplaced("--history")
     if base_url and format != "sitemap":
         raise misplaced("--base-url")
+    if chunk_size is not None and format != "chunks":
+        raise misplaced("--chunk-size")
     if state and format == "warc":
         raise misplaced("--state")
     if live is not None and format == "warc":
         raise misplaced("--live")
-    if live is False and format == "files":
+    if live is False and format in ("files", "chunks"):
         raise misplaced("--no-live")
 
 

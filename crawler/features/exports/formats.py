@@ -6,7 +6,7 @@ import re
 from crawler.core.errors import UsageError
 from crawler.output.files import Output, refuse_foreign_suffix
 
-FORMATS = ("jsonl", "csv", "sqlite", "parquet", "markdown", "files", "sitemap", "graphml", "warc")
+FORMATS = ("jsonl", "csv", "sqlite", "parquet", "markdown", "chunks", "files", "sitemap", "graphml", "warc")
 
 _DEFAULT_FORMAT = "jsonl"
 _FORMATS_BY_SUFFIX = {

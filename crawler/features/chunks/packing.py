@@ -1,0 +1,61 @@
+"""Cut a run of pieces into chunks, at places that their content chooses.
+
+Filling each chunk in turn would move every later cut when a paragraph grows. Here each place has a rank, from the words
+that follow it. A run that is too long is cut at its best place, and then so are its two sides. An edit leaves the
+other places' ranks alone, so it splits or joins only the chunks around it.
+"""
+
+from collections.abc import Iterator
+from hashlib import blake2b
+from itertools import accumulate
+
+from crawler.features.chunks.pieces import Piece, Seam
+
+_RANKED_CHARACTERS = 32  # So few that most edits of a paragraph leave its rank as it is.
+_SCRAP = 1 / 5  # Of the size. A cut that leaves less on one side is a last resort.
+
+
+def pack(pieces: list[Piece], size: int) -> Iterator[list[Piece]]:
+    """The pieces of each chunk, in order."""
+    ends = list(accumulate((len(piece.gap + piece.text) for piece in pieces), initial=0))
+
+    def length(start: int, end: int) -> int:
+        first = pieces[start]
+        return ends[end] - ends[start] - len(first.gap) + len(first.opening) + len(pieces[end - 1].closing)
+
+    if pieces and length(0, len(pieces)) <= size:
+        yield pieces
+        return
+    ranks = [_rank(piece) for piece in pieces]
+
+    def best_cut(start: int, end: int) -> int:
+        def badness(cut: int) -> tuple[object, ...]:
+            is_after_title = pieces[cut].seam == Seam.TITLE
+            leaves_scrap = min(length(start, cut), length(cut, end)) < size * _SCRAP
+            distance_from_middle = abs(start + end - 2 * cut)
+            return is_after_title, leaves_scrap, ranks[cut], distance_from_middle
+
+        return min(range(start + 1, end), key=badness)
+
+    runs = [(0, len(pieces))] if pieces else []
+    while runs:
+        start, end = runs.pop()
+        if length(start, end) <= size:
+            yield pieces[start:end]
+        else:
+            cut = best_cut(start, end)
+            runs += [(cut, end), (start, cut)]
+
+
+def markdown_of(pieces: list[Piece]) -> str:
+    """A chunk's text."""
+    first, *others = pieces
+    return first.opening + first.text + "".join(piece.gap + piece.text for piece in others) + pieces[-1].closing
+
+
+def _rank(piece: Piece) -> tuple[Seam, bytes, bytes]:
+    return piece.seam, _hash(piece.text[:_RANKED_CHARACTERS]), _hash(piece.text)
+
+
+def _hash(text: str) -> bytes:
+    return blake2b(text.encode(), digest_size=8).digest()

@@ -1,0 +1,1 @@
+from tests.engine.freshness.recrawling import on_both, on_sqlite  # noqa: F401
