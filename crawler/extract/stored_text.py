@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from crawler.core.blocks import Block, Role, Span
-from crawler.rules.markdown_parts import Part, inside_of, parts_of
+from crawler.rules.markdown_parts import INDENT, Part, inside_of, parts_of, unindented
 
 _MARKUP_CHARACTER = re.compile(r"([\\<\[`])")  # These could begin an escape, HTML, a link or code.
 _BLANK_LINES = re.compile(r"\n\s*\n")
+_LINE_START = re.compile(r"^(?=.)", re.MULTILINE)
 _BACKTICKS = re.compile(r"`+")
 _INLINE = re.compile(
     r"""
@@ -49,16 +50,15 @@ def blocks_of_markdown(markdown: str, text: str, spans: Sequence[Span]) -> list[
     """Markdown has no anchors and no terms, so those are taken from the spans that have the same words."""
     spans_by_words: defaultdict[str, deque[Span]] = defaultdict(deque)
     for span in spans:
-        if span.role in ("heading", "term"):
-            spans_by_words["".join(text[span.start : span.end].split())].append(span)
+        if span.role in ("heading", "term") and span.end > span.start:
+            spans_by_words[_letters(text[span.start : span.end])].append(span)
+    terms = {words for words, same in spans_by_words.items() if any(span.role == "term" for span in same)}
 
     blocks = []
-    for parts in _grouped(parts_of(markdown)):
-        block = _block_of(parts)
-        same = spans_by_words.get("".join(block.text.split()))
-        if same and (block.role, same[0].role) in (("heading", "heading"), ("paragraph", "term")):
-            span = same.popleft()
-            block = block._replace(role=span.role, level=span.level, anchor=span.anchor)
+    for block in _blocks_of(markdown, terms):
+        same = spans_by_words.get(_letters(block.text))
+        if same and same[0].role == block.role:
+            block = block._replace(anchor=same.popleft().anchor)
         blocks.append(block)
     return blocks
 
@@ -81,11 +81,31 @@ def _escaped(text: str) -> str:
     return _MARKUP_CHARACTER.sub(r"\\\1", text)
 
 
+def _letters(text: str) -> str:
+    return "".join(text.split())
+
+
+def _blocks_of(markdown: str, terms: Collection[str], depth: int = 0) -> list[Block]:
+    """A term is written as an item, with its definition nested in it."""
+    blocks = []
+    for parts in _grouped(parts_of(markdown)):
+        block = _block_of(parts)
+        first, _, definition = block.markdown.partition("\n\n")
+        term = _words_of(parts[0]._replace(markdown=first)) if block.role == "list" else ""
+        if _letters(term) in terms and depth < _MAX_NESTING:
+            inner = _blocks_of(unindented(definition), terms, depth + 1)
+            blocks.append(Block("term", term, first))
+            blocks += [each._replace(markdown=_LINE_START.sub(INDENT, each.markdown)) for each in inner]
+        else:
+            blocks.append(block)
+    return blocks
+
+
 def _grouped(parts: list[Part]) -> list[list[Part]]:
-    """The parts of each block. A list has one for each item."""
+    """The parts that have no blank line between them, as the items of most lists have not."""
     groups: list[list[Part]] = []
     for part in parts:
-        if groups and (part.gap == "\n" or part.kind == groups[-1][-1].kind == "item"):
+        if groups and part.gap == "\n":
             groups[-1].append(part)
         else:
             groups.append([part])
@@ -95,10 +115,9 @@ def _grouped(parts: list[Part]) -> list[list[Part]]:
 def _block_of(parts: list[Part]) -> Block:
     first = parts[0]
     markdown = first.markdown + "".join(part.gap + part.markdown for part in parts[1:])
-    text = "\n".join(map(_words_of, parts))
     role: Role = "list" if first.kind == "item" else first.kind
     level = markdown.index(" ") if role == "heading" else 0
-    return Block(role, text, markdown, level)
+    return Block(role, "\n".join(map(_words_of, parts)), markdown, level)
 
 
 def _words_of(part: Part, depth: int = 0) -> str:

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple, cast
 
 PartKind = Literal["code", "heading", "item", "quote", "table", "paragraph"]
 
+INDENT = "  "  # Of each line of a term's definition.
+
 _MARKER = r"(?:[-*+]|\d{1,9}[.)])"
 _PART = re.compile(
     rf"""
@@ -37,6 +39,13 @@ def parts_of(markdown: str) -> list[Part]:
         parts.append(Part(cast("PartKind", match.lastgroup), match[0], gap=markdown[end : match.start()]))
         end = match.end()
     return parts
+
+
+def unindented(markdown: str) -> str:
+    """A block as it would be outside any definition."""
+    if not markdown.startswith(INDENT):
+        return markdown
+    return markdown.removeprefix(INDENT).replace(f"\n{INDENT}", "\n")
 
 
 def marker_of(item: Part) -> str:

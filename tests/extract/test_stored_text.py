@@ -36,8 +36,8 @@ def test_a_pdfs_blocks_name_their_pages():
 
 def test_extracted_markdown_is_kept_as_it_is_and_gets_anchors_and_plain_words():
     markdown = (
-        "## Set *up*\n\n````\n# no heading\n\n```\n````\n\n**open(a\\_b)**\n\n"
-        "- [One](https://a.test/(1)) `*`\n\n  > Two\n- Three\n\n| A | B |\n| --- | --- |\n| 1 | 2 \\| 3 |"
+        "## Set *up*\n\n````\n# no heading\n\n```\n````\n\n- **open(a\\_b)**\n\n  Opens.\n\n"
+        "* [One](https://a.test/(1)) `*`\n\n  > Two\n* Three\n\n| A | B |\n| --- | --- |\n| 1 | 2 \\| 3 |"
     )
     blocks = blocks_of_markdown(markdown, TEXT, SPANS)
     assert markdown_of(blocks) == markdown
@@ -45,6 +45,7 @@ def test_extracted_markdown_is_kept_as_it_is_and_gets_anchors_and_plain_words():
         ("heading", "Set up", "setup"),
         ("code", "# no heading ```", ""),
         ("term", "open(a_b)", "open"),
+        ("paragraph", "Opens.", ""),
         ("list", "One * Two Three", ""),
         ("table", "A B 1 2 | 3", ""),
     ]

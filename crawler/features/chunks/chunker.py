@@ -52,7 +52,7 @@ def _without_controls(block: Block) -> Block:
 
 def _drafts(section: Section, size: int) -> Iterator[_Draft]:
     """A section's first chunk is named by its headings, and each later one by its first words too."""
-    is_first = True
+    is_first = not section.is_sequel
     for pieces in pack(pieces_of(section, size), size):
         text = markdown_of(pieces)
         if text.strip() and text != section.title:

@@ -1,7 +1,7 @@
 """Cut a crawl's stored pages into chunks. Whatever is cut is noted in the ledger before anyone is given it."""
 
 from collections.abc import Collection, Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
 from crawler.api.lookup import Data, OpenCrawl
@@ -22,6 +22,7 @@ from crawler.features.chunks.sql import LedgerId
 from crawler.models import pages
 from crawler.models.pages import PageVersion
 from crawler.models.session import Session
+from crawler.rules.site_templates import SiteTemplate
 
 PAGES_PER_CUT = 50
 _CACHED_TEMPLATES = 64
@@ -44,8 +45,8 @@ class Corpus:
         self._source = source
         self._store = find_store(source.settings, source.database)
         self._options = Options.model_validate(source.crawl.options)
-        self._lister = Lister(self.database, self.ledger, self._options)
-        self._template_of = lru_cache(_CACHED_TEMPLATES)(partial(self.database.read, template_of))
+        self._lister = Lister(self.database, self._store, self.ledger, self._options)
+        self._template_of = lru_cache(_CACHED_TEMPLATES)(self._learn_template)
         self._epoch = 0  # The ledger's, when the templates were learnt.
         self._losses = Losses(self._store, source.crawl)
         self._lost: set[UrlId] = set()
@@ -97,6 +98,9 @@ class Corpus:
         """Raise LostResponsesError if a page had to be cut without its body."""
         note_damage(self.database, self._losses.segments, self._source.run.number)
         self._losses.raise_if_any(outcome, data)
+
+    def _learn_template(self, site_id: int) -> SiteTemplate:
+        return self.database.read(template_of, site_id, self._store)
 
     def _chunks_of(self, url: str, page: PageVersion) -> list[Chunk]:
         stored = stored_blocks(self._store, self._options, url, page)

@@ -20,6 +20,7 @@ from crawler.models.session import Session
 from crawler.rules.admission import Admission
 from crawler.rules.searchable import INDEX_FILTER_OPTIONS, is_listed
 from crawler.rules.urls import digest
+from crawler.store.base import Store
 
 _PAGES_PER_STEP = 2000
 _RANKED_BYTES = 100  # Of a URL.
@@ -29,8 +30,9 @@ _MIXED = ""  # The mark of a ledger that readers with different options have wri
 class Lister:
     """Keeps a ledger's list of pages up to date. Any number may work on one ledger, and each step is done once."""
 
-    def __init__(self, database: Database, ledger: LedgerId, options: Options) -> None:
+    def __init__(self, database: Database, store: Store, ledger: LedgerId, options: Options) -> None:
         self._database = database
+        self._store = store
         self._ledger = ledger
         self._extraction = ExtractionConfig(options)
         self._admission = Admission(options)
@@ -49,7 +51,7 @@ class Lister:
             url_ids, position = self._database.read(self._next_pages, state.position, end)
             listings = self._database.read(self._listings, url_ids)
             site_ids = {url_id.site for url_id in url_ids} - checked_sites
-            templates = {site_id: self._database.read(template_of, site_id).mark for site_id in site_ids}
+            templates = {site_id: self._database.read(template_of, site_id, self._store).mark for site_id in site_ids}
             if self._database.write(self._advance, state, position, url_ids, listings, templates):
                 checked_sites |= site_ids
         return end

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from crawler.features.chunks.sections import Section
-from crawler.rules.markdown_parts import Part, inside_of, marker_of, parts_of
+from crawler.rules.markdown_parts import Part, inside_of, marker_of, parts_of, unindented
 
 _BLANK_LINE = "\n\n"
 _MAX_NESTING = 20
@@ -66,7 +66,7 @@ def pieces_of(section: Section, size: int) -> list[Piece]:
         seam = Seam.LEAD_IN
 
     for block in section.blocks:
-        markdown = block.markdown
+        markdown = block.markdown if len(block.markdown) <= room else unindented(block.markdown)
         pieces += _after(_BLANK_LINE, seam, _pieces(markdown, size, room, depth=0))
         seam = Seam.LEAD_IN if block.role == "term" or markdown.endswith((":", "\uff1a")) else Seam.BLOCK
         room = size

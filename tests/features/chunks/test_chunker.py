@@ -80,16 +80,16 @@ def test_a_heading_with_nothing_below_it_is_neither_lost_nor_a_chunk():
 def test_terms_with_anchors_and_the_pages_of_a_pdf_are_sections():
     assert outline(
         heading(1, "API", "api"),
-        block("open()", "term", "open"),
-        block("fopen()", "term", "fopen"),
-        block("Opens."),
-        block("mode", "term"),
-        block("How."),
-        block("close()", "term", "close"),
-        block("Closes."),
+        Block("term", "File", "- File", anchor="File"),
+        Block("term", "Stream", "- Stream", anchor="Stream"),
+        block("  Holds bytes."),
+        Block("term", "close()", "  - close()", anchor="File.close"),
+        block("  ```\n  file.close()\n  ```", "code"),
+        block("That is all."),
     ) == [
-        ("#open", ["API", "open()"], "open()\n\nfopen()\n\nOpens.\n\nmode\n\nHow."),
-        ("#close", ["API", "close()"], "close()\n\nCloses."),
+        ("#File", ["API", "File"], "File\n\nStream\n\nHolds bytes."),
+        ("#File.close", ["API", "File", "close()"], "close()\n\n```\nfile.close()\n```"),
+        ("#api", ["API"], "That is all."),
     ]
     pages = [block("A", anchor="page=1"), block("B", anchor="page=1"), block("C", anchor="page=3")]
     assert outline(*pages) == [("#page=1", [], "A\n\nB"), ("#page=3", [], "C")]
@@ -101,7 +101,7 @@ def test_what_just_fits_is_not_split_under_a_heading_or_in_a_container(whole):
     assert texts(heading(2, "Example"), block(whole), size=size) == [whole]
     in_list = "1. Do this:\n\n" + re.sub("(?m)^", "   ", whole) + "\n2. Done."
     in_quote = re.sub("(?m)^", "> ", f"Beware.\n\n{whole}")
-    for container in (in_list, in_quote):
+    for container in (in_list, in_quote, re.sub("(?m)^", "  ", whole)):
         assert whole in texts(block(container), size=size)
 
 
