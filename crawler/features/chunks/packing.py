@@ -2,7 +2,7 @@
 
 Filling each chunk in turn would move every later cut when a paragraph grows. Here each place has a rank, from the words
 that follow it. A run that is too long is cut at its best place, and then so are its two sides. An edit leaves the
-other places' ranks alone, so it splits or joins only the chunks around it.
+other places' ranks alone, so a chunk that grows can only split, and one that shrinks can only join a neighbour.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,10 @@ from itertools import accumulate
 from crawler.features.chunks.pieces import Piece, Seam
 
 _RANKED_CHARACTERS = 32  # So few that most edits of a paragraph leave its rank as it is.
-_SCRAP = 1 / 5  # Of the size. A cut that leaves less on one side is a last resort.
+# A cut that leaves only a scrap on one side is a last resort. Scraps are measured by the seams in them and not by their
+# length, or a paragraph that grew could move a cut. So two blocks are no scrap, and nor are four sentences.
+_SCRAP = 12
+_WEIGHTS = {Seam.BLOCK: 12, Seam.LEAD_IN: 6, Seam.PART: 6, Seam.SENTENCE: 4, Seam.ROW: 2, Seam.LINE: 2, Seam.TITLE: 0}
 
 
 def pack(pieces: list[Piece], size: int) -> Iterator[list[Piece]]:
@@ -27,11 +30,12 @@ def pack(pieces: list[Piece], size: int) -> Iterator[list[Piece]]:
         yield pieces
         return
     ranks = [_rank(piece) for piece in pieces]
+    weights = list(accumulate(_WEIGHTS.get(piece.seam, 1) for piece in pieces))
 
     def best_cut(start: int, end: int) -> int:
         def badness(cut: int) -> tuple[object, ...]:
             is_after_title = pieces[cut].seam == Seam.TITLE
-            leaves_scrap = min(length(start, cut), length(cut, end)) < size * _SCRAP
+            leaves_scrap = min(weights[cut - 1] - weights[start], weights[end - 1] - weights[cut]) < _SCRAP
             distance_from_middle = abs(start + end - 2 * cut)
             return is_after_title, leaves_scrap, ranks[cut], distance_from_middle
 

@@ -2,16 +2,22 @@
 
 import io
 import json
+import shlex
 
 import pytest
+from typer.testing import CliRunner
 
 import crawler
+from crawler.cli.main import app
 from crawler.core.errors import LostResponsesError, UsageError
 from crawler.features.chunks import corpus
+from crawler.models import sites
 from crawler.models.tables import metadata
 from tests.engine.contract.rig import race
 from tests.features.chunks.stores import ChunkStore, document, exported
+from tests.support import pdfs
 from tests.support.site import plain, words
+from tests.web.support import BEARER, client_of
 
 
 def manual(edit=""):
@@ -134,6 +140,30 @@ def test_copies_and_pages_that_search_leaves_out_have_no_chunks(crawl):
     assert store.paths == {"/copy"}
 
 
+def test_a_new_template_changes_the_chunks_of_pages_that_are_as_they_were(crawl):
+    def with_banner(paths):
+        return {path: document(path, more=f"<p>{words('banner')}</p>") for path in paths}
+
+    paths = [f"/{number}" for number in range(12)]
+    crawl.first({"/": document("home", *paths)} | {path: document(path) for path in paths} | with_banner(paths[:1]))
+    store = ChunkStore(crawl)
+    store.poll()
+    recrawl(crawl, with_banner(paths))
+    assert store.poll() == [("upsert", "/0")]
+    assert words("banner") not in str(store.chunks)
+
+
+def test_pdfs_and_pages_without_bodies_have_chunks(crawl):
+    routes = {"/": document("home", "/a.pdf", more="<h2>Part</h2><p>Text")}
+    crawl.first(routes | {"/a.pdf": pdfs.served(pdfs.pdf("One", "Two"))}, pdf=True, keep_bodies=False)
+    assert sorted((crawl.path(chunk), chunk["text"]) for chunk in exported(crawl).values()) == [
+        ("/", f"# home\n\n{words('home')}"),
+        ("/", "## Part\n\nText"),
+        ("/a.pdf#page=1", "One"),
+        ("/a.pdf#page=2", "Two"),
+    ]
+
+
 def test_a_reparse_reaches_the_store(crawl):
     crawl.first(manual())
     store = ChunkStore(crawl)
@@ -202,3 +232,43 @@ def test_readers_may_race_to_begin_a_ledger_and_a_delete_clears_it(both):
 
     crawler.delete("crawl", data=both.data)
     assert not any(rows())
+
+
+def test_the_commands_and_the_route_follow_an_export(crawl):
+    def run(*arguments):
+        result = CliRunner().invoke(app, [*arguments])
+        assert result.exit_code == 0, result.output
+        return result
+
+    crawl.first(manual())
+    export = run("export", "--format", "chunks", "--chunk-size", "500", "--data", str(crawl.data))
+    assert list(json.loads(export.stdout.splitlines()[0])) == ["id", "url", "title", "headings", "text", "hash"]
+    recrawl(crawl, manual(" edited"))
+    next_command = shlex.split(export.stderr.partition(": crawler ")[2])
+    (line,) = map(json.loads, run(*next_command).stdout.splitlines())
+    assert line["kind"] == "upsert"
+    assert line["text"].endswith("edited")
+
+    store = ChunkStore(crawl)
+    with client_of(crawl.data, headers=BEARER) as client:
+        answer = {"has_more": True, "cursor": ""}
+        while answer["has_more"]:
+            query = {"chunks": True, "chunk_size": 500, "limit": 3, "since": answer["cursor"]}
+            answer = client.get("/api/crawls/crawl/changes", params=query).json()
+            for item in answer["items"]:
+                store.apply(item)
+    assert store.chunks == exported(crawl, chunk_size=500)
+
+
+def test_pages_that_turn_out_to_be_the_catch_all_lose_their_chunks(crawl):
+    def set_catch_all(fingerprint):
+        (site_id,) = crawl.db.read(sites.find, crawl.crawl_id, [crawl.site.origin]).values()
+        crawl.write(lambda transaction: transaction.edit_site(site_id, catch_all=fingerprint))
+
+    crawl.first(manual())
+    store = ChunkStore(crawl)
+    store.poll()
+    set_catch_all(bytes.fromhex(crawl.export["/b"]["fingerprint"]))
+    assert store.poll() == [("delete", "/b")]
+    set_catch_all(None)
+    assert store.poll() == [("upsert", "/b")]

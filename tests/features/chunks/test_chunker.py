@@ -157,9 +157,9 @@ def test_any_blocks_keep_to_any_size_and_lose_no_letter():
 
 
 def test_an_edit_in_a_long_section_leaves_the_other_chunks_alone():
-    paragraphs = [block(prose(number)) for number in range(80)]
+    paragraphs = [block(prose(number)) for number in range(50)]
     before = cut(heading(1, "Long"), *paragraphs)
-    assert len(before) > 10
+    assert len(before) > 6
 
     for at, paragraph in enumerate(paragraphs):
         reworded = block(paragraph.markdown[:-7] + "edited.")
@@ -170,7 +170,8 @@ def test_an_edit_in_a_long_section_leaves_the_other_chunks_alone():
 
         longer = block(f"{paragraph.markdown} {prose('more')}")
         after = cut(heading(1, "Long"), *paragraphs[:at], longer, *paragraphs[at + 1 :])
-        assert len(new_in(before, after)) <= 2
+        (outdated,) = new_in(before, after)
+        assert paragraph.markdown in outdated["text"]
 
 
 def test_ids_outlast_a_section_above_even_among_namesakes_and_copies():
