@@ -88,7 +88,7 @@ class Corpus:
         urls = self.database.read(sql.shown, self.ledger, url_ids)
         live = self.database.read(pages.live, urls)
         chunks: dict[UrlId, list[Chunk]] = {url_id: [] for url_id in url_ids}
-        templates = {}
+        templates: dict[UrlId, str | None] = dict.fromkeys(url_ids)
         for url_id, page in live.items():
             templates[url_id] = self._template_of(url_id.site).mark
             chunks[url_id] = self._chunks_of(urls[url_id], page)
@@ -112,7 +112,7 @@ class Corpus:
         blocks = self._template_of(page.site_id).own_blocks(stored.blocks)
         return chunks_of(url, page.title, blocks, self.ledger.size)
 
-    def _note(self, db: Session, chunks: dict[UrlId, list[Chunk]], templates: dict[UrlId, str]) -> Cut:
+    def _note(self, db: Session, chunks: dict[UrlId, list[Chunk]], templates: dict[UrlId, str | None]) -> Cut:
         state = sql.lock(db, self.ledger)
         changes: list[tuple[UrlId, str, str | None]] = []
         for url_id, old in sql.hashes(db, self.ledger, chunks).items():
@@ -125,8 +125,5 @@ class Corpus:
 
         # Another reader may have passed events that this cut is older than. And no event tells of a restored body.
         is_outdated = state.epoch != self._epoch or state.mark != self._lister.mark
-        notes = [
-            (url_id.site, url_id.key, templates.get(url_id), is_outdated or url_id in self._lost) for url_id in chunks
-        ]
-        sql.note_cut(db, self.ledger, notes)
+        sql.note_cut(db, self.ledger, templates, still_stale=chunks if is_outdated else self._lost)
         return Cut(chunks, since=state.last, last=state.last + len(changes))

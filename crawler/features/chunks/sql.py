@@ -4,17 +4,20 @@ Every transaction that writes begins with `lock`, so entries are numbered in the
 """
 
 import uuid
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from typing import NamedTuple
 
 from crawler.core.errors import NotFoundError
 from crawler.core.records import UrlId
 from crawler.models.batch_table import one_column
 from crawler.models.session import Session
-from crawler.models.url_rows import ID_COLUMNS, id_rows
+from crawler.models.url_rows import ID_COLUMNS
 
 _OF_LEDGER = "crawl_id = :crawl_id AND size = :size"
-_SAME_PAGE = "chunk_pages.site_id = batch.site_id AND chunk_pages.key = batch.key"
+# A page is looked up without its crawl, and with its size in the batch. While a table is new and has no statistics,
+# Postgres would otherwise read the whole ledger for each page.
+_PAGE_COLUMNS = f"{ID_COLUMNS}, size int"
+_SAME_PAGE = "chunk_pages.site_id = batch.site_id AND chunk_pages.key = batch.key AND chunk_pages.size = batch.size"
 _STATE = f"SELECT uid, mark, position, epoch, last FROM chunk_ledgers WHERE {_OF_LEDGER}"
 
 
@@ -106,7 +109,7 @@ def relist(db: Session, ledger: LedgerId, url_ids: Collection[UrlId], listings: 
     sql = """
         INSERT INTO chunk_pages (crawl_id, size, site_id, key, url, fingerprint, rank, is_catch_all)
         SELECT :crawl_id, :size, * FROM batch WHERE true
-        ON CONFLICT (crawl_id, size, site_id, key) DO UPDATE
+        ON CONFLICT (site_id, key, size) DO UPDATE
         SET fingerprint = excluded.fingerprint, is_catch_all = excluded.is_catch_all
     """
     columns = f"{ID_COLUMNS}, url text, fingerprint bytea, rank bytea, is_catch_all bool"
@@ -116,14 +119,18 @@ def relist(db: Session, ledger: LedgerId, url_ids: Collection[UrlId], listings: 
     _set(db, ledger, (shown_before ^ shown_after).difference(url_ids), "is_stale = true")
 
 
+def _page_rows(ledger: LedgerId, url_ids: Collection[UrlId]) -> list[tuple[int, bytes, int]]:
+    return [(url_id.site, url_id.key, ledger.size) for url_id in url_ids]
+
+
 def _set(db: Session, ledger: LedgerId, url_ids: Collection[UrlId], assignments: str) -> None:
-    sql = f"UPDATE chunk_pages SET {assignments} FROM batch WHERE {_OF_LEDGER} AND {_SAME_PAGE}"
-    db.bulk(sql, ID_COLUMNS, id_rows(url_ids), **ledger._asdict())
+    sql = f"UPDATE chunk_pages SET {assignments} FROM batch WHERE {_SAME_PAGE}"
+    db.bulk(sql, _PAGE_COLUMNS, _page_rows(ledger, url_ids))
 
 
 def _fingerprints(db: Session, ledger: LedgerId, url_ids: Collection[UrlId]) -> set[bytes]:
-    sql = f"SELECT fingerprint FROM chunk_pages WHERE {_OF_LEDGER} AND {_SAME_PAGE} LIMIT 1"
-    rows = db.each(sql, ID_COLUMNS, id_rows(url_ids), **ledger._asdict())
+    sql = f"SELECT fingerprint FROM chunk_pages WHERE {_SAME_PAGE} LIMIT 1"
+    rows = db.each(sql, _PAGE_COLUMNS, _page_rows(ledger, url_ids))
     return {fingerprint for (fingerprint,) in rows if fingerprint}
 
 
@@ -142,31 +149,31 @@ def _originals(db: Session, ledger: LedgerId, fingerprints: Collection[bytes]) -
 def shown(db: Session, ledger: LedgerId, url_ids: Collection[UrlId]) -> dict[UrlId, str]:
     """The URLs of those of these pages that have chunks."""
     originals = _originals(db, ledger, _fingerprints(db, ledger, url_ids)).intersection(url_ids)
-    sql = f"SELECT site_id, key, url FROM chunk_pages WHERE {_OF_LEDGER} AND {_SAME_PAGE} LIMIT 1"
-    rows = db.each(sql, ID_COLUMNS, id_rows(originals), **ledger._asdict())
+    sql = f"SELECT site_id, key, url FROM chunk_pages WHERE {_SAME_PAGE} LIMIT 1"
+    rows = db.each(sql, _PAGE_COLUMNS, _page_rows(ledger, originals))
     return {UrlId(site_id, key): url for site_id, key, url in rows}
 
 
 def catch_alls(db: Session, ledger: LedgerId, site_id: int) -> list[UrlId]:
     """A site's pages that were listed with the text that it gives for any path, or that have that text now."""
-    sql = f"""
+    sql = """
         SELECT site_id, key
         FROM chunk_pages
-        WHERE {_OF_LEDGER} AND site_id = :site_id
+        WHERE site_id = :site_id AND size = :size
             AND (is_catch_all OR fingerprint = (SELECT catch_all FROM sites WHERE id = :site_id))
     """
-    return [UrlId(*row) for row in db.rows(sql, site_id=site_id, **ledger._asdict())]
+    return [UrlId(*row) for row in db.rows(sql, site_id=site_id, size=ledger.size)]
 
 
 def outdate_templates(db: Session, ledger: LedgerId, marks: Mapping[int, str]) -> None:
     """Given the mark of some sites' templates, make those of their pages stale that were cut with another."""
-    sql = f"""
+    sql = """
         UPDATE chunk_pages
         SET is_stale = true
-        WHERE {_OF_LEDGER} AND site_id = :site_id AND template != :mark AND NOT is_stale
+        WHERE site_id = :site_id AND size = :size AND template != :mark AND NOT is_stale
     """
     for site_id, mark in marks.items():
-        db.execute(sql, site_id=site_id, mark=mark, **ledger._asdict())
+        db.execute(sql, site_id=site_id, mark=mark, size=ledger.size)
 
 
 def stale(db: Session, ledger: LedgerId, after: UrlId, limit: int, *, only_cut: bool) -> list[UrlId]:
@@ -183,28 +190,31 @@ def stale(db: Session, ledger: LedgerId, after: UrlId, limit: int, *, only_cut: 
     return [UrlId(*row) for row in rows]
 
 
-def note_cut(db: Session, ledger: LedgerId, pages: Sequence[tuple[int, bytes, str | None, bool]]) -> None:
-    """For each page's site and key, note its template's mark and whether it is still stale."""
+def note_cut(
+    db: Session, ledger: LedgerId, templates: Mapping[UrlId, str | None], still_stale: Container[UrlId]
+) -> None:
+    """Note that these pages have been cut, each with the template of this mark."""
     sql = f"""
         UPDATE chunk_pages
         SET template = batch.template, is_stale = batch.is_stale
         FROM batch
-        WHERE {_OF_LEDGER} AND {_SAME_PAGE}
+        WHERE {_SAME_PAGE}
             AND (chunk_pages.is_stale OR batch.is_stale OR chunk_pages.template != batch.template)
     """
-    db.bulk(sql, f"{ID_COLUMNS}, template text, is_stale bool", pages, **ledger._asdict())
+    rows = [(url_id.site, url_id.key, ledger.size, mark, url_id in still_stale) for url_id, mark in templates.items()]
+    db.bulk(sql, f"{_PAGE_COLUMNS}, template text, is_stale bool", rows)
 
 
 def hashes(db: Session, ledger: LedgerId, url_ids: Collection[UrlId]) -> dict[UrlId, dict[str, str]]:
     """The hash of each chunk that these pages have, by its id."""
-    sql = f"""
+    sql = """
         SELECT site_id, key, id, hash
         FROM chunk_entries
-        WHERE {_OF_LEDGER} AND site_id = batch.site_id AND key = batch.key AND hash IS NOT NULL
+        WHERE site_id = batch.site_id AND key = batch.key AND size = batch.size AND hash IS NOT NULL
         ORDER BY id
     """
     found: dict[UrlId, dict[str, str]] = {url_id: {} for url_id in url_ids}
-    for site_id, key, chunk_id, chunk_hash in db.each(sql, ID_COLUMNS, id_rows(url_ids), **ledger._asdict()):
+    for site_id, key, chunk_id, chunk_hash in db.each(sql, _PAGE_COLUMNS, _page_rows(ledger, url_ids)):
         found[UrlId(site_id, key)][chunk_id.hex()] = chunk_hash.hex()
     return found
 
@@ -214,7 +224,7 @@ def append(db: Session, ledger: LedgerId, last: int, changes: Sequence[tuple[Url
     sql = """
         INSERT INTO chunk_entries (crawl_id, size, site_id, key, id, hash, number)
         SELECT :crawl_id, :size, * FROM batch WHERE true
-        ON CONFLICT (crawl_id, size, site_id, key, id) DO UPDATE
+        ON CONFLICT (site_id, key, size, id) DO UPDATE
         SET hash = excluded.hash, number = excluded.number
     """
     rows = [
@@ -229,7 +239,7 @@ def entries(db: Session, ledger: LedgerId, after: int, limit: int) -> list[Entry
     """The next entries after the one with this number."""
     sql = f"""
         SELECT number, site_id, key, id, hash, (
-            SELECT url FROM chunk_pages WHERE {_OF_LEDGER} AND site_id = entry.site_id AND key = entry.key
+            SELECT url FROM chunk_pages WHERE site_id = entry.site_id AND key = entry.key AND size = entry.size
         )
         FROM chunk_entries entry
         WHERE {_OF_LEDGER} AND number > :after

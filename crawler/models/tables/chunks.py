@@ -30,9 +30,9 @@ table(
     required("is_catch_all", Boolean),  # It has the text that its site gives for any path.
     Column("template", Text),  # The mark of the site's template when it was last cut. NULL if it gave no chunks.
     required("is_stale", Boolean, default="true"),  # It must be cut again.
-    Index("chunk_pages_copies", "crawl_id", "size", "fingerprint", "rank"),
+    Index("chunk_pages_copies", "fingerprint", "crawl_id", "size", "rank"),
     partial_index("chunk_pages_stale", "crawl_id", "size", "site_id", "key", where="is_stale"),
-    key=("crawl_id", "size", "site_id", "key"),
+    key=("site_id", "key", "size"),
 )
 
 # The latest news of each chunk that there has been. Its text is not kept, but cut again from its page.
@@ -46,7 +46,7 @@ table(
     Column("hash", LargeBinary),  # NULL if it is gone.
     required("number", BigInteger),  # Each change gives it the ledger's next.
     Index("chunk_entries_order", "crawl_id", "size", "number"),
-    key=("crawl_id", "size", "site_id", "key", "id"),
+    key=("site_id", "key", "size", "id"),
 )
 
 # The places of exports, by which a cursor of the ordinary feed finds its entry.

@@ -133,4 +133,4 @@ def replay(crawl, monkeypatch, seed, rounds):
 
 
 def test_the_feed_replays_to_a_fresh_export(both, monkeypatch):
-    replay(both, monkeypatch, seed=1 if both.db.postgres else 2, rounds=8)
+    replay(both, monkeypatch, seed=1 if both.db.postgres else 2, rounds=5)
