@@ -114,7 +114,7 @@ def test_a_cut_that_another_reader_has_overtaken_is_done_again(crawl, monkeypatc
 
     def overtaken(*arguments):
         monkeypatch.setattr(corpus, "chunks_of", real)
-        recrawl(crawl, manual(" edited"))
+        recrawl(crawl, {"/b": document("b", more="<h2>New</h2><p>edited")})
         store.poll()
         return real(*arguments)
 

@@ -28,7 +28,7 @@ class Editor:
         self.chance = chance
         self.pages = {path: [self.element() for _ in range(8)] for path in PATHS}
         self.gone = {PATHS[-1]}
-        self.copies = {}
+        self.copies = {"/5": "/0", "/6": "/1", "/7": "/2"}
         self.hidden = set()
         self.with_banner = set(PATHS)
 
@@ -53,7 +53,7 @@ class Editor:
                 self.gone ^= {path}
             case 5:
                 self.gone = set()
-                self.copies = {}
+                self.copies.pop(path, None)
             case 6:
                 self.copies[path] = self.chance.choice(PATHS)
             case 7:
