@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from crawler.extract.page import Page, Part
     from crawler.features.audit.api import report, write_report
     from crawler.features.changes.api import changes, confirm, diff
+    from crawler.features.chunks.api import chunks
+    from crawler.features.chunks.records import Chunk, ChunkChange
     from crawler.features.exports.api import export, history, items, pages
     from crawler.features.recovery.api import rebuild, reparse
     from crawler.features.recovery.checks import doctor
@@ -48,6 +50,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Change",
+    "Chunk",
+    "ChunkChange",
     "CrawlOptions",
     "CrawlerError",
     "Explanation",
@@ -78,6 +82,7 @@ __all__ = [
     "apply",
     "cancel",
     "changes",
+    "chunks",
     "confirm",
     "crawl",
     "delete",
@@ -128,6 +133,8 @@ _NAMES_BY_MODULE = {
     "extract.page": ("Page", "Part"),
     "features.audit.api": ("report", "write_report"),
     "features.changes.api": ("changes", "confirm", "diff"),
+    "features.chunks.api": ("chunks",),
+    "features.chunks.records": ("Chunk", "ChunkChange"),
     "features.exports.api": ("export", "history", "items", "pages"),
     "features.recovery.api": ("rebuild", "reparse"),
     "features.recovery.checks": ("doctor",),

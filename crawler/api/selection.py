@@ -38,6 +38,11 @@ class UrlFilter:
         self._status_prefixes = _status_prefixes(status)
         self._pattern = _compiled(match)
 
+    @property
+    def takes_all(self) -> bool:
+        """Whether every row passes the filters on state, status and pattern."""
+        return not (self.states or self._status_prefixes or self._pattern)
+
     def takes(self, url: str, status: int | None) -> bool:
         """Whether a URL passes the filters on status and pattern."""
         if self._status_prefixes and not str(status).startswith(self._status_prefixes):

@@ -13,6 +13,7 @@ EXAMPLES = {
         "crawler export -o pages.csv --fields url,status,title",
         "crawler export --items --key sku -o products.parquet",
         "crawler export --format markdown -o corpus",
+        "crawler export --format chunks -o chunks.jsonl",
         "crawler export -o site.warc.gz",
     ],
     "report": [

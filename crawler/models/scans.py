@@ -17,7 +17,7 @@ _UNREACHED = "unreached"  # The reason of a URL that its run left unfinished.
 _ON_CRAWLS_SITES = "site_id IN (SELECT id FROM sites WHERE crawl_id = :crawl_id)"
 
 # The tables that hold a crawl's rows, by the column that leads to it. Deletion takes its locks in this order.
-_TABLES_BY_SITE = ("urls", "pages", "attempts")
+_TABLES_BY_SITE = ("urls", "pages", "attempts", "chunk_pages", "chunk_entries")
 _TABLES_BY_RUN = ("originals", "patterns", "trials", "tallies", "samples")
 _TABLES_BY_CRAWL = ("cookies", "seeds", "roots", "sites", "runs", "events", "consumers", "removals", "doubts", "calls")
 
@@ -166,7 +166,8 @@ def _skip_unreached(db: Session, crawl_id: int, *, where: str) -> None:
 
 def delete(db: Session, crawl_id: int) -> None:
     """Delete a crawl from every table. Its hosts stay, because crawls share them."""
-    db.execute("DELETE FROM batches WHERE crawl_id = :crawl_id", crawl_id=crawl_id)
+    for table in ("chunk_ledgers", "chunk_checkpoints", "batches"):  # Without its ledger, no reader notes more chunks.
+        db.execute(f"DELETE FROM {table} WHERE crawl_id = :crawl_id", crawl_id=crawl_id)
     sql = """
         DELETE FROM watches
         WHERE (SELECT crawl_id FROM sites WHERE id = site_id) = :crawl_id

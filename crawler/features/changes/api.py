@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Literal, overload
 
 from crawler.api.lookup import Data, OpenCrawl, open_crawl, streamed
 from crawler.core.errors import UsageError
@@ -10,6 +11,8 @@ from crawler.engine.jobs.removal import PageRemover
 from crawler.features.changes.comparison import compare_runs
 from crawler.features.changes.feed import Feed
 from crawler.features.changes.readings import Rereader
+from crawler.features.chunks.api import chunk_changes
+from crawler.features.chunks.records import ChunkChange
 from crawler.features.search.publication import wait_for_index
 from crawler.models import removals, runs
 from crawler.models.runs import RunOverError
@@ -17,11 +20,54 @@ from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 
 
-def changes(name: str | None = None, *, since: str | None = None, data: Data = None) -> Iterator[Change]:
-    """The pages that were added, changed and removed, in order. `since` is the `cursor` of the last one read."""
+@overload
+def changes(
+    name: str | None = None,
+    *,
+    since: str | None = None,
+    chunks: Literal[False] = False,
+    chunk_size: int | None = None,
+    data: Data = None,
+) -> Iterator[Change]: ...
 
-    def read(found: OpenCrawl) -> Iterator[Change]:
-        return Feed(found.database, found.crawl).read(since)
+
+@overload
+def changes(
+    name: str | None = None,
+    *,
+    since: str | None = None,
+    chunks: Literal[True],
+    chunk_size: int | None = None,
+    data: Data = None,
+) -> Iterator[ChunkChange]: ...
+
+
+@overload
+def changes(
+    name: str | None = None, *, since: str | None = None, chunks: bool, chunk_size: int | None = None, data: Data = None
+) -> Iterator[Change | ChunkChange]: ...
+
+
+def changes(
+    name: str | None = None,
+    *,
+    since: str | None = None,
+    chunks: bool = False,
+    chunk_size: int | None = None,
+    data: Data = None,
+) -> Iterator[Change | ChunkChange]:
+    """The pages that were added, changed and removed, in order. `since` is the `cursor` of the last one read.
+
+    With `chunks`, give the upserts and deletes that keep a store of the crawl's chunks exact.
+    """
+    if chunk_size is not None and not chunks:
+        raise UsageError("--chunk-size is the size of chunks. Add --chunks.")
+
+    def read(found: OpenCrawl) -> Iterator[Change | ChunkChange]:
+        feed = Feed(found.database, found.crawl)
+        if chunks:
+            return chunk_changes(found, since, chunk_size, feed.commit_of, data)
+        return feed.read(since)
 
     return streamed(name, data, read)
 

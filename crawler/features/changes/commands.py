@@ -6,6 +6,7 @@ import typer
 
 import crawler
 from crawler.features.changes.display import AsLines, Lines, is_text, show_changes
+from crawler.features.chunks.display import AsChunks, ChunkSize, show_chunk_changes
 from crawler.ui.terminal import summaries
 from crawler.ui.terminal.flags import Data, Name, SoleName
 from crawler.ui.terminal.output import say
@@ -20,13 +21,19 @@ commands = typer.Typer()
 def changes(
     name: Name = None,
     since: Annotated[str | None, typer.Option(metavar="CURSOR", help="That of the last change you read.")] = None,
+    chunks: AsChunks = False,
+    chunk_size: ChunkSize = None,
     format: Lines = None,
     json: AsLines = False,
     data: Data = None,
 ) -> None:
     """List added, changed and removed pages in order, as JSON lines. The name `watches` gives theirs."""
     as_text = is_text(format, json, default="jsonl")
-    show_changes(crawler.changes(name, since=since, data=data), as_text=as_text)
+    if chunks:
+        changed_chunks = crawler.changes(name, since=since, chunks=True, chunk_size=chunk_size, data=data)
+        show_chunk_changes(changed_chunks, as_text=as_text)
+    else:
+        show_changes(crawler.changes(name, since=since, chunk_size=chunk_size, data=data), as_text=as_text)
 
 
 @commands.command()

@@ -44,6 +44,10 @@ class Feed:
         """The cursor from which only changes yet to come are read."""
         return self.after(self._last_commit())
 
+    def commit_of(self, cursor: str) -> int:
+        """The number of the commit in which a cursor lies."""
+        return self._position_of(cursor, self._last_commit()).commit
+
     def read(self, cursor: str | None, upto: int | None = None) -> Iterator[Change]:
         """The changes after a cursor, as far as the commit `upto` or else as far as the log goes now.
 

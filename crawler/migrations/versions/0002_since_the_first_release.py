@@ -59,6 +59,7 @@ def upgrade() -> None:
     _add_readings()
     _give_roots_their_seeds()
     _add_continuations()
+    _add_chunk_ledgers()
 
 
 def _flag(name: str) -> sa.Column[bool]:
@@ -445,3 +446,58 @@ def _add_continuations() -> None:
     )
     op.create_index("continuations_due", "continuations", ["due"])
     op.create_index("continuations_chord", "continuations", ["chord_id"])
+
+
+def _add_chunk_ledgers() -> None:
+    def create(name: str, *columns: sa.Column[Any], key: tuple[str, ...]) -> None:
+        op.create_table(
+            name,
+            sa.Column("crawl_id", sa.Integer(), nullable=False),
+            sa.Column("size", sa.Integer(), nullable=False),
+            *columns,
+            sa.PrimaryKeyConstraint(*key),
+            sqlite_with_rowid=False,
+        )
+
+    create(
+        "chunk_ledgers",
+        sa.Column("uid", sa.Text(), nullable=False),
+        sa.Column("mark", sa.Text(), server_default=sa.text("''"), nullable=False),
+        sa.Column("position", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("epoch", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        sa.Column("last", sa.BigInteger(), server_default=sa.text("0"), nullable=False),
+        key=("crawl_id", "size"),
+    )
+    create(
+        "chunk_pages",
+        sa.Column("site_id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.LargeBinary(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.LargeBinary()),
+        sa.Column("rank", sa.LargeBinary(), nullable=False),
+        sa.Column("is_catch_all", sa.Boolean(), nullable=False),
+        sa.Column("template", sa.Text()),
+        sa.Column("is_stale", sa.Boolean(), server_default=sa.text("true"), nullable=False),
+        key=("site_id", "key", "size"),
+    )
+    create(
+        "chunk_entries",
+        sa.Column("site_id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.LargeBinary(), nullable=False),
+        sa.Column("id", sa.LargeBinary(), nullable=False),
+        sa.Column("hash", sa.LargeBinary()),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        key=("site_id", "key", "size", "id"),
+    )
+    create(
+        "chunk_checkpoints",
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        key=("crawl_id", "size", "position"),
+    )
+
+    is_stale = sa.text("is_stale")
+    page_key = ["crawl_id", "size", "site_id", "key"]
+    op.create_index("chunk_pages_stale", "chunk_pages", page_key, postgresql_where=is_stale, sqlite_where=is_stale)
+    op.create_index("chunk_pages_copies", "chunk_pages", ["fingerprint", "crawl_id", "size", "rank"])
+    op.create_index("chunk_entries_order", "chunk_entries", ["crawl_id", "size", "number"])
