@@ -1,0 +1,154 @@
+"""Where a page's content lies, and the measures of a box that may be furniture. Each is taken only if it is needed."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import accumulate, chain
+
+from turbohtml import Element, Node
+
+_MAIN = "main, [role=main]"
+_POPUP = "dialog, [role=dialog], [role=alertdialog], [aria-modal=true], .modal, .popup"
+_SITE_PARTS = "nav, footer, aside, header:not(article *), [role=banner], #header, .site-header"
+_MAX_LANDMARKS = 20
+_CORE_SHARE = 0.6  # Of a page's text.
+
+
+def size_of(node: Node) -> int:
+    """The characters of its text, less those that only indent the markup."""
+    return sum(map(len, node.stripped_strings))
+
+
+def has_text(node: Node, characters: int = 1) -> bool:
+    """It reads no further than it must."""
+    return any(size >= characters for size in accumulate(map(len, node.stripped_strings)))
+
+
+def is_all_link(element: Element) -> bool:
+    link = element.select_one("a[href]")
+    return element.closest("a[href]") is not None or (link is not None and size_of(link) == size_of(element))
+
+
+def _elements(nodes: Iterable[Node]) -> list[Element]:
+    return [node for node in nodes if isinstance(node, Element)]
+
+
+class Frame:
+    """A page's <main> elements, its own heading, and what lies around them."""
+
+    def __init__(self, body: Element, mains: list[Element], headings: list[Element]) -> None:
+        self.body = body
+        self.mains = _real(mains)
+        self.heading = self._own_heading(_real(headings))
+
+        # All that holds a main or the heading. None of it is ever removed, whatever it is called.
+        self.spine: set[Node] = {body}
+        for landmark in filter(None, (*self.mains, self.heading)):
+            self.spine.update((landmark,), landmark.ancestors)
+
+    def _own_heading(self, headings: list[Element]) -> Element | None:
+        """Of several H1s, one is often the site's name."""
+        if len(headings) < 2:
+            return next(iter(headings), None)
+
+        def rank(heading: Element) -> tuple[bool, bool, bool]:
+            return heading.closest(_MAIN) not in self.mains, is_all_link(heading), bool(heading.closest(_SITE_PARTS))
+
+        return min(headings, key=rank)
+
+    def _path_up_from(self, element: Element) -> Iterator[Element]:
+        """The element and its ancestors below the body."""
+        for node in chain((element,), element.ancestors):
+            if node == self.body or not isinstance(node, Element):
+                return
+            yield node
+
+    @cached_property
+    def before_heading(self) -> dict[Element, None]:
+        """The outermost elements that come before the heading, as an ordered set."""
+        path = self._path_up_from(self.heading) if self.heading else ()
+        return dict.fromkeys(_elements(chain.from_iterable(step.previous_siblings for step in path)))
+
+    @cached_property
+    def cores(self) -> list[Element]:
+        """The mains, or else the smallest element that holds the heading and most of the text. There may be none."""
+        if self.mains or not self.heading:
+            return self.mains
+        path = list(self._path_up_from(self.heading))
+        sizes = [size_of(self.heading)]
+        for step in path:  # Adding up siblings reads each word once, however deep the heading is.
+            sizes.append(sizes[-1] + sum(map(size_of, chain(step.previous_siblings, step.next_siblings))))
+        *sizes, whole = sizes
+        return [step for step, size in zip(path, sizes, strict=True) if size > whole * _CORE_SHARE][:1]
+
+    def branches(self) -> list[Element]:
+        """The outermost elements that lie outside the content or before the heading."""
+        steps = dict.fromkeys(chain.from_iterable(map(self._path_up_from, self.cores)))
+        parents = dict.fromkeys(step.parent for step in steps) or [self.body]
+        branches = _elements(chain.from_iterable(filter(None, parents)))
+        return list(dict.fromkeys([*branches, *self.before_heading]))
+
+    @cached_property
+    def size(self) -> int:
+        return size_of(self.body)
+
+    def is_content_longer_than(self, characters: int) -> bool:
+        return any(has_text(core, characters) for core in self.cores or [self.body])
+
+
+def _real(landmarks: list[Element]) -> list[Element]:
+    """Those that have words and are not a pop-up's."""
+    return [each for each in landmarks[:_MAX_LANDMARKS] if has_text(each) and not each.closest(_POPUP)]
+
+
+class Box:
+    """An element that may be furniture."""
+
+    def __init__(self, element: Element, frame: Frame) -> None:
+        self.element = element
+        self.frame = frame
+        self.path = {element, *element.ancestors}
+
+    def has(self, selector: str) -> bool:
+        return self.element.select_one(selector) is not None
+
+    @cached_property
+    def size(self) -> int:
+        return size_of(self.element)
+
+    @cached_property
+    def links(self) -> list[Element]:
+        return self.element.select("a[href]:not(a *)")
+
+    @cached_property
+    def link_share(self) -> float:
+        """How much of its text is in links."""
+        strings = chain.from_iterable([link.stripped_strings for link in self.links])
+        return sum(map(len, strings)) / max(self.size, 1)
+
+    def is_links(self, share: float, count: int = 2) -> bool:
+        return len(self.links) >= count and self.link_share >= share
+
+    @property
+    def prose(self) -> float:
+        """The characters that are in no link."""
+        return self.size * (1 - self.link_share)
+
+    @property
+    def is_in_main(self) -> bool:
+        return not self.path.isdisjoint(self.frame.mains)
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether the content is known to be elsewhere."""
+        return bool(self.frame.cores) and self.path.isdisjoint(self.frame.cores)
+
+    @property
+    def is_before_heading(self) -> bool:
+        return not self.frame.before_heading.keys().isdisjoint(self.path)
+
+    @property
+    def is_most_of_page(self) -> bool:
+        """Whether it may be a wrapper around the content, in spite of its name."""
+        if self.size < 200 or (self.is_outside and self.frame.is_content_longer_than(500)):
+            return False
+        return self.size > self.frame.size / 2
