@@ -6,11 +6,15 @@ from itertools import accumulate, chain
 
 from turbohtml import Element, Node
 
+from crawler.extract.content.furniture_names import BY_TAG
+
 _MAIN = "main, [role=main]"
 _POPUP = "dialog, [role=dialog], [role=alertdialog], [aria-modal=true], .modal, .popup"
 _SITE_PARTS = "nav, footer, aside, header:not(article *), [role=banner], #header, .site-header"
 _MAX_LANDMARKS = 20
 _CORE_SHARE = 0.6  # Of a page's text.
+_SHORT_TEXT = 200
+_LONG_TEXT = 1000
 
 
 def size_of(node: Node) -> int:
@@ -35,10 +39,15 @@ def _elements(nodes: Iterable[Node]) -> list[Element]:
 class Frame:
     """A page's <main> elements, its own heading, and what lies around them."""
 
-    def __init__(self, body: Element, mains: list[Element], headings: list[Element]) -> None:
+    def __init__(self, body: Element) -> None:
         self.body = body
+        self.landmarks = list(body.iter_elements(("main", "h1", *BY_TAG)))
+        self.with_roles = body.select("[role]")
+
+        mains = [each for each in self.landmarks if each.tag == "main"]
+        mains += [each for each in self.with_roles if each.attr("role") == "main"]
         self.mains = _real(mains)
-        self.heading = self._own_heading(_real(headings))
+        self.heading = self._own_heading(_real([each for each in self.landmarks if each.tag == "h1"]))
 
         # All that holds a main or the heading. None of it is ever removed, whatever it is called.
         self.spine: set[Node] = {body}
@@ -91,7 +100,7 @@ class Frame:
     def size(self) -> int:
         return size_of(self.body)
 
-    def is_content_longer_than(self, characters: int) -> bool:
+    def has_more_content_than(self, characters: int) -> bool:
         return any(has_text(core, characters) for core in self.cores or [self.body])
 
 
@@ -125,13 +134,8 @@ class Box:
         strings = chain.from_iterable([link.stripped_strings for link in self.links])
         return sum(map(len, strings)) / max(self.size, 1)
 
-    def is_links(self, share: float, count: int = 2) -> bool:
+    def has_links(self, share: float, count: int = 2) -> bool:
         return len(self.links) >= count and self.link_share >= share
-
-    @property
-    def prose(self) -> float:
-        """The characters that are in no link."""
-        return self.size * (1 - self.link_share)
 
     @property
     def is_in_main(self) -> bool:
@@ -147,8 +151,8 @@ class Box:
         return not self.frame.before_heading.keys().isdisjoint(self.path)
 
     @property
-    def is_most_of_page(self) -> bool:
-        """Whether it may be a wrapper around the content, in spite of its name."""
-        if self.size < 200 or (self.is_outside and self.frame.is_content_longer_than(500)):
+    def may_wrap_content(self) -> bool:
+        """Whether it holds most of the page's text, and not only links. Its name may then be a layout's."""
+        if self.size < _SHORT_TEXT or (self.is_outside and self.frame.has_more_content_than(_LONG_TEXT)):
             return False
-        return self.size > self.frame.size / 2
+        return self.link_share < 0.7 and self.size > self.frame.size / 2

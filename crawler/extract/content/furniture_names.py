@@ -1,11 +1,13 @@
-"""The kinds of furniture, and the words in class names and ids that suggest them.
+"""The kinds of furniture, and the tags, roles, names and titles that suggest them.
 
-Markup is written in English nearly everywhere. A name is only a suspicion, which `furniture_rules.py` then tests.
+These only raise a suspicion, which `furniture_rules.py` then tests.
 """
 
 import re
 from enum import Enum, auto
 from functools import lru_cache
+
+MAX_NAMES_LENGTH = 300
 
 
 class Suspect(Enum):
@@ -13,62 +15,93 @@ class Suspect(Enum):
 
     NAVIGATION = auto()  # By its tag or role.
     MENU = auto()  # By its name, which a restaurant's has too.
-    LINKS = auto()
     CONTENTS = auto()
     HEADER = auto()
     FOOTER = auto()
     SIDEBAR = auto()
     RELATED = auto()
-    WIDGET = auto()
-    BYLINE = auto()
+    CONTROLS = auto()  # Such as breadcrumbs, pagers and share bars.
+    BIOGRAPHY = auto()
     ADVERT = auto()
     CONSENT = auto()
     POPUP = auto()
     NEWSLETTER = auto()
     FORM = auto()
-    BRANCH = auto()  # It has no name, but lies beside the content.
+    BRANCH = auto()  # By its place beside the content.
 
 
+BY_TAG = {
+    "nav": Suspect.NAVIGATION,
+    "header": Suspect.HEADER,
+    "footer": Suspect.FOOTER,
+    "aside": Suspect.SIDEBAR,
+    "dialog": Suspect.POPUP,
+    "form": Suspect.FORM,
+}
+BY_ROLE = {
+    "navigation": Suspect.NAVIGATION,
+    "menubar": Suspect.NAVIGATION,
+    "menu": Suspect.MENU,
+    "search": Suspect.FORM,
+    "banner": Suspect.HEADER,
+    "contentinfo": Suspect.FOOTER,
+    "complementary": Suspect.SIDEBAR,
+    "dialog": Suspect.POPUP,
+    "alertdialog": Suspect.POPUP,
+}
+
+# Words of class names and ids, which are English nearly everywhere.
 _WORDS = {
-    Suspect.MENU: "nav navigation menu menus submenu subnav sidenav",
-    Suspect.LINKS: "links tags categories archives actions",
+    Suspect.MENU: "nav navigation menu menus submenu subnav sidenav links",
     Suspect.CONTENTS: "toc",
-    Suspect.HEADER: "header masthead topbar hd navbar megamenu topnav announcement",
+    Suspect.HEADER: "header masthead topbar navbar megamenu topnav announcement",
     Suspect.FOOTER: "footer colophon",
-    Suspect.SIDEBAR: "sidebar aside rail",
+    Suspect.SIDEBAR: "sidebar aside",
     Suspect.RELATED: "related recommended recommendations suggested similar trending popular recent upsell upsells",
-    Suspect.WIDGET: (
-        "breadcrumb breadcrumbs pagination pager paging prev previous next navheader navfooter"
-        " share sharing sharedaddy social socials copyright toolbar feedback edit"
+    Suspect.CONTROLS: (
+        "breadcrumb breadcrumbs crumbs pagination pager paging prev next navheader navfooter"
+        " share sharing sharedaddy social socials copyright toolbar actions feedback edit"
     ),
-    Suspect.BYLINE: "bio signature",
-    Suspect.ADVERT: "ad ads advert adverts advertisement advertising adsbygoogle sponsored outbrain taboola",
+    Suspect.BIOGRAPHY: "bio signature",
+    Suspect.ADVERT: "ad ads advert adverts advertisement adsbygoogle adslot outbrain taboola",
     Suspect.CONSENT: (
         "cookie cookies cookiebanner cookiebar cookieconsent cookienotice consent gdpr"
-        " cookiebot onetrust cmplz cky didomi usercentrics iubenda truste osano termly klaro"
+        " borlabs cky cmplz cookiebot didomi iubenda klaro onetrust osano termly truste usercentrics"  # Vendors.
     ),
-    Suspect.POPUP: "modal popup popover dialog drawer offcanvas flyout minicart",
+    Suspect.POPUP: "modal popup popover dialog drawer offcanvas flyout",
     Suspect.NEWSLETTER: "newsletter subscribe signup optin mailchimp respond",
-    Suspect.FORM: "login signin search filter filters facets",
+    Suspect.FORM: "login search filters facets",
 }
-_SUSPECT_OF_WORD = {word: suspect for suspect, words in _WORDS.items() for word in words.split()}
+_BY_WORD = {word: suspect for suspect, words in _WORDS.items() for word in words.split()}
 
-# A name that tells what an element has, the state that it is in or a post's subject, and not what the element is.
+_WORD = re.compile(r"[A-Z]?[a-z\d]+|[A-Z]+(?![a-z])")  # With its digits, or there would be an "ad" in many a hash.
 _INCIDENTAL = re.compile(
-    r"(?i)(?:^|[-_])(?:has|with|without|no|is|category|tag|topic)[-_]|[-_](?:open|enabled|free)$|[:\[]"
-    r"|(?:card|panel|modal|post|entry|article|product|table|accordion)[-_]*(?:header|footer)"
+    r"""(?ix)
+      (?:^|[-_]) (?:has|with|without|no|is|category|tag|topic) [-_]  # What the element has, or a post's subject.
+    | [-_] (?:open|enabled|free|item|steps?) $                       # A state, or a mere part.
+    | [:\[]                                                          # A utility class.
+    | (?:card|panel|modal|post|entry|article|product|table|accordion) [-_]* (?:header|footer)
+    | option | variant | swatch | price | pricing | plan | hero
+    """
 )
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-MAX_NAMES_LENGTH = 300
+
+RELATED_TITLE = re.compile(
+    r"""(?ix) \s* (?:
+      (?:related|similar|recommended|suggested|popular|recent|trending|more) [ ]
+      (?:posts|articles|stories|news|content|products|items|threads|reads|for[ ]you)
+    | related \W* $ | you [ ] (?:may|might) [ ] also | read [ ] next | more [ ] from
+    )"""
+)
+CONTENTS_TITLE = re.compile(r"(?i)\s*(?:on this page|in this article|table of contents)")
 
 
 @lru_cache(maxsize=4096)  # A site's pages share their names.
 def suspects_named(names: str) -> tuple[Suspect, ...]:
-    """What a `class` or `id` attribute suggests."""
+    """What a `class` or an `id` suggests. Cut it to MAX_NAMES_LENGTH first."""
     suspects = []
     for name in names.split():
         for word in _WORD.findall(name):
-            suspect = _SUSPECT_OF_WORD.get(word.lower())
-            if suspect and not _INCIDENTAL.search(name):
+            suspect = _BY_WORD.get(word.lower())
+            if suspect and suspect not in suspects and not _INCIDENTAL.search(name):
                 suspects.append(suspect)
-    return tuple(dict.fromkeys(suspects))
+    return tuple(suspects)

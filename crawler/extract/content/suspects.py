@@ -1,0 +1,97 @@
+"""Find the parts of a page that may be furniture, at little cost for the parts that are not."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from turbohtml import Element
+
+from crawler.extract.content.boxes import Frame
+from crawler.extract.content.class_names import ClassNames
+from crawler.extract.content.furniture_names import (
+    BY_ROLE,
+    BY_TAG,
+    CONTENTS_TITLE,
+    MAX_NAMES_LENGTH,
+    RELATED_TITLE,
+    Suspect,
+    suspects_named,
+)
+
+Suspects = Iterator[tuple[Element, tuple[Suspect, ...]]]
+
+_BOX_TAGS = ("div", "section", "ul", "ol", "aside", "form", "footer", "table", "details")
+# The names of links, paragraphs and the like are too many to read, so only these are looked for.
+_INLINE_CLASSES = ("advertisement", "breadcrumb", "breadcrumbs", "copyright", "pagination", "pager", "edit-link")
+_EDIT_CLASSES = ("edit-page", "edit-this-page", "theme-edit-this-page")
+_LAST_TITLES = 12
+_MAX_TITLE_DEPTH = 5
+
+
+def find_suspects(frame: Frame, classes: ClassNames) -> Suspects:
+    """The surest come first, so that there is less to search for the rest once they are removed."""
+    for element in frame.landmarks:
+        if element.tag in BY_TAG:
+            yield element, (BY_TAG[element.tag],)
+    for element in frame.with_roles:
+        role = element.attr("role") or ""
+        if role in BY_ROLE:
+            yield element, (BY_ROLE[role],)
+    yield from _by_name(frame.body)
+    selector = classes.selector(_INLINE_CLASSES + _EDIT_CLASSES)
+    if selector:
+        for element in frame.body.select(selector):
+            yield element, suspects_named((element.attr("class") or "")[:MAX_NAMES_LENGTH])
+    yield from _by_title(frame)
+    for element in frame.branches():
+        yield element, (Suspect.BRANCH,)
+
+
+def _by_name(body: Element) -> Suspects:
+    for element in list(body.iter_elements(_BOX_TAGS)):
+        names = element.attr("class")
+        suspects = suspects_named(names[:MAX_NAMES_LENGTH]) if names else ()
+        name = element.attr("id")
+        if name:
+            by_id = suspects_named(name[:MAX_NAMES_LENGTH])
+            if by_id and not _is_section_anchor(element, name):
+                suspects += by_id
+        if suspects:
+            yield element, suspects
+
+
+def _is_section_anchor(element: Element, name: str) -> bool:
+    """Whether an id only repeats the element's heading, as in a manual's section about cookies or navigation."""
+    for child in islice(element, 10):
+        if isinstance(child, Element) and child.matches("h1, h2, h3, h4, h5, h6"):
+            return _letters(name).endswith(_letters(child.text))
+    return False
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[^a-z]", "", text[:MAX_NAMES_LENGTH].lower())
+
+
+def _by_title(frame: Frame) -> Suspects:
+    for heading in list(frame.body.iter_elements(("h2", "h3", "h4", "h5")))[-_LAST_TITLES:]:
+        title = heading.text
+        if RELATED_TITLE.match(title):
+            suspect = Suspect.RELATED
+        elif CONTENTS_TITLE.match(title):
+            suspect = Suspect.CONTENTS
+        else:
+            continue
+        box = _box_titled(heading, frame)
+        if box:
+            yield box, (suspect,)
+
+
+def _box_titled(heading: Element, frame: Frame) -> Element | None:
+    """The smallest element that begins with the heading and has links."""
+    start = next(heading.stripped_strings)
+    for box in islice(heading.ancestors, _MAX_TITLE_DEPTH):
+        if box in frame.spine or not isinstance(box, Element) or next(box.stripped_strings) != start:
+            break
+        if len(box.select("a[href]")) >= 2:
+            return box
+    return None
