@@ -12,9 +12,10 @@ _MAIN = "main, [role=main]"
 _POPUP = "dialog, [role=dialog], [role=alertdialog], [aria-modal=true], .modal, .popup"
 _SITE_PARTS = "nav, footer, aside, header:not(article *), [role=banner], #header, .site-header"
 _MAX_LANDMARKS = 20
-_CORE_SHARE = 0.6  # Of a page's text.
+_STORY_SHARE = 0.6  # Of a page's text.
 _SHORT_TEXT = 200
 _LONG_TEXT = 1000
+_LONG_STORY = 1500
 
 
 def size_of(node: Node) -> int:
@@ -34,6 +35,10 @@ def is_all_link(element: Element) -> bool:
 
 def _elements(nodes: Iterable[Node]) -> list[Element]:
     return [node for node in nodes if isinstance(node, Element)]
+
+
+def _build_of(element: Element) -> tuple[str, str | None]:
+    return element.tag, element.attr("class")
 
 
 class Frame:
@@ -78,16 +83,35 @@ class Frame:
         return dict.fromkeys(_elements(chain.from_iterable(step.previous_siblings for step in path)))
 
     @cached_property
-    def cores(self) -> list[Element]:
-        """The mains, or else the smallest element that holds the heading and most of the text. There may be none."""
-        if self.mains or not self.heading:
-            return self.mains
+    def story(self) -> Element | None:
+        """The smallest element below the body that holds the heading and most of the text."""
+        if not self.heading:
+            return None
         path = list(self._path_up_from(self.heading))
         sizes = [size_of(self.heading)]
         for step in path:  # Adding up siblings reads each word once, however deep the heading is.
             sizes.append(sizes[-1] + sum(map(size_of, chain(step.previous_siblings, step.next_siblings))))
-        *sizes, whole = sizes
-        return [step for step, size in zip(path, sizes, strict=True) if size > whole * _CORE_SHARE][:1]
+        whole = sizes.pop()
+        return next((step for step, size in zip(path, sizes, strict=True) if size > whole * _STORY_SHARE), None)
+
+    @cached_property
+    def cores(self) -> list[Element]:
+        """Where the content is, if that is known."""
+        if self.mains or not self.story:
+            return self.mains
+        return [self.story]
+
+    def after_long_story(self) -> list[Element]:
+        """The outermost elements that follow an article, other than those built like it, as a forum's replies are."""
+        story = self.heading and (self.heading.closest("article") or self.story)
+        if not story or not has_text(story, _LONG_STORY):
+            return []
+        return [
+            sibling
+            for step in self._path_up_from(story)
+            for sibling in _elements(step.next_siblings)
+            if _build_of(sibling) != _build_of(step)
+        ]
 
     def branches(self) -> list[Element]:
         """The outermost elements that lie outside the content or before the heading."""
@@ -155,4 +179,4 @@ class Box:
         """Whether it holds most of the page's text, and not only links. Its name may then be a layout's."""
         if self.size < _SHORT_TEXT or (self.is_outside and self.frame.has_more_content_than(_LONG_TEXT)):
             return False
-        return self.link_share < 0.7 and self.size > self.frame.size / 2
+        return (self.link_share < 0.7 or self.has("img")) and self.size > self.frame.size / 2

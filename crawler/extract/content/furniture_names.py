@@ -6,6 +6,8 @@ These only raise a suspicion, which `furniture_rules.py` then tests.
 import re
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import chain
+from operator import add
 
 MAX_NAMES_LENGTH = 300
 
@@ -28,6 +30,7 @@ class Suspect(Enum):
     NEWSLETTER = auto()
     FORM = auto()
     BRANCH = auto()  # By its place beside the content.
+    TAIL = auto()  # By its place after a long article.
 
 
 BY_TAG = {
@@ -60,17 +63,17 @@ _WORDS = {
     Suspect.RELATED: "related recommended recommendations suggested similar trending popular recent upsell upsells",
     Suspect.CONTROLS: (
         "breadcrumb breadcrumbs crumbs pagination pager paging prev next navheader navfooter"
-        " share sharing sharedaddy social socials copyright toolbar actions feedback edit"
+        " share sharing sharedaddy social socials copyright toolbar actions feedback reactions edit"
     ),
-    Suspect.BIOGRAPHY: "bio signature",
+    Suspect.BIOGRAPHY: "bio signature authorbox aboutauthor authorinfo userextras",
     Suspect.ADVERT: "ad ads advert adverts advertisement adsbygoogle adslot outbrain taboola",
     Suspect.CONSENT: (
         "cookie cookies cookiebanner cookiebar cookieconsent cookienotice consent gdpr"
         " borlabs cky cmplz cookiebot didomi iubenda klaro onetrust osano termly truste usercentrics"  # Vendors.
     ),
-    Suspect.POPUP: "modal popup popover dialog drawer offcanvas flyout",
+    Suspect.POPUP: "modal popup popover dialog drawer offcanvas flyout minicart",
     Suspect.NEWSLETTER: "newsletter subscribe signup optin mailchimp respond",
-    Suspect.FORM: "login search filters facets",
+    Suspect.FORM: "login search filter filters facet facets",
 }
 _BY_WORD = {word: suspect for suspect, words in _WORDS.items() for word in words.split()}
 
@@ -100,7 +103,9 @@ def suspects_named(names: str) -> tuple[Suspect, ...]:
     """What a `class` or an `id` suggests. Cut it to MAX_NAMES_LENGTH first."""
     suspects = []
     for name in names.split():
-        for word in _WORD.findall(name):
+        words = _WORD.findall(name)
+        pairs = map(add, words, words[1:])  # As in "side-bar".
+        for word in chain(words, pairs):
             suspect = _BY_WORD.get(word.lower())
             if suspect and suspect not in suspects and not _INCIDENTAL.search(name):
                 suspects.append(suspect)

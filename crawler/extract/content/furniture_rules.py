@@ -19,11 +19,16 @@ _MAX_EXAMINED = 20  # Paragraphs, buttons or siblings of one box.
 
 _HEADINGS = "h1, h2, h3, h4, h5, h6"
 _OWNERS = "article, blockquote, figure, li, details, [class*=card i]:not(body, html)"  # Of a header or a footer.
-_TABS = "[role=tab], [data-toggle=tab], [data-toggle=pill], [data-bs-toggle=tab], [data-bs-toggle=pill]"
 _BUTTONS = "button, input[type=submit], input[type=button], [role=button], [onclick]"
 _FIELDS = "input:not([type=hidden]), textarea"
 _ASKING_FIELDS = "input:is([type=email], [type=search], [type=password], [name*=mail i]), textarea"
 
+_KEPT_IN_TAIL = (
+    "table, dl, pre, details, blockquote, #comments, .comments, .comment, .reply, .answer, .message, .review, "
+    ".footnote, .footnotes, .references, [role=doc-endnotes]"
+)
+
+_PRICE = re.compile(r"[$€£¥₹] ?\d|\d ?€")
 _COOKIES = re.compile(r"ookie|OOKIE")
 _ACCEPT = re.compile(
     r"(?i)\W*(?:(?:i|yes,? i|alles?|tout) |j.)?"
@@ -32,15 +37,9 @@ _ACCEPT = re.compile(
 _COPYRIGHT = re.compile(r"©|rights reserved")
 
 
-def _is_navigation(box: Box) -> bool:
-    """The labels of tabs are often marked up as a menu, but they name parts of the content."""
-    is_in_content = box.is_in_main or not box.frame.mains
-    return not is_in_content or box.is_before_heading or not box.has(_TABS)
-
-
 def _is_menu(box: Box) -> bool:
     share = 0.2 if box.is_outside else 0.6
-    return box.has_links(share, count=1) and _is_navigation(box) and not box.may_wrap_content
+    return box.has_links(share, count=1) and not box.may_wrap_content
 
 
 def _is_table_of_contents(box: Box) -> bool:
@@ -75,7 +74,7 @@ def _is_sidebar(box: Box) -> bool:
         return box.has_links(0.7, count=8)
     if box.element.matches("[role=note], [class*=footnote]"):
         return False
-    share = 0.5 if box.element.closest("article") else 0.1
+    share = 0.1 if box.is_outside else 0.3
     return box.has_links(share) and not box.may_wrap_content
 
 
@@ -114,26 +113,39 @@ def _is_popup(box: Box) -> bool:
 
 
 def _is_newsletter_box(box: Box) -> bool:
-    return box.size < _SMALL_BOX and box.has(_ASKING_FIELDS)
+    if box.size > _SMALL_BOX:
+        return False
+    if box.has(_ASKING_FIELDS):
+        return True
+    return box.has(f"a, {_BUTTONS}") and box.frame.has_more_content_than(box.size * 10)
 
 
 def _is_side_form(box: Box) -> bool:
     """On a short page, a form is what the page is for."""
-    if not box.has(_ASKING_FIELDS if box.element.tag == "form" else _FIELDS) or box.size > _SMALL_BOX:
+    if not box.has(_ASKING_FIELDS if box.element.tag == "form" else _FIELDS):
         return False
-    return box.frame.has_more_content_than(box.size + _SHORT_PAGE)
+    return box.frame.has_more_content_than(box.size * 2 + _SHORT_PAGE)
 
 
 def _is_stray_branch(box: Box) -> bool:
     if _asks_for_consent(box):
         return True
     if not box.is_outside:
-        return box.is_before_heading and box.has_links(0.5) and not box.has(_HEADINGS) and _is_navigation(box)
+        return box.is_before_heading and box.has_links(0.5) and not box.has(_HEADINGS)
     if not box.has(f"a, input, {_BUTTONS}") or _is_hero(box) or box.may_wrap_content:
         return False
     if box.has_links(0.5, count=1):
         return box.is_before_heading or box.frame.has_more_content_than(box.size)
     return not _has_sentence(box) and box.frame.has_more_content_than(box.size * 3)
+
+
+def _is_tail(box: Box) -> bool:
+    """Links and calls to action, but not what readers have added, notes, or an offer."""
+    if not box.links or box.has(_KEPT_IN_TAIL) or box.element.matches(_KEPT_IN_TAIL):
+        return False
+    if not box.frame.has_more_content_than(box.size * 2.5) or _PRICE.search(box.element.text):
+        return False
+    return box.has_links(0.1) or not _has_sentence(box)
 
 
 def _has_owner(box: Box) -> bool:
@@ -179,7 +191,7 @@ def _asks_for_consent(box: Box) -> bool:
 
 
 RULES: dict[Suspect, Callable[[Box], bool]] = {
-    Suspect.NAVIGATION: _is_navigation,
+    Suspect.NAVIGATION: lambda box: True,
     Suspect.MENU: _is_menu,
     Suspect.CONTENTS: _is_table_of_contents,
     Suspect.HEADER: _is_site_header,
@@ -194,4 +206,5 @@ RULES: dict[Suspect, Callable[[Box], bool]] = {
     Suspect.NEWSLETTER: _is_newsletter_box,
     Suspect.FORM: _is_side_form,
     Suspect.BRANCH: _is_stray_branch,
+    Suspect.TAIL: _is_tail,
 }

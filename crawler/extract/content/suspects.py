@@ -43,6 +43,8 @@ def find_suspects(frame: Frame, classes: ClassNames) -> Suspects:
         for element in frame.body.select(selector):
             yield element, suspects_named((element.attr("class") or "")[:MAX_NAMES_LENGTH])
     yield from _by_title(frame)
+    for element in frame.after_long_story():
+        yield element, (Suspect.TAIL,)
     for element in frame.branches():
         yield element, (Suspect.BRANCH,)
 
