@@ -1,8 +1,9 @@
 """Where a page's content lies, and the measures of a box that may be furniture. Each is taken only if it is needed."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, chain
+from operator import le
 
 from turbohtml import Element, Node
 
@@ -23,9 +24,13 @@ def size_of(node: Node) -> int:
     return sum(map(len, node.stripped_strings))
 
 
-def has_text(node: Node, characters: int = 1) -> bool:
-    """It reads no further than it must."""
-    return any(size >= characters for size in accumulate(map(len, node.stripped_strings)))
+def has_text(node: Node) -> bool:
+    return any(node.stripped_strings)
+
+
+def is_as_long_as(node: Node, characters: float) -> bool:
+    """It reads no further than it must, and runs no Python for each piece of text."""
+    return any(map(partial(le, characters), accumulate(map(len, node.stripped_strings))))
 
 
 def is_all_link(element: Element) -> bool:
@@ -58,6 +63,7 @@ class Frame:
         self.spine: set[Node] = {body}
         for landmark in filter(None, (*self.mains, self.heading)):
             self.spine.update((landmark,), landmark.ancestors)
+        self.pruned: set[Node] = set()  # All from which furniture has been removed.
 
     def _own_heading(self, headings: list[Element]) -> Element | None:
         """Of several H1s, one is often the site's name."""
@@ -88,9 +94,10 @@ class Frame:
         if not self.heading:
             return None
         path = list(self._path_up_from(self.heading))
-        sizes = [size_of(self.heading)]
+        sizes = [len(self.heading.text)]
         for step in path:  # Adding up siblings reads each word once, however deep the heading is.
-            sizes.append(sizes[-1] + sum(map(size_of, chain(step.previous_siblings, step.next_siblings))))
+            siblings = chain(step.previous_siblings, step.next_siblings)
+            sizes.append(sizes[-1] + sum([len(sibling.text) for sibling in siblings]))
         whole = sizes.pop()
         return next((step for step, size in zip(path, sizes, strict=True) if size > whole * _STORY_SHARE), None)
 
@@ -104,7 +111,7 @@ class Frame:
     def after_long_story(self) -> list[Element]:
         """The outermost elements that follow an article, other than those built like it, as a forum's replies are."""
         story = self.heading and (self.heading.closest("article") or self.story)
-        if not story or not has_text(story, _LONG_STORY):
+        if not story or not is_as_long_as(story, _LONG_STORY):
             return []
         return [
             sibling
@@ -124,8 +131,8 @@ class Frame:
     def size(self) -> int:
         return size_of(self.body)
 
-    def has_more_content_than(self, characters: int) -> bool:
-        return any(has_text(core, characters) for core in self.cores or [self.body])
+    def has_more_content_than(self, characters: float) -> bool:
+        return any(is_as_long_as(core, characters) for core in self.cores or [self.body])
 
 
 def _real(landmarks: list[Element]) -> list[Element]:
@@ -179,4 +186,4 @@ class Box:
         """Whether it holds most of the page's text, and not only links. Its name may then be a layout's."""
         if self.size < _SHORT_TEXT or (self.is_outside and self.frame.has_more_content_than(_LONG_TEXT)):
             return False
-        return (self.link_share < 0.7 or self.has("img")) and self.size > self.frame.size / 2
+        return self.link_share < 0.7 and self.size > self.frame.size / 2

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from turbohtml import Element, Text
 
-from crawler.extract.content.boxes import Box, Frame, has_text, size_of
+from crawler.extract.content.boxes import Box, Frame, has_text, is_as_long_as, size_of
 from crawler.extract.content.class_names import ClassNames
-from crawler.extract.content.furniture_names import MAX_NAMES_LENGTH, Suspect, suspects_named
+from crawler.extract.content.furniture_names import Suspect, suspects_named
 from crawler.extract.content.furniture_rules import RULES
 from crawler.extract.content.suspects import find_suspects
 
@@ -19,6 +19,8 @@ _MAX_NESTING = 8  # Each suspect is read whole, so the words in a deep nest of t
 _MAX_LOGO = 40  # Characters.
 
 _LISTS = {Suspect.NAVIGATION, Suspect.MENU, Suspect.CONTENTS, Suspect.BRANCH}
+_SIDE_LISTS = {Suspect.SIDEBAR, Suspect.RELATED}
+_NEVER_CONTENT = {Suspect.CONTROLS, Suspect.HEADER, Suspect.FOOTER}
 _WALLS = {Suspect.CONSENT, Suspect.POPUP, Suspect.NEWSLETTER, Suspect.FORM, Suspect.BRANCH}
 
 
@@ -31,7 +33,9 @@ class _Removal(NamedTuple):
 def remove_furniture(body: Element, classes: ClassNames) -> None:
     frame = Frame(body)
     removals = _remove_suspects(frame, classes)
-    _restore(_lists_that_are_the_content(frame, removals))
+    # Without a <main>, a list may well be the site's menu, so it must outweigh the rest by far.
+    _restore(_lists_that_outweigh_the_rest(frame, removals, _LISTS, times=1 if frame.mains else 3))
+    _restore(_lists_that_outweigh_the_rest(frame, removals, _SIDE_LISTS, times=15))
     if _is_bare(frame):
         _restore([removal for removal in removals if removal.suspect in _WALLS])
         if not has_text(body):
@@ -55,6 +59,7 @@ def _remove_suspects(frame: Frame, classes: ClassNames) -> list[_Removal]:
             if RULES[suspect](box):
                 gap = Text(" ")
                 element.replace_with(gap)
+                frame.pruned |= box.path
                 removals.append(_Removal(box, suspect, gap))
                 break
     return removals
@@ -66,23 +71,22 @@ def _restore(removals: list[_Removal]) -> None:
             removal.gap.replace_with(removal.box.element)
 
 
-def _lists_that_are_the_content(frame: Frame, removals: list[_Removal]) -> list[_Removal]:
-    """The lists under the heading of an index or a sitemap, which say more than the rest of it."""
-    lists = [removal for removal in removals if removal.suspect in _LISTS and _may_be_content(removal.box)]
-    size = sum(removal.box.size for removal in lists)
-    if not frame.mains:  # They may well be the site's menu, so they must outweigh the rest by far.
-        size //= 3
-    if not lists or frame.has_more_content_than(size):
+def _lists_that_outweigh_the_rest(
+    frame: Frame, removals: list[_Removal], kinds: set[Suspect], *, times: int
+) -> list[_Removal]:
+    """Under the heading of an index, a category or a sitemap, the links are the content."""
+    lists = [removal for removal in removals if removal.suspect in kinds and _may_be_content(removal.box)]
+    if not lists or frame.has_more_content_than(sum(removal.box.size for removal in lists) / times):
         return []
     return lists
 
 
 def _may_be_content(box: Box) -> bool:
     is_in_content = box.is_in_main if box.frame.mains else box.frame.heading is not None
-    if not is_in_content or box.is_before_heading:
+    if not is_in_content or box.is_before_heading or box.element.tag == "aside":
         return False
     names = " ".join(box.element.attr(name) or "" for name in ("class", "id", "aria-label"))
-    if not _LISTS.issuperset(suspects_named(names[:MAX_NAMES_LENGTH])):
+    if not _NEVER_CONTENT.isdisjoint(suspects_named(names)):
         return False
     return len(box.element.select("a[href]:not([href^='#'])")) >= 3
 
@@ -90,6 +94,6 @@ def _may_be_content(box: Box) -> bool:
 def _is_bare(frame: Frame) -> bool:
     """Whether no more is left than a heading and a logo, as when a wall that asks for consent has been removed."""
     heading = size_of(frame.heading) if frame.heading else 0
-    if has_text(frame.body, heading + _MAX_LOGO):
+    if is_as_long_as(frame.body, heading + _MAX_LOGO):
         return False
     return not any(map(has_text, frame.body.select("p, li, td, dd, pre")))

@@ -4,15 +4,16 @@ These only raise a suspicion, which `furniture_rules.py` then tests.
 """
 
 import re
-from enum import Enum, auto
+import string
+from collections.abc import Iterable
+from enum import IntEnum, auto
 from functools import lru_cache
-from itertools import chain
-from operator import add
+from itertools import pairwise
 
-MAX_NAMES_LENGTH = 300
+_MAX_NAMES_LENGTH = 300
 
 
-class Suspect(Enum):
+class Suspect(IntEnum):
     """What a part of a page may be."""
 
     NAVIGATION = auto()  # By its tag or role.
@@ -57,7 +58,7 @@ BY_ROLE = {
 _WORDS = {
     Suspect.MENU: "nav navigation menu menus submenu subnav sidenav links",
     Suspect.CONTENTS: "toc",
-    Suspect.HEADER: "header masthead topbar navbar megamenu topnav announcement",
+    Suspect.HEADER: "header masthead topbar top-bar navbar megamenu topnav announcement",
     Suspect.FOOTER: "footer colophon",
     Suspect.SIDEBAR: "sidebar aside",
     Suspect.RELATED: "related recommended recommendations suggested similar trending popular recent upsell upsells",
@@ -65,17 +66,23 @@ _WORDS = {
         "breadcrumb breadcrumbs crumbs pagination pager paging prev next navheader navfooter"
         " share sharing sharedaddy social socials copyright toolbar actions feedback reactions edit"
     ),
-    Suspect.BIOGRAPHY: "bio signature authorbox aboutauthor authorinfo userextras",
+    Suspect.BIOGRAPHY: "bio signature author-box author-info about-author user-extras",
     Suspect.ADVERT: "ad ads advert adverts advertisement adsbygoogle adslot outbrain taboola",
     Suspect.CONSENT: (
         "cookie cookies cookiebanner cookiebar cookieconsent cookienotice consent gdpr"
         " borlabs cky cmplz cookiebot didomi iubenda klaro onetrust osano termly truste usercentrics"  # Vendors.
     ),
-    Suspect.POPUP: "modal popup popover dialog drawer offcanvas flyout minicart",
-    Suspect.NEWSLETTER: "newsletter subscribe signup optin mailchimp respond",
+    Suspect.POPUP: "modal popup popover dialog drawer offcanvas flyout minicart mini-cart",
+    Suspect.NEWSLETTER: "newsletter subscribe signup sign-up optin mailchimp respond",
     Suspect.FORM: "login search filter filters facet facets",
 }
 _BY_WORD = {word: suspect for suspect, words in _WORDS.items() for word in words.split()}
+
+# To sift names quickly, capitals are taken for separators like any other, so "siteFooter" has "site" and "ooter".
+_FIRST_WORDS = [word.partition("-")[0].encode() for word in _BY_WORD]
+_CLUES = frozenset(_FIRST_WORDS + [word[1:] for word in _FIRST_WORDS if len(word) > 2])
+_SEPARATORS = (string.punctuation + string.ascii_uppercase).encode()
+_SPACES_FOR_SEPARATORS = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 
 _WORD = re.compile(r"[A-Z]?[a-z\d]+|[A-Z]+(?![a-z])")  # With its digits, or there would be an "ad" in many a hash.
 _INCIDENTAL = re.compile(
@@ -84,7 +91,7 @@ _INCIDENTAL = re.compile(
     | [-_] (?:open|enabled|free|item|steps?) $                       # A state, or a mere part.
     | [:\[]                                                          # A utility class.
     | (?:card|panel|modal|post|entry|article|product|table|accordion) [-_]* (?:header|footer)
-    | option | variant | swatch | price | pricing | plan | hero
+    | option | variant | swatch | price | pricing | plan | hero | layout
     """
 )
 
@@ -98,15 +105,23 @@ RELATED_TITLE = re.compile(
 CONTENTS_TITLE = re.compile(r"(?i)\s*(?:on this page|in this article|table of contents)")
 
 
-@lru_cache(maxsize=4096)  # A site's pages share their names.
+def suspicious_names(attributes: Iterable[str | None]) -> dict[str | None, tuple[Suspect, ...]]:
+    """Those of a page's `class` and `id` attributes that suggest furniture, and what each suggests."""
+    distinct = list(filter(None, set(attributes)))
+    # Few do, and sifting them all at once costs a tenth of reading each. No attribute holds a NUL.
+    words = "\0".join(distinct).encode().translate(_SPACES_FOR_SEPARATORS).split(b"\0")
+    likely = [names for names, each in zip(distinct, words, strict=False) if not _CLUES.isdisjoint(each.split())]
+    return {names: suspects for names in likely if (suspects := suspects_named(names))}
+
+
 def suspects_named(names: str) -> tuple[Suspect, ...]:
-    """What a `class` or an `id` suggests. Cut it to MAX_NAMES_LENGTH first."""
-    suspects = []
-    for name in names.split():
-        words = _WORD.findall(name)
-        pairs = map(add, words, words[1:])  # As in "side-bar".
-        for word in chain(words, pairs):
-            suspect = _BY_WORD.get(word.lower())
-            if suspect and suspect not in suspects and not _INCIDENTAL.search(name):
-                suspects.append(suspect)
-    return tuple(suspects)
+    """What one `class` or `id` suggests."""
+    return sum(map(_suspects_of, names[:_MAX_NAMES_LENGTH].split()), start=())
+
+
+@lru_cache(maxsize=4096)  # A site's pages share their names.
+def _suspects_of(name: str) -> tuple[Suspect, ...]:
+    words = [word.lower() for word in _WORD.findall(name)]
+    words += [f"{first}-{second}" for first, second in pairwise(words)]
+    suspects = tuple(_BY_WORD[word] for word in words if word in _BY_WORD)
+    return () if suspects and _INCIDENTAL.search(name) else suspects

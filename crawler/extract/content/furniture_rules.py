@@ -6,8 +6,8 @@ from itertools import islice
 
 from turbohtml import Element
 
-from crawler.extract.content.boxes import Box, has_text, is_all_link
-from crawler.extract.content.furniture_names import Suspect
+from crawler.extract.content.boxes import Box, has_text, is_all_link, is_as_long_as
+from crawler.extract.content.furniture_names import CONTENTS_TITLE, Suspect
 
 _LABEL = 100
 _SENTENCE = 60
@@ -44,6 +44,8 @@ def _is_menu(box: Box) -> bool:
 
 def _is_table_of_contents(box: Box) -> bool:
     """Of this page. One that leads to other pages is what a chapter's first page has to say."""
+    if not box.links:  # A script fills it.
+        return box.size < _SENTENCE and CONTENTS_TITLE.match(box.element.text) is not None
     return box.has("a[href^='#']") and box.has_links(0.4, count=1)
 
 
@@ -74,6 +76,8 @@ def _is_sidebar(box: Box) -> bool:
         return box.has_links(0.7, count=8)
     if box.element.matches("[role=note], [class*=footnote]"):
         return False
+    if box.element in box.frame.pruned and box.size < _SENTENCE:  # No more than the title of its menu is left.
+        return True
     share = 0.1 if box.is_outside else 0.3
     return box.has_links(share) and not box.may_wrap_content
 
@@ -131,7 +135,8 @@ def _is_stray_branch(box: Box) -> bool:
     if _asks_for_consent(box):
         return True
     if not box.is_outside:
-        return box.is_before_heading and box.has_links(0.5) and not box.has(_HEADINGS)
+        links = 1 if box.has("h1") else 2  # An H1 that is a link, above the page's own, is the site's name.
+        return box.is_before_heading and box.has_links(0.5, links) and not _own_text(box, _HEADINGS)
     if not box.has(f"a, input, {_BUTTONS}") or _is_hero(box) or box.may_wrap_content:
         return False
     if box.has_links(0.5, count=1):
@@ -162,7 +167,7 @@ def _closes_a_section(box: Box) -> bool:
 
 
 def _has_sentence(box: Box) -> bool:
-    return any(has_text(paragraph, _SENTENCE) for paragraph in _own_text(box, "p"))
+    return any(is_as_long_as(paragraph, _SENTENCE) for paragraph in _own_text(box, "p"))
 
 
 def _is_hero(box: Box) -> bool:
@@ -176,7 +181,7 @@ def _is_hero(box: Box) -> bool:
 
 
 def _own_text(box: Box, selector: str) -> list[Element]:
-    """The box's headings or paragraphs, other than those of its menus, forms and links."""
+    """The box's headings or paragraphs, other than those of its menus and links."""
     parts = box.element.select(selector)[:_MAX_EXAMINED]
     parts = [part for part in parts if not part.closest("nav, li, [role=navigation]")]
     return [part for part in parts if has_text(part) and not is_all_link(part)]
@@ -184,7 +189,7 @@ def _own_text(box: Box, selector: str) -> list[Element]:
 
 def _asks_for_consent(box: Box) -> bool:
     """Whether it speaks of cookies, which most languages call so, and has a button to accept them."""
-    if not _COOKIES.search(box.element.text) or has_text(box.element, _CONSENT_BAR):
+    if not _COOKIES.search(box.element.text) or is_as_long_as(box.element, _CONSENT_BAR):
         return False
     buttons = box.element.select(f"a, {_BUTTONS}")[:_MAX_EXAMINED]
     return any(_ACCEPT.match(button.text or button.attr("value") or "") for button in buttons)

@@ -12,10 +12,10 @@ from crawler.extract.content.furniture_names import (
     BY_ROLE,
     BY_TAG,
     CONTENTS_TITLE,
-    MAX_NAMES_LENGTH,
     RELATED_TITLE,
     Suspect,
     suspects_named,
+    suspicious_names,
 )
 
 Suspects = Iterator[tuple[Element, tuple[Suspect, ...]]]
@@ -41,8 +41,9 @@ def find_suspects(frame: Frame, classes: ClassNames) -> Suspects:
     selector = classes.selector(_INLINE_CLASSES + _EDIT_CLASSES)
     if selector:
         for element in frame.body.select(selector):
-            yield element, suspects_named((element.attr("class") or "")[:MAX_NAMES_LENGTH])
-    yield from _by_title(frame)
+            yield element, suspects_named(element.attr("class") or "")
+    if frame.heading:  # Without one, "Recent posts" may be what the page is.
+        yield from _by_title(frame)
     for element in frame.after_long_story():
         yield element, (Suspect.TAIL,)
     for element in frame.branches():
@@ -50,28 +51,30 @@ def find_suspects(frame: Frame, classes: ClassNames) -> Suspects:
 
 
 def _by_name(body: Element) -> Suspects:
-    for element in list(body.iter_elements(_BOX_TAGS)):
-        names = element.attr("class")
-        suspects = suspects_named(names[:MAX_NAMES_LENGTH]) if names else ()
-        name = element.attr("id")
-        if name:
-            by_id = suspects_named(name[:MAX_NAMES_LENGTH])
-            if by_id and not _is_section_anchor(element, name):
-                suspects += by_id
-        if suspects:
-            yield element, suspects
+    boxes = list(body.iter_elements(_BOX_TAGS))
+    classes = [box.attr("class") for box in boxes]
+    ids = [box.attr("id") for box in boxes]
+    suspicious = suspicious_names(classes + ids)
+    if not suspicious:
+        return
+    for box, names in zip(boxes, classes, strict=True):
+        if names in suspicious:
+            yield box, suspicious[names]
+    for box, name in zip(boxes, ids, strict=True):
+        if name in suspicious and not _is_section_anchor(box):
+            yield box, suspicious[name]
 
 
-def _is_section_anchor(element: Element, name: str) -> bool:
+def _is_section_anchor(element: Element) -> bool:
     """Whether an id only repeats the element's heading, as in a manual's section about cookies or navigation."""
     for child in islice(element, 10):
         if isinstance(child, Element) and child.matches("h1, h2, h3, h4, h5, h6"):
-            return _letters(name).endswith(_letters(child.text))
+            return _letters(element.attr("id") or "").endswith(_letters(child.text))
     return False
 
 
 def _letters(text: str) -> str:
-    return re.sub(r"[^a-z]", "", text[:MAX_NAMES_LENGTH].lower())
+    return re.sub(r"[^a-z]", "", text[:100].lower())
 
 
 def _by_title(frame: Frame) -> Suspects:
