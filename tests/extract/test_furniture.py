@@ -110,7 +110,7 @@ PAGES = {
     ),
     "forum": f"<main><div class=post>{STORY}</div><div class=post><a href=/jo>keep</a> keep</div></main>",
     "comments": f"<main><article>{STORY}</article><div id=comments><a href=/jo>keep</a> keep</div></main>",
-    "questions": f"<main><article>{STORY}</article><details><summary>keep</summary><a href=/a>keep</a></details></main>",
+    "FAQ": f"<main><article>{STORY}</article><details><summary>keep</summary><a href=/a>keep</a></details></main>",
     "manual": STORY
     + "".join(
         f"<section id={name}><h2>{name}</h2><p>keep <a href=/a>keep this</a> <a href=/b>keep that</a></section>"
@@ -132,7 +132,7 @@ def test_pages_that_look_like_furniture_keep_their_content(markup):
     ("wall", "gate"),
     [
         (
-            "<div class=consent><p>Accept our cookies to go on<form method=post><button>OK</button></form>",
+            "<div class=consent><p>Accept cookies to go on<form method=post><button>OK</button></form>",
             "interstitial",
         ),
         ("<div role=dialog><p>Members only<form method=post><input type=password></form></div>", "sign_in"),

@@ -18,6 +18,7 @@ _SHORT_PAGE = 600  # No less than gates.py allows a sign-in page, whose form it 
 _MAX_EXAMINED = 20  # Paragraphs, buttons or siblings of one box.
 
 _HEADINGS = "h1, h2, h3, h4, h5, h6"
+_CONTENT_TAGS = ("article", "blockquote", "figure")
 _OWNERS = "article, blockquote, figure, li, details, [class*=card i]:not(body, html)"  # Of a header or a footer.
 _BUTTONS = "button, input[type=submit], input[type=button], [role=button], [onclick]"
 _FIELDS = "input:not([type=hidden]), textarea"
@@ -89,7 +90,7 @@ def _is_related(box: Box) -> bool:
 
 def _is_controls(box: Box) -> bool:
     if box.size < _LABEL:
-        return box.is_outside or box.has(f"a, {_BUTTONS}")
+        return box.is_outside or box.element.tag == "a" or box.has(f"a, {_BUTTONS}")
     return box.has_links(0.5, count=1) and not box.may_wrap_content
 
 
@@ -134,6 +135,8 @@ def _is_side_form(box: Box) -> bool:
 def _is_stray_branch(box: Box) -> bool:
     if _asks_for_consent(box):
         return True
+    if box.element.tag in _CONTENT_TAGS:
+        return False
     if not box.is_outside:
         links = 1 if box.has("h1") else 2  # An H1 that is a link, above the page's own, is the site's name.
         return box.is_before_heading and box.has_links(0.5, links) and not _own_text(box, _HEADINGS)
@@ -145,8 +148,10 @@ def _is_stray_branch(box: Box) -> bool:
 
 
 def _is_tail(box: Box) -> bool:
-    """Links and calls to action, but not what readers have added, notes, or an offer."""
-    if not box.links or box.has(_KEPT_IN_TAIL) or box.element.matches(_KEPT_IN_TAIL):
+    """Links to elsewhere, but not what readers have added, notes, or an offer."""
+    if not box.links or box.element.tag in _CONTENT_TAGS or _is_hero(box):
+        return False
+    if box.element.matches(_KEPT_IN_TAIL) or box.has(_KEPT_IN_TAIL):
         return False
     if not box.frame.has_more_content_than(box.size * 2.5) or _PRICE.search(box.element.text):
         return False
