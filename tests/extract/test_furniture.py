@@ -102,6 +102,7 @@ PAGES = {
     "index": f"<h1>keep</h1><p>keep</p><nav>{links('keep', 20)}</nav><footer>drop</footer>",
     "sitemap": "<main><h1>keep</h1>" + f"<h2>keep</h2><div class=menu>{links('keep')}</div>" * 4 + "</main>",
     "category": f"<div><h1>keep</h1><p>{SENTENCE}</div><div class=sidebar-left>{links('keep', 150)}</div>",
+    "shop": "<div>" + "<a href=/pot><img src=pot.png>keep teapot $19</a> " * 8 + f"</div><div>{STORY}</div>",
     "chapter": f"{STORY}<div class=toc>{links('keep')}</div>",
     "restaurant": f"{STORY}<div class=menu><h2>keep</h2><ul><li>keep 4.50<li>keep 6.00</ul></div>",
     "product": (

@@ -14,8 +14,8 @@ _POPUP = "dialog, [role=dialog], [role=alertdialog], [aria-modal=true], .modal, 
 _SITE_PARTS = "nav, footer, aside, header:not(article *), [role=banner], #header, .site-header"
 _MAX_LANDMARKS = 20
 _STORY_SHARE = 0.6  # Of a page's text.
+# In characters.
 _SHORT_TEXT = 200
-_LONG_TEXT = 1000
 _LONG_STORY = 1500
 
 
@@ -184,6 +184,6 @@ class Box:
     @property
     def may_wrap_content(self) -> bool:
         """Whether it holds most of the page's text, and not only links. Its name may then be a layout's."""
-        if self.size < _SHORT_TEXT or (self.is_outside and self.frame.has_more_content_than(_LONG_TEXT)):
+        if self.size < _SHORT_TEXT or (self.is_outside and self.frame.has_more_content_than(self.size)):
             return False
         return self.link_share < 0.7 and self.size > self.frame.size / 2

@@ -74,7 +74,8 @@ def _is_site_footer(box: Box) -> bool:
 
 def _is_sidebar(box: Box) -> bool:
     if _has_sentence(box):
-        return box.has_links(0.7, count=8)
+        listed_links = box.element.select("a[href]:not(p *)")
+        return len(listed_links) >= 6 and box.has_links(0.15) and not box.may_wrap_content
     if box.element.matches("[role=note], [class*=footnote]"):
         return False
     if box.element in box.frame.pruned and box.size < _SENTENCE:  # No more than the title of its menu is left.
@@ -90,7 +91,8 @@ def _is_related(box: Box) -> bool:
 
 def _is_controls(box: Box) -> bool:
     if box.size < _LABEL:
-        return box.is_outside or box.element.tag == "a" or box.has(f"a, {_BUTTONS}")
+        is_beside_content = box.is_outside or box.element.parent == box.frame.body
+        return is_beside_content or box.element.tag == "a" or box.has(f"a, {_BUTTONS}")
     return box.has_links(0.5, count=1) and not box.may_wrap_content
 
 
@@ -135,7 +137,7 @@ def _is_side_form(box: Box) -> bool:
 def _is_stray_branch(box: Box) -> bool:
     if _asks_for_consent(box):
         return True
-    if box.element.tag in _CONTENT_TAGS:
+    if box.element.tag in _CONTENT_TAGS or _lists_products(box):
         return False
     if not box.is_outside:
         links = 1 if box.has("h1") else 2  # An H1 that is a link, above the page's own, is the site's name.
@@ -156,6 +158,11 @@ def _is_tail(box: Box) -> bool:
     if not box.frame.has_more_content_than(box.size * 2.5) or _PRICE.search(box.element.text):
         return False
     return box.has_links(0.1) or not _has_sentence(box)
+
+
+def _lists_products(box: Box) -> bool:
+    """A shop may put its heading and a long text below them."""
+    return box.has("img") and len(_PRICE.findall(box.element.text)) >= 6
 
 
 def _has_owner(box: Box) -> bool:
