@@ -50,6 +50,8 @@ _LIGATURE_CLASSES = frozenset(
 )
 _LIGATURE = re.compile(r"[a-z0-9_]+")
 _LONGEST_NAME = 60
+_LONGEST_NAMES = 300
+_LONGEST_ALT = 20
 
 # An inline drawing often has no name, so the common ones are known by how their paths begin.
 _TICK_PATHS = (
@@ -116,12 +118,12 @@ def read_fonts(root: Element, classes: ClassNames) -> None:
 def read_images(images: list[Element]) -> None:
     marks = {}
     for image in images:
-        label = _label_of(image)
-        if not label or len(label) > _LONGEST_NAME:
+        label = image.attr("alt") or image.attr("title")
+        if not label or len(label) > _LONGEST_ALT:
             continue
         if label in ("✓", "✔", "✔️", "✅", "✗", "✘", "❌") or (not label.isascii() and image.matches(_EMOJI)):
             replace(image, label)
-        elif image.closest(_ITEM) and not image.closest(_CONTROL) and (mark := _mark_labelled(label)):
+        elif (mark := _mark_labelled(label)) and image.closest(_ITEM) and not image.closest(_CONTROL):
             marks[image] = mark
     _write(marks)
 
@@ -160,6 +162,11 @@ def _mark_of(element: Element, label: str) -> str | None:
     if label and (mark := _mark_labelled(label)):
         return mark
     names = f"{element.attr('class', '')} {element.attr('data-icon', '')} {element.attr('data-testid', '')}"
+    return _mark_among(names[:_LONGEST_NAMES])
+
+
+@lru_cache(maxsize=4096)  # A site has few icons, and shows each many times.
+def _mark_among(names: str) -> str | None:
     return next(filter(None, map(_mark_named, names.split())), None)
 
 
@@ -168,11 +175,8 @@ def _mark_labelled(label: str) -> str | None:
 
 
 def _mark_named(name: str) -> str | None:
-    return _mark_of_short_name(name) if len(name) <= _LONGEST_NAME else None
-
-
-@lru_cache(maxsize=4096)
-def _mark_of_short_name(name: str) -> str | None:
+    if len(name) > _LONGEST_NAME:
+        return None
     words = {word.lower() for word in _NAME_WORD.findall(name)} - _SHAPE_WORDS
     return _BY_NAME.get(words.pop()) if len(words) == 1 else None
 
