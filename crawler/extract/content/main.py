@@ -1,9 +1,48 @@
 """Cut a page down to its main content."""
 
+from itertools import islice
+
 from turbohtml import Element
+
+from crawler.extract.content.classifier.boxes import Layout
+from crawler.extract.content.classifier.choice import choose
+from crawler.extract.content.classifier.cues import Cues
+from crawler.extract.content.classifier.features import Features
+from crawler.extract.content.classifier.model import shipped_model
+from crawler.extract.content.classifier.subject import Subject
+
+# A bigger page is left whole. This bounds the work, and such a page is nearly all content anyway.
+MAX_ELEMENTS = 50_000
+_MEMBER_TAGS = ("li", "dt", "dd", "tr", "td", "th", "tbody", "thead", "tfoot", "caption")  # No <div> may stand for one.
 
 
 def keep_main_content(body: Element) -> None:
-    """Call it after the furniture has been removed."""
-    if body.select_one("main"):
-        body.prune("main")
+    """Call it after the furniture has been removed. A page that has any text keeps some."""
+    if next(islice(body.iter_elements(), MAX_ELEMENTS, None), None):
+        return
+    layout = Layout(body)
+    if len(layout.passages) < 2:
+        return
+    subject = Subject(layout, body)
+    chances = shipped_model().chances(Cues(layout), Features(layout, subject))
+    _cut(layout, choose(layout, chances, subject.title))
+
+
+def _cut(layout: Layout, kept: list[bool]) -> None:
+    """Remove the passages that are not kept, with the boxes and the pictures that belong only to them."""
+    kept_counts = layout.totals(kept)
+    for number, box in enumerate(layout.boxes):
+        if kept_counts[number] or not kept_counts[layout.parents[number]]:
+            continue
+        if not box.elements:
+            for node in box.nodes:
+                node.extract()
+        elif box.elements[-1].tag in _MEMBER_TAGS:
+            box.elements[-1].extract()
+        else:
+            box.elements[-1].replace_with(Element("div"))  # Or else the text on its two sides would run together.
+
+    for blank, next_passage in layout.blanks:
+        neighbours = kept[max(next_passage - 1, 0) : next_passage + 1]
+        if not any(neighbours):
+            blank.extract()
