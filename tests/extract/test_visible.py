@@ -331,13 +331,15 @@ def test_the_tree_keeps_what_markdown_needs():
     assert read(markup).text == "a\n\nb\n\nc"
 
 
-PIECES = """<h2> </h2> <h3|id=a> <dt|id=b> <pre> </pre> <table> <tr> <td> <caption> </table> <div> </div> <li> <br> <p>
-<sup> <s> <math> <mi> <svg|class=check> <select> <option> <dialog> <form> <input|type=checkbox> <button> <noscript>
+PIECES = """
+<h2> </h2> <h3|id=a> <dt|id=b> <pre> </pre> <table> <tr> <td> <caption> </table> <div> </div> <li> <br> <p> <sup> <s>
+<math> <mi> <svg|class=check> <select> <option> <dialog> <form> <input|type=checkbox> <button> <noscript>
 <template|shadowrootmode=open> </template> <slot> <x-y> <!--$?--> <template|id=B:0> <div|hidden|id=S:0> <a|href=#a>
 <div|role=tab|aria-controls=p> <div|role=tabpanel|id=p> <div|role=tab> <div|role=tabpanel> <span|class=sr-only> <rt>
-<div|class=tabbed-labels> <label|class=tab-label> <span|class=katex> <td|class=blob-code> <span|class=ln> <td|class=yes>
-<span|class=math> <i|class=material-icons> <img|alt=yes> <span|class=cents> <span|class=block> <div|hidden> <input>
-</a> \\(x\\) ¶ 12 word word | &nbsp; \u200b"""
+<div|class=tabbed-labels> <label|class=tab-label> <span|class=katex> <td|class=blob-code> <span|class=ln>
+<td|class=yes> <span|class=math> <i|class=material-icons> <img|alt=yes> <span|class=cents> <span|class=block>
+<div|hidden> <input> </a> \\(x\\) ¶ 12 word word | &nbsp; \u200b
+"""
 
 
 @settings(derandomize=True, deadline=None, max_examples=300, database=None)
