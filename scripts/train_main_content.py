@@ -40,6 +40,7 @@ CREDIT = (
     "The data is under CC-BY-4.0."
 )
 _FOLDS = 5
+_MIN_TRAINING_HOSTS = 50
 _MIN_HOSTS = 6  # That must use a cue, so that the model learns nothing about a single site.
 _MIN_WEIGHT = 0.01  # Of a cue that is stored.
 _CUE_PENALTY = 0.8
@@ -214,7 +215,12 @@ def main() -> None:
     arguments = parser.parse_args()
 
     pages = (page for page in read_pages(arguments.file) if not is_held_out(page.url))
-    examples = [example for example in map(example_of, pages) if example]
+    try:
+        examples = [example for example in map(example_of, pages) if example]
+    except OSError as error:
+        parser.error(f"cannot read {arguments.file}: {error.strerror}")
+    if len({example.host for example in examples}) < _MIN_TRAINING_HOSTS:
+        parser.error(f"{arguments.file} has too few pages: give some from at least {_MIN_TRAINING_HOSTS} hosts")
     if arguments.cross_validate:
         cross_validate(examples)
         return

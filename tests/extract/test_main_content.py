@@ -13,7 +13,7 @@ from crawler.extract.content.classifier.features import Features
 from crawler.extract.content.classifier.forest import Forest, Group
 from crawler.extract.content.classifier.model import MODEL_PATH
 from crawler.extract.content.classifier.subject import Subject
-from crawler.extract.content.main import MAX_ELEMENTS, keep_main_content
+from crawler.extract.content.main import MAX_ELEMENTS, MAX_PASSAGES, keep_main_content
 from crawler.extract.html import parse, read_html
 from scripts.main_content_labels import labels_of
 
@@ -155,7 +155,8 @@ def test_an_edit_changes_nothing_else():
 
 def test_deep_and_huge_pages_keep_their_content():
     assert "number 7" in cut("<div>word" * 5000 + paragraphs(range(8))).text
-    assert cut("<p>word" * (MAX_ELEMENTS + 1)).text == "word" * (MAX_ELEMENTS + 1)
+    for count in (1000, MAX_PASSAGES + 1, MAX_ELEMENTS + 1):
+        assert cut("".join(f"<p>Line {n}" for n in range(count))).text.count("Line") == count
 
 
 @given(st.data())

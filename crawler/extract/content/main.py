@@ -13,6 +13,7 @@ from crawler.extract.content.classifier.subject import Subject
 
 # A bigger page is left whole. This bounds the work, and such a page is nearly all content anyway.
 MAX_ELEMENTS = 50_000
+MAX_PASSAGES = 10_000
 _MEMBER_TAGS = ("li", "dt", "dd", "tr", "td", "th", "tbody", "thead", "tfoot", "caption")  # No <div> may stand for one.
 
 
@@ -21,7 +22,7 @@ def keep_main_content(body: Element) -> None:
     if next(islice(body.iter_elements(), MAX_ELEMENTS, None), None):
         return
     layout = Layout(body)
-    if len(layout.passages) < 2:
+    if not 1 < len(layout.passages) <= MAX_PASSAGES:
         return
     subject = Subject(layout, body)
     chances = shipped_model().chances(Cues(layout), Features(layout, subject))

@@ -10,6 +10,7 @@ _THRESHOLD_TO_F1 = 0.6
 _DOCUMENT_MASS = 0.9  # The share of the kept text that a document's box must hold.
 _MIN_CHANCE_IN_DOCUMENT = 0.05
 _SHORT_DOCUMENT_SIZE = 1000
+_LONG_DOCUMENT_PASSAGES = 200
 _WHOLE_LIST_SHARE = 0.8
 _PRICE_REACH = 12  # Passages after the title.
 _MAX_PRICE_LENGTH = 80
@@ -46,22 +47,24 @@ def _threshold(layout: Layout, chances: list[float]) -> float:
 
 
 def _complete_document(layout: Layout, kept: list[bool], chances: list[float], title: int) -> None:
-    """Keep the rest of a manual's page or of a short one. Their ends and repetitions only look like boilerplate."""
+    """Keep the rest of a document or of a short page. Their ends and repetitions only look like boilerplate."""
     masses = layout.masses(kept)
     number = title
     while masses[number] < _DOCUMENT_MASS * masses[-1] or not layout.boxes[number].children:
         number = layout.parents[number]
     box = layout.boxes[number]
     size = layout.sizes[number]
-    if size > _SHORT_DOCUMENT_SIZE and (masses[number] < size / 2 or not _is_manual(box)):
+    if size > _SHORT_DOCUMENT_SIZE and (masses[number] < size / 2 or not _is_document(box)):
         return
     for passage in range(box.start, box.end):
         if chances[passage] >= _MIN_CHANCE_IN_DOCUMENT:
             kept[passage] = True
 
 
-def _is_manual(box: Box) -> bool:
-    """A forum's thread may have code too, but it dates each post."""
+def _is_document(box: Box) -> bool:
+    """Whether it is as long as a book's chapter, or has code. A thread may have code too, but it dates each post."""
+    if sum(not child.children for child in box.children) >= _LONG_DOCUMENT_PASSAGES:
+        return True
     element = box.elements[0]
     return element.select_one("pre, code") is not None and len(element.select("time")) < 3
 
