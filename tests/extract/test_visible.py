@@ -315,7 +315,8 @@ def test_a_headings_anchor_lands_on_it(markup, expected):
 def test_spans_mark_headings_terms_code_and_tables():
     page = read(
         """<p>&nbsp;</p><div></div><table><tr><td><h1>Kiln</h1><pre>  fire()\n\n\n  cool()</pre></table><br><br>
-        <dl><dt id=glaze>glaze<dd>A coat.<dt>slip<dd>Clay.</dl><table><tr><th>Cone<th>Heat<tr><td>6<td><p>1222</table>"""
+        <dl><dt id=glaze>glaze<dd>A coat.<dt>slip<dd>Clay.</dl>
+        <table><tr><th>Cone<th>Heat<tr><td>6<td><p>1222</table>"""
     )
     assert [(span.role, span.level, span.anchor, page.text[span.start : span.end]) for span in page.spans] == [
         ("heading", 1, "", "Kiln"),
