@@ -22,7 +22,7 @@ class Block(NamedTuple):
 
     role: Role
     text: str  # Its lines of the page's text, though their white space may differ.
-    markdown: str
+    markdown: str  # It can stand alone. In a term's definition, every line is indented by two spaces.
     level: int = 0
     anchor: str = ""
 

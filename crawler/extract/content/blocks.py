@@ -1,18 +1,127 @@
-"""A tree as blocks of Markdown."""
+"""A tree as blocks of Markdown.
 
-from turbohtml import Element
+block_elements.py      Which elements make a block each.
+markdown_callouts.py   Warnings and notes.
+markdown_code.py       Languages, signatures and code spans.
+markdown_links.py      Safe, absolute addresses; markdown_images.py finds the real one of a lazy image.
+markdown_tables.py     Tables as plain grids.
+markdown.py            One block's Markdown, and formulas.
+"""
+
+import re
+
+from turbohtml import Element, Text
 
 from crawler.core.blocks import Block
-from crawler.extract.content.markdown import markdown_of
+from crawler.extract.content.block_elements import BlockElement, Holders, holders_of, is_footnote, split
+from crawler.extract.content.class_names import ClassNames
+from crawler.extract.content.markdown import emphasize, render
+from crawler.extract.content.markdown_callouts import find_callouts, write_callout
+from crawler.extract.content.markdown_code import is_signature, join_code_spans, name_languages, write_signature
+from crawler.extract.content.markdown_links import resolve_links
+from crawler.extract.content.markdown_tables import simplify_tables
+from crawler.extract.layout import HEADING_TAGS, PLAIN_TEXT
+
+_INDENT = "  "  # Never more, or a block would be read as code when it is apart from the others.
+_LINE_START = re.compile(r"^(?=.)", re.M)
+_LIST_START = re.compile(r" *\d*([-.]) ")
+_RULE = "---"
 
 
 def blocks_of(root: Element, base: str) -> list[Block]:
     """To save a copy it rewrites the tree, which spoils that for any other use."""
-    blocks = []
-    for markdown in markdown_of(root, base).split("\n\n"):
-        marks, _, title = markdown.partition(" ")
-        if set(marks) == {"#"}:
-            blocks.append(Block("heading", title, markdown, level=len(marks)))
-        elif markdown:
-            blocks.append(Block("paragraph", markdown, markdown))
+    # First comes what leaves the lines of the text as they are.
+    anchors = {element: element.attr("id") or "" for element in root.iter_elements((*HEADING_TAGS, "dt"))}
+    holders = holders_of(root.iter_elements(HEADING_TAGS))
+    name_languages(root)
+    callouts = find_callouts(root, ClassNames(root), holders.of_sections)
+    parts = split(root, holders)
+    texts = [_text_of(part) for part in parts]
+
+    # Then what only Markdown has.
+    for callout in callouts:
+        write_callout(callout)
+    _mark_titles(root, parts, holders)
+    join_code_spans(root)
+    resolve_links(root, base)
+    simplify_tables(root.select("table"))
+
+    blocks: list[Block] = []
+    for part, text in zip(parts, texts, strict=True):
+        if part.element.tag == "hr":
+            if blocks and blocks[-1].text and blocks[-1].role != "heading":
+                blocks.append(Block("paragraph", "", _RULE))
+        elif text or any(part.element.iter_elements("img")) or part.element.text.strip():
+            blocks.append(_block_of(part, text, anchors.get(part.element, "")))
+    if blocks and blocks[-1].markdown == _RULE:
+        blocks.pop()
+    return _with_lists_apart([block for block in blocks if block.markdown])
+
+
+def _text_of(part: BlockElement) -> str:
+    # The layout's options bear only on lists and tables, and passing them takes longer than a paragraph does.
+    is_plain = part.role in ("heading", "code") or (part.role == "paragraph" and not is_footnote(part.element))
+    return part.element.to_text(None if is_plain else PLAIN_TEXT).rstrip()
+
+
+def _mark_titles(root: Element, parts: list[BlockElement], holders: Holders) -> None:
+    """Markdown has no terms, summaries, captions or footnotes. Emphasis and place must show what they are."""
+    for title in root.select("dt, summary, figcaption"):
+        if title in holders.of_heading or title.closest("pre"):
+            continue
+        if title.tag == "figcaption":
+            emphasize(title, "em")
+            continue
+        if title.tag == "dt" and is_signature(title):
+            write_signature(title)
+        emphasize(title, "strong")
+
+    for part in parts:
+        if part.number is not None:
+            part.element.insert(0, Text(f"{part.number}. "))
+        elif is_footnote(part.element):
+            _join_label(part.element)
+
+
+def _join_label(footnote: Element) -> None:
+    paragraph = footnote.select_one(":scope > .label + p")
+    label = footnote.select_one(":scope > .label")
+    if paragraph and label:
+        paragraph.insert(0, Text(" "))
+        paragraph.insert(0, label)
+
+
+def _block_of(part: BlockElement, text: str, anchor: str) -> Block:
+    markdown = render(part.element)
+    if part.role == "heading" and text:
+        return Block("heading", text, markdown, level=int(part.element.tag[1]), anchor=anchor)
+
+    if part.role == "heading":  # A logo heads no section.
+        return Block("paragraph", "", markdown.lstrip("#").lstrip())
+    if part.in_definition or part.is_item:
+        markdown = _LINE_START.sub(_INDENT, markdown)
+    if part.is_item:
+        markdown = "- " + markdown.removeprefix(_INDENT)
+    return Block(part.role, text, markdown, anchor=anchor)
+
+
+def _with_lists_apart(blocks: list[Block]) -> list[Block]:
+    """Two lists with only a blank line between them are one, unless their markers differ."""
+    last_markers: dict[str, str] = {}  # By indent, of the lists that a new one would continue.
+    for at, block in enumerate(blocks):
+        indent = _INDENT if block.markdown.startswith(_INDENT) else ""
+        start = _LIST_START.match(block.markdown)
+        marker = start[1] if start else ""
+        if marker and block.role == "list":
+            taken = [last_markers.get(indent)]
+            if not indent and at + 1 < len(blocks) and blocks[at + 1].role == "term":
+                taken.append("-")
+            free = next(each for each in ("-*+" if marker == "-" else ".)") if each not in taken)
+            if free != marker:
+                blocks[at] = block._replace(
+                    markdown=re.sub(rf"(?m)^({indent}\d*)[-.](?= )", rf"\1{free}", block.markdown)
+                )
+                marker = free
+        last_markers[_INDENT] = ""
+        last_markers[indent] = marker
     return blocks
