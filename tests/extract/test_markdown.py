@@ -1,12 +1,17 @@
 """Markdown is judged by what a renderer makes of it."""
 
 import random
+import re
+from collections import Counter
+from itertools import islice
 
 import pytest
 import turbohtml
 from markdown_it import MarkdownIt
 
-from tests.extract.support import HOME, URL, extract
+from crawler.core.blocks import markdown_of
+from crawler.extract.html import read_blocks
+from tests.extract.support import HOME, URL, extract, read
 
 CASES = {
     "<nav>Menu</nav><main><h1>A<a href=#a>¶</a></h1><p>B<script>c</script></main><p>D": "# A\n\nB",
@@ -31,9 +36,56 @@ CASES = {
     ),
     "<table><tr><th>A<th>B<tr><td colspan=99999999 rowspan=0>c|d</table>": "| A | B |\n| --- | --- |\n| c\\|d |  |",
     "<table><tr><td><h1>A</h1><td><table><tr><th>b<tr><td>c</table></table>": "# A\n\n| b |\n| --- |\n| c |",
+    "<p>a<hr><hr><p>b<h2>C</h2><hr><p>d<hr>": "a\n\n---\n\nb\n\n## C\n\nd",
+    "<p>Fresh</p><button>Add to basket</button><noscript><p>Ask us.</noscript>": "Fresh\n\nAdd to basket\n\nAsk us.",
+    # Images
+    "<img src=/blank.gif data-lazy-src=/a.png alt=A>": f"![A]({HOME}a.png)",
+    "<img srcset='/w_1,h_1/a.png 100w,/w_9,h_9/a.png 900w, /b.png 50w' alt=A>": f"![A]({HOME}w_9,h_9/a.png)",
+    "<img src=/blur.png data-src='/a_{width}.png' data-srcset='/a.png, /b.png 2x'>": f"![]({HOME}b.png)",
+    "<picture><source data-srcset=/a.webp><img src='data:,' alt=A></picture>": f"![A]({HOME}a.webp)",
+    "<p><img src='data:,' data-src=/a.png alt=A><noscript><img src=/a.png alt=A></noscript>": f"![A]({HOME}a.png)",
+    "<p><noscript><img src=/a.png alt=A></noscript><img src=/blank.gif alt=A>": f"![A]({HOME}a.png)",
+    "<p><img src='data:,'><noscript><img src=/a></noscript> <img src='data:,'><noscript><img src=/b></noscript>": (
+        f"![]({HOME}a) ![]({HOME}b)"
+    ),
+    "<table><tr><td><img src=/a><td><img src=/a></table>": f"| ![]({HOME}a) | ![]({HOME}a) |\n| --- | --- |",
+    "<p>Hello<img src=/count width=1 height=1>": "Hello",
+    "<figure><img src=/a alt=A><figcaption>An <i>otter</i></figcaption></figure>": f"![A]({HOME}a)\n\n*An otter*",
+    # Code
+    "<span><code>os.</code></span><!-- --><tt>path</tt> <code>b</code>": "`os.path` `b`",
+    "<code><a href=/x>Kiln</a></code>": f"[`Kiln`]({HOME}x)",
+    "<dl><dt><code class=descname>fire</code>(<em>*args</em>)<a href=/s><span class=viewcode-link>[source]</span></a>"
+    "<dd><p>Fires it.<dl><dt>Returns:<dd>Ash.</dl></dl>": (
+        f"**`fire(*args)` [\\[source\\]]({HOME}s)**\n\nFires it.\n\n- **Returns:**\n\n  Ash."
+    ),
+    "<pre class='brush: js'>x</pre>": "```js\nx\n```",
+    # Callouts
+    "<div class='admonition warning'><p class=admonition-title>Hot</p><p>a<pre>b</pre></div>": (
+        "> [!WARNING]\n>\n> **Hot**\n>\n> a\n>\n> ```\n> b\n> ```"
+    ),
+    "<div class=note><h3 class=title>Note</h3><p>a</div>": "> [!NOTE]\n>\n> a",
+    "<div class='markdown-alert markdown-alert-tip'><p class=markdown-alert-title>Tip<p>a</div>": "> [!TIP]\n>\n> a",
+    "<div class='theme-admonition theme-admonition-danger'><div class=admonitionHeading_x>No</div>a</div>": (
+        "> [!CAUTION]\n>\n> **No**\n>\n> a"
+    ),
+    "<div class=admonitionblock><table><tr><td><div class=title>Note</div><td>a</table></div>": "> **Note**\n>\n> a",
+    "<div class=note><h2>A</h2>b<h2>C</h2>d</div>": "## A\n\nb\n\n## C\n\nd",
+    "<details><summary>Why?</summary>Because.</details>": "**Why?**\n\nBecause.",
+    # Lists
+    "<dl><dt>a<dd>b<pre>c</pre><dl><dt>d<dd>e</dl></dl>f": "- **a**\n\n  b\n\n  ```\n  c\n  ```\n\n  **d**\n\n  e\n\nf",
+    "<ul><li>a</ul><div><ul><li>b<ul><li>c</ul></ul></div><dl><dt>d</dl>": "- a\n\n* b\n  - c\n\n- **d**",
+    "<ol><li>a</ol><ol><li>b</ol><ol><li>c</ol>": "1. a\n\n1) b\n\n1. c",
+    "<ul><li><input type=checkbox checked disabled> a<li><input type=checkbox disabled> b</ul>": "- [x] a\n- [ ] b",
+    "<ul><li><a href=/x><svg></svg></a><li>a</ul>": "- a",
+    "<aside role=doc-footnote><span class=label>[1]</span><p>See the ledger.</aside>": "\\[1\\] See the ledger.",
+    # Formulas and struck-out text
+    r"<p>So <math alttext='a_1*b<\c'><mi>a</mi></math>.": r"So $a_1*b< \c$.",
+    "<math display=block><msup><mi>z</mi><mn>2</mn></msup></math>": "$$z^2$$",
+    "<p>Now <del>$5</del> $4": "Now ~~$5~~ $4",
 }
 TAGS = (
-    "p b i s code pre ul ol li blockquote h2 h4 br hr div sup dl dt dd table table tr tr td td th thead tfoot caption"
+    "p b i s code pre ul ol li blockquote h2 h4 br hr div sup dl dt dd table table tr tr td td th thead tfoot caption "
+    "span details summary figcaption button noscript"
 )
 PIECES = [
     *(f"<{tag} onclick=bad() class='language-<bad>'>" for tag in TAGS.split()),
@@ -49,6 +101,9 @@ PIECES = [
     *("<img src=vbscript:x alt='<bad>'>", "<img src=/i alt='](javascript:x) <bad>'>", "<!--<bad>-->", "<math><mi>"),
     *("&lt;bad&gt;", "&lt;", "bad&gt;", "[x](javascript:x)", "&lt;javascript:x&gt;", "[x]: javascript:x", "[x]"),
     *("`", "```", "\\", "|", "!", "*", "\n\n", "    ", "word", "word", "語"),
+    *("<div class='admonition note'>", "<p class=title>", "<dt class=sig>", "<aside role=doc-footnote>", "<br><br>"),
+    *("<math>", "</math>", "<math>&lt;bad&gt;](javascript:x)`</math>", "<math>]: javascript:x</math>", "$", "(", ":"),
+    *("<input type=checkbox disabled>", "<s>\u200b</s>", "<span class=line-through>", "<pre>~~~~\n&lt;bad&gt;</pre>"),
 ]
 
 
@@ -66,9 +121,74 @@ def test_markup_becomes_markdown(markup):
     assert extract("markdown", markup) == CASES[markup]
 
 
-def test_no_markup_or_script_of_the_page_survives():
+def blocks(markup):
+    return read_blocks(markup.encode(), "utf-8", URL, content="auto", ignore=())
+
+
+def lines(text):
+    return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
+
+
+def random_pages():
     rng = random.Random(1)
     for _ in range(2000):
-        markup = rng.choice(["", "<table><tr><td>"]) + "".join(rng.choices(PIECES, k=rng.randint(2, 25)))
+        yield rng.choice(["", "<table><tr><td>"]) + "".join(rng.choices(PIECES, k=rng.randint(2, 25)))
+
+
+def test_no_markup_or_script_of_the_page_survives():
+    for markup in random_pages():
         markdown = extract("markdown", markup)
         assert not unsafe_parts(markdown) and "<table" not in markdown, markup
+
+
+def test_blocks_have_the_lines_of_the_text_and_all_its_words():
+    for markup in random_pages():
+        page = read(markup, "markdown")
+        found = blocks(markup)
+        assert markdown_of(found) == page.extracted["markdown"]
+        assert [line for block in found for line in lines(block.text)] == lines(page.text), markup
+        for block in found:
+            assert not Counter(re.findall(r"\w", block.text)) - Counter(block.markdown), markup
+
+
+def test_a_block_is_safe_apart_from_the_others():
+    for markup in islice(random_pages(), 500):
+        for block in blocks(markup):
+            assert not unsafe_parts(block.markdown), markup
+
+
+def test_headings_make_sections_wherever_a_reader_sees_them():
+    markup = """
+        <section id=kiln><h1>Kiln</h1>Loose <b>words</b><br><br>and more
+        <ol start=4><li>Load<li><h2 id=fire>Fire</h2>Slowly<li>Cool</ol>
+        <a href=/x><div><h3>Card</h3></div><span>Teaser</span></a>
+        <details><summary><h3>Why?</h3></summary>Because</details>
+        <dl><dt id=slip>Slip<dd>Clay<h4>Uses</h4><table><tr><th>a<td>b</table></dl>
+        <blockquote><h5>A potter</h5>Good</blockquote><h2><img src=/logo></h2>
+    """
+    assert [(block.role, block.level, block.anchor, block.markdown.strip()) for block in blocks(markup)] == [
+        ("heading", 1, "kiln", "# Kiln"),
+        ("paragraph", 0, "", "Loose **words**"),
+        ("paragraph", 0, "", "and more"),
+        ("list", 0, "", "4. Load"),
+        ("heading", 2, "fire", "## 5. Fire"),
+        ("paragraph", 0, "", "Slowly"),
+        ("list", 0, "", "6. Cool"),
+        ("heading", 3, "", f"### [Card]({HOME}x)"),
+        ("paragraph", 0, "", "Teaser"),
+        ("heading", 3, "", "### Why?"),
+        ("paragraph", 0, "", "Because"),
+        ("term", 0, "slip", "- **Slip**"),
+        ("paragraph", 0, "", "Clay"),
+        ("heading", 4, "", "#### Uses"),
+        ("table", 0, "", "| a | b |\n  | --- | --- |"),
+        ("quote", 0, "", "> ##### A potter\n>\n> Good"),
+        ("paragraph", 0, "", f"![]({HOME}logo)"),
+    ]
+
+
+@pytest.mark.parametrize("opening", ["<div>", "<blockquote>", "<ul><li>", "<dl><dt>a<dd>", "<div class=note>"])
+def test_deep_nesting_does_not_multiply_a_page(opening):
+    markdown = extract("markdown", opening * 1000 + "<p>word" * 1000)
+    assert markdown.count("word") == 1000
+    assert len(markdown) < 200_000
