@@ -8,7 +8,9 @@ from typing import NamedTuple
 from turbohtml import Element, Node, Text
 
 from crawler.core.blocks import Role
+from crawler.extract.content.line_ends import BLOCK_TAGS
 from crawler.extract.content.markdown_code import is_signature
+from crawler.extract.content.nodes import element_before, has_text
 from crawler.extract.layout import HEADING_TAGS
 
 _LIST_TAGS = ("ul", "ol", "menu")
@@ -23,8 +25,8 @@ _ROLES: dict[str, Role] = {
 _CONTAINER_TAGS = (
     "address article aside body dd details div dl figcaption figure footer header hr li main nav p section"
 )
-_BLOCK_TAGS = frozenset((*_ROLES, *_CONTAINER_TAGS.split(), "summary"))  # Those that turbohtml starts a line for.
-_TABLE_PARTS = ("caption", "thead", "tbody", "tfoot", "tr", "td", "th")
+BLOCK_TAGS = frozenset((*_ROLES, *_CONTAINER_TAGS.split(), "summary"))  # Those that turbohtml starts a line for.
+_TABLE_PARTS = ("thead", "tbody", "tfoot", "tr", "td", "th")
 _MARKED_TEXT = "pre, code, a, b, strong, i, em, s, del"
 _NUMBER = re.compile(r"[0-9]{1,9}")
 
@@ -85,10 +87,7 @@ def split(root: Element, holders: Holders) -> list[BlockElement]:
 def _split_at_blank_lines(root: Element) -> None:
     """Some pages end their paragraphs with two line breaks."""
     for second in root.select("br + br"):
-        before = second.previous_sibling
-        if isinstance(before, Text) and not before.data.strip():
-            before = before.previous_sibling
-        if isinstance(before, Element) and not second.closest(_MARKED_TEXT):
+        if element_before(second) and not second.closest(_MARKED_TEXT):
             second.replace_with(Element("p"))
 
 
@@ -96,13 +95,13 @@ def _lift_blocks(root: Element) -> set[Element]:
     """Take blocks out of inline elements, which in Markdown can hold none. Returns the elements that hold blocks."""
     with_blocks: set[Element] = set()
     outer_first = []
-    for element in root.iter_elements(_BLOCK_TAGS):
+    for element in root.iter_elements(BLOCK_TAGS):
         if element.parent not in with_blocks:
             outer_first += reversed(_add_ancestors(element, with_blocks))
 
     outside = {root, *root.ancestors}
     for element in outer_first:
-        if element.tag in _BLOCK_TAGS or element.tag in _TABLE_PARTS or element in outside:
+        if element.tag in BLOCK_TAGS or element.tag in _TABLE_PARTS or element in outside:
             continue
         if element.tag == "a" and element.attr("href") is not None:
             _move_link_inward(element, with_blocks)
@@ -121,7 +120,7 @@ def _move_link_inward(link: Element, with_blocks: set[Element]) -> None:
         target.wrap_children(inner_link)
         return
     while (parent := target.parent) not in with_blocks and isinstance(parent, Element):
-        if parent.tag in _BLOCK_TAGS or parent.tag in _TABLE_PARTS:
+        if parent.tag in BLOCK_TAGS or parent.tag in _TABLE_PARTS:
             parent.wrap_children(inner_link)
             return
         target = parent
@@ -166,7 +165,7 @@ def _children_of(block: BlockElement, holders: Holders) -> list[BlockElement]:
 
 def _suits_item(term: Element, holders: Holders) -> bool:
     """A signature is more like a heading, and the terms under it are the items."""
-    return term not in holders.of_heading and not is_signature(term) and bool(term.text.strip())
+    return term not in holders.of_heading and not is_signature(term) and has_text(term)
 
 
 def _wrap_loose_text(container: Element) -> list[Element]:
@@ -175,7 +174,7 @@ def _wrap_loose_text(container: Element) -> list[Element]:
     run: list[Node] = []
     for child in container.children:
         if isinstance(child, Element):
-            if child.tag not in _BLOCK_TAGS:
+            if child.tag not in BLOCK_TAGS:
                 run.append(child)
                 continue
             if run:

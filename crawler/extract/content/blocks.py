@@ -15,23 +15,25 @@ from turbohtml import Element, Text
 from crawler.core.blocks import Block
 from crawler.extract.content.block_elements import BlockElement, Holders, holders_of, is_footnote, split
 from crawler.extract.content.class_names import ClassNames
-from crawler.extract.content.markdown import emphasize, render
+from crawler.extract.content.markdown import emphasize, render, restore_struck_text
 from crawler.extract.content.markdown_callouts import find_callouts, write_callout
 from crawler.extract.content.markdown_code import is_signature, join_code_spans, name_languages, write_signature
 from crawler.extract.content.markdown_links import resolve_links
 from crawler.extract.content.markdown_tables import simplify_tables
-from crawler.extract.layout import HEADING_TAGS, PLAIN_TEXT
+from crawler.extract.content.nodes import has_text
+from crawler.extract.content.text import text_of
+from crawler.extract.layout import HEADING_TAGS
 
 _INDENT = "  "  # Never more, or a block would be read as code when it is apart from the others.
 _LINE_START = re.compile(r"^(?=.)", re.M)
 _LIST_START = re.compile(r" *\d*([-.]) ")
+_LAID_OUT_TAGS = ("ul", "ol", "menu", "table")
 _RULE = "---"
 
 
 def blocks_of(root: Element, base: str) -> list[Block]:
-    """To save a copy it rewrites the tree, which spoils that for any other use."""
+    """`root` is as `read_content` leaves it. To save a copy it is rewritten, which spoils it for any other use."""
     # First comes what leaves the lines of the text as they are.
-    anchors = {element: element.attr("id") or "" for element in root.iter_elements((*HEADING_TAGS, "dt"))}
     holders = holders_of(root.iter_elements(HEADING_TAGS))
     name_languages(root)
     callouts = find_callouts(root, ClassNames(root), holders.of_sections)
@@ -43,7 +45,9 @@ def blocks_of(root: Element, base: str) -> list[Block]:
         write_callout(callout)
     _mark_titles(root, parts, holders)
     join_code_spans(root)
+    restore_struck_text(root)
     resolve_links(root, base)
+    _remove_empty_items(root)
     simplify_tables(root.select("table"))
 
     blocks: list[Block] = []
@@ -51,17 +55,25 @@ def blocks_of(root: Element, base: str) -> list[Block]:
         if part.element.tag == "hr":
             if blocks and blocks[-1].text and blocks[-1].role != "heading":
                 blocks.append(Block("paragraph", "", _RULE))
-        elif text or any(part.element.iter_elements("img")) or part.element.text.strip():
-            blocks.append(_block_of(part, text, anchors.get(part.element, "")))
+        elif text or any(part.element.iter_elements("img")):
+            blocks.append(_block_of(part, text))
     if blocks and blocks[-1].markdown == _RULE:
         blocks.pop()
     return _with_lists_apart([block for block in blocks if block.markdown])
 
 
 def _text_of(part: BlockElement) -> str:
-    # The layout's options bear only on lists and tables, and passing them takes longer than a paragraph does.
-    is_plain = part.role in ("heading", "code") or (part.role == "paragraph" and not is_footnote(part.element))
-    return part.element.to_text(None if is_plain else PLAIN_TEXT).rstrip()
+    """The layout of a page's text bears only on lists and tables, and is slow to set up for each paragraph."""
+    if any(part.element.iter_elements(_LAID_OUT_TAGS, include_self=True)):
+        text, _ = text_of(part.element.wrap(Element("div")))
+        return text
+    return part.element.to_text().rstrip()
+
+
+def _remove_empty_items(root: Element) -> None:
+    for item in reversed(root.select("ul > li")):
+        if not has_text(item) and not item.select_one("img"):
+            item.extract()
 
 
 def _mark_titles(root: Element, parts: list[BlockElement], holders: Holders) -> None:
@@ -91,8 +103,9 @@ def _join_label(footnote: Element) -> None:
         paragraph.insert(0, label)
 
 
-def _block_of(part: BlockElement, text: str, anchor: str) -> Block:
+def _block_of(part: BlockElement, text: str) -> Block:
     markdown = render(part.element)
+    anchor = (part.element.attr("id") or "") if part.role in ("heading", "term") else ""
     if part.role == "heading" and text:
         return Block("heading", text, markdown, level=int(part.element.tag[1]), anchor=anchor)
 

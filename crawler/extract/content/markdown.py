@@ -4,7 +4,7 @@ import re
 
 from turbohtml import Element, Markdown
 
-MARK_TAG = "_mark"  # Its text is written without escapes. No page can have such a tag.
+from crawler.extract.layout import VERBATIM_TAG
 
 _EMPHASIS_MARKS = {"em": "*", "strong": "**"}
 _SAME_EMPHASIS = {"em": "em, i", "strong": "strong, b"}
@@ -23,18 +23,30 @@ def _formula(math: Element, _escaped: str) -> str:
     return f"$${tex}$$" if math.attr("display") == "block" else f"${tex}$"
 
 
-def _mark(mark: Element, _escaped: str) -> str:
+def _verbatim(mark: Element, _escaped: str) -> str:
     return mark.text
 
 
-_OPTIONS = Markdown(tables=Markdown.Tables(cell_blocks="text"), converters={"math": _formula, MARK_TAG: _mark})
-_TAGS_WITH_OPTIONS = ("table", "math", MARK_TAG)
+_OPTIONS = Markdown(tables=Markdown.Tables(cell_blocks="text"), converters={"math": _formula, VERBATIM_TAG: _verbatim})
+_TAGS_WITH_OPTIONS = ("table", "math", VERBATIM_TAG)
 
 
 def emphasize(element: Element, tag: str) -> None:
     """Put all that it holds in "em" or "strong"."""
     element.strip_tags(_SAME_EMPHASIS[tag])
     element.wrap_children(Element(tag))
+
+
+def restore_struck_text(root: Element) -> None:
+    """The text has ~~ around it. Those could add up to a fence, so Markdown's own rules must place them."""
+    for opening in list(root.iter_elements(VERBATIM_TAG)):
+        if opening.text != "~~" or opening.parent is None:
+            continue
+        marks = (node for node in opening.next_siblings if isinstance(node, Element) and node.tag == VERBATIM_TAG)
+        if closing := next(marks, None):
+            opening.wrap_siblings(Element("del"), until=closing)
+            closing.extract()
+        opening.extract()
 
 
 def render(element: Element) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Container
 from turbohtml import Element, Text
 
 from crawler.extract.content.class_names import ClassNames
-from crawler.extract.content.markdown import MARK_TAG, emphasize
-from crawler.extract.layout import HEADING_TAGS, line_of
+from crawler.extract.content.markdown import emphasize
+from crawler.extract.layout import HEADING_TAGS, VERBATIM_TAG, line_of
 
 # GitHub's five kinds, by the words that class names use for them.
 _KINDS = {
@@ -76,7 +76,7 @@ def write_callout(callout: Element) -> None:
         title.tag = "p"
         emphasize(title, "strong")
     if kind:
-        callout.insert(0, Element("p", None, [Element(MARK_TAG, None, [Text(f"[!{kind}]")])]))
+        callout.insert(0, Element("p", None, [Element(VERBATIM_TAG, None, [Text(f"[!{kind}]")])]))
 
 
 def _title_of(callout: Element) -> Element | None:

@@ -1,4 +1,4 @@
-"""Make each table a plain grid, or else plain blocks, before it is turned into Markdown.
+"""Make each table a plain grid, or else a line for each row, before it is turned into Markdown.
 
 turbohtml would copy the markup of any other table into the Markdown, scripts and all.
 """
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
 
-from turbohtml import Element
+from turbohtml import Element, Text
 
 from crawler.extract.tables import MAX_COLUMNS, SPANNING_CELLS, children_of, remove_spans, row_groups_of, span_of
 
@@ -32,10 +32,6 @@ def simplify_tables(tables: Iterable[Element]) -> None:
     for table in tables:
         groups = [_rows_of(group) for group in row_groups_of(table)]
         rows = list(chain.from_iterable(groups))
-        if _is_for_layout(table):
-            _turn_into_blocks(table, rows)
-            continue
-
         spanning_cells = table.select(SPANNING_CELLS)
         is_rectangular = len({len(row.cells) for row in rows}) == 1
         if is_rectangular and not spanning_cells:
@@ -43,7 +39,7 @@ def simplify_tables(tables: Iterable[Element]) -> None:
 
         gaps = _find_gaps(groups, max_gaps=cells_left)
         if gaps is None:
-            _turn_into_blocks(table, rows)
+            _turn_into_lines(table, rows)
             cells_left = 0  # The search took as much work as adding them would have.
         else:
             remove_spans(spanning_cells)
@@ -55,15 +51,13 @@ def _rows_of(group: Element) -> list[_Row]:
     return [_Row(row, children_of(row, "td", "th")) for row in children_of(group, "tr")]
 
 
-def _is_for_layout(table: Element) -> bool:
-    return table.attr("role") in ("presentation", "none") or table.select_one("table, h1, h2, h3, pre") is not None
-
-
-def _turn_into_blocks(table: Element, rows: list[_Row]) -> None:
+def _turn_into_lines(table: Element, rows: list[_Row]) -> None:
     for row in rows:
-        for element in (row.element, *row.cells):
-            element.tag = "div"
-    for element in (*children_of(table, "caption", "thead", "tbody", "tfoot"), table):
+        row.element.tag = "div"
+        for cell in row.cells:
+            cell.tag = "span"
+            cell.append(Text(" "))
+    for element in (*row_groups_of(table), table):
         element.tag = "div"
 
 
