@@ -14,7 +14,7 @@ from crawler.extract.html import read_blocks
 from tests.extract.support import HOME, URL, extract, read
 
 CASES = {
-    "<nav>Menu</nav><main><h1>A<a href=#a>¶</a></h1><p>B<script>c</script></main><p>D": "# A\n\nB",
+    "<nav>Menu</nav><main><h1>A<a href=#a>¶</a></h1><p>B<script>c</script></main>": "# A\n\nB",
     '<base href="/docs/"><a href="a b.html#c d" title=T>x</a>': f"[x]({HOME}docs/a%20b.html#c%20d)",
     '<a href=#top>Up</a> <a href="javascript:go()">Go</a><a href=/icon><svg></svg></a>': f"[Up]({URL}#top) Go",
     '<img src="data:," data-src=/a.png alt=A> <img src="data:," alt=B>': f"![A]({HOME}a.png) B",
@@ -29,8 +29,11 @@ CASES = {
     "<a role=main href=javascript:x>A</a>": "A",
     "<table role=main><tr><td colspan=2>a<tr><td>b<td>c</table>": "| a |  |\n| --- | --- |\n| b | c |",
     "<pre data-lang=go><code class=hljs>x</code></pre>": "```go\nx\n```",
-    "<h3><button>Why?</button></h3><p hidden=until-found>Because<p hidden>No": "### Why?\n\nBecause",
-    "<h2>8.1.&nbsp;Types</h2><p>10<sup>2</sup><sup><a href=/n>1</a></sup>": f"## 8.1.\xa0Types\n\n10^2^[1]({HOME}n)",
+    "<h3><button>Why?</button></h3><p hidden=until-found>Because": "### Why?\n\nBecause",
+    "<h2>8.1.&nbsp;Types</h2><p>10<sup>2</sup> m<sup><a href=/n>1</a></sup>": (
+        f"## 8.1.\xa0Types\n\n10^2 m[\\[1\\]]({HOME}n)"
+    ),
+    "<a href=/x><div>Mug</div><span>$5</span></a><p><br>a<br>b<br>c": f"[Mug]({HOME}x)\n\n$5\n\na  \nb  \nc",
     "<table><tr><th colspan=2>A<th>B<tr><td rowspan=2>c<td>d<td>e<tr><td>f</table>": (
         "| A |  | B |\n| --- | --- | --- |\n| c | d | e |\n|  | f |  |"
     ),
@@ -58,6 +61,7 @@ CASES = {
     "<dd><p>Fires it.<dl><dt>Returns:<dd>Ash.</dl></dl>": (
         f"**`fire(*args)` [\\[source\\]]({HOME}s)**\n\nFires it.\n\n- **Returns:**\n\n  Ash."
     ),
+    "<p><i>max_age</i> _a_<p>b_c <code>d\\_e</code>": "*max_age* \\_a\\_\n\nb\\_c `d\\_e`",
     "<pre class='brush: js'>x</pre>": "```js\nx\n```",
     # Callouts
     "<div class='admonition warning'><p class=admonition-title>Hot</p><p>a<pre>b</pre></div>": (

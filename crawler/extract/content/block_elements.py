@@ -12,6 +12,7 @@ from crawler.extract.content.line_ends import BLOCK_TAGS
 from crawler.extract.content.markdown_code import is_signature
 from crawler.extract.content.nodes import element_before, has_text
 from crawler.extract.layout import HEADING_TAGS
+from crawler.extract.tables import children_of
 
 _LIST_TAGS = ("ul", "ol", "menu")
 _ROLES: dict[str, Role] = {
@@ -27,6 +28,7 @@ _CONTAINER_TAGS = (
 )
 BLOCK_TAGS = frozenset((*_ROLES, *_CONTAINER_TAGS.split(), "summary"))  # Those that turbohtml starts a line for.
 _TABLE_PARTS = ("thead", "tbody", "tfoot", "tr", "td", "th")
+_IN_LIST = "ul > *, ol > *, menu > *"
 _MARKED_TEXT = "pre, code, a, b, strong, i, em, s, del"
 _NUMBER = re.compile(r"[0-9]{1,9}")
 
@@ -105,21 +107,22 @@ def _lift_blocks(root: Element) -> set[Element]:
             continue
         if element.tag == "a" and element.attr("href") is not None:
             _move_link_inward(element, with_blocks)
-        element.unwrap()
+        if element.matches(_IN_LIST) and children_of(element, "li"):  # turbohtml gives that lines of its own.
+            element.tag = "div"
+        else:
+            element.unwrap()
     return with_blocks
 
 
 def _move_link_inward(link: Element, with_blocks: set[Element]) -> None:
     """A link around a whole card goes to the card's heading, or else to its first words, or else to its image."""
-    texts = (node for node in link.descendants if isinstance(node, Text) and node.data.strip())
-    target = next(link.iter_elements(HEADING_TAGS), None) or next(texts, None) or link.select_one("img")
+    scope = next(link.iter_elements(HEADING_TAGS), link)
+    texts = (node for node in scope.descendants if isinstance(node, Text) and has_text(node))
+    target: Node | None = next(texts, None) or scope.select_one("img")
     if target is None:
         return
     inner_link = Element("a", {"href": link.attr("href")})
-    if isinstance(target, Element) and target.tag != "img":
-        target.wrap_children(inner_link)
-        return
-    while (parent := target.parent) not in with_blocks and isinstance(parent, Element):
+    while isinstance(parent := target.parent, Element) and parent not in with_blocks:
         if parent.tag in BLOCK_TAGS or parent.tag in _TABLE_PARTS:
             parent.wrap_children(inner_link)
             return

@@ -15,6 +15,7 @@ from turbohtml import Element, Text
 from crawler.core.blocks import Block
 from crawler.extract.content.block_elements import BlockElement, Holders, holders_of, is_footnote, split
 from crawler.extract.content.class_names import ClassNames
+from crawler.extract.content.line_ends import starts_line
 from crawler.extract.content.markdown import emphasize, render, restore_struck_text
 from crawler.extract.content.markdown_callouts import find_callouts, write_callout
 from crawler.extract.content.markdown_code import is_signature, join_code_spans, name_languages, write_signature
@@ -22,12 +23,11 @@ from crawler.extract.content.markdown_links import resolve_links
 from crawler.extract.content.markdown_tables import simplify_tables
 from crawler.extract.content.nodes import has_text
 from crawler.extract.content.text import text_of
-from crawler.extract.layout import HEADING_TAGS
+from crawler.extract.layout import HEADING_TAGS, PLAIN_TEXT
 
 _INDENT = "  "  # Never more, or a block would be read as code when it is apart from the others.
 _LINE_START = re.compile(r"^(?=.)", re.M)
 _LIST_START = re.compile(r" *\d*([-.]) ")
-_LAID_OUT_TAGS = ("ul", "ol", "menu", "table")
 _RULE = "---"
 
 
@@ -47,7 +47,7 @@ def blocks_of(root: Element, base: str) -> list[Block]:
     join_code_spans(root)
     restore_struck_text(root)
     resolve_links(root, base)
-    _remove_empty_items(root)
+    _remove_blanks(root)
     simplify_tables(root.select("table"))
 
     blocks: list[Block] = []
@@ -63,14 +63,21 @@ def blocks_of(root: Element, base: str) -> list[Block]:
 
 
 def _text_of(part: BlockElement) -> str:
-    """The layout of a page's text bears only on lists and tables, and is slow to set up for each paragraph."""
-    if any(part.element.iter_elements(_LAID_OUT_TAGS, include_self=True)):
-        text, _ = text_of(part.element.wrap(Element("div")))
+    """By the cheapest means that gives the lines of the page's text, which has no bullets, numbers or padding."""
+    element = part.element
+    if part.role == "paragraph" and not is_footnote(element):
+        return element.to_text().rstrip()
+    if any(element.iter_elements(("ol", "table"), include_self=True)):
+        text, _ = text_of(element.wrap(Element("div")))
         return text
-    return part.element.to_text().rstrip()
+    return element.to_text(PLAIN_TEXT).rstrip()
 
 
-def _remove_empty_items(root: Element) -> None:
+def _remove_blanks(root: Element) -> None:
+    """Markdown would show a backslash for a line break at the start of a line, and a bullet for an empty item."""
+    for line_break in root.select("br"):
+        if starts_line(line_break):
+            line_break.extract()
     for item in reversed(root.select("ul > li")):
         if not has_text(item) and not item.select_one("img"):
             item.extract()

@@ -7,6 +7,7 @@ from turbohtml import Element, Markdown
 from crawler.extract.layout import VERBATIM_TAG
 
 _EMPHASIS_MARKS = {"em": "*", "strong": "**"}
+_ESCAPE_IN_NAME = re.compile(r"\\_(?<=[^\W_]..)(?=[^\W_])")  # Within a word, an underscore is no emphasis.
 _SAME_EMPHASIS = {"em": "em, i", "strong": "strong, b"}
 # A renderer that knows no formulas reads one as Markdown. TeX ignores the spaces that keep it from finding markup.
 _MARKUP_OPENING = re.compile(r"<(?! )|\](?=[(:])")
@@ -43,21 +44,25 @@ def restore_struck_text(root: Element) -> None:
         if opening.text != "~~" or opening.parent is None:
             continue
         marks = (node for node in opening.next_siblings if isinstance(node, Element) and node.tag == VERBATIM_TAG)
-        if closing := next(marks, None):
-            opening.wrap_siblings(Element("del"), until=closing)
+        closing = next(marks, None)
+        if closing and opening.wrap_siblings(Element("del"), until=closing).text.strip("~ "):
             closing.extract()
-        opening.extract()
+            opening.extract()
+        else:
+            opening.unwrap()
 
 
 def render(element: Element) -> str:
     """The element's links, images and tables must have been made safe."""
     # Passing options takes ten times as long as converting a paragraph.
     needs_options = any(element.iter_elements(_TAGS_WITH_OPTIONS, include_self=True))
-    return _without_needless_html(element.to_markdown(_OPTIONS if needs_options else None), element)
+    return _without_needless_markup(element.to_markdown(_OPTIONS if needs_options else None), element)
 
 
-def _without_needless_html(markdown: str, element: Element) -> str:
-    """turbohtml uses entities and tags more than it must. They stay if the block quotes any, as its code might."""
+def _without_needless_markup(markdown: str, element: Element) -> str:
+    """turbohtml uses escapes, entities and tags more than it must. They stay if the block quotes any, as code might."""
+    if "\\_" in markdown and "\\_" not in element.text:
+        markdown = _ESCAPE_IN_NAME.sub("_", markdown)
     if "&#160;" in markdown and "&#160;" not in element.text:
         markdown = markdown.replace("&#160;", "\xa0")
     if "<" not in markdown:  # One character is much quicker to look for than a tag.
