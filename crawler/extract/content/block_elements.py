@@ -8,9 +8,8 @@ from typing import NamedTuple
 from turbohtml import Element, Node, Text
 
 from crawler.core.blocks import Role
-from crawler.extract.content.line_ends import BLOCK_TAGS
 from crawler.extract.content.markdown_code import is_signature
-from crawler.extract.content.nodes import element_before, has_text
+from crawler.extract.content.nodes import has_text
 from crawler.extract.layout import HEADING_TAGS
 from crawler.extract.tables import children_of
 
@@ -26,7 +25,11 @@ _ROLES: dict[str, Role] = {
 _CONTAINER_TAGS = (
     "address article aside body dd details div dl figcaption figure footer header hr li main nav p section"
 )
-BLOCK_TAGS = frozenset((*_ROLES, *_CONTAINER_TAGS.split(), "summary"))  # Those that turbohtml starts a line for.
+_BLOCK_TAGS = frozenset((*_ROLES, *_CONTAINER_TAGS.split(), "summary"))  # Those that turbohtml starts a line for.
+_CONTAINER_TAGS = (
+    "address article aside body dd details div dl figcaption figure footer header hr li main nav p section"
+)
+_BLOCK_TAGS = frozenset((*_ROLES, *_CONTAINER_TAGS.split(), "summary"))  # Those that turbohtml starts a line for.
 _TABLE_PARTS = ("thead", "tbody", "tfoot", "tr", "td", "th")
 _IN_LIST = "ul > *, ol > *, menu > *"
 _MARKED_TEXT = "pre, code, a, b, strong, i, em, s, del"
@@ -89,21 +92,34 @@ def split(root: Element, holders: Holders) -> list[BlockElement]:
 def _split_at_blank_lines(root: Element) -> None:
     """Some pages end their paragraphs with two line breaks."""
     for second in root.select("br + br"):
-        if element_before(second) and not second.closest(_MARKED_TEXT):
+        if isinstance(_content_before(second), Element) and not second.closest(_MARKED_TEXT):
             second.replace_with(Element("p"))
+
+
+def starts_line(node: Node) -> bool:
+    """Whether a block begins or ends just before it."""
+    before = _content_before(node) or node.parent
+    return isinstance(before, Element) and before.tag in _BLOCK_TAGS
+
+
+def _content_before(node: Node) -> Node | None:
+    for sibling in node.previous_siblings:
+        if isinstance(sibling, Element) or (isinstance(sibling, Text) and sibling.data.strip()):
+            return sibling
+    return None
 
 
 def _lift_blocks(root: Element) -> set[Element]:
     """Take blocks out of inline elements, which in Markdown can hold none. Returns the elements that hold blocks."""
     with_blocks: set[Element] = set()
     outer_first = []
-    for element in root.iter_elements(BLOCK_TAGS):
+    for element in root.iter_elements(_BLOCK_TAGS):
         if element.parent not in with_blocks:
             outer_first += reversed(_add_ancestors(element, with_blocks))
 
     outside = {root, *root.ancestors}
     for element in outer_first:
-        if element.tag in BLOCK_TAGS or element.tag in _TABLE_PARTS or element in outside:
+        if element.tag in _BLOCK_TAGS or element.tag in _TABLE_PARTS or element in outside:
             continue
         if element.tag == "a" and element.attr("href") is not None:
             _move_link_inward(element, with_blocks)
@@ -117,13 +133,13 @@ def _lift_blocks(root: Element) -> set[Element]:
 def _move_link_inward(link: Element, with_blocks: set[Element]) -> None:
     """A link around a whole card goes to the card's heading, or else to its first words, or else to its image."""
     scope = next(link.iter_elements(HEADING_TAGS), link)
-    texts = (node for node in scope.descendants if isinstance(node, Text) and has_text(node))
+    texts = (node for node in scope.descendants if isinstance(node, Text) and node.data.strip())
     target: Node | None = next(texts, None) or scope.select_one("img")
     if target is None:
         return
     inner_link = Element("a", {"href": link.attr("href")})
     while isinstance(parent := target.parent, Element) and parent not in with_blocks:
-        if parent.tag in BLOCK_TAGS or parent.tag in _TABLE_PARTS:
+        if parent.tag in _BLOCK_TAGS or parent.tag in _TABLE_PARTS:
             parent.wrap_children(inner_link)
             return
         target = parent
@@ -177,7 +193,7 @@ def _wrap_loose_text(container: Element) -> list[Element]:
     run: list[Node] = []
     for child in container.children:
         if isinstance(child, Element):
-            if child.tag not in BLOCK_TAGS:
+            if child.tag not in _BLOCK_TAGS:
                 run.append(child)
                 continue
             if run:

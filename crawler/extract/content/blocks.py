@@ -13,9 +13,8 @@ import re
 from turbohtml import Element, Text
 
 from crawler.core.blocks import Block
-from crawler.extract.content.block_elements import BlockElement, Holders, holders_of, is_footnote, split
+from crawler.extract.content.block_elements import BlockElement, Holders, holders_of, is_footnote, split, starts_line
 from crawler.extract.content.class_names import ClassNames
-from crawler.extract.content.line_ends import starts_line
 from crawler.extract.content.markdown import emphasize, render, restore_struck_text
 from crawler.extract.content.markdown_callouts import find_callouts, write_callout
 from crawler.extract.content.markdown_code import is_signature, join_code_spans, name_languages, write_signature

@@ -38,11 +38,7 @@ def real_images(root: Element) -> list[Image]:
         if _is_tracker(image):
             element.extract()
         elif may_have_copy and _are_copies(images[-1], image):
-            if images[-1].source:
-                keep_later = bool(source) and _is_fallback(image)
-            else:
-                keep_later = True
-            if keep_later:
+            if source and (_is_fallback(image) or not images[-1].source):
                 images[-1] = Image(images[-1].element, source)
             element.extract()
             may_have_copy = False
