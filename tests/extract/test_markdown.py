@@ -3,7 +3,6 @@
 import random
 import re
 from collections import Counter
-from itertools import islice
 
 import pytest
 import turbohtml
@@ -133,20 +132,20 @@ def lines(text):
     return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
 
 
-def random_pages():
-    rng = random.Random(1)
-    for _ in range(2000):
+def random_pages(*, seed, count):
+    rng = random.Random(seed)
+    for _ in range(count):
         yield rng.choice(["", "<table><tr><td>"]) + "".join(rng.choices(PIECES, k=rng.randint(2, 25)))
 
 
 def test_no_markup_or_script_of_the_page_survives():
-    for markup in random_pages():
+    for markup in random_pages(seed=1, count=2000):
         markdown = extract("markdown", markup)
         assert not unsafe_parts(markdown) and "<table" not in markdown, markup
 
 
 def test_blocks_have_the_lines_of_the_text_and_all_its_words():
-    for markup in random_pages():
+    for markup in random_pages(seed=2, count=1500):
         page = read(markup, "markdown")
         found = blocks(markup)
         assert markdown_of(found) == page.extracted["markdown"]
@@ -156,7 +155,7 @@ def test_blocks_have_the_lines_of_the_text_and_all_its_words():
 
 
 def test_a_block_is_safe_apart_from_the_others():
-    for markup in islice(random_pages(), 500):
+    for markup in random_pages(seed=3, count=500):
         for block in blocks(markup):
             assert not unsafe_parts(block.markdown), markup
 

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable
 from itertools import groupby
 from typing import NamedTuple
 
+from msgspec import Struct
 from turbohtml import Element, Node, Text
 
 from crawler.core.blocks import Role
@@ -36,7 +37,7 @@ _MARKED_TEXT = "pre, code, a, b, strong, i, em, s, del"
 _NUMBER = re.compile(r"[0-9]{1,9}")
 
 
-class BlockElement(NamedTuple):
+class BlockElement(Struct):
     """An element that makes one block."""
 
     element: Element
@@ -169,6 +170,8 @@ def _children_of(block: BlockElement, holders: Holders) -> list[BlockElement]:
     is_item = False
     number = block.number
     for element in _wrap_loose_text(block.element):
+        if len(element) == 0 and element.tag == "div":  # Pages are full of these.
+            continue
         role = _ROLES.get(element.tag, "paragraph")
         if role == "term":
             is_item = not block.in_definition and _suits_item(element, holders)
@@ -176,7 +179,7 @@ def _children_of(block: BlockElement, holders: Holders) -> list[BlockElement]:
         else:
             child = BlockElement(element, role, block.in_definition or is_item)
         if number is not None and (role == "heading" or element in holders.of_heading):
-            child = child._replace(number=number)
+            child.number = number
             number = None
         children.append(child)
     return children

@@ -27,6 +27,7 @@ from crawler.extract.layout import HEADING_TAGS, PLAIN_TEXT
 _INDENT = "  "  # Never more, or a block would be read as code when it is apart from the others.
 _LINE_START = re.compile(r"^(?=.)", re.M)
 _LIST_START = re.compile(r" *\d*([-.]) ")
+_OTHER_MARKERS = {"-": "*+", ".": ")"}
 _RULE = "---"
 
 
@@ -54,7 +55,7 @@ def blocks_of(root: Element, base: str) -> list[Block]:
         if part.element.tag == "hr":
             if blocks and blocks[-1].text and blocks[-1].role != "heading":
                 blocks.append(Block("paragraph", "", _RULE))
-        elif text or any(part.element.iter_elements("img")):
+        elif text or part.element.select_one("img"):
             blocks.append(_block_of(part, text))
     if blocks and blocks[-1].markdown == _RULE:
         blocks.pop()
@@ -112,11 +113,11 @@ def _join_label(footnote: Element) -> None:
 def _block_of(part: BlockElement, text: str) -> Block:
     markdown = render(part.element)
     anchor = (part.element.attr("id") or "") if part.role in ("heading", "term") else ""
-    if part.role == "heading" and text:
+    if part.role == "heading":
+        if not text:  # A logo heads no section.
+            return Block("paragraph", "", markdown.lstrip("#").lstrip())
         return Block("heading", text, markdown, level=int(part.element.tag[1]), anchor=anchor)
 
-    if part.role == "heading":  # A logo heads no section.
-        return Block("paragraph", "", markdown.lstrip("#").lstrip())
     if part.in_definition or part.is_item:
         markdown = _LINE_START.sub(_INDENT, markdown)
     if part.is_item:
@@ -126,21 +127,20 @@ def _block_of(part: BlockElement, text: str) -> Block:
 
 def _with_lists_apart(blocks: list[Block]) -> list[Block]:
     """Two lists with only a blank line between them are one, unless their markers differ."""
-    last_markers: dict[str, str] = {}  # By indent, of the lists that a new one would continue.
+    open_markers: dict[str, str] = {}  # By indent, of the lists that a new one would continue.
     for at, block in enumerate(blocks):
         indent = _INDENT if block.markdown.startswith(_INDENT) else ""
-        start = _LIST_START.match(block.markdown)
-        marker = start[1] if start else ""
+        marker = ""
+        if block.role in ("list", "term") and (start := _LIST_START.match(block.markdown)):
+            marker = start[1]
         if marker and block.role == "list":
-            taken = [last_markers.get(indent)]
+            taken = [open_markers.get(indent)]
             if not indent and at + 1 < len(blocks) and blocks[at + 1].role == "term":
                 taken.append("-")
-            free = next(each for each in ("-*+" if marker == "-" else ".)") if each not in taken)
-            if free != marker:
-                blocks[at] = block._replace(
-                    markdown=re.sub(rf"(?m)^({indent}\d*)[-.](?= )", rf"\1{free}", block.markdown)
-                )
-                marker = free
-        last_markers[_INDENT] = ""
-        last_markers[indent] = marker
+            if marker in taken:
+                marker = next(other for other in _OTHER_MARKERS[marker] if other not in taken)
+                markdown = re.sub(rf"(?m)^({indent}\d*)[-.](?= )", rf"\1{marker}", block.markdown)
+                blocks[at] = block._replace(markdown=markdown)
+        open_markers[_INDENT] = ""
+        open_markers[indent] = marker
     return blocks
