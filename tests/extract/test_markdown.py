@@ -51,6 +51,7 @@ CASES = {
         f"![]({HOME}a) ![]({HOME}b)"
     ),
     "<table><tr><td><img src=/a><td><img src=/a></table>": f"| ![]({HOME}a) | ![]({HOME}a) |\n| --- | --- |",
+    "<img src=/a><img src=/a><img src=/a>": f"![]({HOME}a)",
     "<p>Hello<img src=/count width=1 height=1>": "Hello",
     "<figure><img src=/a alt=A><figcaption>An <i>otter</i></figcaption></figure>": f"![A]({HOME}a)\n\n*An otter*",
     # Code

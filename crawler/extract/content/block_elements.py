@@ -113,7 +113,7 @@ def _content_before(node: Node) -> Node | None:
 def _lift_blocks(root: Element) -> set[Element]:
     """Take blocks out of inline elements, which in Markdown can hold none. Returns the elements that hold blocks."""
     with_blocks: set[Element] = set()
-    outer_first = []
+    outer_first: list[Element] = []
     for element in root.iter_elements(_BLOCK_TAGS):
         if element.parent not in with_blocks:
             outer_first += reversed(_add_ancestors(element, with_blocks))

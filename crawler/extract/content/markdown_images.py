@@ -27,7 +27,7 @@ def real_images(root: Element) -> list[Image]:
     """Trackers, and copies that stand in for each other with and without scripts, are removed from the tree."""
     source_of_picture = cache(_source_of_picture)  # It may hold any number of images.
     images: list[Image] = []
-    may_have_copy = False
+    is_paired = False
     for element in root.select("img"):
         source = _source_of(element)
         parent = element.parent
@@ -37,14 +37,14 @@ def real_images(root: Element) -> list[Image]:
 
         if _is_tracker(image):
             element.extract()
-        elif may_have_copy and _are_copies(images[-1], image):
+        elif images and _are_copies(images[-1], image, is_paired=is_paired):
             if source and (_is_fallback(image) or not images[-1].source):
                 images[-1] = Image(images[-1].element, source)
             element.extract()
-            may_have_copy = False
+            is_paired = True
         else:
             images.append(image)
-            may_have_copy = True
+            is_paired = False
     return images
 
 
@@ -87,9 +87,10 @@ def _is_fallback(image: Image) -> bool:
     return image.element.closest("noscript") is not None
 
 
-def _are_copies(first: Image, second: Image) -> bool:
+def _are_copies(first: Image, second: Image, *, is_paired: bool) -> bool:
+    """Once the first is paired with a stand-in, only the same address makes another copy."""
     if not first.source or first.source != second.source:
-        if (first.element.attr("alt") or "") != (second.element.attr("alt") or ""):
+        if is_paired or (first.element.attr("alt") or "") != (second.element.attr("alt") or ""):
             return False
         one_is_placeholder = bool(first.source) != bool(second.source)
         if not one_is_placeholder and _is_fallback(first) == _is_fallback(second):
