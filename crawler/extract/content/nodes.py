@@ -50,6 +50,8 @@ def short_text(element: Element, limit: int) -> str | None:
 
 
 def has_text(node: Node) -> bool:
+    if isinstance(node, Text):  # It has no strings within it.
+        return bool(node.data.strip())
     return any(node.stripped_strings)
 
 

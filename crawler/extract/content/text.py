@@ -21,9 +21,9 @@ _LABELS = {tag: [tag] for tag in (*_TITLE_TAGS, "pre", _TABLE)}
 _PLAINER_TAGS = {"ol": "ul", "menu": "ul", "blockquote": "div"}
 _BLOCKS = (
     "div, p, h2, h3, ul, section, h4, h1, h5, h6, ol, pre, table, dl, dt, dd, figure, figcaption, blockquote, article, "
-    "header, footer, aside, main, nav, address, details, summary"
+    "header, footer, aside, main, nav, address, details, summary, li, hr"
 )
-_BLOCK_PARENTS = "div, li, section, main, article, body, dd, dl, header, figure, blockquote"
+_BLOCK_PARENTS = "div, ul, li, ol, section, main, article, body, dd, dl, header, figure, blockquote"
 _BLOCK_WITHIN_INLINE = f":not({_BLOCK_PARENTS}) > :is({_BLOCKS})"
 _HTML_SPACE = " \t\n\r\f"
 
