@@ -425,6 +425,9 @@ class WatchOptions(TypedDict, total=False):
     selector: str | None
     """Only this part of a page, by CSS or XPath."""
 
+    content: str | None
+    """What a page's text is made of."""
+
     ignore_selector: Strings | None
     """Parts of a page to leave out."""
 

@@ -37,6 +37,53 @@ CREATE TABLE calls (
 );
 CREATE INDEX calls_crawl ON calls (crawl_id);
 CREATE INDEX calls_due ON calls (due) WHERE due IS NOT NULL;
+CREATE TABLE chunk_checkpoints (
+    crawl_id INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    position BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    PRIMARY KEY (crawl_id, size, position)
+)
+ WITHOUT ROWID;
+CREATE TABLE chunk_entries (
+    crawl_id INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    site_id INTEGER NOT NULL,
+    "key" BLOB NOT NULL,
+    id BLOB NOT NULL,
+    hash BLOB,
+    number BIGINT NOT NULL,
+    PRIMARY KEY (site_id, "key", size, id)
+)
+ WITHOUT ROWID;
+CREATE INDEX chunk_entries_order ON chunk_entries (crawl_id, size, number);
+CREATE TABLE chunk_ledgers (
+    crawl_id INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    uid TEXT NOT NULL,
+    mark TEXT DEFAULT '' NOT NULL,
+    position BIGINT DEFAULT 0 NOT NULL,
+    epoch BIGINT DEFAULT 0 NOT NULL,
+    last BIGINT DEFAULT 0 NOT NULL,
+    PRIMARY KEY (crawl_id, size)
+)
+ WITHOUT ROWID;
+CREATE TABLE chunk_pages (
+    crawl_id INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    site_id INTEGER NOT NULL,
+    "key" BLOB NOT NULL,
+    url TEXT NOT NULL,
+    fingerprint BLOB,
+    rank BLOB NOT NULL,
+    is_catch_all BOOLEAN NOT NULL,
+    template TEXT,
+    is_stale BOOLEAN DEFAULT true NOT NULL,
+    PRIMARY KEY (site_id, "key", size)
+)
+ WITHOUT ROWID;
+CREATE INDEX chunk_pages_copies ON chunk_pages (fingerprint, crawl_id, size, rank);
+CREATE INDEX chunk_pages_stale ON chunk_pages (crawl_id, size, site_id, "key") WHERE is_stale;
 CREATE TABLE consumers (
     crawl_id INTEGER NOT NULL,
     name TEXT NOT NULL,
@@ -246,7 +293,8 @@ CREATE TABLE runs (
     refreshed BIGINT DEFAULT 0 NOT NULL,
     webhook_cursor BIGINT,
     rechecked BOOLEAN DEFAULT false NOT NULL,
-    unsettled BOOLEAN DEFAULT false NOT NULL
+    unsettled BOOLEAN DEFAULT false NOT NULL,
+    reading INTEGER DEFAULT 1 NOT NULL
 );
 CREATE UNIQUE INDEX runs_number ON runs (crawl_id, number);
 CREATE INDEX runs_running ON runs (crawl_id) WHERE state = 'running';
@@ -386,7 +434,8 @@ CREATE TABLE watches (
     last_modified TEXT,
     digest BLOB,
     content BLOB,
-    outline BLOB
+    outline BLOB,
+    reading BLOB
 );
 CREATE UNIQUE INDEX watches_name ON watches (name);
 CREATE TABLE workers (
