@@ -6,7 +6,7 @@ from crawler.core.notes import Cause, Note, read_note, stored
 from crawler.core.options import flag
 from crawler.core.runs import Run
 from crawler.core.states import HELD, Job, RunState, Seeded
-from crawler.models import doubts, removals, runs, sites, webhook_calls
+from crawler.models import doubts, edits, removals, runs, sites, webhook_calls
 from crawler.models.conditions import IS_PLAIN_PAGE, IS_PRIORITISED_PAGE
 from crawler.models.session import Session
 from crawler.rules import run_verdicts
@@ -25,6 +25,9 @@ def settle(db: Session, run: Run) -> Run:
 
     The caller holds the run's lock. Whoever might still add URLs has work under way, so none can be missed here.
     """
+    if _have_edits_waited_enough(db, run):
+        runs.change(db, run.id, announce_at=db.now + edits.LONGEST_WAIT)
+        return _queue_job(db, run, Job.ANNOUNCE)
     if run.state != RunState.RUNNING or run.counts.under_way or run.plan.endless:
         return run
 
@@ -96,7 +99,18 @@ def _job_owed(db: Session, run: Run) -> Job | None:
         return Job.SETTLE
     if _needs_sweep(db, run):
         return Job.SWEEP
+    if run.plan.announce_at is not None:  # Last, because the sweep accepts edits that were in doubt.
+        return Job.ANNOUNCE
     return None
+
+
+def _have_edits_waited_enough(db: Session, run: Run) -> bool:
+    """Whether edits are to be announced before the end: the run is long, or it was stopped and has now come to rest."""
+    if run.plan.announce_at is None or run.is_rebuilding:
+        return False
+    if run.state == RunState.RUNNING:
+        return run.plan.announce_at <= db.now
+    return not run.counts.under_way
 
 
 def _needs_sweep(db: Session, run: Run) -> bool:

@@ -75,6 +75,6 @@ def after(db: Session, crawl_id: int, position: int, most: int) -> LogSpan:
         for commit in next_commits:
             if len(url_ids) >= most:
                 return LogSpan(url_ids, position, is_last=False)
-            url_ids.update(event.url_id for event in commit.events)
+            url_ids.update(event.url_id for event in commit.events if not event.is_late)
             position = commit.number
     return LogSpan(url_ids, position, is_last=True)

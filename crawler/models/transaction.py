@@ -5,7 +5,7 @@ from typing import Any
 from crawler.core.records import Event, UrlId, UrlRow
 from crawler.core.runs import Run
 from crawler.core.states import Kind
-from crawler.models import endings, events, runs, samples, webhook_calls
+from crawler.models import edits, endings, events, runs, samples, webhook_calls
 from crawler.models.run_changes import RunChanges
 from crawler.models.session import Session
 from crawler.models.site_changes import SiteChanges
@@ -22,6 +22,7 @@ class RunTransaction:
         self.events: list[Event] = []
         self.new_url: UrlId | None = None  # One that this transaction brings into the run.
         self.unsettles_requests = False  # The run must go over its requests before it ends.
+        self.leaves_edits = False  # Some wait to be announced.
 
     def moved(self, before: UrlRow | None, after: UrlRow) -> None:
         """Count a URL's change of state. `before` is None if the URL is new."""
@@ -40,7 +41,11 @@ class RunTransaction:
             self.events.append(Event(UrlId(site_id, key=b"")))  # With no key, it stands for the whole site.
 
     def close(self) -> Run:
-        """Write all that has been collected, and give the run, which may have ended. Raises RunOverError.
+        """Write all that has been collected, and give the run, which may have ended. Raises RunOverError."""
+        return endings.settle(self.db, self.flush())
+
+    def flush(self) -> Run:
+        """Close it without moving the run on, for a caller that is stopping that.
 
         The order is that of the locks: sites, then the run, then its consumers.
         """
@@ -48,9 +53,11 @@ class RunTransaction:
         run = self.totals.write(self.db, self.run, self.events)
         if self.unsettles_requests and not run.plan.unsettled:
             run = runs.change(self.db, run.id, unsettled=True)
+        if self.leaves_edits and run.plan.announce_at is None:
+            run = runs.change(self.db, run.id, announce_at=self.db.now + edits.LONGEST_WAIT)
         self._log_events(run)
         samples.take(self.db, before=self.run, run=run)
-        return endings.settle(self.db, run)
+        return run
 
     def _log_events(self, run: Run) -> None:
         if not self.events:

@@ -2,29 +2,34 @@
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 
 # In characters.
-_MAX_DIFF = 10_000
+MAX_DIFF = 10_000
 _MAX_LAST_LINE = 1000  # Of a diff that is cut short.
-_MAX_CONTEXT_LINE = 200
+MAX_CONTEXT_LINE = 200
 _LONG_PARAGRAPH = 200
 _LONG_SENTENCE = 1000
 
 _WORDS_PER_PIECE = 20  # On average, where a long sentence is cut.
-_MAX_MATCHED_LINES = 1500  # Matching takes the square of their number in time.
-_MORE = "… and more"
+MAX_MATCHED_LINES = 1500  # Matching takes the square of their number in time.
+MORE = "… and more"
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 
 
 def diff(old: str, new: str) -> str:
     """The lines that were removed (-) and added (+), with an unchanged line on either side of each run of them."""
+    return within_limit(_diff_lines(split_lines(old), split_lines(new)))
+
+
+def within_limit(diff_lines: Iterable[str]) -> str:
+    """The lines of a diff as one text, cut short if they are too many."""
     lines: list[str] = []
     size = 0
-    for line in _diff_lines(_split(old), _split(new)):
+    for line in diff_lines:
         size += len(line) + 1
-        if size > _MAX_DIFF:
+        if size > MAX_DIFF:
             lines.append(line[:_MAX_LAST_LINE])
             return _cut_short("\n".join(lines))
         lines.append(line)
@@ -32,11 +37,11 @@ def diff(old: str, new: str) -> str:
 
 
 def _cut_short(text: str) -> str:
-    ending = f"\n{_MORE}"
-    return text[: _MAX_DIFF - len(ending)] + ending
+    ending = f"\n{MORE}"
+    return text[: MAX_DIFF - len(ending)] + ending
 
 
-def _split(text: str) -> list[str]:
+def split_lines(text: str) -> list[str]:
     """The lines to compare. A long paragraph becomes several, so that one new word does not show all of it."""
     lines: list[str] = []
     for paragraph in text.splitlines():
@@ -71,7 +76,7 @@ def _diff_lines(old: list[str], new: list[str]) -> Iterator[str]:
     if old == new:
         return
     old, new = _trim_common_ends(old, new)
-    if max(len(old), len(new)) > _MAX_MATCHED_LINES:
+    if max(len(old), len(new)) > MAX_MATCHED_LINES:
         yield from _unordered_diff(old, new)
     else:
         yield from _ordered_diff(old, new)
@@ -104,7 +109,7 @@ def _ordered_diff(old: list[str], new: list[str]) -> Iterator[str]:
             yield "…"
         for operation, old_start, old_end, new_start, new_end in hunk:
             if operation == "equal":
-                yield from (f" {line[:_MAX_CONTEXT_LINE]}" for line in old[old_start:old_end])
+                yield from (f" {line[:MAX_CONTEXT_LINE]}" for line in old[old_start:old_end])
             else:
                 yield from (f"-{line}" for line in old[old_start:old_end])
                 yield from (f"+{line}" for line in new[new_start:new_end])

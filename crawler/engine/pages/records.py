@@ -7,16 +7,20 @@ from msgspec import json
 from typing_extensions import TypedDict
 
 from crawler.core.extracts import Article, Headline, Structured, Table
-from crawler.core.records import LinkRecord, UrlId, UrlRow, Value, link_record
+from crawler.core.records import Content, LinkRecord, UrlId, UrlRow, Value, link_record
 from crawler.core.request_records import HookRequest
 from crawler.core.states import NOT_DUE, State
 from crawler.core.times import iso_time
+from crawler.engine.pages.compared import answer_of, content_links
 from crawler.engine.pages.provenance import Provenance, look_up_provenance
-from crawler.models import attempts, originals, pages, sites
+from crawler.models import attempts, originals, pages, revisions, sites
 from crawler.models.database import Database
 from crawler.models.pages import PageVersion
+from crawler.models.revisions import Origin, VersionId
 from crawler.models.session import Session
 from crawler.rules.searchable import is_soft_404
+
+_REQUEST_ID_BYTES = 6
 
 
 class RequestRecord(TypedDict):
@@ -83,6 +87,19 @@ class Version(TypedDict):
     title: str | None
     fields: dict[str, Value]
     text: str | None
+    parts: list[str]  # Those that changed when it came.
+    description: str | None
+    canonical: str | None
+    noindex: bool
+    content_links: list[LinkRecord] | None
+    data: Any
+    markdown: str | None
+    article: Article | None
+    structured: Structured | None
+    tables: list[Table] | None
+    headlines: list[Headline] | None
+    answer: Any  # If it is JSON, or else the size and hash of a file that a hook has asked for.
+    request_id: str | None
 
 
 class RecordSources(NamedTuple):
@@ -127,8 +144,13 @@ def records_of(found: RecordSources, rows: list[UrlRow]) -> Iterator[Record]:
 
 def versions_of(database: Database, row: UrlRow) -> Iterator[Version]:
     """Every stored version of a URL, with the oldest first."""
-    for page in reversed(database.read(pages.versions, [row.url_id])):
-        content = page.read_content()
+    versions, origins = database.read(_versions_with_origins, row.url_id)
+    for page in reversed(versions):
+        meta = page.read_meta()
+        content = page.read_content() or Content(text="", links=[])
+        links = content_links(row.url, content)
+        extracted = json.decode(content.extracted or b"{}")
+        origin = origins.get((row.url_id, page.version))
         yield Version(
             url=row.url,
             version=page.version,
@@ -140,9 +162,38 @@ def versions_of(database: Database, row: UrlRow) -> Iterator[Version]:
             fetched_at=iso_time(page.checked_at),
             fingerprint=page.fingerprint.hex() if page.fingerprint else None,
             title=page.title,
-            fields=page.read_meta().fields,
-            text=content.text if content else None,
+            fields=meta.fields,
+            text=_text_of(page, content),
+            parts=list(origin.revision.parts) if origin else [],
+            description=meta.description,
+            canonical=meta.canonical,
+            noindex=meta.noindex,
+            content_links=None if links is None else [link_record(link) for link in links],
+            data=extracted.get("data"),
+            markdown=extracted.get("markdown"),
+            article=extracted.get("article"),
+            structured=extracted.get("structured"),
+            tables=extracted.get("tables"),
+            headlines=extracted.get("headlines"),
+            answer=answer_of(content, meta, page.size),
+            request_id=request_id(row.url_id) if row.request else None,
         )
+
+
+def _versions_with_origins(db: Session, url_id: UrlId) -> tuple[list[PageVersion], dict[VersionId, Origin]]:
+    versions = pages.versions(db, [url_id])
+    return versions, revisions.origins(db, [(url_id, page.version) for page in versions if page.version > 1])
+
+
+def _text_of(page: PageVersion, content: Content) -> str | None:
+    """A JSON answer that gave nothing has none, though it is stored."""
+    is_bare_json = content.json_body and not (content.extracted or content.more or content.requests)
+    return content.text if page.content and not is_bare_json else None
+
+
+def request_id(url_id: UrlId) -> str:
+    """What tells apart the requests for one URL. It ends their key, which is a hash."""
+    return url_id.key[-_REQUEST_ID_BYTES:].hex()
 
 
 def _may_have_failed(row: UrlRow) -> bool:
@@ -246,7 +297,7 @@ def _add_content(record: Record, page: PageVersion) -> None:
     if not content:
         record["links"] = []
         return
-    record["text"] = content.text
+    record["text"] = _text_of(page, content)
     record["links"] = [link_record(link) for link in content.links]
 
     extracted = json.decode(content.extracted) if content.extracted else {}

@@ -5,11 +5,12 @@ from collections.abc import Collection
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from crawler.core.records import Event, UrlId, UrlRow
+from crawler.core.records import UrlId, UrlRow
 from crawler.core.runs import Run
 from crawler.core.states import Job
-from crawler.engine.pages.changes import change_event
+from crawler.engine.pages.changes import edits_between
 from crawler.engine.pages.extraction_config import ExtractionConfig
+from crawler.engine.pages.news import News
 from crawler.engine.pages.parse import ParsedPage
 from crawler.engine.pages.tallies import tally_page
 from crawler.models import batches, doubts, pages, removals
@@ -45,7 +46,7 @@ class PageVersions:
         self._confirmed: list[PageVersion] = []  # Those with a new time of checking, or new validators.
         self._reparsed: list[PageVersion] = []
         self._retired: list[PageVersion] = []  # Live until now.
-        self._events: list[Event] = []
+        self._news = News()
         self._vanished: dict[UrlId, str] = {}  # With the reason.
         self._present: list[UrlId] = []  # Any pending removal of these is called off.
         self._doubts: list[UrlId] = []  # The end of the run decides whether these are behind a wall.
@@ -105,13 +106,13 @@ class PageVersions:
         if self.latest[url_id].version == page.version:
             self.latest[url_id] = page
         self._reparsed.append(page)
-        self._events.append(Event(url_id))
+        self._news.add_reread(url_id)
 
     def unchanged(self, page: PageVersion, at: float, etag: str | None, last_modified: str | None) -> None:
         """Note that the site has confirmed a stored version."""
         meta = page.read_meta()
         meta = replace(meta, etag=etag or meta.etag, last_modified=last_modified or meta.last_modified)
-        period = schedules.adapted(self._options, page.period, has_changed=False)
+        period = self._period_after(page, has_changed=False)
         self._confirmed.append(page._replace(checked_at=at, period=period, meta=msgpack.encode(meta)))
         self._present.append(page.url_id)
         self._reused.append(page)
@@ -130,26 +131,29 @@ class PageVersions:
     def answered(self, row: UrlRow, page: PageVersion) -> None:
         """Take in a new answer. It comes as version 1, and is numbered here: one like the last replaces that."""
         if page.until is None:
-            self._add_good_page(row.url, page)
+            self._add_good_page(row, page)
         else:
             self._add_other_answer(row, page)
 
-    def _add_good_page(self, url: str, page: PageVersion) -> None:
+    def _add_good_page(self, row: UrlRow, page: PageVersion) -> None:
         latest = self.latest.get(page.url_id)
         live = self.live.get(page.url_id)
-        is_only_reparsed = live is not None and _differs_only_in_options(live, page)
-        event = Event(page.url_id) if is_only_reparsed else change_event(url, live, page)
-        self._events.append(event)
+        edits = []
+        if live and not _differs_only_in_options(live, page):
+            edits = edits_between(row.url, live, page)
         if latest:
             self._present.append(page.url_id)
 
         follows_good_page = latest is not None and latest.until is None
-        is_new_version = event.kind is not None or not follows_good_page
+        is_new_version = bool(edits) or not follows_good_page
         if live and is_new_version:
             self._retired.append(live)
-        if live and not event.kind:  # Errors may have come in between, but the page is as it was.
+        if live and not edits:  # Errors may have come in between, but the page is as it was.
             page = page._replace(changed_at=live.changed_at)
-        self._add_answer(page, is_new_version=is_new_version)
+        page = self._add_answer(page, is_new_version=is_new_version)
+        is_second_answer = page.url_id in self._tallied
+        calm_period = None if is_second_answer else self._period_after(latest, has_changed=False)
+        self._news.add(row, live, page, edits, calm_period)
 
     def _add_other_answer(self, row: UrlRow, page: PageVersion) -> None:
         """An error, a redirect or a possible wall."""
@@ -164,19 +168,26 @@ class PageVersions:
         is_repeat = latest is not None and not latest.is_good and _is_same_answer(latest, page)
         self._add_answer(page, is_new_version=not is_repeat)
 
-    def _add_answer(self, page: PageVersion, *, is_new_version: bool) -> None:
+    def _add_answer(self, page: PageVersion, *, is_new_version: bool) -> PageVersion:
         latest = self.latest.get(page.url_id)
         if latest:
             version = latest.version + 1 if is_new_version else latest.version
-            period = schedules.adapted(self._options, latest.period, has_changed=is_new_version)
-            page = page._replace(version=version, period=period)
+            page = page._replace(version=version, period=self._period_after(latest, has_changed=is_new_version))
         self._answers.append(page)
+        return page
+
+    def _period_after(self, latest: PageVersion | None, *, has_changed: bool) -> float | None:
+        if not latest:
+            return None
+        if latest.url_id in self._tallied:  # A second answer within a run says nothing of how often it changes.
+            return latest.period
+        return schedules.adapted(self._options, latest.period, has_changed=has_changed)
 
     def discard(self, url_id: UrlId) -> None:
         """Forget an answer whose parsing broke off."""
         self._answers = [page for page in self._answers if page.url_id != url_id]
         self._retired = [page for page in self._retired if page.url_id != url_id]
-        self._events = [event for event in self._events if event.url_id != url_id]
+        self._news.discard(url_id)
         self._vanished.pop(url_id, None)
 
     def write(self, transaction: RunTransaction, moved: Collection[UrlId]) -> None:
@@ -184,7 +195,7 @@ class PageVersions:
         self._write_removals_and_doubts(transaction, moved)
         self._write_pages(transaction, moved)
         self._write_tallies(transaction, moved)
-        transaction.events += [event for event in self._events if event.url_id in moved]
+        self._news.write(transaction, moved)
         if self._has_new_options:
             _reparse_unreached_pages(transaction)
 

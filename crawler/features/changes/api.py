@@ -16,17 +16,27 @@ from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 
 
-def changes(name: str | None = None, *, since: str | None = None, data: Data = None) -> Iterator[Change]:
-    """The pages that were added, changed and removed, in order. `since` is the `cursor` of the last one read."""
+def changes(
+    name: str | None = None, *, since: str | None = None, each_page: bool = False, data: Data = None
+) -> Iterator[Change]:
+    """The pages that were added, changed and removed, in order. `since` is the `cursor` of the last one read.
+
+    An edit that is the same across a site is one change, unless you ask for `each_page`.
+    """
 
     def read(found: OpenCrawl) -> Iterator[Change]:
-        return Feed(found.database, found.crawl).read(since)
+        return Feed(found.database, found.crawl).read(since, each_page=each_page)
 
     return streamed(name, data, read)
 
 
 def diff(
-    name: str | None = None, *, old: int | None = None, new: int | None = None, data: Data = None
+    name: str | None = None,
+    *,
+    old: int | None = None,
+    new: int | None = None,
+    each_page: bool = False,
+    data: Data = None,
 ) -> Iterator[Change]:
     """How the site differed between the ends of two runs. The default is the latest and the one before it."""
 
@@ -38,7 +48,7 @@ def diff(
             raise UsageError(f"{found.crawl.name!r} has had only one run. `crawler changes` lists its pages.")
         if not (0 <= old_run <= latest and 0 <= new_run <= latest):
             raise UsageError(f"{found.crawl.name!r} has runs 1 to {latest}.")
-        return compare_runs(found.database, found.crawl.id, old_run, new_run)
+        return compare_runs(found.database, found.crawl.id, old_run, new_run, each_page=each_page)
 
     return streamed(name, data, compare)
 

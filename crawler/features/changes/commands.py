@@ -1,6 +1,6 @@
 """Commands for the change feed."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -10,23 +10,23 @@ from crawler.ui.terminal import summaries
 from crawler.ui.terminal.flags import Data, Name, SoleName
 from crawler.ui.terminal.output import say
 
-if TYPE_CHECKING:
-    pass
-
 commands = typer.Typer()
+
+EachPage = Annotated[bool, typer.Option("--each-page", help="List a site-wide edit for each page that has it.")]
 
 
 @commands.command()
 def changes(
     name: Name = None,
     since: Annotated[str | None, typer.Option(metavar="CURSOR", help="That of the last change you read.")] = None,
+    each_page: EachPage = False,
     format: Lines = None,
     json: AsLines = False,
     data: Data = None,
 ) -> None:
     """List added, changed and removed pages in order, as JSON lines. The name `watches` gives theirs."""
     as_text = is_text(format, json, default="jsonl")
-    show_changes(crawler.changes(name, since=since, data=data), as_text=as_text)
+    show_changes(crawler.changes(name, since=since, each_page=each_page, data=data), as_text=as_text)
 
 
 @commands.command()
@@ -34,13 +34,14 @@ def diff(
     name: Name = None,
     old: Annotated[int | None, typer.Option(metavar="RUN", help="The default is the run before the new one.")] = None,
     new: Annotated[int | None, typer.Option(metavar="RUN", help="The default is the latest run.")] = None,
+    each_page: EachPage = False,
     format: Lines = None,
     json: AsLines = False,
     data: Data = None,
 ) -> None:
     """Compare the site as two runs left it."""
     as_text = is_text(format, json, default="text")
-    count = show_changes(crawler.diff(name, old=old, new=new, data=data), as_text=as_text)
+    count = show_changes(crawler.diff(name, old=old, new=new, each_page=each_page, data=data), as_text=as_text)
     if not count:
         say("No page differs.")
 

@@ -39,11 +39,18 @@ def show_changes(found: Iterable[Change], *, as_text: bool, is_live: bool = Fals
 
 
 def change_lines(found: Change) -> list[str]:
-    """The lines for one change to a page or a watch: a heading, the fields that changed, and the diff."""
+    """The lines for one change to a page or a watch: a heading, the values that changed, and the diff."""
     heading = f"{found['kind']:<8}{found['watch'] or found['url']}"
-    if found["reason"]:
-        heading += f" ({found['reason']})"
+    request = found["request"]
+    if request and request["method"] != "GET":
+        heading += f" [{request['method']} {request['id']}]"
+    if found["pages"] > 1:
+        heading += f" and {found['pages'] - 1:,} other pages"
+    detail = found["reason"] or ", ".join(found["parts"])
+    if detail:
+        heading += f" ({detail})"
 
-    fields = [f"  {name}: {field['old']!r} -> {field['new']!r}" for name, field in found["fields"].items()]
+    values = [*found["fields"].items(), *found["values"].items()]
+    fields = [f"  {name}: {value['old']!r} -> {value['new']!r}" for name, value in values]
     diff = [f"  {line}" for line in (found["diff"] or "").splitlines()]
     return [heading, *fields, *diff]

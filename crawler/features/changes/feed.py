@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from msgspec import json
+
 from crawler.core.errors import UsageError
 from crawler.core.records import Event
-from crawler.core.results import Change, FieldChange
+from crawler.core.results import Change, ChangedRequest, FieldChange, ValueChange
 from crawler.core.times import iso_time
+from crawler.engine.pages.records import request_id, request_record
 from crawler.models import cluster, events
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
@@ -44,14 +47,15 @@ class Feed:
         """The cursor from which only changes yet to come are read."""
         return self.after(self._last_commit())
 
-    def read(self, cursor: str | None, upto: int | None = None) -> Iterator[Change]:
+    def read(self, cursor: str | None, upto: int | None = None, *, each_page: bool = False) -> Iterator[Change]:
         """The changes after a cursor, as far as the commit `upto` or else as far as the log goes now.
 
+        With `each_page`, an edit that is the same across a site is a change of each page that has it.
         A bad cursor is refused at once, not at the first change.
         """
         last_commit = self._last_commit()
         start = self._position_of(cursor or self.after(0), last_commit)
-        return self._changes_after(start, upto=last_commit if upto is None else upto)
+        return self._changes_after(start, upto=last_commit if upto is None else upto, each_page=each_page)
 
     def _last_commit(self) -> int:
         return self._database.read(events.last, self._crawl.id)
@@ -69,13 +73,14 @@ class Feed:
             raise UsageError(f"That cursor is of {cause}. Begin again without one.")
         return position
 
-    def _changes_after(self, start: _Position, upto: int) -> Iterator[Change]:
+    def _changes_after(self, start: _Position, upto: int, *, each_page: bool) -> Iterator[Change]:
         last_read = start.commit - 1  # The cursor may be in the middle of its commit.
         while commits := self._database.read(events.commits, self._crawl.id, last_read, upto):
             for commit in commits:
                 for number, event in enumerate(commit.events, start=1):
                     position = _Position(commit.number, number)
-                    if event.kind and position > start:
+                    is_wanted = event.pages == 1 if each_page else not event.is_shared
+                    if event.kind and is_wanted and position > start:
                         yield as_change(event, cursor=self._cursor_at(position), run=commit.run, at=commit.at)
             last_read = commits[-1].number
 
@@ -93,4 +98,27 @@ def as_change(event: Event, *, cursor: str | None, run: int, at: float | None) -
         diff=event.diff,
         fields={name: FieldChange(old=old, new=new) for name, (old, new) in event.fields.items()},
         watch=event.watch,
+        parts=list(event.parts) or _implied_parts(event),
+        values={path: ValueChange(old=old, new=new) for path, (old, new) in json.decode(event.values or b"{}").items()},
+        pages=event.pages,
+        urls=event.urls or [event.url],
+        request=_request_of(event),
     )
+
+
+def _implied_parts(event: Event) -> list[str]:
+    """Of a change that does not name them: a watch's, which is to what it watches, or one that 0.1.0 logged."""
+    if event.kind != "changed":
+        return []
+    is_changed = {
+        "text": bool(event.diff or event.watch),
+        "title": "title" in event.fields,
+        "fields": bool(event.fields.keys() - {"title"}),
+    }
+    return [part for part in is_changed if is_changed[part]]
+
+
+def _request_of(event: Event) -> ChangedRequest | None:
+    if not event.request:
+        return None
+    return ChangedRequest(id=request_id(event.url_id), **request_record(event.request))

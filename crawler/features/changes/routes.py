@@ -28,9 +28,10 @@ def changes(
     name: str,
     since: Annotated[str | None, Query(description="The cursor of the last answer, or of a change.")] = None,
     limit: Limit = 100,
+    each_page: Annotated[bool, Query(description="List a site-wide edit for each page that has it.")] = False,
 ) -> Changes:
     """Added, changed and removed pages, in order. Ask again with the cursor. The name `watches` gives theirs."""
-    feed = crawler.changes(name, since=since, data=config_of(request).data)
+    feed = crawler.changes(name, since=since, each_page=each_page, data=config_of(request).data)
     items = list(islice(feed, limit))
     has_more = next(feed, None) is not None
     cursor = items[-1]["cursor"] if items else since
