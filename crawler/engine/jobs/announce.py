@@ -37,7 +37,7 @@ def _probe(job: JobContext, site: SiteEdits) -> bool:
     probed = database.read(edits.probed, run.crawl_id, site.site_id)
     if database.read(_are_under_way, run, probed):
         return True
-    if probed and not site.evidence.is_unsure:  # Else a random quote may have come twice by chance.
+    if probed and not site.evidence.is_unsure:
         return False
 
     room = min(_MOST_PROBES - len(probed), run.pages_left)
@@ -49,7 +49,8 @@ def _probe(job: JobContext, site: SiteEdits) -> bool:
 
 
 def _may_ask(db: Session, run: Run, site_id: int) -> bool:
-    return run.may_fetch and not sites.get(db, [site_id])[site_id].blocked
+    """A first run has edits only if it has fetched pages twice already."""
+    return run.number > 1 and run.may_fetch and not sites.get(db, [site_id])[site_id].blocked
 
 
 def _are_under_way(db: Session, run: Run, url_ids: list[UrlId]) -> bool:

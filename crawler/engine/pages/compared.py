@@ -26,11 +26,11 @@ def content_flags(anchors: Sequence[Anchor], links: Sequence[Link], content_href
 
 
 def content_links(url: str, content: Content) -> list[Link] | None:
-    """The links in a page's content that lead somewhere else. None if it was stored without that knowledge."""
+    """The links in a page's content, but for jumps within it. None if it was stored without that knowledge."""
     if content.in_content is None:
         return None
     links = compress(content.links, content.in_content)
-    return [link for link in links if link.url != url and link.kind != "other"]
+    return [link for link in links if link.kind != "other" and not (link.url == url and link.fragment)]
 
 
 def with_answer(content: Content, meta: Meta, body: bytes, *, is_requested: bool) -> tuple[Content, Meta]:

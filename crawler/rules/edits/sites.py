@@ -114,6 +114,7 @@ class Evidence:
         for edits in second_edits:
             seen.update({counts.common_slot(edit) for edit in edits})
         self.varying = {slot for slot, count in seen.items() if slot and count >= _LEAST_CONFIRMATIONS}
+        # If only one page has differed, the others may have had the same random quote twice.
         self.is_unsure = any(slot and slot not in self.varying for slot in seen)
 
 
@@ -178,13 +179,16 @@ class SharedChange:
         self.example = page
         self.edits = edits
         self.pages = 0
+        self._rank: tuple[bool, int, str] | None = None
         self.urls: list[str] = []
 
-    def add(self, page: EditedPage, edits: list[Edit]) -> None:
+    def add(self, page: EditedPage, edits: list[Edit], *, has_own: bool) -> None:
         self.pages += 1
         if len(self.urls) < _MOST_LISTED:
             self.urls.append(page.url)
-        if _plainness(page) < _plainness(self.example):
+        rank = (has_own, len(page.url), page.url)  # The best example has no change of its own, and a short URL.
+        if self._rank is None or rank < self._rank:
+            self._rank = rank
             self.example = page
             self.edits = edits
 
@@ -197,12 +201,7 @@ class SharedChanges:
 
     def add(self, page: EditedPage, edits: SortedEdits) -> None:
         for group, shared in edits.shared.items():
-            self._by_group.setdefault(group, SharedChange(page, shared)).add(page, shared)
+            self._by_group.setdefault(group, SharedChange(page, shared)).add(page, shared, has_own=bool(edits.own))
 
     def __iter__(self) -> Iterator[SharedChange]:
         return iter(self._by_group.values())
-
-
-def _plainness(page: EditedPage) -> tuple[int, int, str]:
-    """The best example has little else changed, and a short URL."""
-    return len(page.edits), len(page.url), page.url

@@ -13,7 +13,7 @@ from crawler.engine.parser.loop import parse
 from crawler.engine.runs.start import start
 from crawler.engine.runs.submission import submit
 from crawler.extensions import EXTENSIONS
-from crawler.models import edits, events
+from crawler.models import edits, events, runs
 from tests.engine.freshness.recrawling import DAY, article, on_both, on_sqlite, star  # noqa: F401
 from tests.support.site import Reply
 
@@ -94,6 +94,12 @@ def force_a_new_run(crawl):
     start(crawl.db, submit(crawl.site.origin + "/", {"name": "crawl", "force": True}), is_local=True)
 
 
+def finish_a_page_while_paused(crawl):
+    crawl.db.write(runs.change, crawl.run.id, state=RunState.PAUSED.value)
+    crawl.write(lambda _: None)
+    parse(crawl.worker(), EXTENSIONS)
+
+
 def go_on_for_hours(crawl):
     for _ in range(3):
         crawl.let_pass(edits.LONGEST_WAIT)
@@ -110,9 +116,10 @@ def go_on_for_hours(crawl):
         lambda crawl: crawler.pause(data=crawl.data),
         lambda crawl: crawler.cancel(data=crawl.data),
         force_a_new_run,
+        finish_a_page_while_paused,
         go_on_for_hours,
     ],
-    ids=["pause", "cancel", "force", "long"],
+    ids=["pause", "cancel", "force", "at rest", "long"],
 )
 def test_a_run_that_does_not_come_to_its_end_strands_no_change(crawl, stop):
     expected = leave_edits_waiting(crawl)
@@ -121,6 +128,16 @@ def test_a_run_that_does_not_come_to_its_end_strands_no_change(crawl, stop):
     assert summary(crawl.changes) == expected
     assert {each["run"] for each in crawl.changes} == {2}
     assert not crawl.db.read(edits.exist, crawl.crawl_id)
+
+
+def test_a_single_page_does_not_wait_for_the_run_that_it_joins(crawl):
+    leave_edits_waiting(crawl)
+    crawl.site.routes |= {"/1": built(2, edited=["/1"])["/1"]}
+    start(crawl.db, submit(crawl.site.origin + "/1", {"name": "crawl", "single": True, "force": True}), is_local=True)
+    parse(crawl.worker(), EXTENSIONS)
+    loop.fetch(crawl.worker(), EXTENSIONS)
+    parse(crawl.worker(), EXTENSIONS)
+    assert (crawl.news(), crawl.run.state) == ({"/1": "changed"}, RunState.RUNNING)
 
 
 def test_a_crash_while_announcing_changes_nothing(both, monkeypatch):

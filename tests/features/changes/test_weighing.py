@@ -89,7 +89,7 @@ def paperback(number, build):
 
 
 def others(number, build):
-    return random.Random(f"{number} {build}").sample(range(100, 108), 3)
+    return random.Random(f"{number} {build}").sample([number, *range(100, 107)], 3)
 
 
 def listed(number, build, entry='<li><a href="/{0}">{1}</a></li>'):
@@ -140,7 +140,7 @@ BOXES = {
     "bare": lambda *page: f"<div>{listed(*page, entry='<p><a href=/{0}>{1}</a></p>')}</div>",
     "inline": lambda *page: f"<p>See also: {listed(*page, entry='<a href=/{0}>{1}</a>, ')}</p>",
     "cards": lambda *page: f"<h2>More</h2>{listed(*page, entry='<h3><a href=/{0}>{1}</a></h3><p>{2}</p>')}",
-    "same on all": lambda _, build: f"<h2>More</h2><ul>{listed(0, 0) if build else listed(1, 1)}</ul>",
+    "same on all": lambda _, build: f"<h2>More</h2><ul>{listed(50, 0) if build else listed(52, 1)}</ul>",
     "minute clock": lambda _, build: f"<p>It is now {(1, 13)[build]}:0{build}</p>",
 }
 
