@@ -25,6 +25,7 @@ def changes(
     name: str | None = None,
     *,
     since: str | None = None,
+    each_page: bool = False,
     chunks: Literal[False] = False,
     chunk_size: int | None = None,
     data: Data = None,
@@ -36,6 +37,7 @@ def changes(
     name: str | None = None,
     *,
     since: str | None = None,
+    each_page: bool = False,
     chunks: Literal[True],
     chunk_size: int | None = None,
     data: Data = None,
@@ -44,7 +46,7 @@ def changes(
 
 @overload
 def changes(
-    name: str | None = None, *, since: str | None = None, chunks: bool, chunk_size: int | None = None, data: Data = None
+    name: str | None = None, *, since: str | None = None, each_page: bool = False, chunks: bool, chunk_size: int | None = None, data: Data = None
 ) -> Iterator[Change | ChunkChange]: ...
 
 
@@ -52,28 +54,37 @@ def changes(
     name: str | None = None,
     *,
     since: str | None = None,
+    each_page: bool = False,
     chunks: bool = False,
     chunk_size: int | None = None,
     data: Data = None,
 ) -> Iterator[Change | ChunkChange]:
     """The pages that were added, changed and removed, in order. `since` is the `cursor` of the last one read.
 
+    An edit that is the same across a site is one change, unless you ask for `each_page`.
     With `chunks`, give the upserts and deletes that keep a store of the crawl's chunks exact.
     """
     if chunk_size is not None and not chunks:
         raise UsageError("--chunk-size is the size of chunks. Add --chunks.")
+    if chunks and each_page:
+        raise UsageError("--chunks gives the chunks of each page already. Leave out --each-page.")
 
     def read(found: OpenCrawl) -> Iterator[Change | ChunkChange]:
         feed = Feed(found.database, found.crawl)
         if chunks:
             return chunk_changes(found, since, chunk_size, feed.commit_of, data)
-        return feed.read(since)
+        return feed.read(since, each_page=each_page)
 
     return streamed(name, data, read)
 
 
 def diff(
-    name: str | None = None, *, old: int | None = None, new: int | None = None, data: Data = None
+    name: str | None = None,
+    *,
+    old: int | None = None,
+    new: int | None = None,
+    each_page: bool = False,
+    data: Data = None,
 ) -> Iterator[Change]:
     """How the site differed between the ends of two runs. The default is the latest and the one before it."""
 
@@ -85,7 +96,7 @@ def diff(
             raise UsageError(f"{found.crawl.name!r} has had only one run. `crawler changes` lists its pages.")
         if not (0 <= old_run <= latest and 0 <= new_run <= latest):
             raise UsageError(f"{found.crawl.name!r} has runs 1 to {latest}.")
-        return compare_runs(found.database, found.crawl.id, old_run, new_run, Rereader(found))
+        return compare_runs(found.database, found.crawl.id, old_run, new_run, Rereader(found), each_page=each_page)
 
     return streamed(name, data, compare)
 

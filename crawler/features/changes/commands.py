@@ -1,6 +1,6 @@
 """Commands for the change feed."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,10 +11,9 @@ from crawler.ui.terminal import summaries
 from crawler.ui.terminal.flags import Data, Name, SoleName
 from crawler.ui.terminal.output import say
 
-if TYPE_CHECKING:
-    pass
-
 commands = typer.Typer()
+
+EachPage = Annotated[bool, typer.Option("--each-page", help="List a site-wide edit for each page that has it.")]
 
 
 @commands.command()
@@ -23,6 +22,7 @@ def changes(
     since: Annotated[str | None, typer.Option(metavar="CURSOR", help="That of the last change you read.")] = None,
     chunks: AsChunks = False,
     chunk_size: ChunkSize = None,
+    each_page: EachPage = False,
     format: Lines = None,
     json: AsLines = False,
     data: Data = None,
@@ -30,10 +30,11 @@ def changes(
     """List added, changed and removed pages in order, as JSON lines. The name `watches` gives theirs."""
     as_text = is_text(format, json, default="jsonl")
     if chunks:
-        changed_chunks = crawler.changes(name, since=since, chunks=True, chunk_size=chunk_size, data=data)
-        show_chunk_changes(changed_chunks, as_text=as_text)
+        of_chunks = crawler.changes(name, since=since, each_page=each_page, chunks=True, chunk_size=chunk_size, data=data)
+        show_chunk_changes(of_chunks, as_text=as_text)
     else:
-        show_changes(crawler.changes(name, since=since, chunk_size=chunk_size, data=data), as_text=as_text)
+        of_pages = crawler.changes(name, since=since, each_page=each_page, chunk_size=chunk_size, data=data)
+        show_changes(of_pages, as_text=as_text)
 
 
 @commands.command()
@@ -41,13 +42,14 @@ def diff(
     name: Name = None,
     old: Annotated[int | None, typer.Option(metavar="RUN", help="The default is the run before the new one.")] = None,
     new: Annotated[int | None, typer.Option(metavar="RUN", help="The default is the latest run.")] = None,
+    each_page: EachPage = False,
     format: Lines = None,
     json: AsLines = False,
     data: Data = None,
 ) -> None:
     """Compare the site as two runs left it."""
     as_text = is_text(format, json, default="text")
-    count = show_changes(crawler.diff(name, old=old, new=new, data=data), as_text=as_text)
+    count = show_changes(crawler.diff(name, old=old, new=new, each_page=each_page, data=data), as_text=as_text)
     if not count:
         say("No page differs.")
 

@@ -32,11 +32,12 @@ def changes(
     name: str,
     since: Annotated[str | None, Query(description="The cursor of the last answer, or of a change.")] = None,
     limit: Limit = 100,
+    each_page: Annotated[bool, Query(description="List a site-wide edit for each page that has it.")] = False,
     chunks: Annotated[bool, Query(description="Give the upserts and deletes of chunks, not pages.")] = False,
     chunk_size: Annotated[int | None, Query(description="Most characters in a chunk. The default is 2000.")] = None,
 ) -> Changes:
     """Added, changed and removed pages, in order. Ask again with the cursor. The name `watches` gives theirs."""
-    feed = crawler.changes(name, since=since, chunks=chunks, chunk_size=chunk_size, data=config_of(request).data)
+    feed = crawler.changes(name, since=since, each_page=each_page, chunks=chunks, chunk_size=chunk_size, data=config_of(request).data)
     items: list[Change | ChunkChange] = []
     has_more = False
     try:
