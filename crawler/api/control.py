@@ -9,6 +9,7 @@ from crawler.core.options import check
 from crawler.core.records import UrlRow
 from crawler.core.runs import Run
 from crawler.core.states import LIVE, RunState, State
+from crawler.engine.pages.announcer import announce_now
 from crawler.engine.runs.submission import Submission
 from crawler.models import endings, frontier, patterns, runs, scans
 from crawler.models.session import Session
@@ -26,12 +27,14 @@ def pause(name: str | None = None, *, data: Data = None) -> Status:
     """Stop asking for pages until the crawl is resumed. Requests under way are finished and stored."""
     with open_crawl(name, data, only_if_sole=True) as (settings, database, crawl, latest_run):
         paused = database.write(_pause, crawl.name, latest_run.id)
+        paused = announce_now(database, paused)
         return database.read(status_of, settings, crawl, paused)
 
 
 def cancel(name: str | None = None, *, data: Data = None) -> Status:
     """End the run, keeping its pages. The next start begins a new run."""
     with open_crawl(name, data, only_if_sole=True) as (settings, database, crawl, latest_run):
+        announce_now(database, latest_run)  # First, so that the webhook's call has them.
         cancelled = database.write(_cancel, crawl.name, latest_run.id)
         return database.read(status_of, settings, crawl, cancelled)
 

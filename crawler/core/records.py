@@ -61,6 +61,8 @@ class Content(Struct, frozen=True, array_like=True):
     earlier_text: str | None = None  # For an answer in doubt: its live version's text in the same reading.
     spans: list[Span] = []
     default_text: str | None = None  # What `--content auto` gives, if that is not `text`.
+    in_content: bytes | None = None  # A byte for each link: whether it is in the content. 0.1.0 did not store this.
+    json_body: bytes = b""  # The answer itself, if it is JSON and not too big.
 
     @property
     def page_text(self) -> str:
@@ -115,6 +117,7 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     callback: str | None = None  # It was called in place of the page hook.
     headers_mark: str = ""  # Of the hook's request that this answered.
     download: bool = False
+    body_hash: str | None = None  # The SHA-256 of a JSON answer, or of a file that a hook has asked for.
     steps_mark: str = ""  # A hash of the --wait-for, --scroll and --click that it was fetched under.
     matched: dict[str, bool] = {}  # Whether the selector of each of those has matched it.
     default_fingerprint: bytes | None = None  # Of its content's `default_text`, if it has one.
@@ -184,6 +187,14 @@ class Event(Struct, frozen=True, omit_defaults=True, gc=False):
     diff: str | None = None
     fields: dict[str, tuple[Value, Value]] = {}
     watch: str | None = None
+    parts: tuple[str, ...] = ()
+    values: bytes = b""  # JSON: the old and the new value, by path.
+    request: HookRequest | None = None  # Only what may be shown of it.
+    is_late: bool = False  # It words a change whose page an earlier event has told the consumers of.
+    # An edit that is the same across a site has an event for each page, and then one for all of them.
+    is_shared: bool = False  # It is one of the former.
+    pages: int = 1
+    urls: list[str] = []
 
 
 class Candidate(Struct, frozen=True, gc=False):

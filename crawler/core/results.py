@@ -41,6 +41,22 @@ class FieldChange(TypedDict):
     new: Value
 
 
+class ValueChange(TypedDict):
+    """What was at some path of a page's data before and after a change."""
+
+    old: Any
+    new: Any
+
+
+class ChangedRequest(TypedDict):
+    """The hook's request whose answer a change is about. Its headers, body and meta may hold secrets."""
+
+    id: str  # It tells apart the requests for one URL, and is the same in every run.
+    method: str
+    callback: str | None
+    download: bool
+
+
 class Change(TypedDict):
     """A page that was added, changed or removed."""
 
@@ -54,6 +70,11 @@ class Change(TypedDict):
     diff: str | None
     fields: dict[str, FieldChange]
     watch: str | None
+    parts: list[str]  # Of the page, that have changed.
+    values: dict[str, ValueChange]  # By path, for the parts other than the text, the title and the fields.
+    pages: int  # More than 1 for an edit that is the same across a site.
+    urls: list[str]  # Of those pages, up to 1,000.
+    request: ChangedRequest | None
 
 
 class NotDue(TypedDict):

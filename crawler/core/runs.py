@@ -72,6 +72,7 @@ class RunPlan(Struct, frozen=True):
     unsettled: bool  # Some pages have changed hooks, so the requests that they made before may be void.
     swept: bool  # It has looked for the pages that are gone.
     reading: int  # The version of the reading that its crawl's stored pages were last given.
+    announce_at: float | None  # Edits wait to be announced, at its end or else then. None if none does.
 
 
 class Run(Struct, frozen=True):

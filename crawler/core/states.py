@@ -74,6 +74,7 @@ class Job(StrEnum):
     REFRESH = "refresh"  # Queue the seeds, feeds and sitemaps once more.
     RECHECK = "recheck"  # Queue the known pages that the run has not reached.
     SWEEP = "sweep"  # Judge the pages that are in doubt, and remove those that are gone.
+    ANNOUNCE = "announce"  # Weigh the edits that wait, and log the changes that they make.
     REREAD = "reread"  # Extract again the pages of this run that were read with other options.
     CALLBACK = "callback"  # Some finished pages have other requests or seed columns: run their hooks again.
     SETTLE = "settle"  # Withdraw the requests that their pages no longer make.

@@ -31,6 +31,11 @@ def anchors_of(document: Document) -> list[Anchor]:
     return list(zip(hrefs, _texts_of(elements), nofollow_flags, strict=False))
 
 
+def hrefs_in(root: Element) -> set[str | None]:
+    """The hrefs of the <a> elements within this one."""
+    return set(map(Element.attr, root.select("a"), repeat("href")))
+
+
 def labelled_anchor(href: str, element: Element) -> Anchor:
     """The anchor for an element that has no text of its own, such as a frame."""
     return href, _label_of(element), _is_nofollow(element.attr("rel"))

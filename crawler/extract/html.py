@@ -13,7 +13,7 @@ from turbohtml import Document
 from crawler.core.blocks import Block, Span
 from crawler.core.options import AGENT_TOKEN
 from crawler.core.records import Gate, Value
-from crawler.extract.anchors import MAX_LINKS, Anchor, anchors_of
+from crawler.extract.anchors import MAX_LINKS, Anchor, anchors_of, hrefs_in
 from crawler.extract.content.blocks import blocks_of
 from crawler.extract.content.reader import read_content
 from crawler.extract.embeds import Embed, embeds_of
@@ -81,6 +81,7 @@ class Html(NamedTuple):
     fault: str | None = None  # Of an extractor.
     embeds: Sequence[Embed] = ()
     gate: Gate | None = None
+    content_hrefs: Collection[str | None] = ()  # Of the anchors that are in its content.
     default_text: str | None = None  # What `auto` gives, if that is not `text`.
 
     @property
@@ -160,6 +161,7 @@ def read_html(
     reading = chosen or default
     gate = gate_of(document, title, default.text, links=len(anchors), robots=head.robots, has_challenge=has_challenge)
     is_not_found = says_not_found(title, default.text) and not explains_something(document, default.text)
+    content_hrefs = hrefs_in(reading.root)
     extractors.run_on_content(reading.root)
 
     return Html(
@@ -183,6 +185,7 @@ def read_html(
         embeds=embeds,
         gate=gate,
         default_text=None if default.text == reading.text else default.text,
+        content_hrefs=content_hrefs,
     )
 
 

@@ -71,7 +71,7 @@ class RunChanges:
 
     def write(self, db: Session, run: Run, events: Iterable[Event]) -> Run:
         """Lock the run, add the counts and the changes among `events`, and give the run. Raises RunOverError."""
-        self.counters.update(event.kind for event in events if event.kind)
+        self.counters.update(event.kind for event in events if event.kind and not event.is_shared)
         counted = runs.count(db, run.id, counters=self.counters, tallies=self.tallies)
         if counted is None or not counted.latest:
             raise RunOverError

@@ -19,7 +19,10 @@ _ON_CRAWLS_SITES = "site_id IN (SELECT id FROM sites WHERE crawl_id = :crawl_id)
 # The tables that hold a crawl's rows, by the column that leads to it. Deletion takes its locks in this order.
 _TABLES_BY_SITE = ("urls", "pages", "attempts", "chunk_pages", "chunk_entries")
 _TABLES_BY_RUN = ("originals", "patterns", "trials", "tallies", "samples")
-_TABLES_BY_CRAWL = ("cookies", "seeds", "roots", "sites", "runs", "events", "consumers", "removals", "doubts", "calls")
+_TABLES_BY_CRAWL = (
+    *("edits", "cookies", "seeds", "roots", "sites", "runs"),
+    *("events", "consumers", "removals", "doubts", "calls"),
+)
 
 
 class DueCounts(NamedTuple):

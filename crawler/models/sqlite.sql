@@ -151,6 +151,18 @@ CREATE TABLE doubts (
     PRIMARY KEY (crawl_id, site_id, "key")
 )
  WITHOUT ROWID;
+CREATE TABLE edits (
+    crawl_id INTEGER NOT NULL,
+    site_id INTEGER NOT NULL,
+    "key" BLOB NOT NULL,
+    version INTEGER NOT NULL,
+    step SMALLINT DEFAULT 0 NOT NULL,
+    is_probed BOOLEAN DEFAULT false NOT NULL,
+    at DOUBLE NOT NULL,
+    calm_period DOUBLE,
+    page BLOB NOT NULL,
+    PRIMARY KEY (crawl_id, site_id, "key", version)
+);
 CREATE TABLE events (
     crawl_id INTEGER NOT NULL,
     number BIGINT NOT NULL,
@@ -218,6 +230,7 @@ CREATE TABLE pages (
     start BIGINT NOT NULL,
     length BIGINT NOT NULL,
     content BLOB,
+    revision BLOB,
     PRIMARY KEY (site_id, "key", version)
 );
 CREATE TABLE patterns (
@@ -294,7 +307,8 @@ CREATE TABLE runs (
     webhook_cursor BIGINT,
     rechecked BOOLEAN DEFAULT false NOT NULL,
     unsettled BOOLEAN DEFAULT false NOT NULL,
-    reading INTEGER DEFAULT 1 NOT NULL
+    reading INTEGER DEFAULT 1 NOT NULL,
+    announce_at DOUBLE
 );
 CREATE UNIQUE INDEX runs_number ON runs (crawl_id, number);
 CREATE INDEX runs_running ON runs (crawl_id) WHERE state = 'running';

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Mapping
 
-from crawler.core.records import Event, UrlId
+from crawler.core.records import UrlId
 from crawler.core.runs import Run
+from crawler.engine.pages.change_events import page_event
 from crawler.models import crawls, frontier, pages, removals
 from crawler.models.database import Database
 from crawler.models.transaction import RunTransaction
@@ -63,6 +64,6 @@ def retire_pages(transaction: RunTransaction, reasons: Mapping[UrlId, str], *, i
     for row in frontier.read(db, retired):
         reason = reasons[row.url_id]
         title = live[row.url_id].title
-        transaction.events.append(Event(row.url_id, "removed", url=row.url, title=title, reason=reason))
+        transaction.events.append(page_event(row, "removed", title, reason))
         removed.append(Removal(url=row.url, reason=reason, at=db.now, key=row.url_id.key if row.request else None))
     return removed

@@ -11,8 +11,9 @@ from crawler.core.notes import Cause, Note
 from crawler.core.records import Content, UrlId, UrlRow
 from crawler.core.states import SOFT_404, State
 from crawler.engine.jobs.context import JobContext
-from crawler.engine.pages.changes import change_event
+from crawler.engine.pages.changes import edits_between
 from crawler.engine.pages.earlier_versions import beside_accepted
+from crawler.engine.pages.news import News
 from crawler.engine.pages.tallies import tally_page
 from crawler.models import attempts, batches, doubts, frontier, pages, removals, sites
 from crawler.models.attempts import Failure
@@ -236,6 +237,7 @@ def _accept(transaction: RunTransaction, cases: list[_Case], keeps: Callable[[st
     db = transaction.db
     run = transaction.run
     versions = []
+    news = News()
     for case in cases:
         page = _with_meta(case.answer, in_doubt=False, wall=False)
         page = page._replace(run=run.number, until=None, changed_at=page.fetched_at)
@@ -243,12 +245,14 @@ def _accept(transaction: RunTransaction, cases: list[_Case], keeps: Callable[[st
         tally_page(transaction, old=None, new=page)
         if keeps(case.row.url):
             transaction.totals.tallies["page:kept"] += 1
-        transaction.events.append(change_event(case.row.url, case.live, page))
+        edits = edits_between(case.row.url, case.live, page) if case.live else []
+        news.add(case.row, case.live, page, edits, was_in_doubt=True)
 
     removals.take(db, run.crawl_id, [page.url_id for page in versions])
     pages.retire(db, [case.live for case in cases if case.live], run.number)
     pages.drop(db, versions)  # Recording over a version would leave its run and its end as they were.
     pages.record(db, versions)
+    news.write(transaction, {page.url_id for page in versions})
 
     # Until now their old versions' requests have counted too, and no late callback could be given them.
     with_requests = [case.row.url_id for case in cases if case.row.source or _has_made_requests(case.live)]

@@ -12,6 +12,7 @@ from crawler.core.headers import Headers
 from crawler.core.records import Content, Meta, Response, UrlRow
 from crawler.engine.pages import pdfs
 from crawler.engine.pages.bodies import is_pdf
+from crawler.engine.pages.compared import content_flags, with_answer
 from crawler.engine.pages.errors import UnusableError
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.meta import PageBody, meta_of
@@ -62,7 +63,7 @@ class ParsedPage(NamedTuple):
             fingerprint=self.fingerprint,
             title=self.title,
             meta=msgpack.encode(self.meta),
-            content=pages.pack(content) if has_content else None,
+            content=pages.pack(content) if has_content or content.json_body else None,
         )
 
 
@@ -97,12 +98,21 @@ def parse_page(
     if page.default_text is not None:
         meta = replace(meta, default_fingerprint=fingerprint(page.default_text))
 
+    content = Content(
+        text=page.text,
+        links=links,
+        embeds=embeds,
+        spans=list(page.spans),
+        default_text=page.default_text,
+        in_content=content_flags(anchors, links, page.content_hrefs),
+    )
+    if body.type == "text" and not page.text and not response.abandoned:
+        content, meta = with_answer(content, meta, decoded.body, is_requested=row.request is not None)
+
     is_empty = not (page.text or page.page_text or links or page.title)
     return ParsedPage(
         title=page.title,
-        content=Content(
-            text=page.text, links=links, embeds=embeds, spans=list(page.spans), default_text=page.default_text
-        ),
+        content=content,
         meta=meta,
         fingerprint=None if is_empty else fingerprint(page.text),
         forwards_to=forwards_to,

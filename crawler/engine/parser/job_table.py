@@ -10,6 +10,7 @@ from crawler.core.options import Options
 from crawler.core.states import Job
 from crawler.engine.extensions import Extensions
 from crawler.engine.jobs import callbacks, rechecks, rejudge, relink, reparse, rerender, seeds
+from crawler.engine.jobs.announce import announce
 from crawler.engine.jobs.context import JobContext
 from crawler.engine.jobs.reparse_requests import reparse_with_requests
 from crawler.engine.jobs.settle import settle
@@ -24,6 +25,7 @@ _RUN_JOBS: dict[Job, Callable[[JobContext], None]] = {
     Job.RECHECK: rechecks.recheck_unreached,
     Job.SETTLE: settle,
     Job.SWEEP: sweep,
+    Job.ANNOUNCE: announce,
     Job.WIDEN: relink.widen,
     Job.REJUDGE: partial(rejudge.rejudge, with_links=False),
     Job.RESCOPE: partial(rejudge.rejudge, with_links=True),

@@ -10,7 +10,7 @@ from crawler.core.runs import Budgets, Run
 from crawler.core.states import LIVE, RunState
 from crawler.engine.runs.configuration import Reconfiguration, budgets_in
 from crawler.engine.runs.submission import Submission
-from crawler.models import batches, cookies, doubts, endings, hosts, runs, scans, sites
+from crawler.models import batches, cookies, doubts, edits, endings, hosts, runs, scans, sites
 from crawler.models.session import Session
 
 How = Literal["began", "resumed", "joined"]
@@ -58,7 +58,10 @@ def begin_run(db: Session, crawl_id: int, last_run: Run | None, number: int) -> 
         sites.reset(db, crawl_id)
         doubts.clear(db, crawl_id)
         cookies.clear(db, crawl_id, signed=False)
-    return runs.create(db, crawl_id, number)
+    run = runs.create(db, crawl_id, number)
+    if last_run and edits.exist(db, crawl_id):  # They came as it was being stopped.
+        return runs.change(db, run.id, announce_at=db.now)
+    return run
 
 
 def should_continue(db: Session, run: Run, submission: Submission, budgets: Budgets) -> bool:

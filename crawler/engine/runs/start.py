@@ -19,6 +19,7 @@ from crawler.core.options import Options, check_together
 from crawler.core.results import Start
 from crawler.core.runs import Run
 from crawler.core.states import LIVE, Job, RunState
+from crawler.engine.pages.announcer import announce_now
 from crawler.engine.runs import deadlines
 from crawler.engine.runs.choice import How, RunChoice, choose_run
 from crawler.engine.runs.configuration import (
@@ -79,6 +80,8 @@ def start(
         check_can_start(crawl, last_run)
     database.read(check_drops, crawl.id if crawl else None, submission)
     crawl = crawl or _create_crawl(database, submission)
+    if last_run and submission.force and not submission.single:  # It is about to be cancelled.
+        announce_now(database, last_run)
 
     # A URL named with --single becomes a seed only of a crawl that has never run.
     as_singles = submission.single and last_run is not None

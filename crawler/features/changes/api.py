@@ -46,7 +46,13 @@ def changes(
 
 @overload
 def changes(
-    name: str | None = None, *, since: str | None = None, each_page: bool = False, chunks: bool, chunk_size: int | None = None, data: Data = None
+    name: str | None = None,
+    *,
+    since: str | None = None,
+    each_page: bool = False,
+    chunks: bool,
+    chunk_size: int | None = None,
+    data: Data = None,
 ) -> Iterator[Change | ChunkChange]: ...
 
 

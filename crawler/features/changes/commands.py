@@ -30,7 +30,9 @@ def changes(
     """List added, changed and removed pages in order, as JSON lines. The name `watches` gives theirs."""
     as_text = is_text(format, json, default="jsonl")
     if chunks:
-        of_chunks = crawler.changes(name, since=since, each_page=each_page, chunks=True, chunk_size=chunk_size, data=data)
+        of_chunks = crawler.changes(
+            name, since=since, each_page=each_page, chunks=True, chunk_size=chunk_size, data=data
+        )
         show_chunk_changes(of_chunks, as_text=as_text)
     else:
         of_pages = crawler.changes(name, since=since, each_page=each_page, chunk_size=chunk_size, data=data)

@@ -37,7 +37,9 @@ def changes(
     chunk_size: Annotated[int | None, Query(description="Most characters in a chunk. The default is 2000.")] = None,
 ) -> Changes:
     """Added, changed and removed pages, in order. Ask again with the cursor. The name `watches` gives theirs."""
-    feed = crawler.changes(name, since=since, each_page=each_page, chunks=chunks, chunk_size=chunk_size, data=config_of(request).data)
+    feed = crawler.changes(
+        name, since=since, each_page=each_page, chunks=chunks, chunk_size=chunk_size, data=config_of(request).data
+    )
     items: list[Change | ChunkChange] = []
     has_more = False
     try:

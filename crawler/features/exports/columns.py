@@ -27,7 +27,7 @@ class Columns:
 
     def __init__(self, options: Mapping[str, Any], chosen: Many, seed_keys: Collection[str], *, history: bool) -> None:
         standard = list(_standard_columns(Version if history else Record, seed_keys))
-        self._user_columns = _user_columns(options)
+        self._user_columns = _user_columns(options, history=history)
         members = [member for column in standard if column.name in _SPREAD_FIELDS for member in spread(column)]
         known = {column.name: column for column in (*standard, *members, *self._user_columns)}
 
@@ -87,14 +87,15 @@ def _standard_columns(record_type: type, seed_keys: Collection[str]) -> Iterator
             column_type = Scalar.TIME
         elif name == "seed":
             column_type = ObjectOf(dict.fromkeys(seed_keys, Scalar.TEXT))
-        elif name == "data":
+        elif name in ("data", "answer"):
             column_type = None
         yield Column(name, (name,), column_type)
 
 
-def _user_columns(options: Mapping[str, Any]) -> list[Column]:
+def _user_columns(options: Mapping[str, Any], *, history: bool) -> list[Column]:
     """A column for each `--field`. One whose name is taken gets `fields.` before it."""
-    taken = {*Record.__annotations__, *Version.__annotations__, "id"}.difference(_SPREAD_FIELDS)
+    of_versions = Version.__annotations__ if history else ("version", "until_run")
+    taken = {*Record.__annotations__, *of_versions, "id"}.difference(_SPREAD_FIELDS)
     columns = []
     for field, field_type in user_fields(options).items():
         name = field
@@ -109,5 +110,5 @@ def _unfilled_fields(options: Mapping[str, Any]) -> set[str]:
     """The fields of a record that a crawl with these options leaves empty."""
     unfilled = set(KINDS) - set(options.get("extract", ()))
     if "page_hook" not in options:
-        unfilled |= {"data", "request"}
+        unfilled |= {"data", "request", "request_id"}
     return unfilled

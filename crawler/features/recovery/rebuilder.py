@@ -92,6 +92,8 @@ def _replay(database: Database, store: Store, crawl: Crawl, manifest: Manifest, 
         database.write(_repeat_removals, run, removed)
     database.write(_queue_sweep, run)
     drain(run)
+    database.write(_queue_job, run, Job.ANNOUNCE)
+    drain(run)
     return run
 
 

@@ -60,6 +60,7 @@ def upgrade() -> None:
     _give_roots_their_seeds()
     _add_continuations()
     _add_chunk_ledgers()
+    _add_edits()
 
 
 def _flag(name: str) -> sa.Column[bool]:
@@ -501,3 +502,21 @@ def _add_chunk_ledgers() -> None:
     op.create_index("chunk_pages_stale", "chunk_pages", page_key, postgresql_where=is_stale, sqlite_where=is_stale)
     op.create_index("chunk_pages_copies", "chunk_pages", ["fingerprint", "crawl_id", "size", "rank"])
     op.create_index("chunk_entries_order", "chunk_entries", ["crawl_id", "size", "number"])
+
+
+def _add_edits() -> None:
+    op.add_column("runs", sa.Column("announce_at", sa.Double()))
+    op.add_column("pages", sa.Column("revision", sa.LargeBinary()))
+    op.create_table(
+        "edits",
+        sa.Column("crawl_id", sa.Integer(), nullable=False),
+        sa.Column("site_id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.LargeBinary(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("step", sa.SmallInteger(), server_default=sa.text("0"), nullable=False),
+        _flag("is_probed"),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("calm_period", sa.Double()),
+        sa.Column("page", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("crawl_id", "site_id", "key", "version"),
+    )

@@ -79,6 +79,7 @@ table(
     required("rechecked", Boolean, default="false"),  # It has asked for the known pages that it did not reach.
     required("unsettled", Boolean, default="false"),  # Some of its requests may be void.
     required("reading", Integer, default="1"),  # The version of the reading that the stored pages were last given.
+    Column("announce_at", Double),  # Edits wait to be announced, at its end or else then.
     Index("runs_number", "crawl_id", "number", unique=True),
     partial_index("runs_running", "crawl_id", where=IS_RUNNING),
 )

@@ -28,6 +28,7 @@ table(
     required("start", BigInteger),  # The record's offset in that file.
     required("length", BigInteger),  # The record's length.
     Column("content", LargeBinary),  # A packed and compressed Content.
+    Column("revision", LargeBinary),  # A packed Revision, if a change made it.
     key=("site_id", "key", "version"),
     has_wide_rows=True,
 )
@@ -73,6 +74,22 @@ table(
     required("site_id", Integer),
     required("key", LargeBinary),
     key=("crawl_id", "site_id", "key"),
+)
+
+# Edits that wait to be weighed against the rest of their site. Each row is of the version that they made.
+table(
+    "edits",
+    required("crawl_id", Integer),
+    required("site_id", Integer),
+    required("key", LargeBinary),
+    required("version", Integer),
+    required("step", SmallInteger, default="0"),  # A Step.
+    required("is_probed", Boolean, default="false"),  # The page was queued again, to see what varies by itself.
+    required("at", Double),  # When it was fetched.
+    Column("calm_period", Double),  # The page's interval under --every auto, if these are not its own edits.
+    required("page", LargeBinary),  # A compressed EditedPage, as JSON.
+    key=("crawl_id", "site_id", "key", "version"),
+    has_wide_rows=True,
 )
 
 # Pages that are polled for changes, and what each gave last. A watch has a row in `urls` too.

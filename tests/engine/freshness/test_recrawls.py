@@ -45,7 +45,8 @@ def test_a_new_robots_header_alone_takes_a_page_out_of_search(crawl):
     assert crawl.search() == ["/", "/0", "/1"]
     site.routes["/0"] = Reply(site.routes["/0"], headers={"X-Robots-Tag": "noindex"})
     site.routes["/1"] = tagged(article("one"), X_Robots_Tag="noindex")
-    assert crawl.again() == {}
+    assert crawl.again() == {"/0": "changed", "/1": "changed"}
+    assert [each["parts"] for each in crawl.changes] == [["noindex"]] * 2
     assert crawl.search() == ["/"]
     crawl.again()
     assert sorted(site.paths) == ["/", "/0", "/1"]
@@ -95,7 +96,7 @@ def test_the_statements_of_a_recrawl_use_indexes(both):
     site = both.first(star(30))
     site.routes |= {"/1": article("new"), "/2": None, "/": article("home", "/1", "/2", "/3")}
     steps = plan_of(lambda: (both.again(field=["a=a"]), both.again(), crawler.prune(data=both.data)))
-    big = [step for step in steps if step.table in ("pages", "removals", "events", "originals", "attempts")]
+    big = [step for step in steps if step.table in ("pages", "removals", "events", "originals", "attempts", "edits")]
     assert {step.table for step in big} >= {"pages", "removals", "events", "originals"}
     assert [step for step in big if not step.condition and step.table != "events"] == []
 

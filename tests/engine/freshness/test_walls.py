@@ -237,7 +237,8 @@ def test_products_can_all_sell_out(crawl):
 
     site = crawl.first(star(6) | shop("In stock"))
     site.routes |= shop("Sold out")
-    assert crawl.again() == dict.fromkeys(shop(""), "changed")
+    assert crawl.again() == {"/0": "changed"}
+    assert crawl.changes[0]["urls"] == [crawl.site.origin + path for path in shop("")]
 
 
 @pytest.mark.parametrize(
