@@ -112,6 +112,16 @@ class PageVersion(NamedTuple):
         content = self.read_content()
         return content.text if content else ""
 
+    def read_page_text(self) -> str:
+        """The text by which the crawl judges it, whatever --content says."""
+        content = self.read_content()
+        return content.page_text if content else ""
+
+    @property
+    def page_fingerprint(self) -> bytes | None:
+        """The fingerprint of that text."""
+        return self.read_meta().default_fingerprint or self.fingerprint
+
 
 def pack(content: Content) -> bytes:
     """A page's content as its column holds it."""

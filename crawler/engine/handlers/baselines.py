@@ -76,7 +76,7 @@ class Baselines:
         parsed = self._parse_again(row, latest)
         if parsed:
             return parsed
-        may_have_returned = len(page.content.text) > 2 * len(latest.read_text())  # In a place that was empty.
+        may_have_returned = len(page.content.page_text) > 2 * len(latest.read_page_text())  # Where little was.
         return latest if may_have_returned else beside_answer(latest, page, body)
 
     def _parse_again(self, row: UrlRow, version: PageVersion) -> PageVersion | None:

@@ -4,6 +4,7 @@ That shows what its "not found" page looks like, with no extra request.
 """
 
 from crawler.core.headers import Headers
+from crawler.core.options import Options
 from crawler.core.readings import READING_VERSION
 from crawler.core.records import Candidate, UrlRow
 from crawler.engine.frontier.new_rows import robots_candidate
@@ -17,11 +18,11 @@ from crawler.rules import walls
 _USUAL_FILES = ("/robots.txt", "/sitemap.xml")
 
 
-def page_in(body: bytes, headers: Headers) -> html.Html | None:
+def page_in(body: bytes, headers: Headers, options: Options) -> html.Html | None:
     """The web page that came in place of a text or XML file, if one did."""
     if not html.is_html("text/plain", body):
         return None
-    return html.read_html(body[: html.MAX_TAGS], headers.charset)
+    return html.read_html(body[: html.MAX_TAGS], headers.charset, ignore=options.ignore_selector)
 
 
 def is_challenge(headers: Headers, page: html.Html | None) -> bool:

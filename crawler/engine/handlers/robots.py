@@ -32,7 +32,7 @@ class RobotsReader(CrawlReader):
         if decoded is None:
             return
         status = response.status or 0
-        page = page_in(decoded.body, headers)
+        page = page_in(decoded.body, headers, self.run_context.options)
         if page and status < 300:
             note_catch_all(self.batch, result.row, headers, page)
 

@@ -37,7 +37,7 @@ class SitemapReader(CrawlReader):
 
     def _read_body(self, result: FetchResult, headers: Headers, body: bytes) -> FetchResult:
         """Returns the result as it is to be recorded."""
-        page = page_in(body, headers)
+        page = page_in(body, headers, self.run_context.options)
         if page:
             note_catch_all(self.batch, result.row, headers, page)
             return result

@@ -29,10 +29,7 @@ class TwinComparison:
     def by_page(self, title: str | None, text: str) -> None:
         """Decide by the page that the twin gave."""
         seed_page = self._database.read(self._seed_page)
-        is_same = False
-        if seed_page:
-            content = seed_page.read_content()
-            is_same = is_same_page(title, text, seed_page.title, content.page_text if content else "")
+        is_same = seed_page is not None and is_same_page(title, text, seed_page.title, seed_page.read_page_text())
         self._database.write(self._record, is_same=is_same)
 
     def by_redirect(self, target: str) -> bool:

@@ -91,7 +91,7 @@ def _home_fingerprint(job: JobContext, site: Site) -> bytes | None:
     if not seed_page:
         return None
     live = job.context.db.read(pages.live, job.url_ids([seed_page.url]), with_content=False)
-    return next((page.fingerprint for page in live.values()), None)
+    return next((page.page_fingerprint for page in live.values()), None)
 
 
 def _cases(job: JobContext, site: Site) -> Iterator[list[_Case]]:
@@ -145,7 +145,7 @@ def _suspect(row: UrlRow, answer: PageVersion, live: PageVersion | None, *, lead
     if live:
         old_gate = live.read_meta().gate
         old_title = live.title
-        old_text = live.read_text()
+        old_text = live.read_page_text()
     new_gate = meta.gate if meta.gate != old_gate else None
 
     return Suspect(
@@ -154,8 +154,8 @@ def _suspect(row: UrlRow, answer: PageVersion, live: PageVersion | None, *, lead
         is_given=row.depth == 0 and row.parent is None,
         is_linked=not row.is_recheck,
         title=answer.title,
-        text=content.text,
-        fingerprint=answer.fingerprint,
+        text=content.page_text,
+        fingerprint=answer.page_fingerprint,
         gate=new_gate,
         links=len(internal_links),
         is_hidden_shell=meta.thin and meta.noindex,

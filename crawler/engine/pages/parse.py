@@ -53,6 +53,11 @@ class ParsedPage(NamedTuple):
         return self._replace(meta=replace(self.meta, **changes))
 
     @property
+    def page_fingerprint(self) -> bytes | None:
+        """Of the text by which the crawl judges it, whatever --content says."""
+        return self.meta.default_fingerprint or self.fingerprint
+
+    @property
     def columns(self) -> PageColumns:
         """The page in its stored form."""
         content = self.content

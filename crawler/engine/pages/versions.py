@@ -58,22 +58,22 @@ class PageVersions:
 
     def is_outage(self, row: UrlRow, page: ParsedPage) -> bool:
         """Whether a page, or what a seed now leads to, has given way to a notice that the site is down."""
-        if row.run == 1 or not says_down(page.title, page.content.text):
+        if row.run == 1 or not says_down(page.title, page.content.page_text):
             return False
         live = self.live.get(row.url_id)
         if not live:
             return row.depth == 0 and row.parent is not None
 
         if live.title and live.title == page.title:
-            is_still_on_its_subject = not words_of(live.title).isdisjoint(words_of(page.content.text))
+            is_still_on_its_subject = not words_of(live.title).isdisjoint(words_of(page.content.page_text))
             if is_still_on_its_subject:
                 return False
-        return not says_down(live.title, live.read_text())
+        return not says_down(live.title, live.read_page_text())
 
     def is_still_gone(self, row: UrlRow, page: ParsedPage) -> bool:
         """Whether a page has the text by which an earlier run found it gone."""
         latest = self.latest.get(row.url_id)
-        if not latest or latest.version == 1 or latest.fingerprint != page.fingerprint:
+        if not latest or latest.version == 1 or latest.page_fingerprint != page.page_fingerprint:
             return False
         return latest.read_meta().soft_404 and (row.url_id in self.live or row.depth != 0)
 
@@ -82,17 +82,17 @@ class PageVersions:
         live = self.live.get(row.url_id)
         if not live:
             return _may_be_new_wall(row, page)
-        if live.fingerprint in (page.fingerprint, None) or page.meta.digest is None:
+        if live.page_fingerprint in (page.page_fingerprint, None) or page.meta.digest is None:
             return False
 
-        return page.fingerprint is None or has_lost_its_words(live.read_text(), page.content.text)
+        return page.fingerprint is None or has_lost_its_words(live.read_page_text(), page.content.page_text)
 
     def is_known_wall(self, row: UrlRow, page: ParsedPage) -> bool:
         """Whether an earlier run found this wall in the place of the page."""
         latest = self.latest.get(row.url_id)
         if not latest or not latest.read_meta().wall:
             return False
-        return are_alike(words_of(latest.read_text()), words_of(page.content.text))
+        return are_alike(words_of(latest.read_page_text()), words_of(page.content.page_text))
 
     def reread(self, page: PageVersion) -> None:
         """Replace a live version with what its body gives under new options. That is no change of the site's."""
@@ -240,9 +240,8 @@ def _reparse_unreached_pages(transaction: RunTransaction) -> None:
 def _may_be_new_wall(row: UrlRow, page: ParsedPage) -> bool:
     """For a URL that has no live version to compare with."""
     was_redirected_to = bool(row.via and row.via.chain)
-    if (
-        row.run > 1 and was_redirected_to and len(page.content.text) < MAX_NOTICE_LENGTH
-    ):  # Many pages may have been sent here.
+    is_notice = len(page.content.page_text) < MAX_NOTICE_LENGTH
+    if row.run > 1 and was_redirected_to and is_notice:  # Many pages may have been sent here.
         return True
     return page.meta.gate is not None and not row.staleness
 

@@ -9,8 +9,7 @@ from crawler.rules import browser_steps, thin_pages
 
 def loss_of(last: PageVersion, outcome: RenderOutcome, options: Options) -> str | None:
     """Why the last rendering is to be kept, if there is a reason."""
-    last_content = last.read_content()
-    last_text = last_content.text if last_content else ""
+    last_text = last.read_page_text()
     last_meta = last.read_meta()
     shell = outcome.shell
     if not shell:
