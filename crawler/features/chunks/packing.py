@@ -5,15 +5,17 @@ that follow it. A run that is too long is cut at its best place, and then so are
 other places' ranks alone, so a chunk that grows can only split, and one that shrinks can only join a neighbour.
 """
 
+import re
 from collections.abc import Iterator
 from hashlib import blake2b
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from crawler.features.chunks.pieces import Piece, Seam
 
-_RANKED_CHARACTERS = 32  # So few that most edits of a paragraph leave its rank as it is.
-# A cut that leaves only a scrap on one side is a last resort. Scraps are measured by the seams in them and not by their
-# length, or a paragraph that grew could move a cut. So two blocks are no scrap, and nor are four sentences.
+_WORD = re.compile(r"\w{1,10}")  # Chinese and Japanese have no spaces.
+_RANKED_WORDS = 16  # At the start of a piece.
+# A cut in a block that leaves only a scrap on one side is a last resort. Scraps are measured by the seams in them and
+# not by their length, or a sentence that grew could move a cut. So four sentences are no scrap.
 _SCRAP = 12
 _WEIGHTS = {Seam.BLOCK: 12, Seam.LEAD_IN: 6, Seam.PART: 6, Seam.SENTENCE: 4, Seam.ROW: 2, Seam.LINE: 2, Seam.TITLE: 0}
 
@@ -35,7 +37,8 @@ def pack(pieces: list[Piece], size: int) -> Iterator[list[Piece]]:
     def best_cut(start: int, end: int) -> int:
         def badness(cut: int) -> tuple[object, ...]:
             is_after_title = pieces[cut].seam == Seam.TITLE
-            leaves_scrap = min(weights[cut - 1] - weights[start], weights[end - 1] - weights[cut]) < _SCRAP
+            lighter_side = min(weights[cut - 1] - weights[start], weights[end - 1] - weights[cut])
+            leaves_scrap = pieces[cut].seam != Seam.BLOCK and lighter_side < _SCRAP
             distance_from_middle = abs(start + end - 2 * cut)
             return is_after_title, leaves_scrap, ranks[cut], distance_from_middle
 
@@ -57,8 +60,10 @@ def markdown_of(pieces: list[Piece]) -> str:
     return first.opening + first.text + "".join(piece.gap + piece.text for piece in others) + pieces[-1].closing
 
 
-def _rank(piece: Piece) -> tuple[Seam, bytes, bytes]:
-    return piece.seam, _hash(piece.text[:_RANKED_CHARACTERS]), _hash(piece.text)
+def _rank(piece: Piece) -> tuple[Seam, list[bytes], bytes]:
+    """As in MinHash, the word with the lowest hash decides. So an edit of any other word leaves the rank as it is."""
+    words = {match[0] for match in islice(_WORD.finditer(piece.text), _RANKED_WORDS)}
+    return piece.seam, sorted(map(_hash, words)), _hash(piece.text)
 
 
 def _hash(text: str) -> bytes:
