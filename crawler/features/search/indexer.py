@@ -20,6 +20,7 @@ from crawler.features.search.index import versions
 from crawler.features.search.index.draft import Draft
 from crawler.features.search.index.duplicates import reconcile
 from crawler.features.search.index.index_cache import IndexCache
+from crawler.features.search.index.schema import default_text_tag
 from crawler.features.search.index.versions import DamagedError, IndexSnapshot, IndexVersion
 from crawler.features.search.page_source import PageSource
 from crawler.features.search.templates import IndexTemplates
@@ -135,6 +136,7 @@ class _Indexer:
         # Pages may have been indexed before their site was known to answer every path alike.
         catch_alls = self._pages.catch_all_fingerprints({url_id.site for url_id in event_url_ids})
         url_ids |= {listing.url_id for listing in draft.find("fingerprint", catch_alls)}
+        url_ids |= {listing.url_id for listing in draft.find("tags", [*map(default_text_tag, catch_alls)])}
 
         edits = reconcile(self._pages.listings(url_ids), draft.find)
         keys_to_check = {url_id.key for url_id in url_ids | templates.pages_to_check()}.difference(edits.deleted)

@@ -84,7 +84,9 @@ class PageSource:
         if meta.canonical and is_web(meta.canonical):
             canonical_key = key_of(self._extraction.normalise(meta.canonical))
 
-        all_that_is_indexed = (page.fingerprint, page.title, canonical_key, meta.description, meta.language, meta.type)
+        all_that_is_indexed = [page.fingerprint, page.title, canonical_key, meta.description, meta.language, meta.type]
+        if meta.default_fingerprint:
+            all_that_is_indexed.append(meta.default_fingerprint)
         return DedupRecord(
             site=row.url_id.site,
             key=row.url_id.key,
@@ -92,6 +94,7 @@ class PageSource:
             fingerprint=None if page.fingerprint == pages.NO_TEXT else page.fingerprint,
             canonical=None if canonical_key == row.url_id.key else canonical_key,
             digest=blake2b(msgpack.encode(all_that_is_indexed), digest_size=8).digest(),
+            default_fingerprint=meta.default_fingerprint,
         )
 
 

@@ -10,7 +10,7 @@ from tantivy import Document
 from crawler.core.compression import compress
 from crawler.core.records import Content, Meta, UrlId
 from crawler.features.search.index.languages import Language, language_of
-from crawler.features.search.index.schema import SHOWN, TEMPLATE, site_tags, title_tags
+from crawler.features.search.index.schema import SHOWN, TEMPLATE, default_text_tag, site_tags, title_tags
 from crawler.features.search.index.text_store import StoredText
 from crawler.rules.urls import origin_of
 
@@ -33,6 +33,7 @@ class DedupRecord(Struct, frozen=True, array_like=True):
     shown: bool = False
     own_text: bytes = b""  # A hash of its indexed text, if its site's template took any of that.
     site_record: bytes = b""  # Only in the document of a site's template, which is no page.
+    default_fingerprint: bytes | None = None  # As in its `Meta`.
 
     @property
     def url_id(self) -> UrlId:
@@ -100,6 +101,8 @@ def _document_with(listing: DedupRecord) -> Document:
         document.add_bytes("canonical", listing.canonical)
     if listing.fingerprint:
         document.add_bytes("fingerprint", listing.fingerprint)
+    if listing.default_fingerprint:
+        document.add_text("tags", default_text_tag(listing.default_fingerprint))
     return document
 
 

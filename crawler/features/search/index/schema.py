@@ -46,6 +46,11 @@ def _build_schema() -> Schema:
 SCHEMA = _build_schema()
 
 
+def default_text_tag(fingerprint: bytes) -> str:
+    """The tag of a page, shown or not, from which --content has chosen another text than the default reading's."""
+    return f"default:{fingerprint.hex()}"
+
+
 def site_tags(origin: str) -> set[str]:
     """The tags for an origin's host with its port, and for every domain that the host is in."""
     tags = {f"site:{host_of(origin)}"}
