@@ -30,16 +30,17 @@ class _Parent(NamedTuple):
 def sections_of(blocks: Sequence[Block]) -> list[Section]:
     """The sections that have something of their own under their headings."""
     blocks = [block for block in blocks if block.markdown.strip("- \n")]  # A horizontal rule says nothing.
-    if [block.role for block in blocks] == ["heading"]:
-        return []
+    if [block.role for block in blocks] == ["heading"]:  # There is no section before it, and none below.
+        lone = _opened_by(blocks[0], Section())
+        return [Section(lone.headings, lone.anchor, blocks=[_as_body(blocks[0])])]
 
     sections = [Section()]
     parents = [_Parent(0, sections[0])]
-    was_indented = False
+    last_depth = 0
     for block, level in zip(blocks, _levels_opened(blocks), strict=True):
-        is_indented = block.markdown.startswith(INDENT)
-        ends_definition = was_indented and not is_indented and parents[-1].level >= _TERM_LEVEL
-        was_indented = is_indented
+        depth = _depth_of(block)
+        ends_definition = depth < last_depth and parents[-1].level >= _TERM_LEVEL + depth
+        last_depth = depth
 
         if level:
             parents = [parent for parent in parents if parent.level < level]
@@ -47,7 +48,7 @@ def sections_of(blocks: Sequence[Block]) -> list[Section]:
             parents.append(_Parent(level, sections[-1]))
             continue
         if ends_definition:
-            parents = [parent for parent in parents if parent.level < _TERM_LEVEL]
+            parents = [parent for parent in parents if parent.level < _TERM_LEVEL + depth]
             parent = parents[-1].section
             sections.append(Section(parent.headings, parent.anchor, is_sequel=True))
         elif block.role == "paragraph" and block.anchor not in ("", sections[-1].anchor):
@@ -104,4 +105,8 @@ def _level_of(block: Block) -> int:
         return block.level
     if block.role != "term" or not block.anchor:
         return 0
-    return _TERM_LEVEL + 1 if block.markdown.startswith(INDENT) else _TERM_LEVEL
+    return _TERM_LEVEL + _depth_of(block)
+
+
+def _depth_of(block: Block) -> int:
+    return max(block.depth, 1) if block.markdown.startswith(INDENT) else 0

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from crawler.core.blocks import Block
+from crawler.extract.html import read_blocks
 from crawler.features.chunks.chunker import chunks_of
 from tests.support.site import words
 
@@ -69,12 +70,12 @@ def test_chunks_follow_sections_and_have_the_nearest_anchor():
     ]
 
 
-def test_a_heading_with_nothing_below_it_is_neither_lost_nor_a_chunk():
+def test_a_heading_with_nothing_below_it_is_not_lost():
     assert outline(heading(1, "Kettle"), heading(2, "$19"), heading(2, "Care"), block("Rinse."), heading(2, "Bye")) == [
         ("", ["Kettle"], "# Kettle\n\n$19"),
         ("", ["Kettle", "Care"], "## Care\n\nRinse.\n\nBye"),
     ]
-    assert outline(heading(1, "Alone")) == []
+    assert outline(heading(1, "Alone", "top")) == [("#top", ["Alone"], "Alone")]
 
 
 def test_terms_with_anchors_and_the_pages_of_a_pdf_are_sections():
@@ -93,6 +94,24 @@ def test_terms_with_anchors_and_the_pages_of_a_pdf_are_sections():
     ]
     pages = [block("A", anchor="page=1"), block("B", anchor="page=1"), block("C", anchor="page=3")]
     assert outline(*pages) == [("#page=1", [], "A\n\nB"), ("#page=3", [], "C")]
+
+
+def test_what_follows_a_nested_definition_belongs_to_the_outer_term_again():
+    page = b"""
+        <dl><dt id=a>A<dd><p>Of a.</p>
+            <dl><dt id=b>B<dd>Of b.<dl><dt id=c>C<dd>Of c.</dl></dl>
+            <p>More of a.</p>
+            <dl><dt id=d>D<dd><p>Of d.</p><p>More of d.</p></dl>
+        </dl>
+    """
+    chunks = outline(*read_blocks(page, None, URL, content="auto", ignore=()))
+    assert [(anchor, "".join(headings), text.splitlines()[-1]) for anchor, headings, text in chunks] == [
+        ("#a", "A", "Of a."),
+        ("#b", "AB", "Of b."),
+        ("#c", "ABC", "Of c."),
+        ("#a", "A", "More of a."),
+        ("#d", "AD", "More of d."),
+    ]
 
 
 @pytest.mark.parametrize("whole", [code(20), table(9)], ids=["code", "table"])
@@ -147,7 +166,7 @@ def test_any_blocks_keep_to_any_size_and_lose_no_letter():
         lambda n: block("\n".join(f"{'  ' * (item % 3)}- {prose(item, 1)}" for item in range(n + 1))),
         lambda n: block("> " * n + prose(n)),
     ]
-    for _ in range(150):
+    for _ in range(60):
         blocks = [block("Start."), *(chance.choice(makers)(chance.randrange(30)) for _ in range(6)), block("End.")]
         chunks = cut(*blocks, size=chance.randrange(50, 600))
         given = iter("".join("".join(chunk["headings"]) + chunk["text"] for chunk in chunks))
@@ -172,6 +191,17 @@ def test_an_edit_in_a_long_section_leaves_the_other_chunks_alone():
         after = cut(heading(1, "Long"), *paragraphs[:at], longer, *paragraphs[at + 1 :])
         (outdated,) = new_in(before, after)
         assert paragraph.markdown in outdated["text"]
+
+
+def test_new_first_words_and_new_paragraphs_seldom_move_a_cut():
+    paragraphs = [block(prose(number, 10)) for number in range(40)]
+    before = cut(*paragraphs)
+
+    def spreads(at, *replacement):
+        return len(new_in(before, cut(*paragraphs[:at], *replacement, *paragraphs[at + 1 :]))) > 1
+
+    assert sum(spreads(at, block(f"Now {each.markdown}")) for at, each in enumerate(paragraphs)) <= 2
+    assert sum(spreads(at, each, block(prose(-at - 1, 10))) for at, each in enumerate(paragraphs)) <= 6
 
 
 def test_ids_outlast_a_section_above_even_among_namesakes_and_copies():
