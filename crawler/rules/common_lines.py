@@ -36,7 +36,8 @@ _EDITION_DEPTH = 3  # Folders.
 class SampledPage:
     """What is compared of one page."""
 
-    def __init__(self, text: str, links: Iterable[Link]) -> None:
+    def __init__(self, title: str | None, text: str, links: Iterable[Link]) -> None:
+        self.title = title
         if len(text) > 2 * _EDGE:
             text = f"{text[:_EDGE]}\n{text[-_EDGE:]}"
         self.lines = lines_of(text)
@@ -67,7 +68,7 @@ def edition_of(url: str, language: str | None) -> tuple[str, ...]:
 
 def learn(pages: Sequence[SampledPage], home: SampledPage | None) -> SiteTemplate:
     """The template of some pages with different texts. `home` is their home page, if that is known."""
-    pages = _without_near_copies(pages)
+    pages = _without_near_copies(pages, home)
     if len(pages) < FEWEST_PAGES:
         return SiteTemplate()
 
@@ -135,15 +136,21 @@ def _fewest_with_template(pages: Sequence[SampledPage]) -> float:
     return max(_MOST * len(pages), FEWEST_PAGES - 1)
 
 
-def _without_near_copies(pages: Sequence[SampledPage]) -> list[SampledPage]:
-    """Pages that are nearly all shared prose count as one, or their content would be taken for a template."""
+def _without_near_copies(pages: Sequence[SampledPage], home: SampledPage | None) -> list[SampledPage]:
+    """Pages that are nearly all shared prose count as one, or their content would be taken for a template.
+
+    What a page shares with a home page of another title is the site's, however little the page has of its own.
+    """
     common = _common_lines(pages)
     prose = {line for line in common if not _is_menu(line, pages)}
 
     distinct = []
     has_copy = False
     for page in pages:
-        shared = sum(map(len, page.counts.keys() & prose))
+        copied = page.counts.keys() & prose
+        if home and home.title != page.title:
+            copied -= home.counts.keys()
+        shared = sum(map(len, copied))
         own = sum(map(len, page.counts.keys() - common))
         is_copy = shared > _NEAR_COPY * own
         if not (is_copy and has_copy):

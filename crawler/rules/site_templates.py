@@ -73,7 +73,7 @@ class SiteTemplate(Struct, frozen=True, dict=True):
         stays = [True] * len(blocks)
         for at in reversed(kinds):  # Backwards, so that what a heading heads has been decided.
             if kinds[at] == _Kind.TITLE:
-                stays[at] = _heads_content(blocks, stays, at, is_masthead=at < own_range.start)
+                stays[at] = _heads_content(blocks, stays, at, own_start=own_range.start)
             elif kinds[at] == _Kind.TEMPLATE:
                 stays[at] = False
             elif kinds[at] != _Kind.EXHIBIT:
@@ -146,21 +146,24 @@ def _own_range(blocks: Sequence[_AnyBlock], kinds: dict[int, _Kind]) -> range:
     return range(start, last + 1)
 
 
-def _heads_content(blocks: Sequence[_AnyBlock], stays: list[bool], at: int, *, is_masthead: bool) -> bool:
+def _heads_content(blocks: Sequence[_AnyBlock], stays: list[bool], at: int, *, own_start: int) -> bool:
     """Whether a common heading or term has anything of the page's under it.
 
     A few words after some of the template do not count: they are as a rule a variant of it, such as a pager.
+    Nor do those before the page's own content begins, such as breadcrumbs.
     """
     title = blocks[at]
     if title.role == "term":
         return at + 1 < len(blocks) and stays[at + 1] and blocks[at + 1].role != "heading"
 
+    is_masthead = at < own_start
     for below in range(at + 1, len(blocks)):
         block = blocks[below]
         # The site's name is no parent of the page's headings, whatever their levels.
         if block.role == "heading" and (is_masthead or block.level <= title.level):
             return False
-        if stays[below] and (below == at + 1 or block.role == "heading" or not is_short(block.text)):
+        is_its_value = below == at + 1 and below >= own_start
+        if stays[below] and (is_its_value or block.role == "heading" or not is_short(block.text)):
             return True
     return False
 

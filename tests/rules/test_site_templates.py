@@ -36,7 +36,7 @@ def content(sources):
 
 
 def sampled(sources):
-    return SampledPage(content(sources).text, content(sources).links)
+    return SampledPage(sources[0], content(sources).text, content(sources).links)
 
 
 def template(pages, home=None):
@@ -68,6 +68,9 @@ def test_a_masthead_and_a_dated_section_go_even_beside_a_pager_that_differs():
 def test_the_sites_name_is_no_parent_of_a_pages_lower_headings():
     pages = [["# Kettles Ltd", f"## Title {number}", words(number), PROMO] for number in range(8)]
     assert kept(template(pages), pages[0]) == pages[0][1:3]
+
+    pages = [["# Kettles Ltd", f"Home > Title {number}", *article(number)] for number in range(8)]
+    assert kept(template(pages), pages[0]) == pages[0][1:]
 
 
 def test_what_repeats_within_or_above_a_pages_own_content_stays():
@@ -153,6 +156,15 @@ def test_near_copies_keep_what_they_share():
 
     assert not template(copies)
     assert kept(template(copies + others), copies[0]) == copies[0][:-1]
+
+
+def test_thin_pages_are_no_copies_of_a_home_page_that_has_another_title():
+    terms = words("terms", 80)
+    thin = [[f"# Word {number}", f"Meaning {number}", terms] for number in range(8)]
+    variants = [["# Kettle", f"Colour {number}", terms] for number in range(8)]
+
+    assert kept(template(thin, home=thin[0]), thin[1]) == thin[1][:-1]
+    assert not template(variants, home=variants[0])
 
 
 def test_a_page_is_never_emptied():

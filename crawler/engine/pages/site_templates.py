@@ -141,11 +141,11 @@ class TemplateLearner:
     def _sampled(self, url: str, page: PageVersion | None) -> SampledPage:
         content = page.read_content() if page else None
         if not page or not content:  # It has just been removed.
-            return SampledPage("", [])
+            return SampledPage(None, "", [])
         if self._store and page.read_meta().config_mark != self._extraction.mark:
-            blocks = stored_blocks(self._store, self._options, url, page).blocks
-            return SampledPage("\n".join(block.text for block in blocks), content.links)
-        return SampledPage(content.text, content.links)
+            blocks = stored_blocks(self._store, self._options, url, page, SiteTemplate()).blocks
+            return SampledPage(page.title, "\n".join(block.text for block in blocks), content.links)
+        return SampledPage(page.title, content.text, content.links)
 
 
 def _distinct(candidates: list[_Candidate]) -> list[_Candidate]:

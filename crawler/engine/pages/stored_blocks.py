@@ -11,18 +11,19 @@ from crawler.engine.pages.bodies import stored_body
 from crawler.extract import html
 from crawler.extract.stored_text import blocks_of_markdown, blocks_of_pdf, blocks_of_text
 from crawler.models.pages import PageVersion
+from crawler.rules.site_templates import SiteTemplate
 from crawler.store.base import Store
 
 
 class StoredBlocks(NamedTuple):
-    """A page's blocks, with its site's template still in them."""
+    """A page's blocks."""
 
     blocks: list[Block]
     lacks_body: bool = False  # It is HTML whose body is lost or was not kept, so they were made from its text.
 
 
-def stored_blocks(store: Store, options: Options, url: str, page: PageVersion) -> StoredBlocks:
-    """Read the page's body again, or else make do with what the database has of it."""
+def stored_blocks(store: Store, options: Options, url: str, page: PageVersion, template: SiteTemplate) -> StoredBlocks:
+    """Read the page's body again, or else make do with what the database has of it. Only HTML loses the template."""
     page_type = page.read_meta().type
     if page_type == "pdf":
         return StoredBlocks(blocks_of_pdf(page.read_text()))
@@ -35,8 +36,8 @@ def stored_blocks(store: Store, options: Options, url: str, page: PageVersion) -
         with suppress(html.TooComplexError):  # An earlier release may have had other limits.
             ignore = options.ignore_selector
             blocks = html.read_blocks(stored.body, stored.charset, url, content=options.content, ignore=ignore)
-            return StoredBlocks(blocks)
-    return StoredBlocks(_without_body(page), lacks_body=stored is None)
+            return StoredBlocks(template.own_blocks(blocks))
+    return StoredBlocks(template.own_blocks(_without_body(page)), lacks_body=stored is None)
 
 
 def _without_body(page: PageVersion) -> list[Block]:

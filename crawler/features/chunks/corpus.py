@@ -103,14 +103,13 @@ class Corpus:
         return self.database.read(template_of, site_id, self._store)
 
     def _chunks_of(self, url: str, page: PageVersion) -> list[Chunk]:
-        stored = stored_blocks(self._store, self._options, url, page)
+        stored = stored_blocks(self._store, self._options, url, page, self._template_of(page.site_id))
         if stored.lacks_body and page.url_id not in self._lost:
             count_before = self._losses.count
             self._losses.add(url, page.segment)
             if self._losses.count > count_before:
                 self._lost.add(page.url_id)
-        blocks = self._template_of(page.site_id).own_blocks(stored.blocks)
-        return chunks_of(url, page.title, blocks, self.ledger.size)
+        return chunks_of(url, page.title, stored.blocks, self.ledger.size)
 
     def _note(self, db: Session, chunks: dict[UrlId, list[Chunk]], templates: dict[UrlId, str | None]) -> Cut:
         state = sql.lock(db, self.ledger)

@@ -62,9 +62,7 @@ def _markdown_of(stored: StoredPage, template: SiteTemplate, store: Store, optio
     if not page:
         return ""
     url = stored.row.url
-    blocks, lacks_body = stored_blocks(store, options, url, page)
+    blocks, lacks_body = stored_blocks(store, options, url, page, template)
     if lacks_body and stored.record["markdown"] is None:  # With that, the blocks are as good as the body's.
         losses.add(url, page.segment, is_current=page.until is None)
-    if page.read_meta().type == "html":
-        blocks = template.own_blocks(blocks)
     return markdown_of(blocks)
