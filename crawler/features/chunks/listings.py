@@ -65,10 +65,10 @@ class Lister:
         url_ids: set[UrlId] = set()
         for commit in events.commits(db, self._ledger.crawl_id, position, end):
             for event in commit.events:
-                if event.url_id.key:
-                    url_ids.add(event.url_id)
-                else:  # The site has a new catch-all.
+                if not event.url_id.key:  # The site has a new catch-all.
                     url_ids.update(sql.catch_alls(db, self._ledger, event.url_id.site))
+                elif not event.is_late:
+                    url_ids.add(event.url_id)
             position = commit.number
             if len(url_ids) >= _PAGES_PER_STEP:
                 break
@@ -90,9 +90,10 @@ class Lister:
             site_id=row.url_id.site,
             key=row.url_id.key,
             url=row.url,
-            fingerprint=page.fingerprint if is_wanted else None,
+            fingerprint=digest(repr((page.fingerprint, page.title))) if is_wanted else None,
             rank=len(row.url).to_bytes(4) + row.url.encode()[:_RANKED_BYTES] + row.url_id.key,
-            is_catch_all=page.fingerprint == catch_all,
+            page_fingerprint=page.page_fingerprint,
+            is_catch_all=page.page_fingerprint == catch_all,
         )
 
     def _advance(

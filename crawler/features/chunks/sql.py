@@ -46,6 +46,7 @@ class Listing(NamedTuple):
     url: str
     fingerprint: bytes | None
     rank: bytes
+    page_fingerprint: bytes | None
     is_catch_all: bool
 
 
@@ -105,14 +106,16 @@ def relist(db: Session, ledger: LedgerId, url_ids: Collection[UrlId], listings: 
     fingerprints.update(_fingerprints(db, ledger, url_ids))
     shown_before = _originals(db, ledger, fingerprints)
 
-    _set(db, ledger, url_ids, "fingerprint = NULL, is_catch_all = false, is_stale = true")
+    _set(db, ledger, url_ids, "fingerprint = NULL, page_fingerprint = NULL, is_catch_all = false, is_stale = true")
     sql = """
-        INSERT INTO chunk_pages (crawl_id, size, site_id, key, url, fingerprint, rank, is_catch_all)
+        INSERT INTO chunk_pages (crawl_id, size, site_id, key, url, fingerprint, rank, page_fingerprint, is_catch_all)
         SELECT :crawl_id, :size, * FROM batch WHERE true
         ON CONFLICT (site_id, key, size) DO UPDATE
-        SET fingerprint = excluded.fingerprint, is_catch_all = excluded.is_catch_all
+        SET fingerprint = excluded.fingerprint,
+            page_fingerprint = excluded.page_fingerprint,
+            is_catch_all = excluded.is_catch_all
     """
-    columns = f"{ID_COLUMNS}, url text, fingerprint bytea, rank bytea, is_catch_all bool"
+    columns = f"{ID_COLUMNS}, url text, fingerprint bytea, rank bytea, page_fingerprint bytea, is_catch_all bool"
     db.bulk(sql, columns, listings, **ledger._asdict())
 
     shown_after = _originals(db, ledger, fingerprints)
@@ -135,7 +138,7 @@ def _fingerprints(db: Session, ledger: LedgerId, url_ids: Collection[UrlId]) -> 
 
 
 def _originals(db: Session, ledger: LedgerId, fingerprints: Collection[bytes]) -> set[UrlId]:
-    """For each text, the one page that has its chunks."""
+    """For each title and text, the one page that has its chunks."""
     sql = f"""
         SELECT site_id, key
         FROM chunk_pages
@@ -160,7 +163,7 @@ def catch_alls(db: Session, ledger: LedgerId, site_id: int) -> list[UrlId]:
         SELECT site_id, key
         FROM chunk_pages
         WHERE site_id = :site_id AND size = :size
-            AND (is_catch_all OR fingerprint = (SELECT catch_all FROM sites WHERE id = :site_id))
+            AND (is_catch_all OR page_fingerprint = (SELECT catch_all FROM sites WHERE id = :site_id))
     """
     return [UrlId(*row) for row in db.rows(sql, site_id=site_id, size=ledger.size)]
 

@@ -3,7 +3,14 @@
 from itertools import islice
 
 import crawler
+from crawler.core.states import RunState
+from crawler.engine.downloader import loop
+from crawler.engine.parser.loop import parse
+from crawler.engine.runs.start import start
+from crawler.engine.runs.submission import submit
+from crawler.extensions import EXTENSIONS
 from crawler.features.chunks.records import Chunk
+from tests.engine.freshness.recrawling import DAY
 from tests.support.site import words
 
 
@@ -17,6 +24,18 @@ def exported(crawl, **options):
     by_id = {chunk["id"]: chunk for chunk in chunks}
     assert len(by_id) == len(chunks)
     return by_id
+
+
+def run_in_steps(crawl, **options):
+    """Recrawl, and yield while the run is under way."""
+    crawl.let_pass(DAY)
+    start(crawl.db, submit(crawl.site.url, {"name": "crawl"} | options), is_local=True)
+    worker = crawl.worker()
+    while crawl.run.state == RunState.RUNNING:
+        yield
+        parse(worker, EXTENSIONS)
+        if crawl.run.state == RunState.RUNNING and not loop.fetch(worker, EXTENSIONS):
+            crawl.let_pass(60)
 
 
 class ChunkStore:

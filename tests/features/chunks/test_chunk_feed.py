@@ -10,11 +10,13 @@ from typer.testing import CliRunner
 import crawler
 from crawler.cli.main import app
 from crawler.core.errors import LostResponsesError, UsageError
+from crawler.engine.pages.parse import fingerprint
+from crawler.extract import html
 from crawler.features.chunks import corpus
 from crawler.models import sites
 from crawler.models.tables import metadata
 from tests.engine.contract.rig import race
-from tests.features.chunks.stores import ChunkStore, document, exported
+from tests.features.chunks.stores import ChunkStore, document, exported, run_in_steps
 from tests.support import pdfs
 from tests.support.site import plain, words
 from tests.web.support import BEARER, client_of
@@ -40,9 +42,9 @@ def pages_read(monkeypatch):
     urls = []
     real = corpus.stored_blocks
 
-    def stored_blocks(store, options, url, page):
+    def stored_blocks(store, options, url, *rest):
         urls.append(url)
-        return real(store, options, url, page)
+        return real(store, options, url, *rest)
 
     monkeypatch.setattr(corpus, "stored_blocks", stored_blocks)
     return urls
@@ -91,6 +93,26 @@ def test_an_ordinary_cursor_leads_on_from_the_export_beside_it(crawl):
     assert store.chunks == exported(crawl)
 
 
+def test_a_clock_and_a_shared_edit_reach_the_store_and_are_cut_once(crawl, pages_read):
+    def routes(time, notice):
+        more = f"<h2>Now</h2><p>Generated at {time}</p><h2>Notice</h2><p>{notice}</p>"
+        return {"/": document("home", *"abc", more=more)} | {f"/{name}": document(name, more=more) for name in "abc"}
+
+    crawl.first(routes("10:00:01", "Open daily."))
+    store = ChunkStore(crawl, exported(crawl), last_cursor(crawl))
+    recrawl(crawl, routes("10:00:02", "Open daily."))
+    exported(crawl)  # Another reader's.
+    assert len(store.poll()) == 4
+
+    crawl.site.routes.update(routes("10:00:02", "Closed on Sundays."))
+    pages_read.clear()
+    for _ in run_in_steps(crawl):
+        store.poll()
+    store.poll()
+    assert len(pages_read) == 4
+    assert store.chunks == exported(crawl)
+
+
 def test_an_export_that_another_reader_overtakes_is_still_followed(crawl, monkeypatch):
     monkeypatch.setattr(corpus, "PAGES_PER_CUT", 1)
     crawl.first(manual())
@@ -100,7 +122,7 @@ def test_an_export_that_another_reader_overtakes_is_still_followed(crawl, monkey
     lines = crawler.chunks(data=crawl.data)
     first = next(lines)
 
-    recrawl(crawl, {path: html + "<p>edited" for path, html in manual().items()})
+    recrawl(crawl, {path: page + "<p>edited" for path, page in manual().items()})
     other.poll()
     store = ChunkStore(crawl, {chunk["id"]: chunk for chunk in (first, *lines)}, cursor)
     store.poll()
@@ -125,13 +147,14 @@ def test_a_cut_that_another_reader_has_overtaken_is_done_again(crawl, monkeypatc
 
 
 def test_copies_and_pages_that_search_leaves_out_have_no_chunks(crawl):
-    paths = ("/copy", "/another-copy", "/hidden", "/notes", "/missing")
+    paths = ("/copy", "/another-copy", "/hidden", "/notes", "/missing", "/namesake")
     routes = {"/": document("home", *paths), "/copy": document("same"), "/another-copy": document("same")}
     routes |= {"/hidden": document("hidden", head="<meta name=robots content=noindex>"), "/notes": plain("Notes")}
+    routes["/namesake"] = document("same").replace("<title>same", "<title>other")
     crawl.first(routes)
     store = ChunkStore(crawl)
     store.poll()
-    assert store.paths == {"/", "/copy", "/notes"}
+    assert store.paths == {"/", "/copy", "/notes", "/namesake"}
 
     recrawl(crawl, {"/copy": None})
     assert sorted(store.poll()) == [("delete", "/copy"), ("upsert", "/another-copy")]
@@ -144,13 +167,14 @@ def test_a_new_template_changes_the_chunks_of_pages_that_are_as_they_were(crawl)
     def with_banner(paths):
         return {path: document(path, more=f"<p>{words('banner')}</p>") for path in paths}
 
-    paths = [f"/{number}" for number in range(12)]
-    crawl.first({"/": document("home", *paths)} | {path: document(path) for path in paths} | with_banner(paths[:1]))
+    paths = [f"/{number}" for number in range(6)]
+    routes = {"/": document("home", *paths, "/notes"), "/notes": plain(f"Notes\n\n{words('banner')}")}
+    crawl.first(routes | {path: document(path) for path in paths} | with_banner(paths[:1]))
     store = ChunkStore(crawl)
     store.poll()
     recrawl(crawl, with_banner(paths))
     assert store.poll() == [("upsert", "/0")]
-    assert words("banner") not in str(store.chunks)
+    assert [crawl.path(chunk) for chunk in store.chunks.values() if words("banner") in chunk["text"]] == ["/notes"]
 
 
 def test_pdfs_and_pages_without_bodies_have_chunks(crawl):
@@ -260,15 +284,18 @@ def test_the_commands_and_the_route_follow_an_export(crawl):
     assert store.chunks == exported(crawl, chunk_size=500)
 
 
-def test_pages_that_turn_out_to_be_the_catch_all_lose_their_chunks(crawl):
-    def set_catch_all(fingerprint):
+@pytest.mark.parametrize("content", ["auto", "p"])
+def test_pages_that_turn_out_to_be_the_catch_all_leave_chunks_and_search(crawl, content):
+    def set_catch_all(catch_all):
         (site_id,) = crawl.db.read(sites.find, crawl.crawl_id, [crawl.site.origin]).values()
-        crawl.write(lambda transaction: transaction.edit_site(site_id, catch_all=fingerprint))
+        crawl.write(lambda transaction: transaction.edit_site(site_id, catch_all=catch_all))
 
-    crawl.first(manual())
+    crawl.first(manual(), content=content, index=True)
     store = ChunkStore(crawl)
     store.poll()
-    set_catch_all(bytes.fromhex(crawl.export["/b"]["fingerprint"]))
+    assert crawl.search(words("b", 1)) == ["/b"]
+    set_catch_all(fingerprint(html.read_html(document("b").encode(), None).text))
     assert store.poll() == [("delete", "/b")]
+    assert crawl.search(words("b", 1)) == []
     set_catch_all(None)
     assert store.poll() == [("upsert", "/b")]

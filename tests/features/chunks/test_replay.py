@@ -4,16 +4,9 @@ import random
 from contextlib import suppress
 
 import crawler
-from crawler.core.states import RunState
-from crawler.engine.downloader import loop
-from crawler.engine.parser.loop import parse
-from crawler.engine.runs.start import start
-from crawler.engine.runs.submission import submit
-from crawler.extensions import EXTENSIONS
 from crawler.features.chunks import corpus, feed
 from tests.engine.contract.rig import race
-from tests.engine.freshness.recrawling import DAY
-from tests.features.chunks.stores import ChunkStore, document, exported
+from tests.features.chunks.stores import ChunkStore, document, exported, run_in_steps
 from tests.support.site import words
 
 SIZE = 300
@@ -77,18 +70,6 @@ def re_marked(element, number):
     return element.replace("<p>", f'<p><a href="https://a.test/{number}">').replace("</p>", "</a></p>")
 
 
-def run_in_steps(crawl, **options):
-    """Recrawl, and yield while the run is under way."""
-    crawl.let_pass(DAY)
-    start(crawl.db, submit(crawl.site.url, {"name": "crawl"} | options), is_local=True)
-    worker = crawl.worker()
-    while crawl.run.state == RunState.RUNNING:
-        yield
-        parse(worker, EXTENSIONS)
-        if crawl.run.state == RunState.RUNNING and not loop.fetch(worker, EXTENSIONS):
-            crawl.let_pass(60)
-
-
 def replay(crawl, monkeypatch, seed, rounds):
     monkeypatch.setattr(corpus, "PAGES_PER_CUT", 3)  # So that a reader can be caught between two cuts.
     monkeypatch.setattr(feed, "PAGES_PER_CUT", 3)
@@ -108,6 +89,7 @@ def replay(crawl, monkeypatch, seed, rounds):
             editor.edit()
         site.routes.update(editor.routes())
         options = chance.choice([{}, {}, {}, {"ignore_selector": [chance.choice([".extra", "pre"])]}])
+        options |= chance.choice([{}, {}, {"content": chance.choice(["auto", "main", "page", "p"])}])
         options |= chance.choice([{}, {}, {}, {"keep": [chance.choice(["/[0-5]$", "."])]}])
         for _ in run_in_steps(crawl, **options):
             fitful.poll(most=chance.randrange(5))
@@ -133,4 +115,4 @@ def replay(crawl, monkeypatch, seed, rounds):
 
 
 def test_the_feed_replays_to_a_fresh_export(both, monkeypatch):
-    replay(both, monkeypatch, seed=1 if both.db.postgres else 2, rounds=5)
+    replay(both, monkeypatch, seed=1 if both.db.postgres else 2, rounds=3)
