@@ -25,6 +25,7 @@ class Block(NamedTuple):
     markdown: str  # It can stand alone. In a term's definition, every line is indented by two spaces.
     level: int = 0
     anchor: str = ""
+    depth: int = 0  # If it is indented, the number of definitions that it is in. Only a page's markup tells that.
 
 
 def markdown_of(blocks: list[Block]) -> str:

@@ -76,6 +76,7 @@ CREATE TABLE chunk_pages (
     url TEXT NOT NULL,
     fingerprint BLOB,
     rank BLOB NOT NULL,
+    page_fingerprint BLOB,
     is_catch_all BOOLEAN NOT NULL,
     template TEXT,
     is_stale BOOLEAN DEFAULT true NOT NULL,

@@ -122,7 +122,12 @@ def _block_of(part: BlockElement, text: str) -> Block:
         markdown = _LINE_START.sub(_INDENT, markdown)
     if part.is_item:
         markdown = "- " + markdown.removeprefix(_INDENT)
-    return Block(part.role, text, markdown, anchor=anchor)
+    depth = _definitions_around(part.element) if part.in_definition else 0
+    return Block(part.role, text, markdown, anchor=anchor, depth=depth)
+
+
+def _definitions_around(element: Element) -> int:
+    return sum(isinstance(node, Element) and node.tag == "dd" for node in (element, *element.ancestors))
 
 
 def _with_lists_apart(blocks: list[Block]) -> list[Block]:

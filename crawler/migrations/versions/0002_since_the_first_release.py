@@ -476,6 +476,7 @@ def _add_chunk_ledgers() -> None:
         sa.Column("url", sa.Text(), nullable=False),
         sa.Column("fingerprint", sa.LargeBinary()),
         sa.Column("rank", sa.LargeBinary(), nullable=False),
+        sa.Column("page_fingerprint", sa.LargeBinary()),
         sa.Column("is_catch_all", sa.Boolean(), nullable=False),
         sa.Column("template", sa.Text()),
         sa.Column("is_stale", sa.Boolean(), server_default=sa.text("true"), nullable=False),

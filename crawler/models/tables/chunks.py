@@ -25,8 +25,9 @@ table(
     required("site_id", Integer),
     required("key", LargeBinary),
     required("url", Text),
-    Column("fingerprint", LargeBinary),  # NULL if it is gone, or is left out as search leaves it out.
+    Column("fingerprint", LargeBinary),  # Of its title and text. NULL if it is gone, or search leaves it out.
     required("rank", LargeBinary),  # Of the pages with one fingerprint, only the lowest has chunks.
+    Column("page_fingerprint", LargeBinary),  # Of the text that is compared with a catch-all.
     required("is_catch_all", Boolean),  # It has the text that its site gives for any path.
     Column("template", Text),  # The mark of the site's template when it was last cut. NULL if it gave no chunks.
     required("is_stale", Boolean, default="true"),  # It must be cut again.
