@@ -1,7 +1,7 @@
 """A page's links as its markup spells them, and the places in it that a link's fragment can name."""
 
 from collections.abc import Iterable
-from itertools import compress, count, repeat
+from itertools import repeat
 from operator import attrgetter
 from typing import cast
 
@@ -18,17 +18,21 @@ _MAX_TEXT = 1000
 _MAX_TEXT_TO_LAY_OUT = 5000
 _MAX_LABEL = 2000
 
+_LINK_TO_LAY_OUT = f"a[href]:has(:is({NEEDS_LAYOUT}))"  # Without :is(), each tag would be a search of its own.
+
 
 def anchors_of(document: Document) -> list[Anchor]:
     """The page's <a> elements that have an href.
 
-    This is the hot path. Each step maps a C function over all the elements, to avoid a Python call for each link.
+    This is the hot path. A document's selector for one tag needs no walk, and each step maps a C function over all
+    the elements, to avoid a Python call for each link.
     """
     elements = document.select("a[href]")[:MAX_LINKS]
     hrefs = cast("Iterable[str]", map(Element.attr, elements, repeat("href")))
-    rels = list(map(Element.attr, elements, repeat("rel")))
-    nofollow_flags = map(_is_nofollow, rels) if any(rels) else repeat(False)
-    return list(zip(hrefs, _texts_of(elements), nofollow_flags, strict=False))
+    texts = _texts_of(elements, to_lay_out=set(document.select(_LINK_TO_LAY_OUT)))
+    nofollow = set(document.select("a[rel*=nofollow i]"))
+    nofollow_flags = map(nofollow.__contains__, elements) if nofollow else repeat(False)
+    return list(zip(hrefs, texts, nofollow_flags, strict=False))
 
 
 def labelled_anchor(href: str, element: Element) -> Anchor:
@@ -46,25 +50,30 @@ def fragment_targets(document: Document) -> set[str]:
     return targets
 
 
-def _texts_of(elements: list[Element]) -> list[str]:
-    """Nearly every link's raw text will do. The others are left empty at first, and then read the slow way."""
-    raw_texts = map(attrgetter("text"), elements)
-    texts = [" ".join(text.split()) if len(text) < _MAX_TEXT else "" for text in raw_texts]
+def _texts_of(elements: list[Element], *, to_lay_out: set[Element]) -> list[str]:
+    """Nearly every link's raw text will do."""
+    texts: Iterable[str] = map(attrgetter("text"), elements)
+    if to_lay_out:
+        texts = (_laid_out_text(link) if link in to_lay_out else link.text for link in elements)
+    lines = [
+        text if len(text) <= _MAX_TEXT and text.isprintable() and "  " not in text else _one_line(text)
+        for text in map(str.strip, texts)
+    ]
+    if all(lines):
+        return lines
+    return [line or _label_of(link) for line, link in zip(lines, elements, strict=True)]
 
-    needs_layout = map(Element.select_one, elements, repeat(NEEDS_LAYOUT))
-    for index in compress(count(), needs_layout):
-        texts[index] = ""
 
-    if all(texts):
-        return texts
-    return [text or _laid_out_text(link) or _label_of(link) for text, link in zip(texts, elements, strict=True)]
+def _one_line(text: str) -> str:
+    return " ".join(text[:_MAX_TEXT].split())
 
 
 def _laid_out_text(link: Element) -> str:
     text = link.text
-    if len(text) < _MAX_TEXT_TO_LAY_OUT and link.select_one(NEEDS_LAYOUT):
-        text = link.to_text(PLAIN_TEXT)
-    return " ".join(text.lstrip()[:_MAX_TEXT].split())
+    if len(text) >= _MAX_TEXT_TO_LAY_OUT:
+        return text
+    # Options cost more than the layout itself, and on one line only the bullets would differ.
+    return link.to_text(PLAIN_TEXT) if link.select_one("li") else link.to_text()
 
 
 def _label_of(element: Element) -> str:

@@ -5,8 +5,9 @@ from turbohtml import Document, Element, Namespace
 from crawler.core.options import AGENT_TOKEN
 from crawler.extract.anchors import Anchor, labelled_anchor
 
-_TAGS = ("area", "iframe", "frame", "base", "meta", "link", "title", "html")
-_LINK_ATTRIBUTES = {"area": "href", "iframe": "src", "frame": "src"}
+_ADDRESS_ATTRIBUTES = {"area": "href", "iframe": "src", "frame": "src", "link": "href"}
+# Some listings have no way onward but a <link>.
+_OTHER_LINKS = ("area", "iframe", "frame", "link[rel~=next i], link[rel~=prev i]")
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml")
 _MAX_FEEDS = 10
 
@@ -14,68 +15,78 @@ _MAX_FEEDS = 10
 class Head:
     """A page's metadata, as it is written. Of two titles, bases, descriptions or canonical links, the first counts.
 
-    The same pass over the tree collects the links that are not <a> elements, up to `max_anchors` of them.
+    It also has the links that are not <a> elements, up to `max_anchors` of them.
     """
 
     def __init__(self, document: Document, *, agent: str, max_anchors: int) -> None:
         self.title: str | None = None
         self.description: str | None = None
-        self.language: str | None = None
-        self.base: str | None = None
-        self.canonical: str | None = None
         self.robots: list[str] = []  # The content of each robots meta tag that is meant for us.
-        self.feeds: list[str] = []
-        self.anchors: list[Anchor] = []
-        self.may_refresh = False  # Only then is it worth searching the tree for a refresh.
 
-        self._robots_names = ("robots", AGENT_TOKEN, agent)
-        self._max_anchors = max_anchors
-        self._read(document)
+        # A document's selector for one tag needs no walk, so many of those are cheaper than one for all.
+        if title := _first(document, "title"):
+            self.title = title.text
+        self.language = document.root.attr("lang") if document.root else None
+        self.base = _href_of(_first(document, "base[href]"))
+        self.canonical = _canonical_of(document)
+        self.feeds = _feeds_of(document)
+        self.anchors = _other_anchors(document, max_anchors)
+        # Only then is it worth searching the tree for a refresh.
+        self.may_refresh = _first(document, "meta[http-equiv*=refresh i]") is not None
+        self._read_named_metas(document, robots_names=("robots", AGENT_TOKEN, agent))
 
-    def _read(self, document: Document) -> None:
-        for element in document.iter_elements(_TAGS):
-            tag = element.tag
-            if tag in _LINK_ATTRIBUTES:
-                self._add_anchor(element.attr(_LINK_ATTRIBUTES[tag]), element)
-            elif tag == "link" and element.attr("type") in _FEED_TYPES:
-                self._add_feed(element.attr("href"))
-            elif element.namespace is not Namespace.HTML or element.closest("template"):
-                continue  # Such as the <title> of an SVG icon.
-            elif tag == "meta":
-                self._read_meta(element)
-            elif tag == "link":
-                self._read_link(element)
-            elif tag == "html":
-                self.language = element.attr("lang")
-            elif tag == "title" and self.title is None:
-                self.title = element.text
-            elif tag == "base" and self.base is None:
-                self.base = element.attr("href")
-
-    def _read_meta(self, meta: Element) -> None:
-        name = (meta.attr("name") or "").strip().lower()
-        if name in self._robots_names:
-            self.robots.append(meta.attr("content") or "")
-        elif name == "description":
-            if self.description is None:
+    def _read_named_metas(self, document: Document, *, robots_names: tuple[str, ...]) -> None:
+        for meta in document.select("meta[name]"):
+            name = (meta.attr("name") or "").strip().lower()
+            if name in robots_names and _is_the_pages_own(meta):
+                self.robots.append(meta.attr("content") or "")
+            elif name == "description" and self.description is None and _is_the_pages_own(meta):
                 self.description = meta.attr("content") or ""
-        elif meta.attr("http-equiv"):
-            self.may_refresh = True
 
-    def _read_link(self, link: Element) -> None:
-        href = link.attr("href")
-        if not href:
-            return
-        relations = (link.attr("rel") or "").lower().split()
-        if "canonical" in relations:
-            self.canonical = self.canonical or href
-        elif "next" in relations or "prev" in relations:  # Some listings have no other way onward.
-            self._add_anchor(href, link)
 
-    def _add_anchor(self, href: str | None, element: Element) -> None:
-        if href and len(self.anchors) < self._max_anchors:
-            self.anchors.append(labelled_anchor(href, element))
+def _first(document: Document, selector: str) -> Element | None:
+    return next(filter(_is_the_pages_own, document.select(selector)), None)
 
-    def _add_feed(self, href: str | None) -> None:
-        if href and len(self.feeds) < _MAX_FEEDS:
-            self.feeds.append(href)
+
+def _is_the_pages_own(element: Element) -> bool:
+    """The <title> of an SVG icon, for one, is not."""
+    return element.namespace is Namespace.HTML and not element.closest("template")
+
+
+def _href_of(element: Element | None) -> str | None:
+    return element.attr("href") if element else None
+
+
+def _is_feed(link: Element) -> bool:
+    return link.attr("type") in _FEED_TYPES
+
+
+def _canonical_of(document: Document) -> str | None:
+    for link in document.select("link[rel~=canonical i]"):
+        if link.attr("href") and _is_the_pages_own(link) and not _is_feed(link):
+            return link.attr("href")
+    return None
+
+
+def _feeds_of(document: Document) -> list[str]:
+    feeds = filter(_is_feed, document.select("link[type$=xml]"))
+    return list(filter(None, map(_href_of, feeds)))[:_MAX_FEEDS]
+
+
+def _leads_onward(link: Element) -> bool:
+    return _is_the_pages_own(link) and not _is_feed(link) and not link.matches("[rel~=canonical i]")
+
+
+def _other_anchors(document: Document, most: int) -> list[Anchor]:
+    kinds = ", ".join(filter(document.select_one, _OTHER_LINKS))  # Few pages have two kinds, which take a walk.
+    if not kinds:
+        return []
+    anchors: list[Anchor] = []
+    for element in document.select(kinds):
+        if len(anchors) >= most:
+            break
+        if element.tag == "link" and not _leads_onward(element):
+            continue
+        if href := element.attr(_ADDRESS_ATTRIBUTES[element.tag]):
+            anchors.append(labelled_anchor(href, element))
+    return anchors
