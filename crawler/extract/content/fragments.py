@@ -1,7 +1,9 @@
 """Find the fragment that opens a page at each of its headings and defined terms."""
 
 import re
+from collections.abc import Iterator
 from itertools import islice, repeat
+from typing import cast
 from urllib.parse import unquote
 
 from turbohtml import Element
@@ -24,16 +26,25 @@ def settle_fragments(root: Element, titles: list[Element]) -> list[str]:
     """Each title's fragment, or "" if it has none. That also becomes its id, where the Markdown's blocks find it."""
     if not titles:
         return []
+    ids = [title.attr("id") or "" for title in titles]
+    if all(ids) and max(map(len, ids)) <= _LONGEST_FRAGMENT and _has_unique_ids(root):
+        return ids
+
     owners = _owners_of_ids(root)
     fragments = []
-    for title in titles:
-        fragment = title.attr("id")
-        if not fragment or owners[fragment] != title or len(fragment) > _LONGEST_FRAGMENT:
+    for title, own_id in zip(titles, ids, strict=True):
+        fragment = own_id
+        if not own_id or owners[own_id] != title or len(own_id) > _LONGEST_FRAGMENT:
             fragment = _find_fragment(title, owners)
-            if fragment or title.attr("id"):
+            if fragment or own_id:
                 title.attrs["id"] = fragment
         fragments.append(fragment)
     return fragments
+
+
+def _has_unique_ids(root: Element) -> bool:
+    ids = cast("list[str]", root.xpath(".//@id"))
+    return len(set(ids)) == len(ids)
 
 
 def _owners_of_ids(root: Element) -> dict[str | None, Element]:
@@ -57,25 +68,29 @@ def _find_fragment(title: Element, owners: dict[str | None, Element]) -> str:
     return nearest
 
 
-def _targets_at(title: Element) -> list[Element]:
+def _targets_at(title: Element) -> Iterator[Element]:
     """The elements that begin where the title does, as far as a reader can tell. The nearest come first."""
-    targets = [title, *islice(title.iter_elements(), _MAX_NEIGHBOURS)]
+    yield title
+    yield from islice(title.iter_elements(), _MAX_NEIGHBOURS)
     if title.attr(PERMALINK) and (after := element_after(title)) and after.tag == "a" and not has_text(after):
-        targets.append(after)
+        yield after
 
     opener = title
     for _ in range(_MAX_WRAPPERS):
         for count, sibling in enumerate(opener.previous_siblings):
-            if count == _MAX_NEIGHBOURS or any(sibling.stripped_strings):
-                return targets
-            if isinstance(sibling, Element) and sibling.matches(_MARKER):
-                targets += islice(sibling.iter_elements(include_self=True), _MAX_NEIGHBOURS)
+            if count == _MAX_NEIGHBOURS:
+                return
+            if not isinstance(sibling, Element):
+                continue
+            if any(sibling.stripped_strings):
+                return
+            if sibling.matches(_MARKER):
+                yield from islice(sibling.iter_elements(include_self=True), _MAX_NEIGHBOURS)
         wrapper = opener.parent
         if not isinstance(wrapper, Element) or _is_for_layout(wrapper, title):
-            break
-        targets.append(wrapper)
+            return
+        yield wrapper
         opener = wrapper
-    return targets
 
 
 def _is_for_layout(wrapper: Element, title: Element) -> bool:

@@ -11,7 +11,7 @@ from crawler.extract.content.class_names import ClassNames
 
 BLOCKS = "div, p, ul, ol, li, dl, table, pre, blockquote, section, h1, h2, h3, h4, h5, h6"
 
-_MAX_SHORT_NODES = 60
+_MAX_SHORT_NODES = 61
 _MAX_GAP = 4  # Comments and blank texts between neighbours.
 _HIDING_STYLE = re.compile(r"(?i)(?:^|[;\s])(?:display\s*:\s*none|visibility\s*:\s*hidden)")
 _CLOSING_PUNCTUATION = tuple(".,;:!?)")
@@ -39,12 +39,11 @@ def with_class(root: Element, classes: ClassNames, wanted: frozenset[str]) -> li
 
 def short_text(element: Element, limit: int) -> str | None:
     """The element's text on one line, or None if it is longer than `limit` or has many parts."""
-    text = ""
-    for count, node in enumerate(element.descendants):
-        if isinstance(node, Text):
-            text += node.data
-        if count > _MAX_SHORT_NODES or len(text) > limit * 20:  # It may be mostly indentation.
-            return None
+    if any(islice(element.descendants, _MAX_SHORT_NODES, None)):
+        return None
+    text = element.text
+    if len(text) > limit * 20:  # It may be mostly indentation.
+        return None
     text = " ".join(text.split())
     return text if len(text) <= limit else None
 

@@ -24,7 +24,8 @@ _BLOCKS = (
     "header, footer, aside, main, nav, address, details, summary, li, hr"
 )
 _BLOCK_PARENTS = "div, ul, li, ol, section, main, article, body, dd, dl, header, figure, blockquote"
-_BLOCK_WITHIN_INLINE = f":not({_BLOCK_PARENTS}) > :is({_BLOCKS})"
+_COMMON_INLINES = "a, span, b, code, strong, img"  # Ruling these out first spares a comparison with every block.
+_BLOCK_WITHIN_INLINE = f":not({_BLOCK_PARENTS}) > :not({_COMMON_INLINES}):is({_BLOCKS})"
 _HTML_SPACE = " \t\n\r\f"
 
 _Mark = tuple[int, int, str]  # A start, an end and a tag.

@@ -29,12 +29,12 @@ def tidy(text: str, spans: list[Span]) -> tuple[str, list[Span]]:
         shifts.append(shifts[-1] + end - start - len(kept))
     pieces.append(text[ends[-1] :])
 
+    limits = [start + len(kept) for start, _, kept in gaps]  # A place within a gap moves to the end of what stays.
+    limits.append(len(text))
+
     def new_place(place: int) -> int:
         passed = bisect_right(ends, place) - 1
-        if passed < len(gaps):
-            gap_start, _, kept = gaps[passed]
-            place = min(place, gap_start + len(kept))
-        return min(place, len(text)) - shifts[passed]
+        return min(place, limits[passed]) - shifts[passed]
 
     moved = [Span(new_place(span.start), new_place(span.end), span.role, span.level, span.anchor) for span in spans]
     return "".join(pieces), [span for span in moved if span.start < span.end]

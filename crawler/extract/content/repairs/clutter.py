@@ -75,8 +75,8 @@ def remove_clutter(root: Element, classes: ClassNames, buttons: list[Element]) -
         if _repeats_a_sibling(element):
             replace(element)
 
-    has_permalinks = not classes.names.isdisjoint(_PERMALINK_CLASSES)
-    for link in root.select("a[href*='#']" if has_permalinks else "a[href^='#']"):
+    permalinks = classes.selector(_PERMALINK_CLASSES)
+    for link in root.select(f"a[href*='#']:is([href^='#'], {permalinks})" if permalinks else "a[href^='#']"):
         _read_jump(link)
     for button in buttons:
         text = short_text(button, _LONGEST_CONTROL)
@@ -114,8 +114,6 @@ def _read_jump(link: Element) -> None:
     href = link.attr("href") or ""
     names = link.attr("class") or ""
     is_named = not _PERMALINK_CLASSES.isdisjoint(names.split())
-    if not is_named and not href.startswith("#"):
-        return
     text = short_text(link, _LONGEST_LABEL)
     if text is None:
         return
