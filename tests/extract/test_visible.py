@@ -141,6 +141,7 @@ def test_a_tracking_pixel_goes_and_a_picture_stays():
     ("2<sup>e</sup> <p><sup>1</sup>See", "2e 1 See"),
     ("<ruby>図<rp>(<rt>と<rp>)</rp>書<rt>しょ</rt></ruby>館", "図書館"),
     ("was <del>$30</del><ins>$20</ins>, <span class=line-through>$9</span>.", "was ~~$30~~ $20, ~~$9~~."),
+    ("a <s>\u200b</s> b <span class=line-through>\ufeff \xad</span> c", "a b c"),
     # Words that would run together, and ones that must.
     ("<label>a</label><label>b</label><button>c</button>d<center>e</center>f", "a b c d e f"),
     ("<fieldset><legend>Size</legend>Large</fieldset>end", "Size Large end"),
@@ -324,6 +325,14 @@ def test_spans_mark_headings_terms_code_and_tables():
         ("term", 0, "glaze", "glaze"),
         ("table", 0, "", "Cone\tHeat\n6\t1222"),
     ]
+
+
+def test_a_huge_class_is_cut_since_selectors_read_it_for_each_child():
+    names = " ".join(f"c{number}" for number in range(5000))
+    root = tree(f"<body class='{names}'><div class='flex {names}'><span>one</span><span>two</span></div>")
+    assert root.text == "one two"
+    assert len(root.attr("class")) <= 2000
+    assert len(root.select_one("div").attr("class")) <= 2000
 
 
 def test_the_tree_keeps_what_markdown_needs():

@@ -6,7 +6,6 @@ Being hidden is not enough to be removed: closed tabs and folded answers are hid
 import re
 from collections import defaultdict
 from collections.abc import Container, Mapping
-from functools import cache
 
 from turbohtml import Element, Node, Text
 
@@ -47,7 +46,7 @@ def remove_unseen(body: Element) -> None:
 
     # These say something that would be lost with them.
     formulas.read_scripts(found["script"])
-    icons.read_drawings(found["svg"])
+    icons.read_drawings(body, found["svg"])
     controls.read_menus(found["select"])
     for tag in _NEVER_TEXT:
         for element in found[tag]:
@@ -74,11 +73,9 @@ def _by_role(elements: list[Element]) -> defaultdict[str, list[Element]]:
 
 def _closed_pop_ups(dialogs: list[Element], marked: Mapping[str, list[Element]]) -> list[Element]:
     closed = [dialog for dialog in dialogs if dialog.attr("open") is None]
-    is_closed = cache(_is_closed)  # Many may share a wrapper.
     for role in _DIALOG_ROLES:
-        for dialog in marked[role]:
-            if any(map(is_closed, (dialog, *parents_of(dialog, _POP_UP_WRAPPERS)))):
-                closed.append(dialog)
+        if marked[role]:
+            closed += _closed_dialogs(marked[role])
     for role in _MESSAGE_ROLES:  # They wait for something to happen.
         closed += filter(is_hidden, marked[role])
     for box in marked[""]:
@@ -86,6 +83,12 @@ def _closed_pop_ups(dialogs: list[Element], marked: Mapping[str, list[Element]])
         if box.attr("popover") is not None or (_POP_UP_NAME.search(names) and _is_closed(box)):
             closed.append(box)
     return closed
+
+
+def _closed_dialogs(dialogs: list[Element]) -> list[Element]:
+    boxes = {dialog: (dialog, *parents_of(dialog, _POP_UP_WRAPPERS)) for dialog in dialogs}
+    closed = set(filter(_is_closed, set().union(*boxes.values())))  # Many may share a wrapper.
+    return [dialog for dialog in dialogs if not closed.isdisjoint(boxes[dialog])]
 
 
 def _is_closed(pop_up: Element) -> bool:

@@ -31,7 +31,7 @@ def repair(root: Element, classes: ClassNames) -> None:
     code_blocks.mend(root, classes, found["pre"])
 
     icons.read_fonts(root, classes)
-    icons.read_images(found["img"])
+    icons.read_images(root, found["img"])
     clutter.remove_clutter(root, classes, found["button"])
     controls.read_inputs(found["input"])
 

@@ -73,7 +73,7 @@ _NOT_SHOWN = "[hidden], .hidden, .invisible, .d-none, .opacity-0, [style*='displ
 _EMOJI = "img:is(.emoji, .wp-smiley, .twemoji, .emojione, .gemoji)"
 
 
-def read_drawings(drawings: list[Element]) -> None:
+def read_drawings(root: Element, drawings: list[Element]) -> None:
     """Call it before they are removed."""
     marks = {}
     for svg in drawings:
@@ -85,7 +85,7 @@ def read_drawings(drawings: list[Element]) -> None:
             marks[svg] = mark
         elif label and (cell := svg.closest("td")) and not cell.attr("aria-label"):
             cell.attrs["aria-label"] = label  # For read_empty_cells.
-    _write(marks)
+    _write(root, marks)
 
 
 def _mark_of_drawing(svg: Element) -> str | None:
@@ -112,10 +112,10 @@ def read_fonts(root: Element, classes: ClassNames) -> None:
             icon.text = " "
             if mark := _mark_labelled(_label_of(icon)) or _mark_named(name):
                 marks[icon] = mark
-    _write({icon: mark for icon, mark in marks.items() if not icon.closest(_CONTROL)})
+    _write(root, {icon: mark for icon, mark in marks.items() if not icon.closest(_CONTROL)})
 
 
-def read_images(images: list[Element]) -> None:
+def read_images(root: Element, images: list[Element]) -> None:
     marks = {}
     for image in images:
         label = image.attr("alt") or image.attr("title")
@@ -125,7 +125,7 @@ def read_images(images: list[Element]) -> None:
             replace(image, label)
         elif (mark := _mark_labelled(label)) and image.closest(_ITEM) and not image.closest(_CONTROL):
             marks[image] = mark
-    _write(marks)
+    _write(root, marks)
 
 
 def read_empty_cells(tables: list[Element]) -> None:
@@ -181,10 +181,13 @@ def _mark_named(name: str) -> str | None:
     return _BY_NAME.get(words.pop()) if len(words) == 1 else None
 
 
-def _write(marks: dict[Element, str]) -> None:
+def _write(root: Element, marks: dict[Element, str]) -> None:
     """On a page without ticks, a cross outside a list or a table is more likely a way to close something."""
+    if not marks:
+        return
     has_ticks = TICK in marks.values()
+    closers = set(root.select("[class*=close i]")) if has_ticks and CROSS in marks.values() else set()
     for icon, mark in marks.items():
-        is_meant = mark == TICK or icon.closest(_ITEM) or (has_ticks and not icon.closest("[class*=close i] > *"))
+        is_meant = mark == TICK or icon.closest(_ITEM) or (has_ticks and closers.isdisjoint(icon.ancestors))
         if is_meant and not icon.matches(_NOT_SHOWN):
             replace(icon, f" {mark} ")

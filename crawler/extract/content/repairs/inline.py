@@ -103,8 +103,10 @@ def _text_beside(element: Element, *, is_before: bool) -> str:
 def mark_struck_text(root: Element, classes: ClassNames, struck: list[Element]) -> None:
     """Without marks, an old price reads as the price. They are Markdown's, and the text gets them too."""
     for element in struck + with_class(root, classes, _STRUCK_CLASSES):
-        text = short_text(element, _LONGEST_STRUCK)
-        if not text or "~~" in text or element.closest("pre, code") or element.select_one("a, img, code, li, td"):
+        text = short_text(element, _LONGEST_STRUCK) or ""
+        if not _is_visible(text):
+            continue
+        if "~~" in text or element.closest("pre, code") or element.select_one("a, img, code, li, td"):
             continue
         if element.tag in ("del", "s", "strike"):
             element.tag = "span"
@@ -112,6 +114,11 @@ def mark_struck_text(root: Element, classes: ClassNames, struck: list[Element]) 
         element.extend((Text(" "), _strike(), Text(text), _strike()))
         if _text_beside(element, is_before=False)[:1] not in tuple(".,;:!?)"):
             element.append(Text(" "))
+
+
+def _is_visible(text: str) -> bool:
+    """Characters of no width are not printable."""
+    return any(map(str.isprintable, text.replace(" ", "")))
 
 
 def _strike() -> Element:
