@@ -153,7 +153,7 @@ def read_html(
     extractors = Extractors(kinds)
     if kinds:
         extractors.run_on_page(document, url=url, base=base_of(url, head.base))
-    has_scripts = any(script.matches(_EXECUTABLE_SCRIPT) for script in document.iter_elements("script"))
+    has_scripts = document.select_one(_EXECUTABLE_SCRIPT) is not None
 
     # Last, what needs only its content.
     chosen = None if content == "auto" else read_content(copy.deepcopy(document), content)
