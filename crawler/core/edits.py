@@ -21,6 +21,7 @@ class Edit(Struct, frozen=True, omit_defaults=True, gc=False):
     mark: int = 0  # A hash of what went and what came, without their context. If 0, no page has the same edit.
     slots: tuple[int, ...] = ()  # Hashes of its place on the page, said in several ways, the surest first.
     is_restless: bool = False  # It looks like a clock, or like a box of links that rotates.
+    entries: tuple[str, ...] = ()  # The URLs that have come into such a box.
     is_overflow: bool = False  # It stands for all the edits that were too many to keep.
     # Only of a text.
     hunk: int | None = None  # The same for edits of lines that lie together.

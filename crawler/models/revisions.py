@@ -92,5 +92,12 @@ def count_compared(db: Session, site_id: int, run: int, since: float) -> dict[st
     return dict(db.rows(sql, site_id=site_id, run=run, since=since))
 
 
+def added_by(db: Session, run: int, url_ids: Collection[UrlId]) -> set[UrlId]:
+    """Those of these URLs whose first answers were good pages, and came in that run."""
+    sql = f"SELECT site_id, key FROM pages WHERE {_SAME_VERSION} AND run = :run AND (until IS NULL OR until > run)"
+    rows = db.each(sql, _KEY_COLUMNS, _key_rows([(url_id, 1) for url_id in url_ids]), run=run)
+    return {UrlId(site_id, key) for site_id, key in rows}
+
+
 def _key_rows(version_ids: Collection[VersionId]) -> list[tuple[int, bytes, int]]:
     return sorted((url_id.site, url_id.key, version) for url_id, version in version_ids)

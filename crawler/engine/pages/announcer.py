@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from crawler.core.chunks import chunks
 from crawler.core.edits import Edit, Revision
-from crawler.core.records import Event
+from crawler.core.records import Event, UrlId
 from crawler.core.runs import Run
 from crawler.engine.pages.change_events import changed_event, shared_event
 from crawler.models import edits, frontier, revisions, runs
@@ -18,6 +18,7 @@ from crawler.models.edits import Waiting
 from crawler.models.runs import RunOverError
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
+from crawler.rules.edits.new_entries import with_news
 from crawler.rules.edits.sites import (
     FEWEST_VARYING,
     Counts,
@@ -29,6 +30,7 @@ from crawler.rules.edits.sites import (
     noise_rule,
 )
 from crawler.rules.edits.wording import parts_of
+from crawler.rules.urls import key_of
 
 Commit = Callable[[Callable[[RunTransaction], object]], object]  # Does some work in a transaction of the run.
 
@@ -57,8 +59,20 @@ class SiteEdits:
         last = (self.site_id, b"", 0)
         while rows := self._database.read(edits.taken_after, self._run.crawl_id, last, _PAGES_PER_STEP):
             self._step()
-            yield from rows
+            yield from self._with_news(rows)
             last = rows[-1].key
+
+    def _with_news(self, rows: list[Waiting]) -> list[Waiting]:
+        urls = {url for row in rows for edit in row.page.edits for url in edit.entries}
+        if not urls:
+            return rows
+        url_ids = {url: UrlId(self.site_id, key_of(url)) for url in urls}
+        added = self._database.read(revisions.added_by, self._run.number, url_ids.values())
+
+        def is_news(edit: Edit) -> bool:
+            return all(url_ids[url] in added for url in edit.entries)
+
+        return [row._replace(page=with_news(row.page, is_news)) for row in rows]
 
     def pages(self) -> Iterator[EditedPage]:
         """Each page once, with its first edits."""

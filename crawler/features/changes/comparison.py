@@ -7,6 +7,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 
 from msgspec import json
+from msgspec.structs import replace
 
 from crawler.core.edits import Revision
 from crawler.core.records import Event, UrlRow
@@ -19,6 +20,7 @@ from crawler.models import pages, revisions, scans
 from crawler.models.database import Database
 from crawler.models.pages import PageVersion
 from crawler.models.session import Session
+from crawler.rules.edits.new_entries import news_mark, with_news
 from crawler.rules.edits.sites import Counts, EditedPage, Judge, SharedChanges
 
 _URLS_PER_CHUNK = 500
@@ -91,9 +93,13 @@ class _SiteComparison:
             return None
         old, new = self._rereader.in_one_reading(old, new)
         varying = {slot for revision in between for slot in revision.varying}
-        edits = [edit for edit in edits_between(row.url, old, new) if not edit.is_in(varying)]
-        self._known_as_shared.update(mark for revision in between for mark in revision.shared)
-        return edited_page(row, old, new, edits) if edits else None
+        shared = {mark for revision in between for mark in revision.shared}
+        self._known_as_shared |= shared
+
+        page = edited_page(row, old, new, edits_between(row.url, old, new))
+        page = with_news(page, is_news=lambda edit: news_mark(edit) in shared)
+        edits = [edit for edit in page.edits if not edit.is_in(varying)]
+        return replace(page, edits=edits) if edits else None
 
     def _pages(self) -> Iterator[EditedPage]:
         self._spool.seek(0)

@@ -1,174 +1,209 @@
 """Find the boxes of links to other pages whose entries have been swapped, as those of "related posts" are."""
 
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from crawler.core.records import Link
+from crawler.rules.edits.link_lines import link_lines, words_of
+from crawler.rules.edits.marks import shape_of
 
 _MOST_LINES_PER_ENTRY = 4  # A card may have a date and an excerpt beside its link.
 _FEW_ENTRIES = 5
 _SHORTEST_PAGE = 150  # Characters beside a few links, with which a page is more than a list.
-_LONGEST_ENTRY = 500  # Characters of a line that holds links.
-_LEAST_LINK_SHARE = 0.4  # Of such a line's letters.
+_MOST_LANDMARKS = 16
+_DIGIT = re.compile(r"\d")
 _MARKDOWN_TARGET = re.compile(r"\]\(([^()\s#]*)")
-_WORD = re.compile(r"\w+")
 
 
 class Box(NamedTuple):
-    """Some lines of a page that list other pages."""
+    """The lines of a list of other pages, from the first entry that has been swapped to the last."""
 
     start: int
     end: int
     lines: Sequence[str]
     urls: frozenset[str]
+    all_urls: frozenset[str]  # With those of the entries that have stayed at its ends.
+    places: Sequence[tuple[object, ...]]  # Where the list is on its page, said in several ways.
 
 
 class LinkedText:
     """The lines of a page, with the links among them."""
 
     def __init__(self, lines: Sequence[str], links: Sequence[Link]) -> None:
-        self._lines = lines
-        titles = _Titles(links)
-        self._urls_by_line = [titles.urls_in(line) for line in lines]
-        self._lists = _evenly_spaced(number for number, urls in enumerate(self._urls_by_line) if urls)
+        self.lines = lines
+        self.counts = Counter(lines)
+        self.size = sum(map(len, lines))
+        self.urls_by_line = link_lines(lines, links)
 
-    def unlisted_lines(self) -> set[str]:
-        listed = {number for numbers in self._lists for number in range(numbers[0], numbers[-1] + 1)}
-        return {line for number, line in enumerate(self._lines) if number not in listed}
+    def lists(self, other: "LinkedText") -> list["_List"]:
+        """Its lists of several pages. The `other` version shows which lines have stayed."""
+        runs: list[list[int]] = []
+        for number in self.urls_by_line:
+            is_close = bool(runs) and number - runs[-1][-1] <= _MOST_LINES_PER_ENTRY
+            if is_close and not self._is_heading_between(runs[-1][-1], number, other):
+                runs[-1].append(number)
+            else:
+                runs.append([number])
+        lists = (_List(self, self._without_stray_link(run, other)) for run in runs)
+        return [each for each in lists if len(each.urls) > 1]
 
-    def boxes(self, other: "LinkedText") -> list[Box]:
-        """Its lists of several pages, unless they are most of it. The `other` version shows where cards end."""
-        other_lines = other.unlisted_lines()
-        page_size = sum(map(len, self._lines))
-        boxes: list[Box] = []
-        for numbers in self._lists:
-            start, end = _with_ends_of_cards(numbers, self._lines, other_lines)
-            lines = self._lines[start:end]
-            urls = frozenset(url for number in numbers for url in self._urls_by_line[number])
-            is_clear_of_last = not boxes or boxes[-1].end <= start
-            box = Box(start, end, lines, urls)
-            if len(urls) > 1 and is_clear_of_last and _is_an_aside(box, page_size):
-                boxes.append(box)
-        return boxes
+    def _is_heading_between(self, first: int, second: int, other: "LinkedText") -> bool:
+        """Whether a line has stayed after a link that has not. One with a figure may be the next card's date."""
+        if other.counts[self.lines[first]]:
+            return False
+        stayed = [line for line in self.lines[first + 1 : second] if self.counts[line] == other.counts[line] == 1]
+        if other.counts[self.lines[second]]:
+            return any(not _DIGIT.search(line) for line in stayed)
+        return bool(stayed)
+
+    def _without_stray_link(self, run: list[int], other: "LinkedText") -> list[int]:
+        """A link in the text before a list is further from it than its entries are from each other."""
+        first_step, *steps = _steps(run) or [0]
+        has_stayed = any(other.counts[line] for line in self.lines[run[0] + 1 : run[0] + first_step])
+        return run[1:] if len(steps) > 1 and first_step > max(steps) and has_stayed else run
+
+
+class _List:
+    """Some lines that hold links and lie close together, with the lines between them."""
+
+    def __init__(self, text: LinkedText, numbers: list[int]) -> None:
+        self.text = text
+        self.numbers = numbers
+        self.lines = tuple(text.lines[numbers[0] : numbers[-1] + 1])
+        self.entries = [(text.lines[number], text.urls_by_line[number]) for number in numbers]
+        self.urls = frozenset(url for _, urls in self.entries for url in urls)
+
+    @property
+    def is_an_aside(self) -> bool:
+        size = sum(map(len, self.lines))
+        rest = self.text.size - size
+        return rest > size or (rest >= _SHORTEST_PAGE and self.is_short)
+
+    @property
+    def is_short(self) -> bool:
+        """Unevenly spaced links are those of cards that have two, such as a category and a title."""
+        links_per_card = 2 if len(set(_steps(self.numbers))) > 1 else 1
+        return len(self.urls) <= _FEW_ENTRIES * links_per_card
+
+    def box(self, swapped: list[int], lines_per_card: range, stayed: set[str]) -> Box:
+        """The box of the `swapped` links, with the rest of its first and last cards."""
+        lines = self.text.lines
+        usual = {line for line in self.lines if self.text.counts[line] > 1}
+        before = _count_changed(reversed(lines[max(swapped[0] - _MOST_LINES_PER_ENTRY, 0) : swapped[0]]), stayed, usual)
+        after = _count_changed(lines[swapped[-1] + 1 :][:_MOST_LINES_PER_ENTRY], stayed, usual)
+        if before + after >= lines_per_card.stop:  # One of them is an edit.
+            surely_the_cards = 0 if before and after else lines_per_card.start
+            before = min(before, surely_the_cards)
+            after = min(after, surely_the_cards)
+
+        start = swapped[0] - before
+        end = swapped[-1] + 1 + after
+        urls = frozenset(url for number in swapped for url in self.text.urls_by_line[number])
+        return Box(start, end, lines[start:end], urls, self.urls, self._places(start))
+
+    def _places(self, start: int) -> list[tuple[object, ...]]:
+        lines = self.text.lines
+        first = self.numbers[0]
+        last = self.numbers[-1]
+        above = range(max(first - _MOST_LINES_PER_ENTRY + 1, 0), start)[-_MOST_LANDMARKS:]
+        below = lines[last + 1 :][:_MOST_LINES_PER_ENTRY]
+        return [
+            *(("under", shape_of(lines[number])) for number in reversed(above)),
+            *(("above", shape_of(line), len(self.numbers)) for line in below),
+            ("from the end", len(lines) - last, len(self.numbers)),
+            ("from the start", first, len(self.numbers)),
+        ]
 
 
 def rotated_boxes(old: LinkedText, new: LinkedText) -> list[tuple[Box, Box]]:
     """Each such box, as it was and as it is. A list that has only grown or moved on is none."""
-    old_boxes = old.boxes(new)
-    new_boxes = new.boxes(old)
-    gone = _without(old_boxes, new_boxes)
-    come = _without(new_boxes, old_boxes)
+    old_lists = old.lists(new)
+    new_lists = new.lists(old)
+    gone = _without(old_lists, new_lists)
+    come = _without(new_lists, old_lists)
     if len(gone) != len(come):
         return []
-    return [(before, after) for before, after in zip(gone, come, strict=True) if _has_rotated(before, after)]
+
+    boxes: list[tuple[Box, Box]] = []
+    for before, after in zip(gone, come, strict=True):
+        pair = _swapped_parts(before, after) if _may_have_rotated(before, after) else None
+        if pair and (not boxes or all(last.end <= box.start for last, box in zip(boxes[-1], pair, strict=True))):
+            boxes.append(pair)
+    return boxes
 
 
 def without_boxes(text: str, boxes: Sequence[Box]) -> str:
     """Another rendering of the page, such as its Markdown, less the lines of these boxes."""
-    listed = {_words_of(line) for box in boxes for line in box.lines}
+    listed = {words_of(line) for box in boxes for line in box.lines}
     urls = {url for box in boxes for url in box.urls}
     lines = text.split("\n")
     return "\n".join(
-        line for line in lines if _words_of(line) not in listed and urls.isdisjoint(_MARKDOWN_TARGET.findall(line))
+        line for line in lines if words_of(line) not in listed and urls.isdisjoint(_MARKDOWN_TARGET.findall(line))
     )
 
 
-def _is_an_aside(box: Box, page_size: int) -> bool:
-    size = sum(map(len, box.lines))
-    rest = page_size - size
-    return rest > size or (rest >= _SHORTEST_PAGE and len(box.urls) <= _FEW_ENTRIES)
+def _without(lists: list[_List], others: list[_List]) -> list[_List]:
+    other_lines = {each.lines for each in others}
+    return [each for each in lists if each.lines not in other_lines]
 
 
-def _words_of(line: str) -> tuple[str, ...]:
-    return tuple(_WORD.findall(line))
-
-
-def _without(boxes: list[Box], others: list[Box]) -> list[Box]:
-    other_lines = {tuple(box.lines) for box in others}
-    return [box for box in boxes if tuple(box.lines) not in other_lines]
-
-
-def _has_rotated(old: Box, new: Box) -> bool:
+def _may_have_rotated(old: _List, new: _List) -> bool:
+    if not (old.is_an_aside and new.is_an_aside):
+        return False
     if old.urls == new.urls:
-        return sorted(_words_of(" ".join(old.lines))) == sorted(_words_of(" ".join(new.lines)))
+        return True  # Its lines must show that it has only been put in another order.
     return bool(old.urls - new.urls) and bool(new.urls - old.urls) and not _has_moved_on(old, new)
 
 
-def _has_moved_on(old: Box, new: Box) -> bool:
+def _has_moved_on(old: _List, new: _List) -> bool:
     """Whether it is a long list that new entries have pushed along, as on the pages of an archive."""
-    if len(new.urls) <= _FEW_ENTRIES:
+    if new.is_short:
         return False
     overlaps = range(_FEW_ENTRIES // 2 + 1, len(new.lines))
     return any(old.lines[:count] == new.lines[-count:] or old.lines[-count:] == new.lines[:count] for count in overlaps)
 
 
-def _evenly_spaced(numbers: Iterable[int]) -> list[list[int]]:
-    """The lines that hold links, in runs that have one step from each to the next."""
-    runs: list[list[int]] = []
-    for number in numbers:
-        run = runs[-1] if runs else []
-        step = number - run[-1] if run else _MOST_LINES_PER_ENTRY + 1
-        if step <= _MOST_LINES_PER_ENTRY and (len(run) == 1 or step == run[1] - run[0]):
-            run.append(number)
-        elif step == 1 and len(run) == 2:  # The first was a link in the text before the list.
-            runs.append([run.pop(), number])
-        else:
-            runs.append([number])
-    return runs
+def _swapped_parts(old: _List, new: _List) -> tuple[Box, Box] | None:
+    """The entries that have stayed at either end are left out, so that an edit among them is seen."""
+    head = _count_same(old.entries, new.entries)
+    tail = _count_same(old.entries[head:][::-1], new.entries[head:][::-1])
+    old_swapped = old.numbers[head : len(old.numbers) - tail]
+    new_swapped = new.numbers[head : len(new.numbers) - tail]
+    if not old_swapped or not new_swapped:
+        return None
+
+    all_steps = _steps(new.numbers)
+    steps = _steps(old_swapped) + _steps(new_swapped) + [step for step in set(all_steps) if all_steps.count(step) > 1]
+    steps = steps or [min(all_steps, default=1)]
+    lines_per_card = range(min(steps) - 1, max(steps))  # Beside its link.
+    old_box = old.box(old_swapped, lines_per_card, _lines_around(new.text, new_swapped))
+    new_box = new.box(new_swapped, lines_per_card, _lines_around(old.text, old_swapped))
+    is_reordered = sorted(words_of(" ".join(old_box.lines))) == sorted(words_of(" ".join(new_box.lines)))
+    return (old_box, new_box) if old.urls != new.urls or is_reordered else None
 
 
-def _with_ends_of_cards(numbers: list[int], lines: Sequence[str], other_lines: set[str]) -> tuple[int, int]:
-    """Where a list begins and ends, with the changed lines of its first and last cards.
-
-    If more lines have changed there than a card has, one of them is an edit, and so all are left out.
-    """
-    start = numbers[0]
-    end = numbers[-1] + 1
-    lines_beside_link = numbers[1] - numbers[0] - 1 if len(numbers) > 1 else 0
-    before = _count_changed(reversed(lines[max(start - _MOST_LINES_PER_ENTRY, 0) : start]), other_lines)
-    after = _count_changed(lines[end : end + _MOST_LINES_PER_ENTRY], other_lines)
-    if before + after > lines_beside_link:
-        return start, end
-    return start - before, end + after
+def _lines_around(text: LinkedText, numbers: list[int]) -> set[str]:
+    return {*text.lines[: numbers[0]], *text.lines[numbers[-1] + 1 :]}
 
 
-def _count_changed(lines: Iterable[str], other_lines: set[str]) -> int:
+def _count_same(old: Sequence[object], new: Sequence[object]) -> int:
+    differing = (number for number, (left, right) in enumerate(zip(old, new, strict=False)) if left != right)
+    return next(differing, min(len(old), len(new)))
+
+
+def _steps(numbers: list[int]) -> list[int]:
+    return [second - first for first, second in pairwise(numbers)]
+
+
+def _count_changed(lines: Iterable[str], stayed: set[str], usual: set[str]) -> int:
+    """Up to the last changed line. One that other cards have too, such as their date, is passed over."""
     count = 0
-    for line in lines:
-        if line in other_lines:
+    for number, line in enumerate(lines, start=1):
+        if line not in stayed:
+            count = number
+        elif line not in usual:
             break
-        count += 1
     return count
-
-
-class _Titles:
-    """The words of a page's links to other pages of its site."""
-
-    def __init__(self, links: Iterable[Link]) -> None:
-        self._urls: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
-        for link in links:
-            if link.kind == "internal":
-                self._urls[_words_of(link.text)].add(link.url)
-        self._lengths = sorted({len(words) for words in self._urls if words}, reverse=True)
-
-    def urls_in(self, line: str) -> set[str]:
-        """Where the line leads, if it is mainly links."""
-        if len(line) > _LONGEST_ENTRY:
-            return set()
-        words = _words_of(line)
-        urls: set[str] = set()
-        linked_size = 0
-        place = 0
-        while place < len(words):
-            title = self._title_at(words, place)
-            if title:
-                urls |= self._urls[title]
-                linked_size += sum(map(len, title))
-            place += len(title) or 1
-        return urls if linked_size >= _LEAST_LINK_SHARE * sum(map(len, words)) else set()
-
-    def _title_at(self, words: tuple[str, ...], place: int) -> tuple[str, ...]:
-        candidates = (words[place : place + length] for length in self._lengths)
-        return next((title for title in candidates if title in self._urls), ())

@@ -60,7 +60,9 @@ def link_edits(old: Sequence[Link], new: Sequence[Link], boxes: Sequence[Rotated
             edit = Edit("links", path, old_target, new_target, mark=mark, slots=(mark_of(path, len(gone), len(come)),))
 
             box = box_edits.get(new_targets[text].get(new_target) or old_targets[text][old_target])
-            yield replace(edit, mark=box.mark, slots=box.slots, is_restless=True) if box else edit
+            if box:
+                edit = replace(edit, mark=box.mark, slots=box.slots, is_restless=True, entries=box.entries)
+            yield edit
 
 
 def _targets_by_text(links: Sequence[Link]) -> defaultdict[str, dict[str, str]]:

@@ -13,11 +13,13 @@ from crawler.rules.diffs import MAX_CONTEXT_LINE, MAX_DIFF, split_lines
 from crawler.rules.edits.boxes import Box, LinkedText, rotated_boxes
 from crawler.rules.edits.lines import Stretch, hunks_of, pieces_of
 from crawler.rules.edits.marks import mark_of, shape_of
-from crawler.rules.edits.words import WordChange, is_clock, shared_label, word_changes
+from crawler.rules.edits.times import has_only_aged, is_clock, to_the_hour
+from crawler.rules.edits.words import WordChange, shared_label, word_changes
 
 _BOX = "\0"  # Begins the line that stands in for a box in both texts.
 _LETTER = re.compile(r"[^\W\d]")
 _DIGIT = re.compile(r"\d")
+_YEAR = re.compile(r"(?<!\d)20\d\d(?!\d)")
 
 
 Times = tuple[float, float]  # When the old version and the new one were fetched.
@@ -46,8 +48,8 @@ class TextEdits:
         self._part = part
         self._path = path
         self._times = times
-        old_lines = split_lines(old)
-        new_lines = split_lines(new)
+        old_lines = _paragraphs(old)
+        new_lines = _paragraphs(new)
 
         boxes = []
         old_links, new_links = links
@@ -62,6 +64,8 @@ class TextEdits:
         for hunk in hunks_of(self._old, self._new):
             for number, piece in enumerate(pieces_of(hunk, self._old, self._new)):
                 edit = replace(self._edit_of_lines(piece, hunk), piece=number)
+                if has_only_aged(edit.old or "", edit.new or ""):
+                    continue
                 yield from self._by_words(edit, piece) or [edit]
 
     def _edit_of_box(self, number: int, old: Box, new: Box) -> Edit:
@@ -70,16 +74,16 @@ class TextEdits:
         place = Stretch(range(old_place, old_place + 1), range(new_place, new_place + 1))
         gone = [line for line in old.lines if line not in new.lines]
         come = [line for line in new.lines if line not in old.lines]
-        is_mostly_kept = len(old.urls & new.urls) * 2 > len(new.urls) and old.urls != new.urls
+        is_mostly_kept = len(old.all_urls & new.all_urls) * 2 > len(new.all_urls) and old.all_urls != new.all_urls
 
-        under_heading = self._mark("box", self._shape_at(new_place - 1))
         return replace(
             self._edit_of_lines(place, hunk=place),
             old=_joined(gone if gone or come else old.lines),
             new=_joined(come if gone or come else new.lines),
             mark=self._mark(gone, come) if is_mostly_kept else 0,  # Someone may have edited it for the whole site.
-            slots=(under_heading, *self._slots_of_lines(place.new, "box", len(old.lines), len(new.lines))),
+            slots=tuple(self._mark("box", *each) for each in new.places),
             is_restless=True,
+            entries=tuple(sorted(new.all_urls - old.all_urls)),
             hunk=2 * old_place + 1,
         )
 
@@ -93,7 +97,7 @@ class TextEdits:
             self._path,
             old=_joined(gone),
             new=_joined(come),
-            mark=self._mark(gone, come),
+            mark=self._mark(_identity(gone), _identity(come)),
             slots=(self._mark("label", label), *slots) if label else slots,
             hunk=2 * hunk.old.start,  # Odd numbers are for boxes.
             before=self._context_at(hunk.new.start - 1),
@@ -108,10 +112,10 @@ class TextEdits:
         edits = []
         for change in word_changes(old, new):
             slots = self._slots_of_words(change, piece.new, shared_label(old, new))
-            if is_clock(change, *self._times):
+            if is_clock(change.old, change.new, *self._times):
                 edits.append(replace(edit, mark=0, slots=slots, is_restless=True))
             else:
-                edits.append(replace(edit, mark=self._mark(*change.identity), slots=slots))
+                edits.append(replace(edit, mark=self._mark(*_identity(change.identity, within=new)), slots=slots))
         return edits
 
     def _slots_of_lines(self, lines: range, *shape: object) -> tuple[int, ...]:
@@ -156,11 +160,21 @@ class TextEdits:
         return mark_of(self._part, self._path, facts)
 
 
+def _identity(texts: Sequence[str], within: str = "") -> list[str]:
+    """A build takes its time, and so may stamp each page with another second of its date."""
+    return [to_the_hour(text) if _YEAR.search(within or text) else text for text in texts]
+
+
+def _paragraphs(text: str) -> list[str]:
+    return [line.rstrip() for line in text.splitlines() if line.strip()]
+
+
 def _with_stand_ins(lines: list[str], boxes: list[Box]) -> list[str]:
+    """The lines to compare. Long ones are cut only now, or cards would differ in their number."""
     lines = list(lines)
     for number, box in reversed(list(enumerate(boxes))):
         lines[box.start : box.end] = [f"{_BOX}{number}"]
-    return lines
+    return split_lines("\n".join(lines))
 
 
 def _joined(lines: Sequence[str]) -> str | None:

@@ -11,6 +11,7 @@ from crawler.core.edits import Edit
 from crawler.rules.edits.lines import hunks_of
 from crawler.rules.edits.marks import mark_of
 from crawler.rules.edits.texts import TextEdits, Times
+from crawler.rules.edits.times import has_only_aged
 
 _MOST_STEPS = 30  # Of a path.
 _LONGEST_VALUE = 1000  # Characters. Of a longer string only the lines that differ are shown.
@@ -41,6 +42,8 @@ def whole_value_edits(part: str, path: str, old: Any, new: Any, times: Times) ->
     whole = Edit(part, path, old, new, mark=mark_of(part, path, old, new), slots=(place,))
     if not (is_short_line(old) and is_short_line(new)):
         return [whole]
+    if has_only_aged(old, new):
+        return []
     edits = TextEdits(part, path, old, new, times)
     return [replace(whole, mark=edit.mark, slots=edit.slots, is_restless=edit.is_restless) for edit in edits] or [whole]
 

@@ -15,11 +15,6 @@ _MOST_CHANGES = 5  # A line with more has been rewritten.
 _CONTEXT = 3  # Words.
 _LONGEST_AMBIGUOUS = 10  # Characters of the old and the new words together.
 
-_TIME_OF_DAY = re.compile(r"(?<![\d:+-])([012]?\d):([0-5]\d)")
-_HALF_DAY = 12 * 3600
-_ZONE_STEP = 1800  # Seconds. Time zones are multiples of this apart.
-_CLOCK_ERROR = 90  # Seconds.
-
 
 class WordChange(NamedTuple):
     """Some words of a line that have given way to others."""
@@ -70,23 +65,3 @@ def shared_label(old: str, new: str) -> str | None:
     """The words with which both lines begin, such as "Tip of the day: "."""
     label = _LABEL.match(old)
     return label[0] if label and new.startswith(label[0]) else None
-
-
-def is_clock(change: WordChange, old_at: float, new_at: float) -> bool:
-    """Whether both versions show the time at which they were fetched, in the same zone."""
-    old_time = _seconds_shown(change.old)
-    new_time = _seconds_shown(change.new)
-    if old_time is None or new_time is None or old_time == new_time:
-        return False
-    old_offset = old_time - old_at
-    new_offset = new_time - new_at
-    return _is_near_multiple(new_offset, _ZONE_STEP) and _is_near_multiple(new_offset - old_offset, _HALF_DAY)
-
-
-def _seconds_shown(words: str) -> int | None:
-    time = _TIME_OF_DAY.search(words)
-    return int(time[1]) * 3600 + int(time[2]) * 60 if time else None
-
-
-def _is_near_multiple(seconds: float, step: int) -> bool:
-    return (seconds + _CLOCK_ERROR) % step <= 2 * _CLOCK_ERROR

@@ -15,7 +15,7 @@ from crawler.engine.runs.submission import submit
 from crawler.extensions import EXTENSIONS
 from crawler.models import edits, events, runs
 from tests.engine.freshness.recrawling import DAY, article, on_both, on_sqlite, star  # noqa: F401
-from tests.support.site import Reply
+from tests.support.site import Reply, words
 
 PAGES = 8
 
@@ -71,6 +71,42 @@ def test_consumers_hear_of_a_changed_page_once_and_a_budget_allows_no_probe(craw
     assert (summary(crawl.changes), len(site.paths)) == ([(PAGES + 1, ["+Built on day 2"])], PAGES + 1)
     last = crawl.db.read(events.last, crawl.crawl_id)
     assert crawl.db.read(events.after, crawl.crawl_id, last - 2, 100).url_ids == set()
+
+
+def story(name, more=""):
+    return f"<title>{name}</title><main><h1>Story</h1><p>{words(name)}</p><p>{words(name + 'b')}</p>{more}</main>"
+
+
+def box(heading, paths):
+    return f"<h2>{heading}</h2><ul>" + "".join(f"<li><a href={path}>{words(path)[:30]}</a>" for path in paths) + "</ul>"
+
+
+def blog(build, more):
+    """Its home page lists the three latest stories, and each build adds three."""
+    news = [f"/news{number}" for number in range(3 * build + 3)]
+    menu = "<nav>" + "".join(f"<a href=/{number}>{number}</a>" for number in range(PAGES)) + "</nav>"
+    routes = {f"/{number}": story(f"/{number}", more(number, news[-3:])) for number in range(PAGES)}
+    return (
+        routes | {path: story(path) for path in news[-3:] + news[:3]} | {"/": menu + story("/", box("New", news[-3:]))}
+    )
+
+
+def test_a_home_pages_news_is_not_taken_for_the_box_that_rotates_on_the_other_pages(both):
+    def related(build):
+        return lambda number, _: box("Related", [f"/{(number + step + 3 * build) % PAGES}" for step in (1, 2, 3)])
+
+    site = both.first(blog(0, related(0)))
+    site.routes |= blog(1, related(1))
+    expected = {"/": "changed", "/news3": "added", "/news4": "added", "/news5": "added"}
+    assert both.again() == both.kinds(list(crawler.diff(data=both.data))) == expected
+
+
+def test_a_list_of_the_latest_stories_on_every_page_is_one_change(crawl):
+    site = crawl.first(blog(0, lambda _, news: box("New", news)))
+    site.routes |= blog(1, lambda _, news: box("New", news))
+    crawl.again()
+    for changes in (crawl.changes, crawler.diff(data=crawl.data)):
+        assert [each["pages"] for each in changes if each["kind"] == "changed"] == [PAGES + 1]
 
 
 def leave_edits_waiting(crawl):

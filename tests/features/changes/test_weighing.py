@@ -135,11 +135,25 @@ def test_what_differs_again_is_no_change_and_hides_no_edit(noise, extraction):
     assert "+Now in paperback." in marked(own[7])
 
 
+CARD = "<h3><a href=/{0}>{1}</a></h3><p>{2}</p>"
+
+
+def cards(number, build, entry=CARD):
+    return f"<h2>More</h2>{listed(number, build, entry)}"
+
+
 BOXES = {
     "headed": lambda *page: f"<h2>More</h2><ul>{listed(*page)}</ul>",
     "bare": lambda *page: f"<div>{listed(*page, entry='<p><a href=/{0}>{1}</a></p>')}</div>",
     "inline": lambda *page: f"<p>See also: {listed(*page, entry='<a href=/{0}>{1}</a>, ')}</p>",
-    "cards": lambda *page: f"<h2>More</h2>{listed(*page, entry='<h3><a href=/{0}>{1}</a></h3><p>{2}</p>')}",
+    "cards": cards,
+    "read more": lambda *page: cards(*page, "<h3><a href=/{0}>{1}</a></h3><p>{2}</p><a href=/{0}>Read more</a>"),
+    "only read more": lambda *page: cards(*page, "<h3>{1}</h3><p>{2}</p><a href=/{0}>Read more</a>"),
+    "card as a link": lambda *page: cards(*page, "<a href=/{0}><h3>{1}</h3><p>{2}</p></a>"),
+    "dated": lambda *page: cards(*page, "<h3><a href=/{0}>{1}</a></h3><p>3 March 2026</p><p>{2}</p>"),
+    "date above": lambda *page: cards(*page, "<p>Day {0}</p><h3><a href=/{0}>{1}</a></h3><p>{2}</p>"),
+    "category": lambda *page: cards(*page, "<p><a href=/c{0}>Topic {0}</a></p><p><a href=/{0}>{1}</a></p><p>{2}</p>"),
+    "long excerpts": lambda *page: cards(*page, CARD.replace("{2}", "{2}. " * 5 + "{0}.")) + f"<p>{words(1) * 9}</p>",
     "same on all": lambda _, build: f"<h2>More</h2><ul>{listed(50, 0) if build else listed(52, 1)}</ul>",
     "minute clock": lambda _, build: f"<p>It is now {(1, 13)[build]}:0{build}</p>",
 }
@@ -152,6 +166,43 @@ def test_a_rotating_box_or_the_time_is_no_change_though_it_holds_still_when_aske
     assert (list(own), shared) == ([7], [])
     assert marked(own[7]) == ["+Now in paperback."]
     assert "links" not in own[7].parts
+
+
+@pytest.mark.parametrize("entry", [CARD, CARD + "<p>Day {0}</p>", "<p><a href=/{0}>{1}</a></p>"])
+@pytest.mark.parametrize(
+    "above", ["<p><a href=/cart>Add to cart</a></p><p>{} in stock</p>", "<p><a href=/v{0}>Version {0}</a></p>"]
+)
+def test_an_edit_just_above_a_rotating_box_is_no_part_of_it(above, entry):
+    def more(number, build):
+        return above.format(5 + build * (number % 5 == 2)) + cards(number, build, entry)
+
+    own, shared = changes_of_site(more)
+    assert (sorted(own), shared) == ([2, 7, 12, 17], [])
+
+
+@pytest.mark.parametrize("extraction", [PLAIN, EVERYTHING], ids=["text", "extracts"])
+def test_a_build_that_stamps_each_page_with_its_own_second_is_one_change(extraction):
+    def stamp(number, build):
+        at = f"2026-03-0{build + 1}T1{build}:1{number // 9}:{number + 10}Z"
+        return f'<p>Generated on Mar {build + 1} 2026 {at[11:-1]}</p><meta property="og:updated_time" content="{at}">'
+
+    own, (shared,) = changes_of_site(stamp, extraction)
+    assert (own, shared.pages) == ({}, 20)
+
+
+def test_a_build_date_just_below_a_box_of_cards_is_one_change():
+    own, (shared,) = changes_of_site(lambda number, build: f"{cards(number, build)}<p>Built on day {build}</p>")
+    assert (own, marked(shared)) == ({}, ["-Built on day 0", "+Built on day 1"])
+
+
+def test_an_age_that_has_grown_is_no_change():
+    def change(old, new):
+        return change_between(*(story(0, f"<p>Updated {each}</p>") for each in (old, new)), EVERYTHING)
+
+    assert change("3 days ago", "4 days ago") is None
+    assert change("an hour ago", "2 weeks ago") is None
+    assert change("3 days ago", "2 hours ago")
+    assert change("3 days ago by Ann", "4 days ago by Bob")
 
 
 REAL = {
