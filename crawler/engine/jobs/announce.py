@@ -2,6 +2,7 @@
 
 import heapq
 from collections import Counter
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from crawler.core.records import UrlId, UrlRow
@@ -37,11 +38,10 @@ def _probe(job: JobContext, site: SiteEdits) -> bool:
     probed = database.read(edits.probed, run.crawl_id, site.site_id)
     if database.read(_are_under_way, run, probed):
         return True
-    if probed and not site.evidence.is_unsure:
-        return False
 
+    slots_of = partial(_open_slots, site, is_settled=bool(probed) and not site.evidence.is_unsure)
     room = min(_MOST_PROBES - len(probed), run.pages_left)
-    chosen = _choose(job, site, room, probed=set(probed))
+    chosen = _choose(job, (row for row in site.rows() if row.page.url_id not in probed), slots_of, room)
     if chosen:
         job.commit(partial(_queue, chosen=chosen, is_urgent=run.counts.queued > _MOST_PROBES))
         job.context.bus.notify(Stage.FETCH)
@@ -60,17 +60,18 @@ def _are_under_way(db: Session, run: Run, url_ids: list[UrlId]) -> bool:
     return bool(states)
 
 
-def _choose(job: JobContext, site: SiteEdits, room: float, probed: set[UrlId]) -> list[tuple[Waiting, UrlRow]]:
+def _choose(
+    job: JobContext, rows: Iterable[Waiting], slots_of: Callable[[Waiting], set[int]], room: float
+) -> list[tuple[Waiting, UrlRow]]:
     """The latest to be fetched, since those are the least likely to have really changed again."""
-    open_rows = (row for row in site.rows() if row.page.url_id not in probed and _open_slots(site, row))
-    candidates = heapq.nlargest(_CANDIDATES, open_rows, key=lambda row: row.page.changed_at)
+    candidates = heapq.nlargest(_CANDIDATES, filter(slots_of, rows), key=lambda row: row.page.changed_at)
     url_rows = job.context.db.read(frontier.read, {row.page.url_id for row in candidates})
     done = {row.url_id: row for row in url_rows if row.state == State.DONE and row.run == job.run_context.run.number}
 
     chosen: list[tuple[Waiting, UrlRow]] = []
     probes_of: Counter[int] = Counter()
     for row in candidates:
-        slots = _open_slots(site, row)
+        slots = slots_of(row)
         is_needed = any(probes_of[slot] < _PROBES_PER_SLOT for slot in slots)
         if is_needed and len(chosen) < room and row.page.url_id in done:
             chosen.append((row, done.pop(row.page.url_id)))
@@ -78,13 +79,18 @@ def _choose(job: JobContext, site: SiteEdits, room: float, probed: set[UrlId]) -
     return chosen
 
 
-def _open_slots(site: SiteEdits, row: Waiting) -> set[int]:
-    """The places on a page that have changed across the site, and are not known to vary by themselves."""
+def _open_slots(site: SiteEdits, row: Waiting, *, is_settled: bool) -> set[int]:
+    """The places on a page that have changed across the site, and are not known to vary by themselves.
+
+    Once that `is_settled` for the site, there remain the pages that may be unlike the others.
+    """
     if row.page.was_in_doubt:  # A rebuild would meet its second answer before the verdict on its first.
         return set()
-    counts = site.counts
-    slots = (counts.common_slot(edit) for edit in row.page.edits if not counts.restless_slot(edit))
-    return {slot for slot in slots if slot and slot not in site.evidence.varying}
+    doubtful = [edit for edit in row.page.edits if not site.counts.restless_slot(edit)]
+    odd = {edit.slots[0] for edit in doubtful if site.evidence.is_odd_one_out(edit)}
+    if is_settled:
+        return odd
+    return odd | {slot for slot in map(site.counts.common_slot, doubtful) if slot and slot not in site.evidence.varying}
 
 
 def _queue(transaction: RunTransaction, chosen: list[tuple[Waiting, UrlRow]], *, is_urgent: bool) -> None:

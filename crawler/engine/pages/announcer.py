@@ -1,9 +1,9 @@
 """Weigh the edits that wait against the rest of their sites, and log the changes that they make."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from msgspec.structs import replace
 
@@ -12,7 +12,7 @@ from crawler.core.edits import Edit, Revision
 from crawler.core.records import Event, UrlId
 from crawler.core.runs import Run
 from crawler.engine.pages.change_events import changed_event, shared_event
-from crawler.models import edits, frontier, revisions, runs
+from crawler.models import edits, frontier, pages, revisions, runs
 from crawler.models.database import Database
 from crawler.models.edits import Waiting
 from crawler.models.runs import RunOverError
@@ -25,6 +25,7 @@ from crawler.rules.edits.sites import (
     EditedPage,
     Evidence,
     Judge,
+    Probe,
     SharedChanges,
     SortedEdits,
     noise_rule,
@@ -52,7 +53,7 @@ class SiteEdits:
         since = max(run.times.started_at, oldest - edits.LONGEST_WAIT)
         compared = database.read(revisions.count_compared, site_id, run.number, since)
         self.counts = Counts(self.pages(), compared)
-        self.evidence = Evidence(self.counts, self._second_edits())
+        self.evidence = Evidence(self.counts, self._probes())
 
     def rows(self) -> Iterator[Waiting]:
         """A page has several if it has been fetched several times."""
@@ -82,13 +83,14 @@ class SiteEdits:
                 yield row.page
             last = row.page.url_id
 
-    def _second_edits(self) -> Iterator[list[Edit]]:
+    def _probes(self) -> Iterator[Probe]:
         is_rebuilding = self._run.is_rebuilding  # The store has the probes' answers, but not why they were asked for.
         if not is_rebuilding and not self._database.read(edits.probed, self._run.crawl_id, self.site_id):
             return
-        for first, second in pairwise(self.rows()):
-            if first.page.url_id == second.page.url_id and (first.is_probed or is_rebuilding):
-                yield list(second.page.edits)
+        for row, following in pairwise(chain(self.rows(), [None])):
+            second = following.page.edits if row and following and following.page.url_id == row.page.url_id else ()
+            if row and (row.is_probed or (is_rebuilding and second)):
+                yield Probe(row.page.edits, second)
 
 
 def announce_edits(
@@ -104,7 +106,7 @@ def announce_edits(
     for site_id in sorted(rows_by_site.keys() - set(with_few)):
         site = SiteEdits(database, run, site_id, step)
         if not must_wait(site):
-            _announce_site(site, commit)
+            _announce_site(database, site, commit)
     commit(_note_what_is_left)
 
 
@@ -127,18 +129,25 @@ def announce_now(database: Database, run: Run) -> Run:
 
 
 def _announce_as_they_are(transaction: RunTransaction, site_ids: list[int]) -> None:
-    for row in edits.pop(transaction.db, transaction.run.crawl_id, site_ids):
+    rows = edits.pop(transaction.db, transaction.run.crawl_id, site_ids)
+    for row in _of_live_pages(transaction.db, rows):
         transaction.events.append(_late(changed_event(row.page, row.page.edits)))
 
 
-def _announce_site(site: SiteEdits, commit: Commit) -> None:
+def _of_live_pages(db: Session, rows: Sequence[Waiting]) -> list[Waiting]:
+    """A page may have been removed since it was edited. That must remain the feed's last word on it."""
+    live = pages.live(db, {row.page.url_id for row in rows}, with_content=False)
+    return [row for row in rows if row.page.url_id in live]
+
+
+def _announce_site(database: Database, site: SiteEdits, commit: Commit) -> None:
     judge = Judge(site.pages, site.counts.shared(), noise_rule(site.counts, site.evidence))
     shared = SharedChanges()
     for rows in chunks(site.rows(), _PAGES_PER_STEP):
-        judged = [(row, judge.sort(row.page)) for row in rows]
+        judged = [(row, judge.sort(row.page)) for row in database.read(_of_live_pages, rows)]
         for row, sorted_edits in judged:
             shared.add(row.page, sorted_edits)
-        commit(partial(_announce_pages, judged=judged))
+        commit(partial(_announce_pages, rows=rows, judged=judged))
 
     def finish(transaction: RunTransaction) -> None:
         if edits.clear_announced(transaction.db, transaction.run.crawl_id, site.site_id):
@@ -147,10 +156,12 @@ def _announce_site(site: SiteEdits, commit: Commit) -> None:
     commit(finish)
 
 
-def _announce_pages(transaction: RunTransaction, judged: list[tuple[Waiting, SortedEdits]]) -> None:
+def _announce_pages(
+    transaction: RunTransaction, rows: Sequence[Waiting], judged: list[tuple[Waiting, SortedEdits]]
+) -> None:
     db = transaction.db
     frontier.lock(db, {row.page.url_id for row, _ in judged})
-    fresh = edits.mark_announced(db, transaction.run.crawl_id, [row for row, _ in judged])
+    fresh = edits.mark_announced(db, transaction.run.crawl_id, rows)
     judged = [(row, sorted_edits) for row, sorted_edits in judged if row.key in fresh]
 
     for row, sorted_edits in judged:

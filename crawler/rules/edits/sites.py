@@ -16,6 +16,7 @@ from crawler.core.request_records import HookRequest
 FEWEST_SHARING = 5  # Pages with an edit that is the same across a site.
 FEWEST_VARYING = 3  # Pages with a slot that varies.
 _MANY_SHARING = 100  # So many need to be only a tenth of the site.
+_MANY_VARYING = 10  # Likewise. A blog's posts are often fewer than its tags and archives.
 _LEAST_CONFIRMATIONS = 2  # One page may really change twice within seconds.
 _MOST_LISTED = 1000  # URLs in the change that a shared edit makes.
 
@@ -77,10 +78,14 @@ class Counts:
             for key in [key for key, count in counter.items() if count < _LEAST_IN_SAMPLE]:
                 del counter[key]
 
-    def _is_widespread(self, count: int, fewest: int) -> bool:
-        if count >= _MANY_SHARING:
+    def _is_widespread(self, count: int, fewest: int, many: int) -> bool:
+        if count >= many:
             return count * 10 >= self._compared
         return count >= fewest and count * 2 > self._compared
+
+    def is_in_usual_place(self, edit: Edit) -> bool:
+        """Whether its place has changed across the site even by its surest name."""
+        return bool(edit.slots) and self._is_widespread(self._slots[edit.slots[0]], FEWEST_VARYING, _MANY_VARYING)
 
     def common_slot(self, edit: Edit) -> int | None:
         """The name of the edit's place, if that has changed across the site. It is the name that fits most pages."""
@@ -92,7 +97,7 @@ class Counts:
 
     def _most_common(self, edit: Edit, counter: Counter[int]) -> int | None:
         slot = max(edit.slots, key=counter.__getitem__, default=None)
-        return slot if slot and self._is_widespread(counter[slot], FEWEST_VARYING) else None
+        return slot if slot and self._is_widespread(counter[slot], FEWEST_VARYING, _MANY_VARYING) else None
 
     def shared(self, known: Collection[int] = ()) -> dict[int, int]:
         """The marks of the edits that are the same across the site, each with a number for its set of pages.
@@ -102,20 +107,45 @@ class Counts:
         return {
             mark: self._key_sums[mark]
             for mark, count in self._marks.items()
-            if self._is_widespread(count, FEWEST_SHARING) or (mark in known and count >= FEWEST_SHARING)
+            if self._is_widespread(count, FEWEST_SHARING, _MANY_SHARING) or (mark in known and count >= FEWEST_SHARING)
         }
+
+
+class Probe(NamedTuple):
+    """The edits of a page that was fetched once more, and those that this showed."""
+
+    first: Sequence[Edit]
+    second: Sequence[Edit]
 
 
 class Evidence:
     """What has differed again on the pages that were fetched once more."""
 
-    def __init__(self, counts: Counts, second_edits: Iterable[Sequence[Edit]]) -> None:
+    def __init__(self, counts: Counts, probes: Iterable[Probe]) -> None:
+        self._counts = counts
         seen: Counter[int | None] = Counter()
-        for edits in second_edits:
-            seen.update({counts.common_slot(edit) for edit in edits})
+        self._named: set[int | None] = set()  # What varies there has a heading or a label, on many pages.
+        self._still: set[int] = set()  # The surest slots of the unusual edits that have held still.
+        for first, second in probes:
+            seen.update({counts.common_slot(edit) for edit in second})
+            self._named.update(counts.common_slot(edit) for edit in second if counts.is_in_usual_place(edit))
+            again = {slot for edit in second for slot in edit.slots}
+            unusual = (edit for edit in first if edit.slots and not counts.is_in_usual_place(edit))
+            self._still.update(edit.slots[0] for edit in unusual if not edit.is_in(again))
         self.varying = {slot for slot, count in seen.items() if slot and count >= _LEAST_CONFIRMATIONS}
         # If only one page has differed, the others may have had the same random quote twice.
         self.is_unsure = any(slot and slot not in self.varying for slot in seen)
+
+    def is_odd_one_out(self, edit: Edit) -> bool:
+        """Whether it is only where other pages have their quote, say, and lacks the heading which they have there."""
+        slots = self.varying.intersection(edit.slots)
+        return bool(slots) and slots <= self._named and not self._counts.is_in_usual_place(edit)
+
+    def varying_slot(self, edit: Edit) -> int | None:
+        """The edit's slot, if what is there has been shown to vary by itself."""
+        if self.is_odd_one_out(edit) and edit.slots[0] in self._still:
+            return None
+        return next((slot for slot in edit.slots if slot in self.varying), None)
 
 
 class SortedEdits(NamedTuple):
@@ -164,7 +194,7 @@ def noise_rule(counts: Counts, evidence: Evidence) -> Callable[[Edit], int | Non
     shared = counts.shared()
 
     def varying_slot(edit: Edit) -> int | None:
-        proven = next((slot for slot in edit.slots if slot in evidence.varying), None)
+        proven = evidence.varying_slot(edit)
         if proven or edit.mark in shared:
             return proven
         return counts.restless_slot(edit)

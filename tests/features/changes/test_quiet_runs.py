@@ -109,6 +109,28 @@ def test_a_list_of_the_latest_stories_on_every_page_is_one_change(crawl):
         assert [each["pages"] for each in changes if each["kind"] == "changed"] == [PAGES + 1]
 
 
+@pytest.mark.parametrize("has_quote", [False, True])
+def test_a_page_that_lacks_the_heading_of_the_random_quote_is_asked_about_by_itself(crawl, has_quote):
+    quotes = (words(f"quote {number}")[:60] for number in itertools.count())
+
+    def routes(notice):
+        pages = {path: lambda _, path=path: story(path, f"<h2>Quote</h2>{next(quotes)}") for path in star(PAGES)}
+        home = {"/0": lambda _: story("/0", next(quotes) if has_quote else notice)}
+        return pages | home | {"/": star(PAGES)["/"]}
+
+    site = crawl.first(routes("We are open as usual."), host_concurrency=1)
+    site.routes |= routes("Closed until May!")
+    assert crawl.again() == ({} if has_quote else {"/0": "changed"})
+
+
+def test_a_page_that_is_gone_when_asked_again_does_not_change_after_its_removal(both):
+    site = both.first({path: story(path, "Price: 5") + body for path, body in star(PAGES).items()})
+    for number in range(PAGES):
+        answers = iter([story(f"/{number}", f"Price: 1{number}") + star(PAGES)[f"/{number}"]])
+        site.routes[f"/{number}"] = lambda _, answers=answers: next(answers, Reply(status=404))
+    assert sorted(both.again().values()) == ["changed"] * (PAGES - 3) + ["not_found"] * 3
+
+
 def leave_edits_waiting(crawl):
     """A second run has had all its pages but one, which is to be tried again much later."""
     site = crawl.first(built(1), retries=5)

@@ -18,7 +18,7 @@ from crawler.engine.pages.parse import parse_page
 from crawler.extract.codings import Decoded
 from crawler.features.changes.feed import as_change
 from crawler.models.pages import PageVersion, pack
-from crawler.rules.edits.sites import Counts, Evidence, Judge, SharedChanges, noise_rule
+from crawler.rules.edits.sites import Counts, Evidence, Judge, Probe, SharedChanges, noise_rule
 from crawler.rules.urls import key_of
 from tests.support.site import words
 
@@ -57,19 +57,19 @@ def change_between(old, new, extraction=PLAIN, request=None, **how):
 
 def changes_of_site(more, extraction=PLAIN, pages=20, second_build=1):
     """`more(page, build)` is what ends each page. Three pages are then asked for again, and give `second_build`."""
-    edited, second_edits = [], []
+    edited, probes = [], []
     for number in range(pages):
         row = row_of(number)
         old, new = (version(row, story(number, more(number, each)), extraction, at=each * DAY) for each in (0, 1))
         edits = edits_between(row.url, old, new)
         if edits:
             edited.append(edited_page(row, old, new, edits))
-        if edits and len(second_edits) < 3:
+        if edits and len(probes) < 3:
             again = version(row, story(number, more(number, second_build)), extraction, at=DAY)
-            second_edits.append(edits_between(row.url, new, again))
+            probes.append(Probe(edits, edits_between(row.url, new, again)))
 
     counts = Counts(edited, {"text/html": pages})
-    judge = Judge(lambda: edited, counts.shared(), noise_rule(counts, Evidence(counts, second_edits)))
+    judge = Judge(lambda: edited, counts.shared(), noise_rule(counts, Evidence(counts, probes)))
     shared = SharedChanges()
     own = {}
     for page in edited:
@@ -193,6 +193,10 @@ def test_a_build_that_stamps_each_page_with_its_own_second_is_one_change(extract
 def test_a_build_date_just_below_a_box_of_cards_is_one_change():
     own, (shared,) = changes_of_site(lambda number, build: f"{cards(number, build)}<p>Built on day {build}</p>")
     assert (own, marked(shared)) == ({}, ["-Built on day 0", "+Built on day 1"])
+
+
+def test_a_box_rotates_though_most_pages_have_none():
+    assert changes_of_site(lambda number, build: cards(number, build) * (number < 12), pages=40) == ({}, [])
 
 
 def test_an_age_that_has_grown_is_no_change():
