@@ -17,6 +17,8 @@ _MOST_LANDMARKS = 16
 _DIGIT = re.compile(r"\d")
 _MARKDOWN_TARGET = re.compile(r"\]\(([^()\s#]*)")
 
+_MARKUP = re.compile(r"!\[[^\[\]]*\]\([^()]*\)|\]\([^()]*\)|^\s*\d+\.")  # Images, targets and list numbers.
+
 
 class Box(NamedTuple):
     """The lines of a list of other pages, from the first entry that has been swapped to the last."""
@@ -139,10 +141,14 @@ def without_boxes(text: str, boxes: Sequence[Box]) -> str:
     """Another rendering of the page, such as its Markdown, less the lines of these boxes."""
     listed = {words_of(line) for box in boxes for line in box.lines}
     urls = {url for box in boxes for url in box.urls}
-    lines = text.split("\n")
-    return "\n".join(
-        line for line in lines if words_of(line) not in listed and urls.isdisjoint(_MARKDOWN_TARGET.findall(line))
-    )
+    listed_words = {word for words in listed for word in words}
+
+    def is_entry(line: str) -> bool:
+        """A sentence elsewhere may link to one of the same pages."""
+        has_link = not urls.isdisjoint(_MARKDOWN_TARGET.findall(line))
+        return has_link and listed_words.issuperset(words_of(_MARKUP.sub(" ", line)))
+
+    return "\n".join(line for line in text.split("\n") if words_of(line) not in listed and not is_entry(line))
 
 
 def _without(lists: list[_List], others: list[_List]) -> list[_List]:

@@ -199,6 +199,14 @@ def test_a_box_rotates_though_most_pages_have_none():
     assert changes_of_site(lambda number, build: cards(number, build) * (number < 12), pages=40) == ({}, [])
 
 
+def test_markdown_keeps_a_line_that_only_links_to_a_page_in_the_box():
+    def more(number, build):
+        return f"<p>This was built on day {build} by <a href=/101>us</a></p>{cards(number, build)}"
+
+    own, (shared,) = changes_of_site(more, ExtractionConfig(Options(extract=["markdown"])))
+    assert (own, shared.pages, shared.parts) == ({}, 20, ("text", "markdown"))
+
+
 def test_an_age_that_has_grown_is_no_change():
     def change(old, new):
         return change_between(*(story(0, f"<p>Updated {each}</p>") for each in (old, new)), EVERYTHING)
