@@ -2,8 +2,8 @@
 
 import pytest
 
-from crawler.extract.content.furniture_names import Suspect
-from crawler.extract.content.furniture_rules import RULES
+from crawler.extract.content.furniture.names import Suspect
+from crawler.extract.content.furniture.rules import RULES
 from tests.extract.support import read
 
 SENTENCE = "The river rose in the night, and by morning the lower field was a lake, so keep the gate shut. "

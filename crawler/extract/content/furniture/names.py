@@ -1,6 +1,6 @@
 """The kinds of furniture, and the tags, roles, names and titles that suggest them.
 
-These only raise a suspicion, which `furniture_rules.py` then tests.
+These only raise a suspicion, which `rules.py` then tests.
 """
 
 import re

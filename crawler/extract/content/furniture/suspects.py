@@ -6,9 +6,9 @@ from itertools import islice
 
 from turbohtml import Element
 
-from crawler.extract.content.boxes import Frame
 from crawler.extract.content.class_names import ClassNames
-from crawler.extract.content.furniture_names import (
+from crawler.extract.content.furniture.boxes import Frame
+from crawler.extract.content.furniture.names import (
     BY_ROLE,
     BY_TAG,
     CONTENTS_TITLE,

@@ -7,7 +7,7 @@ from operator import le
 
 from turbohtml import Element, Node
 
-from crawler.extract.content.furniture_names import BY_TAG
+from crawler.extract.content.furniture.names import BY_TAG
 
 _MAIN = "main, [role=main]"
 _POPUP = "dialog, [role=dialog], [role=alertdialog], [aria-modal=true], .modal, .popup"

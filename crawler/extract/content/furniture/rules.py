@@ -6,8 +6,8 @@ from itertools import islice
 
 from turbohtml import Element
 
-from crawler.extract.content.boxes import Box, has_text, is_all_link, is_as_long_as
-from crawler.extract.content.furniture_names import CONTENTS_TITLE, Suspect
+from crawler.extract.content.furniture.boxes import Box, has_text, is_all_link, is_as_long_as
+from crawler.extract.content.furniture.names import CONTENTS_TITLE, Suspect
 
 _LABEL = 100
 _SENTENCE = 60
