@@ -63,6 +63,8 @@ def test_furniture_goes_wherever_it_is(part):
         "<div class=toc><h2>drop</h2><a href=#a>drop one</a> <a href=#b>drop two</a></div>",
         "<footer><a class=theme-edit-this-page href=/edit>drop</a></footer>",
         "<p class=breadcrumbs><a href=/>drop</a> / drop</p>",
+        "<div><h3>Leave a reply</h3><p>drop<form><textarea></textarea></form></div>",
+        "<footer><a href=/a>drop</a> <a href=/b>drop</a> <a href=/c>drop</a></footer>",
         "<div class=author-box><h3>drop</h3><p>drop</div>",
     ],
 )
@@ -103,6 +105,14 @@ PAGES = {
     "sitemap": "<main><h1>keep</h1>" + f"<h2>keep</h2><div class=menu>{links('keep')}</div>" * 4 + "</main>",
     "category": f"<div><h1>keep</h1><p>{SENTENCE}</div><div class=sidebar-left>{links('keep', 150)}</div>",
     "shop": "<div>" + "<a href=/pot><img src=pot.png>keep teapot $19</a> " * 8 + f"</div><div>{STORY}</div>",
+    "range": f"<main><h1>keep</h1><p>{SENTENCE}</p><div class=related-product>{links('keep', 70)}</div></main>",
+    "story apart from its heading": (
+        f"<main><h1>keep</h1><div><p>{SENTENCE * 20}</div><section><div>{links('drop')}</div>"
+        f"<div class=post-comments><div>{links('keep')}</div></div><div><p>{SENTENCE}</div></section></main>"
+    ),
+    "grid after a story": f"<main><div>{STORY}</div><section><a href=/a>keep</a>{'<div>keep</div>' * 99}</section>",
+    "plans that share a line": STORY + f"<div class='plan md:flex'><p>{SENTENCE}</div>" * 2,
+    "phones' own words": f"{STORY}<div><p>{SENTENCE}</div><div class=on-mobile><p>{SENTENCE}<p>Tap to keep</div>",
     "chapter": f"{STORY}<div class=toc>{links('keep')}</div>",
     "restaurant": f"{STORY}<div class=menu><h2>keep</h2><ul><li>keep 4.50<li>keep 6.00</ul></div>",
     "product": (
@@ -127,6 +137,13 @@ PAGES = {
 @pytest.mark.parametrize("markup", PAGES.values(), ids=PAGES)
 def test_pages_that_look_like_furniture_keep_their_content(markup):
     check(markup)
+
+
+@pytest.mark.parametrize("mark", ["class=hero--mobile", "class='grid lg:hidden'", "aria-hidden=true"])
+def test_a_second_copy_goes(mark):
+    box, copy = (f"<div {each}><h2>Floods</h2><p>{SENTENCE}</div>" for each in ("class=grid", mark))
+    for boxes in (box + copy, copy + box):
+        assert read(f"<h1>News</h1>{boxes}").text.split() == f"News Floods {SENTENCE}".split()
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,12 @@
 """Where a page's content lies, and the measures of a box that may be furniture. Each is taken only if it is needed."""
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect
+from collections.abc import Iterable
 from functools import cached_property, partial
 from itertools import accumulate, chain
 from operator import le
 
-from turbohtml import Element, Node
+from turbohtml import Element, Node, Text
 
 from crawler.extract.content.furniture.names import BY_TAG
 
@@ -16,7 +17,6 @@ _MAX_LANDMARKS = 20
 _STORY_SHARE = 0.6  # Of a page's text.
 # In characters.
 _SHORT_TEXT = 200
-_LONG_STORY = 1500
 
 
 def size_of(node: Node) -> int:
@@ -38,12 +38,18 @@ def is_all_link(element: Element) -> bool:
     return element.closest("a[href]") is not None or (link is not None and size_of(link) == size_of(element))
 
 
-def _elements(nodes: Iterable[Node]) -> list[Element]:
+def elements_among(nodes: Iterable[Node]) -> list[Element]:
     return [node for node in nodes if isinstance(node, Element)]
 
 
-def _build_of(element: Element) -> tuple[str, str | None]:
-    return element.tag, element.attr("class")
+def path_up_from(element: Element) -> list[Element]:
+    """The element and its ancestors below the body."""
+    path = []
+    node: Node | None = element
+    while isinstance(node, Element) and node.tag != "body":
+        path.append(node)
+        node = node.parent
+    return path
 
 
 class Frame:
@@ -63,7 +69,7 @@ class Frame:
         self.spine: set[Node] = {body}
         for landmark in filter(None, (*self.mains, self.heading)):
             self.spine.update((landmark,), landmark.ancestors)
-        self.pruned: set[Node] = set()  # All from which furniture has been removed.
+        self.gaps: set[Node] = set()  # Where furniture has been removed.
 
     def _own_heading(self, headings: list[Element]) -> Element | None:
         """Of several H1s, one is often the site's name."""
@@ -75,57 +81,30 @@ class Frame:
 
         return min(headings, key=rank)
 
-    def _path_up_from(self, element: Element) -> Iterator[Element]:
-        """The element and its ancestors below the body."""
-        for node in chain((element,), element.ancestors):
-            if node == self.body or not isinstance(node, Element):
-                return
-            yield node
-
     @cached_property
-    def before_heading(self) -> dict[Element, None]:
-        """The outermost elements that come before the heading, as an ordered set."""
-        path = self._path_up_from(self.heading) if self.heading else ()
-        return dict.fromkeys(_elements(chain.from_iterable(step.previous_siblings for step in path)))
-
-    @cached_property
-    def story(self) -> Element | None:
-        """The smallest element below the body that holds the heading and most of the text."""
-        if not self.heading:
-            return None
-        path = list(self._path_up_from(self.heading))
-        sizes = [len(self.heading.text)]
-        for step in path:  # Adding up siblings reads each word once, however deep the heading is.
-            siblings = chain(step.previous_siblings, step.next_siblings)
-            sizes.append(sizes[-1] + sum([len(sibling.text) for sibling in siblings]))
-        whole = sizes.pop()
-        return next((step for step, size in zip(path, sizes, strict=True) if size > whole * _STORY_SHARE), None)
+    def before_heading(self) -> set[Node]:
+        """The outermost nodes that come before the heading."""
+        path = path_up_from(self.heading) if self.heading else ()
+        return set(chain.from_iterable([step.previous_siblings for step in path]))
 
     @cached_property
     def cores(self) -> list[Element]:
-        """Where the content is, if that is known."""
-        if self.mains or not self.story:
+        """Where the content is, if that is known: in the mains, or in the least box with the heading and most text."""
+        if self.mains or not self.heading:
             return self.mains
-        return [self.story]
-
-    def after_long_story(self) -> list[Element]:
-        """The outermost elements that follow an article, other than those built like it, as a forum's replies are."""
-        story = self.heading and (self.heading.closest("article") or self.story)
-        if not story or not is_as_long_as(story, _LONG_STORY):
-            return []
-        return [
-            sibling
-            for step in self._path_up_from(story)
-            for sibling in _elements(step.next_siblings)
-            if _build_of(sibling) != _build_of(step)
-        ]
+        path = path_up_from(self.heading)
+        index = bisect(path, len(self.body.text) * _STORY_SHARE, key=lambda step: len(step.text))
+        return path[index : index + 1]
 
     def branches(self) -> list[Element]:
         """The outermost elements that lie outside the content or before the heading."""
-        steps = dict.fromkeys(chain.from_iterable(map(self._path_up_from, self.cores)))
-        parents = dict.fromkeys(step.parent for step in steps) or [self.body]
-        branches = _elements(chain.from_iterable(filter(None, parents)))
-        return list(dict.fromkeys([*branches, *self.before_heading]))
+        branches: list[Node] = [] if self.cores else list(self.body)
+        for step in dict.fromkeys(chain.from_iterable(map(path_up_from, self.cores))):
+            branches += step.previous_siblings
+            branches += step.next_siblings
+        for step in path_up_from(self.heading) if self.heading else ():
+            branches += step.previous_siblings
+        return list(dict.fromkeys(elements_among(branches)))
 
     @cached_property
     def size(self) -> int:
@@ -146,7 +125,19 @@ class Box:
     def __init__(self, element: Element, frame: Frame) -> None:
         self.element = element
         self.frame = frame
-        self.path = {element, *element.ancestors}
+        self._place: Element | Text = element
+
+    def remove(self) -> None:
+        self._place = Text(" ")  # It also keeps the words on each side apart.
+        self.element.replace_with(self._place)
+        self.frame.gaps.add(self._place)
+
+    def restore(self) -> None:
+        if self._place.parent is not None:
+            self._place.replace_with(self.element)
+
+    def _is_within(self, nodes: set[Node]) -> bool:
+        return self.element in nodes or self._place in nodes or not nodes.isdisjoint(self._place.ancestors)
 
     def has(self, selector: str) -> bool:
         return self.element.select_one(selector) is not None
@@ -154,6 +145,10 @@ class Box:
     @cached_property
     def size(self) -> int:
         return size_of(self.element)
+
+    @cached_property
+    def text(self) -> str:
+        return self.element.text
 
     @cached_property
     def links(self) -> list[Element]:
@@ -170,16 +165,18 @@ class Box:
 
     @property
     def is_in_main(self) -> bool:
-        return not self.path.isdisjoint(self.frame.mains)
+        return self._place.closest(_MAIN) in self.frame.mains
 
     @property
     def is_outside(self) -> bool:
         """Whether the content is known to be elsewhere."""
-        return bool(self.frame.cores) and self.path.isdisjoint(self.frame.cores)
+        if self.frame.mains:
+            return not self.is_in_main
+        return bool(self.frame.cores) and not self._is_within(set(self.frame.cores))
 
     @property
     def is_before_heading(self) -> bool:
-        return not self.frame.before_heading.keys().isdisjoint(self.path)
+        return self._is_within(self.frame.before_heading)
 
     @property
     def may_wrap_content(self) -> bool:

@@ -8,7 +8,8 @@ import string
 from collections.abc import Iterable
 from enum import IntEnum, auto
 from functools import lru_cache
-from itertools import pairwise
+from itertools import compress, pairwise
+from operator import not_
 
 _MAX_NAMES_LENGTH = 300
 
@@ -31,6 +32,7 @@ class Suspect(IntEnum):
     NEWSLETTER = auto()
     FORM = auto()
     BRANCH = auto()  # By its place beside the content.
+    COPY = auto()  # Of another box, for another size of screen.
     TAIL = auto()  # By its place after a long article.
 
 
@@ -61,7 +63,10 @@ _WORDS = {
     Suspect.HEADER: "header masthead topbar top-bar navbar megamenu topnav announcement",
     Suspect.FOOTER: "footer colophon",
     Suspect.SIDEBAR: "sidebar aside",
-    Suspect.RELATED: "related recommended recommendations suggested similar trending popular recent upsell upsells",
+    Suspect.RELATED: (
+        "related recommend recommended recommendation recommendations suggested similar trending popular recent"
+        " upsell upsells"
+    ),
     Suspect.CONTROLS: (
         "breadcrumb breadcrumbs crumbs pagination pager paging prev next navheader navfooter"
         " share sharing sharedaddy social socials copyright toolbar actions feedback reactions edit"
@@ -95,13 +100,22 @@ _INCIDENTAL = re.compile(
     """
 )
 
+# What is content even if it follows a long article.
+KEPT_IN_TAIL = (
+    "table, dl, pre, details, blockquote, [id^=comment], [class*=comment], [class*=faq], [class*=footnote], "
+    ".reply, .answer, .message, .review, .reviews, .references, [role=doc-endnotes]"
+)
+
 RELATED_TITLE = re.compile(
     r"""(?ix) \s* (?:
-      (?:related|similar|recommended|suggested|popular|recent|trending|more) [ ]
-      (?:posts|articles|stories|news|content|products|items|threads|reads|for[ ]you)
-    | related \W* $ | you [ ] (?:may|might) [ ] also | read [ ] next | more [ ] from
+      (?:related|similar|recommended|suggested|popular|recent|trending|more|latest|other) [ ] (?:blog[ ])?
+      (?:posts|articles|stories|news|content|products|items|threads|topics|reads|blogs|insights|for[ ]you)
+    | related \W* $ | you [ ] (?:may|might) [ ] (?:also|like) | (?:read|up) [ ] next | more [ ] from
+    | (?:keep|continue) [ ] (?:reading|exploring) | recently [ ] viewed
+    | (?:customers|people) [ ] (?:who|also) [ ] (?:bought|viewed)
     )"""
 )
+NEWSLETTER_TITLE = re.compile(r"(?i)\s*(?:subscribe|sign up|join our|newsletter|leave a (?:reply|comment))")
 CONTENTS_TITLE = re.compile(r"(?i)\s*(?:on this page|in this article|table of contents)")
 
 
@@ -110,13 +124,13 @@ def suspicious_names(attributes: Iterable[str | None]) -> dict[str | None, tuple
     distinct = list(filter(None, set(attributes)))
     # Few do, and sifting them all at once costs a tenth of reading each. No attribute holds a NUL.
     words = "\0".join(distinct).encode().translate(_SPACES_FOR_SEPARATORS).split(b"\0")
-    likely = [names for names, each in zip(distinct, words, strict=False) if not _CLUES.isdisjoint(each.split())]
-    return {names: suspects for names in likely if (suspects := suspects_named(names))}
+    is_likely = map(not_, map(_CLUES.isdisjoint, map(bytes.split, words)))
+    return {names: suspects for names in compress(distinct, is_likely) if (suspects := suspects_named(names))}
 
 
 def suspects_named(names: str) -> tuple[Suspect, ...]:
     """What one `class` or `id` suggests."""
-    return sum(map(_suspects_of, names[:_MAX_NAMES_LENGTH].split()), start=())
+    return sum(map(_suspects_of, names[:_MAX_NAMES_LENGTH].split()), ())
 
 
 @lru_cache(maxsize=4096)  # A site's pages share their names.

@@ -1,13 +1,13 @@
 """For each kind of furniture, the evidence that a suspect must show before it is removed. Sizes are in characters."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from turbohtml import Element
 
 from crawler.extract.content.furniture.boxes import Box, has_text, is_all_link, is_as_long_as
-from crawler.extract.content.furniture.names import CONTENTS_TITLE, Suspect
+from crawler.extract.content.furniture.names import CONTENTS_TITLE, KEPT_IN_TAIL, Suspect
 
 _LABEL = 100
 _SENTENCE = 60
@@ -18,24 +18,19 @@ _SHORT_PAGE = 600  # No less than gates.py allows a sign-in page, whose form it 
 _MAX_EXAMINED = 20  # Paragraphs, buttons or siblings of one box.
 
 _HEADINGS = "h1, h2, h3, h4, h5, h6"
+_TITLES = "h1, h2, h3"
+_QUOTATIONS = "blockquote, figure"
 _CONTENT_TAGS = ("article", "blockquote", "figure")
 _OWNERS = "article, blockquote, figure, li, details, [class*=card i]:not(body, html)"  # Of a header or a footer.
 _BUTTONS = "button, input[type=submit], input[type=button], [role=button], [onclick]"
 _FIELDS = "input:not([type=hidden]), textarea"
 _ASKING_FIELDS = "input:is([type=email], [type=search], [type=password], [name*=mail i]), textarea"
 
-_KEPT_IN_TAIL = (
-    "table, dl, pre, details, blockquote, #comments, .comments, .comment, .reply, .answer, .message, .review, "
-    ".footnote, .footnotes, .references, [role=doc-endnotes]"
-)
-
-_PRICE = re.compile(r"[$€£¥₹] ?\d|\d ?€")
-_COOKIES = re.compile(r"ookie|OOKIE")
+_CURRENCY_SIGNS = "$€£¥₹"
 _ACCEPT = re.compile(
     r"(?i)\W*(?:(?:i|yes,? i|alles?|tout) |j.)?"
     r"(?:accept|agree|allow|got it|ok(?:ay)?\b|understand|dismiss|akzept|zustimm|einverstanden|acept|accett|aceit)"
 )
-_COPYRIGHT = re.compile(r"©|rights reserved")
 
 
 def _is_menu(box: Box) -> bool:
@@ -46,7 +41,7 @@ def _is_menu(box: Box) -> bool:
 def _is_table_of_contents(box: Box) -> bool:
     """Of this page. One that leads to other pages is what a chapter's first page has to say."""
     if not box.links:  # A script fills it.
-        return box.size < _SENTENCE and CONTENTS_TITLE.match(box.element.text) is not None
+        return box.size < _SENTENCE and CONTENTS_TITLE.match(box.text) is not None
     return box.has("a[href^='#']") and box.has_links(0.4, count=1)
 
 
@@ -65,10 +60,10 @@ def _is_site_header(box: Box) -> bool:
 
 def _is_site_footer(box: Box) -> bool:
     if _has_owner(box):
-        return box.has_links(0.7, count=8)
+        return box.has_links(0.5, count=3) and not box.element.closest(_QUOTATIONS)
     if box.is_in_main or _closes_a_section(box):
-        is_the_sites = _COPYRIGHT.search(box.element.text) or box.has_links(0.5, count=4)
-        return bool(is_the_sites) and not box.may_wrap_content
+        is_the_sites = "©" in box.text or "rights reserved" in box.text or box.has_links(0.5, count=4)
+        return is_the_sites and not box.may_wrap_content
     return box.element.tag == "footer" or box.is_outside or not box.may_wrap_content
 
 
@@ -78,9 +73,9 @@ def _is_sidebar(box: Box) -> bool:
         return len(listed_links) >= 6 and box.has_links(0.15) and not box.may_wrap_content
     if box.element.matches("[role=note], [class*=footnote]"):
         return False
-    if box.element in box.frame.pruned and box.size < _SENTENCE:  # No more than the title of its menu is left.
-        return True
-    share = 0.1 if box.is_outside else 0.3
+    if box.size < _SENTENCE and not box.frame.gaps.isdisjoint(box.element.descendants):
+        return True  # No more than the title of its menu is left.
+    share = 0.1 if box.is_outside or not box.has("p, table, dl") else 0.3
     return box.has_links(share) and not box.may_wrap_content
 
 
@@ -135,34 +130,43 @@ def _is_side_form(box: Box) -> bool:
 
 
 def _is_stray_branch(box: Box) -> bool:
+    if not box.has(f"a, input, {_BUTTONS}"):
+        return False
     if _asks_for_consent(box):
         return True
     if box.element.tag in _CONTENT_TAGS or _lists_products(box):
         return False
     if not box.is_outside:
-        links = 1 if box.has("h1") else 2  # An H1 that is a link, above the page's own, is the site's name.
-        return box.is_before_heading and box.has_links(0.5, links) and not _own_text(box, _HEADINGS)
-    if not box.has(f"a, input, {_BUTTONS}") or _is_hero(box) or box.may_wrap_content:
+        return box.is_before_heading and _is_menu_above_heading(box)
+    if _is_hero(box) or box.may_wrap_content:
         return False
     if box.has_links(0.5, count=1):
         return box.is_before_heading or box.frame.has_more_content_than(box.size)
     return not _has_sentence(box) and box.frame.has_more_content_than(box.size * 3)
 
 
+def _is_menu_above_heading(box: Box) -> bool:
+    """An H1 that is a link, above the page's own, is the site's name."""
+    links = 1 if box.has("h1") else 2
+    return box.has_links(0.4, links) and not any(_own_text(box, _HEADINGS))
+
+
 def _is_tail(box: Box) -> bool:
     """Links to elsewhere, but not what readers have added, notes, or an offer."""
-    if not box.links or box.element.tag in _CONTENT_TAGS or _is_hero(box):
+    if not box.has(f"a[href], {_ASKING_FIELDS}") or box.has(KEPT_IN_TAIL) or _count_prices(box):
         return False
-    if box.element.matches(_KEPT_IN_TAIL) or box.has(_KEPT_IN_TAIL):
+    if not box.has_links(0.1, count=1) and (box.size > _ADVERT or _has_sentence(box)):
         return False
-    if not box.frame.has_more_content_than(box.size * 2.5) or _PRICE.search(box.element.text):
-        return False
-    return box.has_links(0.1) or not _has_sentence(box)
+    return not _is_hero(box) and box.frame.has_more_content_than(box.size * 2.5)
 
 
 def _lists_products(box: Box) -> bool:
     """A shop may put its heading and a long text below them."""
-    return box.has("img") and len(_PRICE.findall(box.element.text)) >= 6
+    return box.has("img") and _count_prices(box) >= 6
+
+
+def _count_prices(box: Box) -> int:
+    return sum(map(box.text.count, _CURRENCY_SIGNS))
 
 
 def _has_owner(box: Box) -> bool:
@@ -184,24 +188,24 @@ def _has_sentence(box: Box) -> bool:
 
 def _is_hero(box: Box) -> bool:
     """Whether it has a heading and words of its own, and no more links than a call to action takes."""
-    tags = {part.tag for part in _own_text(box, "h1, h2, h3, p")}
-    if not tags or not box.links:
-        return bool(tags)
-    has_title = tags != {"p"}
-    has_words = "p" in tags or not box.frame.heading
-    return has_title and has_words and len(box.element.select("a[href]:not(nav *, li *)")) <= 4
+    has_words = any(_own_text(box, "p"))
+    if not box.has("a[href]"):
+        return has_words or any(_own_text(box, _TITLES))
+    if box.frame.heading and not has_words:
+        return False
+    return any(_own_text(box, _TITLES)) and len(box.element.select("a[href]:not(nav *, li *)")) <= 4
 
 
-def _own_text(box: Box, selector: str) -> list[Element]:
+def _own_text(box: Box, selector: str) -> Iterator[Element]:
     """The box's headings or paragraphs, other than those of its menus and links."""
-    parts = box.element.select(selector)[:_MAX_EXAMINED]
-    parts = [part for part in parts if not part.closest("nav, li, [role=navigation]")]
-    return [part for part in parts if has_text(part) and not is_all_link(part)]
+    for part in box.element.select(selector)[:_MAX_EXAMINED]:
+        if not part.closest("nav, li, [role=navigation]") and has_text(part) and not is_all_link(part):
+            yield part
 
 
 def _asks_for_consent(box: Box) -> bool:
     """Whether it speaks of cookies, which most languages call so, and has a button to accept them."""
-    if not _COOKIES.search(box.element.text) or is_as_long_as(box.element, _CONSENT_BAR):
+    if not ("ookie" in box.text or "OOKIE" in box.text) or is_as_long_as(box.element, _CONSENT_BAR):
         return False
     buttons = box.element.select(f"a, {_BUTTONS}")[:_MAX_EXAMINED]
     return any(_ACCEPT.match(button.text or button.attr("value") or "") for button in buttons)
@@ -223,5 +227,6 @@ RULES: dict[Suspect, Callable[[Box], bool]] = {
     Suspect.NEWSLETTER: _is_newsletter_box,
     Suspect.FORM: _is_side_form,
     Suspect.BRANCH: _is_stray_branch,
+    Suspect.COPY: lambda box: True,
     Suspect.TAIL: _is_tail,
 }
