@@ -120,6 +120,9 @@ PAGES = {
         "<section><table><tr><td>keep<td><a href=/oak>keep</a></table></section></main>"
     ),
     "forum": f"<main><div class=post>{STORY}</div><div class=post><a href=/jo>keep</a> keep</div></main>",
+    "first post": f"<main><div class='post first'>{STORY}</div><div class=post><a href=/jo>keep</a> keep</div></main>",
+    "replies": f"<main><div>{STORY}</div><section><p>{SENTENCE * 3}</p>{'<div><a href=/jo>keep</a> keep</div>' * 3}",
+    "reviews": f"<main><div>{STORY}</div><div class=ProductReviews><a href=/jo>keep</a> keep</div></main>",
     "comments": f"<main><article>{STORY}</article><div id=comments><a href=/jo>keep</a> keep</div></main>",
     "FAQ": f"<main><article>{STORY}</article><details><summary>keep</summary><a href=/a>keep</a></details></main>",
     "manual": STORY

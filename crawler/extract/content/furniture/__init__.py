@@ -51,7 +51,7 @@ def remove_furniture(body: Element, classes: ClassNames) -> None:
 
 
 def _remove_suspects(frame: Frame, classes: ClassNames) -> list[_Removal]:
-    removals = []
+    removals: list[_Removal] = []
     spared: set[Element] = set()
     for element, suspects in find_suspects(frame, classes):
         is_removed = element.closest("body") is None

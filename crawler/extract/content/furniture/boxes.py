@@ -99,9 +99,8 @@ class Frame:
     def branches(self) -> list[Element]:
         """The outermost elements that lie outside the content or before the heading."""
         branches: list[Node] = [] if self.cores else list(self.body)
-        for step in dict.fromkeys(chain.from_iterable(map(path_up_from, self.cores))):
-            branches += step.previous_siblings
-            branches += step.next_siblings
+        for parent in dict.fromkeys([step.parent for core in self.cores for step in path_up_from(core)]):
+            branches += parent or ()
         for step in path_up_from(self.heading) if self.heading else ():
             branches += step.previous_siblings
         return list(dict.fromkeys(elements_among(branches)))

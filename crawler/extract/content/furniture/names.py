@@ -100,10 +100,11 @@ _INCIDENTAL = re.compile(
     """
 )
 
-# What is content even if it follows a long article.
+# What is content even if it follows a long article. A name may begin with a capital.
 KEPT_IN_TAIL = (
-    "table, dl, pre, details, blockquote, [id^=comment], [class*=comment], [class*=faq], [class*=footnote], "
-    ".reply, .answer, .message, .review, .reviews, .references, [role=doc-endnotes]"
+    "table, dl, pre, details, blockquote, [id^=comment], [id^=review], [class*=omment], [class*=Review], "
+    "[class^=review], [class*=-review], [class*=faq], [class*=footnote], .review, .reviews, .reply, .answer, "
+    ".message, .references, [role=doc-endnotes]"
 )
 
 RELATED_TITLE = re.compile(

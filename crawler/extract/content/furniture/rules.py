@@ -12,6 +12,7 @@ from crawler.extract.content.furniture.names import CONTENTS_TITLE, KEPT_IN_TAIL
 _LABEL = 100
 _SENTENCE = 60
 _ADVERT = 300
+_CALL_TO_ACTION = 300
 _SMALL_BOX = 1000
 _CONSENT_BAR = 1500
 _SHORT_PAGE = 600  # No less than gates.py allows a sign-in page, whose form it must still find.
@@ -46,10 +47,10 @@ def _is_table_of_contents(box: Box) -> bool:
 
 
 def _is_site_header(box: Box) -> bool:
+    if box.is_in_main:
+        return box.is_before_heading and box.has_links(0.6, count=4) and not _has_owner(box)
     if _has_owner(box):
         return False
-    if box.is_in_main:
-        return box.is_before_heading and box.has_links(0.6, count=4)
     if box.is_before_heading:
         return not _is_hero(box)
     may_be_a_sections = not box.frame.mains and box.element.parent not in box.frame.spine
@@ -155,7 +156,7 @@ def _is_tail(box: Box) -> bool:
     """Links to elsewhere, but not what readers have added, notes, or an offer."""
     if not box.has(f"a[href], {_ASKING_FIELDS}") or box.has(KEPT_IN_TAIL) or _count_prices(box):
         return False
-    if not box.has_links(0.1, count=1) and (box.size > _ADVERT or _has_sentence(box)):
+    if not box.has_links(0.1, count=1) and (box.size > _CALL_TO_ACTION or _has_sentence(box)):
         return False
     return not _is_hero(box) and box.frame.has_more_content_than(box.size * 2.5)
 

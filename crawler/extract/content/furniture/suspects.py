@@ -1,7 +1,7 @@
 """Find the parts of a page that may be furniture, at little cost for the parts that are not."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import compress, islice, repeat
 
@@ -33,6 +33,8 @@ _MAX_TITLE_DEPTH = 5
 _TITLE_TAGS = ("h2", "h3", "h4", "h5")
 _TAIL_TAGS = ("div", "section", "aside", "footer", "form")
 _MAX_TAIL_DEPTH = 3
+_MANY_ALIKE = 3
+_MAX_PARAGRAPHS = 300  # A page with more is dear to read, and nearly all content anyway.
 _STORY_SHARE = 0.4  # Of a page's prose.
 # In characters.
 _PROSE = 80
@@ -91,6 +93,8 @@ def _by_text(frame: Frame) -> Suspects:
         yield from _by_title(title, frame)
 
     paragraphs = list(frame.body.iter_elements("p"))
+    if len(paragraphs) > _MAX_PARAGRAPHS:
+        paragraphs = []
     texts = [paragraph.text for paragraph in paragraphs]
     for copy in find_copies(paragraphs, texts):
         yield copy, (Suspect.COPY,)
@@ -140,7 +144,7 @@ def _after(story: Element) -> Suspects:
     """The boxes that follow it, other than those built like it, as a forum's replies are."""
     for step in path_up_from(story):
         for sibling in elements_among(step.next_siblings):
-            if (sibling.tag, sibling.attr("class")) != (step.tag, step.attr("class")):
+            if not _is_built_like(sibling, step):
                 yield from _with_inner_boxes(sibling, _MAX_TAIL_DEPTH)
 
 
@@ -148,6 +152,18 @@ def _with_inner_boxes(box: Element, depth: int) -> Suspects:
     if box.tag not in _TAIL_TAGS or box.matches(KEPT_IN_TAIL):
         return
     yield box, (Suspect.TAIL,)
-    if depth and box.parent is not None:  # It was spared, perhaps for the comments that are a part of it.
-        for child in elements_among(box):
+    if not depth or box.parent is None:
+        return
+    # It was spared, perhaps for the comments that are a part of it. Parts that are built alike share its fate.
+    children = elements_among(box)
+    builds = [(child.tag, child.attr("class")) for child in children]
+    counts = Counter(builds)
+    for child, build in zip(children, builds, strict=True):
+        if counts[build] < _MANY_ALIKE:
             yield from _with_inner_boxes(child, depth - 1)
+
+
+def _is_built_like(box: Element, other: Element) -> bool:
+    """One of them may have more classes, as the first post of a thread does."""
+    fewer, more = sorted((set((each.attr("class") or "").split()) for each in (box, other)), key=len)
+    return box.tag == other.tag and fewer <= more and bool(fewer) == bool(more)
