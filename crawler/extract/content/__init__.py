@@ -3,8 +3,7 @@
 `reader.py` cuts the tree down and mends it in place, and the rest is read from that one tree:
 
     unseen.py      Put streamed parts in their places, and remove what no visitor sees.
-    furniture.py   `--content auto`: remove menus, footers, consent bars and the like.
-                   suspects.py finds them by furniture_names.py, and furniture_rules.py judges them by boxes.py.
+    furniture/     `--content auto`: remove menus, footers, consent bars and the like.
     main.py        `--content main`: keep only the main content, as the model in classifier/ judges it.
     selection.py   `--content SELECTOR`: keep only what that matches.
     repairs/       Make markup that only styles or scripts explain, such as tabs and gutters, say what it means.
