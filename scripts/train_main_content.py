@@ -1,7 +1,8 @@
 """Train the model of `--content main`, and write it into the package.
 
 It reads a JSON lines file, which may be packed with xz. Each line has `url`, `type`, `html` and `main_content`.
-The hosts that `benchmarks.content` holds out are never learnt from, so that benchmark can judge the result.
+The hosts that `benchmarks.content` holds out are not learnt from, so that benchmark can judge the result. When it has,
+train the model that is to be shipped with --with-held-out.
 
     pip install -e '.[train]'
     python -m scripts.train_main_content wcxb-pages.jsonl.xz
@@ -212,9 +213,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("file", type=Path, help="the labelled pages")
     parser.add_argument("--cross-validate", action="store_true", help="only score the method, and write no model")
+    parser.add_argument("--with-held-out", action="store_true", help="learn from all the pages")
     arguments = parser.parse_args()
 
-    pages = (page for page in read_pages(arguments.file) if not is_held_out(page.url))
+    pages = (page for page in read_pages(arguments.file) if arguments.with_held_out or not is_held_out(page.url))
     try:
         examples = [example for example in map(example_of, pages) if example]
     except OSError as error:
