@@ -15,6 +15,7 @@ from crawler.extract.content.nodes import (
     short_text,
     with_class,
 )
+from crawler.extract.content.repairs.inline import mark_note_link
 from crawler.extract.layout import HEADING_TAGS
 
 PERMALINK = "data-crawler-permalink"  # On a heading, the fragment that its permalink had.
@@ -23,6 +24,7 @@ _SIGNS = re.compile(r"[\s¶#§🔗⚓↩↑⬆▲^\u200b\ufe0e\ufe0f\ue000-\uf8f
 _PERMALINK_CLASSES = frozenset(
     {"headerlink", "header-anchor", "hash-link", "sl-anchor-link", "anchor-link", "anchorjs-link"}
 )
+_NOTE_CLASSES = frozenset({"footnote-anchor", "footnote-ref"})
 _JUMP_CLASS = re.compile(r"(?i)\bskip(?!-lazy)|to[-_]?top\b|scroll[-_]?top\b")
 _JUMP_TEXT = re.compile(
     r"""(?ix) \W* (?:
@@ -75,8 +77,8 @@ def remove_clutter(root: Element, classes: ClassNames, buttons: list[Element]) -
         if _repeats_a_sibling(element):
             replace(element)
 
-    permalinks = classes.selector(_PERMALINK_CLASSES)
-    for link in root.select(f"a[href*='#']:is([href^='#'], {permalinks})" if permalinks else "a[href^='#']"):
+    named = classes.selector(_PERMALINK_CLASSES | _NOTE_CLASSES)
+    for link in root.select(f"a[href*='#']:is([href^='#'], {named})" if named else "a[href^='#']"):
         _read_jump(link)
     for button in buttons:
         text = short_text(button, _LONGEST_CONTROL)
@@ -110,7 +112,7 @@ def _words_of(element: Element) -> set[str]:
 
 
 def _read_jump(link: Element) -> None:
-    """Remove a link to a place in the page, if it is a permalink's sign or only saves scrolling."""
+    """Remove a link to a place in the page, if it is a permalink's sign or only saves scrolling. Mark a footnote's."""
     href = link.attr("href") or ""
     names = link.attr("class") or ""
     is_named = not _PERMALINK_CLASSES.isdisjoint(names.split())
@@ -121,6 +123,8 @@ def _read_jump(link: Element) -> None:
     if _SIGNS.fullmatch(text) or (is_named and _has_only_a_hidden_label(link, text)):
         if not link.select_one("img") or is_named:
             _remove_permalink(link, href.partition("#")[2])
+    elif text.isdigit():
+        mark_note_link(link, text, href.partition("#")[2])
     elif len(text) <= _LONGEST_CONTROL:
         is_to_top = text.lower() == "top" and href in ("#", "#top")
         if is_to_top or _JUMP_TEXT.fullmatch(text) or _JUMP_CLASS.search(names) or _COPY_TEXT.fullmatch(text):
