@@ -128,6 +128,8 @@ def test_a_tracking_pixel_goes_and_a_picture_stays():
     ("<p class=md:hidden>Free delivery</p><p class='hidden md:block'>Free delivery today</p>", "Free delivery today"),
     ("<h2>Use<a class=headerlink href=page.html#use>¶</a></h2><h2><a href=#a>#</a> Care</h2>", "Use Care"),
     ("Hunde\xadsteuer ab\u200bc می\u200cروم 👩\u200d🚀 ก\u200bข", "Hundesteuer abc می\u200cروم 👩\u200d🚀 ก\u200bข"),
+    ("The <a href=#top>top</a> layer. Pick <button>Copy</button>.", "The top layer. Pick Copy."),
+    ("<p>npm i kiln <button>Copy</button><p>Done. <a href=#top>Top</a> Next", "npm i kiln Done. Next"),
     # Raised text.
     (
         "woad<sup><a href=#n>1</a></sup> and madder.<sup>2,3</sup> weld<sup>[4]</sup>",

@@ -3,7 +3,7 @@
 import re
 from itertools import chain, islice
 
-from turbohtml import Element
+from turbohtml import Element, Text
 
 from crawler.extract.content.class_names import ClassNames
 from crawler.extract.content.nodes import (
@@ -82,7 +82,8 @@ def remove_clutter(root: Element, classes: ClassNames, buttons: list[Element]) -
         _read_jump(link)
     for button in buttons:
         text = short_text(button, _LONGEST_CONTROL)
-        if text and (text == "×" or _COPY_TEXT.fullmatch(text) or _JUMP_TEXT.fullmatch(text)):
+        is_clutter = text and (text == "×" or _COPY_TEXT.fullmatch(text) or _JUMP_TEXT.fullmatch(text))
+        if is_clutter and not _is_amid_sentence(button):
             button.clear()
     for label in with_class(root, classes, _SCREEN_READER_CLASSES):
         if label.parent is not None:
@@ -127,8 +128,16 @@ def _read_jump(link: Element) -> None:
         mark_note_link(link, text, href.partition("#")[2])
     elif len(text) <= _LONGEST_CONTROL:
         is_to_top = text.lower() == "top" and href in ("#", "#top")
-        if is_to_top or _JUMP_TEXT.fullmatch(text) or _JUMP_CLASS.search(names) or _COPY_TEXT.fullmatch(text):
+        is_clutter = is_to_top or _JUMP_TEXT.fullmatch(text) or _JUMP_CLASS.search(names) or _COPY_TEXT.fullmatch(text)
+        if is_clutter and not _is_amid_sentence(link):
             replace(link)
+
+
+def _is_amid_sentence(control: Element) -> bool:
+    before, after = control.previous_sibling, control.next_sibling
+    last = before.data.rstrip()[-1:] if isinstance(before, Text) else ""
+    first = after.data.lstrip()[:1] if isinstance(after, Text) else ""
+    return first.islower() or (last.isalpha() and (first.isalnum() or first in tuple(".,;:!?)。、")))
 
 
 def _has_only_a_hidden_label(link: Element, text: str) -> bool:
