@@ -11,7 +11,7 @@ from turbohtml import Element, Node, Text
 
 from crawler.extract.content.assembly import flatten_shadow_roots, place_streamed_segments
 from crawler.extract.content.nodes import by_tag, has_text, is_hidden, is_within, parents_of, replace, short_text
-from crawler.extract.content.repairs import controls, formulas, icons, tabs
+from crawler.extract.content.repairs import controls, formulas, icons, spacing, tabs
 
 _NEVER_TEXT = ("script", "style", "template", "title", "svg", "noframes", "noembed", "datalist")
 _PLAYERS = ("iframe", "video", "audio")  # What they hold is for browsers that do not know them.
@@ -19,6 +19,7 @@ _TAGS = (*_NEVER_TEXT, *_PLAYERS, "noscript", "dialog", "input", "textarea", "se
 # One selector, because each walk of the tree counts.
 _MARKED = "[role], div:is([hidden], [aria-hidden=true], [style*=none], [tabindex='-1'], [popover], .tab-pane)"
 
+_CELL_ROLES = ("cell", "gridcell", "columnheader", "rowheader")
 _DIALOG_ROLES = ("dialog", "alertdialog")
 _MESSAGE_ROLES = ("alert", "status")
 _POP_UP_NAME = re.compile(r"(?:modal(?!it)|pop-?up|lightbox)(?![-_]+(?:open|trigger|button|link))")
@@ -58,6 +59,8 @@ def remove_unseen(body: Element) -> None:
     _remove_honeypots(found["input"] + found["textarea"])
     marked = _by_role(body.select(_MARKED))
     tabs.name_panels(body, marked["tab"], marked["tabpanel"])  # Before a row of tabs is taken for a menu.
+    for role in _CELL_ROLES:
+        spacing.part_cells(marked[role])
     _remove_pop_ups(body, _closed_pop_ups(found["dialog"], marked))
     _remove_script_notices(body, found["noscript"])
 

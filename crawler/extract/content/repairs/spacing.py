@@ -1,11 +1,12 @@
 """Keep apart the words that a browser sets apart, and that would run together as text."""
 
+import re
 from collections.abc import Mapping
 
 from turbohtml import Element, Text
 
 from crawler.extract.content.class_names import ClassNames
-from crawler.extract.content.nodes import BLOCKS, set_apart
+from crawler.extract.content.nodes import BLOCKS, has_text, set_apart, short_text
 from crawler.extract.tables import children_of, row_groups_of
 
 # Browsers start a line for these, and turbohtml does not.
@@ -14,12 +15,19 @@ _BOXES = ("button", "label", "textarea", "noscript")
 
 # No selector names custom elements, so this leaves out the commonest of the others, in that order.
 _COMMON_TAGS = "div, a, span, p, li, b, h2, img, td, br, strong, ul, h3, i, code, em, tr, button, section, h4, dd, dt"
-_NEIGHBOURS = f"a + a, :not({_COMMON_TAGS})"
+_NEIGHBOURS = f"a + a, span + span[class], :is(b, strong) + span, :not({_COMMON_TAGS})"
+_LABEL_TAGS = ("span", "time", "small")
 # The utility classes of Tailwind and Bootstrap say what a style sheet would: that a span is a box of its own.
 _ROW_CLASSES = frozenset({"flex", "inline-flex", "grid", "d-flex", "d-inline-flex"})
 _BOX_CLASSES = frozenset({"block", "d-block", "badge"})
 
-_LONGEST_DATA_CELL = 1000  # Characters.
+_DECIMALS = re.compile(r"[.,]\d")
+_DIGITS = re.compile(r"\d+")
+
+# In characters.
+_LONGEST_DATA_CELL = 1000
+_LONGEST_LABEL = 200
+_LONGEST_ENDING = 2  # Of a number, as in 1st or 5kg.
 
 
 def separate_words(root: Element, classes: ClassNames, found: Mapping[str, list[Element]]) -> None:
@@ -37,6 +45,8 @@ def separate_words(root: Element, classes: ClassNames, found: Mapping[str, list[
             _part_links(element)
         elif "-" in element.tag:
             _part_from_elements(element)
+        elif element.tag in _LABEL_TAGS:
+            _part_unlike(element)
     _part_styled_boxes(root, classes)
 
 
@@ -67,8 +77,52 @@ def _part_from_elements(element: Element) -> None:
         return
     first = next(element.strings, "")
     last = next(before.strings, "")
-    if len(first) > 1 and len(last) > 1:  # A word may be set letter by letter, and a price sign by sign.
+    if _DECIMALS.match(first):
+        return
+    are_words = len(first) > 1 and len(last) > 1  # A word may be set letter by letter, and a price sign by sign.
+    is_value = first.isdigit() and len(last) > 1 and last[-1].isalpha()
+    if are_words or is_value or _is_count(last, first):
         element.insert_before(Text(" "))
+
+
+def _part_unlike(element: Element) -> None:
+    """Neighbours that are styled differently, with no bare text beside them, are boxes such as a label and a value."""
+    before = element.previous_sibling
+    if not isinstance(before, Element):
+        return
+    if any(isinstance(node, Text) and has_text(node) for node in (before.previous_sibling, element.next_sibling)):
+        return
+    if not next(element.strings, "")[:1].isalnum() or _style_of(before) == _style_of(element):
+        return
+    left = short_text(before, _LONGEST_LABEL)
+    right = short_text(element, _LONGEST_LABEL)
+    if left and right and _is_word_boundary(left, right) and not element.closest("pre, code"):
+        element.insert_before(Text(" "))
+
+
+def _style_of(element: Element) -> tuple[str, str]:
+    """Editors number their classes, and change them even within a word."""
+    return element.tag, _DIGITS.sub("", element.attr("class") or "")
+
+
+def _is_word_boundary(left: str, right: str) -> bool:
+    if not left[-1].isalnum() or (len(left) == 1 and left.isalpha()):  # A drop capital, or a variable.
+        return False
+    if right[0].isdigit():
+        return len(left) > 1 or len(right) > 1
+    return right[0].isupper() or _is_count(left, right)
+
+
+def _is_count(left: str, right: str) -> bool:
+    word = right[: _LONGEST_ENDING + 1]
+    return left[-1:].isdigit() and len(word) > _LONGEST_ENDING and word.isalpha()
+
+
+def part_cells(cells: list[Element]) -> None:
+    """Those of ARIA's tables may be spans."""
+    for cell in cells:
+        if cell.tag not in ("td", "th", "div") and cell.previous_sibling is not None:
+            cell.insert_before(Text(" "))
 
 
 def mend_tables(tables: list[Element]) -> None:
