@@ -227,8 +227,13 @@ NUMBERS = each_line("<span>{number}</span>", "\n")
         f"<span class=lang>py</span><pre class=shiki>{CODE}</pre><div class=line-numbers-wrapper>{NUMBERS}</div>",
         "<pre><div><a class=viewcode-back href=/>[docs]</a><div>if dry:</div></div>\n\n    water(1)</pre>",
         f"<blockquote><ol><li><pre>{CODE}</pre></ol></blockquote>",
+        "<pre>" + each_line("<span><span style='user-select:none'>{number}</span>{code}\n</span>"),
+        "<pre>" + each_line("<div><span class=select-none>{number}</span>{code}</div>"),
+        "<pre>" + each_line("<span data-line>{code}</span>"),
+        "<div class=fragment>" + each_line("<div class=line><span class=lineno> {number}</span>{code}</div>"),
+        f"<div class=cm-editor><div>{NUMBERS}</div>" + each_line("<div class=cm-line>{code}</div>"),
     ],
-    ids=range(13),
+    ids=range(18),
 )
 def test_code_has_its_lines_and_indents_and_no_numbers(markup):
     page = read(markup)
