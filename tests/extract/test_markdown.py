@@ -38,6 +38,7 @@ CASES = {
     ),
     "<table><tr><th>A<th>B<tr><td colspan=99999999 rowspan=0>c|d</table>": "| A | B |\n| --- | --- |\n| c\\|d |  |",
     "<table><tr><td><h1>A</h1><td><table><tr><th>b<tr><td>c</table></table>": "# A\n\n| b |\n| --- |\n| c |",
+    "<p>a <span style='white-space: pre-wrap'>b</span><p style='white-space:pre-line'>c\nd": "a b\n\nc  \nd",
     "<p>a<hr><hr><p>b<h2>C</h2><hr><p>d<hr>": "a\n\n---\n\nb\n\n## C\n\nd",
     "<p>Fresh</p><button>Add to basket</button><noscript><p>Ask us.</noscript>": "Fresh\n\nAdd to basket\n\nAsk us.",
     # Images

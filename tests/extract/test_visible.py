@@ -202,6 +202,15 @@ def test_a_cell_with_only_an_icon_says_what_its_label_says():
     assert read(f"<table><tr><td>{cells}</table>").text == "Soon\t✓\t✓\t\t."
 
 
+@cases(
+    ("<div style='white-space:pre-wrap'>Room <b>12</b>\n14 guests</div>", "Room 12\n14 guests"),
+    ("<table><tr><th>a<th>b<tr><td rowspan=2>c<td>d<tr><td>e</table>", "a\tb\nc\td\n\te"),
+    ("<table><tr><th colspan=2>a<th>b<tr><td>c<td>d<td>e</table>", "a\t\tb\nc\td\te"),
+)
+def test_lines_and_columns_stay_where_they_are_shown(markup, expected):
+    assert read(markup).text == expected
+
+
 def each_line(pattern, between=""):
     lines = ("if dry:", "", "    water(1)")
     return between.join(pattern.format(number=number, code=code) for number, code in enumerate(lines, 1))
@@ -232,8 +241,9 @@ NUMBERS = each_line("<span>{number}</span>", "\n")
         "<pre>" + each_line("<span data-line>{code}</span>"),
         "<div class=fragment>" + each_line("<div class=line><span class=lineno> {number}</span>{code}</div>"),
         f"<div class=cm-editor><div>{NUMBERS}</div>" + each_line("<div class=cm-line>{code}</div>"),
+        f"<code style='white-space: pre'>{CODE}</code>",
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_code_has_its_lines_and_indents_and_no_numbers(markup):
     page = read(markup)

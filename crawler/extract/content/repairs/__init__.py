@@ -7,6 +7,7 @@ controls.py     Checkboxes, buttons, menus and fields.
 formulas.py     Each formula once, as TeX.
 icons.py        Ticks and crosses, and the names of icons.
 inline.py       Raised and struck-out text.
+line_breaks.py  Newlines that a style shows. spacing.py calls it, to save a walk of the tree.
 spacing.py      Words that would run together, and tables that only lay a page out.
 tabs.py         Each tab's label before its panel.
 """

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from turbohtml import Element, Text
 
 from crawler.extract.content.class_names import ClassNames
+from crawler.extract.content.grids import pad_spanning_cells
 from crawler.extract.content.nodes import BLOCKS, has_text, set_apart, short_text
+from crawler.extract.content.repairs import line_breaks
 from crawler.extract.tables import children_of, row_groups_of
 
 # Browsers start a line for these, and turbohtml does not.
@@ -15,7 +17,7 @@ _BOXES = ("button", "label", "textarea", "noscript")
 
 # No selector names custom elements, so this leaves out the commonest of the others, in that order.
 _COMMON_TAGS = "div, a, span, p, li, b, h2, img, td, br, strong, ul, h3, i, code, em, tr, button, section, h4, dd, dt"
-_NEIGHBOURS = f"a + a, span + span[class], :is(b, strong) + span, :not({_COMMON_TAGS})"
+_NEIGHBOURS = f"a + a, span + span[class], :is(b, strong) + span, :not({_COMMON_TAGS}), {line_breaks.STYLED}"
 _LABEL_TAGS = ("span", "time", "small")
 # The utility classes of Tailwind and Bootstrap say what a style sheet would: that a span is a box of its own.
 _ROW_CLASSES = frozenset({"flex", "inline-flex", "grid", "d-flex", "d-inline-flex"})
@@ -41,6 +43,8 @@ def separate_words(root: Element, classes: ClassNames, found: Mapping[str, list[
                 set_apart(element)
 
     for element in root.select(_NEIGHBOURS):
+        if element.attr("style"):
+            line_breaks.keep_lines(element)
         if element.tag == "a":
             _part_links(element)
         elif "-" in element.tag:
@@ -63,7 +67,7 @@ def _part_styled_boxes(root: Element, classes: ClassNames) -> None:
 def _part_links(link: Element) -> None:
     """Editors split one link in two, even within a word."""
     before = link.previous_sibling
-    if not isinstance(before, Element):
+    if not isinstance(before, Element) or before.tag != "a":
         return
     href = link.attr("href")
     is_same_link = href == before.attr("href") and href not in (None, "", "#")
@@ -126,6 +130,7 @@ def part_cells(cells: list[Element]) -> None:
 
 
 def mend_tables(tables: list[Element]) -> None:
+    data_tables = []
     for table in tables:
         if table.tag != "table" or table.parent is None:  # It held code, or has been removed.
             continue
@@ -135,6 +140,9 @@ def mend_tables(tables: list[Element]) -> None:
         rows = [row for group in row_groups_of(table) for row in children_of(group, "tr")]
         if _is_for_layout(table, rows):
             _turn_into_blocks(table, rows)
+        else:
+            data_tables.append(table)
+    pad_spanning_cells(data_tables)
 
 
 def _is_for_layout(table: Element, rows: list[Element]) -> bool:

@@ -11,6 +11,7 @@ from turbohtml import Element, Text
 
 from crawler.extract.tables import MAX_COLUMNS, SPANNING_CELLS, children_of, remove_spans, row_groups_of, span_of
 
+_SHIFTING_CELL = "[rowspan]:not([rowspan='1']), [colspan]:not([colspan='1'], :last-child)"
 _MAX_SPANNED_CELLS = 1000  # That one cell may stand for.
 _MAX_ADDED_CELLS = 20_000  # To all the tables of a page.
 
@@ -25,6 +26,20 @@ class _Gap(NamedTuple):
 
     row: Element
     next_cell: Element | None  # None at the end of the row.
+
+
+def pad_spanning_cells(tables: Iterable[Element]) -> None:
+    """Keep each cell in its column in the text too, where a row may end early."""
+    cells_left = _MAX_ADDED_CELLS
+    for table in tables:
+        if not table.select_one(_SHIFTING_CELL):
+            continue
+        gaps = _find_gaps([_rows_of(group) for group in row_groups_of(table)], max_gaps=cells_left)
+        if gaps is None:
+            return
+        remove_spans(table.select(SPANNING_CELLS))
+        _fill([gap for gap in gaps if gap.next_cell])
+        cells_left -= len(gaps)
 
 
 def simplify_tables(tables: Iterable[Element]) -> None:
