@@ -45,6 +45,8 @@ CASES = {
     "<img src=/blank.gif data-lazy-src=/a.png alt=A>": f"![A]({HOME}a.png)",
     "<img srcset='/w_1,h_1/a.png 100w,/w_9,h_9/a.png 900w, /b.png 50w' alt=A>": f"![A]({HOME}w_9,h_9/a.png)",
     "<img src=/blur.png data-src='/a_{width}.png' data-srcset='/a.png, /b.png 2x'>": f"![]({HOME}b.png)",
+    "<amp-img src=/a alt=A></amp-img> <img src='data:,' nitro-lazy-src=/b>": f"![A]({HOME}a) ![]({HOME}b)",
+    "<amp-img src=/a alt=A><noscript><img src=/a alt=A></noscript></amp-img>": f"![A]({HOME}a)",
     "<picture><source data-srcset=/a.webp><img src='data:,' alt=A></picture>": f"![A]({HOME}a.webp)",
     "<p><img src='data:,' data-src=/a.png alt=A><noscript><img src=/a.png alt=A></noscript>": f"![A]({HOME}a.png)",
     "<p><noscript><img src=/a.png alt=A></noscript><img src=/blank.gif alt=A>": f"![A]({HOME}a.png)",

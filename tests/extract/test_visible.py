@@ -69,6 +69,8 @@ def test_shadow_roots_are_read_with_their_slots_filled():
         "<div popover>Share</div><p role=alert hidden>Something went wrong",
         "<form><div style='display:none'><label>Phone</label><input name=hp></div></form>",
         "<div style='position:absolute;left:-5000px'><label>Leave empty <input tabindex=-1></label></div>",
+        "<form><p class=hidden><label>Leave empty <input name=bot-field></label></form>",
+        "<mat-icon>home_work</mat-icon><span role=img aria-label=search></span>",
         "<video>Your browser has no video.</video><template><p>Row</template>",
         "<a class=skip-link href=#main>Zum Hauptteil</a><a href=#main>Skip to content</a>",
         "<a href=#top>↑ Back to top</a><button>Scroll to top</button>",
@@ -169,6 +171,11 @@ def test_a_tracking_pixel_goes_and_a_picture_stays():
     ("<table><caption>Sizes</caption><tr><td>S</table>", "Sizes S"),
     # Controls.
     (
+        "<li><span role=checkbox aria-checked=true></span>Fire<li><button role=checkbox aria-checked=false></button>Glaze",
+        "[x] Fire [ ] Glaze",
+    ),
+    ("Rated<span role=img aria-label='4.5 out of 5 stars'><svg></svg></span>", "Rated 4.5 out of 5 stars"),
+    (
         "<ul><li><input type=checkbox checked>Fire<li><label><input type=checkbox></label>Glaze</ul>",
         "[x] Fire [ ] Glaze",
     ),
@@ -198,8 +205,8 @@ def test_ticks_and_crosses(yes, no):
 
 
 def test_a_cell_with_only_an_icon_says_what_its_label_says():
-    cells = "<span title=Soon></span><td class=yes><td><img src=/i/tick.png><td><i class=fa-calendar-check></i><td>."
-    assert read(f"<table><tr><td>{cells}</table>").text == "Soon\t✓\t✓\t\t."
+    cells = "<span title=Soon></span><td class=yes><td><img src=/i/tick.png><td><img src=/64ab_cross.9f3e21.svg><td><i class=fa-calendar-check></i><td>."
+    assert read(f"<table><tr><td>{cells}</table>").text == "Soon\t✓\t✓\t✗\t\t."
 
 
 @cases(
@@ -270,8 +277,10 @@ def test_numbers_that_are_data_stay_beside_code():
         """<div class=vp-code-group><div><input type=radio><label>Debian</label><label>Fedora</label></div>
         <div><div>apt</div><div>dnf</div></div></div>""",
         "<label class=sd-tab-label>Debian</label><div>apt</div><label class=sd-tab-label>Fedora</label><div>dnf</div>",
+        """<div class=w-tab-menu><a class=w-tab-link>Debian</a><a class=w-tab-link>Fedora</a></div>
+        <div><div>apt</div><div>dnf</div></div>""",
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_each_tab_names_its_own_panel(markup):
     assert read(markup).text == "Debian\n\napt\n\nFedora\n\ndnf"
@@ -311,6 +320,8 @@ KATEX = f"<span class=katex><span>{ANNOTATED}</span><span class=katex-html aria-
     ),
     (r"<span class=arithmatex>\(z^2\)</span>", "inline"),
     ("<div class=math>\\[\nz^2 % squared\n\\]</div>", "block"),
+    ("<span class=math-container>$z^2$</span>", "inline"),
+    ("<span class=math-container>$$z^2$$</span>", "block"),
     ("<img class=math src=z.png alt=z^2>", "inline"),
 )
 def test_a_formula_is_there_once(markup, expected):
@@ -336,6 +347,8 @@ def test_mathml_without_a_source_keeps_its_structure():
     ("<h2>T<a href=#missing>¶</a></h2>", ""),
     ("<p id=far>x</p><h2>T<a href=#far>¶</a></h2>", ""),
     ("<section id=s><p>x</p><h2>T</h2></section>", ""),
+    ("<section id=s><a name=far></a>x<h2>T</h2></section>", ""),
+    ("<section id=s><!-- x --><h2>T</h2></section>", "s"),
     ("<div id=main-content><h2>T</h2></div>", ""),
     ("<p id=twice>x</p><h2 id=twice>T</h2>", ""),
     ("<h2 id=blank> </h2><table><tr><th><h3 id=cell>x</h3></table><h2 id=own>T</h2>", "own"),

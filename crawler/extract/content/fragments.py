@@ -80,11 +80,9 @@ def _targets_at(title: Element) -> Iterator[Element]:
         for count, sibling in enumerate(opener.previous_siblings):
             if count == _MAX_NEIGHBOURS:
                 return
-            if not isinstance(sibling, Element):
-                continue
-            if any(sibling.stripped_strings):
+            if has_text(sibling):
                 return
-            if sibling.matches(_MARKER):
+            if isinstance(sibling, Element) and sibling.matches(_MARKER):
                 yield from islice(sibling.iter_elements(include_self=True), _MAX_NEIGHBOURS)
         wrapper = opener.parent
         if not isinstance(wrapper, Element) or _is_for_layout(wrapper, title):

@@ -8,8 +8,16 @@ from typing import NamedTuple
 from turbohtml import Element, Text
 
 # Where lazy loaders keep the real address. `src` is then a placeholder, even if it names a file.
-_LAZY_SOURCES = ("data-src", "data-lazy-src", "data-original", "data-lazy", "data-lazyload", "data-orig-src")
-_LAZY_SOURCE_SETS = ("data-srcset", "data-lazy-srcset")
+_LAZY_SOURCES = (
+    "data-src",
+    "data-lazy-src",
+    "data-original",
+    "data-lazy",
+    "data-lazyload",
+    "data-orig-src",
+    "nitro-lazy-src",
+)
+_LAZY_SOURCE_SETS = ("data-srcset", "data-lazy-srcset", "nitro-lazy-srcset")
 # An address in a srcset may hold commas, though not at its end.
 _CANDIDATE = re.compile(r"([^\s,]\S*+)(?:(?<=,)|\s*+(\d{1,6}(?:\.\d+)?)?[^,]*)")
 _TRACKER_SIZES = ("0", "1")
@@ -28,7 +36,10 @@ def real_images(root: Element) -> list[Image]:
     source_of_picture = cache(_source_of_picture)  # It may hold any number of images.
     images: list[Image] = []
     is_paired = False
-    for element in root.select("img"):
+    for element in root.select("img, amp-img:not(:has(img, amp-img))"):
+        if element.tag == "amp-img":
+            element.wrap(Element("span")).extend(list(element.children))  # An <img> can hold nothing.
+            element.tag = "img"
         source = _source_of(element)
         parent = element.parent
         if not source and isinstance(parent, Element) and parent.tag == "picture":

@@ -27,7 +27,7 @@ _CLOSED_BOOTSTRAP_MODAL = ".modal.fade:not(.show, .in), .modal[tabindex='-1']:no
 _POP_UP_WRAPPERS = 3
 
 _TYPED_FIELDS = ("text", "email", "url", "tel", "")
-_TRAP_NAME = re.compile(r"(?i)honey-?pot|gform_validation_container")
+_TRAP_NAME = re.compile(r"(?i)honey-?pot|gform_validation_container|\bbot-field")
 _OFF_SCREEN = re.compile(r"(?i)(?:left|top)\s*:\s*-\d{4}")
 _TRAP_WRAPPERS = 3
 
@@ -59,6 +59,8 @@ def remove_unseen(body: Element) -> None:
     _remove_honeypots(found["input"] + found["textarea"])
     marked = _by_role(body.select(_MARKED))
     tabs.name_panels(body, marked["tab"], marked["tabpanel"])  # Before a row of tabs is taken for a menu.
+    icons.read_ratings(marked["img"])
+    controls.read_drawn_checkboxes(marked["checkbox"])
     for role in _CELL_ROLES:
         spacing.part_cells(marked[role])
     _remove_pop_ups(body, _closed_pop_ups(found["dialog"], marked))
@@ -128,6 +130,8 @@ def _remove_honeypots(fields: list[Element]) -> None:
 
 def _hides_a_trap(box: Element, field: Element) -> bool:
     if _TRAP_NAME.search(box.attr("class") or "") or _OFF_SCREEN.search(box.attr("style") or ""):
+        return True
+    if box.tag == "label" and _TRAP_NAME.search(field.attr("name") or ""):
         return True
     if not is_hidden(box) or box.attr("role") in ("tabpanel", "region"):
         return False

@@ -21,6 +21,7 @@ from crawler.extract.content.repairs import clutter, code_blocks, controls, form
 _TAGS = (
     *("math", "pre", "table", "input", "button", "label", "textarea", "noscript", "img"),
     *("sup", "rt", "rp", "del", "s", "strike"),
+    *icons.LIGATURE_TAGS,
     *spacing.UNKNOWN_BLOCKS,
 )
 
@@ -31,7 +32,7 @@ def repair(root: Element, classes: ClassNames) -> None:
     tabs.name_styled_panels(root, classes)
     code_blocks.mend(root, classes, found["pre"])
 
-    icons.read_fonts(root, classes)
+    icons.read_fonts(root, classes, [icon for tag in icons.LIGATURE_TAGS for icon in found[tag]])
     icons.read_images(root, found["img"])
     clutter.remove_clutter(root, classes, found["button"])
     controls.read_inputs(found["input"])

@@ -48,7 +48,23 @@ def _read_checkbox(box: Element) -> None:
     if box.attr("disabled") is None and not _is_a_choice(box):
         replace(box)  # Markdown would make a task of it.
         return
-    state = "[x]" if box.checked else "[ ]"
+    _write_state(box, is_checked=bool(box.checked))
+
+
+def read_drawn_checkboxes(boxes: list[Element]) -> None:
+    for box in boxes:
+        state = box.attr("aria-checked")
+        if (
+            state in ("true", "false")
+            and box.tag in ("span", "div", "button")
+            and not has_text(box)
+            and _is_a_choice(box)
+        ):
+            _write_state(box, is_checked=state == "true")
+
+
+def _write_state(box: Element, *, is_checked: bool) -> None:
+    state = "[x]" if is_checked else "[ ]"
     box.replace_with(Text(" "), Element(VERBATIM_TAG, None, [Text(state)]), Text(" "))
 
 

@@ -17,8 +17,9 @@ _WIKIPEDIA_STYLE = re.compile(r"\{\\(?:display|text)style (.*)\}", re.S)
 _COMMENT = re.compile(r"(?<!\\)%.*")
 
 # These hold a formula's source for a script to draw, or are a picture with the source as its alt.
-_SOURCE_CLASSES = frozenset({"math", "arithmatex", "latex"})
-_SOURCE = re.compile(r"\\\((?P<inline>.*)\\\)|\\\[(?P<block>.*)\\\]|(?P<environment>\\begin\{.*\})", re.S)
+_SOURCE_CLASSES = frozenset({"math", "arithmatex", "latex", "math-container"})
+_SOURCE = re.compile(r"\\\((.*)\\\)|\$([^$]+)\$|\\\[(.*)\\\]|\$\$([^$]+)\$\$|(\\begin\{.*\})", re.S)
+_INLINE_GROUPS = (1, 2)
 
 # The TeX for MathML's elements, by the number of their children.
 _PATTERNS = {
@@ -74,7 +75,7 @@ def _read_source(element: Element) -> None:
         for child in element.children:
             if isinstance(child, Text):  # Sphinx's number for the equation stays.
                 child.extract()
-        element.append(_formula(match[match.lastindex or 0], is_block=match["inline"] is None))
+        element.append(_formula(match[match.lastindex or 0], is_block=match.lastindex not in _INLINE_GROUPS))
 
 
 def _source_of(math: Element) -> str:

@@ -49,6 +49,9 @@ _LIGATURE_CLASSES = frozenset(
     for style in ("", "-outlined", "-round", "-rounded", "-sharp", "-two-tone")
 )
 _LIGATURE = re.compile(r"[a-z0-9_]+")
+LIGATURE_TAGS = ("mat-icon", "md-icon")
+_HASH = re.compile(r"(?i)(?<![a-z\d])(?=[a-z]*\d)[a-z\d]{4,}|\?.*")  # What a build adds to a file's name.
+_RATING = re.compile(r"(?i)\b\d\b.*\b(?:5|10)\b|\b\d\W?(?:star|stern|étoile|estrella|stell)")
 _LONGEST_NAME = 60
 _LONGEST_NAMES = 300
 _LONGEST_ALT = 20
@@ -101,12 +104,12 @@ def _mark_of_drawing(svg: Element) -> str | None:
     return CROSS if path.startswith(_CROSS_PATHS) else None
 
 
-def read_fonts(root: Element, classes: ClassNames) -> None:
+def read_fonts(root: Element, classes: ClassNames, ligatures: list[Element]) -> None:
     marks = {}
     for icon in with_class(root, classes, _FONT_CLASSES):
         if not has_text(icon) and (mark := _mark_of(icon, _label_of(icon))):
             marks[icon] = mark
-    for icon in with_class(root, classes, _LIGATURE_CLASSES):
+    for icon in ligatures + with_class(root, classes, _LIGATURE_CLASSES):
         name = short_text(icon, _LONGEST_NAME) or ""
         if _LIGATURE.fullmatch(name):
             icon.text = " "
@@ -128,6 +131,14 @@ def read_images(root: Element, images: list[Element]) -> None:
     _write(root, marks)
 
 
+def read_ratings(pictures: list[Element]) -> None:
+    """A row of stars has its number only in its label. The labels of other pictures are like an image's alt."""
+    for picture in pictures:
+        label = picture.attr("aria-label") or ""
+        if len(label) <= _LONGEST_NAME and _RATING.search(label) and picture.tag != "img" and not has_text(picture):
+            picture.text = f" {label} "
+
+
 def read_empty_cells(tables: list[Element]) -> None:
     """A cell that shows only an icon says what its label says."""
     for table in tables:
@@ -143,7 +154,7 @@ def _read_empty_cell(cell: Element) -> None:
         label = _label_of(element)
         if element.tag == "img":
             file_name = (element.attr("src") or "").rpartition("/")[2]
-            text = None if label else _mark_named(file_name)
+            text = None if label else _mark_named(file_name) or _mark_named(_HASH.sub("", file_name[:_LONGEST_NAMES]))
         elif element == cell and cell.select_one("img"):
             continue
         else:

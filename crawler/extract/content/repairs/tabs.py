@@ -12,8 +12,8 @@ _BOOTSTRAP_TABS = ":is([data-toggle], [data-bs-toggle]):not([role=tab])"
 _TARGET_ATTRIBUTES = ("aria-controls", "data-bs-target", "data-target", "href")
 _MAX_WRAPPERS = 5  # Between a tab or a panel and the element that holds its whole set.
 
-# Tabs that work by styles alone. MkDocs Material and VitePress have a box of labels, and then a box of panels.
-_LABEL_BOXES = frozenset({"tabbed-labels", "vp-code-group"})
+# Tabs that work by styles alone. MkDocs Material, VitePress and Webflow have a box of labels, then one of panels.
+_LABEL_BOXES = frozenset({"tabbed-labels", "vp-code-group", "w-tab-menu"})
 # sphinx-design and sphinx-inline-tabs have each label before its panel.
 _LABELS = frozenset({"sd-tab-label", "tab-label"})
 
@@ -75,8 +75,8 @@ def _pair_in_order(tabs: list[Element], panels: list[Element]) -> dict[Element, 
 
 def name_styled_panels(root: Element, classes: ClassNames) -> None:
     for element in with_class(root, classes, _LABEL_BOXES):
-        box = element if element.has_class("tabbed-labels") else next(iter(child_elements(element)), element)
-        labels = [child for child in child_elements(box) if child.tag == "label"]
+        box = next(iter(child_elements(element)), element) if element.has_class("vp-code-group") else element
+        labels = [child for child in child_elements(box) if child.matches("label, .w-tab-link")]
         content = element_after(box)
         panels = child_elements(content) if content else []
         if len(labels) == len(panels):
