@@ -171,7 +171,8 @@ def test_a_tracking_pixel_goes_and_a_picture_stays():
     ("<table><caption>Sizes</caption><tr><td>S</table>", "Sizes S"),
     # Controls.
     (
-        "<li><span role=checkbox aria-checked=true></span>Fire<li><button role=checkbox aria-checked=false></button>Glaze",
+        "<li><span role=checkbox aria-checked=true></span>Fire"
+        "<li><button role=checkbox aria-checked=false></button>Glaze",
         "[x] Fire [ ] Glaze",
     ),
     ("Rated<span role=img aria-label='4.5 out of 5 stars'><svg></svg></span>", "Rated 4.5 out of 5 stars"),
@@ -205,7 +206,8 @@ def test_ticks_and_crosses(yes, no):
 
 
 def test_a_cell_with_only_an_icon_says_what_its_label_says():
-    cells = "<span title=Soon></span><td class=yes><td><img src=/i/tick.png><td><img src=/64ab_cross.9f3e21.svg><td><i class=fa-calendar-check></i><td>."
+    cells = "<span title=Soon></span><td class=yes><td><img src=/i/tick.png>"
+    cells += "<td><img src=/64ab_cross.9f3e21.svg><td><i class=fa-calendar-check></i><td>."
     assert read(f"<table><tr><td>{cells}</table>").text == "Soon\t✓\t✓\t✗\t\t."
 
 

@@ -45,6 +45,8 @@ def lower_raised_text(root: Element, classes: ClassNames, superscripts: list[Ele
             continue  # The page has the point.
         if _are_cents(element, text, before):
             element.text = f",{text}" if re.search(r"\d\.\d{3}$", before) else f".{text}"
+        elif is_superscript and _is_numerator(element, text):
+            element.insert(0, Text(" " if before[-1:].isdigit() else ""))
         elif is_superscript:
             _lower(element, text, before)
 
@@ -80,9 +82,6 @@ def _lower(element: Element, text: str, before: str) -> None:
     is_in_link = isinstance(element.parent, Element) and element.parent.tag == "a" and len(element.parent) == 1
     if link and len(element.select("a[href]")) > 1:
         _enclose(element, "[", "]")
-    elif not link and _is_numerator(element, text):
-        if before[-1:].isdigit():
-            element.insert(0, Text(" "))
     elif link or is_in_link or _is_note(text, before):
         if not before.endswith("["):
             _enclose(link or element, "[", "]")
@@ -99,7 +98,7 @@ def _lower(element: Element, text: str, before: str) -> None:
 def _is_numerator(element: Element, text: str) -> bool:
     """A plain slash may also divide a power, so the number after it must be lowered."""
     slash = element.next_sibling
-    if not text.isdigit() or not isinstance(slash, Text | Element):
+    if not text.isdigit() or not isinstance(slash, Text | Element) or element.select_one("a"):
         return False
     sign = (slash.data if isinstance(slash, Text) else short_text(slash, _LONGEST_RAISED) or "").strip()
     if sign.startswith("\N{FRACTION SLASH}"):

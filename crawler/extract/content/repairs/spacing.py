@@ -41,7 +41,11 @@ def separate_words(root: Element, classes: ClassNames, found: Mapping[str, list[
         for element in found[tag]:
             if element.parent is not None:
                 set_apart(element)
+    _part_neighbours(root)
+    _part_styled_boxes(root, classes)
 
+
+def _part_neighbours(root: Element) -> None:
     for element in root.select(_NEIGHBOURS):
         if element.attr("style"):
             line_breaks.keep_lines(element)
@@ -51,7 +55,6 @@ def separate_words(root: Element, classes: ClassNames, found: Mapping[str, list[
             _part_from_elements(element)
         elif element.tag in _LABEL_TAGS:
             _part_unlike(element)
-    _part_styled_boxes(root, classes)
 
 
 def _part_styled_boxes(root: Element, classes: ClassNames) -> None:
