@@ -6,8 +6,8 @@ from turbohtml import Element, Text
 
 from crawler.extract.content.nodes import BLOCKS
 
-STYLED = "[style*=pre i]"
-_KEEPING_STYLE = re.compile(r"(?i)white-space\s*:\s*(pre[-\w]*)")
+STYLED = "[style*=pre]"
+_KEEPING_STYLE = re.compile(r"(?i:white-space)\s*:\s*(pre[-\w]*)")
 
 
 def keep_lines(element: Element) -> None:
@@ -20,7 +20,7 @@ def keep_lines(element: Element) -> None:
         return
 
     has_blocks = element.select_one(BLOCKS) is not None
-    is_code = element.tag == "code" or (element.tag == "div" and style[1].lower() == "pre")
+    is_code = element.tag == "code" or (element.tag == "div" and style[1] == "pre")
     if is_code and not has_blocks and not element.select_one("br") and not element.closest("table"):
         element.tag = "pre"
         return

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from turbohtml import Element, Text
+from turbohtml import Element, Node, Text
 
 from crawler.extract.content.class_names import ClassNames
 from crawler.extract.content.grids import pad_spanning_cells
@@ -16,8 +16,12 @@ UNKNOWN_BLOCKS = ("center", "dialog", "fieldset", "form", "hgroup", "legend", "s
 _BOXES = ("button", "label", "textarea", "noscript")
 
 # No selector names custom elements, so this leaves out the commonest of the others, in that order.
-_COMMON_TAGS = "div, a, span, p, li, b, h2, img, td, br, strong, ul, h3, i, code, em, tr, button, section, h4, dd, dt"
-_NEIGHBOURS = f"a + a, span + span[class], :is(b, strong) + span, :not({_COMMON_TAGS}), {line_breaks.STYLED}"
+_COMMON_TAGS = (
+    "div, a, span, p, li, b, h2, img, td, br, strong, ul, h3, i, code, em, tr, button, section, h4, dd, dt, "
+    "pre, dl, th, source, picture, figure, input, label, noscript, article, h1, h5, ol, table, tbody, header"
+)
+_SPAN_AFTER_LABEL = ":not(pre, code) > span + span[class], :is(b, strong) + span"
+_NEIGHBOURS = f"a + a, {_SPAN_AFTER_LABEL}, :not({_COMMON_TAGS}), {line_breaks.STYLED}"
 _LABEL_TAGS = ("span", "time", "small")
 # The utility classes of Tailwind and Bootstrap say what a style sheet would: that a span is a box of its own.
 _ROW_CLASSES = frozenset({"flex", "inline-flex", "grid", "d-flex", "d-inline-flex"})
@@ -49,12 +53,16 @@ def _part_neighbours(root: Element) -> None:
     for element in root.select(_NEIGHBOURS):
         if element.attr("style"):
             line_breaks.keep_lines(element)
-        if element.tag == "a":
-            _part_links(element)
-        elif "-" in element.tag:
+        before = element.previous_sibling
+        if not isinstance(before, Element):
+            continue
+        tag = element.tag
+        if tag == "a":
+            _part_links(before, element)
+        elif tag in _LABEL_TAGS:
+            _part_unlike(before, element)
+        elif "-" in tag:
             _part_from_elements(element)
-        elif element.tag in _LABEL_TAGS:
-            _part_unlike(element)
 
 
 def _part_styled_boxes(root: Element, classes: ClassNames) -> None:
@@ -67,10 +75,9 @@ def _part_styled_boxes(root: Element, classes: ClassNames) -> None:
                 set_apart(element)
 
 
-def _part_links(link: Element) -> None:
+def _part_links(before: Element, link: Element) -> None:
     """Editors split one link in two, even within a word."""
-    before = link.previous_sibling
-    if not isinstance(before, Element) or before.tag != "a":
+    if before.tag != "a":
         return
     href = link.attr("href")
     is_same_link = href == before.attr("href") and href not in (None, "", "#")
@@ -80,7 +87,7 @@ def _part_links(link: Element) -> None:
 
 def _part_from_elements(element: Element) -> None:
     before = element.previous_sibling
-    if not isinstance(before, Element) or element.closest("pre, code"):
+    if not isinstance(before, Element):
         return
     first = next(element.strings, "")
     last = next(before.strings, "")
@@ -88,23 +95,24 @@ def _part_from_elements(element: Element) -> None:
         return
     are_words = len(first) > 1 and len(last) > 1  # A word may be set letter by letter, and a price sign by sign.
     is_value = first.isdigit() and len(last) > 1 and last[-1].isalpha()
-    if are_words or is_value or _is_count(last, first):
+    if (are_words or is_value or _is_count(last, first)) and not element.closest("pre, code"):
         element.insert_before(Text(" "))
 
 
-def _part_unlike(element: Element) -> None:
+def _part_unlike(before: Element, element: Element) -> None:
     """Neighbours that are styled differently, with no bare text beside them, are boxes such as a label and a value."""
-    before = element.previous_sibling
-    if not isinstance(before, Element):
+    right = next(element.strings, "")
+    if not right[:1].isalnum() or not has_text(before) or _style_of(before) == _style_of(element):
         return
-    if any(isinstance(node, Text) and has_text(node) for node in (before.previous_sibling, element.next_sibling)):
-        return
-    if not next(element.strings, "")[:1].isalnum() or _style_of(before) == _style_of(element):
+    if _is_bare_text(before.previous_sibling) or _is_bare_text(element.next_sibling):
         return
     left = short_text(before, _LONGEST_LABEL)
-    right = short_text(element, _LONGEST_LABEL)
-    if left and right and _is_word_boundary(left, right) and not element.closest("pre, code"):
+    if left and _is_word_boundary(left, right) and not element.closest("pre, code"):
         element.insert_before(Text(" "))
+
+
+def _is_bare_text(node: Node | None) -> bool:
+    return isinstance(node, Text) and has_text(node)
 
 
 def _style_of(element: Element) -> tuple[str, str]:
@@ -140,15 +148,18 @@ def mend_tables(tables: list[Element]) -> None:
         for caption in children_of(table, "caption"):  # turbohtml leaves it out of the text.
             caption.tag = "div"
             table.insert_before(caption)
-        rows = [row for group in row_groups_of(table) for row in children_of(group, "tr")]
-        if _is_for_layout(table, rows):
-            _turn_into_blocks(table, rows)
+        if _is_for_layout(table):
+            _turn_into_blocks(table)
         else:
             data_tables.append(table)
     pad_spanning_cells(data_tables)
 
 
-def _is_for_layout(table: Element, rows: list[Element]) -> bool:
+def _rows_of(table: Element) -> list[Element]:
+    return [row for group in row_groups_of(table) for row in children_of(group, "tr")]
+
+
+def _is_for_layout(table: Element) -> bool:
     """A row of data is read as one line, which would flatten headings, code and whole articles."""
     if table.attr("role") in ("presentation", "none") or table.select_one("table, pre"):
         return True
@@ -158,11 +169,11 @@ def _is_for_layout(table: Element, rows: list[Element]) -> bool:
         return True
     if not table.select_one(f"{BLOCKS}, br"):
         return False
-    return len(rows) == 1 or any(len(cell.text) > _LONGEST_DATA_CELL for cell in table.iter_elements("td"))
+    return len(_rows_of(table)) == 1 or any(len(cell.text) > _LONGEST_DATA_CELL for cell in table.iter_elements("td"))
 
 
-def _turn_into_blocks(table: Element, rows: list[Element]) -> None:
-    for row in rows:
+def _turn_into_blocks(table: Element) -> None:
+    for row in _rows_of(table):
         for element in (row, *children_of(row, "td", "th")):
             element.tag = "div"
     for element in (*children_of(table, "thead", "tbody", "tfoot"), table):
