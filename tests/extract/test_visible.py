@@ -69,6 +69,8 @@ def test_shadow_roots_are_read_with_their_slots_filled():
         "<div popover>Share</div><p role=alert hidden>Something went wrong",
         "<form><div style='display:none'><label>Phone</label><input name=hp></div></form>",
         "<div style='position:absolute;left:-5000px'><label>Leave empty <input tabindex=-1></label></div>",
+        "<form><p class=hidden><label>Leave empty <input name=bot-field></label></form>",
+        "<mat-icon>home_work</mat-icon><span role=img aria-label=search></span>",
         "<video>Your browser has no video.</video><template><p>Row</template>",
         "<a class=skip-link href=#main>Zum Hauptteil</a><a href=#main>Skip to content</a>",
         "<a href=#top>↑ Back to top</a><button>Scroll to top</button>",
@@ -128,12 +130,22 @@ def test_a_tracking_pixel_goes_and_a_picture_stays():
     ("<p class=md:hidden>Free delivery</p><p class='hidden md:block'>Free delivery today</p>", "Free delivery today"),
     ("<h2>Use<a class=headerlink href=page.html#use>¶</a></h2><h2><a href=#a>#</a> Care</h2>", "Use Care"),
     ("Hunde\xadsteuer ab\u200bc می\u200cروم 👩\u200d🚀 ก\u200bข", "Hundesteuer abc می\u200cروم 👩\u200d🚀 ก\u200bข"),
+    ("The <a href=#top>top</a> layer. Pick <button>Copy</button>.", "The top layer. Pick Copy."),
+    ("<p>npm i kiln <button>Copy</button><p>Done. <a href=#top>Top</a> Next", "npm i kiln Done. Next"),
     # Raised text.
     (
         "woad<sup><a href=#n>1</a></sup> and madder.<sup>2,3</sup> weld<sup>[4]</sup>",
         "woad[1] and madder.[2,3] weld[4]",
     ),
     ("indigo<a href=#n><sup>5</sup></a>", "indigo[5]"),
+    ("500<a class=footnote-anchor href=/p#f-1>1</a>, <i>6</i><a href=#fn2>2</a>", "500[1], 6[2]"),
+    ("note <a href=#fn2>2</a>, [<a href=#fn3>3</a>], §<a href=#s4>4</a>", "note 2, [3], §4"),
+    (
+        "then <sup>3</sup>/<sub>4</sub>, 1<sup>1</sup>&frasl;<sub>2</sub>, 10<sup>3</sup>/4",
+        "then 3/4, 1 1\u20442, 10^3/4",
+    ),
+    ("3 км<sup>2</sup> 5米<sup>3</sup> дом<sup>2</sup>", "3 км^2 5米^3 дом[2]"),
+    ("19<sup>€99</sup> or 18<sup>50 €</sup>", "19€99 or 18.50 €"),
     ("<sup>$</sup>19<sup>99</sup> or 18<sup>50</sup> € or $7.<sup>25</sup>", "$19.99 or 18.50 € or $7.25"),
     ("<span>£4</span><span class=cents>20</span>", "£4.20"),
     ("1<sup>st</sup> XIX<sup>e</sup> Acme<sup>TM</sup> H<sub>2</sub>O", "1st XIXe Acme™ H2O"),
@@ -147,10 +159,23 @@ def test_a_tracking_pixel_goes_and_a_picture_stays():
     ("<fieldset><legend>Size</legend>Large</fieldset>end", "Size Large end"),
     ("<x-tag>red</x-tag><x-tag>blue</x-tag> <a href=/1>One</a><a href=/2>Two</a>", "red blue One Two"),
     ("<div class=flex><span>Weight</span><span>2 kg</span></div>", "Weight 2 kg"),
+    ("<p class=flex><span>$19</span><span>.99</span><p class=flex><span>Seats</span><span>5</span>", "$19.99 Seats 5"),
+    ("<h1><span class=name>Pottery</span><span class=text>Fire it</span></h1>", "Pottery Fire it"),
+    ("<span class=day>May 4</span><time>7pm</time><p><b>120</b><span>lands</span>", "May 4 7pm 120 lands"),
+    ("<span class=a>har</span><span class=b>vest</span><p><span class=cap>O</span><span class=b>NCE", "harvest ONCE"),
+    ("<span class=c1>20</span><span class=c2>24</span><p><b>1</b><span>st</span>", "2024 1st"),
+    ("On <span class=a>Git</span><span class=b>Hub</span> <code><b>0x</b><span>FF</span></code>", "On GitHub 0xFF"),
+    ("<div role=row><span role=cell>1</span><span role=cell>2</span></div>", "1 2"),
     ("<span class=a>Marim</span><span class=a>ba</span> <a href=/1>ni</a><a href=/1>ght</a>", "Marimba night"),
     ("<a href=/><h3>Teapot</h3>$9</a><table><tr><td><div>a</div>b</table>", "Teapot $9 a b"),
     ("<table><caption>Sizes</caption><tr><td>S</table>", "Sizes S"),
     # Controls.
+    (
+        "<li><span role=checkbox aria-checked=true></span>Fire"
+        "<li><button role=checkbox aria-checked=false></button>Glaze",
+        "[x] Fire [ ] Glaze",
+    ),
+    ("Rated<span role=img aria-label='4.5 out of 5 stars'><svg></svg></span>", "Rated 4.5 out of 5 stars"),
     (
         "<ul><li><input type=checkbox checked>Fire<li><label><input type=checkbox></label>Glaze</ul>",
         "[x] Fire [ ] Glaze",
@@ -181,8 +206,18 @@ def test_ticks_and_crosses(yes, no):
 
 
 def test_a_cell_with_only_an_icon_says_what_its_label_says():
-    cells = "<span title=Soon></span><td class=yes><td><img src=/i/tick.png><td><i class=fa-calendar-check></i><td>."
-    assert read(f"<table><tr><td>{cells}</table>").text == "Soon\t✓\t✓\t\t."
+    cells = "<span title=Soon></span><td class=yes><td><img src=/i/tick.png>"
+    cells += "<td><img src=/64ab_cross.9f3e21.svg><td><i class=fa-calendar-check></i><td>."
+    assert read(f"<table><tr><td>{cells}</table>").text == "Soon\t✓\t✓\t✗\t\t."
+
+
+@cases(
+    ("<div style='white-space:pre-wrap'>Room <b>12</b>\n14 guests</div>", "Room 12\n14 guests"),
+    ("<table><tr><th>a<th>b<tr><td rowspan=2>c<td>d<tr><td>e</table>", "a\tb\nc\td\n\te"),
+    ("<table><tr><th colspan=2>a<th>b<tr><td>c<td>d<td>e</table>", "a\t\tb\nc\td\te"),
+)
+def test_lines_and_columns_stay_where_they_are_shown(markup, expected):
+    assert read(markup).text == expected
 
 
 def each_line(pattern, between=""):
@@ -210,8 +245,14 @@ NUMBERS = each_line("<span>{number}</span>", "\n")
         f"<span class=lang>py</span><pre class=shiki>{CODE}</pre><div class=line-numbers-wrapper>{NUMBERS}</div>",
         "<pre><div><a class=viewcode-back href=/>[docs]</a><div>if dry:</div></div>\n\n    water(1)</pre>",
         f"<blockquote><ol><li><pre>{CODE}</pre></ol></blockquote>",
+        "<pre>" + each_line("<span><span style='user-select:none'>{number}</span>{code}\n</span>"),
+        "<pre>" + each_line("<div><span class=select-none>{number}</span>{code}</div>"),
+        "<pre>" + each_line("<span data-line>{code}</span>"),
+        "<div class=fragment>" + each_line("<div class=line><span class=lineno> {number}</span>{code}</div>"),
+        f"<div class=cm-editor><div>{NUMBERS}</div>" + each_line("<div class=cm-line>{code}</div>"),
+        f"<code style='white-space: pre'>{CODE}</code>",
     ],
-    ids=range(13),
+    ids=range(19),
 )
 def test_code_has_its_lines_and_indents_and_no_numbers(markup):
     page = read(markup)
@@ -238,8 +279,10 @@ def test_numbers_that_are_data_stay_beside_code():
         """<div class=vp-code-group><div><input type=radio><label>Debian</label><label>Fedora</label></div>
         <div><div>apt</div><div>dnf</div></div></div>""",
         "<label class=sd-tab-label>Debian</label><div>apt</div><label class=sd-tab-label>Fedora</label><div>dnf</div>",
+        """<div class=w-tab-menu><a class=w-tab-link>Debian</a><a class=w-tab-link>Fedora</a></div>
+        <div><div>apt</div><div>dnf</div></div>""",
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_each_tab_names_its_own_panel(markup):
     assert read(markup).text == "Debian\n\napt\n\nFedora\n\ndnf"
@@ -279,6 +322,8 @@ KATEX = f"<span class=katex><span>{ANNOTATED}</span><span class=katex-html aria-
     ),
     (r"<span class=arithmatex>\(z^2\)</span>", "inline"),
     ("<div class=math>\\[\nz^2 % squared\n\\]</div>", "block"),
+    ("<span class=math-container>$z^2$</span>", "inline"),
+    ("<span class=math-container>$$z^2$$</span>", "block"),
     ("<img class=math src=z.png alt=z^2>", "inline"),
 )
 def test_a_formula_is_there_once(markup, expected):
@@ -304,6 +349,8 @@ def test_mathml_without_a_source_keeps_its_structure():
     ("<h2>T<a href=#missing>¶</a></h2>", ""),
     ("<p id=far>x</p><h2>T<a href=#far>¶</a></h2>", ""),
     ("<section id=s><p>x</p><h2>T</h2></section>", ""),
+    ("<section id=s><a name=far></a>x<h2>T</h2></section>", ""),
+    ("<section id=s><!-- x --><h2>T</h2></section>", "s"),
     ("<div id=main-content><h2>T</h2></div>", ""),
     ("<p id=twice>x</p><h2 id=twice>T</h2>", ""),
     ("<h2 id=blank> </h2><table><tr><th><h3 id=cell>x</h3></table><h2 id=own>T</h2>", "own"),

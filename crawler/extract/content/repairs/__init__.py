@@ -7,6 +7,7 @@ controls.py     Checkboxes, buttons, menus and fields.
 formulas.py     Each formula once, as TeX.
 icons.py        Ticks and crosses, and the names of icons.
 inline.py       Raised and struck-out text.
+line_breaks.py  Newlines that a style shows. spacing.py calls it, to save a walk of the tree.
 spacing.py      Words that would run together, and tables that only lay a page out.
 tabs.py         Each tab's label before its panel.
 """
@@ -20,6 +21,7 @@ from crawler.extract.content.repairs import clutter, code_blocks, controls, form
 _TAGS = (
     *("math", "pre", "table", "input", "button", "label", "textarea", "noscript", "img"),
     *("sup", "rt", "rp", "del", "s", "strike"),
+    *icons.LIGATURE_TAGS,
     *spacing.UNKNOWN_BLOCKS,
 )
 
@@ -30,7 +32,7 @@ def repair(root: Element, classes: ClassNames) -> None:
     tabs.name_styled_panels(root, classes)
     code_blocks.mend(root, classes, found["pre"])
 
-    icons.read_fonts(root, classes)
+    icons.read_fonts(root, classes, [icon for tag in icons.LIGATURE_TAGS for icon in found[tag]])
     icons.read_images(root, found["img"])
     clutter.remove_clutter(root, classes, found["button"])
     controls.read_inputs(found["input"])

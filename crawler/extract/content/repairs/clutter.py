@@ -3,7 +3,7 @@
 import re
 from itertools import chain, islice
 
-from turbohtml import Element
+from turbohtml import Element, Text
 
 from crawler.extract.content.class_names import ClassNames
 from crawler.extract.content.nodes import (
@@ -15,6 +15,7 @@ from crawler.extract.content.nodes import (
     short_text,
     with_class,
 )
+from crawler.extract.content.repairs.inline import mark_note_link
 from crawler.extract.layout import HEADING_TAGS
 
 PERMALINK = "data-crawler-permalink"  # On a heading, the fragment that its permalink had.
@@ -23,6 +24,7 @@ _SIGNS = re.compile(r"[\s¶#§🔗⚓↩↑⬆▲^\u200b\ufe0e\ufe0f\ue000-\uf8f
 _PERMALINK_CLASSES = frozenset(
     {"headerlink", "header-anchor", "hash-link", "sl-anchor-link", "anchor-link", "anchorjs-link"}
 )
+_NOTE_CLASSES = frozenset({"footnote-anchor", "footnote-ref"})
 _JUMP_CLASS = re.compile(r"(?i)\bskip(?!-lazy)|to[-_]?top\b|scroll[-_]?top\b")
 _JUMP_TEXT = re.compile(
     r"""(?ix) \W* (?:
@@ -75,12 +77,13 @@ def remove_clutter(root: Element, classes: ClassNames, buttons: list[Element]) -
         if _repeats_a_sibling(element):
             replace(element)
 
-    permalinks = classes.selector(_PERMALINK_CLASSES)
-    for link in root.select(f"a[href*='#']:is([href^='#'], {permalinks})" if permalinks else "a[href^='#']"):
+    named = classes.selector(_PERMALINK_CLASSES | _NOTE_CLASSES)
+    for link in root.select(f"a[href*='#']:is([href^='#'], {named})" if named else "a[href^='#']"):
         _read_jump(link)
     for button in buttons:
         text = short_text(button, _LONGEST_CONTROL)
-        if text and (text == "×" or _COPY_TEXT.fullmatch(text) or _JUMP_TEXT.fullmatch(text)):
+        is_clutter = text and (text == "×" or _COPY_TEXT.fullmatch(text) or _JUMP_TEXT.fullmatch(text))
+        if is_clutter and not _is_amid_sentence(button):
             button.clear()
     for label in with_class(root, classes, _SCREEN_READER_CLASSES):
         if label.parent is not None:
@@ -110,7 +113,7 @@ def _words_of(element: Element) -> set[str]:
 
 
 def _read_jump(link: Element) -> None:
-    """Remove a link to a place in the page, if it is a permalink's sign or only saves scrolling."""
+    """Remove a link to a place in the page, if it is a permalink's sign or only saves scrolling. Mark a footnote's."""
     href = link.attr("href") or ""
     names = link.attr("class") or ""
     is_named = not _PERMALINK_CLASSES.isdisjoint(names.split())
@@ -121,10 +124,20 @@ def _read_jump(link: Element) -> None:
     if _SIGNS.fullmatch(text) or (is_named and _has_only_a_hidden_label(link, text)):
         if not link.select_one("img") or is_named:
             _remove_permalink(link, href.partition("#")[2])
+    elif text.isdigit():
+        mark_note_link(link, text, href.partition("#")[2])
     elif len(text) <= _LONGEST_CONTROL:
         is_to_top = text.lower() == "top" and href in ("#", "#top")
-        if is_to_top or _JUMP_TEXT.fullmatch(text) or _JUMP_CLASS.search(names) or _COPY_TEXT.fullmatch(text):
+        is_clutter = is_to_top or _JUMP_TEXT.fullmatch(text) or _JUMP_CLASS.search(names) or _COPY_TEXT.fullmatch(text)
+        if is_clutter and not _is_amid_sentence(link):
             replace(link)
+
+
+def _is_amid_sentence(control: Element) -> bool:
+    before, after = control.previous_sibling, control.next_sibling
+    last = before.data.rstrip()[-1:] if isinstance(before, Text) else ""
+    first = after.data.lstrip()[:1] if isinstance(after, Text) else ""
+    return first.islower() or (last.isalpha() and (first.isalnum() or first in tuple(".,;:!?)。、")))
 
 
 def _has_only_a_hidden_label(link: Element, text: str) -> bool:
