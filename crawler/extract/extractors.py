@@ -8,7 +8,7 @@ from turbohtml import Document, Element
 from crawler.core.blocks import markdown_of
 from crawler.extract.article import article_of
 from crawler.extract.auto_kind import is_article
-from crawler.extract.content.blocks import blocks_of
+from crawler.extract.content.markdown.blocks import blocks_of
 from crawler.extract.headlines import headlines_of
 from crawler.extract.structured import structured_of
 from crawler.extract.tables import tables_of

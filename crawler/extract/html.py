@@ -14,7 +14,7 @@ from crawler.core.blocks import Block, Span
 from crawler.core.options import AGENT_TOKEN
 from crawler.core.records import Gate, Value
 from crawler.extract.anchors import MAX_LINKS, Anchor, anchors_of, hrefs_in
-from crawler.extract.content.blocks import blocks_of
+from crawler.extract.content.markdown.blocks import blocks_of
 from crawler.extract.content.reader import read_content
 from crawler.extract.embeds import Embed, embeds_of
 from crawler.extract.extractors import Extractors

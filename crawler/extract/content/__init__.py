@@ -8,5 +8,5 @@
     selection.py   `--content SELECTOR`: keep only what that matches.
     repairs/       Make markup that only styles or scripts explain, such as tabs and gutters, say what it means.
     text.py        The text, with the places of its headings, terms, code and tables.
-    blocks.py      The same as blocks of Markdown.
+    markdown/      The same as blocks of Markdown.
 """

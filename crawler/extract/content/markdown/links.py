@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from turbohtml import Element, Text
 
-from crawler.extract.content.markdown_images import real_images
+from crawler.extract.content.markdown.images import real_images
 from crawler.rules.urls import resolve
 
 _SAFE_SCHEMES = ("http:", "https:", "mailto:", "tel:", "ftp:")

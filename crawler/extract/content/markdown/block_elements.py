@@ -9,7 +9,7 @@ from msgspec import Struct
 from turbohtml import Element, Node, Text
 
 from crawler.core.blocks import Role
-from crawler.extract.content.markdown_code import is_signature
+from crawler.extract.content.markdown.code import is_signature
 from crawler.extract.content.nodes import has_text
 from crawler.extract.layout import HEADING_TAGS
 from crawler.extract.tables import children_of

@@ -6,7 +6,7 @@ from collections.abc import Container
 from turbohtml import Element, Text
 
 from crawler.extract.content.class_names import ClassNames
-from crawler.extract.content.markdown import emphasize
+from crawler.extract.content.markdown.converter import emphasize
 from crawler.extract.layout import HEADING_TAGS, VERBATIM_TAG, line_of
 
 # GitHub's five kinds, by the words that class names use for them.

@@ -1,25 +1,24 @@
-"""A tree as blocks of Markdown.
-
-block_elements.py      Which elements make a block each.
-markdown_callouts.py   Warnings and notes.
-markdown_code.py       Languages, signatures and code spans.
-markdown_links.py      Safe, absolute addresses; markdown_images.py finds the real one of a lazy image.
-grids.py               Tables as plain grids.
-markdown.py            One block's Markdown, and formulas.
-"""
+"""A tree as blocks of Markdown."""
 
 import re
 
 from turbohtml import Element, Text
 
 from crawler.core.blocks import Block
-from crawler.extract.content.block_elements import BlockElement, Holders, holders_of, is_footnote, split, starts_line
 from crawler.extract.content.class_names import ClassNames
 from crawler.extract.content.grids import simplify_tables
-from crawler.extract.content.markdown import emphasize, render, restore_struck_text
-from crawler.extract.content.markdown_callouts import find_callouts, write_callout
-from crawler.extract.content.markdown_code import is_signature, join_code_spans, name_languages, write_signature
-from crawler.extract.content.markdown_links import resolve_links
+from crawler.extract.content.markdown.block_elements import (
+    BlockElement,
+    Holders,
+    holders_of,
+    is_footnote,
+    split,
+    starts_line,
+)
+from crawler.extract.content.markdown.callouts import find_callouts, write_callout
+from crawler.extract.content.markdown.code import is_signature, join_code_spans, name_languages, write_signature
+from crawler.extract.content.markdown.converter import emphasize, render, restore_struck_text
+from crawler.extract.content.markdown.links import resolve_links
 from crawler.extract.content.nodes import has_text
 from crawler.extract.content.text import text_of
 from crawler.extract.layout import HEADING_TAGS, PLAIN_TEXT
