@@ -77,6 +77,10 @@ CONTENT = {
     "hero in the header": f"<header><nav>{links('drop')}</nav><h2>keep</h2><p>keep</p></header>",
     "heading": "<header class=page-header><h1>keep</h1></header>",
     "notice": "<div>keep</div>",
+    "hero of boxes": "<div><h2>keep</h2><div>We keep every kit in stock.</div><a href=/a>keep</a></div>",
+    "recall": "<div class=alert>Do not keep using kit 12. <a href=/a>keep</a></div>",
+    "opening hours": "<section><h2>keep</h2><ul><li>keep 9-17<li>keep 10-14</ul><a href=/map>keep</a></section>",
+    "event's price": "<aside><p>keep, 4 May<p>£12</p><a href=/a>keep</a> <a href=/b>keep</a></aside>",
     "card": "<div class=card><div class=header>keep</div><div class=footer>keep</div></div>",
     "plan": "<div><div><h2>keep</h2><footer>keep</footer></div></div>",
     "quotation": "<blockquote>keep<footer><a href=/jo>keep</a></footer></blockquote>",
@@ -91,6 +95,35 @@ CONTENT = {
 def test_words_around_the_content_stay(part):
     for markup in pages_with(part):
         check(markup)
+
+
+BUY = "<a href=/buy>keep</a> <a href=/demo>keep</a>"
+MISNAMED = {
+    "function": "<div class=member-signature>keep(int max)</div>",
+    "dishes": "<section class=signature-dishes><h2>keep</h2><p>keep</section>",
+    "speaker": "<div><h3>keep</h3><div class=bio>keep</div></div>",
+    "code": "<div class=code-toolbar><pre>keep</pre><div class=toolbar><button>drop</button></div></div>",
+    "price": "<div class=product-actions>keep $49 <button>keep</button><button>keep</button></div>",
+    "event": "<div class=next-event><h3>keep</h3><p>4 May, 7pm, Leeds</p><a href=/a>keep</a></div>",
+    "plan": f"<div class='tier popular'><h3>keep</h3><p>keep, on request</p>{BUY}</div>",
+    "advice": f"<div class=recommended><p>Take a fast disk and {BUY}<p>Or else a slow one and {BUY}</div>",
+    "course": "<div class=signup-details><p>keep a pair of gloves at hand.</p><a href=/a>keep</a></div>",
+    "menu": "<div class=menu>" + "<div><a href=/a>keep Margherita</a> 9 €</div>" * 4 + "</div>",
+    "classified": "<div class=ad><a href=/a>keep</a> $90</div><div class=ad-details>keep it in a dry shed.</div>",
+    "downloads": f"<div class=download-links>{links('keep')}</div>",
+    "chapters": f"<nav class=toc>{links('keep')}</nav><nav class=toc><a href=#a>drop</a></nav>",
+    "answer": "<nav class=w-dropdown-list><div>Yes, we keep parcels for a week.</div></nav>",
+    "salary": f"<aside><dl><dt>keep<dd>40,000 a year</dl>{BUY}</aside>",
+    "infobox": f"<aside class=portable-infobox><h2>keep</h2>{links('keep')}</aside>",
+    "table": "<div class=filter-table><input><table><tr><th>keep<th>keep<tr><td>keep<td>keep</table></div>",
+    "filtered list": f"<div class=search><input><ul>{'<li>keep this entry' * 9}</ul></div>",
+    "plans": "<form class=subscribe><label><input type=radio>keep $8</label><input type=email></form>",
+}
+
+
+@pytest.mark.parametrize("part", MISNAMED.values(), ids=MISNAMED)
+def test_content_with_the_name_of_furniture_stays(part):
+    check(f"<main><article class=post>{STORY}{part}</article></main>")
 
 
 @pytest.mark.parametrize("name", ["has-sidebar", "menu-open", "category-social", "sidebar-left", "cookies", "footer"])
@@ -122,6 +155,9 @@ PAGES = {
     "forum": f"<main><div class=post>{STORY}</div><div class=post><a href=/jo>keep</a> keep</div></main>",
     "first post": f"<main><div class='post first'>{STORY}</div><div class=post><a href=/jo>keep</a> keep</div></main>",
     "replies": f"<main><div>{STORY}</div><section><p>{SENTENCE * 3}</p>{'<div><a href=/jo>keep</a> keep</div>' * 3}",
+    "sources": f"<main><div>{STORY}</div><section><ol>{'<li>Hurry, <a href=/a>keep</a>, 1930' * 3}</ol></section>",
+    "author's page": f"<main><h1>keep</h1><div class=author-bio>keep</div><p>{SENTENCE * 9}</main>",
+    "signature": f"<main>{STORY}<div class=message><p>keep</p><div class=signature>drop</div></div></main>",
     "reviews": f"<main><div>{STORY}</div><div class=ProductReviews><a href=/jo>keep</a> keep</div></main>",
     "comments": f"<main><article>{STORY}</article><div id=comments><a href=/jo>keep</a> keep</div></main>",
     "FAQ": f"<main><article>{STORY}</article><details><summary>keep</summary><a href=/a>keep</a></details></main>",

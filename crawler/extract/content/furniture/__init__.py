@@ -7,6 +7,7 @@ holds a <main> or the page's own heading never goes. Last, a page that has lost 
     suspects.py  Find the suspects.
     copies.py    Find those that only repeat another box.
     rules.py     Judge them.
+    evidence.py  The signs of content that speak for them.
     boxes.py     The measures that they are judged by.
 """
 
@@ -17,7 +18,7 @@ from turbohtml import Element
 from crawler.extract.content.class_names import ClassNames
 from crawler.extract.content.furniture.boxes import Box, Frame, has_text, is_as_long_as, size_of
 from crawler.extract.content.furniture.names import Suspect, suspects_named
-from crawler.extract.content.furniture.rules import RULES
+from crawler.extract.content.furniture.rules import is_furniture
 from crawler.extract.content.furniture.suspects import find_suspects
 
 _MAX_SUSPECTS = 2000
@@ -26,7 +27,7 @@ _MAX_LOGO = 40  # Characters.
 
 _MENUS = {Suspect.NAVIGATION, Suspect.MENU, Suspect.CONTENTS, Suspect.BRANCH}
 _ANY_LISTS = _MENUS | {Suspect.RELATED, Suspect.SIDEBAR}
-_NEVER_CONTENT = {Suspect.CONTROLS, Suspect.HEADER, Suspect.FOOTER}
+_NEVER_CONTENT = {Suspect.CONTROLS, Suspect.BUTTONS, Suspect.HEADER, Suspect.FOOTER}
 _WALLS = {Suspect.CONSENT, Suspect.POPUP, Suspect.NEWSLETTER, Suspect.FORM, Suspect.BRANCH}
 
 
@@ -63,7 +64,7 @@ def _remove_suspects(frame: Frame, classes: ClassNames) -> list[_Removal]:
             continue
         box = Box(element, frame)
         for suspect in suspects:
-            if RULES[suspect](box):
+            if is_furniture(box, suspect):
                 box.remove()
                 removals.append(_Removal(box, suspect))
                 break

@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections.abc import Iterable
 from functools import cached_property, partial
-from itertools import accumulate, chain
+from itertools import accumulate, chain, filterfalse
 from operator import le
 
 from turbohtml import Element, Node, Text
@@ -154,10 +154,18 @@ class Box:
         return self.element.select("a[href]:not(a *)")
 
     @cached_property
+    def _linked_strings(self) -> list[str]:
+        return list(chain.from_iterable([link.stripped_strings for link in self.links]))
+
+    @property
     def link_share(self) -> float:
         """How much of its text is in links."""
-        strings = chain.from_iterable([link.stripped_strings for link in self.links])
-        return sum(map(len, strings)) / max(self.size, 1)
+        return sum(map(len, self._linked_strings)) / max(self.size, 1)
+
+    @cached_property
+    def unlinked_text(self) -> str:
+        """The pieces of its text that no link has, one on a line."""
+        return "\n".join(filterfalse(set(self._linked_strings).__contains__, self.element.stripped_strings))
 
     def has_links(self, share: float, count: int = 2) -> bool:
         return len(self.links) >= count and self.link_share >= share

@@ -25,7 +25,9 @@ class Suspect(IntEnum):
     SIDEBAR = auto()
     RELATED = auto()
     CONTROLS = auto()  # Such as breadcrumbs, pagers and share bars.
+    BUTTONS = auto()  # By a word that content has too, as in "next-event" and "client-feedback".
     BIOGRAPHY = auto()
+    SIGNATURE = auto()  # Under a forum's post. A function and a chef have one too.
     ADVERT = auto()
     CONSENT = auto()
     POPUP = auto()
@@ -58,7 +60,7 @@ BY_ROLE = {
 
 # Words of class names and ids, which are English nearly everywhere.
 _WORDS = {
-    Suspect.MENU: "nav navigation menu menus submenu subnav sidenav links",
+    Suspect.MENU: "nav navigation menu menus submenu subnav sidenav",
     Suspect.CONTENTS: "toc",
     Suspect.HEADER: "header masthead topbar top-bar navbar megamenu topnav announcement",
     Suspect.FOOTER: "footer colophon",
@@ -68,10 +70,12 @@ _WORDS = {
         " upsell upsells"
     ),
     Suspect.CONTROLS: (
-        "breadcrumb breadcrumbs crumbs pagination pager paging prev next navheader navfooter"
-        " share sharing sharedaddy social socials copyright toolbar actions feedback reactions edit"
+        "breadcrumb breadcrumbs crumbs pagination pager paging navheader navfooter"
+        " share sharing sharedaddy social socials copyright"
     ),
-    Suspect.BIOGRAPHY: "bio signature author-box author-info about-author user-extras",
+    Suspect.BUTTONS: "prev next toolbar actions feedback reactions edit",
+    Suspect.BIOGRAPHY: "bio author-box author-info about-author",
+    Suspect.SIGNATURE: "signature user-extras",
     Suspect.ADVERT: "ad ads advert adverts advertisement adsbygoogle adslot outbrain taboola",
     Suspect.CONSENT: (
         "cookie cookies cookiebanner cookiebar cookieconsent cookienotice consent gdpr"
