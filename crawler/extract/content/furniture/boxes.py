@@ -105,10 +105,6 @@ class Frame:
             branches += step.previous_siblings
         return list(dict.fromkeys(elements_among(branches)))
 
-    @cached_property
-    def size(self) -> int:
-        return size_of(self.body)
-
     def has_more_content_than(self, characters: float) -> bool:
         return any(is_as_long_as(core, characters) for core in self.cores or [self.body])
 
@@ -174,7 +170,7 @@ class Box:
     def is_in_main(self) -> bool:
         return self._place.closest(_MAIN) in self.frame.mains
 
-    @property
+    @cached_property
     def is_outside(self) -> bool:
         """Whether the content is known to be elsewhere."""
         if self.frame.mains:
@@ -190,4 +186,4 @@ class Box:
         """Whether it holds most of the page's text, and not only links. Its name may then be a layout's."""
         if self.size < _SHORT_TEXT or (self.is_outside and self.frame.has_more_content_than(self.size)):
             return False
-        return self.link_share < 0.7 and self.size > self.frame.size / 2
+        return self.link_share < 0.7 and not is_as_long_as(self.frame.body, self.size * 2)

@@ -60,7 +60,7 @@ BY_ROLE = {
 
 # Words of class names and ids, which are English nearly everywhere.
 _WORDS = {
-    Suspect.MENU: "nav navigation menu menus submenu subnav sidenav",
+    Suspect.MENU: "nav navigation menu menus submenu subnav sidenav quick-links quicklinks",
     Suspect.CONTENTS: "toc",
     Suspect.HEADER: "header masthead topbar top-bar navbar megamenu topnav announcement",
     Suspect.FOOTER: "footer colophon",
@@ -74,7 +74,7 @@ _WORDS = {
         " share sharing sharedaddy social socials copyright"
     ),
     Suspect.BUTTONS: "prev next toolbar actions feedback reactions edit",
-    Suspect.BIOGRAPHY: "bio author-box author-info about-author",
+    Suspect.BIOGRAPHY: "bio author-box author-card author-description author-info about-author",
     Suspect.SIGNATURE: "signature user-extras",
     Suspect.ADVERT: "ad ads advert adverts advertisement adsbygoogle adslot outbrain taboola",
     Suspect.CONSENT: (
@@ -113,9 +113,10 @@ KEPT_IN_TAIL = (
 
 RELATED_TITLE = re.compile(
     r"""(?ix) \s* (?:
+      (?:(?:explore|discover|read|see|shop|our) [ ])?
       (?:related|similar|recommended|suggested|popular|recent|trending|more|latest|other) [ ] (?:blog[ ])?
       (?:posts|articles|stories|news|content|products|items|threads|topics|reads|blogs|insights|for[ ]you)
-    | related \W* $ | you [ ] (?:may|might) [ ] (?:also|like) | (?:read|up) [ ] next | more [ ] from
+    | (?:related|trending) \W* $ | you [ ] (?:may|might) [ ] (?:also|like) | (?:read|up) [ ] next | more [ ] from
     | (?:keep|continue) [ ] (?:reading|exploring) | recently [ ] viewed
     | (?:customers|people) [ ] (?:who|also) [ ] (?:bought|viewed)
     )"""

@@ -19,7 +19,7 @@ from crawler.extract.content.furniture.evidence import (
     own_parts,
     states_facts,
 )
-from crawler.extract.content.furniture.names import CONTENTS_TITLE, KEPT_IN_TAIL, Suspect, suspects_named
+from crawler.extract.content.furniture.names import CONTENTS_TITLE, KEPT_IN_TAIL, Suspect
 
 _LABEL = 100
 _SENTENCE = 60
@@ -66,11 +66,11 @@ def is_furniture(box: Box, suspect: Suspect) -> bool:
 
 def _is_navigation(box: Box) -> bool:
     """In the content, a <nav> may hold a book's chapters, or the answer that a question drops down."""
-    if box.is_outside or box.is_before_heading:
-        return True
-    if Suspect.CONTENTS in suspects_named(box.element.attr("class") or ""):
-        return not box.links or box.has("a[href*='#']")
-    return box.link_share >= 0.3 or not has_sentence(box)
+    if box.element.matches(".toc, [role=doc-toc]"):
+        is_content = bool(box.links) and not box.has("a[href*='#']")
+    else:
+        is_content = not box.has("li > a") and box.link_share < 0.3 and has_sentence(box)
+    return not is_content or box.is_outside or box.is_before_heading
 
 
 def _is_menu(box: Box) -> bool:
@@ -123,7 +123,7 @@ def _is_sidebar(box: Box) -> bool:
 
 def _is_related(box: Box) -> bool:
     """Links, or entries that each have a link and an excerpt. A link within a sentence is no entry."""
-    if not box.has_links(0.05) or box.may_wrap_content:
+    if len(box.links) < 2 or (box.link_share < 0.05 and not box.has("img")) or box.may_wrap_content:
         return False
     if box.link_share >= 0.6:
         return True
@@ -202,10 +202,11 @@ def _is_side_form(box: Box) -> bool:
     """On a short page, a form is what the page is for. A list that a field filters is no part of a form."""
     if not box.has(_ASKING_FIELDS if box.element.tag == "form" else _FIELDS):
         return False
-    controls = box.element.select("input, textarea, option, button")
-    if box.element.tag != "form" and not box.is_outside and box.size > _LABEL * len(controls):
+    if not box.frame.has_more_content_than(box.size * 2 + _SHORT_PAGE):
         return False
-    return box.frame.has_more_content_than(box.size * 2 + _SHORT_PAGE)
+    if box.element.tag == "form" or box.size < _LABEL or box.is_outside:
+        return True
+    return box.size < _LABEL * len(box.element.select("input, textarea, option, button"))
 
 
 def _is_stray_branch(box: Box) -> bool:
@@ -221,7 +222,7 @@ def _is_stray_branch(box: Box) -> bool:
         return False
     if box.has_links(0.5, count=1):
         return box.is_before_heading or box.frame.has_more_content_than(box.size)
-    return not has_paragraph(box) and not _is_notice(box) and box.frame.has_more_content_than(box.size * 3)
+    return not has_paragraph(box) and not _is_notice(box) and box.frame.has_more_content_than(box.size * 2)
 
 
 def _is_notice(box: Box) -> bool:
@@ -239,11 +240,13 @@ def _is_menu_above_heading(box: Box) -> bool:
 
 def _is_tail(box: Box) -> bool:
     """Links to elsewhere, but not what readers have added, notes, or an offer."""
-    if not box.has(f"a[href], {_ASKING_FIELDS}") or box.has(KEPT_IN_TAIL) or count_prices(box.text):
+    if not box.has(f"a[href], {_ASKING_FIELDS}") or count_prices(box.text):
         return False
     if not box.has_links(0.1, count=1) and (box.size > _CALL_TO_ACTION or has_paragraph(box)):
         return False
-    return not is_hero(box) and box.frame.has_more_content_than(box.size * 2.5) and not has_list_of_its_own(box)
+    if is_hero(box) or box.has(KEPT_IN_TAIL) or has_list_of_its_own(box):
+        return False
+    return box.frame.has_more_content_than(box.size * 2.5)
 
 
 def _lists_products(box: Box) -> bool:

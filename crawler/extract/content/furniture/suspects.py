@@ -8,7 +8,7 @@ from itertools import compress, islice, repeat
 from turbohtml import Element, Node
 
 from crawler.extract.content.class_names import ClassNames
-from crawler.extract.content.furniture.boxes import Frame, elements_among, is_as_long_as, path_up_from
+from crawler.extract.content.furniture.boxes import Frame, elements_among, has_text, is_as_long_as, path_up_from
 from crawler.extract.content.furniture.copies import find_copies
 from crawler.extract.content.furniture.names import (
     BY_ROLE,
@@ -28,7 +28,7 @@ _BOX_TAGS = frozenset({"div", "section", "ul", "ol", "aside", "form", "footer", 
 # The names of links, paragraphs and the like are too many to read, so only these are looked for.
 _INLINE_CLASSES = ("advertisement", "breadcrumb", "breadcrumbs", "copyright", "pagination", "pager", "edit-link")
 _EDIT_CLASSES = ("edit-page", "edit-this-page", "theme-edit-this-page")
-_LAST_TITLES = 12
+_LAST_TITLES = 20
 _MAX_TITLE_DEPTH = 5
 _TITLE_TAGS = ("h2", "h3", "h4", "h5")
 _TAIL_TAGS = ("div", "section", "aside", "footer", "form")
@@ -38,7 +38,7 @@ _MAX_PARAGRAPHS = 300  # A page with more is dear to read, and nearly all conten
 _STORY_SHARE = 0.4  # Of a page's prose.
 # In characters.
 _PROSE = 80
-_LONG_STORY = 1200
+_LONG_STORY = 800
 
 
 def find_suspects(frame: Frame, classes: ClassNames) -> Suspects:
@@ -149,7 +149,7 @@ def _after(story: Element) -> Suspects:
 
 
 def _with_inner_boxes(box: Element, depth: int) -> Suspects:
-    if box.tag not in _TAIL_TAGS or box.matches(KEPT_IN_TAIL):
+    if box.tag not in _TAIL_TAGS or not has_text(box) or box.matches(KEPT_IN_TAIL):
         return
     yield box, (Suspect.TAIL,)
     if not depth or box.parent is None:
