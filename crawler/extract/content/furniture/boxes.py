@@ -38,7 +38,7 @@ def is_all_link(element: Element) -> bool:
     return element.closest("a[href]") is not None or (link is not None and size_of(link) == size_of(element))
 
 
-def elements_among(nodes: Iterable[Node]) -> list[Element]:
+def elements_among(nodes: Iterable[Node | None]) -> list[Element]:
     return [node for node in nodes if isinstance(node, Element)]
 
 

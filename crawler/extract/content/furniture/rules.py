@@ -25,9 +25,9 @@ _LABEL = 100
 _SENTENCE = 60
 _ADVERT = 300
 _CALL_TO_ACTION = 300
-_FEW_LINKS = 6
 _SMALL_BOX = 1000
 _CONSENT_BAR = 1500
+_FEW_LINKS = 6  # As many as a box of facts has.
 _SHORT_PAGE = 600  # No less than gates.py allows a sign-in page, whose form it must still find.
 
 _QUOTATIONS = "blockquote, figure"
@@ -127,8 +127,8 @@ def _is_related(box: Box) -> bool:
         return False
     if box.link_share >= 0.6:
         return True
-    holders = [link.parent for link in box.links[:MAX_EXAMINED]]
-    entries = [each for each in elements_among(holders) if not (each.tag == "p" and has_bare_words(each))]
+    holders = elements_among(link.parent for link in box.links[:MAX_EXAMINED])
+    entries = [each for each in holders if not (each.tag == "p" and has_bare_words(each))]
     return len(entries) > 2 or len(set(entries)) == 2  # Two in one place are the buttons of an offer.
 
 
