@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections.abc import Iterable
 from functools import cached_property, partial
-from itertools import accumulate, chain
+from itertools import accumulate, chain, filterfalse
 from operator import le
 
 from turbohtml import Element, Node, Text
@@ -38,7 +38,7 @@ def is_all_link(element: Element) -> bool:
     return element.closest("a[href]") is not None or (link is not None and size_of(link) == size_of(element))
 
 
-def elements_among(nodes: Iterable[Node]) -> list[Element]:
+def elements_among(nodes: Iterable[Node | None]) -> list[Element]:
     return [node for node in nodes if isinstance(node, Element)]
 
 
@@ -105,10 +105,6 @@ class Frame:
             branches += step.previous_siblings
         return list(dict.fromkeys(elements_among(branches)))
 
-    @cached_property
-    def size(self) -> int:
-        return size_of(self.body)
-
     def has_more_content_than(self, characters: float) -> bool:
         return any(is_as_long_as(core, characters) for core in self.cores or [self.body])
 
@@ -154,10 +150,18 @@ class Box:
         return self.element.select("a[href]:not(a *)")
 
     @cached_property
+    def _linked_strings(self) -> list[str]:
+        return list(chain.from_iterable([link.stripped_strings for link in self.links]))
+
+    @property
     def link_share(self) -> float:
         """How much of its text is in links."""
-        strings = chain.from_iterable([link.stripped_strings for link in self.links])
-        return sum(map(len, strings)) / max(self.size, 1)
+        return sum(map(len, self._linked_strings)) / max(self.size, 1)
+
+    @cached_property
+    def unlinked_text(self) -> str:
+        """The pieces of its text that no link has, one on a line."""
+        return "\n".join(filterfalse(set(self._linked_strings).__contains__, self.element.stripped_strings))
 
     def has_links(self, share: float, count: int = 2) -> bool:
         return len(self.links) >= count and self.link_share >= share
@@ -166,7 +170,7 @@ class Box:
     def is_in_main(self) -> bool:
         return self._place.closest(_MAIN) in self.frame.mains
 
-    @property
+    @cached_property
     def is_outside(self) -> bool:
         """Whether the content is known to be elsewhere."""
         if self.frame.mains:
@@ -182,4 +186,4 @@ class Box:
         """Whether it holds most of the page's text, and not only links. Its name may then be a layout's."""
         if self.size < _SHORT_TEXT or (self.is_outside and self.frame.has_more_content_than(self.size)):
             return False
-        return self.link_share < 0.7 and self.size > self.frame.size / 2
+        return self.link_share < 0.7 and not is_as_long_as(self.frame.body, self.size * 2)
