@@ -1,7 +1,6 @@
 """Recognise HTML, parse it, and read a page's title, text, anchors and metadata from that one parse."""
 
 import codecs
-import copy
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from crawler.core.options import AGENT_TOKEN
 from crawler.core.records import Gate, Value
 from crawler.extract.anchors import MAX_LINKS, Anchor, anchors_of, hrefs_in
 from crawler.extract.content.markdown.blocks import blocks_of
-from crawler.extract.content.reader import read_content
+from crawler.extract.content.reader import read_content, read_with_default
 from crawler.extract.embeds import Embed, embeds_of
 from crawler.extract.extractors import Extractors
 from crawler.extract.gates import gate_of, is_challenge
@@ -156,9 +155,7 @@ def read_html(
     has_scripts = document.select_one(_EXECUTABLE_SCRIPT) is not None
 
     # Last, what needs only its content.
-    chosen = None if content == "auto" else read_content(copy.deepcopy(document), content)
-    default = read_content(document)
-    reading = chosen or default
+    reading, default = read_with_default(document, content)
     gate = gate_of(document, title, default.text, links=len(anchors), robots=head.robots, has_challenge=has_challenge)
     is_not_found = says_not_found(title, default.text) and not explains_something(document, default.text)
     content_hrefs = hrefs_in(reading.root)

@@ -1,5 +1,6 @@
 """Cut a page down to the content that `--content` chooses, and read that."""
 
+import copy
 from typing import NamedTuple
 
 from turbohtml import Document, Element
@@ -25,15 +26,42 @@ class Reading(NamedTuple):
 
 def read_content(document: Document, content: str = "auto") -> Reading:
     """`content` is auto, main, page or a selector. The document is changed in place."""
-    body = document.select_one("body") or Element("body")  # A frameset has none.
+    classes = _cut_down(document, content)
+    return _read(document, classes, only_main=content == "main")
+
+
+def read_with_default(document: Document, content: str) -> tuple[Reading, Reading]:
+    """Returns what `content` chooses, and what `auto` does. The document is left as `auto` leaves it."""
+    if content == "auto":
+        reading = read_content(document)
+        return reading, reading
+    if content != "main":
+        return read_content(copy.deepcopy(document), content), read_content(document)
+
+    classes = _cut_down(document, "auto")  # `main` goes on from there.
+    main = _read(copy.deepcopy(document), classes, only_main=True)
+    return main, _read(document, classes, only_main=False)
+
+
+def _cut_down(document: Document, content: str) -> ClassNames:
+    body = _body_of(document)
     remove_unseen(body)
     classes = ClassNames(body)
-    if content not in CONTENT_MODES:
-        keep_matches(document, body, content)
     if content in ("auto", "main"):
         remove_furniture(body, classes)
-    if content == "main":
+    elif content not in CONTENT_MODES:
+        keep_matches(document, body, content)
+    return classes
+
+
+def _read(document: Document, classes: ClassNames, *, only_main: bool) -> Reading:
+    body = _body_of(document)
+    if only_main:
         keep_main_content(body)
     repair(body, classes)
     text, spans = text_of(body)
     return Reading(body, text, spans)
+
+
+def _body_of(document: Document) -> Element:
+    return document.select_one("body") or Element("body")  # A frameset has none.
