@@ -13,15 +13,16 @@ HERO = "Welcome to the heroic shop"  # Only today's reading has this,
 MENU = words("menu", 40)  # and only the earlier one has this.
 
 
-def _read_main(document, content="auto"):
+def _read_main(document, content):
     main = document.select_one("main") or document.select_one("body")
-    return Reading(main, "\n".join(block.text for block in main.select("nav, p, li")), [])
+    reading = Reading(main, "\n".join(block.text for block in main.select("nav, p, li")), [])
+    return reading, reading
 
 
 @contextmanager
 def earlier_release():
     with ExitStack() as stack:
-        stack.enter_context(patch("crawler.extract.html.read_content", _read_main))
+        stack.enter_context(patch("crawler.extract.html.read_with_default", _read_main))
         for module in _KNOW_THE_VERSION:
             stack.enter_context(patch(f"crawler.{module}.READING_VERSION", READING_VERSION - 1))
         yield

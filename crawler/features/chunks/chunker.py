@@ -14,7 +14,7 @@ from crawler.features.chunks.sections import Section, sections_of
 from crawler.output.lines import without_controls
 from crawler.rules.urls import digest
 
-_SAFE_IN_FRAGMENT = "!$&'()*+,;=:@/?"  # RFC 3986, section 3.5.
+_SAFE_IN_FRAGMENT = "!$&'(),;=*+:@/?"  # RFC 3986, section 3.5.
 _NAMING_CHARACTERS = 32
 
 
