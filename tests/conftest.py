@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from crawler.core.settings import Settings
+from crawler.models.schema import open_database
 from tests.support.deployment import Deployment
 from tests.support.forked import fork_supervisors
 from tests.support.servers import Postgres, Redis
@@ -63,10 +64,21 @@ def postgres() -> Iterator[Postgres]:
         yield server
 
 
-@pytest.fixture
-def postgres_url(postgres: Postgres) -> Iterator[str]:
-    """A fresh, empty database."""
+@pytest.fixture(scope="session")
+def migrated_url(postgres: Postgres, tmp_path_factory: pytest.TempPathFactory) -> str:
+    """A database to copy, which is quicker than to migrate another."""
     url = postgres.create_database()
+    open_database(Settings(tmp_path_factory.mktemp("migrated"), url)).close()
+    return url
+
+
+@pytest.fixture
+def postgres_url(request: pytest.FixtureRequest, postgres: Postgres) -> Iterator[str]:
+    """A fresh database. It has the tables, unless the test is marked `no_tables`."""
+    if request.node.get_closest_marker("no_tables"):
+        url = postgres.create_database()
+    else:
+        url = postgres.create_database(copy_of=request.getfixturevalue("migrated_url"))
     yield url
     postgres.start()  # The test may have left it stopped.
     postgres.drop_database(url)
@@ -74,7 +86,7 @@ def postgres_url(postgres: Postgres) -> Iterator[str]:
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def settings(request: pytest.FixtureRequest, tmp_path: Path) -> Settings:
-    """Names a database that is still empty. A test that uses it runs once on each kind."""
+    """Names a database that has no data yet. A test that uses it runs once on each kind."""
     return Settings(tmp_path, request.getfixturevalue("postgres_url") if request.param == "postgres" else None)
 
 

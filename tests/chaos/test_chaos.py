@@ -3,6 +3,8 @@ import pytest
 from tests.chaos.checks import differences
 from tests.chaos.one_machine import Plan, crawl
 
+pytestmark = pytest.mark.no_tables
+
 
 @pytest.mark.timeout(400)
 def test_a_crawl_through_every_fault_equals_a_calm_one():

@@ -14,6 +14,8 @@ from tests.support.deployment import DOWNLOAD_SECONDS, Deployment, wait_until
 from tests.support.servers import free_port
 from tests.support.site import tree
 
+pytestmark = pytest.mark.no_tables
+
 
 @pytest.fixture
 def image(tmp_path, original_environment):

@@ -15,6 +15,8 @@ from tests.released.freeze import FORMATS
 from tests.support.deployment import one_line
 from tests.support.servers import find_program
 
+pytestmark = pytest.mark.no_tables
+
 
 def version_numbers(version):
     return [int(number) for number in version.split(".")]

@@ -160,10 +160,10 @@ class Postgres(Server):
     def url(self) -> str:
         return self._url_of("postgres")
 
-    def create_database(self) -> str:
-        """Make an empty database and return its URL."""
+    def create_database(self, copy_of: str = "template1") -> str:
+        """Make a database and return its URL. It is empty, unless it is to be a copy of the one with another URL."""
         name = f"test_{uuid.uuid4().hex}"
-        self._execute(f"CREATE DATABASE {name}")
+        self._execute(f"CREATE DATABASE {name} TEMPLATE {copy_of.rpartition('/')[2]}")
         return self._url_of(name)
 
     def drop_database(self, url: str) -> None:

@@ -17,6 +17,8 @@ from crawler.tasks import periodic
 from tests.support.deployment import one_line
 from tests.support.relay import PgBouncer, Relay
 
+pytestmark = pytest.mark.no_tables
+
 
 @pytest.fixture(autouse=True, scope="module")
 def impatience():

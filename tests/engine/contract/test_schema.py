@@ -25,6 +25,8 @@ import psycopg2, sqlalchemy.dialects.postgresql, sqlalchemy.dialects.sqlite
 from crawler.core.settings import Settings
 from crawler.models import cluster, schema, upgrade
 
+pytestmark = pytest.mark.no_tables
+
 def work(number):
     barrier.wait()
     database = schema.open_database(Settings(pathlib.Path(sys.argv[1]), sys.argv[2] or None))
