@@ -31,6 +31,7 @@ def as_the_first_release_left_it(owner, *, public=True):
     downgrade(owner.settings)
 
 
+@pytest.mark.no_tables
 def test_the_frozen_crawl_of_a_private_address_is_its_owner_s_alone(thaw):
     old = thaw("0.1.0")
     before = old.files()
@@ -47,6 +48,7 @@ def test_the_frozen_crawl_of_a_private_address_is_its_owner_s_alone(thaw):
         assert found(client, "litre", "manual") == (1, 1)
 
 
+@pytest.mark.no_tables
 def test_a_rebuild_keeps_it_private(thaw):
     old = thaw("0.1.0")
     old.lose_database()

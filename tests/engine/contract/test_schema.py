@@ -18,14 +18,14 @@ from crawler.models.schema_version import HEAD, SQLITE_SCRIPT, VERSION_TABLE
 from crawler.models.tables import metadata
 from crawler.models.upgrade import alembic_config, connect, exclusive, sqlite_script
 
+pytestmark = pytest.mark.no_tables
+
 # Imports once and then forks, so that the ten really arrive together.
 TEN_WORKERS = """
 import multiprocessing, pathlib, sys
 import psycopg2, sqlalchemy.dialects.postgresql, sqlalchemy.dialects.sqlite
 from crawler.core.settings import Settings
 from crawler.models import cluster, schema, upgrade
-
-pytestmark = pytest.mark.no_tables
 
 def work(number):
     barrier.wait()
