@@ -139,16 +139,12 @@ def _carry_over_catch_alls(
     sites_by_id = sites.get(transaction.db, {url_id.site for url_id in new})
     catch_alls = {}
     for url_id, page in new.items():
-        before = _page_fingerprint(old[url_id])
-        after = _page_fingerprint(page)
+        before = old[url_id].page_fingerprint
+        after = page.page_fingerprint
         if before and after and before != after and before == sites_by_id[url_id.site].catch_all:
             catch_alls[url_id.site] = after
     for site_id, catch_all in catch_alls.items():
         transaction.edit_site(site_id, catch_all=catch_all)
-
-
-def _page_fingerprint(page: PageVersion) -> bytes | None:
-    return page.read_meta().default_fingerprint or page.fingerprint
 
 
 def _is_unchanged(before: PageVersion, now: PageVersion | None) -> bool:

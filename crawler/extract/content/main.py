@@ -10,11 +10,11 @@ from crawler.extract.content.classifier.cues import Cues
 from crawler.extract.content.classifier.features import Features
 from crawler.extract.content.classifier.model import shipped_model
 from crawler.extract.content.classifier.subject import Subject
+from crawler.extract.content.nodes import MEMBER_TAGS
 
 # A bigger page is left whole. This bounds the work, and such a page is nearly all content anyway.
 MAX_ELEMENTS = 50_000
 MAX_PASSAGES = 10_000
-_MEMBER_TAGS = ("li", "dt", "dd", "tr", "td", "th", "tbody", "thead", "tfoot", "caption")  # No <div> may stand for one.
 
 
 def keep_main_content(body: Element) -> None:
@@ -38,7 +38,7 @@ def _cut(layout: Layout, kept: list[bool]) -> None:
         if not box.elements:
             for node in box.nodes:
                 node.extract()
-        elif box.elements[-1].tag in _MEMBER_TAGS:
+        elif box.elements[-1].tag in MEMBER_TAGS:
             box.elements[-1].extract()
         else:
             box.elements[-1].replace_with(Element("div"))  # Or else the text on its two sides would run together.

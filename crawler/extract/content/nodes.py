@@ -9,6 +9,8 @@ from turbohtml import Element, Node, Text
 
 from crawler.extract.content.class_names import ClassNames
 
+# These mean something only directly within their parents, so no <div> may wrap one or stand for it.
+MEMBER_TAGS = frozenset({"li", "dt", "dd", "caption", "thead", "tbody", "tfoot", "tr", "td", "th"})
 BLOCKS = "div, p, ul, ol, li, dl, table, pre, blockquote, section, h1, h2, h3, h4, h5, h6"
 
 _MAX_SHORT_NODES = 61
@@ -52,6 +54,10 @@ def has_text(node: Node) -> bool:
     if isinstance(node, Text):  # It has no strings within it.
         return bool(node.data.strip())
     return any(node.stripped_strings)
+
+
+def words_of(element: Element) -> set[str]:
+    return set(" ".join(element.strings).split())
 
 
 def is_hidden(element: Element) -> bool:

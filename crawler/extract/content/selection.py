@@ -3,10 +3,9 @@
 from turbohtml import Document, Element, Text
 
 from crawler.extract import selectors
+from crawler.extract.content.nodes import MEMBER_TAGS
 
 _MARK = "data-crawler-content"
-# These mean something only directly within their parents, which lay them out.
-_ITEMS = frozenset({"li", "dt", "dd", "caption", "thead", "tbody", "tfoot", "tr", "td", "th"})
 
 
 def keep_matches(document: Document, body: Element, selector: str) -> None:
@@ -22,6 +21,6 @@ def keep_matches(document: Document, body: Element, selector: str) -> None:
 
 
 def _mark(element: Element) -> None:
-    if element.tag not in _ITEMS:  # What stood between two matches goes, and their words must not run together.
+    if element.tag not in MEMBER_TAGS:  # What stood between two matches goes, and their words must not run together.
         element = element.wrap(Element("div"))
     element.attrs[_MARK] = ""

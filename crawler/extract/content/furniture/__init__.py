@@ -16,10 +16,11 @@ from typing import NamedTuple
 from turbohtml import Element
 
 from crawler.extract.content.class_names import ClassNames
-from crawler.extract.content.furniture.boxes import Box, Frame, has_text, is_as_long_as, size_of
+from crawler.extract.content.furniture.boxes import Box, Frame, is_as_long_as, size_of
 from crawler.extract.content.furniture.names import Suspect, suspects_named
 from crawler.extract.content.furniture.rules import is_furniture
 from crawler.extract.content.furniture.suspects import find_suspects
+from crawler.extract.content.nodes import has_text
 
 _MAX_SUSPECTS = 2000
 _MAX_NESTING = 8  # Each suspect is read whole, so the words in a deep nest of them would be read again and again.

@@ -9,6 +9,7 @@ from operator import le
 from turbohtml import Element, Node, Text
 
 from crawler.extract.content.furniture.names import BY_TAG
+from crawler.extract.content.nodes import has_text
 
 _MAIN = "main, [role=main]"
 _POPUP = "dialog, [role=dialog], [role=alertdialog], [aria-modal=true], .modal, .popup"
@@ -22,10 +23,6 @@ _SHORT_TEXT = 200
 def size_of(node: Node) -> int:
     """The characters of its text, less those that only indent the markup."""
     return sum(map(len, node.stripped_strings))
-
-
-def has_text(node: Node) -> bool:
-    return any(node.stripped_strings)
 
 
 def is_as_long_as(node: Node, characters: float) -> bool:

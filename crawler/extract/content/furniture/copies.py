@@ -6,6 +6,8 @@ from itertools import islice
 
 from turbohtml import Element, Node
 
+from crawler.extract.content.nodes import words_of
+
 _SHORTEST_CLUE = 30  # Characters.
 _MAX_MISSES = 3
 _MAX_COPIES = 30
@@ -59,9 +61,5 @@ def _copy_on(path: list[Element], other_path: list[Element]) -> Element | None:
         if any(map(_SCREEN_NAME.search, names)):
             if box.select_one("table") and not other.select_one("table"):
                 return None
-            return box if _words_of(box) <= _words_of(other) else None
+            return box if words_of(box) <= words_of(other) else None
     return None
-
-
-def _words_of(element: Element) -> set[str]:
-    return set(" ".join(element.strings).split())

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from turbohtml import Element, Text
 
-from crawler.extract.content.furniture.boxes import Box, has_text, is_all_link, is_as_long_as
+from crawler.extract.content.furniture.boxes import Box, is_all_link, is_as_long_as
+from crawler.extract.content.nodes import has_text
 
 HEADINGS = "h1, h2, h3, h4, h5, h6"
 MAX_EXAMINED = 20  # Paragraphs, buttons or siblings of one box.

@@ -8,7 +8,7 @@ from itertools import compress, islice, repeat
 from turbohtml import Element, Node
 
 from crawler.extract.content.class_names import ClassNames
-from crawler.extract.content.furniture.boxes import Frame, elements_among, has_text, is_as_long_as, path_up_from
+from crawler.extract.content.furniture.boxes import Frame, elements_among, is_as_long_as, path_up_from
 from crawler.extract.content.furniture.copies import find_copies
 from crawler.extract.content.furniture.names import (
     BY_ROLE,
@@ -21,6 +21,7 @@ from crawler.extract.content.furniture.names import (
     suspects_named,
     suspicious_names,
 )
+from crawler.extract.content.nodes import has_text
 
 Suspects = Iterator[tuple[Element, tuple[Suspect, ...]]]
 

@@ -27,10 +27,6 @@ _CONTAINER_TAGS = (
     "address article aside body dd details div dl figcaption figure footer header hr li main nav p section"
 )
 _BLOCK_TAGS = frozenset((*_ROLES, *_CONTAINER_TAGS.split(), "summary"))  # Those that turbohtml starts a line for.
-_CONTAINER_TAGS = (
-    "address article aside body dd details div dl figcaption figure footer header hr li main nav p section"
-)
-_BLOCK_TAGS = frozenset((*_ROLES, *_CONTAINER_TAGS.split(), "summary"))  # Those that turbohtml starts a line for.
 _TABLE_PARTS = ("thead", "tbody", "tfoot", "tr", "td", "th")
 _IN_LIST = "ul > *, ol > *, menu > *"
 _MARKED_TEXT = "pre, code, a, b, strong, i, em, s, del"

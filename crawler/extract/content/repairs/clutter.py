@@ -14,6 +14,7 @@ from crawler.extract.content.nodes import (
     set_apart,
     short_text,
     with_class,
+    words_of,
 )
 from crawler.extract.content.repairs.inline import mark_note_link
 from crawler.extract.layout import HEADING_TAGS
@@ -92,13 +93,13 @@ def remove_clutter(root: Element, classes: ClassNames, buttons: list[Element]) -
 
 def _repeats_a_sibling(element: Element) -> bool:
     """What only small screens show stays if it has words of its own."""
-    words = _words_of(element)
+    words = words_of(element)
     if not words:
         return False
     before = islice(element.previous_siblings, _MAX_TWIN_DISTANCE)
     after = islice(element.next_siblings, _MAX_TWIN_DISTANCE)
     for sibling in chain(before, after):
-        if isinstance(sibling, Element) and _is_for_large_screens(sibling) and words <= _words_of(sibling):
+        if isinstance(sibling, Element) and _is_for_large_screens(sibling) and words <= words_of(sibling):
             return True
     return False
 
@@ -106,10 +107,6 @@ def _repeats_a_sibling(element: Element) -> bool:
 def _is_for_large_screens(element: Element) -> bool:
     names = (element.attr("class") or "").split()
     return _SMALL_SCREEN_CLASSES.isdisjoint(names) and any(map(_LARGE_SCREEN_NAME.search, names))
-
-
-def _words_of(element: Element) -> set[str]:
-    return set(" ".join(element.strings).split())
 
 
 def _read_jump(link: Element) -> None:
