@@ -12,7 +12,6 @@ from crawler.extract.content.markdown.blocks import blocks_of
 from crawler.extract.headlines import headlines_of
 from crawler.extract.structured import structured_of
 from crawler.extract.tables import tables_of
-from crawler.rules.urls import MAX_URL
 
 _MAX_FAULT_LENGTH = 300
 
@@ -31,8 +30,6 @@ class Extractors:
 
     def run_on_page(self, document: Document, *, url: str, base: str) -> None:
         """Run those that read the whole page. The kind `auto` gives the article or the headlines, whichever suits."""
-        if len(base) > MAX_URL:  # Every link would repeat it, and none could be fetched.
-            base = url
         self._base = base
 
         if self.wants("structured"):

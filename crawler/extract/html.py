@@ -21,7 +21,7 @@ from crawler.extract.gates import gate_of, is_challenge
 from crawler.extract.head import Head
 from crawler.extract.selectors import fields_of
 from crawler.extract.soft_404 import explains_something, says_not_found
-from crawler.rules.urls import base_of
+from crawler.rules.urls import MAX_URL, base_of
 
 # A tree costs up to 200 bytes a tag, which a page of nothing but tags would turn into far too much.
 MAX_TAGS = 500_000
@@ -151,7 +151,7 @@ def read_html(
         document.remove(selector)
     extractors = Extractors(kinds)
     if kinds:
-        extractors.run_on_page(document, url=url, base=base_of(url, head.base))
+        extractors.run_on_page(document, url=url, base=_base_for_extracts(url, head))
     has_scripts = document.select_one(_EXECUTABLE_SCRIPT) is not None
 
     # Last, what needs only its content.
@@ -189,7 +189,7 @@ def read_html(
 def read_blocks(body: bytes, charset: str | None, url: str, *, content: str, ignore: Sequence[str]) -> list[Block]:
     """A page's content as `read_html` reads it, in blocks. Raises TooComplexError."""
     document = _parse_within_limits(body, charset)
-    base = base_of(url, Head(document, agent=AGENT_TOKEN, max_anchors=0).base)
+    base = _base_for_extracts(url, Head(document, agent=AGENT_TOKEN, max_anchors=0))
     for selector in ignore:
         document.remove(selector)
     return blocks_of(read_content(document, content).root, base)
@@ -204,6 +204,11 @@ def read_plain(body: bytes, charset: str | None) -> str:
     if encoding in _UTF_16:
         return text.replace("\0", "")
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
+
+
+def _base_for_extracts(url: str, head: Head) -> str:
+    base = base_of(url, head.base)
+    return url if len(base) > MAX_URL else base  # Every link would repeat a longer one, and none could be fetched.
 
 
 def _xml_charset(body: bytes) -> str | None:

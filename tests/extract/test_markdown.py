@@ -199,3 +199,9 @@ def test_deep_nesting_does_not_multiply_a_page(opening):
     markdown = extract("markdown", opening * 1000 + "<p>word" * 1000)
     assert markdown.count("word") == 1000
     assert len(markdown) < 200_000
+
+
+def test_a_base_too_long_to_fetch_is_passed_over_in_chunks_as_in_markdown():
+    markup = f"<base href=/{'long/' * 2000}><p><a href=next.html>Next</a>"
+    (block,) = read_blocks(markup.encode(), "utf-8", URL, content="auto", ignore=())
+    assert block.markdown == extract("markdown", markup) == f"[Next]({HOME}world/next.html)"
