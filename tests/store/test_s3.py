@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import boto3
 import pytest
+import requests
 from moto.server import DomainDispatcherApplication, ThreadedMotoServer
 
 import crawler
@@ -28,6 +29,7 @@ def aws(monkeypatch):
         monkeypatch.setenv(name, value)
     boto3.Session().client("s3").create_bucket(Bucket="bucket")
     yield variables
+    requests.post(f"{variables['AWS_ENDPOINT_URL']}/moto-api/reset", timeout=10)  # Buckets outlive their server.
     server.stop()
 
 
