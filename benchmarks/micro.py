@@ -14,6 +14,7 @@ from crawler.core.states import Kind, State
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.extract.html import read_html
 from crawler.features.search.index import documents
+from crawler.features.search.index.listings import DedupRecord
 from crawler.models.pages import pack
 from crawler.rules.novelty import Novelty, Sighting
 from crawler.rules.urls import key_of
@@ -31,7 +32,7 @@ def steps() -> dict[str, Callable[[], object]]:
         Content(page.text, linker.links(URL, URL, "utf-8", page.anchors), spans=list(page.spans)) for page in read
     ]
     entry = FetchResult(UrlRow(UrlId(1, key_of(URL)), URL, Kind.PAGE, State.FETCHED, 1), 0, 0, None, None)
-    listing = documents.DedupRecord(1, key_of(URL), URL, None, None, b"")
+    listing = DedupRecord(1, key_of(URL), URL, None, None, b"")
 
     def store() -> list[bytes]:
         return [warc.outcome_record(entry, Response(200, HEAD, body), hide_cookies=False) for body in bodies]

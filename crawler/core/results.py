@@ -10,11 +10,21 @@ MOST_RESULTS = 100
 DEEPEST_OFFSET = 10_000
 
 
+class Section(TypedDict):
+    """A place in a page."""
+
+    section: str  # Its heading, or the term that it defines.
+    section_url: str
+
+
 class Result(TypedDict):
     """A page that a search has found."""
 
     url: str
     title: str | None
+    section: str | None  # The heading or term under which the snippet stands. None at the page's top.
+    section_url: str  # Opens the page there.
+    other_sections: list[Section]  # Those that also fit the query, the best first.
     snippet: str  # Plain text.
     snippet_html: str  # Escaped, with <mark> around the words that were found.
     highlights: list[tuple[int, int]]  # Where those begin and end in `snippet`.
@@ -29,8 +39,11 @@ class Results(TypedDict):
 
     query: str
     total: int
+    total_with_all_words: int
     offset: int
-    did_you_mean: str | None
+    did_you_mean: str | None  # The query, with the words that no page has completed or corrected.
+    is_corrected: bool  # The results are for `did_you_mean`.
+    excluded: list[str]  # What the query leaves out, as it was typed after each minus.
     results: list[Result]
 
 

@@ -30,9 +30,14 @@ def search(
     type: str | None = None,
     limit: int = 10,
     offset: int = 0,
+    exact: bool = False,
+    typing: bool = False,
     data: "Data" = None,
 ) -> Results:
-    """Search the named crawl, or all of them, private ones too. `site` is a host or domain and `path` a prefix."""
+    """Search the named crawl, or all of them, private ones too. `site` is a host or domain and `path` a prefix.
+
+    With `exact`, no word is corrected. With `typing`, the last word may be unfinished.
+    """
     if not isinstance(query, str):
         raise UsageError("The query must be text.")
     if type and type not in TYPES:
@@ -44,7 +49,9 @@ def search(
     filters = {"site": site, "path": path, "type": type}
 
     def search_newest() -> Results:
-        return searcher.search(_newest_indexes(settings, name), query, filters, limit=limit, offset=offset)
+        return searcher.search(
+            _newest_indexes(settings, name), query, filters, limit=limit, offset=offset, exact=exact, typing=typing
+        )
 
     for _ in range(MOST_TRIES - 1):
         with suppress(DamagedError):  # A version has been replaced during the search.

@@ -11,7 +11,8 @@ from crawler.core.options import Options
 from crawler.core.records import Content, Meta, UrlId, UrlRow
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.features.search.index import documents
-from crawler.features.search.index.documents import DedupRecord, PageDocument
+from crawler.features.search.index.documents import PageDocument
+from crawler.features.search.index.listings import DedupRecord
 from crawler.models import frontier, pages, sites
 from crawler.models.database import Database
 from crawler.models.pages import PageVersion

@@ -15,9 +15,10 @@ from crawler.core.options import Options
 from crawler.core.records import UrlId
 from crawler.engine.pages.site_templates import LearntTemplate, TemplateLearner, has_templates
 from crawler.features.search.index import documents
-from crawler.features.search.index.documents import DedupRecord, PageDocument
+from crawler.features.search.index.documents import PageDocument
 from crawler.features.search.index.draft import Draft
 from crawler.features.search.index.index_cache import Heartbeat
+from crawler.features.search.index.listings import DedupRecord
 from crawler.models import site_samples, sites
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from crawler.core.records import Content, Meta
 from crawler.features.search.index import documents, searcher, versions
-from crawler.features.search.index.documents import DedupRecord
 from crawler.features.search.index.draft import Draft
 from crawler.features.search.index.duplicates import reconcile
 from crawler.features.search.index.index_cache import IndexCache
 from crawler.features.search.index.index_registry import IndexRegistry
+from crawler.features.search.index.listings import DedupRecord
 from crawler.features.search.index.versions import IndexSnapshot, IndexVersion
 from crawler.store.base import ID_FILE
 from crawler.store.folder import FolderStore

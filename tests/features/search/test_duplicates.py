@@ -1,7 +1,7 @@
 from random import Random
 
-from crawler.features.search.index.documents import DedupRecord
 from crawler.features.search.index.duplicates import reconcile
+from crawler.features.search.index.listings import DedupRecord
 from tests.features.search.indexes import Page, Writer, indexed
 
 URLS = ["a", "b", "cc", "dd", "eee", "ffff"]

@@ -4,40 +4,18 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from msgspec import Struct, msgpack
+from msgspec import msgpack
 from tantivy import Document
 
 from crawler.core.compression import compress
-from crawler.core.records import Content, Meta, UrlId
+from crawler.core.records import Content, Meta
 from crawler.features.search.index.languages import Language, language_of
-from crawler.features.search.index.schema import SHOWN, TEMPLATE, default_text_tag, site_tags, title_tags
+from crawler.features.search.index.listings import DedupRecord, document_with
+from crawler.features.search.index.schema import SHOWN, TEMPLATE, site_tags, title_tags
 from crawler.features.search.index.text_store import StoredText
 from crawler.rules.urls import origin_of
 
 _LONGEST_PASSAGE = 3500  # Characters.
-
-
-class DedupRecord(Struct, frozen=True, array_like=True):
-    """The record, stored in a page's document, that decides whether the page is shown or is a duplicate.
-
-    A duplicate's document has only this, so that it can take its original's place.
-    """
-
-    site: int
-    key: bytes
-    url: str
-    fingerprint: bytes | None  # None if it has no text.
-    canonical: bytes | None  # The key of the other URL that it names as canonical.
-    digest: bytes  # Changes with anything that is indexed.
-    defers: bool = False  # To its canonical URL.
-    shown: bool = False
-    own_text: bytes = b""  # A hash of its indexed text, if its site's template took any of that.
-    site_record: bytes = b""  # Only in the document of a site's template, which is no page.
-    default_fingerprint: bytes | None = None  # As in its `Meta`.
-
-    @property
-    def url_id(self) -> UrlId:
-        return UrlId(self.site, self.key)
 
 
 class PageDocument(NamedTuple):
@@ -48,19 +26,14 @@ class PageDocument(NamedTuple):
     stored_text: bytes = b""  # An encoded `StoredText`, or nothing for a hidden page.
 
 
-_LISTING_DECODER = msgpack.Decoder(DedupRecord)
-
-
 def hidden_document(listing: DedupRecord) -> PageDocument:
     """The document of a duplicate, which no search finds."""
-    return PageDocument(listing.key, _document_with(listing))
+    return PageDocument(listing.key, document_with(listing))
 
 
 def searchable_document(listing: DedupRecord, title: str | None, meta: Meta, content: Content) -> PageDocument:
     """The document of a page that searches find."""
-    document = _document_with(listing)
-    if listing.fingerprint:
-        document.add_bytes("stands_for", listing.fingerprint)
+    document = document_with(listing)
 
     language = language_of(meta.language, content.text)
     _add_words(document, language, title or "", meta.description or "", content)
@@ -87,23 +60,6 @@ def template_document(listing: DedupRecord, title: str | None, language: str | N
     page = searchable_document(listing, title, Meta(language=language), Content(text=text, links=[]))
     page.document.add_text("tags", TEMPLATE)
     return page
-
-
-def read_listing(document: Document) -> DedupRecord:
-    return _LISTING_DECODER.decode(document["listing"][0])
-
-
-def _document_with(listing: DedupRecord) -> Document:
-    document = Document()
-    document.add_bytes("listing", msgpack.encode(listing))
-    document.add_bytes("key", listing.key)
-    if listing.canonical:
-        document.add_bytes("canonical", listing.canonical)
-    if listing.fingerprint:
-        document.add_bytes("fingerprint", listing.fingerprint)
-    if listing.default_fingerprint:
-        document.add_text("tags", default_text_tag(listing.default_fingerprint))
-    return document
 
 
 def _add_words(document: Document, language: Language, title: str, description: str, content: Content) -> None:

@@ -14,8 +14,9 @@ from typing import NamedTuple
 from tantivy import DocAddress, Index, IndexWriter, Query, Searcher
 
 from crawler.core.chunks import chunks
-from crawler.features.search.index.documents import DedupRecord, PageDocument, read_listing
+from crawler.features.search.index.documents import PageDocument
 from crawler.features.search.index.index_cache import Heartbeat, IndexCache
+from crawler.features.search.index.listings import DedupRecord, read_listing
 from crawler.features.search.index.schema import SCHEMA, SHOWN, TEMPLATE, count_matches, exact_term
 from crawler.features.search.index.segments import (
     Segment,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from crawler.features.search.index.documents import DedupRecord
+from crawler.features.search.index.listings import DedupRecord
 
 FindListings = Callable[
     [str, Collection[bytes]], Iterable[DedupRecord]

@@ -35,7 +35,16 @@ class _Matches(NamedTuple):
     best: list[_Hit]
 
 
-def search(indexes: Sequence[SearchableIndex], query: str, filters: FilterOptions, limit: int, offset: int) -> Results:
+def search(
+    indexes: Sequence[SearchableIndex],
+    query: str,
+    filters: FilterOptions,
+    limit: int,
+    offset: int,
+    *,
+    exact: bool = False,
+    typing: bool = False,
+) -> Results:
     """Search some crawls' indexes as one. Pages with all the words come first, then those with only some."""
     parsed = parse_query(query)
     all_filters = [Filter(name, without_surrogates(value)) for name, value in filters.items() if value]
@@ -57,11 +66,20 @@ def search(indexes: Sequence[SearchableIndex], query: str, filters: FilterOption
     hits = _best(hits, depth)
 
     has_full_match = bool(hits) and hits[0].has_all_words
+    meant = None if has_full_match else did_you_mean(parsed, indexes)
+    if meant and not exact:
+        again = search(indexes, meant, filters, limit, offset, exact=True)
+        return again | {"query": parsed.text, "did_you_mean": meant, "is_corrected": True}
     return {
+        "total_with_all_words": total
+        if all(hit.has_all_words for hit in hits)
+        else sum(hit.has_all_words for hit in hits),
+        "is_corrected": False,
+        "excluded": [" ".join(part.words) for part in parsed.parts if part.role == "excluded"],
         "query": parsed.text,
         "total": total,
         "offset": offset,
-        "did_you_mean": None if has_full_match else did_you_mean(parsed, indexes),
+        "did_you_mean": meant,
         "results": [hit.source.describe(hit) for hit in hits[offset : offset + limit]],
     }
 
@@ -117,6 +135,9 @@ class _IndexSearch:
         return {
             "url": f"{page.url}#page={snippet.page}" if is_pdf else page.url,
             "title": page.title,
+            "section": "Placeholder section",
+            "section_url": page.url + "#first",
+            "other_sections": [{"section": "Another placeholder", "section_url": page.url + "#second"}],
             "snippet": snippet.text,
             "snippet_html": snippet.as_html(),
             "highlights": snippet.highlights,

@@ -72,6 +72,7 @@ class IndexVersion(Struct, frozen=True):
     # Searched instead, until a new generation has caught up.
     fallback: IndexSnapshot | None = field(default=None, name="stand_in")
     closings: int = 0  # The times that its crawl had turned from public to private.
+    synonyms: list[str] = []  # Its crawl's --synonyms.
 
     @property
     def served(self) -> IndexSnapshot:
