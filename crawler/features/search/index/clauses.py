@@ -1,63 +1,135 @@
-"""Stem the parts of a query, as one language reads them, for one index."""
+"""Work out what a query may mean in one index and one language: its words' forms, completions and synonyms."""
 
-from itertools import islice, product
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from tantivy import Searcher
-
+from crawler.features.search.index.completions import completions
 from crawler.features.search.index.languages import Language
+from crawler.features.search.index.synonyms import synonyms_in
 from crawler.features.search.index.syntax import ParsedQuery, QueryPart
-from crawler.features.search.index.words import folded
+from crawler.features.search.index.vocabulary import Vocabulary, Word
+from crawler.features.search.index.words import folded, lowered, words_of
 
-_MOST_VARIANTS = 6
+# Beside 1 for what was typed.
+_COMPLETION_WEIGHT = 0.6
+_SYNONYM_WEIGHT = 0.9
+_MOST_WORDINGS = 8
 
-Stems = tuple[str, ...]  # Of words that stand side by side.
+
+class Variant(NamedTuple):
+    """Words that stand side by side, and that do for a part of a query."""
+
+    words: tuple[Word, ...]
+    name: str  # Its exact spelling. For a phrase this is empty.
+    weight: float = 1.0
+
+    @property
+    def stems(self) -> list[str]:
+        return [word.stems[0] for word in self.words]
 
 
 class Clause(NamedTuple):
-    """A part of a query, with the stems that it may have on a page in one language."""
+    """A part of a query. Any of its variants matches, and the first is what was typed, unless that is a prefix."""
 
     part: QueryPart
-    variants: tuple[Stems, ...]  # Any one of them matches. For a prefix, they are its commonest completions.
+    variants: tuple[Variant, ...]
+    rarity: float  # How much it says.
 
 
-def clauses_of(searcher: Searcher, query: ParsedQuery, language: Language) -> tuple[Clause, ...]:
-    """A clause for each part of a query. Stop words are dropped, unless there is nothing else to look for."""
-    parts = [part for part in query.parts if not _is_stop_word(part, language)]
-    if all(part.role == "excluded" for part in parts):
-        parts = query.parts
-    return tuple(Clause(part, _variants(searcher, part, language)) for part in parts)
+class Wording(NamedTuple):
+    """The stems of a whole query, stop words and all, as a heading or a link might have them."""
+
+    stems: tuple[str, ...]
+    weight: float
 
 
-def _is_stop_word(part: QueryPart, language: Language) -> bool:
-    is_plain_word = part.role == "optional" and len(part.words) == 1 and not part.prefix and not part.name
-    return is_plain_word and language.is_stop_word(part.words[0])
+class Meaning(NamedTuple):
+    """A query as one language reads it."""
+
+    clauses: tuple[Clause, ...]  # Stop words are left out, unless there is nothing else to look for.
+    wordings: tuple[Wording, ...]
+
+    @property
+    def included(self) -> list[Clause]:
+        return [clause for clause in self.clauses if clause.part.role != "excluded"]
 
 
-def _variants(searcher: Searcher, part: QueryPart, language: Language) -> tuple[Stems, ...]:
-    if part.prefix:
-        return _completions(searcher, part.prefix, language)
-    stems_of_each_word = [_possible_stems(searcher, word, language) for word in part.words]
-    return tuple(islice(product(*stems_of_each_word), _MOST_VARIANTS))
+def meaning_of(query: ParsedQuery, vocabulary: Vocabulary, language: Language) -> Meaning:
+    return _Reader(query, vocabulary, language).read()
 
 
-def _completions(searcher: Searcher, prefix: str, language: Language) -> tuple[Stems, ...]:
-    completions = []
-    for term, _ in searcher.terms_with_prefix("spellings", prefix, limit=_MOST_VARIANTS):
-        spelling = term.partition("=")[0]
-        completions.append(tuple(language.stems(spelling).split()))
-    return tuple(dict.fromkeys(completions))
+class _Reader:
+    def __init__(self, query: ParsedQuery, vocabulary: Vocabulary, language: Language) -> None:
+        self._query = query
+        self._vocabulary = vocabulary
+        self._language = language
+        self._included = [part for part in query.parts if part.role != "excluded"]
+        self._variants = {part: self._variants_of(part) for part in query.parts}
 
+    def read(self) -> Meaning:
+        wordings = self._typed_wordings() + self._add_synonyms()
 
-def _possible_stems(searcher: Searcher, word: str, language: Language) -> list[str]:
-    """The page may have accents where the query has none, or the reverse, and outside English they alter the stem."""
-    stems = [language.stem(word)]
-    if language.code == "en":
-        return stems
+        parts = [part for part in self._query.parts if not self._says_nothing(part)]
+        if all(part.role == "excluded" for part in parts):
+            parts = self._query.parts
+        clauses = [Clause(part, tuple(self._variants[part]), self._rarity(part)) for part in parts]
+        return Meaning(tuple(clauses), tuple(wordings[:_MOST_WORDINGS]))
 
-    plain = folded(word)
-    stems.append(language.stem(plain))
-    # An accented word whose stem differs is indexed as "plain=stem".
-    for term, _ in searcher.terms_with_prefix("spellings", f"{plain}=", limit=_MOST_VARIANTS):
-        stems.append(term.partition("=")[2])
-    return list(dict.fromkeys(stems))
+    def _variants_of(self, part: QueryPart) -> list[Variant]:
+        if part.prefix:
+            return [self._variant(text, 1.0) for text in completions(part.prefix, [], self._vocabulary)]
+
+        words = tuple(self._vocabulary.word(word, self._language) for word in part.words)
+        name = part.name or (words[0].plain if len(words) == 1 else "")
+        variants = [Variant(words, name)]
+        if part == self._query.unfinished and name:
+            context = [folded(other.words[-1]) for other in self._included[-2:-1]]
+            for text in completions(name, context, self._vocabulary):
+                if text != name:
+                    variants.append(self._variant(text, _COMPLETION_WEIGHT))
+        return variants
+
+    def _variant(self, text: str, weight: float) -> Variant:
+        text = lowered(text)
+        words = tuple(self._vocabulary.word(word, self._language) for word in words_of(text))
+        return Variant(words, "" if " " in text else folded(text), weight)
+
+    def _typed_wordings(self) -> list[Wording]:
+        """One for each variant of the last part."""
+        if not self._included:
+            return []
+        *earlier, last = self._included
+        start = self._stems(earlier)
+        wordings = {start + tuple(variant.stems): variant.weight for variant in reversed(self._variants[last])}
+        return [Wording(stems, weight) for stems, weight in reversed(wordings.items())]
+
+    def _add_synonyms(self) -> list[Wording]:
+        """Let each synonym do for every part that it stands for, and give the wordings that have one."""
+        parts = self._included
+        wordings = []
+        for places, synonym in synonyms_in(parts, self._vocabulary.index.version.synonyms, self._language):
+            variant = self._variant(synonym, _SYNONYM_WEIGHT / len(places))
+            for place in places:
+                self._variants[parts[place]].append(variant)
+            stems = self._stems(parts[: places.start]) + tuple(variant.stems) + self._stems(parts[places.stop :])
+            wordings.append(Wording(stems, _SYNONYM_WEIGHT))
+        return wordings
+
+    def _stems(self, parts: Sequence[QueryPart]) -> tuple[str, ...]:
+        return tuple(self._language[word] for part in parts for word in part.words)
+
+    def _says_nothing(self, part: QueryPart) -> bool:
+        """Whether it is a stop word, or the first letter of a word that is being typed."""
+        if part.role != "optional" or len(part.words) > 1 or part.prefix or part.name:
+            return False
+        (word,) = part.words
+        is_first_letter = part == self._query.unfinished and len(word) == 1 and word.isascii()
+        has_synonym = part != self._query.unfinished and len(self._variants[part]) > 1
+        return is_first_letter or (self._language.is_stop_word(word) and not has_synonym)
+
+    def _rarity(self, part: QueryPart) -> float:
+        """That of the rarest word of its commonest variant."""
+        pages = 0
+        for variant in self._variants[part]:
+            pages = max(pages, min(word.forms[0].pages if word.forms else 0 for word in variant.words))
+        return self._vocabulary.rarity(pages)

@@ -1,6 +1,5 @@
 """Turn a page into a document of the index."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -8,14 +7,22 @@ from msgspec import msgpack
 from tantivy import Document
 
 from crawler.core.compression import compress
-from crawler.core.records import Content, Meta
+from crawler.core.records import Content, Link, Meta
 from crawler.features.search.index.languages import Language, language_of
+from crawler.features.search.index.links import content_links, link_tags, url_hash
 from crawler.features.search.index.listings import DedupRecord, document_with
-from crawler.features.search.index.schema import SHOWN, TEMPLATE, site_tags, title_tags
+from crawler.features.search.index.outline import Entry, Outline, outline_entries
+from crawler.features.search.index.page_words import page_words
+from crawler.features.search.index.schema import SHOWN, TEMPLATE, WEIGHT, site_tags, title_tags, weight_value
 from crawler.features.search.index.text_store import StoredText
 from crawler.rules.urls import origin_of
 
 _LONGEST_PASSAGE = 3500  # Characters.
+_MOST_WORDS_IN_TAG = 4  # A longer heading is found by its words alone.
+
+# A page with more of its text in links than this is taken for a list of other pages. One of links alone loses so much.
+_ORDINARY_LINK_SHARE = 0.25
+_MOST_DAMPING = 0.5
 
 
 class PageDocument(NamedTuple):
@@ -33,25 +40,25 @@ def hidden_document(listing: DedupRecord) -> PageDocument:
 
 def searchable_document(listing: DedupRecord, title: str | None, meta: Meta, content: Content) -> PageDocument:
     """The document of a page that searches find."""
-    document = document_with(listing)
-
     language = language_of(meta.language, content.text)
-    _add_words(document, language, title or "", meta.description or "", content)
+    entries = outline_entries(content, language, is_pdf=meta.type == "pdf")
+    links = content_links(content)
+
+    document = document_with(listing)
+    _add_words(document, [title or "", meta.description or "", content.text], entries)
+    document.add_text("title", language.stems(title or ""))
+    for entry in entries:
+        document.add_text("headings", entry.stems)
 
     origin = origin_of(listing.url)
     document.add_text("path", unquote(listing.url[len(origin) :]))
-    tags = [SHOWN, f"type:{meta.type}", f"language:{language.code}", *site_tags(origin), *title_tags(title)]
+    tags = [SHOWN, f"type:{meta.type}", f"language:{language.code}", f"url:{url_hash(listing.url)}"]
+    tags += [*site_tags(origin), *title_tags(title), *_outline_tags(entries), *link_tags(listing.url, links, language)]
     for tag in tags:
         document.add_text("tags", tag)
+    document.add_float(WEIGHT, weight_value(listing.boost * _damping(content.text, links)))
 
-    stored_text = StoredText(
-        url=listing.url,
-        title=title,
-        description=meta.description,
-        type=meta.type,
-        language=language.code,
-        passages=[memoryview(compress(passage.encode())) for passage in _passages(content.text)],
-    )
+    stored_text = _stored_text(listing.url, title, meta, language, content.text, entries)
     return PageDocument(listing.key, document, msgpack.encode(stored_text))
 
 
@@ -62,27 +69,56 @@ def template_document(listing: DedupRecord, title: str | None, language: str | N
     return page
 
 
-def _add_words(document: Document, language: Language, title: str, description: str, content: Content) -> None:
-    title_stems, title_spellings = language.analyse(title)
-    description_stems, description_spellings = language.analyse(description)
-    text_stems, spellings = language.analyse(content.text)
-
-    document.add_text("title", title_stems)
-    for stems in (title_stems, description_stems, text_stems):
-        document.add_text("body", stems)
-    for heading in content.headings:  # Their spellings are among the text's.
-        document.add_text("headings", language.stems(heading))
-
-    spellings |= title_spellings | description_spellings
+def _add_words(document: Document, texts: list[str], entries: list[Entry]) -> None:
+    # A method's term may leave out its class, by which it is looked for all the same.
+    full_names = [entry.names[0] for entry in entries if entry.names and "." in entry.names[0]]
+    spellings = set()
+    for text in [*texts, " ".join(full_names)]:
+        if text:
+            words = page_words(text)
+            document.add_text("body", words.words)
+            spellings |= words.spellings
     document.add_text("spellings", " ".join(spellings))
 
 
-def _passages(text: str) -> Iterator[str]:
+def _outline_tags(entries: list[Entry]) -> set[str]:
+    tags = set()
+    for entry in entries:
+        if entry.stems.count(" ") < _MOST_WORDS_IN_TAG and (entry.is_heading or not entry.names):
+            tags.add(f"heading:{entry.stems}")
+        for name in entry.names:
+            tags.add(f"name:{name}")
+    return tags
+
+
+def _damping(text: str, links: list[Link]) -> float:
+    share = sum([len(link.text) for link in links]) / max(len(text), 1)
+    excess = (share - _ORDINARY_LINK_SHARE) / (1 - _ORDINARY_LINK_SHARE)
+    return 1 - _MOST_DAMPING * min(max(excess, 0), 1)
+
+
+def _stored_text(
+    url: str, title: str | None, meta: Meta, language: Language, text: str, entries: list[Entry]
+) -> StoredText:
+    passages = []
+    starts = []
     start = 0
     while start < len(text):
         end = _passage_end(text, start)
-        yield text[start:end]
+        passages.append(memoryview(compress(text[start:end].encode())))
+        starts.append(start)
         start = end
+
+    return StoredText(
+        url=url,
+        title=title,
+        description=meta.description,
+        type=meta.type,
+        language=language.code,
+        passages=passages,
+        outline=compress(msgpack.encode(Outline.of(entries))) if entries else b"",
+        passage_starts=starts,
+    )
 
 
 def _passage_end(text: str, start: int) -> int:

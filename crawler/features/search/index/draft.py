@@ -117,7 +117,7 @@ class Draft:
         self._searcher = open_folder(self._folder, self._meta).searcher
         shown = count_matches(self._searcher, exact_term("tags", SHOWN))
         templates = count_matches(self._searcher, exact_term("tags", TEMPLATE))
-        return IndexSnapshot(meta=self._meta, files=self._files, pages=shown - templates)
+        return IndexSnapshot(meta=self._meta, files=self._files, pages=shown - templates, format=3)
 
     @property
     def _segments(self) -> list[Segment]:

@@ -4,11 +4,10 @@ import re
 from collections import Counter
 from functools import cache, lru_cache
 from itertools import chain
-from operator import itemgetter
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
-from crawler.features.search.index.words import UNSPACED, folded, lowered, names_of, words_of
+from crawler.features.search.index.words import UNSPACED, folded, lowered, words_of
 
 # English comes first, to win a tie.
 _WITH_STOP_WORDS = {
@@ -50,22 +49,18 @@ _LONGEST_STOP_WORD = 8
 
 _MOST_CACHED_TOKENS = 100_000
 _LONGEST_CACHED_TOKEN = 49
-_LONGEST_SIMPLE_WORD = 29
 
 
-class Language(dict[str, tuple[str, str]]):
-    """Analyses text in one language, for the index and for queries.
+class Language(dict[str, str]):
+    """Stems words in one language. As a mapping, it takes whatever stands between spaces to its stems.
 
-    As a mapping, it takes a token (whatever stands between spaces) to its stems and its spellings, each joined by
-    spaces. A spelling is a word or name without case or accents, but not stemmed.
-
-    This runs for every token of every page. Pages repeat their words, so a dict of plain tuples that fills itself
-    costs a fraction of what stemming each word would.
+    Pages repeat their words, so a dict that fills itself costs a fraction of what stemming each word would.
     """
 
     def __init__(self, code: str) -> None:
         self.code = code
         self._stemmer = _stemmer(code)
+        self.is_stemmed = self._stemmer is not None
         self._stop_word_filter = _stop_word_filter(code)
 
     def stem(self, word: str) -> str:
@@ -79,47 +74,18 @@ class Language(dict[str, tuple[str, str]]):
     def is_stop_word(self, word: str) -> bool:
         return not self._stop_word_filter.analyze(word)
 
-    def analyse(self, text: str) -> tuple[str, set[str]]:
-        """The stems of a text, in order and joined by spaces, and the set of its tokens' spellings."""
-        analyses = list(map(self.__getitem__, text.split()))  # With `map`, no Python code runs for a cached token.
-        stems = " ".join(map(itemgetter(0), analyses))
-        spellings = set(map(itemgetter(1), analyses))
-        return stems, spellings
-
     def stems(self, text: str) -> str:
-        """The stems of a text, in order and joined by spaces."""
-        return " ".join([self[token][0] for token in text.split()])
+        """The stems of a text, in order and joined by single spaces."""
+        return " ".join(filter(None, map(self.__getitem__, text.split())))
 
-    def __missing__(self, token: str) -> tuple[str, str]:
-        text = lowered(token)
-        if text.isascii() and text.isalnum() and len(text) <= _LONGEST_SIMPLE_WORD:
-            stem = self.stem(text)
-            if stem == text:
-                stem = text  # The cache then holds one string, not two equal ones.
-            analysis = (stem, text)
-        else:
-            analysis = self._analyse_token(text)
-
+    def __missing__(self, token: str) -> str:
+        words = words_of(lowered(token))
+        stems = " ".join([word if UNSPACED.match(word) else self.stem(word) for word in words])
         if len(token) <= _LONGEST_CACHED_TOKEN:
             if len(self) >= _MOST_CACHED_TOKENS:
                 self._evict_half()
-            self[token] = analysis
-        return analysis
-
-    def _analyse_token(self, text: str) -> tuple[str, str]:
-        stems = []
-        spellings = names_of(text)
-        for word in words_of(text):
-            if UNSPACED.match(word):
-                stems.append(word)
-                continue
-            stem = self.stem(word)
-            plain = folded(word)
-            stems.append(stem)
-            spellings.append(plain)
-            if plain != word and self.stem(plain) != stem:  # So that it is found when typed without its accents.
-                spellings.append(f"{plain}={stem}")
-        return " ".join(stems), " ".join(spellings)
+            self[token] = stems
+        return stems
 
     def _evict_half(self) -> None:
         """The newest tokens go, because common words are met first."""

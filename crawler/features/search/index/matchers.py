@@ -12,8 +12,9 @@ from collections.abc import Iterator, Sequence
 from string import ascii_letters, digits
 from typing import NamedTuple
 
-from crawler.features.search.index.clauses import Clause
+from crawler.features.search.index.clauses import Clause, Variant
 from crawler.features.search.index.languages import Language
+from crawler.features.search.index.vocabulary import Word
 from crawler.features.search.index.words import UNSPACED, WORD, folded, lowered
 
 Span = tuple[int, int]  # Where a match begins and ends.
@@ -54,19 +55,19 @@ def skeleton_of(text: str) -> str:
     return text.translate(_SKELETON)
 
 
-def ascii_skeleton_of(data: bytes) -> str:
-    """A skeleton of bytes, with only their ASCII words.
+def ascii_skeleton_of(text: str) -> str:
+    """A skeleton with only the text's ASCII words.
 
-    It is twenty times as quick to make as the full one, and the same where there are no other letters.
+    It is ten times as quick to make as the full one, and the same where there are no other letters.
     """
-    return data.translate(_ASCII_SKELETON).decode("latin-1")
+    return text.encode("ascii", errors="replace").translate(_ASCII_SKELETON).decode()
 
 
 class AnalysedWord(NamedTuple):
     """A word of a text, with its stem and its place."""
 
     stem: str
-    spelling: str
+    written: str
     start: int
     end: int
 
@@ -75,26 +76,45 @@ def analyse_words(text: str, language: Language) -> list[AnalysedWord]:
     """Cut a whole text into words and stem them all, for `ClauseMatcher.find_among`."""
     words = []
     for match in _WRITTEN_WORD.finditer(text):
-        stems, spelling = language[match[0]]
         start, end = match.span()
-        for stem in stems.split():
-            words.append(AnalysedWord(stem, spelling, start, end))
+        for stem in language[match[0]].split():
+            words.append(AnalysedWord(stem, match[0], start, end))
     return words
 
 
 class ClauseMatcher:
-    """Finds one clause in a text."""
+    """Finds one clause in a text, in any of its variants."""
 
     def __init__(self, clause: Clause, language: Language) -> None:
-        self.needle = _needle(clause, language)  # What every match begins with, in a skeleton.
+        self.rarity = clause.rarity
+        prefix = clause.part.prefix
+        variants = (_as_variant(clause),) if prefix else clause.variants
+        self._matchers = [_VariantMatcher(variant, prefix, language) for variant in variants]
+        self.is_ascii = all(matcher.needle.isascii() for matcher in self._matchers)
+        # The first match from a place on. It may miss a word whose letters are not one for one with its stem's.
+        self.find = self._matchers[0].find if len(self._matchers) == 1 else self._find_any
+
+    def find_among(self, words: Sequence[AnalysedWord]) -> Iterator[Span]:
+        """Every match. This is the slow way, but it is right whatever normalising does to a word's letters."""
+        for matcher in self._matchers:
+            yield from matcher.find_among(words)
+
+    def _find_any(self, text: str, skeleton: str, at: int = 0) -> Span | None:
+        spans = (matcher.find(text, skeleton, at) for matcher in self._matchers)
+        return min(filter(None, spans), key=lambda span: (span[0], -span[1]), default=None)
+
+
+class _VariantMatcher:
+    def __init__(self, variant: Variant, prefix: str | None, language: Language) -> None:
+        self.needle = _needle(variant, prefix, language)  # What every match begins with, in a skeleton.
         self._language = language
-        self._prefix = clause.part.prefix
-        self._variants = clause.variants
-        self._is_unspaced = bool(UNSPACED.match(clause.part.words[0]))
-        self._simple_stems = _simple_stems(clause)
+        self._prefix = prefix
+        self._stems = [word.stems for word in variant.words]  # Those that each word may have.
+        self._is_unspaced = bool(UNSPACED.match(variant.words[0].plain))
+        self._dashes = variant.name[: len(variant.name) - len(variant.name.lstrip("-"))]  # Of a flag.
+        self._simple_stems = () if prefix or self._dashes else _simple_stems(variant)
 
     def find(self, text: str, skeleton: str, at: int = 0) -> Span | None:
-        """The first match from `at` on. It may miss a word whose letters are not one for one with its stem's."""
         needle = self.needle
         for _ in range(_MOST_FALSE_STARTS):
             at = skeleton.find(needle, at)
@@ -112,29 +132,27 @@ class ClauseMatcher:
                 end = skeleton.find(" ", at)
                 word = text[at:end] if self._simple_stems and end > 0 else None
                 if word is not None and word.isascii():  # The common case takes one lookup.
-                    if self._language[word][0] in self._simple_stems:
+                    if self._language[word] in self._simple_stems:
                         return at, end
                 else:
                     end = self._match_end(text, at)
-                    if end:
-                        return at, end
+                    if end and text.endswith(self._dashes, 0, at):
+                        return at - len(self._dashes), end
             at += 1
         return None
 
     def find_among(self, words: Sequence[AnalysedWord]) -> Iterator[Span]:
-        """Every match. This is the slow way, but it is right whatever normalising does to a word's letters."""
         if self._prefix and self._prefix.isalnum():
             for word in words:
-                if word.spelling.startswith(self._prefix):
+                if folded(lowered(word.written)).startswith(self._prefix):
                     yield word.start, word.end
             return
 
-        stems = tuple(word.stem for word in words)
-        for first, word in enumerate(words):
-            for variant in self._variants:
-                if variant and word.stem == variant[0] and stems[first : first + len(variant)] == variant:
-                    last_word = words[first + len(variant) - 1]
-                    yield word.start, last_word.end
+        for first in range(len(words) - len(self._stems) + 1):
+            if words[first].stem in self._stems[0]:
+                row = words[first : first + len(self._stems)]
+                if all(word.stem in stems for word, stems in zip(row, self._stems, strict=True)):
+                    yield row[0].start, row[-1].end
 
     def _match_end(self, text: str, at: int) -> int:
         """Where the match that begins at the needle ends, or 0 if there is none."""
@@ -143,29 +161,29 @@ class ClauseMatcher:
             word = WORD.match(text, last_letter)
             return word.end() if word else last_letter + 1
 
-        for stems in self._variants:
-            end = at
-            for stem in stems:
-                word = WORD.search(text, end, end + _NEXT_WORD_WITHIN)
-                if not word or self._language[word[0]][0] != stem:
-                    break
-                end = word.end()
-            else:
-                return end
-        return 0
+        end = at
+        for stems in self._stems:
+            word = WORD.search(text, end, end + _NEXT_WORD_WITHIN)
+            if not word or self._language[word[0]] not in stems:
+                return 0
+            end = word.end()
+        return end
 
 
-def _needle(clause: Clause, language: Language) -> str:
-    part = clause.part
-    if part.prefix:
-        return skeleton_of(part.prefix).strip()
-    characters = "".join(part.words)
+def _as_variant(clause: Clause) -> Variant:
+    """A prefix's own words, whether or not it has completions."""
+    return Variant(tuple(Word(folded(word), (folded(word),), ()) for word in clause.part.words), name="")
+
+
+def _needle(variant: Variant, prefix: str | None, language: Language) -> str:
+    if prefix:
+        return skeleton_of(prefix).strip()
+    characters = "".join(word.plain for word in variant.words)
     if UNSPACED.fullmatch(characters):
         return skeleton_of(characters).strip()
 
-    word = folded(part.words[0])
-    first_stems = [stems[0] for stems in clause.variants]
-    needle = _common_prefix(word, first_stems) or word[:1]
+    first = variant.words[0]
+    needle = _common_prefix(first.plain, [form.term for form in first.forms] or first.stems) or first.plain[:1]
     needle = needle.rstrip("+#")  # Those of C++ and C# are spaces in a skeleton.
     if len(needle) > 3 and needle[-1] in "ie":  # A stemmer may have changed the last letter, as in happi.
         needle = needle[:-1]
@@ -177,16 +195,16 @@ def _needle(clause: Clause, language: Language) -> str:
     return needle
 
 
-def _common_prefix(word: str, stems: Sequence[str]) -> str:
+def _common_prefix(word: str, others: Sequence[str]) -> str:
     prefix = word
-    for stem in stems:
-        while not stem.startswith(prefix):
+    for other in others:
+        while not other.startswith(prefix):
             prefix = prefix[:-1]
     return prefix
 
 
-def _simple_stems(clause: Clause) -> set[str]:
-    """The stems of the variants that are one word which ends at a skeleton's next space, as C, C++ and C# may not."""
-    if clause.part.prefix:
-        return set()
-    return {stems[0] for stems in clause.variants if len(stems) == 1 and stems[0][1:].isalnum()}
+def _simple_stems(variant: Variant) -> tuple[str, ...]:
+    """Its stems, if it is one word which ends at a skeleton's next space, as C, C++ and C# may not."""
+    if len(variant.words) > 1:
+        return ()
+    return tuple(stem for stem in variant.words[0].stems if stem[1:].isalnum())

@@ -1,8 +1,16 @@
 """The fields of an index, and the tags that filters and title bonuses match. Both are part of the stored format.
 
-A page that is shown has these tags: `shown`, `type:TYPE`, `language:CODE`, `site:HOST` for its host and each domain
-above it, `title:KEY` for its whole title and `part:KEY` for each part of that. A site's template is a
-document like a page's, with the tag `template` too.
+A page that is shown has these tags:
+
+shown, type:TYPE, language:CODE
+site:HOST           for its host and each domain above it
+title:KEY           for its whole title, and part:KEY for each part of that
+heading:STEMS       for each of its short headings
+name:NAME           for each name that it defines
+url:HASH            of its URL
+link:HASHES         for each short link in its content: of the link's stems, of its URL, and of its fragment
+
+A site's template is a document like a page's, with the tag `template` too.
 """
 
 import re
@@ -15,6 +23,11 @@ from crawler.rules.urls import host_of, is_address, split_origin
 TYPES = ("html", "pdf", "text")
 SHOWN = "shown"  # The tag of every page that is not hidden as a duplicate.
 TEMPLATE = "template"
+WEIGHT = "weight"
+
+# tantivy multiplies a score by log2(2 + value), which it works out in 32 bits, and so by 1 to 127.
+WEIGHT_SCALE = 12.5
+_HIGHEST_MULTIPLIER = 125
 
 _TITLE_SEPARATOR = re.compile(r"\s(?:[–—·•»/-]|::)\s|[|｜]")
 _MOST_TITLE_PARTS = 6
@@ -24,11 +37,13 @@ _LONGEST_TITLE_KEY = 300
 def _build_schema() -> Schema:
     builder = SchemaBuilder()
 
-    # Stems. The body has the title's too, so that it alone decides a match.
+    # Words as they are written, but for case and accents. It has the title's too, so that it alone decides a match.
+    # The first format had stems here, which `vocabulary` finds as it finds any other form of a word.
     builder.add_text_field("body", tokenizer_name="whitespace")
+    # Stems.
     builder.add_text_field("title", tokenizer_name="whitespace")
     builder.add_text_field("headings", tokenizer_name="whitespace")
-    # Words and names that are not stemmed, for prefixes, exact names and suggestions.
+    # What the body cannot tell: whole names and flags, and a term such as "cafe=café" for each word with accents.
     builder.add_text_field("spellings", tokenizer_name="whitespace", index_option="basic")
 
     builder.add_text_field("tags", tokenizer_name="raw", index_option="basic")
@@ -40,10 +55,19 @@ def _build_schema() -> Schema:
     builder.add_bytes_field("fingerprint", indexed=True)
     builder.add_bytes_field("stands_for", indexed=True)  # The fingerprint again, only on the copy that is shown.
     builder.add_bytes_field("listing", stored=True)
+
+    # The first format has only the fields above, and they must keep their numbers.
+    builder.add_float_field(WEIGHT, fast=True)
     return builder.build()
 
 
 SCHEMA = _build_schema()
+
+
+def weight_value(factor: float) -> float:
+    """What the field `weight` holds for a page whose score is to be multiplied by `factor` and `WEIGHT_SCALE`."""
+    multiplier = min(max(factor * WEIGHT_SCALE, 1), _HIGHEST_MULTIPLIER)
+    return float(2**multiplier - 2)
 
 
 def default_text_tag(fingerprint: bytes) -> str:

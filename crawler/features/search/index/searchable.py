@@ -1,11 +1,12 @@
 """A version of an index that can be searched, and the bound on how many of them a process keeps open."""
 
 import threading
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 
 from tantivy import DocAddress, Searcher
 
 from crawler.features.search.index.index_cache import IndexCache
+from crawler.features.search.index.listings import read_listing
 from crawler.features.search.index.schema import TEMPLATE, exact_term
 from crawler.features.search.index.segments import segments_of
 from crawler.features.search.index.text_store import StoredText, decode_stored_text
@@ -27,6 +28,7 @@ class SearchableIndex:
         searcher, text_stores = index_cache.open(version.served)
         self.version = version
         self.is_public = version.public
+        self.token = object()  # Stands for it in caches, which must not keep it open.
         self.segment_count = len(text_stores)
         self._index_cache = index_cache
         self._searcher: Searcher | None = searcher
@@ -34,6 +36,7 @@ class SearchableIndex:
         self._has_deletes = any(segment["deletes"] for segment in segments_of(version.served.meta))
         self.languages = self._tag_values("language:")
         self.types = sorted(self._tag_values("type:"))
+        self.hosts = _hosts_of(searcher)
         self.has_templates = self.has_term(searcher, "tags", TEMPLATE)
 
     @property
@@ -61,6 +64,10 @@ class SearchableIndex:
             return decode_stored_text(text_store[address.doc])
         except OSError as error:
             raise DamagedError(f"Cannot read {text_store.path}: {error.strerror}. See --data.") from error
+
+    def urls_of(self, addresses: list[DocAddress]) -> list[str]:
+        searcher = self.searcher()
+        return [read_listing(searcher.doc(address)).url for address in addresses]
 
     def has_term(self, searcher: Searcher, field: str, term: str) -> bool:
         """Whether any page has a term. The dictionary alone is quicker, but counts removed pages until a merge."""
@@ -136,3 +143,13 @@ class OpenIndexes:
 
 def _size_of(index: SearchableIndex) -> int:
     return max(index.segment_count, _LEAST_SEGMENTS)
+
+
+def _hosts_of(searcher: Searcher) -> set[str]:
+    """A page is tagged with each domain above its host too. A host has more pages than those below it account for."""
+    tags = searcher.terms_with_prefix("tags", "site:")
+    pages_by_site = Counter({tag.removeprefix("site:"): pages for tag, pages in tags})
+    pages_below: Counter[str] = Counter()
+    for site, pages in pages_by_site.items():
+        pages_below[site.partition(".")[2]] += pages
+    return set(pages_by_site - pages_below)

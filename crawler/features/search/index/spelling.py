@@ -1,4 +1,4 @@
-"""For a word that no page has, find the commonest indexed word that is an edit or two away."""
+"""For a word or name that no page has, find what was meant: one that begins so, or is an edit or two away."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,86 +9,125 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 from tantivy import Occur, Query, Searcher
 
+from crawler.features.search.index.query_pieces import phrase
 from crawler.features.search.index.schema import count_matches, exact_term
-from crawler.features.search.index.words import UNSPACED, folded
+from crawler.features.search.index.vocabulary import Vocabulary
+from crawler.features.search.index.words import UNSPACED, folded, words_of
 
 _SHORTEST_WORD = 3
-_LONGEST_WORD = 40
+_LONGEST_WORD = 60
 _SHORTEST_WITH_TWO_EDITS = 6
 _PREFIX_LENGTH = 2  # The indexed words that begin with the same letters are compared with the misspelled one.
 _MOST_COMPARED = 5000  # Of those, in each index.
-_MOST_FINALISTS = 5
+_MOST_FINALISTS = 8
 _ALPHABET_BLOCK = 32  # Code points.
+
+# How much likelier a word is to have been meant: if a page defines it, for each letter that a completion adds, if its
+# letters were all typed, and for each page on which it stands beside the query's next or previous word.
+_DEFINED_ODDS = 8
+_COMPLETED_LETTER_ODDS = 0.8
+_NO_WRONG_LETTER_ODDS = 4
+_SIDE_BY_SIDE_ODDS = 30
+
+
+class Context(NamedTuple):
+    """The words around a misspelled one, without their accents."""
+
+    before: str | None
+    after: str | None
+    others: Sequence[str]
 
 
 class _Candidate(NamedTuple):
-    word: str
-    edits: int
+    text: str
+    edits: int  # A completion counts as one.
     pages: int
+    odds: float
 
 
-def nearest_word(word: str, context: Sequence[str], searchers: Sequence[Searcher]) -> str | None:
-    """The best correction of a word. Of several equally near, it is the one that goes best with the `context` words."""
-    word = folded(word)
-    if not _is_correctable(word):
+def best_correction(typed: str, context: Context, vocabularies: Sequence[Vocabulary]) -> str | None:
+    """Of the nearest, the likeliest beside the query's other words. It is spelled as most pages spell it."""
+    typed = folded(typed)
+    if not _is_correctable(typed):
         return None
 
-    best_candidates = sorted(_candidates(word, searchers), key=_rank)[:_MOST_FINALISTS]
-    # The words of removed pages stay in the dictionary until a merge, and must not be given away.
-    finalists = [candidate for candidate in best_candidates if _pages_with([candidate.word], searchers)]
+    finalists: list[_Candidate] = []
+    for candidate in sorted(_candidates(typed, vocabularies), key=_rank):
+        if len(finalists) == _MOST_FINALISTS or (finalists and candidate.edits > finalists[0].edits):
+            break
+        # The words of removed pages stay in the dictionary until a merge, and must not be given away.
+        if any(vocabulary.has(_field_of(candidate.text), candidate.text) for vocabulary in vocabularies):
+            finalists.append(candidate)
     if not finalists:
         return None
 
-    nearest = [candidate for candidate in finalists if candidate.edits == finalists[0].edits]
-    if len(nearest) == 1 or not context:
-        return nearest[0].word
-
-    def fit_with_context(candidate: _Candidate) -> float:
-        pages_together = _pages_with([candidate.word, *context], searchers)
-        return pages_together**2 / candidate.pages
-
-    return max(nearest, key=fit_with_context).word
+    best = finalists[0]
+    if len(finalists) > 1 and context.others:
+        best = max(finalists, key=lambda candidate: candidate.odds * _fit(candidate.text, context, vocabularies))
+    return _with_accents(best, vocabularies)
 
 
 def _is_correctable(word: str) -> bool:
     if not _SHORTEST_WORD <= len(word) <= _LONGEST_WORD or UNSPACED.match(word):
         return False
-    digits = sum(character.isdigit() for character in word)
-    return digits <= len(word) / 2
+    letters = sum(character.isalpha() for character in word)
+    return letters >= sum(character.isdigit() for character in word) and letters > 1
 
 
-def _rank(candidate: _Candidate) -> tuple[int, int, str]:
-    return candidate.edits, -candidate.pages, candidate.word
+def _field_of(text: str) -> str:
+    return "body" if words_of(text) == [text] else "spellings"
 
 
-def _candidates(word: str, searchers: Sequence[Searcher]) -> list[_Candidate]:
+def _rank(candidate: _Candidate) -> tuple[int, float, str]:
+    return candidate.edits, -candidate.odds * candidate.pages, candidate.text
+
+
+def _candidates(typed: str, vocabularies: Sequence[Vocabulary]) -> list[_Candidate]:
     page_counts: Counter[str] = Counter()
-    for searcher in searchers:
-        page_counts.update(_near_spellings(word, searcher))
-    return [
-        _Candidate(spelling, edits=OSA.distance(word, spelling), pages=pages)
-        for spelling, pages in page_counts.items()
-        if pages
-    ]
+    for vocabulary in vocabularies:
+        page_counts.update(_near(typed, vocabulary.searcher))
+
+    candidates = []
+    for text, pages in page_counts.items():
+        edits = OSA.distance(typed, text)
+        odds = 1.0
+        if text.startswith(typed):
+            odds = _COMPLETED_LETTER_ODDS**edits
+            edits = 1
+        if len(text) > len(typed) or sorted(text) == sorted(typed):
+            odds *= _NO_WRONG_LETTER_ODDS
+        if any(vocabulary.searcher.doc_freq("tags", f"name:{text}") for vocabulary in vocabularies):
+            odds *= _DEFINED_ODDS
+        candidates.append(_Candidate(text, edits, pages, odds))
+    return candidates
 
 
-def _near_spellings(word: str, searcher: Searcher) -> dict[str, int]:
-    """The spellings that are near a word, each with the number of pages in one index that have it."""
-    most_edits = 2 if len(word) >= _SHORTEST_WITH_TWO_EDITS else 1
-    same_prefix = dict(searcher.terms_with_prefix("spellings", word[:_PREFIX_LENGTH], limit=_MOST_COMPARED))
-    near = process.extract(word, list(same_prefix), scorer=OSA.distance, score_cutoff=most_edits, limit=None)
+def _near(typed: str, searcher: Searcher) -> dict[str, int]:
+    """The words and names that are near, each with the number of pages in one index that have it."""
+    page_counts = {}
+    for field in ("spellings", "body"):
+        alike = dict(searcher.terms_with_prefix(field, typed[: _prefix_length(typed)], limit=_MOST_COMPARED))
+        most_edits = 2 if len(typed) >= _SHORTEST_WITH_TWO_EDITS else 1
+        for text, _, _ in process.extract(typed, list(alike), scorer=OSA.distance, score_cutoff=most_edits, limit=None):
+            page_counts[text] = alike[text]
+        page_counts.update(searcher.terms_with_prefix(field, typed, limit=4 * _MOST_FINALISTS))
 
-    # A term with "=" in it leads from a spelling to a stem, and is no word.
-    page_counts = {spelling: same_prefix[spelling] for spelling, _, _ in near if "=" not in spelling}
-    for spelling in _prefix_edits(word):
-        page_counts[spelling] = searcher.doc_freq("spellings", spelling)
-    return page_counts
+    field = _field_of(typed)
+    for text in _prefix_edits(typed):
+        page_counts[text] = searcher.doc_freq(field, text) or page_counts.get(text, 0)
+    # A term with "=" in it leads from a word to its accents.
+    return {text: pages for text, pages in page_counts.items() if pages and "=" not in text and text != typed}
+
+
+def _prefix_length(typed: str) -> int:
+    """The dashes of a flag come on top."""
+    return _PREFIX_LENGTH + len(typed) - len(typed.lstrip("-"))
 
 
 def _prefix_edits(word: str) -> Iterator[str]:
     """The strings that are one edit away from a word and may begin otherwise."""
     letters = _alphabet_of(word)
-    for position in range(_PREFIX_LENGTH):
+    for position in range(min(_prefix_length(word), len(word) - 1)):
         head = word[:position]
         tail = word[position:]
         yield head + tail[1:]  # Deletion.
@@ -107,7 +146,30 @@ def _alphabet_of(word: str) -> str:
     return "".join(character for character in characters if character.isalpha())
 
 
-def _pages_with(words: Sequence[str], searchers: Sequence[Searcher]) -> int:
-    """The number of pages that have all the words, as they are spelled."""
-    query = Query.boolean_query([(Occur.Must, exact_term("spellings", folded(word))) for word in words])
-    return sum(count_matches(searcher, query) for searcher in searchers)
+def _fit(text: str, context: Context, vocabularies: Sequence[Vocabulary]) -> float:
+    """How well a candidate goes with the other words, in pages."""
+
+    def pages(query: Query) -> int:
+        return sum(count_matches(vocabulary.searcher, query) for vocabulary in vocabularies)
+
+    own = exact_term(_field_of(text), text)
+    others = [exact_term("body", word) for word in context.others]
+    together = pages(Query.boolean_query([(Occur.Must, query) for query in (own, *others)]))
+
+    side_by_side = 0
+    if context.before:
+        side_by_side += pages(phrase("body", [context.before, *words_of(text)]))
+    if context.after:
+        side_by_side += pages(phrase("body", [*words_of(text), context.after]))
+    return together + _SIDE_BY_SIDE_ODDS * side_by_side
+
+
+def _with_accents(candidate: _Candidate, vocabularies: Sequence[Vocabulary]) -> str:
+    page_counts: Counter[str] = Counter()
+    for vocabulary in vocabularies:
+        for form in vocabulary.accented(candidate.text):
+            if vocabulary.has("spellings", f"{candidate.text}={form.term}"):
+                page_counts[form.term] += form.pages
+    if 2 * page_counts.total() < candidate.pages:
+        return candidate.text
+    return max(page_counts, key=page_counts.__getitem__)

@@ -1,87 +1,137 @@
-"""Did you mean: the query again, with the words that no page has corrected."""
+"""Did you mean: the query again, with the words that no page has completed or corrected."""
 
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from tantivy import Searcher
-
+from crawler.features.search.index.completions import completions
 from crawler.features.search.index.languages import language
+from crawler.features.search.index.query_pieces import phrase
 from crawler.features.search.index.searchable import SearchableIndex
-from crawler.features.search.index.syntax import ParsedQuery, rewrite_words
-from crawler.features.search.index.words import COMPOUND, WORD, folded, lowered
+from crawler.features.search.index.synonyms import synonyms_in
+from crawler.features.search.index.syntax import ParsedQuery, QueryPart, rewrite_words
+from crawler.features.search.index.vocabulary import Vocabulary
+from crawler.features.search.index.words import COMPOUND, FLAG, WORD, folded, lowered
 
-_MOST_CORRECTED_WORDS = 3
+_MOST_CORRECTED = 3
 _MOST_INDEXES_CONSULTED = 20  # The largest.
-_CONTEXT_PARTS = 4  # The parts, at a query's start, whose words help to choose between corrections.
+_MOST_CONTEXT_WORDS = 4
 
 
 def did_you_mean(query: ParsedQuery, indexes: Sequence[SearchableIndex]) -> str | None:
     """A corrected query, or None if every word is in some page or has nothing near it that is."""
-    if not indexes:
-        return None
-    misspelled = _unknown_words(query, indexes)[:_MOST_CORRECTED_WORDS]
-    if not misspelled:
+    unknown = _unknown(query, indexes)
+    if not unknown or not indexes:
         return None
 
     from crawler.features.search.index import spelling  # Loading rapidfuzz takes longer than most searches.
 
     largest_first = sorted(indexes, key=lambda index: index.version.served.pages, reverse=True)
-    searchers = [index.searcher() for index in largest_first[:_MOST_INDEXES_CONSULTED]]
-    context = _context_words(query, misspelled)
-    corrections = {}
-    for word in misspelled:
-        correction = spelling.nearest_word(word, context, searchers)
-        if correction:
-            corrections[word] = correction
+    vocabularies = [Vocabulary(index) for index in largest_first[:_MOST_INDEXES_CONSULTED]]
+    corrections: dict[str, str] = {}
+    for part in [part for part in query.parts if unknown.get(part)][:_MOST_CORRECTED]:
+        for typed in unknown[part][:_MOST_CORRECTED]:
+            before, after, others = _words_around(typed, part, query, unknown)
+            correction = spelling.best_correction(typed, spelling.Context(before, after, others), vocabularies)
+            if correction:
+                corrections[typed] = correction
+                if typed == part.name:
+                    break
 
     suggestion = rewrite_words(query.text, partial(_corrected, corrections=corrections))
     return suggestion if suggestion != query.text else None
 
 
-def _unknown_words(query: ParsedQuery, indexes: Sequence[SearchableIndex]) -> list[str]:
-    """The words that no page has. A name with such a word in it comes too, before that word."""
-    parts = [part for part in query.parts if part.role != "excluded" and not part.prefix]
-    unknown = {word for part in parts for word in part.words}
+def _unknown(query: ParsedQuery, indexes: Sequence[SearchableIndex]) -> dict[QueryPart, list[str]]:
+    """For each part that has any, its name and then its words, as far as no page has them."""
+    parts = [part for part in query.parts if part.role != "excluded"]
+    unknown = {part: [*filter(None, [part.name]), *part.words] for part in parts if not part.prefix}
     for index in indexes:  # In one pass, because each may have to be opened.
         if not unknown:
             break
-        searcher = index.searcher()
-        unknown = {word for word in unknown if not _is_known(word, index, searcher)}
-
-    words = []
-    for part in parts:
-        unknown_in_part = [word for word in part.words if word in unknown]
-        if unknown_in_part and part.name:
-            words.append(part.name)
-        words += unknown_in_part
-    return words
+        vocabulary = Vocabulary(index)
+        for part in _with_synonyms(parts, index):
+            unknown.pop(part, None)
+        for part, texts in list(unknown.items()):
+            unknown[part] = _unknown_in(part, texts, vocabulary, is_unfinished=part == query.unfinished)
+            if not unknown[part]:
+                del unknown[part]
+    return unknown
 
 
-def _is_known(word: str, index: SearchableIndex, searcher: Searcher) -> bool:
-    languages = [language(code) for code in index.languages]
-    if any(index.has_term(searcher, "body", page_language.stem(word)) for page_language in languages):
+def _with_synonyms(parts: list[QueryPart], index: SearchableIndex) -> list[QueryPart]:
+    found = []
+    for code in index.languages:
+        for places, _ in synonyms_in(parts, index.version.synonyms, language(code)):
+            found += parts[places.start : places.stop]
+    return found
+
+
+def _unknown_in(part: QueryPart, texts: list[str], vocabulary: Vocabulary, *, is_unfinished: bool) -> list[str]:
+    if is_unfinished and completions(part.name or folded(part.words[-1]), [], vocabulary):
+        return []
+    if part.name and _has_name(part, part.name, vocabulary):
+        return []
+    return [text for text in texts if text == part.name or not _has_word(text, vocabulary)]
+
+
+def _has_name(part: QueryPart, name: str, vocabulary: Vocabulary) -> bool:
+    """Whether a page has it, or has its words side by side, as os.path.join has those of os.path."""
+    if vocabulary.has("spellings", name):
         return True
-    if index.has_term(searcher, "spellings", folded(word)):
-        return True
-    return any(page_language.is_stop_word(word) for page_language in languages)
+    side_by_side = phrase("body", [folded(word) for word in part.words])
+    return bool(vocabulary.searcher.search(side_by_side, limit=1, count=False).hits)
 
 
-def _context_words(query: ParsedQuery, misspelled: Sequence[str]) -> list[str]:
-    words = []
-    for part in query.parts[:_CONTEXT_PARTS]:
-        if part.role != "excluded":
-            words += [word for word in part.words if word not in misspelled]
-    return words
+def _has_word(word: str, vocabulary: Vocabulary) -> bool:
+    for code in vocabulary.index.languages:
+        page_language = language(code)
+        forms = vocabulary.word(word, page_language).forms
+        if any(vocabulary.has("body", form.term) for form in forms) or page_language.is_stop_word(word):
+            return True
+    return False
+
+
+def _words_around(
+    typed: str, part: QueryPart, query: ParsedQuery, unknown: Mapping[QueryPart, list[str]]
+) -> tuple[str | None, str | None, list[str]]:
+    """The known words just before and just after a word or name, and a few of all the known ones."""
+    own = part.words if typed == part.name else (typed,)
+    words: list[str | None] = []  # None for one that no page has.
+    first = 0
+    for each in query.parts:
+        if each == part:
+            first = len(words) + each.words.index(own[0])
+        if each.role != "excluded":
+            words += [None if word in unknown.get(each, ()) else folded(word) for word in each.words]
+
+    before = words[:first]
+    after = words[first + len(own) :]
+    others = [word for word in before + after if word]
+    return before[-1] if before else None, after[0] if after else None, others[:_MOST_CONTEXT_WORDS]
 
 
 def _corrected(text: str, corrections: Mapping[str, str]) -> str:
-    """A compound, such as pg_dupm, is corrected whole if it can be, and otherwise word by word."""
+    """A flag or a compound, such as pg_dupm, is corrected whole if it can be, and otherwise word by word."""
 
     def correct_word(word: re.Match[str]) -> str:
-        return corrections.get(lowered(word[0]), word[0])
+        return _in_case_of(word[0], corrections.get(lowered(word[0])))
 
     def correct_compound(compound: re.Match[str]) -> str:
-        return corrections.get(lowered(compound[0])) or WORD.sub(correct_word, compound[0])
+        whole = corrections.get(folded(lowered(compound[0])))
+        return _in_case_of(compound[0], whole) if whole else WORD.sub(correct_word, compound[0])
 
+    flag = FLAG.match(text)
+    if flag and flag[0].lower() in corrections:
+        return corrections[flag[0].lower()] + COMPOUND.sub(correct_compound, text[flag.end() :])
     return COMPOUND.sub(correct_compound, text)
+
+
+def _in_case_of(typed: str, correction: str | None) -> str:
+    if not correction:
+        return typed
+    if typed.isupper():
+        return correction.upper()
+    if typed.istitle():
+        return correction.capitalize()
+    return correction

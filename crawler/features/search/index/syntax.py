@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from crawler.features.search.index.words import COMPOUND, UNSPACED, folded, lowered, names_of, words_of
+from crawler.features.search.index.words import COMPOUND, FLAG, UNSPACED, folded, lowered, names_of, words_of
 
 # Whatever is beyond these limits is ignored.
 _LONGEST_QUERY = 1000  # Characters.
@@ -13,6 +13,8 @@ _LONGEST_PHRASE = 40  # Words.
 _MOST_PARTS = 40
 _MOST_PREFIXES = 4
 _MOST_EXCLUDED_FILTERS = 8
+
+_LONGEST_SURE_FLAG = 3  # Characters, as in -rf.
 
 _QUOTES = '"“”„«»「」＂'
 _MINUS = r"(?P<minus>(?<!\S)-(?=[^\s-]))"
@@ -31,7 +33,7 @@ class QueryPart(NamedTuple):
 
     words: tuple[str, ...]
     role: Role = "optional"  # A page without an optional part is still found, after those that have them all.
-    name: str | None = None  # Its exact spelling, if it is a name.
+    name: str | None = None  # Its exact spelling, if it is a name or a flag.
     prefix: str | None = None  # What a word or name must begin with, if it ended in a star.
 
 
@@ -50,17 +52,25 @@ class ParsedQuery(NamedTuple):
     parts: list[QueryPart]
     filters: list[Filter]
     excluded_filters: list[Filter]  # Those with a minus before them.
+    exclusions: list[str]  # Words, phrases and filters, as they were typed after each minus.
+    unfinished: QueryPart | None = None  # Its last part, if more of that may be about to be typed.
 
 
-def parse_query(typed: str) -> ParsedQuery:
+def parse_query(typed: str, is_known_flag: Callable[[str], bool], *, typing: bool = False) -> ParsedQuery:
+    """A word after a minus is left out, unless it is a flag: a letter or two, or one that `is_known_flag`."""
     text = without_surrogates(typed[:_LONGEST_QUERY])
     plain_items = []
     parts: list[QueryPart] = []
     filters = {}  # By name, as the last of each counts.
     excluded_filters = []
+    exclusions = []
+    unfinished = None
 
     for item in _ITEM.finditer(text):
-        is_excluded = bool(item["minus"])
+        flag = _flag_of(item, is_known_flag)
+        is_excluded = bool(item["minus"]) and not flag
+        if is_excluded:
+            exclusions.append(item[0][1:])
         if item["filter"]:
             name = item["filter"].lower().removeprefix("file")
             filter = Filter(name, item["value"].strip(_QUOTES))
@@ -71,13 +81,18 @@ def parse_query(typed: str) -> ParsedQuery:
             continue
 
         item_text = lowered(item["bare"] or item["quoted"])
-        if item["bare"]:
+        if flag:
+            parts.append(QueryPart(_phrase_words(flag), name=flag))
+            parts += _bare_parts(lowered(item[0])[len(flag) :], is_excluded=False, allow_prefix=False)
+        elif item["bare"]:
             prefix_count = sum(1 for part in parts if part.prefix)
             parts += _bare_parts(item_text, is_excluded=is_excluded, allow_prefix=prefix_count < _MOST_PREFIXES)
         else:
             parts.append(_phrase(item_text, "excluded" if is_excluded else "required"))
         if not is_excluded:
             plain_items.append(item_text)
+        if typing and parts and item["bare"] and not is_excluded and item.end() == len(text):
+            unfinished = parts[-1]
 
     distinct_parts = list(dict.fromkeys(part for part in parts if part.words))
     return ParsedQuery(
@@ -86,11 +101,13 @@ def parse_query(typed: str) -> ParsedQuery:
         parts=distinct_parts[:_MOST_PARTS],
         filters=list(filters.values()),
         excluded_filters=excluded_filters[:_MOST_EXCLUDED_FILTERS],
+        exclusions=exclusions[:_MOST_PARTS],
+        unfinished=unfinished,
     )
 
 
 def rewrite_words(query: str, rewrite: Callable[[str], str]) -> str:
-    """Rewrite each word or phrase of a query. Its filters and exclusions are left as they are."""
+    """Rewrite each word or phrase of a query. Its filters and the words after a minus are left as they are."""
 
     def rewrite_item(item: re.Match[str]) -> str:
         if item["filter"] or item["minus"]:
@@ -103,6 +120,16 @@ def rewrite_words(query: str, rewrite: Callable[[str], str]) -> str:
 def without_surrogates(text: str) -> str:
     """The text with a question mark for each lone surrogate, which tantivy and JSON cannot take."""
     return text.encode(errors="replace").decode()
+
+
+def _flag_of(item: re.Match[str], is_known_flag: Callable[[str], bool]) -> str | None:
+    """The flag that an item is, with or without a value."""
+    match = FLAG.match(item[0])
+    if not match or item[0][match.end() :][:1] not in ("", "=", ","):
+        return None
+    flag = match[0].lower()
+    is_flag = not item["minus"] or len(flag) <= _LONGEST_SURE_FLAG or is_known_flag(flag)
+    return flag if is_flag else None
 
 
 def _phrase(text: str, role: Role) -> QueryPart:
@@ -164,5 +191,7 @@ def _as_name(text: str) -> str | None:
     """The text without its accents, if all of it is one name."""
     if text.isalnum():
         return None
+    if FLAG.fullmatch(text):
+        return text
     plain = folded(text)
     return plain if plain in names_of(text) else None

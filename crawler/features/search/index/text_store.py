@@ -29,6 +29,8 @@ class StoredText(Struct, frozen=True, array_like=True, gc=False):
     type: str
     language: str
     passages: list[memoryview]  # Compressed apart, so that a snippet decompresses only as many as it reads.
+    outline: bytes = b""  # Compressed. The first format has neither this nor what follows.
+    passage_starts: list[int] = []  # In the page's text.
 
 
 decode_stored_text = msgpack.Decoder(StoredText).decode

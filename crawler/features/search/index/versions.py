@@ -55,6 +55,7 @@ class IndexSnapshot(Struct, frozen=True):
     meta: IndexMeta | None = None  # None for an index with nothing in it yet.
     files: dict[str, IndexFile] = {}
     pages: int = 0  # Those that are shown.
+    format: int = 1
 
 
 class IndexVersion(Struct, frozen=True):

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-_LONGEST_WORD = 60  # Characters. The rest is cut off.
+_LONGEST_NAME = 100  # Characters. The rest is cut off.
 
 # \w leaves out combining marks, which would cut Indic, Hebrew and Arabic words apart.
 _ACCENTS = "\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670"
@@ -25,6 +25,7 @@ COMPOUND = re.compile(rf"_{{0,4}}{_SPACED_WORD}(?>[._:/@-]{{1,3}}{_SPACED_WORD})
 # Words that underscores, dots or double colons join, as in pg_dump or std::vector.
 _NAME = re.compile(rf"_{{0,4}}{_SPACED_WORD}(?>(?:\.?_{{1,4}}\.?|\.|::){_SPACED_WORD})*+_{{0,4}}")
 _DOT_NAME = re.compile(r"(?<![^\s(/*])\.[a-z][a-z0-9]*+(?!\.?\w)")  # As in .NET or .htaccess.
+FLAG = re.compile(r"--?[a-z][a-z0-9]*+(?>[_-][a-z0-9]++)*+", re.IGNORECASE | re.ASCII)  # As in -m or --dry-run.
 _ACCENT = re.compile(f"[{_ACCENTS}]")
 
 # Normalising a run of combining marks takes quadratic time. No real text has over 30 (UAX #15, section 13).
@@ -45,10 +46,15 @@ def lowered(text: str) -> str:
     """The text in lower case, with ligatures, full-width letters and the like in their ordinary form (NFKC)."""
     if text.isascii():
         return text.lower()
+    return ordinary(text).casefold()
+
+
+def ordinary(text: str) -> str:
+    """The text with ligatures, full-width letters and the like in their ordinary form (NFKC)."""
     text = text.translate(_WITHOUT_SIGNS)
     if len(text) > _MOST_MARKS:
         text = _TOO_MANY_MARKS.sub(r"\1 ", text)
-    return unicodedata.normalize("NFKC", text).casefold()
+    return unicodedata.normalize("NFKC", text)
 
 
 def folded(text: str) -> str:
@@ -62,7 +68,7 @@ def folded(text: str) -> str:
 
 def words_of(text: str) -> list[str]:
     """The words in lowered text. Accents that stand alone are not words."""
-    return [word[:_LONGEST_WORD] for word in WORD.findall(text) if folded(word)]
+    return [word for word in WORD.findall(text) if folded(word)]
 
 
 def names_of(text: str) -> list[str]:
@@ -74,4 +80,4 @@ def names_of(text: str) -> list[str]:
             parts = name.replace("::", ".").split(".")
             names += [part for part in parts if "_" in part]
         names += _DOT_NAME.findall(text)
-    return [folded(name)[:_LONGEST_WORD] for name in names]
+    return [folded(name)[:_LONGEST_NAME] for name in names]

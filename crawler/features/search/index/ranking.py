@@ -1,0 +1,196 @@
+"""How pages are scored.
+
+The body alone decides whether a page matches. Its BM25 score is raised by bonuses: for the words in the title and
+headings, for a page that defines a name, for a query that is a whole title or heading, and for the links that point at
+the page with the query's words. The sum is multiplied by the page's weight, which `documents` gives it.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice, product
+
+from tantivy import Query
+
+from crawler.features.search.index.clauses import Clause, Meaning, Variant, Wording
+from crawler.features.search.index.links import LinkTarget, link_targets
+from crawler.features.search.index.query_pieces import any_of, best_of, escaped, phrase, starts_with, tag, weighted
+from crawler.features.search.index.schema import SCHEMA, exact_term, title_key
+from crawler.features.search.index.syntax import ParsedQuery
+from crawler.features.search.index.vocabulary import Vocabulary, Word
+from crawler.features.search.index.words import words_of
+
+# Beside the body's 1.
+_TITLE_WEIGHT = 2.0
+_HEADINGS_WEIGHT = 0.7
+_ADJACENT_WEIGHT = 1.0
+_HEADING_WEIGHT = 1.0  # For a query that is a whole heading.
+_DEFINITION_WEIGHT = 2.0
+_WORD_DEFINITION_WEIGHT = 0.2  # One word among others is seldom meant as a name.
+
+_WHOLE_TITLE_BONUS = 30.0
+_TITLE_PART_BONUS = 8.0
+_LINK_BONUS = 4.0
+_MOST_LINKED_PAGES = 5
+_MOST_ADJACENT_WORDS = 5  # A longer query gets no bonus for its words standing side by side.
+
+_OTHER_FORM_WEIGHT = 0.85  # Beside 1 for the form that was typed.
+_FURTHER_FORMS_SHARE = 0.3  # Of their scores, for a page that has several forms.
+_MOST_SCORED_FORMS = 4  # The rarer ones all score alike.
+_MOST_FORMS_IN_PHRASE = 12
+_MOST_SPELLED_PHRASES = 4  # More ways to spell a phrase are left to a regular expression, which is slower to set up.
+
+
+class Ranking:
+    """Makes the queries that match and score one search in one index."""
+
+    def __init__(self, query: ParsedQuery, vocabulary: Vocabulary) -> None:
+        self._query = query
+        self._vocabulary = vocabulary
+        self.link_votes: Counter[LinkTarget] = Counter()  # Filled by `bonuses`, for choosing sections too.
+
+    def match(self, clause: Clause) -> Query:
+        """The pages that have a clause."""
+        prefix = clause.part.prefix
+        if prefix:
+            return any_of(starts_with(field, prefix, score=1) for field in ("body", "spellings"))
+        return self._in_body(clause)
+
+    def bonuses(self, meaning: Meaning) -> list[Query]:
+        """The queries that add to a matching page's score."""
+        clauses = meaning.included
+        bonuses = []
+        for clause in clauses:
+            bonuses += self._clause_bonuses(clause, is_alone=len(clauses) == 1)
+
+        title = title_key(self._query.plain_text)
+        bonuses += self._tags({f"title:{title}": _WHOLE_TITLE_BONUS, f"part:{title}": _TITLE_PART_BONUS})
+        bonuses += self._wording_bonuses(meaning.wordings, has_several_parts=len(self._query.parts) > 1)
+        return bonuses + self._link_bonuses(meaning.wordings)
+
+    def _in_body(self, clause: Clause) -> Query:
+        return best_of([weighted(self._variant_in_body(variant), variant.weight) for variant in clause.variants])
+
+    def _variant_in_body(self, variant: Variant) -> Query:
+        if variant.name.startswith("-") and self._vocabulary.has("spellings", variant.name):
+            return exact_term("spellings", variant.name)
+        if not all(word.forms for word in variant.words):
+            return Query.empty_query()
+        if len(variant.words) == 1:
+            return self._any_form(variant.words[0])
+        return self._phrase_in_any_form(variant.words, is_name=bool(variant.name))
+
+    def _any_form(self, word: Word) -> Query:
+        """Every form counts as being as rare as the commonest, or an odd one would outweigh the word itself."""
+        rarity = self._vocabulary.rarity(word.forms[0].pages)
+        queries = []
+        rare_terms = []
+        for rank, form in enumerate(word.forms):
+            is_typed = form.term == word.plain
+            if rank < _MOST_SCORED_FORMS or is_typed:
+                weight = rarity / self._vocabulary.rarity(form.pages) * (1 if is_typed else _OTHER_FORM_WEIGHT)
+                queries.append(weighted(phrase("body", [form.term]), weight))
+            else:
+                rare_terms.append(form.term)
+        if rare_terms:
+            rare_forms = Query.term_set_query(SCHEMA, "body", rare_terms)
+            queries.append(Query.const_score_query(rare_forms, rarity * _OTHER_FORM_WEIGHT))
+        return best_of(queries, others=_FURTHER_FORMS_SHARE)
+
+    def _phrase_in_any_form(self, words: Sequence[Word], *, is_name: bool) -> Query:
+        choices = [_terms_in_phrase(word, is_name=is_name) for word in words]
+        if math.prod(map(len, choices)) <= _MOST_SPELLED_PHRASES:
+            return best_of([phrase("body", terms) for terms in product(*choices)])
+
+        patterns: list[str | tuple[int, str]] = ["|".join(map(escaped, terms)) for terms in choices]
+        # tantivy takes each pattern for a word that no page has.
+        rarity = sum(self._vocabulary.rarity(word.forms[0].pages) for word in words)
+        weight = rarity / (len(words) * self._vocabulary.rarity(0))
+        return weighted(Query.regex_phrase_query(SCHEMA, "body", patterns), weight)
+
+    def _clause_bonuses(self, clause: Clause, *, is_alone: bool) -> list[Query]:
+        bonuses = []
+        if clause.part.prefix:  # Its match scores every page alike, so its commonest completions rank them.
+            bonuses.append(self._in_body(clause))
+        bonuses.append(weighted(_in_stemmed_field("title", clause), _TITLE_WEIGHT))
+        bonuses.append(weighted(_in_stemmed_field("headings", clause), _HEADINGS_WEIGHT))
+
+        name = clause.part.name
+        weight = _DEFINITION_WEIGHT if name or is_alone else _WORD_DEFINITION_WEIGHT
+        bonuses += self._rare_tags({f"name:{each.name}": weight * each.weight for each in clause.variants})
+        if name:
+            bonuses.append(exact_term("spellings", name))
+            # os.path.join is defined on the page about os.path, and only used on the others.
+            qualifier_length = len(_qualifier_words(name))
+            if qualifier_length:
+                bonuses.append(phrase("title", clause.variants[0].stems[:qualifier_length]))
+        return bonuses
+
+    def _wording_bonuses(self, wordings: Sequence[Wording], *, has_several_parts: bool) -> list[Query]:
+        """A short query scores more where its words stand as typed. In the body too, that would cost double."""
+        bonuses = self._rare_tags(
+            {f"heading:{' '.join(stems)}": _HEADING_WEIGHT * weight for stems, weight in wordings}
+        )
+        short = [wording for wording in wordings if 1 < len(wording.stems) <= _MOST_ADJACENT_WORDS]
+        if short and has_several_parts:
+            for field in ("title", "headings"):
+                bonuses.append(
+                    best_of([weighted(phrase(field, stems), _ADJACENT_WEIGHT * weight) for stems, weight in short])
+                )
+        return bonuses
+
+    def _link_bonuses(self, wordings: Sequence[Wording]) -> list[Query]:
+        """A page gains by the number of such links to it, and by its share of them all: "Next" says nothing."""
+        bonuses: dict[str, float] = {}
+        for stems, weight in wordings:
+            targets = link_targets(self._vocabulary.searcher, " ".join(stems))
+            self.link_votes |= targets
+            by_page: Counter[str] = Counter()
+            for target, links in targets.items():
+                by_page[target.page] += links
+            for page, links in by_page.most_common(_MOST_LINKED_PAGES):
+                bonus = _LINK_BONUS * weight * math.log2(1 + links) * links / targets.total()
+                bonuses.setdefault(f"url:{page}", bonus)
+        return self._tags(bonuses)
+
+    def _tags(self, scores: dict[str, float]) -> list[Query]:
+        """Most of these are on no page, and asking for them would cost more than looking them up does."""
+        searcher = self._vocabulary.searcher
+        return [tag(name, score=score) for name, score in scores.items() if searcher.doc_freq("tags", name)]
+
+    def _rare_tags(self, weights: dict[str, float]) -> list[Query]:
+        """A bonus for the best of these tags, which is less if many pages have it."""
+        queries = []
+        for name, weight in weights.items():
+            pages = self._vocabulary.searcher.doc_freq("tags", name)
+            if pages:
+                queries.append(tag(name, score=weight * self._vocabulary.rarity(pages)))
+        return [best_of(queries)] if queries else []
+
+
+def _terms_in_phrase(word: Word, *, is_name: bool) -> list[str]:
+    """A name's words are taken as they are written, if any page has them so."""
+    terms = [form.term for form in word.forms]
+    if word.plain in terms:
+        if is_name:
+            return [word.plain]
+        terms.remove(word.plain)
+        terms.insert(0, word.plain)
+    return terms[:_MOST_FORMS_IN_PHRASE]
+
+
+def _in_stemmed_field(field: str, clause: Clause) -> Query:
+    """The pages that have any variant of a clause in a field, scored by the best."""
+    weights: dict[tuple[str, ...], float] = {}
+    for variant in clause.variants:
+        for stems in islice(product(*(word.stems for word in variant.words)), _MOST_SPELLED_PHRASES):
+            weights.setdefault(stems, variant.weight)
+    return best_of([weighted(phrase(field, stems), weight) for stems, weight in weights.items()])
+
+
+def _qualifier_words(name: str) -> list[str]:
+    """The words before a qualified name's last dot. Neither .NET nor 3.11 has any."""
+    is_qualified = "." in name.strip(".") and not name[0].isdigit()
+    if not is_qualified:
+        return []
+    return words_of(name.rpartition(".")[0])

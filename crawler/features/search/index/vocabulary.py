@@ -1,0 +1,116 @@
+"""The words that an index has, and which of them are forms of one word.
+
+A page's words are not stemmed, which would cost a quarter of the time that indexing takes. Instead a query's word is
+looked for in each form that has its stem. Those begin alike, so they are found in a small range of the dictionary.
+"""
+
+import math
+from typing import NamedTuple
+
+from tantivy import Searcher
+
+from crawler.features.search.index.languages import Language
+from crawler.features.search.index.searchable import SearchableIndex
+from crawler.features.search.index.words import UNSPACED, folded
+
+_MOST_COMPARED = 5000  # The commonest of the words that begin alike.
+_LONGEST_ENDING = 14  # Characters.
+_SHORTEST_CUT_STEM = 3
+# Its stemmer takes these off a word's start.
+_ARABIC_PREFIXES = ("", "ال", "وال", "بال", "كال", "فال", "لل", "و", "ف", "ب", "ل")
+_MOST_REMEMBERED = 20_000
+
+
+class Form(NamedTuple):
+    """A word as the index has it."""
+
+    term: str
+    pages: int  # Removed ones count until a merge.
+
+
+class Word(NamedTuple):
+    """A word of a query, as one language reads it, in one index."""
+
+    plain: str  # As it was typed, without case or accents.
+    stems: tuple[str, ...]  # It has several if accents, which it may lack, would alter its stem.
+    forms: tuple[Form, ...]  # The commonest first.
+
+
+_remembered: dict[tuple[object, str, str], Word] = {}  # By the index's token, the language and the word.
+
+
+class Vocabulary:
+    """Looks up words in an index, which it holds open."""
+
+    def __init__(self, index: SearchableIndex) -> None:
+        self.index = index
+        self.searcher: Searcher = index.searcher()
+
+    def word(self, word: str, language: Language) -> Word:
+        key = (self.index.token, language.code, word)
+        found = _remembered.get(key)
+        if not found:
+            found = self._look_up(word, language)
+            if len(_remembered) >= _MOST_REMEMBERED:
+                _remembered.clear()
+            _remembered[key] = found
+        return found
+
+    def has(self, field: str, term: str) -> bool:
+        """Whether any page has a term."""
+        return self.index.has_term(self.searcher, field, term)
+
+    def defines(self, name: str) -> bool:
+        """Whether a page has a heading or a term for a name."""
+        return self.has("tags", f"name:{name}")
+
+    def rarity(self, pages: int) -> float:
+        """BM25's weight for a term that so many pages have."""
+        others = max(self.searcher.num_docs - pages, 0)
+        return math.log(1 + (others + 0.5) / (pages + 0.5))
+
+    def accented(self, plain: str) -> list[Form]:
+        """The ways in which pages spell a word with accents, the commonest first."""
+        terms = self.searcher.terms_with_prefix("spellings", f"{plain}=")
+        return [Form(term.partition("=")[2], pages) for term, pages in terms]
+
+    def _look_up(self, word: str, language: Language) -> Word:
+        plain = folded(word)
+        stems = [language[word]]
+        if language.code != "en":  # Only English is stemmed without its accents.
+            stems += [language[plain], *(language[form.term] for form in self.accented(plain))]
+        stems = list(dict.fromkeys(stems))
+
+        pages_by_term = {plain: self.searcher.doc_freq("body", plain)}
+        if language.is_stemmed and len(plain) > 1 and not UNSPACED.match(plain):
+            for prefix in _prefixes(plain, stems, language):
+                pages_by_term |= self._with_stems(prefix, stems, language)
+        forms = [Form(term, pages) for term, pages in pages_by_term.items() if pages]
+        forms.sort(key=lambda form: (-form.pages, form.term))
+        return Word(plain, tuple(stems), tuple(forms))
+
+    def _with_stems(self, prefix: str, stems: list[str], language: Language) -> dict[str, int]:
+        """The words that begin with a prefix and have one of these stems."""
+        by_accents = set()
+        if language.code != "en":
+            for term, _ in self.searcher.terms_with_prefix("spellings", prefix, limit=_MOST_COMPARED):
+                plain, _, accented = term.partition("=")
+                if accented and language[accented] in stems:
+                    by_accents.add(plain)
+
+        longest = len(prefix) + _LONGEST_ENDING
+        pages_by_term = {}
+        for term, pages in self.searcher.terms_with_prefix("body", prefix, limit=_MOST_COMPARED):
+            if len(term) <= longest and (term in stems or term in by_accents or language[term] in stems):
+                pages_by_term[term] = pages
+        return pages_by_term
+
+
+def _prefixes(plain: str, stems: list[str], language: Language) -> set[str]:
+    """What the forms of a word begin with. A stemmer may have changed a stem's last letter, as in happi."""
+    prefixes = {stem[:-1] if len(stem) >= _SHORTEST_CUT_STEM else stem for stem in stems if stem}
+    if language.code == "ar":
+        return {start + prefix for start in _ARABIC_PREFIXES for prefix in prefixes}
+    if not plain.startswith(tuple(prefixes)):
+        prefixes.add(plain[:-1])
+    return prefixes
