@@ -1,42 +1,38 @@
-"""Search: how often a title finds its page, and speed on 20,000 pages beside SQLite FTS5.
-
-The large site has the sizes, titles and lines of three real manuals. Each page keeps two thirds of a real page's lines
-and takes the rest from another, so that none is a duplicate.
-"""
+"""Search: speed on 20,000 pages, under load, as one types, and beside SQLite FTS5."""
 
 import argparse
-import html
 import json
 import random
 import re
 import resource
 import sqlite3
+import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode
 
 import crawler
-from benchmarks import rig
+from benchmarks import large_site, rig
+from benchmarks.large_site import Page
+from benchmarks.relevance.queries import queries as relevance_queries
 from crawler.features.search.index.languages import language
 
-PAGES = 20_000
-LINKS_PER_PAGE = 20
 QUERIES = 100_000
 QUERIES_COMPARED = 200  # With FTS5.
+QUERIES_TYPED = 100  # Of each kind.
 WARM_UP_QUERIES = 50
 
 
-class Page(NamedTuple):
-    """A page of a real manual."""
-
-    title: str
-    text: str
+class Server(NamedTuple):
+    port: int
+    pid: int
 
 
 class WrkReport(NamedTuple):
@@ -49,73 +45,15 @@ class WrkReport(NamedTuple):
     unmarked: int  # Answers with nothing highlighted.
 
 
-def crawl_manuals(work: Path) -> list[Page]:
-    """Crawl the manuals, print how often a title finds its page first, and give their pages."""
-    data = work / "manuals"
-    real_pages = []
-    for name, folder in rig.MANUALS.items():
-        with rig.nginx(folder, work) as (url,):
-            rig.crawl(url, name, data)
-
-        records = crawler.pages(name, data=data)
-        pages = [page for page in records if page["status"] == 200 and page["title"] and not page["duplicate_of"]]
-        firsts = sum(first_url(page["title"], name, data) == page["url"] for page in pages)
-        print(f"{name}: its title finds a page first for {firsts:,} of {len(pages):,} ({firsts / len(pages):.1%})")
-        real_pages += [Page(page["title"], page["text"]) for page in pages if page["text"]]
-    return sorted(real_pages)
-
-
-def first_url(query: str, name: str, data: Path) -> str | None:
-    results = crawler.search(query, name, limit=1, data=data)["results"]
-    return results[0]["url"] if results else None
-
-
-def write_large_site(real_pages: list[Page], folder: Path, rng: random.Random) -> None:
-    folder.mkdir()
-    lines_of_pages = [lines_of(page.text) for page in real_pages]
-    for number in range(PAGES):
-        original = number % len(real_pages)
-        title = real_pages[original].title
-        other_lines = rng.choice(lines_of_pages)
-
-        lines = [f"{title} {number}"]
-        for line in lines_of_pages[original]:
-            is_kept = rng.random() < 2 / 3
-            lines.append(line if is_kept else rng.choice(other_lines))
-        (folder / f"{number or 'index'}.html").write_text(page_html(number, title, lines))
-
-
-def lines_of(text: str) -> list[str]:
-    return [line for line in text.splitlines() if line.strip()]
-
-
-def page_html(number: int, title: str, lines: list[str]) -> str:
-    """A page of the large site, whose links make a tree."""
-    first_child = number * LINKS_PER_PAGE + 1
-    children = range(first_child, min(first_child + LINKS_PER_PAGE, PAGES))
-    links = "".join(f'<a href="{child}.html">on</a>' for child in children)
-
-    body = ""
-    for line in lines:
-        is_heading = len(line) < 40 and line.istitle()
-        tag = "h2" if is_heading else "p"
-        body += f"<{tag}>{html.escape(line)}</{tag}>"
-    return f"<!doctype html><meta charset=utf-8><title>{html.escape(title)}</title><nav>{links}</nav>{body}"
-
-
-def crawl_large_site(folder: Path, data: Path, work: Path) -> None:
-    """Crawl it, and print the time taken and the size of its index."""
-    with rig.nginx(folder, work) as (url,):
-        status = rig.crawl(url, "large", data, "--no-traps", "--public")
-
+def print_size(data: Path) -> None:
     index_bytes = sum(file.stat().st_size for file in (data / "store/indexes").rglob("*") if file.is_file())
     characters = sum(len(page["text"] or "") for page in crawler.pages(data=data))
-    print(f"{status['index']['pages']:,} pages crawled and indexed in {status['wall']:.0f} s")
     print(f"{characters / 1e6:.0f} million characters of text, in an index of {index_bytes / 1e6:.0f} MB")
 
 
-def make_queries(real_pages: list[Page], rng: random.Random) -> list[str]:
+def make_queries(real_pages: list[Page]) -> list[str]:
     """Distinct sets of one to four words from one page each, drawn as often as they occur there, less stop words."""
+    rng = random.Random(1)
     words_of_pages = [query_words(page.text) for page in real_pages]
     words_of_pages = [words for words in words_of_pages if len(words) > 20]
 
@@ -135,22 +73,57 @@ def query_words(text: str) -> list[str]:
     return [word for word in re.findall(r"\b[a-z]{3,20}\b", text.lower()) if not english.is_stop_word(word)]
 
 
-def measure_server(data: Path, work: Path, queries: list[str], seconds: int) -> None:
-    """Print the server's rate of searches, with few connections and with many. No query is sent twice."""
+def api_names() -> list[str]:
+    """A fixed sample of Python's, which the large site defines."""
+    return [query.text for query in relevance_queries("python", "name")[:QUERIES_TYPED]]
+
+
+@contextmanager
+def serving(data: Path, program: str = rig.CRAWLER) -> Iterator[Server]:
+    """`program` may be another checkout's, to compare the two."""
     port = rig.free_port()
-    command = [rig.CRAWLER, "serve", "--data", str(data), "--port", str(port), "--processes", "2"]
-    with rig.listening(command, port) as server:
+    command = [program, "serve", "--data", str(data), "--port", str(port), "--processes", "2"]
+    with rig.listening(command, port) as process:
         time.sleep(5)  # For both processes to open the index.
-        for connections in (32, 1000):
-            report = run_wrk(port, queries, work, connections=connections, seconds=seconds)
-            queries = queries[report.requests + connections :]
-            if not queries:
-                raise SystemExit("The queries ran out, so some were repeated. Give fewer --seconds.")
-            print(
-                f"{connections:,} connections: {report.rate:,.0f} searches/s, p95 {report.p95:,.0f} ms, "
-                f"{report.errors} errors, {report.unmarked} of {report.requests:,} with nothing highlighted"
-            )
-        print(f"Largest server process: {rig.peak_megabytes(server.pid):.0f} MB")
+        yield Server(port, process.pid)
+
+
+def measure_load(port: int, queries: list[str], work: Path, seconds: int) -> None:
+    """Print the server's rate of searches, with few connections and with many. No query is sent twice."""
+    for connections in (32, 1000):
+        report = run_wrk(port, queries, work, connections=connections, seconds=seconds)
+        queries = queries[report.requests + connections :]
+        if not queries:
+            raise SystemExit("The queries ran out, so some were repeated. Give fewer --seconds.")
+        print(
+            f"{connections:,} connections: {report.rate:,.0f} searches/s, p95 {report.p95:,.0f} ms, "
+            f"{report.errors} errors, {report.unmarked} of {report.requests:,} with nothing highlighted"
+        )
+
+
+def measure_typing(port: int, kind: str, queries: list[str]) -> None:
+    times = keystroke_milliseconds(port, queries)
+    percentiles = statistics.quantiles(times, n=100, method="inclusive")
+    print(
+        f"Typing {kind}, {len(times):,} keystrokes: "
+        f"median {percentiles[49]:.1f} ms, p95 {percentiles[94]:.1f} ms, p99 {percentiles[98]:.1f} ms"
+    )
+
+
+def keystroke_milliseconds(port: int, queries: list[str]) -> list[float]:
+    """The time to answer every prefix of each query, one after another on one connection."""
+    prefixes = [query[:length] for query in queries for length in range(1, len(query) + 1)]
+    times = []
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        for prefix in prefixes:
+            began = time.perf_counter()
+            connection.request("GET", f"/api/search?{urlencode({'q': prefix, 'typing': 'true'})}")
+            response = connection.getresponse()
+            body = response.read()
+            times.append((time.perf_counter() - began) * 1000)
+            if response.status != 200:
+                raise SystemExit(f"The search for {prefix!r} got {response.status}: {body.decode()}")
+    return times
 
 
 def run_wrk(port: int, queries: list[str], work: Path, *, connections: int, seconds: int) -> WrkReport:
@@ -207,22 +180,29 @@ def milliseconds_per_query(search: Callable[[str], object], queries: list[str]) 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=15, help="for each run of wrk")
+    parser.add_argument("--pages", type=int, default=large_site.PAGES, help="of the large site")
+    parser.add_argument("--work", type=Path, help="keep the site and its crawl in this folder, and reuse them")
     arguments = parser.parse_args()
     rig.require("nginx", "wrk", manuals=True)
     _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (4096, hard_limit))  # For a thousand connections.
 
-    rng = random.Random(1)
     with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
-        data = work / "large"
-        real_pages = crawl_manuals(work)
-        write_large_site(real_pages, work / "site", rng)
-        crawl_large_site(work / "site", data, work)
+        scratch = Path(name)
+        work = arguments.work or scratch
+        work.mkdir(parents=True, exist_ok=True)
+        site = large_site.site_in(work, arguments.pages)
+        data = work / f"crawl-{arguments.pages}"
+        large_site.crawl_once(site, data)
+        print_size(data)
 
-        queries = make_queries(real_pages, rng)
-        measure_server(data, work, queries, arguments.seconds)
-        compare_with_fts5(data, work, queries)
+        queries = make_queries(large_site.real_pages_in(work))
+        with serving(data) as server:
+            measure_load(server.port, queries, scratch, arguments.seconds)
+            measure_typing(server.port, "one to four words", queries[-QUERIES_TYPED:])
+            measure_typing(server.port, "API names", api_names())
+            print(f"Largest server process: {rig.peak_megabytes(server.pid):.0f} MB")
+        compare_with_fts5(data, scratch, queries)
 
 
 if __name__ == "__main__":
