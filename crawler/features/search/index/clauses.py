@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from crawler.features.search.index.completions import completions
+from crawler.features.search.index.completions import completions, defined_completions
 from crawler.features.search.index.languages import Language
 from crawler.features.search.index.synonyms import synonyms_in
 from crawler.features.search.index.syntax import ParsedQuery, QueryPart
-from crawler.features.search.index.vocabulary import Vocabulary, Word
+from crawler.features.search.index.vocabulary import Vocabulary, Word, field_of
 from crawler.features.search.index.words import folded, lowered, words_of
 
 # Beside 1 for what was typed.
 _COMPLETION_WEIGHT = 0.6
 _SYNONYM_WEIGHT = 0.9
-_MOST_WORDINGS = 8
+_MOST_WORDINGS = 12
 
 
 class Variant(NamedTuple):
@@ -77,17 +77,27 @@ class _Reader:
 
     def _variants_of(self, part: QueryPart) -> list[Variant]:
         if part.prefix:
-            return [self._variant(text, 1.0) for text in completions(part.prefix, [], self._vocabulary)]
+            return [self._variant(text, 1.0) for text in completions(part.prefix, None, self._vocabulary)]
 
         words = tuple(self._vocabulary.word(word, self._language) for word in part.words)
         name = part.name or (words[0].plain if len(words) == 1 else "")
         variants = [Variant(words, name)]
-        if part == self._query.unfinished and name:
-            context = [folded(other.words[-1]) for other in self._included[-2:-1]]
-            for text in completions(name, context, self._vocabulary):
-                if text != name:
-                    variants.append(self._variant(text, _COMPLETION_WEIGHT))
+        found = []
+        if part == self._query.unfinished:
+            found = self._completions_of(part, name)
+        elif part.role == "optional" and name and not self._pages_with(name):
+            found = defined_completions(name, self._vocabulary)  # Half a name may have another word's stem.
+        variants += [self._variant(text, _COMPLETION_WEIGHT) for text in found if text != name]
         return variants
+
+    def _completions_of(self, part: QueryPart, name: str) -> list[str]:
+        """A name is completed as a whole. Of other words, as in write-ah, only the last is."""
+        earlier = [word for other in self._included if other != part for word in other.words]
+        own_start = [] if name else part.words[:-1]
+        earlier += own_start
+        previous = self._vocabulary.word(earlier[-1], self._language) if earlier else None
+        found = completions(name or folded(part.words[-1]), previous, self._vocabulary)
+        return [" ".join([*own_start, text]) for text in found]
 
     def _variant(self, text: str, weight: float) -> Variant:
         text = lowered(text)
@@ -128,8 +138,13 @@ class _Reader:
         return is_first_letter or (self._language.is_stop_word(word) and not has_synonym)
 
     def _rarity(self, part: QueryPart) -> float:
-        """That of the rarest word of its commonest variant."""
+        """That of its commonest variant."""
         pages = 0
         for variant in self._variants[part]:
-            pages = max(pages, min(word.forms[0].pages if word.forms else 0 for word in variant.words))
+            with_rarest_word = min(word.forms[0].pages if word.forms else 0 for word in variant.words)
+            with_name = self._pages_with(variant.name) if len(variant.words) > 1 else 0
+            pages = max(pages, with_name or with_rarest_word)
         return self._vocabulary.rarity(pages)
+
+    def _pages_with(self, text: str) -> int:
+        return self._vocabulary.searcher.doc_freq(field_of(text), text)

@@ -1,31 +1,42 @@
 """The words and names that begin with what has been typed."""
 
-from collections.abc import Sequence
-
 from crawler.features.search.index.schema import exact_term
-from crawler.features.search.index.vocabulary import Vocabulary
+from crawler.features.search.index.vocabulary import Vocabulary, Word, field_of
 from crawler.features.search.index.words import UNSPACED, words_of
 
-_MOST_WORDS = 5
+_MOST_WORDS = 4
+_MOST_TITLE_WORDS = 3
 _MOST_NAMES = 3
 _SHORTEST_PREFIX = 2
 _SHORTEST_FOR_NAMES = 3
 _SHORTEST_FOR_CONTEXT = 3  # Counting the pages of every word with a shorter prefix would take too long.
 
 
-def completions(prefix: str, context: Sequence[str], vocabulary: Vocabulary) -> list[str]:
-    """The commonest few, on the pages that have the `context` word if there is one, and a few that pages define."""
+def completions(prefix: str, previous: Word | None, vocabulary: Vocabulary) -> list[str]:
+    """The commonest few in the text and in titles, beside the `previous` word if there is one, and a few names.
+
+    Those from titles are stems.
+    """
     if len(prefix) < _SHORTEST_PREFIX or UNSPACED.match(prefix):
         return []
     searcher = vocabulary.searcher
 
-    on_pages = None
-    if context and len(prefix) >= _SHORTEST_FOR_CONTEXT and searcher.doc_freq("body", context[0]):
-        on_pages = exact_term("body", context[0])
-    field = "body" if prefix.isalnum() else "spellings"
-    found = [term for term, _ in searcher.terms_with_prefix(field, prefix, on_pages, limit=_MOST_WORDS)]
+    pages = None
+    titles = None
+    if previous and previous.forms:
+        titles = exact_term("title", previous.stems[0])
+        if len(prefix) >= _SHORTEST_FOR_CONTEXT:
+            pages = exact_term("body", previous.forms[0].term)
+    terms = searcher.terms_with_prefix(field_of(prefix), prefix, pages, limit=_MOST_WORDS)
+    terms += searcher.terms_with_prefix("title", prefix, titles, limit=_MOST_TITLE_WORDS)
 
-    if len(prefix) >= _SHORTEST_FOR_NAMES:
-        tags = searcher.terms_with_prefix("tags", f"name:{prefix}", limit=_MOST_NAMES)
-        found += [tag.removeprefix("name:") for tag, _ in tags]
-    return [text for text in dict.fromkeys(found) if words_of(text) and "=" not in text]
+    commonest = [term for term, count in terms if count and "=" not in term and words_of(term)]
+    return list(dict.fromkeys(commonest + defined_completions(prefix, vocabulary)))
+
+
+def defined_completions(prefix: str, vocabulary: Vocabulary) -> list[str]:
+    if len(prefix) < _SHORTEST_FOR_NAMES:
+        return []
+    tags = vocabulary.searcher.terms_with_prefix("tags", f"name:{prefix}", limit=_MOST_NAMES)
+    names = [tag.removeprefix("name:") for tag, _ in tags]
+    return [name for name in names if words_of(name)]

@@ -11,7 +11,7 @@ from crawler.core.records import Content, Link, Meta
 from crawler.features.search.index.languages import Language, language_of
 from crawler.features.search.index.links import content_links, link_tags, url_hash
 from crawler.features.search.index.listings import DedupRecord, document_with
-from crawler.features.search.index.outline import Entry, Outline, outline_entries
+from crawler.features.search.index.outline import Entry, Outline, outline_entries, row_names
 from crawler.features.search.index.page_words import page_words
 from crawler.features.search.index.schema import SHOWN, TEMPLATE, WEIGHT, site_tags, title_tags, weight_value
 from crawler.features.search.index.text_store import StoredText
@@ -20,9 +20,10 @@ from crawler.rules.urls import origin_of
 _LONGEST_PASSAGE = 3500  # Characters.
 _MOST_WORDS_IN_TAG = 4  # A longer heading is found by its words alone.
 
-# A page with more of its text in links than this is taken for a list of other pages. One of links alone loses so much.
+# A page with more of its text in links is taken for a list of other pages, and one with more code for a source file.
 _ORDINARY_LINK_SHARE = 0.25
-_MOST_DAMPING = 0.5
+_ORDINARY_CODE_SHARE = 0.7
+_MOST_DAMPING = 0.5  # For a page that has nothing else.
 
 
 class PageDocument(NamedTuple):
@@ -54,9 +55,10 @@ def searchable_document(listing: DedupRecord, title: str | None, meta: Meta, con
     document.add_text("path", unquote(listing.url[len(origin) :]))
     tags = [SHOWN, f"type:{meta.type}", f"language:{language.code}", f"url:{url_hash(listing.url)}"]
     tags += [*site_tags(origin), *title_tags(title), *_outline_tags(entries), *link_tags(listing.url, links, language)]
+    tags += [f"row:{name}" for name in row_names(content)]
     for tag in tags:
         document.add_text("tags", tag)
-    document.add_float(WEIGHT, weight_value(listing.boost * _damping(content.text, links)))
+    document.add_float(WEIGHT, weight_value(listing.boost * _damping(content, links)))
 
     stored_text = _stored_text(listing.url, title, meta, language, content.text, entries)
     return PageDocument(listing.key, document, msgpack.encode(stored_text))
@@ -91,10 +93,13 @@ def _outline_tags(entries: list[Entry]) -> set[str]:
     return tags
 
 
-def _damping(text: str, links: list[Link]) -> float:
-    share = sum([len(link.text) for link in links]) / max(len(text), 1)
-    excess = (share - _ORDINARY_LINK_SHARE) / (1 - _ORDINARY_LINK_SHARE)
-    return 1 - _MOST_DAMPING * min(max(excess, 0), 1)
+def _damping(content: Content, links: list[Link]) -> float:
+    length = max(len(content.text), 1)
+    link_share = sum([len(link.text) for link in links]) / length
+    code_share = sum([span.end - span.start for span in content.spans if span.role == "code"]) / length
+    link_excess = (link_share - _ORDINARY_LINK_SHARE) / (1 - _ORDINARY_LINK_SHARE)
+    code_excess = (code_share - _ORDINARY_CODE_SHARE) / (1 - _ORDINARY_CODE_SHARE)
+    return 1 - _MOST_DAMPING * min(max(link_excess, code_excess, 0), 1)
 
 
 def _stored_text(

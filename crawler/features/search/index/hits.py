@@ -21,6 +21,7 @@ from crawler.features.search.index.text_store import StoredText
 
 _MOST_OTHER_SECTIONS = 3
 _TOP = 200  # Characters. A heading that begins within so many of a page's start may be the page's own.
+_NEAR = 300  # Characters.
 _SAFE_IN_FRAGMENT = "!$&'()*+,;=:@/?"
 _LONGEST_TEXT_DIRECTIVE = 8  # Words.
 
@@ -59,8 +60,7 @@ class HitDescriber:
         if page.type == "pdf":
             return _in_pdf(page, outline, chosen, spot, snippet)
         if spot and outline.starts and not chosen:
-            number = bisect(outline.starts, page.passage_starts[spot.passage] + spot.at) - 1
-            chosen = [number] if number >= 0 else []
+            chosen = _entry_above(outline, page.passage_starts[spot.passage] + spot.at)
 
         sections = [_section(page, outline, number) for number in chosen[: 1 + _MOST_OTHER_SECTIONS]]
         others = [section for section in sections[1:] if section]
@@ -82,6 +82,18 @@ class HitDescriber:
         if not text and page.passages:
             text = passage_text(page.passages, 0)
         return cut_snippet(text, 0, self._finder)
+
+
+def _entry_above(outline: Outline, position: int) -> list[int]:
+    """The entry under which a place stands, if there is one.
+
+    Where others have anchors, one that has none is often the label of a box, such as "Note", which has ended by then.
+    """
+    earlier = range(bisect(outline.starts, position))
+    for number in reversed(earlier):
+        if outline.anchors[number] or position - outline.starts[number] < _NEAR:
+            return [number]
+    return list(earlier[-1:])
 
 
 def _spot_at(page: StoredText, position: int) -> Spot:

@@ -20,6 +20,8 @@ _LEADING_NAME = re.compile(r"(?P<name>[\w.:-]+?)(?:$|: | [(=<\[])")  # As in "wo
 _TRAILING_NAME = re.compile(r"(?:\S+ ){1,4}[*&]*(?P<name>[\w.:]+)")  # As in "class Model".
 # A line such as "-m <msg>, --message=<msg>", which has no anchor in most manuals.
 _FLAG_LINE = re.compile(r"\n(--?[A-Za-z][\w-]*(?:(?:[=,\[]| [<\[-])[^\n]{0,80}| \S{1,30})?)(?=\n)")
+# The key of a table's row: a name or a function's, and not just any word.
+_ROW_KEY = re.compile(r"(?m)^(?:([A-Za-z]\w*[_.]\w[\w.]*)(?=\t|$| ?\()|([A-Za-z]\w*) ?\((?= |\)))")
 _FLAG_START = re.compile(r"(?<![^\s,])-")
 
 
@@ -68,6 +70,15 @@ def outline_entries(content: Content, language: Language, *, is_pdf: bool) -> li
         by_start = {entry.start: entry for entry in reversed(entries)}
         entries = sorted(by_start.values())
     return entries[:_MOST_ENTRIES]
+
+
+def row_names(content: Content) -> set[str]:
+    """The names with which the rows of tables begin. Such a table lists settings, fields or functions."""
+    names = set()
+    for span in content.spans:
+        if span.role == "table":
+            names.update(name or function for name, function in _ROW_KEY.findall(content.text[span.start : span.end]))
+    return {folded(lowered(name)) for name in names if len(name) <= _LONGEST_LABEL}
 
 
 def _unmarked_headings(content: Content, *, is_pdf: bool) -> Iterator[tuple[int, str]]:

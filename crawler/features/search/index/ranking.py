@@ -21,20 +21,20 @@ from crawler.features.search.index.vocabulary import Vocabulary, Word
 from crawler.features.search.index.words import words_of
 
 # Beside the body's 1.
-_TITLE_WEIGHT = 2.0
+_TITLE_WEIGHT = 1.5
 _HEADINGS_WEIGHT = 0.7
-_ADJACENT_WEIGHT = 1.0
 _HEADING_WEIGHT = 1.0  # For a query that is a whole heading.
-_DEFINITION_WEIGHT = 2.0
-_WORD_DEFINITION_WEIGHT = 0.2  # One word among others is seldom meant as a name.
+_DEFINITION_WEIGHT = 2.5
+_ROW_WEIGHT = 1.5
+_AMONG_WORDS_SHARE = 0.1  # One word among others is seldom meant as a name.
 
 _WHOLE_TITLE_BONUS = 30.0
 _TITLE_PART_BONUS = 8.0
-_LINK_BONUS = 4.0
+_LINK_BONUS = 7.0
 _MOST_LINKED_PAGES = 5
 _MOST_ADJACENT_WORDS = 5  # A longer query gets no bonus for its words standing side by side.
 
-_OTHER_FORM_WEIGHT = 0.85  # Beside 1 for the form that was typed.
+_OTHER_FORM_WEIGHT = 0.75  # Beside 1 for the form that was typed.
 _FURTHER_FORMS_SHARE = 0.3  # Of their scores, for a page that has several forms.
 _MOST_SCORED_FORMS = 4  # The rarer ones all score alike.
 _MOST_FORMS_IN_PHRASE = 12
@@ -116,8 +116,12 @@ class Ranking:
         bonuses.append(weighted(_in_stemmed_field("headings", clause), _HEADINGS_WEIGHT))
 
         name = clause.part.name
-        weight = _DEFINITION_WEIGHT if name or is_alone else _WORD_DEFINITION_WEIGHT
-        bonuses += self._rare_tags({f"name:{each.name}": weight * each.weight for each in clause.variants})
+        weights = {}
+        for variant in clause.variants:
+            weight = variant.weight * (1 if name or is_alone else _AMONG_WORDS_SHARE)
+            weights[f"name:{variant.name}"] = _DEFINITION_WEIGHT * weight
+            weights[f"row:{variant.name}"] = _ROW_WEIGHT * weight
+        bonuses += self._rare_tags(weights)
         if name:
             bonuses.append(exact_term("spellings", name))
             # os.path.join is defined on the page about os.path, and only used on the others.
@@ -134,9 +138,7 @@ class Ranking:
         short = [wording for wording in wordings if 1 < len(wording.stems) <= _MOST_ADJACENT_WORDS]
         if short and has_several_parts:
             for field in ("title", "headings"):
-                bonuses.append(
-                    best_of([weighted(phrase(field, stems), _ADJACENT_WEIGHT * weight) for stems, weight in short])
-                )
+                bonuses.append(best_of([weighted(phrase(field, stems), weight) for stems, weight in short]))
         return bonuses
 
     def _link_bonuses(self, wordings: Sequence[Wording]) -> list[Query]:

@@ -7,6 +7,7 @@ site:HOST           for its host and each domain above it
 title:KEY           for its whole title, and part:KEY for each part of that
 heading:STEMS       for each of its short headings
 name:NAME           for each name that it defines
+row:NAME            for each name with which a row of a table begins
 url:HASH            of its URL
 link:HASHES         for each short link in its content: of the link's stems, of its URL, and of its fragment
 

@@ -10,7 +10,7 @@ from crawler.features.search.index.outline import Outline
 
 _MOST_LINES_READ = 40  # For each clause.
 _TITLE_SHARE = 0.25  # Of a clause's weight, if the page's title has it: the whole page is about that.
-_LEAST_COVER = 0.5  # Of the clauses' weights, that a heading must have.
+_LEAST_COVER = 0.75  # Of the clauses' weights, that a heading must have.
 
 # Beside 1 for a heading that is the query's words and no others.
 _NAME_SCORE = 1.0

@@ -11,7 +11,7 @@ from tantivy import Occur, Query, Searcher
 
 from crawler.features.search.index.query_pieces import phrase
 from crawler.features.search.index.schema import count_matches, exact_term
-from crawler.features.search.index.vocabulary import Vocabulary
+from crawler.features.search.index.vocabulary import Vocabulary, field_of
 from crawler.features.search.index.words import UNSPACED, folded, words_of
 
 _SHORTEST_WORD = 3
@@ -28,6 +28,7 @@ _DEFINED_ODDS = 8
 _COMPLETED_LETTER_ODDS = 0.8
 _NO_WRONG_LETTER_ODDS = 4
 _SIDE_BY_SIDE_ODDS = 30
+_PAGES_EXPONENT = 0.5  # A word on a hundred times the pages is looked for only ten times as often.
 
 
 class Context(NamedTuple):
@@ -56,14 +57,17 @@ def best_correction(typed: str, context: Context, vocabularies: Sequence[Vocabul
         if len(finalists) == _MOST_FINALISTS or (finalists and candidate.edits > finalists[0].edits):
             break
         # The words of removed pages stay in the dictionary until a merge, and must not be given away.
-        if any(vocabulary.has(_field_of(candidate.text), candidate.text) for vocabulary in vocabularies):
+        if any(vocabulary.has(field_of(candidate.text), candidate.text) for vocabulary in vocabularies):
             finalists.append(candidate)
     if not finalists:
         return None
 
     best = finalists[0]
     if len(finalists) > 1 and context.others:
-        best = max(finalists, key=lambda candidate: candidate.odds * _fit(candidate.text, context, vocabularies))
+        best = max(
+            finalists,
+            key=lambda candidate: candidate.odds * _fit(candidate.text, context, vocabularies) ** _PAGES_EXPONENT,
+        )
     return _with_accents(best, vocabularies)
 
 
@@ -74,12 +78,8 @@ def _is_correctable(word: str) -> bool:
     return letters >= sum(character.isdigit() for character in word) and letters > 1
 
 
-def _field_of(text: str) -> str:
-    return "body" if words_of(text) == [text] else "spellings"
-
-
 def _rank(candidate: _Candidate) -> tuple[int, float, str]:
-    return candidate.edits, -candidate.odds * candidate.pages, candidate.text
+    return candidate.edits, -candidate.odds * candidate.pages**_PAGES_EXPONENT, candidate.text
 
 
 def _candidates(typed: str, vocabularies: Sequence[Vocabulary]) -> list[_Candidate]:
@@ -112,7 +112,7 @@ def _near(typed: str, searcher: Searcher) -> dict[str, int]:
             page_counts[text] = alike[text]
         page_counts.update(searcher.terms_with_prefix(field, typed, limit=4 * _MOST_FINALISTS))
 
-    field = _field_of(typed)
+    field = field_of(typed)
     for text in _prefix_edits(typed):
         page_counts[text] = searcher.doc_freq(field, text) or page_counts.get(text, 0)
     # A term with "=" in it leads from a word to its accents.
@@ -152,7 +152,7 @@ def _fit(text: str, context: Context, vocabularies: Sequence[Vocabulary]) -> flo
     def pages(query: Query) -> int:
         return sum(count_matches(vocabulary.searcher, query) for vocabulary in vocabularies)
 
-    own = exact_term(_field_of(text), text)
+    own = exact_term(field_of(text), text)
     others = [exact_term("body", word) for word in context.others]
     together = pages(Query.boolean_query([(Occur.Must, query) for query in (own, *others)]))
 

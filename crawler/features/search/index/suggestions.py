@@ -68,7 +68,7 @@ def _with_synonyms(parts: list[QueryPart], index: SearchableIndex) -> list[Query
 
 
 def _unknown_in(part: QueryPart, texts: list[str], vocabulary: Vocabulary, *, is_unfinished: bool) -> list[str]:
-    if is_unfinished and completions(part.name or folded(part.words[-1]), [], vocabulary):
+    if is_unfinished and completions(part.name or folded(part.words[-1]), None, vocabulary):
         return []
     if part.name and _has_name(part, part.name, vocabulary):
         return []

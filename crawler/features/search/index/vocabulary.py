@@ -11,7 +11,7 @@ from tantivy import Searcher
 
 from crawler.features.search.index.languages import Language
 from crawler.features.search.index.searchable import SearchableIndex
-from crawler.features.search.index.words import UNSPACED, folded
+from crawler.features.search.index.words import UNSPACED, WORD, folded
 
 _MOST_COMPARED = 5000  # The commonest of the words that begin alike.
 _LONGEST_ENDING = 14  # Characters.
@@ -104,6 +104,11 @@ class Vocabulary:
             if len(term) <= longest and (term in stems or term in by_accents or language[term] in stems):
                 pages_by_term[term] = pages
         return pages_by_term
+
+
+def field_of(text: str) -> str:
+    """The field that has a word or a name as one term."""
+    return "body" if WORD.fullmatch(text) else "spellings"
 
 
 def _prefixes(plain: str, stems: list[str], language: Language) -> set[str]:
