@@ -1,6 +1,6 @@
-"""Build a crawl's search index again, and choose who may search it."""
+"""Build a crawl's search index again, tune it, and choose who may search it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 from msgspec.structs import replace
@@ -9,13 +9,16 @@ from crawler.api.lookup import Data, OpenCrawl, open_crawl
 from crawler.api.status import Status, status_of
 from crawler.bus.pipes import PipeBus
 from crawler.core.errors import UsageError
-from crawler.core.options import Options
+from crawler.core.option_types import Factors, Strings, Synonyms
+from crawler.core.options import TUNING, Options
 from crawler.core.runs import Run
 from crawler.core.settings import Settings
 from crawler.engine.consumers import catch_up
 from crawler.engine.context import WorkerContext, find_store
 from crawler.engine.runs import visibility
+from crawler.engine.runs.configuration import reconfigured, warn_of_dropped
 from crawler.engine.runs.manifest import record_start
+from crawler.engine.runs.submission import Submission, submit
 from crawler.engine.runs.subscriptions import subscribe
 from crawler.features.search.indexer import IndexConsumer
 from crawler.models import consumers, crawls, runs
@@ -28,10 +31,29 @@ from crawler.models.session import Session
 _CrawlEdit = Callable[[Session, Crawl, Run], Crawl]  # Saves a change to a locked crawl, and gives the changed crawl.
 
 
-def reindex(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
-    """Build a crawl's index from its stored pages, even if it had none. The old one is searched until that is done."""
+def reindex(
+    name: str | None = None,
+    *,
+    boost: Factors | None = None,
+    synonyms: Synonyms | None = None,
+    reset: Strings = (),
+    detach: bool = False,
+    data: Data = None,
+) -> Status:
+    """Build a crawl's index from its stored pages, even if it had none. The old one is searched until that is done.
+
+    The crawl keeps `boost` and `synonyms`. If one is given or reset, the index is built again only for a new `boost`.
+    """
     with open_crawl(name, data, only_if_sole=True) as found:
-        return _apply(found, _restart_index, detach=detach)
+        arguments = {"name": found.crawl.name, "boost": boost, "synonyms": synonyms, "reset": reset}
+        submission = submit(urls=None, arguments=arguments, is_standing=True)
+        for option in submission.reset:
+            if option not in TUNING:
+                raise UsageError(f"reindex resets only boost and synonyms. Give --reset {option} to `crawler crawl`.")
+
+        status = _apply(found, partial(_renew_index, submission=submission), detach=detach)
+        warn_of_dropped(found.crawl.name, reconfigured(found.crawl, found.run, submission).dropped)
+        return status
 
 
 def publish(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
@@ -88,11 +110,16 @@ def _lock(db: Session, unlocked: Crawl) -> tuple[Crawl, Run]:
     return crawl, run
 
 
-def _restart_index(db: Session, crawl: Crawl, run: Run) -> Crawl:
-    if "index" in crawl.options:  # Otherwise it has the default, which is on.
-        crawl = replace(crawl, options=crawl.options | {"index": True})
-    _save(db, crawl, run)
-    consumers.start_again(db, crawl.id, ConsumerName.INDEX)
+def _renew_index(db: Session, crawl: Crawl, run: Run, *, submission: Submission) -> Crawl:
+    change = reconfigured(crawl, run, submission)
+    options = change.crawl.options  # Only these are taken, because the rest of the change is that of a start.
+    if "index" in options:  # Otherwise it has the default, which is on.
+        options = options | {"index": True}
+    crawl = replace(crawl, options=options)
+    _save(db, crawl, run, change.changed_options)
+
+    if not any(submission.overrides(option) for option in TUNING):
+        consumers.start_again(db, crawl.id, ConsumerName.INDEX)
     return crawl
 
 
@@ -102,8 +129,8 @@ def _set_visibility(db: Session, crawl: Crawl, run: Run, *, public: bool) -> Cra
     return crawl
 
 
-def _save(db: Session, crawl: Crawl, run: Run) -> None:
+def _save(db: Session, crawl: Crawl, run: Run, changed_options: Collection[str] = ()) -> None:
     crawls.save(db, crawl, started_at=None)
     # A change to the search must not start a sink that the crawl's own start has not.
     options = Options.model_validate(crawl.options | {"sink_hook": None})
-    subscribe(db, run, options)
+    subscribe(db, run, options, changed_options)
