@@ -1,7 +1,7 @@
 """Decide which pages are shown, with the same result in whatever order they come.
 
-A page defers to the canonical URL that it names, if that is in the index. Of the other pages with one text, the one
-with the shortest URL is shown.
+A page defers to the canonical URL that it names, if that is in the index and their texts agree. Of the other pages
+with one text and title, the one with the shortest URL is shown.
 """
 
 from collections import defaultdict
@@ -10,11 +10,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from crawler.core.chunks import chunks
+from crawler.features.search.index.agreement import PageText, agree_by_listings, agree_by_texts
 from crawler.features.search.index.listings import DedupRecord
 
-FindListings = Callable[
-    [str, Collection[bytes]], Iterable[DedupRecord]
-]  # Those in the index with any of a field's values.
+# Those in the index with any of a field's values.
+FindListings = Callable[[str, Collection[bytes]], Iterable[DedupRecord]]
+# By their keys. A page whose text is not at hand is left out.
+ReadTexts = Callable[[Collection[DedupRecord]], Mapping[bytes, PageText]]
+
+_PAIRS_PER_READ = 50
 
 
 class IndexEdits(NamedTuple):
@@ -24,16 +29,17 @@ class IndexEdits(NamedTuple):
     added: list[DedupRecord]
 
 
-def reconcile(current: Mapping[bytes, DedupRecord | None], find: FindListings) -> IndexEdits:
+def reconcile(current: Mapping[bytes, DedupRecord | None], find: FindListings, read_texts: ReadTexts) -> IndexEdits:
     """The edits that bring an index into line with how some pages are now, by their keys. None means gone."""
-    return _Reconciler(current, find).run()
+    return _Reconciler(current, find, read_texts).run()
 
 
 class _Reconciler:
     """Works outwards from the pages that changed to those that they may hide or reveal."""
 
-    def __init__(self, current: Mapping[bytes, DedupRecord | None], find: FindListings) -> None:
+    def __init__(self, current: Mapping[bytes, DedupRecord | None], find: FindListings, read_texts: ReadTexts) -> None:
         self._find = find
+        self._read_texts = read_texts
         # What the index holds, as far as it has been read.
         self._indexed = {listing.key: listing for listing in find("key", current)}
         self._changed = {
@@ -43,12 +49,12 @@ class _Reconciler:
         self._affected = {key: listing for key, listing in self._changed.items() if listing}
 
     def run(self) -> IndexEdits:
-        self._include("canonical", self._changed_targets())
+        self._include("canonical", self._changed)
         self._settle_deferrals()
 
         # A newcomer need only be compared with the page that is shown. All its copies count only if that one has left.
-        vacated = self._vacated_fingerprints()
-        self._include("stands_for", {listing.fingerprint for listing in self._affected.values() if listing.fingerprint})
+        vacated = self._vacated_copy_keys()
+        self._include("stands_for", {listing.copy_key for listing in self._affected.values() if listing.copy_key})
         self._include("fingerprint", vacated)
 
         return self._edits(self._keys_to_show())
@@ -60,36 +66,59 @@ class _Reconciler:
                 self._indexed[listing.key] = listing
                 self._affected.setdefault(listing.key, listing)
 
-    def _changed_targets(self) -> list[bytes]:
-        """The keys of the pages that have changed in a way that matters to those which name them as canonical."""
-        return [key for key, new in self._changed.items() if _differs_as_target(self._indexed.get(key), new)]
-
     def _settle_deferrals(self) -> None:
         named_keys = {listing.canonical for listing in self._affected.values() if listing.canonical}
         unchanged_targets = self._find("key", named_keys - self._changed.keys())
         targets = {listing.key: listing for listing in unchanged_targets} | self._affected
 
-        for key, listing in self._affected.items():
+        pairs = []
+        for listing in self._affected.values():
             target = targets.get(listing.canonical) if listing.canonical else None
-            self._affected[key] = replace(listing, defers=_defers(listing, target))
+            if target and _may_defer(listing, target):
+                pairs.append((listing, target))
 
-    def _vacated_fingerprints(self) -> set[bytes]:
-        """The fingerprints whose shown page has gone, has another text, or now defers."""
+        deferring = self._agreeing(pairs)
+        for key, listing in self._affected.items():
+            self._affected[key] = replace(listing, defers=key in deferring)
+
+    def _agreeing(self, pairs: list[tuple[DedupRecord, DedupRecord]]) -> set[bytes]:
+        """The keys of the pages that agree with their targets. Texts are read only where the listings cannot tell."""
+        agreeing = set()
+        undecided = []
+        for listing, target in pairs:
+            verdict = agree_by_listings(listing, target)
+            if verdict is None:
+                undecided.append((listing, target))
+            elif verdict:
+                agreeing.add(listing.key)
+
+        undecided.sort(key=lambda pair: pair[1].key)  # So that a target is read once for many pages.
+        for chunk in chunks(undecided, _PAIRS_PER_READ):
+            texts = self._read_texts({listing for pair in chunk for listing in pair})
+            for listing, target in chunk:
+                text = texts.get(listing.key)
+                target_text = texts.get(target.key)
+                if text and target_text and agree_by_texts(text, target_text):
+                    agreeing.add(listing.key)
+        return agreeing
+
+    def _vacated_copy_keys(self) -> set[bytes]:
+        """Those whose shown page has gone, has another text or title, or now defers."""
         vacated = set()
         for key in self._changed.keys() | self._affected.keys():
             old = self._indexed.get(key)
-            if not old or not old.shown or not old.fingerprint:
+            if not old or not old.shown or not old.copy_key:
                 continue
             new = self._affected.get(key)
-            if not new or new.fingerprint != old.fingerprint or new.defers:
-                vacated.add(old.fingerprint)
+            if not new or new.copy_key != old.copy_key or new.defers:
+                vacated.add(old.copy_key)
         return vacated
 
     def _keys_to_show(self) -> set[bytes]:
         copies_by_text = defaultdict(list)
         for listing in self._affected.values():
             if not listing.defers:
-                copies_by_text[listing.fingerprint or listing.key].append(listing)  # With no text, it is no copy.
+                copies_by_text[listing.copy_key or listing.key].append(listing)
         return {min(copies, key=_rank).key for copies in copies_by_text.values()}
 
     def _edits(self, keys_to_show: set[bytes]) -> IndexEdits:
@@ -111,17 +140,6 @@ def _rank(listing: DedupRecord) -> tuple[int, str]:
     return len(listing.url), listing.url
 
 
-def _differs_as_target(old: DedupRecord | None, new: DedupRecord | None) -> bool:
-    """`_defers` depends only on whether a target is there, and on whether it names a canonical URL itself."""
-    if old is None or new is None:
-        return old is not new
-    return (old.canonical is None) != (new.canonical is None)
-
-
-def _defers(listing: DedupRecord, target: DedupRecord | None) -> bool:
-    """Whether a page is hidden in favour of the canonical page that it names."""
-    if target is None:
-        return False
-    if target.canonical is None:
-        return True
-    return _rank(target) < _rank(listing)  # Pages may name each other in a cycle, and one of them must stay.
+def _may_defer(listing: DedupRecord, target: DedupRecord) -> bool:
+    """Pages may name each other in a cycle, and one of them must stay."""
+    return target.canonical is None or _rank(target) < _rank(listing)
