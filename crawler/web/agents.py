@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal
 
@@ -31,7 +31,9 @@ _READS_THE_WEB = ToolAnnotations(read_only_hint=True, open_world_hint=True)
 _READS_STORED_CRAWLS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _STARTS_A_CRAWL = ToolAnnotations(destructive_hint=False, open_world_hint=True)
 _POLL_SECONDS = 0.2
-_BRIEF_KEYS = ("name", "state", "note", "run", "counts", "statuses", "failed", "skipped", "seconds_left", "index")
+_STATUS_KEYS = ("name", "state", "note", "run", "counts", "statuses", "failed", "skipped", "seconds_left", "index")
+_ANSWER_KEYS = ("total", "total_with_all_words", "did_you_mean", "is_corrected", "excluded")
+_RESULT_KEYS = ("url", "title", "section", "section_url", "snippet", "other_sections", "has_all_words")
 
 
 class _Server(MCPServer):
@@ -103,13 +105,13 @@ def create_server(config: Config) -> MCPServer:
         request = {"url": url, "name": name, "scope": scope, "max_pages": max_pages, "render": render}
         with _refusals():
             first_status = await asyncio.to_thread(actions.start, config, request)
-            return _brief(await _wait_for_end(config, first_status, seconds=wait))
+            return _brief(await _wait_for_end(config, first_status, seconds=wait), _STATUS_KEYS)
 
     @server.tool(annotations=_READS_STORED_CRAWLS)
     def status(name: Annotated[str | None, Field(description="The default is the latest.")] = None) -> dict[str, Any]:
         """How a crawl stands."""
         with _refusals():
-            return _brief(crawler.status(name, data=config.data))
+            return _brief(crawler.status(name, data=config.data), _STATUS_KEYS)
 
     @server.tool(annotations=_READS_STORED_CRAWLS)
     def search(
@@ -117,12 +119,16 @@ def create_server(config: Config) -> MCPServer:
         name: Annotated[str | None, Field(description="One crawl. The default is all.")] = None,
         limit: int = 10,
         offset: int = 0,
+        exact: Annotated[bool, Field(description="Search for the words as typed, and correct none.")] = False,
     ) -> dict[str, Any]:
-        """Search the pages that have been crawled."""
+        """Search the pages that have been crawled. A section_url opens its page at the place that was found.
+
+        If is_corrected, the results are for did_you_mean. Pages with anything in excluded were left out.
+        """
         with _refusals():
-            answer = crawler.search(query, name, limit=limit, offset=offset, data=config.data)
-        results = [{"url": hit["url"], "title": hit["title"], "snippet": hit["snippet"]} for hit in answer["results"]]
-        return {"total": answer["total"], "did_you_mean": answer["did_you_mean"], "results": results}
+            answer = crawler.search(query, name, limit=limit, offset=offset, exact=exact, data=config.data)
+        results = [_brief(result, _RESULT_KEYS) for result in answer["results"]]
+        return _brief(answer, _ANSWER_KEYS) | {"results": results}
 
     return server
 
@@ -141,9 +147,9 @@ def _is_busy(status: Status) -> bool:
     return status["state"] == "running" or is_indexing
 
 
-def _brief(status: Mapping[str, Any]) -> dict[str, Any]:
-    """The few keys of a status that an agent needs."""
-    return {key: status[key] for key in _BRIEF_KEYS}
+def _brief(answer: Mapping[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+    """The few keys of an answer that an agent needs."""
+    return {key: answer[key] for key in keys}
 
 
 @contextmanager

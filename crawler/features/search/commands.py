@@ -1,27 +1,32 @@
 """The commands `search`, `reindex`, `publish` and `unpublish`."""
 
+import difflib
+import shlex
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import crawler
 from crawler.core.errors import UsageError
+from crawler.features.search.result_text import show_results
 from crawler.ui.terminal import summaries
-from crawler.ui.terminal.flags import Data, Format, Json, SoleName
-from crawler.ui.terminal.output import safe, say, show, show_json, wants_json
+from crawler.ui.terminal.flags import Data, Format, Json, OptionSet, Reset, SoleName, given_options, with_options
+from crawler.ui.terminal.output import say, show, show_json, wants_json
 
 if TYPE_CHECKING:
     from crawler.api.status import Status
-    from crawler.core.results import Result, Results
 
 commands = typer.Typer()
 
-_BOLD = "\x1b[1m"
-_RESET = "\x1b[0m"
+
+def _tuning_options() -> OptionSet:
+    from crawler.core.options import TUNING, Options
+
+    return OptionSet(Options, TUNING)
 
 
-# A word to leave out begins with a dash, and is no option.
+# A word that begins with one dash, such as -m, belongs to the query.
 @commands.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 def search(
     context: typer.Context,
@@ -34,6 +39,7 @@ def search(
     type: Annotated[str | None, typer.Option(metavar="html|pdf|text", help="Only pages of this type.")] = None,
     limit: Annotated[int, typer.Option(metavar="N", help="Results to show.")] = 10,
     offset: Annotated[int, typer.Option(metavar="N", help="Results to pass over first.")] = 0,
+    exact: Annotated[bool, typer.Option("--exact", help="Search for the words as typed, and correct none.")] = False,
     data: Data = None,
     format: Format = None,
     json: Json = False,
@@ -42,22 +48,33 @@ def search(
     if query == ["-h"]:
         show(context.get_help())
         return
-    _refuse_unknown_options(query)
+    _refuse_unknown_options(context, query)
     as_json = wants_json(format, json)
 
     text = " ".join(query)
-    results = crawler.search(text, name, site=site, path=path, type=type, limit=limit, offset=offset, data=data)
+    results = crawler.search(
+        text, name, site=site, path=path, type=type, limit=limit, offset=offset, exact=exact, data=data
+    )
     if as_json:
         show_json(results)
     else:
-        _show_results(results)
+        show_results(results, has_double_dash="--" in sys.argv)
 
 
 @commands.command()
-def reindex(name: SoleName = None, data: Data = None, format: Format = None, json: Json = False) -> None:
-    """Build a crawl's search index again from its stored pages."""
+@with_options(_tuning_options)
+def reindex(
+    name: SoleName = None,
+    *,
+    reset: Reset = None,
+    data: Data = None,
+    format: Format = None,
+    json: Json = False,
+    **options: Any,
+) -> None:
+    """Build a crawl's search index again from its stored pages, or tune it. New options are kept."""
     as_json = wants_json(format, json)
-    status = crawler.reindex(name, data=data)
+    status = crawler.reindex(name, reset=reset or (), data=data, **given_options(options))
     _report_index(status, as_json=as_json)
 
 
@@ -77,47 +94,28 @@ def unpublish(name: SoleName = None, data: Data = None, format: Format = None, j
     _report_index(status, as_json=as_json)
 
 
-def _refuse_unknown_options(query: list[str]) -> None:
-    """Typer passes them on as words of the query, which they are only after a `--`."""
-    if "--" in sys.argv:
+def _refuse_unknown_options(context: typer.Context, query: list[str]) -> None:
+    """Typer passes them on as words of the query, which they are only after a `--` or in quotes with other words."""
+    unknown = [word for word in query if word.startswith("--") and " " not in word]
+    if not unknown or "--" in sys.argv:
         return
-    unknown = [word for word in query if word.startswith("--")]
-    if unknown:
-        raise UsageError(f"No such option: {unknown[0]}. See `crawler search --help`, or put -- before the query.")
+
+    known = [spelling for parameter in context.command.params for spelling in parameter.opts]
+    nearest = difflib.get_close_matches(unknown[0].partition("=")[0], known, n=1, cutoff=0.8)
+    guess = f" Did you mean {nearest[0]}?" if nearest else ""
+    command = shlex.join(["crawler", "search", *_given_flags(context), "--", *query])
+    raise UsageError(f"No such option: {unknown[0]}.{guess} To search for it, run: {command}")
 
 
-def _show_results(results: "Results") -> None:
-    offset = results["offset"]
-    for number, result in enumerate(results["results"], start=offset + 1):
-        show(f"{number}. {result['title'] or result['url']}", f"   {result['url']}")
-        print(f"   {_snippet_for_terminal(result)}\n", flush=True)  # `show` would not pass the codes for bold.
-
-    total = results["total"]
-    noun = "result" if total == 1 else "results"
-    summary = f"{total:,} {noun}."
-    next_offset = offset + len(results["results"])
-    if next_offset < total:
-        summary += f" For more, add --offset {next_offset}."
-    say(summary)
-
-    if results["did_you_mean"]:
-        say(f"Did you mean: {results['did_you_mean']}")
-
-
-def _snippet_for_terminal(result: "Result") -> str:
-    """The snippet, made safe to print. On a terminal, its highlights are bold."""
-    text = result["snippet"]
-    if not sys.stdout.isatty():
-        return safe(text)
-
-    pieces = []
-    position = 0
-    for start, end in result["highlights"]:
-        pieces.append(safe(text[position:start]))
-        pieces.append(_BOLD + safe(text[start:end]) + _RESET)
-        position = end
-    pieces.append(safe(text[position:]))
-    return "".join(pieces)
+def _given_flags(context: typer.Context) -> list[str]:
+    """The words that would give a command the same options again."""
+    words = []
+    for parameter in context.command.params:
+        flag = parameter.opts[0]
+        value = context.params.get(parameter.name or "")
+        if flag.startswith("--") and value != parameter.default:
+            words += [flag] if value is True else [flag, str(value)]
+    return words
 
 
 def _report_index(status: "Status", *, as_json: bool) -> None:

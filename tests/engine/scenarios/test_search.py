@@ -1,6 +1,7 @@
 """What a crawl's search finds, as the site changes and the crawl is run again, rebuilt and deleted."""
 
 import json
+import shlex
 import shutil
 import signal
 from contextlib import closing
@@ -8,6 +9,8 @@ from contextlib import closing
 import pytest
 
 import crawler
+from crawler.features.search.index import versions
+from crawler.store.folder import FolderStore
 from tests.support.deployment import Deployment, one_line, wait_until
 from tests.support.searching import found
 from tests.support.site import Gate, Reply, Site, page, plain, redirect, tree, words
@@ -15,7 +18,7 @@ from tests.support.web import hub
 
 NOINDEX = '<meta name="robots" content="noindex">'
 FATES = ["/404", "/410", "/500", "/changed", "/docs/", "/forbidden", "/hidden", "/moved", "/same"]
-STAYING = ["/abroad", "/notes", "/odd", "/original", "/twin"]
+STAYING = ["/abroad", "/notes", "/odd", "/original", "/sequel", "/twin", "/twin-titled"]
 
 
 def walrus(seed, *hrefs, head=""):
@@ -38,7 +41,9 @@ def zoo():
         "/twin": walrus("twin"),
         "/twin-copy": walrus("twin"),
         "/original": walrus("original"),
-        "/print": walrus("print", head=canonical("/original")),
+        "/twin-titled": walrus("twin", head="<title>Manatee</title>"),
+        "/print": walrus("original", head=canonical("/original")) + "<p>Printed on 2026-03-01",
+        "/sequel": walrus("original", head=canonical("/original")) + "<p>Also a dugong",
         "/abroad": walrus("abroad", head=canonical("https://elsewhere.invalid/abroad")),
     }
     return hub(routes) | {"/docs/deep": walrus("deep")}
@@ -84,7 +89,7 @@ def test_a_second_run_replaces_and_removes_pages_and_a_rebuild_agrees(copy, site
         "/original": None,
     }
     expected = ["/500", "/abroad", "/docs/", "/docs/deep", "/noindex", "/notes", "/odd", "/print", "/same"]
-    expected += ["/twin-copy"]
+    expected += ["/sequel", "/twin-copy", "/twin-titled"]
 
     copy.crawl(site.url, "--name", "zoo", "--processes", 1)
 
@@ -97,6 +102,48 @@ def test_a_second_run_replaces_and_removes_pages_and_a_rebuild_agrees(copy, site
     (rebuilt,) = crawler.rebuild(source=copy.data, data=tmp_path / "rebuilt")
     assert rebuilt["index"] == {"pages": len(expected) + 2, "public": False, "up_to_date": True, "fault": None}
     assert found(tmp_path / "rebuilt", "walrus", site=site) == expected
+
+
+def test_an_edit_of_the_canonical_page_alone_hides_and_shows_those_that_name_it(copy, site):
+    site.routes["/original"] = walrus("other words")
+    copy.crawl(site.url, "--name", "zoo", "--processes", 1)
+    assert found(copy.data, words("original", 1), site=site) == ["/print", "/sequel"]
+
+    site.routes["/original"] = walrus("original") + "<p>Also a dugong<p>As of 2026-04-01"
+    copy.crawl(site.url, "--name", "zoo", "--processes", 1)
+    assert found(copy.data, words("original", 1), site=site) == ["/original"]
+
+
+def newest_version(data):
+    store = FolderStore(data / "store")
+    (crawl,) = (data / "store" / "crawls").iterdir()
+    return versions.read(store, crawl.name, versions.newest_of(store, crawl.name))
+
+
+def test_reindex_keeps_boosts_and_synonyms_with_no_request_and_builds_again_only_for_boosts(copy, site, tmp_path):
+    first = newest_version(copy.data)
+    hits = len(site.hits)
+
+    copy.cli("reindex", "--synonyms", "walrus,sea  horse", "--synonyms", "k8s, kubernetes")
+    with_synonyms = newest_version(copy.data)
+    assert with_synonyms.synonyms == ["walrus, sea horse", "k8s, kubernetes"]
+    assert (with_synonyms.generation, with_synonyms.snapshot) == (first.generation, first.snapshot)
+
+    tuning = {"boost": ["/docs/deep=0.5", "/docs/=3"], "synonyms": with_synonyms.synonyms}
+    status = crawler.reindex("zoo", boost={"/docs/deep": 0.5, "/docs/": 3}, data=copy.data)
+    assert status["options"].items() >= tuning.items()
+    assert newest_version(copy.data).generation != first.generation
+
+    (rebuilt,) = crawler.rebuild(source=copy.data, data=tmp_path / "rebuilt")
+    assert rebuilt["options"].items() >= tuning.items()
+    assert newest_version(tmp_path / "rebuilt").synonyms == tuning["synonyms"]
+
+    assert "dropped --synonyms 'walrus, sea horse'" in copy.cli("reindex", "--synonyms", "k8s, kubernetes").stderr
+    assert tuning.keys().isdisjoint(crawler.reindex(reset=["boost", "synonyms"], data=copy.data)["options"])
+    assert newest_version(copy.data).synonyms == []
+    assert len(site.hits) == hits
+    with pytest.raises(crawler.UsageError, match="Give --reset rate to `crawler crawl`"):
+        crawler.reindex(reset="rate", data=copy.data)
 
 
 def test_excluded_pages_leave_even_if_nothing_leads_to_them_any_more(copy, site):
@@ -131,11 +178,24 @@ def test_no_index_removes_it_and_reindex_brings_it_back_private_after_credential
 def test_the_command_shows_results_and_lets_no_page_drive_the_terminal(crawled, site):
     result = crawled[0].cli("search", "narwhal")
 
-    title, url, snippet = result.stdout.strip().split("\n")
-    assert (title[:6], url, result.stderr) == ("1. Odd", f"   {site.origin}/odd", "1 result.\n")
+    title, url, snippet, *_ = result.stdout.split("\n")
+    assert (title[:6], url.partition("#")[0], result.stderr) == ("1. Odd", f"   {site.origin}/odd", "1 result.\n")
     assert "narwhal" in snippet
     assert (title + snippet).isprintable()
-    assert crawled[0].cli("search", "narwhol").stderr.endswith("Did you mean: narwhal\n")
+    assert "1 result.\nShowing results for: narwhal\n" in crawled[0].cli("search", "narwhol").stderr
+    assert crawled[0].cli("search", "narwhol", "--exact").stderr == "0 results.\nDid you mean: narwhal\n"
+
+
+def test_flags_reach_the_search_as_typed_and_the_remedy_for_an_unknown_one_works(crawled):
+    def answer(*arguments):
+        return json.loads(crawled[0].cli(*arguments).stdout)
+
+    assert answer("search", "git", "commit", "-m", "-rf", "-h", "--json")["query"] == "git commit -m -rf -h"
+    assert answer("search", "--amend a commit", "--json")["query"] == "--amend a commit"
+
+    refusal = one_line(crawled[0].cli("search", "walrus", "--json", "it's", "--amend", "--limit", 2, status=2))
+    remedied = answer(*shlex.split(refusal.partition("run: crawler ")[2]))
+    assert (remedied["query"], len(remedied["results"])) == ("walrus it's --amend", 2)
 
 
 def test_the_command_pages_and_filters_as_json(crawled, site):
@@ -157,7 +217,7 @@ def test_the_command_pages_and_filters_as_json(crawled, site):
         (["--type", "doc"], "There is no type 'doc'. Choose from"),
         (["--limit", 0], "Bad --limit: it should be a whole number from 1 to 100."),
         (["--data", "nowhere"], "Make one with `crawler crawl URL`"),
-        (["--jsno"], "--jsno"),
+        (["--jsno"], "No such option: --jsno. Did you mean --json?"),
     ],
 )
 def test_a_mistake_gets_one_line(crawled, arguments, complaint):

@@ -1,0 +1,50 @@
+"""What `crawler search` prints."""
+
+from crawler.features.search.result_text import show_results
+
+GUIDE = "https://example.com/guide"
+
+
+def result(title, section=None, fragment="", **more):
+    plain = {"url": GUIDE, "snippet": "Some text.", "highlights": [], "other_sections": [], "has_all_words": True}
+    return plain | {"title": title, "section": section, "section_url": GUIDE + fragment} | more
+
+
+def answer(*results, **more):
+    counts = {"total": len(results), "total_with_all_words": sum(each["has_all_words"] for each in results)}
+    plain = {"offset": 0, "did_you_mean": None, "is_corrected": False, "excluded": []}
+    return plain | counts | {"results": list(results)} | more
+
+
+def test_sections_stand_under_their_page_and_partial_matches_are_told_apart(capsys):
+    other = {"section": "Drop \x1b[2J", "section_url": GUIDE + "#drop"}
+    full = result("Guide", "Stash", "#stash", other_sections=[other])
+
+    show_results(answer(full, result("Guide", "Guide", has_all_words=False)), has_double_dash=False)
+
+    printed = capsys.readouterr()
+    assert printed.out.splitlines() == [
+        "1. Guide > Stash",
+        f"   {GUIDE}#stash",
+        "   Some text.",
+        rf"   > Drop \x1b[2J  {GUIDE}#drop",
+        "",
+        "2. Guide",
+        f"   {GUIDE}",
+        "   Some text.",
+        "",
+    ]
+    assert printed.err == "With only some of the words:\n\n2 results, 1 with all the words.\n"
+
+
+def test_it_says_what_was_left_out_or_corrected_and_where_an_option_goes(capsys):
+    corrected = {"did_you_mean": "git stash -svn", "is_corrected": True, "excluded": ["svn"]}
+
+    show_results(answer(result("Guide", has_all_words=False), total=1200, **corrected), has_double_dash=True)
+
+    assert capsys.readouterr().err.splitlines() == [
+        "1,200 results with only some of the words. For more, add --offset 1 before the --.",
+        "Leaving out pages with: svn",
+        "Showing results for: git stash -svn",
+        "To search for the words as typed, add --exact before the --.",
+    ]
