@@ -17,7 +17,7 @@ def show_results(results: "Results", *, has_double_dash: bool) -> None:
     has_shown_full_match = False
     for number, result in enumerate(results["results"], start=results["offset"] + 1):
         if has_shown_full_match and not result["has_all_words"]:
-            say("With only some of the words:", "")
+            show("With only some of the words:", "")
         has_shown_full_match = result["has_all_words"]
         _show_result(number, result)
 

@@ -29,12 +29,14 @@ def test_sections_stand_under_their_page_and_partial_matches_are_told_apart(caps
         "   Some text.",
         rf"   > Drop \x1b[2J  {GUIDE}#drop",
         "",
+        "With only some of the words:",
+        "",
         "2. Guide",
         f"   {GUIDE}",
         "   Some text.",
         "",
     ]
-    assert printed.err == "With only some of the words:\n\n2 results, 1 with all the words.\n"
+    assert printed.err == "2 results, 1 with all the words.\n"
 
 
 def test_it_says_what_was_left_out_or_corrected_and_where_an_option_goes(capsys):
