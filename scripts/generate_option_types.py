@@ -43,6 +43,8 @@ Duration: TypeAlias = float | str | datetime.timedelta  # Seconds, or text such 
 Size: TypeAlias = int | str  # Bytes, or text such as "2GB".
 Strings: TypeAlias = str | Iterable[str]
 Pairs: TypeAlias = Strings | Mapping[str, str | float]  # Written as for the flag, or as a mapping.
+Factors: TypeAlias = Strings | Mapping[str, float]
+Synonyms: TypeAlias = str | Iterable[str | Sequence[str]]  # Each group is text with commas, or a list.
 StrPath: TypeAlias = str | PathLike[str]
 
 # A hook is a function at the top of a module, or its name as "module:function" or "file.py:function".
@@ -63,6 +65,8 @@ _TYPE_BY_METAVAR = {
     "'NAME: VALUE'": "Pairs",
     "NAME=SELECTOR": "Pairs",
     "RE=N": "Strings | Mapping[str, int]",
+    "RE=FACTOR": "Factors",
+    "'WORD, WORD'": "Synonyms",
 }
 _TYPE_BY_SCHEMA = {"boolean": "bool", "integer": "int", "number": "float", "string": "str", "array": "Strings"}
 _HOOK_METAVAR = "MODULE:FUNCTION"

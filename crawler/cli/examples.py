@@ -22,6 +22,7 @@ EXAMPLES = {
         "crawler report inlinks --url example.org/a",
     ],
     "search": ["crawler search opening hours", "crawler search '\"write ahead\" -mysql' --path /docs/"],
+    "reindex": ["crawler reindex --boost /docs/=2 --boost /archive/=0.3 --synonyms 'k8s, kubernetes'"],
     "reparse": ["crawler reparse --extract tables --field price=.price"],
     "retry": ["crawler retry", "crawler retry --status 404 --match /blog/"],
     "diff": ["crawler diff --old 3 --new 7"],

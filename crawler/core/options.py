@@ -12,6 +12,7 @@ from crawler.core.values import (
     Auth,
     Count,
     Duration,
+    Factors,
     Fields,
     Headers,
     Hook,
@@ -24,6 +25,7 @@ from crawler.core.values import (
     Proxy,
     Rate,
     Size,
+    Synonyms,
     TimeOfDay,
     Webhook,
     option,
@@ -43,6 +45,8 @@ SPELLING = ("ignore_param", "keep_param")
 STEPS = ("wait_for", "scroll", "click")
 # Options that `reparse` takes.
 REPARSING = (*EXTRACTING, "sink_hook", "hook_path")
+# Options that `reindex` takes.
+TUNING = ("boost", "synonyms")
 
 CONTENT_MODES = ("auto", "main", "page")  # Any other value of --content is a selector.
 WATCHES = "watches"  # The name of the crawl that polls the watches.
@@ -156,6 +160,10 @@ class Options(BaseModel):
     public: bool | None = option(
         None, "Search", "", "Let anyone search it on the server. Off once it has used credentials or a private address."
     )
+    boost: Factors = option(
+        (), "Search", "RE=FACTOR", "Multiply a page's score by the factor of its URL's first match, 0.1 to 10."
+    )
+    synonyms: Synonyms = option((), "Search", "'WORD, WORD'", "Words or phrases that a search takes for one another.")
 
 
 def is_switch(name: str, model: type[BaseModel] = Options) -> bool:

@@ -1,7 +1,7 @@
 """The kinds of value that options take, each with its check."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import time, timedelta
 from pathlib import PurePath
 from typing import Annotated, Any, Literal
@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from crawler.core.extracts import KINDS
 from crawler.core.priorities import parse_priority
 from crawler.core.quantities import AmbiguousDurationError, parse_duration, parse_size
+from crawler.core.tuning import COMMA, MOST_SYNONYM_GROUPS, parse_boost, parse_synonyms
 
 _YEAR = 366 * 86400
 _LOWEST_RATE = 0.000001
@@ -104,12 +105,32 @@ def _to_extract_kinds(value: object) -> list[str]:
     return kinds_of(value, KINDS)
 
 
-def _to_priorities(value: object) -> object:
+def _to_numbered_patterns(value: object) -> object:
     if not isinstance(value, Mapping):
         return _to_list(value)
     if not all(isinstance(pattern, str) for pattern in value):
         raise ValueError("each of its keys should be a regular expression as text")
     return [f"{pattern}={number}" for pattern, number in value.items()]
+
+
+def _to_synonym_group(value: object) -> object:
+    if isinstance(value, str):
+        return value
+    if not isinstance(value, list | tuple) or not all(type(term) in (str, int) for term in value):
+        raise ValueError("a group should be text such as 'k8s, kubernetes', or a list of words")
+    for term in map(str, value):
+        if COMMA.search(term):
+            raise ValueError(f"{term!r} is one term of a list, so it should hold no comma")
+    return ", ".join(map(str, value))
+
+
+def _to_synonym_groups(value: object) -> object:
+    if isinstance(value, Mapping) or not isinstance(value, Iterable):
+        raise ValueError("it should be a list of groups, such as ['k8s, kubernetes', 'db, database']")
+    groups = [value] if isinstance(value, str) else list(value)
+    if len(groups) > MOST_SYNONYM_GROUPS:
+        raise ValueError(f"there may be {MOST_SYNONYM_GROUPS:,} groups at most")
+    return groups
 
 
 def _mapping_to_lines(separator: str) -> BeforeValidator:
@@ -145,6 +166,15 @@ def _check_pattern(text: str) -> str:
 def _check_priority(text: str) -> str:
     pattern, number = parse_priority(text)
     return f"{_check_pattern(pattern)}={number}"
+
+
+def _check_boost(text: str) -> str:
+    pattern, factor = parse_boost(text)
+    return f"{_check_pattern(pattern)}={factor:g}"
+
+
+def _check_synonyms(text: str) -> str:
+    return ", ".join(parse_synonyms(text))
 
 
 def _check_header(text: str) -> str:
@@ -209,13 +239,17 @@ Webhook = Annotated[Line, AfterValidator(_check_webhook)]
 Hook = Annotated[Line, AfterValidator(_check_hook)]
 _Pattern = Annotated[Line, AfterValidator(_check_pattern)]
 _Priority = Annotated[Line, AfterValidator(_check_priority)]
+_Boost = Annotated[Line, AfterValidator(_check_boost)]
+_SynonymGroup = Annotated[Line, BeforeValidator(_to_synonym_group), AfterValidator(_check_synonyms)]
 _Header = Annotated[Line, AfterValidator(_check_header)]
 _Field = Annotated[Line, AfterValidator(_check_field)]
 
 # Lists, for which a single value may stand.
 Lines = Annotated[tuple[Line, ...], BeforeValidator(_to_list)]
 Patterns = Annotated[tuple[_Pattern, ...], BeforeValidator(_to_list)]
-Priorities = Annotated[tuple[_Priority, ...], BeforeValidator(_to_priorities)]
+Priorities = Annotated[tuple[_Priority, ...], BeforeValidator(_to_numbered_patterns)]
+Factors = Annotated[tuple[_Boost, ...], BeforeValidator(_to_numbered_patterns)]
+Synonyms = Annotated[tuple[_SynonymGroup, ...], BeforeValidator(_to_synonym_groups)]
 Headers = Annotated[tuple[_Header, ...], BeforeValidator(_to_list), _mapping_to_lines(": ")]
 Fields = Annotated[tuple[_Field, ...], BeforeValidator(_to_list), _mapping_to_lines("=")]
 Kinds = Annotated[tuple[str, ...], BeforeValidator(_to_extract_kinds)]

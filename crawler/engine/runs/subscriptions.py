@@ -23,7 +23,7 @@ class Subscription(NamedTuple):
 
 
 SUBSCRIPTIONS: dict[str, Subscription] = {
-    ConsumerName.INDEX: Subscription(option="index", restarts_on=INDEX_FILTER_OPTIONS, interval=3.0),
+    ConsumerName.INDEX: Subscription(option="index", restarts_on={*INDEX_FILTER_OPTIONS, "boost"}, interval=3.0),
     ConsumerName.SINK: Subscription(option="sink_hook", restarts_on={"sink_hook"}, interval=0.0),
 }
 

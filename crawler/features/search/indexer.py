@@ -6,6 +6,7 @@ An event says only which pages to look at. What is indexed is how they are now, 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from crawler.core import logs
 from crawler.core.errors import CrawlerError, DiskFullError, LeaseLostError
@@ -23,6 +24,7 @@ from crawler.features.search.index.index_cache import IndexCache
 from crawler.features.search.index.schema import default_text_tag
 from crawler.features.search.index.versions import DamagedError, IndexSnapshot, IndexVersion
 from crawler.features.search.page_source import PageSource
+from crawler.features.search.page_texts import read_texts
 from crawler.features.search.templates import IndexTemplates
 from crawler.models import consumers, crawls, events, runs
 from crawler.models.consumers import Advance, ConsumerName, Cursor
@@ -138,7 +140,8 @@ class _Indexer:
         url_ids |= {listing.url_id for listing in draft.find("fingerprint", catch_alls)}
         url_ids |= {listing.url_id for listing in draft.find("tags", [*map(default_text_tag, catch_alls)])}
 
-        edits = reconcile(self._pages.listings(url_ids), draft.find)
+        texts_of = partial(read_texts, self._context.db, self._lease.step)
+        edits = reconcile(self._pages.listings(url_ids), draft.find, texts_of)
         keys_to_check = {url_id.key for url_id in url_ids | templates.pages_to_check()}.difference(edits.deleted)
         redone = list(self._pages.with_other_words(draft.find("key", keys_to_check), templates.of))
 
@@ -170,6 +173,7 @@ class _Indexer:
             snapshot=snapshot,
             fallback=fallback,
             closings=crawl.closings,
+            synonyms=crawl.options.get("synonyms", []),
         )
         versions.publish(self._context.store, version)
         self._last_number = number

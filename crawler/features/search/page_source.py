@@ -9,10 +9,12 @@ from msgspec.structs import replace
 from crawler.core.chunks import chunks
 from crawler.core.options import Options
 from crawler.core.records import Content, Meta, UrlId, UrlRow
+from crawler.core.tuning import Boosts
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.features.search.index import documents
 from crawler.features.search.index.documents import PageDocument
 from crawler.features.search.index.listings import DedupRecord
+from crawler.features.search.page_texts import title_hash
 from crawler.models import frontier, pages, sites
 from crawler.models.database import Database
 from crawler.models.pages import PageVersion
@@ -36,6 +38,7 @@ class PageSource:
         self._database = database
         self._extraction = ExtractionConfig(options)
         self._admission = Admission(options)
+        self._boosts = Boosts(options.boost)
 
     def catch_all_fingerprints(self, site_ids: Collection[int]) -> set[bytes]:
         """For those of the sites that answer every path alike, the fingerprints of what they answer."""
@@ -86,6 +89,7 @@ class PageSource:
             canonical_key = key_of(self._extraction.normalise(meta.canonical))
 
         all_that_is_indexed = [page.fingerprint, page.title, canonical_key, meta.description, meta.language, meta.type]
+        boost = self._boosts.of(row.url)
         if meta.default_fingerprint:
             all_that_is_indexed.append(meta.default_fingerprint)
         return DedupRecord(
@@ -94,8 +98,10 @@ class PageSource:
             url=row.url,
             fingerprint=None if page.fingerprint == pages.NO_TEXT else page.fingerprint,
             canonical=None if canonical_key == row.url_id.key else canonical_key,
-            digest=blake2b(msgpack.encode(all_that_is_indexed), digest_size=8).digest(),
+            digest=blake2b(msgpack.encode([*all_that_is_indexed, boost]), digest_size=8).digest(),
             default_fingerprint=meta.default_fingerprint,
+            boost=boost,
+            title_hash=title_hash(page, meta),
         )
 
 

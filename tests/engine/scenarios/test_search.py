@@ -128,11 +128,16 @@ def test_reindex_keeps_boosts_and_synonyms_with_no_request_and_builds_again_only
     with_synonyms = newest_version(copy.data)
     assert with_synonyms.synonyms == ["walrus, sea horse", "k8s, kubernetes"]
     assert (with_synonyms.generation, with_synonyms.snapshot) == (first.generation, first.snapshot)
+    assert found(copy.data, "sea horse", site=site) == EVERYTHING
 
     tuning = {"boost": ["/docs/deep=0.5", "/docs/=3"], "synonyms": with_synonyms.synonyms}
     status = crawler.reindex("zoo", boost={"/docs/deep": 0.5, "/docs/": 3}, data=copy.data)
     assert status["options"].items() >= tuning.items()
     assert newest_version(copy.data).generation != first.generation
+    ranked = [
+        hit["url"].removeprefix(site.origin) for hit in crawler.search("walrus", limit=100, data=copy.data)["results"]
+    ]
+    assert (ranked[0], ranked[-1]) == ("/docs/", "/docs/deep")
 
     (rebuilt,) = crawler.rebuild(source=copy.data, data=tmp_path / "rebuilt")
     assert rebuilt["options"].items() >= tuning.items()
@@ -141,6 +146,7 @@ def test_reindex_keeps_boosts_and_synonyms_with_no_request_and_builds_again_only
     assert "dropped --synonyms 'walrus, sea horse'" in copy.cli("reindex", "--synonyms", "k8s, kubernetes").stderr
     assert tuning.keys().isdisjoint(crawler.reindex(reset=["boost", "synonyms"], data=copy.data)["options"])
     assert newest_version(copy.data).synonyms == []
+    assert crawler.search("sea horse", exact=True, data=copy.data)["total"] == 0
     assert len(site.hits) == hits
     with pytest.raises(crawler.UsageError, match="Give --reset rate to `crawler crawl`"):
         crawler.reindex(reset="rate", data=copy.data)

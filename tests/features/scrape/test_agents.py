@@ -33,6 +33,10 @@ def test_an_agent_uses_all_four_tools_over_stdio(serve, laptop):
             assert (await call("crawl", url=site.url, name="shop", wait=100))["counts"]["done"] == 3
             assert (await call("status"))["name"] == "shop"
             assert [each["title"] for each in (await call("search", query="boils"))["results"]] == ["Kettle"]
+            corrected = await call("search", query="kettel -toaster")
+            assert (corrected["is_corrected"], corrected["excluded"]) == (True, ["toaster"])
+            assert corrected["results"][0]["section_url"].startswith(site.url)
+            assert (await call("search", query="kettel", exact=True))["total"] == 0
 
     asyncio.run(talk())
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from crawler.core.records import Content, Meta
 from crawler.features.search.index import documents, searcher, versions
+from crawler.features.search.index.agreement import PageText
 from crawler.features.search.index.draft import Draft
 from crawler.features.search.index.duplicates import reconcile
 from crawler.features.search.index.index_cache import IndexCache
@@ -97,11 +98,14 @@ class Writer:
         listings = {digest(url): _listing(url, page) if page else None for url, page in pages.items()}
 
         draft = Draft(self.index_cache, workdir, self.snapshot, heartbeat=lambda: None)
-        edits = reconcile(listings, draft.find)
+        edits = reconcile(listings, draft.find, self._texts)
         draft.delete(edits.deleted)
         if edits.added:
             draft.add(_document(listing, self._pages[listing.url]) for listing in edits.added)
         return draft
+
+    def _texts(self, listings):
+        return {listing.key: PageText(listing.url, self._pages[listing.url].text) for listing in listings}
 
 
 def _listing(url: str, page: Page) -> DedupRecord:

@@ -7,6 +7,7 @@ Text analysis, which pages and queries share:
 
 Writing:
     duplicates      decides which pages are shown, and which are hidden as copies
+    agreement       whether a page says only what its canonical page says
     documents       turns a page into a document
     draft           deletes, adds and merges in a copy of the index, to make its next snapshot
 

@@ -25,10 +25,16 @@ class DedupRecord(Struct, frozen=True, array_like=True):
     site_record: bytes = b""  # Only in the document of a site's template, which is no page.
     default_fingerprint: bytes | None = None  # As in its `Meta`.
     boost: float = 1.0  # What --boost gives its URL.
+    title_hash: bytes = b""
 
     @property
     def url_id(self) -> UrlId:
         return UrlId(self.site, self.key)
+
+    @property
+    def copy_key(self) -> bytes | None:
+        """What its exact copies share with it: their text and title. With no text, it is no copy."""
+        return self.fingerprint + self.title_hash if self.fingerprint else None
 
 
 _LISTING_DECODER = msgpack.Decoder(DedupRecord)
@@ -47,8 +53,10 @@ def document_with(listing: DedupRecord) -> Document:
         document.add_bytes("canonical", listing.canonical)
     if listing.fingerprint:
         document.add_bytes("fingerprint", listing.fingerprint)
-    if listing.fingerprint and listing.shown:
-        document.add_bytes("stands_for", listing.fingerprint)
+    if listing.copy_key:
+        document.add_bytes("fingerprint", listing.copy_key)
+    if listing.copy_key and listing.shown:
+        document.add_bytes("stands_for", listing.copy_key)
     if listing.default_fingerprint:
         document.add_text("tags", default_text_tag(listing.default_fingerprint))
     return document
