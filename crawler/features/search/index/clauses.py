@@ -142,7 +142,7 @@ class _Reader:
         pages = 0
         for variant in self._variants[part]:
             with_rarest_word = min(word.forms[0].pages if word.forms else 0 for word in variant.words)
-            with_name = self._pages_with(variant.name) if len(variant.words) > 1 else 0
+            with_name = self._pages_with(variant.name) if variant.name != variant.words[0].plain else 0
             pages = max(pages, with_name or with_rarest_word)
         return self._vocabulary.rarity(pages)
 

@@ -18,7 +18,7 @@ from crawler.features.search.index.languages import Language
 _PREFIX = "link:"
 _HASH_LENGTH = 8
 _LONGEST_TEXT = 80  # Characters.
-_MOST_WORDS = 2  # Longer texts are seldom typed. As a rule they repeat a title, or are part of a sentence.
+_MOST_WORDS = 3  # Longer texts are seldom typed. As a rule they repeat a title, or are part of a sentence.
 _MOST_TAGS_READ = 20
 _FOLDER_PAGE = "index.html"
 

@@ -28,7 +28,7 @@ _DEFINITION_WEIGHT = 2.5
 _ROW_WEIGHT = 1.5
 _AMONG_WORDS_SHARE = 0.1  # One word among others is seldom meant as a name.
 
-_WHOLE_TITLE_BONUS = 30.0
+_WHOLE_TITLE_BONUS = 50.0
 _TITLE_PART_BONUS = 8.0
 _LINK_BONUS = 7.0
 _MOST_LINKED_PAGES = 5

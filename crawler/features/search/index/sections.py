@@ -1,8 +1,10 @@
 """Choose the sections of a page that a query is about, by their headings and by the links that point at them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from crawler.features.search.index.clauses import Clause, Meaning
 from crawler.features.search.index.links import anchor_hash
@@ -10,7 +12,7 @@ from crawler.features.search.index.outline import Outline
 
 _MOST_LINES_READ = 40  # For each clause.
 _TITLE_SHARE = 0.25  # Of a clause's weight, if the page's title has it: the whole page is about that.
-_LEAST_COVER = 0.75  # Of the clauses' weights, that a heading must have.
+_LEAST_COVER = 0.75  # Of the clauses' weights, that a heading must have unless it defines a name among them.
 
 # Beside 1 for a heading that is the query's words and no others.
 _NAME_SCORE = 1.0
@@ -21,8 +23,19 @@ class _Wanted(NamedTuple):
     """What a clause looks like in the lines of an outline."""
 
     rarity: float
+    is_name: bool
     phrases: dict[str, float]  # Stems with spaces around them, each with its weight.
     names: dict[str, float]
+
+
+class _Fit(Struct):
+    """What an entry has of a query. The figures are shares of the clauses' weights."""
+
+    cover: float = 0
+    score: float = 0  # Less than the cover for a completion or a synonym.
+    name_score: float = 0
+    defines_name: bool = False
+    words: int = 0
 
 
 class SectionChooser:
@@ -45,24 +58,27 @@ class SectionChooser:
     def _heading_scores(self, outline: Outline, title: str) -> defaultdict[int, float]:
         weights = [wanted.rarity * (_TITLE_SHARE if _is_in(title, wanted) else 1) for wanted in self._wanted]
         lines = outline.lines
-        covers: defaultdict[int, float] = defaultdict(float)  # All by where the entry's line begins.
-        named: defaultdict[int, float] = defaultdict(float)
-        found_words: Counter[int] = Counter()
+        fits: defaultdict[int, _Fit] = defaultdict(_Fit)  # By where the entry's line begins.
         for wanted, weight in zip(self._wanted, weights, strict=True):
             share = weight / sum(weights)
-            for start, (phrase, phrase_weight) in _lines_with(lines, wanted.phrases, in_names=False).items():
-                covers[start] += share * phrase_weight
-                found_words[start] += phrase.count(" ") - 1
-            for start, (_, name_weight) in _lines_with(lines, wanted.names, in_names=True).items():
-                named[start] += share * name_weight
+            phrases = _lines_with(lines, wanted.phrases, in_names=False)
+            names = _lines_with(lines, wanted.names, in_names=True)
+            for start in phrases.keys() | names.keys():
+                fit = fits[start]
+                fit.cover += share
+                if start in phrases:
+                    fit.score += share * wanted.phrases[phrases[start]]
+                    fit.words += phrases[start].count(" ") - 1
+                if start in names:
+                    fit.name_score += share * wanted.names[names[start]]
+                    fit.defines_name = fit.defines_name or wanted.is_name
 
         scores: defaultdict[int, float] = defaultdict(float)
-        for start in covers.keys() | named.keys():
-            cover = max(covers[start], named[start])
-            if cover >= _LEAST_COVER:
+        for start, fit in fits.items():
+            if fit.cover >= _LEAST_COVER or fit.defines_name:
                 words = lines.count(" ", start, lines.index("\t", start)) - 1
-                focus = min(found_words[start] / max(words, 1), 1)
-                scores[lines.count("\n", 0, start)] = cover * (1 + focus) / 2 + _NAME_SCORE * named[start]
+                focus = min(fit.words / max(words, 1), 1)
+                scores[lines.count("\n", 0, start)] = fit.score * (1 + focus) / 2 + _NAME_SCORE * fit.name_score
         return scores
 
 
@@ -74,21 +90,21 @@ def _wanted(clause: Clause) -> _Wanted:
             phrases.setdefault(f" {' '.join(variant.stems)} ", variant.weight)
         if variant.name:
             names.setdefault(f" {variant.name} ", variant.weight)
-    return _Wanted(clause.rarity, phrases, names)
+    return _Wanted(clause.rarity, bool(clause.part.name), phrases, names)
 
 
 def _is_in(title: str, wanted: _Wanted) -> bool:
     return any(phrase in title for phrase in wanted.phrases)
 
 
-def _lines_with(lines: str, strings: dict[str, float], *, in_names: bool) -> dict[int, tuple[str, float]]:
+def _lines_with(lines: str, strings: Iterable[str], *, in_names: bool) -> dict[int, str]:
     """The lines that have any of the strings among their names, or their stems, each with the first that it has."""
-    found: dict[int, tuple[str, float]] = {}
-    for string, weight in strings.items():
+    found: dict[int, str] = {}
+    for string in strings:
         at = lines.find(string)
         while at >= 0 and len(found) < _MOST_LINES_READ:
             start = lines.rfind("\n", 0, at) + 1
             if (lines.find("\t", start, at) >= 0) == in_names:
-                found.setdefault(start, (string, weight))
+                found.setdefault(start, string)
             at = lines.find(string, at + 1)
     return found
