@@ -17,6 +17,8 @@ Duration: TypeAlias = float | str | datetime.timedelta  # Seconds, or text such 
 Size: TypeAlias = int | str  # Bytes, or text such as "2GB".
 Strings: TypeAlias = str | Iterable[str]
 Pairs: TypeAlias = Strings | Mapping[str, str | float]  # Written as for the flag, or as a mapping.
+Factors: TypeAlias = Strings | Mapping[str, float]
+Synonyms: TypeAlias = str | Iterable[str | Sequence[str]]  # Each group is text with commas, or a list.
 StrPath: TypeAlias = str | PathLike[str]
 
 # A hook is a function at the top of a module, or its name as "module:function" or "file.py:function".
@@ -271,6 +273,12 @@ class CrawlOptions(TypedDict, total=False):
 
     public: bool | None
     """Let anyone search it on the server. Off once it has used credentials or a private address."""
+
+    boost: Factors | None
+    """Multiply a page's score by the factor of its URL's first match, 0.1 to 10."""
+
+    synonyms: Synonyms | None
+    """Words or phrases that a search takes for one another."""
 
 
 class ReparseOptions(TypedDict, total=False):

@@ -15,13 +15,15 @@ from crawler.features.search.index.links import LinkTarget, url_hash
 from crawler.features.search.index.matchers import ClauseMatcher
 from crawler.features.search.index.outline import Outline
 from crawler.features.search.index.passages import Spot, SpotFinder, passage_text, pdf_page_of
-from crawler.features.search.index.sections import SectionChooser
+from crawler.features.search.index.sections import TOP, SectionChooser
 from crawler.features.search.index.snippets import Snippet, cut_snippet
 from crawler.features.search.index.text_store import StoredText
 
 _MOST_OTHER_SECTIONS = 3
-_TOP = 200  # Characters. A heading that begins within so many of a page's start may be the page's own.
-_NEAR = 300  # Characters.
+# In characters.
+_NEAR = 300
+_TOGETHER = 60
+
 _SAFE_IN_FRAGMENT = "!$&'()*+,;=:@/?"
 _LONGEST_TEXT_DIRECTIVE = 8  # Words.
 
@@ -42,10 +44,10 @@ class Description(NamedTuple):
 class HitDescriber:
     """Describes the hits of one query, among the pages in one language."""
 
-    def __init__(self, meaning: Meaning, language: Language, link_votes: Counter[LinkTarget]) -> None:
+    def __init__(self, meaning: Meaning, language: Language, link_votes: Counter[LinkTarget], typed: str) -> None:
         self._language = language
         self._finder = SpotFinder([ClauseMatcher(clause, language) for clause in meaning.included], language)
-        self._chooser = SectionChooser(meaning)
+        self._chooser = SectionChooser(meaning, typed)
         self._link_votes: dict[str, dict[str, int]] = defaultdict(dict)  # By the page, then by the anchor.
         for target, votes in link_votes.items():
             self._link_votes[target.page][target.anchor] = votes
@@ -53,26 +55,39 @@ class HitDescriber:
     def describe(self, page: StoredText) -> Description:
         outline = _decode_outline(decompress(page.outline)) if page.outline else _NO_OUTLINE
         chosen = self._chosen_entries(page, outline)
-        spot = _spot_at(page, outline.starts[chosen[0]]) if chosen else None
-        spot = spot or self._finder.best_spot(page.passages, is_pdf=page.type == "pdf")
+        best = chosen[0] if chosen else None
+        others = [number for number in chosen[1:] if number != TOP][:_MOST_OTHER_SECTIONS]
+
+        if best is None or best == TOP:
+            spot = self._finder.best_spot(page.passages, is_pdf=page.type == "pdf")
+        else:
+            spot = _spot_at(page, outline.starts[best])
         snippet = self._snippet(page, spot)
-
         if page.type == "pdf":
-            return _in_pdf(page, outline, chosen, spot, snippet)
-        if spot and outline.starts and not chosen:
-            chosen = _entry_above(outline, page.passage_starts[spot.passage] + spot.at)
+            return _in_pdf(page, outline, best, others, spot, snippet)
 
-        sections = [_section(page, outline, number) for number in chosen[: 1 + _MOST_OTHER_SECTIONS]]
-        others = [section for section in sections[1:] if section]
-        if sections and sections[0]:
-            return Description(page.url, sections[0]["section"], sections[0]["section_url"], others, snippet)
-        return Description(page.url, None, page.url, others, snippet)
+        if best is None and spot and outline.starts:
+            best = _entry_above(page, outline, page.passage_starts[spot.passage] + spot.at)
+        other_sections = [_section(page, outline, number) for number in others]
+        if best is None or best == TOP:
+            return Description(page.url, None, page.url, other_sections, snippet)
+        section = _section(page, outline, best)
+        return Description(page.url, section["section"], section["section_url"], other_sections, snippet)
 
     def _chosen_entries(self, page: StoredText, outline: Outline) -> list[int]:
+        """Of entries that stand together, as a heading and the term below it do, only the best is kept."""
         if not outline.starts:
             return []
         link_votes = self._link_votes.get(url_hash(page.url), {}) if self._link_votes else {}
-        return self._chooser.choose(outline, self._language.stems(page.title or ""), link_votes)
+        numbers = self._chooser.choose(outline, self._language.stems(page.title or ""), link_votes)
+
+        by_start: dict[int, int] = {}
+        for number in numbers[: 2 * _MOST_OTHER_SECTIONS]:
+            if number == TOP or _is_pages_own(page, outline, number):
+                by_start.setdefault(-_TOGETHER, TOP)
+            elif all(abs(outline.starts[number] - start) >= _TOGETHER for start in by_start):
+                by_start[outline.starts[number]] = number
+        return list(by_start.values())
 
     def _snippet(self, page: StoredText, spot: Spot | None) -> Snippet:
         """If the text has no match, it is the description, or else the text's start."""
@@ -84,32 +99,40 @@ class HitDescriber:
         return cut_snippet(text, 0, self._finder)
 
 
-def _entry_above(outline: Outline, position: int) -> list[int]:
-    """The entry under which a place stands, if there is one.
+def _entry_above(page: StoredText, outline: Outline, position: int) -> int:
+    """The entry under which a place stands, or TOP.
 
     Where others have anchors, one that has none is often the label of a box, such as "Note", which has ended by then.
     """
-    earlier = range(bisect(outline.starts, position))
-    for number in reversed(earlier):
-        if outline.anchors[number] or position - outline.starts[number] < _NEAR:
-            return [number]
-    return list(earlier[-1:])
+    nearest = bisect(outline.starts, position) - 1
+    number = nearest
+    while number >= 0 and not outline.anchors[number] and position - outline.starts[number] >= _NEAR:
+        number -= 1
+    if number < 0:
+        number = nearest
+    return TOP if number < 0 or _is_pages_own(page, outline, number) else number
+
+
+def _is_pages_own(page: StoredText, outline: Outline, number: int) -> bool:
+    """Whether an entry is the heading of the whole page."""
+    if number or outline.starts[0] >= _NEAR:
+        return False
+    label = outline.labels[0]
+    title = page.title or label
+    return label in title or title in label
 
 
 def _spot_at(page: StoredText, position: int) -> Spot:
     number = bisect(page.passage_starts, position) - 1
     text = passage_text(page.passages, number)
     at = position - page.passage_starts[number]
-    if len(text) - at < _TOP and number + 1 < len(page.passages):  # Or the snippet would be the heading alone.
+    if len(text) - at < _NEAR and number + 1 < len(page.passages):  # Or the snippet would be the heading alone.
         text += passage_text(page.passages, number + 1)
     return Spot(number, text, at)
 
 
-def _section(page: StoredText, outline: Outline, number: int) -> Section | None:
-    """None for the page's own heading."""
+def _section(page: StoredText, outline: Outline, number: int) -> Section:
     label = outline.labels[number]
-    if number == 0 and outline.starts[0] < _TOP and label in (page.title or label):
-        return None
     anchor = outline.anchors[number]
     if anchor:
         return {"section": label, "section_url": f"{page.url}#{quote(anchor, safe=_SAFE_IN_FRAGMENT)}"}
@@ -137,17 +160,19 @@ def _directive_text(words: list[str]) -> str:
     return quote(" ".join(words), safe="").replace("-", "%2D")
 
 
-def _in_pdf(page: StoredText, outline: Outline, chosen: list[int], spot: Spot | None, snippet: Snippet) -> Description:
-    def section_at(spot: Spot, label: str | None) -> Section:
-        number = pdf_page_of(spot, page.passages)
-        return {"section": label or f"Page {number}", "section_url": f"{page.url}#page={number}"}
-
+def _in_pdf(
+    page: StoredText, outline: Outline, best: int | None, others: list[int], spot: Spot | None, snippet: Snippet
+) -> Description:
+    """Its `url` has the page too, as that is all that a viewer can be told."""
+    other_sections = [_pdf_section(page, _spot_at(page, outline.starts[each]), outline.labels[each]) for each in others]
     if not spot:
         url = f"{page.url}#page=1"
-        return Description(url, None, url, [], snippet)
-    best = section_at(spot, outline.labels[chosen[0]] if chosen else None)
-    others = [
-        section_at(_spot_at(page, outline.starts[number]), outline.labels[number])
-        for number in chosen[1 : 1 + _MOST_OTHER_SECTIONS]
-    ]
-    return Description(best["section_url"], best["section"], best["section_url"], others, snippet)
+        return Description(url, None, url, other_sections, snippet)
+
+    section = _pdf_section(page, spot, label=None if best is None or best == TOP else outline.labels[best])
+    return Description(section["section_url"], section["section"], section["section_url"], other_sections, snippet)
+
+
+def _pdf_section(page: StoredText, spot: Spot, label: str | None) -> Section:
+    number = pdf_page_of(spot, page.passages)
+    return {"section": label or f"Page {number}", "section_url": f"{page.url}#page={number}"}

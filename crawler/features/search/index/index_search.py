@@ -113,7 +113,9 @@ class IndexSearch:
 
     def _describer(self, code: str) -> HitDescriber:
         if code not in self._describers:
-            self._describers[code] = HitDescriber(self._meanings[code], language(code), self._link_votes)
+            self._describers[code] = HitDescriber(
+                self._meanings[code], language(code), self._link_votes, self._query.text
+            )
         return self._describers[code]
 
 

@@ -16,7 +16,7 @@ _LONGEST_LABEL = 150  # Characters.
 _NUMBER = re.compile(r"(?:(?:Chapter|Appendix|Part) )?(?:\d+|[A-Z]|[IVX]+)(?:(?:\.\d+)+\.?|\.)\s+")  # As in "19.5. ".
 _NAME = re.compile(r"[\w.:+#-]+")
 _SIGNATURE = re.compile(r"(?:[\w*&:<>,]+ [*&]*){0,5}@?(?P<name>[\w.:]+)[(\[]")  # As in "int *open(".
-_LEADING_NAME = re.compile(r"(?P<name>[\w.:-]+?)(?:$|: | [(=<\[])")  # As in "work_mem (integer)".
+_LEADING_NAME = re.compile(r"(?P<name>[\w.:-]+?)(?:$|: |, [\w.]+[_.]| [(=<\[])")  # As in "work_mem (integer)".
 _TRAILING_NAME = re.compile(r"(?:\S+ ){1,4}[*&]*(?P<name>[\w.:]+)")  # As in "class Model".
 # A line such as "-m <msg>, --message=<msg>", which has no anchor in most manuals.
 _FLAG_LINE = re.compile(r"\n(--?[A-Za-z][\w-]*(?:(?:[=,\[]| [<\[-])[^\n]{0,80}| \S{1,30})?)(?=\n)")

@@ -3,9 +3,8 @@
 This is much of a search's cost, so the cheapest way is tried first. `matchers` explains the skeletons that it uses.
 """
 
-from bisect import bisect
-from collections import Counter
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from crawler.core.compression import decompress
@@ -17,13 +16,14 @@ from crawler.features.search.index.pdf_headings import PAGE_BREAK, contents_titl
 _WINDOW = 140  # Clauses that begin within this stand together.
 _LONGEST_MENU_LINE = 70  # A longer line is taken to be prose.
 
-# A window's score. A menu explains less than prose, but no prose makes up for a missing clause.
-_CLAUSE_SCORE = 2
+# A window's score is the sum of its clauses' weights. A menu explains less than prose, but no prose makes up for one.
+_LEAST_WEIGHT = 2
 _PROSE_SCORE = 1
-_CONTENTS_SCORE = 1  # The whole score in a PDF's table of contents.
 
 _MOST_ROUNDS = 3  # Of looking further on in a passage for a better window.
-_MOST_PASSAGES_COMPARED = 2  # From the first that has a match.
+_MOST_PASSAGES_COMPARED = 2  # Of those that have the rarest clause.
+_MOST_PDF_PASSAGES_COMPARED = 50  # More, because a PDF has few headings to go by.
+_MOST_CLAUSES_TRIED = 4  # Rarest first, for a page that has only some.
 _MOST_PASSAGES_ANALYSED = 10  # Word by word, if no skeleton shows a match.
 
 # In UTF-8, Latin letters beyond ASCII, accents and ligatures begin with one of these bytes.
@@ -54,17 +54,18 @@ class SpotFinder:
     """Finds one query's words, in the pages of one language."""
 
     def __init__(self, matchers: list[ClauseMatcher], language: Language) -> None:
-        self._matchers = matchers
+        self._matchers = sorted(matchers, key=attrgetter("rarity"), reverse=True)
+        self._weights = {matcher: _LEAST_WEIGHT + round(matcher.rarity) for matcher in matchers}
+        self._score_with_every_clause = sum(self._weights.values())
         self._language = language
-        self._score_with_every_clause = _CLAUSE_SCORE * len(matchers)
         self._is_ascii_query = language.code == "en" and all(matcher.is_ascii for matcher in matchers)
 
     def best_spot(self, compressed: Compressed, *, is_pdf: bool) -> Spot | None:
+        """In a PDF, a table of contents is the last resort."""
         if not self._matchers:
             return None
-        find = self._best_in_pdf if is_pdf else self._best_in_page
-        spot = find(compressed, ascii_skeleton_of) if self._is_ascii_query else None
-        return spot or find(compressed, self._full_skeleton) or self._first_analysed_match(compressed)
+        spot = self._best_spot(compressed, skips_contents=True) if is_pdf else None
+        return spot or self._best_spot(compressed, skips_contents=False) or self._first_analysed_match(compressed)
 
     def all_matches(self, text: str) -> list[Span]:
         """Every match in a short text, which ends in a space."""
@@ -85,47 +86,34 @@ class SpotFinder:
             return ""  # It would show nothing that the ASCII one did not.
         return skeleton_of(text)
 
-    def _best_in_page(self, compressed: Compressed, make_skeleton: Callable[[str], str]) -> Spot | None:
-        """The best place in the first passage that has a match, or just after it."""
+    def _best_spot(self, compressed: Compressed, *, skips_contents: bool) -> Spot | None:
+        make_skeletons = [ascii_skeleton_of, self._full_skeleton] if self._is_ascii_query else [skeleton_of]
+        for make_skeleton in make_skeletons:
+            passages = _Passages(compressed, make_skeleton, skips_contents=skips_contents)
+            for first in range(min(len(self._matchers), _MOST_CLAUSES_TRIED)):
+                spot = self._best_with(self._matchers[first:], passages)
+                if spot:
+                    return spot
+        return None
+
+    def _best_with(self, matchers: list[ClauseMatcher], passages: "_Passages") -> Spot | None:
+        """The best place in the first few passages that have the first of these clauses."""
         best = None
         best_score = 0
-        compared = 0
-        for number in range(len(compressed)):
-            text = passage_text(compressed, number)
-            score, at = self._best_window(text, make_skeleton(text), is_pdf=False)
+        left_to_compare = _MOST_PDF_PASSAGES_COMPARED if passages.skips_contents else _MOST_PASSAGES_COMPARED
+        for number in range(passages.count):
+            passage = passages[number]
+            at = passage.find(matchers[0], 0)
+            if at is None:
+                continue
+            positions = {matchers[0]: at} | dict.fromkeys(matchers[1:], -1)
+            score, at = self._best_window(passage, positions, onward=max(at - _WINDOW, 0))
             if score > best_score:
-                best = Spot(number, text, at)
+                best = Spot(number, passage.text, at)
                 best_score = score
-            if best:
-                compared += 1
-            if best_score >= self._score_with_every_clause or compared == _MOST_PASSAGES_COMPARED:
+            left_to_compare -= 1
+            if best_score >= self._score_with_every_clause or not left_to_compare:
                 break
-        return best
-
-    def _best_in_pdf(self, compressed: Compressed, make_skeleton: Callable[[str], str]) -> Spot | None:
-        """A PDF is read to its end if need be, because it has no sections to go by."""
-        best = None
-        best_score = 0
-        first_matches: dict[ClauseMatcher, Spot] = {}
-        passage_counts: Counter[ClauseMatcher] = Counter()
-        for number in range(len(compressed)):
-            text = passage_text(compressed, number)
-            skeleton = make_skeleton(text)
-            score, at = self._best_window(text, skeleton, is_pdf=True)
-            if score > best_score:
-                best = Spot(number, text, at)
-                best_score = score
-            if score > _CONTENTS_SCORE:
-                for matcher, start in self._first_matches(text, skeleton, is_pdf=True).items():
-                    first_matches.setdefault(matcher, Spot(number, text, start))
-                    passage_counts[matcher] += 1
-            if best_score >= self._score_with_every_clause:
-                break
-
-        has_clauses_together = best_score >= 2 * _CLAUSE_SCORE
-        if len(first_matches) > 1 and not has_clauses_together:
-            rarest = min(passage_counts, key=passage_counts.__getitem__)
-            return first_matches[rarest]
         return best
 
     def _first_analysed_match(self, compressed: Compressed) -> Spot | None:
@@ -139,40 +127,28 @@ class SpotFinder:
                 return Spot(number, text, start)
         return None
 
-    def _best_window(self, text: str, skeleton: str, *, is_pdf: bool) -> tuple[int, int]:
-        """The score and the start of the best window in a passage. The score is 0 if it has no match."""
-        positions = self._first_matches(text, skeleton, is_pdf=is_pdf)
-        if not positions:
-            in_contents = self._first_matches(text, skeleton, is_pdf=False) if is_pdf else None
-            return (_CONTENTS_SCORE, min(in_contents.values())) if in_contents else (0, 0)
-
-        top_score = _CLAUSE_SCORE * len(positions) + _PROSE_SCORE
+    def _best_window(self, passage: "_Passage", positions: dict[ClauseMatcher, int], onward: int) -> tuple[int, int]:
+        """The score and the start of the best window from `onward` on. `positions` has where each clause was seen."""
         best_score = 0
         best_start = 0
-        for rounds_left in reversed(range(_MOST_ROUNDS)):
-            starts = sorted(positions.values())
-            for earlier, start in enumerate(starts):
-                clauses_within = bisect(starts, start + _WINDOW) - earlier
-                score = _CLAUSE_SCORE * clauses_within
-                if score >= best_score and len(_line_at(text, start)) >= _LONGEST_MENU_LINE:
+        for _ in range(_MOST_ROUNDS):
+            passage.advance(positions, onward)
+            weighted = sorted([(start, self._weights[matcher]) for matcher, start in positions.items()])
+            top_score = sum([weight for _, weight in weighted]) + _PROSE_SCORE
+            if not weighted or top_score <= best_score:  # What is left cannot do better.
+                break
+
+            for start, _ in weighted:
+                score = sum([weight for other, weight in weighted if start <= other <= start + _WINDOW])
+                if score >= best_score and len(_line_at(passage.text, start)) >= _LONGEST_MENU_LINE:
                     score += _PROSE_SCORE
                 if score > best_score:
                     best_score = score
                     best_start = start
-            if best_score == top_score or not rounds_left:
+            if best_score == top_score:
                 break
-
-            onward = max(starts[-1] - _WINDOW, starts[0] + 1)  # No window before this has every clause.
-            _advance(positions, text, skeleton, onward, is_pdf=is_pdf)
-            if _CLAUSE_SCORE * len(positions) + _PROSE_SCORE <= best_score:  # What is left cannot do better.
-                break
+            onward = max(weighted[-1][0] - _WINDOW, weighted[0][0] + 1)  # No window before this has every clause.
         return best_score, best_start
-
-    def _first_matches(self, text: str, skeleton: str, *, is_pdf: bool) -> dict[ClauseMatcher, int]:
-        """Where each clause that is in a passage first begins."""
-        positions = dict.fromkeys(self._matchers, -1)
-        _advance(positions, text, skeleton, 0, is_pdf=is_pdf)
-        return positions
 
     def _analysed_matches(self, text: str) -> list[Span]:
         words = analyse_words(text, self._language)
@@ -182,27 +158,49 @@ class SpotFinder:
         return spans
 
 
-def _advance(positions: dict[ClauseMatcher, int], text: str, skeleton: str, onward: int, *, is_pdf: bool) -> None:
-    """Move each clause to its first match from `onward` on, and drop those that have none.
+class _Passage(NamedTuple):
+    text: str
+    skeleton: str
+    skips_contents: bool  # The lines of a table of contents are taken to have no match.
 
-    In a PDF, the lines of a table of contents are passed over.
-    """
-    for matcher, position in list(positions.items()):
-        if position >= onward:
-            continue
-        span = matcher.find(text, skeleton, onward)
-        while is_pdf and span and contents_title(_line_at(text, span[0]).partition(PAGE_BREAK)[0].strip()):
-            span = matcher.find(text, skeleton, span[1])
-        if span:
-            positions[matcher] = span[0]
-        else:
-            del positions[matcher]
+    def find(self, matcher: ClauseMatcher, onward: int) -> int | None:
+        span = matcher.find(self.text, self.skeleton, onward)
+        while span and self.skips_contents and contents_title(_line_at(self.text, span[0]).strip()):
+            span = matcher.find(self.text, self.skeleton, span[1])
+        return span[0] if span else None
+
+    def advance(self, positions: dict[ClauseMatcher, int], onward: int) -> None:
+        """Move each clause to its first match from `onward` on, and drop those that have none."""
+        for matcher, position in list(positions.items()):
+            if position < onward:
+                at = self.find(matcher, onward)
+                if at is None:
+                    del positions[matcher]
+                else:
+                    positions[matcher] = at
+
+
+class _Passages(dict[int, _Passage]):
+    """A page's passages by their numbers. Each is unpacked when it is first read."""
+
+    def __init__(self, compressed: Compressed, make_skeleton: Callable[[str], str], *, skips_contents: bool) -> None:
+        self.count = len(compressed)
+        self.skips_contents = skips_contents
+        self._compressed = compressed
+        self._make_skeleton = make_skeleton
+
+    def __missing__(self, number: int) -> _Passage:
+        text = passage_text(self._compressed, number)
+        self[number] = _Passage(text, self._make_skeleton(text), self.skips_contents)
+        return self[number]
 
 
 def _line_at(text: str, at: int) -> str:
-    start = max(text.rfind("\n", 0, at), text.rfind(PAGE_BREAK, max(at - _LONGEST_MENU_LINE, 0), at)) + 1
+    start = text.rfind("\n", 0, at) + 1
     end = text.find("\n", at)
-    return text[start:end] if end >= 0 else text[start:]
+    if end < 0:
+        end = len(text)
+    return text[start:at].rpartition(PAGE_BREAK)[2] + text[at:end].partition(PAGE_BREAK)[0]
 
 
 def _has_accents(text: str) -> bool:

@@ -30,7 +30,7 @@ WEIGHT = "weight"
 WEIGHT_SCALE = 12.5
 _HIGHEST_MULTIPLIER = 125
 
-_TITLE_SEPARATOR = re.compile(r"\s(?:[–—·•»/-]|::)\s|[|｜]")
+_TITLE_SEPARATOR = re.compile(r"\s(?:[–—·•»/-]|::)\s|[|｜()]")
 _MOST_TITLE_PARTS = 6
 _LONGEST_TITLE_KEY = 300
 
@@ -88,11 +88,11 @@ def site_tags(origin: str) -> set[str]:
 
 
 def title_tags(title: str | None) -> list[str]:
-    """The tags for a whole title, and for its parts between dashes or bars."""
+    """The tags for a whole title, and for its parts between dashes, bars or brackets."""
     if not title:
         return []
     parts = _TITLE_SEPARATOR.split(title)[:_MOST_TITLE_PARTS]
-    part_tags = [f"part:{title_key(part)}" for part in parts]
+    part_tags = [f"part:{title_key(part)}" for part in parts if part.strip()]
     return [f"title:{title_key(title)}", *part_tags]
 
 

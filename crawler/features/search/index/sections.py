@@ -10,6 +10,8 @@ from crawler.features.search.index.clauses import Clause, Meaning
 from crawler.features.search.index.links import anchor_hash
 from crawler.features.search.index.outline import Outline
 
+TOP = -1  # In place of an entry's number: the top of the page.
+
 _MOST_LINES_READ = 40  # For each clause.
 _TITLE_SHARE = 0.25  # Of a clause's weight, if the page's title has it: the whole page is about that.
 _LEAST_COVER = 0.75  # Of the clauses' weights, that a heading must have unless it defines a name among them.
@@ -17,6 +19,8 @@ _LEAST_COVER = 0.75  # Of the clauses' weights, that a heading must have unless 
 # Beside 1 for a heading that is the query's words and no others.
 _NAME_SCORE = 1.0
 _LINK_SCORE = 1.0
+_TITLE_SCORE = 1.2  # For the top of a page whose title has all the words.
+_SAME_CASE_SCORE = 0.1
 
 
 class _Wanted(NamedTuple):
@@ -41,22 +45,32 @@ class _Fit(Struct):
 class SectionChooser:
     """Chooses sections for one query, in the pages of one language."""
 
-    def __init__(self, meaning: Meaning) -> None:
+    def __init__(self, meaning: Meaning, typed: str) -> None:
         self._wanted = [_wanted(clause) for clause in meaning.included]
+        self._typed_words = set(typed.split())
 
     def choose(self, outline: Outline, title_stems: str, link_votes: Mapping[str, int]) -> list[int]:
-        """The numbers of the entries that fit, the best first. `link_votes` are by `anchor_hash`."""
-        scores = self._heading_scores(outline, f" {title_stems} ")
+        """The numbers of the entries that fit, or TOP, with the best first. `link_votes` are by `anchor_hash`."""
+        in_title = [_is_in(f" {title_stems} ", wanted) for wanted in self._wanted]
+        scores = self._heading_scores(outline, in_title)
+        for number in scores:
+            if outline.labels[number].partition(" ")[0] in self._typed_words:  # As -p is not -P.
+                scores[number] += _SAME_CASE_SCORE
+        if all(in_title):
+            scores[TOP] = _TITLE_SCORE
+
         if link_votes:
             votes = sum(link_votes.values())
-            for number, anchor in enumerate(outline.anchors):
+            for number, anchor in [(TOP, ""), *enumerate(outline.anchors)]:
                 share = link_votes.get(anchor_hash(anchor), 0) / votes
-                if anchor and share:
+                if share and (anchor or (number == TOP and TOP in scores)):
                     scores[number] += _LINK_SCORE * share
         return sorted(scores, key=lambda number: (-scores[number], number))
 
-    def _heading_scores(self, outline: Outline, title: str) -> defaultdict[int, float]:
-        weights = [wanted.rarity * (_TITLE_SHARE if _is_in(title, wanted) else 1) for wanted in self._wanted]
+    def _heading_scores(self, outline: Outline, in_title: list[bool]) -> defaultdict[int, float]:
+        weights = []
+        for wanted, is_in_title in zip(self._wanted, in_title, strict=True):
+            weights.append(wanted.rarity * _TITLE_SHARE if is_in_title else wanted.rarity)
         lines = outline.lines
         fits: defaultdict[int, _Fit] = defaultdict(_Fit)  # By where the entry's line begins.
         for wanted, weight in zip(self._wanted, weights, strict=True):

@@ -48,7 +48,7 @@ class ParsedQuery(NamedTuple):
     """A query, split into the words to look for and the filters to apply."""
 
     text: str
-    plain_text: str  # Without filters and exclusions.
+    plain_text: str  # Without filters, exclusions and flags.
     parts: list[QueryPart]
     filters: list[Filter]
     excluded_filters: list[Filter]  # Those with a minus before them.
@@ -89,7 +89,7 @@ def parse_query(typed: str, is_known_flag: Callable[[str], bool], *, typing: boo
             parts += _bare_parts(item_text, is_excluded=is_excluded, allow_prefix=prefix_count < _MOST_PREFIXES)
         else:
             parts.append(_phrase(item_text, "excluded" if is_excluded else "required"))
-        if not is_excluded:
+        if not is_excluded and not flag:
             plain_items.append(item_text)
         if typing and parts and item["bare"] and not is_excluded and item.end() == len(text):
             unfinished = parts[-1]
