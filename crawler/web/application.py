@@ -18,7 +18,7 @@ from crawler.features.search.service import SearchService
 from crawler.features.watches import routes as watch_routes
 from crawler.ui.server.config import Config
 from crawler.ui.server.sessions import SessionCheck, Sessions
-from crawler.web import crawl_routes, dashboard, sign_in
+from crawler.web import crawl_routes, dashboard, search_box, sign_in
 from crawler.web.faults import ANSWERED_ERRORS, Fault, answer_fault
 from crawler.web.request_guard import RequestGuard
 from crawler.web.schedule_runner import ScheduleRunner
@@ -33,6 +33,7 @@ _DESCRIPTION = (
 _ROUTERS = (
     search_routes.api,
     search_routes.pages,
+    search_box.pages,
     crawl_routes.api,
     change_routes.api,
     watch_routes.api,

@@ -12,7 +12,8 @@ from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
 from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, UsageError
-from crawler.features.search import routes as search_routes
+from crawler.features.search import cors
+from crawler.features.search.service import search_service_of
 from crawler.ui.server.pages import render
 
 ANSWERED_ERRORS = (HTTPException, RequestValidationError, CrawlerError)
@@ -82,7 +83,7 @@ def _as_json(request: Request, failure: _Failure) -> Response:
 
     headers = dict(failure.headers)
     if request.scope["path"] == "/api/search":
-        headers.update(search_routes.cors_headers(request))
+        headers.update(cors.fault_headers(request, search_service_of(request).indexes.values()))
 
     body = msgspec.json.encode(Fault(error=message))
     return Response(body, failure.status, headers, media_type="application/json")

@@ -120,9 +120,11 @@ def _with_protective_headers(send: Send, path: str) -> Send:
 
     async def protected_send(message: Message) -> None:
         if message["type"] == "http.response.start":
-            own = dict(message["headers"])  # A report has a policy of its own.
+            own = dict(message["headers"])  # A report has a policy of its own, and /search.js may be cached.
             missing = [(name, value) for name, value in _PROTECTIVE_HEADERS.items() if name not in own]
-            message["headers"] = [*message["headers"], *missing, (b"cache-control", caching)]
+            if b"cache-control" not in own:
+                missing.append((b"cache-control", caching))
+            message["headers"] = [*message["headers"], *missing]
         await send(message)
 
     return protected_send

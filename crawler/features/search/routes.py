@@ -13,8 +13,9 @@ from typing_extensions import TypedDict
 
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Results
 from crawler.core.times import iso_time
-from crawler.features.search.service import search_service_of
-from crawler.ui.server.access import config_of
+from crawler.features.search import cors
+from crawler.features.search.index.searcher import FilterOptions
+from crawler.features.search.service import Question, search_service_of
 from crawler.ui.server.pages import render
 
 api = APIRouter(tags=["Search"])
@@ -53,6 +54,8 @@ class SearchParameters(BaseModel):
     type: PageType = Field(None, description="Only pages of this type.")
     limit: int = Field(10, ge=1, le=MOST_RESULTS, description="Results to give.")
     offset: int = Field(0, ge=0, le=DEEPEST_OFFSET, description="Results to pass over first.")
+    exact: bool = Field(False, description="Correct no word. A correction is only offered, in did_you_mean.")
+    typing: bool = Field(False, description="The last word may be unfinished.")
 
 
 class SearchFastPath:
@@ -92,26 +95,22 @@ def _parameters_of(scope: Scope) -> SearchParameters:
 @api.get("/api/search", response_model=Results)
 async def search(request: Request, parameters: Annotated[SearchParameters, Query()]) -> Response:
     """Search the crawled pages. Only a private crawl needs the key."""
-    query = parameters.q or parameters.query
-    filters = {"site": parameters.site, "path": parameters.path, "type": parameters.type}
-    results = await search_service_of(request).search(
-        request, parameters.name, query, filters, limit=parameters.limit, offset=parameters.offset
+    question = Question(
+        query=parameters.q or parameters.query,
+        filters=_filters(parameters.site, parameters.path, parameters.type),
+        limit=parameters.limit,
+        offset=parameters.offset,
+        exact=parameters.exact,
+        typing=parameters.typing,
     )
-
-    response = Response(msgspec.json.encode(results), media_type="application/json")
-    if config_of(request).allow_origin:
-        response.headers.update(cors_headers(request))
-    return response
+    answer = await search_service_of(request).search(request, parameters.name, question)
+    headers = cors.answer_headers(request, answer.searched)
+    return Response(msgspec.json.encode(answer.results), headers=headers, media_type="application/json")
 
 
-def cors_headers(request: Request) -> dict[str, str]:
-    """The CORS headers that let another origin's script read a search, or why it was refused."""
-    allowed = config_of(request).allow_origin
-    origin = "*" if "*" in allowed else request.headers.get("origin", "")
-    headers = {"Vary": "Origin"}
-    if origin in allowed:
-        headers["Access-Control-Allow-Origin"] = origin
-    return headers
+def _filters(site: str | None, path: str | None, type: str | None) -> FilterOptions:
+    """A pasted value often comes with a space at one end."""
+    return {"site": (site or "").strip(), "path": (path or "").strip(), "type": type}
 
 
 @api.get("/api/sites")
@@ -150,19 +149,25 @@ async def search_page(
     site: str = "",
     path: str = "",
     type: PageType = None,
-    page: Annotated[int, Query(ge=1, le=_DEEPEST_PAGE)] = 1,
+    page: str = "",
+    exact: bool = False,
+    typing: bool = False,
 ) -> Response:
-    """The search form, with one page of results if there is a query."""
+    """The search form, with one page of results if there is a query. A page out of range gives the nearest."""
     search_service = search_service_of(request)
     indexes = await search_service.indexes_for(request, name)
-    filters = {"site": site, "path": path, "type": type}
+    filters = _filters(site, path, type)
 
     results = None
+    page_number = _page_number(page)
     last_page = 1
     if q.strip():
-        offset = (page - 1) * _RESULTS_PER_PAGE
-        results = await search_service.search(request, name, q, filters, limit=_RESULTS_PER_PAGE, offset=offset)
-        last_page = min(math.ceil(results["total"] / _RESULTS_PER_PAGE), _DEEPEST_PAGE)
+        question = Question(q, filters, _RESULTS_PER_PAGE, _offset_of(page_number), exact=exact, typing=typing)
+        results, _ = await search_service.search(request, name, question)
+        last_page = _nearest_page(math.ceil(results["total"] / _RESULTS_PER_PAGE))
+        if page_number > last_page:
+            page_number = last_page
+            results, _ = await search_service.search(request, name, question._replace(offset=_offset_of(last_page)))
 
     types: set[str] = set()
     for searched in indexes:
@@ -175,10 +180,27 @@ async def search_page(
         q=q,
         filters=filters,
         found=results,
-        page=page,
+        exact=exact,
+        typing=typing,
+        page=page_number,
         last_page=last_page,
         types=sorted(types),
         size=sum(searched.version.served.pages for searched in indexes),
         is_public=all(searched.is_public for searched in indexes),
         base=str(request.base_url).rstrip("/"),
     )
+
+
+def _page_number(text: str) -> int:
+    try:
+        return _nearest_page(int(text))
+    except ValueError:
+        return 1
+
+
+def _nearest_page(number: int) -> int:
+    return min(max(number, 1), _DEEPEST_PAGE)
+
+
+def _offset_of(page_number: int) -> int:
+    return (page_number - 1) * _RESULTS_PER_PAGE

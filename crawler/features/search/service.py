@@ -8,13 +8,14 @@ import time
 from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
+from typing import NamedTuple
 
 from fastapi import HTTPException, Request
 
 from crawler.core.errors import CrawlerError
 from crawler.core.results import Results
 from crawler.core.settings import Settings
-from crawler.features.search import metrics
+from crawler.features.search import cors, metrics
 from crawler.features.search.api import locate_store
 from crawler.features.search.index import searcher
 from crawler.features.search.index.index_registry import MOST_TRIES, IndexRegistry
@@ -35,6 +36,24 @@ _IDLE_REFRESH_AFTER = 60.0  # One is made unasked, so that the copies are recent
 _LONGEST_REFRESH_WAIT = 2.0
 _LONGEST_QUEUE_WAIT = 10.0
 _TIDY_EVERY = 60.0
+
+
+class Question(NamedTuple):
+    """What a visitor asks of `searcher.search`."""
+
+    query: str
+    filters: FilterOptions
+    limit: int
+    offset: int
+    exact: bool
+    typing: bool
+
+
+class Answer(NamedTuple):
+    """The results of a search, and the indexes that they are from."""
+
+    results: Results
+    searched: list[SearchableIndex]
 
 
 class SearchService:
@@ -95,27 +114,30 @@ class SearchService:
     async def indexes_for(self, request: Request, name: str | None = None) -> list[SearchableIndex]:
         """The indexes that a request searches: the named crawl's, or else every public one.
 
-        Without the key, a private crawl cannot be told from one that does not exist.
+        Without the key, a private crawl cannot be told from one that does not exist. A site's own script that names no
+        crawl gets those of its site, as it may read no others.
         """
         await self._catch_up()
         if not self.is_ready:
             raise _unavailable()
         if not name:
-            return [index for _, index in sorted(self.indexes.items()) if index.is_public]
+            public = [index for _, index in sorted(self.indexes.items()) if index.is_public]
+            if cors.is_listed(request):
+                return public
+            return cors.own_indexes(request, public) or public
 
         index = self.indexes.get(name)
         if index and (index.is_public or not access.refusal(request)):
             return [index]
         raise HTTPException(404, f"There is no search for {name[:200]!r} here.")
 
-    async def search(
-        self, request: Request, name: str | None, query: str, filters: FilterOptions, *, limit: int, offset: int
-    ) -> Results:
+    async def search(self, request: Request, name: str | None, question: Question) -> Answer:
         """Search the indexes that `indexes_for` gives."""
         for _ in range(MOST_TRIES):
             indexes = await self.indexes_for(request, name)
             try:
-                return await self._schedule(indexes, partial(_counted_search, indexes, query, filters, limit, offset))
+                results = await self._schedule(indexes, partial(_counted_search, indexes, question))
+                return Answer(results, indexes)
             except DamagedError:  # A version has been replaced during the search.
                 await asyncio.wait([self._start_refresh()], timeout=_LONGEST_REFRESH_WAIT)
             except CrawlerError as error:  # Its words name the store, which is not for strangers.
@@ -187,11 +209,17 @@ class SearchService:
         return set(self._registry.faults.values())
 
 
-def _counted_search(
-    indexes: list[SearchableIndex], query: str, filters: FilterOptions, limit: int, offset: int
-) -> Results:
+def _counted_search(indexes: list[SearchableIndex], question: Question) -> Results:
     began = time.perf_counter()
-    results = searcher.search(indexes, query, filters, limit=limit, offset=offset)
+    results = searcher.search(
+        indexes,
+        question.query,
+        question.filters,
+        limit=question.limit,
+        offset=question.offset,
+        exact=question.exact,
+        typing=question.typing,
+    )
     crawl = indexes[0].version.name if len(indexes) == 1 else ""
     metrics.record_search(crawl, has_results=results["total"] > 0, seconds=time.perf_counter() - began)
     return results
