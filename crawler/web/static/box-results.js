@@ -78,7 +78,8 @@ function resultGroup(result) {
   const hasSection = Boolean(result.section) && result.section !== title;
   const snippet = markedSnippet(result);
   const foundWords = [...snippet.querySelectorAll("mark")].map((mark) => mark.textContent);
-  const heading = (text) => element("span", { class: "heading" }, ...markedWords(text, foundWords));
+  const heading = (text) =>
+    element("span", { class: "heading" }, element("bdi", {}, ...markedWords(text, foundWords)));
 
   const source = element("span", { class: "source" }, element("bdi", {}, hasSection ? title : address));
   if (result.type === "pdf") source.prepend(element("span", { class: "badge" }, "PDF"), " ");
@@ -93,7 +94,7 @@ function resultGroup(result) {
 
   // dir="auto" on the group would look at the heading alone, which in any language may be a name from code.
   const group = element("div", { class: "group", role: "group", "aria-label": title }, best, ...others);
-  group.dir = isRightToLeft(result.snippet || title) ? "rtl" : "ltr";
+  group.dir = [title, result.snippet].some(isRightToLeft) ? "rtl" : "ltr";
   return group;
 }
 
