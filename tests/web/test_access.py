@@ -13,7 +13,8 @@ from crawler.ui.server.sessions import COOKIE
 from crawler.web.application import create_app
 from tests.web.support import BEARER, HERE, KEY, client_of
 
-PUBLIC = {"/", "/search", "/search/{name}", "/api/search", "/api/sites", "/healthz", "/sign-in", "/sign-out"}
+PUBLIC = {"/", "/search", "/search/{name}", "/search.js", "/api/search", "/api/sites", "/healthz"}
+PUBLIC |= {"/sign-in", "/sign-out"}
 
 
 def walk(routes):

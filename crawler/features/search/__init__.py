@@ -6,6 +6,7 @@ commands     the same on the command line
 result_text  a search's results, as the command prints them
 routes       the server's search pages and JSON API
 service      when the server looks for new indexes, who may search which, and on which thread
+cors         which other sites' scripts may read a search
 metrics      counts of searches
 indexer      follows a crawl's event log, and publishes the versions of its index
 page_source  reads the pages to be indexed from the database

@@ -4,7 +4,11 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
 
+from crawler.core.options import Options
 from crawler.core.records import Content, Meta
+from crawler.engine.pages.compared import content_flags
+from crawler.engine.pages.extraction_config import ExtractionConfig
+from crawler.extract.html import read_html
 from crawler.features.search.index import documents, searcher, versions
 from crawler.features.search.index.agreement import PageText
 from crawler.features.search.index.draft import Draft
@@ -30,6 +34,8 @@ class Page:
     description: str | None = None
     type: str = "html"
     canonical: str | None = None
+    html: str | None = None  # If it is given, the text comes from this.
+    boost: float = 1.0
 
 
 def digest(text: str) -> bytes:
@@ -57,6 +63,7 @@ class Writer:
         self.number = 0
         self.snapshot = IndexSnapshot()
         self.public = True
+        self.synonyms = []
         self._pages: dict[str, Page | None] = {}
 
     def write(self, pages: dict[str, Page | str | None], *, merge: bool = True) -> None:
@@ -89,6 +96,7 @@ class Writer:
             published_at=float(number),
             generation="first",
             position=number,
+            synonyms=self.synonyms,
             snapshot=draft.snapshot(number),
         )
 
@@ -116,6 +124,7 @@ def _listing(url: str, page: Page) -> DedupRecord:
         fingerprint=digest(page.text) if page.text else None,
         canonical=digest(url_of(page.canonical)) if page.canonical else None,
         digest=digest(repr(page)),
+        boost=page.boost,
     )
 
 
@@ -123,14 +132,27 @@ def _document(listing: DedupRecord, page: Page):
     if not listing.shown:
         return documents.hidden_document(listing)
     meta = Meta(description=page.description, language=page.language, type=page.type)
-    return documents.searchable_document(listing, page.title, meta, Content(page.text, [], list(page.headings)))
+    return documents.searchable_document(listing, page.title, meta, _content(listing.url, page))
+
+
+def _content(url: str, page: Page) -> Content:
+    if not page.html:
+        return Content(page.text, [], list(page.headings))
+    read = read_html(page.html.encode(), "utf-8")
+    links = ExtractionConfig(Options()).linker.links(url, url, "utf-8", read.anchors)
+    in_content = content_flags(read.anchors, links, read.content_hrefs)
+    return Content(read.text, links, spans=list(read.spans), in_content=in_content)
+
+
+def html_page(title: str, body: str, **more) -> Page:
+    return Page(body, title, html=f"<title>{title}</title><main>{body}</main>", **more)
 
 
 class Reader(IndexRegistry):
     """Searches every index that it has open."""
 
-    def search(self, query: str, limit: int = 100, offset: int = 0, **filters: str):
-        return searcher.search(list(self.indexes.values()), query, filters, limit, offset)
+    def search(self, query: str, limit: int = 100, offset: int = 0, *, exact=False, typing=False, **filters: str):
+        return searcher.search(list(self.indexes.values()), query, filters, limit, offset, exact=exact, typing=typing)
 
     def ranked(self, query: str, **options) -> list[str]:
         return [hit["url"].removeprefix(HOME) for hit in self.search(query, **options)["results"]]

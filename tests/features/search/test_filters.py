@@ -77,6 +77,19 @@ def test_a_filter_works_as_an_option_and_in_the_query(site, name, value, expecte
     assert titles(site.search(f"word -{name}:{value}")) == URLS.keys() - expected.split()
 
 
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        (" /docs/g ", "guide"),
+        ("/café/a b", "cafe"),
+        ("https://blog.example.com/docs/#top", "blog"),
+        (" ", " ".join(URLS)),
+    ],
+)
+def test_a_path_may_be_pasted(site, path, expected):
+    assert titles(site.search("word", path=path)) == set(expected.split())
+
+
 def test_filters_combine(site):
     assert titles(site.search("filetype:pdf")) == {"pdf"}
     assert titles(site.search("filetype:txt")) == {"port"}
@@ -98,9 +111,9 @@ odd = st.lists(st.sampled_from([*BITS, "the", "a" * 70, "𠀀" * 300]) | st.text
 
 
 @settings(derandomize=True, deadline=None, max_examples=400, database=None)
-@given(odd, st.dictionaries(st.sampled_from(["site", "path", "type"]), odd, max_size=1))
-def test_no_query_or_filter_is_an_error(site, query, filters):
-    results = site.search(query, 5, **filters)
+@given(odd, st.dictionaries(st.sampled_from(["site", "path", "type"]), odd, max_size=1), st.booleans())
+def test_no_query_or_filter_is_an_error(site, query, filters, typing):
+    results = site.search(query, 5, typing=typing, **filters)
     assert len(results["results"]) == min(results["total"], 5)
     for hit in results["results"]:
         assert all(0 <= start < end <= len(hit["snippet"]) for start, end in hit["highlights"])

@@ -58,6 +58,7 @@ CASES = [
     ("lodz", "pl", "Łódź"),
     ("da nang", "vi", "Đà Nẵng"),
     ("الكتاب", "ar", "الكِتَاب"),
+    ("كتاب", "ar", "الكِتَاب"),
     ("数据库", "zh", "数据库"),
     ('"数据库程序"', "zh", "数据库程序"),
     ("猫", "zh", "猫"),
@@ -95,7 +96,7 @@ def site(tmp_path_factory):
 
 @pytest.mark.parametrize(("query", "expected"), [case[:2] for case in CASES + RESHAPED])
 def test_each_page_is_matched_as_its_own_language_reads_the_query(site, query, expected):
-    assert site.found(query) == set(expected.split())
+    assert site.found(query, exact=True) == set(expected.split())
 
 
 @pytest.mark.parametrize(("query", "pages", "expected"), [case for case in CASES if case[1]])

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.features.search.indexes import Page, Writer, indexed
+from tests.features.search.indexes import Page, Writer, html_page, indexed
 
 FILLER = " Some other lines of ordinary prose follow here."
 
@@ -9,9 +9,9 @@ def test_a_title_outweighs_a_heading_which_outweighs_the_text(tmp_path):
     site = indexed(
         tmp_path,
         {
-            "text": Page("One vacuum." + FILLER, "Routine chores", ("Daily chores",)),
-            "heading": Page("Two vacuum." + FILLER, "Routine chores", ("Daily vacuum",)),
-            "title": Page("Six vacuum." + FILLER, "Routine vacuum", ("Daily chores",)),
+            "text": Page("Daily chores\nOne vacuum." + FILLER, "Routine chores", ("Daily chores",)),
+            "heading": Page("Daily vacuum\nTwo chores." + FILLER, "Routine chores", ("Daily vacuum",)),
+            "title": Page("Daily chores\nSix chores." + FILLER, "Routine vacuum", ("Daily chores",)),
             "description": Page("Ten chores." + FILLER * 3, "Routine chores", description="Of the vacuum"),
             "other": FILLER,
         },
@@ -111,7 +111,7 @@ def site(tmp_path_factory):
     ],
 )
 def test_what_a_query_finds(site, query, expected):
-    assert site.found(query) == set(expected.split())
+    assert site.found(query, exact=True) == set(expected.split())
 
 
 @pytest.mark.parametrize(
@@ -128,33 +128,94 @@ def test_a_phrase_and_an_exclusion_bind_partial_matches_too(site):
     assert site.ranked("replica safe -keeps") == ["replica"]
 
 
-@pytest.mark.parametrize(
-    ("query", "expected"),
-    [
-        ("replicaton", "replication"),
-        ("erplica", "replica"),
-        ("Python qestion", "Python question"),
-        ("pg_dupm", "pg_dump"),
-        ('"write ahaed" -qestion', '"write ahead" -qestion'),
-        ("qestion path:/qestion", "question path:/qestion"),
-        ("what is the qestion", "what is the question"),
-        ("what replica python", None),
-        ("replica", None),
-        ("zzzzzz", None),
-        ("3.12", None),
-    ],
-)
-def test_did_you_mean(site, query, expected):
-    assert site.search(query)["did_you_mean"] == expected
+def test_a_definition_comes_before_the_pages_that_use_its_name_more_often(tmp_path):
+    pages = {
+        "notes": html_page("Release notes", "<p>Fixed MAX_SIZE. Check MAX_SIZE, and set_limit() or row_limit.</p>" * 3),
+        "settings": html_page("Settings", f"<p>{FILLER * 30}</p><h2 id=m>MAX_SIZE</h2><p>Bytes.</p>"),
+        "api": html_page("API", f"<p>{FILLER * 30}</p><dl><dt id=app.Pool.set_limit>set_limit(n)<dd>Sets it.</dl>"),
+        "table": html_page("Keys", f"<p>{FILLER * 30}</p><table><tr><th>Key<th>Use<tr><td>row_limit<td>Rows</table>"),
+    }
+    site = indexed(tmp_path, pages | {f"other{n}": f"{FILLER} {n}" for n in range(10)})
+    firsts = [site.ranked(query)[0] for query in ("MAX_SIZE", "set_limit", "Pool.set_limit", "row_limit")]
+    assert firsts == ["settings", "api", "api", "table"]
 
 
-def test_a_removed_page_neither_gives_nor_prevents_a_suggestion(tmp_path):
+def test_the_words_of_links_count_for_their_target_whichever_is_indexed_first(tmp_path):
+    targets = {
+        "plans": html_page("Plans", f"<p>{FILLER * 9} Our pricing is simple.</p>"),
+        "blog": html_page("Blog", "<p>Thoughts on pricing, and more pricing.</p>"),
+    }
+    sources = {f"from{n}": html_page("Notes", f"<p>{FILLER * 9} <a href=plans>Pricing</a> {n}</p>") for n in range(3)}
+    assert indexed(tmp_path / "alone", targets).ranked("pricing")[0] == "blog"
+
+    for name, batches in {"after": (targets, sources), "before": (sources, targets)}.items():
+        site = indexed(tmp_path / name)
+        writer = Writer(site.store, tmp_path / name / "writer")
+        for batch in batches:
+            writer.write(batch)
+        site.refresh()
+        assert site.ranked("pricing")[0] == "plans"
+
+
+def test_a_page_of_links_or_of_code_comes_after_one_of_prose_with_the_same_words(tmp_path):
+    lines = [f"Growing quinces in place {n}" for n in range(9)]
+    pages = {
+        "a-links": html_page("One", "".join(f"<p><a href=/{n}>{line}</a></p>" for n, line in enumerate(lines))),
+        "b-code": html_page("Two", "<pre>" + "\n".join(lines) + "</pre>"),
+        "prose": html_page("Six", "".join(f"<p>{line}</p>" for line in lines)),
+    }
+    assert indexed(tmp_path, pages).ranked("quinces")[0] == "prose"
+
+
+def test_a_boost_multiplies_a_score(tmp_path):
+    boosts = {"low": 0.1, "plain": 1, "high": 10}
+    site = indexed(tmp_path, {name: Page(f"quince {name}", boost=boost) for name, boost in boosts.items()})
+    high, plain, low = (hit["score"] for hit in site.search("quince")["results"])
+    assert (high, low) == pytest.approx((10 * plain, plain / 10), abs=0.01)
+
+
+def test_the_form_that_was_typed_comes_first_and_a_rare_one_gains_nothing(tmp_path):
+    pages = {"odd": "Two runnings."} | {f"common{n}": f"{n} running." for n in range(20)}
+    site = indexed(tmp_path, pages)
+    assert (site.ranked("running")[-1], site.ranked("runnings")[0], len(site.ranked("runs"))) == ("odd", "odd", 21)
+
+
+def test_synonyms_find_each_other_but_not_in_quotes_or_exclusions(tmp_path):
     site = indexed(tmp_path)
     writer = Writer(site.store, tmp_path / "writer")
-    writer.write({"secret": "Codename bluebird, a relaese.", "kept": "The release."})
-    writer.write({"secret": None})
+    writer.synonyms = ["K8s, kubernetes, kube", "CI, continuous integration"]
+    pages = {
+        "short": "Run K8s in CI.",
+        "long": "Continuous integration on Kubernetes.",
+        "apart": "Integration is continuous.",
+    }
+    writer.write(pages)
     site.refresh()
-    assert [site.search(query)["did_you_mean"] for query in ("bluebirb", "relaese")] == [None, "release"]
+
+    assert site.ranked("k8s") == ["short", "long"]
+    assert site.found("ci kubernetes") == {"short", "long"}
+    assert site.found("continuous integration") == {"short", "long", "apart"}
+    assert (site.found('"k8s"'), site.found("run -kubernetes")) == ({"short"}, {"short"})
+    found = site.search("kube")
+    assert found["did_you_mean"] is None
+    assert {hit["snippet"][slice(*hit["highlights"][0])] for hit in found["results"]} == {"K8s", "Kubernetes"}
+
+
+def test_the_counts_tell_full_matches_from_partial_ones(site):
+    for limit in (1, 100):
+        found = site.search("write ahead replication", limit)
+        assert (found["total_with_all_words"], found["total"]) == (1, 3)
+
+
+def test_a_search_of_all_sites_gives_a_url_once(tmp_path):
+    first = {f"p{n}": f"red fox {n}" for n in range(6)} | {"changed": "red"}
+    second = {f"p{n}": f"red fox {n}" for n in range(3, 9)} | {"changed": "red fox"}
+    site = indexed(tmp_path, first, second, {"https://other.example/": "fox"})
+
+    whole = site.search("red fox")
+    assert (whole["total"], whole["total_with_all_words"]) == (11, 10)
+    assert len({hit["url"] for hit in whole["results"]}) == len(whole["results"]) == 11
+    assert [site.search("red fox", 1, offset)["results"][0] for offset in range(11)] == whole["results"]
 
 
 @pytest.mark.parametrize("size", [1, 4])

@@ -55,6 +55,7 @@ def searchable_document(listing: DedupRecord, title: str | None, meta: Meta, con
     document.add_text("path", unquote(listing.url[len(origin) :]))
     tags = [SHOWN, f"type:{meta.type}", f"language:{language.code}", f"url:{url_hash(listing.url)}"]
     tags += [*site_tags(origin), *title_tags(title), *_outline_tags(entries), *link_tags(listing.url, links, language)]
+    tags.append(f"origin:{origin}")
     tags += [f"row:{name}" for name in row_names(content)]
     for tag in tags:
         document.add_text("tags", tag)

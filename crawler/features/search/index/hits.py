@@ -14,9 +14,10 @@ from crawler.features.search.index.languages import Language
 from crawler.features.search.index.links import LinkTarget, url_hash
 from crawler.features.search.index.matchers import ClauseMatcher
 from crawler.features.search.index.outline import Outline
-from crawler.features.search.index.passages import Spot, SpotFinder, passage_text, pdf_page_of
+from crawler.features.search.index.passages import passage_text
 from crawler.features.search.index.sections import TOP, SectionChooser
 from crawler.features.search.index.snippets import Snippet, cut_snippet
+from crawler.features.search.index.spots import Spot, SpotFinder, pdf_page_of
 from crawler.features.search.index.text_store import StoredText
 
 _MOST_OTHER_SECTIONS = 3

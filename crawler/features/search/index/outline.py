@@ -74,7 +74,7 @@ def outline_entries(content: Content, language: Language, *, is_pdf: bool) -> li
 
 def row_names(content: Content) -> set[str]:
     """The names with which the rows of tables begin. Such a table lists settings, fields or functions."""
-    names = set()
+    names: set[str] = set()
     for span in content.spans:
         if span.role == "table":
             names.update(name or function for name, function in _ROW_KEY.findall(content.text[span.start : span.end]))

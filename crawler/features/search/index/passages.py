@@ -1,171 +1,25 @@
-"""Find the place in a page's text where most of a query's clauses stand together.
-
-This is much of a search's cost, so the cheapest way is tried first. `matchers` explains the skeletons that it uses.
-"""
+"""A page's stored text, which is unpacked one passage at a time and only as far as a search reads it."""
 
 from collections.abc import Callable, Sequence
-from operator import attrgetter
 from typing import NamedTuple
 
 from crawler.core.compression import decompress
-from crawler.features.search.index.languages import Language
-from crawler.features.search.index.matchers import ClauseMatcher, Span, analyse_words, ascii_skeleton_of, skeleton_of
+from crawler.features.search.index.matchers import ClauseMatcher
 from crawler.features.search.index.pdf_headings import PAGE_BREAK, contents_title
-
-# In characters.
-_WINDOW = 140  # Clauses that begin within this stand together.
-_LONGEST_MENU_LINE = 70  # A longer line is taken to be prose.
-
-# A window's score is the sum of its clauses' weights. A menu explains less than prose, but no prose makes up for one.
-_LEAST_WEIGHT = 2
-_PROSE_SCORE = 1
-
-_MOST_ROUNDS = 3  # Of looking further on in a passage for a better window.
-_MOST_PASSAGES_COMPARED = 2  # Of those that have the rarest clause.
-_MOST_PDF_PASSAGES_COMPARED = 50  # More, because a PDF has few headings to go by.
-_MOST_CLAUSES_TRIED = 4  # Rarest first, for a page that has only some.
-_MOST_PASSAGES_ANALYSED = 10  # Word by word, if no skeleton shows a match.
-
-# In UTF-8, Latin letters beyond ASCII, accents and ligatures begin with one of these bytes.
-_ACCENT_LEAD_BYTES = b"\xc3\xc4\xc5\xc6\xc8\xcc\xe1\xef"
-_SOFT_HYPHEN = "\u00ad".encode()
 
 Compressed = Sequence[memoryview]  # A page's passages.
 
 
-class Spot(NamedTuple):
-    """A place in a page's text."""
+class Passage(NamedTuple):
+    """A few thousand characters of a page's text."""
 
-    passage: int
-    text: str  # Of that passage.
-    at: int
-
-
-def passage_text(compressed: Compressed, number: int) -> str:
-    return decompress(compressed[number]).decode()
-
-
-def pdf_page_of(spot: Spot, compressed: Compressed) -> int:
-    earlier_breaks = sum(decompress(passage).count(PAGE_BREAK.encode()) for passage in compressed[: spot.passage])
-    return 1 + earlier_breaks + spot.text.count(PAGE_BREAK, 0, spot.at)
-
-
-class SpotFinder:
-    """Finds one query's words, in the pages of one language."""
-
-    def __init__(self, matchers: list[ClauseMatcher], language: Language) -> None:
-        self._matchers = sorted(matchers, key=attrgetter("rarity"), reverse=True)
-        self._weights = {matcher: _LEAST_WEIGHT + round(matcher.rarity) for matcher in matchers}
-        self._score_with_every_clause = sum(self._weights.values())
-        self._language = language
-        self._is_ascii_query = language.code == "en" and all(matcher.is_ascii for matcher in matchers)
-
-    def best_spot(self, compressed: Compressed, *, is_pdf: bool) -> Spot | None:
-        """In a PDF, a table of contents is the last resort."""
-        if not self._matchers:
-            return None
-        spot = self._best_spot(compressed, skips_contents=True) if is_pdf else None
-        return spot or self._best_spot(compressed, skips_contents=False) or self._first_analysed_match(compressed)
-
-    def all_matches(self, text: str) -> list[Span]:
-        """Every match in a short text, which ends in a space."""
-        if not self._is_ascii_query or _has_accents(text):
-            return self._analysed_matches(text)
-
-        skeleton = ascii_skeleton_of(text)
-        spans = []
-        for matcher in self._matchers:
-            span = matcher.find(text, skeleton)
-            while span:
-                spans.append(span)
-                span = matcher.find(text, skeleton, span[1])
-        return spans
-
-    def _full_skeleton(self, text: str) -> str:
-        if self._is_ascii_query and not _has_accents(text):
-            return ""  # It would show nothing that the ASCII one did not.
-        return skeleton_of(text)
-
-    def _best_spot(self, compressed: Compressed, *, skips_contents: bool) -> Spot | None:
-        make_skeletons = [ascii_skeleton_of, self._full_skeleton] if self._is_ascii_query else [skeleton_of]
-        for make_skeleton in make_skeletons:
-            passages = _Passages(compressed, make_skeleton, skips_contents=skips_contents)
-            for first in range(min(len(self._matchers), _MOST_CLAUSES_TRIED)):
-                spot = self._best_with(self._matchers[first:], passages)
-                if spot:
-                    return spot
-        return None
-
-    def _best_with(self, matchers: list[ClauseMatcher], passages: "_Passages") -> Spot | None:
-        """The best place in the first few passages that have the first of these clauses."""
-        best = None
-        best_score = 0
-        left_to_compare = _MOST_PDF_PASSAGES_COMPARED if passages.skips_contents else _MOST_PASSAGES_COMPARED
-        for number in range(passages.count):
-            passage = passages[number]
-            at = passage.find(matchers[0], 0)
-            if at is None:
-                continue
-            positions = {matchers[0]: at} | dict.fromkeys(matchers[1:], -1)
-            score, at = self._best_window(passage, positions, onward=max(at - _WINDOW, 0))
-            if score > best_score:
-                best = Spot(number, passage.text, at)
-                best_score = score
-            left_to_compare -= 1
-            if best_score >= self._score_with_every_clause or not left_to_compare:
-                break
-        return best
-
-    def _first_analysed_match(self, compressed: Compressed) -> Spot | None:
-        """The slow way, for a word that does not begin as its stem does, or that a skeleton has cut apart."""
-        for number in range(min(len(compressed), _MOST_PASSAGES_ANALYSED)):
-            text = passage_text(compressed, number)
-            is_ruled_out = self._is_ascii_query and not _has_accents(text)
-            spans = [] if is_ruled_out else self._analysed_matches(text)
-            if spans:
-                start, _ = min(spans)
-                return Spot(number, text, start)
-        return None
-
-    def _best_window(self, passage: "_Passage", positions: dict[ClauseMatcher, int], onward: int) -> tuple[int, int]:
-        """The score and the start of the best window from `onward` on. `positions` has where each clause was seen."""
-        best_score = 0
-        best_start = 0
-        for _ in range(_MOST_ROUNDS):
-            passage.advance(positions, onward)
-            weighted = sorted([(start, self._weights[matcher]) for matcher, start in positions.items()])
-            top_score = sum([weight for _, weight in weighted]) + _PROSE_SCORE
-            if not weighted or top_score <= best_score:  # What is left cannot do better.
-                break
-
-            for start, _ in weighted:
-                score = sum([weight for other, weight in weighted if start <= other <= start + _WINDOW])
-                if score >= best_score and len(_line_at(passage.text, start)) >= _LONGEST_MENU_LINE:
-                    score += _PROSE_SCORE
-                if score > best_score:
-                    best_score = score
-                    best_start = start
-            if best_score == top_score:
-                break
-            onward = max(weighted[-1][0] - _WINDOW, weighted[0][0] + 1)  # No window before this has every clause.
-        return best_score, best_start
-
-    def _analysed_matches(self, text: str) -> list[Span]:
-        words = analyse_words(text, self._language)
-        spans: list[Span] = []
-        for matcher in self._matchers:
-            spans += matcher.find_among(words)
-        return spans
-
-
-class _Passage(NamedTuple):
     text: str
     skeleton: str
     skips_contents: bool  # The lines of a table of contents are taken to have no match.
 
     def find(self, matcher: ClauseMatcher, onward: int) -> int | None:
         span = matcher.find(self.text, self.skeleton, onward)
-        while span and self.skips_contents and contents_title(_line_at(self.text, span[0]).strip()):
+        while span and self.skips_contents and contents_title(line_at(self.text, span[0]).strip()):
             span = matcher.find(self.text, self.skeleton, span[1])
         return span[0] if span else None
 
@@ -180,7 +34,7 @@ class _Passage(NamedTuple):
                     positions[matcher] = at
 
 
-class _Passages(dict[int, _Passage]):
+class Passages(dict[int, Passage]):
     """A page's passages by their numbers. Each is unpacked when it is first read."""
 
     def __init__(self, compressed: Compressed, make_skeleton: Callable[[str], str], *, skips_contents: bool) -> None:
@@ -189,13 +43,16 @@ class _Passages(dict[int, _Passage]):
         self._compressed = compressed
         self._make_skeleton = make_skeleton
 
-    def __missing__(self, number: int) -> _Passage:
+    def count_with(self, matcher: ClauseMatcher) -> int:
+        return sum(self[number].find(matcher, 0) is not None for number in range(self.count))
+
+    def __missing__(self, number: int) -> Passage:
         text = passage_text(self._compressed, number)
-        self[number] = _Passage(text, self._make_skeleton(text), self.skips_contents)
+        self[number] = Passage(text, self._make_skeleton(text), self.skips_contents)
         return self[number]
 
 
-def _line_at(text: str, at: int) -> str:
+def line_at(text: str, at: int) -> str:
     start = text.rfind("\n", 0, at) + 1
     end = text.find("\n", at)
     if end < 0:
@@ -203,9 +60,5 @@ def _line_at(text: str, at: int) -> str:
     return text[start:at].rpartition(PAGE_BREAK)[2] + text[at:end].partition(PAGE_BREAK)[0]
 
 
-def _has_accents(text: str) -> bool:
-    """Whether a text may have a word that matches an ASCII query without being ASCII."""
-    if text.isascii():
-        return False
-    data = text.encode()
-    return _SOFT_HYPHEN in data or any(map(data.__contains__, _ACCENT_LEAD_BYTES))
+def passage_text(compressed: Compressed, number: int) -> str:
+    return decompress(compressed[number]).decode()

@@ -2,7 +2,7 @@
 
 A page that is shown has these tags:
 
-shown, type:TYPE, language:CODE
+shown, type:TYPE, language:CODE, origin:ORIGIN
 site:HOST           for its host and each domain above it
 title:KEY           for its whole title, and part:KEY for each part of that
 heading:STEMS       for each of its short headings

@@ -1,7 +1,7 @@
 """A version of an index that can be searched, and the bound on how many of them a process keeps open."""
 
 import threading
-from collections import Counter, OrderedDict
+from collections import OrderedDict
 
 from tantivy import DocAddress, Searcher
 
@@ -36,7 +36,8 @@ class SearchableIndex:
         self._has_deletes = any(segment["deletes"] for segment in segments_of(version.served.meta))
         self.languages = self._tag_values("language:")
         self.types = sorted(self._tag_values("type:"))
-        self.hosts = _hosts_of(searcher)
+        # There may be too many to check each, so one whose pages have been removed counts until a merge.
+        self.origins = {tag.removeprefix("origin:") for tag, _ in searcher.terms_with_prefix("tags", "origin:")}
         self.has_templates = self.has_term(searcher, "tags", TEMPLATE)
 
     @property
@@ -143,13 +144,3 @@ class OpenIndexes:
 
 def _size_of(index: SearchableIndex) -> int:
     return max(index.segment_count, _LEAST_SEGMENTS)
-
-
-def _hosts_of(searcher: Searcher) -> set[str]:
-    """A page is tagged with each domain above its host too. A host has more pages than those below it account for."""
-    tags = searcher.terms_with_prefix("tags", "site:")
-    pages_by_site = Counter({tag.removeprefix("site:"): pages for tag, pages in tags})
-    pages_below: Counter[str] = Counter()
-    for site, pages in pages_by_site.items():
-        pages_below[site.partition(".")[2]] += pages
-    return set(pages_by_site - pages_below)

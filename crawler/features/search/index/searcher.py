@@ -14,7 +14,7 @@ from crawler.features.search.index.vocabulary import Vocabulary
 
 FilterOptions = Mapping[str, str | None]  # The values of `site`, `path` and `type`. An empty one is no filter.
 
-_OVERLAP_DEPTH = 1000  # So many hits of crawls that share a host are compared, to count each URL once.
+_OVERLAP_DEPTH = 1000  # So many hits of crawls that share an origin are compared, to count each URL once.
 
 
 def search(
@@ -61,13 +61,13 @@ def _search_all(indexes: Sequence[SearchableIndex], query: ParsedQuery, filters:
     if len(indexes) == 1:
         return IndexSearch(indexes[0], query).run(filters, depth)
 
-    crawls_by_host = Counter(host for index in indexes for host in index.hosts)
+    crawls_by_origin = Counter(origin for index in indexes for origin in index.origins)
     total = 0
     total_with_all_words = 0
     hits: list[Hit] = []
     by_url: dict[str, Hit] = {}  # The best hit of each URL that several crawls may have.
     for index in indexes:
-        may_overlap = any(crawls_by_host[host] > 1 for host in index.hosts)
+        may_overlap = any(crawls_by_origin[origin] > 1 for origin in index.origins)
         matches = IndexSearch(index, query).run(filters, max(depth, _OVERLAP_DEPTH) if may_overlap else depth)
         total += matches.total
         total_with_all_words += matches.total_with_all_words

@@ -4,8 +4,8 @@ import html
 from typing import NamedTuple
 
 from crawler.features.search.index.matchers import Span
-from crawler.features.search.index.passages import SpotFinder
 from crawler.features.search.index.pdf_headings import PAGE_BREAK
+from crawler.features.search.index.spots import SpotFinder
 
 # In characters.
 _SNIPPET_LENGTH = 200

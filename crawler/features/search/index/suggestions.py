@@ -10,7 +10,7 @@ from crawler.features.search.index.query_pieces import phrase
 from crawler.features.search.index.searchable import SearchableIndex
 from crawler.features.search.index.synonyms import synonyms_in
 from crawler.features.search.index.syntax import ParsedQuery, QueryPart, rewrite_words
-from crawler.features.search.index.vocabulary import Vocabulary
+from crawler.features.search.index.vocabulary import Vocabulary, field_of
 from crawler.features.search.index.words import COMPOUND, FLAG, WORD, folded, lowered
 
 _MOST_CORRECTED = 3
@@ -68,8 +68,10 @@ def _with_synonyms(parts: list[QueryPart], index: SearchableIndex) -> list[Query
 
 
 def _unknown_in(part: QueryPart, texts: list[str], vocabulary: Vocabulary, *, is_unfinished: bool) -> list[str]:
-    if is_unfinished and completions(part.name or folded(part.words[-1]), None, vocabulary):
-        return []
+    if is_unfinished:
+        found = completions(part.name or folded(part.words[-1]), None, vocabulary)
+        if any(vocabulary.has(field_of(text), text) for text in found):
+            texts = [text for text in texts if not part.name and text != part.words[-1]]
     if part.name and _has_name(part, part.name, vocabulary):
         return []
     return [text for text in texts if text == part.name or not _has_word(text, vocabulary)]
