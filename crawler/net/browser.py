@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from crawler.core.errors import NoBrowserError
 from crawler.core.options import Options
+from crawler.net.browser_flags import FLAGS
 from crawler.net.relay import BrowserResponse, Relay, ScriptCache
 from crawler.net.visit import Rendered, Visit
 
@@ -36,18 +37,6 @@ _PROGRAMS = (
     "chrome",
     "microsoft-edge",
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
-)
-_FLAGS = (
-    # What cannot be intercepted, such as a WebSocket, must have nowhere to go.
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-    "--no-proxy-server",
-    "--disable-quic",
-    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
-    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
-    # These save time and memory.
-    "--disable-gpu",
-    "--js-flags=--max-old-space-size=1024",
-    "--blink-settings=imagesEnabled=false",
 )
 _PAGES_BEFORE_RESTART = 200  # This bounds its memory.
 _RELAY_THREADS = 16
@@ -231,7 +220,7 @@ async def _launch(driver: "Playwright", path: str) -> "Chromium":
     launch = partial(
         driver.chromium.launch,
         executable_path=path,
-        args=list(_FLAGS),
+        args=list(FLAGS),
         timeout=_LAUNCH_TIMEOUT_MS,
         # Its worker decides when to stop.
         handle_sigint=False,

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from contextlib import closing, contextmanager
 
+from crawler.net.browser_flags import DISABLE_FEATURES
 from tests.support.servers import ServerError, find_program
 
 _QUIET = "disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
@@ -23,7 +24,7 @@ class Chromium:
                 f"--user-data-dir={profile}",
                 *(f"--{flag}" for flag in _QUIET.split()),
             ]
-            command += [_ONLY_LOOPBACK, "--virtual-time-budget=3000"]
+            command += [_ONLY_LOOPBACK, DISABLE_FEATURES, "--virtual-time-budget=3000"]
             command += ["--no-sandbox"] * (os.geteuid() == 0)
             return subprocess.run(
                 [*command, *flags, "--dump-dom", url], capture_output=True, text=True, timeout=90
@@ -34,7 +35,7 @@ class Chromium:
         """A Playwright browser. Nothing but loopback can be reached."""
         from playwright.sync_api import sync_playwright
 
-        flags = [_ONLY_LOOPBACK, *(f"--{flag}" for flag in _QUIET.split())]
+        flags = [_ONLY_LOOPBACK, DISABLE_FEATURES, *(f"--{flag}" for flag in _QUIET.split())]
         with sync_playwright() as tool, closing(tool.chromium.launch(executable_path=self._path(), args=flags)) as made:
             yield made
 

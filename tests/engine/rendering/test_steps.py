@@ -1,5 +1,7 @@
 """What --wait-for, --scroll and --click make of a page. One browser serves all, and a page has several lists."""
 
+import re
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -32,7 +34,13 @@ def site():
 
 
 @pytest.fixture(scope="module")
-def render(site):
+def browser():
+    with closing(Browser()) as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def render(site, browser):
     def render(*parts, **given):
         options = Options(**given)
         relay = Relay(site.url, options, None, "127.0.0.1", browser.scripts, "", trusted=True, send=send)
@@ -41,8 +49,7 @@ def render(site):
         assert (rendered.fault, rendered.leads_to) == (None, None)
         return turbohtml.parse(rendered.dom), relay.troubles.describe(is_thin=False)
 
-    with closing(Browser()) as browser:
-        yield render
+    return render
 
 
 def rows(document, name):
@@ -102,6 +109,14 @@ def test_an_endless_list_is_cut_and_says_so(render):
 
     assert rows(document, "endless") == names("endless", 2)
     assert error == "its list was cut short, as it goes on beyond --max-loads; a higher --max-loads loads more"
+
+
+def test_what_playwright_disables_stays_disabled(render, browser):
+    render()
+
+    command = subprocess.check_output(["ps", "-ww", "-o", "args=", "-p", str(browser._pid)], text=True)
+    playwrights, ours = (set(names.split(",")) for names in re.findall(r"--disable-features=(\S+)", command))
+    assert playwrights - ours == set(), "Add these to crawler/net/browser_flags.py."
 
 
 def test_each_load_may_wait_as_long_for_its_turn(monkeypatch):
