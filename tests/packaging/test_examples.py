@@ -45,7 +45,6 @@ class Reader:
         self.sample = urlsplit(sample_url).netloc
         self.port = free_port()
         self.workers = []
-        self.exports = []
         self.printed = ""
         self.laptop = request.getfixturevalue("laptop")
         self.laptop.environment |= {"TOKEN": "secret", "HOOK_SECRET": "secret"}
@@ -93,20 +92,19 @@ class Reader:
             self.laptop.cli("crawl", "--config", file)
 
     def enter(self, line, comment):
-        shell = ("sh", "-ec", "\n".join([*self.exports, f"exec {line}"]))
-        needs_shell = self.exports or not PLAIN_COMMAND.fullmatch(line)
-        command = shell if needs_shell else shlex.split(line)  # A plain command is forked, which is quicker.
+        shell = ("sh", "-ec", f"exec {line}")
+        command = shlex.split(line) if PLAIN_COMMAND.fullmatch(line) else shell  # A plain one is forked, for speed.
         if not line or NOT_RUN.match(line):
             return
         if line.startswith("export "):
-            self.exports.append(line)
+            self.export(line)
         elif line.endswith("sample_site.py --serve"):
             self.interrupt(("sh", "-ec", f"cd {ROOT}; exec {line}"), once=lambda output: "Serving" in output)
         elif line.startswith("crawler serve"):
-            self.serve(self.laptop, f"{shell[2]} --port {self.port}", self.port)
+            self.serve(self.laptop, f"{line} --port {self.port}", self.port)
         elif line.endswith(" flower"):
             port = free_port()
-            self.serve(self.cluster, f"{shell[2]} --port={port}", port)
+            self.serve(self.cluster, f"{line} --port={port}", port)
         elif line.startswith("celery ") and "-A crawler " not in line:
             self.cluster.spawn(*command)
         elif line.startswith("celery "):
@@ -116,11 +114,15 @@ class Reader:
             path = f"{find_program('initdb').resolve().parent}:{self.cluster.environment['PATH']}"
             self.cluster.run(*shell[:2], shell[2].replace("/backup/store", "backup"), PATH=path)
         elif line == "crawler watch run":
-            self.interrupt(shell, once=lambda output: '"added"' in output)
+            self.interrupt(command, once=lambda output: '"added"' in output)
         elif comment == "stop this one":
             self.interrupt(shell, once=lambda output: "Began" in output and self.laptop.status()["counts"]["done"])
         else:
             self.run(command, status=3 if comment == "exits with 3" else 0)
+
+    def export(self, line):
+        name = line.removeprefix("export ").partition("=")[0]
+        self.current.environment[name] = self.current.run("sh", "-ec", f'{line}; printf %s "${name}"').stdout
 
     def run(self, command, status):
         variables = {}
@@ -130,22 +132,23 @@ class Reader:
         assert not ("exec curl" in command[-1] and '"error"' in result.stdout), result.stdout
         self.printed = result.stdout + result.stderr
 
-    def interrupt(self, shell, once):
-        process = self.laptop.spawn(*shell)
-        wait_until(lambda: once(process.output), shell[2])
+    def interrupt(self, command, once):
+        process = self.laptop.spawn(*command)
+        wait_until(lambda: once(process.output), shlex.join(command))
         process.terminate()
         process.wait()
 
-    def serve(self, deployment, script, port):
+    def serve(self, deployment, line, port):
         def is_up():
             assert server.poll() is None, server.output
             try:
-                return httpx.get(f"http://127.0.0.1:{port}/", follow_redirects=True).is_success
+                # There is no TLS, and loading the authorities is slow.
+                return httpx.get(f"http://127.0.0.1:{port}/", follow_redirects=True, verify=False).is_success
             except httpx.TransportError:
                 return False
 
-        server = deployment.spawn("sh", "-ec", script, CRAWLER_ALLOW_PRIVATE="true")
-        wait_until(is_up, script)
+        server = deployment.spawn(*shlex.split(line), CRAWLER_ALLOW_PRIVATE="true")
+        wait_until(is_up, line)
 
 
 @pytest.fixture
