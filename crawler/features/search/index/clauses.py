@@ -7,7 +7,7 @@ from crawler.features.search.index.completions import completions, defined_compl
 from crawler.features.search.index.languages import Language
 from crawler.features.search.index.synonyms import synonyms_in
 from crawler.features.search.index.syntax import ParsedQuery, QueryPart
-from crawler.features.search.index.vocabulary import Vocabulary, Word, field_of
+from crawler.features.search.index.vocabulary import Vocabulary, Word
 from crawler.features.search.index.words import folded, lowered, words_of
 
 # Beside 1 for what was typed.
@@ -85,7 +85,7 @@ class _Reader:
         found = []
         if part == self._query.unfinished:
             found = self._completions_of(part, name)
-        elif part.role == "optional" and name and not self._pages_with(name):
+        elif part.role == "optional" and name and not self._pages_with(variants[0]):
             found = defined_completions(name, self._vocabulary)  # Half a name may have another word's stem.
         variants += [self._variant(text, _COMPLETION_WEIGHT) for text in found if text != name]
         return variants
@@ -142,9 +142,13 @@ class _Reader:
         pages = 0
         for variant in self._variants[part]:
             with_rarest_word = min(word.forms[0].pages if word.forms else 0 for word in variant.words)
-            with_name = self._pages_with(variant.name) if variant.name != variant.words[0].plain else 0
+            with_name = self._pages_with(variant) if variant.name != variant.words[0].plain else 0
             pages = max(pages, with_name or with_rarest_word)
         return self._vocabulary.rarity(pages)
 
-    def _pages_with(self, text: str) -> int:
-        return self._vocabulary.searcher.doc_freq(field_of(text), text)
+    def _pages_with(self, variant: Variant) -> int:
+        """Those that spell it just so."""
+        for form in variant.words[0].forms:
+            if form.term == variant.name:
+                return form.pages
+        return self._vocabulary.searcher.doc_freq("spellings", variant.name)

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from msgspec import msgpack
 from tantivy import Document
 
-from crawler.core.compression import compress
+from crawler.core.compression import compress_lightly
 from crawler.core.records import Content, Link, Meta
 from crawler.features.search.index.languages import Language, language_of
 from crawler.features.search.index.links import content_links, link_tags, url_hash
@@ -111,7 +111,7 @@ def _stored_text(
     start = 0
     while start < len(text):
         end = _passage_end(text, start)
-        passages.append(memoryview(compress(text[start:end].encode())))
+        passages.append(memoryview(compress_lightly(text[start:end].encode())))
         starts.append(start)
         start = end
 
@@ -122,7 +122,8 @@ def _stored_text(
         type=meta.type,
         language=language.code,
         passages=passages,
-        outline=compress(msgpack.encode(Outline.of(entries))) if entries else b"",
+        outline=Outline.of(entries),
+        title_stems=language.stems(title or ""),
         passage_starts=starts,
     )
 

@@ -5,19 +5,14 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 from urllib.parse import quote
 
-from msgspec import msgpack
-
-from crawler.core.compression import decompress
 from crawler.core.results import Section
 from crawler.features.search.index.clauses import Meaning
 from crawler.features.search.index.languages import Language
 from crawler.features.search.index.links import LinkTarget, url_hash
 from crawler.features.search.index.matchers import ClauseMatcher
-from crawler.features.search.index.outline import Outline
-from crawler.features.search.index.passages import passage_text
 from crawler.features.search.index.sections import TOP, SectionChooser
 from crawler.features.search.index.snippets import Snippet, cut_snippet
-from crawler.features.search.index.spots import Spot, SpotFinder, pdf_page_of
+from crawler.features.search.index.spots import Spot, SpotFinder, passage_text, pdf_page_of
 from crawler.features.search.index.text_store import StoredText
 
 _MOST_OTHER_SECTIONS = 3
@@ -27,9 +22,6 @@ _TOGETHER = 60
 
 _SAFE_IN_FRAGMENT = "!$&'()*+,;=:@/?"
 _LONGEST_TEXT_DIRECTIVE = 8  # Words.
-
-_decode_outline = msgpack.Decoder(Outline).decode
-_NO_OUTLINE = Outline()
 
 
 class Description(NamedTuple):
@@ -46,7 +38,6 @@ class HitDescriber:
     """Describes the hits of one query, among the pages in one language."""
 
     def __init__(self, meaning: Meaning, language: Language, link_votes: Counter[LinkTarget], typed: str) -> None:
-        self._language = language
         self._finder = SpotFinder([ClauseMatcher(clause, language) for clause in meaning.included], language)
         self._chooser = SectionChooser(meaning, typed)
         self._link_votes: dict[str, dict[str, int]] = defaultdict(dict)  # By the page, then by the anchor.
@@ -54,40 +45,42 @@ class HitDescriber:
             self._link_votes[target.page][target.anchor] = votes
 
     def describe(self, page: StoredText) -> Description:
-        outline = _decode_outline(decompress(page.outline)) if page.outline else _NO_OUTLINE
-        chosen = self._chosen_entries(page, outline)
+        chosen = self._chosen_entries(page)
         best = chosen[0] if chosen else None
         others = [number for number in chosen[1:] if number != TOP][:_MOST_OTHER_SECTIONS]
 
-        if best is None or best == TOP:
-            spot = self._finder.best_spot(page.passages, is_pdf=page.type == "pdf")
+        spot: Spot | None
+        if best is not None and best != TOP:
+            spot = _spot_at(page, page.outline.starts[best])
+        elif page.type == "pdf":
+            spot = self._finder.best_in_pdf(page.passages)
         else:
-            spot = _spot_at(page, outline.starts[best])
+            spot = self._finder.best_in_page(page.passages)
         snippet = self._snippet(page, spot)
         if page.type == "pdf":
-            return _in_pdf(page, outline, best, others, spot, snippet)
+            return _in_pdf(page, best, others, spot, snippet)
 
-        if best is None and spot and outline.starts:
-            best = _entry_above(page, outline, page.passage_starts[spot.passage] + spot.at)
-        other_sections = [_section(page, outline, number) for number in others]
+        if best is None and spot and page.outline.starts:
+            best = _entry_above(page, page.passage_starts[spot.passage] + spot.at)
+        other_sections = [_section(page, number) for number in others]
         if best is None or best == TOP:
             return Description(page.url, None, page.url, other_sections, snippet)
-        section = _section(page, outline, best)
+        section = _section(page, best)
         return Description(page.url, section["section"], section["section_url"], other_sections, snippet)
 
-    def _chosen_entries(self, page: StoredText, outline: Outline) -> list[int]:
+    def _chosen_entries(self, page: StoredText) -> list[int]:
         """Of entries that stand together, as a heading and the term below it do, only the best is kept."""
-        if not outline.starts:
+        if not page.outline.starts:
             return []
         link_votes = self._link_votes.get(url_hash(page.url), {}) if self._link_votes else {}
-        numbers = self._chooser.choose(outline, self._language.stems(page.title or ""), link_votes)
+        numbers = self._chooser.choose(page.outline, page.title_stems, link_votes)
 
         by_start: dict[int, int] = {}
         for number in numbers[: 2 * _MOST_OTHER_SECTIONS]:
-            if number == TOP or _is_pages_own(page, outline, number):
+            if number == TOP or _is_pages_own(page, number):
                 by_start.setdefault(-_TOGETHER, TOP)
-            elif all(abs(outline.starts[number] - start) >= _TOGETHER for start in by_start):
-                by_start[outline.starts[number]] = number
+            elif all(abs(page.outline.starts[number] - start) >= _TOGETHER for start in by_start):
+                by_start[page.outline.starts[number]] = number
         return list(by_start.values())
 
     def _snippet(self, page: StoredText, spot: Spot | None) -> Snippet:
@@ -100,25 +93,25 @@ class HitDescriber:
         return cut_snippet(text, 0, self._finder)
 
 
-def _entry_above(page: StoredText, outline: Outline, position: int) -> int:
+def _entry_above(page: StoredText, position: int) -> int:
     """The entry under which a place stands, or TOP.
 
     Where others have anchors, one that has none is often the label of a box, such as "Note", which has ended by then.
     """
-    nearest = bisect(outline.starts, position) - 1
+    nearest = bisect(page.outline.starts, position) - 1
     number = nearest
-    while number >= 0 and not outline.anchors[number] and position - outline.starts[number] >= _NEAR:
+    while number >= 0 and not page.outline.anchors[number] and position - page.outline.starts[number] >= _NEAR:
         number -= 1
     if number < 0:
         number = nearest
-    return TOP if number < 0 or _is_pages_own(page, outline, number) else number
+    return TOP if number < 0 or _is_pages_own(page, number) else number
 
 
-def _is_pages_own(page: StoredText, outline: Outline, number: int) -> bool:
+def _is_pages_own(page: StoredText, number: int) -> bool:
     """Whether an entry is the heading of the whole page."""
-    if number or outline.starts[0] >= _NEAR:
+    if number or page.outline.starts[0] >= _NEAR:
         return False
-    label = outline.labels[0]
+    label = page.outline.labels[0]
     title = page.title or label
     return label in title or title in label
 
@@ -132,20 +125,20 @@ def _spot_at(page: StoredText, position: int) -> Spot:
     return Spot(number, text, at)
 
 
-def _section(page: StoredText, outline: Outline, number: int) -> Section:
-    label = outline.labels[number]
-    anchor = outline.anchors[number]
+def _section(page: StoredText, number: int) -> Section:
+    label = page.outline.labels[number]
+    anchor = page.outline.anchors[number]
     if anchor:
         return {"section": label, "section_url": f"{page.url}#{quote(anchor, safe=_SAFE_IN_FRAGMENT)}"}
-    return {"section": label, "section_url": f"{page.url}#{_text_directive(page, outline, number)}"}
+    return {"section": label, "section_url": f"{page.url}#{_text_directive(page, number)}"}
 
 
-def _text_directive(page: StoredText, outline: Outline, number: int) -> str:
+def _text_directive(page: StoredText, number: int) -> str:
     """For a heading with no anchor. Browsers look for its words, and for those after it, which a menu would not have.
 
     One that cannot goes to the anchor before it. See https://wicg.github.io/scroll-to-text-fragment/.
     """
-    spot = _spot_at(page, outline.starts[number])
+    spot = _spot_at(page, page.outline.starts[number])
     own_line, _, rest = spot.text[spot.at :].partition("\n")
     own_words = own_line.split()
     directive = _directive_text(own_words[:_LONGEST_TEXT_DIRECTIVE])
@@ -153,7 +146,7 @@ def _text_directive(page: StoredText, outline: Outline, number: int) -> str:
     if next_words and len(own_words) <= _LONGEST_TEXT_DIRECTIVE:
         directive += f",-{_directive_text(next_words)}"
 
-    earlier_anchor = next(filter(None, reversed(outline.anchors[:number])), "")
+    earlier_anchor = next(filter(None, reversed(page.outline.anchors[:number])), "")
     return f"{quote(earlier_anchor, safe=_SAFE_IN_FRAGMENT)}:~:text={directive}"
 
 
@@ -161,16 +154,16 @@ def _directive_text(words: list[str]) -> str:
     return quote(" ".join(words), safe="").replace("-", "%2D")
 
 
-def _in_pdf(
-    page: StoredText, outline: Outline, best: int | None, others: list[int], spot: Spot | None, snippet: Snippet
-) -> Description:
+def _in_pdf(page: StoredText, best: int | None, others: list[int], spot: Spot | None, snippet: Snippet) -> Description:
     """Its `url` has the page too, as that is all that a viewer can be told."""
-    other_sections = [_pdf_section(page, _spot_at(page, outline.starts[each]), outline.labels[each]) for each in others]
+    other_sections = [
+        _pdf_section(page, _spot_at(page, page.outline.starts[each]), page.outline.labels[each]) for each in others
+    ]
     if not spot:
         url = f"{page.url}#page=1"
         return Description(url, None, url, other_sections, snippet)
 
-    section = _pdf_section(page, spot, label=None if best is None or best == TOP else outline.labels[best])
+    section = _pdf_section(page, spot, label=None if best is None or best == TOP else page.outline.labels[best])
     return Description(section["section_url"], section["section"], section["section_url"], other_sections, snippet)
 
 

@@ -50,8 +50,8 @@ def link_tags(url: str, links: list[Link], language: Language) -> set[str]:
 
 def link_targets(searcher: Searcher, stems: str) -> Counter[LinkTarget]:
     """The number of pages that link to each place with just these words. Removed pages count until a merge."""
-    prefix = _prefix_for(stems)
     targets: Counter[LinkTarget] = Counter()
+    prefix = _prefix_for(stems)
     for tag, pages in searcher.terms_with_prefix("tags", prefix, limit=_MOST_TAGS_READ):
         hashes = tag.removeprefix(prefix)
         targets[LinkTarget(hashes[:_HASH_LENGTH], hashes[_HASH_LENGTH:])] = pages

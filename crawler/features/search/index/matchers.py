@@ -90,9 +90,19 @@ class ClauseMatcher:
         prefix = clause.part.prefix
         variants = (_as_variant(clause),) if prefix else clause.variants
         self._matchers = [_VariantMatcher(variant, prefix, language) for variant in variants]
-        self.is_ascii = all(matcher.needle.isascii() for matcher in self._matchers)
+        self.needles = list({matcher.needle: None for matcher in self._matchers})  # A match begins with one.
+        self._needle_bytes = [needle.partition(" ")[0].encode() for needle in self.needles]
+        self.is_ascii = "".join(self.needles).isascii()
         # The first match from a place on. It may miss a word whose letters are not one for one with its stem's.
         self.find = self._matchers[0].find if len(self._matchers) == 1 else self._find_any
+
+    def may_be_in(self, data: bytes) -> bool:
+        """False if UTF-8 text has no match among its ASCII words."""
+        lowered_data = data.lower()
+        for needle in self._needle_bytes:  # noqa: SIM110  `any` would take as long again.
+            if needle in lowered_data:
+                return True
+        return False
 
     def find_among(self, words: Sequence[AnalysedWord]) -> Iterator[Span]:
         """Every match. This is the slow way, but it is right whatever normalising does to a word's letters."""

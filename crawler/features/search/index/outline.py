@@ -37,20 +37,22 @@ class Entry(NamedTuple):
 
 
 class Outline(Struct, frozen=True, array_like=True, gc=False):
-    """The entries as they are stored, in the order of the page."""
+    """The entries as they are stored, by their numbers. It is not compressed, because every result reads it."""
 
     starts: list[int] = []
+    stems: str = ""  # A line for each, with a space on either side of each stem.
+    names: str = ""  # Likewise.
     labels: list[str] = []
     anchors: list[str] = []
-    lines: str = ""  # For each, a line with its stems, a tab and its names. All have spaces around them.
 
     @classmethod
     def of(cls, entries: list[Entry]) -> "Outline":
         return cls(
             starts=[entry.start for entry in entries],
+            stems="".join([f" {entry.stems} \n" for entry in entries]),
+            names="".join([f" {' '.join(entry.names)} \n" for entry in entries]),
             labels=[entry.label for entry in entries],
             anchors=[entry.anchor for entry in entries],
-            lines="".join([f" {entry.stems} \t {' '.join(entry.names)} \n" for entry in entries]),
         )
 
 

@@ -78,10 +78,11 @@ def _plan(meaning: Meaning, ranking: Ranking, filters: Sequence[Query]) -> Query
         return QueryPlan(all_words=all_words, some_words=None, any_words=all_words)
 
     has_required = len(optional) < len(included)  # Then that alone makes a match.
-    any_optional = (Occur.Should if has_required else Occur.Must, any_of(optional))
+    occur = Occur.Should if has_required else Occur.Must
+    any_optional = ranking.any_match([clause for clause in included if clause.part.role == "optional"])
     not_every_optional = (Occur.MustNot, Query.boolean_query(every_optional))
     return QueryPlan(
         all_words=all_words,
-        some_words=Query.boolean_query([*constraints, any_optional, not_every_optional, *bonuses]),
-        any_words=Query.boolean_query([*constraints, any_optional]),
+        some_words=Query.boolean_query([*constraints, (occur, any_of(optional)), not_every_optional, *bonuses]),
+        any_words=Query.boolean_query([*constraints, (occur, any_optional)]),
     )

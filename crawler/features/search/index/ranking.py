@@ -26,7 +26,6 @@ _HEADINGS_WEIGHT = 0.7
 _HEADING_WEIGHT = 1.0  # For a query that is a whole heading.
 _DEFINITION_WEIGHT = 2.5
 _ROW_WEIGHT = 1.5
-_AMONG_WORDS_SHARE = 0.1  # One word among others is seldom meant as a name.
 
 _WHOLE_TITLE_BONUS = 50.0
 _TITLE_PART_BONUS = 8.0
@@ -36,7 +35,6 @@ _MOST_ADJACENT_WORDS = 5  # A longer query gets no bonus for its words standing 
 
 _OTHER_FORM_WEIGHT = 0.75  # Beside 1 for the form that was typed.
 _FURTHER_FORMS_SHARE = 0.3  # Of their scores, for a page that has several forms.
-_MOST_SCORED_FORMS = 4  # The rarer ones all score alike.
 _MOST_FORMS_IN_PHRASE = 12
 _MOST_SPELLED_PHRASES = 4  # More ways to spell a phrase are left to a regular expression, which is slower to set up.
 
@@ -55,6 +53,16 @@ class Ranking:
         if prefix:
             return any_of(starts_with(field, prefix, score=1) for field in ("body", "spellings"))
         return self._in_body(clause)
+
+    def any_match(self, clauses: Sequence[Clause]) -> Query:
+        """The pages that have any of the clauses, for counting. One flat union is twice as quick as one of unions."""
+        queries = []
+        for clause in clauses:
+            if clause.part.prefix or clause.part.name or len(clause.variants) > 1 or len(clause.part.words) > 1:
+                queries.append(self.match(clause))
+            else:
+                queries += [exact_term("body", form.term) for form in clause.variants[0].words[0].forms]
+        return any_of(queries)
 
     def bonuses(self, meaning: Meaning) -> list[Query]:
         """The queries that add to a matching page's score."""
@@ -84,17 +92,11 @@ class Ranking:
         """Every form counts as being as rare as the commonest, or an odd one would outweigh the word itself."""
         rarity = self._vocabulary.rarity(word.forms[0].pages)
         queries = []
-        rare_terms = []
-        for rank, form in enumerate(word.forms):
-            is_typed = form.term == word.plain
-            if rank < _MOST_SCORED_FORMS or is_typed:
-                weight = rarity / self._vocabulary.rarity(form.pages) * (1 if is_typed else _OTHER_FORM_WEIGHT)
-                queries.append(weighted(phrase("body", [form.term]), weight))
-            else:
-                rare_terms.append(form.term)
-        if rare_terms:
-            rare_forms = Query.term_set_query(SCHEMA, "body", rare_terms)
-            queries.append(Query.const_score_query(rare_forms, rarity * _OTHER_FORM_WEIGHT))
+        for form in word.forms:
+            weight = rarity / self._vocabulary.rarity(form.pages)
+            if form.term != word.plain:
+                weight *= _OTHER_FORM_WEIGHT
+            queries.append(weighted(phrase("body", [form.term]), weight))
         return best_of(queries, others=_FURTHER_FORMS_SHARE)
 
     def _phrase_in_any_form(self, words: Sequence[Word], *, is_name: bool) -> Query:
@@ -116,12 +118,10 @@ class Ranking:
         bonuses.append(weighted(_in_stemmed_field("headings", clause), _HEADINGS_WEIGHT))
 
         name = clause.part.name
-        weights = {}
-        for variant in clause.variants:
-            weight = variant.weight * (1 if name or is_alone else _AMONG_WORDS_SHARE)
-            weights[f"name:{variant.name}"] = _DEFINITION_WEIGHT * weight
-            weights[f"row:{variant.name}"] = _ROW_WEIGHT * weight
-        bonuses += self._rare_tags(weights)
+        if name or is_alone:  # One word among others is seldom meant as a name.
+            weights = {f"name:{variant.name}": _DEFINITION_WEIGHT * variant.weight for variant in clause.variants}
+            weights |= {f"row:{variant.name}": _ROW_WEIGHT * variant.weight for variant in clause.variants}
+            bonuses += self._rare_tags(weights)
         if name:
             bonuses.append(exact_term("spellings", name))
             # os.path.join is defined on the page about os.path, and only used on the others.

@@ -33,7 +33,7 @@ class SearchableIndex:
         self._index_cache = index_cache
         self._searcher: Searcher | None = searcher
         self._text_stores = text_stores
-        self._has_deletes = any(segment["deletes"] for segment in segments_of(version.served.meta))
+        self.removed_pages = sum(segment["max_doc"] for segment in segments_of(version.served.meta)) - searcher.num_docs
         self.languages = self._tag_values("language:")
         self.types = sorted(self._tag_values("type:"))
         # There may be too many to check each, so one whose pages have been removed counts until a merge.
@@ -72,9 +72,10 @@ class SearchableIndex:
 
     def has_term(self, searcher: Searcher, field: str, term: str) -> bool:
         """Whether any page has a term. The dictionary alone is quicker, but counts removed pages until a merge."""
-        if not searcher.doc_freq(field, term):
+        pages = searcher.doc_freq(field, term)
+        if not pages:
             return False
-        if not self._has_deletes:
+        if pages > self.removed_pages:
             return True
         return bool(searcher.search(exact_term(field, term), limit=1, count=False).hits)
 

@@ -2,9 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 from typing import NamedTuple
-
-from msgspec import Struct
 
 from crawler.features.search.index.clauses import Clause, Meaning
 from crawler.features.search.index.links import anchor_hash
@@ -12,7 +11,7 @@ from crawler.features.search.index.outline import Outline
 
 TOP = -1  # In place of an entry's number: the top of the page.
 
-_MOST_LINES_READ = 40  # For each clause.
+_MOST_LINES_READ = 40  # For each phrase or name.
 _TITLE_SHARE = 0.25  # Of a clause's weight, if the page's title has it: the whole page is about that.
 _LEAST_COVER = 0.75  # Of the clauses' weights, that a heading must have unless it defines a name among them.
 
@@ -32,16 +31,6 @@ class _Wanted(NamedTuple):
     names: dict[str, float]
 
 
-class _Fit(Struct):
-    """What an entry has of a query. The figures are shares of the clauses' weights."""
-
-    cover: float = 0
-    score: float = 0  # Less than the cover for a completion or a synonym.
-    name_score: float = 0
-    defines_name: bool = False
-    words: int = 0
-
-
 class SectionChooser:
     """Chooses sections for one query, in the pages of one language."""
 
@@ -51,7 +40,8 @@ class SectionChooser:
 
     def choose(self, outline: Outline, title_stems: str, link_votes: Mapping[str, int]) -> list[int]:
         """The numbers of the entries that fit, or TOP, with the best first. `link_votes` are by `anchor_hash`."""
-        in_title = [_is_in(f" {title_stems} ", wanted) for wanted in self._wanted]
+        title = f" {title_stems} "
+        in_title = [_first_in(title, wanted.phrases) is not None for wanted in self._wanted]
         scores = self._heading_scores(outline, in_title)
         for number in scores:
             if outline.labels[number].partition(" ")[0] in self._typed_words:  # As -p is not -P.
@@ -68,32 +58,56 @@ class SectionChooser:
         return sorted(scores, key=lambda number: (-scores[number], number))
 
     def _heading_scores(self, outline: Outline, in_title: list[bool]) -> defaultdict[int, float]:
-        weights = []
-        for wanted, is_in_title in zip(self._wanted, in_title, strict=True):
-            weights.append(wanted.rarity * _TITLE_SHARE if is_in_title else wanted.rarity)
-        lines = outline.lines
-        fits: defaultdict[int, _Fit] = defaultdict(_Fit)  # By where the entry's line begins.
-        for wanted, weight in zip(self._wanted, weights, strict=True):
-            share = weight / sum(weights)
-            phrases = _lines_with(lines, wanted.phrases, in_names=False)
-            names = _lines_with(lines, wanted.names, in_names=True)
-            for start in phrases.keys() | names.keys():
-                fit = fits[start]
-                fit.cover += share
-                if start in phrases:
-                    fit.score += share * wanted.phrases[phrases[start]]
-                    fit.words += phrases[start].count(" ") - 1
-                if start in names:
-                    fit.name_score += share * wanted.names[names[start]]
-                    fit.defines_name = fit.defines_name or wanted.is_name
+        weights = [
+            wanted.rarity * _TITLE_SHARE if is_in_title else wanted.rarity
+            for wanted, is_in_title in zip(self._wanted, in_title, strict=True)
+        ]
+        total = sum(weights)
+        shares = [weight / total for weight in weights]
+
+        # As a rule no entry has the weightiest clause, and then none can have enough of the others.
+        numbers: set[int] = set()
+        unseen_share = 1.0
+        for share, wanted in sorted(zip(shares, self._wanted, strict=True), key=itemgetter(0), reverse=True):
+            if unseen_share >= _LEAST_COVER:
+                numbers.update(_lines_with(outline.stems, wanted.phrases))
+            if unseen_share >= _LEAST_COVER or wanted.is_name:
+                numbers.update(_lines_with(outline.names, wanted.names))
+            unseen_share -= share
 
         scores: defaultdict[int, float] = defaultdict(float)
-        for start, fit in fits.items():
-            if fit.cover >= _LEAST_COVER or fit.defines_name:
-                words = lines.count(" ", start, lines.index("\t", start)) - 1
-                focus = min(fit.words / max(words, 1), 1)
-                scores[lines.count("\n", 0, start)] = fit.score * (1 + focus) / 2 + _NAME_SCORE * fit.name_score
+        if numbers:
+            stems = outline.stems.split("\n")
+            names = outline.names.split("\n")
+            for number in numbers:
+                score = self._entry_score(stems[number], names[number], shares)
+                if score:
+                    scores[number] = score
         return scores
+
+    def _entry_score(self, stems: str, names: str, shares: list[float]) -> float:
+        """It is 0 for an entry that has too little of the query."""
+        cover = 0.0
+        stems_score = 0.0
+        names_score = 0.0
+        words_found = 0
+        defines_name = False
+        for wanted, share in zip(self._wanted, shares, strict=True):
+            phrase = _first_in(stems, wanted.phrases)
+            name = _first_in(names, wanted.names)
+            if phrase or name:
+                cover += share
+            if phrase:
+                stems_score += share * wanted.phrases[phrase]
+                words_found += phrase.count(" ") - 1
+            if name:
+                names_score += share * wanted.names[name]
+                defines_name = defines_name or wanted.is_name
+
+        if cover < _LEAST_COVER and not defines_name:
+            return 0
+        focus = min(words_found / (stems.count(" ") - 1), 1)
+        return stems_score * (1 + focus) / 2 + _NAME_SCORE * names_score
 
 
 def _wanted(clause: Clause) -> _Wanted:
@@ -107,18 +121,20 @@ def _wanted(clause: Clause) -> _Wanted:
     return _Wanted(clause.rarity, bool(clause.part.name), phrases, names)
 
 
-def _is_in(title: str, wanted: _Wanted) -> bool:
-    return any(phrase in title for phrase in wanted.phrases)
-
-
-def _lines_with(lines: str, strings: Iterable[str], *, in_names: bool) -> dict[int, str]:
-    """The lines that have any of the strings among their names, or their stems, each with the first that it has."""
-    found: dict[int, str] = {}
+def _first_in(line: str, strings: Iterable[str]) -> str | None:
     for string in strings:
-        at = lines.find(string)
-        while at >= 0 and len(found) < _MOST_LINES_READ:
-            start = lines.rfind("\n", 0, at) + 1
-            if (lines.find("\t", start, at) >= 0) == in_names:
-                found.setdefault(start, string)
-            at = lines.find(string, at + 1)
-    return found
+        if string in line:
+            return string
+    return None
+
+
+def _lines_with(lines: str, strings: Iterable[str]) -> list[int]:
+    """The numbers of the first lines that have any of the strings."""
+    numbers = []
+    for string in strings:
+        if string in lines:
+            number = 0
+            for before in lines.split(string, _MOST_LINES_READ)[:-1]:
+                number += before.count("\n")
+                numbers.append(number)
+    return numbers

@@ -1,34 +1,36 @@
-"""Find the place in a page's text where most of a query's clauses stand together.
+"""Find the place in a page's text where a query's rarest clause has most of the others around it.
 
 This is much of a search's cost, so the cheapest way is tried first. `matchers` explains the skeletons that it uses.
 """
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
 from crawler.core.compression import decompress
 from crawler.features.search.index.languages import Language
 from crawler.features.search.index.matchers import ClauseMatcher, Span, analyse_words, ascii_skeleton_of, skeleton_of
-from crawler.features.search.index.passages import Compressed, Passage, Passages, line_at, passage_text
-from crawler.features.search.index.pdf_headings import PAGE_BREAK
+from crawler.features.search.index.pdf_headings import PAGE_BREAK, contents_title
 
 # In characters.
-_WINDOW = 140  # Clauses that begin within this stand together.
+_REACH = 100  # Clauses that begin within this of the rarest stand together with it.
 _LONGEST_MENU_LINE = 70  # A longer line is taken to be prose.
 
-# A window's score is the sum of its clauses' weights. A menu explains less than prose, but no prose makes up for one.
+# A place's score is the sum of its clauses' weights. A menu explains less than prose, but no prose makes up for one.
 _LEAST_WEIGHT = 2
 _PROSE_SCORE = 1
 
-_MOST_ROUNDS = 3  # Of looking further on in a passage for a better window.
-_MOST_PASSAGES_COMPARED = 2  # Of those that have the rarest clause.
-_MOST_PDF_PASSAGES_COMPARED = 50  # More, because a PDF has few headings to go by.
+_MOST_COMPARED = 4  # Matches of the rarest clause, in the first passage that has any.
+_MOST_COMPARED_IN_PDF = 200  # More, because a PDF has few headings to go by.
 _MOST_CLAUSES_TRIED = 4  # Rarest first, for a page that has only some.
 _MOST_PASSAGES_ANALYSED = 10  # Word by word, if no skeleton shows a match.
 
 # In UTF-8, Latin letters beyond ASCII, accents and ligatures begin with one of these bytes.
 _ACCENT_LEAD_BYTES = b"\xc3\xc4\xc5\xc6\xc8\xcc\xe1\xef"
 _SOFT_HYPHEN = "\u00ad".encode()
+
+Passages = Sequence[memoryview]  # Of a page, each compressed.
 
 
 class Spot(NamedTuple):
@@ -37,11 +39,15 @@ class Spot(NamedTuple):
     passage: int
     text: str  # Of that passage.
     at: int
-    score: int = 0  # Of the window that begins there.
+    score: int = 0
 
 
-def pdf_page_of(spot: Spot, compressed: Compressed) -> int:
-    earlier_breaks = sum(decompress(passage).count(PAGE_BREAK.encode()) for passage in compressed[: spot.passage])
+def passage_text(passages: Passages, number: int) -> str:
+    return decompress(passages[number]).decode()
+
+
+def pdf_page_of(spot: Spot, passages: Passages) -> int:
+    earlier_breaks = sum(decompress(passage).count(PAGE_BREAK.encode()) for passage in passages[: spot.passage])
     return 1 + earlier_breaks + spot.text.count(PAGE_BREAK, 0, spot.at)
 
 
@@ -52,107 +58,116 @@ class SpotFinder:
         self._matchers = sorted(matchers, key=attrgetter("rarity"), reverse=True)
         self._weights = {matcher: _LEAST_WEIGHT + round(matcher.rarity) for matcher in matchers}
         self._score_with_every_clause = sum(self._weights.values())
+        self._needles = [(matcher, needle) for matcher in matchers for needle in matcher.needles]
         self._language = language
         self._is_ascii_query = language.code == "en" and all(matcher.is_ascii for matcher in matchers)
 
-    def best_spot(self, compressed: Compressed, *, is_pdf: bool) -> Spot | None:
-        """In a PDF, a table of contents is the last resort."""
-        if not self._matchers:
-            return None
-        spot = self._best_spot(compressed, skips_contents=True) if is_pdf else None
-        return spot or self._best_spot(compressed, skips_contents=False) or self._first_analysed_match(compressed)
+    def best_in_page(self, passages: Passages) -> Spot | None:
+        """The next rarest clause is tried only if the page lacks the rarest, or if the two are as rare."""
+        best = None
+        for matcher in self._matchers[:_MOST_CLAUSES_TRIED]:
+            if best and (best.score >= self._score_with_every_clause or matcher.rarity < self._matchers[0].rarity):
+                break
+            spot = self._best_with(matcher, passages, is_pdf=False)
+            if spot and (not best or spot.score > best.score):
+                best = spot
+        return best or self._first_analysed_match(passages)
+
+    def best_in_pdf(self, passages: Passages) -> Spot | None:
+        """A table of contents or an index is the last resort."""
+        spot = self._best_with(self._matchers[0], passages, is_pdf=True) if self._matchers else None
+        if spot and spot.score >= self._score_with_every_clause:
+            return spot
+
+        # A PDF may be a whole book, in which a word that few other pages have is on every one of its own.
+        counts: Counter[ClauseMatcher] = Counter()
+        for matcher in self._matchers[:_MOST_CLAUSES_TRIED]:
+            counts[matcher] = sum(1 for _ in self._passages_with(matcher, passages))
+        for matcher in sorted(+counts, key=counts.__getitem__):
+            spot = self._best_with(matcher, passages, is_pdf=True)
+            if spot:
+                return spot
+        return self.best_in_page(passages)
 
     def all_matches(self, text: str) -> list[Span]:
         """Every match in a short text, which ends in a space."""
-        if not self._is_ascii_query or _has_accents(text):
+        if not self._is_ascii_query or (not text.isascii() and _has_accents(text.encode())):
             return self._analysed_matches(text)
 
         skeleton = ascii_skeleton_of(text)
         spans = []
-        for matcher in self._matchers:
-            span = matcher.find(text, skeleton)
-            while span:
+        for matcher, needle in self._needles:
+            at = skeleton.find(needle)
+            while at >= 0 and (span := matcher.find(text, skeleton, at)):
                 spans.append(span)
-                span = matcher.find(text, skeleton, span[1])
+                at = skeleton.find(needle, span[1])
         return spans
 
-    def _full_skeleton(self, text: str) -> str:
-        if self._is_ascii_query and not _has_accents(text):
-            return ""  # It would show nothing that the ASCII one did not.
-        return skeleton_of(text)
-
-    def _best_spot(self, compressed: Compressed, *, skips_contents: bool) -> Spot | None:
-        make_skeletons = [ascii_skeleton_of, self._full_skeleton] if self._is_ascii_query else [skeleton_of]
-        for make_skeleton in make_skeletons:
-            passages = Passages(compressed, make_skeleton, skips_contents=skips_contents)
-            spot = self._best_with_any(self._matchers, passages)
-            if spot and skips_contents and spot.score < self._score_with_every_clause:
-                # A PDF may be a whole book, in which a word that few other pages have is on every one of its own.
-                spot = self._best_with_any(sorted(self._matchers, key=passages.count_with), passages)
-            if spot:
-                return spot
-        return None
-
-    def _best_with_any(self, matchers: list[ClauseMatcher], passages: Passages) -> Spot | None:
-        for first in range(min(len(matchers), _MOST_CLAUSES_TRIED)):
-            spot = self._best_with(matchers[first:], passages)
-            if spot:
-                return spot
-        return None
-
-    def _best_with(self, matchers: list[ClauseMatcher], passages: Passages) -> Spot | None:
-        """The best place in the first few passages that have the first of these clauses."""
+    def _best_with(self, rarest: ClauseMatcher, passages: Passages, *, is_pdf: bool) -> Spot | None:
+        """The best of the first few matches of a clause."""
         best = None
-        best_score = 0
-        left_to_compare = _MOST_PDF_PASSAGES_COMPARED if passages.skips_contents else _MOST_PASSAGES_COMPARED
-        for number in range(passages.count):
-            passage = passages[number]
-            at = passage.find(matchers[0], 0)
-            if at is None:
-                continue
-            positions = {matchers[0]: at} | dict.fromkeys(matchers[1:], -1)
-            score, at = self._best_window(passage, positions, onward=max(at - _WINDOW, 0))
-            if score > best_score:
-                best = Spot(number, passage.text, at, score)
-                best_score = score
-            left_to_compare -= 1
-            if best_score >= self._score_with_every_clause or not left_to_compare:
+        left_to_compare = _MOST_COMPARED_IN_PDF if is_pdf else _MOST_COMPARED
+        for number, text, skeleton in self._passages_with(rarest, passages):
+            span = rarest.find(text, skeleton)
+            while span and left_to_compare:
+                if not (is_pdf and contents_title(_line_at(text, span[0]))):
+                    score, start = self._score(rarest, text, skeleton, span[0])
+                    if score > self._score_with_every_clause:
+                        return Spot(number, text, start, score)
+                    if not best or score > best.score:
+                        best = Spot(number, text, start, score)
+                    left_to_compare -= 1
+                span = rarest.find(text, skeleton, span[1])
+            if best and not (is_pdf and left_to_compare):
                 break
         return best
 
-    def _first_analysed_match(self, compressed: Compressed) -> Spot | None:
+    def _passages_with(self, matcher: ClauseMatcher, passages: Passages) -> Iterator[tuple[int, str, str]]:
+        """The number, text and skeleton of each passage that may have a clause."""
+        for number, passage in enumerate(passages):
+            data = decompress(passage)
+            if not self._is_ascii_query:
+                text = data.decode()
+                yield number, text, skeleton_of(text)
+            elif matcher.may_be_in(data):
+                text = data.decode()
+                yield number, text, ascii_skeleton_of(text)
+
+    def _score(self, rarest: ClauseMatcher, text: str, skeleton: str, at: int) -> tuple[int, int]:
+        """The score of a match, and where the clauses around it begin. Those are known by their needles alone."""
+        score = self._weights[rarest]
+        start = at
+        earliest = max(at - _REACH, 0)
+        for matcher in self._matchers:
+            if matcher is not rarest:
+                for needle in matcher.needles:
+                    found = skeleton.find(needle, earliest, at + _REACH)
+                    if found >= 0:
+                        score += self._weights[matcher]
+                        start = min(start, found)
+                        break
+
+        line_start = text.rfind("\n", 0, at) + 1
+        if text.find("\n", at, line_start + _LONGEST_MENU_LINE) < 0:
+            score += _PROSE_SCORE
+        return score, start
+
+    def _first_analysed_match(self, passages: Passages) -> Spot | None:
         """The slow way, for a word that does not begin as its stem does, or that a skeleton has cut apart."""
-        for number in range(min(len(compressed), _MOST_PASSAGES_ANALYSED)):
-            text = passage_text(compressed, number)
-            is_ruled_out = self._is_ascii_query and not _has_accents(text)
-            spans = [] if is_ruled_out else self._analysed_matches(text)
+        left_to_analyse = _MOST_PASSAGES_ANALYSED if self._matchers else 0
+        for number, passage in enumerate(passages):
+            if not left_to_analyse:
+                break
+            data = decompress(passage)
+            if self._is_ascii_query and not _has_accents(data):
+                continue
+            text = data.decode()
+            spans = self._analysed_matches(text)
             if spans:
                 start, _ = min(spans)
                 return Spot(number, text, start)
+            left_to_analyse -= 1
         return None
-
-    def _best_window(self, passage: Passage, positions: dict[ClauseMatcher, int], onward: int) -> tuple[int, int]:
-        """The score and the start of the best window from `onward` on. `positions` has where each clause was seen."""
-        best_score = 0
-        best_start = 0
-        for _ in range(_MOST_ROUNDS):
-            passage.advance(positions, onward)
-            weighted = sorted([(start, self._weights[matcher]) for matcher, start in positions.items()])
-            top_score = sum([weight for _, weight in weighted]) + _PROSE_SCORE
-            if not weighted or top_score <= best_score:  # What is left cannot do better.
-                break
-
-            for start, _ in weighted:
-                score = sum([weight for other, weight in weighted if start <= other <= start + _WINDOW])
-                if score >= best_score and len(line_at(passage.text, start)) >= _LONGEST_MENU_LINE:
-                    score += _PROSE_SCORE
-                if score > best_score:
-                    best_score = score
-                    best_start = start
-            if best_score == top_score:
-                break
-            onward = max(weighted[-1][0] - _WINDOW, weighted[0][0] + 1)  # No window before this has every clause.
-        return best_score, best_start
 
     def _analysed_matches(self, text: str) -> list[Span]:
         words = analyse_words(text, self._language)
@@ -162,9 +177,12 @@ class SpotFinder:
         return spans
 
 
-def _has_accents(text: str) -> bool:
-    """Whether a text may have a word that matches an ASCII query without being ASCII."""
-    if text.isascii():
-        return False
-    data = text.encode()
+def _line_at(text: str, at: int) -> str:
+    before = text[:at].rpartition("\n")[2].rpartition(PAGE_BREAK)[2]
+    after = text[at:].partition("\n")[0].partition(PAGE_BREAK)[0]
+    return (before + after).strip()
+
+
+def _has_accents(data: bytes) -> bool:
+    """Whether UTF-8 text may have a word that matches an ASCII query without being ASCII."""
     return _SOFT_HYPHEN in data or any(map(data.__contains__, _ACCENT_LEAD_BYTES))

@@ -88,8 +88,7 @@ def _has_name(part: QueryPart, name: str, vocabulary: Vocabulary) -> bool:
 def _has_word(word: str, vocabulary: Vocabulary) -> bool:
     for code in vocabulary.index.languages:
         page_language = language(code)
-        forms = vocabulary.word(word, page_language).forms
-        if any(vocabulary.has("body", form.term) for form in forms) or page_language.is_stop_word(word):
+        if vocabulary.has_any_form(vocabulary.word(word, page_language)) or page_language.is_stop_word(word):
             return True
     return False
 

@@ -16,6 +16,8 @@ from typing import Self
 
 from msgspec import Struct, msgpack
 
+from crawler.features.search.index.outline import Outline
+
 _OFFSET = struct.Struct("<Q")
 _TWO_OFFSETS = struct.Struct("<QQ")
 
@@ -29,7 +31,8 @@ class StoredText(Struct, frozen=True, array_like=True, gc=False):
     type: str
     language: str
     passages: list[memoryview]  # Compressed apart, so that a snippet decompresses only as many as it reads.
-    outline: bytes = b""  # Compressed. The first format has neither this nor what follows.
+    outline: Outline = Outline()  # The first format has neither this nor what follows.
+    title_stems: str = ""
     passage_starts: list[int] = []  # In the page's text.
 
 

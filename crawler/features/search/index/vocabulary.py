@@ -45,6 +45,7 @@ class Vocabulary:
     def __init__(self, index: SearchableIndex) -> None:
         self.index = index
         self.searcher: Searcher = index.searcher()
+        self._pages = self.searcher.num_docs
 
     def word(self, word: str, language: Language) -> Word:
         key = (self.index.token, language.code, word)
@@ -60,13 +61,16 @@ class Vocabulary:
         """Whether any page has a term."""
         return self.index.has_term(self.searcher, field, term)
 
+    def has_any_form(self, word: Word) -> bool:
+        return any(form.pages > self.index.removed_pages or self.has("body", form.term) for form in word.forms)
+
     def defines(self, name: str) -> bool:
         """Whether a page has a heading or a term for a name."""
         return self.has("tags", f"name:{name}")
 
     def rarity(self, pages: int) -> float:
         """BM25's weight for a term that so many pages have."""
-        others = max(self.searcher.num_docs - pages, 0)
+        others = max(self._pages - pages, 0)
         return math.log(1 + (others + 0.5) / (pages + 0.5))
 
     def accented(self, plain: str) -> list[Form]:
