@@ -4,11 +4,15 @@ Text analysis, which pages and queries share:
     words           cuts text into words, and folds case and accents
     languages       stems, stop words, and detecting a page's language
     schema          the index's fields and tags
+    links           the words of the links that point at a page
 
 Writing:
     duplicates      decides which pages are shown, and which are hidden as copies
     agreement       whether a page says only what its canonical page says
-    documents       turns a page into a document
+    documents       turns a page into a document, by way of the next three
+    page_words      the quick way to cut a whole page into words
+    outline         a page's headings, and the names that it defines
+    pdf_headings    a PDF's headings and table of contents
     draft           deletes, adds and merges in a copy of the index, to make its next snapshot
 
 Storing:
@@ -23,10 +27,17 @@ Querying:
     searchable      one such version, and which of them stay open
     searcher        runs a search, by way of all those below. Start reading here.
     syntax          parses what was typed
-    clauses         stems the parsed query for one language
-    queries         builds tantivy's queries, and so decides the ranking
-    snippets        chooses the lines that a result shows, and highlights the query's words
-    matchers        finds those words in a page's text
-    suggestions     "did you mean": picks the words to correct
-    spelling        finds the indexed word nearest to a misspelled one
+    suggestions     picks the words that no page has, and rewrites the query
+    spelling        finds what was meant by one of them
+    index_search    runs the query in one index
+    clauses         what it may mean there, with the help of vocabulary, completions and synonyms
+    queries         which pages match, with the help of filters and query_pieces
+    ranking         how they are scored
+
+Describing a result:
+    hits            puts together its section, link and snippet
+    sections        chooses sections by their headings and links
+    spots           otherwise finds where the words stand together
+    matchers        finds one clause in a text
+    snippets        cuts the lines that are shown, and highlights the words
 """
