@@ -6,7 +6,9 @@ from enum import StrEnum
 from msgspec import Struct
 
 from crawler.core.states import RunState, Stage
+from crawler.models import consumer_parts
 from crawler.models.conditions import IS_RUNNING
+from crawler.models.consumer_parts import NewPart
 from crawler.models.crawl_filter import SERVED, CrawlFilter
 from crawler.models.session import Session
 
@@ -16,7 +18,7 @@ _STUCK_WAIT = 15
 _HOPELESS_FAILURES = 20
 _HOPELESS_WAIT = 300
 
-_FEW_EVENTS = 2000  # As many as an index deals with in one turn.
+_FEW_EVENTS = 2000  # A consumer that is no further behind is nearly through.
 
 
 class ConsumerName(StrEnum):
@@ -49,19 +51,33 @@ class Cursor(Struct, frozen=True):
 
 
 class Advance(Struct, frozen=True):
-    """How far a consumer has come in one turn."""
+    """How far a consumer has come in one turn.
+
+    While it has parts out it must stay behind, so that it is waited for: by just one event, if it awaits none of them.
+    """
 
     position: int
     has_more: bool  # The log went on beyond that, so it is due again at once.
     pages: int = 0
+    new_parts: list[NewPart] = []
+    ended_parts: list[str] = []  # The tokens of those that it has taken in, or given up.
 
 
 _COLUMNS = ", ".join(Cursor.__struct_fields__)
 _SAME_CONSUMER = "crawl_id = :crawl_id AND name = :name"
 
+_ITS_PARTS = "FROM consumer_parts parts WHERE parts.crawl_id = consumers.crawl_id AND parts.name = consumers.name"
+# With awaited parts, it can if the oldest is finished. With only others, it can if any is, or the log has grown.
+_CAN_GO_ON = f"""
+    coalesce(
+        (SELECT is_finished {_ITS_PARTS} AND is_awaited ORDER BY id LIMIT 1),
+        (SELECT is_finished OR logged > position + 1 {_ITS_PARTS} ORDER BY is_finished DESC LIMIT 1),
+        true
+    )
+"""
 # A consumer that is behind is due at its time, or at once if it is sound and no more pages are on their way.
 _IS_DUE = f"""
-    logged > position AND lease_id IS NULL AND (
+    logged > position AND lease_id IS NULL AND {_CAN_GO_ON} AND (
         SELECT {SERVED} AND (
             consumers.due <= :now
             OR (
@@ -94,6 +110,15 @@ def of_crawl(db: Session, crawl_id: int) -> list[Cursor]:
     return [Cursor(*row) for row in rows]
 
 
+def lease_ids(db: Session, crawl_id: int, name: str) -> set[int]:
+    """The leases of the workers that have a consumer's turn, or one of its parts."""
+    cursor = get(db, crawl_id, name)
+    holders = [part.lease_id for part in consumer_parts.states(db, crawl_id, name)]
+    if cursor:
+        holders.append(cursor.lease_id)
+    return {lease for lease in holders if lease}
+
+
 def crawl_uids(db: Session, name: str) -> set[str]:
     """The uids of the crawls that have this consumer."""
     sql = """
@@ -123,6 +148,7 @@ def start_again(db: Session, crawl_id: int, name: str) -> None:
         WHERE {_SAME_CONSUMER}
     """
     db.execute(sql, crawl_id=crawl_id, name=str(name), generation=uuid.uuid4().hex)
+    consumer_parts.drop(db, crawl_id, name)
 
 
 def try_again(db: Session, crawl_id: int) -> None:
@@ -179,15 +205,16 @@ def take(db: Session, lease: int, crawl_filter: CrawlFilter, name: str | None = 
 
 
 def advance(db: Session, taken: Cursor, to: Advance, due: float) -> None:
-    """Move a consumer on and let go of it. If it was asked to start again meanwhile, the position does not count."""
+    """Move a consumer on and let go of it. If it was asked to start again meanwhile, the turn does not count."""
     sql = f"""
         UPDATE consumers
         SET lease_id = NULL, failures = 0, fault = NULL, pages = :pages,
             position = CASE WHEN generation = :generation THEN :position ELSE position END,
             due = CASE WHEN generation = :generation THEN :due ELSE due END
         WHERE {_SAME_CONSUMER}
+        RETURNING generation
     """
-    db.execute(
+    generation = db.value(
         sql,
         crawl_id=taken.crawl_id,
         name=taken.name,
@@ -196,12 +223,15 @@ def advance(db: Session, taken: Cursor, to: Advance, due: float) -> None:
         pages=to.pages,
         due=due,
     )
+    if generation == taken.generation:
+        consumer_parts.remove(db, to.ended_parts)
+        consumer_parts.add(db, taken.crawl_id, taken.name, to.new_parts)
 
 
 def take_back(db: Session, lease: int, fault: str | None) -> None:
     """Free the consumer that a lease holds, and count a failure if there is a `fault`.
 
-    The more failures it has had in a row, the longer it waits for its next turn.
+    The more failures it has had in a row, the longer it waits for its next turn. A part goes back with no result.
     """
     # `logged > position` is there for the index `consumers_behind`.
     sql = f"""
@@ -215,6 +245,7 @@ def take_back(db: Session, lease: int, fault: str | None) -> None:
         WHERE logged > position AND lease_id = :lease
     """
     db.execute(sql, lease=lease, fault=fault, new_failures=int(fault is not None), now=db.now)
+    consumer_parts.finish(db, lease, result=None)
 
 
 def drop(db: Session, taken: Cursor) -> None:
@@ -234,8 +265,10 @@ def drop(db: Session, taken: Cursor) -> None:
         WHERE {_SAME_CONSUMER}
     """
     db.execute(sql, crawl_id=taken.crawl_id, name=taken.name)
+    consumer_parts.drop(db, taken.crawl_id, taken.name)
 
 
 def forget(db: Session, crawl_id: int) -> None:
     """Delete all of a crawl's consumers."""
-    db.execute("DELETE FROM consumers WHERE crawl_id = :crawl_id", crawl_id=crawl_id)
+    for name in db.column("DELETE FROM consumers WHERE crawl_id = :crawl_id RETURNING name", crawl_id=crawl_id):
+        consumer_parts.drop(db, crawl_id, name)

@@ -12,7 +12,7 @@ from tests.support.deployment import wait_until
 from tests.web.support import client_of
 from tests.web.visibility import INTRANET, NAME, PUBLIC, Owner, found, routes, server_of
 
-ADDED = ("internal", "seeds_published", "declared_public", "closings")
+ADDED = ("internal", "seeds_published", "declared_public", "closings", "handed_out")
 
 
 @pytest.fixture
@@ -27,6 +27,7 @@ def as_the_first_release_left_it(owner, *, public=True):
         kept["format"] = 1
         if "public" in kept:
             kept["public"] = public
+        kept.get("snapshot", {}).pop("format", None)
         file.write_text(json.dumps(kept))
     downgrade(owner.settings)
 

@@ -14,7 +14,7 @@ from functools import partial
 from crawler.core import logs
 from crawler.core.errors import HookError, UnavailableError
 from crawler.core.states import Job, Stage
-from crawler.engine.consumers import take_turn
+from crawler.engine import consumers
 from crawler.engine.context import WorkerContext
 from crawler.engine.extensions import Extensions
 from crawler.engine.frontier.leases import WATCHDOG, Lease, holding, set_aside
@@ -23,8 +23,9 @@ from crawler.engine.jobs.context import InterruptedJobError, JobContext
 from crawler.engine.parser.batch_parser import BatchParser
 from crawler.engine.parser.job_table import blame_hooks, do_job
 from crawler.engine.run_context import RunContext
-from crawler.models import batches, consumers, hosts, runs
+from crawler.models import batches, hosts, runs
 from crawler.models.batches import Batch
+from crawler.models.consumer_parts import Part
 from crawler.models.consumers import Cursor
 from crawler.models.crawl_filter import CrawlFilter
 from crawler.models.runs import RunOverError
@@ -55,7 +56,7 @@ def parse(context: WorkerContext, extensions: Extensions) -> dict[str, int]:
 
 def has_work(db: Session, crawl_filter: CrawlFilter, extensions: Extensions) -> bool:
     """Whether a batch, a consumer or a side task is waiting for a parser."""
-    if batches.any_waiting(db, crawl_filter) or consumers.any_due(db, crawl_filter):
+    if batches.any_waiting(db, crawl_filter) or consumers.has_work(db, crawl_filter):
         return True
     return any(task.is_due(db, crawl_filter) for task in extensions.side_tasks)
 
@@ -100,10 +101,10 @@ class _Parser:
         context.watchdog(WATCHDOG)
         self._charged_at = context.db.now()
 
-        if isinstance(work, Cursor):
-            take_turn(context, self._lease, self._extensions.consumers[work.name], work)
+        if isinstance(work, Cursor | Part):
+            consumers.do_work(context, self._lease, self._extensions.consumers[work.name], work)
             now = context.db.now()
-            context.parse_time.charge_consumer(now - self._charged_at, now)
+            context.parse_time.charge_consumer(now - self._charged_at, now, is_part=isinstance(work, Part))
         elif work:
             self._work_on(work)
             self._charge(work[0].run_id)
@@ -117,19 +118,20 @@ class _Parser:
             task.start(self._context)
         self._side_tasks_at = self._context.db.now() + _SIDE_TASKS_EVERY
 
-    def _take(self, db: Session) -> Cursor | list[Batch] | None:
-        """Lease a consumer's cursor or some batches, if any are waiting."""
+    def _take(self, db: Session) -> Cursor | Part | list[Batch] | None:
+        """Lease a consumer's cursor, one of its parts or some batches, if any are waiting."""
         waiting = batches.waiting_runs(db, self._context.crawl_filter)
         is_worth_a_look = db.now >= self._consumers_at or not waiting
         if is_worth_a_look and self._context.parse_time.are_consumers_next(db.now, waiting_runs=len(waiting)):
             return self._take_consumer(db) or self._take_batches(db, waiting)
         return self._take_batches(db, waiting) or self._take_consumer(db)
 
-    def _take_consumer(self, db: Session) -> Cursor | None:
-        cursor = consumers.take(db, self._lease.id, self._context.crawl_filter)
-        if not cursor:  # With many crawls, looking costs more than a small batch.
+    def _take_consumer(self, db: Session) -> Cursor | Part | None:
+        parts_first = self._context.parse_time.are_parts_next(db.now)
+        work = consumers.take_work(db, self._lease.id, self._context.crawl_filter, parts_first=parts_first)
+        if not work:  # With many crawls, looking costs more than a small batch.
             self._consumers_at = db.now + _LOOK_FOR_OTHERS_EVERY
-        return cursor
+        return work
 
     def _take_batches(self, db: Session, waiting: dict[int, float]) -> list[Batch]:
         for run_id in self._context.parse_time.in_order(waiting, db.now):
@@ -155,7 +157,7 @@ class _Parser:
         return self._context.parse_time.should_give_way(
             run_id,
             waiting_runs=batches.waiting_runs(db, crawl_filter),
-            is_consumer_due=consumers.any_due(db, crawl_filter),
+            is_consumer_due=consumers.has_work(db, crawl_filter),
             now=db.now,
         )
 

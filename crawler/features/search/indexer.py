@@ -1,34 +1,40 @@
 """The index stage: read on in a crawl's event log, and publish the next version of its search index.
 
 An event says only which pages to look at. What is indexed is how they are now, so reading one twice does no harm.
+
+One worker at a time has the turn, and publishes. Unless there is little to do, it hands the building out in parts,
+which any parser may take: see index_turn.py.
 """
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from msgspec import msgpack
 
 from crawler.core import logs
 from crawler.core.errors import CrawlerError, DiskFullError, LeaseLostError
 from crawler.core.options import Options
-from crawler.core.records import UrlId
-from crawler.core.states import RunState
 from crawler.engine.consumers import ConsumerError
 from crawler.engine.context import WorkerContext
 from crawler.engine.frontier.leases import Lease
 from crawler.engine.runs import visibility
 from crawler.features.search.index import versions
-from crawler.features.search.index.draft import Draft
-from crawler.features.search.index.duplicates import reconcile
+from crawler.features.search.index.draft import Draft, MergedSegments
 from crawler.features.search.index.index_cache import IndexCache
-from crawler.features.search.index.schema import default_text_tag
-from crawler.features.search.index.versions import DamagedError, IndexSnapshot, IndexVersion
+from crawler.features.search.index.segments import segments_of, with_only
+from crawler.features.search.index.versions import DamagedError, HandedOut, IndexSnapshot, IndexVersion
+from crawler.features.search.index_turn import IndexTurn, MergePlan, PartsDroppedError
 from crawler.features.search.page_source import PageSource
-from crawler.features.search.templates import IndexTemplates
-from crawler.models import consumers, crawls, events, runs
+from crawler.features.search.splits import Split, SplitBuilder, SplitPlan
+from crawler.models import consumer_parts, consumers, crawls
+from crawler.models.consumer_parts import Part
 from crawler.models.consumers import Advance, ConsumerName, Cursor
 from crawler.models.crawls import Crawl
+from crawler.models.session import Session
 
-_PAGES_PER_VERSION = 2000  # Pages for one version.
+_decode_plan = msgpack.Decoder(SplitPlan | MergePlan).decode
 
 
 class IndexConsumer:
@@ -37,19 +43,38 @@ class IndexConsumer:
     name: str = ConsumerName.INDEX
 
     def consume(self, context: WorkerContext, lease: Lease, crawl: Crawl, cursor: Cursor) -> Advance:
-        """Index the pages of the next events, and publish the result."""
-        try:
-            with _as_consumer_error(crawl):
-                return _Indexer(context, lease, crawl, cursor).run()
-        finally:
-            is_deleted = not context.db.read(consumers.get, crawl.id, self.name)
-            if is_deleted:  # What has just been published must not bring the index back.
-                versions.withdraw(context.store, crawl.uid)
+        """Take in the parts that are finished, read on in the log, and publish the result."""
+        with _writing(context, crawl):
+            return _Publisher(context, lease, crawl, cursor).run()
+
+    def do_part(self, context: WorkerContext, lease: Lease, crawl: Crawl, part: Part) -> bytes | None:
+        """Build a split or make a merge, and put its files in the store."""
+        with _writing(context, crawl):
+            result = _PartWorker(context, lease, crawl, part).run()
+        return msgpack.encode(result) if result else None
 
     def withdraw(self, context: WorkerContext, crawl: Crawl) -> None:
         """Remove the crawl's index from the store."""
         with _as_consumer_error(crawl):
             versions.withdraw(context.store, crawl.uid)
+
+
+@contextmanager
+def _writing(context: WorkerContext, crawl: Crawl) -> Iterator[None]:
+    """Around all that writes to the store, which must not bring back an index that has been removed meanwhile."""
+    try:
+        with _as_consumer_error(crawl):
+            yield
+    finally:
+        if not context.db.read(_has_index, crawl.id):
+            versions.withdraw(context.store, crawl.uid)
+
+
+def _has_index(db: Session, crawl_id: int) -> bool:
+    crawl = crawls.get(db, crawl_id)
+    if not crawl or not consumers.get(db, crawl_id, ConsumerName.INDEX):
+        return False
+    return Options.model_validate(crawl.options).index
 
 
 @contextmanager
@@ -63,7 +88,58 @@ def _as_consumer_error(crawl: Crawl) -> Iterator[None]:
         raise ConsumerError(str(error)) from error
 
 
-class _Indexer:
+def _log_work(crawl: Crawl, kind: str, pages: int, began: float) -> None:
+    """benchmarks/indexing.py reads these lines."""
+    seconds = time.process_time() - began
+    logs.about(crawl.name, logging.DEBUG, f"its index had a {kind}: {pages} pages, {seconds:.3f} s of CPU")
+
+
+class _PartWorker:
+    """Does one part of a crawl's index, under a lease."""
+
+    def __init__(self, context: WorkerContext, lease: Lease, crawl: Crawl, part: Part) -> None:
+        self._context = context
+        self._lease = lease
+        self._crawl = crawl
+        self._part = part
+        self._index_cache = IndexCache(context.settings.cache, context.store, crawl.uid, heartbeat=lease.step)
+        self._began = time.process_time()
+
+    def run(self) -> Split | MergedSegments | None:
+        plan = _decode_plan(self._part.plan)
+        if isinstance(plan, SplitPlan):
+            return self._build(plan)
+        try:
+            return self._merge(plan)
+        except DamagedError:  # A newer version may have replaced it. Any real damage is for the publisher to find.
+            return None
+
+    def _build(self, plan: SplitPlan) -> Split:
+        pages = PageSource(self._context.db, Options.model_validate(self._crawl.options))
+        with self._index_cache.workdir() as workdir:
+            draft = Draft(self._index_cache, workdir, IndexSnapshot(), heartbeat=self._lease.step)
+            builder = SplitBuilder(pages, draft, plan.template_of)
+            split = builder.build(plan, self._part.token)
+        _log_work(self._crawl, "split", builder.indexed_pages, self._began)
+        return split
+
+    def _merge(self, plan: MergePlan) -> MergedSegments | None:
+        """It takes the segments as the newest version has them, because older files of deletions are not kept."""
+        store = self._context.store
+        newest = versions.read(store, self._crawl.uid, versions.newest_of(store, self._crawl.uid))
+        if self._part.token not in newest.handed_out.tokens:
+            return None
+
+        sources = with_only(newest.snapshot, plan.segment_ids)
+        with self._index_cache.workdir() as workdir:
+            draft = Draft(self._index_cache, workdir, sources, heartbeat=self._lease.step)
+            draft.merge(plan.segment_ids)
+            merged = draft.snapshot(self._part.token)
+        _log_work(self._crawl, "merge", merged.pages, self._began)
+        return MergedSegments(segments_of(sources.meta), merged)
+
+
+class _Publisher:
     """One turn at writing a crawl's index, under a lease."""
 
     def __init__(self, context: WorkerContext, lease: Lease, crawl: Crawl, cursor: Cursor) -> None:
@@ -71,18 +147,21 @@ class _Indexer:
         self._lease = lease
         self._crawl = crawl
         self._cursor = cursor
+        self._began = time.process_time()
         self._index_cache = IndexCache(context.settings.cache, context.store, crawl.uid, heartbeat=lease.step)
         self._last_number = self._newest_number()
-        self._pages = PageSource(context.db, Options.model_validate(crawl.options))
+        self._parts = context.db.read(consumer_parts.states, crawl.id, cursor.name)
 
     def run(self) -> Advance:
         try:
             return self._go_on_from_last_version()
+        except PartsDroppedError:
+            return Advance(position=self._cursor.position, has_more=True, pages=self._cursor.pages)
         except DamagedError as error:
             if self._newest_number() != self._last_number:
                 raise LeaseLostError(f"Another worker is writing the index of {self._crawl.name}.") from None
             logs.about(self._crawl.name, logging.WARNING, f"its index is built again, because {error}")
-            return self._start_afresh(fallback=None)
+            return self._extend(None, fallback=None)
 
     def _newest_number(self) -> int:
         """The number of the store's newest version, or 0 if it has none."""
@@ -90,69 +169,48 @@ class _Indexer:
 
     def _go_on_from_last_version(self) -> Advance:
         if not self._last_number:
-            return self._start_afresh(fallback=None)
+            return self._extend(None, fallback=None)
 
         last = versions.read(self._context.store, self._crawl.uid, self._last_number)
         if last.closings > self._crawl.closings:  # The database has been restored to before the crawl turned private.
             self._lease.write(lambda db: visibility.follow_store(db, self._crawl.id, last.closings, public=last.public))
-        if last.generation != self._cursor.generation:
-            return self._start_afresh(fallback=last.served)
+        if last.generation != self._cursor.generation or last.snapshot.format != versions.FORMAT:
+            return self._extend(None, fallback=last.served)
+        return self._extend(last, fallback=last.fallback)
 
-        # The database is behind after a crash, and the store after a restore.
-        position = min(last.position, self._cursor.position)
-        return self._extend(last.snapshot, position, fallback=last.fallback)
-
-    def _start_afresh(self, *, fallback: IndexSnapshot | None) -> Advance:
-        return self._extend(IndexSnapshot(), position=0, fallback=fallback)
-
-    def _extend(self, base: IndexSnapshot, position: int, *, fallback: IndexSnapshot | None) -> Advance:
-        """Add to `base` the events after `position`. Searches use the `fallback` until the log's end is reached."""
-        url_ids, new_position, is_caught_up = self._context.db.read(
-            events.after, self._crawl.id, position, _PAGES_PER_VERSION
-        )
-        run = self._context.db.read(runs.latest, self._crawl.id)  # After the log, in which a run's end is marked.
-        is_running = run is not None and run.state == RunState.RUNNING
-
-        with self._index_cache.workdir() as workdir:
-            draft = Draft(self._index_cache, workdir, base, heartbeat=self._lease.step)
-            templates = IndexTemplates(self._context.db, self._crawl, draft, heartbeat=self._lease.step)
-            templates.update({url_id.site for url_id in url_ids}, is_final=is_caught_up and not is_running)
-            self._update(draft, url_ids, templates)
-            if is_caught_up and templates.has_more:  # Only a consumer that is behind gets another turn.
-                new_position -= 1
-                is_caught_up = False
-            if is_caught_up:
-                fallback = None
-
-            version = self._publish(draft, new_position, fallback)
-            while not self._context.stopping() and draft.merge():  # Afterwards, so that new pages do not wait for it.
-                version = self._publish(draft, new_position, fallback)
-        return Advance(position=new_position, has_more=not is_caught_up, pages=version.served.pages)
-
-    def _update(self, draft: Draft, event_url_ids: set[UrlId], templates: IndexTemplates) -> None:
-        """Bring the draft into line with the pages that some events name, and with their sites' templates."""
-        url_ids = {url_id for url_id in event_url_ids if url_id.key}  # One with no key stands for its site.
-
-        # Pages may have been indexed before their site was known to answer every path alike.
-        catch_alls = self._pages.catch_all_fingerprints({url_id.site for url_id in event_url_ids})
-        url_ids |= {listing.url_id for listing in draft.find("fingerprint", catch_alls)}
-        url_ids |= {listing.url_id for listing in draft.find("tags", [*map(default_text_tag, catch_alls)])}
-
-        edits = reconcile(self._pages.listings(url_ids), draft.find)
-        keys_to_check = {url_id.key for url_id in url_ids | templates.pages_to_check()}.difference(edits.deleted)
-        redone = list(self._pages.with_other_words(draft.find("key", keys_to_check), templates.of))
-
-        draft.delete([*edits.deleted, *(listing.key for listing in redone), *templates.outdated_keys()])
-        if edits.added or redone:
-            draft.add(self._pages.documents([*edits.added, *redone], templates.of))
-        records = templates.documents()
-        if records:  # In a segment of their own, or those that are replaced would linger in BM25's statistics.
-            draft.add(records)
-
-    def _publish(self, draft: Draft, position: int, fallback: IndexSnapshot | None) -> IndexVersion:
+    def _extend(self, last: IndexVersion | None, *, fallback: IndexSnapshot | None) -> Advance:
+        """Go on from a version, or else start afresh. Searches use the `fallback` until the log's end is reached."""
         number = self._last_number + 1
-        snapshot = draft.snapshot(number)
+        with self._index_cache.workdir() as workdir:
+            base = last.snapshot if last else IndexSnapshot()
+            draft = Draft(self._index_cache, workdir, base, heartbeat=self._lease.step)
+            turn = IndexTurn(self._context.db, self._crawl, draft, number, heartbeat=self._lease.step)
+            if not last:
+                turn.go_back(0, given_up=HandedOut())
+            elif self._are_parts_of(last):
+                turn.go_on(last.position, last.handed_out, self._parts)
+            else:  # The database is behind after a crash, and the store after a restore.
+                turn.go_back(min(last.position, self._cursor.position), given_up=last.handed_out)
+            snapshot = draft.snapshot(versions.new_token(number))
 
+        version = self._publish(number, snapshot, turn, None if turn.has_caught_up else fallback)
+        _log_work(self._crawl, "turn", turn.indexed_pages, self._began)
+        return Advance(
+            position=version.position,
+            has_more=turn.has_more,
+            pages=version.served.pages,
+            new_parts=turn.new_parts,
+            ended_parts=[part.token for part in self._parts if part.token not in version.handed_out.tokens],
+        )
+
+    def _are_parts_of(self, version: IndexVersion) -> bool:
+        """Whether the database has parts, and is just as the turn that published this version left it."""
+        tokens = [part.token for part in self._parts]
+        return bool(tokens) and tokens == version.handed_out.tokens and version.position == self._cursor.position
+
+    def _publish(
+        self, number: int, snapshot: IndexSnapshot, turn: IndexTurn, fallback: IndexSnapshot | None
+    ) -> IndexVersion:
         # Read after the pages, so that none from behind a sign-in or a firewall is ever published as public.
         crawl = self._lease.write(lambda db: crawls.get(db, self._crawl.id))
         if not crawl:
@@ -166,12 +224,12 @@ class _Indexer:
             public=crawl.is_public,
             published_at=self._context.db.now(),
             generation=self._cursor.generation,
-            position=position,
+            position=turn.position,
+            handed_out=turn.handed_out,
             snapshot=snapshot,
             fallback=fallback,
             closings=crawl.closings,
         )
         versions.publish(self._context.store, version)
-        self._last_number = number
         self._index_cache.tidy(version)
         return version

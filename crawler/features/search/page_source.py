@@ -100,8 +100,10 @@ class PageSource:
 
 
 def _document(listing: DedupRecord, page: PageVersion | None, template: SiteTemplate) -> PageDocument:
-    if not page:  # It is a duplicate, or has been removed since its listing was read.
+    if not listing.shown:
         return documents.hidden_document(listing)
+    if not page:  # It has been removed since its listing was read, and may be back before its event is.
+        return documents.hidden_document(replace(listing, digest=_UNKNOWN_DIGEST))
 
     has_changed_since = page.fingerprint != (listing.fingerprint or pages.NO_TEXT)
     if has_changed_since:

@@ -2,7 +2,7 @@
 
 The index has a record of the template that it uses for a site. That is learnt at a run's first change to the site,
 whenever the site has grown fourfold, and for good once the run is over. If it has changed, the site's pages are
-checked, and those whose words differ are indexed again.
+checked, and only those whose words differ are indexed again: most changes to a template make no difference to any.
 """
 
 from collections.abc import Collection, Iterator
@@ -27,9 +27,7 @@ from crawler.rules.common_lines import FEWEST_PAGES
 from crawler.rules.site_templates import SiteTemplate
 
 _GROWTH = 4
-# For one turn, so that new pages never wait long.
-_SITES_PER_TURN = 200
-_CHECKS_PER_TURN = 2000
+_SITES_PER_TURN = 200  # So that new pages never wait long.
 
 # Tags of records, by which the work that is owed is found.
 _PROVISIONAL = "template:provisional"
@@ -79,28 +77,34 @@ class IndexTemplates:
             elif record.provisional_size is None or size > _GROWTH * record.provisional_size:
                 self._records[site_id] = self._learn_again(site_id, record, size)
 
-    def pages_to_check(self) -> set[UrlId]:
+    def pages_to_check(self, most: int) -> set[UrlId]:
         """The next of the pages that may have been indexed with another template. Call it once, after `update`."""
         self._tagged(_UNCHECKED)
-        url_ids: set[UrlId] = set()
+        keys: list[bytes] = []
         for site_id, record in self._records.items():
-            check_after = record.check_after
-            room = _CHECKS_PER_TURN - len(url_ids)
+            check_after = record.check_after if self._draft.segments else None
+            room = most - len(keys)
             if check_after is not None and room:
                 live = self._database.read(site_samples.live_pages, site_id, check_after, room)
-                url_ids.update(page.url_id for page in live)
+                keys += [page.key for page in live]
                 check_after = live[-1].key if len(live) == room else None
-                self._records[site_id] = replace(record, check_after=check_after)
+            self._records[site_id] = replace(record, check_after=check_after)
             self.has_more = self.has_more or check_after is not None
-        return url_ids
+        return {listing.url_id for listing in self._draft.find("key", keys) if listing.shown}
 
-    def outdated_keys(self) -> list[bytes]:
-        """The keys of the records that are to be replaced or dropped."""
-        return [_key(site_id) for site_id in self._changed_sites()]
+    def check_again(self, site_ids: Collection[int]) -> None:
+        """Take note that the checks of these sites' pages have come to nothing."""
+        self._load(site_ids)
+        for site_id in site_ids:
+            self._records[site_id] = replace(self._records[site_id], check_after=b"")
 
-    def documents(self) -> list[PageDocument]:
-        """The records that have changed. One that says nothing is dropped."""
-        return [self._document(site_id) for site_id in self._changed_sites() if self._records[site_id] != _Record()]
+    def save(self) -> None:
+        """Put the records that have changed in the draft. One that says nothing is dropped."""
+        changed = self._changed_sites()
+        self._draft.delete([_key(site_id) for site_id in changed])
+        records = [self._document(site_id) for site_id in changed if self._records[site_id] != _Record()]
+        if records:  # In a segment of their own, or those that are replaced would linger in BM25's statistics.
+            self._draft.add(records)
 
     def _changed_sites(self) -> list[int]:
         return [site_id for site_id, record in self._records.items() if record != self._indexed[site_id]]

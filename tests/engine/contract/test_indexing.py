@@ -1,4 +1,4 @@
-"""The event log, and the one writer that turns it into versions of a search index."""
+"""The event log, and the turns that make it into versions of a search index."""
 
 import shutil
 from contextlib import suppress
@@ -14,7 +14,7 @@ from crawler.engine.consumers import take_turn
 from crawler.engine.frontier.leases import Lease, end_lease
 from crawler.engine.pages.parse import fingerprint
 from crawler.engine.runs.subscriptions import wake_consumers
-from crawler.features.search import indexer
+from crawler.features.search import index_turn
 from crawler.features.search.index import versions
 from crawler.features.search.indexer import IndexConsumer
 from crawler.features.search.publication import wait_for_index
@@ -208,7 +208,8 @@ def test_the_old_index_is_searched_until_the_new_one_is_whole(rig, monkeypatch):
     work(rig)
     seal = stored.pack(Content("seal", []))
     rig.db.write(lambda db: db.rows("UPDATE pages SET content = :seal", seal=seal))
-    monkeypatch.setattr(indexer, "_PAGES_PER_VERSION", 1)
+    monkeypatch.setattr(index_turn, "_PAGES_PER_SPLIT", 1)
+    monkeypatch.setattr(index_turn, "_SPLITS_PER_TURN", 2)
     reindex(rig)
     seen = []
 
@@ -216,7 +217,7 @@ def test_the_old_index_is_searched_until_the_new_one_is_whole(rig, monkeypatch):
         index(rig, *turn(rig))
         seen.append((len(walruses(rig)), len(found(rig.settings.data, "seal")), status(rig)["pages"]))
 
-    assert seen == [(3, 0, 3)] * 3 + [(0, 3, 3)]
+    assert seen == [(3, 0, 3), (0, 3, 3)]
 
 
 def test_a_reindex_asked_for_while_a_writer_is_busy_is_not_forgotten(rig):

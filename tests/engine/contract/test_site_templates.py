@@ -9,7 +9,7 @@ from crawler.core.records import Content, Event, Meta
 from crawler.core.states import RunState, State
 from crawler.engine.pages.parse import fingerprint
 from crawler.engine.pages.site_templates import template_of
-from crawler.features.search import templates
+from crawler.features.search import index_turn
 from crawler.features.search.index import documents
 from crawler.models import endings, frontier, site_samples
 from crawler.models import pages as stored
@@ -113,7 +113,7 @@ def test_a_templates_words_find_one_page_and_only_if_no_page_has_them(rig, index
 
 
 def test_the_end_of_a_run_mends_what_its_first_pages_taught(rig, indexed, monkeypatch):
-    monkeypatch.setattr(templates, "_CHECKS_PER_TURN", 8)
+    monkeypatch.setattr(index_turn, "_PAGES_PER_SPLIT", 1)  # So a turn checks eight pages.
     first = site("/first-", 6)
     rest = {f"/{number}": words(number) for number in range(12)}
     begin(rig, first | rest)

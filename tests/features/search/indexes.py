@@ -11,6 +11,7 @@ from crawler.features.search.index.duplicates import reconcile
 from crawler.features.search.index.index_cache import IndexCache
 from crawler.features.search.index.index_registry import IndexRegistry
 from crawler.features.search.index.listings import DedupRecord
+from crawler.features.search.index.merges import worth_merging
 from crawler.features.search.index.versions import IndexSnapshot, IndexVersion
 from crawler.store.base import ID_FILE
 from crawler.store.folder import FolderStore
@@ -63,7 +64,8 @@ class Writer:
         with self.index_cache.workdir() as workdir:
             draft = self._edit(workdir, pages)
             self.publish(self._version(draft))
-            while merge and draft.merge():
+            while merge and (group := worth_merging(draft.segments, is_final=False)):
+                draft.merge([segment["segment_id"] for segment in group])
                 self.publish(self._version(draft))
 
     def prepare(self, pages: dict[str, Page | str | None]) -> IndexVersion:
@@ -88,7 +90,7 @@ class Writer:
             published_at=float(number),
             generation="first",
             position=number,
-            snapshot=draft.snapshot(number),
+            snapshot=draft.snapshot(versions.new_token(number)),
         )
 
     def _edit(self, workdir: Path, by_name: dict[str, Page | str | None]) -> Draft:

@@ -1,6 +1,6 @@
-"""Decide whether an index version of the first format may be shown to the public.
+"""Decide whether an index of the first format may be shown to the public, for as long as it is served.
 
-Such a version says `public` whatever addresses its pages came from. A server may have the store and no database, so it
+Its version says `public` whatever addresses its pages came from. A server may have the store and no database, so it
 judges by the crawl's manifests and stored answers.
 """
 

@@ -92,9 +92,9 @@ class IndexCache:
         cached = _names_in(self._folder)
         return all(file.id in cached for file in snapshot.files.values())
 
-    def upload(self, paths: Iterable[Path], number: int) -> dict[str, IndexFile]:
-        """Put files in the store for the version with this number, and give where each is, by its name."""
-        packer = _PiecePacker(number, self._put_piece)
+    def upload(self, paths: Iterable[Path], token: str) -> dict[str, IndexFile]:
+        """Put files in the store for the turn or part with this token, and give where each is, by its name."""
+        packer = _PiecePacker(token, self._put_piece)
         files = {}
         for path in paths:
             file = packer.add(path)
@@ -111,7 +111,7 @@ class IndexCache:
                 if path.name.startswith(_WORKDIR_PREFIX):
                     if path.stat().st_mtime < time.time() - _ABANDONED_AFTER:
                         shutil.rmtree(path)
-                elif path.name not in needed and versions.is_written_by(path.name, version.number):
+                elif path.name not in needed and versions.is_settled_by(path.name, version):
                     path.unlink(missing_ok=True)
 
     def _put_piece(self, piece: str, data: bytes) -> None:
@@ -157,33 +157,36 @@ class IndexCache:
 
 
 class _PiecePacker:
-    """Packs the files of one version into pieces. Small files share a piece, and a large one takes several."""
+    """Packs the files of one upload into pieces. Small files share a piece, and a large one takes several."""
 
-    def __init__(self, number: int, put_piece: Callable[[str, bytes], None]) -> None:
-        self._number = number
+    def __init__(self, token: str, put_piece: Callable[[str, bytes], None]) -> None:
+        self._token = token
         self._put_piece = put_piece
-        self._piece = versions.new_piece_name(number)
-        self._buffer = bytearray()
+        self._begin_piece()
 
     def add(self, path: Path) -> IndexFile:
         parts = []
         checksum = 0
         with path.open("rb") as source:
-            while data := source.read(_PIECE_SIZE - len(self._buffer)):
-                parts.append(FilePart(self._piece, start=len(self._buffer), length=len(data)))
+            while data := source.read(_PIECE_SIZE - self._size):
+                parts.append(FilePart(self._piece, start=self._size, length=len(data)))
                 checksum = zlib.crc32(data, checksum)
-                self._buffer += data
-                if len(self._buffer) == _PIECE_SIZE:
+                self._contents.append(data)
+                self._size += len(data)
+                if self._size == _PIECE_SIZE:
                     self.flush()
         return IndexFile(parts, checksum)
 
     def flush(self) -> None:
         """Store the piece that is being filled, and begin another."""
-        if not self._buffer:
-            return
-        self._put_piece(self._piece, bytes(self._buffer))
-        self._piece = versions.new_piece_name(self._number)
-        self._buffer = bytearray()
+        if self._size:
+            self._put_piece(self._piece, b"".join(self._contents))
+            self._begin_piece()
+
+    def _begin_piece(self) -> None:
+        self._piece = versions.new_piece_name(self._token)
+        self._contents: list[bytes] = []
+        self._size = 0
 
 
 class _PieceReader:

@@ -149,11 +149,19 @@ class IndexRegistry:
         version = self._versions[uid]
         index_cache = IndexCache(self._cache, self.store, uid)
         index = SearchableIndex(version, index_cache)
-        if self._verify_public and version.public and version.format == 1:
-            index.is_public = is_proven_public(self.store, uid, index.site_tags())
+        if self._verify_public and version.public and version.served.format == 1:
+            index.is_public = self._is_proven_public(index)
         self._loaded[uid] = index
         self.open_indexes.add(index)
         index_cache.tidy(version)
+
+    def _is_proven_public(self, index: SearchableIndex) -> bool:
+        """The proof reads stored answers, so it is not repeated for each version of the index's replacement."""
+        version = index.version
+        last = self._loaded.get(version.uid)
+        if last and last.version.public and last.version.served == version.served:
+            return last.is_public
+        return is_proven_public(self.store, version.uid, index.site_tags())
 
 
 def _describe_fault(name: str, error: CrawlerError) -> str:

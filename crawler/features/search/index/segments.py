@@ -3,15 +3,16 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
 from tantivy import Index, Searcher
 
 from crawler.features.search.index.schema import SCHEMA
 from crawler.features.search.index.text_store import TextStore
-from crawler.features.search.index.versions import DamagedError, IndexMeta
+from crawler.features.search.index.versions import DamagedError, IndexMeta, IndexSnapshot
 
 Segment = dict[str, Any]  # A segment's entry in meta.json, which is handed back to tantivy as it came.
 
@@ -53,6 +54,14 @@ def segments_of(meta: IndexMeta | None) -> list[Segment]:
     return meta["segments"] if meta else []
 
 
+def with_only(snapshot: IndexSnapshot, segment_ids: Collection[str]) -> IndexSnapshot:
+    """A snapshot of those of these segments that it has. It does not count its pages."""
+    segments = [segment for segment in segments_of(snapshot.meta) if segment["segment_id"] in segment_ids]
+    stems = tuple(map(_file_stem, segments))
+    files = {name: file for name, file in snapshot.files.items() if name.startswith(stems)}
+    return replace(snapshot, meta=snapshot.meta and snapshot.meta | {"segments": segments}, files=files, pages=0)
+
+
 def live_documents(segment: Segment) -> int:
     """The number of a segment's documents that have not been deleted."""
     deletes = segment["deletes"] or {}
@@ -61,13 +70,15 @@ def live_documents(segment: Segment) -> int:
 
 def files_of(folder: Path, segments: Iterable[Segment]) -> Iterator[Path]:
     """The files that make up some segments. Of a segment's files of deletions, only the current one counts."""
-    for segment in segments:
+    by_stem = {_file_stem(segment): segment for segment in segments}
+    for path in sorted(folder.iterdir(), key=str):
+        segment = by_stem.get(path.name.partition(".")[0])
+        if not segment:
+            continue
         deletes = segment["deletes"] or {}
-        current_suffix = f".{deletes.get('opstamp')}"
-        for path in sorted(folder.glob(f"{_file_stem(segment)}.*")):
-            is_outdated = path.suffix == ".del" and path.suffixes[0] != current_suffix
-            if not is_outdated:
-                yield path
+        is_outdated = path.suffix == ".del" and path.suffixes[0] != f".{deletes.get('opstamp')}"
+        if not is_outdated:
+            yield path
 
 
 def open_text_store(folder: Path, segment: Segment) -> TextStore:

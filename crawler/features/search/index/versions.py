@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from crawler.core.errors import CrawlerError, LeaseLostError, UsageError
 from crawler.store.base import Store
 
-FORMAT = 2  # In the first, `public` says nothing of private addresses.
+FORMAT = 3  # In the first, `public` says nothing of private addresses, and the index has other fields and terms.
 
 _VERSIONS_FOLDER = "indexes/versions"  # One folder for all crawls, so that one listing shows a server what is new.
 _VERSION_NAME = re.compile(rf"{_VERSIONS_FOLDER}/(?P<uid>[0-9a-f]+)-(?P<number>\d+)\.json")
@@ -31,7 +31,7 @@ class DamagedError(CrawlerError):
 class FilePart(Struct, frozen=True, array_like=True):
     """A range of bytes in a piece, which is one object in the store."""
 
-    piece: str  # Begins with the number of the version that wrote it.
+    piece: str  # Begins with the token of the turn or the part that wrote it.
     start: int
     length: int
 
@@ -55,6 +55,15 @@ class IndexSnapshot(Struct, frozen=True):
     meta: IndexMeta | None = None  # None for an index with nothing in it yet.
     files: dict[str, IndexFile] = {}
     pages: int = 0  # Those that are shown.
+    format: int = 1  # That of the version which made it. A later one may still serve it, but never adds to it.
+
+
+class HandedOut(Struct, frozen=True):
+    """The work that other workers were doing for an index when a version was published."""
+
+    tokens: list[str] = []  # Of its parts, in order.
+    position: int = 0  # The last event that they cover.
+    checked_sites: list[int] = []  # Those whose pages they check against a new template.
 
 
 class IndexVersion(Struct, frozen=True):
@@ -73,6 +82,7 @@ class IndexVersion(Struct, frozen=True):
     fallback: IndexSnapshot | None = field(default=None, name="stand_in")
     closings: int = 0  # The times that its crawl had turned from public to private.
     synonyms: list[str] = []  # Its crawl's --synonyms.
+    handed_out: HandedOut = HandedOut()
 
     @property
     def served(self) -> IndexSnapshot:
@@ -152,18 +162,25 @@ def piece_folder(uid: str) -> str:
     return f"indexes/pieces/{uid}"
 
 
-def new_piece_name(number: int) -> str:
-    """A name for a piece of this version. Rival writers of one version never choose the same."""
+def new_token(number: int) -> str:
+    """A name for the turn that writes this version, or for a part that it hands out. Rivals never choose the same."""
     return f"{number:0{_NUMBER_DIGITS}}-{os.urandom(6).hex()}"
 
 
-def is_written_by(piece: str, number: int) -> bool:
-    """Whether a piece was written by this version or an earlier one, and so may be removed if it is not needed.
+def new_piece_name(token: str) -> str:
+    """A name that no piece has had. After a restore, a part may be done twice."""
+    return f"{token}-{os.urandom(4).hex()}"
 
-    A later piece may be about to be published, and a stray file is not ours.
+
+def is_settled_by(piece: str, version: IndexVersion) -> bool:
+    """Whether a piece may be removed if this version does not need it.
+
+    A later version's may be about to be published, and so may that of a part which is out. A stray file is not ours.
     """
     prefix = piece.partition("-")[0]
-    return len(prefix) == _NUMBER_DIGITS and prefix.isdecimal() and int(prefix) <= number
+    if len(prefix) != _NUMBER_DIGITS or not prefix.isdecimal():
+        return False
+    return int(prefix) <= version.number and not piece.startswith(tuple(version.handed_out.tokens))
 
 
 def _remove_unused_pieces(store: Store, version: IndexVersion) -> None:
@@ -173,7 +190,7 @@ def _remove_unused_pieces(store: Store, version: IndexVersion) -> None:
 
     for name in list(store.names(piece_folder(version.uid))):
         piece = name.rpartition("/")[2]
-        if piece not in needed and is_written_by(piece, version.number):
+        if piece not in needed and is_settled_by(piece, version):
             store.remove(name)
 
 
