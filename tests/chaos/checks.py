@@ -132,6 +132,8 @@ def _check_index(rig, expected):
         yield f"the index has {len(held)} pages of {len(expected)}, and differs in {sorted({*held} ^ {*expected})[:5]}"
     if (status := rig.cluster.status()["index"])["pages"] != len(expected) or not status["up_to_date"]:
         yield f"the index is said to be {status}"
+    if query(rig.postgres, "SELECT 1 FROM consumer_parts"):
+        yield "parts of the index were left over"
 
 
 def _check_repeats(rig, site, outcome):

@@ -95,8 +95,9 @@ class Rig:
         (self.folder / "next").replace(self.folder / "store")
 
     def _worker(self, queue):
-        # The variable gets it an interpreter of its own. Forks would all hash alike, as real workers do not.
-        return self.cluster.worker(queue, "-c", 1, wait=False, PYTHONHASHSEED="random")
+        # The variables get it an interpreter of its own. Forks would all hash alike, as real workers do not.
+        variables = {"PYTHONHASHSEED": "random", "PYTHONPATH": str(Path(__file__).parents[2])}
+        return self.cluster.worker(queue, "-c", 1, "--include", "tests.chaos.small_parts", wait=False, **variables)
 
     def _victim(self, queue):
         """A worker and its child: one that holds a lease if any does, since an idle one has nothing to lose."""
@@ -142,6 +143,8 @@ def crawl(plan: Plan, seed: int | None) -> Outcome:
             timer.join()
             time.sleep(2)  # Let the thawed worker do its worst.
         check_crawl(rig, command, sites, outcome, rate=plan.rate, searchable=page_urls(sites[0]))
+        if query(rig.postgres, "SELECT is_called FROM consumer_parts_id_seq") != [(True,)]:
+            outcome.complaints.append("no part of the index was handed out")
         return outcome
 
 

@@ -12,6 +12,7 @@ from tests.chaos.machines.services import Postgres, Redis, start_s3
 from tests.support.deployment import Deployment, Process
 
 DELAY_ERROR = 5  # The milliseconds by which a round trip may be longer than was asked.
+ROOT = Path(__file__).parents[3]
 
 
 @dataclass
@@ -78,7 +79,8 @@ class Rig:
     def add_worker(self, queue, machine):
         name = f"{queue}{len(self.workers)}@{machine.name}"
         celery = ["celery", "-A", "crawler", "worker", "-Q", queue, "-c", 1, "-n", name]
-        process = self.cluster.spawn(*machine.command(*celery), CRAWLER_DATA=str(HOME / "crawl-data"))
+        command = machine.command(*celery, "--include", "tests.chaos.small_parts")
+        process = self.cluster.spawn(*command, CRAWLER_DATA=str(HOME / "crawl-data"), PYTHONPATH=str(ROOT))
         self.workers.append(Worker(name, queue, machine, process))
 
     def wait_for_workers(self):
