@@ -18,7 +18,7 @@ help:
 	@echo 'make chaos ARGS=--machines      crawl on three network namespaces while the network fails; needs root'
 	@echo 'make bench [ARGS=...]           measure crawls beside Scrapy and wget2, and compare with the baseline'
 	@echo 'make bench-record               the same, and renew the baseline'
-	@echo 'make bench-NAME [ARGS=...]      micro, extraction, search, relevance, freshness, frontier, million, crawls or broad'
+	@echo 'make bench-NAME [ARGS=...]      micro, extraction, search, relevance, indexing, freshness, frontier, million, crawls or broad'
 	@echo 'make lint                       check style, types and imports'
 	@echo 'make lock [ARGS=--upgrade]      renew the pinned requirements'
 

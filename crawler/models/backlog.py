@@ -2,7 +2,7 @@
 
 - For fetch it is the hosts that are being fetched, or that politeness allows to be asked now: a million URLs of one
   host are work for one fetcher.
-- For parse it is the stored pages that wait, and the consumers that are behind.
+- For parse it is the stored pages that wait, the consumers that are behind, and the pages in their unfinished parts.
 - For render it is the pages that wait.
 
 All include what dead workers hold.
@@ -35,7 +35,9 @@ def view_sql(*, postgres: bool) -> str:
         UNION ALL
         SELECT '{Stage.PARSE.value}', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0) + (
             SELECT count(*) FROM consumers JOIN runs ON runs.crawl_id = consumers.crawl_id
-            WHERE logged > position AND latest AND NOT is_local)
+            WHERE logged > position AND latest AND NOT is_local) + (
+            SELECT coalesce(sum(size), 0) FROM consumer_parts JOIN runs ON runs.crawl_id = consumer_parts.crawl_id
+            WHERE NOT is_finished AND latest AND NOT is_local)
         FROM batches JOIN runs ON runs.id = run_id WHERE {IS_TO_PARSE} AND NOT is_local
         UNION ALL
         SELECT '{Stage.RENDER.value}', count(*) FROM batches JOIN runs ON runs.id = run_id

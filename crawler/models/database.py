@@ -1,7 +1,7 @@
 """Connections and transactions.
 
 To stay clear of deadlocks, every transaction takes its locks in this order, and the rows of one table by key:
-its lease, batches, new URLs, existing URLs, pages, hosts, sites, the run, and last its consumers.
+its lease, batches, new URLs, existing URLs, pages, hosts, sites, the run, its consumers, and last their parts.
 """
 
 import errno

@@ -21,7 +21,7 @@ _TABLES_BY_SITE = ("urls", "pages", "attempts", "chunk_pages", "chunk_entries")
 _TABLES_BY_RUN = ("originals", "patterns", "trials", "tallies", "samples")
 _TABLES_BY_CRAWL = (
     *("edits", "cookies", "seeds", "roots", "sites", "runs"),
-    *("events", "consumers", "removals", "doubts", "calls"),
+    *("events", "consumers", "consumer_parts", "removals", "doubts", "calls"),
 )
 
 

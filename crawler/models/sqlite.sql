@@ -85,6 +85,21 @@ CREATE TABLE chunk_pages (
  WITHOUT ROWID;
 CREATE INDEX chunk_pages_copies ON chunk_pages (fingerprint, crawl_id, size, rank);
 CREATE INDEX chunk_pages_stale ON chunk_pages (crawl_id, size, site_id, "key") WHERE is_stale;
+CREATE TABLE consumer_parts (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT,
+    crawl_id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    token TEXT NOT NULL,
+    "plan" BLOB NOT NULL,
+    size INTEGER NOT NULL,
+    is_awaited BOOLEAN NOT NULL,
+    is_finished BOOLEAN DEFAULT false NOT NULL,
+    lease_id BIGINT,
+    result BLOB
+);
+CREATE INDEX consumer_parts_order ON consumer_parts (crawl_id, name, id);
+CREATE UNIQUE INDEX consumer_parts_token ON consumer_parts (token);
+CREATE INDEX consumer_parts_unfinished ON consumer_parts (id) WHERE NOT is_finished;
 CREATE TABLE consumers (
     crawl_id INTEGER NOT NULL,
     name TEXT NOT NULL,
@@ -473,7 +488,9 @@ CREATE VIEW crawler_backlog AS
         UNION ALL
         SELECT 'parse', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0) + (
             SELECT count(*) FROM consumers JOIN runs ON runs.crawl_id = consumers.crawl_id
-            WHERE logged > position AND latest AND NOT is_local)
+            WHERE logged > position AND latest AND NOT is_local) + (
+            SELECT coalesce(sum(size), 0) FROM consumer_parts JOIN runs ON runs.crawl_id = consumer_parts.crawl_id
+            WHERE NOT is_finished AND latest AND NOT is_local)
         FROM batches JOIN runs ON runs.id = run_id WHERE job != 'render' AND NOT is_local
         UNION ALL
         SELECT 'render', count(*) FROM batches JOIN runs ON runs.id = run_id

@@ -10,9 +10,10 @@ _FEW_RUNS = 3  # When more have batches waiting, consumers get less than half.
 _MOST_WEIGHT = 9  # They then still get a tenth.
 _MOST_RUNS = 10_000
 
-# Two accounts besides the runs', whose ids are positive.
+# Accounts besides the runs', whose ids are positive.
 _CONSUMERS = -1
 _BATCHES = -2
+_PARTS = -3  # Of the consumers' time, what went to the parts that they handed out.
 
 
 class FairTime:
@@ -30,8 +31,10 @@ class FairTime:
         self._charge(run_id, seconds, now)
         self._charge(_BATCHES, seconds, now)
 
-    def charge_consumer(self, seconds: float, now: float) -> None:
+    def charge_consumer(self, seconds: float, now: float, *, is_part: bool = False) -> None:
         self._charge(_CONSUMERS, seconds, now)
+        if is_part:
+            self._charge(_PARTS, seconds, now)
 
     def in_order(self, started_at: Mapping[int, float], now: float) -> list[int]:
         """The ids of these runs in the order of their turns. Those that have had no time keep their order.
@@ -48,6 +51,10 @@ class FairTime:
 
     def are_consumers_next(self, now: float, *, waiting_runs: int) -> bool:
         return self._weighed_consumers(waiting_runs, now) <= self._had(_BATCHES, now)
+
+    def are_parts_next(self, now: float) -> bool:
+        """Turns and parts share the consumers' time, so that neither many slow crawls nor a fast one take it all."""
+        return 2 * self._had(_PARTS, now) < self._had(_CONSUMERS, now)
 
     def should_give_way(self, run_id: int, *, waiting_runs: Collection[int], is_consumer_due: bool, now: float) -> bool:
         """Whether a run's work should be broken off. That has a price, so it is only for one that has had far less."""

@@ -90,8 +90,7 @@ def delete(name: str, *, data: Data = None) -> None:
 def _await_workers(database: Database, crawl_id: int) -> None:
     """Wait a little, because a fetcher may be about to store one more segment, or an indexer a version."""
     for _ in range(_MOST_POLLS):
-        index = database.read(consumers.get, crawl_id, ConsumerName.INDEX)
-        is_indexing = bool(index and index.lease_id)
+        is_indexing = database.read(consumers.lease_ids, crawl_id, ConsumerName.INDEX)
         is_fetching = database.read(hosts.any_held, crawl_id)
         if not is_fetching and not is_indexing:
             return

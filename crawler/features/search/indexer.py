@@ -120,7 +120,9 @@ class _PartWorker:
         pages = PageSource(self._context.db, Options.model_validate(self._crawl.options))
         with self._index_cache.workdir() as workdir:
             draft = Draft(self._index_cache, workdir, IndexSnapshot(), heartbeat=self._lease.step)
-            builder = SplitBuilder(pages, draft, plan.template_of, partial(read_texts, self._context.db, self._lease.step))
+            builder = SplitBuilder(
+                pages, draft, plan.template_of, partial(read_texts, self._context.db, self._lease.step)
+            )
             split = builder.build(plan, self._part.token)
         _log_work(self._crawl, "split", builder.indexed_pages, self._began)
         return split

@@ -49,6 +49,7 @@ def upgrade() -> None:
     _add_standing_crawls()
     _store_codes()
     _nest_health()
+    _add_consumer_parts()
     _merge_consumers()
     _add_shares()
     _keep_meaning_of_selectors()
@@ -80,7 +81,7 @@ def _add_visibility() -> None:
     connection = op.get_bind()
     for crawl in connection.execute(sa.text("SELECT id, options, signed_in FROM crawls")).all():
         _judge_visibility(connection, crawl)
-    # Each index reads its last event again, and so publishes a version that says who may search it.
+    # Each index reads its last event again, and so is built anew in a version that says who may search it.
     connection.execute(sa.text("UPDATE indexes SET published = published - 1 WHERE published > 0"))
 
 
@@ -222,6 +223,29 @@ def _nested(flat: dict[str, object]) -> dict[str, object]:
     return health
 
 
+def _add_consumer_parts() -> None:
+    op.create_table(
+        "consumer_parts",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
+        sa.Column("crawl_id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("token", sa.Text(), nullable=False),
+        sa.Column("plan", sa.LargeBinary(), nullable=False),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("is_awaited", sa.Boolean(), nullable=False),
+        _flag("is_finished"),
+        sa.Column("lease_id", sa.BigInteger()),
+        sa.Column("result", sa.LargeBinary()),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("consumer_parts_order", "consumer_parts", ["crawl_id", "name", "id"])
+    op.create_index("consumer_parts_token", "consumer_parts", ["token"], unique=True)
+    is_open = sa.text("NOT is_finished")
+    op.create_index(
+        "consumer_parts_unfinished", "consumer_parts", ["id"], postgresql_where=is_open, sqlite_where=is_open
+    )
+
+
 def _merge_consumers() -> None:
     """Move the rows of `indexes` and `sinks` to one table."""
     op.create_table(
@@ -280,7 +304,9 @@ def _create_backlog_view() -> None:
         UNION ALL
         SELECT '{Stage.PARSE.value}', coalesce(sum(CASE WHEN size > 0 THEN size ELSE 1 END), 0) + (
             SELECT count(*) FROM consumers JOIN runs ON runs.crawl_id = consumers.crawl_id
-            WHERE logged > position AND latest AND NOT is_local)
+            WHERE logged > position AND latest AND NOT is_local) + (
+            SELECT coalesce(sum(size), 0) FROM consumer_parts JOIN runs ON runs.crawl_id = consumer_parts.crawl_id
+            WHERE NOT is_finished AND latest AND NOT is_local)
         FROM batches JOIN runs ON runs.id = run_id WHERE job != '{Job.RENDER.value}' AND NOT is_local
         UNION ALL
         SELECT '{Stage.RENDER.value}', count(*) FROM batches JOIN runs ON runs.id = run_id

@@ -1,6 +1,6 @@
 """The tables of the event log, and of those who are to hear of it."""
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Text
 
 from crawler.models.tables.parts import partial_index, required, serial, table
 
@@ -31,6 +31,24 @@ table(
     Column("lease_id", BigInteger),
     partial_index("consumers_behind", "due", where="logged > position"),
     key=("crawl_id", "name"),
+)
+
+# The work that consumers have handed out to any parser, until they have taken it in.
+table(
+    "consumer_parts",
+    serial(big=True),
+    required("crawl_id", Integer),
+    required("name", Text),  # Its consumer's.
+    required("token", Text),  # No other part ever has it, even in a restored database.
+    required("plan", LargeBinary),
+    required("size", Integer),  # In pages.
+    required("is_awaited", Boolean),
+    required("is_finished", Boolean, default="false"),
+    Column("lease_id", BigInteger),
+    Column("result", LargeBinary),  # NULL if it has failed.
+    Index("consumer_parts_order", "crawl_id", "name", "id"),
+    Index("consumer_parts_token", "token", unique=True),
+    partial_index("consumer_parts_unfinished", "id", where="NOT is_finished"),
 )
 
 # The queue of webhook calls. One that has been accepted is deleted.

@@ -14,6 +14,7 @@ Writing:
     outline         a page's headings, and the names that it defines
     pdf_headings    a PDF's headings and table of contents
     draft           deletes, adds and merges in a copy of the index, to make its next snapshot
+    merges          which segments are worth merging
 
 Storing:
     versions        the format in the store: numbered versions, over pieces that never change
