@@ -9,9 +9,10 @@ Text analysis, which pages and queries share:
 Writing:
     duplicates      decides which pages are shown, and which are hidden as copies
     agreement       whether a page says only what its canonical page says
-    documents       turns a page into a document, by way of the next three
+    documents       turns a page into a document, by way of the next four
     page_words      the quick way to cut a whole page into words
-    outline         a page's headings, and the names that it defines
+    outline         a page's headings and terms
+    definitions     the names that it defines
     pdf_headings    a PDF's headings and table of contents
     draft           deletes, adds and merges in a copy of the index, to make its next snapshot
     merges          which segments are worth merging

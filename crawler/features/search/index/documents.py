@@ -1,5 +1,6 @@
 """Turn a page into a document of the index."""
 
+import re
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -8,17 +9,19 @@ from tantivy import Document
 
 from crawler.core.compression import compress_lightly
 from crawler.core.records import Content, Link, Meta
+from crawler.features.search.index.definitions import row_names
 from crawler.features.search.index.languages import Language, language_of
 from crawler.features.search.index.links import content_links, link_tags, url_hash
 from crawler.features.search.index.listings import DedupRecord, document_with
-from crawler.features.search.index.outline import Entry, Outline, outline_entries, row_names
+from crawler.features.search.index.outline import Outline, outline_of
 from crawler.features.search.index.page_words import page_words
 from crawler.features.search.index.schema import SHOWN, TEMPLATE, WEIGHT, site_tags, title_tags, weight_value
 from crawler.features.search.index.text_store import StoredText
 from crawler.rules.urls import origin_of
 
 _LONGEST_PASSAGE = 3500  # Characters.
-_MOST_WORDS_IN_TAG = 4  # A longer heading is found by its words alone.
+_BETWEEN_HEADINGS = "|"  # No word is this, so no phrase runs from one heading into the next.
+_FIRST_QUALIFIED_NAME = re.compile(r"(?m)^ ([^ .]*\.[^ ]+)")
 
 # A page with more of its text in links is taken for a list of other pages, and one with more code for a source file.
 _ORDINARY_LINK_SHARE = 0.25
@@ -42,26 +45,23 @@ def hidden_document(listing: DedupRecord) -> PageDocument:
 def searchable_document(listing: DedupRecord, title: str | None, meta: Meta, content: Content) -> PageDocument:
     """The document of a page that searches find."""
     language = language_of(meta.language, content.text)
-    entries = outline_entries(content, language, is_pdf=meta.type == "pdf")
+    outline, outline_tags = outline_of(content, language, is_pdf=meta.type == "pdf")
     links = content_links(content)
+    stored_text = _stored_text(listing.url, title, meta, language, content.text, outline)
 
     document = document_with(listing)
-    _add_words(document, [title or "", meta.description or "", content.text], entries)
-    document.add_text("title", language.stems(title or ""))
-    for entry in entries:
-        document.add_text("headings", entry.stems)
+    _add_words(document, [title or "", meta.description or "", content.text, _qualified_names(outline)])
+    document.add_text("title", stored_text.title_stems)
+    document.add_text("headings", outline.stems.replace("\n", _BETWEEN_HEADINGS))
+    document.add_float(WEIGHT, weight_value(listing.boost * _damping(content, links)))
 
     origin = origin_of(listing.url)
     document.add_text("path", unquote(listing.url[len(origin) :]))
-    tags = [SHOWN, f"type:{meta.type}", f"language:{language.code}", f"url:{url_hash(listing.url)}"]
-    tags += [*site_tags(origin), *title_tags(title), *_outline_tags(entries), *link_tags(listing.url, links, language)]
-    tags.append(f"origin:{origin}")
+    tags = [SHOWN, f"type:{meta.type}", f"language:{language.code}", f"origin:{origin}", f"url:{url_hash(listing.url)}"]
+    tags += [*site_tags(origin), *title_tags(title), *outline_tags, *link_tags(listing.url, links, language)]
     tags += [f"row:{name}" for name in row_names(content)]
     for tag in tags:
         document.add_text("tags", tag)
-    document.add_float(WEIGHT, weight_value(listing.boost * _damping(content, links)))
-
-    stored_text = _stored_text(listing.url, title, meta, language, content.text, entries)
     return PageDocument(listing.key, document, msgpack.encode(stored_text))
 
 
@@ -72,26 +72,20 @@ def template_document(listing: DedupRecord, title: str | None, language: str | N
     return page
 
 
-def _add_words(document: Document, texts: list[str], entries: list[Entry]) -> None:
-    # A method's term may leave out its class, by which it is looked for all the same.
-    full_names = [entry.names[0] for entry in entries if entry.names and "." in entry.names[0]]
+def _qualified_names(outline: Outline) -> str:
+    """A method's term may leave out its class, by which it is looked for all the same."""
+    if "." not in outline.names:
+        return ""
+    return " ".join(_FIRST_QUALIFIED_NAME.findall(outline.names))
+
+
+def _add_words(document: Document, texts: list[str]) -> None:
     spellings = set()
-    for text in [*texts, " ".join(full_names)]:
-        if text:
-            words = page_words(text)
-            document.add_text("body", words.words)
-            spellings |= words.spellings
+    for text in filter(None, texts):
+        words = page_words(text)
+        document.add_text("body", words.words)
+        spellings |= words.spellings
     document.add_text("spellings", " ".join(spellings))
-
-
-def _outline_tags(entries: list[Entry]) -> set[str]:
-    tags = set()
-    for entry in entries:
-        if entry.stems.count(" ") < _MOST_WORDS_IN_TAG and (entry.is_heading or not entry.names):
-            tags.add(f"heading:{entry.stems}")
-        for name in entry.names:
-            tags.add(f"name:{name}")
-    return tags
 
 
 def _damping(content: Content, links: list[Link]) -> float:
@@ -104,7 +98,7 @@ def _damping(content: Content, links: list[Link]) -> float:
 
 
 def _stored_text(
-    url: str, title: str | None, meta: Meta, language: Language, text: str, entries: list[Entry]
+    url: str, title: str | None, meta: Meta, language: Language, text: str, outline: Outline
 ) -> StoredText:
     passages = []
     starts = []
@@ -122,7 +116,7 @@ def _stored_text(
         type=meta.type,
         language=language.code,
         passages=passages,
-        outline=Outline.of(entries),
+        outline=outline,
         title_stems=language.stems(title or ""),
         passage_starts=starts,
     )

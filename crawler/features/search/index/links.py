@@ -6,6 +6,7 @@ of a term grows with its length.
 """
 
 from collections import Counter
+from itertools import compress
 from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
@@ -18,7 +19,8 @@ from crawler.features.search.index.languages import Language
 _PREFIX = "link:"
 _HASH_LENGTH = 8
 _LONGEST_TEXT = 80  # Characters.
-_MOST_WORDS = 3  # Longer texts are seldom typed. As a rule they repeat a title, or are part of a sentence.
+_MOST_WORDS = 4  # Longer texts are seldom typed.
+_MOST_WORDS_FOR_PAGE = 2  # In a link with no fragment, more as a rule repeat the title, which counts anyway.
 _MOST_TAGS_READ = 20
 _FOLDER_PAGE = "index.html"
 
@@ -32,16 +34,14 @@ class LinkTarget(NamedTuple):
 
 def content_links(content: Content) -> list[Link]:
     """A page's links, less those of its menus."""
-    if content.in_content is None:
-        return []
-    return [link for link, is_in_content in zip(content.links, content.in_content, strict=False) if is_in_content]
+    return list(compress(content.links, content.in_content or b""))
 
 
 def link_tags(url: str, links: list[Link], language: Language) -> set[str]:
     tags = set()
     for link in links:
-        is_short = len(link.text) <= _LONGEST_TEXT and link.text.count(" ") < _MOST_WORDS
-        if is_short and link.url != url and link.kind.startswith("internal"):
+        is_short = link.text.count(" ") < (_MOST_WORDS if link.fragment else _MOST_WORDS_FOR_PAGE)
+        if is_short and len(link.text) <= _LONGEST_TEXT and link.url != url and link.kind.startswith("internal"):
             stems = language.stems(link.text)
             if stems:
                 tags.add(_prefix_for(stems) + url_hash(link.url) + anchor_hash(unquote(link.fragment)))

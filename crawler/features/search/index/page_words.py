@@ -13,7 +13,8 @@ from crawler.features.search.index.words import FLAG, UNSPACED, WORD, folded, lo
 _BEYOND_ASCII = re.compile(r"([^\0-\x7f][^\0-\x7f]*)")  # With + in place of *, `re` would not skip ahead to one.
 _MAYBE_ACCENTED = re.compile("[\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u06ff\u1e00-\u1fff]")
 _JOINERS = b"._:-"
-_JOINT = re.compile(rb"[._:-][^ .:][^ ]*")  # From the first joiner of a name to the name's end.
+# From a joiner to the end of its token. `re` finds one character many times as quickly as any of several.
+_JOINTS = [re.compile(re.escape(bytes([joiner])) + rb"[^ .:][^ ]*") for joiner in _JOINERS]
 _SIGNS = re.compile(rb"[+#][+#]*")
 _SYMBOL_WORD = re.compile(rb"(?<![a-z0-9\x80-\xff])[a-z](?:\+\+|#)(?![a-z])")
 _LONGEST_CACHED = 60  # Characters. No longer run of them is taken for a name or for a word with accents.
@@ -83,12 +84,11 @@ def _signs_of_word(signs: re.Match[bytes]) -> bytes:
 
 
 def _joined_tokens(data: bytes) -> set[bytes]:
-    if not any(joiner in data for joiner in _JOINERS):
-        return set()
     tokens = set()
-    for joint in _JOINT.finditer(data):
-        start = data.rfind(b" ", 0, joint.start()) + 1
-        tokens.add(data[start : joint.end()])
+    for pattern in _JOINTS:
+        for joint in pattern.finditer(data):
+            start = data.rfind(b" ", 0, joint.start()) + 1
+            tokens.add(data[start : joint.end()])
     return {token for token in tokens if len(token) <= _LONGEST_CACHED}
 
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from crawler.core.blocks import Span
+
 PAGE_BREAK = "\f"  # Each page of a PDF ends in one.
 
 _LINE = re.compile(r"[^\n\f]+")
@@ -14,8 +16,8 @@ _NUMBERED = re.compile(r"(?:(?:Chapter|Appendix) \w{1,3}[.:]?|\d{1,2}(?:\.\d{1,2
 _LEADING_NUMBER = re.compile(r"^(?:(?:Chapter|Appendix) )?[\d.]+:? +")
 
 
-def pdf_headings(text: str) -> Iterator[tuple[int, str]]:
-    """The start and words of each line that is numbered as a heading, or that an earlier table of contents lists."""
+def pdf_headings(text: str) -> Iterator[Span]:
+    """Each line that is numbered as a heading, or that an earlier table of contents lists."""
     listed = set()
     seen = set()  # A running head repeats its chapter's heading.
     for match in _LINE.finditer(text):
@@ -27,7 +29,7 @@ def pdf_headings(text: str) -> Iterator[tuple[int, str]]:
             is_numbered = _NUMBERED.match(line) and line.split()[-1][-1] not in ".,;"
             if is_numbered or _LEADING_NUMBER.sub("", line) in listed:
                 seen.add(line)
-                yield match.start(), line
+                yield Span(match.start(), match.end(), "heading")
 
 
 def contents_title(line: str) -> str | None:
