@@ -115,7 +115,7 @@ def create_server(config: Config) -> MCPServer:
 
     @server.tool(annotations=_READS_STORED_CRAWLS)
     def search(
-        query: Annotated[str, Field(description='Words, "a phrase", -without or a prefix*.')],
+        query: Annotated[str, Field(description='Words, "a phrase", -without, pre*, site:HOST or path:PREFIX.')],
         name: Annotated[str | None, Field(description="One crawl. The default is all.")] = None,
         limit: int = 10,
         offset: int = 0,

@@ -12,7 +12,7 @@ from crawler.rules.urls import digest
 pages = APIRouter(include_in_schema=False)
 
 _STATIC = Path(__file__).with_name("static")
-_SCRIPTS = ("typeahead.js", "box-results.js", "box-dialog.js", "box-start.js")
+_SCRIPTS = ("typeahead.js", "box-results.js", "box-screen.js", "box-dialog.js", "box-start.js")
 _HEADERS = {
     "Cache-Control": "public, max-age=600",
     "Access-Control-Allow-Origin": "*",  # For a tag with `crossorigin` or `integrity`.

@@ -136,8 +136,13 @@ def test_filters_narrow_the_api_and_the_page_alike(visitor, filters, total):
     assert (f">{total} result" if total else "No page matches") in response.text
 
 
+def test_fewer_filters_are_advised_only_if_there_are_any(visitor):
+    assert "No page matches. Try other words.<" in visitor.get("/search?q=zzzzzz").text
+    assert "Try other words, or fewer filters.<" in visitor.get("/search?q=zzzzzz&path=/guide/").text
+
+
 def test_a_typo_is_corrected_and_the_words_as_typed_are_on_offer(visitor):
-    corrected = visitor.get("/search/manual?q=waterimg")
+    corrected = visitor.get("/search/manual?q=waterimg+")
     assert "Showing results for watering. Search instead for waterimg." in words_on(corrected)
     assert "23 results" in corrected.text
 

@@ -1,5 +1,6 @@
 """Results as one types, in Chromium: the box on an owner's site, and the server's own search page."""
 
+import re
 from contextlib import closing
 from itertools import count
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import Chromium
-from tests.support.deployment import Deployment
+from tests.support.deployment import Deployment, wait_until
 from tests.support.site import Reply, Site, page, words
 from tests.web.support import MARKUP, launch
 
@@ -19,6 +20,9 @@ HOSTILE_CSS = """<style>
   html > :not(body), dialog, input, a, mark { display: none !important; opacity: 0 !important }
   * { color: red !important; letter-spacing: 9px !important; text-transform: uppercase !important }
 </style>"""
+TOOLS = f"""<!doctype html><meta charset=utf-8><title>Tools</title><h1>Tools</h1><p>{words(20)}
+  <h2 id=prune>🌳 prune(&lt;branch&gt;)</h2><p>Shortens it. Never prune in frost.
+  <h2 id=care>Care</h2><p>Oil the secateurs."""
 READABLE = {"Access-Control-Allow-Origin": "*"}
 expect.set_options(timeout=30_000)
 
@@ -49,6 +53,7 @@ def owner(tmp_path_factory):
     routes = {f"/{n}": page(text=f"Watering tomatoes. {words(n)}", head=f"<title>Bed {n}</title>") for n in range(12)}
     routes["/jam"] = page(text="🍐🍐 Quince jam from the café", head="<title>Preserves</title>")
     routes["/he"] = page(text="ריבת חבושים", head="<title>ריבה</title>")
+    routes["/tools"] = Reply(TOOLS)
     routes["/"] = page(*routes, text="Welcome")
     with closing(Site(routes)) as site, closing(Deployment(tmp_path_factory.mktemp("box"))) as deployment:
         deployment.crawl(site.url, "--name", "docs", "--public", "--processes", 1)
@@ -158,19 +163,35 @@ def test_the_keyboard_alone_opens_searches_chooses_and_closes(owner, tab):
 
 
 def test_the_box_says_what_it_did_to_the_query(owner, tab):
-    open_box(tab, owner.host(tag=owner.tag("")), "qiunce jam -tomatoes")
+    open_box(tab, owner.host(tag=owner.tag("")), "qiunce jam -tomatoes ")
     notes = tab.locator(".notes")
     expect(notes).to_contain_text("Showing results for quince jam -tomatoes.")
     expect(notes).to_contain_text("Leaving out pages with tomatoes.")
-    tab.get_by_role("button", name="qiunce jam").click()
+    tab.get_by_role("button", name="Search instead for qiunce jam").click()
     expect(tab.get_by_role("status")).to_have_text("1 result with only some of the words")
-    tab.get_by_role("button", name="quince jam").click()
+    tab.get_by_role("button", name="Did you mean quince jam -tomatoes?").click()
     expect(tab.get_by_role("status")).to_have_text("1 result")
     expect(field_of(tab)).to_have_value("quince jam -tomatoes")
 
-    field_of(tab).fill("watering tomatoes bed 7")
+    field_of(tab).fill("watering tomatoes bed 10")
     expect(tab.get_by_role("status")).to_have_text("1 result with all the words, and 11 with some")
     expect(tab.get_by_text("With only some of the words")).to_be_visible()
+
+
+@pytest.mark.parametrize("where", ["box", "page"])
+def test_a_section_leads_if_it_has_the_words_and_is_not_said_twice(owner, tab, where):
+    open_box(tab, owner.host() if where == "box" else f"{owner.server}/search/docs", "prune")
+    lines = tab.locator(".text > *" if where == "box" else ".hit > :not(.address)")
+    expect(lines).to_have_text(["🌳 prune(<branch>)", "Tools", re.compile("^Shortens it")])
+    expect(lines.locator("mark")).to_have_text(["prune", "prune"])
+
+    field_of(tab).fill("secateurs")
+    expect(lines).to_have_text(["Tools", "Care", "Oil the secateurs."])
+    tab.keyboard.press("ArrowDown")
+    with tab.context.expect_page() as opened:
+        tab.keyboard.press("Control+Enter")
+    with closing(opened.value) as new_tab:
+        expect(new_tab).to_have_url(f"{owner.site.origin}/tools#care")
 
 
 @pytest.mark.parametrize("where", ["box", "page"])
@@ -240,6 +261,39 @@ def test_styles_neither_leak_nor_break_on_a_phone_or_in_the_dark(owner, tab):
     expect(tab.get_by_role("group")).to_have_css("direction", "ltr")
 
 
+def test_it_fills_a_phone_s_screen_on_a_page_that_does_not_fit_there(owner, browser):
+    def on_screen(selector):
+        """An element's left, top, right and bottom, in the screen's own pixels."""
+        return phone.locator(selector).evaluate("""(element) => {
+            const { left, top, right, bottom } = element.getBoundingClientRect();
+            const { offsetLeft: x, offsetTop: y, scale } = visualViewport;
+            return [left - x, top - y, right - x, bottom - y].map((length) => Math.round(length * scale));
+        }""")
+
+    def expect_corner(selector, corner):
+        wait_until(lambda: on_screen(selector)[2:] == corner, f"{selector} to end at {corner}", seconds=30)
+
+    too_wide = "<meta name=viewport content='initial-scale=1'><p style='margin: -8px; width: 900px; height: 4000px'>"
+    with closing(browser.new_page(viewport={"width": 320, "height": 600}, is_mobile=True)) as phone:
+        phone.goto(owner.host(too_wide))
+        expect_corner(".opener", [300, 580])
+        phone.locator("p").evaluate("(tall) => tall.scrollIntoView(false)")
+        expect_corner(".opener", [300, 580])
+
+        for html in (too_wide, "<p>This page has no viewport tag."):
+            open_box(phone, owner.host(html), "")
+            assert on_screen(".panel") == [0, 0, 320, 600]
+            assert on_screen(".bar") == [0, 0, 320, 58]
+
+        phone.set_viewport_size({"width": 600, "height": 320})
+        expect_corner(".panel", [600, 320])
+        doubled = {"pageScaleFactor": 2 * phone.evaluate("visualViewport.scale")}
+        phone.context.new_cdp_session(phone).send("Emulation.setPageScaleFactor", doubled)
+        phone.wait_for_timeout(100)  # For the box to undo the pinch, as it should not.
+        left, _, right, _ = on_screen(".panel")
+        assert right - left == pytest.approx(1200, abs=2)
+
+
 def test_the_owner_s_own_input_or_button_opens_it(owner, tab):
     form = "<form id=find><input type=search aria-label=Find></form>"
     tab.goto(owner.host(form, owner.tag('data-name="docs" data-trigger="#find"')))
@@ -266,7 +320,7 @@ def test_an_input_method_keeps_its_keys(owner, tab):
     url = owner.host()
     open_box(tab, url, "toma")
     tab.context.new_cdp_session(tab).send(
-        "Input.imeSetComposition", {"text": "toes 7", "selectionStart": 6, "selectionEnd": 6}
+        "Input.imeSetComposition", {"text": "toes 10", "selectionStart": 7, "selectionEnd": 7}
     )
     expect(tab.get_by_role("status")).to_have_text("1 result with all the words, and 11 with some")
     for key in ("ArrowDown", "Enter", "Escape"):
@@ -286,7 +340,7 @@ def test_a_site_s_text_stays_text_and_a_link_within_the_page_closes_the_box(owne
     tab.route("**/api/search?*", lambda route: route.fulfill(json=answer, headers=READABLE))
 
     open_box(tab, url, "quince")
-    expect(tab.locator(".text > *")).to_have_text([f"In {MARKUP}", MARKUP, MARKUP])
+    expect(tab.locator(".text > *")).to_have_text([MARKUP, f"In {MARKUP}", MARKUP])
     expect(tab.locator("dialog :is(img, script)")).to_have_count(0)
     tab.keyboard.press("Enter")
     expect(tab.get_by_role("dialog")).to_be_hidden()

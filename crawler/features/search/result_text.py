@@ -3,6 +3,7 @@
 import sys
 from typing import TYPE_CHECKING
 
+from crawler.features.search.result_parts import Piece, parts_of
 from crawler.ui.terminal.output import safe, say, show
 
 if TYPE_CHECKING:
@@ -25,30 +26,28 @@ def show_results(results: "Results", *, has_double_dash: bool) -> None:
 
 
 def _show_result(number: int, result: "Result") -> None:
-    heading = result["title"] or result["url"]
-    if result["section"] and result["section"] != heading:
-        heading += f" > {result['section']}"
-    show(f"{number}. {heading}", f"   {result['section_url']}")
-    print(f"   {_snippet(result)}", flush=True)  # `show` would not pass the codes for bold.
+    parts = parts_of(result)
+    heading = safe(result["title"] or result["url"])
+    if parts.section:
+        heading += f" > {_printable(parts.section)}"
+    print(f"{number}. {heading}")  # `show` would not pass the codes for bold.
+    show(f"   {result['section_url']}")
+    print(f"   {_printable(parts.snippet)}")
     for other in result["other_sections"]:
         show(f"   > {other['section']}  {other['section_url']}")
     show("")
 
 
-def _snippet(result: "Result") -> str:
-    """The snippet, made safe to print. On a terminal, its highlights are bold."""
-    text = result["snippet"]
-    if not sys.stdout.isatty():
-        return safe(text)
-
-    pieces = []
-    position = 0
-    for start, end in result["highlights"]:
-        pieces.append(safe(text[position:start]))
-        pieces.append(_BOLD + safe(text[start:end]) + _RESET)
-        position = end
-    pieces.append(safe(text[position:]))
-    return "".join(pieces)
+def _printable(pieces: list[Piece]) -> str:
+    """The text, made safe to print. On a terminal, its highlights are bold."""
+    is_terminal = sys.stdout.isatty()
+    text = ""
+    for piece in pieces:
+        if piece.is_found and is_terminal:
+            text += _BOLD + safe(piece.text) + _RESET
+        else:
+            text += safe(piece.text)
+    return text
 
 
 def _notes(results: "Results", where: str) -> list[str]:

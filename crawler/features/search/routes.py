@@ -15,6 +15,7 @@ from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Results
 from crawler.core.times import iso_time
 from crawler.features.search import cors
 from crawler.features.search.index.searcher import FilterOptions
+from crawler.features.search.result_parts import parts_of
 from crawler.features.search.service import Question, search_service_of
 from crawler.ui.server.pages import render
 
@@ -180,6 +181,7 @@ async def search_page(
         q=q,
         filters=filters,
         found=results,
+        parts_of=parts_of,
         exact=exact,
         typing=typing,
         page=page_number,

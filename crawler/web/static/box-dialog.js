@@ -1,4 +1,4 @@
-// The search box, part 2: the dialog.
+// The search box: its dialog.
 
 const RESULTS_AT_ONCE = 10;
 
@@ -27,6 +27,7 @@ class SearchDialog {
   #scroller = element("div", { class: "scroller", tabindex: "-1" }, this.#list);
   #count = element("span", { role: "status" });
   element = element("dialog", { "aria-label": "Search" });
+  #cover = new ScreenCover(this.element);
 
   // `api` is the URL of /api/search, with the crawl's name.
   constructor(api) {
@@ -44,6 +45,7 @@ class SearchDialog {
     // A page that has declared no colour scheme leaves the choice to the visitor's system.
     const scheme = getComputedStyle(document.body).colorScheme;
     this.element.style.colorScheme = scheme === "normal" ? "light dark" : scheme;
+    this.#cover.fit();
     this.element.showModal();
     if (query) {
       this.#searchFor(query);
@@ -106,16 +108,7 @@ class SearchDialog {
       this.element.close();
     } else if (event.key === "Enter" && event.target === this.#input) {
       event.preventDefault();
-      this.#onceAnswered(() => this.#openActive({ inNewTab: event.ctrlKey || event.metaKey }));
-    }
-  }
-
-  #openActive({ inNewTab }) {
-    const option = this.#combobox.active;
-    if (inNewTab && option?.href) {
-      window.open(option.href, "_blank", "noopener");
-    } else {
-      option?.click();
+      this.#onceAnswered(() => openChoice(this.#combobox.active, event));
     }
   }
 
@@ -132,7 +125,7 @@ class SearchDialog {
   #onClick(event) {
     const opensElsewhere = event.ctrlKey || event.metaKey || event.shiftKey;
     if (event.target.closest(".more")) {
-      this.#searchOn();
+      this.#showMore();
     } else if (event.target.closest("a") && !opensElsewhere) {
       this.element.close(); // The link may lead to a place in this very page, which then stays.
     }
@@ -153,7 +146,7 @@ class SearchDialog {
     }
   }
 
-  #searchOn() {
+  #showMore() {
     const { asked, results } = this.#answer;
     if (asked.q === this.query) this.#send(asked, results);
   }

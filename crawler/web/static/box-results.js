@@ -1,4 +1,4 @@
-// The search box, part 1: elements for the API's answers. Nothing is parsed as HTML, so a site's text stays text.
+// The search box: elements for the API's answers. Nothing is parsed as HTML, so a site's text stays text.
 
 const ICONS = {
   search: "M16.5 16.5 21 21M19 11a8 8 0 1 1-16 0 8 8 0 0 1 16 0Z",
@@ -43,13 +43,15 @@ function countText({ total, total_with_all_words: full }) {
 // What was done to the query, and the other searches that are on offer.
 function notes(answer, { searchAsTyped, searchFor }) {
   const bold = (text) => element("b", { dir: "auto" }, text);
-  const offer = (text, action) => button({ class: "link", dir: "auto" }, action, text);
-  const meant = answer.did_you_mean;
+  // A button is a block, so any stop that followed it could be left alone on the next line.
+  const offer = (action, ...words) => button({ class: "link" }, action, ...words);
+  const meant = answer.did_you_mean?.trim();
   const lines = [];
   if (answer.is_corrected) {
-    lines.push(["Showing results for ", bold(meant), ". Search instead for ", offer(answer.query, searchAsTyped), "."]);
+    const asTyped = offer(searchAsTyped, "Search instead for ", bold(answer.query));
+    lines.push(["Showing results for ", bold(meant), ". ", asTyped]);
   } else if (meant) {
-    lines.push(["Did you mean ", offer(meant, () => searchFor(meant)), "?"]);
+    lines.push([offer(() => searchFor(meant), "Did you mean ", bold(meant), "?")]);
   }
   if (answer.excluded.length) {
     const excluded = answer.excluded.flatMap((words) => [" or ", bold(words)]).slice(1);
@@ -75,22 +77,21 @@ function resultGroups(results) {
 function resultGroup(result) {
   const address = readableAddress(result.url);
   const title = result.title || address;
-  const hasSection = Boolean(result.section) && result.section !== title;
-  const snippet = markedSnippet(result);
-  const foundWords = [...snippet.querySelectorAll("mark")].map((mark) => mark.textContent);
-  const heading = (text) =>
-    element("span", { class: "heading" }, element("bdi", {}, ...markedWords(text, foundWords)));
+  const { section, snippet } = partsOf(result);
+  const foundWords = [...section, ...snippet].filter(isMark).map((mark) => mark.textContent);
 
-  const source = element("span", { class: "source" }, element("bdi", {}, hasSection ? title : address));
+  // A heading such as "Bugfixes", which has none of the words, says less of the result than the page's title does.
+  const leadsWithSection = section.some(isMark);
+  const heading = line("heading", leadsWithSection ? section : markedWords(title, foundWords));
+  const place = section.length ? section : [address];
+  const source = line("source", leadsWithSection ? [title] : place);
   if (result.type === "pdf") source.prepend(element("span", { class: "badge" }, "PDF"), " ");
-  const best = option(result.section_url, hasSection ? "section" : "page", [
-    heading(hasSection ? result.section : title),
-    source,
-    snippet,
-  ]);
+
+  const lines = [heading, source, element("span", { class: "snippet" }, ...snippet)];
+  const best = option(result.section_url, leadsWithSection ? "section" : "page", lines);
   const others = result.other_sections
     .filter((other) => isWebUrl(other.section_url))
-    .map((other) => option(other.section_url, "section", [heading(other.section)]));
+    .map((other) => option(other.section_url, "section", [line("heading", markedWords(other.section, foundWords))]));
 
   // dir="auto" on the group would look at the heading alone, which in any language may be a name from code.
   const group = element("div", { class: "group", role: "group", "aria-label": title }, best, ...others);
@@ -103,21 +104,39 @@ function option(url, iconName, lines) {
   return element("a", { role: "option", href: url, tabindex: "-1" }, icon(iconName), text, icon("enter"));
 }
 
-// Highlights count code points, where a string's own indexes count UTF-16 units.
-function markedSnippet({ snippet, highlights }) {
-  const characters = [...snippet];
-  const slice = (start, end) => characters.slice(start, end).join("");
-  const marked = element("span", { class: "snippet" });
-  let done = 0;
-  for (const [start, end] of highlights) {
-    marked.append(slice(done, start), element("mark", {}, slice(start, end)));
-    done = end;
-  }
-  marked.append(slice(done));
-  return marked;
+function line(className, pieces) {
+  return element("span", { class: className }, element("bdi", {}, ...pieces));
 }
 
-// A heading has no highlights of its own, so it gets those words that were found in the snippet.
+// A result's section and snippet, as lists of strings and marks. A snippet that begins with its section's heading
+// gives that up, with the highlights in it. The search pages do the same in result_parts.py.
+function partsOf(result) {
+  const { section, title, snippet } = result;
+  if (!section || section === title) return { section: [], snippet: markedSnippet(result, 0) };
+  if (!snippet.startsWith(`${section} `)) return { section: [section], snippet: markedSnippet(result, 0) };
+  const length = [...section].length;
+  return { section: markedSnippet(result, 0, length), snippet: markedSnippet(result, length + 1) };
+}
+
+// A stretch of the snippet. Highlights count code points, where a string's own indexes count UTF-16 units.
+function markedSnippet({ snippet, highlights }, start, end = Infinity) {
+  const characters = [...snippet].slice(0, end);
+  const slice = (from, to) => characters.slice(Math.max(from, start), to).join("");
+  const pieces = [];
+  let position = start;
+  for (const [foundStart, foundEnd] of highlights) {
+    if (foundEnd <= start || foundStart >= end) continue;
+    pieces.push(slice(position, foundStart), element("mark", {}, slice(foundStart, foundEnd)));
+    position = foundEnd;
+  }
+  return [...pieces, slice(position)];
+}
+
+function isMark(piece) {
+  return piece instanceof Element;
+}
+
+// Titles and other sections have no highlights of their own, so they get the words that were found in the snippet.
 function markedWords(text, words) {
   if (!words.length) return [text];
   const longestFirst = words.toSorted((one, other) => other.length - one.length);

@@ -1,4 +1,4 @@
-// The search box, part 3: its place in the owner's page, and the ways to open it.
+// The search box: its place in the owner's page, and the ways to open it.
 
 const HOST_TAG = "crawler-search";
 const USUAL_TRIGGER = "[data-crawler-search]";
@@ -101,6 +101,11 @@ function addOwnButton(root, dialog, trigger) {
     element("kbd", { "aria-hidden": "true" }, shortcut),
   );
   root.append(opener);
+
+  // A phone pans over a page that is too wide before it scrolls, and a fixed button would slide away meanwhile.
+  visualViewport.addEventListener("scroll", () => {
+    opener.style.translate = `0 ${visualViewport.offsetTop}px`;
+  });
 
   // A page that is drawn by scripts may get its trigger later.
   const observer = new MutationObserver(() => {

@@ -95,7 +95,7 @@ input.addEventListener("keydown", (event) => {
   if (!combobox.active || isComposing(event)) return;
   if (event.key === "Enter") {
     event.preventDefault();
-    combobox.active.querySelector("a").click();
+    openChoice(combobox.active.querySelector("a"), event);
   } else if (event.key === "Escape") {
     event.preventDefault();
     combobox.activate(null);

@@ -90,6 +90,15 @@ class Combobox {
   }
 }
 
+// What Enter does to the chosen result. With Ctrl or Cmd, a link opens in a new tab.
+function openChoice(choice, event) {
+  if ((event.ctrlKey || event.metaKey) && choice?.href) {
+    window.open(choice.href, "_blank", "noopener");
+  } else {
+    choice?.click();
+  }
+}
+
 // Whether a key belongs to an input method. Safari sends the Enter that ends a composition after its end, as 229.
 function isComposing(event) {
   return event.isComposing || event.keyCode === 229;

@@ -39,6 +39,17 @@ def test_sections_stand_under_their_page_and_partial_matches_are_told_apart(caps
     assert printed.err == "2 results, 1 with all the words.\n"
 
 
+def test_a_snippet_does_not_repeat_its_heading_and_both_keep_their_highlights(capsys, monkeypatch):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    found = result("Guide", "Git stash", snippet="Git stash Drop a stash.", highlights=[(4, 14), (17, 22)])
+
+    show_results(answer(found), has_double_dash=False)
+
+    heading, _, snippet, _ = capsys.readouterr().out.splitlines()
+    assert heading == "1. Guide > Git \x1b[1mstash\x1b[0m"
+    assert snippet == "   \x1b[1mDrop\x1b[0m a \x1b[1mstash\x1b[0m."
+
+
 def test_it_says_what_was_left_out_or_corrected_and_where_an_option_goes(capsys):
     corrected = {"did_you_mean": "git stash -svn", "is_corrected": True, "excluded": ["svn"]}
 
