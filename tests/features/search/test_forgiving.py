@@ -23,6 +23,8 @@ def site(tmp_path_factory):
         "pickle": "Pickling, and more pickling.",
         "es": Page("Más información y configuración.", language="es"),
         "de": Page("Die Hauptstraße ist lang.", language="de"),
+        "tr": Page("İstanbul", language="tr"),
+        "shop": f"Car mats, an iPhone14 and the AB12C by HP, from Martin. Use rm -rf on {'z' * 2000}.",
     }
     pages |= {f"ssh{n}": f"With git, git and git, tunnel {n} through ssh. Sample." for n in range(4)}
     return indexed(tmp_path_factory.mktemp("forgiving"), pages)
@@ -47,16 +49,38 @@ def site(tmp_path_factory):
         ("configu", "configuración"),
         ("hauptstrsse", "hauptstraße"),
         ('"write ahaed" -qestion', '"write ahead" -qestion'),
-        ("qestion path:/qestion", "question path:/qestion"),
+        ("qestion -path:/qestion", "question -path:/qestion"),
+        ("stsh path:/stash", "stash path:/stash"),
+        ("stsh -path:/ssh", "stash -path:/ssh"),
+        ("qestion path:/dump", None),
+        ("qestion -replica", None),
+        ('"replica qestion"', None),
+        ("istnabul", "istanbul"),
         ("what is the qestion", "what is the question"),
         ("what replica python", None),
         ("replicas", None),
         ("zzzzzz", None),
         ("3.12", None),
+        ("cat", None),
+        ("cat replica", None),
+        ("cat mats", "car mats"),
+        ("cra", "car"),
+        ("Martha", None),
+        ("iphone15", None),
+        ("ipohne14", "iphone14"),
+        ("AB12D", None),
     ],
 )
 def test_did_you_mean(site, query, expected):
     assert site.search(query)["did_you_mean"] == expected
+
+
+def test_a_correction_heeds_the_filters_that_are_options(site):
+    assert [site.search("stsh", path=path)["did_you_mean"] for path in ("/ssh", "/stash", "/log")] == [
+        "ssh",
+        "stash",
+        None,
+    ]
 
 
 def test_a_correction_is_searched_at_once_unless_the_search_is_exact(site):
@@ -94,7 +118,10 @@ def test_a_removed_page_neither_gives_nor_prevents_a_suggestion(tmp_path):
         ("git sta", "stash"),
         ("select_r", "api"),
         ("write-ah", "log"),
+        ("write-a", "log"),
+        ('"write ah', "log"),
         ("mailbox p", "am"),
+        ("mailbox ж", "am"),
         ("informac", "es"),
     ],
 )
@@ -130,6 +157,21 @@ def test_other_words_after_a_minus_are_left_out_and_named(site):
     found = site.search('git -sample -"signed" -path:/am')
     assert found["excluded"] == ["sample", '"signed"', "path:/am"]
     assert {hit["title"] for hit in found["results"]} == {"git-stash(1)", "git-commit-tree(1)"}
+
+
+@pytest.mark.parametrize(
+    ("query", "excluded", "total"),
+    [
+        ("mats -hp", ["hp"], 0),
+        ("mats -rf", [], 1),
+        ('mats -!!! -""', [], 1),
+        ("mats -log -log -path:/a -path:/a", ["log", "path:/a"], 1),
+        ("mats -mar !", ["mar"], 1),
+    ],
+)
+def test_just_what_is_named_as_left_out_is_left_out(site, query, excluded, total):
+    found = site.search(query, typing=True)
+    assert (found["excluded"], found["total"]) == (excluded, total)
 
 
 def test_a_stop_word_counts_in_a_title(site):

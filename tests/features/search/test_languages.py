@@ -11,6 +11,9 @@ PAGES = {
     "es-plain": Page("Sin tildes: informacion en espanol.", language="es"),
     "de": Page("Die Häuser an der Straße sind alt.", language="de"),
     "fr": Page(normalize("NFD", "L'élève a vu les chevaux de sa sœur."), language="fr"),
+    "fr-forms": Page("Une publication.", language="fr"),
+    "de-forms": Page("Herr Mueller.", language="de"),
+    "nl": Page("De bomen zijn geprobeerd en de lamp is aangezet.", language="nl"),
     "el": Page("Η οδός των ανθρώπων.", language="el"),
     "ru": Page("Зелёная ёлка и новые книги, еще одна.", language="ru"),
     "tr": Page("İstanbul ve Diyarbakır için kitaplar, KAPILAR.", language="tr"),
@@ -84,6 +87,11 @@ RESHAPED = [
     ("élèves", "fr", normalize("NFD", "élève")),
     ("eleve", "fr", normalize("NFD", "élève")),
     ("cheval", "fr", "chevaux"),
+    ("publique", "fr-forms", "publication"),
+    ("Müller", "de-forms", "Mueller"),
+    ("boom", "nl", "bomen"),
+    ("probeer", "nl", "geprobeerd"),
+    ("aanzetten", "nl", "aangezet"),
     ("データ", "ja", "ﾃﾞｰﾀ"),
     ("น้ำ", "th", "น้ำ"),
 ]
@@ -103,6 +111,17 @@ def test_each_page_is_matched_as_its_own_language_reads_the_query(site, query, e
 def test_the_found_words_are_marked_in_every_script(site, query, pages, expected):
     (hit,) = (hit for hit in site.search(query)["results"] if hit["url"].endswith("/" + pages.split()[0]))
     assert [hit["snippet"][start:end] for start, end in hit["highlights"]] == expected.split()
+
+
+def test_a_phrase_is_found_in_each_of_many_forms(tmp_path):
+    endings = ["ar", "ado", "ada", "ados", "adas", "ando", "amos", "aron", "aban", "aba", "abas", "an", "as", "aste"]
+    pages = {ending: Page(f"cant{ending} hoy", language="es") for ending in endings}
+    assert indexed(tmp_path, pages).found('"cantar hoy"') == set(endings)
+
+
+def test_a_phrase_may_have_a_word_that_is_too_long_for_a_pattern(tmp_path):
+    phrase = f"{'я' * 900} run run"
+    assert indexed(tmp_path, {"long": f"{phrase}, runs and running"}).found(f'"{phrase}"') == {"long"}
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,8 @@ GUIDE = f"""
     <h2 id="é t%">Grafting</h2><p>Bind the scion.</p>{PROSE}
     <h2 id=harvest>When fruit is ripe</h2><p>Picking comes last.</p>{PROSE}
     <h2 id=store>Storage</h2><p>After picking, keep it cool.</p>{PROSE}
-    <h2 id=graft-api>graft()</h2><dl><dt id=orchard.Tree.graft>graft(scion)<dd>Joins two.</dl>
+    <h2 id=graft-api>graft()</h2><dl><dt id=orchard.Tree.graft>graft(scion)<dd>Joins two.</dl>{PROSE}
+    <dl><dt id=orchard.Tree.fell_now>fell_now()<a href=code>[source]</a><dd>Cuts it down.</dl>
 """
 PLAIN = f"<p>Intro.</p>{PROSE}<h2>Soil, pH &amp; clay-loam</h2><p>Test it yearly.</p>{PROSE}<p>Add lime.</p>"
 MANUAL = "\f".join(
@@ -36,6 +37,7 @@ def site(tmp_path_factory):
         "guide": html_page("Orchard guide | Farm", GUIDE),
         "plain": html_page("Ground", PLAIN),
         "calendar": html_page("Calendar", f"{PROSE}<p>Time for <a href=guide#store>picking</a>.</p>"),
+        "odd": html_page("Odd", f'<dl><dt id="a\nb.f">f()<dd>One.</dl>{PROSE}<h2 id=last>Quinces</h2>'),
         "manual.pdf": Page(MANUAL, "Handbook", type="pdf"),
     }
     return indexed(tmp_path_factory.mktemp("sections"), pages)
@@ -74,6 +76,32 @@ def test_the_snippet_is_of_that_section_and_the_other_good_ones_follow(site):
 def test_a_heading_and_the_term_below_it_are_one_section(site):
     hit = hit_on(site, "guide", "graft")
     assert [hit["section"], *(other["section"] for other in hit["other_sections"])] == ["graft()", "Grafting"]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"), [("picking", ["When fruit is ripe", "Storage"]), ("picking last", ["When fruit is ripe"])]
+)
+def test_nearby_sections_follow_if_their_text_has_the_words(tmp_path, query, expected):
+    site = indexed(tmp_path, {"guide": html_page("Guide", GUIDE.replace(LONG, ""))})
+    hit = hit_on(site, "guide", query)
+    assert [hit["section"], *(other["section"] for other in hit["other_sections"])] == expected
+
+
+def test_a_method_is_marked_though_its_definition_leaves_out_its_class(site):
+    hit = hit_on(site, "guide", "Tree.fell_now")
+    assert hit["section"] == "fell_now()"
+    assert hit["snippet_html"].startswith("<mark>fell_now</mark>()")
+
+
+def test_a_line_break_in_an_anchor_does_not_shift_the_later_sections(site):
+    assert hit_on(site, "odd", "quinces")["section_url"] == f"{HOME}odd#last"
+
+
+def test_a_page_that_would_make_a_pattern_backtrack_is_indexed(tmp_path):
+    """With backtracking, either the terms or the row would take far longer than a test may."""
+    terms = "".join(f"<dt id=t{number}>{('*' * 24 + ' ') * 6}<dd>Stars." for number in range(1000))
+    row = f"<table><tr><td>{'a_' * 200_000}!<td>Quinces<tr><td>b<td>c</table>"
+    assert indexed(tmp_path, {"odd": html_page("Odd", f"<dl>{terms}</dl>{row}")}).found("quinces") == {"odd"}
 
 
 @pytest.mark.parametrize("query", ["soil", "lime"])

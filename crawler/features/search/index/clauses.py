@@ -8,7 +8,7 @@ from crawler.features.search.index.languages import Language
 from crawler.features.search.index.synonyms import synonyms_in
 from crawler.features.search.index.syntax import ParsedQuery, QueryPart
 from crawler.features.search.index.vocabulary import Vocabulary, Word
-from crawler.features.search.index.words import folded, lowered, words_of
+from crawler.features.search.index.words import UNSPACED, folded, lowered, words_of
 
 # Beside 1 for what was typed.
 _COMPLETION_WEIGHT = 0.6
@@ -94,6 +94,8 @@ class _Reader:
         """A name is completed as a whole. Of other words, as in write-ah, only the last is."""
         earlier = [word for other in self._included if other != part for word in other.words]
         own_start = [] if name else part.words[:-1]
+        if own_start and _is_letter(part.words[-1]):  # Too many words begin so.
+            return [" ".join(own_start)]
         earlier += own_start
         previous = self._vocabulary.word(earlier[-1], self._language) if earlier else None
         found = completions(name or folded(part.words[-1]), previous, self._vocabulary)
@@ -133,7 +135,7 @@ class _Reader:
         if part.role != "optional" or len(part.words) > 1 or part.prefix or part.name:
             return False
         (word,) = part.words
-        is_first_letter = part == self._query.unfinished and len(word) == 1 and word.isascii()
+        is_first_letter = part == self._query.unfinished and _is_letter(word)
         has_synonym = part != self._query.unfinished and len(self._variants[part]) > 1
         return is_first_letter or (self._language.is_stop_word(word) and not has_synonym)
 
@@ -152,3 +154,7 @@ class _Reader:
             if form.term == variant.name:
                 return form.pages
         return self._vocabulary.searcher.doc_freq("spellings", variant.name)
+
+
+def _is_letter(word: str) -> bool:
+    return len(word) == 1 and not UNSPACED.match(word)

@@ -1,13 +1,14 @@
 """The words and names that begin with what has been typed."""
 
 from crawler.features.search.index.schema import exact_term
-from crawler.features.search.index.vocabulary import Vocabulary, Word, field_of
-from crawler.features.search.index.words import UNSPACED, words_of
+from crawler.features.search.index.vocabulary import Vocabulary, Word
+from crawler.features.search.index.words import UNSPACED, WORD
 
 _MOST_WORDS = 4
 _MOST_TITLE_WORDS = 3
 _MOST_NAMES = 3
 _SHORTEST_PREFIX = 2
+_LONGEST_COMPLETION = 100  # Characters.
 _SHORTEST_FOR_NAMES = 3
 _SHORTEST_FOR_CONTEXT = 3  # Counting the pages of every word with a shorter prefix would take too long.
 
@@ -27,10 +28,10 @@ def completions(prefix: str, previous: Word | None, vocabulary: Vocabulary) -> l
         titles = exact_term("title", previous.stems[0])
         if len(prefix) >= _SHORTEST_FOR_CONTEXT:
             pages = exact_term("body", previous.forms[0].term)
-    terms = searcher.terms_with_prefix(field_of(prefix), prefix, pages, limit=_MOST_WORDS)
+    terms = searcher.terms_with_prefix(vocabulary.field_of(prefix), prefix, pages, limit=_MOST_WORDS)
     terms += searcher.terms_with_prefix("title", prefix, titles, limit=_MOST_TITLE_WORDS)
 
-    commonest = [term for term, count in terms if count and "=" not in term and words_of(term)]
+    commonest = [term for term, count in terms if count and is_offered(term)]
     return list(dict.fromkeys(commonest + defined_completions(prefix, vocabulary)))
 
 
@@ -39,4 +40,9 @@ def defined_completions(prefix: str, vocabulary: Vocabulary) -> list[str]:
         return []
     tags = vocabulary.searcher.terms_with_prefix("tags", f"name:{prefix}", limit=_MOST_NAMES)
     names = [tag.removeprefix("name:") for tag, _ in tags]
-    return [name for name in names if words_of(name)]
+    return list(filter(is_offered, names))
+
+
+def is_offered(term: str) -> bool:
+    """Whether a term is one that a person might type. One with "=" in it leads from a word to its accents."""
+    return len(term) <= _LONGEST_COMPLETION and "=" not in term and bool(WORD.search(term))

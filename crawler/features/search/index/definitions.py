@@ -9,13 +9,13 @@ from crawler.features.search.index.words import FLAG, folded, lowered
 
 _LONGEST_NAME = 150  # Characters.
 _NAME = re.compile(r"[\w.:+#-]+")
-_SIGNATURE = re.compile(r"(?:[\w*&:<>,]+ [*&]*){0,5}@?(?P<name>[\w.:]+)[(\[]")  # As in "int *open(".
+_SIGNATURE = re.compile(r"(?:[\w*&:<>,]++ ){0,5}[*&]*+@?(?P<name>[\w.:]+)[(\[]")  # As in "int *open(".
 _LEADING_NAME = re.compile(r"(?P<name>[\w.:-]+?)(?:$|: |, [\w.]+[_.]| [(=<\[])")  # As in "work_mem (integer)".
 _TRAILING_NAME = re.compile(r"(?:\S+ ){1,4}[*&]*(?P<name>[\w.:]+)")  # As in "class Model".
 # A line such as "-m <msg>, --message=<msg>", which has no anchor in most manuals.
 _FLAG_LINE = re.compile(r"\n(--?[A-Za-z][\w-]*(?:(?:[=,\[]| [<\[-])[^\n]{0,80}| \S{1,30})?)(?=\n)")
 # The key of a table's row: a name or a function's, and not just any word.
-_ROW_KEY = re.compile(r"(?m)^(?:([A-Za-z]\w*[_.]\w[\w.]*)(?=\t|$| ?\()|([A-Za-z]\w*) ?\((?= |\)))")
+_ROW_KEY = re.compile(r"(?m)^(?:((?>[A-Za-z]\w*[_.]\w[\w.]*))(?=\t|$| ?\()|([A-Za-z]\w*) ?\((?= |\)))")
 _FLAG_START = re.compile(r"(?<![^\s,])-")
 _QUALIFIER_END = re.compile(r"(?<=\w)(?:\.|::)(?=[^\W\d])")
 
@@ -71,7 +71,7 @@ def _defined_name(label: str, anchor: str) -> str | None:
         if not match or not anchor.endswith(match["name"]):
             return None
     name = match["name"]
-    return anchor if anchor.endswith(f".{name}") else name
+    return anchor if anchor.endswith(f".{name}") and "\n" not in anchor else name
 
 
 def _flags_in(label: str) -> list[str]:

@@ -1,5 +1,6 @@
 """The queries for a search's filters. They add nothing to a page's score."""
 
+from collections.abc import Sequence
 from urllib.parse import unquote
 
 from tantivy import Occur, Query
@@ -12,7 +13,16 @@ from crawler.rules.urls import host_of, is_web, origin_of, resolve
 _TYPE_ALIASES = {"htm": "html", "txt": "text"}
 
 
-def filter_query(filter: Filter) -> Query:
+def filter_queries(crawl: str, filters: Sequence[Filter], excluded: Sequence[Filter]) -> list[Query]:
+    """What the pages of one crawl must all match. Its name may be given as a site."""
+    whole_crawl = Filter("site", crawl)
+    if whole_crawl in excluded:
+        return [Query.empty_query()]
+    queries = [_filter_query(filter) for filter in filters if filter != whole_crawl]
+    return queries + [_all_except(_filter_query(filter)) for filter in excluded]
+
+
+def _filter_query(filter: Filter) -> Query:
     """The pages that pass a filter."""
     value = filter.value.strip()
     is_url = value.lower().startswith(("http://", "https://"))
@@ -24,7 +34,7 @@ def filter_query(filter: Filter) -> Query:
     return tag(f"{filter.name}:{_TYPE_ALIASES.get(value, value)}")
 
 
-def all_except(query: Query) -> Query:
+def _all_except(query: Query) -> Query:
     """The shown pages that do not match a query."""
     return Query.boolean_query([(Occur.Must, tag(SHOWN)), (Occur.MustNot, query)])
 

@@ -2,11 +2,12 @@
 
 from bisect import bisect
 from collections import Counter, defaultdict
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import quote
 
 from crawler.core.results import Section
-from crawler.features.search.index.clauses import Meaning
+from crawler.features.search.index.clauses import Clause, Meaning, Variant
 from crawler.features.search.index.languages import Language
 from crawler.features.search.index.links import LinkTarget, url_hash
 from crawler.features.search.index.matchers import ClauseMatcher
@@ -14,6 +15,7 @@ from crawler.features.search.index.sections import TOP, SectionChooser
 from crawler.features.search.index.snippets import Snippet, cut_snippet
 from crawler.features.search.index.spots import Spot, SpotFinder, passage_text, pdf_page_of
 from crawler.features.search.index.text_store import StoredText
+from crawler.features.search.index.words import words_of
 
 _MOST_OTHER_SECTIONS = 3
 # In characters.
@@ -22,6 +24,7 @@ _TOGETHER = 60
 
 _SAFE_IN_FRAGMENT = "!$&'()*+,;=:@/?"
 _LONGEST_TEXT_DIRECTIVE = 8  # Words.
+_SOURCE_LINK = "[source]"  # Sphinx ends a signature with it.
 
 
 class Description(NamedTuple):
@@ -38,6 +41,8 @@ class HitDescriber:
     """Describes the hits of one query, among the pages in one language."""
 
     def __init__(self, meaning: Meaning, language: Language, link_votes: Counter[LinkTarget], typed: str) -> None:
+        self._meaning = meaning
+        self._language = language
         self._finder = SpotFinder([ClauseMatcher(clause, language) for clause in meaning.included], language)
         self._chooser = SectionChooser(meaning, typed)
         self._link_votes: dict[str, dict[str, int]] = defaultdict(dict)  # By the page, then by the anchor.
@@ -62,6 +67,7 @@ class HitDescriber:
 
         if best is None and spot and page.outline.starts:
             best = _entry_above(page, page.passage_starts[spot.passage] + spot.at)
+            others = self._later_entries(page, spot, best)
         other_sections = [_section(page, number) for number in others]
         if best is None or best == TOP:
             return Description(page.url, None, page.url, other_sections, snippet)
@@ -83,14 +89,50 @@ class HitDescriber:
                 by_start[page.outline.starts[number]] = number
         return list(by_start.values())
 
+    def _later_entries(self, page: StoredText, spot: Spot, best: int) -> list[int]:
+        """Those with the words in their text, in a spot's own passage. Reading others would slow every search."""
+        starts = page.outline.starts
+        passage_start = page.passage_starts[spot.passage]
+        numbers = [best]
+        at: int | None = spot.at
+        while at is not None and len(numbers) <= _MOST_OTHER_SECTIONS:
+            following = bisect(starts, passage_start + at)
+            if following == len(starts) or starts[following] - passage_start >= len(spot.skeleton):
+                break
+            at = self._finder.next_in_passage(spot, starts[following] - passage_start)
+            number = TOP if at is None else _entry_above(page, passage_start + at)
+            if number > numbers[-1]:
+                numbers.append(number)
+        return numbers[1:]
+
+    @cached_property
+    def _short_name_finder(self) -> SpotFinder | None:
+        """A method's definition has `select_related`, where the query has `QuerySet.select_related`."""
+        clauses = [_unqualified(clause) for clause in self._meaning.included]
+        if clauses == self._meaning.included:
+            return None
+        return SpotFinder([ClauseMatcher(clause, self._language) for clause in clauses], self._language)
+
     def _snippet(self, page: StoredText, spot: Spot | None) -> Snippet:
         """If the text has no match, it is the description, or else the text's start."""
         if spot:
-            return cut_snippet(spot.text, spot.at, self._finder)
+            snippet = cut_snippet(spot.text, spot.at, self._finder)
+            if not snippet.highlights and self._short_name_finder:
+                return cut_snippet(spot.text, spot.at, self._short_name_finder)
+            return snippet
         text = page.description or ""
         if not text and page.passages:
             text = passage_text(page.passages, 0)
         return cut_snippet(text, 0, self._finder)
+
+
+def _unqualified(clause: Clause) -> Clause:
+    """The clause with only the last part of each name."""
+    variants = []
+    for variant in clause.variants:
+        name = variant.name.replace("::", ".").rpartition(".")[2]
+        variants.append(Variant(variant.words[-len(words_of(name)) :], name, variant.weight))
+    return clause._replace(variants=tuple(variants))
 
 
 def _entry_above(page: StoredText, position: int) -> int:
@@ -126,7 +168,7 @@ def _spot_at(page: StoredText, position: int) -> Spot:
 
 
 def _section(page: StoredText, number: int) -> Section:
-    label = page.outline.labels[number]
+    label = page.outline.labels[number].removesuffix(_SOURCE_LINK).rstrip() or _SOURCE_LINK
     anchor = page.outline.anchors[number]
     if anchor:
         return {"section": label, "section_url": f"{page.url}#{quote(anchor, safe=_SAFE_IN_FRAGMENT)}"}

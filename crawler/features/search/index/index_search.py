@@ -8,7 +8,7 @@ from tantivy import DocAddress, Query, Searcher
 
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Result
 from crawler.features.search.index.clauses import Meaning, meaning_of
-from crawler.features.search.index.filters import all_except, filter_query
+from crawler.features.search.index.filters import filter_queries
 from crawler.features.search.index.hits import HitDescriber
 from crawler.features.search.index.languages import language
 from crawler.features.search.index.links import LinkTarget
@@ -56,17 +56,14 @@ class IndexSearch:
 
     def run(self, filters: Sequence[Filter], depth: int) -> Matches:
         """Count the matching pages, and find the best `depth` of them."""
-        whole_crawl = Filter("site", self.name)  # A crawl's name may be given as a site.
         is_empty = not self._index.languages
-        if is_empty or whole_crawl in self._query.excluded_filters:
+        if is_empty:
             return Matches()
 
         vocabulary = Vocabulary(self._index)
         self._meanings = {code: meaning_of(self._query, vocabulary, language(code)) for code in self._index.languages}
-        filter_queries = [filter_query(filter) for filter in filters if filter != whole_crawl]
-        filter_queries += [all_except(filter_query(filter)) for filter in self._query.excluded_filters]
         ranking = Ranking(self._query, vocabulary)
-        plan = plan_query(self._meanings, ranking, filter_queries)
+        plan = plan_query(self._meanings, ranking, filter_queries(self.name, filters, self._query.excluded_filters))
         self._link_votes = ranking.link_votes
 
         searcher = vocabulary.searcher

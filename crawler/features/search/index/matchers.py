@@ -193,7 +193,9 @@ def _needle(variant: Variant, prefix: str | None, language: Language) -> str:
         return skeleton_of(characters).strip()
 
     first = variant.words[0]
-    needle = _common_prefix(first.plain, [form.term for form in first.forms] or first.stems) or first.plain[:1]
+    # A form such as gewerkt, of werken, would leave too little in common. It is found the slow way.
+    alike = [form.term for form in first.forms if form.term[0] == first.plain[0]]
+    needle = _common_prefix(first.plain, alike or first.stems) or first.plain[:1]
     needle = needle.rstrip("+#")  # Those of C++ and C# are spaces in a skeleton.
     if len(needle) > 3 and needle[-1] in "ie":  # A stemmer may have changed the last letter, as in happi.
         needle = needle[:-1]

@@ -8,7 +8,7 @@ from crawler.features.search.index.schema import SCHEMA, exact_term
 
 Subquery = tuple[Occur, Query]
 
-_LONGEST_PREFIX = 900  # Bytes. tantivy's automaton takes a state for each, and has 1,000.
+LONGEST_PATTERN = 900  # Bytes. tantivy's automaton takes a state for each, and has 1,000.
 
 
 def phrase(field: str, terms: Sequence[str]) -> Query:
@@ -18,7 +18,7 @@ def phrase(field: str, terms: Sequence[str]) -> Query:
 
 
 def starts_with(field: str, prefix: str, *, score: float) -> Query:
-    prefix = prefix.encode()[:_LONGEST_PREFIX].decode(errors="ignore")
+    prefix = prefix.encode()[:LONGEST_PATTERN].decode(errors="ignore")
     try:
         matches = Query.regex_query(SCHEMA, field, f"{escaped(prefix)}(?s:.)*")
     except ValueError:  # Too long for tantivy's automaton, or not text at all.

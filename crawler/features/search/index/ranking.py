@@ -14,7 +14,16 @@ from tantivy import Query
 
 from crawler.features.search.index.clauses import Clause, Meaning, Variant, Wording
 from crawler.features.search.index.links import LinkTarget, link_targets
-from crawler.features.search.index.query_pieces import any_of, best_of, escaped, phrase, starts_with, tag, weighted
+from crawler.features.search.index.query_pieces import (
+    LONGEST_PATTERN,
+    any_of,
+    best_of,
+    escaped,
+    phrase,
+    starts_with,
+    tag,
+    weighted,
+)
 from crawler.features.search.index.schema import SCHEMA, exact_term, title_key
 from crawler.features.search.index.syntax import ParsedQuery
 from crawler.features.search.index.vocabulary import Vocabulary, Word
@@ -35,7 +44,6 @@ _MOST_ADJACENT_WORDS = 5  # A longer query gets no bonus for its words standing 
 
 _OTHER_FORM_WEIGHT = 0.75  # Beside 1 for the form that was typed.
 _FURTHER_FORMS_SHARE = 0.3  # Of their scores, for a page that has several forms.
-_MOST_FORMS_IN_PHRASE = 12
 _MOST_SPELLED_PHRASES = 4  # More ways to spell a phrase are left to a regular expression, which is slower to set up.
 
 
@@ -101,14 +109,17 @@ class Ranking:
 
     def _phrase_in_any_form(self, words: Sequence[Word], *, is_name: bool) -> Query:
         choices = [_terms_in_phrase(word, is_name=is_name) for word in words]
-        if math.prod(map(len, choices)) <= _MOST_SPELLED_PHRASES:
-            return best_of([phrase("body", terms) for terms in product(*choices)])
+        if math.prod(map(len, choices)) > _MOST_SPELLED_PHRASES:
+            patterns = [_pattern_for(terms) for terms in choices]
+            if all(patterns):
+                return self._phrase_of_patterns(words, patterns)
+        return best_of([phrase("body", terms) for terms in islice(product(*choices), _MOST_SPELLED_PHRASES)])
 
-        patterns: list[str | tuple[int, str]] = ["|".join(map(escaped, terms)) for terms in choices]
+    def _phrase_of_patterns(self, words: Sequence[Word], patterns: Sequence[str]) -> Query:
         # tantivy takes each pattern for a word that no page has.
         rarity = sum(self._vocabulary.rarity(word.forms[0].pages) for word in words)
         weight = rarity / (len(words) * self._vocabulary.rarity(0))
-        return weighted(Query.regex_phrase_query(SCHEMA, "body", patterns), weight)
+        return weighted(Query.regex_phrase_query(SCHEMA, "body", list(patterns)), weight)
 
     def _clause_bonuses(self, clause: Clause, *, is_alone: bool) -> list[Query]:
         bonuses = []
@@ -178,7 +189,19 @@ def _terms_in_phrase(word: Word, *, is_name: bool) -> list[str]:
             return [word.plain]
         terms.remove(word.plain)
         terms.insert(0, word.plain)
-    return terms[:_MOST_FORMS_IN_PHRASE]
+    return terms
+
+
+def _pattern_for(terms: Sequence[str]) -> str:
+    """A regular expression for as many of the first terms as fit in one, which may be none."""
+    kept = []
+    length = 0
+    for term in terms:
+        length += len(term.encode())
+        if length > LONGEST_PATTERN:
+            break
+        kept.append(escaped(term))
+    return "|".join(kept)
 
 
 def _in_stemmed_field(field: str, clause: Clause) -> Query:

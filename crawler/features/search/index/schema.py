@@ -39,7 +39,7 @@ def _build_schema() -> Schema:
     builder = SchemaBuilder()
 
     # Words as they are written, but for case and accents. It has the title's too, so that it alone decides a match.
-    # The first format had stems here, which `vocabulary` finds as it finds any other form of a word.
+    # The first format has stems here: see `vocabulary`.
     builder.add_text_field("body", tokenizer_name="whitespace")
     # Stems.
     builder.add_text_field("title", tokenizer_name="whitespace")

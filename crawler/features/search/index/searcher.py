@@ -28,36 +28,43 @@ def search(
     typing: bool = False,
 ) -> Results:
     """Search some crawls' indexes as one. Pages with all the words come first, then those with only some."""
-    is_known_flag = partial(_is_known_flag, indexes)
-    typed = parse_query(query, is_known_flag, typing=typing)
-    meant = did_you_mean(typed, indexes)
-    parsed = parse_query(meant, is_known_flag, typing=typing) if meant and not exact else typed
-
-    all_filters = [
-        Filter(name, without_surrogates(value)) for name, value in filters.items() if value and value.strip()
-    ]
+    options = [Filter(name, without_surrogates(value)) for name, value in filters.items() if value and value.strip()]
     depth = max(offset + limit, 1)  # tantivy panics at 0.
-    matches = _search_all(indexes, parsed, all_filters + parsed.filters, depth)
+    parse = partial(parse_query, is_known_flag=partial(_is_known_flag, indexes), typing=typing)
+    typed = parse(query)
+
+    meant = did_you_mean(typed, options, indexes)
+    matches = _search_all(indexes, parse(meant), options, depth) if meant else Matches()
+    if not matches.total:  # A correction that finds nothing is no help.
+        meant = None
+    is_corrected = bool(meant) and not exact
+    if not is_corrected:
+        matches = _search_all(indexes, typed, options, depth)
     return {
         "query": typed.text,
         "total": matches.total,
         "total_with_all_words": matches.total_with_all_words,
         "offset": offset,
         "did_you_mean": meant,
-        "is_corrected": parsed is not typed,
-        "excluded": parsed.exclusions,
+        "is_corrected": is_corrected,
+        "excluded": typed.exclusions,
         "results": [hit.source.describe(hit) for hit in matches.best[offset : offset + limit]],
     }
 
 
 def _is_known_flag(indexes: Sequence[SearchableIndex], flag: str) -> bool:
-    return any(Vocabulary(index).defines(flag) for index in indexes)
+    """Two letters, as in -rf, need only be written so. Longer ones are often words, and so must be defined."""
+    vocabularies = map(Vocabulary, indexes)
+    if len(flag) == len("-rf"):
+        return any(vocabulary.has_spelling(flag) for vocabulary in vocabularies)
+    return any(vocabulary.defines(flag) for vocabulary in vocabularies)
 
 
-def _search_all(indexes: Sequence[SearchableIndex], query: ParsedQuery, filters: list[Filter], depth: int) -> Matches:
+def _search_all(indexes: Sequence[SearchableIndex], query: ParsedQuery, options: list[Filter], depth: int) -> Matches:
     has_words = any(part.role != "excluded" for part in query.parts)
     if not has_words and not query.filters:  # Exclusions alone find nothing.
         return Matches()
+    filters = options + query.filters
     if len(indexes) == 1:
         return IndexSearch(indexes[0], query).run(filters, depth)
 

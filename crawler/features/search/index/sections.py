@@ -51,7 +51,8 @@ class SectionChooser:
 
         if link_votes:
             votes = sum(link_votes.values())
-            for number, anchor in [(TOP, ""), *enumerate(outline.anchors)]:
+            anchors = outline.anchors if any(link_votes) else []  # Most links name none, and hashing them is slow.
+            for number, anchor in [(TOP, ""), *enumerate(anchors)]:
                 share = link_votes.get(anchor_hash(anchor), 0) / votes
                 if share and (anchor or (number == TOP and TOP in scores)):
                     scores[number] += _LINK_SCORE * share

@@ -40,6 +40,7 @@ class Spot(NamedTuple):
     text: str  # Of that passage.
     at: int
     score: int = 0
+    skeleton: str = ""  # Of that passage, if the place was found in it.
 
 
 def passage_text(passages: Passages, number: int) -> str:
@@ -89,6 +90,19 @@ class SpotFinder:
                 return spot
         return self.best_in_page(passages)
 
+    def next_in_passage(self, spot: Spot, at: int) -> int | None:
+        """The first place from `at` on, in a spot's passage, where every clause stands."""
+        rarest = self._matchers[0]
+        for _ in range(_MOST_COMPARED):
+            span = rarest.find(spot.text, spot.skeleton, at)
+            if not span:
+                break
+            start, at = span
+            score, _ = self._score(rarest, spot.text, spot.skeleton, start)
+            if score >= self._score_with_every_clause:
+                return start
+        return None
+
     def all_matches(self, text: str) -> list[Span]:
         """Every match in a short text, which ends in a space."""
         if not self._is_ascii_query or (not text.isascii() and _has_accents(text.encode())):
@@ -113,9 +127,9 @@ class SpotFinder:
                 if not (is_pdf and contents_title(_line_at(text, span[0]))):
                     score, start = self._score(rarest, text, skeleton, span[0])
                     if score > self._score_with_every_clause:
-                        return Spot(number, text, start, score)
+                        return Spot(number, text, start, score, skeleton)
                     if not best or score > best.score:
-                        best = Spot(number, text, start, score)
+                        best = Spot(number, text, start, score, skeleton)
                     left_to_compare -= 1
                 span = rarest.find(text, skeleton, span[1])
             if best and not (is_pdf and left_to_compare):

@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from crawler.features.search.index.completions import completions
+from crawler.features.search.index.filters import filter_queries
 from crawler.features.search.index.languages import language
 from crawler.features.search.index.query_pieces import phrase
 from crawler.features.search.index.searchable import SearchableIndex
 from crawler.features.search.index.synonyms import synonyms_in
-from crawler.features.search.index.syntax import ParsedQuery, QueryPart, rewrite_words
-from crawler.features.search.index.vocabulary import Vocabulary, field_of
+from crawler.features.search.index.syntax import Filter, ParsedQuery, QueryPart, rewrite_words
+from crawler.features.search.index.vocabulary import Vocabulary
 from crawler.features.search.index.words import COMPOUND, FLAG, WORD, folded, lowered
 
 _MOST_CORRECTED = 3
@@ -18,8 +19,8 @@ _MOST_INDEXES_CONSULTED = 20  # The largest.
 _MOST_CONTEXT_WORDS = 4
 
 
-def did_you_mean(query: ParsedQuery, indexes: Sequence[SearchableIndex]) -> str | None:
-    """A corrected query, or None if every word is in some page or has nothing near it that is."""
+def did_you_mean(query: ParsedQuery, options: list[Filter], indexes: Sequence[SearchableIndex]) -> str | None:
+    """A corrected query, or None if every word is in some page or has nothing near it within the filters."""
     unknown = _unknown(query, indexes)
     if not unknown or not indexes:
         return None
@@ -27,12 +28,16 @@ def did_you_mean(query: ParsedQuery, indexes: Sequence[SearchableIndex]) -> str 
     from crawler.features.search.index import spelling  # Loading rapidfuzz takes longer than most searches.
 
     largest_first = sorted(indexes, key=lambda index: index.version.served.pages, reverse=True)
-    vocabularies = [Vocabulary(index) for index in largest_first[:_MOST_INDEXES_CONSULTED]]
+    sources = []
+    for index in largest_first[:_MOST_INDEXES_CONSULTED]:
+        filters = filter_queries(index.version.name, options + query.filters, query.excluded_filters)
+        sources.append(spelling.Source(Vocabulary(index), filters))
+
     corrections: dict[str, str] = {}
     for part in [part for part in query.parts if unknown.get(part)][:_MOST_CORRECTED]:
         for typed in unknown[part][:_MOST_CORRECTED]:
             before, after, others = _words_around(typed, part, query, unknown)
-            correction = spelling.best_correction(typed, spelling.Context(before, after, others), vocabularies)
+            correction = spelling.best_correction(typed, spelling.Context(before, after, others), sources)
             if correction:
                 corrections[typed] = correction
                 if typed == part.name:
@@ -70,7 +75,7 @@ def _with_synonyms(parts: list[QueryPart], index: SearchableIndex) -> list[Query
 def _unknown_in(part: QueryPart, texts: list[str], vocabulary: Vocabulary, *, is_unfinished: bool) -> list[str]:
     if is_unfinished:
         found = completions(part.name or folded(part.words[-1]), None, vocabulary)
-        if any(vocabulary.has(field_of(text), text) for text in found):
+        if any(map(vocabulary.has_spelling, found)):
             texts = [text for text in texts if not part.name and text != part.words[-1]]
     if part.name and _has_name(part, part.name, vocabulary):
         return []

@@ -14,8 +14,6 @@ _MOST_PARTS = 40
 _MOST_PREFIXES = 4
 _MOST_EXCLUDED_FILTERS = 8
 
-_LONGEST_SURE_FLAG = 3  # Characters, as in -rf.
-
 _QUOTES = '"“”„«»「」＂'
 _MINUS = r"(?P<minus>(?<!\S)-(?=[^\s-]))"
 # `type` needs one of its own values, because type:int is more likely a piece of code than a filter.
@@ -52,56 +50,54 @@ class ParsedQuery(NamedTuple):
     parts: list[QueryPart]
     filters: list[Filter]
     excluded_filters: list[Filter]  # Those with a minus before them.
-    exclusions: list[str]  # Words, phrases and filters, as they were typed after each minus.
+    exclusions: list[str]  # The words, phrases and filters that are left out, as they were typed after each minus.
     unfinished: QueryPart | None = None  # Its last part, if more of that may be about to be typed.
 
 
 def parse_query(typed: str, is_known_flag: Callable[[str], bool], *, typing: bool = False) -> ParsedQuery:
-    """A word after a minus is left out, unless it is a flag: a letter or two, or one that `is_known_flag`."""
+    """A word after a minus is left out, unless it is a flag: one letter, or one that `is_known_flag`."""
     text = without_surrogates(typed[:_LONGEST_QUERY])
     plain_items = []
     parts: list[QueryPart] = []
     filters = {}  # By name, as the last of each counts.
-    excluded_filters = []
+    excluded_filters: list[Filter] = []
     exclusions = []
     unfinished = None
 
     for item in _ITEM.finditer(text):
         flag = _flag_of(item, is_known_flag)
         is_excluded = bool(item["minus"]) and not flag
-        if is_excluded:
-            exclusions.append(item[0][1:])
         if item["filter"]:
             name = item["filter"].lower().removeprefix("file")
             filter = Filter(name, item["value"].strip(_QUOTES))
-            if is_excluded:
-                excluded_filters.append(filter)
-            else:
+            if not is_excluded:
                 filters[name] = filter
+            elif filter not in excluded_filters and len(excluded_filters) < _MOST_EXCLUDED_FILTERS:
+                excluded_filters.append(filter)
+                exclusions.append(item[0][1:])
             continue
 
-        item_text = lowered(item["bare"] or item["quoted"])
-        if flag:
-            parts.append(QueryPart(_phrase_words(flag), name=flag))
-            parts += _bare_parts(lowered(item[0])[len(flag) :], is_excluded=False, allow_prefix=False)
-        elif item["bare"]:
-            prefix_count = sum(1 for part in parts if part.prefix)
-            parts += _bare_parts(item_text, is_excluded=is_excluded, allow_prefix=prefix_count < _MOST_PREFIXES)
-        else:
-            parts.append(_phrase(item_text, "excluded" if is_excluded else "required"))
-        if not is_excluded and not flag:
-            plain_items.append(item_text)
-        if typing and parts and item["bare"] and not is_excluded and item.end() == len(text):
-            unfinished = parts[-1]
+        prefix_count = sum(1 for part in parts if part.prefix)
+        own_parts = _parts_of(item, flag, allow_prefix=prefix_count < _MOST_PREFIXES)
+        new_parts = [part for part in dict.fromkeys(own_parts) if part.words and part not in parts]
+        new_parts = new_parts[: _MOST_PARTS - len(parts)]
+        parts += new_parts
+        if is_excluded:
+            if new_parts:
+                exclusions.append(item[0][1:])
+            continue
+        if not flag:
+            plain_items.append(lowered(item["bare"] or item["quoted"]))
+        if typing and own_parts and _is_open(item):
+            unfinished = own_parts[-1]
 
-    distinct_parts = list(dict.fromkeys(part for part in parts if part.words))
     return ParsedQuery(
         text=text,
         plain_text=" ".join(plain_items),
-        parts=distinct_parts[:_MOST_PARTS],
+        parts=parts,
         filters=list(filters.values()),
-        excluded_filters=excluded_filters[:_MOST_EXCLUDED_FILTERS],
-        exclusions=exclusions[:_MOST_PARTS],
+        excluded_filters=excluded_filters,
+        exclusions=exclusions,
         unfinished=unfinished,
     )
 
@@ -128,8 +124,22 @@ def _flag_of(item: re.Match[str], is_known_flag: Callable[[str], bool]) -> str |
     if not match or item[0][match.end() :][:1] not in ("", "=", ","):
         return None
     flag = match[0].lower()
-    is_flag = not item["minus"] or len(flag) <= _LONGEST_SURE_FLAG or is_known_flag(flag)
+    is_flag = not item["minus"] or len(flag) == len("-m") or is_known_flag(flag)
     return flag if is_flag else None
+
+
+def _is_open(item: re.Match[str]) -> bool:
+    """Whether an item ends the query, with no space or closing quote after its last word."""
+    return item.end() == len(item.string) and item[0][-1] not in _QUOTES and not item[0][-1].isspace()
+
+
+def _parts_of(item: re.Match[str], flag: str | None, *, allow_prefix: bool) -> list[QueryPart]:
+    if flag:
+        value = lowered(item[0])[len(flag) :]
+        return [QueryPart(_phrase_words(flag), name=flag), *_bare_parts(value, is_excluded=False, allow_prefix=False)]
+    if item["bare"]:
+        return _bare_parts(lowered(item["bare"]), is_excluded=bool(item["minus"]), allow_prefix=allow_prefix)
+    return [_phrase(lowered(item["quoted"]), "excluded" if item["minus"] else "required")]
 
 
 def _phrase(text: str, role: Role) -> QueryPart:
