@@ -19,3 +19,10 @@ def test_a_pdf_links_to_the_page_of_its_rarest_word_if_the_words_are_never_toget
     text = "\f".join(["Common ground. " * 100] * 30 + ["Filler here. " * 50 + "A quokka."])
     (hit,) = indexed(tmp_path, {"a.pdf": Page(text, type="pdf")}).search("common quokka")["results"]
     assert hit["url"].endswith("#page=31")
+
+
+@pytest.mark.parametrize("phrase", ["green tea", "green 茶", "green café"])
+def test_a_phrase_is_marked_after_its_first_word_has_stood_alone_many_times(tmp_path, phrase):
+    alone = "Green fields. " * (200 if phrase.isascii() else 20)
+    (hit,) = indexed(tmp_path, {"a": f"{alone}We sell {phrase} too."}).search(f'"{phrase}"')["results"]
+    assert f"<mark>{phrase}</mark>" in hit["snippet_html"]

@@ -123,6 +123,7 @@ class _VariantMatcher:
         self._is_unspaced = bool(UNSPACED.match(variant.words[0].plain))
         self._dashes = variant.name[: len(variant.name) - len(variant.name.lstrip("-"))]  # Of a flag.
         self._simple_stems = () if prefix or self._dashes else _simple_stems(variant)
+        self._next_needle = "" if prefix else _second_needle(variant, language)
 
     def find(self, text: str, skeleton: str, at: int = 0) -> Span | None:
         needle = self.needle
@@ -130,6 +131,13 @@ class _VariantMatcher:
             at = skeleton.find(needle, at)
             if at < 0:
                 return None
+            if self._next_needle:  # Looking for it is far cheaper than reading the words after each first one.
+                next_at = skeleton.find(self._next_needle, at + 1)
+                if next_at < 0:
+                    return None
+                if next_at - at > 2 * _NEXT_WORD_WITHIN:
+                    at = next_at - 2 * _NEXT_WORD_WITHIN
+                    continue
 
             is_word_start = (
                 at == 0
@@ -205,6 +213,13 @@ def _needle(variant: Variant, prefix: str | None, language: Language) -> str:
             if pair in needle:
                 needle = needle[: needle.index(pair) + 1]
     return needle
+
+
+def _second_needle(variant: Variant, language: Language) -> str:
+    """That of a phrase's second word, if either skeleton would show it, and all its forms begin alike."""
+    if len(variant.words) == 1 or language.code != "en" or not variant.words[1].plain.isascii():
+        return ""
+    return _needle(Variant(variant.words[1:2], name=""), None, language)
 
 
 def _common_prefix(word: str, others: Sequence[str]) -> str:
