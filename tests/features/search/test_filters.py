@@ -82,6 +82,7 @@ def test_a_filter_works_as_an_option_and_in_the_query(site, name, value, expecte
     [
         (" /docs/g ", "guide"),
         ("/café/a b", "cafe"),
+        ("odd.example/café/a b", "cafe"),
         ("https://blog.example.com/docs/#top", "blog"),
         (" ", " ".join(URLS)),
     ],

@@ -176,3 +176,15 @@ def test_just_what_is_named_as_left_out_is_left_out(site, query, excluded, total
 
 def test_a_stop_word_counts_in_a_title(site):
     assert site.ranked("git am")[0] == "am"
+
+
+def test_a_slip_in_an_unfinished_word_is_corrected(site):
+    assert [site.search("quets", typing=typing)["did_you_mean"] for typing in (True, False)] == ["question", None]
+
+
+def test_a_last_digit_counts_and_a_completed_title_comes_first(tmp_path):
+    pages = {f"part{n}": Page("The tutorial goes on. " * n, f"Tutorial part {n}") for n in (3, 6)}
+    pages |= {"commit": Page("Records it.", "git-commit(1)"), "tree": Page("git commit " * 9, "git-commit-tree(1)")}
+    site = indexed(tmp_path, pages)
+    assert site.found("tutorial part 3", typing=True) == {"part3"}
+    assert site.ranked("git commi", typing=True)[0] == "commit"

@@ -235,3 +235,11 @@ def test_paging_through_several_indexes_neither_repeats_nor_skips(tmp_path, size
     assert [hit["has_all_words"] for hit in hits] == [True] * 7 + [False] * 21
     assert {hit["crawl"] for hit in hits} == {"docs", "docs1", "docs3"}
     assert (site.search("red fox", limit=0)["total"], site.ranked("red fox", limit=0)) == (28, [])
+
+
+def test_a_site_that_is_about_the_words_comes_before_one_that_mentions_them(tmp_path):
+    about = {
+        f"git-{name}": Page(f"Run git {name}, then commit.", f"git-{name}(1)") for name in ("commit", "add", "log")
+    }
+    other = {f"page{n}": f"{FILLER} {n}" for n in range(200)} | {"patches": "Use git to commit, with git commit."}
+    assert indexed(tmp_path, about, other).ranked("git commit")[0] == "git-commit"

@@ -123,3 +123,11 @@ def test_a_pdf_opens_at_the_passage_and_at_its_contents_only_if_there_is_none(si
     hit = hit_on(site, "manual.pdf", query)
     url = f"{HOME}manual.pdf#page={page}"
     assert (hit["section"], hit["section_url"], hit["url"]) == (section, url, url)
+
+
+def test_a_long_page_with_no_sections_is_opened_at_the_paragraph(tmp_path):
+    site = indexed(
+        tmp_path, {"kilns": html_page("Kilns", f"<h1>Kilns</h1><p>Raku first.</p>{LONG}<p>A celadon glaze.</p>")}
+    )
+    assert hit_on(site, "kilns", "celadon")["section_url"] == f"{HOME}kilns#:~:text=A%20celadon%20glaze."
+    assert hit_on(site, "kilns", "raku")["section_url"] == f"{HOME}kilns"

@@ -39,6 +39,7 @@ Querying:
 Describing a result:
     hits            puts together its section, link and snippet
     sections        chooses sections by their headings and links
+    section_links   the addresses that open them
     spots           otherwise finds where the words stand together
     matchers        finds one clause in a text
     snippets        cuts the lines that are shown, and highlights the words

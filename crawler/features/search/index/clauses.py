@@ -41,6 +41,7 @@ class Wording(NamedTuple):
 
     stems: tuple[str, ...]
     weight: float
+    completion: Variant | None = None  # What it has for the last part, if that is not what was typed.
 
 
 class Meaning(NamedTuple):
@@ -99,7 +100,8 @@ class _Reader:
         earlier += own_start
         previous = self._vocabulary.word(earlier[-1], self._language) if earlier else None
         found = completions(name or folded(part.words[-1]), previous, self._vocabulary)
-        return [" ".join([*own_start, text]) for text in found]
+        # A class's members all have its name, which is what is wanted once that has been typed.
+        return [" ".join([*own_start, text]) for text in found if not text.startswith(f"{name}.")]
 
     def _variant(self, text: str, weight: float) -> Variant:
         text = lowered(text)
@@ -112,8 +114,11 @@ class _Reader:
             return []
         *earlier, last = self._included
         start = self._stems(earlier)
-        wordings = {start + tuple(variant.stems): variant.weight for variant in reversed(self._variants[last])}
-        return [Wording(stems, weight) for stems, weight in reversed(wordings.items())]
+        wordings: dict[tuple[str, ...], Wording] = {}
+        for variant in self._variants[last]:
+            stems = start + tuple(variant.stems)
+            wordings.setdefault(stems, Wording(stems, variant.weight, variant if wordings else None))
+        return list(wordings.values())
 
     def _add_synonyms(self) -> list[Wording]:
         """Let each synonym do for every part that it stands for, and give the wordings that have one."""
@@ -157,4 +162,4 @@ class _Reader:
 
 
 def _is_letter(word: str) -> bool:
-    return len(word) == 1 and not UNSPACED.match(word)
+    return len(word) == 1 and word.isalpha() and not UNSPACED.match(word)

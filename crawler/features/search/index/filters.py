@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from tantivy import Occur, Query
 
-from crawler.features.search.index.query_pieces import starts_with, tag
+from crawler.features.search.index.query_pieces import any_of, starts_with, tag
 from crawler.features.search.index.schema import SHOWN
 from crawler.features.search.index.syntax import Filter
 from crawler.rules.urls import host_of, is_web, origin_of, resolve
@@ -25,11 +25,12 @@ def filter_queries(crawl: str, filters: Sequence[Filter], excluded: Sequence[Fil
 def _filter_query(filter: Filter) -> Query:
     """The pages that pass a filter."""
     value = filter.value.strip()
-    is_url = value.lower().startswith(("http://", "https://"))
-    if filter.name == "site" or (filter.name == "path" and is_url):
+    if filter.name == "site":
         return _site_filter(value)
     if filter.name == "path":
-        return _path_filter(value)
+        if value.startswith("/"):
+            return _path_filter(value)
+        return any_of([_path_filter(f"/{value}"), _site_filter(value)])  # It may be a pasted address.
     value = value.lower()
     return tag(f"{filter.name}:{_TYPE_ALIASES.get(value, value)}")
 
@@ -40,8 +41,6 @@ def _all_except(query: Query) -> Query:
 
 
 def _path_filter(prefix: str) -> Query:
-    if not prefix.startswith("/"):
-        prefix = f"/{prefix}"
     return starts_with("path", unquote(prefix, errors="replace"), score=0)
 
 

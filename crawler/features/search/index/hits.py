@@ -4,16 +4,16 @@ from bisect import bisect
 from collections import Counter, defaultdict
 from functools import cached_property
 from typing import NamedTuple
-from urllib.parse import quote
 
 from crawler.core.results import Section
 from crawler.features.search.index.clauses import Clause, Meaning, Variant
 from crawler.features.search.index.languages import Language
 from crawler.features.search.index.links import LinkTarget, url_hash
 from crawler.features.search.index.matchers import ClauseMatcher
+from crawler.features.search.index.section_links import line_url, pdf_section, section_of
 from crawler.features.search.index.sections import TOP, SectionChooser
 from crawler.features.search.index.snippets import Snippet, cut_snippet
-from crawler.features.search.index.spots import Spot, SpotFinder, passage_text, pdf_page_of
+from crawler.features.search.index.spots import Spot, SpotFinder, passage_text, spot_at
 from crawler.features.search.index.text_store import StoredText
 from crawler.features.search.index.words import words_of
 
@@ -21,10 +21,6 @@ _MOST_OTHER_SECTIONS = 3
 # In characters.
 _NEAR = 300
 _TOGETHER = 60
-
-_SAFE_IN_FRAGMENT = "!$&'()*+,;=:@/?"
-_LONGEST_TEXT_DIRECTIVE = 8  # Words.
-_SOURCE_LINK = "[source]"  # Sphinx ends a signature with it.
 
 
 class Description(NamedTuple):
@@ -56,7 +52,7 @@ class HitDescriber:
 
         spot: Spot | None
         if best is not None and best != TOP:
-            spot = _spot_at(page, page.outline.starts[best])
+            spot = spot_at(page, page.outline.starts[best])
         elif page.type == "pdf":
             spot = self._finder.best_in_pdf(page.passages)
         else:
@@ -68,10 +64,11 @@ class HitDescriber:
         if best is None and spot and page.outline.starts:
             best = _entry_above(page, page.passage_starts[spot.passage] + spot.at)
             others = self._later_entries(page, spot, best)
-        other_sections = [_section(page, number) for number in others]
+        other_sections = [section_of(page, number) for number in others]
         if best is None or best == TOP:
-            return Description(page.url, None, page.url, other_sections, snippet)
-        section = _section(page, best)
+            url = line_url(page, spot) if spot and not chosen and _has_no_section_for(page, spot) else page.url
+            return Description(page.url, None, url, other_sections, snippet)
+        section = section_of(page, best)
         return Description(page.url, section["section"], section["section_url"], other_sections, snippet)
 
     def _chosen_entries(self, page: StoredText) -> list[int]:
@@ -149,6 +146,11 @@ def _entry_above(page: StoredText, position: int) -> int:
     return TOP if number < 0 or _is_pages_own(page, number) else number
 
 
+def _has_no_section_for(page: StoredText, spot: Spot) -> bool:
+    """Whether a spot is below the first screens of a page that has no heading but its own."""
+    return page.type == "html" and spot.passage > 0 and len(page.outline.starts) <= 1
+
+
 def _is_pages_own(page: StoredText, number: int) -> bool:
     """Whether an entry is the heading of the whole page."""
     if number or page.outline.starts[0] >= _NEAR:
@@ -158,57 +160,14 @@ def _is_pages_own(page: StoredText, number: int) -> bool:
     return label in title or title in label
 
 
-def _spot_at(page: StoredText, position: int) -> Spot:
-    number = bisect(page.passage_starts, position) - 1
-    text = passage_text(page.passages, number)
-    at = position - page.passage_starts[number]
-    if len(text) - at < _NEAR and number + 1 < len(page.passages):  # Or the snippet would be the heading alone.
-        text += passage_text(page.passages, number + 1)
-    return Spot(number, text, at)
-
-
-def _section(page: StoredText, number: int) -> Section:
-    label = page.outline.labels[number].removesuffix(_SOURCE_LINK).rstrip() or _SOURCE_LINK
-    anchor = page.outline.anchors[number]
-    if anchor:
-        return {"section": label, "section_url": f"{page.url}#{quote(anchor, safe=_SAFE_IN_FRAGMENT)}"}
-    return {"section": label, "section_url": f"{page.url}#{_text_directive(page, number)}"}
-
-
-def _text_directive(page: StoredText, number: int) -> str:
-    """For a heading with no anchor. Browsers look for its words, and for those after it, which a menu would not have.
-
-    One that cannot goes to the anchor before it. See https://wicg.github.io/scroll-to-text-fragment/.
-    """
-    spot = _spot_at(page, page.outline.starts[number])
-    own_line, _, rest = spot.text[spot.at :].partition("\n")
-    own_words = own_line.split()
-    directive = _directive_text(own_words[:_LONGEST_TEXT_DIRECTIVE])
-    next_words = rest.lstrip().partition("\n")[0].partition("\t")[0].split()[:2]
-    if next_words and len(own_words) <= _LONGEST_TEXT_DIRECTIVE:
-        directive += f",-{_directive_text(next_words)}"
-
-    earlier_anchor = next(filter(None, reversed(page.outline.anchors[:number])), "")
-    return f"{quote(earlier_anchor, safe=_SAFE_IN_FRAGMENT)}:~:text={directive}"
-
-
-def _directive_text(words: list[str]) -> str:
-    return quote(" ".join(words), safe="").replace("-", "%2D")
-
-
 def _in_pdf(page: StoredText, best: int | None, others: list[int], spot: Spot | None, snippet: Snippet) -> Description:
     """Its `url` has the page too, as that is all that a viewer can be told."""
     other_sections = [
-        _pdf_section(page, _spot_at(page, page.outline.starts[each]), page.outline.labels[each]) for each in others
+        pdf_section(page, spot_at(page, page.outline.starts[each]), page.outline.labels[each]) for each in others
     ]
     if not spot:
         url = f"{page.url}#page=1"
         return Description(url, None, url, other_sections, snippet)
 
-    section = _pdf_section(page, spot, label=None if best is None or best == TOP else page.outline.labels[best])
+    section = pdf_section(page, spot, label=None if best is None or best == TOP else page.outline.labels[best])
     return Description(section["section_url"], section["section"], section["section_url"], other_sections, snippet)
-
-
-def _pdf_section(page: StoredText, spot: Spot, label: str | None) -> Section:
-    number = pdf_page_of(spot, page.passages)
-    return {"section": label or f"Page {number}", "section_url": f"{page.url}#page={number}"}

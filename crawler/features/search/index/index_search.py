@@ -19,6 +19,7 @@ from crawler.features.search.index.searchable import SearchableIndex
 from crawler.features.search.index.syntax import Filter, ParsedQuery
 from crawler.features.search.index.vocabulary import Vocabulary
 
+_LEAST_RARITY = 0.5  # That a clause counts for, though every page has it.
 _SPARE_HITS = 6  # Beyond those wanted, to see whether the last has equals.
 _LIMIT_GROWTH = 8  # If it has, this many times as many are asked for.
 _HIGHEST_LIMIT = DEEPEST_OFFSET + MOST_RESULTS + _SPARE_HITS
@@ -104,9 +105,16 @@ class IndexSearch:
     def _collect(self, searcher: Searcher, query: Query, depth: int, *, has_all_words: bool) -> Matches:
         has_weights = self._index.version.served.format > 1
         total, scored = _search_past_ties(searcher, query, depth, weight_field=WEIGHT if has_weights else None)
-        scale = WEIGHT_SCALE if has_weights else 1
+        scale = self._query_weight() * (WEIGHT_SCALE if has_weights else 1)
         hits = [Hit(self, address, rank, score / scale, has_all_words) for rank, (score, address) in enumerate(scored)]
         return Matches(total, total if has_all_words else 0, hits)
+
+    def _query_weight(self) -> float:
+        """Scores are divided by it. Or a site that seldom mentions the words would outrank one that is about them."""
+        weights = [
+            sum(max(clause.rarity, _LEAST_RARITY) for clause in each.included) for each in self._meanings.values()
+        ]
+        return max(weights) or 1
 
     def _describer(self, code: str) -> HitDescriber:
         if code not in self._describers:

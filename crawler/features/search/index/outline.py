@@ -32,7 +32,7 @@ def outline_of(content: Content, language: Language, *, is_pdf: bool) -> tuple[O
     """A page's outline, and the tags for its short headings and its names."""
     spans = _entry_spans(content, is_pdf=is_pdf)
     text = content.text
-    labels = [" ".join(text[span.start : span.end][:_LONGEST_LABEL].split()) for span in spans]
+    labels = [_label(text[span.start : span.end]) for span in spans]
 
     stem_lines = []
     name_lines = []
@@ -61,6 +61,12 @@ def outline_of(content: Content, language: Language, *, is_pdf: bool) -> tuple[O
         names="".join(name_lines),
     )
     return outline, tags
+
+
+def _label(text: str) -> str:
+    if len(text) > _LONGEST_LABEL:
+        text = text[:_LONGEST_LABEL] + "…"
+    return " ".join(text.split())
 
 
 def _entry_spans(content: Content, *, is_pdf: bool) -> list[Span]:

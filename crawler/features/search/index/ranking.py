@@ -79,8 +79,7 @@ class Ranking:
         for clause in clauses:
             bonuses += self._clause_bonuses(clause, is_alone=len(clauses) == 1)
 
-        title = title_key(self._query.plain_text)
-        bonuses += self._tags({f"title:{title}": _WHOLE_TITLE_BONUS, f"part:{title}": _TITLE_PART_BONUS})
+        bonuses += self._title_bonuses(meaning.wordings)
         bonuses += self._wording_bonuses(meaning.wordings, has_several_parts=len(self._query.parts) > 1)
         return bonuses + self._link_bonuses(meaning.wordings)
 
@@ -141,21 +140,33 @@ class Ranking:
                 bonuses.append(phrase("title", clause.variants[0].stems[:qualifier_length]))
         return bonuses
 
+    def _title_bonuses(self, wordings: Sequence[Wording]) -> list[Query]:
+        """For a query that is a page's title, or a part of it. Once completed it can earn only a part's bonus."""
+        typed = title_key(self._query.plain_text)
+        scores = {f"title:{typed}": _WHOLE_TITLE_BONUS, f"part:{typed}": _TITLE_PART_BONUS}
+        if self._query.unfinished:
+            finished_words = typed.split()[: -len(self._query.unfinished.words)]
+            for wording in wordings:
+                if wording.completion:
+                    completed = " ".join([*finished_words, *(word.plain for word in wording.completion.words)])
+                    scores.setdefault(f"part:{completed}", _TITLE_PART_BONUS * wording.weight)
+        return self._tags(scores)
+
     def _wording_bonuses(self, wordings: Sequence[Wording], *, has_several_parts: bool) -> list[Query]:
         """A short query scores more where its words stand as typed. In the body too, that would cost double."""
         bonuses = self._rare_tags(
-            {f"heading:{' '.join(stems)}": _HEADING_WEIGHT * weight for stems, weight in wordings}
+            {f"heading:{' '.join(stems)}": _HEADING_WEIGHT * weight for stems, weight, _ in wordings}
         )
         short = [wording for wording in wordings if 1 < len(wording.stems) <= _MOST_ADJACENT_WORDS]
         if short and has_several_parts:
             for field in ("title", "headings"):
-                bonuses.append(best_of([weighted(phrase(field, stems), weight) for stems, weight in short]))
+                bonuses.append(best_of([weighted(phrase(field, stems), weight) for stems, weight, _ in short]))
         return bonuses
 
     def _link_bonuses(self, wordings: Sequence[Wording]) -> list[Query]:
         """A page gains by the number of such links to it, and by its share of them all: "Next" says nothing."""
         bonuses: dict[str, float] = {}
-        for stems, weight in wordings:
+        for stems, weight, _ in wordings:
             targets = link_targets(self._vocabulary.searcher, " ".join(stems))
             self.link_votes |= targets
             by_page: Counter[str] = Counter()

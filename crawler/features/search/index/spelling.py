@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from string import ascii_lowercase
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ class Context(NamedTuple):
     before: str | None
     after: str | None
     others: Sequence[str]
+    is_unfinished: bool  # More of it may be about to be typed.
 
 
 class Source(NamedTuple):
@@ -78,7 +80,9 @@ def best_correction(typed: str, context: Context, sources: Sequence[Source]) -> 
 
     vocabularies = [source.vocabulary for source in sources]
     finalists: list[_Candidate] = []
-    for candidate in sorted(_candidates(typed, vocabularies), key=_rank)[:_MOST_CHECKED]:
+    for candidate in sorted(_candidates(typed, vocabularies, is_unfinished=context.is_unfinished), key=_rank)[
+        :_MOST_CHECKED
+    ]:
         if len(finalists) == _MOST_FINALISTS or (finalists and candidate.edits > finalists[0].edits):
             break
         if not any(source.has(candidate.text) for source in sources):
@@ -107,10 +111,10 @@ def _rank(candidate: _Candidate) -> tuple[int, float, str]:
     return candidate.edits, -candidate.odds * candidate.pages**_PAGES_EXPONENT, candidate.text
 
 
-def _candidates(typed: str, vocabularies: Sequence[Vocabulary]) -> list[_Candidate]:
+def _candidates(typed: str, vocabularies: Sequence[Vocabulary], *, is_unfinished: bool) -> list[_Candidate]:
     page_counts: Counter[str] = Counter()
     for vocabulary in vocabularies:
-        page_counts.update(_near(typed, vocabulary))
+        page_counts.update(_near(typed, vocabulary, is_unfinished=is_unfinished))
 
     candidates = []
     for text, pages in page_counts.items():
@@ -118,7 +122,7 @@ def _candidates(typed: str, vocabularies: Sequence[Vocabulary]) -> list[_Candida
             continue
         edits = OSA.distance(typed, text)
         odds = 1.0
-        if text.startswith(typed):
+        if text.startswith(typed) or (is_unfinished and edits > 1 and _nearly_begins(text, typed)):
             odds = _COMPLETED_LETTER_ODDS**edits
             edits = 1
         if _has_no_wrong_letter(typed, text):
@@ -144,7 +148,12 @@ def _has_no_wrong_letter(typed: str, text: str) -> bool:
     return len(text) > len(typed) or sorted(text) == sorted(typed)
 
 
-def _near(typed: str, vocabulary: Vocabulary) -> dict[str, int]:
+def _nearly_begins(text: str, typed: str) -> bool:
+    starts = (text[: len(typed)], text[: len(typed) + 1])
+    return any(OSA.distance(typed, start, score_cutoff=1) <= 1 for start in starts)
+
+
+def _near(typed: str, vocabulary: Vocabulary, *, is_unfinished: bool) -> dict[str, int]:
     """The words and names that are near, each with the number of pages in one index that have it."""
     searcher = vocabulary.searcher
     page_counts = {}
@@ -153,6 +162,9 @@ def _near(typed: str, vocabulary: Vocabulary) -> dict[str, int]:
         most_edits = 2 if len(typed) >= _SHORTEST_WITH_TWO_EDITS else 1
         for text, _, _ in process.extract(typed, list(alike), scorer=OSA.distance, score_cutoff=most_edits, limit=None):
             page_counts[text] = alike[text]
+        if is_unfinished and len(typed) > _SHORTEST_WORD:
+            nearly_completed = (text for text in alike if _nearly_begins(text, typed))
+            page_counts.update({text: alike[text] for text in islice(nearly_completed, 4 * _MOST_FINALISTS)})
         page_counts.update(searcher.terms_with_prefix(field, typed, limit=4 * _MOST_FINALISTS))
 
     field = vocabulary.field_of(typed)

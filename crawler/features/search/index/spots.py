@@ -3,6 +3,7 @@
 This is much of a search's cost, so the cheapest way is tried first. `matchers` explains the skeletons that it uses.
 """
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
@@ -12,9 +13,11 @@ from crawler.core.compression import decompress
 from crawler.features.search.index.languages import Language
 from crawler.features.search.index.matchers import ClauseMatcher, Span, analyse_words, ascii_skeleton_of, skeleton_of
 from crawler.features.search.index.pdf_headings import PAGE_BREAK, contents_title
+from crawler.features.search.index.text_store import StoredText
 
 # In characters.
 _REACH = 100  # Clauses that begin within this of the rarest stand together with it.
+_LEAST_AFTER = 300  # Of the text after a heading. With less, its snippet would be the heading alone.
 _LONGEST_MENU_LINE = 70  # A longer line is taken to be prose.
 
 # A place's score is the sum of its clauses' weights. A menu explains less than prose, but no prose makes up for one.
@@ -45,6 +48,15 @@ class Spot(NamedTuple):
 
 def passage_text(passages: Passages, number: int) -> str:
     return decompress(passages[number]).decode()
+
+
+def spot_at(page: StoredText, position: int) -> Spot:
+    number = bisect(page.passage_starts, position) - 1
+    text = passage_text(page.passages, number)
+    at = position - page.passage_starts[number]
+    if len(text) - at < _LEAST_AFTER and number + 1 < len(page.passages):
+        text += passage_text(page.passages, number + 1)
+    return Spot(number, text, at)
 
 
 def pdf_page_of(spot: Spot, passages: Passages) -> int:

@@ -37,7 +37,10 @@ def did_you_mean(query: ParsedQuery, options: list[Filter], indexes: Sequence[Se
     for part in [part for part in query.parts if unknown.get(part)][:_MOST_CORRECTED]:
         for typed in unknown[part][:_MOST_CORRECTED]:
             before, after, others = _words_around(typed, part, query, unknown)
-            correction = spelling.best_correction(typed, spelling.Context(before, after, others), sources)
+            is_unfinished = part == query.unfinished and typed in (part.name, part.words[-1])
+            correction = spelling.best_correction(
+                typed, spelling.Context(before, after, others, is_unfinished), sources
+            )
             if correction:
                 corrections[typed] = correction
                 if typed == part.name:
