@@ -1,6 +1,6 @@
 """The parts of its work that a consumer has handed out, for any parser to do. They are locked after their consumer.
 
-A part is tried once. If that fails, it is finished with no result, and its consumer does the work itself. So only
+A part is tried once. If that fails, it is finished with no result, and its consumer makes up for it. So only
 consumers count failures.
 """
 

@@ -1,6 +1,7 @@
 """What is stored of a page only so that its next version can be compared with it."""
 
 import hashlib
+import zlib
 from collections.abc import Collection, Sequence
 from itertools import compress
 from operator import itemgetter
@@ -31,6 +32,12 @@ def content_links(url: str, content: Content) -> list[Link] | None:
         return None
     links = compress(content.links, content.in_content)
     return [link for link in links if link.kind != "other" and not (link.url == url and link.fragment)]
+
+
+def structure_mark(content: Content) -> int:
+    """A `Meta`'s `structure_mark`."""
+    links = list(compress(content.links, content.in_content or b""))
+    return zlib.crc32(msgspec.msgpack.encode([content.spans, links]))
 
 
 def with_answer(content: Content, meta: Meta, body: bytes, *, is_requested: bool) -> tuple[Content, Meta]:

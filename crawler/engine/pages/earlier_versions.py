@@ -48,7 +48,7 @@ def with_text(version: PageVersion, reading: ReadingMark, text: str, page_text: 
     default_text = None if page_text == text else page_text
     default_fingerprint = None if default_text is None else fingerprint(default_text)
     content = replace(_content_of(version), text=text, default_text=default_text, spans=[])
-    meta = replace(version.read_meta(), reading=reading, default_fingerprint=default_fingerprint)
+    meta = replace(version.read_meta(), reading=reading, default_fingerprint=default_fingerprint, structure_mark=0)
     return version._replace(fingerprint=fingerprint(text), meta=msgpack.encode(meta), content=pages.pack(content))
 
 

@@ -12,7 +12,7 @@ from crawler.core.headers import Headers
 from crawler.core.records import Content, Meta, Response, UrlRow
 from crawler.engine.pages import pdfs
 from crawler.engine.pages.bodies import is_pdf
-from crawler.engine.pages.compared import content_flags, with_answer
+from crawler.engine.pages.compared import content_flags, structure_mark, with_answer
 from crawler.engine.pages.errors import UnusableError
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.meta import PageBody, meta_of
@@ -111,6 +111,7 @@ def parse_page(
         default_text=page.default_text,
         in_content=content_flags(anchors, links, page.content_hrefs),
     )
+    meta = replace(meta, structure_mark=structure_mark(content))
     if body.type == "text" and not page.text and not response.abandoned:
         content, meta = with_answer(content, meta, decoded.body, is_requested=row.request is not None)
 

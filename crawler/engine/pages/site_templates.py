@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from crawler.core.options import Options
 from crawler.core.records import UrlId
 from crawler.engine.pages.extraction_config import ExtractionConfig
+from crawler.engine.pages.parse import Tick
 from crawler.engine.pages.stored_blocks import stored_blocks
 from crawler.models import crawls, frontier, pages, site_samples, sites
 from crawler.models.pages import PageVersion
@@ -81,9 +82,10 @@ def has_templates(options: Options) -> bool:
 class TemplateLearner:
     """Learns the templates of one crawl's sites."""
 
-    def __init__(self, options: Options, store: Store | None = None) -> None:
+    def __init__(self, options: Options, store: Store | None = None, tick: Tick = lambda: None) -> None:
         self._options = options
         self._store = store
+        self._tick = tick
         self._extraction = ExtractionConfig(options)
         self._admission = Admission(options)
 
@@ -143,6 +145,7 @@ class TemplateLearner:
         if not page or not content:  # It has just been removed.
             return SampledPage(None, "", [])
         if self._store and page.read_meta().config_mark != self._extraction.mark:
+            self._tick()
             blocks = stored_blocks(self._store, self._options, url, page, SiteTemplate()).blocks
             return SampledPage(page.title, "\n".join(block.text for block in blocks), content.links)
         return SampledPage(page.title, content.text, content.links)

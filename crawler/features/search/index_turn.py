@@ -6,7 +6,6 @@ later event, and so is in a later split: the index ends as one writer would have
 
 import math
 from collections.abc import Collection
-from functools import partial
 
 from msgspec import Struct, msgpack
 
@@ -14,18 +13,17 @@ from crawler.core.chunks import chunks
 from crawler.core.options import Options
 from crawler.core.records import UrlId
 from crawler.core.states import RunState
+from crawler.engine.context import WorkerContext
 from crawler.features.search.index import merges, versions
 from crawler.features.search.index.draft import Draft, MergedSegments
 from crawler.features.search.index.index_cache import Heartbeat
 from crawler.features.search.index.versions import HandedOut
 from crawler.features.search.page_source import PageSource
-from crawler.features.search.page_texts import read_texts
 from crawler.features.search.splits import Split, SplitBuilder, SplitPlan
 from crawler.features.search.templates import IndexTemplates
 from crawler.models import consumer_parts, events, runs
 from crawler.models.consumer_parts import NewPart, PartState
 from crawler.models.crawls import Crawl
-from crawler.models.database import Database
 from crawler.models.events import LogSpan
 
 _FEW_PAGES = 300  # So many are indexed in the turn itself, which spares a slow crawl the cost of parts.
@@ -34,12 +32,14 @@ _FEWEST_SPLITS = 2  # Of one turn, so that even a crawl which one worker could k
 _SPLITS_PER_TURN = 8
 _MOST_SPLITS = 32  # That are out at a time.
 _CHECKS_PER_TURN = 2000  # Of pages against a new template, while new pages may be waiting behind them.
+_MERGE_ATTEMPTS = 2  # In a row. The segments are then left as they are until the next turn.
 
 
 class MergePlan(Struct, frozen=True, tag=True):
     """Some segments that are to become one."""
 
     segment_ids: list[str]
+    attempt: int = 1
 
 
 class PartsDroppedError(Exception):
@@ -49,14 +49,14 @@ class PartsDroppedError(Exception):
 class IndexTurn:
     """Brings a draft forward, for the version with this `number`."""
 
-    def __init__(self, database: Database, crawl: Crawl, draft: Draft, number: int, heartbeat: Heartbeat) -> None:
-        self._database = database
+    def __init__(self, context: WorkerContext, crawl: Crawl, draft: Draft, number: int, heartbeat: Heartbeat) -> None:
+        self._database = context.db
         self._crawl = crawl
         self._draft = draft
         self._number = number
-        self._templates = IndexTemplates(database, crawl, draft, heartbeat)
-        pages = PageSource(database, Options.model_validate(crawl.options))
-        self._builder = SplitBuilder(pages, draft, self._templates.of, partial(read_texts, database, heartbeat))
+        self._templates = IndexTemplates(context, crawl, draft, heartbeat)
+        pages = PageSource(context, Options.model_validate(crawl.options), heartbeat)
+        self._builder = SplitBuilder(pages, draft, self._templates.of)
 
         self._parts: list[PartState] = []  # Those that are out.
         self._position = 0  # The last event that the draft holds.
@@ -103,6 +103,10 @@ class IndexTurn:
     @property
     def _splits(self) -> list[PartState]:
         return [part for part in self._parts if part.is_awaited]
+
+    @property
+    def _merges(self) -> list[PartState]:
+        return [part for part in self._parts if not part.is_awaited]
 
     def _take_in_splits(self) -> None:
         for part in self._splits:
@@ -173,16 +177,35 @@ class IndexTurn:
         self._hand_out(plan, size=len(url_ids), is_awaited=True)
 
     def _merge(self) -> None:
-        """Take in the finished merges, make the cheap ones, and hand out another. New pages do not wait for that."""
-        busy_ids: set[str] = set()
-        for part in [part for part in self._parts if not part.is_awaited]:
+        """Take in the finished merges, and start others. A merge only speeds up searches, so no page waits for one."""
+        failed = self._take_in_merges()
+        for plan in failed:
+            if plan.attempt < _MERGE_ATTEMPTS:
+                self._hand_out_merge(MergePlan(plan.segment_ids, plan.attempt + 1))
+        if not failed:
+            self._start_merges()
+
+    def _take_in_merges(self) -> list[MergePlan]:
+        """Returns the plans of those that have come to nothing."""
+        failed = []
+        for part in self._merges:
+            if not part.is_finished:
+                continue
             encoded_plan, result = self._contents(part)
-            plan = msgpack.decode(encoded_plan, type=MergePlan)
-            if part.is_finished:
-                self._take_in_merge(plan, result)
-                self._parts.remove(part)
+            merged = msgpack.decode(result, type=MergedSegments) if result else None
+            if merged and self._draft.fetch(merged.snapshot):
+                self._draft.adopt_merged(merged)
             else:
-                busy_ids.update(plan.segment_ids)
+                failed.append(msgpack.decode(encoded_plan, type=MergePlan))
+            self._parts.remove(part)
+        return failed
+
+    def _start_merges(self) -> None:
+        """Make the cheap ones, and hand out one other."""
+        busy_ids: set[str] = set()
+        for part in self._merges:
+            encoded_plan, _ = self._contents(part)
+            busy_ids.update(msgpack.decode(encoded_plan, type=MergePlan).segment_ids)
 
         is_final = self._is_final and not self._parts and not self.has_more
         while True:
@@ -191,17 +214,20 @@ class IndexTurn:
             if not group:
                 return
             segment_ids = [segment["segment_id"] for segment in group]
-            if not merges.is_cheap(group):
-                self._hand_out(MergePlan(segment_ids), size=1, is_awaited=False)  # It is work for one worker.
+            is_merged = merges.is_cheap(group) and self._try_to_merge(segment_ids)
+            if not is_merged:
+                self._hand_out_merge(MergePlan(segment_ids))
                 return
-            self._draft.merge(segment_ids)
 
-    def _take_in_merge(self, plan: MergePlan, result: bytes | None) -> None:
-        merged = msgpack.decode(result, type=MergedSegments) if result else None
-        if merged and self._draft.fetch(merged.snapshot):
-            self._draft.adopt_merged(merged)
-        else:
-            self._draft.merge(plan.segment_ids)
+    def _try_to_merge(self, segment_ids: list[str]) -> bool:
+        try:
+            self._draft.merge(segment_ids)
+        except ValueError:  # Any fault of tantivy's. The worker that tries it next will log that.
+            return False
+        return True
+
+    def _hand_out_merge(self, plan: MergePlan) -> None:
+        self._hand_out(plan, size=1, is_awaited=False)  # It is work for one worker.
 
     def _hand_out(self, plan: SplitPlan | MergePlan, *, size: int, is_awaited: bool) -> None:
         token = versions.new_token(self._number)

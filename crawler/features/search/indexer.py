@@ -10,7 +10,6 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
 from msgspec import msgpack
 
@@ -28,7 +27,6 @@ from crawler.features.search.index.segments import segments_of, with_only
 from crawler.features.search.index.versions import DamagedError, HandedOut, IndexSnapshot, IndexVersion
 from crawler.features.search.index_turn import IndexTurn, MergePlan, PartsDroppedError
 from crawler.features.search.page_source import PageSource
-from crawler.features.search.page_texts import read_texts
 from crawler.features.search.splits import Split, SplitBuilder, SplitPlan
 from crawler.models import consumer_parts, consumers, crawls
 from crawler.models.consumer_parts import Part
@@ -108,7 +106,13 @@ class _PartWorker:
         self._began = time.process_time()
 
     def run(self) -> Split | MergedSegments | None:
-        plan = _decode_plan(self._part.plan)
+        result = self._carry_out(_decode_plan(self._part.plan))
+        if result and not self._context.db.read(consumer_parts.contents, self._part.token):
+            self._index_cache.discard(result.snapshot)  # It has been given up, and no later version may come to tidy.
+            return None
+        return result
+
+    def _carry_out(self, plan: SplitPlan | MergePlan) -> Split | MergedSegments | None:
         if isinstance(plan, SplitPlan):
             return self._build(plan)
         try:
@@ -117,12 +121,10 @@ class _PartWorker:
             return None
 
     def _build(self, plan: SplitPlan) -> Split:
-        pages = PageSource(self._context.db, Options.model_validate(self._crawl.options))
+        pages = PageSource(self._context, Options.model_validate(self._crawl.options), heartbeat=self._lease.step)
         with self._index_cache.workdir() as workdir:
             draft = Draft(self._index_cache, workdir, IndexSnapshot(), heartbeat=self._lease.step)
-            builder = SplitBuilder(
-                pages, draft, plan.template_of, partial(read_texts, self._context.db, self._lease.step)
-            )
+            builder = SplitBuilder(pages, draft, plan.template_of)
             split = builder.build(plan, self._part.token)
         _log_work(self._crawl, "split", builder.indexed_pages, self._began)
         return split
@@ -188,7 +190,7 @@ class _Publisher:
         with self._index_cache.workdir() as workdir:
             base = last.snapshot if last else IndexSnapshot()
             draft = Draft(self._index_cache, workdir, base, heartbeat=self._lease.step)
-            turn = IndexTurn(self._context.db, self._crawl, draft, number, heartbeat=self._lease.step)
+            turn = IndexTurn(self._context, self._crawl, draft, number, heartbeat=self._lease.step)
             if not last:
                 turn.go_back(0, given_up=HandedOut())
             elif self._are_parts_of(last):

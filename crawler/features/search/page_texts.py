@@ -5,11 +5,10 @@ from hashlib import blake2b
 
 from crawler.core.records import Content, Meta
 from crawler.features.search.index.agreement import PageText
-from crawler.features.search.index.index_cache import Heartbeat
 from crawler.features.search.index.listings import DedupRecord
 from crawler.models import pages
-from crawler.models.database import Database
 from crawler.models.pages import PageVersion
+from crawler.models.session import Session
 
 
 def title_hash(page: PageVersion, meta: Meta) -> bytes:
@@ -19,10 +18,9 @@ def title_hash(page: PageVersion, meta: Meta) -> bytes:
     return blake2b(page.title.casefold().encode(), digest_size=8).digest()
 
 
-def read_texts(database: Database, heartbeat: Heartbeat, listings: Collection[DedupRecord]) -> dict[bytes, PageText]:
+def read_texts(db: Session, listings: Collection[DedupRecord]) -> dict[bytes, PageText]:
     """The texts of these pages, by their keys. One that has changed since it was listed is left to its next event."""
-    heartbeat()
-    live_pages = database.read(pages.live, [listing.url_id for listing in listings])
+    live_pages = pages.live(db, [listing.url_id for listing in listings])
     texts = {}
     for listing in listings:
         page = live_pages.get(listing.url_id)

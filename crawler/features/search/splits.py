@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from crawler.core.records import UrlId
 from crawler.features.search.index.draft import Draft
-from crawler.features.search.index.duplicates import FindListings, IndexEdits, ReadTexts, reconcile
+from crawler.features.search.index.duplicates import FindListings, IndexEdits, reconcile
 from crawler.features.search.index.listings import DedupRecord
 from crawler.features.search.index.schema import default_text_tag
 from crawler.features.search.index.versions import IndexSnapshot
@@ -52,11 +52,10 @@ class Split(Struct, frozen=True):
 class SplitBuilder:
     """Turns a crawl's pages into documents of a draft."""
 
-    def __init__(self, pages: PageSource, draft: Draft, template_of: TemplateOf, read_texts: ReadTexts) -> None:
+    def __init__(self, pages: PageSource, draft: Draft, template_of: TemplateOf) -> None:
         self._pages = pages
         self._draft = draft
         self._template_of = template_of
-        self._read_texts = read_texts
         self.indexed_pages = 0  # Those that it has made searchable documents of.
 
     def build(self, plan: SplitPlan, token: str) -> Split:
@@ -90,8 +89,9 @@ class SplitBuilder:
         return Split(listings, recut={listing.key for listing in recut})
 
     def _edits(self, split: Split, find: FindListings) -> IndexEdits:
-        edits = reconcile(split.listings, find, self._read_texts)
-        redone = [listing for listing in find("key", split.recut.difference(edits.deleted)) if listing.shown]
+        edits = reconcile(split.listings, find, self._pages.texts)
+        recut = find("key", split.recut.difference(edits.deleted))
+        redone = [listing for listing in recut if listing.is_searchable]
         return IndexEdits(deleted=edits.deleted + [listing.key for listing in redone], added=edits.added + redone)
 
     def _catch_alls(self, url_ids: Collection[UrlId]) -> set[UrlId]:
@@ -104,4 +104,4 @@ class SplitBuilder:
     def _add(self, listings: list[DedupRecord]) -> None:
         if listings:
             self._draft.add(self._pages.documents(listings, self._template_of))
-            self.indexed_pages += sum(listing.shown for listing in listings)
+            self.indexed_pages += sum(listing.is_searchable for listing in listings)

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from crawler.core.options import Options
 from crawler.core.records import UrlId
+from crawler.engine.context import WorkerContext
 from crawler.engine.pages.site_templates import LearntTemplate, TemplateLearner, has_templates
 from crawler.features.search.index import documents
 from crawler.features.search.index.documents import PageDocument
@@ -21,7 +22,6 @@ from crawler.features.search.index.index_cache import Heartbeat
 from crawler.features.search.index.listings import DedupRecord
 from crawler.models import site_samples, sites
 from crawler.models.crawls import Crawl
-from crawler.models.database import Database
 from crawler.models.session import Session
 from crawler.rules.common_lines import FEWEST_PAGES
 from crawler.rules.site_templates import SiteTemplate
@@ -45,13 +45,13 @@ class _Record(Struct, frozen=True):
 class IndexTemplates:
     """The templates of an index's sites, during one turn."""
 
-    def __init__(self, database: Database, crawl: Crawl, draft: Draft, heartbeat: Heartbeat) -> None:
-        self._database = database
+    def __init__(self, context: WorkerContext, crawl: Crawl, draft: Draft, heartbeat: Heartbeat) -> None:
+        self._database = context.db
         self._crawl = crawl
         self._draft = draft
         self._heartbeat = heartbeat
         self._options = Options.model_validate(crawl.options)
-        self._learner = TemplateLearner(self._options)
+        self._learner = TemplateLearner(self._options, context.store, tick=heartbeat)
         # Both by site: as the index has them, and as they are to be.
         self._indexed: dict[int, _Record] = {}
         self._records: dict[int, _Record] = {}
@@ -90,7 +90,7 @@ class IndexTemplates:
                 check_after = live[-1].key if len(live) == room else None
             self._records[site_id] = replace(record, check_after=check_after)
             self.has_more = self.has_more or check_after is not None
-        return {listing.url_id for listing in self._draft.find("key", keys) if listing.shown}
+        return {listing.url_id for listing in self._draft.find("key", keys) if listing.is_searchable}
 
     def check_again(self, site_ids: Collection[int]) -> None:
         """Take note that the checks of these sites' pages have come to nothing."""

@@ -250,6 +250,65 @@ def test_new_pages_do_not_wait_for_a_merge_but_the_end_of_a_run_does(rig, monkey
 
 
 @on_one_database
+@pytest.mark.parametrize("cheap_merge", [4, 100])
+def test_a_merge_that_keeps_failing_holds_up_nothing_and_is_made_later(rig, monkeypatch, cheap_merge):
+    def fail(*_):
+        raise ValueError("its segments could not be merged")
+
+    monkeypatch.setattr(merges, "_CHEAP_MERGE", cheap_merge)
+    monkeypatch.setattr(index_turn, "_PAGES_PER_SPLIT", 1)
+    rows = leased(rig, 10)
+    with monkeypatch.context() as patch:
+        patch.setattr(Draft, "merge", fail)
+        for some in (rows[:8], rows[8:9]):
+            save(rig, some)
+            wait_for_turns(rig)
+        end_run(rig)
+        work(rig)
+    assert (walruses(rig), status(rig)["fault"]) == (pages(9), None)
+    assert_settled(rig)
+
+    save(rig, rows[9:])
+    work(rig)
+    assert len(newest(rig).snapshot.meta["segments"]) == 1
+
+
+@on_one_database
+def test_a_page_that_changes_while_it_is_indexed_and_then_changes_back_ends_as_it_is(rig, monkeypatch):
+    rows = leased(rig, 1)
+    save(rig, rows, description="seal")
+    add = Draft.add
+
+    def change_meanwhile(*arguments):
+        save(rig, rows, description="narwhal")
+        add(*arguments)
+        save(rig, rows, description="seal")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Draft, "add", change_meanwhile)
+        index(rig, *turn(rig))
+    work(rig)
+
+    assert (found(rig.settings.data, "seal"), found(rig.settings.data, "narwhal")) == (pages(1), [])
+
+
+@on_one_database
+def test_new_filters_and_boosts_apply_to_the_parts_that_are_out_and_a_late_one_leaves_nothing(rig):
+    save(rig, leased(rig, 4))
+    early, late = hand_out(rig, 2)
+    do(rig, *early)
+    rig.start(keep=["/[1-3]$"], boost=["/1$=2"], synonyms=["walrus, morse"])
+    wait_for_turns(rig)
+
+    do(rig, *late)
+
+    listings, _, _ = contents(rig)
+    assert [listing.boost for listing in listings] == [2, 1, 1]
+    assert found(rig.settings.data, "morse") == pages(4)[1:]
+    assert_settled(rig)
+
+
+@on_one_database
 def test_a_split_too_large_for_a_writer_keeps_each_text_with_its_page(rig, monkeypatch):
     monkeypatch.setattr(draft, "_WRITER_HEAP", 15_000_000)
     monkeypatch.setattr(index_turn, "_FEW_PAGES", 4)

@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from crawler.features.search.index.agreement import PageText, agree_by_texts
+from crawler.features.search.index.agreement import Agreement, PageText, agree_by_texts
 from crawler.features.search.index.duplicates import reconcile
 from crawler.features.search.index.listings import DedupRecord
 from tests.features.search.indexes import Page, Writer, indexed
@@ -119,37 +119,41 @@ ORIGINAL = f"{BODY}\nColour: white\n£20.50\nUpdated March 1, 2026\nTip: warm th
 
 
 @pytest.mark.parametrize(
-    ("url", "old", "new", "agrees"),
+    ("url", "old", "new", "agreement"),
     [
-        ("teapot/print", "Red kettle", "Printed for you on 2026-03-09. Close this window", True),
-        ("teapot.html?view=print", ORIGINAL.removeprefix(BODY), "", True),
-        ("print.php?id=7", "Red kettle", "Close this window", True),
-        ("teapot?ref=newsletter", "warm the pot first", "descale it monthly", True),
-        ("teapot?traffic_source=7", "warm the pot first", "descale it monthly", True),
-        ("teapot?x=y", "March 1, 2026", "April 9, 2026 at 10:15", True),
-        ("gifts/teapot", "Red kettle", "Blue mug", True),
-        ("gifts/teapot?variant=41", "Red kettle", f"{HOME}gifts/teapot?variant=41 12:00:07", True),
-        ("teapot?colour=cobalt", "white", "cobalt", False),
-        ("teapot?size=m", "£20.50", "£50.20", False),
-        ("cobalt", "white", "cobalt", False),
-        ("gifts/teapot", "Red kettle", "It comes wrapped.", False),
-        ("teapot?page=2", "Red kettle", "Blue mug", False),
-        ("teapot/page/2/", "Red kettle", "Blue mug", False),
-        ("teapot?ref=newsletter", BODY, words("other", 70), False),
-        ("teapot/print", "Red kettle", words("an appendix", 50), False),
-        ("excerpt", ORIGINAL, words(1), False),
-        ("shuffled", ORIGINAL, " ".join(sorted(ORIGINAL.split())), False),
+        ("teapot/print", "Red kettle", "Printed for you on 2026-03-09. Close this window", "NEAR"),
+        ("teapot.html?view=print", ORIGINAL.removeprefix(BODY), "", "FULL"),
+        ("print.php?id=7", "Red kettle", "Close this window", "NEAR"),
+        ("teapot?ref=newsletter", "warm the pot first", "descale it monthly", "NEAR"),
+        ("teapot?traffic_source=7", "warm the pot first", "descale it monthly", "NEAR"),
+        ("teapot?x=y", "March 1, 2026", "April 9, 2026 at 10:15", "FULL"),
+        ("gifts/teapot", "Red kettle", "Blue mug", "NEAR"),
+        ("gifts/teapot?variant=41", "Red kettle", f"{HOME}gifts/teapot?variant=41 12:00:07", "FULL"),
+        ("teapot?day=9", "March 1, 2026", "April 9, 2026", "NEAR"),
+        ("teapot?colour=cobalt", "white", "cobalt", "NONE"),
+        ("teapot?size=m", "£20.50", "£50.20", "NONE"),
+        ("cobalt", "white", "cobalt", "NONE"),
+        ("gifts/teapot", "Red kettle", "It comes wrapped.", "NONE"),
+        ("teapot?page=2", "Red kettle", "Blue mug", "NONE"),
+        ("teapot/page/2/", "Red kettle", "Blue mug", "NONE"),
+        ("teapot?ref=newsletter", BODY, words("other", 70), "NONE"),
+        ("teapot/print", "Red kettle", words("an appendix", 50), "NONE"),
+        ("excerpt", ORIGINAL, words(1), "NONE"),
+        ("shuffled", ORIGINAL, " ".join(sorted(ORIGINAL.split())), "NONE"),
     ],
     ids=lambda value: str(value)[:24],
 )
-def test_a_page_agrees_with_its_canonical_page_if_only_noise_differs(url, old, new, agrees):
+def test_a_page_agrees_with_its_canonical_page_if_only_noise_differs(url, old, new, agreement):
     page = PageText(HOME + url, ORIGINAL.replace(old, new), link_texts=["Blue mug"])
 
-    assert agree_by_texts(page, PageText(HOME + "teapot", ORIGINAL)) == agrees
+    assert agree_by_texts(page, PageText(HOME + "teapot", ORIGINAL)) == Agreement[agreement]
 
 
 def test_a_long_page_has_no_more_room_for_noise_than_a_box_takes():
     original = PageText(HOME + "book", "\n".join(words(number) for number in range(200)))
 
-    assert agree_by_texts(PageText(HOME + "book/print", f"{original.text}\n{words('box', 40)}"), original)
-    assert not agree_by_texts(PageText(HOME + "book/print", f"{original.text}\n{words('notes', 200)}"), original)
+    def with_more(text):
+        return agree_by_texts(PageText(HOME + "book/print", f"{original.text}\n{text}"), original)
+
+    assert with_more(words("box", 40)) == Agreement.NEAR
+    assert with_more(words("notes", 200)) == Agreement.NONE

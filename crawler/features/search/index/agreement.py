@@ -1,7 +1,7 @@
 """Decide whether a page says only what the page that it names as canonical says, noise aside.
 
 Dates, clocks and a page's own address are always noise. A box that rotates cannot be told from a product variant's own
-sentence by its words, so the two URLs decide what else may be. In doubt a page is shown, which is the cheaper mistake.
+sentence by its words, so the two URLs decide what else may be. That is only a guess, so such a page is kept in reserve.
 """
 
 import re
@@ -36,6 +36,14 @@ _CLOCK = re.compile(r"\b\d\d?:\d\d:\d\d(?:[.,]\d+)?")
 _PUNCTUATION = ".,:;!?()[]<>\"'“”‘’«»|/-–—·•›…\0"  # `undated` leaves the last in place of a date.
 
 
+class Agreement(Enum):
+    """How far a page says what its canonical page does."""
+
+    FULL = auto()
+    NEAR = auto()  # It has a few words of its own, which are likely to be noise.
+    NONE = auto()
+
+
 class _Relation(Enum):
     """What a page's URL says of it, beside its canonical URL."""
 
@@ -57,36 +65,44 @@ class PageText:
         return set(self.text.split("\n"))
 
 
-def agree_by_listings(page: DedupRecord, canonical: DedupRecord) -> bool | None:
+def agree_by_listings(page: DedupRecord, canonical: DedupRecord) -> Agreement | None:
     """The verdict, if it needs no texts. That is so for exact copies, and for a site that names one page everywhere."""
     if page.copy_key and page.copy_key == canonical.copy_key:
-        return True
+        return Agreement.FULL
     if page.title_hash != canonical.title_hash and _relation(page.url, canonical.url) != _Relation.VIEW:
-        return False
+        return Agreement.NONE
     return None
 
 
-def agree_by_texts(page: PageText, canonical: PageText) -> bool:
-    """Whether a search loses nothing but noise if the canonical page is shown in place of this one."""
+def agree_by_texts(page: PageText, canonical: PageText) -> Agreement:
+    """What a search would lose if the canonical page were shown in place of this one."""
     differing = page.lines - canonical.lines
     if _length(differing) > max(_length(page.lines) / 2, _STAMP):
-        return False
+        return Agreement.NONE
 
     relation = _relation(page.url, canonical.url)
     is_excerpt = len(canonical.text) > 2 * len(page.text) + _STAMP  # As a post is of the home page that shows ten.
     if is_excerpt and relation != _Relation.VIEW:
-        return False
+        return Agreement.NONE
 
     # Only the lines that differ are cut into words, because the whole text would cost several times as much.
     title, _, _ = canonical.text.partition("\n")
     known_words = _words(" ".join([title, *(canonical.lines - page.lines)]))
     own_lines = [line for line in differing if not _lasting_words(line, page.url) <= known_words]
-    if not own_lines:
-        return True
+    if own_lines:
+        return Agreement.NEAR if _may_be_noise(own_lines, page, relation, known_words) else Agreement.NONE
+
+    # The number in its URL may choose a day, whose date is then its content.
+    if relation == _Relation.NUMBERED and any(undated(line, previous="") for line in differing):
+        return Agreement.NEAR
+    return Agreement.FULL
+
+
+def _may_be_noise(own_lines: list[str], page: PageText, relation: _Relation, known_words: set[str]) -> bool:
     if _length(own_lines) > min(_length(page.lines) * _NOISE_SHARE, _MOST_NOISE):
         return False
     if relation == _Relation.OTHER:
-        known_words |= _words(" ".join(page.link_texts))
+        known_words = known_words | _words(" ".join(page.link_texts))
         return all(_lasting_words(line, page.url) <= known_words for line in own_lines)
     return relation == _Relation.VIEW
 

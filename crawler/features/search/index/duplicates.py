@@ -1,7 +1,7 @@
 """Decide which pages are shown, with the same result in whatever order they come.
 
 A page defers to the canonical URL that it names, if that is in the index and their texts agree. Of the other pages
-with one text and title, the one with the shortest URL is shown.
+with one text and title, the one with the highest boost is shown, and of equals that with the shortest URL.
 """
 
 from collections import defaultdict
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from crawler.core.chunks import chunks
-from crawler.features.search.index.agreement import PageText, agree_by_listings, agree_by_texts
+from crawler.features.search.index.agreement import Agreement, PageText, agree_by_listings, agree_by_texts
 from crawler.features.search.index.listings import DedupRecord
 
 # Those in the index with any of a field's values.
@@ -77,20 +77,22 @@ class _Reconciler:
             if target and _may_defer(listing, target):
                 pairs.append((listing, target))
 
-        deferring = self._agreeing(pairs)
+        agreements = self._agreements(pairs)
         for key, listing in self._affected.items():
-            self._affected[key] = replace(listing, defers=key in deferring)
+            agreement = agreements.get(key, Agreement.NONE)
+            defers = agreement != Agreement.NONE
+            self._affected[key] = replace(listing, defers=defers, in_reserve=agreement == Agreement.NEAR)
 
-    def _agreeing(self, pairs: list[tuple[DedupRecord, DedupRecord]]) -> set[bytes]:
-        """The keys of the pages that agree with their targets. Texts are read only where the listings cannot tell."""
-        agreeing = set()
+    def _agreements(self, pairs: list[tuple[DedupRecord, DedupRecord]]) -> dict[bytes, Agreement]:
+        """How far pages agree with their targets, by key. Texts are read only where the listings cannot tell."""
+        agreements = {}
         undecided = []
         for listing, target in pairs:
-            verdict = agree_by_listings(listing, target)
-            if verdict is None:
+            agreement = agree_by_listings(listing, target)
+            if agreement is None:
                 undecided.append((listing, target))
-            elif verdict:
-                agreeing.add(listing.key)
+            else:
+                agreements[listing.key] = agreement
 
         undecided.sort(key=lambda pair: pair[1].key)  # So that a target is read once for many pages.
         for chunk in chunks(undecided, _PAIRS_PER_READ):
@@ -98,9 +100,9 @@ class _Reconciler:
             for listing, target in chunk:
                 text = texts.get(listing.key)
                 target_text = texts.get(target.key)
-                if text and target_text and agree_by_texts(text, target_text):
-                    agreeing.add(listing.key)
-        return agreeing
+                if text and target_text:
+                    agreements[listing.key] = agree_by_texts(text, target_text)
+        return agreements
 
     def _vacated_copy_keys(self) -> set[bytes]:
         """Those whose shown page has gone, has another text or title, or now defers."""
@@ -136,8 +138,8 @@ def _digest(listing: DedupRecord | None) -> bytes | None:
     return listing.digest if listing else None
 
 
-def _rank(listing: DedupRecord) -> tuple[int, str]:
-    return len(listing.url), listing.url
+def _rank(listing: DedupRecord) -> tuple[float, int, str]:
+    return -listing.boost, len(listing.url), listing.url
 
 
 def _may_defer(listing: DedupRecord, target: DedupRecord) -> bool:

@@ -103,6 +103,14 @@ class IndexCache:
         packer.flush()
         return files
 
+    def discard(self, uploaded: IndexSnapshot) -> None:
+        """Remove the pieces and the copies of files that were uploaded together, and that no version will have."""
+        files = uploaded.files.values()
+        for piece in versions.pieces_of(files):
+            self._store.remove(f"{self._piece_folder}/{piece}")
+        for file in files:
+            (self._folder / file.id).unlink(missing_ok=True)
+
     def tidy(self, version: IndexVersion) -> None:
         """Remove the copies that neither this version nor a later one can need, and abandoned workdirs."""
         needed = {file.id for file in version.files}

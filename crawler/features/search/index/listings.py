@@ -26,10 +26,16 @@ class DedupRecord(Struct, frozen=True, array_like=True):
     default_fingerprint: bytes | None = None  # As in its `Meta`.
     boost: float = 1.0  # What --boost gives its URL.
     title_hash: bytes = b""
+    in_reserve: bool = False  # It defers, but has words of its own. A search finds it if no page that is shown will do.
 
     @property
     def url_id(self) -> UrlId:
         return UrlId(self.site, self.key)
+
+    @property
+    def is_searchable(self) -> bool:
+        """Whether its document has its words."""
+        return self.shown or self.in_reserve
 
     @property
     def copy_key(self) -> bytes | None:

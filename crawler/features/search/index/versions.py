@@ -5,6 +5,7 @@ A version is written last, and only if its number is free. So no reader sees hal
 
 import os
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import msgspec
@@ -162,6 +163,10 @@ def piece_folder(uid: str) -> str:
     return f"indexes/pieces/{uid}"
 
 
+def pieces_of(files: Iterable[IndexFile]) -> set[str]:
+    return {part.piece for file in files for part in file.parts}
+
+
 def new_token(number: int) -> str:
     """A name for the turn that writes this version, or for a part that it hands out. Rivals never choose the same."""
     return f"{number:0{_NUMBER_DIGITS}}-{os.urandom(6).hex()}"
@@ -184,10 +189,7 @@ def is_settled_by(piece: str, version: IndexVersion) -> bool:
 
 
 def _remove_unused_pieces(store: Store, version: IndexVersion) -> None:
-    needed: set[str] = set()
-    for file in version.files:
-        needed.update(part.piece for part in file.parts)
-
+    needed = pieces_of(version.files)
     for name in list(store.names(piece_folder(version.uid))):
         piece = name.rpartition("/")[2]
         if piece not in needed and is_settled_by(piece, version):
