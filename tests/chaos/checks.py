@@ -134,6 +134,8 @@ def _check_index(rig, expected):
         yield f"the index is said to be {status}"
     if query(rig.postgres, "SELECT 1 FROM consumer_parts"):
         yield "parts of the index were left over"
+    if query(rig.postgres, "SELECT is_called FROM consumer_parts_id_seq") != [(True,)]:
+        yield "no part of the index was handed out"
 
 
 def _check_repeats(rig, site, outcome):

@@ -143,8 +143,6 @@ def crawl(plan: Plan, seed: int | None) -> Outcome:
             timer.join()
             time.sleep(2)  # Let the thawed worker do its worst.
         check_crawl(rig, command, sites, outcome, rate=plan.rate, searchable=page_urls(sites[0]))
-        if query(rig.postgres, "SELECT is_called FROM consumer_parts_id_seq") != [(True,)]:
-            outcome.complaints.append("no part of the index was handed out")
         return outcome
 
 

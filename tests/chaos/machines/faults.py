@@ -86,8 +86,10 @@ class Faults:
         )
 
     def add_workers(self):
+        """Not on the machine that is cut off, where a worker would refuse to start."""
+        machines = [machine for machine in self._rig.machines if machine is not self._cut_machine]
         for queue in ("fetch", "parse"):
-            self._rig.add_worker(queue, self._chance.choice(self._rig.machines))
+            self._rig.add_worker(queue, self._chance.choice(machines))
 
     def remove_workers(self):
         """They are asked to stop, so they may lose nothing."""
