@@ -6,7 +6,7 @@ pages that the site has now, and not on the order in which they came. Nothing is
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,7 +16,6 @@ from msgspec.structs import replace
 from crawler.core.options import Options
 from crawler.core.records import UrlId
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.engine.pages.parse import Tick
 from crawler.engine.pages.stored_blocks import stored_blocks
 from crawler.models import crawls, frontier, pages, site_samples, sites
 from crawler.models.pages import PageVersion
@@ -82,10 +81,10 @@ def has_templates(options: Options) -> bool:
 class TemplateLearner:
     """Learns the templates of one crawl's sites."""
 
-    def __init__(self, options: Options, store: Store | None = None, tick: Tick = lambda: None) -> None:
+    def __init__(self, options: Options, store: Store | None = None, tick: Callable[[], object] = lambda: None) -> None:
         self._options = options
         self._store = store
-        self._tick = tick
+        self._tick = tick  # Called for each body that is read.
         self._extraction = ExtractionConfig(options)
         self._admission = Admission(options)
 
