@@ -6,7 +6,7 @@ pages that the site has now, and not on the order in which they came. Nothing is
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -81,9 +81,10 @@ def has_templates(options: Options) -> bool:
 class TemplateLearner:
     """Learns the templates of one crawl's sites."""
 
-    def __init__(self, options: Options, store: Store | None = None) -> None:
+    def __init__(self, options: Options, store: Store | None = None, tick: Callable[[], object] = lambda: None) -> None:
         self._options = options
         self._store = store
+        self._tick = tick  # Called for each body that is read.
         self._extraction = ExtractionConfig(options)
         self._admission = Admission(options)
 
@@ -143,6 +144,7 @@ class TemplateLearner:
         if not page or not content:  # It has just been removed.
             return SampledPage(None, "", [])
         if self._store and page.read_meta().config_mark != self._extraction.mark:
+            self._tick()
             blocks = stored_blocks(self._store, self._options, url, page, SiteTemplate()).blocks
             return SampledPage(page.title, "\n".join(block.text for block in blocks), content.links)
         return SampledPage(page.title, content.text, content.links)
