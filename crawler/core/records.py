@@ -122,6 +122,7 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     matched: dict[str, bool] = {}  # Whether the selector of each of those has matched it.
     default_fingerprint: bytes | None = None  # Of its content's `default_text`, if it has one.
     has_selected_text: bool | None = None  # None unless --content is a selector.
+    structure_mark: int = 0  # A checksum of its spans and its content's links, which may change while its text stays.
 
 
 class Validators(Struct, frozen=True):

@@ -11,7 +11,7 @@ row:NAME            for each name with which a row of a table begins
 url:HASH            of its URL
 link:HASHES         for each short link in its content: of the link's stems, of its URL, and of its fragment
 
-A site's template is a document like a page's, with the tag `template` too.
+A site's template is a document like a page's, with the tag `template` too. A duplicate in reserve has it as well.
 """
 
 import re
