@@ -80,11 +80,11 @@ def test_a_page_out_of_range_gives_the_nearest(visitor, asked, shown):
 def test_exact_and_typing_reach_the_searcher(visitor, monkeypatch, path):
     modes = []
 
-    def noting(*arguments, search=searcher.search, **options):
+    def noting(*arguments, find=searcher.find, **options):
         modes.append((options["exact"], options["typing"]))
-        return search(*arguments, **options)
+        return find(*arguments, **options)
 
-    monkeypatch.setattr(searcher, "search", noting)
+    monkeypatch.setattr(searcher, "find", noting)
     for mode in ("", "exact=true", "typing=1"):
         visitor.get(f"{path}q=tomatoes&{mode}")
     assert modes == [(False, False), (True, False), (False, True)]

@@ -6,7 +6,6 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
 from http import HTTPStatus
 from typing import NamedTuple
 
@@ -20,8 +19,9 @@ from crawler.features.search.api import locate_store
 from crawler.features.search.index import searcher
 from crawler.features.search.index.index_registry import MOST_TRIES, IndexRegistry
 from crawler.features.search.index.searchable import SearchableIndex
-from crawler.features.search.index.searcher import FilterOptions
+from crawler.features.search.index.searcher import FilterOptions, Found
 from crawler.features.search.index.versions import DamagedError
+from crawler.features.search.loop_turns import LoopTurns
 from crawler.store.base import Store
 from crawler.ui.server import access
 
@@ -56,6 +56,30 @@ class Answer(NamedTuple):
     searched: list[SearchableIndex]
 
 
+class _CountedSearch:
+    """A search in its two halves. The metrics leave out any wait between them."""
+
+    def __init__(self, indexes: list[SearchableIndex], question: Question) -> None:
+        self._indexes = indexes
+        self._question = question
+        self._seconds = 0.0
+
+    def find(self) -> Found:
+        began = time.perf_counter()
+        query, filters, limit, offset, exact, typing = self._question
+        found = searcher.find(self._indexes, query, filters, limit, offset, exact=exact, typing=typing)
+        self._seconds += time.perf_counter() - began
+        return found
+
+    def describe(self, found: Found) -> Results:
+        began = time.perf_counter()
+        results = found.described()
+        self._seconds += time.perf_counter() - began
+        crawl = self._indexes[0].version.name if len(self._indexes) == 1 else ""
+        metrics.record_search(crawl, has_results=results["total"] > 0, seconds=self._seconds)
+        return results
+
+
 class SearchService:
     """Answers a server process's searches. It asks the store for new versions only as often as searches need."""
 
@@ -70,7 +94,7 @@ class SearchService:
         self._refresh_lock = threading.Lock()
         self._refresh_task: asyncio.Task[None] | None = None  # The last that a request started.
         self._wait_until = 0.0  # Until when requests wait for that.
-        self._loop_lock = asyncio.Lock()
+        self._loop_turns = LoopTurns()
         self._all_sites_lock = asyncio.Lock()
 
     @property
@@ -136,7 +160,7 @@ class SearchService:
         for _ in range(MOST_TRIES):
             indexes = await self.indexes_for(request, name)
             try:
-                results = await self._schedule(indexes, partial(_counted_search, indexes, question))
+                results = await self._schedule(indexes, _CountedSearch(indexes, question))
                 return Answer(results, indexes)
             except DamagedError:  # A version has been replaced during the search.
                 await asyncio.wait([self._start_refresh()], timeout=_LONGEST_REFRESH_WAIT)
@@ -145,21 +169,17 @@ class SearchService:
                 break
         raise _unavailable()
 
-    async def _schedule(self, indexes: list[SearchableIndex], search: Callable[[], Results]) -> Results:
+    async def _schedule(self, indexes: list[SearchableIndex], search: _CountedSearch) -> Results:
         """One open index is searched on the event loop, as that takes less than handing it to a thread."""
         if not self._registry or len(indexes) != 1:
-            return await self._run_in_turn(search)
+            return await self._run_in_turn(lambda: search.describe(search.find()))
 
         (index,) = indexes
         if index.is_open:
             self._registry.open_indexes.note_search(index)
         else:
             await asyncio.to_thread(self._registry.open_indexes.note_search, index)
-
-        # One search for each turn of the loop. uvloop accepts one connection a turn, so long turns would starve them.
-        async with self._loop_lock:
-            await asyncio.sleep(0)
-            return search()
+        return await self._loop_turns.run(search.find, search.describe)
 
     async def _run_in_turn(self, search: Callable[[], Results]) -> Results:
         """Searches of all sites run in a thread, one at a time, so that they leave the loop its share of the CPU."""
@@ -207,22 +227,6 @@ class SearchService:
             self._registry.tidy()
             self._tidied_at = time.monotonic()
         return set(self._registry.faults.values())
-
-
-def _counted_search(indexes: list[SearchableIndex], question: Question) -> Results:
-    began = time.perf_counter()
-    results = searcher.search(
-        indexes,
-        question.query,
-        question.filters,
-        limit=question.limit,
-        offset=question.offset,
-        exact=question.exact,
-        typing=question.typing,
-    )
-    crawl = indexes[0].version.name if len(indexes) == 1 else ""
-    metrics.record_search(crawl, has_results=results["total"] > 0, seconds=time.perf_counter() - began)
-    return results
 
 
 def _unavailable() -> HTTPException:

@@ -81,15 +81,15 @@ def test_the_sites_last_searched_by_name_stay_open_through_a_search_of_all(many)
 
 def test_one_site_is_searched_while_a_search_of_all_is_stuck_and_others_are_turned_away(many, monkeypatch):
     has_begun, may_end = threading.Event(), threading.Event()
-    real_search = searcher.search
+    real_find = searcher.find
 
     def slow_for_all(indexes, *arguments, **options):
         if len(indexes) > 1:
             has_begun.set()
             assert may_end.wait(30)
-        return real_search(indexes, *arguments, **options)
+        return real_find(indexes, *arguments, **options)
 
-    monkeypatch.setattr(searcher, "search", slow_for_all)
+    monkeypatch.setattr(searcher, "find", slow_for_all)
     monkeypatch.setattr(service, "_LONGEST_QUEUE_WAIT", 0.05)
     with client_of(many) as client, ThreadPoolExecutor() as pool:
         stuck = pool.submit(search, client)

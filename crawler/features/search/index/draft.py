@@ -237,7 +237,8 @@ class Draft:
                     self._heartbeat()
                     listing = read_listing(searcher.doc(DocAddress(ordinal, doc)))
                     location = texts[listing.key]
-                    append_text(location.store[location.number])
+                    (record,) = location.store.read([location.number])
+                    append_text(record)
 
     def _take_new_files(self, scratch: Path, segments: list[Segment]) -> None:
         for path in files_of(scratch, segments):

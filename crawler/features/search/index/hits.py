@@ -2,8 +2,10 @@
 
 from bisect import bisect
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from crawler.core.results import Section
 from crawler.features.search.index.clauses import Clause, Meaning, Variant
@@ -23,7 +25,7 @@ _NEAR = 300
 _TOGETHER = 60
 
 
-class Description(NamedTuple):
+class Description(Struct, frozen=True):
     """What a result says of a page's content."""
 
     url: str
@@ -45,19 +47,23 @@ class HitDescriber:
         for target, votes in link_votes.items():
             self._link_votes[target.page][target.anchor] = votes
 
-    def describe(self, page: StoredText) -> Description:
-        chosen = self._chosen_entries(page)
+    def describe(self, pages: Sequence[StoredText]) -> list[Description]:
+        """Each step is taken for all the pages before the next, which is kinder to the CPU's caches."""
+        entries = list(map(self._chosen_entries, pages))
+        spots = list(map(self._spot, pages, entries))
+        snippets = list(map(self._snippet, pages, spots))
+        return list(map(self._description, pages, entries, spots, snippets))
+
+    def _spot(self, page: StoredText, chosen: list[int]) -> Spot | None:
+        if chosen and chosen[0] != TOP:
+            return spot_at(page, page.outline.starts[chosen[0]])
+        if page.type == "pdf":
+            return self._finder.best_in_pdf(page.passages)
+        return self._finder.best_in_page(page.passages)
+
+    def _description(self, page: StoredText, chosen: list[int], spot: Spot | None, snippet: Snippet) -> Description:
         best = chosen[0] if chosen else None
         others = [number for number in chosen[1:] if number != TOP][:_MOST_OTHER_SECTIONS]
-
-        spot: Spot | None
-        if best is not None and best != TOP:
-            spot = spot_at(page, page.outline.starts[best])
-        elif page.type == "pdf":
-            spot = self._finder.best_in_pdf(page.passages)
-        else:
-            spot = self._finder.best_in_page(page.passages)
-        snippet = self._snippet(page, spot)
         if page.type == "pdf":
             return _in_pdf(page, best, others, spot, snippet)
 
@@ -77,6 +83,8 @@ class HitDescriber:
             return []
         link_votes = self._link_votes.get(url_hash(page.url), {}) if self._link_votes else {}
         numbers = self._chooser.choose(page.outline, page.title_stems, link_votes)
+        if not numbers:
+            return []
 
         by_start: dict[int, int] = {}
         for number in numbers[: 2 * _MOST_OTHER_SECTIONS]:

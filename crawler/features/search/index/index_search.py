@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from tantivy import DocAddress, Query, Searcher
 
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Result
 from crawler.features.search.index.clauses import Meaning, meaning_of
 from crawler.features.search.index.filters import filter_queries
-from crawler.features.search.index.hits import HitDescriber
+from crawler.features.search.index.hits import Description, HitDescriber
 from crawler.features.search.index.languages import language
 from crawler.features.search.index.links import LinkTarget
 from crawler.features.search.index.queries import QueryPlan, plan_query
@@ -17,15 +20,17 @@ from crawler.features.search.index.ranking import Ranking
 from crawler.features.search.index.schema import WEIGHT, WEIGHT_SCALE, count_matches
 from crawler.features.search.index.searchable import SearchableIndex
 from crawler.features.search.index.syntax import Filter, ParsedQuery
+from crawler.features.search.index.text_store import StoredText
 from crawler.features.search.index.vocabulary import Vocabulary
 
 _LEAST_RARITY = 0.5  # That a clause counts for, though every page has it.
 _SPARE_HITS = 6  # Beyond those wanted, to see whether the last has equals.
 _LIMIT_GROWTH = 8  # If it has, this many times as many are asked for.
+_MOST_READ_AT_ONCE = 10  # Pages, each of which may be a whole book.
 _HIGHEST_LIMIT = DEEPEST_OFFSET + MOST_RESULTS + _SPARE_HITS
 
 
-class Hit(NamedTuple):
+class Hit(Struct, frozen=True):
     """A page that has been found, before it is described."""
 
     source: "IndexSearch"
@@ -76,9 +81,18 @@ class IndexSearch:
                 return full
         return self._with_partial_matches(searcher, pages_plan, full, depth)
 
-    def describe(self, hit: Hit) -> Result:
-        page = self._index.stored_text(hit.address)
-        description = self._describer(page.language).describe(page)
+    def describe(self, hits: Sequence[Hit]) -> list[Result]:
+        results: list[Result] = []
+        for first in range(0, len(hits), _MOST_READ_AT_ONCE):
+            batch = hits[first : first + _MOST_READ_AT_ONCE]
+            pages = self._index.stored_texts([hit.address for hit in batch])
+            descriptions = []
+            for code, alike in groupby(pages, key=attrgetter("language")):
+                descriptions += self._describer(code).describe(list(alike))
+            results += map(self._result, batch, pages, descriptions)
+        return results
+
+    def _result(self, hit: Hit, page: StoredText, description: Description) -> Result:
         return {
             "url": description.url,
             "title": page.title,

@@ -49,18 +49,19 @@ def _ascii_skeleton_table() -> bytes:
 
 
 _ASCII_SKELETON = _ascii_skeleton_table()
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))  # Without them, UTF-8 has one byte for each character.
 
 
 def skeleton_of(text: str) -> str:
     return text.translate(_SKELETON)
 
 
-def ascii_skeleton_of(text: str) -> str:
-    """A skeleton with only the text's ASCII words.
+def ascii_skeleton_of(data: bytes) -> str:
+    """A skeleton with only the ASCII words of UTF-8 text.
 
     It is ten times as quick to make as the full one, and the same where there are no other letters.
     """
-    return text.encode("ascii", errors="replace").translate(_ASCII_SKELETON).decode()
+    return data.translate(_ASCII_SKELETON, _CONTINUATION_BYTES).decode()
 
 
 class AnalysedWord(NamedTuple):
@@ -91,18 +92,9 @@ class ClauseMatcher:
         variants = (_as_variant(clause),) if prefix else clause.variants
         self._matchers = [_VariantMatcher(variant, prefix, language) for variant in variants]
         self.needles = list({matcher.needle: None for matcher in self._matchers})  # A match begins with one.
-        self._needle_bytes = [needle.partition(" ")[0].encode() for needle in self.needles]
         self.is_ascii = "".join(self.needles).isascii()
         # The first match from a place on. It may miss a word whose letters are not one for one with its stem's.
         self.find = self._matchers[0].find if len(self._matchers) == 1 else self._find_any
-
-    def may_be_in(self, data: bytes) -> bool:
-        """False if UTF-8 text has no match among its ASCII words."""
-        lowered_data = data.lower()
-        for needle in self._needle_bytes:  # noqa: SIM110  `any` would take as long again.
-            if needle in lowered_data:
-                return True
-        return False
 
     def find_among(self, words: Sequence[AnalysedWord]) -> Iterator[Span]:
         """Every match. This is the slow way, but it is right whatever normalising does to a word's letters."""

@@ -1,7 +1,7 @@
 """A version of an index that can be searched, and the bound on how many of them a process keeps open."""
 
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 
 from tantivy import DocAddress, Searcher
 
@@ -59,12 +59,20 @@ class SearchableIndex:
         """Whether this machine still has all its files."""
         return self._index_cache.has_all(self.version.served)
 
-    def stored_text(self, address: DocAddress) -> StoredText:
-        text_store = self._text_stores[address.segment_ord]
-        try:
-            return decode_stored_text(text_store[address.doc])
-        except OSError as error:
-            raise DamagedError(f"Cannot read {text_store.path}: {error.strerror}. See --data.") from error
+    def stored_texts(self, addresses: list[DocAddress]) -> list[StoredText]:
+        places = [(address.segment_ord, address.doc) for address in addresses]
+        numbers_by_segment = defaultdict(list)
+        for segment, number in places:
+            numbers_by_segment[segment].append(number)
+
+        records = {}
+        for segment, numbers in numbers_by_segment.items():
+            text_store = self._text_stores[segment]
+            try:
+                records[segment] = iter(text_store.read(numbers))
+            except OSError as error:
+                raise DamagedError(f"Cannot read {text_store.path}: {error.strerror}. See --data.") from error
+        return [decode_stored_text(next(records[segment])) for segment, _ in places]
 
     def urls_of(self, addresses: list[DocAddress]) -> list[str]:
         searcher = self.searcher()

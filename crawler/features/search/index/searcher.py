@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import groupby
 from operator import attrgetter
+from typing import NamedTuple
 
 from crawler.core.results import Results
 from crawler.features.search.index.index_search import Hit, IndexSearch, Matches
@@ -17,6 +19,19 @@ FilterOptions = Mapping[str, str | None]  # The values of `site`, `path` and `ty
 _OVERLAP_DEPTH = 1000  # So many hits of crawls that share an origin are compared, to count each URL once.
 
 
+class Found(NamedTuple):
+    """What a search has found, before its pages are read."""
+
+    summary: Results  # With no results yet.
+    hits: Sequence[Hit]
+
+    def described(self) -> Results:
+        results = []
+        for source, hits in groupby(self.hits, key=attrgetter("source")):
+            results += source.describe(list(hits))
+        return {**self.summary, "results": results}
+
+
 def search(
     indexes: Sequence[SearchableIndex],
     query: str,
@@ -28,6 +43,20 @@ def search(
     typing: bool = False,
 ) -> Results:
     """Search some crawls' indexes as one. Pages with all the words come first, then those with only some."""
+    return find(indexes, query, filters, limit, offset, exact=exact, typing=typing).described()
+
+
+def find(
+    indexes: Sequence[SearchableIndex],
+    query: str,
+    filters: FilterOptions,
+    limit: int,
+    offset: int,
+    *,
+    exact: bool,
+    typing: bool,
+) -> Found:
+    """The first half of `search`."""
     options = [Filter(name, without_surrogates(value)) for name, value in filters.items() if value and value.strip()]
     depth = max(offset + limit, 1)  # tantivy panics at 0.
     parse = partial(parse_query, is_known_flag=partial(_is_known_flag, indexes), typing=typing)
@@ -40,7 +69,7 @@ def search(
     is_corrected = bool(meant) and not exact
     if not is_corrected:
         matches = _search_all(indexes, typed, options, depth)
-    return {
+    summary: Results = {
         "query": typed.text,
         "total": matches.total,
         "total_with_all_words": matches.total_with_all_words,
@@ -48,8 +77,9 @@ def search(
         "did_you_mean": meant,
         "is_corrected": is_corrected,
         "excluded": typed.exclusions,
-        "results": [hit.source.describe(hit) for hit in matches.best[offset : offset + limit]],
+        "results": [],
     }
+    return Found(summary, matches.best[offset : offset + limit])
 
 
 def _is_known_flag(indexes: Sequence[SearchableIndex], flag: str) -> bool:

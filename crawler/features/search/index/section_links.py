@@ -27,7 +27,7 @@ def section_of(page: StoredText, number: int) -> Section:
 def line_url(page: StoredText, spot: Spot) -> str:
     """Opens a page at the paragraph that a spot is in."""
     line_start = spot.text.rfind("\n", 0, spot.at) + 1
-    return f"{page.url}#{_text_directive(spot._replace(at=line_start))}"
+    return f"{page.url}#{_text_directive(Spot(spot.passage, spot.text, line_start))}"
 
 
 def pdf_section(page: StoredText, spot: Spot, label: str | None) -> Section:

@@ -31,18 +31,35 @@ class _Wanted(NamedTuple):
     names: dict[str, float]
 
 
+class _Lookup(NamedTuple):
+    """How to search the outlines of the pages that have the same clauses in their titles."""
+
+    shares: list[float]  # Of each clause, in the weight of them all.
+    # An entry that fits has one of these.
+    phrases: list[str]
+    names: list[str]
+
+
 class SectionChooser:
     """Chooses sections for one query, in the pages of one language."""
 
     def __init__(self, meaning: Meaning, typed: str) -> None:
         self._wanted = [_wanted(clause) for clause in meaning.included]
         self._typed_words = set(typed.split())
+        self._lookups: dict[tuple[bool, ...], _Lookup] = {}  # By whether the title has each clause.
 
     def choose(self, outline: Outline, title_stems: str, link_votes: Mapping[str, int]) -> list[int]:
         """The numbers of the entries that fit, or TOP, with the best first. `link_votes` are by `anchor_hash`."""
         title = f" {title_stems} "
-        in_title = [_first_in(title, wanted.phrases) is not None for wanted in self._wanted]
-        scores = self._heading_scores(outline, in_title)
+        in_title = tuple([_first_in(title, wanted.phrases) is not None for wanted in self._wanted])
+        if in_title not in self._lookups:
+            self._lookups[in_title] = self._lookup(in_title)
+        lookup = self._lookups[in_title]
+        numbers = _lines_with(outline.stems, lookup.phrases) + _lines_with(outline.names, lookup.names)
+        if not numbers and not link_votes and not all(in_title):
+            return []
+
+        scores = self._heading_scores(outline, set(numbers), lookup.shares)
         for number in scores:
             if outline.labels[number].partition(" ")[0] in self._typed_words:  # As -p is not -P.
                 scores[number] += _SAME_CASE_SCORE
@@ -58,7 +75,7 @@ class SectionChooser:
                     scores[number] += _LINK_SCORE * share
         return sorted(scores, key=lambda number: (-scores[number], number))
 
-    def _heading_scores(self, outline: Outline, in_title: list[bool]) -> defaultdict[int, float]:
+    def _lookup(self, in_title: tuple[bool, ...]) -> _Lookup:
         weights = [
             wanted.rarity * _TITLE_SHARE if is_in_title else wanted.rarity
             for wanted, is_in_title in zip(self._wanted, in_title, strict=True)
@@ -67,15 +84,18 @@ class SectionChooser:
         shares = [weight / total for weight in weights]
 
         # As a rule no entry has the weightiest clause, and then none can have enough of the others.
-        numbers: set[int] = set()
+        phrases: list[str] = []
+        names: list[str] = []
         unseen_share = 1.0
         for share, wanted in sorted(zip(shares, self._wanted, strict=True), key=itemgetter(0), reverse=True):
             if unseen_share >= _LEAST_COVER:
-                numbers.update(_lines_with(outline.stems, wanted.phrases))
+                phrases += wanted.phrases
             if unseen_share >= _LEAST_COVER or wanted.is_name:
-                numbers.update(_lines_with(outline.names, wanted.names))
+                names += wanted.names
             unseen_share -= share
+        return _Lookup(shares, phrases, names)
 
+    def _heading_scores(self, outline: Outline, numbers: set[int], shares: list[float]) -> defaultdict[int, float]:
         scores: defaultdict[int, float] = defaultdict(float)
         if numbers:
             stems = outline.stems.split("\n")

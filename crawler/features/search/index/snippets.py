@@ -1,7 +1,8 @@
 """Cut the lines that a result shows out of a passage, and highlight the query's words in them."""
 
 import html
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from crawler.features.search.index.matchers import Span
 from crawler.features.search.index.pdf_headings import PAGE_BREAK
@@ -13,7 +14,7 @@ _LEAD_IN = 50  # The most that is shown before the words.
 _LONGEST_DROPPED_WORD = 49  # A longer one at a snippet's end is shown cut.
 
 
-class Snippet(NamedTuple):
+class Snippet(Struct, frozen=True):
     """The lines of a page that a result shows."""
 
     text: str

@@ -7,7 +7,8 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from crawler.core.compression import decompress
 from crawler.features.search.index.languages import Language
@@ -36,7 +37,7 @@ _SOFT_HYPHEN = "\u00ad".encode()
 Passages = Sequence[memoryview]  # Of a page, each compressed.
 
 
-class Spot(NamedTuple):
+class Spot(Struct, frozen=True):
     """A place in a page's text."""
 
     passage: int
@@ -117,10 +118,11 @@ class SpotFinder:
 
     def all_matches(self, text: str) -> list[Span]:
         """Every match in a short text, which ends in a space."""
-        if not self._is_ascii_query or (not text.isascii() and _has_accents(text.encode())):
+        data = text.encode()
+        if not self._is_ascii_query or (not text.isascii() and _has_accents(data)):
             return self._analysed_matches(text)
 
-        skeleton = ascii_skeleton_of(text)
+        skeleton = ascii_skeleton_of(data)
         spans = []
         for matcher, needle in self._needles:
             at = skeleton.find(needle)
@@ -135,7 +137,7 @@ class SpotFinder:
         left_to_compare = _MOST_COMPARED_IN_PDF if is_pdf else _MOST_COMPARED
         for number, text, skeleton in self._passages_with(rarest, passages):
             span = rarest.find(text, skeleton)
-            while span and left_to_compare:
+            while span:
                 if not (is_pdf and contents_title(_line_at(text, span[0]))):
                     score, start = self._score(rarest, text, skeleton, span[0])
                     if score > self._score_with_every_clause:
@@ -143,8 +145,10 @@ class SpotFinder:
                     if not best or score > best.score:
                         best = Spot(number, text, start, score, skeleton)
                     left_to_compare -= 1
+                    if not left_to_compare:
+                        return best
                 span = rarest.find(text, skeleton, span[1])
-            if best and not (is_pdf and left_to_compare):
+            if best and not is_pdf:
                 break
         return best
 
@@ -155,9 +159,12 @@ class SpotFinder:
             if not self._is_ascii_query:
                 text = data.decode()
                 yield number, text, skeleton_of(text)
-            elif matcher.may_be_in(data):
-                text = data.decode()
-                yield number, text, ascii_skeleton_of(text)
+                continue
+            skeleton = ascii_skeleton_of(data)
+            for needle in matcher.needles:
+                if needle in skeleton:
+                    yield number, data.decode(), skeleton
+                    break
 
     def _score(self, rarest: ClauseMatcher, text: str, skeleton: str, at: int) -> tuple[int, int]:
         """The score of a match, and where the clauses around it begin. Those are known by their needles alone."""

@@ -9,7 +9,7 @@ server's memory.
 
 import os
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -59,12 +59,16 @@ class TextStore(Struct, frozen=True):
                 raise ValueError(f"{path.name} is damaged")
         return cls(path, table_start)
 
-    def __getitem__(self, number: int) -> bytes:
+    def read(self, numbers: Iterable[int]) -> list[bytes]:
+        """Opening the file costs more than reading a record does, so it is done once for them all."""
         file = os.open(self.path, os.O_RDONLY)
         try:
-            offsets = os.pread(file, _TWO_OFFSETS.size, self.table_start + number * _OFFSET.size)
-            start, end = _TWO_OFFSETS.unpack(offsets)
-            return os.pread(file, end - start, start)
+            records = []
+            for number in numbers:
+                offsets = os.pread(file, _TWO_OFFSETS.size, self.table_start + number * _OFFSET.size)
+                start, end = _TWO_OFFSETS.unpack(offsets)
+                records.append(os.pread(file, end - start, start))
+            return records
         finally:
             os.close(file)
 
