@@ -1,5 +1,6 @@
 """The records that the stages pass to each other. Those marked `array_like` are stored: add fields at the end."""
 
+from itertools import compress
 from typing import Literal, NotRequired
 
 from msgspec import Struct, field
@@ -68,6 +69,11 @@ class Content(Struct, frozen=True, array_like=True):
     def page_text(self) -> str:
         """The text by which the crawl judges the page, whatever part of it the user wants."""
         return self.text if self.default_text is None else self.default_text
+
+    @property
+    def links_in_content(self) -> list[Link]:
+        """Its links, less those of its menus. 0.1.0 could not tell them."""
+        return list(compress(self.links, self.in_content or b""))
 
     @property
     def headings(self) -> list[str]:

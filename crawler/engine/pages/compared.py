@@ -30,14 +30,13 @@ def content_links(url: str, content: Content) -> list[Link] | None:
     """The links in a page's content, but for jumps within it. None if it was stored without that knowledge."""
     if content.in_content is None:
         return None
-    links = compress(content.links, content.in_content)
+    links = content.links_in_content
     return [link for link in links if link.kind != "other" and not (link.url == url and link.fragment)]
 
 
 def structure_mark(content: Content) -> int:
     """A `Meta`'s `structure_mark`."""
-    links = list(compress(content.links, content.in_content or b""))
-    return zlib.crc32(msgspec.msgpack.encode([content.spans, links]))
+    return zlib.crc32(msgspec.msgpack.encode([content.spans, content.links_in_content]))
 
 
 def with_answer(content: Content, meta: Meta, body: bytes, *, is_requested: bool) -> tuple[Content, Meta]:

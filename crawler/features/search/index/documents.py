@@ -11,7 +11,7 @@ from crawler.core.compression import compress_lightly
 from crawler.core.records import Content, Link, Meta
 from crawler.features.search.index.definitions import row_names
 from crawler.features.search.index.languages import Language, language_of
-from crawler.features.search.index.links import content_links, link_tags, url_hash
+from crawler.features.search.index.links import link_tags, url_hash
 from crawler.features.search.index.listings import DedupRecord, document_with
 from crawler.features.search.index.outline import Outline, outline_of
 from crawler.features.search.index.page_words import page_words
@@ -46,7 +46,7 @@ def searchable_document(listing: DedupRecord, title: str | None, meta: Meta, con
     """The document of a page that searches find."""
     language = language_of(meta.language, content.text)
     outline, outline_tags = outline_of(content, language, is_pdf=meta.type == "pdf")
-    links = content_links(content)
+    links = content.links_in_content
     stored_text = _stored_text(listing.url, title, meta, language, content.text, outline)
 
     document = document_with(listing)

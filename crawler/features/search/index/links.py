@@ -6,14 +6,13 @@ of a term grows with its length.
 """
 
 from collections import Counter
-from itertools import compress
 from typing import NamedTuple
 from urllib.parse import unquote
 from zlib import crc32
 
 from tantivy import Searcher
 
-from crawler.core.records import Content, Link
+from crawler.core.records import Link
 from crawler.features.search.index.languages import Language
 
 _PREFIX = "link:"
@@ -30,11 +29,6 @@ class LinkTarget(NamedTuple):
 
     page: str  # Its `url_hash`.
     anchor: str  # Its `anchor_hash`.
-
-
-def content_links(content: Content) -> list[Link]:
-    """A page's links, less those of its menus."""
-    return list(compress(content.links, content.in_content or b""))
 
 
 def link_tags(url: str, links: list[Link], language: Language) -> set[str]:
