@@ -75,11 +75,6 @@ class Content(Struct, frozen=True, array_like=True):
         """Its links, less those of its menus. 0.1.0 could not tell them."""
         return list(compress(self.links, self.in_content or b""))
 
-    @property
-    def headings(self) -> list[str]:
-        headings = [self.text[span.start : span.end] for span in self.spans if span.role == "heading"]
-        return headings or self.first_release_headings
-
 
 Value = str | list[str] | None  # A field's value: what matched, or a list if several things did.
 

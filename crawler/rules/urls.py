@@ -120,6 +120,11 @@ def path_of(url: str) -> str:
     return without_query(path_and_query(url))
 
 
+def as_fragment(anchor: str) -> str:
+    """An element's id, escaped to stand after a URL's #."""
+    return quote(anchor, safe="!$&'(),;=*+:@/?")  # RFC 3986, section 3.5.
+
+
 def without_query(url: str) -> str:
     return url.partition("?")[0]
 

@@ -6,6 +6,9 @@ import shutil
 import pytest
 
 import crawler
+from crawler.features.search.index import documents
+from crawler.features.search.index.languages import language
+from crawler.features.search.index.page_words import PageWords
 from tests.released.downgrade import downgrade
 from tests.released.test_formats import thaw as thaw
 from tests.support.deployment import wait_until
@@ -20,8 +23,16 @@ def owner(settings, serve, monkeypatch):
     return Owner(settings, serve(routes()), monkeypatch)
 
 
+def as_stems(text):
+    return PageWords(language("en").stems(text), spellings=set(text.lower().split()))
+
+
 def as_the_first_release_left_it(owner, *, public=True):
     """Turn a crawl's store and database into those of 0.1.0, for cases that the frozen crawls do not cover."""
+    with pytest.MonkeyPatch.context() as patch:  # Its index had stems, and not words as they are written.
+        patch.setattr(documents, "page_words", as_stems)
+        crawler.reindex(NAME, data=owner.data)
+
     for file in (*owner.store.glob("crawls/*/runs/*/manifests/*"), *owner.store.glob("indexes/versions/*")):
         kept = {name: value for name, value in json.loads(file.read_text()).items() if name not in ADDED}
         kept["format"] = 1

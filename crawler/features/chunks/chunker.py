@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
-from urllib.parse import quote
 
 from crawler.core.blocks import Block
 from crawler.features.chunks.packing import markdown_of, pack
@@ -12,9 +11,8 @@ from crawler.features.chunks.pieces import pieces_of
 from crawler.features.chunks.records import Chunk
 from crawler.features.chunks.sections import Section, sections_of
 from crawler.output.lines import without_controls
-from crawler.rules.urls import digest
+from crawler.rules.urls import as_fragment, digest
 
-_SAFE_IN_FRAGMENT = "!$&'(),;=*+:@/?"  # RFC 3986, section 3.5.
 _NAMING_CHARACTERS = 32
 
 
@@ -30,7 +28,7 @@ def chunks_of(url: str, title: str | None, blocks: Sequence[Block], size: int) -
     drafts = [draft for section in sections_of(blocks) for draft in _drafts(section, size)]
     chunks = []
     for draft, name in zip(drafts, _unique_names(drafts), strict=True):
-        anchor = quote(draft.section.anchor, safe=_SAFE_IN_FRAGMENT)
+        anchor = as_fragment(draft.section.anchor)
         address = f"{url}#{anchor}" if anchor else url
         headings = list(draft.section.headings)
         chunks.append(

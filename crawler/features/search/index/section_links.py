@@ -5,8 +5,8 @@ from urllib.parse import quote
 from crawler.core.results import Section
 from crawler.features.search.index.spots import Spot, pdf_page_of, spot_at
 from crawler.features.search.index.text_store import StoredText
+from crawler.rules.urls import as_fragment
 
-_SAFE_IN_FRAGMENT = "!$&'()*+,;=:@/?"
 _LONGEST_TEXT_DIRECTIVE = 8  # Words.
 _SOURCE_LINK = "[source]"  # Sphinx ends a signature with it.
 
@@ -16,12 +16,12 @@ def section_of(page: StoredText, number: int) -> Section:
     label = page.outline.labels[number].removesuffix(_SOURCE_LINK).rstrip() or _SOURCE_LINK
     anchor = page.outline.anchors[number]
     if anchor:
-        return {"section": label, "section_url": f"{page.url}#{quote(anchor, safe=_SAFE_IN_FRAGMENT)}"}
+        return {"section": label, "section_url": f"{page.url}#{as_fragment(anchor)}"}
 
     # A browser that knows no text fragments goes to the anchor before it.
     earlier_anchor = next(filter(None, reversed(page.outline.anchors[:number])), "")
     directive = _text_directive(spot_at(page, page.outline.starts[number]))
-    return {"section": label, "section_url": f"{page.url}#{quote(earlier_anchor, safe=_SAFE_IN_FRAGMENT)}{directive}"}
+    return {"section": label, "section_url": f"{page.url}#{as_fragment(earlier_anchor)}{directive}"}
 
 
 def line_url(page: StoredText, spot: Spot) -> str:
