@@ -173,7 +173,7 @@ def test_the_box_says_what_it_did_to_the_query(owner, tab):
     expect(tab.get_by_role("status")).to_have_text("1 result")
     expect(field_of(tab)).to_have_value("quince jam -tomatoes")
 
-    field_of(tab).fill("watering tomatoes bed 10")
+    field_of(tab).fill("watering tomatoes bed 7")
     expect(tab.get_by_role("status")).to_have_text("1 result with all the words, and 11 with some")
     expect(tab.get_by_text("With only some of the words")).to_be_visible()
 
@@ -320,7 +320,7 @@ def test_an_input_method_keeps_its_keys(owner, tab):
     url = owner.host()
     open_box(tab, url, "toma")
     tab.context.new_cdp_session(tab).send(
-        "Input.imeSetComposition", {"text": "toes 10", "selectionStart": 7, "selectionEnd": 7}
+        "Input.imeSetComposition", {"text": "toes 7", "selectionStart": 6, "selectionEnd": 6}
     )
     expect(tab.get_by_role("status")).to_have_text("1 result with all the words, and 11 with some")
     for key in ("ArrowDown", "Enter", "Escape"):
