@@ -18,7 +18,6 @@ from crawler.features.search.index.agreement import PageText
 from crawler.features.search.index.documents import PageDocument
 from crawler.features.search.index.index_cache import Heartbeat
 from crawler.features.search.index.listings import DedupRecord
-from crawler.features.search.index.schema import TEMPLATE
 from crawler.features.search.page_texts import read_texts, title_hash
 from crawler.models import frontier, pages, sites
 from crawler.models.pages import PageVersion
@@ -132,10 +131,7 @@ class PageSource:
         if listing.shown:
             return documents.searchable_document(listing, page.title, meta, content)
 
-        # Its links have counted already, as its canonical page's.
-        reserve = documents.searchable_document(listing, page.title, meta, replace(content, links=[]))
-        reserve.document.add_text("tags", TEMPLATE)  # So it is found only if no page that is shown will do.
-        return reserve
+        return documents.reserve_document(listing, page.title, meta, content)
 
     def _own_content(self, url: str, page: PageVersion, template: SiteTemplate) -> tuple[Content, bytes]:
         """What is indexed of a page, and its listing's `own_text`."""

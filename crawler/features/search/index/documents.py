@@ -5,6 +5,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from msgspec import msgpack
+from msgspec.structs import replace
 from tantivy import Document
 
 from crawler.core.compression import compress_lightly
@@ -65,11 +66,16 @@ def searchable_document(listing: DedupRecord, title: str | None, meta: Meta, con
     return PageDocument(listing.key, document, msgpack.encode(stored_text))
 
 
-def template_document(listing: DedupRecord, title: str | None, language: str | None, text: str) -> PageDocument:
-    """The document of a site's template, which searches find only if no page will do."""
-    page = searchable_document(listing, title, Meta(language=language), Content(text=text, links=[]))
+def reserve_document(listing: DedupRecord, title: str | None, meta: Meta, content: Content) -> PageDocument:
+    """A document that searches find only if no page that is shown will do. Its links count for nothing."""
+    page = searchable_document(listing, title, meta, replace(content, links=[]))
     page.document.add_text("tags", TEMPLATE)
     return page
+
+
+def template_document(listing: DedupRecord, title: str | None, language: str | None, text: str) -> PageDocument:
+    """The document of a site's template."""
+    return reserve_document(listing, title, Meta(language=language), Content(text=text, links=[]))
 
 
 def _qualified_names(outline: Outline) -> str:

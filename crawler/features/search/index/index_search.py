@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from tantivy import DocAddress, Query, Searcher
 
+from crawler.core.chunks import chunks
 from crawler.core.results import DEEPEST_OFFSET, MOST_RESULTS, Result
 from crawler.features.search.index.clauses import Meaning, meaning_of
 from crawler.features.search.index.filters import filter_queries
@@ -83,8 +84,7 @@ class IndexSearch:
 
     def describe(self, hits: Sequence[Hit]) -> list[Result]:
         results: list[Result] = []
-        for first in range(0, len(hits), _MOST_READ_AT_ONCE):
-            batch = hits[first : first + _MOST_READ_AT_ONCE]
+        for batch in chunks(hits, _MOST_READ_AT_ONCE):
             pages = self._index.stored_texts([hit.address for hit in batch])
             descriptions = []
             for code, alike in groupby(pages, key=attrgetter("language")):
@@ -117,7 +117,7 @@ class IndexSearch:
         return Matches(full.total + partial.total, full.total, [*full.best, *partial.best])
 
     def _collect(self, searcher: Searcher, query: Query, depth: int, *, has_all_words: bool) -> Matches:
-        has_weights = self._index.version.served.format > 1
+        has_weights = not self._index.is_first_format
         total, scored = _search_past_ties(searcher, query, depth, weight_field=WEIGHT if has_weights else None)
         scale = self._query_weight() * (WEIGHT_SCALE if has_weights else 1)
         hits = [Hit(self, address, rank, score / scale, has_all_words) for rank, (score, address) in enumerate(scored)]

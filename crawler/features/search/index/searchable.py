@@ -28,6 +28,7 @@ class SearchableIndex:
         searcher, text_stores = index_cache.open(version.served)
         self.version = version
         self.is_public = version.public
+        self.is_first_format = version.served.format == 1
         self.token = object()  # Stands for it in caches, which must not keep it open.
         self.segment_count = len(text_stores)
         self._index_cache = index_cache

@@ -52,8 +52,7 @@ class Vocabulary:
         self.searcher: Searcher = index.searcher()
         self._pages = self.searcher.num_docs
         # The first format has stems in `body`, every word in `spellings`, and terms such as "cafes=cafe" for accents.
-        self._is_first_format = index.version.served.format == 1
-        self.word_field = "spellings" if self._is_first_format else "body"  # The one that has words as written.
+        self.word_field = "spellings" if self.index.is_first_format else "body"  # The one that has words as written.
 
     def word(self, word: str, language: Language) -> Word:
         key = (self.index.token, language.code, word)
@@ -91,7 +90,7 @@ class Vocabulary:
 
     def accented(self, plain: str) -> list[Form]:
         """The ways in which pages spell a word with accents, the commonest first."""
-        return [] if self._is_first_format else self._after_equals_sign(plain)
+        return [] if self.index.is_first_format else self._after_equals_sign(plain)
 
     def _after_equals_sign(self, plain: str) -> list[Form]:
         terms = self.searcher.terms_with_prefix("spellings", f"{plain}=")
@@ -103,13 +102,13 @@ class Vocabulary:
         if language.code != "en":  # Only English is stemmed without its accents.
             stems.append(language[plain])
             for form in self._after_equals_sign(plain):
-                stems.append(form.term if self._is_first_format else language[form.term])
+                stems.append(form.term if self.index.is_first_format else language[form.term])
         stems = list(dict.fromkeys(stems))
 
-        terms = stems if self._is_first_format else [plain]
+        terms = stems if self.index.is_first_format else [plain]
         pages_by_term = {term: self.searcher.doc_freq("body", term) for term in terms}
         has_other_forms = language.is_stemmed and len(plain) > 1 and not UNSPACED.match(plain)
-        if has_other_forms and not self._is_first_format:
+        if has_other_forms and not self.index.is_first_format:
             for prefix in _prefixes(plain, stems, language):
                 pages_by_term |= self._with_stems(prefix, stems, language)
         forms = [Form(term, pages) for term, pages in pages_by_term.items() if pages]
