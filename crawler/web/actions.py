@@ -37,6 +37,11 @@ def start(config: Config, request: Mapping[str, Any]) -> Status:
     return launch(config, admit(config, request))
 
 
+def start_again(config: Config, name: str, changes: Mapping[str, Any]) -> Status:
+    """Go on with a crawl, or begin its next run, with some `changes` to the request that would start it."""
+    return start(config, {**changes, "name": name})
+
+
 def launch(config: Config, submission: Submission, *, reopen: bool = False) -> Status:
     """Start a submission that needs no checking."""
     return _start_in_thread(config, submission.name, partial(run, config.settings, submission, reopen=reopen))

@@ -11,7 +11,6 @@ import crawler
 from crawler.api import pagination
 from crawler.api.progress import Sample, run_progress
 from crawler.core.errors import UsageError
-from crawler.core.states import State
 from crawler.ui.server.access import config_of
 from crawler.ui.server.pages import render, step
 from crawler.ui.server.routers import operator_pages
@@ -24,7 +23,6 @@ pages = operator_pages()
 _TEXT_FIELDS = ("name", "scope", "max_pages", "max_depth", "rate", "exclude", "every")  # Of the form for a start.
 _CRAWLS_SHOWN = 50
 _HOSTS_SHOWN = 20
-_URLS_SHOWN = 100
 
 
 @pages.get("/dashboard")
@@ -61,28 +59,6 @@ def again(request: Request, name: str) -> Response:
 def control(request: Request, name: str, action: Action) -> Response:
     crawl_routes.control(request, name, action)
     return _redirect_to_crawl(name)
-
-
-@pages.get("/dashboard/{name}/urls")
-def urls(
-    request: Request,
-    name: str,
-    cursor: str | None = None,
-    state: str = "",
-    status: str = "",
-    reason: str = "",
-    contains: str = "",
-) -> Response:
-    filters = {"state": state, "status": status, "reason": reason, "contains": contains}
-    data = config_of(request).data
-    records = pagination.page_slice(name, cursor, _URLS_SHOWN, **filters, with_content=False, data=data)
-    states = [url_state.word for url_state in State]
-    return render(request, "urls", name=name, records=records, filters=filters, states=states)
-
-
-@pages.get("/dashboard/{name}/why")
-def why(request: Request, name: str, url: str = "") -> Response:
-    return render(request, "why", name=name, explanation=crawl_routes.why(request, name, url))
 
 
 @pages.get("/openapi.json")

@@ -13,7 +13,7 @@ from crawler.engine.runs.submission import submit
 from crawler.models.schema import open_database
 from crawler.ui.server.config import Config
 from crawler.web.application import create_app
-from tests.support.deployment import wait_until
+from tests.support.deployment import Deployment, wait_until
 
 KEY = "a-key-for-the-tests-alone"
 BEARER = {"Authorization": f"Bearer {KEY}"}
@@ -29,6 +29,14 @@ class Crawled(NamedTuple):
     manual: list[str]
     hostile: str
     staff: str
+
+
+class Dashboard(NamedTuple):
+    """A running server."""
+
+    deployment: Deployment
+    process: object
+    url: str
 
 
 @contextmanager

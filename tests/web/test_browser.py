@@ -1,57 +1,23 @@
-"""An operator and a visitor in Chromium, on a phone's screen. Set SCREENSHOTS to a folder to see each page."""
+"""An operator and a visitor in Chromium, on a phone's screen."""
 
-import os
 from contextlib import closing
 
 import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import Chromium
 from tests.support.deployment import Deployment
 from tests.support.site import Gate, Reply, page, tree
+from tests.web.screens import inspect, press
 from tests.web.support import BEARER, KEY, launch, printed_link
 
 NAME = "my docs?#%41"
-_FAULTS = """() => {
-  const isNamed = (each) =>
-    each.ariaLabel || each.labels?.[0]?.textContent.trim() || (!each.matches("select") && each.textContent.trim());
-  const ids = [...document.querySelectorAll("[id]")].map((each) => each.id);
-  return {
-    unnamed: [...document.querySelectorAll("a, button, input, select, summary, svg")]
-      .filter((each) => !isNamed(each)).map((each) => each.outerHTML),
-    headings: document.querySelectorAll("h1").length,
-    overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
-    repeatedIds: ids.length - new Set(ids).size,
-  };
-}"""
-expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
     with closing(Deployment(tmp_path_factory.mktemp("server"), CRAWLER_API_KEY=KEY)) as deployment:
         yield launch(deployment, "--allow-private")[1]
-
-
-@pytest.fixture
-def tab():
-    with Chromium().driven() as browser:
-        yield browser.new_page(viewport={"width": 360, "height": 740})
-
-
-def inspect(tab, name):
-    tab.wait_for_load_state()
-    assert tab.evaluate(_FAULTS) == {"unnamed": [], "headings": 1, "overflow": 0, "repeatedIds": 0}, name
-    if folder := os.environ.get("SCREENSHOTS"):
-        for width in (1200, 360):
-            tab.set_viewport_size({"width": width, "height": 740})
-            tab.screenshot(path=f"{folder}/{name}-{width}.png", full_page=True)
-
-
-def press(tab, name, role="button"):
-    with tab.expect_navigation():
-        tab.get_by_role(role, name=name, exact=True).click()
 
 
 def test_the_printed_link_signs_in_and_its_token_goes_no_further(laptop, tab):

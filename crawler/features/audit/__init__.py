@@ -3,5 +3,5 @@
 `survey` copies a crawl into a scratch SQLite database, whose tables `schema` describes. Each kind of report is one
 query of those tables, listed in `kinds`. `findings` runs the query, and `writers` gives its rows in each format.
 
-To add a kind of report, add one entry to `kinds.REPORT_KINDS`.
+To add a kind of report, add one entry to a list in `kinds`.
 """

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NotRequired, TypedDict
 
+from crawler.features.audit.gaps import gaps_of
 from crawler.features.audit.kinds import KINDS_BY_NAME
 from crawler.features.audit.schema import IS_GOOD_PAGE, Outcome, Topic
 from crawler.features.audit.survey import Survey
@@ -39,6 +40,7 @@ class Findings:
 
     def __init__(self, survey: Survey, kind: str, slower_than: float) -> None:
         self.kind = KINDS_BY_NAME[kind]
+        self.gaps = gaps_of(self.kind, survey)
         self._db = survey.db
         self._table = f'"findings_{kind}"'
         parameters = {"slower_than": slower_than, "url": survey.url}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from crawler.core.records import Link, UrlId
-from crawler.features.audit.kinds import ReportKind
+from crawler.features.audit.kinds.base import ReportKind
 from crawler.features.audit.problems import names_a_place
 from crawler.features.audit.schema import Topic
 from crawler.models import pages, twins

@@ -8,7 +8,7 @@ from crawler.core.states import State
 from crawler.engine.lost_bodies import Losses
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.features.audit.fragments import mark_missing_fragments
-from crawler.features.audit.kinds import ReportKind
+from crawler.features.audit.kinds.base import ReportKind
 from crawler.features.audit.links import LinkCollector, PageLinks, collect_links_to_missing_fragments, links_by_page
 from crawler.features.audit.redirects import follow_redirects
 from crawler.features.audit.schema import IS_GOOD_PAGE, TABLES, URL_COLUMNS, WAS_FETCHED, Topic, Url
@@ -57,7 +57,8 @@ class Survey:
         self._database = database
         self._store = store
         self._crawl = crawl
-        self._extraction = ExtractionConfig(Options.model_validate(crawl.options))
+        self.options = Options.model_validate(crawl.options)
+        self._extraction = ExtractionConfig(self.options)
 
     def take(self, kinds: Collection[ReportKind], url: str | None) -> None:
         """Fill the tables with what these kinds of report need."""

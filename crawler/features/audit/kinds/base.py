@@ -1,0 +1,42 @@
+"""What a kind of report is made of, and the parts that several queries share."""
+
+from typing import NamedTuple
+
+from crawler.features.audit.schema import Topic
+
+
+class ReportKind(NamedTuple):
+    """A kind of report. Most need only the first four fields, and only the table `urls`."""
+
+    name: str  # As in `crawler report NAME`.
+    title: str
+    about: str  # A sentence for the HTML page.
+    # Returns a row for each finding, with the worst first. Its columns are the report's. It may use the parameters
+    # :slower_than and :url. If it has a column `problem`, the findings are also counted by that.
+    sql: str
+
+    problems: tuple[str, ...] = ()  # Every sort of finding that it can give, with the worst first.
+    is_fault: bool = True  # Rather than an inventory, which `--fail-on all` leaves out.
+    needs_url: bool = False  # It is about the one URL that `--url` names, so `all` leaves it out.
+
+    # The links of this topic are collected, and each finding lists those that lead to it under `linked_from`.
+    # The query must give the columns `url` and `links`, which is their number.
+    link_topic: Topic | None = None
+    needs_links_to: str | None = None  # A condition on `urls`. Links to those are collected under Topic.INLINK.
+    needs_fragments: bool = False  # Collect the links of Topic.FRAGMENT, which takes parsing pages again.
+    needs_outside_hosts: bool = False  # Fill the table `outside_hosts`.
+    needs_seeds: bool = False  # Fill the table `seeds`.
+    drops_stale_problems: bool = False  # Clear `urls.problem` where nothing on the site leads to the URL any more.
+
+
+def linked_urls(topic: Topic) -> str:
+    """A subquery that gives each URL with links of this topic, their `kind`, and the number of pages that have one."""
+    return f"""(
+        SELECT url, count(DISTINCT source) AS links, min(kind) AS kind
+        FROM links WHERE topic = '{topic}' GROUP BY url)"""
+
+
+# Parts of queries, each about the current row of `urls`.
+REDIRECTS = "url IN (SELECT url FROM redirects)"
+FAILS_OR_REDIRECTS = f"problem IS NOT NULL OR {REDIRECTS}"
+IS_REDIRECT_TARGET = "EXISTS (SELECT 1 FROM urls other WHERE other.redirect_to = urls.url)"
