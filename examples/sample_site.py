@@ -1,6 +1,6 @@
 """Serve a small gardening site on loopback and crawl it. Any arguments are passed on to `crawler crawl`.
 
-With --serve it only serves the site, until Ctrl-C.
+With --serve it only serves the site, until Ctrl-C. --serve-new serves it as it is after a careless relaunch.
 """
 
 import os
@@ -18,6 +18,7 @@ from socketserver import ThreadingTCPServer
 
 HOST = "127.0.0.1"
 PORT = 8642  # Fixed, so that a second run sees the same URLs.
+NEW_PORT = 8644
 
 BEDS = {
     "herbs": {
@@ -128,6 +129,23 @@ class Server(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 64
     files: dict[str, tuple[str, bytes]]
+    redirects: dict[str, tuple[int, str]]
+
+
+def relaunch(server: Server) -> None:
+    """Move every plant's page to /plants/, and get three of the redirects wrong."""
+    moves = {f"/{bed}/{name}": f"/plants/{name}" for bed, plants in BEDS.items() for name in plants}
+    files = {}
+    for path, (content_type, body) in server.files.items():
+        for old, new in moves.items():
+            body = body.replace(old.encode(), new.encode())
+        files[moves.get(path, path)] = content_type, body
+    server.files = files
+
+    server.redirects |= {old: (301, new) for old, new in moves.items()}
+    server.redirects["/fruit/fig"] = 301, "/"
+    server.redirects["/leaves/kale"] = 302, "/plants/kale"
+    del server.redirects["/herbs/mint"]
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -136,9 +154,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         path = self.path.partition("?")[0]
-        if path == "/vegetables":
-            self.send_response(301)
-            self.send_header("Location", "/roots/")
+        if path in self.server.redirects:
+            status, location = self.server.redirects[path]
+            self.send_response(status)
+            self.send_header("Location", location)
             content_type, body = "text/plain", b""
         elif path in self.server.files:
             self.send_response(200)
@@ -156,7 +175,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serve(port: int = PORT) -> Iterator[str]:
+def serve(port: int = PORT, *, is_new: bool = False) -> Iterator[str]:
     """Serve the site, on a free port if `port` is taken, and give its URL."""
     try:
         server = Server((HOST, port), Handler)
@@ -164,6 +183,9 @@ def serve(port: int = PORT) -> Iterator[str]:
         server = Server((HOST, 0), Handler)
     origin = f"http://{HOST}:{server.server_address[1]}"
     server.files = build_site(origin)
+    server.redirects = {"/vegetables": (301, "/roots/")}
+    if is_new:
+        relaunch(server)
     with server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
@@ -172,8 +194,8 @@ def serve(port: int = PORT) -> Iterator[str]:
             server.shutdown()
 
 
-def only_serve() -> int:
-    with serve() as url, suppress(KeyboardInterrupt):
+def only_serve(*, is_new: bool) -> int:
+    with serve(NEW_PORT if is_new else PORT, is_new=is_new) as url, suppress(KeyboardInterrupt):
         print(f"Serving a sample site at {url}", file=sys.stderr)
         threading.Event().wait()
     return 0
@@ -196,6 +218,6 @@ def serve_and_crawl(arguments: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--serve"]:
-        sys.exit(only_serve())
+    if sys.argv[1:] in (["--serve"], ["--serve-new"]):
+        sys.exit(only_serve(is_new=sys.argv[1] == "--serve-new"))
     sys.exit(serve_and_crawl(sys.argv[1:]))

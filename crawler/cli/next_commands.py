@@ -26,6 +26,8 @@ def _to_read_results(status: "Status") -> Iterator[list[str]]:
         yield ["export", name, "--format", "jsonl", "-o", "pages.jsonl"]
     if _has_added_a_list(status):
         yield ["report", "seeds", name]
+    if "replaces" in status["options"]:
+        yield ["report", "migration", name]
     if _may_have_broken_links(status):
         yield ["report", "broken", name]
     if status["index"] and status["index"]["pages"]:

@@ -238,6 +238,12 @@ class CrawlOptions(TypedDict, total=False):
     assets: bool | None
     """Store what pages need for replay, wherever it is."""
 
+    alias: Strings | None
+    """Where this preview will be live. It is never asked."""
+
+    replaces: str | None
+    """Ask this site for each page of an old site's crawl, to check a migration."""
+
     page_hook: PageHook | None
     """Takes a page, and gives data or more URLs."""
 

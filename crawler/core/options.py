@@ -40,7 +40,7 @@ EXTRACTING = ("content", "extract", "field", "ignore_selector", "keep", "page_ho
 # Options for which a page's images, scripts and styles are extracted too, to be requested.
 EMBEDDING = ("check_files", "assets")
 # Options that change how a page's links are spelled.
-SPELLING = ("ignore_param", "keep_param")
+SPELLING = ("ignore_param", "keep_param", "alias")
 # Options that have a browser do something on a page.
 STEPS = ("wait_for", "scroll", "click")
 # Options that `reparse` takes.
@@ -141,6 +141,13 @@ class Options(BaseModel):
     )
     check_files: bool = option(False, "Audits and archives", "", "Test the site's files, images, scripts and styles.")
     assets: bool = option(False, "Audits and archives", "", "Store what pages need for replay, wherever it is.")
+    alias: Lines = option((), "Audits and archives", "ORIGIN", "Where this preview will be live. It is never asked.")
+    replaces: Line | None = option(
+        None,
+        "Audits and archives",
+        "CRAWL",
+        "Ask this site for each page of an old site's crawl, to check a migration.",
+    )
 
     page_hook: Hook | None = option(None, "Your code", "MODULE:FUNCTION", "Takes a page, and gives data or more URLs.")
     url_hook: Hook | None = option(None, "Your code", "MODULE:FUNCTION", "Takes a URL, and says whether to fetch it.")

@@ -9,6 +9,7 @@ from crawler.core.records import UrlId
 from crawler.core.runs import Run
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.segment_check import SegmentCheck
+from crawler.engine.replacement import old_site_names
 from crawler.models import crawls, patterns, seed_changes, seeds
 from crawler.models.crawls import Crawl
 from crawler.models.runs import RunOverError
@@ -55,7 +56,8 @@ class RunContext:
         self.policy = _retry_policy(self.options, crawl, run)
         self.extraction = ExtractionConfig(self.options)
         self.normalise = self.extraction.normalise
-        self.admission = Admission(self.options)
+        self._old_sites = old_site_names(db, crawl)
+        self.admission = Admission(self.options, old_sites=self._old_sites)
         self.priorities = Priorities(self.options.priority)
         self.novelty = Novelty()
         self.has_sent_secrets = crawl.signed_in
@@ -69,7 +71,7 @@ class RunContext:
     def refresh(self, db: Session, run: Run) -> None:
         """Take up the run as it now is, with any traps that have been parked since."""
         if run.revision != self._revision:
-            self.admission = Admission(self.options, patterns.parked(db, run.id))
+            self.admission = Admission(self.options, patterns.parked(db, run.id), self._old_sites)
             self._revision = run.revision
         self.run = run
         self.used_at = db.now

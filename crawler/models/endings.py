@@ -7,7 +7,7 @@ from crawler.core.options import flag
 from crawler.core.readings import READING_VERSION
 from crawler.core.runs import Run
 from crawler.core.states import HELD, Job, RunState, Seeded
-from crawler.models import doubts, edits, events, removals, runs, sites, webhook_calls
+from crawler.models import crawls, doubts, edits, events, removals, runs, sites, webhook_calls
 from crawler.models.conditions import IS_PLAIN_PAGE, IS_PRIORITISED_PAGE
 from crawler.models.session import Session
 from crawler.rules import run_verdicts
@@ -97,7 +97,7 @@ def _job_owed(db: Session, run: Run) -> Job | None:
     if not run.spent_budget:
         if run.plan.widened_at:  # Once, however many seeds have moved.
             return Job.WIDEN
-        if run.number > 1 and not run.plan.single and not run.plan.rechecked:
+        if not run.plan.single and not run.plan.rechecked and _knows_earlier_pages(db, run):
             return Job.RECHECK
     if run.plan.unsettled:
         return Job.SETTLE
@@ -106,6 +106,14 @@ def _job_owed(db: Session, run: Run) -> Job | None:
     if run.plan.announce_at is not None:  # Last, because the sweep accepts edits that were in doubt.
         return Job.ANNOUNCE
     return None
+
+
+def _knows_earlier_pages(db: Session, run: Run) -> bool:
+    """Whether it has an earlier run, or replaces another crawl."""
+    if run.number > 1:
+        return True
+    crawl = crawls.get(db, run.crawl_id)
+    return crawl is not None and "replaces" in crawl.options
 
 
 def _have_edits_waited_enough(db: Session, run: Run) -> bool:

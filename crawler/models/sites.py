@@ -138,6 +138,30 @@ def with_catch_all(db: Session, crawl_id: int) -> dict[int, str]:
     return dict(db.rows(sql, crawl_id=crawl_id))
 
 
+def with_pages(db: Session, crawl_id: int, limit: int) -> list[str]:
+    """The origins of some of the sites of which a crawl has pages now."""
+    sql = """
+        SELECT origin
+        FROM sites
+        WHERE crawl_id = :crawl_id AND (SELECT 1 FROM pages WHERE site_id = sites.id AND until IS NULL LIMIT 1) = 1
+        ORDER BY origin
+        LIMIT :limit
+    """
+    return [origin for (origin,) in db.rows(sql, crawl_id=crawl_id, limit=limit)]
+
+
+def seeded(db: Session, crawl_id: int, limit: int) -> list[Site]:
+    """The first of the sites on which seeds are, or have ended up."""
+    sql = f"""
+        SELECT {_COLUMNS}
+        FROM sites
+        WHERE crawl_id = :crawl_id AND seeded > :not_seeded
+        ORDER BY id
+        LIMIT :limit
+    """
+    return [_site_from(row) for row in db.rows(sql, crawl_id=crawl_id, not_seeded=Seeded.NO.value, limit=limit)]
+
+
 def robots(db: Session, site_id: int) -> bytes:
     """A site's robots.txt, which is empty if none has been read."""
     return db.value("SELECT robots FROM sites WHERE id = :id", id=site_id) or b""

@@ -20,6 +20,7 @@ from crawler.net.transfer import Request
 from crawler.net.troubles import Troubles
 from crawler.rules import redirects, robots
 from crawler.rules.addresses import Guard
+from crawler.rules.aliases import Aliases
 from crawler.rules.retries import describe, failure_of
 from crawler.rules.urls import as_requested, is_web, origin_of
 
@@ -123,6 +124,7 @@ class Relay:
     ) -> None:
         self.origin = origin_of(url)
         self._options = options
+        self._aliases = Aliases(options.alias)
         self._ca_pem = ca_pem
         self._guard = Guard(options.allow_private, grant=grant)
         self._scripts = scripts
@@ -201,6 +203,7 @@ class Relay:
         )
 
     def _fetch_once(self, request: BrowserRequest) -> BrowserResponse | None:
+        request = request._replace(url=self._aliases.to_preview(request.url))
         origin = origin_of(request.url)
         self._request_count += 1
         is_over_budget = self._request_count > _MOST_REQUESTS or self.downloaded > self._most_downloaded

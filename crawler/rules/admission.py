@@ -13,7 +13,17 @@ from crawler.core.records import UrlRow
 from crawler.core.states import SEED_DROPPED, UNREQUESTED
 from crawler.rules import actions, files, traps
 from crawler.rules.normaliser import Normaliser
-from crawler.rules.urls import MAX_URL, extension_of, host_of, is_file, origin_of, path_and_query, path_of, split_origin
+from crawler.rules.urls import (
+    MAX_URL,
+    extension_of,
+    host_of,
+    is_file,
+    origin_of,
+    path_and_query,
+    path_of,
+    site_name_of,
+    split_origin,
+)
 
 _SIGN_OUT = re.compile(
     r"""
@@ -35,7 +45,10 @@ class Refusal(NamedTuple):
 
 
 class Admission:
-    """Decides whether a run may fetch a URL, by the run's options and the URL patterns that it has `parked`."""
+    """Decides whether a run may fetch a URL, by the run's options and the URL patterns that it has `parked`.
+
+    `old_sites` names those that the crawled site replaces, as `site_name_of` does.
+    """
 
     # A URL that was skipped for one of these reasons is queued after all if a later link to it is admitted.
     REASONS = (
@@ -52,11 +65,12 @@ class Admission:
         UNREQUESTED,
     )
 
-    def __init__(self, options: Options, parked: Collection[str] = ()) -> None:
+    def __init__(self, options: Options, parked: Collection[str] = (), old_sites: Collection[str] = ()) -> None:
+        self._old_sites = old_sites
         self._options = options
         self._parked = parked
         self._is_signed_in = signed_in(options)
-        self._normaliser = Normaliser(options.ignore_param, options.keep_param)
+        self._normaliser = Normaliser.of(options)
         self._include = [re.compile(pattern) for pattern in options.include]
         self._exclude = [re.compile(pattern) for pattern in options.exclude]
         self._allowed_actions = [re.compile(pattern) for pattern in options.allow_action]
@@ -84,8 +98,9 @@ class Admission:
             return Refusal("too_long", f"it is longer than {MAX_URL:,} characters")
         if self._options.crawl_host and not may_ask(self._options.crawl_host, origin_of(url)):
             return Refusal("scope", "its host is not one that --crawl-host names", remedy="another --crawl-host")
-        if depth == 0:
-            return None
+        refusal = self._check_stood_in_for(url)
+        if refusal or depth == 0:
+            return refusal
         if is_requested:
             return self._check_patterns(url) or self._check_sign_out(url) or self._check_depth(depth)
         return (
@@ -97,15 +112,28 @@ class Admission:
             or self._check_trap(url, staleness)
         )
 
+    def may_ask(self, origin: str) -> bool:
+        """Whether a browser may make requests of the origin."""
+        return not self.judge(f"{origin}/", depth=0, staleness=0)
+
     def may_test(self, url: str) -> bool:
         """Whether a link may be checked, or an asset fetched."""
-        if any(pattern.search(url) for pattern in self._exclude):
+        if self._check_stood_in_for(url) or any(pattern.search(url) for pattern in self._exclude):
             return False
         return not self._check_sign_out(url) and not self._check_action(url, nofollow=False)
 
     def is_tried_file(self, url: str, depth: int | None) -> bool:
         """Whether a link to the URL looks like a file's, and is followed only in case it is a page."""
         return depth != 0 and is_file(url) and not self._wants_file(url)
+
+    def _check_stood_in_for(self, url: str) -> Refusal | None:
+        """A site for which the crawled one stands in is never asked, whatever the scope."""
+        if self._options.alias and self._normaliser.aliases.is_live(url):
+            return Refusal("scope", "it is on the live site that --alias names", remedy="--reset alias")
+        if self._old_sites and site_name_of(url) in self._old_sites:
+            rule = f"it is on the old site, of the crawl {self._options.replaces}"
+            return Refusal("scope", rule, remedy="--reset replaces")
+        return None
 
     def _check_patterns(self, url: str) -> Refusal | None:
         if self._options.ignore_param and self._normaliser.has_ignored_parameter(url):

@@ -7,6 +7,8 @@ from urllib.parse import unquote
 
 from ada_url import normalize_url
 
+from crawler.core.options import Options
+from crawler.rules.aliases import Aliases
 from crawler.rules.urls import as_requested, origin_of, path_and_query
 
 _TRACKING_NAME = re.compile(
@@ -40,21 +42,31 @@ class Normaliser:
     """Removes from a URL what does not make a new page: tracking parameters and session ids.
 
     `ignore` and `keep` are globs for the names of more parameters to remove, and of those to leave in any case.
-    Everything else keeps its spelling and its order, because servers can be fussy.
+    Everything else keeps its spelling and its order, because servers can be fussy. A URL of one of the
+    `aliases` is moved to its preview.
     """
 
-    def __init__(self, ignore: Iterable[str] = (), keep: Iterable[str] = ()) -> None:
+    def __init__(self, ignore: Iterable[str] = (), keep: Iterable[str] = (), aliases: Iterable[str] = ()) -> None:
+        self.aliases = Aliases(aliases)
         self._ignore = _compile_globs(ignore)
         self._keep = _compile_globs(keep)
 
+    @classmethod
+    def of(cls, options: Options) -> "Normaliser":
+        return cls(options.ignore_param, options.keep_param, options.alias)
+
     def __call__(self, url: str) -> str:
-        url, _, query = as_requested(url).partition("?")
+        url, _, query = self.with_all_parameters(url).partition("?")
         if ";" in url or "(" in url:
             url = self._without_path_session(url)
         if query:
             pairs = _SESSION_AFTER_QUERY.sub(self._session_if_kept, query).split("&")
             query = "&".join(pair for pair in pairs if not self._is_dropped(pair))
         return f"{url}?{query}" if query else url
+
+    def with_all_parameters(self, url: str) -> str:
+        """The URL as a browser would ask the crawled site for it."""
+        return self.aliases.to_preview(as_requested(url))
 
     def has_ignored_parameter(self, url: str) -> bool:
         """Whether the URL has one that `ignore` names, as it may if it was found before that was given."""

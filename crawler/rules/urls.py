@@ -138,6 +138,11 @@ def host_of(origin: str) -> str:
     return f"{name}:{port}"
 
 
+def site_name_of(url: str) -> str:
+    """The URL's host, less any `www.`. It is the same for the spellings that people use of one site."""
+    return host_of(origin_of(url)).removeprefix("www.")
+
+
 def split_origin(origin: str) -> tuple[str, str]:
     """The origin's name and its port, which is "" if it has none."""
     authority = origin.partition("://")[2]

@@ -28,6 +28,7 @@ NOT_RUN = re.compile(
 PLAIN_COMMAND = re.compile(r"(crawler|celery) ([\w .,:/=@+-]|'[^']*')*")
 PATHS = ("/a", "/b", "/docs/", "/product/1", "/kettle")
 SAMPLE = f"{sample_site.HOST}:{sample_site.PORT}"
+NEW_SAMPLE = f"{sample_site.HOST}:{sample_site.NEW_PORT}"
 SHOP = f"{sample_shop.HOST}:{sample_shop.PORT}"
 MEASUREMENT = re.compile(r"[\d.]+ (KB|s|pages/s)\b")
 
@@ -61,6 +62,8 @@ class Reader:
 
     def follow(self, language, text):
         text = text.replace(SAMPLE, self.sample).replace("127.0.0.1:8000", f"127.0.0.1:{self.port}")
+        if NEW_SAMPLE in text:
+            text = text.replace(NEW_SAMPLE, urlsplit(self.request.getfixturevalue("new_sample_url")).netloc)
         if SHOP in text:
             text = text.replace(SHOP, urlsplit(self.request.getfixturevalue("shop_url")).netloc)
         text = re.sub(r"https://(\w+\.)?example\.org", self.site.origin, text)
@@ -98,7 +101,7 @@ class Reader:
             return
         if line.startswith("export "):
             self.export(line)
-        elif line.endswith("sample_site.py --serve"):
+        elif "sample_site.py --serve" in line:
             self.interrupt(("sh", "-ec", f"cd {ROOT}; exec {line}"), once=lambda output: "Serving" in output)
         elif line.startswith("crawler serve"):
             self.serve(self.laptop, f"{line} --port {self.port}", self.port)
@@ -154,6 +157,12 @@ class Reader:
 @pytest.fixture
 def sample_url():
     with sample_site.serve(0) as url:
+        yield url
+
+
+@pytest.fixture
+def new_sample_url():
+    with sample_site.serve(0, is_new=True) as url:
         yield url
 
 

@@ -24,7 +24,7 @@ from crawler.rules.addresses import grant_of
 from crawler.rules.hook_requests import becomes_get
 from crawler.rules.links import followed, is_insecure, secured
 from crawler.rules.novelty import Sighting, figure_lines
-from crawler.rules.urls import as_requested, is_web, resolve
+from crawler.rules.urls import is_web, resolve, site_name_of
 
 _MOST_NESTING = 4  # Of style sheets that import each other.
 
@@ -87,7 +87,7 @@ class Outlinks:
         """Add a redirect's target, at the same depth. Returns False for a loop or too long a chain."""
         row = result.row
         admission = self._run_context.admission
-        hop = self._next_hop(row, target, headers, status)
+        hop = self._next_hop(row, self._run_context.normalise.with_all_parameters(target), headers, status)
         if not hop:
             return False
 
@@ -95,7 +95,7 @@ class Outlinks:
         candidate = Candidate(
             url=hop.url,
             kind=row.kind,
-            depth=row.depth,
+            depth=self._depth_after_redirect(row, hop.url),
             parent=row.url_id,
             staleness=row.staleness,
             via=handed_on(row, hop.via, status=status, target=hop.url),
@@ -104,7 +104,7 @@ class Outlinks:
             priority=row.priority,
             again=hop.is_back or is_awaited_robots,
         )
-        if row.depth == 0 and not admission.judge(hop.url, depth=0, staleness=0):
+        if candidate.depth == 0 and not admission.judge(hop.url, depth=0, staleness=0):
             site = self._sites[row.url_id.site]
             move_scope(self._context, self._run_context, site, source=row.url, target=candidate)
 
@@ -136,7 +136,15 @@ class Outlinks:
 
     def normaliser(self, row: UrlRow) -> Callable[[str], str]:
         """How to spell a URL that the row redirects to. An asset keeps every parameter, for replay."""
-        return as_requested if row.kind == Kind.ASSET else self._run_context.normalise
+        normalise = self._run_context.normalise
+        return normalise.with_all_parameters if row.kind == Kind.ASSET else normalise
+
+    def _depth_after_redirect(self, row: UrlRow, target: str) -> int | None:
+        """A seed's target is a seed too. But where a site stands in for another, one elsewhere is only a link."""
+        stands_in = self._options.replaces or self._options.alias
+        if stands_in and row.depth == 0 and site_name_of(target) != site_name_of(row.url):
+            return row.link_depth
+        return row.depth
 
     def _add_links(self, result: FetchResult, page: Sighting, meta: Meta) -> None:
         row = result.row

@@ -8,6 +8,7 @@ from crawler.core.chunks import CHUNK
 from crawler.core.records import Candidate, UrlRow, Via
 from crawler.core.states import State
 from crawler.engine.jobs.context import JobContext
+from crawler.engine.jobs.old_paths import ask_for_old_paths
 from crawler.models import frontier, pages, runs, scans
 from crawler.rules.searchable import lasts_only_while_asked_for
 
@@ -24,9 +25,11 @@ class _UnreachedPage(NamedTuple):
 def recheck_unreached(job: JobContext) -> None:
     """Queue every live page that the run has not reached, once it has nothing else left."""
     run = job.run_context.run
-    for rows in scans.urls(job.context.db, run.crawl_id, CHUNK):
-        job.step()
-        _enqueue(job, _unreached(job, rows), urgent=False)
+    if run.number > 1:
+        for rows in scans.urls(job.context.db, run.crawl_id, CHUNK):
+            job.step()
+            _enqueue(job, _unreached(job, rows), urgent=False)
+    ask_for_old_paths(job)
     job.commit(lambda transaction: runs.change(transaction.db, run.id, rechecked=True))
 
 

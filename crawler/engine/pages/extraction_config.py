@@ -12,7 +12,7 @@ from crawler.core.records import Link, UrlRow
 from crawler.rules.links import Linker
 from crawler.rules.normaliser import Normaliser
 from crawler.rules.robots import agent_of
-from crawler.rules.urls import as_requested, digest, is_web
+from crawler.rules.urls import digest, is_web
 
 _MARK_LENGTH = 8
 
@@ -36,11 +36,11 @@ class ExtractionConfig:
         self.agent = agent_of(options)
         self.reading = reading_mark(options.content, options.ignore_selector)
         self.mark = _mark_of(options, self.reading)
-        self.normalise = Normaliser(options.ignore_param, options.keep_param)
+        self.normalise = Normaliser.of(options)
 
         by_domain = options.scope == "domain"
         self.linker = Linker(self.normalise, by_domain=by_domain)
-        self._embed_linker = Linker(as_requested, by_domain=by_domain)
+        self._embed_linker = Linker(self.normalise.with_all_parameters, by_domain=by_domain)
         self._keep_patterns = [re.compile(pattern) for pattern in options.keep]
         self._hooks: dict[str, Callable[..., Any]] = {}
         self._callbacks: dict[str, LoadedHook] = {}

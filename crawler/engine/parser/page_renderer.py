@@ -35,7 +35,6 @@ from crawler.net.browser import Browser
 from crawler.net.relay import Relay
 from crawler.rules import browser_steps, thin_pages
 from crawler.rules.addresses import grant_of
-from crawler.rules.admission import may_ask
 from crawler.rules.browser_steps import Trial
 from crawler.rules.jars import jar_for
 from crawler.rules.url_rows import requeued
@@ -170,8 +169,7 @@ class PageRenderer:
             trusted=is_trusted,
             send=requests.send,
         )
-        if self._options.crawl_host:
-            relay.may_ask = partial(may_ask, self._options.crawl_host)
+        relay.may_ask = self._run_context.admission.may_ask
         return relay
 
     def _tick(self) -> None:

@@ -22,7 +22,7 @@ from crawler.models.transaction import RunTransaction
 from crawler.rules import browser_steps, jars
 
 # A change in one of these can bring in links that were never enqueued.
-_WIDENING = frozenset({"scope", "follow", "robots", "check_external"})
+_WIDENING = frozenset({"scope", "follow", "robots", "check_external", "alias", "replaces"})
 # A change in one of these can allow, refuse or reorder URLs that the run has already.
 _JUDGING = frozenset(
     {

@@ -86,7 +86,7 @@ def look_up_urls(db: Session, change: Reconfiguration, run: Run) -> list[GivenUr
     """Find which of a start's URLs are due: all those of a single start, or as many seeds as its answer lists."""
     options = change.options
     submission = change.submission
-    normalise = Normaliser(options.ignore_param, options.keep_param)
+    normalise = Normaliser.of(options)
     seeds = submission.seeds if submission.single else islice(submission.seeds, _MOST_LISTED)
     cutoff = _cutoff(run, db.now)
 

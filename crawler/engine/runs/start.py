@@ -34,6 +34,7 @@ from crawler.engine.runs.configuration import (
 )
 from crawler.engine.runs.deadlines import GivenUrl
 from crawler.engine.runs.seed_updates import check_drops, update_seeds
+from crawler.engine.runs.stand_ins import check_stand_ins
 from crawler.engine.runs.submission import Submission
 from crawler.engine.runs.subscriptions import subscribe
 from crawler.models import batches, consumers, cookies, crawls, runs, schedules, seed_changes
@@ -75,6 +76,7 @@ def start(
     """
     crawl = database.read(crawls.named, submission.name)
     _check_combined_options(crawl, submission)
+    database.read(check_stand_ins, submission.name, submission.options, submission.seeds)
     last_run = database.read(runs.latest, crawl.id) if crawl else None
     if crawl and last_run:
         check_can_start(crawl, last_run)

@@ -17,6 +17,7 @@ from crawler.core.textfiles import file_error, read_lines
 from crawler.engine.runs.arguments import StrPath, check_path, check_switch, one_or_many
 from crawler.engine.runs.hook_options import check_hooks, names_a_file, with_hooks_named
 from crawler.engine.runs.seed_list import SeedList, seed_url
+from crawler.engine.runs.stand_ins import complete_aliases
 from crawler.rules.urls import origin_of
 
 FILE_OPTIONS = ("seeds", "cookies", "ca_file")
@@ -104,6 +105,8 @@ def submit(urls: str | Iterable[str] | None, arguments: Mapping[str, Any], *, is
     ca_pem = _read_certificates(options["ca_file"]) if "ca_file" in options else None
     seeds = _read_seeds(urls, start)
     name = _choose_name(start, seeds.first, is_standing=is_standing)
+    if "alias" in options:
+        options["alias"] = complete_aliases(options["alias"], seeds)
     if seeds.omitted:
         logs.about(name, logging.WARNING, f"passed over in its list of seeds: {seeds.describe_omissions()}")
 

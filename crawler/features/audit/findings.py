@@ -7,6 +7,7 @@ from typing import Any, NotRequired, TypedDict
 
 from crawler.features.audit.gaps import gaps_of
 from crawler.features.audit.kinds import KINDS_BY_NAME
+from crawler.features.audit.migration_gaps import migration_gaps
 from crawler.features.audit.schema import IS_GOOD_PAGE, Outcome, Topic
 from crawler.features.audit.survey import Survey
 
@@ -41,6 +42,8 @@ class Findings:
     def __init__(self, survey: Survey, kind: str, slower_than: float) -> None:
         self.kind = KINDS_BY_NAME[kind]
         self.gaps = gaps_of(self.kind, survey)
+        if self.kind.needs_old_crawl and survey.migration:
+            self.gaps = migration_gaps(survey.migration)
         self._db = survey.db
         self._table = f'"findings_{kind}"'
         parameters = {"slower_than": slower_than, "url": survey.url}

@@ -10,6 +10,7 @@ from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.features.audit.fragments import mark_missing_fragments
 from crawler.features.audit.kinds.base import ReportKind
 from crawler.features.audit.links import LinkCollector, PageLinks, collect_links_to_missing_fragments, links_by_page
+from crawler.features.audit.migration.comparison import Coverage, compare_with_old_site
 from crawler.features.audit.redirects import follow_redirects
 from crawler.features.audit.schema import IS_GOOD_PAGE, TABLES, URL_COLUMNS, WAS_FETCHED, Topic, Url
 from crawler.features.audit.seeds import copy_seeds
@@ -54,6 +55,7 @@ class Survey:
         self.db = db
         self.url = ""  # The one that `--url` names, as the survey spells it.
         self.losses = Losses(store, crawl)  # Of the pages whose fragments were to be checked.
+        self.migration: Coverage | None = None
         self._database = database
         self._store = store
         self._crawl = crawl
@@ -85,6 +87,8 @@ class Survey:
 
         if any(kind.drops_stale_problems for kind in kinds):
             db.execute(_DROP_STALE_PROBLEMS)
+        if any(kind.needs_old_crawl for kind in kinds):
+            self.migration = compare_with_old_site(db, self._database, self._store, self._crawl)
 
     @property
     def untested(self) -> int:

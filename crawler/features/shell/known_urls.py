@@ -43,7 +43,7 @@ class CrawlSession(NamedTuple):
 
 def find_url(db: Session, crawl: Crawl, url: str) -> KnownUrl | None:
     options = Options.model_validate(crawl.options)
-    normalise = Normaliser(options.ignore_param, options.keep_param)
+    normalise = Normaliser.of(options)
     twin_origins = twins.of_crawl(db, crawl.id)
 
     for _ in range(options.max_redirects + 1):

@@ -26,6 +26,7 @@ class ReportKind(NamedTuple):
     needs_fragments: bool = False  # Collect the links of Topic.FRAGMENT, which takes parsing pages again.
     needs_outside_hosts: bool = False  # Fill the table `outside_hosts`.
     needs_seeds: bool = False  # Fill the table `seeds`.
+    needs_old_crawl: bool = False  # Fill the table `migration`. It applies only to a crawl made with --replaces.
     drops_stale_problems: bool = False  # Clear `urls.problem` where nothing on the site leads to the URL any more.
 
 

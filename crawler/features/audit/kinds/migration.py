@@ -1,0 +1,31 @@
+"""The report on a site that replaces another."""
+
+from crawler.features.audit.kinds.base import ReportKind
+
+_PROBLEMS = (
+    "missing",
+    "error",
+    "old_host",
+    "home_page",
+    "different",
+    "not_indexable",
+    "temporary",
+    "chain",
+    "lost_anchor",
+)
+_WORST_FIRST = ", ".join(f"problem != '{problem}'" for problem in _PROBLEMS)
+
+MIGRATION = ReportKind(
+    name="migration",
+    title="Migration",
+    about="Pages of the old site that this one has lost, or has not moved as it should.",
+    problems=_PROBLEMS,
+    sql=f"""
+        SELECT
+            *,
+            path(url) AS from_path,
+            CASE WHEN origin(suggestion) = origin(url) THEN path(suggestion) ELSE suggestion END AS to_path
+        FROM migration
+        ORDER BY {_WORST_FIRST}, url, old_url""",
+    needs_old_crawl=True,
+)

@@ -1,0 +1,126 @@
+"""Compare each page of the old site with what the new one gives for it, and fill the table `migration`."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from crawler.core.errors import UsageError
+from crawler.engine.replacement import MOST_SITES, Counterparts, old_crawl_of, site_pages
+from crawler.features.audit.migration.anchors import LinkedAnchors
+from crawler.features.audit.migration.matches import Matcher
+from crawler.features.audit.migration.trails import StoredSite, Trail, place_of
+from crawler.features.audit.migration.verdicts import Fault, Judge, OldPage, Untested
+from crawler.models import sites
+from crawler.models.crawls import Crawl
+from crawler.models.database import Database
+from crawler.rules.urls import origin_of, path_and_query
+from crawler.store.base import Store
+
+
+class _Row(NamedTuple):
+    """A row of the table."""
+
+    url: str
+    problem: str
+    status: int | None
+    final_url: str | None
+    suggestion: str | None
+    similarity: float | None
+    detail: str | None
+    old_url: str
+
+
+class Coverage(NamedTuple):
+    """How many pages the old site had, and how many of them could not be judged for each reason."""
+
+    pages: int
+    untested: Counter[Untested]
+
+
+def compare_with_old_site(db: sqlite3.Connection, database: Database, store: Store, crawl: Crawl) -> Coverage:
+    old_site = StoredSite(database, store, _old_crawl(database, crawl))
+    new_site = StoredSite(database, store, crawl)
+    db.execute(f"CREATE TABLE migration ({', '.join(_Row._fields)})")
+    db.create_function("path", 1, lambda url: url and path_and_query(url))
+    db.create_function("origin", 1, lambda url: url and origin_of(url))
+    counterparts = database.read(Counterparts, crawl)
+    if not counterparts.main_origin:
+        raise UsageError(f"The crawl {crawl.name!r} has not begun, so there is nothing to compare yet.")
+
+    matcher = Matcher(db, old_site, new_site)
+    anchors = LinkedAnchors(db, old_site, new_site)
+    judge = Judge(old_site, new_site, matcher, anchors, home=_home_of(new_site, counterparts.main_origin))
+    insert = f"INSERT INTO migration VALUES ({', '.join('?' for _ in _Row._fields)})"
+    page_count = 0
+    untested: Counter[Untested] = Counter()
+    for old in _old_pages(old_site):
+        page_count += 1
+        trail = new_site.follow(counterparts.of(old.url))
+        loss = judge.loss(old, trail)
+        if loss:
+            db.execute(insert, _row_for_loss(old, trail, loss, matcher))
+            continue
+        flaws = list(judge.flaws(old, trail))
+        untested.update(flaw for flaw in flaws if isinstance(flaw, Untested))
+        db.executemany(insert, _rows_for_flaws(old, trail, [flaw for flaw in flaws if isinstance(flaw, Fault)]))
+    return Coverage(page_count, untested)
+
+
+def _old_crawl(database: Database, crawl: Crawl) -> Crawl:
+    if "replaces" not in crawl.options:
+        raise UsageError(f"The crawl {crawl.name!r} replaces no other. Crawl the new site with --replaces OLD-CRAWL.")
+    old_crawl = database.read(old_crawl_of, crawl)
+    if not old_crawl:
+        raise UsageError(f"The crawl {crawl.options['replaces']!r}, which {crawl.name!r} replaces, has been deleted.")
+    return old_crawl
+
+
+def _home_of(site: StoredSite, origin: str) -> Trail:
+    """The root of the origin. For a site in a folder, whose crawl never asks for that, it is the seed's page."""
+    root = site.follow(f"{origin}/")
+    seeded = site.site_at(origin)
+    seed_page = seeded.read_seed_page() if seeded else None
+    return site.follow(seed_page.url) if seed_page and not root.page else root
+
+
+def _old_pages(site: StoredSite) -> Iterator[OldPage]:
+    seeded = site.database.read(sites.seeded, site.crawl.id, limit=MOST_SITES)
+    homes = {place_of(_home_of(site, each.origin).final_url) for each in seeded}
+    for chunk in site_pages(site.database, site.crawl.id, with_content=True):
+        for row, page in chunk:
+            if site.is_soft_404(row, page):
+                continue
+            # A page that only forwarded stands for the one that it led to.
+            content = site.follow(row.url).page if site.refresh_of(row.url, page) else page
+            if content and content.is_good:
+                yield OldPage(row.url, content, is_home=place_of(row.url) in {"", *homes})
+
+
+def _row_for_loss(old: OldPage, trail: Trail, loss: Fault, matcher: Matcher) -> _Row:
+    row = _row_for(old, trail, loss)
+    match = matcher.best(matcher.profile(old.url, old.page))
+    if not match or match.url in (trail.url, trail.final_url):
+        return row
+    return row._replace(suggestion=match.url, similarity=match.similarity)
+
+
+def _rows_for_flaws(old: OldPage, trail: Trail, flaws: list[Fault]) -> list[_Row]:
+    """A redirect map must name a path once, so only the first row says where a bad redirect should lead."""
+    rows = [_row_for(old, trail, flaw) for flaw in flaws]
+    if rows and rows[0].problem in ("temporary", "chain"):
+        rows[0] = rows[0]._replace(suggestion=trail.final_url)
+    return rows
+
+
+def _row_for(old: OldPage, trail: Trail, fault: Fault) -> _Row:
+    return _Row(
+        url=trail.url,
+        problem=fault.problem,
+        status=trail.row.status if trail.row else None,
+        final_url=trail.final_url if trail.hops else None,
+        suggestion=None,
+        similarity=None,
+        detail=fault.detail,
+        old_url=old.url,
+    )
