@@ -1,15 +1,26 @@
-"""Pause, resume, cancel, retry and release."""
+"""Pause, resume, cancel, retry, release and edit."""
+
+import dataclasses
+
+from msgspec.structs import replace
 
 from crawler.api.crawl import NO_DETACH, run
 from crawler.api.lookup import Data, OpenCrawl, open_crawl
 from crawler.api.selection import Many, UrlFilter
 from crawler.api.status import Status, status_of
+from crawler.core.credentials import with_kept_headers
 from crawler.core.errors import UsageError
-from crawler.core.options import check
+from crawler.core.options import check, flag
+from crawler.core.quantities import show_duration, show_size
 from crawler.core.records import UrlRow
 from crawler.core.runs import Run
-from crawler.core.states import LIVE, RunState, State
+from crawler.core.states import LIVE, URGENT, RunState, State
+from crawler.engine.context import find_store
 from crawler.engine.pages.announcer import announce_now
+from crawler.engine.runs import edits
+from crawler.engine.runs.choice import kept_budgets
+from crawler.engine.runs.configuration import reconfigured
+from crawler.engine.runs.manifest import record_start
 from crawler.engine.runs.submission import Submission
 from crawler.models import endings, frontier, patterns, runs, scans
 from crawler.models.session import Session
@@ -42,10 +53,7 @@ def cancel(name: str | None = None, *, data: Data = None) -> Status:
 def resume(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
     """Go on with an unfinished run, and wait for its end. A run that a budget ended goes on without budgets."""
     with open_crawl(name, data, only_if_sole=True) as found:
-        state = found.run.state
-        is_finished = state not in LIVE and not found.run.counts.queued
-        if is_finished or state == RunState.CANCELLED:
-            raise UsageError(f"The run is {state}, with nothing to resume. `crawler crawl` begins a new one.")
+        _check_can_resume(found.run)
 
     return run(found.settings, Submission(found.crawl.name, detach=detach), reopen=True)
 
@@ -53,19 +61,31 @@ def resume(name: str | None = None, *, detach: bool = False, data: Data = None) 
 def retry(
     name: str | None = None, *, status: Many = None, match: str | None = None, detach: bool = False, data: Data = None
 ) -> Status:
-    """Fetch some of the latest run's URLs again: the failed ones, or else those with a `status` or that `match`."""
-    choice = UrlFilter(status=status, match=match)
-    is_filtered = bool(status or match)
-    states = {State.DONE, State.FAILED} if is_filtered else {State.FAILED}
+    """Fetch some of the latest run's URLs again: the failed ones, or else those with a `status` or that `match`.
 
+    They make room for themselves under `max_pages`. A run that another budget ended goes on without budgets.
+    """
+    choice = UrlFilter(status=status, match=match)
     with open_crawl(name, data, only_if_sole=True) as found:
         if detach and not found.settings.redis_url:  # Refused before any URL is queued again.
             raise UsageError(NO_DETACH)
-        if not _requeue_matching(found, states, choice):
-            condition = "matches" if is_filtered else "has failed"
-            raise UsageError(f"No URL of {found.crawl.name!r} {condition}.")
+        _requeue_matching(found, choice)
 
-    return run(found.settings, Submission(found.crawl.name, detach=detach), reopen=True)
+    keeps_budgets = found.run.spent_budget == "max_pages"
+    return run(found.settings, Submission(found.crawl.name, detach=detach, keeps_budgets=keeps_budgets), reopen=True)
+
+
+def go_on(submission: Submission, *, retrying: UrlFilter | None, data: Data = None) -> Status:
+    """Resume, or retry some URLs, with a submission that `keeps_budgets`. Refuses if those leave no room."""
+    with open_crawl(submission.name, data) as found:
+        if not retrying or found.run.state == RunState.CANCELLED:  # A retry would bring a cancelled run back.
+            _check_can_resume(found.run)
+        budgets = kept_budgets(reconfigured(found.crawl, found.run, submission), found.run)
+        _check_has_room(replace(found.run, budgets=budgets), is_retry=retrying is not None)
+        if retrying:
+            _requeue_matching(found, retrying)
+
+    return run(found.settings, submission, reopen=True)
 
 
 def release(pattern: str, name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
@@ -81,6 +101,43 @@ def release(pattern: str, name: str | None = None, *, detach: bool = False, data
     already_allowed = crawl.options.get("allow_trap", ())
     options = check({"allow_trap": [*already_allowed, pattern]})
     return run(settings, Submission(crawl.name, options=options, detach=detach), reopen=True)
+
+
+def edit(submission: Submission, *, data: Data = None) -> None:
+    """Change a crawl's options and seeds, and start nothing. A header that is given masked keeps its secret."""
+    with open_crawl(submission.name, data) as (settings, database, crawl, _):
+        if "header" in submission.options:
+            headers = with_kept_headers(submission.options["header"], crawl.options.get("header", ()))
+            submission = dataclasses.replace(submission, options=submission.options | {"header": headers})
+
+        crawl, latest_run = edits.edit(database, crawl.id, submission)
+        if latest_run.state != RunState.SCHEDULED:  # Or a rebuild would undo the change.
+            record_start(find_store(settings, database), crawl, latest_run, database.now())
+
+
+def _check_can_resume(latest_run: Run) -> None:
+    if not latest_run.may_go_on:
+        raise UsageError(f"The run is {latest_run.state}, with nothing to resume. `crawler crawl` begins a new one.")
+
+
+def _check_has_room(latest_run: Run, *, is_retry: bool) -> None:
+    """Refuse to go on with a run whose budget would end it again at once."""
+    if latest_run.state in LIVE and not is_retry:  # It has yet to come to its end.
+        return
+
+    # Failed URLs give back their share of the pages. But if others are queued, those might take it.
+    counts = latest_run.counts
+    if is_retry and not counts.queued:
+        latest_run = replace(latest_run, counts=replace(counts, failed=0))
+
+    budget = latest_run.spent_budget
+    if budget:
+        used = {
+            "max_pages": f"{counts.finished:,}",
+            "max_time": show_duration(latest_run.times.active),
+            "max_bytes": show_size(counts.bytes),
+        }
+        raise UsageError(f"Bad {flag(budget)}: the run has used {used[budget]}, so it needs more to fetch anything.")
 
 
 def _pause(db: Session, name: str, run_id: int) -> Run:
@@ -107,8 +164,9 @@ def _lock_to_stop(db: Session, name: str, run_id: int, *, allowed: tuple[RunStat
     return locked
 
 
-def _requeue_matching(found: OpenCrawl, states: set[State], choice: UrlFilter) -> int:
-    """Queue again the latest run's URLs that are in one of `states` and that `choice` takes. Returns their number."""
+def _requeue_matching(found: OpenCrawl, choice: UrlFilter) -> None:
+    """Queue again the latest run's finished URLs that `choice` takes, or if it takes all then the failed ones."""
+    states = {State.FAILED} if choice.takes_all else {State.DONE, State.FAILED}
 
     def is_chosen(row: UrlRow) -> bool:
         return row.run == found.run.number and row.state in states and choice.takes(row.url, row.status)
@@ -118,11 +176,14 @@ def _requeue_matching(found: OpenCrawl, states: set[State], choice: UrlFilter) -
         rows = [row for row in chunk if is_chosen(row)]
         if rows:
             total += found.database.write(_requeue, found.run, rows)
-    return total
+    if not total:
+        condition = "has failed" if choice.takes_all else "matches"
+        raise UsageError(f"No URL of {found.crawl.name!r} {condition}.")
 
 
 def _requeue(db: Session, latest_run: Run, rows: list[UrlRow]) -> int:
     transaction = RunTransaction(db, latest_run)
-    moved = frontier.move(transaction, [(row, requeued(row, db.now)) for row in rows])
+    due = URGENT if latest_run.budgets else db.now  # Or the URLs that are queued already would use the budget up.
+    moved = frontier.move(transaction, [(row, requeued(row, due)) for row in rows])
     transaction.close()
     return len(moved)

@@ -11,12 +11,15 @@ from typing import TYPE_CHECKING, Any, Literal
 from fastapi import HTTPException
 
 import crawler
+from crawler.api import control
 from crawler.api.crawl import run
 from crawler.api.observer import Observer
+from crawler.api.selection import UrlFilter
 from crawler.api.status import Status
 from crawler.core import logs
 from crawler.core.errors import CrawlerError
 from crawler.core.results import Start
+from crawler.core.states import RunState
 from crawler.engine.runs.submission import Submission
 from crawler.features.search.publication import wait_for_index_by_name
 from crawler.ui.server.config import Config
@@ -38,8 +41,35 @@ def start(config: Config, request: Mapping[str, Any]) -> Status:
 
 
 def start_again(config: Config, name: str, changes: Mapping[str, Any]) -> Status:
-    """Go on with a crawl, or begin its next run, with some `changes` to the request that would start it."""
-    return start(config, {**changes, "name": name})
+    """Go on with a crawl, or begin its next run, with some `changes` to the request that would start it.
+
+    The latest run's budgets hold, unless `changes` has others.
+    """
+    return launch(config, _admit_change(config, name, changes))
+
+
+def go_on(config: Config, name: str, changes: Mapping[str, Any], *, retrying: UrlFilter | None = None) -> Status:
+    """Resume the latest run within its budgets, or retry some of its URLs. An empty filter takes the failed ones."""
+    submission = _admit_change(config, name, changes)
+    work = partial(control.go_on, submission, retrying=retrying, data=config.data)
+    return _start_in_thread(config, name, work)
+
+
+def edit(config: Config, name: str, changes: Mapping[str, Any]) -> None:
+    """Change a crawl's options or seeds as a start would, but start nothing."""
+    control.edit(_admit_change(config, name, changes), data=config.data)
+    threading.Thread(target=_finish_index, args=(config, name), daemon=True).start()
+
+
+def release(config: Config, name: str, pattern: str) -> None:
+    """Allow a pattern that was parked as a trap. A complete run goes on with its URLs, within its budgets."""
+    status = crawler.status(name, data=config.data)
+    allowed = dict.fromkeys([*status["options"].get("allow_trap", ()), pattern])
+    changes = {"allow_trap": list(allowed)}
+    if status["state"] == RunState.COMPLETE:
+        launch(config, _admit_change(config, name, changes), reopen=True)
+    else:
+        edit(config, name, changes)
 
 
 def launch(config: Config, submission: Submission, *, reopen: bool = False) -> Status:
@@ -62,6 +92,14 @@ def act(config: Config, name: str, action: Action) -> Status:
             return crawler.status(name, data=config.data)
         case _:
             return call()
+
+
+def _admit_change(config: Config, name: str, changes: Mapping[str, Any]) -> Submission:
+    """The submission that changes a crawl and keeps its budgets."""
+    crawler.status(name, data=config.data)  # Refuses a crawl that has been deleted, which a URL would make anew.
+    submission = admit(config, {**changes, "name": name})
+    submission.keeps_budgets = True
+    return submission
 
 
 class _CrawlSlot:

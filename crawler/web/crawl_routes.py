@@ -27,6 +27,8 @@ _START_PROPERTIES = {
     "url": {"anyOf": [{"type": "string"}, _STRING_LIST], "description": "The seed, or a list of them."},
     "name": {"type": "string", "description": "The default is the first seed's host."},
     "reset": _STRING_LIST | {"description": "Options that were kept, to clear."},
+    "drop_seed": _STRING_LIST | {"description": "Seeds to drop, with the pages that only they lead to."},
+    "sync_seeds": {"type": "boolean", "description": "Drop every seed that `url` does not give."},
     "single": {"type": "boolean", "description": "Only these URLs, with no links."},
     "force": {"type": "boolean", "description": "Fetch pages that are not due too."},
     **Options.model_json_schema()["properties"],

@@ -8,7 +8,7 @@ from fastapi import HTTPException
 
 import crawler
 from crawler.api.queries import seeded_origins
-from crawler.core.credentials import signed_in
+from crawler.core.credentials import is_masked, signed_in
 from crawler.core.errors import NotFoundError, UsageError
 from crawler.core.hooks import HOOKS
 from crawler.core.options import Options, unknown_option
@@ -17,7 +17,7 @@ from crawler.rules.urls import as_requested, domain_of, is_web, origin_of, resol
 from crawler.ui.server import policy
 from crawler.ui.server.config import Config
 
-_KEYS = ("url", "urls", "name", "reset", "seeds", "single", "force", *Options.model_fields)
+_KEYS = ("url", "urls", "name", "reset", "seeds", "sync_seeds", "drop_seed", "single", "force", *Options.model_fields)
 _CODE_OPTIONS = (*HOOKS, "hook_path")
 _CREDENTIALS = ("auth", "header", "cookies", "login_hook")
 _SCOPES = ("prefix", "site", "domain", "any")  # Each takes in those before it.
@@ -41,6 +41,18 @@ def admit(config: Config, request: Mapping[str, Any]) -> Submission:
     return submission
 
 
+def may_set(config: Config, option: str) -> bool:
+    """Whether the server's settings let a request give an option a value of its own."""
+    if option == "crawl_host":
+        return not config.crawl_host
+    try:
+        _check_names(config, {option: "on"})
+        policy.check_privileges(config, {option: "on"}, whose="")
+    except HTTPException:
+        return False
+    return True
+
+
 class _CrawlChange:
     """How a submission differs from the stored crawl of its name, if there is one."""
 
@@ -56,6 +68,9 @@ class _CrawlChange:
             self.is_new = True
 
         self.kept_options = {name: value for name, value in self._stored_options.items() if not self.replaces(name)}
+        masked_headers = list(filter(is_masked, submission.options.get("header", ())))
+        if masked_headers:  # They stand for secrets that the crawl keeps, and that the request does not know.
+            self.kept_options["header"] = masked_headers
         self.scope = (self.kept_options | submission.options).get("scope", _DEFAULT_SCOPE)
 
     def replaces(self, option: str) -> bool:
@@ -83,15 +98,7 @@ class _CrawlChange:
 def _read_request(config: Config, request: Mapping[str, Any]) -> Submission:
     """Files and hooks are judged before `submit` is called, because it reads the one and imports the other."""
     given = {name: value for name, value in request.items() if value is not None}
-    policy.check_files(config, given)
-    for name in given:
-        if name in _CODE_OPTIONS and not config.allow_hooks:
-            raise policy.needs_setting("--allow-hooks", f"{name} runs code on the server and its workers")
-    for name in given:
-        if name in ("sync_seeds", "drop_seed"):
-            raise UsageError(f"{name} removes pages, so it is for the command line and Python only.")
-        if name not in _KEYS:
-            raise UsageError(unknown_option(name, _KEYS))
+    _check_names(config, given)
     policy.check_shapes(given)
 
     submission = submit(urls=None, arguments=given)
@@ -100,6 +107,17 @@ def _read_request(config: Config, request: Mapping[str, Any]) -> Submission:
         asked_for["private_seeds"] = True
     policy.check_privileges(config, asked_for, whose="")
     return submission
+
+
+def _check_names(config: Config, given: Mapping[str, Any]) -> None:
+    """Refuse the keys that name files or code, unless that is allowed, and those that are unknown."""
+    policy.check_files(config, given)
+    for name in given:
+        if name in _CODE_OPTIONS and not config.allow_hooks:
+            raise policy.needs_setting("--allow-hooks", f"{name} runs code on the server and its workers")
+    for name in given:
+        if name not in _KEYS:
+            raise UsageError(unknown_option(name, _KEYS))
 
 
 def _server_limits(config: Config, change: _CrawlChange) -> dict[str, object]:
