@@ -1,5 +1,7 @@
 """The status of a run. The cost of reading it does not grow with the size of the crawl."""
 
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
@@ -105,8 +107,33 @@ class Status(TypedDict):
     start: NotRequired[Start]  # Only in the answer to a start.
 
 
+class _ClusterFigures:
+    """What is the same for every crawl on the cluster. Each is read when it is first wanted."""
+
+    def __init__(self, db: Session) -> None:
+        self._db = db
+
+    @cached_property
+    def backlog(self) -> dict[str, int]:
+        return backlog.figures(self._db)
+
+    @cached_property
+    def unserved_queues(self) -> list[str]:
+        return missing_workers(self._db)
+
+
 def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status:
     """Gather a run's status. The figures that mean something only while it runs are empty otherwise."""
+    return _status(db, settings, crawl, run, _ClusterFigures(db))
+
+
+def statuses_of(db: Session, settings: Settings, crawls: Iterable[tuple[Crawl, Run]]) -> list[Status]:
+    """The same for many runs, with one reading of the cluster's backlog and workers."""
+    figures = _ClusterFigures(db)
+    return [_status(db, settings, crawl, run, figures) for crawl, run in crawls]
+
+
+def _status(db: Session, settings: Settings, crawl: Crawl, run: Run, figures: _ClusterFigures) -> Status:
     state, note = _actual_state(db, settings, crawl, run)
     sentence = worded(note)
     if has_cause(note, Cause.NO_GOOD_SEED):
@@ -118,7 +145,7 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
 
     is_running = state == RunState.RUNNING
     is_on_cluster = is_running and not run.is_local
-    unserved_queues = missing_workers(db) if is_on_cluster else []
+    unserved_queues = figures.unserved_queues if is_on_cluster else []
     is_moving = is_running and {Stage.FETCH, Stage.PARSE}.isdisjoint(unserved_queues)
 
     return Status(
@@ -139,7 +166,7 @@ def status_of(db: Session, settings: Settings, crawl: Crawl, run: Run) -> Status
         pages_per_second=_average_rate(run),
         started_at=iso_time(run.times.started_at),
         ended_at=iso_time(run.times.ended_at),
-        backlog=backlog.figures(db) if is_on_cluster else None,
+        backlog=figures.backlog if is_on_cluster else None,
         busiest_hosts=dict(overview.busiest(db, crawl.id)) if is_running else {},
         waiting=current_waits(db, run) if is_moving else [],
         missing_workers=unserved_queues,
