@@ -1,64 +1,57 @@
-"""The operator's pages. They work without scripts, which only keep them up to date."""
+"""The dashboard's first page, which lists the crawls and starts one. Scripts only keep its pages up to date."""
 
+from collections.abc import Mapping
 from http import HTTPStatus
+from itertools import count
 from typing import Any
 
-from fastapi import HTTPException, Request, Response
-from fastapi.responses import JSONResponse, RedirectResponse
-from starlette.concurrency import run_in_threadpool
+from fastapi import Request, Response
+from fastapi.responses import JSONResponse
 
 import crawler
 from crawler.api import pagination
-from crawler.api.progress import Sample, run_progress
-from crawler.core.errors import UsageError
+from crawler.api.status import Status
+from crawler.core.errors import NotFoundError
 from crawler.ui.server.access import config_of
-from crawler.ui.server.pages import render, step
+from crawler.ui.server.config import Config
+from crawler.ui.server.pages import render
 from crawler.ui.server.routers import operator_pages
-from crawler.web import actions, crawl_routes
-from crawler.web.actions import Action
-from crawler.web.plots import Plot, plot
+from crawler.web import actions, forms
+from crawler.web.forms import Form
+from crawler.web.option_fields import FIELDS, changes_in
+from crawler.web.standing import error_answers, shown_state
+from crawler.web.start_policy import admit
 
 pages = operator_pages()
 
-_TEXT_FIELDS = ("name", "scope", "max_pages", "max_depth", "rate", "exclude", "every")  # Of the form for a start.
+_START_OPTIONS = ("scope", "exclude", "max_pages", "max_depth", "rate", "every", "pdf", "check_files", "check_external")
+_START_FIELDS = [FIELDS[name] for name in _START_OPTIONS]
 _CRAWLS_SHOWN = 50
-_HOSTS_SHOWN = 20
 
 
 @pages.get("/dashboard")
 def overview(request: Request, cursor: str | None = None) -> Response:
-    crawls = pagination.crawl_slice(cursor, _CRAWLS_SHOWN, data=config_of(request).data)
-    return render(request, "dashboard", crawls=crawls, form={}, error=None)
+    return _overview(request, HTTPStatus.OK, cursor=cursor, form={}, faults={})
 
 
 @pages.post("/dashboard")
-async def start(request: Request) -> Response:
-    fields = await request.form()
-    form = {name: value.strip() for name, value in fields.items() if isinstance(value, str)}
-    return await run_in_threadpool(_start_from_form, request, form)
-
-
-@pages.get("/dashboard/{name}")
-def crawl(request: Request, name: str, hosts: str | None = None) -> Response:
-    """One crawl. `hosts` is the cursor for its list of hosts."""
-    data = config_of(request).data
-    status = crawler.status(name, data=data)
-    progress = run_progress(name, data=data)
-    host_slice = pagination.host_slice(name, hosts, _HOSTS_SHOWN, data=data)
-    plots = _plots(progress["samples"])
-    return render(request, "crawl", status=status, plots=plots, failures=progress["failures"], hosts=host_slice)
-
-
-@pages.post("/dashboard/{name}/again")
-def again(request: Request, name: str) -> Response:
-    actions.start(config_of(request), {"name": name, "force": True})
-    return _redirect_to_crawl(name)
-
-
-@pages.post("/dashboard/{name}/{action}")
-def control(request: Request, name: str, action: Action) -> Response:
-    crawl_routes.control(request, name, action)
-    return _redirect_to_crawl(name)
+def start(request: Request, form: Form) -> Response:
+    """Start a new crawl. One that has the name already is changed only if the form's `existing` names it."""
+    config = config_of(request)
+    asked = _start_request(form, options={})
+    try:
+        existing = _status_if_any(config, admit(config, asked).name)
+        if existing and form.get("existing") != existing["name"]:
+            return _ask_which_crawl(request, form, existing)
+        if existing:
+            asked = _start_request(form, existing["options"])
+            status = actions.start_again(config, existing["name"], asked)
+        else:
+            status = actions.start(config, asked)
+    except forms.REFUSALS as error:
+        status_code, faults = forms.explain(config, asked, error, fields=_START_OPTIONS, kept={})
+        return _overview(request, status_code, cursor=None, form=form, faults=faults)
+    return forms.redirect_to_crawl(status["name"])
 
 
 @pages.get("/openapi.json")
@@ -72,40 +65,59 @@ async def docs(request: Request) -> Response:
     return render(request, "docs", spec=request.app.openapi())
 
 
-def _start_from_form(request: Request, form: dict[str, str]) -> Response:
-    try:
-        status = actions.start(config_of(request), _start_request(form))
-    except UsageError as error:
-        return _refused_form(request, form, HTTPStatus.BAD_REQUEST, str(error))
-    except HTTPException as error:
-        return _refused_form(request, form, error.status_code, error.detail)
-    return _redirect_to_crawl(status["name"])
+def _overview(
+    request: Request, status_code: int, *, cursor: str | None, form: Mapping[str, str], faults: Mapping[str, str]
+) -> Response:
+    return render(
+        request,
+        "dashboard",
+        status_code,
+        crawls=pagination.crawl_slice(cursor, _CRAWLS_SHOWN, data=config_of(request).data),
+        shown_state=shown_state,
+        error_answers=error_answers,
+        fields=_START_FIELDS,
+        form=form,
+        faults=faults,
+    )
 
 
-def _start_request(form: dict[str, str]) -> dict[str, Any]:
-    """The form as the API would be sent it. A browser sends a checkbox only if it is ticked."""
-    options: dict[str, Any] = {name: form[name] for name in _TEXT_FIELDS if form.get(name)}
-    options["url"] = form.get("url", "").split()
-    if "pdf" in form:
-        options["pdf"] = True
+def _start_request(form: Mapping[str, str], options: Mapping[str, Any]) -> dict[str, Any]:
+    """The form as the API would be sent it, for a crawl that has these options. A blank field clears its option."""
+    texts = {field.name: form.get(field.name, field.text({})) for field in _START_FIELDS}
+    asked = changes_in(texts, _START_FIELDS, options)
+    asked["url"] = form.get("url", "").split() or [""]  # That is refused as any other bad URL is.
+    if form.get("name"):
+        asked["name"] = form["name"]
     if "private" in form:
-        options["public"] = False
-    return options
+        asked["public"] = False
+    return asked
 
 
-def _refused_form(request: Request, form: dict[str, str], status_code: int, error: str) -> Response:
-    """The overview again, with what was typed and why it was refused."""
-    crawls = pagination.crawl_slice(cursor=None, limit=_CRAWLS_SHOWN, data=config_of(request).data)
-    return render(request, "dashboard", status_code, crawls=crawls, form=form, error=error)
+def _ask_which_crawl(request: Request, form: Mapping[str, str], existing: Status) -> Response:
+    """Offer a crawl of another name, or the existing one with what the form would change in it."""
+    options = existing["options"]
+    asked = _start_request(form, options)
+    changed = [field for field in _START_FIELDS if field.name in asked or field.name in asked["reset"]]
+    return render(
+        request,
+        "name_taken",
+        HTTPStatus.CONFLICT,
+        status=existing,
+        state=shown_state(existing),
+        form={name: text for name, text in form.items() if name not in ("name", "existing")},
+        free_name=_free_name(config_of(request), existing["name"]),
+        changed=changed,
+        kept=[FIELDS[name] for name in options if name not in _START_OPTIONS and name not in asked],
+    )
 
 
-def _plots(samples: list[Sample]) -> list[Plot]:
-    return [
-        plot("Pages done or failed", [(sample["seconds"], sample["finished"]) for sample in samples]),
-        plot("Queued", [(sample["seconds"], sample["queued"]) for sample in samples]),
-        plot("Pages a second", [(sample["seconds"], sample["pages_per_second"]) for sample in samples]),
-    ]
+def _free_name(config: Config, name: str) -> str:
+    candidates = (f"{name}-{number}" for number in count(2))
+    return next(candidate for candidate in candidates if not _status_if_any(config, candidate))
 
 
-def _redirect_to_crawl(name: str) -> Response:
-    return RedirectResponse(f"/dashboard/{step(name)}", HTTPStatus.SEE_OTHER)
+def _status_if_any(config: Config, name: str) -> Status | None:
+    try:
+        return crawler.status(name, data=config.data)
+    except NotFoundError:
+        return None

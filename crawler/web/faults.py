@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import msgspec
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
@@ -15,6 +14,8 @@ from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, U
 from crawler.features.search import cors
 from crawler.features.search.service import search_service_of
 from crawler.ui.server.pages import render
+from crawler.web.sign_in import ask_to_sign_in
+from crawler.web.wording import for_dashboard
 
 ANSWERED_ERRORS = (HTTPException, RequestValidationError, CrawlerError)
 _JSON_PATHS = ("/api/", "/metrics", "/openapi.json")
@@ -38,10 +39,15 @@ async def answer_fault(request: Request, error: Exception) -> Response:
     if request.scope["path"].startswith(_JSON_PATHS):
         return _as_json(request, failure)
     if failure.status == HTTPStatus.UNAUTHORIZED:
-        return RedirectResponse("/sign-in", HTTPStatus.SEE_OTHER)
+        return ask_to_sign_in(request)
 
     title = HTTPStatus(failure.status).phrase
-    response = render(request, "fault", failure.status, title=title, message=failure.message)
+    message = for_dashboard(failure.message)
+    name = request.path_params.get("name")
+    if name and message.startswith("There are no crawls in"):  # The rest names the database, which is no help here.
+        message = f"There is no crawl named {name!r}."
+    crawl_name = None if isinstance(error, NotFoundError) else name
+    response = render(request, "fault", failure.status, title=title, message=message, crawl_name=crawl_name)
     response.headers.update(failure.headers)
     return response
 

@@ -9,7 +9,7 @@ _FAULTS = """() => {
     each.ariaLabel || each.labels?.[0]?.textContent.trim() || (!each.matches("select") && each.textContent.trim());
   const ids = [...document.querySelectorAll("[id]")].map((each) => each.id);
   return {
-    unnamed: [...document.querySelectorAll("a, button, input, select, summary, svg")]
+    unnamed: [...document.querySelectorAll("a, button, input:not([type=hidden]), select, textarea, summary, svg")]
       .filter((each) => !isNamed(each)).map((each) => each.outerHTML),
     headings: document.querySelectorAll("h1").length,
     overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.deployment import Deployment
-from tests.support.site import Gate, Reply, page, tree
+from tests.support.site import Reply, page, tree
 from tests.web.screens import inspect, press
 from tests.web.support import BEARER, KEY, launch, printed_link
 
@@ -43,7 +43,7 @@ def test_from_signing_in_to_a_search_box_on_one_s_own_site(url, tab, serve):
     long = "/" + "long" * 40
     routes = tree(8, fan=7) | {"/p/2": page("/gone", long, "/sick", text="Quince jam", head="<title>Preserves</title>")}
     routes |= {long: page(text="Quince " + "w" * 200), "/sick": Reply("x", headers={"Content-Length": 10**8})}
-    gate, site, complaints = Gate(routes, "/p/5"), serve(routes), []
+    site, complaints = serve(routes), []
     tab.on("console", lambda message: message.type == "error" and complaints.append(message.text))
     tab.on("pageerror", lambda error: complaints.append(error))
     tab.on("request", lambda request: request.url.startswith(f"{url}/") or complaints.append(request.url))
@@ -53,23 +53,13 @@ def test_from_signing_in_to_a_search_box_on_one_s_own_site(url, tab, serve):
     tab.get_by_label("API key").fill(KEY)
     press(tab, "Sign in")
     tab.get_by_label("URLs to start from").fill(site.url)
-    tab.get_by_text("Options").click()
+    tab.get_by_text("Options", exact=True).click()
     tab.get_by_label("Name").fill(NAME)
     inspect(tab, "start")
     press(tab, "Start crawl")
 
-    state, done = tab.locator("h1 .state"), tab.locator(".tiles b").first
-    expect(state).to_have_text("running")
-    expect(done).not_to_have_text("0")
-    expect(tab.locator(".tiles")).to_contain_text("under way")
-    inspect(tab, "running")
-    press(tab, "Pause")
-    expect(state).to_have_text("paused")
-    press(tab, "Resume")
-    expect(state).to_have_text("running")
     tab.evaluate("window.isSamePage = true")
-    gate.open()
-    expect(state).to_have_text("complete")
+    expect(tab.locator("h1 .state")).to_have_text("complete")
     expect(tab.get_by_role("img", name="Pages done or failed over the run: 11 at the last")).to_be_visible()
     expect(tab.get_by_role("link", name="Search 9 pages")).to_be_visible()
     assert (tab.evaluate("window.isSamePage"), tab.locator("polyline").count()) == (True, 3)

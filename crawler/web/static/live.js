@@ -1,11 +1,16 @@
-// Keeps the parts of a page marked data-live up to date, by asking for the same page again.
+// Keeps the parts of a page marked data-live up to date, by asking for the same page again. If it cannot, it says so.
 const keepLive = document.getElementById("keep-live");
+const staleNotice = document.getElementById("stale");
+const PATIENCE_MS = 8000;
+let freshAt = new Date();
 document.getElementById("live-switch").hidden = false;
 
 async function refresh() {
-  const response = await fetch(location.href);
-  if (response.redirected) return location.reload();
-  if (!response.ok) return;
+  const response = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
+  const isSignedOut = response.redirected;
+  const isGone = response.status === 404;
+  if (isSignedOut || isGone) return location.replace(location.pathname + location.search);
+  if (!response.ok) return markStale(`The server answers with the error ${response.status}.`);
 
   const freshPage = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const part of document.querySelectorAll("[data-live]")) {
@@ -14,6 +19,9 @@ async function refresh() {
     const isBeingPressed = part.matches(":active");
     if (hasChanged && !isBeingPressed) replaceKeepingFocus(part, freshPart);
   }
+  freshAt = new Date();
+  document.body.classList.remove("stale");
+  staleNotice.textContent = "";
 }
 
 function replaceKeepingFocus(part, freshPart) {
@@ -27,8 +35,16 @@ function replaceKeepingFocus(part, freshPart) {
   successor?.focus({ preventScroll: true });
 }
 
+// The styles then hide what is marked data-now, which holds only for the moment.
+function markStale(cause) {
+  const words = `${cause} This page is out of date: it shows how things stood at ${freshAt.toLocaleTimeString()}.`;
+  document.body.classList.add("stale");
+  if (staleNotice.textContent !== words) staleNotice.textContent = words;
+}
+
 async function loop() {
-  if (keepLive.checked && !document.hidden) await refresh().catch(() => {});
+  if (!keepLive.checked) markStale("Updates are off.");
+  else if (!document.hidden) await refresh().catch(() => markStale("The server does not answer."));
   setTimeout(loop, 2000);
 }
 setTimeout(loop, 1000);
