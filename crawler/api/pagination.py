@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from crawler.api.cursors import Slice, cursor_for, position_in
 from crawler.api.lookup import Data, find, has_database, open_crawl
 from crawler.api.selection import UrlFilter
-from crawler.api.status import Status, status_of
+from crawler.api.status import Status, statuses_of
 from crawler.core.records import UrlRow
 from crawler.core.settings import Settings
 from crawler.engine.pages.records import Record, look_up, records_of
@@ -44,10 +44,7 @@ def crawl_slice(cursor: str | None, limit: int, *, data: Data = None) -> Slice[S
 
     def read(db: Session) -> Slice[Status]:
         older = crawls.before(db, before_id, limit + 1)
-        statuses = []
-        for listed in older[:limit]:
-            crawl, run = find(db, database.name, listed.name)
-            statuses.append(status_of(db, settings, crawl, run))
+        statuses = statuses_of(db, settings, [find(db, database.name, listed.name) for listed in older[:limit]])
 
         next_cursor = cursor_for(older[limit - 1].id) if len(older) > limit else None
         return Slice(items=statuses, cursor=next_cursor)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import closing
 
 from crawler.api.lookup import Data, find, has_database, open_crawl
-from crawler.api.status import Status, status_of
+from crawler.api.status import Status, status_of, statuses_of
 from crawler.api.why import Explanation, explain
 from crawler.core.runs import Run
 from crawler.core.settings import Settings
@@ -29,7 +29,7 @@ def list_crawls(*, data: Data = None) -> list[Status]:
         return []
 
     def read(db: Session) -> list[Status]:
-        return [status_of(db, settings, crawl, run) for crawl, run in _every_crawl(db, database.name)]
+        return statuses_of(db, settings, _every_crawl(db, database.name))
 
     with closing(open_database(settings)) as database:
         return database.read(read)

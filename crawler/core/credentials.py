@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from crawler.core.errors import UsageError
 from crawler.core.options import Options
 from crawler.core.settings import without_password
 
-_MASK = "***"
+MASK = "***"
 _ENV_REFERENCE = re.compile(r"env:(\w+)")
 # Any other header may carry a secret.
 _HARMLESS_HEADER = re.compile(r"(?i)(accept(-\w+)?|cache-control|dnt|from|pragma|referer|user-agent):")
@@ -47,6 +47,23 @@ def masked(options: Mapping[str, Any]) -> dict[str, Any]:
     return shown
 
 
+def is_masked(header: str) -> bool:
+    """Whether a header's line is one that `masked` gives in place of a secret."""
+    return header.endswith(f": {MASK}")
+
+
+def with_kept_headers(lines: Iterable[str], stored: Iterable[str]) -> list[str]:
+    """Put back the stored headers for which some of these lines stand in their masked form."""
+    unused = list(stored)
+    restored = []
+    for line in lines:
+        original = next((header for header in unused if _mask_header(header) == line), None)
+        if original:
+            unused.remove(original)
+        restored.append(original or line)
+    return restored
+
+
 def without_secrets(options: Mapping[str, Any]) -> dict[str, Any]:
     """Turn each secret into an `env:` value, so that a rebuilt crawl asks for it rather than going on signed out."""
     safe = masked(options)
@@ -74,7 +91,7 @@ def reveal(value: str) -> str:
 
 
 def _mask(value: str) -> str:
-    return value if _ENV_REFERENCE.fullmatch(value) else _MASK
+    return value if _ENV_REFERENCE.fullmatch(value) else MASK
 
 
 def _mask_header(line: str) -> str:
@@ -86,17 +103,17 @@ def _mask_header(line: str) -> str:
 
 def _mask_webhook(url: str) -> str:
     """Keep only the scheme and host, because many services put the secret in the path."""
-    return re.sub(r"(://)(?:[^/]*@)?([^/?#]+).*", rf"\1\2/{_MASK}", url)
+    return re.sub(r"(://)(?:[^/]*@)?([^/?#]+).*", rf"\1\2/{MASK}", url)
 
 
 def _mask_proxy(url: str) -> str:
     """Hide the password, or a user with no password, which is often a token."""
-    return re.sub(r"^((?>[\w+.-]+://)?+)[^/:]+@", rf"\1{_MASK}@", without_password(url))
+    return re.sub(r"^((?>[\w+.-]+://)?+)[^/:]+@", rf"\1{MASK}@", without_password(url))
 
 
 def _header_from_env(masked_line: str) -> str:
     name, _, value = masked_line.partition(": ")
-    if value != _MASK:
+    if value != MASK:
         return masked_line
     suffix = re.sub(r"\W", "_", name.upper())
     return f"{name}: env:CRAWLER_HEADER_{suffix}"

@@ -25,13 +25,13 @@ def as_flags(options: Mapping[str, Any]) -> str:
             for item in value:
                 words += [flag(name), str(item)]
         elif isinstance(value, int | float):
-            words += [flag(name), _as_typed(name, value)]
+            words += [flag(name), as_typed(name, value)]
         else:
             words += [flag(name), str(value)]
     return shlex.join(words)
 
 
-def _as_typed(option: str, number: float) -> str:
+def as_typed(option: str, number: float) -> str:
     """A number in the largest of its option's units that leaves no fraction."""
     extra: Any = Options.model_fields[option].json_schema_extra
     for unit, size in _UNITS.get(extra["metavar"], {}).items():

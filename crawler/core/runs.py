@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from crawler.core.notes import Cause, Note, has_cause
-from crawler.core.states import RunState
+from crawler.core.states import LIVE, RunState
 
 
 class RunCounts(Struct, frozen=True):
@@ -97,6 +97,11 @@ class Run(Struct, frozen=True):
     @property
     def is_rebuilding(self) -> bool:
         return has_cause(self.note, Cause.REBUILDING)
+
+    @property
+    def may_go_on(self) -> bool:
+        """Whether it is live, or has ended with URLs that a resume would fetch."""
+        return self.state in LIVE or (self.counts.queued > 0 and self.state != RunState.CANCELLED)
 
     @property
     def pages_left(self) -> float:

@@ -18,7 +18,7 @@ from crawler.features.search.service import SearchService
 from crawler.features.watches import routes as watch_routes
 from crawler.ui.server.config import Config
 from crawler.ui.server.sessions import SessionCheck, Sessions
-from crawler.web import crawl_routes, dashboard, search_box, sign_in, url_pages
+from crawler.web import crawl_pages, crawl_routes, dashboard, option_pages, search_box, seed_pages, sign_in, url_pages
 from crawler.web.faults import ANSWERED_ERRORS, Fault, answer_fault
 from crawler.web.request_guard import RequestGuard
 from crawler.web.schedule_runner import ScheduleRunner
@@ -43,6 +43,9 @@ _ROUTERS = (
     sign_in.pages,
     url_pages.pages,
     dashboard.pages,
+    option_pages.pages,
+    seed_pages.pages,
+    crawl_pages.pages,  # Last, because its paths take any word for a crawl's name or an action.
 )
 
 

@@ -299,6 +299,7 @@ def test_hostile_names_pages_and_queries_stay_text_on_every_page(operator, crawl
         *("/", "/dashboard", root, f"{root}/urls", f"/search/{ODD}", f"/search/{ODD}?q=gremlin", "/search?q=onerror"),
         *(f"/search?q=gremlin+{typed}", f"/search?q={typed}&site={typed}&path={typed}", f"/search?name={typed}"),
         *(f"{root}/urls?{name}={typed}" for name in ("contains", "reason", "state", "status", "cursor")),
+        *(f"{root}/{page}" for page in ("options", f"seeds?contains={typed}", "cancel", "delete", "resume")),
         *(f"{root}/why?url={quote(url)}" for url in (*urls, f"{crawled.hostile}/{MARKUP}", "javascript:alert(1)")),
     ]
     fields = dict.fromkeys(("url", "name", "scope", "exclude", "rate", "max_pages", "max_depth"), MARKUP)

@@ -35,6 +35,8 @@ def choose_run(db: Session, change: Reconfiguration, *, reopen: bool, unattended
     submission = change.submission
     last_run = change.last_run
     budgets = budgets_in(change.crawl.options | submission.options)
+    if last_run and submission.keeps_budgets:
+        budgets = kept_budgets(change, last_run)
 
     if last_run and last_run.state == RunState.SCHEDULED:  # It was declared, and has not begun yet.
         return _existing_run(last_run, "began", submission, budgets, reopen=reopen)
@@ -45,6 +47,13 @@ def choose_run(db: Session, change: Reconfiguration, *, reopen: bool, unattended
     number = last_run.number + 1 if last_run else 1
     run = begin_run(db, change.crawl.id, last_run, number)
     return RunChoice(run, "began", is_single=submission.single, budgets=budgets, inherited_budgets={})
+
+
+def kept_budgets(change: Reconfiguration, run: Run) -> Budgets:
+    """The run's budgets, but for those that the submission sets or resets."""
+    submission = change.submission
+    kept = {name: value for name, value in run.budgets.as_options().items() if not submission.overrides(name)}
+    return budgets_in(change.crawl.options | kept | submission.options)
 
 
 def begin_run(db: Session, crawl_id: int, last_run: Run | None, number: int) -> Run:
@@ -104,7 +113,7 @@ def _existing_run(run: Run, how: How, submission: Submission, budgets: Budgets, 
 
     # A run keeps its own budgets, unless they are what ended it.
     inherited = {}
-    if not _was_ended_by_budget(run):
+    if submission.keeps_budgets or not _was_ended_by_budget(run):
         kept = {name: getattr(run.budgets, name) for name in BUDGETS if not submission.overrides(name)}
         budgets = replace(budgets, **kept)
         inherited = {name: value for name, value in kept.items() if value}

@@ -55,6 +55,7 @@ class Submission:
     single: bool = False
     force: bool = False
     scheduled: bool = False  # It is its schedule that starts it, and only if that is still due.
+    keeps_budgets: bool = False  # Those of the latest run hold unless it gives others, even for a new run.
     public_from_file: bool = False  # Its option `public` was read from --config, and not given with this start.
     sync_seeds: bool = False  # The crawl's other seeds are to be dropped.
     drop_seed: list[str] = field(default_factory=list)

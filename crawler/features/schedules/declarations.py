@@ -1,7 +1,6 @@
 """Give crawls exactly the options of a file, and leave the starting to their schedules."""
 
 import dataclasses
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -10,24 +9,15 @@ from msgspec.structs import asdict, replace
 from crawler.core.options import Options
 from crawler.core.results import SeedCounts
 from crawler.core.runs import Run
-from crawler.core.states import LIVE, RunState
-from crawler.engine.runs.configuration import (
-    Reconfiguration,
-    budgets_in,
-    configure,
-    queue_option_jobs,
-    queue_seed_job,
-    run_settings,
-    save_cookies,
-)
+from crawler.core.states import RunState
+from crawler.engine.runs.configuration import Reconfiguration, budgets_in, configure, save_cookies
+from crawler.engine.runs.edits import update_run
 from crawler.engine.runs.seed_updates import check_drops, update_seeds
 from crawler.engine.runs.submission import Submission
-from crawler.engine.runs.subscriptions import subscribe
 from crawler.models import crawls, runs
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.session import Session
-from crawler.models.transaction import RunTransaction
 from crawler.rules import schedules
 
 
@@ -72,7 +62,7 @@ def _declare(db: Session, submission: Submission, *, is_local: bool) -> Declared
             state = RunState.SCHEDULED.value
             run = runs.change(db, run.id, **asdict(budgets), state=state, note=None, is_local=is_local)
     elif is_changed:
-        run = _update_run(db, change, run)
+        run = update_run(db, change, run)
 
     if not change.last_run:
         return Declared("new", crawl, run)
@@ -108,17 +98,3 @@ def _next_run(change: Reconfiguration, now: float) -> float | None:
         return None
     started_at = last_run.times.started_at
     return schedules.next_run(started_at, started_at, schedules.period_of(options), options.at)
-
-
-def _update_run(db: Session, change: Reconfiguration, run: Run) -> Run:
-    """Have a live run take up the new options and seeds. The crawl's consumers do so even if it has ended."""
-    locked = runs.lock(db, run.id) or run
-    if locked.state in LIVE:
-        settings = run_settings(db, change, run)
-        run = runs.change(db, run.id, **settings, epoch=uuid.uuid4().hex)
-        transaction = RunTransaction(db, run)
-        queue_seed_job(transaction)
-        queue_option_jobs(transaction, change)
-        run = transaction.close()
-    subscribe(db, run, change.options, change.changed_options)
-    return run

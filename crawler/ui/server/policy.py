@@ -16,7 +16,7 @@ from crawler.rules.addresses import is_public
 from crawler.rules.urls import is_address, split_origin
 from crawler.ui.server.config import Config, is_loopback
 
-_LIST_OPTIONS = ("url", "urls", "reset")
+_LIST_OPTIONS = ("url", "urls", "reset", "drop_seed")
 _PAIR_OPTIONS = ("header", "field")  # These may be JSON objects too.
 _SECRET_OPTIONS = ("auth", "proxy", "webhook", "webhook_secret")  # These, and headers, may be env:NAME.
 _PRIVATE_OPTIONS = ("allow_private", "private_seeds", "proxy")
