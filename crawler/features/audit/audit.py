@@ -8,7 +8,6 @@ from crawler.api.lookup import Data, open_crawl
 from crawler.api.status import Status, status_of
 from crawler.core.errors import UsageError
 from crawler.core.quantities import parse_duration
-from crawler.core.states import RunState
 from crawler.engine.context import find_store
 from crawler.engine.pages.segment_check import note_damage
 from crawler.features.audit.findings import Findings
@@ -26,26 +25,13 @@ class Audit(NamedTuple):
     status: Status
 
     def caveats(self) -> list[str]:
-        """Sentences about the parts of the site that the findings do not cover."""
-        caveats = []
-        if self.status["state"] != RunState.COMPLETE:
-            caveats.append(f"The run is {self.status['state']}, so this covers only a part of the site.")
-        if self.findings.keys() == {"seeds"}:  # The rest are about links.
-            return caveats
-        untested = self.survey.untested
-        if untested:
-            caveats.append(f"Links and files not yet tested: {untested:,}.")
-        skipped = [f"{reason} {count:,}" for reason, count in self.status["skipped"].items() if reason != "file"]
-        if skipped:
-            caveats.append(f"URLs that were skipped, and so not tested: {', '.join(skipped)}.")
-        dead_ends = self.survey.dead_ends
-        if dead_ends:
-            caveats.append(f"Pages marked nofollow, whose links were not followed: {dead_ends:,}. See --no-robots.")
-        return caveats
+        """Distinct sentences about what the findings do not cover."""
+        sentences = (gap.sentence for findings in self.findings.values() for gap in findings.gaps)
+        return list(dict.fromkeys(sentences))
 
     def raise_if_lost(self, data: Data) -> None:
         """Raise if some stored bodies that the audit needed have gone. Call it once the report has been written."""
-        self.survey.losses.raise_if_any("Links to some pages' fragments could not be checked.", data)
+        self.survey.losses.raise_if_any("Some pages' fragments or markup could not be checked.", data)
 
 
 @contextmanager
@@ -61,7 +47,7 @@ def open_audit(
 
     with open_crawl(name, data) as (settings, database, crawl, run), scratch() as db:
         status = database.read(status_of, settings, crawl, run)
-        survey = Survey(db, database, find_store(settings, database), crawl)
+        survey = Survey(db, database, find_store(settings, database), crawl, run, status["state"])
         survey.take([KINDS_BY_NAME[kind] for kind in kinds], url=read_seed(url) if url else None)
         findings = {kind: Findings(survey, kind, slow_seconds) for kind in kinds}
         yield Audit(findings, survey, status)

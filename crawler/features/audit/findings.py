@@ -7,7 +7,7 @@ from typing import Any, NotRequired, TypedDict
 
 from crawler.features.audit.gaps import gaps_of
 from crawler.features.audit.kinds import KINDS_BY_NAME
-from crawler.features.audit.schema import IS_GOOD_PAGE, Outcome, Topic
+from crawler.features.audit.schema import MAY_BE_DUPLICATE, REFUSED, Outcome, Topic
 from crawler.features.audit.survey import Survey
 
 Finding = dict[str, Any]  # Its keys are the columns of its kind's query.
@@ -26,6 +26,14 @@ _LINKING_PAGES = """
     ORDER BY depth IS NULL, depth, urls.url
     LIMIT :limit"""
 
+# For each sort of duplicate, a condition on the pages that have :shared in common.
+_SHARING_PAGES = {
+    "content": "fingerprint = :shared",
+    "similar": "id IN (SELECT id FROM similar WHERE leader IN (SELECT id FROM urls WHERE url = :shared))",
+    "title": "title = :shared",
+    "description": "description = :shared",
+}
+
 
 class LinkingPage(TypedDict):
     """An entry of a finding's `linked_from`."""
@@ -43,7 +51,7 @@ class Findings:
         self.gaps = gaps_of(self.kind, survey)
         self._db = survey.db
         self._table = f'"findings_{kind}"'
-        parameters = {"slower_than": slower_than, "url": survey.url}
+        parameters = {"slower_than": slower_than, "url": survey.url, "knows_all_links": survey.knows_all_links}
         self._db.execute(f"CREATE TABLE {self._table} AS {self.kind.sql}", parameters)
 
         self.total: int = self._db.execute(f"SELECT count(*) FROM {self._table}").fetchone()[0]
@@ -53,6 +61,7 @@ class Findings:
         if kind == "duplicates" and self.total:
             self._db.execute("CREATE INDEX urls_fingerprint ON urls (fingerprint, url)")
             self._db.execute("CREATE INDEX urls_title ON urls (title, url)")
+            self._db.execute("CREATE INDEX urls_description ON urls (description, url)")
 
     @property
     def are_broken_links(self) -> bool:
@@ -96,10 +105,15 @@ class Findings:
     def faults(self) -> int:
         """How many findings count for `--fail-on`. A site that turns robots away may be quite well."""
         if self.are_broken_links:
-            return self.total - self.groups.get("refused", 0)
+            return self.total - self.groups.get(REFUSED, 0)
         if "outcome" in self.columns:
             return self.groups.get(Outcome.DEAD, 0) + self.groups.get(Outcome.BLOCKED, 0)
         return self.total
+
+    @property
+    def count(self) -> int:
+        """The number to show beside the kind's title. It leaves out the links that only refused the crawler."""
+        return self.faults if self.kind.is_fault else self.total
 
     def read(
         self, limit: int | None = None, *, max_listed: int = _MAX_LISTED, limit_each_problem: bool = False
@@ -152,6 +166,6 @@ class Findings:
         return linking_pages
 
     def _duplicate_pages(self, finding: Finding, limit: int) -> list[str]:
-        column = "title" if finding["same"] == "title" else "fingerprint"
-        sql = f"SELECT url FROM urls WHERE {column} = :shared AND {IS_GOOD_PAGE} ORDER BY url LIMIT :limit"
+        condition = _SHARING_PAGES[finding["same"]]
+        sql = f"SELECT url FROM urls WHERE {condition} AND {MAY_BE_DUPLICATE} ORDER BY url LIMIT :limit"
         return [url for (url,) in self._db.execute(sql, {"shared": finding["urls"], "limit": limit})]

@@ -24,7 +24,7 @@ class Url(NamedTuple):
     redirect_to: str | None
     is_good: bool  # It answered with success, and is no soft 404.
     title: str | None
-    has_description: bool
+    description: str | None
     canonical: str | None
     noindex: bool
     is_dead_end: bool  # It says nofollow, and that was obeyed.
@@ -36,6 +36,9 @@ class Url(NamedTuple):
     site: int  # With `key`, its id in the crawl's own database.
     key: bytes
     seed: bytes | None = None  # The mark of the seed that it belongs to, if a kind `needs_seeds`.
+    is_thin: bool = False  # It has scripts and few links and words, and was not rendered.
+    needs_scripts: bool = False  # It is so thin that it can only be a shell for them to fill.
+    is_copy: bool = False  # It is in the table `copies`, and so is no page.
 
 
 class Topic(StrEnum):
@@ -46,6 +49,7 @@ class Topic(StrEnum):
     INSECURE = "insecure"  # From an https page to plain http.
     CONTACT = "contact"  # mailto: or tel:
     FILE = "file"
+    NO_ALT = "no_alt"  # It is an image that has no alt text.
 
 
 class Outcome(StrEnum):
@@ -72,12 +76,26 @@ TABLES = (
     "CREATE TABLE chosen_urls (url PRIMARY KEY) WITHOUT ROWID",
     # The number of links to each host outside the site.
     "CREATE TABLE outside_hosts (host PRIMARY KEY, links) WITHOUT ROWID",
+    # A URL such as /index.html, and the URL of the page that it is one with.
+    "CREATE TABLE copies (url PRIMARY KEY, page) WITHOUT ROWID",
+    # The pages that no link which the crawl has seen leads to from a seed. `problem` is 'orphan' or 'cut_off'.
+    "CREATE TABLE unreached (id INTEGER PRIMARY KEY, problem)",
+    # Each page that was compared, and the first of its group of nearly equal pages.
+    "CREATE TABLE similar (leader INTEGER, id INTEGER, PRIMARY KEY (leader, id)) WITHOUT ROWID",
+    # The pages that have no main heading.
+    "CREATE TABLE without_h1 (id INTEGER PRIMARY KEY)",
 )
 
 # Conditions on a row of `urls`.
 WAS_FETCHED = f"state IN ('{State.DONE.word}', '{State.FAILED.word}')"
 IS_GOOD_PAGE = "is_good AND is_page"
 IS_HTML_PAGE = f"{IS_GOOD_PAGE} AND type = 'html'"
+HAS_OWN_CONTENT = "NOT needs_scripts AND redirect_to IS NULL"  # A meta refresh has none to judge.
+# A page that says noindex, or names another as canonical, has dealt with being a duplicate.
+MAY_BE_DUPLICATE = f"""
+    {IS_GOOD_PAGE} AND {HAS_OWN_CONTENT} AND NOT noindex AND (canonical IS NULL OR names_itself(url, canonical))"""
+
+REFUSED = "refused"  # The one problem that is no broken link: a site that turns robots away may be quite well.
 
 # These reasons for failing say that the crawler would not or could not read a page, and nothing against the site.
 OUR_OWN_REASONS = ("too_large", "pdf_locked", "crashed", "render", "proxy", "wall", "locked")

@@ -2,22 +2,35 @@
 
 import sqlite3
 from collections.abc import Collection, Iterator
+from functools import cached_property, partial
 
 from crawler.core.options import Options
-from crawler.core.states import State
+from crawler.core.runs import Run
+from crawler.core.states import RunState
 from crawler.engine.lost_bodies import Losses
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.features.audit.fragments import mark_missing_fragments
+from crawler.features.audit.index_pages import MergedLinks, merge_index_pages, page_at
+from crawler.features.audit.kinds import KINDS_BY_NAME
 from crawler.features.audit.kinds.base import ReportKind
 from crawler.features.audit.links import LinkCollector, PageLinks, collect_links_to_missing_fragments, links_by_page
+from crawler.features.audit.markup import inspect_markup
+from crawler.features.audit.near_duplicates import group_near_duplicates
+from crawler.features.audit.orphans import find_unreached, first_unread_page
+from crawler.features.audit.previews import any_link_to, names_itself, production_origin
 from crawler.features.audit.redirects import follow_redirects
-from crawler.features.audit.schema import IS_GOOD_PAGE, TABLES, URL_COLUMNS, WAS_FETCHED, Topic, Url
+from crawler.features.audit.schema import IS_GOOD_PAGE, REFUSED, TABLES, URL_COLUMNS, WAS_FETCHED, Topic, Url
 from crawler.features.audit.seeds import copy_seeds
+from crawler.features.audit.shells import mark_shells
+from crawler.features.audit.sitemaps import SitemapCoverage, survey_sitemaps
 from crawler.features.audit.urls import urls_of
+from crawler.models import runs
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.rules.urls import extension_of, plain_escapes
+from crawler.rules.urls import extension_of, host_of, is_web, origin_of, plain_escapes
 from crawler.store.base import Store
+
+_BROKEN = KINDS_BY_NAME["broken"]
 
 # A file is both a page that was skipped and a link that was checked. The one with an answer stands.
 _DROP_REPEATED_URLS = f"""
@@ -46,63 +59,122 @@ _DROP_STALE_PROBLEMS = f"""
     WHERE problem IS NOT NULL
     AND url NOT IN (SELECT url FROM reachable UNION SELECT final FROM reachable JOIN redirects USING (url))"""
 
+# Whatever counts broken links counts these, so that all parts of a report agree.
+_CREATE_BROKEN_LINKS = f"""
+    CREATE TABLE broken_links AS
+    SELECT url, host(url) AS host, status, problem FROM ({_BROKEN.sql}) WHERE problem != '{REFUSED}'"""
+
 
 class Survey:
-    """A copy of a crawl in the scratch database `db`, with the tables that `schema` describes."""
+    """A copy of a crawl in the scratch database `db`, with the tables that `schema` describes.
 
-    def __init__(self, db: sqlite3.Connection, database: Database, store: Store, crawl: Crawl) -> None:
+    `state` is what the status says of the `run`, which is the latest.
+    """
+
+    def __init__(
+        self, db: sqlite3.Connection, database: Database, store: Store, crawl: Crawl, run: Run, state: str
+    ) -> None:
         self.db = db
-        self.url = ""  # The one that `--url` names, as the survey spells it.
-        self.losses = Losses(store, crawl)  # Of the pages whose fragments were to be checked.
+        self.state = state
+        self.options = Options.model_validate(crawl.options)
+        # The pages of a run with --single join those of the last complete one, if there is one.
+        self.has_only_single_pages = run.plan.single and not database.read(runs.last_complete, crawl.id)
         self._database = database
         self._store = store
         self._crawl = crawl
-        self.options = Options.model_validate(crawl.options)
         self._extraction = ExtractionConfig(self.options)
+        self._counts: dict[str, dict[str | None, int]] = {}
+
+        # What `take` finds out.
+        self.url = ""  # The one that `--url` names, as the survey spells it.
+        self.production: str | None = None  # The origin that the site was built for, if this is a preview.
+        self.losses = Losses(store, crawl)  # Of the pages whose bodies were to be checked.
+        self.absent_bodies = 0  # Pages whose markup could not be checked, whether their bodies were lost or not kept.
+        self.unread_page: str | None = None  # One that may link to what seem to be orphans.
+        self.knows_all_links = False  # So what no link leads to is surely an orphan.
 
     def take(self, kinds: Collection[ReportKind], url: str | None) -> None:
         """Fill the tables with what these kinds of report need."""
-        db = self.db
-        if url:
-            self.url = plain_escapes(self._extraction.normalise(url))
-        db.create_function("extension", 1, extension_of)
-        for statement in TABLES:
-            db.execute(statement)
-
-        needs_seeds = any(kind.needs_seeds for kind in kinds)
-        self._copy_urls(with_seeds=needs_seeds)
-        follow_redirects(db)
-        if needs_seeds:
-            copy_seeds(db, self._database, self._crawl.id, self._extraction.normalise)
-        db.execute(_FILL_CHOSEN_URLS, {"url": self.url})
-
-        collector = LinkCollector(db, kinds, self.url)
-        if collector.is_needed:
-            collector.collect(self._links_by_page())
-        if any(kind.needs_fragments for kind in kinds):
-            self._check_fragments()
-        db.execute("CREATE INDEX links_url ON links (topic, url, source)")
+        if any(kind.needs_broken_links for kind in kinds):
+            kinds = {*kinds, _BROKEN}
+        self._survey_urls(url, with_seeds=any(kind.needs_seeds for kind in kinds))
+        self._survey_links(kinds)
+        self._survey_pages(kinds)
+        self.db.execute("CREATE INDEX links_url ON links (topic, url, source)")
 
         if any(kind.drops_stale_problems for kind in kinds):
-            db.execute(_DROP_STALE_PROBLEMS)
-
-    @property
-    def untested(self) -> int:
-        """How many links wait for their test. A budget can end a run before their turn, though it has every page."""
-        return self._count(f"NOT is_page AND state = '{State.QUEUED.word}' AND error IS NULL")
+            self.db.execute(_DROP_STALE_PROBLEMS)
+        if _BROKEN in kinds:
+            self.db.execute(_CREATE_BROKEN_LINKS)
+        if any(kind.needs_unreached for kind in kinds):
+            self._find_orphans()
 
     @property
     def good_pages(self) -> int:
-        return self._count(IS_GOOD_PAGE)
+        return self.count(IS_GOOD_PAGE)
 
-    @property
-    def dead_ends(self) -> int:
-        """How many pages say nofollow, so that their links were not followed."""
-        return self._count("is_good AND is_dead_end")
+    @cached_property
+    def links_to_production(self) -> bool:
+        return self.production is not None and any_link_to(self.production, self.links_by_page())
 
-    def _count(self, condition: str) -> int:
-        (count,) = self.db.execute(f"SELECT count(*) FROM urls WHERE {condition}").fetchone()
-        return int(count)
+    @cached_property
+    def sitemaps(self) -> SitemapCoverage:
+        return survey_sitemaps(self.db, self._database, self._store, self._crawl, self._extraction)
+
+    def count(self, condition: str) -> int:
+        """How many rows of the table `urls` meet it."""
+        return sum(self.count_by_reason(condition).values())
+
+    def count_by_reason(self, condition: str) -> dict[str | None, int]:
+        """The commonest reason comes first. Many kinds ask the same once the survey is taken, so answers are kept."""
+        if condition not in self._counts:
+            sql = f"SELECT reason, count(*) FROM urls WHERE {condition} GROUP BY reason ORDER BY count(*) DESC, reason"
+            self._counts[condition] = dict(self.db.execute(sql))
+        return self._counts[condition]
+
+    def links_by_page(self) -> Iterator[PageLinks]:
+        return MergedLinks(self.db, self._database).of(links_by_page(self.db, self._database, self._crawl.id))
+
+    def _survey_urls(self, chosen_url: str | None, *, with_seeds: bool) -> None:
+        db = self.db
+        db.create_function("extension", 1, extension_of)
+        db.create_function("host", 1, _host_name)
+        for statement in TABLES:
+            db.execute(statement)
+
+        self._copy_urls(with_seeds=with_seeds)
+        merge_index_pages(db)
+        follow_redirects(db)
+        mark_shells(db, self._database)
+        self.production = production_origin(db)
+        db.create_function("names_itself", 2, partial(names_itself, production=self.production), deterministic=True)
+        if with_seeds:
+            copy_seeds(db, self._database, self._crawl.id, self._extraction.normalise)
+        if chosen_url:
+            self.url = page_at(db, plain_escapes(self._extraction.normalise(chosen_url)))
+        db.execute(_FILL_CHOSEN_URLS, {"url": self.url})
+
+    def _survey_links(self, kinds: Collection[ReportKind]) -> None:
+        collector = LinkCollector(self.db, kinds, self.url)
+        if collector.is_needed:
+            collector.collect(self.links_by_page())
+        if any(kind.needs_fragments for kind in kinds):
+            self._check_fragments()
+
+    def _survey_pages(self, kinds: Collection[ReportKind]) -> None:
+        if any(kind.needs_markup for kind in kinds) and self.options.keep_bodies:
+            losses = Losses(self._store, self._crawl)
+            self.absent_bodies = inspect_markup(self.db, self._database, self._store, self.options, losses)
+            if losses.count:  # It has looked for the bodies that the check of fragments missed, and for more.
+                self.losses = losses
+        if any(kind.needs_similar for kind in kinds):
+            group_near_duplicates(self.db, self._database)
+
+    def _find_orphans(self) -> None:
+        find_unreached(self.db)
+        self.unread_page = first_unread_page(self.db)
+        is_complete = self.state == RunState.COMPLETE and self.options.follow
+        self.knows_all_links = is_complete and not self.unread_page and not self.links_to_production
 
     def _copy_urls(self, *, with_seeds: bool) -> None:
         placeholders = ", ".join("?" for _ in Url._fields)
@@ -111,13 +183,14 @@ class Survey:
         self.db.execute("CREATE INDEX urls_url ON urls (url, is_page DESC)")
         self.db.execute(_DROP_REPEATED_URLS)
 
-    def _links_by_page(self) -> Iterator[PageLinks]:
-        return links_by_page(self.db, self._database, self._crawl.id)
-
     def _check_fragments(self) -> None:
         options = self._extraction.options
         if not options.keep_bodies:
             return
         missing_count = mark_missing_fragments(self.db, self._database, self._store, options, self.losses)
         if missing_count:
-            collect_links_to_missing_fragments(self.db, self._links_by_page())
+            collect_links_to_missing_fragments(self.db, self.links_by_page())
+
+
+def _host_name(url: str) -> str:
+    return host_of(origin_of(url)) if is_web(url) else "(no host)"

@@ -13,7 +13,7 @@ from crawler.features.audit.survey import Survey
 from tests.engine.freshness.recrawling import article, sitemap, tagged
 from tests.features.audit.conftest import short
 from tests.support.deployment import wait_until
-from tests.support.site import Gate, Reply, plain, redirect
+from tests.support.site import Gate, Reply, page, plain, redirect, words
 
 
 def reported(rig, kind="broken", *columns, outside=None, data=None):
@@ -147,7 +147,7 @@ def test_on_a_cluster(cluster, serve):
 
 
 def test_the_work_of_an_audit_grows_in_step_with_the_site(crawl, monkeypatch):
-    """Counted in steps of SQLite's machine, on a site where all share a title, a broken link and a redirect's end."""
+    """Counted in steps of SQLite's machine, on a site where every kind has findings in step with its size."""
 
     def routes(size):
         pages = {"/": article("home", *(f"/p{n}" for n in range(size)))}
@@ -156,6 +156,9 @@ def test_the_work_of_an_audit_grows_in_step_with_the_site(crawl, monkeypatch):
             links = ("/gone", f"/r{n}#no", f"/x{n}", f"/lost{n}", f"/f{n}.zip", f"mailto:{n}@example.org")
             pages |= {f"/p{n}": "<title>Same</title>" + article(f"p{n}", *links), f"/r{n}": redirect("/")}
             pages[f"/x{n}"] = redirect("/gone")
+            own = f'<meta name=description content="{n}"><img src="/{n}.png">{words(f"o{n}", 40)}'
+            pages[f"/o{n}"] = page(f"/o{n}/", f"/o{n}/index.html", text=own)
+            pages[f"/o{n}/"] = pages[f"/o{n}/index.html"] = page(text=own)
         return pages
 
     class Counting(Survey):

@@ -12,7 +12,7 @@ class ReportKind(NamedTuple):
     title: str
     about: str  # A sentence for the HTML page.
     # Returns a row for each finding, with the worst first. Its columns are the report's. It may use the parameters
-    # :slower_than and :url. If it has a column `problem`, the findings are also counted by that.
+    # :slower_than, :url and :knows_all_links. If it has a column `problem`, the findings are also counted by that.
     sql: str
 
     problems: tuple[str, ...] = ()  # Every sort of finding that it can give, with the worst first.
@@ -25,6 +25,10 @@ class ReportKind(NamedTuple):
     needs_links_to: str | None = None  # A condition on `urls`. Links to those are collected under Topic.INLINK.
     needs_fragments: bool = False  # Collect the links of Topic.FRAGMENT, which takes parsing pages again.
     needs_outside_hosts: bool = False  # Fill the table `outside_hosts`.
+    needs_broken_links: bool = False  # Fill the table `broken_links`, with all that the kind `broken` needs.
+    needs_markup: bool = False  # Fill `without_h1` and the links of Topic.NO_ALT, which takes parsing every page again.
+    needs_similar: bool = False  # Fill the table `similar`.
+    needs_unreached: bool = False  # Fill the table `unreached`, and read the sitemaps again.
     needs_seeds: bool = False  # Fill the table `seeds`.
     drops_stale_problems: bool = False  # Clear `urls.problem` where nothing on the site leads to the URL any more.
 

@@ -1,7 +1,7 @@
 """The reports that only list things."""
 
 from crawler.core.states import State
-from crawler.features.audit.kinds.base import FAILS_OR_REDIRECTS, ReportKind, linked_urls
+from crawler.features.audit.kinds.base import ReportKind, linked_urls
 from crawler.features.audit.schema import IS_GOOD_PAGE, OUR_OWN_REASONS, Outcome, Topic
 
 _WORST_OUTCOME_FIRST = ", ".join(f"outcome != '{outcome}'" for outcome in Outcome)
@@ -34,21 +34,22 @@ INVENTORY_KINDS = (
                 SELECT
                     host,
                     sum({IS_GOOD_PAGE}) AS pages,
-                    count(problem) AS broken,
+                    0 AS broken,
                     sum(state = '{State.SKIPPED.word}') AS skipped,
                     coalesce(sum(size * is_page), 0) AS size,
                     avg(seconds) AS seconds,
                     0 AS links
                 FROM urls GROUP BY host
                 UNION ALL
+                SELECT host, 0, 1, 0, 0, NULL, 0 FROM broken_links
+                UNION ALL
                 SELECT host, 0, 0, 0, 0, NULL, links FROM outside_hosts
             )
             GROUP BY host
             ORDER BY pages DESC, links DESC, host""",
         is_fault=False,
-        needs_links_to=FAILS_OR_REDIRECTS,
         needs_outside_hosts=True,
-        drops_stale_problems=True,
+        needs_broken_links=True,
     ),
     ReportKind(
         name="seeds",

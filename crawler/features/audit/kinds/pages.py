@@ -1,46 +1,74 @@
 """The reports on a site's pages."""
 
-from crawler.features.audit.kinds.base import IS_REDIRECT_TARGET, ReportKind
-from crawler.features.audit.schema import IS_GOOD_PAGE, IS_HTML_PAGE, WAS_FETCHED, Topic
+from crawler.features.audit.kinds.base import ReportKind, linked_urls
+from crawler.features.audit.schema import IS_GOOD_PAGE, IS_HTML_PAGE, MAY_BE_DUPLICATE, Topic
 
 _CANONICAL_IS_BAD = """EXISTS (
     SELECT 1 FROM urls other
     WHERE other.url = urls.canonical AND (problem IS NOT NULL OR redirect_to IS NOT NULL))"""
 
+_LISTING_SITEMAP = """(
+    SELECT min(found_on) FROM urls listed
+    WHERE in_sitemap AND listed.url IN (SELECT urls.url UNION SELECT url FROM redirects WHERE final = urls.url))"""
+_HAS_NO_DEPTH = "is_page AND depth IS NULL"
+
 PAGE_KINDS = (
     ReportKind(
         name="orphans",
         title="Orphans",
-        about="Pages that a sitemap lists and no other page links to.",
+        about="Pages that a sitemap lists and no other page links to, and pages that only those link to.",
+        problems=("orphan", "cut_off"),
         sql=f"""
-            SELECT url, status, title, found_on AS sitemap FROM urls
-            WHERE in_sitemap AND is_page AND {WAS_FETCHED}
-            AND NOT EXISTS (SELECT 1 FROM links WHERE topic = '{Topic.INLINK}' AND url = urls.url AND source != urls.id)
-            AND NOT {IS_REDIRECT_TARGET}
+            SELECT url, status, title, {_LISTING_SITEMAP} AS sitemap, unreached.problem
+            FROM unreached JOIN urls USING (id)
+            WHERE :knows_all_links
+            ORDER BY unreached.problem = 'cut_off', url""",
+        needs_links_to=_HAS_NO_DEPTH,
+        needs_unreached=True,
+    ),
+    ReportKind(
+        name="unlinked",
+        title="Possible orphans",
+        about="Pages that are orphans unless a page that the crawl has not read links to them.",
+        sql=f"""
+            SELECT url, status, title, {_LISTING_SITEMAP} AS sitemap
+            FROM unreached JOIN urls USING (id)
+            WHERE NOT :knows_all_links
             ORDER BY url""",
-        needs_links_to="in_sitemap",
+        is_fault=False,
+        needs_links_to=_HAS_NO_DEPTH,
+        needs_unreached=True,
     ),
     ReportKind(
         name="duplicates",
         title="Duplicates",
-        about="Pages with the same text, or the same title.",
-        problems=("content", "title"),
+        about="Pages with the same text or nearly so, the same title, or the same description.",
+        problems=("content", "similar", "title", "description"),
         # The column `urls` has what the pages share. `Findings` puts the list of those pages in its place.
         sql=f"""
-            SELECT 'content' AS same, min(title) AS title, count(*) AS pages, fingerprint AS urls FROM urls
-            WHERE {IS_GOOD_PAGE} AND fingerprint IS NOT NULL
-            GROUP BY fingerprint HAVING pages > 1
-            UNION ALL
-            SELECT 'title', title, count(*) AS pages, title FROM urls
-            WHERE {IS_GOOD_PAGE} AND title IS NOT NULL
-            GROUP BY title HAVING pages > 1
-            ORDER BY same, pages DESC, title""",
+            SELECT * FROM (
+                SELECT
+                    'content' AS same, min(title) AS title, count(*) AS pages, fingerprint AS urls, NULL AS description
+                FROM urls WHERE {MAY_BE_DUPLICATE} AND fingerprint IS NOT NULL GROUP BY fingerprint
+                UNION ALL
+                SELECT 'similar', min(title), count(*), (SELECT url FROM urls first WHERE first.id = leader), NULL
+                FROM similar JOIN urls USING (id) GROUP BY leader
+                UNION ALL
+                SELECT 'title', title, count(*), title, NULL
+                FROM urls WHERE {MAY_BE_DUPLICATE} AND title IS NOT NULL GROUP BY title
+                UNION ALL
+                SELECT 'description', NULL, count(*), description, description
+                FROM urls WHERE {MAY_BE_DUPLICATE} AND description IS NOT NULL GROUP BY description
+            )
+            WHERE pages > 1
+            ORDER BY same = 'description', same, pages DESC, title, urls""",
+        needs_similar=True,
     ),
     ReportKind(
         name="metadata",
         title="Metadata",
-        about="Missing titles and descriptions, canonical links that lead elsewhere, and noindex.",
-        problems=("bad_canonical", "no_title", "noindex", "canonical", "no_description"),
+        about="Missing titles, descriptions and main headings, canonical links that lead elsewhere, and noindex.",
+        problems=("bad_canonical", "no_title", "noindex", "canonical", "no_description", "no_h1"),
         sql=f"""
             SELECT * FROM (
                 SELECT 'no_title' AS problem, url, title, canonical FROM urls WHERE {IS_HTML_PAGE} AND title IS NULL
@@ -50,7 +78,9 @@ PAGE_KINDS = (
                 UNION ALL
                 SELECT 'noindex', url, title, canonical FROM urls WHERE {IS_GOOD_PAGE} AND noindex
                 UNION ALL
-                SELECT 'no_description', url, title, canonical FROM urls WHERE {IS_HTML_PAGE} AND NOT has_description
+                SELECT 'no_description', url, title, canonical FROM urls WHERE {IS_HTML_PAGE} AND description IS NULL
+                UNION ALL
+                SELECT 'no_h1', url, title, canonical FROM without_h1 JOIN urls USING (id)
             )
             ORDER BY
                 CASE problem
@@ -59,8 +89,19 @@ PAGE_KINDS = (
                     WHEN 'noindex' THEN 3
                     WHEN 'canonical' THEN 4
                     WHEN 'no_description' THEN 5
+                    WHEN 'no_h1' THEN 6
                 END,
                 url""",
+        needs_markup=True,
+    ),
+    ReportKind(
+        name="images",
+        title="Images without alt text",
+        about="Images that have no alt attribute, and are neither hidden nor marked as decoration.",
+        problems=("no_alt",),
+        sql=f"SELECT url, 'no_alt' AS problem, links FROM {linked_urls(Topic.NO_ALT)} ORDER BY links DESC, url",
+        link_topic=Topic.NO_ALT,
+        needs_markup=True,
     ),
     ReportKind(
         name="slow",
