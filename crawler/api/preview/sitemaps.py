@@ -28,7 +28,7 @@ def add_sitemap_entries(walk: Walk, database: Database, store: Store | None, cra
     """Add what the sitemaps list that `options` would have read. Returns how many of them the store lacks."""
     unread = _wanted_sitemaps(walk, database, crawl, options)
     if store and keeps_bodies(crawl.options):
-        for row, body in _stored_bodies(store, crawl, options, dict(unread)):
+        for row, body in stored_sitemaps(store, crawl, options, dict(unread)):
             del unread[row.url_id]
             entries = (entry for entry in read_sitemap(body, row.url) if is_web(entry.url) and not entry.is_sitemap)
             for chunk in chunks(entries):
@@ -65,7 +65,7 @@ def _is_from_seed(walk: Walk, sitemap: UrlRow, rows: dict[UrlId, UrlRow]) -> boo
     return False
 
 
-def _stored_bodies(
+def stored_sitemaps(
     store: Store, crawl: Crawl, options: Options, sitemaps: dict[UrlId, UrlRow]
 ) -> Iterator[tuple[UrlRow, bytes]]:
     """Search their run's segments, from the first. Sitemaps are fetched ahead of pages, so that seldom takes long."""

@@ -96,7 +96,7 @@ def _end_of(db: sqlite3.Connection, url: str) -> Url | None:
 
 
 def _find(db: sqlite3.Connection, url: str) -> Url | None:
-    row = db.execute(f"SELECT {URL_COLUMNS} FROM urls WHERE url = ? AND is_page", [url]).fetchone()
+    row = db.execute(f"SELECT {URL_COLUMNS} FROM urls WHERE url = ? AND (is_page OR is_copy)", [url]).fetchone()
     return Url(*row) if row else None
 
 

@@ -93,7 +93,7 @@ def _describe(
         redirect_to=_redirect_of(page),
         is_good=is_success and not is_soft,
         title=page.title if page else None,
-        has_description=bool(meta.description),
+        description=meta.description or None,
         canonical=_canonical_of(meta, extraction),
         noindex=meta.noindex,
         is_dead_end=meta.nofollow and extraction.options.robots,
@@ -104,6 +104,7 @@ def _describe(
         seconds=page.elapsed if page else None,
         site=row.url_id.site,
         key=row.url_id.key,
+        is_thin=(meta.thin or meta.shell) and not meta.rendered,
     )
 
 

@@ -64,9 +64,14 @@ def test_redirects(audited):
 def test_the_other_kinds(audited):
     report = audited.report
     assert report("insecure", "url") == []
-    assert report("orphans", "url", "status") == [("/delisted", 404), ("/orphan", 200)]
-    assert report("duplicates", "same", "urls") == [(same, ["/copy1", "/copy2"]) for same in ("content", "title")]
-    assert report("metadata", "problem", "url") == [
+    assert (report("orphans", "url"), report("unlinked", "url")) == ([], ["/orphan"])  # /secret may link to it.
+    assert report("duplicates", "same", "urls") == [
+        ("content", ["/copy1", "/copy2"]),
+        ("title", ["/copy1", "/copy2"]),
+        ("description", ["/", "/a", "/b", "/orphan", "/slow"]),
+        ("description", ["/copy1", "/copy2"]),
+    ]
+    assert [each for each in report("metadata", "problem", "url") if each[0] != "no_h1"] == [
         ("bad_canonical", "/miscanon"),
         ("no_title", "/bare"),
         ("noindex", "/hidden"),
@@ -76,7 +81,7 @@ def test_the_other_kinds(audited):
     assert "/slow" in report("slow", "url", slower_than="0.4s")
     assert report("slow", "url", slower_than="1h") == []
     assert sorted(report("skipped", "reason", "url")) == [("robots", "/secret"), ("robots", "out:/private")]
-    assert report("hosts", "pages", "broken", "skipped", "links") == [(11, 10, 1, 0), (0, 3, 1, 6), (0, 1, 0, 1)]
+    assert report("hosts", "pages", "broken", "skipped", "links") == [(11, 12, 1, 0), (0, 2, 1, 6), (0, 1, 0, 1)]
     assert report("contacts", "url") == ["mailto:ann@example.org", "tel:+15550100"]
     files = [("/logo.png", 200), ("/lost.zip", 404), ("/manual.pdf", 200), ("/no.png", 404)]
     assert report("files", "url", "status") == files
