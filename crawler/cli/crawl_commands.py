@@ -13,9 +13,10 @@ import typer
 import crawler
 from crawler.cli.next_commands import next_commands
 from crawler.core.errors import UsageError
-from crawler.features.audit.commands import fail_on_findings
+from crawler.features.audit.commands import prepare_gate
 from crawler.ui.terminal import summaries
 from crawler.ui.terminal.flags import (
+    BaselineFile,
     Data,
     Detach,
     FailOn,
@@ -70,6 +71,7 @@ def crawl(
         bool, typer.Option("--dry-run", help="Only say what it would add, cut off and extract, from stored pages.")
     ] = False,
     fail_on: FailOn = None,
+    baseline: BaselineFile = None,
     detach: Detach = None,
     data: Data = None,
     format: Format = None,
@@ -79,8 +81,9 @@ def crawl(
     """Crawl a site. The same command resumes an unfinished run, or follows a live one."""
     if seeds and _is_large_file(seeds):
         say(f"Reading {seeds}. A million seeds take a minute or two.")
-    if fail_on:
-        fail_on = _checked_fail_on(fail_on, detach=bool(detach))
+    if fail_on and detach:
+        raise UsageError("--fail-on must wait for the crawl, so it does not go with --detach.")
+    gate = prepare_gate(fail_on, baseline, data) if fail_on or baseline is not None else None
     as_json = wants_json(format, json)
 
     arguments = dict(
@@ -100,7 +103,7 @@ def crawl(
     if dry_run:
         _print_preview(lambda: crawler.crawl(urls, dry_run=True, **arguments), as_json=as_json)
     else:
-        _follow(lambda: crawler.crawl(urls, **arguments), data, as_json=as_json, fail_on=fail_on)
+        _follow(lambda: crawler.crawl(urls, **arguments), data, as_json=as_json, gate=gate)
 
 
 @commands.command()
@@ -161,15 +164,6 @@ def _is_large_file(path: str) -> bool:
     return Path(path).stat().st_size > _LARGE_SEED_FILE
 
 
-def _checked_fail_on(kinds: list[str], *, detach: bool) -> list[str]:
-    from crawler.features.audit.api import faults_of
-
-    checked = faults_of(kinds)
-    if checked and detach:
-        raise UsageError("--fail-on must wait for the crawl, so it does not go with --detach.")
-    return checked
-
-
 def _print_preview(work: Callable[[], "Preview"], *, as_json: bool) -> None:
     from crawler.ui.terminal.previews import preview_lines
 
@@ -182,7 +176,7 @@ def _print_preview(work: Callable[[], "Preview"], *, as_json: bool) -> None:
 
 
 def _follow(
-    work: Callable[[], "Status"], data: Path | None, *, as_json: bool, fail_on: list[str] | None = None
+    work: Callable[[], "Status"], data: Path | None, *, as_json: bool, gate: Callable[[str], int] | None = None
 ) -> None:
     """Show progress while `work` runs a crawl, then print the summary and exit with the status that the run earned."""
     from crawler.ui.terminal.progress import ProgressDisplay
@@ -199,8 +193,8 @@ def _follow(
 
     _print_summary(status, data, as_json=as_json)
     has_succeeded = not failure_of(status)
-    if has_succeeded and fail_on:
-        raise typer.Exit(fail_on_findings(fail_on, status["name"], data))
+    if has_succeeded and gate:
+        raise typer.Exit(gate(status["name"]))
     if not has_succeeded and status["state"] != "running":  # One that was detached is still running.
         raise typer.Exit(1)
 

@@ -1,10 +1,12 @@
 """Findings as flat rows, for CSV and the terminal. A finding that names several pages takes a row for each."""
 
 from crawler.features.audit.findings import Finding, Findings
+from crawler.features.audit.reports import Report
 
 
-def flat_columns(findings: Findings) -> list[str]:
+def flat_columns(report: Report) -> list[str]:
     """The findings' columns, with each list of pages replaced by the columns of one page, and a seed by its own."""
+    findings = report.findings
     columns = []
     for name in findings.columns:
         if name == "linked_from" and findings.are_broken_links:
@@ -17,6 +19,8 @@ def flat_columns(findings: Findings) -> list[str]:
             columns += findings.seed_columns
         else:
             columns.append(name)
+    if report.comparison:
+        columns.append("new")
     return columns
 
 

@@ -4,6 +4,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Annotated, BinaryIO, Literal
 
 from fastapi import HTTPException, Query, Request, Response
@@ -11,17 +12,26 @@ from fastapi.responses import StreamingResponse
 
 from crawler.features.audit.api import check_limit, format_of, kinds_of
 from crawler.features.audit.audit import open_audit
-from crawler.features.audit.html_report import content_security_policy
+from crawler.features.audit.html_report import InDashboard, content_security_policy
+from crawler.features.audit.reports import Report, reports_of
 from crawler.features.audit.writers import write_audit
 from crawler.ui.server.access import config_of
+from crawler.ui.server.downloads import attachment
 from crawler.ui.server.pages import step
 from crawler.ui.server.routers import operator_api, operator_pages
 
 api = operator_api("Reports")
 pages = operator_pages()
 
-Format = Literal["json", "csv", "html"]
-_MEDIA_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8", "html": "text/html; charset=utf-8"}
+Format = Literal["json", "csv", "html", "junit", "github"]
+_MEDIA_TYPES = {
+    "json": "application/json",
+    "csv": "text/csv; charset=utf-8",
+    "html": "text/html; charset=utf-8",
+    "junit": "application/xml",
+    "github": "text/plain; charset=utf-8",
+}
+_SUFFIXES = {"junit": "xml", "github": "txt"}  # The other formats are their own.
 _CHUNK_SIZE = 64 * 1024
 _SECONDS_TO_WAIT_FOR_SLOT = 10
 
@@ -55,7 +65,10 @@ def report(
     slower_than: Annotated[str, Query(description="What counts as slow.")] = "1s",
     limit: Annotated[int | None, Query(description="Most findings of each kind.")] = None,
 ) -> Response:
-    """The same as `crawler report KIND`. It reads the whole crawl before it answers."""
+    """The same as `crawler report KIND`. It reads the whole crawl before it answers.
+
+    The headers `Crawler-Not-Tested` and `Crawler-Partly-Tested` name the kinds whose findings may be incomplete.
+    """
     return _respond(request, name, kind, format=format, url=url, slower_than=slower_than, limit=limit)
 
 
@@ -66,15 +79,19 @@ def page(
     kind: str = "all",
     format: Format = "html",
     url: str | None = None,
+    slower_than: str | None = None,
+    limit: int | None = None,
     download: bool = False,
 ) -> Response:
     """The report as a page of the dashboard, or as a file to download."""
+    respond = partial(_respond, request, name, kind, format=format, url=url, slower_than=slower_than or "1s")
     if format == "html" and not download:
-        return _respond(request, name, kind, format=format, url=url, dashboard_path=f"/dashboard/{step(name)}")
+        arguments = {"kind": kind, "url": url, "slower_than": slower_than, "limit": limit}
+        return respond(limit=limit, dashboard=InDashboard(f"/dashboard/{step(name)}", arguments))
 
-    response = _respond(request, name, kind, format=format, url=url)
-    stem = "report" if kind == "all" else "-".join(kinds_of([kind]))
-    response.headers["Content-Disposition"] = f'attachment; filename="{stem}.{format}"'
+    response = respond(limit=limit)
+    subject = "audit" if kind == "all" else "-".join(kinds_of([kind]))
+    response.headers.update(attachment(f"{name}-{subject}.{_SUFFIXES.get(format, format)}"))
     return response
 
 
@@ -85,9 +102,9 @@ def _respond(
     *,
     format: str,
     url: str | None,
-    slower_than: str = "1s",
-    limit: int | None = None,
-    dashboard_path: str | None = None,
+    slower_than: str,
+    limit: int | None,
+    dashboard: InDashboard | None = None,
 ) -> Response:
     """The report is written to a file first, so that a slow client holds no slot."""
     kinds = kinds_of([kind])
@@ -97,10 +114,21 @@ def _respond(
     data = config_of(request).data
     with _report_slot(), open_audit(kinds, name, url=url, slower_than=slower_than, data=data) as audit:
         file = tempfile.TemporaryFile()  # noqa: SIM115  It is closed once it has been sent.
-        write_audit(audit, kinds, file, format=format, limit=limit, dashboard_path=dashboard_path)
+        reports = list(reports_of(audit).values())
+        write_audit(audit, reports, file, format=format, limit=limit, dashboard=dashboard)
 
     headers = {"Content-Security-Policy": f"{content_security_policy()}; frame-ancestors 'none'"}
+    headers |= _gap_headers(reports)
     return StreamingResponse(_read_and_close(file), headers=headers, media_type=_MEDIA_TYPES[format])
+
+
+def _gap_headers(reports: list[Report]) -> dict[str, str]:
+    """JSON and CSV have no place for what was not tested."""
+    kinds = {
+        "Crawler-Not-Tested": [report.kind.name for report in reports if report.is_untested],
+        "Crawler-Partly-Tested": [report.kind.name for report in reports if report.gaps and not report.is_untested],
+    }
+    return {header: ", ".join(names) for header, names in kinds.items() if names}
 
 
 def _read_and_close(file: BinaryIO) -> Iterator[bytes]:

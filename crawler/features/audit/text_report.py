@@ -6,8 +6,10 @@ from itertools import islice
 from typing import BinaryIO
 from unicodedata import east_asian_width
 
+from crawler.core.ci_logs import without_commands
 from crawler.features.audit.findings import Finding, Findings
 from crawler.features.audit.flat_rows import flat_columns, page_cells, seed_cells
+from crawler.features.audit.reports import Report, general_gaps
 
 _FINDINGS_OF_EACH_KIND = 10  # When there are several kinds, and no limit is given.
 _PAGES_PER_FINDING = 5
@@ -21,41 +23,39 @@ _MAX_SEED_CELL = 30
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029]")
 
 
-def write_tables(reports: Sequence[Findings], file: BinaryIO, limit: int | None) -> None:
-    """Write one kind's table, or for several kinds the start of each under a heading."""
+def write_tables(reports: Sequence[Report], file: BinaryIO, limit: int | None) -> None:
+    """Write one kind's table, or for several kinds the start of each under a heading and what was not tested."""
+    for line in _lines_of(reports, limit):
+        file.write(f"{without_commands(line)}\n".encode())
+
+
+def _lines_of(reports: Sequence[Report], limit: int | None) -> Iterator[str]:
     if len(reports) == 1:
-        _write_table(reports[0], file, limit)
+        yield from _table(reports[0], limit)
         return
-    for findings in reports:
-        file.write(f"{summary_of(findings)}\n".encode())
-        _write_table(findings, file, limit or _FINDINGS_OF_EACH_KIND)
-        file.write(b"\n")
+    general = general_gaps(reports)
+    if general:
+        yield from map(_cell_text, general)
+        yield ""
+    for report in reports:
+        yield report.summary
+        yield from map(_cell_text, report.own_gaps(general))
+        yield from _table(report, limit or _FINDINGS_OF_EACH_KIND)
+        yield ""
 
 
-def summary_of(findings: Findings) -> str:
-    """Such as "Broken links: 3 (missing 2, error 1)"."""
-    title = findings.kind.title
-    if not findings.total:
-        return f"{title}: none"
-    groups = ", ".join(f"{_cell_text(name)} {count:,}" for name, count in findings.groups.items())
-    if not groups:
-        return f"{title}: {findings.total:,}"
-    return f"{title}: {findings.total:,} ({groups})"
-
-
-def _write_table(findings: Findings, file: BinaryIO, limit: int | None) -> None:
-    if not findings.total:
+def _table(report: Report, limit: int | None) -> Iterator[str]:
+    if not report.total:
         return
-    for line in _table_lines(findings, limit):
-        file.write(f"{line}\n".encode())
-    if limit and findings.total > limit:
-        file.write(f"... and {findings.total - limit:,} more\n".encode())
+    yield from _table_lines(report, limit)
+    if limit and report.total > limit:
+        yield f"... and {report.total - limit:,} more"
 
 
-def _table_lines(findings: Findings, limit: int | None) -> Iterator[str]:
-    rows = _rows_of(findings, limit)
+def _table_lines(report: Report, limit: int | None) -> Iterator[str]:
+    rows = _rows_of(report, limit)
     first_rows = list(islice(rows, _MEASURED_ROWS))
-    columns = _shown_columns(findings, first_rows)
+    columns = _shown_columns(report, first_rows)
 
     header = [_cell_text(name.replace("_", " ").upper(), is_prose=True) for name in columns]
     measured = [header, *(_cells_of(row, columns) for row in first_rows)]
@@ -67,9 +67,12 @@ def _table_lines(findings: Findings, limit: int | None) -> Iterator[str]:
         yield _aligned(_cells_of(row, columns), widths)
 
 
-def _rows_of(findings: Findings, limit: int | None) -> Iterator[Finding]:
+def _rows_of(report: Report, limit: int | None) -> Iterator[Finding]:
     """Each finding with the first page that it names, and under it a row for each further page."""
-    for finding in findings.read(limit, max_listed=_PAGES_PER_FINDING):
+    findings = report.findings
+    for finding in report.read(limit, max_listed=_PAGES_PER_FINDING):
+        if "new" in finding:
+            finding["new"] = "yes" if finding["new"] else "no"
         first_page, *other_pages = page_cells(finding)
         if findings.are_broken_links and not finding["links"]:
             first_page = {"linked_from": finding["sitemap"]}
@@ -103,11 +106,14 @@ def _row_for_unlisted_pages(finding: Finding) -> Iterator[Finding]:
         yield {column: f"and {unlisted:,} more"}
 
 
-def _shown_columns(findings: Findings, first_rows: list[Finding]) -> list[str]:
+def _shown_columns(report: Report, first_rows: list[Finding]) -> list[str]:
+    findings = report.findings
     hidden = {"chain", "sitemap"} if findings.are_broken_links else {"chain"}
     if "seed" in findings.columns:  # Its cause names any status that matters.
         hidden = {"status", *list(findings.seed_columns)[_MOST_SEED_COLUMNS:]}
-    columns = [name for name in flat_columns(findings) if name not in hidden]
+    columns = [name for name in flat_columns(report) if name not in hidden]
+    if report.comparison:  # It is last in CSV, so that the others keep their places.
+        columns.insert(0, columns.pop())
 
     is_whole_table = len(first_rows) < _MEASURED_ROWS
     if is_whole_table:  # Only then is it known which columns are empty.

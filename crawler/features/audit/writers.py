@@ -1,32 +1,40 @@
-"""Write an audit in any of its formats. CSV and JSON are made here, and the other two have modules of their own."""
+"""Write an audit in any of its formats. CSV and JSON are made here, and the others have modules of their own."""
 
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
+from crawler.core.ci_logs import escape_hash_commands
 from crawler.features.audit.audit import Audit
-from crawler.features.audit.findings import Finding, Findings
+from crawler.features.audit.findings import Finding
 from crawler.features.audit.flat_rows import flat_columns, page_cells, seed_cells
-from crawler.features.audit.html_report import render_page
+from crawler.features.audit.github_report import write_annotations
+from crawler.features.audit.html_report import InDashboard, render_page
+from crawler.features.audit.junit_report import write_junit
+from crawler.features.audit.origins import home_origin
+from crawler.features.audit.reports import Report
 from crawler.features.audit.text_report import write_tables
 from crawler.output import lines
 
 
 def write_audit(
     audit: Audit,
-    kinds: list[str],
+    reports: Sequence[Report],
     file: BinaryIO,
     *,
     format: str,
     limit: int | None,
-    dashboard_path: str | None = None,
+    dashboard: InDashboard | None = None,
 ) -> None:
-    """Write these of the audit's kinds. `dashboard_path` is the crawl's page, if the HTML is shown in the dashboard."""
-    reports = [audit.findings[kind] for kind in kinds]
+    """Write these of the audit's reports."""
     if format == "html":
-        page = render_page(audit, reports, limit=limit, dashboard_path=dashboard_path)
+        page = render_page(audit, reports, limit=limit, dashboard=dashboard)
         file.write(page.encode(errors="replace"))
     elif format == "text":
         write_tables(reports, file, limit)
+    elif format == "junit":
+        write_junit(_judged(reports), file, limit=limit, home=home_origin(audit.survey))
+    elif format == "github":
+        write_annotations(_judged(reports), file, limit=limit)
     elif format == "csv":
         lines.write_csv(_csv_rows(reports[0], limit), file, flat_columns(reports[0]))
     elif len(reports) == 1:
@@ -35,31 +43,37 @@ def write_audit(
         _write_json_object(reports, file, limit)
 
 
-def _csv_rows(findings: Findings, limit: int | None) -> Iterator[Finding]:
-    for finding in findings.read(limit):
+def _judged(reports: Sequence[Report]) -> Sequence[Report]:
+    """Beside kinds that can fail, those that only list things are left out."""
+    return [report for report in reports if report.kind.is_fault or report.targets] or reports
+
+
+def _csv_rows(report: Report, limit: int | None) -> Iterator[Finding]:
+    for finding in report.read(limit):
         if "chain" in finding:
             finding["chain"] = " ".join(finding["chain"])
         for cells in page_cells(finding):
-            yield finding | cells | seed_cells(findings, finding)
+            yield finding | cells | seed_cells(report.findings, finding)
 
 
-def _write_json_array(findings: Findings, file: BinaryIO, limit: int | None) -> None:
+def _write_json_array(report: Report, file: BinaryIO, limit: int | None) -> None:
     """With a finding on each line."""
-    if not findings.total:
+    if not report.total:
         file.write(b"[]\n")
         return
-    separator = b"[\n"
-    for finding in findings.read(limit):
-        file.write(separator + lines.json_of(finding))
-        separator = b",\n"
+    separator = "[\n"
+    for finding in report.read(limit):
+        line = escape_hash_commands(lines.json_of(finding).decode(), r"\u0023")
+        file.write(f"{separator}{line}".encode())
+        separator = ",\n"
     file.write(b"\n]\n")
 
 
-def _write_json_object(reports: Sequence[Findings], file: BinaryIO, limit: int | None) -> None:
+def _write_json_object(reports: Sequence[Report], file: BinaryIO, limit: int | None) -> None:
     """With an array for each kind."""
     separator = "{"
-    for findings in reports:
-        file.write(f'{separator}"{findings.kind.name}": '.encode())
-        _write_json_array(findings, file, limit)
+    for report in reports:
+        file.write(f'{separator}"{report.kind.name}": '.encode())
+        _write_json_array(report, file, limit)
         separator = ","
     file.write(b"}\n")

@@ -1,0 +1,94 @@
+"""Whether a crawl has looked where a known finding was. Only then does its absence mean that it is mended."""
+
+import re
+from functools import cached_property
+
+from crawler.features.audit.findings import Finding, Findings
+from crawler.features.audit.identity import linking_pages_of, problem_of, subjects_of
+from crawler.features.audit.schema import WAS_FETCHED, Topic
+from crawler.features.audit.survey import Survey
+from crawler.output.urlsets import target_of
+from crawler.rules.urls import is_file, is_web
+
+_IS_GOOD = "is_good"
+_LEADS_TO_GOOD = """EXISTS (
+    SELECT 1 FROM urls last
+    WHERE last.url = coalesce((SELECT final FROM redirects WHERE url = urls.url), urls.url) AND last.is_good)"""
+_HAS_NO_UNREAD_LINKS = "is_good OR redirect_to IS NOT NULL OR problem = 'missing'"
+_TOPICS_OF_LINKS = (Topic.INLINK, Topic.INSECURE, Topic.FILE)  # The others need only their pages to be read.
+# What stands for the text of a link that is no anchor: a tag, a property such as og:image, or a language.
+_LABEL = re.compile(r"|<.*|[\w-]+:\S+|[a-z]{2}(-\w+)*|x-default")
+
+
+class Retest:
+    """For the known findings of one kind that are `absent` now. They must have the present origin in their URLs."""
+
+    def __init__(self, findings: Findings, absent: list[Finding], survey: Survey) -> None:
+        self._kind = findings.kind
+        self._gaps = findings.gaps
+        self._absent = absent
+        self._survey = survey
+
+    def covers(self, finding: Finding) -> bool:
+        problem = problem_of(finding)
+        gaps = [gap for gap in self._gaps if not gap.problems or problem in gap.problems]
+        if any(gap.is_total for gap in gaps):
+            return False
+        if self._kind.link_topic:
+            return self._covers_link(finding, is_in_doubt=any(gap.problems for gap in gaps))
+        if self._kind.needs_links_to and gaps:  # It depends on the whole site, and not only on its own page.
+            return False
+        return self._covers_pages(finding)
+
+    def _covers_pages(self, finding: Finding) -> bool:
+        """Its pages work, and nothing else that it names, such as a canonical URL, has been passed over."""
+        named = [value for value in finding.values() if isinstance(value, str)]
+        if any(self._has(url, f"NOT {WAS_FETCHED}") for url in named):
+            return False
+        return all(self._has(url, _LEADS_TO_GOOD) for url in subjects_of(finding))
+
+    def _covers_link(self, finding: Finding, *, is_in_doubt: bool) -> bool:
+        """Its target works, or else its links have gone. Unless the URL itself was at fault, that takes their pages."""
+        url, _, fragment = subjects_of(finding)[0].partition("#")
+        if self._kind.link_topic == Topic.INLINK and not fragment and self._has(url, _IS_GOOD):
+            return True
+
+        pages = linking_pages_of(finding)
+        if not all(self._has(page, _HAS_NO_UNREAD_LINKS) for page in pages):
+            return False
+        if self._kind.link_topic not in _TOPICS_OF_LINKS:
+            return not is_in_doubt
+        if self._has(url, _LEADS_TO_GOOD) and not (fragment and is_in_doubt):
+            return True
+        return bool(pages) and self._would_see_links_of(finding) and self._still_linked.isdisjoint(_hrefs_of(finding))
+
+    def _would_see_links_of(self, finding: Finding) -> bool:
+        """What a page embeds is stored only if it is to be checked."""
+        options = self._survey.options
+        if options.check_files or options.assets:
+            return True
+        url = subjects_of(finding)[0]
+        if is_web(url) and is_file(url):
+            return False
+        return not any(_LABEL.fullmatch(page.get("text") or "") for page in finding["linked_from"])
+
+    @cached_property
+    def _still_linked(self) -> set[str]:
+        """Which of the absent findings' URLs some page links to. This reads every link of the crawl once more."""
+        wanted = {url for finding in self._absent for url in _hrefs_of(finding)}
+        linked = set()
+        for page in self._survey.links_by_page():
+            for link in page.links:
+                target = target_of(link)
+                linked |= wanted & {link.url, target, f"{target}#{link.fragment.rstrip()}"}
+        return linked
+
+    def _has(self, url: str, condition: str) -> bool:
+        sql = f"SELECT 1 FROM urls WHERE url = ? AND ({condition})"
+        return self._survey.db.execute(sql, [url]).fetchone() is not None
+
+
+def _hrefs_of(finding: Finding) -> list[str]:
+    """Its URL, and the redirects through which pages linked to it."""
+    redirects = [page["via"] for page in finding.get("linked_from", []) if page.get("via")]
+    return subjects_of(finding) + redirects
