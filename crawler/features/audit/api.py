@@ -148,7 +148,7 @@ def _warn_if_untested(audit: Audit, report: Report) -> None:
     """A program that gets no findings could not tell that otherwise."""
     if report.is_untested:
         for gap in report.total_gaps(None):
-            logs.about(audit.status["name"], logging.WARNING, f"{report.summary}. {gap.sentence}")
+            logs.about(audit.status["name"], logging.WARNING, gap.sentence)
 
 
 def _no_such_kind(word: str) -> UsageError:

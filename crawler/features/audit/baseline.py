@@ -30,6 +30,7 @@ class _Shape(msgspec.Struct):
     url: str | None = None
     urls: list[str] = []
     host: str | None = None
+    target: str | None = None
     problem: str | None = None
     same: str | None = None
     outcome: str | None = None
@@ -106,17 +107,17 @@ class Baseline:
             raise self._error("it is empty")
         try:
             return json.loads(text)
-        except RecursionError:
-            raise self._error("it is not a report in JSON") from None
         except json.JSONDecodeError as error:
             if not text.lstrip().startswith(("[", "{")):
                 raise self._error("it is not a report in JSON") from None
             raise self._error("its JSON is cut short or damaged", error.lineno) from None
+        except (RecursionError, ValueError):
+            raise self._error("it is not a report in JSON") from None
 
     def _checked(self, findings: object) -> list[Finding]:
         try:
-            msgspec.convert(findings, list[_Shape])
-        except msgspec.ValidationError:
+            msgspec.json.decode(msgspec.json.encode(findings), type=list[_Shape])
+        except (msgspec.ValidationError, UnicodeEncodeError):  # JSON can spell half a character.
             raise self._error("it is JSON, but not a report") from None
         assert isinstance(findings, list)
         if not all(subjects_of(finding) for finding in findings):

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from crawler.features.audit.findings import Finding, Findings
 from crawler.features.audit.gate import is_harmless
-from crawler.features.audit.identity import problem_of, subjects_of
+from crawler.features.audit.identity import link_target_of, problem_of, subjects_of
 from crawler.features.audit.origins import Moves
 from crawler.features.audit.retest import Retest
 from crawler.features.audit.survey import Survey
 
-_Key = tuple[str, str]  # A problem, and a URL that has it.
+_Key = tuple[str, str, str]  # A problem, a URL that has it, and the target of the link at fault, if that is named.
 
 
 class Comparison:
@@ -53,7 +53,7 @@ class Comparison:
 
     def knows(self, finding: Finding, url: str) -> bool:
         """Whether a page of a group had the same problem before, in whatever group."""
-        return (problem_of(finding), url) in self._places
+        return (problem_of(finding), url, "") in self._places
 
     def _read_subjects(self) -> Iterator[Finding]:
         if "urls" in self._findings.columns:
@@ -64,8 +64,9 @@ class Comparison:
         """How many of its URLs each known finding has, by the place of that in the baseline."""
         matches: Counter[int] = Counter()
         for url in subjects_of(finding):
+            places = self._places.get((problem_of(finding), url, link_target_of(finding)))
             # A baseline may be from before its kind told problems apart.
-            matches.update(self._places.get((problem_of(finding), url)) or self._places.get(("", url), ()))
+            matches.update(places or self._places.get(("", url, ""), set()))
         return matches
 
     def _overlapping(self, finding: Finding) -> set[int]:
@@ -78,11 +79,14 @@ def _index(known: list[Finding], moves: Moves) -> dict[_Key, set[int]]:
     places = defaultdict(set)
     for place, finding in enumerate(known):
         problem = problem_of(finding)
+        target = link_target_of(finding)
         for url in subjects_of(finding):
             if moves.was_outside(url):
                 continue
-            places[problem, moves.now(url)].add(place)
-            places[problem, url].add(place)  # A preview may still link to it where it was, as in production.
+            places[problem, moves.now(url), moves.now(target)].add(place)
+            # A preview may still link to it where it was, as in production.
+            places[problem, url, target].add(place)
+            places[problem, moves.now(url), target].add(place)
     return places
 
 

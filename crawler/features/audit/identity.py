@@ -24,6 +24,11 @@ def subjects_of(finding: Finding) -> list[str]:
     return []
 
 
+def link_target_of(finding: Finding) -> str:
+    """For a finding about one of a page's links, where that leads. The page may have the problem once for each."""
+    return finding.get("target") or ""
+
+
 def linking_pages_of(finding: Finding) -> list[str]:
     return [page["url"] for page in finding.get("linked_from", [])]
 

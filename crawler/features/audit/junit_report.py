@@ -11,7 +11,7 @@ from typing import BinaryIO, Literal, NamedTuple
 from crawler.core.ci_logs import escape_hash_commands
 from crawler.core.logs import one_line
 from crawler.features.audit.findings import Finding
-from crawler.features.audit.identity import describe, problem_of, subjects_of
+from crawler.features.audit.identity import describe, link_target_of, problem_of, subjects_of
 from crawler.features.audit.reports import Report
 from crawler.output.lines import XML_PROLOG, xml_of
 
@@ -72,10 +72,10 @@ def _tests_of_findings(report: Report, limit: int | None, home: str | None) -> I
 
 def _name_of(finding: Finding, home: str | None) -> str:
     """A group is named after its first page."""
-    subject = min(subjects_of(finding), default="")
-    if home and subject.startswith(f"{home}/"):
-        subject = subject.removeprefix(home)
-    return f"{problem_of(finding)} {subject}".strip()
+    words = [problem_of(finding)]
+    for url in (min(subjects_of(finding), default=""), link_target_of(finding)):
+        words.append(url.removeprefix(home) if home and url.startswith(f"{home}/") else url)
+    return " ".join(words).strip()
 
 
 def _with_distinct_names(tests: list[_Test]) -> Iterator[_Test]:

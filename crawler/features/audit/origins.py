@@ -93,7 +93,9 @@ def _own_urls(finding: Finding, present: Collection[str]) -> list[str]:
 def _replacements_of(moved: dict[str, str]) -> dict[str, str]:
     replacements = {}
     for old, new in moved.items():
-        replacements[_as_http(old)] = _as_http(new)  # An insecure link to the site itself.
+        # The site under its other scheme, as in an insecure link or a seed that redirects.
+        replacements[_with_scheme("http", old)] = _with_scheme("http", new)
+        replacements[_with_scheme("https", old)] = new
     for old, new in moved.items():
         replacements[old] = new
         for safe in ("", "/"):  # A link that shares a page has that page's URL in its query.
@@ -101,5 +103,5 @@ def _replacements_of(moved: dict[str, str]) -> dict[str, str]:
     return replacements
 
 
-def _as_http(origin: str) -> str:
-    return origin.replace("https://", "http://")
+def _with_scheme(scheme: str, origin: str) -> str:
+    return f"{scheme}://{origin.partition('://')[2]}"

@@ -26,7 +26,6 @@ class Report:
         self.kind = findings.kind
         self.total = findings.total
         self.gaps = findings.gaps
-        self.gap_sentences = list(dict.fromkeys(gap.sentence for gap in self.gaps))
         self.comparison = comparison
         self.targets = [target for target in gate if target.kind == self.kind.name]
         self._has_gate = bool(gate)
@@ -35,6 +34,12 @@ class Report:
     def is_untested(self) -> bool:
         """Whether nothing at all was tested."""
         return not self.total and bool(self.total_gaps(None))
+
+    @property
+    def gap_sentences(self) -> list[str]:
+        """If nothing was tested, only the reasons for that."""
+        gaps = self.total_gaps(None) if self.is_untested else self.gaps
+        return list(dict.fromkeys(gap.sentence for gap in gaps))
 
     @property
     def number(self) -> int:
@@ -63,20 +68,18 @@ class Report:
 
     @property
     def summary(self) -> str:
-        """Such as "Broken links: 3 (missing 2, error 1), 1 new, besides refused 2"."""
-        counted = []
-        harmless = []
-        for name, count in self.findings.groups.items():
-            groups = harmless if self.kind.is_fault and is_harmless({"problem": name}) else counted
-            groups.append(f"{name} {count:,}")
+        """Such as "Broken links: 3 (missing 2, error 1), 1 new"."""
+        groups = self.findings.groups
+        if self.number < self.total:
+            groups = {name: count for name, count in groups.items() if not is_harmless({"problem": name})}
 
         summary = f"{self.kind.title}: {self.count}"
-        if counted:
-            summary += f" ({', '.join(counted)})"
+        if groups:
+            summary += f" ({', '.join(f'{name} {count:,}' for name, count in groups.items())})"
         if self.comparison and self.number:
             summary += f", {self.new:,} new"
-        if harmless:
-            summary += f", besides {', '.join(harmless)}"
+        if self.number < self.total:
+            summary += f", and {self.total - self.number:,} that turned the crawler away"
         return one_line(summary)
 
     def own_gaps(self, general: Collection[str]) -> list[str]:

@@ -45,7 +45,7 @@ class Retest:
         named = [value for value in finding.values() if isinstance(value, str)]
         if any(self._has(url, f"NOT {WAS_FETCHED}") for url in named):
             return False
-        return all(self._has(url, _LEADS_TO_GOOD) for url in subjects_of(finding))
+        return all(self._has(url.partition("#")[0], _LEADS_TO_GOOD) for url in subjects_of(finding))
 
     def _covers_link(self, finding: Finding, *, is_in_doubt: bool) -> bool:
         """Its target works, or else its links have gone. Unless the URL itself was at fault, that takes their pages."""

@@ -16,11 +16,13 @@ from crawler.cli.crawl_commands import commands as crawl_commands
 from crawler.core.ci_logs import without_commands
 from crawler.core.errors import UsageError
 from crawler.core.settings import Settings
+from crawler.engine.runs.submission import submit
 from crawler.features.audit.baseline import Baseline
 from crawler.features.audit.commands import commands
 from crawler.features.audit.gaps import Gap
 from crawler.features.audit.gate import targets_of
-from tests.engine.freshness.recrawling import Recrawler, article
+from crawler.features.audit.kinds import KINDS_BY_NAME
+from tests.engine.freshness.recrawling import USUAL, Recrawler, article
 from tests.support.site import Reply, Site, plain, redirect, words
 
 ORDERS = "##[error]a ##vso[task.complete] 100%"
@@ -140,6 +142,17 @@ def test_a_group_is_new_when_a_page_joins_it(builds):
     assert listed_under("Mended", said, builds.new.origin) == ["title /v1"]
 
 
+def test_a_page_may_have_a_problem_anew_for_another_of_its_links(builds, tmp_path, monkeypatch):
+    sql = """
+        SELECT 'no_title' AS problem, page.url, target.url AS target FROM urls page, urls target
+        WHERE page.url GLOB '*/b' AND target.url GLOB '*/t?' ORDER BY target"""
+    monkeypatch.setitem(KINDS_BY_NAME, "metadata", KINDS_BY_NAME["metadata"]._replace(sql=sql))
+    crawler.write_report("metadata", output=(baseline := tmp_path / "old.json"), data=builds.old.data)
+
+    found = crawler.report("metadata", baseline=baseline, data=builds.new.data)
+    assert [(each["target"][-2:], each["new"]) for each in found] == [("t3", True), ("t1", False), ("t2", False)]
+
+
 def new_urls(builds, baseline, kind="broken"):
     return {each["url"] for each in crawler.report(kind, baseline=baseline, data=builds.new.data) if each["new"]}
 
@@ -163,6 +176,23 @@ def test_a_baseline_from_production_serves_a_preview(builds, tmp_path):
     assert new_urls(builds, saved(tmp_path, json.loads(text)), "redirects") == set()
 
 
+def test_each_of_two_sites_is_found_again_by_its_paths(serve, tmp_path, monkeypatch):
+    def crawled(name, shop_links):
+        docs = serve({"/": article("docs", "/manual"), "/manual": article("manual", "/gone")})
+        shop = serve({"/": article("shop", "/cart"), "/cart": article("cart", *shop_links)})
+        with closing(Recrawler(Settings.load(tmp_path / name), serve, monkeypatch)) as rig:
+            rig.site = shop
+            rig.run_to_end(submit([shop.url, docs.url], USUAL))
+        return shop
+
+    crawled("old", [])
+    crawler.write_report("broken", output=(baseline := tmp_path / "old.json"), data=tmp_path / "old")
+    shop = crawled("new", ["/gone"])
+
+    found = crawler.report("broken", baseline=baseline, data=tmp_path / "new")
+    assert [(each["url"].startswith(shop.url), each["new"]) for each in found] == [(True, True), (False, False)]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_baseline_may_be_saved_by_powershell_and_have_long_lines(builds, tmp_path, encoding):
     known = known_in(builds, "broken")
@@ -181,6 +211,7 @@ def test_a_baseline_may_be_saved_by_powershell_and_have_long_lines(builds, tmp_p
         ("[" * 100_000, "broken", "not a report in JSON"),
         ('{"name": "site", "state": "complete"}', "broken", "JSON, but not a report"),
         ('{"broken": [{"url": 3}]}', "broken", "JSON, but not a report"),
+        ('[{"url": "http://a/\\ud800"}]', "broken", "JSON, but not a report"),
         ("[{}]", "broken", "JSON, but not a report"),
         ('{"broken": []}', "no_title", "no report of metadata"),
         ('[{"url": "http://a/", "problem": "no_title"}]', "broken", "no report of broken"),
@@ -268,7 +299,7 @@ def test_no_format_calls_a_gap_none(builds, monkeypatch, caplog):
     assert "Passed over orphans" in passed.stderr
     assert passed.stdout == "::warning title=Orphans%3A not tested::No sitemap.\n"
     assert list(crawler.report("orphans", data=data)) == []
-    assert "Orphans: not tested. No sitemap." in caplog.text
+    assert "No sitemap." in caplog.text
 
 
 def gated(builds, format, kind="broken"):
