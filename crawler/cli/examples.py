@@ -19,6 +19,7 @@ EXAMPLES = {
     "report": [
         "crawler report broken",
         "crawler report all -o audit.html",
+        "crawler report all --fail-on broken,no_title --baseline known.json -o audit.xml",
         "crawler report inlinks --url example.org/a",
     ],
     "search": ["crawler search opening hours", "crawler search '\"write ahead\" -mysql' --path /docs/"],

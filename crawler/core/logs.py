@@ -5,6 +5,8 @@ import logging
 import os
 from datetime import UTC, datetime
 
+from crawler.core.ci_logs import without_commands
+
 
 class JsonFormatter(logging.Formatter):
     """Writes each record as one line of JSON."""
@@ -34,7 +36,8 @@ def use_chosen_format(logger: logging.Logger) -> None:
 def about(crawl: str, level: int, message: str, *, with_traceback: bool = False) -> None:
     """Log something about one crawl. The message may quote a site, so it is kept to one plain line."""
     logger = logging.getLogger("crawler")
-    logger.log(level, "%s: %s", crawl, one_line(message), extra={"crawl": crawl}, exc_info=with_traceback)
+    line = without_commands(one_line(message))
+    logger.log(level, "%s: %s", crawl, line, extra={"crawl": crawl}, exc_info=with_traceback)
 
 
 def one_line(text: str) -> str:

@@ -67,6 +67,11 @@ def read_lines(path: FilePath, *, max_megabytes: int | None = None) -> Iterator[
         yield number, line.lstrip("\ufeff").rstrip("\x1a")
 
 
+def read_text(path: FilePath, *, max_megabytes: int) -> str:
+    """The whole text, for a format whose lines may be of any length. Bytes that cannot be decoded become NUL."""
+    return "".join(_decode(path, _read_blocks(path, max_megabytes)))
+
+
 def _read_blocks(path: FilePath, max_megabytes: int | None) -> Iterator[bytes]:
     size = 0
     try:

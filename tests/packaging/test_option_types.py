@@ -84,7 +84,7 @@ def test_mypy_rejects_a_misspelt_option_and_a_wrong_type(complaints):
 @pytest.mark.parametrize(
     ("words", "options", "other_flags"),
     [
-        (["crawl"], crawler.CrawlOptions, {"data", "dry_run", "fail_on", "format", "json"}),
+        (["crawl"], crawler.CrawlOptions, {"data", "dry_run", "fail_on", "baseline", "format", "json"}),
         (["reparse"], crawler.ReparseOptions, {"name", "named", "reset", "data"}),
         (["scrape"], crawler.ScrapeOptions, {"urls", "extract", "format", "json"}),
         (["watch", "add"], crawler.WatchOptions, {"url", "targets", "data", "format", "json"}),

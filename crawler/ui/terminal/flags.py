@@ -24,7 +24,11 @@ Json = Annotated[bool, typer.Option("--json", help="Short for --format json.")]
 Output = Annotated[str, typer.Option("--output", "-o", metavar="PATH", help="Where to write; - for standard output.")]
 Reset = Annotated[list[str] | None, typer.Option(metavar="OPTION", help="Clear an option that was kept.")]
 FailOn = Annotated[
-    list[str] | None, typer.Option(metavar="KIND", help="Exit with 3 if this report, such as broken, finds any.")
+    list[str] | None,
+    typer.Option(metavar="KIND|PROBLEM", help="Exit with 3 on a finding, such as broken, no_title or redirects:loop."),
+]
+BaselineFile = Annotated[
+    str | None, typer.Option(metavar="FILE", help="An earlier report in JSON. Only new findings then fail.")
 ]
 Detach = Annotated[
     bool | None, typer.Option("--detach/--no-detach", help="Leave it to the cluster and return at once.")

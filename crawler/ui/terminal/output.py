@@ -7,6 +7,7 @@ import re
 import sys
 from typing import Any
 
+from crawler.core.ci_logs import without_commands
 from crawler.core.errors import CrawlerError, UsageError
 
 # Control characters other than the newline, and lone surrogates, which no encoding can write.
@@ -42,7 +43,7 @@ def safe(text: str) -> str:
 
 def say(*lines: str) -> None:
     """Print a message for the user on standard error."""
-    print(safe("\n".join(lines)), file=sys.stderr, flush=True)
+    print(without_commands(safe("\n".join(lines))), file=sys.stderr, flush=True)
 
 
 def show(*lines: str) -> None:

@@ -133,7 +133,7 @@ def test_bad_arguments_are_refused_and_leave_no_file(audited, tmp_path, kind, op
 
 def test_the_command(audited):
     cli = audited.laptop.cli
-    everything = json.loads(cli("report", "all", "--json", "--fail-on", "insecure").stdout)
+    everything = json.loads(cli("report", "all", "--json", "--fail-on", "no_title", status=3).stdout)
     assert list(everything) == list(ALL)
     assert {kind.name for kind in REPORT_KINDS} - everything.keys() == {"inlinks"}
     assert "needs the --url" in one_line(cli("report", "inlinks", "site", status=2))
@@ -160,7 +160,7 @@ def test_over_http_and_in_the_dashboard(audited):
         asked = ("site/reports/nope", "site/reports/all?format=csv", "site/reports/,", "nope/reports/broken")
         assert [client.get(f"/api/crawls/{each}").status_code for each in asked] == [400, 400, 400, 404]
         download = client.get("/dashboard/site/report?kind=broken&format=csv")
-        assert download.headers["content-disposition"] == 'attachment; filename="broken.csv"'
+        assert download.headers["content-disposition"] == 'attachment; filename="site-broken.csv"'
         assert "/dashboard/site/report" in client.get("/dashboard/site").text
         shown = client.get("/dashboard/site/report")
     with Chromium().driven() as browser:

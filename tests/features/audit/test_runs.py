@@ -14,6 +14,7 @@ from tests.engine.freshness.recrawling import article, sitemap, tagged
 from tests.features.audit.conftest import short
 from tests.support.deployment import wait_until
 from tests.support.site import Gate, Reply, page, plain, redirect, words
+from tests.web.support import BEARER, client_of
 
 
 def reported(rig, kind="broken", *columns, outside=None, data=None):
@@ -209,8 +210,9 @@ def test_a_mistyped_seed_is_called_a_seed(laptop, serve):
 
 def test_a_common_problem_does_not_crowd_another_out_of_the_page(crawl):
     crawl.first({"/": article("home", "/#nowhere", *(f"/lost{n}" for n in range(205)))}, traps=False)
-    crawler.write_report("broken", output=(page := crawl.data / "report.html"), data=crawl.data)
-    assert "The worst 201 of 206" in page.read_text() and "#nowhere" in page.read_text()
+    with client_of(crawl.data, BEARER) as client:
+        page = client.get("/dashboard/crawl/report?kind=broken").text
+    assert "The worst 201 of 206" in page and "#nowhere" in page
 
 
 def test_a_file_name_that_promises_another_format_is_refused(crawl):
