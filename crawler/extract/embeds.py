@@ -2,23 +2,33 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from turbohtml import Document, Element
 
 Embed = tuple[str, str]  # An address as it is written, and what names it, such as "<img>".
+
+# What a link's preview shows, by the `property` or the `name` of a <meta>.
+_PREVIEW_IMAGES = ("og:image", "og:image:url", "og:image:secure_url", "twitter:image", "twitter:image:src")
+_PREVIEW_PLAYERS = ("og:video", "og:video:url", "og:video:secure_url", "og:audio", "og:audio:secure_url")
+_PREVIEWS = (*_PREVIEW_IMAGES, *_PREVIEW_PLAYERS, "twitter:player:stream", "msapplication-tileimage")
+_PRELOADED_ANYTHING = "<link rel=preload>"
+# What these name may rightly be an HTML page.
+MAY_EMBED_PAGES = frozenset({"<object>", "<embed>", "<iframe>", _PRELOADED_ANYTHING, *_PREVIEW_PLAYERS})
 
 _MAX_EMBEDS = 2000
 _MAX_ELEMENTS = 10_000
 _EMBEDDING_ELEMENTS = (
     "img, script[src], source, video, audio, track, embed, object, image, use, input[type=image i], style, "
     "link[rel~=stylesheet i], link[rel*=icon i], link[rel*=preload i], link[rel~=manifest i], "
+    "link[rel~=image_src i], "
     '[background], [style*="url(" i], [style*="image-set(" i]'
 )
 _MAIN_ATTRIBUTES = {"link": "href", "object": "data", "image": "href", "use": "href"}  # Any other tag's is src.
 _OTHER_ATTRIBUTES = ("poster", "data-src", "background", "xlink:href")
 _SRCSET_ATTRIBUTES = ("srcset", "data-srcset", "imagesrcset")
-_SRCSET_URL = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,+(?=\s|$)|[^,]*+)")  # A URL, and any size after it.
+_SRCSET_URL = re.compile(r"([^\s,](?:\S*[^\s,])?)(?:,+(?=\s|$)|[^,]*+)", re.ASCII)  # A URL, and any size after it.
+_PLACEHOLDER = re.compile(r"\{\{|\$\{|<%|\{\w+\}")
 
 _CSS_STRING = r""""(?>[^"\\\n]|\\.)*+"?|'(?>[^'\\\n]|\\.)*+'?"""
 _CSS_BARE_URL = r"""(?>[^\s()"'\\]|\\[0-9a-f]{1,6}\s?|\\.)++"""
@@ -26,15 +36,16 @@ _CSS_BARE_URL = r"""(?>[^\s()"'\\]|\\[0-9a-f]{1,6}\s?|\\.)++"""
 _CSS_TOKEN = re.compile(
     r"/\*.*?(?:\*/|\Z)"
     r"|\\."
+    r"|@namespace[^;{]*+"
     rf"|(?:url\(|@import)\s*+(?P<quoted>{_CSS_STRING})"
     rf"|url\(\s*+(?P<bare>{_CSS_BARE_URL})"
     rf"|image-set\((?P<image_set>(?>{_CSS_STRING}|\([^()]*+\)|[^()])*+)"
     rf"|{_CSS_STRING}",
-    re.I | re.S,
+    re.I | re.S | re.ASCII,
 )
 _IMAGE_SET_TOKEN = re.compile(
     rf"type\([^()]*+\)|(?P<quoted>{_CSS_STRING})|url\(\s*+(?P<bare>{_CSS_BARE_URL})",
-    re.I | re.S,
+    re.I | re.S | re.ASCII,
 )
 _CSS_ESCAPE = re.compile(r"\\(?:(?P<hex>[0-9a-f]{1,6})\s?|(?P<character>.))", re.I | re.S)
 
@@ -42,17 +53,37 @@ _CSS_ESCAPE = re.compile(r"\\(?:(?P<hex>[0-9a-f]{1,6})\s?|(?P<character>.))", re
 def embeds_of(document: Document) -> list[Embed]:
     """Each address that the page embeds, once, with the first element that names it."""
     embeds: dict[str, str] = {}
-    for element in document.select(_EMBEDDING_ELEMENTS)[:_MAX_ELEMENTS]:
-        for href in _addresses_in(element):
-            if href and _is_fetched(href):
-                embeds.setdefault(href, f"<{element.tag}>")
+    for href, label in chain(_in_elements(document), _in_previews(document)):
+        if href and _is_fetched(href):
+            embeds.setdefault(href, label)
     return list(islice(embeds.items(), _MAX_EMBEDS))
 
 
 def urls_in_css(text: str) -> list[str]:
     """The addresses in a style sheet's url(), @import and image-set(), unescaped but not resolved."""
-    urls = filter(_is_fetched, _addresses_in_css(text))
+    urls = dict.fromkeys(filter(_is_fetched, _addresses_in_css(text)))
     return list(islice(urls, _MAX_EMBEDS))
+
+
+def _in_elements(document: Document) -> Iterator[tuple[str | None, str]]:
+    for element in document.select(_EMBEDDING_ELEMENTS)[:_MAX_ELEMENTS]:
+        label = _label_of(element)
+        for href in _addresses_in(element):
+            yield href, label
+
+
+def _in_previews(document: Document) -> Iterator[tuple[str | None, str]]:
+    for meta in document.select("meta[content]")[:_MAX_ELEMENTS]:
+        for attribute in ("property", "name"):
+            name = (meta.attr(attribute) or "").strip().lower()
+            if name in _PREVIEWS:
+                yield meta.attr("content"), name
+
+
+def _label_of(element: Element) -> str:
+    if element.tag == "link" and (element.attr("as") or "").lower() in ("fetch", "document", "embed", "object"):
+        return _PRELOADED_ANYTHING
+    return f"<{element.tag}>"
 
 
 def _addresses_in(element: Element) -> list[str | None]:
@@ -95,4 +126,4 @@ def _is_fetched(href: str) -> bool:
     """Whether it is not inline data, a part of the page itself, or a template that a script has yet to fill."""
     href = href.strip()
     is_inline = href.lower().startswith(("data:", "blob:", "#"))
-    return bool(href) and not is_inline and "{{" not in href
+    return bool(href) and not is_inline and not _PLACEHOLDER.search(href)

@@ -38,17 +38,17 @@ class Head:
     def _read_named_metas(self, document: Document, *, robots_names: tuple[str, ...]) -> None:
         for meta in document.select("meta[name]"):
             name = (meta.attr("name") or "").strip().lower()
-            if name in robots_names and _is_the_pages_own(meta):
+            if name in robots_names and is_the_pages_own(meta):
                 self.robots.append(meta.attr("content") or "")
-            elif name == "description" and self.description is None and _is_the_pages_own(meta):
+            elif name == "description" and self.description is None and is_the_pages_own(meta):
                 self.description = meta.attr("content") or ""
 
 
 def _first(document: Document, selector: str) -> Element | None:
-    return next(filter(_is_the_pages_own, document.select(selector)), None)
+    return next(filter(is_the_pages_own, document.select(selector)), None)
 
 
-def _is_the_pages_own(element: Element) -> bool:
+def is_the_pages_own(element: Element) -> bool:
     """The <title> of an SVG icon, for one, is not."""
     return element.namespace is Namespace.HTML and not element.closest("template")
 
@@ -63,7 +63,7 @@ def _is_feed(link: Element) -> bool:
 
 def _canonical_of(document: Document) -> str | None:
     for link in document.select("link[rel~=canonical i]"):
-        if link.attr("href") and _is_the_pages_own(link) and not _is_feed(link):
+        if link.attr("href") and is_the_pages_own(link) and not _is_feed(link):
             return link.attr("href")
     return None
 
@@ -74,7 +74,7 @@ def _feeds_of(document: Document) -> list[str]:
 
 
 def _leads_onward(link: Element) -> bool:
-    return _is_the_pages_own(link) and not _is_feed(link) and not link.matches("[rel~=canonical i]")
+    return is_the_pages_own(link) and not _is_feed(link) and not link.matches("[rel~=canonical i]")
 
 
 def _other_anchors(document: Document, most: int) -> list[Anchor]:

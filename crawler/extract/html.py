@@ -12,6 +12,7 @@ from turbohtml import Document
 from crawler.core.blocks import Block, Span
 from crawler.core.options import AGENT_TOKEN
 from crawler.core.records import Gate, Value
+from crawler.extract.alternates import Alternate, alternates_of
 from crawler.extract.anchors import MAX_LINKS, Anchor, anchors_of, hrefs_in
 from crawler.extract.content.markdown.blocks import blocks_of
 from crawler.extract.content.reader import read_content, read_with_default
@@ -36,6 +37,7 @@ _SNIFFED_BYTES = 2048
 _BOMS_AND_SPACE = b"\xef\xbb\xbf\xff\xfe \t\r\n"
 _PROLOG = re.compile(rb"^(?:<\?xml[^>]*>\s*|<!--.*?-->\s*)*", re.S)
 _HTML_TAG = re.compile(rb"(?i)<(?:!doctype\s+html|html|head|body|title|meta|script|h1|div|p|a|br|table)[\s>/]")
+_WHOLE_DOCUMENT = re.compile(rb"(?i)<(?:!doctype\s+html|html)[\s>]")
 _BINARY_SIGNATURE = re.compile(rb"%PDF-|\x89PNG|\xff\xd8\xff|GIF8[79]a|PK\x03\x04|RIFF....(?:WEBP|WAVE|AVI )", re.S)
 
 _XHTML_STARTS = (b"<?xml", codecs.BOM_UTF8 + b"<?xml")
@@ -79,6 +81,7 @@ class Html(NamedTuple):
     extracted: Mapping[str, Any] = {}  # By the kind of extractor.
     fault: str | None = None  # Of an extractor.
     embeds: Sequence[Embed] = ()
+    alternates: Sequence[Alternate] = ()
     gate: Gate | None = None
     content_hrefs: Collection[str | None] = ()  # Of the anchors that are in its content.
     default_text: str | None = None  # What `auto` gives, if that is not `text`.
@@ -105,6 +108,17 @@ def is_html(media_type: str | None, body: bytes) -> bool:
     return bool(_HTML_TAG.match(_PROLOG.sub(b"", start)))
 
 
+def is_page_not_file(media_type: str | None, start: bytes) -> bool:
+    """Whether an answer that begins so is an HTML page, where a file might have been expected.
+
+    The bytes count for more than in `is_html`, because scripts that make files often leave the type at text/html.
+    """
+    markup = start[:_SNIFFED_BYTES].replace(b"\0", b"").lstrip(_BOMS_AND_SPACE)
+    if media_type in _HTML_TYPES:
+        return not markup or markup.startswith(b"<")
+    return media_type != "text/plain" and bool(_WHOLE_DOCUMENT.match(_PROLOG.sub(b"", markup)))
+
+
 def parse(body: bytes, charset: str | None) -> Document:
     """Build the tree that a browser would. `charset` is the one in the Content-Type header."""
     if body.startswith(_XHTML_STARTS):
@@ -127,6 +141,7 @@ def read_html(
     *,
     content: str = "auto",
     with_embeds: bool = False,
+    with_alternates: bool = False,
     agent: str = AGENT_TOKEN,
 ) -> Html:
     """Read a page. Raises TooComplexError.
@@ -144,6 +159,7 @@ def read_html(
     refresh = document.meta_refresh() if head.may_refresh else None
     field_values = fields_of(document, fields)
     embeds = embeds_of(document) if with_embeds else ()
+    alternates = alternates_of(document) if with_alternates else ()
     has_challenge = is_challenge(document, title, links=len(anchors))
 
     # Then what needs the page less its ignored parts.
@@ -180,6 +196,7 @@ def read_html(
         extracted=extractors.results,
         fault=extractors.fault,
         embeds=embeds,
+        alternates=alternates,
         gate=gate,
         default_text=None if default.text == reading.text else default.text,
         content_hrefs=content_hrefs,

@@ -16,6 +16,7 @@ from crawler.rules.urls import resolve
 _MAX_URL = 8192
 _MAX_TITLE = 1000
 _MAX_LINKS_IN_ENTRY = 100
+_MAX_ALTERNATES = 500
 _MAX_ELEMENTS = 4_000_000  # More than 50 MB of real entries hold.
 # Elements that are still open cannot be freed. Their weight is one for each attribute or 128 characters.
 _MAX_OPEN_WEIGHT = 50_000
@@ -60,6 +61,7 @@ class SitemapEntry(NamedTuple):
     is_sitemap: bool  # Listed by a sitemap index.
     modified: float | None  # Epoch seconds.
     title: str | None = None
+    alternates: tuple[str, ...] = ()  # The addresses of its other languages, unresolved.
 
 
 @dataclass(slots=True)
@@ -73,6 +75,7 @@ class _OpenElement:
     guid: tuple[str, ...] = ()  # The address to use if it has no link.
     ranked_date: tuple[int, str] = (0, "")
     title: str | None = None
+    alternates: tuple[str, ...] = ()
 
 
 def read_sitemap(body: bytes, url: str) -> Iterator[SitemapEntry]:
@@ -188,6 +191,8 @@ class _XmlReader:
             has_children = len(element) > 0
             if not is_extension and not has_children and len(entry.links) < _MAX_LINKS_IN_ENTRY:
                 self._add_link(entry, child, element)
+        elif child.name == "link" and element.get("hreflang") and len(entry.alternates) < _MAX_ALTERNATES:
+            entry.alternates += (unescape(element.get("href") or "", self._entities),)
 
     def _add_link(self, entry: _OpenElement, child: _OpenElement, element: etree._Element) -> None:
         attributes = {name.lower(): value.strip() for name, value in element.items()}
@@ -209,7 +214,7 @@ class _XmlReader:
         is_sitemap = self._is_index or entry.name == "sitemap"
         _, date = entry.ranked_date
         for url in entry.links or entry.guid:
-            yield SitemapEntry(url, is_sitemap, epoch_of(date), entry.title)
+            yield SitemapEntry(url, is_sitemap, epoch_of(date), entry.title, entry.alternates)
 
 
 def _web_url(base: str, address: str) -> str | None:

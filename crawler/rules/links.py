@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
+from crawler.core.options import Options
 from crawler.core.records import Link, LinkKind
 from crawler.rules.urls import MAX_URL, domain_of, host_of, is_file, is_web, origin_of, resolve, without_query
 
@@ -43,6 +44,11 @@ def secured(url: str) -> str:
 def is_trusted(origin: str, home: str) -> bool:
     """Whether credentials for `home` may be sent to `origin`. They go only there, and to its own https form."""
     return origin == home or (home.startswith("http:") and origin == secured(home))
+
+
+def tests_links(options: Options) -> bool:
+    """Whether a run tests more than its pages, and so their canonical and hreflang targets too."""
+    return options.check_files or options.check_external
 
 
 def followed(links: Iterable[Link]) -> list[str]:

@@ -20,13 +20,20 @@ def checks_and_assets(
     if is_single and options.check_external:
         yield Kind.CHECK, followed(link for link in content.links if "external" in link.kind)
 
-    if options.assets:
-        yield Kind.ASSET, [embed.url for embed in content.embeds]
-    elif options.check_files:
-        yield Kind.CHECK, followed(_embeds_to_check(options, content))
+    if content.embeds:
+        yield embeds_to_request(options, content)
 
     if options.check_files:
         yield Kind.CHECK, followed(_files_to_check(options, content))
+
+
+def embeds_to_request(options: Options, content: Content) -> tuple[Kind, list[str]]:
+    """Those of a page's or a style sheet's embeds that the options call for, and what they are requested as."""
+    if options.assets:
+        return Kind.ASSET, [embed.url for embed in content.embeds]
+    if options.check_files:
+        return Kind.CHECK, followed(_embeds_to_check(options, content))
+    return Kind.CHECK, []
 
 
 def _embeds_to_check(options: Options, content: Content) -> list[Link]:

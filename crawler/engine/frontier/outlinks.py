@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from crawler.core.headers import Headers
 from crawler.core.options import Options
-from crawler.core.records import Candidate, Content, DataMarks, FetchResult, Link, Meta, SeedPage, UrlRow, Via
-from crawler.core.states import Kind, Seeded
+from crawler.core.records import Candidate, Content, DataMarks, FetchResult, Link, Meta, SeedPage, UrlId, UrlRow, Via
+from crawler.core.states import Kind, Seeded, State
 from crawler.engine.context import WorkerContext
 from crawler.engine.frontier import link_checks
 from crawler.engine.frontier.enqueue import CandidateBatch
@@ -16,7 +16,7 @@ from crawler.engine.frontier.requests import handed_on, requests_in
 from crawler.engine.frontier.seed_redirects import move_scope
 from crawler.engine.frontier.trap_scores import TrapScores
 from crawler.engine.run_context import RunContext
-from crawler.models import sites
+from crawler.models import frontier, sites
 from crawler.models.pages import PageVersion
 from crawler.models.sites import Site
 from crawler.rules import actions, preferences, redirects, robots, traps
@@ -24,7 +24,7 @@ from crawler.rules.addresses import grant_of
 from crawler.rules.hook_requests import becomes_get
 from crawler.rules.links import followed, is_insecure, secured
 from crawler.rules.novelty import Sighting, figure_lines
-from crawler.rules.urls import as_requested, is_web, resolve
+from crawler.rules.urls import as_requested, is_file, is_web, key_of, origin_of, resolve
 
 _MOST_NESTING = 4  # Of style sheets that import each other.
 
@@ -109,12 +109,12 @@ class Outlinks:
             move_scope(self._context, self._run_context, site, source=row.url, target=candidate)
 
         is_check = row.kind in (Kind.CHECK, Kind.ASSET)
-        if not is_check or admission.may_test(hop.url):
+        if not is_check or (admission.may_test(hop.url) and not self._is_tested_as_page(candidate)):
             self.candidates.force(candidate)
         return True
 
     def add_asset(self, result: FetchResult, asset: PageVersion) -> None:
-        """Add the assets that a style sheet needs in turn."""
+        """Add the assets or the checks that a style sheet calls for in turn."""
         row = result.row
         nesting = row.via.nesting if row.via else 0
         if nesting >= _MOST_NESTING:
@@ -123,9 +123,10 @@ class Outlinks:
         if not content:
             return
 
+        kind, urls = link_checks.embeds_to_request(self._options, content)
         via = Via(nesting=nesting + 1)
-        like = Candidate("", Kind.ASSET, parent=row.url_id, via=via, grant=grant_of(result.address))
-        self.candidates.add_checks((embed.url for embed in content.embeds), like)
+        like = Candidate("", kind, parent=row.url_id, via=via, grant=grant_of(result.address))
+        self.candidates.add_checks(urls, like)
 
     def add_robots(self, result: FetchResult, site_id: int, rules: bytes) -> None:
         """Add the sitemaps that a robots.txt names, unless that is left to the site's seed."""
@@ -162,6 +163,16 @@ class Outlinks:
             is_seed=row.depth == 0,
             changes_method=becomes_get(row.method, status),
         )
+
+    def _is_tested_as_page(self, candidate: Candidate) -> bool:
+        """Whether a check would only ask again for a page of this run. One that looks like a file may be skipped."""
+        if candidate.kind != Kind.CHECK or is_file(candidate.url):
+            return False
+        run = self._run_context.run
+        site_ids = self._context.db.read(sites.find, run.crawl_id, {origin_of(candidate.url)})
+        url_ids = [UrlId(site_id, key_of(candidate.url)) for site_id in site_ids.values()]
+        rows = self._context.db.read(frontier.read, url_ids)
+        return any(row.run == run.number and row.state != State.SKIPPED for row in rows)
 
     def _note_seed_page(self, row: UrlRow, text: str) -> None:
         """Have the site remember its seed's page. A site with several seeds keeps the first."""

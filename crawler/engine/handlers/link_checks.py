@@ -1,28 +1,36 @@
 """Links that are only tested, and the assets that pages need. Neither leads to another page."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from crawler.core.headers import Headers
 from crawler.core.records import Content, FetchResult, Meta, Response, UrlId, UrlRow
 from crawler.core.states import Kind, State
-from crawler.engine.handlers.base import CrawlReader
+from crawler.engine.handlers.base import CrawlReader, is_success
 from crawler.engine.kinds import KindHandler, Reader, RequestExtras
 from crawler.engine.pages.bodies import declared_size, decode_response
+from crawler.engine.pages.link_targets import unresolved_embeds
+from crawler.engine.pages.parse import parse_page
 from crawler.engine.parse_batch import ParseBatch
 from crawler.engine.run_context import RunContext
+from crawler.extract.codings import Decoded, decode_body
 from crawler.extract.embeds import urls_in_css
-from crawler.extract.html import read_plain
+from crawler.extract.html import is_page_not_file, read_plain
 from crawler.models import pages
 from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 from crawler.rules import revisits
 
+_DECODED_START = 250_000  # Bytes. So few cannot hold too many tags to parse.
+_END_OF_HEAD = re.compile(rb"(?i)</head\s*>|<body[\s>]")
+
 
 class CheckHandler(KindHandler):
-    """A link whose status is all that is wanted."""
+    """A link that is only tested. Just the start of its body is read, unless it is a style sheet."""
 
     kind = Kind.CHECK
 
@@ -91,27 +99,45 @@ class CheckReader(CrawlReader):
     def _answer_of(self, result: FetchResult, response: Response, headers: Headers, segment: str) -> PageVersion:
         """It is kept as a page that is not live, so that nothing takes it for one of the site's."""
         status = response.status or 0
-        size = declared_size(headers)
-        meta = Meta()
-        content = None
+        answer = PageVersion.of(result, status, headers.media_type, segment, is_live=False, size=declared_size(headers))
+        if not is_success(response):
+            return answer
 
-        is_whole_asset = result.row.kind == Kind.ASSET and status == 200 and not response.abandoned
-        if is_whole_asset:
-            size = size or len(response.body)
+        row = result.row
+        start = decode_body(response.body, headers.codings, _DECODED_START, only_declared=True)
+        meta = Meta(is_page_not_file=bool(response.body) and is_page_not_file(headers.media_type, start.body))
+        is_whole = status == 200 and not response.abandoned
+        if is_whole:
+            answer = answer._replace(size=answer.size or len(response.body))
+        if is_whole and row.kind == Kind.ASSET:
             etag, last_modified = revisits.validators(headers)
-            meta = Meta(etag=etag, last_modified=last_modified, digest=revisits.digest(headers, response))
-            if headers.media_type == "text/css":
-                content = pages.pack(self._style_sheet_content(result.row, response, headers))
+            meta = replace(meta, etag=etag, last_modified=last_modified, digest=revisits.digest(headers, response))
 
-        packed_meta = msgpack.encode(meta)
-        return PageVersion.of(
-            result, status, headers.media_type, segment, is_live=False, size=size, meta=packed_meta, content=content
+        if meta.is_page_not_file:
+            return self._with_page(answer, meta, row, response, headers, start)
+        if is_whole and headers.media_type == "text/css":
+            answer = answer._replace(content=pages.pack(self._style_sheet_content(row, response, headers)))
+        return answer._replace(meta=msgpack.encode(meta))
+
+    def _with_page(
+        self, answer: PageVersion, meta: Meta, row: UrlRow, response: Response, headers: Headers, start: Decoded
+    ) -> PageVersion:
+        """Add what an audit asks of an HTML page: whether it offers a file, and whether it is a fit alternate."""
+        unextracted = replace(response, abandoned=True)
+        page = parse_page(self.run_context.extraction, row, unextracted, headers, start, self.batch.job.lease.step)
+        has_whole_head = len(start.body) == answer.size or _END_OF_HEAD.search(start.body)
+        content = Content(
+            text="",
+            links=[link for link in page.content.links if link.kind.endswith("_file")],
+            alternates=page.content.alternates if has_whole_head else None,
         )
+        meta = replace(meta, canonical=page.meta.canonical, noindex=page.meta.noindex, soft_404=page.meta.soft_404)
+        return answer._replace(title=page.title, meta=msgpack.encode(meta), content=pages.pack(content))
 
     def _style_sheet_content(self, row: UrlRow, response: Response, headers: Headers) -> Content:
-        """Only the assets that it needs in turn."""
+        """Only the files that it needs in turn."""
         decoded, _ = decode_response(self.run_context.options, row.kind, response, headers)
         css = read_plain(decoded.body, headers.charset or "utf-8")
         references = [(url, "url()") for url in urls_in_css(css)]
         embeds = self.run_context.extraction.embeds(row.url, base=row.url, written=references)
-        return Content(text="", links=[], embeds=embeds)
+        return Content(text="", links=[], embeds=embeds, unresolved=unresolved_embeds(row.url, references))
