@@ -8,7 +8,9 @@ from urllib.parse import unquote
 
 from crawler.core.records import Link, UrlId
 from crawler.features.audit.kinds.base import ReportKind
-from crawler.features.audit.problems import names_a_place
+from crawler.features.audit.malformed import why_malformed
+from crawler.features.audit.own_files import EMBED, MAY_FAIL_AS_FILE
+from crawler.features.audit.problems import is_cdns_own, names_a_place
 from crawler.features.audit.schema import Topic
 from crawler.models import pages, twins
 from crawler.models.database import Database
@@ -29,6 +31,8 @@ class PageLinks(NamedTuple):
     source: int  # Its id in the table `urls`.
     url: str
     links: list[Link]
+    embeds: list[Link]  # Those of its links.
+    unresolved: list[Link]  # They are no URLs, and not among its links.
 
 
 def links_by_page(db: sqlite3.Connection, database: Database, crawl_id: int) -> Iterator[PageLinks]:
@@ -44,18 +48,24 @@ def links_by_page(db: sqlite3.Connection, database: Database, crawl_id: int) -> 
             source, url = sources[url_id]
             requested = [outgoing.url for outgoing in content.requests if outgoing.request.method == "GET"]
             from_hook = [Link(target, kind="internal", text="") for target in content.more + requested]
-            yield PageLinks(source, url, as_followed(content.links + from_hook, twin_origins) + content.embeds)
+            links = as_followed(content.links + from_hook, twin_origins) + content.embeds
+            yield PageLinks(source, url, links, content.embeds, content.unresolved)
 
 
 class LinkCollector:
     """Fills the tables `links`, `fragments` and `outside_hosts` with what some kinds of report need."""
 
-    def __init__(self, db: sqlite3.Connection, kinds: Collection[ReportKind], chosen_url: str) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, kinds: Collection[ReportKind], chosen_url: str, *, has_files: bool
+    ) -> None:
+        """A crawl `has_files` if it has asked for its site's own."""
         self._db = db
+        self._has_files = has_files
         self._chosen_url = chosen_url  # It may be no URL of the crawl, and still have links to it.
         self._target_conditions = [kind.needs_links_to for kind in kinds if kind.needs_links_to]
         self._topics = {kind.link_topic for kind in kinds if kind.link_topic}
         self._needs_fragments = any(kind.needs_fragments for kind in kinds)
+        self._needs_malformed = any(kind.name == "broken" for kind in kinds)
         self._needs_outside_hosts = any(kind.needs_outside_hosts for kind in kinds)
 
         self._fragments: set[tuple[str, str]] = set()
@@ -68,8 +78,14 @@ class LinkCollector:
     def collect(self, all_pages: Iterable[PageLinks]) -> None:
         is_target = " OR ".join(["FALSE", *self._target_conditions])
         targets = url_set(url for (url,) in self._db.execute(f"SELECT url FROM urls WHERE {is_target}"))
+        may_fail = MAY_FAIL_AS_FILE if self._has_files else "FALSE"
+        doubtful_files = url_set(url for (url,) in self._db.execute(f"SELECT url FROM urls WHERE {may_fail}"))
         for page in all_pages:
             self._db.executemany(_INSERT_LINK, self._link_rows(page, targets))
+            if self._has_files:
+                self._db.executemany(_INSERT_LINK, _own_file_rows(page, doubtful_files))
+            if self._needs_malformed:
+                self._db.executemany(_INSERT_LINK, _malformed_rows(page))
             self._buffer(page.links)
             if len(self._fragments) + len(self._outside_origins) > _MAX_BUFFERED:
                 self._flush()
@@ -101,7 +117,7 @@ class LinkCollector:
             self._outside_origins.update(origin_of(link.url) for link in links if link.kind in _LINKS_TO_OUTSIDE)
 
     def _flush(self) -> None:
-        places = sorted((url, fragment) for url, fragment in self._fragments if names_a_place(fragment))
+        places = sorted((url, name) for url, name in self._fragments if names_a_place(name) and not is_cdns_own(url))
         self._db.executemany("INSERT OR IGNORE INTO fragments (url, fragment, is_missing) VALUES (?, ?, FALSE)", places)
         self._fragments.clear()
 
@@ -121,6 +137,29 @@ def collect_links_to_missing_fragments(db: sqlite3.Connection, all_pages: Iterab
             url = "#".join(_place_of(link))
             if url in missing:
                 db.execute(_INSERT_LINK, _link_row(Topic.FRAGMENT, url, page, link))
+
+
+def _own_file_rows(page: PageLinks, doubtful: Container[str]) -> Iterator[tuple[object, ...]]:
+    embeds = set(page.embeds)
+    for link in page.links:
+        if link.kind == "internal_file" and target_of(link) in doubtful and link not in embeds:
+            yield _link_row(Topic.OWN_FILE, target_of(link), page, link)
+
+    for embed in page.embeds:
+        is_part_of_page = embed.fragment and target_of(embed) == page.url  # Such as an icon that it defines.
+        if "internal" not in embed.kind or is_part_of_page:
+            continue
+        for url in {target_of(embed), plain_escapes(embed.url)}:  # An asset is asked for as it is written.
+            if url in doubtful and not is_cdns_own(url):
+                yield Topic.OWN_FILE, url, page.source, embed.text, "", False, EMBED
+
+
+def _malformed_rows(page: PageLinks) -> Iterator[tuple[object, ...]]:
+    """Of an internal link only the path can be wrong, by holding what was meant for the start of a URL."""
+    doubtful = [link for link in page.links if link.kind != "internal" or link.url.rfind("//") > len("https:")]
+    for link in doubtful + page.unresolved:
+        if why_malformed(link.url):
+            yield _link_row(Topic.MALFORMED, plain_escapes(link.url), page, link)
 
 
 def _link_row(topic: Topic, url: str, page: PageLinks, link: Link) -> tuple[object, ...]:

@@ -1,6 +1,8 @@
 """What an audit calls broken."""
 
+import re
 from typing import Literal, NamedTuple
+from urllib.parse import unquote
 
 from crawler.core.records import UrlRow
 from crawler.core.states import Kind, State
@@ -10,6 +12,11 @@ from crawler.rules.site_health import SiteHealth
 
 _MISSING_STATUSES = (404, 410)
 _CUT_FRAGMENT_LENGTH = 200  # A link's fragment is stored up to this length.
+
+# A route, a script's state or a text to highlight. Or else one of the spellings of a link that goes nowhere.
+_NO_PLACE = re.compile(r"^[!?]|[/={]|:~:|^javascript:|^(?:top|0|[\s#;._-]*)$", re.I)
+# Cloudflare's folder for what it adds to pages, such as disguised mail links. It resizes real files there too.
+_CDNS_OWN = re.compile(r"/cdn-cgi/(?!image|media)")
 
 
 class Diagnosis(NamedTuple):
@@ -21,6 +28,8 @@ class Diagnosis(NamedTuple):
 
 def diagnose(row: UrlRow, status: int | None, health: SiteHealth, *, is_soft_404: bool) -> Diagnosis:
     """Judge a URL by its state, its last status and the health of its site."""
+    if is_cdns_own(row.url):
+        return Diagnosis()
     if row.state == State.QUEUED and health.blocked:
         return _of_blocked_site(row, health)
     if row.state == State.SKIPPED or (row.state == State.FAILED and row.reason in OUR_OWN_REASONS):
@@ -42,9 +51,12 @@ def diagnose(row: UrlRow, status: int | None, health: SiteHealth, *, is_soft_404
 
 def names_a_place(fragment: str) -> bool:
     """Whether a fragment should match an id, and is not a script's route or state, a text to highlight, or the top."""
-    is_route = fragment.startswith(("/", "!", "?")) or "=" in fragment or ":~:" in fragment
-    is_top = fragment.lower() in ("", "top")
-    return not is_route and not is_top and len(fragment) < _CUT_FRAGMENT_LENGTH
+    return len(fragment) < _CUT_FRAGMENT_LENGTH and not _NO_PLACE.search(unquote(fragment))
+
+
+def is_cdns_own(url: str) -> bool:
+    """Whether a CDN has put the URL in the page, for its own script. No visitor asks the site for it."""
+    return bool(_CDNS_OWN.search(url))
 
 
 def _of_blocked_site(row: UrlRow, health: SiteHealth) -> Diagnosis:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from crawler.core.records import Meta, UrlId, UrlRow
-from crawler.core.states import NOT_DUE, Kind, State
+from crawler.core.states import NOT_DUE, Kind, Seeded, State
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.features.audit.problems import diagnose
 from crawler.features.audit.schema import Url
@@ -98,7 +98,7 @@ def _describe(
         noindex=meta.noindex,
         is_dead_end=meta.nofollow and extraction.options.robots,
         fingerprint=_text_fingerprint(page),
-        type=meta.type,
+        type=meta.type if row.kind == Kind.PAGE else _type_of_check(page, meta),
         content_type=page.content_type if page else None,
         size=page.size if page else None,
         seconds=page.elapsed if page else None,
@@ -108,7 +108,16 @@ def _describe(
 
 
 def _is_soft_404(row: UrlRow, page: PageVersion | None, meta: Meta, site: Site) -> bool:
-    return page is not None and row.kind == Kind.PAGE and is_soft_404(row, meta, page.fingerprint, site.catch_all)
+    """Only the crawl's own sites are judged by their words."""
+    is_own = row.kind == Kind.PAGE or site.seeded != Seeded.NO
+    return page is not None and is_own and is_soft_404(row, meta, page.fingerprint, site.catch_all)
+
+
+def _type_of_check(answer: PageVersion | None, meta: Meta) -> str:
+    is_page = meta.is_page_not_file
+    if is_page is None:  # Its body was not seen.
+        is_page = answer is not None and answer.content_type == "text/html"
+    return "html" if is_page else "text"
 
 
 def _is_only_in_sitemap(row: UrlRow, parent: UrlRow | None) -> bool:

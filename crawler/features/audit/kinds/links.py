@@ -1,12 +1,13 @@
 """The reports on a site's links."""
 
 from crawler.features.audit.kinds.base import FAILS_OR_REDIRECTS, IS_REDIRECT_TARGET, REDIRECTS, ReportKind, linked_urls
+from crawler.features.audit.kinds.hreflang import HREFLANG
 from crawler.features.audit.schema import Topic
 
 _ITSELF_AND_REDIRECTS_TO_IT = "(SELECT urls.url UNION SELECT url FROM redirects WHERE final = urls.url)"
 _LINKING_PAGES = f"""(
     SELECT count(DISTINCT source) FROM links
-    WHERE topic = '{Topic.INLINK}' AND url IN {_ITSELF_AND_REDIRECTS_TO_IT})"""
+    WHERE topic = '{Topic.BROKEN}' AND url IN {_ITSELF_AND_REDIRECTS_TO_IT})"""
 _LISTING_SITEMAP = f"""(
     SELECT min(found_on) FROM urls listed
     WHERE in_sitemap AND listed.url IN {_ITSELF_AND_REDIRECTS_TO_IT})"""
@@ -15,18 +16,21 @@ LINK_KINDS = (
     ReportKind(
         name="broken",
         title="Broken links",
-        about="URLs that give an error or no answer, and fragments that their page does not have.",
-        problems=("missing", "error", "soft_404", "fragment", "refused"),
+        about="URLs that are malformed or give an error or no answer, files that are none, and missing fragments.",
+        problems=("missing", "error", "malformed", "not_a_file", "soft_404", "fragment", "refused"),
         sql=f"""
             SELECT * FROM (
                 SELECT url, status, problem, error, {_LISTING_SITEMAP} AS sitemap, {_LINKING_PAGES} AS links
-                FROM urls WHERE problem IS NOT NULL
+                FROM urls WHERE problem IS NOT NULL AND url NOT IN (SELECT url FROM bad_links)
+                UNION ALL
+                SELECT url, status, problem, error, NULL, {_LINKING_PAGES} FROM bad_links urls
                 UNION ALL
                 SELECT url, 200, 'fragment', NULL, NULL, links FROM {linked_urls(Topic.FRAGMENT)}
             )
             ORDER BY problem = 'refused', problem = 'fragment', problem = 'soft_404', links DESC, url""",
         link_topic=Topic.INLINK,
         needs_links_to=FAILS_OR_REDIRECTS,
+        needs_targets=True,
         needs_fragments=True,
         drops_stale_problems=True,
     ),
@@ -72,4 +76,5 @@ LINK_KINDS = (
             ORDER BY kind GLOB 'external*', links DESC, url""",
         link_topic=Topic.INSECURE,
     ),
+    HREFLANG,
 )
