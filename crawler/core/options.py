@@ -37,8 +37,8 @@ AGENT_TOKEN = "crawler-cluster"
 BUDGETS = ("max_pages", "max_time", "max_bytes")
 # Options that change what is extracted from a stored body.
 EXTRACTING = ("content", "extract", "field", "ignore_selector", "keep", "page_hook")
-# Options for which a page's images, scripts and styles are extracted too, to be requested.
-EMBEDDING = ("check_files", "assets")
+# Options for which more of what a page names is extracted, to be requested: its images, say, or its other languages.
+EMBEDDING = ("check_files", "assets", "check_external")
 # Options that change how a page's links are spelled.
 SPELLING = ("ignore_param", "keep_param", "alias")
 # Options that have a browser do something on a page.

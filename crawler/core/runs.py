@@ -69,6 +69,7 @@ class RunPlan(Struct, frozen=True):
     refresh_at: float | None  # When its seeds and sitemaps are next read again.
     widened_at: float | None  # The scope grew then, so earlier pages may link into it.
     rechecked: bool  # It has asked for the known pages that it did not reach.
+    owes_targets: bool  # It has yet to test its pages' canonical and hreflang targets.
     unsettled: bool  # Some pages have changed hooks, so the requests that they made before may be void.
     swept: bool  # It has looked for the pages that are gone.
     reading: int  # The version of the reading that its crawl's stored pages were last given.

@@ -73,6 +73,7 @@ class Job(StrEnum):
     SINGLE = "single"  # Queue the URLs that were named with --single.
     REFRESH = "refresh"  # Queue the seeds, feeds and sitemaps once more.
     RECHECK = "recheck"  # Queue the known pages that the run has not reached.
+    TARGETS = "targets"  # Test the canonical and hreflang targets that are no pages of the run.
     SWEEP = "sweep"  # Judge the pages that are in doubt, and remove those that are gone.
     ANNOUNCE = "announce"  # Weigh the edits that wait, and log the changes that they make.
     REREAD = "reread"  # Extract again the pages of this run that were read with other options.

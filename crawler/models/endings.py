@@ -99,6 +99,8 @@ def _job_owed(db: Session, run: Run) -> Job | None:
             return Job.WIDEN
         if not run.plan.single and not run.plan.rechecked and _knows_earlier_pages(db, run):
             return Job.RECHECK
+        if run.plan.owes_targets:
+            return Job.TARGETS
     if run.plan.unsettled:
         return Job.SETTLE
     if _needs_sweep(db, run):

@@ -19,6 +19,7 @@ from crawler.rules.addresses import Guard
 
 _ABORT = 0  # A callback that takes no bytes ends the transfer.
 _DRAINED_BYTES = 32_000  # Reading this much of an unwanted body costs less than a new connection.
+_SAMPLED_BYTES = 1024  # What a check keeps of a body that does not claim to be HTML.
 _SNIFFED_BYTES = 2048  # Decoded bytes in which a page must show itself.
 _LONGEST_BLOCK = 140_000  # zstd gives nothing until a whole block of up to 128 KB has come.
 _MOST_SNIFFED_CHUNKS = 100
@@ -53,6 +54,7 @@ class Request(NamedTuple):
 class _Body(Enum):
     WANTED = auto()
     UNWANTED = auto()
+    SAMPLED = auto()  # Only its start is wanted.
     UNDECIDED = auto()  # Its first bytes will tell.
 
 
@@ -86,6 +88,10 @@ class Transfer:
     @property
     def sets_cookies(self) -> bool:
         return bool(self._headers.all("set-cookie"))
+
+    @property
+    def _sample_size(self) -> int:
+        return _DRAINED_BYTES if self._headers.media_type in _HTML else _SAMPLED_BYTES
 
     def open_socket(self, address: Any) -> socket.socket | int:
         """Give libcurl a socket for a new connection, if the guard permits its address."""
@@ -144,8 +150,10 @@ class Transfer:
 
         fault = self._fault(code, message)
         # Any status but success is a whole answer by itself, whatever became of its body.
-        is_abandoned = self._body is _Body.UNWANTED or (fault is not None and self._status >= 300)
+        is_abandoned = self._body in (_Body.UNWANTED, _Body.SAMPLED) or (fault is not None and self._status >= 300)
         body = b""
+        if self._body is _Body.SAMPLED:
+            body = b"".join(self._chunks)[: self._sample_size]
         if is_abandoned:
             fault = None
         elif fault is None:
@@ -180,7 +188,9 @@ class Transfer:
 
     def _has_had_enough(self) -> bool:
         expected_size = max(self.size, self._stated_length or 0)
-        if self._body is _Body.UNWANTED:
+        if self._body is _Body.SAMPLED and self.size < self._sample_size:
+            return False
+        if self._body in (_Body.UNWANTED, _Body.SAMPLED):
             is_open_ended = self._stated_length is None and self._status < 300
             return is_open_ended or expected_size > _DRAINED_BYTES
         # The start of a long robots.txt still counts, and an undecided body may yet get the limit for a PDF.
@@ -190,10 +200,13 @@ class Transfer:
 
     def _judge_by_head(self) -> _Body:
         request = self.request
-        if 300 <= self._status < 400 or request.kind == Kind.CHECK:
+        is_check = request.kind == Kind.CHECK
+        if 300 <= self._status < 400 or (is_check and self._status >= 400):
             return _Body.UNWANTED
 
         media_type = self._headers.media_type or ""
+        if is_check:  # A style sheet names more files to check.
+            return _Body.WANTED if media_type == "text/css" else _Body.SAMPLED
         if request.wants_only_html:
             return _Body.WANTED if media_type in _HTML else _Body.UNWANTED
         if request.wants_json and media_type.endswith("json"):

@@ -25,6 +25,13 @@ class StoredBody(NamedTuple):
     charset: str | None
 
 
+class StoredAnswer(NamedTuple):
+    """Likewise, with all its headers."""
+
+    headers: Headers
+    body: bytes
+
+
 def size_limit(options: Options, kind: Kind) -> int:
     """The most bytes that a body of this kind may have, unless it is a PDF."""
     if kind == Kind.ROBOTS:
@@ -70,13 +77,19 @@ def decode_response(
 
 def stored_body(store: Store, options: Options, page: PageVersion) -> StoredBody | None:
     """A page's body from the store, or None if it is gone or damaged."""
+    stored = stored_answer(store, options, page)
+    return StoredBody(stored.body, stored.headers.charset) if stored else None
+
+
+def stored_answer(store: Store, options: Options, page: PageVersion) -> StoredAnswer | None:
+    """Likewise, with its headers."""
     try:
         response = read_response(store.get(page.segment, page.start, page.length) or b"")
     except ValueError:
         return None
     headers = Headers(response.head)
     decoded, _ = decode_response(options, Kind.PAGE, response, headers, is_download=page.read_meta().download)
-    return StoredBody(decoded.body, headers.charset)
+    return StoredAnswer(headers, decoded.body)
 
 
 _PDF_SIGNATURE_WITHIN = 1024  # Bytes. Readers of PDF allow this much junk before it.

@@ -15,11 +15,13 @@ from crawler.engine.pages.bodies import is_pdf
 from crawler.engine.pages.compared import content_flags, structure_mark, with_answer
 from crawler.engine.pages.errors import UnusableError
 from crawler.engine.pages.extraction_config import ExtractionConfig
+from crawler.engine.pages.link_targets import alternate_links, unresolved_anchors, unresolved_embeds
 from crawler.engine.pages.meta import PageBody, meta_of
 from crawler.extract import html
 from crawler.extract.codings import Decoded
 from crawler.models import pages
 from crawler.rules import redirects
+from crawler.rules.links import tests_links
 from crawler.rules.urls import base_of, resolve, without_query
 
 Tick = Callable[[], None]  # Called now and then during slow work, to show that the worker is alive.
@@ -95,6 +97,12 @@ def parse_page(
             forwards_to = resolve(base, refresh_href, page.query_encoding)
     links = extraction.linker.links(url, base, page.query_encoding, anchors)
     embeds = extraction.embeds(url, base, page.embeds) if page.embeds else []
+    unresolved = unresolved_anchors(base, anchors) if len(links) < len(anchors) else []
+    if len(embeds) < len(page.embeds):
+        unresolved += unresolved_embeds(base, page.embeds)
+    alternates = None
+    if tests_links(extraction.options):
+        alternates = alternate_links(extraction, url, base, page.alternates, headers)
 
     is_cut = decoded.fault is not None
     meta = meta_of(extraction, row, response, headers, body, base=base, links=links, is_cut=is_cut)
@@ -110,6 +118,8 @@ def parse_page(
         spans=list(page.spans),
         default_text=page.default_text,
         in_content=content_flags(anchors, links, page.content_hrefs),
+        unresolved=unresolved,
+        alternates=alternates,
     )
     meta = replace(meta, structure_mark=structure_mark(content))
     if body.type == "text" and not page.text and not response.abandoned:
@@ -181,6 +191,7 @@ def _read_html(
             url=row.url,
             content=options.content,
             with_embeds=options.check_files or options.assets,
+            with_alternates=tests_links(options),
             agent=extraction.agent,
         )
     except html.TooComplexError as error:

@@ -12,6 +12,7 @@ from crawler.engine.extensions import Extensions
 from crawler.engine.jobs import callbacks, rechecks, rejudge, relink, reparse, rerender, seeds
 from crawler.engine.jobs.announce import announce
 from crawler.engine.jobs.context import JobContext
+from crawler.engine.jobs.link_targets import check_targets
 from crawler.engine.jobs.reparse_requests import reparse_with_requests
 from crawler.engine.jobs.settle import settle
 from crawler.engine.jobs.sign_in import sign_in_again
@@ -23,6 +24,7 @@ from crawler.models.batches import Batch
 _RUN_JOBS: dict[Job, Callable[[JobContext], None]] = {
     Job.REFRESH: seeds.refresh,
     Job.RECHECK: rechecks.recheck_unreached,
+    Job.TARGETS: check_targets,
     Job.SETTLE: settle,
     Job.SWEEP: sweep,
     Job.ANNOUNCE: announce,

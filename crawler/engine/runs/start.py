@@ -42,6 +42,7 @@ from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
+from crawler.rules.links import tests_links
 
 _STARTS_PER_TICK = 50
 
@@ -198,6 +199,7 @@ def _set_running(
         horizon=deadlines.horizon(change, next_at, db.now, is_new_run=choice.is_new),
         swept=False,
         rechecked=False,
+        owes_targets=tests_links(change.options),
     )
 
 

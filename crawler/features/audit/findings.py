@@ -151,9 +151,10 @@ class Findings:
     def _linking_pages(self, finding: Finding, limit: int) -> list[LinkingPage]:
         if not finding["links"]:
             return []
+        topic = Topic.BROKEN if self.are_broken_links else self.kind.link_topic
         parameters = {
             "url": finding["url"],
-            "topic": Topic.FRAGMENT if finding.get("problem") == "fragment" else self.kind.link_topic,
+            "topic": Topic.FRAGMENT if finding.get("problem") == "fragment" else topic,
             "through_redirects": self.are_broken_links,
             "limit": limit,
         }

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 from crawler.core.states import RunState, State
 from crawler.features.audit.kinds.base import ReportKind
+from crawler.features.audit.migration.verdicts import Untested
 from crawler.features.audit.schema import IS_GOOD_PAGE, OUR_OWN_REASONS
 from crawler.features.audit.survey import Survey
+from crawler.features.audit.target_gaps import HIDDEN_PROBLEMS, untested_targets
 
 _IS_SKIPPED = f"state = '{State.SKIPPED.word}' AND reason != 'file'"
 _IS_UNREACHED = "id IN (SELECT id FROM unreached)"
@@ -25,8 +27,12 @@ _Rule = Callable[[Survey], Iterator[Gap]]
 
 
 def gaps_of(kind: ReportKind, survey: Survey) -> list[Gap]:
+    if kind.needs_old_crawl:
+        return list(_untested_old_pages(survey))
     rules = _RULES.get(kind.name, _UNSEEN_PAGES)
     gaps = [gap for rule in rules for gap in rule(survey)]
+    for sentence in untested_targets(kind.name, survey.db, survey.options):
+        gaps.append(Gap(sentence, problems=HIDDEN_PROBLEMS.get(kind.name, ())))
     if not kind.is_fault:  # An inventory has no problems to name, and lists whatever there is.
         return [Gap(gap.sentence, is_total=gap.is_total and not gap.problems) for gap in gaps]
     return gaps
@@ -184,6 +190,16 @@ def _sitemap_gaps(survey: Survey) -> Iterator[Gap]:
         yield Gap(f"{sentence} Crawl with --keep-bodies to be sure.")
     elif sitemaps.bare_hosts:
         yield Gap(f"Hosts with no sitemap, whose orphans were not tested: {sitemaps.bare_hosts:,}.")
+
+
+def _untested_old_pages(survey: Survey) -> Iterator[Gap]:
+    assert survey.migration
+    old_pages, untested = survey.migration
+    for cause, count in sorted(untested.items()):
+        problems = ("lost_anchor",) if cause == Untested.ANCHORS else ()
+        # The paths that no link leads to are asked for last. A run that is cut short has missed the very ones at risk.
+        is_total = cause == Untested.NOT_ASKED or count == old_pages
+        yield Gap(cause.format(f"{count:,} of {old_pages:,}"), problems, is_total)
 
 
 def _tally(survey: Survey, condition: str) -> str:

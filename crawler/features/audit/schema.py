@@ -46,6 +46,9 @@ class Topic(StrEnum):
 
     INLINK = "inlink"  # It leads to a URL that some kind's `needs_links_to` selects.
     FRAGMENT = "fragment"  # Its page has no such fragment.
+    MALFORMED = "malformed"  # It is no proper URL.
+    OWN_FILE = "own_file"  # It names a file of the site's own, which was refused or may have given a page.
+    BROKEN = "broken"  # It leads to a URL with a problem, or to one of `bad_links`. Canonical and hreflang links too.
     INSECURE = "insecure"  # From an https page to plain http.
     CONTACT = "contact"  # mailto: or tel:
     FILE = "file"
@@ -72,6 +75,13 @@ TABLES = (
     "CREATE TABLE links (topic, url, source, text, fragment, nofollow, kind)",
     # The fragments that links name.
     "CREATE TABLE fragments (url, fragment, is_missing, PRIMARY KEY (url, fragment)) WITHOUT ROWID",
+    # What is broken though it may have answered: a malformed link, or a file that is a page.
+    "CREATE TABLE bad_links (url PRIMARY KEY, status, problem, error) WITHOUT ROWID",
+    # What the page whose id is `source` names by hreflang, or with no `language` as its canonical URL.
+    "CREATE TABLE targets (source, url, language)",
+    # The URLs that a page or a tested link names by hreflang, also in a sitemap. And those of which that is not known.
+    "CREATE TABLE return_links (url, target, PRIMARY KEY (url, target)) WITHOUT ROWID",
+    "CREATE TABLE unread_pages (url PRIMARY KEY) WITHOUT ROWID",
     # The URL that `--url` names, and those that redirect to it.
     "CREATE TABLE chosen_urls (url PRIMARY KEY) WITHOUT ROWID",
     # The number of links to each host outside the site.

@@ -9,7 +9,6 @@ from crawler.core.runs import Run
 from crawler.core.states import RunState
 from crawler.engine.lost_bodies import Losses
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.features.audit.fragments import mark_missing_fragments
 from crawler.features.audit.index_pages import MergedLinks, merge_index_pages, page_at
 from crawler.features.audit.kinds import KINDS_BY_NAME
 from crawler.features.audit.kinds.base import ReportKind
@@ -19,11 +18,17 @@ from crawler.features.audit.migration.comparison import Coverage, compare_with_o
 from crawler.features.audit.near_duplicates import group_near_duplicates
 from crawler.features.audit.orphans import find_unreached, first_unread_page
 from crawler.features.audit.previews import any_link_to, names_itself, production_origin
+from crawler.features.audit.broken import add_functions, gather_broken_links
+from crawler.features.audit.fragments import FragmentChecker
+from crawler.features.audit.kinds.base import ReportKind
+from crawler.features.audit.links import LinkCollector, PageLinks, collect_links_to_missing_fragments, links_by_page
+from crawler.features.audit.own_files import judge_own_files
 from crawler.features.audit.redirects import follow_redirects
 from crawler.features.audit.schema import IS_GOOD_PAGE, REFUSED, TABLES, URL_COLUMNS, WAS_FETCHED, Topic, Url
 from crawler.features.audit.seeds import copy_seeds
 from crawler.features.audit.shells import mark_shells
 from crawler.features.audit.sitemaps import SitemapCoverage, survey_sitemaps
+from crawler.features.audit.targets import TargetCollector
 from crawler.features.audit.urls import urls_of
 from crawler.models import runs
 from crawler.models.crawls import Crawl
@@ -55,6 +60,7 @@ _DROP_STALE_PROBLEMS = f"""
         WHERE (problem IS NOT NULL OR redirect_to IS NOT NULL) AND (
             is_seed
             OR in_sitemap
+            OR url IN (SELECT url FROM targets)
             OR EXISTS (SELECT 1 FROM links WHERE topic = '{Topic.INLINK}' AND links.url = urls.url)))
     UPDATE urls SET problem = NULL
     WHERE problem IS NOT NULL
@@ -143,6 +149,7 @@ class Survey:
         db = self.db
         db.create_function("extension", 1, extension_of)
         db.create_function("host", 1, _host_name)
+        add_functions(db, self.options.exclude)
         for statement in TABLES:
             db.execute(statement)
 
@@ -159,9 +166,16 @@ class Survey:
         db.execute(_FILL_CHOSEN_URLS, {"url": self.url})
 
     def _survey_links(self, kinds: Collection[ReportKind]) -> None:
-        collector = LinkCollector(self.db, kinds, self.url)
+        db = self.db
+        if any(kind.needs_targets or kind.drops_stale_problems for kind in kinds):
+            TargetCollector(db, self._database, self._store, self._crawl, self._extraction).collect()
+        has_files = self.options.check_files or self.options.assets
+        collector = LinkCollector(db, kinds, self.url, has_files=has_files)
         if collector.is_needed:
             collector.collect(self.links_by_page())
+        if has_files:
+            judge_own_files(db, self._database)
+        gather_broken_links(db)
         if any(kind.needs_fragments for kind in kinds):
             self._check_fragments()
 
@@ -191,7 +205,7 @@ class Survey:
         options = self._extraction.options
         if not options.keep_bodies:
             return
-        missing_count = mark_missing_fragments(self.db, self._database, self._store, options, self.losses)
+        missing_count = FragmentChecker(self.db, self._database, self._store, self._extraction, self.losses).check()
         if missing_count:
             collect_links_to_missing_fragments(self.db, self.links_by_page())
 

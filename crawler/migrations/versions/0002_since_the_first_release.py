@@ -62,6 +62,7 @@ def upgrade() -> None:
     _add_continuations()
     _add_chunk_ledgers()
     _add_edits()
+    _add_link_targets()
 
 
 def _flag(name: str) -> sa.Column[bool]:
@@ -140,6 +141,10 @@ def _may_be_private(site: sa.Row[Any], options: dict[str, Any]) -> bool:
     if site.seeded == Seeded.GIVEN and options.get("private_seeds", True):
         return True
     return bool(site.address_grant or options.get("allow_private") or options.get("proxy"))
+
+
+def _add_link_targets() -> None:
+    op.add_column("runs", _flag("owes_targets"))
 
 
 def _add_outcomes() -> None:

@@ -80,6 +80,7 @@ table(
     required("unsettled", Boolean, default="false"),  # Some of its requests may be void.
     required("reading", Integer, default="1"),  # The version of the reading that the stored pages were last given.
     Column("announce_at", Double),  # Edits wait to be announced, at its end or else then.
+    required("owes_targets", Boolean, default="false"),  # It has yet to test canonical and hreflang targets.
     Index("runs_number", "crawl_id", "number", unique=True),
     partial_index("runs_running", "crawl_id", where=IS_RUNNING),
 )

@@ -5,7 +5,7 @@ from crawler.features.audit.schema import IS_GOOD_PAGE, IS_HTML_PAGE, MAY_BE_DUP
 
 _CANONICAL_IS_BAD = """EXISTS (
     SELECT 1 FROM urls other
-    WHERE other.url = urls.canonical AND (problem IS NOT NULL OR redirect_to IS NOT NULL))"""
+    WHERE other.url = urls.canonical AND (problem != 'refused' OR redirect_to IS NOT NULL))"""
 
 _LISTING_SITEMAP = """(
     SELECT min(found_on) FROM urls listed
@@ -76,6 +76,9 @@ PAGE_KINDS = (
                 SELECT CASE WHEN {_CANONICAL_IS_BAD} THEN 'bad_canonical' ELSE 'canonical' END, url, title, canonical
                 FROM urls WHERE {IS_HTML_PAGE} AND canonical != url
                 UNION ALL
+                SELECT 'bad_canonical', urls.url, title, targets.url FROM targets JOIN urls ON id = source
+                WHERE language IS NULL AND canonical IS NULL AND why_malformed(targets.url) IS NOT NULL
+                UNION ALL
                 SELECT 'noindex', url, title, canonical FROM urls WHERE {IS_GOOD_PAGE} AND noindex
                 UNION ALL
                 SELECT 'no_description', url, title, canonical FROM urls WHERE {IS_HTML_PAGE} AND description IS NULL
@@ -93,6 +96,7 @@ PAGE_KINDS = (
                 END,
                 url""",
         needs_markup=True,
+        needs_targets=True,
     ),
     ReportKind(
         name="images",

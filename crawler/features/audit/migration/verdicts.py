@@ -23,13 +23,13 @@ _ANCHORS_NAMED = 10
 
 
 class Untested(StrEnum):
-    """Why an old page could not be judged, or not wholly."""
+    """Why an old page could not be judged, or not wholly. Each has a place for the number of such pages."""
 
-    NOT_ASKED = "not_asked"
-    SKIPPED = "skipped"
-    UNREAD = "unread"
-    ELSEWHERE = "elsewhere"
-    ANCHORS = "anchors"
+    NOT_ASKED = "Old pages that the run has not asked for: {}. Let it finish, with no budget."
+    SKIPPED = "Old pages whose new URLs were skipped: {}. `crawler why` says which rule did that."
+    UNREAD = "Old pages whose new URLs could not be read: {}."
+    ELSEWHERE = "Old pages that redirect out of the scope: {}. Crawl with --alias or --check-external for those."
+    ANCHORS = "Old pages whose anchors could not be compared, for want of a body or its scripts: {}."
 
 
 class Fault(NamedTuple):
