@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Sequence
+from http import HTTPStatus
 from operator import itemgetter
 from typing import NamedTuple
 
 from typing_extensions import TypedDict
 
-from crawler.api.verdicts import Judge
+from crawler.api.remedies import Remedy, sentence
+from crawler.api.typed_urls import read_url
+from crawler.api.verdicts import Judge, Verdict
 from crawler.core.records import UrlId, UrlRow
 from crawler.core.runs import Run
-from crawler.core.states import Kind, State
+from crawler.core.states import SOFT_404, Kind, RunState, State
 from crawler.core.times import iso_time
 from crawler.engine.pages.records import RequestRecord, request_record
 from crawler.engine.run_context import RunContext
@@ -56,8 +59,18 @@ class Explanation(TypedDict):
     redirect_to: str | None
     path: list[str]  # The URLs that led to it, from a seed on.
     attempts: list[Attempt]
+    redirects: list[str]  # The whole chain, if it is a loop or too long.
     rule: str
+    advice: str | None  # What that means, and what the site's owner can do.
     remedy: str | None
+
+
+class Answer(NamedTuple):
+    """An explanation, with what the dashboard needs to act on it."""
+
+    explanation: Explanation
+    remedies: Sequence[Remedy]  # What its `remedy` says.
+    is_stored: bool  # The crawl has a page for it.
 
 
 class _Question(NamedTuple):
@@ -68,11 +81,12 @@ class _Question(NamedTuple):
     spelling_changes: list[str]
 
 
-def explain(db: Session, crawl: Crawl, typed: str, resolved: str) -> list[Explanation]:
-    """Explain a URL, which is given both as the user `typed` it and `resolved` to an absolute one.
+def explain(db: Session, crawl: Crawl, typed: str, run_state: str) -> list[Answer]:
+    """Explain a URL, or a path on the crawl's site. `run_state` is the one in the crawl's status.
 
     Its GET comes first. Hooks may have made any number of other requests for it, of which a few follow.
     """
+    resolved = read_url(db, crawl.id, typed)
     run = runs.latest(db, crawl.id)
     assert run
     run_context = RunContext(db, run)
@@ -85,7 +99,7 @@ def explain(db: Session, crawl: Crawl, typed: str, resolved: str) -> list[Explan
         changes.append(f"its host serves the same as {origin_of(url)}")
 
     site = _find_site(db, crawl, url)
-    judge = Judge(db, run_context, site)
+    judge = Judge(db, run_context, site, run_state)
     rows: Sequence[UrlRow | None] = [None]
     if site:
         rows = _rows_of(db, site, url) or rows
@@ -93,21 +107,25 @@ def explain(db: Session, crawl: Crawl, typed: str, resolved: str) -> list[Explan
     return [_explain_row(db, question, judge, row) for row in rows]
 
 
-def _explain_row(db: Session, question: _Question, judge: Judge, row: UrlRow | None) -> Explanation:
+def _explain_row(db: Session, question: _Question, judge: Judge, row: UrlRow | None) -> Answer:
     crawl, run, typed, url, changes = question
     if row:
         page = pages.latest(db, [row.url_id]).get(row.url_id)
         failures = attempts.failures(db, [row.url_id], _MOST_FAILURES)[::-1]  # The oldest first.
         last_error = failures[-1].detail if failures else None
-        verdict = judge.known_url(row, last_error)
+        verdict = judge.known_url(row, page, last_error)
         rule = _with_history(db, verdict.rule, run, row, page)
+        advice = _with_source(db, verdict, row)
+        is_stored = bool(page and (page.is_good or pages.live(db, [row.url_id], with_content=False)))
     else:
         page = None
         failures = []
         verdict = judge.unknown_url(url)
         rule = verdict.rule
+        advice = verdict.advice
+        is_stored = False
 
-    return Explanation(
+    explanation = Explanation(
         crawl=crawl.name,
         given=typed,
         url=url,
@@ -121,33 +139,38 @@ def _explain_row(db: Session, question: _Question, judge: Judge, row: UrlRow | N
         redirect_to=page.redirect_to if page else None,
         path=_path_from_seed(db, row),
         attempts=_attempts(db, crawl, failures, page),
+        redirects=list(verdict.redirects),
         rule=rule,
-        remedy=verdict.remedy,
+        advice=advice,
+        remedy=sentence(verdict.remedies, crawl.name),
     )
+    return Answer(explanation, verdict.remedies, is_stored)
 
 
 def seed_outcome(db: Session, crawl: Crawl) -> str:
-    """A sentence on what became of one of the seeds, at the end of its redirects."""
+    """A sentence on what became of one of the seeds, at the end of its redirects. The run has ended blocked."""
     url = seeds.any_seed(db, crawl.id)
     visited = set()
     while True:
-        explanation = explain(db, crawl, typed=url, resolved=url)[0]
+        explanation = explain(db, crawl, url, RunState.BLOCKED)[0].explanation
         visited.add(url)
         target = explanation["redirect_to"]
         if explanation["state"] != State.DONE.word or not target or target in visited or not is_web(target):
             break
         url = target
 
-    sentence = f"{explanation['url']}: {explanation['rule']}."
-    if explanation["remedy"]:
-        sentence += f" See {explanation['remedy']}."
-    return sentence
+    outcome = f"{explanation['url']}: {explanation['rule']}."
+    if explanation["remedy"] and explanation["state"] != State.DONE.word:  # Asking again will not mend a typing slip.
+        outcome += f" See {explanation['remedy']}."
+    return outcome
 
 
 def _spelling_changes(typed: str, resolved: str, normalised: str) -> list[str]:
     """What was done to the typed URL to get the normalised one."""
     changes = []
-    if typed != resolved:
+    if typed.startswith("/") and not typed.startswith("//"):
+        changes.append("taken as a path on the crawl's site")
+    elif typed != resolved:
         changes.append("spelled as a browser would send it")
 
     without_fragment, _, _ = resolved.partition("#")
@@ -219,6 +242,20 @@ def _with_history(db: Session, rule: str, run: Run, row: UrlRow, page: PageVersi
     if page and page.until is not None and pages.live_from_latest(db, {page.url_id: page}, with_content=False):
         rule = f"{rule}; it has not been removed, so its last good text stands"
     return rule
+
+
+def _with_source(db: Session, verdict: Verdict, row: UrlRow) -> str | None:
+    """Add to the advice on a broken URL what first led to it. To find all that do takes a report."""
+    is_broken = (row.status or 0) >= HTTPStatus.BAD_REQUEST or verdict.reason == SOFT_404
+    parent = _parent_of(db, row)
+    if not is_broken or not parent or not verdict.advice:
+        return verdict.advice
+
+    if parent.kind == Kind.SITEMAP:
+        return f"{verdict.advice} The sitemap {parent.url} lists it."
+    if row.via and row.via.chain:
+        return f"{verdict.advice} {parent.url} redirects to it."
+    return f"{verdict.advice} The page {parent.url} links to it."
 
 
 def _path_from_seed(db: Session, row: UrlRow | None) -> list[str]:

@@ -44,7 +44,7 @@ def test_it_lists_each_attempt(web):
         ("site", "/draft", "--exclude draft", "--reset exclude"),
         ("site", "/c", "3 clicks", "--max-depth 3"),
         ("site", "/unheard-of", "no followed link", "seed"),
-        ("outside", "/", "--scope site", "--scope"),
+        ("outside", "/", "--scope site", "seed"),
     ],
 )
 def test_it_names_the_rule_and_what_would_change_it(web, name, path, rule, remedy):
@@ -59,7 +59,7 @@ def test_it_says_that_a_depth_limit_turns_sitemaps_off(laptop, serve):
     site.routes["/sitemap.xml"] = plain(f"{site.origin}/listed")
     laptop.crawl(site.url, "--max-depth", 2)
 
-    assert "--reset max_depth" in laptop.cli("why", f"{site.origin}/listed").stdout
+    assert "--reset max-depth" in laptop.cli("why", f"{site.origin}/listed").stdout
 
     laptop.crawl(site.url, "--reset", "max_depth")
     assert laptop.records(site)["/listed"]["state"] == "done"
