@@ -16,6 +16,7 @@ from crawler.engine.pages.records import Record, look_up, records_of
 from crawler.models import crawls, overview, scans
 from crawler.models.schema import open_database
 from crawler.models.session import Session
+from crawler.rules.url_text import UrlText
 from crawler.rules.urls import origin_of
 
 _LARGEST_ID = 2**31 - 1
@@ -73,11 +74,12 @@ def page_slice(
     In a large crawl with few matches, a slice may be short or empty and still have a cursor.
     """
     choice = UrlFilter(state=state, status=status)
+    text = UrlText(contains or "")
 
     def is_wanted(row: UrlRow) -> bool:
         if reason and row.reason != reason:
             return False
-        if contains and contains.lower() not in row.url.lower():
+        if contains and not text.is_in(row.url):
             return False
         return choice.takes_row(row)
 

@@ -1,0 +1,144 @@
+"""The dashboard's list of URLs and its explanations, in this process."""
+
+import re
+from html import unescape
+
+import pytest
+
+import crawler
+from crawler.api.url_list import UrlQuery, list_urls
+from crawler.models import url_listing
+from crawler.rules.url_text import UrlText
+from tests.engine.freshness.recrawling import article, on_both, on_sqlite, star  # noqa: F401
+from tests.support.site import Reply, redirect
+from tests.web.support import BEARER, client_of
+
+WHY = "/dashboard/crawl/why"
+
+
+def total(client, **filters):
+    return int(re.search(r"<b>(\d+) URLs?</b>", client.get("/dashboard/crawl/urls", params=filters).text)[1])
+
+
+def faults(response):
+    return {name: unescape(text) for name, text in re.findall(r'class="fault" id="(\w+)-fault">([^<]*)', response.text)}
+
+
+def buttons(response):
+    """What each remedy's button would send, by its label."""
+    offers = re.findall(r'name="effect" value="([^"]*)".*?name="remedy" value="([^"]*)"', response.text, re.DOTALL)
+    return {label: {"remedy": label, "effect": unescape(effect)} for effect, label in offers}
+
+
+def test_each_figure_of_a_second_run_opens_a_list_of_that_many(both):
+    routes = {
+        "/": article("home", "/moved", "/gone", "/sick", "/loop", "/shut", "/wall", "/a.zip", "/old.zip", "/CAF%C3%89"),
+        "/moved": redirect("/"),
+        "/sick": Reply(status=500),
+        "/loop": redirect("/loop"),
+        "/shut": Reply(status=403),
+        "/wall": Reply("", 403, {"cf-mitigated": "challenge"}),
+    }
+    both.first(routes, check_files=True, every="7d")
+    routes["/"] = routes["/"].replace("/old.zip", "/")
+    both.again(force=True)
+    both.again()
+    status = crawler.status(data=both.data)
+    assert (status["statuses"]["302"], status["statuses"]["403"], status["not_due"] > 0) == (1, 1, True)
+    assert status["failed"] == {"redirects": 1, "server_error": 1, "wall": 1}
+
+    with client_of(both.data, BEARER) as client:
+        assert total(client) == status["discovered"]
+        assert {state: total(client, state=state) for state in status["counts"]} == status["counts"]
+        assert {code: total(client, status=code) for code in status["statuses"]} == status["statuses"]
+        for state in ("failed", "skipped"):
+            assert {reason: total(client, state=state, reason=reason) for reason in status[state]} == status[state]
+
+        assert (total(client, runs="earlier"), total(client, runs="all")) == (1, status["discovered"] + 1)
+        assert (total(client, status="4xx,5xx"), total(client, state="failed", status="4xx")) == (4, 1)
+        found = {text: total(client, contains=text) for text in ("café", "GON", "g_ne", "\\", "\0", "%")}
+        assert found == {"café": 1, "GON": 1, "g_ne": 0, "\\": 0, "\0": 0, "%": 1}
+        assert total(client, reason="\0") == 0
+        assert len(client.get("/api/crawls/crawl/pages?contains=café&status=4xx,5xx").json()["items"]) == 1
+
+        refused = client.get("/dashboard/crawl/urls?status=lost")
+        assert faults(refused) == {"status": "HTTP status: 'lost' is not an HTTP status such as 404 or 4xx."}
+
+
+def test_the_list_is_in_one_order_both_ways(both, serve, monkeypatch):
+    monkeypatch.setattr(url_listing, "_FIRST_ROWS", 2)
+    monkeypatch.setattr(url_listing, "_ROWS_PER_QUERY", 3)
+    other = serve({"/": article("other", "/Z", "/a")})
+    both.first(star(10), url=other.url)
+    records = list(crawler.pages(data=both.data))
+
+    for order in ("url", "status", "depth"):
+        query = UrlQuery(order=order)
+        parts = [list_urls("crawl", query, None, 4, data=both.data)]
+        while parts[-1].next:
+            parts.append(list_urls("crawl", query, parts[-1].next, 4, data=both.data))
+
+        expected = sorted(records, key=lambda record, order=order: (record[order], record["url"]))
+        assert [item.record["url"] for part in parts for item in part.items] == [each["url"] for each in expected]
+        assert [(part.skipped, part.total) for part in parts] == [(0, 14), (4, 14), (8, 14), (12, 14)]
+        assert [list_urls("crawl", query, part.previous, 4, data=both.data) for part in parts[1:]] == parts[:-1]
+        assert parts[0].previous is None
+
+
+@pytest.mark.parametrize("typed", ["café", "CAFÉ", "cafe\u0301", "caf%c3%a9", "xn--caf-dma"])
+def test_text_is_found_in_any_spelling(typed):
+    urls = ["a.test/caf%C3%A9", "a.test/CAF%C3%89", "a.test/?q=cafe%CC%81", "a.test/%63af%E9", "www.xn--caf-dma.test/"]
+    assert [url for url in urls if not UrlText(typed).is_in(f"https://{url}")] == []
+    assert not UrlText(typed).is_in("https://a.test/cafe?a=%20&b=C3%")
+
+
+def test_a_bad_url_has_its_fault_beside_the_field(operator):
+    for typed, fault in {"": "Give a URL", "not a url": "is not a URL", "ftp://a.test/": "cannot be crawled"}.items():
+        response = operator.get("/dashboard/manual/why", params={"url": typed})
+        assert (response.status_code, fault in faults(response)["url"]) == (400, True)
+    assert operator.get("/api/crawls/manual/why?url=gone").json()["status"] == 404
+
+    stored, gone = (operator.get(f"/dashboard/manual/why?url={path}").text for path in ("/notes", "/gone"))
+    assert ("/page?url=" in stored, "/page?url=" in gone, "kind=inlinks" in gone) == (True, False, True)
+
+
+@pytest.mark.parametrize(
+    ("settings", "url", "label", "setting"),
+    [
+        ({}, "/shut", "Sign in with cookies", "--allow-files"),
+        ({}, "/unlinked", "Add it as a seed", None),
+        ({}, "http://127.0.0.1:1/", "Allow its host and add it as a seed", "--allow-private"),
+        ({"crawl_host": ["a.test"]}, "https://b.test/", "Allow its host and add it as a seed", "--crawl-host"),
+    ],
+)
+def test_a_remedy_that_the_server_forbids_names_the_setting_and_has_no_button(crawl, settings, url, label, setting):
+    site = crawl.first({"/": article("home", "/shut"), "/shut": Reply(status=403)})
+    crawl.again(crawl_host=site.origin.removeprefix("http://"))
+
+    with client_of(crawl.data, BEARER, **settings) as client:
+        response = client.get(WHY, params={"url": url})
+
+    assert f"<b>{label}</b>" in response.text
+    assert (label in buttons(response)) == (setting is None)
+    assert setting is None or re.search(f"This server cannot do that[^<]*{setting}", response.text)
+
+
+def test_nothing_is_done_for_a_bad_value_or_a_stale_page(crawl):
+    routes = {"/": article("home", "/shut", "/x", "/y"), "/shut": Reply(status=403), "/x": article("x")}
+    crawl.first(routes, max_pages=2, priority="shut=1")
+
+    with client_of(crawl.data, BEARER, allow_files=True) as client:
+        button = buttons(client.get(f"{WHY}?url=/x"))["Raise the budget"]
+        assert button["effect"] == "This goes on with run 1, and all that it has queued."
+        for typed, fault in {"": "fill this in", "many": "it should be a valid integer", "2": "more than 2"}.items():
+            response = client.post(f"{WHY}?url=/x", data=button | {"max_pages": typed})
+            assert re.match(f"Most pages: .*{fault}", faults(response)["max_pages"])
+
+        signing_in = buttons(client.get(f"{WHY}?url=/shut"))["Sign in with cookies"]
+        response = client.post(f"{WHY}?url=/shut", data=signing_in | {"cookies": "absent.txt", "max_pages": "9"})
+        assert faults(response)["cookies"].startswith("Cookie file: ")
+
+        crawler.cancel(data=crawl.data)
+        assert client.post(f"{WHY}?url=/x", data=button | {"max_pages": "9"}).status_code == 409
+
+    assert (crawl.run.number, crawl.run.state) == (1, "cancelled")
