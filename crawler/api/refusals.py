@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from crawler.api.remedies import Remedy, changing
 from crawler.core.options import Options
 from crawler.core.records import UrlRow
+from crawler.core.states import Kind
 from crawler.engine.run_context import RunContext
 from crawler.models import patterns, seeds, sites
 from crawler.models.session import Session
@@ -58,6 +61,8 @@ class Rules:
         return changing(label[:1].upper() + label[1:], self._options, changes)
 
     def _refusal(self, row: UrlRow, options: Options) -> Refusal | None:
+        if row.kind != Kind.PAGE and row.reason != "excluded":  # As with a seed, few rules bind a link check.
+            row = replace(row, depth=0)
         refusal = Admission(options, self._parked).judge_row(row)
         if refusal and refusal.reason == "scope":  # By --crawl-host, which binds even a seed.
             return refusal
@@ -65,7 +70,7 @@ class Rules:
 
     def _outside_scope(self, row: UrlRow, scope: str) -> Refusal | None:
         """The change is to the narrowest scope that would take the URL in."""
-        if row.judged_depth == 0 or self._is_within(row.url, scope):
+        if row.kind != Kind.PAGE or row.judged_depth == 0 or self._is_within(row.url, scope):
             return None
 
         wider = "any"

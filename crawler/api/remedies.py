@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from crawler.core.option_flags import as_flags
 from crawler.core.options import BUDGETS, Options, flag
 from crawler.core.runs import Run
-from crawler.core.states import RunState
+from crawler.core.states import LIVE, RunState
 from crawler.engine.runs.choice import should_continue
 from crawler.engine.runs.submission import Submission
 from crawler.models.session import Session
@@ -107,11 +107,12 @@ def asking(label: str, option: str, blank: str, condition: str = "") -> Remedy:
     return Remedy(label, asks=(Ask(option, blank=blank),), condition=condition)
 
 
-def fitted(db: Session, remedy: Remedy, run: Run, options: Options) -> Remedy:
-    """The remedy as it must be to work from where the crawl's latest run now stands."""
-    if run.state == RunState.CANCELLED and not remedy.is_start:  # Nothing goes on with such a run.
+def fitted(db: Session, remedy: Remedy, run: Run, options: Options, *, lets_in: int) -> Remedy:
+    """The remedy as it must be to work from where the crawl's latest run now stands. It `lets_in` so many URLs."""
+    has_nothing_to_resume = remedy.resume and run.state not in LIVE and not run.counts.queued
+    if has_nothing_to_resume or (run.state == RunState.CANCELLED and not remedy.is_start):
         remedy = NEW_RUN._replace(condition=remedy.condition)
-    remedy = _with_room(remedy, run)
+    remedy = _with_room(remedy, run, lets_in)
     if not remedy.is_start:
         return remedy
 
@@ -125,7 +126,7 @@ def fitted(db: Session, remedy: Remedy, run: Run, options: Options) -> Remedy:
     return remedy._replace(begins_run=True, force=force, retry=None, resume=False)
 
 
-def _with_room(remedy: Remedy, run: Run) -> Remedy:
+def _with_room(remedy: Remedy, run: Run, lets_in: int) -> Remedy:
     """Nothing more is fetched under a budget that is spent, so the remedy asks for a higher one."""
     budget = run.spent_budget
     if not budget or budget in remedy.reset:
@@ -135,10 +136,14 @@ def _with_room(remedy: Remedy, run: Run) -> Remedy:
 
     limit = getattr(run.budgets, budget)
     counts = run.counts
-    if budget == "max_pages":  # Enough for every URL that is known.
-        wanted = max(2 * limit, counts.queued + counts.fetching + counts.fetched + counts.finished + counts.skipped + 1)
+    if budget == "max_pages":  # Enough for all that may be ahead of the URL.
+        wanted = max(2 * limit, counts.finished + counts.fetched + counts.fetching + counts.queued + lets_in)
     elif budget == "max_time":
         wanted = 2 * max(limit, round(run.times.active))
     else:
         wanted = 2 * max(limit, counts.bytes)
-    return remedy._replace(options={**remedy.options, budget: wanted}, asks=(*remedy.asks, Ask(budget, above=limit)))
+    return remedy._replace(
+        label=f"{remedy.label} and raise the budget",
+        options={**remedy.options, budget: wanted},
+        asks=(*remedy.asks, Ask(budget, above=limit)),
+    )

@@ -15,6 +15,11 @@ from crawler.rules.walls import LOCKED, WALL
 
 _MOST_REDIRECTS = 100
 _ONCE_MENDED = "once the site is mended"
+_ONCE_PASSED = "once the cause has passed"
+_BAD_CERTIFICATE = (
+    "Its certificate is self-signed, out of date or for another name, so browsers warn of it too. "
+    "A file of certificates to trust takes the place of the public ones, for every site of the crawl."
+)
 _SIGN_IN = "The site gives it only to those who have signed in, or not to robots."
 _BY_STATUS = {
     401: _SIGN_IN,
@@ -67,8 +72,11 @@ def of_failure(row: UrlRow, detail: str, options: Options) -> Trouble:
         return Trouble(advice, _then_retry(_higher_sizes(detail, options), row))
     if reason == "pdf_locked":
         return Trouble(advice, [])
-    starts = _starts_for(reason, detail, options)
-    return Trouble(advice, [*_then_retry(starts, row), _retry(row, "once the cause has passed")])
+
+    remedies = _then_retry(_starts_for(reason, detail, options), row)
+    if _is_bad_certificate(detail):
+        return Trouble(_BAD_CERTIFICATE, remedies)
+    return Trouble(advice, [*remedies, _retry(row, _ONCE_PASSED)])
 
 
 def of_long_chain(last_hop: UrlRow, options: Options) -> Trouble:
@@ -99,9 +107,9 @@ def of_site(site: Site, options: Options, *, crawl_delay: float) -> Trouble:
     detail = site.blocked.detail
     remedies = _starts_for(fault, detail, options)
     if _is_bad_certificate(detail):  # It would be refused again.
-        return Trouble(None, remedies)
+        return Trouble(_BAD_CERTIFICATE, remedies)
 
-    condition = "after that time" if cause == Cause.LONG_RETRY_AFTER else "once the cause has passed"
+    condition = "after that time" if cause == Cause.LONG_RETRY_AFTER else _ONCE_PASSED
     remedies.append(Remedy("Try the site again", resume=True, condition=condition))
     if cause == Cause.ROBOTS_UNREACHABLE or "robots.txt gave" in detail:
         remedies.append(without_robots)

@@ -93,8 +93,12 @@ class Judge:
     def _fitted(self, verdict: Verdict) -> Verdict:
         if self._crawl.is_standing:  # It is not started as other crawls are.
             return verdict._replace(remedies=[])
-        remedies = [fitted(self._db, remedy, self._run, self._options) for remedy in verdict.remedies]
+        lets_in = self._skipped_for(verdict.reason) or 1
+        remedies = [fitted(self._db, each, self._run, self._options, lets_in=lets_in) for each in verdict.remedies]
         return verdict._replace(remedies=remedies)
+
+    def _skipped_for(self, reason: str) -> int:
+        return runs.tallies(self._db, self._run.id).get(f"skipped:{reason}", 0)
 
     def _by_state(self, row: UrlRow, answer: PageVersion | None, last_error: str | None) -> Verdict:
         chain = endless_chain(self._db, self._crawl.id, row, self._options)
@@ -111,7 +115,7 @@ class Judge:
         return self._unfinished(row)
 
     def _endless(self, row: UrlRow, chain: EndlessChain) -> Verdict:
-        reason = row.reason if row.reason == "redirects" else _NOT_REFUSED
+        reason = "redirects" if row.state == State.FAILED else _NOT_REFUSED
         if chain.is_loop:
             advice = "No option helps: these addresses send any visitor round and round. Mend the site's redirects."
             return Verdict(reason, "its redirects go round in a loop", advice, redirects=chain.urls)
@@ -151,7 +155,7 @@ class Judge:
 
         budget = self._run.spent_budget
         if budget and row.state == State.QUEUED and self._run_state != RunState.CANCELLED:
-            higher = Remedy("Raise the budget", resume=True)  # `fitted` gives it the new figure.
+            higher = Remedy("Resume the run", resume=True)  # `fitted` gives it the new figure.
             lifted = changing("Go on without that budget", self._options, {budget: None})
             return Verdict(_NOT_REFUSED, f"it is still queued: the run reached {flag(budget)}", None, [higher, lifted])
         if self._run_state != RunState.RUNNING:
@@ -202,7 +206,7 @@ class Judge:
 
         limit = self._options.max_host_pages
         if row.reason == "host_budget" and limit:
-            left_out = runs.tallies(self._db, self._run.id).get("skipped:host_budget", 0)
+            left_out = self._skipped_for("host_budget")
             higher = raising("Take more pages from each host", "max_host_pages", now=limit, to=limit + left_out)
             return [higher._replace(options={**lifting.options, **higher.options}, reset=lifting.reset)]
         return [lifting if lifting.is_start else NEW_RUN]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from typing_extensions import TypedDict
 
 from crawler.api.remedies import Remedy, sentence
-from crawler.api.typed_urls import read_url
+from crawler.api.typed_paths import on_own_site
 from crawler.api.verdicts import Judge, Verdict
 from crawler.core.records import UrlId, UrlRow
 from crawler.core.runs import Run
@@ -24,6 +24,7 @@ from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules.hook_requests import URL_BYTES
+from crawler.rules.seeds import read_seed
 from crawler.rules.twins import as_recorded
 from crawler.rules.urls import is_web, key_of, origin_of
 
@@ -86,14 +87,25 @@ def explain(db: Session, crawl: Crawl, typed: str, run_state: str) -> list[Answe
 
     Its GET comes first. Hooks may have made any number of other requests for it, of which a few follow.
     """
-    resolved = read_url(db, crawl.id, typed)
+    own_url = on_own_site(db, crawl.id, typed)
+    resolved = read_seed(own_url or typed)
+    changes = []
+    if own_url:
+        changes.append("taken as a path on the crawl's site")
+    elif typed.strip() != resolved:
+        changes.append("spelled as a browser would send it")
+    return _explain(db, crawl, typed, resolved, changes, run_state)
+
+
+def _explain(db: Session, crawl: Crawl, typed: str, resolved: str, changes: list[str], run_state: str) -> list[Answer]:
+    """`changes` are those that have made an absolute URL of what was typed."""
     run = runs.latest(db, crawl.id)
     assert run
     run_context = RunContext(db, run)
     run_context.refresh(db, run)
 
     normalised = run_context.normalise(resolved)
-    changes = _spelling_changes(typed.strip(), resolved, normalised)
+    changes = changes + _spelling_changes(resolved, normalised)
     url = _recorded_url(db, crawl, normalised)
     if url != normalised:
         changes.append(f"its host serves the same as {origin_of(url)}")
@@ -152,7 +164,7 @@ def seed_outcome(db: Session, crawl: Crawl) -> str:
     url = seeds.any_seed(db, crawl.id)
     visited = set()
     while True:
-        explanation = explain(db, crawl, url, RunState.BLOCKED)[0].explanation
+        explanation = _explain(db, crawl, url, url, changes=[], run_state=RunState.BLOCKED)[0].explanation
         visited.add(url)
         target = explanation["redirect_to"]
         if explanation["state"] != State.DONE.word or not target or target in visited or not is_web(target):
@@ -165,14 +177,9 @@ def seed_outcome(db: Session, crawl: Crawl) -> str:
     return outcome
 
 
-def _spelling_changes(typed: str, resolved: str, normalised: str) -> list[str]:
-    """What was done to the typed URL to get the normalised one."""
+def _spelling_changes(resolved: str, normalised: str) -> list[str]:
+    """What was done to an absolute URL to get the normalised one."""
     changes = []
-    if typed.startswith("/") and not typed.startswith("//"):
-        changes.append("taken as a path on the crawl's site")
-    elif typed != resolved:
-        changes.append("spelled as a browser would send it")
-
     without_fragment, _, _ = resolved.partition("#")
     if without_fragment != resolved:
         changes.append("fragment removed")
@@ -255,6 +262,8 @@ def _with_source(db: Session, verdict: Verdict, row: UrlRow) -> str | None:
         return f"{verdict.advice} The sitemap {parent.url} lists it."
     if row.via and row.via.chain:
         return f"{verdict.advice} {parent.url} redirects to it."
+    if row.request:
+        return f"{verdict.advice} The hook of {parent.url} asked for it."
     return f"{verdict.advice} The page {parent.url} links to it."
 
 

@@ -147,13 +147,23 @@ def _effect(remedy: Remedy, status: Status) -> str:
         effect = f"This goes on with run {run}, and all that it has queued."
 
     if remedy.seed:
-        effect += " The crawl keeps the seed, and follows its links."
+        effect += " The crawl keeps the seed, and takes in the pages of its site that it leads to."
     elif not {*remedy.options, *remedy.reset, *(ask.option for ask in remedy.asks)} <= set(BUDGETS):
         effect += " The crawl keeps the change."
     for budget in BUDGETS:
-        if budget in status["options"] and budget not in (*remedy.options, *remedy.reset):
-            effect += f" “{_LABELS[budget]}” stays at {as_typed(budget, status['options'][budget])}."
+        if budget in status["options"]:
+            effect += f" {_budget_effect(remedy, budget, status['options'][budget])}"
     return effect
+
+
+def _budget_effect(remedy: Remedy, budget: str, limit: float) -> str:
+    label = f"“{_LABELS[budget]}”"
+    figure = as_typed(budget, limit)
+    if budget in remedy.reset:
+        return f"{label}, now {figure}, is lifted."
+    if budget in remedy.options:
+        return f"{label}, now {figure}, is used up, and is raised to the figure below."
+    return f"{label} stays at {figure}."
 
 
 def _field(remedy: Remedy, ask: Ask) -> Field:
@@ -177,7 +187,7 @@ def _filled(field: Field, ask: Ask, value: str) -> Field:
 
 
 def _with_fault(form: RemedyForm, message: str) -> RemedyForm:
-    """A fault that only the start has found. One that begins with a file's name is about the field for that."""
+    """A fault that only the start has found. One that names a file is about the field for that."""
     for index, field in enumerate(form.fields):
         if field.example and field.value and field.value in message:
             fields = [*form.fields]

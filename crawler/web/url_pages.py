@@ -78,7 +78,7 @@ def _why_page(request: Request, name: str, url: str | None, pressed: Mapping[str
     crawl = crawler.status(name, data=config.data)
 
     def page(status_code: int, **values: object) -> Response:
-        blank = {"answers": [], "forms": [], "url_fault": None, "notice": None}
+        blank: dict[str, object] = {"answers": [], "forms": [], "url_fault": None, "notice": None}
         return render(request, "why", status_code, crawl=crawl, typed=url or "", **blank | values)
 
     if url is None:

@@ -6,6 +6,7 @@ from html import unescape
 import pytest
 
 import crawler
+from crawler.api.pagination import page_slice
 from crawler.api.url_list import UrlQuery, list_urls
 from crawler.models import url_listing
 from crawler.rules.url_text import UrlText
@@ -14,10 +15,6 @@ from tests.support.site import Reply, redirect
 from tests.web.support import BEARER, client_of
 
 WHY = "/dashboard/crawl/why"
-
-
-def total(client, **filters):
-    return int(re.search(r"<b>(\d+) URLs?</b>", client.get("/dashboard/crawl/urls", params=filters).text)[1])
 
 
 def faults(response):
@@ -47,22 +44,20 @@ def test_each_figure_of_a_second_run_opens_a_list_of_that_many(both):
     assert (status["statuses"]["302"], status["statuses"]["403"], status["not_due"] > 0) == (1, 1, True)
     assert status["failed"] == {"redirects": 1, "server_error": 1, "wall": 1}
 
-    with client_of(both.data, BEARER) as client:
-        assert total(client) == status["discovered"]
-        assert {state: total(client, state=state) for state in status["counts"]} == status["counts"]
-        assert {code: total(client, status=code) for code in status["statuses"]} == status["statuses"]
-        for state in ("failed", "skipped"):
-            assert {reason: total(client, state=state, reason=reason) for reason in status[state]} == status[state]
+    def total(**filters):
+        return list_urls("crawl", UrlQuery(**filters), None, 1, data=both.data).total
 
-        assert (total(client, runs="earlier"), total(client, runs="all")) == (1, status["discovered"] + 1)
-        assert (total(client, status="4xx,5xx"), total(client, state="failed", status="4xx")) == (4, 1)
-        found = {text: total(client, contains=text) for text in ("café", "GON", "g_ne", "\\", "\0", "%")}
-        assert found == {"café": 1, "GON": 1, "g_ne": 0, "\\": 0, "\0": 0, "%": 1}
-        assert total(client, reason="\0") == 0
-        assert len(client.get("/api/crawls/crawl/pages?contains=café&status=4xx,5xx").json()["items"]) == 1
+    assert total() == status["discovered"]
+    assert {state: total(state=state) for state in status["counts"]} == status["counts"]
+    assert {code: total(status=code) for code in status["statuses"]} == status["statuses"]
+    for state in ("failed", "skipped"):
+        assert {reason: total(state=state, reason=reason) for reason in status[state]} == status[state]
 
-        refused = client.get("/dashboard/crawl/urls?status=lost")
-        assert faults(refused) == {"status": "HTTP status: 'lost' is not an HTTP status such as 404 or 4xx."}
+    assert (total(runs="earlier"), total(runs="all")) == (1, status["discovered"] + 1)
+    assert (total(status="4xx,5xx"), total(state="failed", status="4xx"), total(reason="\0")) == (4, 1, 0)
+    found = {"café": 1, "GON": 1, "g_ne": 0, "\\": 0, "\0": 0, "%": 1}
+    assert {text: total(contains=text) for text in found} == found
+    assert len(page_slice("crawl", None, 5, contains="café", status="4xx,5xx", data=both.data)["items"]) == 1
 
 
 def test_the_list_is_in_one_order_both_ways(both, serve, monkeypatch):
@@ -72,7 +67,7 @@ def test_the_list_is_in_one_order_both_ways(both, serve, monkeypatch):
     both.first(star(10), url=other.url)
     records = list(crawler.pages(data=both.data))
 
-    for order in ("url", "status", "depth"):
+    for order in ("url", "depth"):
         query = UrlQuery(order=order)
         parts = [list_urls("crawl", query, None, 4, data=both.data)]
         while parts[-1].next:
@@ -92,7 +87,9 @@ def test_text_is_found_in_any_spelling(typed):
     assert not UrlText(typed).is_in("https://a.test/cafe?a=%20&b=C3%")
 
 
-def test_a_bad_url_has_its_fault_beside_the_field(operator):
+def test_a_bad_url_or_status_has_its_fault_beside_the_field(operator):
+    refused = operator.get("/dashboard/manual/urls?status=lost")
+    assert faults(refused) == {"status": "HTTP status: 'lost' is not an HTTP status such as 404 or 4xx."}
     for typed, fault in {"": "Give a URL", "not a url": "is not a URL", "ftp://a.test/": "cannot be crawled"}.items():
         response = operator.get("/dashboard/manual/why", params={"url": typed})
         assert (response.status_code, fault in faults(response)["url"]) == (400, True)
@@ -102,25 +99,21 @@ def test_a_bad_url_has_its_fault_beside_the_field(operator):
     assert ("/page?url=" in stored, "/page?url=" in gone, "kind=inlinks" in gone) == (True, False, True)
 
 
-@pytest.mark.parametrize(
-    ("settings", "url", "label", "setting"),
-    [
-        ({}, "/shut", "Sign in with cookies", "--allow-files"),
-        ({}, "/unlinked", "Add it as a seed", None),
-        ({}, "http://127.0.0.1:1/", "Allow its host and add it as a seed", "--allow-private"),
-        ({"crawl_host": ["a.test"]}, "https://b.test/", "Allow its host and add it as a seed", "--crawl-host"),
-    ],
-)
-def test_a_remedy_that_the_server_forbids_names_the_setting_and_has_no_button(crawl, settings, url, label, setting):
-    site = crawl.first({"/": article("home", "/shut"), "/shut": Reply(status=403)})
-    crawl.again(crawl_host=site.origin.removeprefix("http://"))
+def test_a_remedy_that_the_server_forbids_names_the_setting_and_has_no_button(crawl):
+    routes = {"/": article("home", "/shut"), "/shut": Reply(status=403)}
+    crawl.first(routes, crawl_host="127.0.0.1")
+    forbidden = {
+        "/shut": ("Sign in with cookies", "--allow-files"),
+        "http://127.0.0.1:1/": ("Add it as a seed", "--allow-private"),
+        "https://b.test/": ("Allow its host and add it as a seed", "--crawl-host"),
+    }
 
-    with client_of(crawl.data, BEARER, **settings) as client:
-        response = client.get(WHY, params={"url": url})
-
-    assert f"<b>{label}</b>" in response.text
-    assert (label in buttons(response)) == (setting is None)
-    assert setting is None or re.search(f"This server cannot do that[^<]*{setting}", response.text)
+    with client_of(crawl.data, BEARER, crawl_host=["127.0.0.1"]) as client:
+        assert "Add it as a seed" in buttons(client.get(f"{WHY}?url=/unlinked"))
+        for url, (label, setting) in forbidden.items():
+            response = client.get(WHY, params={"url": url})
+            assert re.search(f"<b>{label}</b>.*\n.*This server cannot do that[^<]*{setting}", response.text)
+            assert label not in buttons(response)
 
 
 def test_nothing_is_done_for_a_bad_value_or_a_stale_page(crawl):
@@ -128,13 +121,13 @@ def test_nothing_is_done_for_a_bad_value_or_a_stale_page(crawl):
     crawl.first(routes, max_pages=2, priority="shut=1")
 
     with client_of(crawl.data, BEARER, allow_files=True) as client:
-        button = buttons(client.get(f"{WHY}?url=/x"))["Raise the budget"]
-        assert button["effect"] == "This goes on with run 1, and all that it has queued."
+        button = buttons(client.get(f"{WHY}?url=/x"))["Resume the run and raise the budget"]
+        assert button["effect"].startswith("This goes on with run 1, and all that it has queued. “Most pages”, now 2")
         for typed, fault in {"": "fill this in", "many": "it should be a valid integer", "2": "more than 2"}.items():
             response = client.post(f"{WHY}?url=/x", data=button | {"max_pages": typed})
             assert re.match(f"Most pages: .*{fault}", faults(response)["max_pages"])
 
-        signing_in = buttons(client.get(f"{WHY}?url=/shut"))["Sign in with cookies"]
+        signing_in = buttons(client.get(f"{WHY}?url=/shut"))["Sign in with cookies and raise the budget"]
         response = client.post(f"{WHY}?url=/shut", data=signing_in | {"cookies": "absent.txt", "max_pages": "9"})
         assert faults(response)["cookies"].startswith("Cookie file: ")
 

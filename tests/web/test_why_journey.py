@@ -75,7 +75,7 @@ def stop_excluding_a_page(tab, site):
     expect(tab.locator(".remedy")).to_contain_text("This begins run 2")
     inspect(tab, "why-excluded")
     tab.get_by_label("Most pages").fill("50")
-    press(tab, "Stop excluding it")
+    press(tab, "Stop excluding it and raise the budget")
     expect(tab.locator("#answers .complete")).to_be_visible()
     expect(tab.locator("#answers")).to_contain_text("it answered HTTP 200")
     expect(tab.get_by_role("link", name="The stored page")).to_be_visible()

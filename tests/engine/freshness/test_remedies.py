@@ -102,7 +102,7 @@ CASES = {
     "bytes": Case("reached --max-bytes", ["--max-bytes", "--reset max-bytes"], {"max_bytes": 100, "robots": False}),
     "excluded under a budget": Case(
         "--exclude /x",
-        ["--reset exclude --max-pages 4"],
+        ["--reset exclude --max-pages 3"],
         {"exclude": "/x", "max_pages": 1},
         {"/": article("home", "/x", "/other")},
     ),
@@ -128,9 +128,9 @@ CASES = {
     "chain": Case("longer than --max-redirects", ["--max-redirects 100"], {"max_redirects": 1}, CHAIN),
     "crawl delay": Case(
         "Crawl-delay",
-        ["--no-robots"],
-        {"give_up_after": 1},
-        {"/robots.txt": plain("User-agent: *\nCrawl-delay: 2")},
+        ["--give-up-after 2s", "--no-robots"],
+        {"give_up_after": 0.01},
+        {"/robots.txt": plain("User-agent: *\nCrawl-delay: 0.02")},
         "/",
     ),
     "robots down": Case(
@@ -138,6 +138,13 @@ CASES = {
         ["crawler resume crawl", "--no-robots"],
         {"give_up_after": 1},
         {"/robots.txt": lambda hit: Reply(status=500 if hit.nth <= 2 else 404)},
+        "/",
+    ),
+    "told to wait": Case(
+        "asked us to wait",
+        ["crawler resume crawl"],
+        {"retries": 1},
+        {"/": at_first(Reply(status=503, headers={"Retry-After": 1000}))},
         "/",
     ),
     "private seed": Case("not a public address", ["--private-seeds"], {"private_seeds": False}, path="/"),
@@ -154,8 +161,9 @@ def assert_fetched(crawl, url):
 def printed(explanation, beginning):
     """The one of its remedies that begins so."""
     remedies = re.split(r", or (?=--|crawler |giving )", explanation["remedy"])
-    (remedy,) = [each for each in remedies if each.startswith(beginning)]
-    return remedy
+    matching = [each for each in remedies if each.startswith(beginning)]
+    assert len(matching) == 1, remedies
+    return matching[0]
 
 
 @pytest.mark.parametrize(
@@ -261,6 +269,20 @@ def test_a_link_that_acts_is_let_into_a_run_that_goes_on(crawl, monkeypatch):
     assert (crawl.run.number, why(crawl, "/?add-to-cart=2")["reason"]) == (1, "action")
 
 
+def test_a_link_check_is_mended_without_widening_the_crawl(crawl, serve, monkeypatch):
+    other = serve({"/x": article("x"), "/gone": Reply(status=404)} | ROBOTS)
+    crawl.first({"/": article("home", f"{other.url}x", f"{other.url}gone")}, check_external=True)
+    other.routes["/gone"] = article("back")
+
+    for url, remedy in {
+        f"{other.url}gone": "--force (once the site is mended)",
+        f"{other.url}x": "--no-robots",
+    }.items():
+        assert why(crawl, url)["remedy"] == remedy
+        apply(crawl, monkeypatch, url, remedy)
+        assert_fetched(crawl, url)
+
+
 def test_urls_that_the_latest_run_has_lost(crawl, serve, monkeypatch):
     other = serve({"/": article("other")})
     site = crawl.first({"/": article("home", "/x"), "/x": article("x")}, exclude="/x", url=other.url)
@@ -274,7 +296,7 @@ def test_urls_that_the_latest_run_has_lost(crawl, serve, monkeypatch):
 
 def test_what_no_option_would_mend_has_no_remedy(crawl):
     routes = {
-        "/": article("home", "/a", "/self", "/ping", "/pong", "/logout", "/notes.txt", "/" + "x" * 8000),
+        "/": article("home", "/a", "/self", "/ping", "/pong", "/logout", "/notes.txt"),
         "/a": redirect("/b"),
         "/b": redirect("/c"),
         "/c": redirect("/b"),

@@ -1,4 +1,4 @@
-"""Read what a person has typed to name a URL of a crawl: the URL itself, or a path on the crawl's own site."""
+"""Take a path that a person has typed, such as /about, on a crawl's own site."""
 
 import re
 
@@ -7,7 +7,6 @@ from crawler.core.records import UrlId
 from crawler.core.states import Kind, Seeded
 from crawler.models import frontier, seeds, sites
 from crawler.models.session import Session
-from crawler.rules.seeds import read_seed
 from crawler.rules.urls import as_requested, is_file, is_web, key_of, origin_of, resolve
 
 _MOST_SITES = 50  # On which a path is looked for.
@@ -16,23 +15,24 @@ _PLAINLY_A_PATH = re.compile(r"[/?]|\.\.?/")
 _PAGE_EXTENSION = re.compile(r"\.(?:s?html?|php|aspx?|jsp|cfm|cgi|xml)$", re.IGNORECASE)
 
 
-def read_url(db: Session, crawl_id: int, typed: str) -> str:
-    """The absolute URL that is meant. Raises UsageError if there is none."""
-    if not isinstance(typed, str) or _ABSOLUTE.match(typed.strip()):
-        return read_seed(typed)
+def on_own_site(db: Session, crawl_id: int, typed: object) -> str | None:
+    """The URL that a path stands for. None if what was typed is no path. Raises UsageError if it is blank."""
+    if not isinstance(typed, str):
+        return None
     text = typed.strip()
     if not text:
         raise UsageError("Give a URL, such as https://example.org/about, or a path, such as /about.")
-    if not text.isprintable():
-        return read_seed(text)
+    if _ABSOLUTE.match(text) or not text.isprintable():
+        return None
 
-    on_own_sites = [url for base in _bases(db, crawl_id) if (url := resolve(base, text)) and is_web(url)]
-    known = [url for url in on_own_sites if _is_known(db, crawl_id, url)]
-    if known:
-        return known[0]
-    if on_own_sites and _is_path(db, crawl_id, text):
-        return read_seed(on_own_sites[0])
-    return read_seed(text)
+    resolved = [resolve(base, text) for base in _bases(db, crawl_id)]
+    urls = [url for url in resolved if url and is_web(url)]
+    for url in urls:
+        if _is_known(db, crawl_id, url):
+            return url
+    if urls and _is_path(db, crawl_id, text):
+        return urls[0]
+    return None
 
 
 def _is_path(db: Session, crawl_id: int, text: str) -> bool:
