@@ -38,7 +38,11 @@ def fill(database: Database, name: str, urls: int, hosts: int) -> None:
         database, Submission(name, ["https://h0.example.org/"], check({"index": False})), is_local=False
     ).crawl
     origins = [f"https://h{number}.example.org" for number in range(hosts)]
-    site_ids = database.write(sites.create, crawl.id, dict.fromkeys(origins))
+    site_ids: dict[str, int] = {}
+    for some in chunks(origins, 2000):
+        site_ids |= database.write(sites.create, crawl.id, dict.fromkeys(some))
+        if database.postgres:  # As autovacuum would, in a crawl that found its hosts over time.
+            database.write(Session.execute, "ANALYZE sites")
 
     for numbers in chunks(range(urls), 100_000):
         rows = []
@@ -66,7 +70,7 @@ def measure(label: str, urls: int, hosts: int) -> None:
         list_urls(name, QUERIES["contains café"], listed.next, limit=100, data=folder)
         _, peak = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-        print(f"{label}, {hosts:,} hosts: {peak / 1e6:.0f} MB at most", flush=True)
+        print(f"{label}, {hosts:,} hosts: {peak / 1e6:.1f} MB at most", flush=True)
 
 
 def main() -> None:
