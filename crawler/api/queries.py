@@ -5,7 +5,8 @@ from contextlib import closing
 
 from crawler.api.lookup import Data, find, has_database, open_crawl
 from crawler.api.status import Status, status_of, statuses_of
-from crawler.api.why import Explanation, explain
+from crawler.api.why import Answer, Explanation, explain
+from crawler.core.errors import UsageError
 from crawler.core.runs import Run
 from crawler.core.settings import Settings
 from crawler.core.states import Seeded
@@ -13,7 +14,6 @@ from crawler.models import crawls, seeds, sites
 from crawler.models.crawls import Crawl
 from crawler.models.schema import open_database
 from crawler.models.session import Session
-from crawler.rules.seeds import read_seed
 
 
 def status(name: str | None = None, *, data: Data = None) -> Status:
@@ -36,19 +36,30 @@ def list_crawls(*, data: Data = None) -> list[Status]:
 
 
 def why(url: str, name: str | None = None, *, data: Data = None) -> list[Explanation]:
-    """What became of a URL: in the named crawl, or in all that know it, or else in the likeliest one."""
-    resolved = read_seed(url)
+    """What became of a URL or a path: in the named crawl, or in all that know it, or else in the likeliest one."""
+    if name:
+        return [answer.explanation for answer in answers(url, name, data=data)]
 
     def read(db: Session) -> list[Explanation]:
-        if name:
-            return explain(db, found.crawl, url, resolved)
         explanations = []
-        for crawl, _ in _every_crawl(db, found.database.name):
-            explanations += explain(db, crawl, url, resolved)
+        faults = []
+        for crawl, run in _every_crawl(db, found.database.name):
+            try:
+                explanations += [answer.explanation for answer in _answers(db, found.settings, crawl, run, url)]
+            except UsageError as error:  # A path may mean something in one crawl, and nothing in another.
+                faults.append(error)
+        if not explanations:
+            raise faults[0]
         return _most_relevant(explanations)
 
     with open_crawl(name, data) as found:
         return found.database.read(read)
+
+
+def answers(url: str, name: str, *, data: Data = None) -> list[Answer]:
+    """What became of a URL in one crawl, with the remedies as values."""
+    with open_crawl(name, data) as (settings, database, crawl, run):
+        return database.read(_answers, settings, crawl, run, url)
 
 
 def seeded_origins(name: str, origins: Collection[str], *, data: Data = None) -> set[str]:
@@ -62,6 +73,10 @@ def seeded_origins(name: str, origins: Collection[str], *, data: Data = None) ->
 
     with open_crawl(name, data) as found:
         return found.database.read(read)
+
+
+def _answers(db: Session, settings: Settings, crawl: Crawl, run: Run, url: str) -> list[Answer]:
+    return explain(db, crawl, url, run_state=status_of(db, settings, crawl, run)["state"])
 
 
 def _every_crawl(db: Session, database_name: str) -> list[tuple[Crawl, Run]]:

@@ -35,17 +35,17 @@ class UrlFilter:
     ) -> None:
         self.states = _checked_states(state)
         self.live = live
-        self._status_prefixes = _status_prefixes(status)
+        self.statuses = _checked_statuses(status)
         self._pattern = _compiled(match)
 
     @property
     def takes_all(self) -> bool:
         """Whether every row passes the filters on state, status and pattern."""
-        return not (self.states or self._status_prefixes or self._pattern)
+        return not (self.states or self.statuses or self._pattern)
 
     def takes(self, url: str, status: int | None) -> bool:
         """Whether a URL passes the filters on status and pattern."""
-        if self._status_prefixes and not str(status).startswith(self._status_prefixes):
+        if self.statuses and not any((status or 0) in span for span in self.statuses):
             return False
         return not self._pattern or bool(self._pattern.search(url))
 
@@ -97,13 +97,13 @@ def _checked_states(states: Many) -> set[str]:
     return set(words)
 
 
-def _status_prefixes(statuses: Many) -> tuple[str, ...]:
-    """How a matching status begins: 404 for 404, and 4 for 4xx."""
+def _checked_statuses(statuses: Many) -> list[range]:
+    """The statuses that each word stands for: one for 404, and a hundred for 4xx."""
     words = [word.lower() for word in words_of(statuses)]
     for word in words:
         if not _STATUS.fullmatch(word):
             raise UsageError(f"Bad --status: {word!r} is not an HTTP status such as 404 or 4xx.")
-    return tuple(word.rstrip("x") for word in words)
+    return [range(int(word.replace("x", "0")), int(word.replace("x", "9")) + 1) for word in words]
 
 
 def _compiled(pattern: str | None) -> re.Pattern[str] | None:

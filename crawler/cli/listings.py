@@ -1,5 +1,6 @@
 """What `crawler list` and `crawler why` print."""
 
+import textwrap
 from typing import TYPE_CHECKING
 
 from crawler.ui.terminal.tables import table_lines
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     from crawler.api.why import Attempt, Explanation
     from crawler.engine.pages.records import RequestRecord
 
+_ADVICE_WIDTH = 84
 _LONGEST_WHOLE_PATH = 12
 _PATH_ENDS = 5  # How many URLs are shown at each end of a longer path.
 
@@ -39,8 +41,11 @@ def explanation_text(explanation: "Explanation") -> str:
         lines += _labelled("Asked for", _purpose(request))
     if explanation["priority"]:
         lines += _labelled("Priority", str(explanation["priority"]))
-    if explanation["redirect_to"]:
+    if explanation["redirect_to"] and not explanation["redirects"]:
         lines += _labelled("Redirects to", explanation["redirect_to"])
+    lines += _labelled("Redirects", *_shortened(explanation["redirects"]))
+    advice = textwrap.wrap(explanation["advice"] or "", _ADVICE_WIDTH, break_long_words=False, break_on_hyphens=False)
+    lines += _labelled("Advice", *advice)
     if explanation["remedy"]:
         lines += _labelled("Changed by", explanation["remedy"])
     lines += _labelled("Path", *_shortened(explanation["path"]))

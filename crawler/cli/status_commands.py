@@ -54,7 +54,7 @@ def list_crawls(data: Data = None, format: Format = None, json: Json = False) ->
 
 @commands.command()
 def why(
-    url: Annotated[str, typer.Argument(metavar="URL")],
+    url: Annotated[str, typer.Argument(metavar="URL", help="Or a path on the crawl's site, such as /about.")],
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="The default is every crawl.")] = None,
     data: Data = None,
     format: Format = None,

@@ -45,7 +45,7 @@ def urls(
     """
     first_origin, first_key = after
     chunk: list[UrlRow] = []
-    for site_id, origin in _sites_from(database, crawl_id, first_origin):
+    for site_id, origin in sites_from(database, crawl_id, first_origin):
         after_key = first_key if origin == first_origin else b""
         for rows in _urls_of_site(database, site_id, after_key, size):
             chunk += [row for row in rows if row.kind in kinds]
@@ -56,7 +56,7 @@ def urls(
         yield chunk
 
 
-def _sites_from(database: Database, crawl_id: int, first_origin: str) -> Iterator[tuple[int, str]]:
+def sites_from(database: Database, crawl_id: int, first_origin: str) -> Iterator[tuple[int, str]]:
     """The id and origin of each site, from that origin on."""
     sql = f"""
         SELECT id, origin

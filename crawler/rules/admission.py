@@ -1,10 +1,9 @@
 """The rules that may refuse an in-scope URL. The first to refuse gives the URL its reason."""
 
 import re
-import shlex
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
 
 from crawler.core.credentials import signed_in
@@ -41,7 +40,7 @@ class Refusal(NamedTuple):
 
     reason: str  # As it is stored with the URL.
     rule: str  # What decided, in words.
-    remedy: str | None = None  # The option that would change it.
+    changes: Mapping[str, Any] = {}  # The values of options that would lift this rule, if any. None is the default.
 
 
 class Admission:
@@ -81,7 +80,7 @@ class Admission:
         if source and source.is_withdrawn and not source.is_linked:
             return Refusal(UNREQUESTED, "a hook asked for it, but no page's hook does any more")
         if row.reason == SEED_DROPPED:
-            return Refusal(SEED_DROPPED, "its seed was dropped, and no other leads to it", "giving that seed again")
+            return Refusal(SEED_DROPPED, "its seed was dropped, and no other leads to it")
         nofollow = row.via is not None and row.via.nofollow
         is_requested = row.request is not None
         return self.judge(row.url, row.judged_depth, row.staleness, nofollow=nofollow, is_requested=is_requested)
@@ -97,7 +96,8 @@ class Admission:
         if len(url) > MAX_URL:
             return Refusal("too_long", f"it is longer than {MAX_URL:,} characters")
         if self._options.crawl_host and not may_ask(self._options.crawl_host, origin_of(url)):
-            return Refusal("scope", "its host is not one that --crawl-host names", remedy="another --crawl-host")
+            hosts = [*self._options.crawl_host, host_of(origin_of(url))]
+            return Refusal("scope", "its host is not one that --crawl-host names", {"crawl_host": hosts})
         refusal = self._check_stood_in_for(url)
         if refusal or depth == 0:
             return refusal
@@ -129,21 +129,24 @@ class Admission:
     def _check_stood_in_for(self, url: str) -> Refusal | None:
         """A site for which the crawled one stands in is never asked, whatever the scope."""
         if self._options.alias and self._normaliser.aliases.is_live(url):
-            return Refusal("scope", "it is on the live site that --alias names", remedy="--reset alias")
+            return Refusal("scope", "it is on the live site that --alias names")
         if self._old_sites and site_name_of(url) in self._old_sites:
             rule = f"it is on the old site, of the crawl {self._options.replaces}"
-            return Refusal("scope", rule, remedy="--reset replaces")
+            return Refusal("scope", rule)
         return None
 
     def _check_patterns(self, url: str) -> Refusal | None:
         if self._options.ignore_param and self._normaliser.has_ignored_parameter(url):
-            return Refusal("excluded", "it has a parameter that --ignore-param names", remedy="--reset ignore-param")
+            others = [name for name in self._options.ignore_param if not Normaliser([name]).has_ignored_parameter(url)]
+            return Refusal("excluded", "it has a parameter that --ignore-param names", {"ignore_param": others})
         for pattern in self._exclude:
             if pattern.search(url):
-                return Refusal("excluded", f"it matches --exclude {pattern.pattern}", remedy="--reset exclude")
+                others = [other for other in self._options.exclude if other != pattern.pattern]
+                return Refusal("excluded", f"it matches --exclude {pattern.pattern}", {"exclude": others})
         if self._include and not any(pattern.search(url) for pattern in self._include):
             patterns = ", ".join(self._options.include)
-            return Refusal("excluded", f"it matches no --include: {patterns}", remedy="--reset include")
+            included = [*self._options.include, f"^{re.escape(url)}$"]
+            return Refusal("excluded", f"it matches no --include: {patterns}", {"include": included})
         return None
 
     def _check_sign_out(self, url: str) -> Refusal | None:
@@ -158,8 +161,8 @@ class Admission:
         if any(pattern.search(url) for pattern in self._allowed_actions):
             return None
         rule = "it looks like a link that acts, such as add to cart, reply, vote or delete"
-        path_pattern = re.escape(path_of(url))
-        return Refusal("action", rule, remedy=f"--allow-action {shlex.quote(path_pattern)}")
+        allowed = [*self._options.allow_action, re.escape(path_and_query(url))]
+        return Refusal("action", rule, {"allow_action": allowed})
 
     def _check_file(self, url: str) -> Refusal | None:
         if not is_file(url) or self._wants_file(url):
@@ -167,9 +170,8 @@ class Admission:
         if files.may_be_page(url) and files.pattern_of(url) not in self._parked:
             return None
         if extension_of(url) == "pdf":
-            return Refusal("file", "it is a PDF, and those are not asked for", remedy="--pdf")
-        rule = "its extension is a file's, and files are recorded, not fetched"
-        return Refusal("file", rule, remedy="giving it as a seed")
+            return Refusal("file", "it is a PDF, and those are not asked for", {"pdf": True})
+        return Refusal("file", "its extension is a file's, and files are recorded, not fetched")
 
     def _wants_file(self, url: str) -> bool:
         extension = extension_of(url)
@@ -183,10 +185,10 @@ class Admission:
             return None
         if depth is None:
             rule = "no clicks from a seed lead to it, and --max-depth is set"
-            return Refusal("depth", rule, remedy="--reset max-depth")
+            return Refusal("depth", rule, {"max_depth": None})
         if depth > limit:
             rule = f"it is {depth} clicks from a seed, and --max-depth is {limit}"
-            return Refusal("depth", rule, remedy=f"--max-depth {depth}")
+            return Refusal("depth", rule, {"max_depth": depth})
         return None
 
     def _check_trap(self, url: str, staleness: int) -> Refusal | None:
@@ -204,7 +206,7 @@ class Admission:
             rule = "it repeats a part of itself, and the page that linked to it had nothing new"
         else:
             return None
-        return Refusal("trap", rule, remedy=f"--allow-trap '{pattern}'")
+        return Refusal("trap", rule, {"allow_trap": [*self._options.allow_trap, pattern]})
 
 
 def may_ask(hosts: Collection[str], origin: str) -> bool:

@@ -77,9 +77,9 @@ def pages(
     cursor: Cursor = None,
     limit: Limit = 50,
     state: Annotated[str | None, Query(description="Only URLs in this state.")] = None,
-    status: Annotated[str | None, Query(description="Only this HTTP status, such as 404 or 4xx.")] = None,
+    status: Annotated[str | None, Query(description="Only these HTTP statuses, such as 404 or 4xx,5xx.")] = None,
     reason: Annotated[str | None, Query(description="Only those that failed or were skipped for this.")] = None,
-    contains: Annotated[str | None, Query(description="Only URLs with this in them.")] = None,
+    contains: Annotated[str | None, Query(description="Only URLs with this in them, escaped or not.")] = None,
     content: Annotated[bool, Query(description="Give text and links too.")] = False,
 ) -> Slice[Record]:
     """Its records, as exported. With few matches in a large crawl, an answer may be empty and still have a cursor."""
@@ -109,7 +109,7 @@ def progress(request: Request, name: str) -> RunProgress:
 
 
 @api.get("/api/crawls/{name}/why")
-def why(request: Request, name: str, url: Annotated[str, Query(description="Any URL.")]) -> Explanation:
+def why(request: Request, name: str, url: Annotated[str, Query(description="Any URL, or a path.")]) -> Explanation:
     """What became of a URL, whether or not the crawl knows it."""
     return crawler.why(url, name, data=config_of(request).data)[0]
 

@@ -1,7 +1,5 @@
 """The rules that refuse a URL, traps among them."""
 
-import shlex
-
 import pytest
 
 from crawler.core.options import Options
@@ -34,7 +32,7 @@ def test_max_depth_counts_clicks_so_sitemap_entries_have_no_place():
 def test_a_refusal_names_its_rule_and_the_option_that_would_change_it():
     refusal = Admission(Options(max_depth=2)).judge(f"{SITE}/", 5, 0)
     assert "--max-depth is 2" in refusal.rule
-    assert refusal.remedy == "--max-depth 5"
+    assert refusal.changes == {"max_depth": 5}
 
 
 SIGN_OUTS = ["/logout", "/users/sign_out", "/Account/LogOff", "/?action=log-out", "/doLogout.do", "/logoutUser"]
@@ -100,7 +98,7 @@ def test_a_link_that_acts_is_skipped_and_not_tested_until_it_is_allowed(path):
     refusal = Admission(Options()).judge(SITE + path, 1, 0)
     assert refusal.reason == "action"
     assert not Admission(Options()).may_test(SITE + path)
-    assert reason(path, allow_action=shlex.split(refusal.remedy)[1]) is reason(path, depth=0) is None
+    assert reason(path, **refusal.changes) is reason(path, depth=0) is None
 
 
 @pytest.mark.parametrize(

@@ -75,9 +75,10 @@ class CrawlReader(Reader):
         """Finish a redirect and queue its target, if that is on the web. Returns the target as it is recorded."""
         outlinks = self.batch.outlinks
         if is_web(target):
-            if not outlinks.add_redirect(result, target, headers, response.status):
-                raise UnusableError.endless_redirects()
+            is_followed = outlinks.add_redirect(result, target, headers, response.status)
             target = outlinks.normaliser(result.row)(target)
+            if not is_followed:
+                raise UnusableError.endless_redirects(target[:MAX_URL])
         self.finish(result, State.DONE, response.status)
         return target[: MAX_URL + 1]
 

@@ -16,5 +16,6 @@ class UnusableError(Exception):
         return cls("too_large", f"it unpacks to more than {show_size(limit)}")
 
     @classmethod
-    def endless_redirects(cls) -> "UnusableError":
-        return cls("redirects", "it redirects in a loop, or more often than --max-redirects")
+    def endless_redirects(cls, target: str) -> "UnusableError":
+        """`crawler why` reads the target from the sentence, because nothing else records it."""
+        return cls("redirects", f"it redirects to {target}, in a loop or more often than --max-redirects")

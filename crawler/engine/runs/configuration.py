@@ -26,10 +26,12 @@ _WIDENING = frozenset({"scope", "follow", "robots", "check_external", "alias", "
 # A change in one of these can allow, refuse or reorder URLs that the run has already.
 _JUDGING = frozenset(
     {
+        "allow_action",
         "allow_private",
         "allow_trap",
         "auth",
         "cookies",
+        "crawl_host",
         "exclude",
         "header",
         "ignore_param",

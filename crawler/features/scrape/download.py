@@ -58,7 +58,7 @@ class Download:
                 is_seed=lookup.kind == Kind.PAGE,
             )
             if not hop:
-                raise UnusableError.endless_redirects()
+                raise UnusableError.endless_redirects(target)
             via = hop.via
             lookup = lookup._replace(url=hop.requested_url, grant=grant_of(response.address))
 
