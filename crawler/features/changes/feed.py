@@ -12,12 +12,14 @@ from crawler.core.records import Event
 from crawler.core.results import Change, ChangedRequest, FieldChange, ValueChange
 from crawler.core.times import iso_time
 from crawler.engine.pages.records import request_id, request_record
+from crawler.features.changes import sql
 from crawler.models import cluster, events
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 
 _CURSOR = re.compile(r"(?P<log>\w{8})-(?P<commit>\d{1,18})-(?P<event>\d{1,9})", re.ASCII)
 _END_OF_COMMIT = 10**6  # A place beyond the last event of any commit.
+_COMMITS_READ_BACK = 50
 
 
 class _Position(NamedTuple):
@@ -60,6 +62,25 @@ class Feed:
         last_commit = self._last_commit()
         start = self._position_of(cursor or self.after(0), last_commit)
         return self._changes_after(start, upto=last_commit if upto is None else upto, each_page=each_page)
+
+    def read_back(self, cursor: str | None) -> Iterator[Change]:
+        """The changes before a cursor, or else all of them, the newest first."""
+        end = self._position_of(cursor or self.end(), self._last_commit())
+        upto = end.commit
+        while upto > 0:
+            before = max(upto - _COMMITS_READ_BACK, 0)  # Their numbers have no gaps.
+            changes = list(self._changes_after(_Position(before, _END_OF_COMMIT), upto, each_page=False))
+            for change in reversed(changes):
+                if self._position_of(change["cursor"] or "", end.commit) < end:
+                    yield change
+            upto = before
+
+    def read_run(self, number: int, *, each_page: bool = False) -> Iterator[Change]:
+        """The changes that one run has logged."""
+        first, last = self._database.read(sql.commits_of_run, self._crawl.id, number)
+        if first is None:
+            return iter(())
+        return self.read(self.after(first - 1), upto=last, each_page=each_page)
 
     def _last_commit(self) -> int:
         return self._database.read(events.last, self._crawl.id)

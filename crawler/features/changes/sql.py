@@ -1,4 +1,4 @@
-"""Take webhook calls from their queue, and record how each went."""
+"""Find a run in the event log. Take webhook calls from their queue, and record how each went."""
 
 from msgspec import Struct
 
@@ -24,6 +24,13 @@ class Call(Struct, frozen=True):
     first: int  # It covers the events after this one.
     last: int  # The last event that it covers.
     attempts: int
+
+
+def commits_of_run(db: Session, crawl_id: int, run: int) -> tuple[int | None, int | None]:
+    """The numbers of the first and the last commit that a run has logged."""
+    sql = "SELECT min(number), max(number) FROM events WHERE crawl_id = :crawl_id AND run = :run"
+    [(first, last)] = db.rows(sql, crawl_id=crawl_id, run=run)
+    return first, last
 
 
 def any_due(db: Session, crawl_filter: CrawlFilter) -> bool:

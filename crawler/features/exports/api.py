@@ -21,16 +21,17 @@ from crawler.features.exports import archive, graphml, markdown, sitemap, tables
 from crawler.features.exports.archive_source import ArchiveSource
 from crawler.features.exports.columns import Columns
 from crawler.features.exports.files import FileWriter
-from crawler.features.exports.formats import format_of
+from crawler.features.exports.folders import Destination
+from crawler.features.exports.formats import FOLDER_FORMATS, format_of
 from crawler.features.exports.item_columns import item_columns, with_only
 from crawler.features.exports.item_keys import one_for_each_key
 from crawler.features.exports.items import check_has_items, read_items
+from crawler.features.exports.plan import ExportPlan, checked_plan
 from crawler.features.exports.seed_keys import seed_keys
 from crawler.features.exports.spool import spooled
 from crawler.features.exports.stored_files import stored_files
 from crawler.output.files import Output, path_of
 from crawler.output.scratch import scratch
-from crawler.rules.seeds import read_seed
 
 
 def pages(
@@ -93,39 +94,46 @@ def export(
     If the store has lost bodies that the format needs, the rest is written, and then a CrawlerError names them.
     """
     _check_output(output)
-    format = format_of(output, format)
-    choice = UrlFilter(state=state, status=status, match=match, live=live)
-    _check_options(
-        format, fields=fields, history=history, base_url=base_url, chunk_size=chunk_size, state=state, live=live
+    plan = checked_plan(
+        format_of(output, format),
+        fields=fields,
+        items=items,
+        key=key,
+        state=state,
+        status=status,
+        match=match,
+        live=live,
+        history=history,
+        base_url=base_url,
+        chunk_size=chunk_size,
     )
-    _check_item_options(format, items=items, key=key, history=history, live=live)
-    tables.check_installed(format)
-
     with open_crawl(name, data) as source:
-        if items:
-            return _export_items(source, choice, output, format, key=names_of(key), fields=names_of(fields))
-        if format == "sitemap":
-            return _export_sitemap(source, choice, output, base_url)
-        if format == "graphml":
-            return graphml.write_graphml(source.database, source.crawl.id, choice, output)
-        if format == "markdown":
-            return _export_markdown(source, choice, output, data)
-        if format == "chunks":
-            return write_chunks(source, choice, output, chunk_size, data)
-        if format == "warc":
-            return _export_warc(source, choice, output, data)
-        if format == "files":
-            return _export_files(source, choice, output, data)
+        if plan.format in FOLDER_FORMATS:
+            return write_folder(source, plan, _folder_of(output, plan.format), data)
+        return write_file(source, plan, output, data)
 
-        needs_seed_keys = not history and (format != "jsonl" or fields)
-        keys = seed_keys(source.database, source.crawl.id) if needs_seed_keys else ["url"]
-        columns = Columns(source.crawl.options, fields, keys, history=history)
-        if history:
-            # A version is chosen by its own status, which its URL may no longer have.
-            versions = _versions(source, url_choice=UrlFilter(state=state, match=match), version_choice=choice)
-            return tables.write_records(versions, output, format, columns)
-        records = _records(source, choice, with_content=columns.need_content)
-        return tables.write_records(records, output, format, columns)
+
+def write_file(source: OpenCrawl, plan: ExportPlan, output: Output, data: Data) -> int:
+    """Write an export whose format is not a folder."""
+    if plan.items:
+        return _export_items(source, plan, output)
+    if plan.format == "sitemap":
+        stored_pages = plan.choice.stored(source.database, source.crawl.id, with_content=False)
+        return sitemap.write_sitemap(stored_pages, output, plan.base_url)
+    if plan.format == "graphml":
+        return graphml.write_graphml(source.database, source.crawl.id, plan.choice, output)
+    if plan.format == "chunks":
+        return write_chunks(source, plan.choice, output, plan.chunk_size, data)
+    if plan.format == "warc":
+        return _export_warc(source, plan.choice, output, data)
+    return _export_records(source, plan, output)
+
+
+def write_folder(source: OpenCrawl, plan: ExportPlan, destination: Destination, data: Data) -> int:
+    """Write an export whose format is a folder."""
+    if plan.format == "markdown":
+        return _export_markdown(source, plan.choice, destination, data)
+    return _export_files(source, plan.choice, destination, data)
 
 
 def cursor_now(name: str | None, data: Data) -> str:
@@ -141,89 +149,46 @@ def _check_output(output: Output) -> None:
         raise UsageError("The output should be a path, or a file that is open in binary mode.")
 
 
-def _check_options(
-    format: str,
-    *,
-    fields: Many,
-    history: bool,
-    base_url: str | None,
-    chunk_size: int | None,
-    state: Many,
-    live: bool | None,
-) -> None:
-    """Refuse an option that the format would ignore."""
-
-    def misplaced(option: str) -> UsageError:
-        return UsageError(f"{option} does not go with the format {format}.")
-
-    is_table = format in tables.TABLE_FORMATS
-    if fields and not is_table:
-        raise misplaced("--fields")
-    if history and not is_table and format != "warc":
-        raise misplaced("--history")
-    if base_url and format != "sitemap":
-        raise misplaced("--base-url")
-    if chunk_size is not None and format != "chunks":
-        raise misplaced("--chunk-size")
-    if state and format == "warc":
-        raise misplaced("--state")
-    if live is not None and format == "warc":
-        raise misplaced("--live")
-    if live is False and format in ("files", "chunks"):
-        raise misplaced("--no-live")
+def _export_records(source: OpenCrawl, plan: ExportPlan, output: Output) -> int:
+    needs_seed_keys = not plan.history and (plan.format != "jsonl" or plan.fields)
+    keys = seed_keys(source.database, source.crawl.id) if needs_seed_keys else ["url"]
+    columns = Columns(source.crawl.options, plan.fields, keys, history=plan.history)
+    if plan.history:
+        versions = _versions(source, url_choice=plan.choice_of_urls, version_choice=plan.choice)
+        return tables.write_records(versions, output, plan.format, columns)
+    records = _records(source, plan.choice, with_content=columns.need_content)
+    return tables.write_records(records, output, plan.format, columns)
 
 
-def _check_item_options(format: str, *, items: bool, key: Many, history: bool, live: bool | None) -> None:
-    if key and not items:
-        raise UsageError("--key chooses among items. Add --items.")
-    if items and format not in tables.TABLE_FORMATS:
-        raise UsageError(
-            f"--items does not go with the format {format}. Choose from {', '.join(tables.TABLE_FORMATS)}."
-        )
-    if items and (history or live is False):
-        raise UsageError("Items come only from live pages. Leave out --history and --no-live.")
-
-
-def _export_items(
-    source: OpenCrawl, choice: UrlFilter, output: Output, format: str, *, key: list[str], fields: list[str]
-) -> int:
-    rows = _item_rows(source, choice, key=key, fields=fields)
-    if format == "jsonl":
+def _export_items(source: OpenCrawl, plan: ExportPlan, output: Output) -> int:
+    rows = _item_rows(source, plan.choice, key=plan.key, fields=plan.fields)
+    if plan.format == "jsonl":
         return tables.write_jsonl(rows, output, chosen=[])
     with spooled(rows) as spool:
-        columns = spool.typed(item_columns(spool, source.crawl.options, fields))
-        return tables.write_items(spool, output, format, columns)
+        columns = spool.typed(item_columns(spool, source.crawl.options, plan.fields))
+        return tables.write_items(spool, output, plan.format, columns)
 
 
-def _export_sitemap(source: OpenCrawl, choice: UrlFilter, output: Output, base_url: str | None) -> int:
-    if base_url:
-        base_url = read_seed(base_url)
-    stored_pages = choice.stored(source.database, source.crawl.id, with_content=False)
-    return sitemap.write_sitemap(stored_pages, output, base_url)
-
-
-def _export_markdown(source: OpenCrawl, choice: UrlFilter, output: Output, data: Data) -> int:
-    path = _folder_of(output, "markdown")
+def _export_markdown(source: OpenCrawl, choice: UrlFilter, destination: Destination, data: Data) -> int:
     store = find_store(source.settings, source.database)
     options = Options.model_validate(source.crawl.options)
     losses = Losses(store, source.crawl)
     stored_pages = choice.stored(source.database, source.crawl.id)
-    count = markdown.write_markdown(stored_pages, path, source.database, store, options, losses)
+    count = markdown.write_markdown(stored_pages, destination, source.database, store, options, losses)
 
     note_damage(source.database, losses.segments, source.run.number)
-    losses.raise_if_any(f"Wrote {path}, but some pages only as plain text.", data)
+    losses.raise_if_any(f"Wrote {_shown(destination)}, but some pages only as plain text.", data)
     return count
 
 
-def _export_files(source: OpenCrawl, choice: UrlFilter, output: Output, data: Data) -> int:
-    path = _folder_of(output, "files")
+def _export_files(source: OpenCrawl, choice: UrlFilter, destination: Destination, data: Data) -> int:
     _check_keeps_bodies(source, "no files")
     writer = FileWriter(find_store(source.settings, source.database), source.crawl)
     with scratch() as db:
-        count = writer.write(stored_files(source, choice, db), path)
+        count = writer.write(stored_files(source, choice, db), destination)
 
     note_damage(source.database, writer.losses.segments, source.run.number)
-    writer.losses.raise_if_any(f"Wrote {path}, but some files are missing.", data)
+    writer.losses.raise_if_any(f"Wrote {_shown(destination)}, but some files are missing.", data)
     return count
 
 
@@ -232,6 +197,10 @@ def _folder_of(output: Output, format: str) -> Path:
     if not path or output == "":
         raise UsageError(f"The format {format} is a folder. Name it with -o.")
     return path
+
+
+def _shown(destination: Destination) -> str:
+    return str(destination) if isinstance(destination, Path) else "the folder"
 
 
 def _check_keeps_bodies(source: OpenCrawl, lack: str) -> None:

@@ -3,11 +3,9 @@
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from crawler.core import logs
-from crawler.core.errors import CrawlerError
 from crawler.core.headers import Headers
 from crawler.core.options import Options
 from crawler.core.records import Response
@@ -16,7 +14,7 @@ from crawler.extract.codings import Decoded, decode_body
 from crawler.extract.decompressors import GZIP_MAGIC
 from crawler.features.exports.file_extensions import extension_for
 from crawler.features.exports.file_names import file_names
-from crawler.features.exports.folders import FILES_MANIFEST, Folder, whole_folder
+from crawler.features.exports.folders import FILES_MANIFEST, Destination, Folder, whole_folder
 from crawler.features.exports.stored_files import StoredFile, request_of
 from crawler.models.crawls import Crawl
 from crawler.output import lines
@@ -50,12 +48,10 @@ class FileWriter:
         self._found = 0
         self._written = 0
 
-    def write(self, files: Iterable[StoredFile], path: Path) -> int:
+    def write(self, files: Iterable[StoredFile], destination: Destination) -> int:
         """Write the files and their list, and return the number of files."""
-        with whole_folder(path, FILES_MANIFEST) as folder:
+        with whole_folder(destination, FILES_MANIFEST) as folder:
             list_path = folder.reserve(_LIST_NAME)
-            if not list_path:
-                raise CrawlerError(f"Cannot write {path / _LIST_NAME}: it is not an earlier export's. Move it away.")
             with list_path.open("wb") as list_file:
                 listed = (line._asdict() for file in files for line in self._write_file(file, folder))
                 lines.write_csv(listed, list_file, _Line._fields)

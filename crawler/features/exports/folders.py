@@ -2,13 +2,17 @@
 
 import os
 import sqlite3
+import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from zipfile import ZipFile
 
 from crawler.core.errors import CrawlerError
 from crawler.output.files import partial_path, writing
 from crawler.output.scratch import scratch
+
+Destination = Path | ZipFile
 
 # Each names the files that the next export of its format may replace.
 MARKDOWN_MANIFEST = ".crawler-export"
@@ -41,24 +45,16 @@ class Folder:
     def create(self, names: Iterable[str], data: bytes) -> str:
         """Write a file under the first of these endless names that is free, and return that."""
         for name in names:
-            path = self.reserve(name)
-            if path:
-                path.write_bytes(data)
+            if self._claim(name):
+                self._write(name, data)
                 break
         return name
 
-    def reserve(self, name: str) -> Path | None:
-        """Where to write a file. None if its name is taken, even if only on a file system that ignores case."""
-        if not self._is_new and not self._is_free(name):
-            return None
-        top_folder = name.partition("/")[0]  # It is named after a host, which may be named like a file.
-        if self._is_taken(name) or self._is_taken(top_folder):
-            return None
-        self._db.execute("INSERT INTO new VALUES (?, ?)", [name.casefold(), name])
-
-        path = self._staging / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return path
+    def reserve(self, name: str) -> Path:
+        """Where to write a file that can have no other name."""
+        if not self._claim(name):
+            raise CrawlerError(f"Cannot write {self._target / name}: it is not an earlier export's. Move it away.")
+        return self._staged(name)
 
     def keep_old_files(self) -> None:
         """Leave those files of the last export that this one does not replace. The next export may remove them."""
@@ -78,6 +74,24 @@ class Folder:
         self._remove_obsolete_files()
         self._move_new_files()
         self._write_manifest(self._target, _NEW_FILES)
+
+    def _claim(self, name: str) -> bool:
+        """Take a name. False if it is taken already, even if only on a file system that ignores case."""
+        if not self._is_new and not self._is_free(name):
+            return False
+        top_folder = name.partition("/")[0]  # It is named after a host, which may be named like a file.
+        if self._is_taken(name) or self._is_taken(top_folder):
+            return False
+        self._db.execute("INSERT INTO new VALUES (?, ?)", [name.casefold(), name])
+        return True
+
+    def _write(self, name: str, data: bytes) -> None:
+        self._staged(name).write_bytes(data)
+
+    def _staged(self, name: str) -> Path:
+        path = self._staging / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
 
     def _remove_obsolete_files(self) -> None:
         for (name,) in self._db.execute(_OBSOLETE_FILES):
@@ -133,9 +147,40 @@ class Folder:
         draft.replace(folder / self._manifest)  # Writing it in place would follow a link of that name.
 
 
+class _ZippedFolder(Folder):
+    """A new folder whose files go into an archive as they come. Only its lists of them wait on disk."""
+
+    def __init__(self, archive: ZipFile, workdir: Path, db: sqlite3.Connection, manifest: str) -> None:
+        super().__init__(workdir / "finished", workdir / "staging", db, manifest)
+        self._archive = archive
+        self._staging.mkdir()
+
+    def finish(self) -> None:
+        super().finish()
+        for path in sorted(self._target.iterdir()):
+            self._archive.write(path, path.name)
+
+    def _write(self, name: str, data: bytes) -> None:
+        self._archive.writestr(name, data)
+
+
+def whole_folder(destination: Destination, manifest: str) -> AbstractContextManager[Folder]:
+    """A folder to create files in. At a path, they appear only if the block ends without an error."""
+    if isinstance(destination, ZipFile):
+        return _zipped_folder(destination, manifest)
+    return _folder_at(destination, manifest)
+
+
 @contextmanager
-def whole_folder(path: Path, manifest: str) -> Iterator[Folder]:
-    """A folder to create files in. They appear at `path` only if the block ends without an error."""
+def _zipped_folder(archive: ZipFile, manifest: str) -> Iterator[Folder]:
+    with tempfile.TemporaryDirectory() as workdir, writing(Path(workdir)), scratch() as db:
+        folder = _ZippedFolder(archive, Path(workdir), db, manifest)
+        yield folder
+        folder.finish()
+
+
+@contextmanager
+def _folder_at(path: Path, manifest: str) -> Iterator[Folder]:
     with writing(path):
         if path.exists() and not path.is_dir():
             raise CrawlerError(f"Cannot write {path}: it is a file. Name a folder with -o.")

@@ -7,6 +7,7 @@ from crawler.core.errors import UsageError
 from crawler.output.files import Output, refuse_foreign_suffix
 
 FORMATS = ("jsonl", "csv", "sqlite", "parquet", "markdown", "chunks", "files", "sitemap", "graphml", "warc")
+FOLDER_FORMATS = ("markdown", "files")
 
 _DEFAULT_FORMAT = "jsonl"
 _FORMATS_BY_SUFFIX = {
@@ -30,10 +31,14 @@ def format_of(output: Output, format: str | None) -> str:
     if not format:
         refuse_foreign_suffix(output, FORMATS)
         format = _implied_by(name)
-    if format not in FORMATS:
-        raise UsageError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
+    check_format(format)
     _refuse_compression(name, format)
     return format
+
+
+def check_format(format: str) -> None:
+    if format not in FORMATS:
+        raise UsageError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
 
 
 def _implied_by(name: str) -> str:

@@ -24,9 +24,13 @@ class Item(NamedTuple):
     stored: StoredPage
 
 
+def can_have_items(options: Mapping[str, Any]) -> bool:
+    """Whether a crawl with these options can have any."""
+    return bool(options.get("page_hook") or options.get("field"))
+
+
 def check_has_items(source: OpenCrawl) -> None:
-    options = source.crawl.options
-    if not options.get("page_hook") and not options.get("field"):
+    if not can_have_items(source.crawl.options):
         name = source.crawl.name
         remedy = f"`crawler reparse {name} --field NAME=SELECTOR` takes some from its stored pages."
         raise UsageError(f"{name!r} has no items, because it has no --field and no --page-hook. {remedy}")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from pathlib import Path
 
 from crawler.api.selection import StoredPage
 from crawler.core.blocks import markdown_of
@@ -12,7 +11,7 @@ from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.site_templates import template_of
 from crawler.engine.pages.stored_blocks import stored_blocks
 from crawler.features.exports.file_names import markdown_names
-from crawler.features.exports.folders import MARKDOWN_MANIFEST, whole_folder
+from crawler.features.exports.folders import MARKDOWN_MANIFEST, Destination, whole_folder
 from crawler.models.database import Database
 from crawler.output.lines import json_of, without_controls
 from crawler.rules.site_templates import SiteTemplate
@@ -20,7 +19,12 @@ from crawler.store.base import Store
 
 
 def write_markdown(
-    pages: Iterable[StoredPage], path: Path, database: Database, store: Store, options: Options, losses: Losses
+    pages: Iterable[StoredPage],
+    destination: Destination,
+    database: Database,
+    store: Store,
+    options: Options,
+    losses: Losses,
 ) -> int:
     """Write a file for each live page that has any text, less its site's template, and return their number.
 
@@ -33,7 +37,7 @@ def write_markdown(
         return database.read(template_of, site_id, store)
 
     count = 0
-    with whole_folder(path, MARKDOWN_MANIFEST) as folder:
+    with whole_folder(destination, MARKDOWN_MANIFEST) as folder:
         for stored in pages:
             url = stored.row.url
             if not stored.record["live"] or not stored.row.is_site_page or not extraction.keeps(url):

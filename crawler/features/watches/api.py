@@ -81,6 +81,15 @@ def watch_slice(cursor: str | None, limit: int, *, data: Data = None) -> Slice[W
     return {"items": statuses[:limit], "cursor": next_cursor}
 
 
+def find_watch(name: str, *, data: Data = None) -> WatchStatus | None:
+    """The watch of that name, if there is one."""
+    try:
+        with open_watches(Settings.load(data)) as (database, _):
+            return _status_of(_named(database, (name,))[0])
+    except NotFoundError:
+        return None
+
+
 def remove_watch(*names: str, data: Data = None) -> None:
     """Stop watching. The changes so far stay in the feed."""
     with open_watches(Settings.load(data)) as (database, crawl):

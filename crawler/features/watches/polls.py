@@ -29,6 +29,7 @@ from crawler.rules.admission import may_ask
 from crawler.rules.diffs import diff
 from crawler.rules.urls import is_web, origin_of
 
+BEFORE_WALL_REMEDY = ". If that is the page now, run "  # In a watch's note. The dashboard has a button for the rest.
 _REFUSALS = {"robots": "robots.txt forbids it", "crashed": "it keeps killing its worker"}
 
 
@@ -179,7 +180,7 @@ class Polls:
         verdict = self._wall_check.judge(database, watch, now, result.at, part, baseline)
         if verdict == WallVerdict.WALL:
             remedy = f"`crawler watch accept {shlex.quote(watch.name)}`"
-            raise NotComparableError(f"{snapshots.describe(now)}. If that is the page now, run {remedy}")
+            raise NotComparableError(f"{snapshots.describe(now)}{BEFORE_WALL_REMEDY}{remedy}")
         if verdict == WallVerdict.LATER:
             self._postpone(row, result.at, watch)
             return

@@ -2,15 +2,14 @@
 
 from typing import Annotated, Any
 
-from fastapi import Body, HTTPException, Query, Request
+from fastapi import Body, Query, Request
 
 import crawler
 from crawler.api.cursors import Slice
-from crawler.features.watches.api import WatchStatus, shared_options, store_targets, watch_slice
+from crawler.features.watches.api import WatchStatus, store_targets, watch_slice
 from crawler.features.watches.policy import admit_target
 from crawler.features.watches.target import Target
 from crawler.ui.server.access import config_of
-from crawler.ui.server.config import Config
 from crawler.ui.server.routers import Cursor, Limit, operator_api
 
 api = operator_api("Changes")
@@ -30,7 +29,6 @@ def add_watch(
     """Watch a URL, with the options of `crawler watch add`. A watch of the same name is replaced."""
     config = config_of(request)
     target = admit_target(config, body)
-    _check_shared_options(config)
     return store_targets(config.settings, [target], shared={}, may_be_private=config.allow_private)[0]
 
 
@@ -38,12 +36,3 @@ def add_watch(
 def remove_watch(request: Request, name: Annotated[str, Query(description="The watch.")]) -> None:
     """Stop watching."""
     crawler.remove_watch(name, data=config_of(request).data)
-
-
-def _check_shared_options(config: Config) -> None:
-    """A new watch inherits them, so they must not reach further than the server allows."""
-    shared = shared_options(config.settings)
-    for name in ("allow_private", "proxy"):
-        if shared.get(name) and not config.allow_private:
-            cause = f"The watches' {name} can reach private addresses"
-            raise HTTPException(403, f"{cause}. That needs a server started with --allow-private.")

@@ -1,0 +1,213 @@
+"""The dashboard's pages for watches."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from http import HTTPStatus
+from typing import NamedTuple
+
+from fastapi import HTTPException, Request, Response
+from fastapi.responses import RedirectResponse
+from starlette.concurrency import run_in_threadpool
+
+import crawler
+from crawler.api.lookup import has_database, open_crawl
+from crawler.core.errors import NotFoundError, UsageError
+from crawler.core.options import WATCHES
+from crawler.core.results import Change
+from crawler.core.settings import Settings
+from crawler.core.states import RunState
+from crawler.engine.workers import missing_workers
+from crawler.features.changes.diff_marks import marked_lines
+from crawler.features.changes.feed import Feed
+from crawler.features.watches.api import find_watch, store_targets, watch_slice
+from crawler.features.watches.policy import admit_target
+from crawler.features.watches.polls import BEFORE_WALL_REMEDY
+from crawler.features.watches.standing_run import latest_run, open_watches, start_run
+from crawler.models.schema import open_database
+from crawler.ui.server.access import config_of
+from crawler.ui.server.config import Config
+from crawler.ui.server.labelled_faults import fault_by_field
+from crawler.ui.server.pages import link, render
+from crawler.ui.server.routers import operator_pages
+
+pages = operator_pages()
+
+_HOME = "/dashboard/watches"
+_LABELS = {
+    "url": "URL to watch",
+    "name": "Name",
+    "selector": "Only this part",
+    "ignore_selector": "Leave out",
+    "json_path": "Only this JSON path",
+    "compare": "Compare",
+    "interval": "First interval",
+    "min_interval": "Shortest interval",
+    "max_interval": "Longest interval",
+    "header": "Extra header",
+    "auth": "User and password",
+    "replace": "Replace that watch",
+}
+_SECRET_FIELDS = ("header", "auth")
+_WATCHES_SHOWN = 50
+_CHANGES_SHOWN = 25
+_MOST_CHANGES_READ = 20_000  # For one page of a single watch's, which lie among all the others'.
+
+
+class _Polling(NamedTuple):
+    """What keeps all the watches from being polled, if anything."""
+
+    is_stopped: bool = False
+    missing_workers: Sequence[str] = ()
+
+
+class _ChangePage(NamedTuple):
+    changes: list[Change]
+    cursor: str | None  # For older ones.
+
+
+@pages.get(_HOME)
+def watches(request: Request, cursor: str | None = None) -> Response:
+    return _list_page(request, HTTPStatus.OK, cursor=cursor, form={}, faults={})
+
+
+@pages.post(_HOME)
+async def add(request: Request) -> Response:
+    fields = await request.form()
+    form = {name: value.strip() for name, value in fields.items() if name in _LABELS and isinstance(value, str)}
+    return await run_in_threadpool(_add_from_form, request, form)
+
+
+@pages.get(f"{_HOME}/changes")
+def changes(request: Request, name: str = "", before: str | None = None) -> Response:
+    """The changes of one watch, which may have been removed, or of all."""
+    data = config_of(request).data
+    return render(
+        request,
+        "watch_changes",
+        name=name,
+        watch=find_watch(name, data=data) if name else None,
+        page=_change_page(data, name, before),
+        before=before,
+        labels=_LABELS,
+        marked_lines=marked_lines,
+        before_wall_remedy=BEFORE_WALL_REMEDY,
+    )
+
+
+@pages.get(f"{_HOME}/remove")
+def ask_to_remove(request: Request, name: str) -> Response:
+    watch = find_watch(name, data=config_of(request).data)
+    if not watch:
+        raise NotFoundError(f"There is no watch named {name!r}.")
+    return render(request, "watch_removal", watch=watch)
+
+
+@pages.post(f"{_HOME}/remove")
+def remove(request: Request, name: str) -> Response:
+    crawler.remove_watch(name, data=config_of(request).data)
+    return RedirectResponse(_HOME, HTTPStatus.SEE_OTHER)
+
+
+@pages.post(f"{_HOME}/accept")
+def accept(request: Request, name: str) -> Response:
+    crawler.accept_watch(name, data=config_of(request).data)
+    return RedirectResponse(link(f"{_HOME}/changes", name=name), HTTPStatus.SEE_OTHER)
+
+
+@pages.post(f"{_HOME}/pause")
+def pause(request: Request) -> Response:
+    crawler.pause(WATCHES, data=config_of(request).data)
+    return RedirectResponse(_HOME, HTTPStatus.SEE_OTHER)
+
+
+@pages.post(f"{_HOME}/resume")
+def resume(request: Request) -> Response:
+    settings = config_of(request).settings
+    with open_watches(settings) as (database, _):
+        start_run(settings, database, shared={}, once=False)
+    return RedirectResponse(_HOME, HTTPStatus.SEE_OTHER)
+
+
+def _add_from_form(request: Request, form: dict[str, str]) -> Response:
+    try:
+        _add(config_of(request), form)
+    except UsageError as error:
+        status_code = HTTPStatus.BAD_REQUEST.value
+        faults = fault_by_field(str(error), _LABELS, otherwise="url")
+    except HTTPException as error:
+        status_code = error.status_code
+        faults = {_refused_field(error, form): error.detail}
+    else:
+        return RedirectResponse(_HOME, HTTPStatus.SEE_OTHER)
+
+    shown = {name: value for name, value in form.items() if name not in _SECRET_FIELDS}
+    for name in _SECRET_FIELDS:
+        if form.get(name):
+            faults.setdefault(name, "Type it again: a secret is not sent back.")
+    is_conflict = status_code == HTTPStatus.CONFLICT
+    return _list_page(request, status_code, cursor=None, form=shown, faults=faults, is_conflict=is_conflict)
+
+
+def _add(config: Config, form: dict[str, str]) -> None:
+    """The API replaces a watch of the same name. The form asks first."""
+    target = admit_target(config, {name: value for name, value in form.items() if value and name != "replace"})
+    if not form.get("replace") and find_watch(target["name"], data=config.data):
+        message = f"A watch is named {target['name']!r} already. Give another name, or tick “{_LABELS['replace']}”."
+        raise HTTPException(HTTPStatus.CONFLICT, message)
+    store_targets(config.settings, [target], shared={}, may_be_private=config.allow_private)
+
+
+def _refused_field(refusal: HTTPException, form: dict[str, str]) -> str:
+    if refusal.status_code == HTTPStatus.CONFLICT:
+        return "name"
+    if refusal.detail.startswith("env:"):
+        return "auth" if form.get("auth", "").startswith("env:") else "header"
+    return "url"
+
+
+def _list_page(
+    request: Request,
+    status_code: int,
+    *,
+    cursor: str | None,
+    form: dict[str, str],
+    faults: dict[str, str],
+    is_conflict: bool = False,
+) -> Response:
+    config = config_of(request)
+    return render(
+        request,
+        "watches",
+        status_code,
+        watches=watch_slice(cursor, _WATCHES_SHOWN, data=config.data),
+        is_first_page=not cursor,
+        polling=_polling(config.settings),
+        form=form,
+        faults=faults,
+        labels=_LABELS,
+        may_replace=is_conflict or bool(form.get("replace")),
+        before_wall_remedy=BEFORE_WALL_REMEDY,
+    )
+
+
+def _polling(settings: Settings) -> _Polling:
+    if not has_database(settings):
+        return _Polling()
+    with closing(open_database(settings)) as database:
+        run = latest_run(database)
+        is_stopped = run is not None and run.state in (RunState.PAUSED, RunState.CANCELLED)
+        return _Polling(is_stopped, database.read(missing_workers) if settings.redis_url else [])
+
+
+def _change_page(data: str, name: str, before: str | None) -> _ChangePage:
+    found: list[Change] = []
+    with open_crawl(WATCHES, data) as source:
+        cursor = before
+        for count, change in enumerate(Feed(source.database, source.crawl).read_back(before)):
+            is_chosen = name in ("", change["watch"])
+            if count == _MOST_CHANGES_READ or (is_chosen and len(found) == _CHANGES_SHOWN):
+                return _ChangePage(found, cursor)
+            if is_chosen:
+                found.append(change)
+            cursor = change["cursor"]
+    return _ChangePage(found, cursor=None)
