@@ -118,7 +118,7 @@ def read_and_remove_the_watch(tab, site):
     press(tab, "Remove jam / price", "link")
     inspect(tab, "watch-removal")
     press(tab, "Remove watch")
-    expect(tab.get_by_text("There are no watches yet")).to_be_visible()
+    expect(tab.get_by_text("There are no watches")).to_be_visible()
 
 
 def test_changes_stored_pages_exports_and_watches(dashboard, tab, serve):

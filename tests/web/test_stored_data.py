@@ -1,11 +1,14 @@
 """The edges of the dashboard's pages for changes, stored pages and watches."""
 
+import csv
 import gzip
+import io
 import re
 import shutil
 from contextlib import closing
 from html import escape, unescape
 from types import SimpleNamespace
+from zipfile import ZipFile
 
 import pytest
 
@@ -18,10 +21,11 @@ from crawler.features.watches import dashboard as watch_pages
 from crawler.features.watches.standing_run import latest_run
 from crawler.models import events
 from crawler.models.schema import open_database
+from tests.support.pdfs import pdf, served
 from tests.support.site import Reply, Site, page, redirect, words
 from tests.web.support import BEARER, MARKUP, client_of
 
-PDF = b"%PDF-1.4\n\0 not much of one"
+PDF = pdf("A paper on beans")
 IMAGE = "<svg xmlns='http://www.w3.org/2000/svg'><script>alert(1)</script></svg>"
 
 
@@ -36,7 +40,7 @@ def routes(price):
         "/long": Reply(gzip.compress(page(text=words(1, 20_000)).encode()), headers={"Content-Encoding": "gzip"}),
         "/latin": Reply("<meta charset=koi8-r><p>Привет".encode("koi8-r"), headers={"Content-Type": "text/html"}),
         "/odd": Reply(f"{odd}<b>{escape(MARKUP)}{price}</b>", headers={"Set-Cookie": "session=hunter2; Path=/"}),
-        "/paper.pdf": Reply(PDF, headers={"Content-Type": "application/pdf"}),
+        "/paper.pdf": served(PDF),
         "/logo.svg": Reply(IMAGE, headers={"Content-Type": "image/svg+xml"}),
         "/sick": b"no answer at all\r\n\r\n",
     }
@@ -92,8 +96,10 @@ def test_a_site_s_markup_stays_text(shop):
         ("/café", {"version": 1}, "Coffee costs 1 coins"),
         ("/café", {"version": 10**30}, "has no version"),
         ("/old", {}, "Redirects to"),
+        ("/paper.pdf", {"show": "body"}, "It is not text"),
+        ("/paper.pdf", {}, "A paper on beans"),
         ("/gone", {}, "HTTP 404"),
-        ("/sick", {}, "no answer from this URL: it is failed"),
+        ("/sick", {}, "stored no page for this URL: it is failed"),
         ("/dropped", {}, "This page has been removed. Its last answer was HTTP 410"),
         ("/dropped", {}, "Soon to go"),
         ("/latin", {"show": "body"}, "<p>Привет"),
@@ -107,7 +113,7 @@ def test_each_sort_of_url_has_a_page(shop, url, parameters, expected):
     assert expected in stored(shop, url, **parameters)
 
 
-def test_a_body_that_is_lost_or_was_never_kept_says_so(shop, tmp_path):
+def test_a_body_that_is_lost_says_so(shop, tmp_path):
     copy = shutil.copytree(shop.data, tmp_path / "copy")
     for segment in copy.glob("store/crawls/*/runs/*/segments/*/*"):
         segment.unlink()
@@ -116,6 +122,13 @@ def test_a_body_that_is_lost_or_was_never_kept_says_so(shop, tmp_path):
         assert "The store has lost its body" in stored(damaged, "/café", show="body")
         assert "Coffee costs" in stored(damaged, "/café")
         assert client.get("/dashboard/shop/page/body?url=/odd").status_code == 404
+
+
+def test_a_crawl_s_files_come_as_one_archive(shop):
+    with ZipFile(io.BytesIO(shop.client.get("/api/crawls/shop/export?format=files").content)) as archive:
+        listed = csv.DictReader(archive.read("files.csv").decode().splitlines())
+        files = {row["url"].removeprefix(shop.origin): archive.read(row["path"]) for row in listed}
+    assert files == {"/logo.svg": IMAGE.encode(), "/paper.pdf": PDF}
 
 
 def test_any_two_runs_can_be_compared(shop):

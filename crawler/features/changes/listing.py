@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from msgspec import json
 
@@ -13,6 +12,7 @@ from crawler.features.changes.comparison import compare_runs
 from crawler.features.changes.feed import Feed
 from crawler.features.changes.readings import Rereader
 from crawler.output.scratch import scratch
+from crawler.rules.url_text import UrlText
 
 KINDS = ("site-wide", "changed", "added", "removed")  # In the order in which they are listed.
 PAGE_SIZE = 50
@@ -44,7 +44,8 @@ def changes_between(found: OpenCrawl, old: int, new: int, *, each_page: bool) ->
 
 def listing_of(changes: Iterable[Change], *, kind: str, contains: str, page: int) -> Listing:
     """Of the changes with `contains` in a URL. An empty `kind` is any, and a page out of range is the nearest."""
-    chosen = (change for change in changes if _has_url_with(change, contains))
+    wanted = UrlText(contains)
+    chosen = (change for change in changes if any(map(wanted.is_in, change["urls"])))
     with scratch() as db:
         db.execute("CREATE TABLE changes (kind TEXT, rank INTEGER, url TEXT, change BLOB)")
         db.executemany("INSERT INTO changes VALUES (?, ?, ?, ?)", map(_row_of, chosen))
@@ -56,11 +57,6 @@ def listing_of(changes: Iterable[Change], *, kind: str, contains: str, page: int
         page = min(max(page, 1), pages)
         rows = db.execute(_ONE_PAGE, {"kind": kind, "limit": PAGE_SIZE, "offset": (page - 1) * PAGE_SIZE})
         return Listing(counts, [json.decode(change) for (change,) in rows], page, pages)
-
-
-def _has_url_with(change: Change, text: str) -> bool:
-    wanted = unquote(text).casefold()
-    return any(wanted in unquote(url).casefold() for url in change["urls"])
 
 
 def _row_of(change: Change) -> tuple[str, int, str, bytes]:

@@ -1,14 +1,14 @@
 """Find what a crawl has stored of one URL."""
 
 from typing import NamedTuple
-from urllib.parse import urljoin
 
+from crawler.api.typed_paths import on_own_site
 from crawler.core.errors import NotFoundError
 from crawler.core.options import Options
 from crawler.core.records import UrlId, UrlRow
 from crawler.core.states import Kind
 from crawler.engine.pages.records import Record, look_up, records_of, request_id
-from crawler.models import frontier, pages, seeds, sites, twins
+from crawler.models import frontier, pages, sites, twins
 from crawler.models.crawls import Crawl
 from crawler.models.pages import PageVersion
 from crawler.models.session import Session
@@ -37,12 +37,9 @@ class StoredUrl(NamedTuple):
         return was_page and all(page.until is not None for page in self.versions)
 
 
-def absolute_url(db: Session, crawl: Crawl, typed: str) -> str:
-    """The URL that a person means. A bare path is on the site of a seed."""
-    typed = typed.strip()
-    if typed.startswith("/") and not typed.startswith("//"):
-        typed = urljoin(seeds.any_seed(db, crawl.id), typed)
-    return read_seed(typed).partition("#")[0]
+def absolute_url(db: Session, crawl_id: int, typed: str) -> str:
+    """The URL that a person means by a URL or a path. Raises UsageError if there is none."""
+    return read_seed(on_own_site(db, crawl_id, typed) or typed).partition("#")[0]
 
 
 def find_stored(db: Session, crawl: Crawl, url: str, *, request: str, version: int | None) -> StoredUrl | None:

@@ -17,9 +17,9 @@ from crawler.features.stored_pages.lookup import StoredUrl, absolute_url, find_s
 from crawler.models.pages import PageVersion
 from crawler.output.lines import without_controls
 from crawler.ui.server.access import config_of
+from crawler.ui.server.downloads import attachment
 from crawler.ui.server.pages import render
 from crawler.ui.server.routers import operator_pages
-from crawler.ui.server.streamed_files import attachment
 
 pages = operator_pages()
 
@@ -51,7 +51,7 @@ def stored_page(
         if not url:
             return _ask_for_url(http, HTTPStatus.OK, name, url, faults={})
         try:
-            absolute = source.database.read(absolute_url, source.crawl, url)
+            absolute = source.database.read(absolute_url, source.crawl.id, url)
         except UsageError as error:
             return _ask_for_url(http, HTTPStatus.BAD_REQUEST, name, url, faults={"url": str(error)})
 
@@ -77,18 +77,16 @@ def stored_page(
 def body(http: Request, name: str, url: str, request: str = "", version: int | None = None) -> Response:
     """The stored body as a file. Its type is not the site's, so that no browser shows it in this origin."""
     with open_crawl(name, config_of(http).data) as source:
-        absolute = source.database.read(absolute_url, source.crawl, url)
+        absolute = source.database.read(absolute_url, source.crawl.id, url)
         stored = source.database.read(find_stored, source.crawl, absolute, request=request, version=version)
         if not stored or not stored.shown:
-            raise NotFoundError("The crawl has no answer from that URL.")
+            raise NotFoundError("The crawl has stored no page for that URL.")
         found = read_body(source, stored.row, stored.shown)
 
     if not found.is_whole:
         raise NotFoundError("The crawl does not have the whole of that body.")
-    headers = {
-        "Content-Disposition": attachment(found.filename),
-        "Content-Security-Policy": "sandbox; default-src 'none'; frame-ancestors 'none'",
-    }
+    headers = attachment(found.filename)
+    headers["Content-Security-Policy"] = "sandbox; default-src 'none'; frame-ancestors 'none'"
     return Response(found.data, headers=headers, media_type="application/octet-stream")
 
 

@@ -1,7 +1,6 @@
 """The dashboard's pages for watches."""
 
-from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from http import HTTPStatus
 from typing import NamedTuple
 
@@ -56,8 +55,8 @@ _MOST_CHANGES_READ = 20_000  # For one page of a single watch's, which lie among
 class _Polling(NamedTuple):
     """What keeps all the watches from being polled, if anything."""
 
-    is_stopped: bool = False
-    missing_workers: Sequence[str] = ()
+    is_stopped: bool
+    missing_workers: list[str]
 
 
 class _ChangePage(NamedTuple):
@@ -78,7 +77,7 @@ async def add(request: Request) -> Response:
 
 
 @pages.get(f"{_HOME}/changes")
-def changes(request: Request, name: str = "", before: str | None = None) -> Response:
+def changes(request: Request, name: str = "", before: str | None = None, accepted: bool = False) -> Response:
     """The changes of one watch, which may have been removed, or of all."""
     data = config_of(request).data
     return render(
@@ -88,6 +87,7 @@ def changes(request: Request, name: str = "", before: str | None = None) -> Resp
         watch=find_watch(name, data=data) if name else None,
         page=_change_page(data, name, before),
         before=before,
+        is_accepted=accepted,
         labels=_LABELS,
         marked_lines=marked_lines,
         before_wall_remedy=BEFORE_WALL_REMEDY,
@@ -111,7 +111,7 @@ def remove(request: Request, name: str) -> Response:
 @pages.post(f"{_HOME}/accept")
 def accept(request: Request, name: str) -> Response:
     crawler.accept_watch(name, data=config_of(request).data)
-    return RedirectResponse(link(f"{_HOME}/changes", name=name), HTTPStatus.SEE_OTHER)
+    return RedirectResponse(link(f"{_HOME}/changes", name=name, accepted="true"), HTTPStatus.SEE_OTHER)
 
 
 @pages.post(f"{_HOME}/pause")
@@ -190,18 +190,21 @@ def _list_page(
     )
 
 
-def _polling(settings: Settings) -> _Polling:
+def _polling(settings: Settings) -> _Polling | None:
+    """None if there has never been a watch."""
     if not has_database(settings):
-        return _Polling()
+        return None
     with closing(open_database(settings)) as database:
         run = latest_run(database)
-        is_stopped = run is not None and run.state in (RunState.PAUSED, RunState.CANCELLED)
+        if not run:
+            return None
+        is_stopped = run.state in (RunState.PAUSED, RunState.CANCELLED)
         return _Polling(is_stopped, database.read(missing_workers) if settings.redis_url else [])
 
 
 def _change_page(data: str, name: str, before: str | None) -> _ChangePage:
     found: list[Change] = []
-    with open_crawl(WATCHES, data) as source:
+    with suppress(NotFoundError), open_crawl(WATCHES, data) as source:  # There may never have been a watch.
         cursor = before
         for count, change in enumerate(Feed(source.database, source.crawl).read_back(before)):
             is_chosen = name in ("", change["watch"])

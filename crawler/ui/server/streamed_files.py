@@ -3,18 +3,17 @@
 import asyncio
 import io
 import logging
-import re
 import threading
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any
-from urllib.parse import quote
 
 from fastapi import HTTPException, Request, Response
 from starlette.types import Receive, Scope, Send
 
 from crawler.core.errors import CrawlerError
 from crawler.core.logs import one_line
+from crawler.ui.server.downloads import attachment
 
 log = logging.getLogger("crawler")
 
@@ -22,17 +21,9 @@ MOST_AT_ONCE = 8  # Each takes a thread, a connection to the database and some m
 STALL_SECONDS = 120.0  # A client that takes nothing for this long is given up.
 _CHUNK_SIZE = 64 * 1024
 _CHUNKS_AHEAD = 4
-_UNSAFE_IN_PLAIN_NAME = re.compile(r"[^\w .+()-]", re.ASCII)
+_HELD_BACK = 16  # Bytes. A file that is broken off then ends within a record, even one that its writer has closed.
 
 _free_slots = threading.BoundedSemaphore(MOST_AT_ONCE)
-
-
-def attachment(filename: str) -> str:
-    """A Content-Disposition that saves the answer under a name. Clients that lack RFC 6266 get one in plain ASCII."""
-    plain_name = _UNSAFE_IN_PLAIN_NAME.sub("_", filename)
-    if plain_name == filename:
-        return f'attachment; filename="{filename}"'
-    return f"attachment; filename=\"{plain_name}\"; filename*=UTF-8''{quote(filename, safe='')}"
 
 
 class StreamedFile(io.RawIOBase):
@@ -51,11 +42,11 @@ class StreamedFile(io.RawIOBase):
         return True
 
     def write(self, data: Any) -> int:
-        """The last write is always held back, so that a file whose writer then fails lacks its ending."""
+        """Waits while the client is a few chunks behind."""
         self.check_wanted()
-        if data and len(self._pending) >= _CHUNK_SIZE:
-            self._pass_on()
         self._pending += data
+        if len(self._pending) >= _CHUNK_SIZE:
+            self._pass_on(len(self._pending) - _HELD_BACK)
         return len(data)
 
     def check_wanted(self) -> None:
@@ -69,7 +60,7 @@ class StreamedFile(io.RawIOBase):
         try:
             write(self)
             if self._pending:
-                self._pass_on()
+                self._pass_on(len(self._pending))
         except Exception as error:
             outcome = error
         finally:
@@ -89,12 +80,12 @@ class StreamedFile(io.RawIOBase):
         self._is_wanted = False
         self._room.release()
 
-    def _pass_on(self) -> None:
+    def _pass_on(self, size: int) -> None:
         if not self._room.acquire(timeout=STALL_SECONDS):
             self.abandon()
         self.check_wanted()
-        self._tell(bytes(self._pending))
-        self._pending.clear()
+        self._tell(bytes(self._pending[:size]))
+        del self._pending[:size]
 
     def _tell(self, outcome: bytes | Exception) -> None:
         if not self._loop.is_closed():  # The server may have stopped meanwhile.
@@ -130,7 +121,7 @@ class _Download(Response):
     """After a fault it leaves the body without its last chunk, which every client reports (RFC 9112, section 8)."""
 
     def __init__(self, file: StreamedFile, first_chunk: bytes, watcher: asyncio.Task[None]) -> None:
-        super().__init__(headers={"Content-Disposition": attachment(file.filename)}, media_type=file.media_type)
+        super().__init__(headers=attachment(file.filename), media_type=file.media_type)
         del self.headers["Content-Length"]
         self._file = file
         self._first_chunk = first_chunk

@@ -8,7 +8,6 @@ import shutil
 import tempfile
 import threading
 import zipfile
-from urllib.parse import quote
 
 import pytest
 from starlette.requests import Request
@@ -18,10 +17,10 @@ from crawler.features.exports import download, sitemap, tables
 from crawler.features.exports.formats import FOLDER_FORMATS, FORMATS
 from crawler.ui.server import streamed_files
 from crawler.ui.server.config import Config
-from crawler.ui.server.streamed_files import attachment, stream_file
+from crawler.ui.server.streamed_files import stream_file
 from crawler.web.application import create_app
 from tests.support.deployment import wait_until
-from tests.web.support import BEARER, KEY, ODD_NAME, client_of
+from tests.web.support import BEARER, KEY, client_of
 
 
 @pytest.fixture(scope="module")
@@ -84,9 +83,10 @@ def test_each_format_is_what_the_command_writes(crawled, client, name, format, t
     (spool := tmp_path / "spool").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(spool))
     written = tmp_path / "export"
-    crawler.export(name, output=written, format=format, data=crawled.data)
+    options = {"format": format, "match": "/(odd|twin)"} if format == "chunks" else {"format": format}  # It is slow.
+    crawler.export(name, output=written, data=crawled.data, **options)
 
-    answer = client.get(f"/api/crawls/{name}/export", params={"format": format})
+    answer = client.get(f"/api/crawls/{name}/export", params=options)
 
     if format in FOLDER_FORMATS:
         assert unzipped(answer.content) == files_in(written)
@@ -94,7 +94,7 @@ def test_each_format_is_what_the_command_writes(crawled, client, name, format, t
         assert without_warcinfo(answer.content) == without_warcinfo(written.read_bytes())
     else:
         assert answer.content == written.read_bytes()
-    assert f"filename*=UTF-8''{quote(name)}" in answer.headers["content-disposition"]
+    assert answer.headers["content-disposition"].startswith(f'attachment; filename="{name.replace(":", "-")}')
     assert f'name="format" value="{format}"' in client.get(f"/dashboard/{name}/export").text
     assert list(spool.iterdir()) == []
 
@@ -114,7 +114,7 @@ def test_a_sitemap_with_parts_comes_as_one_archive(client, name, monkeypatch):
     files = unzipped(answer.content)
     assert sorted(files) == ["sitemap-1.xml", "sitemap-2.xml", "sitemap.xml"]
     assert b"https://a.test/maps/sitemap-2.xml" in files["sitemap.xml"]
-    assert answer.headers["content-disposition"].endswith("-sitemap.zip")
+    assert answer.headers["content-disposition"].endswith('-sitemap.zip"')
 
 
 @pytest.mark.parametrize(
@@ -149,16 +149,13 @@ def test_a_request_cannot_name_a_path(client, name, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_an_odd_name_stays_text_in_its_header():
-    plain, encoded = re.fullmatch(
-        r"""attachment; filename="([\w .]+)"; filename\*=UTF-8''(\S+)""", attachment(ODD_NAME)
-    ).groups()
-    assert (plain.isascii(), encoded) == (True, quote(ODD_NAME, safe=""))
-
-
 def test_lost_bodies_never_give_a_whole_download(copy, name):
-    for segment in copy.glob("store/crawls/*/runs/*/segments/*/*"):
+    segments = sorted(copy.glob("store/crawls/*/runs/*/segments/*/*"), key=lambda path: path.stat().st_size)
+    for segment in segments[:-1]:
         segment.unlink()
+    with pytest.raises(EOFError):
+        gzip.decompress(body_of(messages_of(copy, name, "format=warc")))
+    segments[-1].unlink()
 
     start, *pieces = messages = messages_of(copy, name, "format=markdown")
     assert (start["status"], pieces[-1]["more_body"]) == (200, True)
