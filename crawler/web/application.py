@@ -11,10 +11,14 @@ from starlette.staticfiles import StaticFiles
 
 from crawler import __version__
 from crawler.features.audit import routes as report_routes
+from crawler.features.changes import dashboard as change_pages
 from crawler.features.changes import routes as change_routes
+from crawler.features.exports import routes as export_routes
 from crawler.features.scrape import routes as scrape_routes
 from crawler.features.search import routes as search_routes
 from crawler.features.search.service import SearchService
+from crawler.features.stored_pages import routes as stored_page_routes
+from crawler.features.watches import dashboard as watch_pages
 from crawler.features.watches import routes as watch_routes
 from crawler.ui.server.config import Config
 from crawler.ui.server.sessions import SessionCheck, Sessions
@@ -35,8 +39,13 @@ _ROUTERS = (
     search_routes.pages,
     search_box.pages,
     crawl_routes.api,
+    export_routes.api,
     change_routes.api,
     watch_routes.api,
+    watch_pages.pages,  # Before any route under /dashboard/{name}, which would take `watches` for a crawl.
+    export_routes.pages,
+    change_pages.pages,
+    stored_page_routes.pages,
     scrape_routes.api,
     report_routes.api,
     report_routes.pages,

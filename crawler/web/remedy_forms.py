@@ -9,9 +9,13 @@ from fastapi import HTTPException
 from crawler.api.remedies import Ask, Remedy, only
 from crawler.api.status import Status
 from crawler.api.why import Answer
+from crawler.api.selection import UrlFilter
 from crawler.core.errors import UsageError
+from crawler.api.selection import UrlFilter
 from crawler.core.option_flags import as_typed
+from crawler.api.selection import UrlFilter
 from crawler.core.options import BUDGETS, Options, check, flag
+from crawler.api.selection import UrlFilter
 from crawler.core.states import RunState
 from crawler.rules.urls import origin_of
 from crawler.ui.server import policy
@@ -98,7 +102,7 @@ def press(config: Config, name: str, form: RemedyForm, typed: Mapping[str, str])
         if remedy.is_start:
             actions.start_again(config, name, _request(remedy, values))
         if remedy.retry:
-            actions.retry_matching(config, name, only(remedy.retry))
+            actions.go_on(config, name, {}, retrying=UrlFilter(match=only(remedy.retry)))
         if remedy.resume:
             actions.act(config, name, "resume")
     except HTTPException as error:

@@ -20,6 +20,7 @@ from crawler.engine.runs.configuration import (
     without_run_budgets,
 )
 from crawler.engine.runs.seed_updates import check_drops, update_seeds
+from crawler.engine.runs.stand_ins import check_stand_ins
 from crawler.engine.runs.submission import Submission
 from crawler.engine.runs.subscriptions import subscribe
 from crawler.models import crawls, runs
@@ -31,6 +32,7 @@ from crawler.models.transaction import RunTransaction
 
 def edit(database: Database, crawl_id: int, submission: Submission) -> tuple[Crawl, Run]:
     """Give a crawl the submission's options and seeds, and its latest run the budgets among them."""
+    database.read(check_stand_ins, submission.name, submission.options, submission.seeds)
     database.read(check_drops, crawl_id, submission)
     update_seeds(database.write, crawl_id, submission)
     return database.write(_edit, crawl_id, submission)

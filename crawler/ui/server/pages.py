@@ -1,6 +1,7 @@
 """HTML pages. Templates escape every value unless it is marked safe."""
 
-from functools import cache
+import json
+from functools import cache, partial
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -41,5 +42,6 @@ def step(name: str) -> str:
 def _templates() -> Environment:
     templates = environment("crawler.ui.server")
     templates.filters["step"] = step
+    templates.filters["json"] = partial(json.dumps, ensure_ascii=False)
     templates.globals["link"] = link
     return templates
