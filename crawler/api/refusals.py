@@ -63,8 +63,8 @@ class Rules:
     def _refusal(self, row: UrlRow, options: Options) -> Refusal | None:
         if row.kind != Kind.PAGE and row.reason != "excluded":  # As with a seed, few rules bind a link check.
             row = replace(row, depth=0)
-        refusal = Admission(options, self._parked).judge_row(row)
-        if refusal and refusal.reason == "scope":  # By --crawl-host, which binds even a seed.
+        refusal = Admission(options, self._parked, self._run_context.old_sites).judge_row(row)
+        if refusal and refusal.reason == "scope":  # By --crawl-host or --replaces, which bind even a seed.
             return refusal
         return self._outside_scope(row, options.scope) or refusal or self._forbidden(row, options)
 

@@ -56,8 +56,8 @@ class RunContext:
         self.policy = _retry_policy(self.options, crawl, run)
         self.extraction = ExtractionConfig(self.options)
         self.normalise = self.extraction.normalise
-        self._old_sites = old_site_names(db, crawl)
-        self.admission = Admission(self.options, old_sites=self._old_sites)
+        self.old_sites = old_site_names(db, crawl)
+        self.admission = Admission(self.options, old_sites=self.old_sites)
         self.priorities = Priorities(self.options.priority)
         self.novelty = Novelty()
         self.has_sent_secrets = crawl.signed_in
@@ -71,7 +71,7 @@ class RunContext:
     def refresh(self, db: Session, run: Run) -> None:
         """Take up the run as it now is, with any traps that have been parked since."""
         if run.revision != self._revision:
-            self.admission = Admission(self.options, patterns.parked(db, run.id), self._old_sites)
+            self.admission = Admission(self.options, patterns.parked(db, run.id), self.old_sites)
             self._revision = run.revision
         self.run = run
         self.used_at = db.now

@@ -21,20 +21,18 @@ class Places(NamedTuple):
 
     names: set[str]
     forwards_to: str | None  # A web URL, which may be its own.
+    delay: float  # Before it forwards, in seconds.
 
 
 def read_places(url: str, headers: Headers, body: bytes) -> Places:
     document = html.parse(body, headers.charset)
-    return Places(fragment_targets(document), _refresh_target(url, document, headers))
-
-
-def _refresh_target(url: str, document: Document, headers: Headers) -> str | None:
     refresh = document.meta_refresh() or refresh_of(headers.first("refresh")) or _refresh_without_scripts(document)
-    if not refresh:
-        return None
-    delay, href = refresh
-    if not href or delay > _LONGEST_DELAY:
-        return None
+    delay, href = refresh or (0, None)
+    target = _target_of(url, document, href) if href and delay <= _LONGEST_DELAY else None
+    return Places(fragment_targets(document), target, delay)
+
+
+def _target_of(url: str, document: Document, href: str) -> str | None:
     target = resolve(base_of(url, Head(document, agent=AGENT_TOKEN, max_anchors=0).base), href)
     return target if target and is_web(target) else None
 

@@ -324,7 +324,8 @@ CREATE TABLE runs (
     rechecked BOOLEAN DEFAULT false NOT NULL,
     unsettled BOOLEAN DEFAULT false NOT NULL,
     reading INTEGER DEFAULT 1 NOT NULL,
-    announce_at DOUBLE
+    announce_at DOUBLE,
+    owes_targets BOOLEAN DEFAULT false NOT NULL
 );
 CREATE UNIQUE INDEX runs_number ON runs (crawl_id, number);
 CREATE INDEX runs_running ON runs (crawl_id) WHERE state = 'running';

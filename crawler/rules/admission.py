@@ -19,7 +19,6 @@ from crawler.rules.urls import (
     is_file,
     origin_of,
     path_and_query,
-    path_of,
     site_name_of,
     split_origin,
 )

@@ -7,15 +7,12 @@ from typing import Any, NamedTuple
 from fastapi import HTTPException
 
 from crawler.api.remedies import Ask, Remedy, only
+from crawler.api.selection import UrlFilter
 from crawler.api.status import Status
 from crawler.api.why import Answer
-from crawler.api.selection import UrlFilter
 from crawler.core.errors import UsageError
-from crawler.api.selection import UrlFilter
 from crawler.core.option_flags import as_typed
-from crawler.api.selection import UrlFilter
 from crawler.core.options import BUDGETS, Options, check, flag
-from crawler.api.selection import UrlFilter
 from crawler.core.states import RunState
 from crawler.rules.urls import origin_of
 from crawler.ui.server import policy

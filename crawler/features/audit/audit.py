@@ -38,7 +38,10 @@ class Audit(NamedTuple):
 def open_audit(
     kinds: list[str], name: str | None, *, url: str | None = None, slower_than: float | str = 1, data: Data
 ) -> Iterator[Audit]:
-    """Read the whole of the crawl called `name`, or of the latest, for these kinds of report."""
+    """Read the whole of the crawl called `name`, or of the latest, for these kinds of report.
+
+    The first is always made. Of the others, `migration` is left out for a crawl that replaces none.
+    """
     _check_url(kinds, url)
     try:
         slow_seconds = parse_duration(str(slower_than))
@@ -47,6 +50,8 @@ def open_audit(
 
     with open_crawl(name, data) as (settings, database, crawl, run), scratch() as db:
         status = database.read(status_of, settings, crawl, run)
+        if "replaces" not in crawl.options:
+            kinds = [kind for kind in kinds if kind == kinds[0] or not KINDS_BY_NAME[kind].needs_old_crawl]
         survey = Survey(db, database, find_store(settings, database), crawl, run, status["state"])
         survey.take([KINDS_BY_NAME[kind] for kind in kinds], url=read_seed(url) if url else None)
         findings = {kind: Findings(survey, kind, slow_seconds) for kind in kinds}

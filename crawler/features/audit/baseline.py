@@ -67,6 +67,7 @@ class Baseline:
 
         For `all` it may lack some, or each release that adds a kind would void every baseline.
         """
+        targets = [each for each in targets if each.is_named or not KINDS_BY_NAME[each.kind].needs_old_crawl]
         if self._unnamed and len(kinds_in(targets)) > 1:
             raise self._error("it holds one kind of report, and --fail-on needs several")
         for target in targets:

@@ -109,7 +109,7 @@ class FragmentChecker:
             if not is_readable(self._store, page):
                 self._losses.add(url, page.segment)
             return None
-        places, target = read_places(url, stored.headers, stored.body)
+        places, target, _ = read_places(url, stored.headers, stored.body)
         if target and self._spelled(target) != url:
             onward = self._places_behind(target, refreshes + 1)
             return None if onward is None else places | onward

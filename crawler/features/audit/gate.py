@@ -10,6 +10,7 @@ from crawler.features.audit.findings import Finding
 from crawler.features.audit.identity import problem_of
 from crawler.features.audit.kinds import ALL, KINDS_BY_NAME, REPORT_KINDS
 from crawler.features.audit.kinds.base import ReportKind
+from crawler.features.audit.kinds.migration import MIGRATION
 from crawler.features.audit.schema import Outcome
 
 
@@ -50,6 +51,11 @@ def targets_of(given: Many, shown_kinds: Sequence[str] = ()) -> list[Target]:
             targets += [Target(name, is_named=False) for name in ALL if KINDS_BY_NAME[name].is_fault]
         else:
             targets.append(_target_of(word, kinds))
+    # Whoever checks a migration and fails on `missing` means the old site's pages too.
+    named = set(targets)
+    for word in words:
+        if word in MIGRATION.problems and Target(MIGRATION.name, word) not in named:
+            targets.append(Target(MIGRATION.name, word, is_named=False))
     return list(dict.fromkeys(targets))
 
 

@@ -110,7 +110,7 @@ def _pages_that_fit(findings: Iterable[Finding]) -> int:
 def _section_of(report: Report, limit: int | None, *, is_file: bool) -> Section:
     findings = report.findings
     rows = _rows_of(report, limit, is_file=is_file)
-    hidden = {"chain", "error"}  # An error is shown under its URL.
+    hidden = {"chain", "error", *report.kind.data_columns}  # An error is shown under its URL.
     if findings.are_broken_links:
         hidden.add("sitemap")  # It is shown among the linking pages.
     if not findings.seed_columns:

@@ -5,7 +5,7 @@ from crawler.features.audit.findings import Finding
 
 _PROBLEM_COLUMNS = ("problem", "same", "outcome", "reason")  # A kind has one of these at most.
 _SUBJECT_COLUMNS = ("url", "urls", "host")
-_NOT_DETAILS = (*_PROBLEM_COLUMNS, *_SUBJECT_COLUMNS, "links", "pages", "new")
+_NOT_DETAILS = (*_PROBLEM_COLUMNS, *_SUBJECT_COLUMNS, "links", "pages", "new", "old_url", "from_path", "to_path")
 _LONGEST_DETAIL = 300
 PAGES_NAMED = 3  # In a line.
 

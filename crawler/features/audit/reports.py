@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
+from crawler.core.errors import UsageError
 from crawler.core.logs import one_line
 from crawler.features.audit.audit import Audit
 from crawler.features.audit.baseline import Baseline
@@ -146,6 +147,9 @@ class Report:
 
 def reports_of(audit: Audit, baseline: Baseline | None = None, gate: Sequence[Target] = ()) -> dict[str, Report]:
     """A report for each of the audit's kinds, by its name."""
+    for target in gate:
+        if target.is_named and target.kind not in audit.findings:
+            raise UsageError(f"Bad --fail-on: {target} needs a crawl that was made with --replaces OLD-CRAWL.")
     comparisons = _compare(audit, baseline, gate) if baseline else {}
     return {name: Report(findings, comparisons.get(name), gate) for name, findings in audit.findings.items()}
 

@@ -10,14 +10,15 @@ from crawler.features.audit.survey import Survey
 from crawler.output.urlsets import target_of
 from crawler.rules.urls import is_file, is_web
 
-_IS_GOOD = "is_good"
+_IS_GOOD = "is_good AND NOT needs_scripts"
 _LEADS_TO_GOOD = """EXISTS (
     SELECT 1 FROM urls last
-    WHERE last.url = coalesce((SELECT final FROM redirects WHERE url = urls.url), urls.url) AND last.is_good)"""
-_HAS_NO_UNREAD_LINKS = "is_good OR redirect_to IS NOT NULL OR problem = 'missing'"
+    WHERE last.url = coalesce((SELECT final FROM redirects WHERE url = urls.url), urls.url)
+    AND last.is_good AND NOT last.needs_scripts)"""
+_HAS_NO_UNREAD_LINKS = f"({_IS_GOOD}) OR redirect_to IS NOT NULL OR problem = 'missing'"
 _TOPICS_OF_LINKS = (Topic.INLINK, Topic.INSECURE, Topic.FILE)  # The others need only their pages to be read.
 # What stands for the text of a link that is no anchor: a tag, a property such as og:image, or a language.
-_LABEL = re.compile(r"|<.*|[\w-]+:\S+|[a-z]{2}(-\w+)*|x-default")
+_LABEL = re.compile(r"|<.*|url\(\)|[\w-]+:\S+|[a-z]{2}(-\w+)*|x-default")
 
 
 class Retest:
@@ -30,6 +31,9 @@ class Retest:
         self._survey = survey
 
     def covers(self, finding: Finding) -> bool:
+        if self._kind.needs_old_crawl:
+            url, _, _ = subjects_of(finding)[0].partition("#")
+            return self._survey.db.execute("SELECT 1 FROM found_again WHERE url = ?", [url]).fetchone() is not None
         problem = problem_of(finding)
         gaps = [gap for gap in self._gaps if not gap.problems or problem in gap.problems]
         if any(gap.is_total for gap in gaps):

@@ -9,6 +9,8 @@ from crawler.core.runs import Run
 from crawler.core.states import RunState
 from crawler.engine.lost_bodies import Losses
 from crawler.engine.pages.extraction_config import ExtractionConfig
+from crawler.features.audit.broken import add_functions, gather_broken_links
+from crawler.features.audit.fragments import FragmentChecker
 from crawler.features.audit.index_pages import MergedLinks, merge_index_pages, page_at
 from crawler.features.audit.kinds import KINDS_BY_NAME
 from crawler.features.audit.kinds.base import ReportKind
@@ -17,12 +19,8 @@ from crawler.features.audit.markup import inspect_markup
 from crawler.features.audit.migration.comparison import Coverage, compare_with_old_site
 from crawler.features.audit.near_duplicates import group_near_duplicates
 from crawler.features.audit.orphans import find_unreached, first_unread_page
-from crawler.features.audit.previews import any_link_to, names_itself, production_origin
-from crawler.features.audit.broken import add_functions, gather_broken_links
-from crawler.features.audit.fragments import FragmentChecker
-from crawler.features.audit.kinds.base import ReportKind
-from crawler.features.audit.links import LinkCollector, PageLinks, collect_links_to_missing_fragments, links_by_page
 from crawler.features.audit.own_files import judge_own_files
+from crawler.features.audit.previews import any_link_to, names_itself, production_origin
 from crawler.features.audit.redirects import follow_redirects
 from crawler.features.audit.schema import IS_GOOD_PAGE, REFUSED, TABLES, URL_COLUMNS, WAS_FETCHED, Topic, Url
 from crawler.features.audit.seeds import copy_seeds

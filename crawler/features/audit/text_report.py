@@ -111,7 +111,7 @@ def _shown_columns(report: Report, first_rows: list[Finding]) -> list[str]:
     hidden = {"chain", "sitemap"} if findings.are_broken_links else {"chain"}
     if "seed" in findings.columns:  # Its cause names any status that matters.
         hidden = {"status", *list(findings.seed_columns)[_MOST_SEED_COLUMNS:]}
-    columns = [name for name in flat_columns(report) if name not in hidden]
+    columns = [name for name in flat_columns(report) if name not in (*hidden, *report.kind.data_columns)]
     if report.comparison:  # It is last in CSV, so that the others keep their places.
         columns.insert(0, columns.pop())
 

@@ -134,7 +134,7 @@ def test_bad_arguments_are_refused_and_leave_no_file(audited, tmp_path, kind, op
 def test_the_command(audited):
     cli = audited.laptop.cli
     everything = json.loads(cli("report", "all", "--json", "--fail-on", "no_title", status=3).stdout)
-    assert list(everything) == list(ALL)
+    assert list(everything) == [kind for kind in ALL if kind != "migration"]
     assert {kind.name for kind in REPORT_KINDS} - everything.keys() == {"inlinks"}
     assert "needs the --url" in one_line(cli("report", "inlinks", "site", status=2))
     piped = audited.laptop.run("bash", "-c", "crawler report all --fail-on broken | true; exit $PIPESTATUS", status=3)

@@ -115,7 +115,7 @@ def test_each_fault_is_named_and_no_right_move_is(both, serve):
     old_site, site = crawl_both(both, serve, old_routes, new_routes, check_external=True, scope="any")
 
     expected = [
-        ("/anchors", "lost_anchor", None),
+        ("/anchors#goes", "lost_anchor", None),
         ("/astray", "different", "/n/astray"),
         ("/back", "old_host", "/n/back"),
         ("/chained", "chain", None),
@@ -136,7 +136,6 @@ def test_each_fault_is_named_and_no_right_move_is(both, serve):
         ("/temporary", "temporary", "/n/temporary"),
     ]
     assert findings(both, "url", "problem", "suggestion") == expected
-    assert ("/anchors", "lost_anchor", "#goes") in findings(both, "url", "problem", "detail")
     assert old_site.hits == []
     assert len(site.hits) == len({hit.path for hit in site.hits})
     assert list(crawler.report("broken", "crawl", data=both.data)) == []  # Nothing on the new site links to these.
@@ -167,7 +166,7 @@ def test_a_seed_that_redirects_away_takes_no_scope_with_it(crawl, serve):
     def new_routes(old_site):
         return {"/": moved(third.url), "/a": moved(old_site.url + "a"), "/b": moved(third.url + "b")}
 
-    old_site, site = crawl_both(crawl, serve, site_of("a", "b"), new_routes)
+    old_site, _ = crawl_both(crawl, serve, site_of("a", "b"), new_routes)
     crawl.again("/a")
 
     assert (old_site.hits, third.hits) == ([], [])

@@ -12,8 +12,6 @@ from crawler.features.audit.kinds.links import LINK_KINDS
 from crawler.features.audit.kinds.migration import MIGRATION
 from crawler.features.audit.kinds.pages import PAGE_KINDS
 
-REPORT_KINDS = (MIGRATION, *LINK_KINDS, *PAGE_KINDS, *INVENTORY_KINDS)
+REPORT_KINDS = (*LINK_KINDS, *PAGE_KINDS, MIGRATION, *INVENTORY_KINDS)
 KINDS_BY_NAME = {kind.name: kind for kind in REPORT_KINDS}
-ALL = tuple(
-    kind.name for kind in REPORT_KINDS if not kind.needs_url and not kind.needs_old_crawl
-)  # What `crawler report all` stands for.
+ALL = tuple(kind.name for kind in REPORT_KINDS if not kind.needs_url)  # What `crawler report all` stands for.

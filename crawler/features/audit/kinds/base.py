@@ -15,6 +15,8 @@ class ReportKind(NamedTuple):
     # :slower_than, :url and :knows_all_links. If it has a column `problem`, the findings are also counted by that.
     sql: str
 
+    # Columns for programs, which are only in JSON and CSV.
+    data_columns: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()  # Every sort of finding that it can give, with the worst first.
     is_fault: bool = True  # Rather than an inventory, which `--fail-on all` leaves out.
     needs_url: bool = False  # It is about the one URL that `--url` names, so `all` leaves it out.

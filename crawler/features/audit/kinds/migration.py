@@ -27,5 +27,6 @@ MIGRATION = ReportKind(
             CASE WHEN origin(suggestion) = origin(url) THEN path(suggestion) ELSE suggestion END AS to_path
         FROM migration
         ORDER BY {_WORST_FIRST}, url, old_url""",
+    data_columns=("old_url", "from_path", "to_path"),
     needs_old_crawl=True,
 )

@@ -25,22 +25,22 @@ class LinkedAnchors:
             db.executemany("INSERT OR IGNORE INTO old_anchors VALUES (?, ?)", sorted(places))
         self._follow_old_redirects()
 
-    def lost(self, old_url: str, old_page: PageVersion, new_page: PageVersion) -> list[str] | None:
+    def lost(self, old_url: str, old_page: PageVersion, new_url: str, new_page: PageVersion) -> list[str] | None:
         """Those that the old page had, and the new one has not. None if that cannot be known."""
         sql = "SELECT fragment FROM old_anchors WHERE url = ?"
-        linked = {unquote(fragment): fragment for (fragment,) in self._db.execute(sql, [plain_escapes(old_url)])}
+        linked = [fragment for (fragment,) in self._db.execute(sql, [plain_escapes(old_url)])]
         if not linked or old_page.read_meta().type != "html":
             return []
-        new_anchors = self._new_site.anchors_of(new_page)
+        new_anchors = self._new_site.anchors_of(new_url, new_page)
         if new_anchors is None:
             return None
-        absent = [fragment for spelled, fragment in linked.items() if new_anchors.isdisjoint((fragment, spelled))]
+        absent = [fragment for fragment in linked if not _is_among(fragment, new_anchors)]
         if not absent:
             return []
-        old_anchors = self._old_site.anchors_of(old_page)
+        old_anchors = self._old_site.anchors_of(old_url, old_page)
         if old_anchors is None:
             return None
-        return [fragment for fragment in absent if not old_anchors.isdisjoint((fragment, unquote(fragment)))]
+        return [fragment for fragment in absent if _is_among(fragment, old_anchors)]
 
     def _follow_old_redirects(self) -> None:
         db = self._db
@@ -50,6 +50,10 @@ class LinkedAnchors:
             if final_url != url:
                 sql = "INSERT OR IGNORE INTO old_anchors SELECT ?, fragment FROM old_anchors WHERE url = ?"
                 db.execute(sql, [final_url, url])
+
+
+def _is_among(fragment: str, anchors: set[str]) -> bool:
+    return fragment in anchors or unquote(fragment) in anchors
 
 
 def _places_linked_from(row: UrlRow, page: PageVersion) -> set[tuple[str, str]]:

@@ -42,6 +42,7 @@ def compare_with_old_site(db: sqlite3.Connection, database: Database, store: Sto
     old_site = StoredSite(database, store, _old_crawl(database, crawl))
     new_site = StoredSite(database, store, crawl)
     db.execute(f"CREATE TABLE migration ({', '.join(_Row._fields)})")
+    db.execute("CREATE TABLE found_again (url PRIMARY KEY) WITHOUT ROWID")  # Those that were wholly tested.
     db.create_function("path", 1, lambda url: url and path_and_query(url))
     db.create_function("origin", 1, lambda url: url and origin_of(url))
     counterparts = database.read(Counterparts, crawl)
@@ -62,8 +63,11 @@ def compare_with_old_site(db: sqlite3.Connection, database: Database, store: Sto
             db.execute(insert, _row_for_loss(old, trail, loss, matcher))
             continue
         flaws = list(judge.flaws(old, trail))
+        faults = [flaw for flaw in flaws if isinstance(flaw, Fault)]
+        db.executemany(insert, _rows_for_flaws(old, trail, faults))
         untested.update(flaw for flaw in flaws if isinstance(flaw, Untested))
-        db.executemany(insert, _rows_for_flaws(old, trail, [flaw for flaw in flaws if isinstance(flaw, Fault)]))
+        if faults == flaws:
+            db.execute("INSERT OR IGNORE INTO found_again VALUES (?)", [trail.url])
     return Coverage(page_count, untested)
 
 
@@ -115,7 +119,7 @@ def _rows_for_flaws(old: OldPage, trail: Trail, flaws: list[Fault]) -> list[_Row
 
 def _row_for(old: OldPage, trail: Trail, fault: Fault) -> _Row:
     return _Row(
-        url=trail.url,
+        url=f"{trail.url}#{fault.fragment}" if fault.fragment else trail.url,
         problem=fault.problem,
         status=trail.row.status if trail.row else None,
         final_url=trail.final_url if trail.hops else None,

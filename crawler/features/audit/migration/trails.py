@@ -6,10 +6,10 @@ from typing import NamedTuple
 from crawler.core.options import Options
 from crawler.core.records import UrlId, UrlRow
 from crawler.core.states import Kind, State
-from crawler.engine.pages.bodies import stored_body
+from crawler.engine.pages.bodies import stored_answer
 from crawler.engine.replacement import old_site_names
-from crawler.extract import html
-from crawler.extract.anchors import fragment_targets
+from crawler.extract.places import Places, read_places
+from crawler.features.audit.index_pages import without_index_file
 from crawler.models import frontier, pages, runs, sites, twins
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
@@ -20,7 +20,7 @@ from crawler.rules import searchable
 from crawler.rules.links import is_insecure, secured
 from crawler.rules.normaliser import Normaliser
 from crawler.rules.twins import as_recorded
-from crawler.rules.urls import is_web, key_of, origin_of, path_and_query, plain_escapes, resolve
+from crawler.rules.urls import is_web, key_of, origin_of, path_and_query, plain_escapes
 from crawler.store.base import Store
 
 _LONGEST_TRAIL = 100
@@ -81,24 +81,20 @@ class StoredSite:
         """Where a page forwards to by a meta refresh, which is how static hosts redirect."""
         if page.status != 200 or page.read_meta().type != "html" or len(page.read_page_text()) > _LONGEST_STUB:
             return None
-        stored = stored_body(self._store, self.options, page)
-        refresh = html.parse(stored.body, stored.charset).meta_refresh() if stored else None
-        if not refresh or not refresh[1]:
-            return None
-        delay, address = refresh
-        target = resolve(url, address)
-        if not target or not is_web(target) or self.normalise(target) == url:
+        places = self._places_of(url, page)
+        if not places or not places.forwards_to or self.normalise(places.forwards_to) == url:
             return None
         # Search engines take a refresh with no delay for a permanent redirect, and any other for a temporary one.
-        return Hop(self.normalise(target), f"refresh after {delay:g} s", is_permanent=not delay)
+        how = f"refresh after {places.delay:g} s"
+        return Hop(self.normalise(places.forwards_to), how, is_permanent=not places.delay)
 
-    def anchors_of(self, page: PageVersion) -> set[str] | None:
+    def anchors_of(self, url: str, page: PageVersion) -> set[str] | None:
         """The fragments that a page has, or None if they cannot be known."""
         meta = page.read_meta()
         if meta.type != "html" or (meta.thin and not meta.rendered):
             return None
-        stored = stored_body(self._store, self.options, page)
-        return fragment_targets(html.parse(stored.body, stored.charset)) if stored else None
+        places = self._places_of(url, page)
+        return places.names if places else None
 
     def is_soft_404(self, row: UrlRow, page: PageVersion) -> bool:
         site = self.site_at(origin_of(row.url))
@@ -115,6 +111,10 @@ class StoredSite:
         """The page's canonical URL, if that has another path. A preview's names the live host."""
         canonical = self.canonical_of(page)
         return canonical if canonical and place_of(canonical) != place_of(url) else None
+
+    def _places_of(self, url: str, page: PageVersion) -> Places | None:
+        stored = stored_answer(self._store, self.options, page)
+        return read_places(url, stored.headers, stored.body) if stored else None
 
     def _site_at(self, origin: str) -> Site | None:
         def read(db: Session) -> Site | None:
@@ -147,9 +147,6 @@ class StoredSite:
 
 
 def place_of(url: str) -> str:
-    """A URL's path and query, the same for the spellings of a folder's index page."""
-    path, separator, query = plain_escapes(path_and_query(url)).partition("?")
-    folder, _, name = path.rpartition("/")
-    if name.partition(".")[0] in ("", "index"):
-        path = folder
-    return path.removesuffix(".html") + separator + query
+    """A URL's path and query, the same for /a, /a/, /a.html and /a/index.html."""
+    path, separator, query = plain_escapes(path_and_query(without_index_file(url))).partition("?")
+    return path.removesuffix("/").removesuffix(".html") + separator + query

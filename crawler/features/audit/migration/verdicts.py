@@ -19,7 +19,6 @@ _WHOLLY_WITHIN = 0.8  # from which no other page can be a better place for it,
 _LARGELY_WITHIN = 0.35  # and from which it is taken for an edit.
 _SAME_TITLE = 0.6  # A page that is rewritten under a title so like its old one is still that page.
 _BETTER_BY = 0.3  # Another page is the old one's successor if it is so much more like it.
-_ANCHORS_NAMED = 10
 
 
 class Untested(StrEnum):
@@ -37,6 +36,7 @@ class Fault(NamedTuple):
 
     problem: str
     detail: str | None = None
+    fragment: str | None = None
 
 
 class OldPage(NamedTuple):
@@ -97,7 +97,7 @@ class Judge:
         if not trail.page:
             yield _why_untested(trail)
         elif trail.row and trail.row.kind == Kind.PAGE:
-            yield from self._lost_anchors(old, trail.page)
+            yield from self._lost_anchors(old, trail.final_url, trail.page)
 
     def _wrong_content(self, old: OldPage, trail: Trail, page: PageVersion) -> Fault | None:
         if old.page.page_fingerprint == page.page_fingerprint:
@@ -153,14 +153,13 @@ class Judge:
             return f"its canonical URL is {canonical}"
         return None
 
-    def _lost_anchors(self, old: OldPage, page: PageVersion) -> Iterator[Fault | Untested]:
-        lost = self._anchors.lost(old.url, old.page, page)
+    def _lost_anchors(self, old: OldPage, url: str, page: PageVersion) -> Iterator[Fault | Untested]:
+        lost = self._anchors.lost(old.url, old.page, url, page)
         if lost is None:
             yield Untested.ANCHORS
-        elif lost:
-            named = ", ".join(f"#{fragment}" for fragment in lost[:_ANCHORS_NAMED])
-            unnamed = len(lost) - _ANCHORS_NAMED
-            yield Fault("lost_anchor", f"{named} and {unnamed:,} more" if unnamed > 0 else named)
+            return
+        for fragment in lost:
+            yield Fault("lost_anchor", fragment=fragment)
 
 
 def _why_untested(trail: Trail) -> Untested:
