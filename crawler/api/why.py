@@ -105,7 +105,10 @@ def _explain(db: Session, crawl: Crawl, typed: str, resolved: str, changes: list
     run_context.refresh(db, run)
 
     normalised = run_context.normalise(resolved)
-    changes = changes + _spelling_changes(resolved, normalised)
+    on_preview = run_context.normalise.aliases.to_preview(resolved)
+    if on_preview != resolved:
+        changes = [*changes, "moved to the preview (see --alias)"]
+    changes = changes + _spelling_changes(on_preview, normalised)
     url = _recorded_url(db, crawl, normalised)
     if url != normalised:
         changes.append(f"its host serves the same as {origin_of(url)}")

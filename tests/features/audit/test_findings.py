@@ -135,7 +135,7 @@ def test_the_command(audited):
     cli = audited.laptop.cli
     everything = json.loads(cli("report", "all", "--json", "--fail-on", "no_title", status=3).stdout)
     assert list(everything) == [kind for kind in ALL if kind != "migration"]
-    assert {kind.name for kind in REPORT_KINDS} - everything.keys() == {"inlinks"}
+    assert {kind.name for kind in REPORT_KINDS} - everything.keys() == {"inlinks", "migration"}
     assert "needs the --url" in one_line(cli("report", "inlinks", "site", status=2))
     piped = audited.laptop.run("bash", "-c", "crawler report all --fail-on broken | true; exit $PIPESTATUS", status=3)
     assert piped.stderr == "Failed on broken: 15 findings. See `crawler report broken site`.\n"
@@ -146,7 +146,9 @@ def test_the_help_names_every_kind(audited):
     assert [kind.name for kind in REPORT_KINDS if kind.name not in words] == []
 
 
-@pytest.mark.parametrize("kind", REPORT_KINDS, ids=lambda kind: kind.name)
+@pytest.mark.parametrize(
+    "kind", [kind for kind in REPORT_KINDS if not kind.needs_old_crawl], ids=lambda kind: kind.name
+)
 def test_every_kind_can_be_written_alone_in_every_format(audited, kind):
     url = audited.site.url + "a" if kind.needs_url else None
     texts = {format: written(audited, kind.name, format, url=url) for format in ("text", "csv", "json", "html")}

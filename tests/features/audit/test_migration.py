@@ -227,3 +227,23 @@ def test_a_wrong_old_crawl_is_refused_before_anything_is_stored(crawl, serve):
     assert [status["name"] for status in crawler.list_crawls(data=crawl.data)] == ["crawl"]
     with pytest.raises(UsageError, match="replaces no other"):
         crawler.report("migration", data=crawl.data)
+
+
+def test_it_is_gated_and_written_as_any_other_kind(crawl, serve, laptop, tmp_path):
+    new_routes = {"/": new("home"), "/a": redirect("/n/a", 302), "/n/a": new("a")}
+    _, site = crawl_both(crawl, serve, site_of("a", "b"), lambda _: new_routes)
+    for format in ("text", "csv", "html", "junit", "github", "json"):
+        file = tmp_path / f"report.{format}"
+        crawler.write_report("all" if format == "json" else "migration", output=file, format=format, data=crawl.data)
+        assert f"{site.origin}/n/a" in file.read_text()
+
+    def judged(*arguments, status):
+        return laptop.cli("report", "broken", "crawl", "--data", crawl.data, *arguments, status=status).stderr
+
+    assert "Failed on migration:missing: 1 finding" in judged("--fail-on", "missing", status=3)
+    site.routes["/a"] = moved("/n/a")
+    crawl.again()
+    said = judged("--fail-on", "migration", "--baseline", file, status=0)
+    assert f"Mended in migration: 1 finding.\n  temporary {site.origin}/a" in said
+    refused = laptop.cli("report", "broken", "old", "--data", crawl.data, "--fail-on", "migration", status=2)
+    assert "--replaces" in refused.stderr

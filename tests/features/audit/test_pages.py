@@ -8,7 +8,7 @@ import crawler
 from crawler.extract.accessibility import markup_faults
 from crawler.features.audit import charts
 from crawler.features.audit.audit import open_audit
-from crawler.features.audit.text_report import summary_of
+from crawler.features.audit.reports import reports_of
 from tests.engine.freshness.recrawling import article
 from tests.features.audit.test_gaps import SHELL, listing, reported
 from tests.support.site import Reply, page, redirect, words
@@ -112,7 +112,7 @@ def test_all_parts_of_a_report_count_alike(crawl, serve):
     assert [sum(column) for column in zip(*hosts, strict=True)] == [pages, broken]
     with open_audit(["broken"], None, data=crawl.data) as audit:
         assert audit.findings["broken"].faults == broken
-        assert summary_of(audit.findings["broken"]).startswith(f"Broken links: {broken} (")
+        assert reports_of(audit)["broken"].summary.startswith(f"Broken links: {broken} (")
         by_status, *others = charts.bar_plots(audit.survey.db).values()
         assert [sum(bar.total for bar in by_status if bar.tone == tone) for tone in ("good", "bad")] == [pages, broken]
         assert [sum(bar.total for bar in bars) for bars in others] == [pages, pages]
