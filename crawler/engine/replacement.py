@@ -57,6 +57,14 @@ def old_site_names(db: Session, crawl: Crawl) -> set[str]:
     return names - seeded
 
 
+def depth_after_redirect(options: Options, row: UrlRow, target: str) -> int | None:
+    """A seed's target is a seed too. But where a site stands in for another, one elsewhere is only a link."""
+    stands_in = options.replaces or options.alias
+    if stands_in and row.depth == 0 and site_name_of(target) != site_name_of(row.url):
+        return row.link_depth
+    return row.depth
+
+
 def site_pages(database: Database, crawl_id: int, *, with_content: bool) -> Iterator[list[tuple[UrlRow, PageVersion]]]:
     """The pages that a crawl has now, in chunks. A chunk may be empty."""
     for rows in scans.urls(database, crawl_id, _PAGES_AT_A_TIME):

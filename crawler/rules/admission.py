@@ -117,9 +117,13 @@ class Admission:
 
     def may_test(self, url: str) -> bool:
         """Whether a link may be checked, or an asset fetched."""
-        if self._check_stood_in_for(url) or any(pattern.search(url) for pattern in self._exclude):
+        if self.is_stood_in_for(url) or any(pattern.search(url) for pattern in self._exclude):
             return False
         return not self._check_sign_out(url) and not self._check_action(url, nofollow=False)
+
+    def is_stood_in_for(self, url: str) -> bool:
+        """Whether the URL is on a site that --alias or --replaces names."""
+        return self._check_stood_in_for(url) is not None
 
     def is_tried_file(self, url: str, depth: int | None) -> bool:
         """Whether a link to the URL looks like a file's, and is followed only in case it is a page."""

@@ -7,6 +7,7 @@ from crawler.core.errors import UsageError
 from crawler.engine.replacement import MOST_SITES
 from crawler.engine.runs.seed_list import seed_url
 from crawler.models import crawls, seeds, sites
+from crawler.models.crawls import Crawl
 from crawler.models.session import Session
 from crawler.rules.aliases import Alias, preview_of
 from crawler.rules.urls import origin_of, site_name_of, without_query
@@ -41,6 +42,16 @@ def check_stand_ins(db: Session, name: str, options: Mapping[str, Any], seed_url
         _check_previews(db, name, options["alias"], seed_urls)
     if options.get("replaces") is not None:
         _check_old_crawl(db, name, options["replaces"])
+
+
+def check_old_crawl_is_kept(db: Session, crawl: Crawl) -> None:
+    """Only the old crawl says which paths to ask for, and which hosts to leave alone."""
+    old_name = crawl.options.get("replaces")
+    if old_name and not crawls.named(db, old_name):
+        raise UsageError(
+            f"{crawl.name!r} replaces the crawl {old_name!r}, which has been deleted. "
+            "Name another with --replaces, or give --reset replaces."
+        )
 
 
 def _read_alias(text: str) -> tuple[str, str | None]:

@@ -7,8 +7,9 @@ from crawler.core.errors import UsageError
 from crawler.engine.runs.stand_ins import complete_aliases
 from crawler.rules.aliases import Aliases
 from tests.engine.freshness.recrawling import article
+from tests.engine.rendering.app import scripted
 from tests.features.audit.conftest import short
-from tests.support.site import Reply, plain, redirect
+from tests.support.site import Reply, plain, redirect, words
 
 
 def reported(rig, kind, *columns):
@@ -98,3 +99,30 @@ def test_which_urls_it_moves(alias, seed, url, expected):
 def test_a_bad_one_is_refused(tmp_path, url, alias, cause):
     with pytest.raises(UsageError, match=f"Bad --alias: .*{cause}"):
         crawler.crawl(url, alias=alias, data=tmp_path)
+
+
+def test_a_browser_asks_neither_the_live_site_nor_an_old_one(crawl, serve, laptop):
+    live = serve({"*": article("live")})
+    old = crawl.first({"*": article("old")})
+    old.hits.clear()
+    urls = [live.url + "data", "/to-live", old.url + "data", "/to-old"]
+    code = f"for (const url of {urls}) await fetch(url).then(answer => answer.text()).then(say, () => say('refused'))"
+    markup = "".join(f'<script src="{url}app.js"></script><iframe src="{url}"></iframe>' for url in (live.url, old.url))
+    preview = serve(
+        {
+            "/": scripted(code, f'{markup}<a href="/leaves">{words("own", 100)}</a>'),
+            "/leaves": scripted(f"location.replace('{live.url}')"),
+            "/app.js": Reply("document.write('scripted')", headers={"Content-Type": "text/javascript"}),
+            "/data": plain("fetched"),
+            "/to-live": redirect(live.url + "target"),
+            "/target": plain("redirected"),
+            "/to-old": redirect(old.url + "target"),
+        }
+    )
+    standing_in = ("--alias", live.origin, "--replaces", "crawl", "--data", crawl.data)
+    laptop.crawl(preview.url, "--name", "new", "--render", "always", "--no-index", *standing_in)
+
+    assert (live.hits, old.hits) == ([], [])
+    (home,) = (page for page in crawler.pages("new", data=crawl.data) if page["url"] == preview.url)
+    assert home["text"].split()[-4:] == ["fetched", "redirected", "refused", "refused"]
+    assert "scripted" in home["text"]
