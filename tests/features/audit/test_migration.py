@@ -46,7 +46,7 @@ def crawl_both(rig, serve, old_routes, new_routes, *, old_options=None, **option
     rig.run_to_end(submit(old_site.url, USUAL | {"name": "old"} | (old_options or {})))
     old_site.hits.clear()
     rig._cursor = None
-    return old_site, rig.first(new_routes(old_site), replaces="old", **options)
+    return old_site, rig.first(new_routes(old_site), **{"replaces": "old"} | options)
 
 
 def findings(rig, *columns):
@@ -175,6 +175,50 @@ def test_a_seed_that_redirects_away_takes_no_scope_with_it(crawl, serve):
     assert "it is on the old site" in crawler.why(old_site.url + "a", "crawl", data=crawl.data)[0]["rule"]
 
 
+def test_a_site_that_sends_every_path_back_has_its_robots_txt_there_too(crawl, serve):
+    def new_routes(old_site):
+        return dict.fromkeys(["*", "/robots.txt"], lambda hit: moved(old_site.origin + hit.path))
+
+    old_site, _ = crawl_both(crawl, serve, site_of("a"), new_routes)
+    assert findings(crawl, "url", "problem") == [("/", "old_host"), ("/a", "old_host")]
+    assert old_site.hits == []
+
+
+def test_new_options_do_not_revive_a_seeds_redirect(crawl, serve):
+    third = serve({"*": old("third")})
+    new_routes = {"/": moved(third.url), "/a": new("a"), "/b": new("b")}
+    crawl_both(crawl, serve, site_of("a", "b", "c"), lambda _: new_routes, max_pages=2, allow_private=True)
+    crawl.again(max_pages=100, scope="prefix")
+    assert (crawl.run.number, third.hits) == (1, [])
+
+
+def test_a_sitemap_that_waits_is_not_asked_for_once_the_option_is_added(crawl, serve):
+    def new_routes(old_site):
+        return {"/robots.txt": plain(f"Sitemap: {old_site.url}map.xml"), "/": new("home", "/a"), "/a": new("a", "/b")}
+
+    old_routes = site_of("a", more={"/map.xml": Reply("", 500)})
+    old_site, _ = crawl_both(crawl, serve, old_routes, new_routes, replaces=None, max_pages=2, retries=5, robots=False)
+    old_site.hits.clear()
+    crawl.again(max_pages=100, replaces="old")
+    assert (crawl.run.number, crawl.run.state, old_site.hits) == (1, "complete", [])
+
+
+def test_no_run_starts_without_the_old_crawl(crawl, serve):
+    old_site, _ = crawl_both(crawl, serve, site_of("a"), lambda site: {"/": new("home", site.url)}, check_external=True)
+    crawler.delete("old", data=crawl.data)
+    with pytest.raises(UsageError, match=r"'old', which has been deleted.*--reset replaces"):
+        crawl.again()
+    assert old_site.hits == []
+    crawl.again(reset=["replaces"])
+
+
+def test_an_old_crawl_that_was_cut_short_and_a_new_site_that_is_down_are_owned_up_to(crawl, serve):
+    down = {"/robots.txt": Reply("", 503)}
+    crawl_both(crawl, serve, site_of("a", "b"), lambda _: down, old_options={"max_depth": 0})
+    unread = "URLs that the old crawl 'old' left unread, so that they and what they lead to were not looked for: 2"
+    assert gaps(crawl) == [(unread, False), ("Old pages whose new site was given up: 1 of 1", True)]
+
+
 def test_a_new_site_at_the_old_address_is_asked(crawl, serve):
     crawl.site = site = serve(site_of("a", "b"))
     crawl.run_to_end(submit(site.url, USUAL | {"name": "old"}))
@@ -212,7 +256,7 @@ def test_what_was_not_asked_for_is_not_passed(crawl, serve):
     new_routes = {"/": new("home", "/a", "/more"), "/a": new("a"), "/more": new("more")}
     crawl_both(crawl, serve, site_of("a", "b", "c"), lambda _: new_routes, max_pages=1, exclude="/c$")
     assert findings(crawl, "url") == []
-    assert gaps(crawl) == [("Old pages that the run has not asked for: 3 of 4", True)]
+    assert gaps(crawl) == [("Old pages that were not asked for: 3 of 4", True)]
 
     crawl.again(max_depth=1, force=True)
     assert findings(crawl, "url") == ["/b"]
@@ -228,6 +272,13 @@ def test_a_wrong_old_crawl_is_refused_before_anything_is_stored(crawl, serve):
     with pytest.raises(UsageError, match="replaces no other"):
         crawler.report("migration", data=crawl.data)
 
+    with pytest.raises(UsageError, match="no crawl named 'typo'"):
+        crawler.crawl(name="crawl", dry_run=True, replaces="typo", data=crawl.data)
+    file = crawl.data / "crawls.toml"
+    file.write_text(f'[[crawl]]\nurl = "{site.url}"\nname = "new"\nreplaces = "typo"')
+    with pytest.raises(UsageError, match="no crawl named 'typo'"):
+        crawler.apply(file, data=crawl.data)
+
 
 def test_it_is_gated_and_written_as_any_other_kind(crawl, serve, laptop, tmp_path):
     new_routes = {"/": new("home"), "/a": redirect("/n/a", 302), "/n/a": new("a")}
@@ -236,6 +287,7 @@ def test_it_is_gated_and_written_as_any_other_kind(crawl, serve, laptop, tmp_pat
         file = tmp_path / f"report.{format}"
         crawler.write_report("all" if format == "json" else "migration", output=file, format=format, data=crawl.data)
         assert f"{site.origin}/n/a" in file.read_text()
+    assert next(iter(crawler.write_report("all", output=io.BytesIO(), format="json", data=crawl.data))) == "migration"
 
     def judged(*arguments, status):
         return laptop.cli("report", "broken", "crawl", "--data", crawl.data, *arguments, status=status).stderr

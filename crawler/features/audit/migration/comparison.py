@@ -1,16 +1,17 @@
 """Compare each page of the old site with what the new one gives for it, and fill the table `migration`."""
 
 import sqlite3
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from crawler.core.errors import UsageError
 from crawler.engine.replacement import MOST_SITES, Counterparts, old_crawl_of, site_pages
 from crawler.features.audit.migration.anchors import LinkedAnchors
+from crawler.features.audit.migration.content import ContentJudge, Fault, OldPage
+from crawler.features.audit.migration.coverage import Coverage, Untested
 from crawler.features.audit.migration.matches import Matcher
 from crawler.features.audit.migration.trails import StoredSite, Trail, place_of
-from crawler.features.audit.migration.verdicts import Fault, Judge, OldPage, Untested
+from crawler.features.audit.migration.verdicts import Judge
 from crawler.models import sites
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
@@ -31,17 +32,11 @@ class _Row(NamedTuple):
     old_url: str
 
 
-class Coverage(NamedTuple):
-    """How many pages the old site had, and how many of them could not be judged for each reason."""
-
-    pages: int
-    untested: Counter[Untested]
-
-
 def compare_with_old_site(db: sqlite3.Connection, database: Database, store: Store, crawl: Crawl) -> Coverage:
     old_site = StoredSite(database, store, _old_crawl(database, crawl))
     new_site = StoredSite(database, store, crawl)
-    db.execute(f"CREATE TABLE migration ({', '.join(_Row._fields)})")
+    # Old pages may share a new URL, as do those of one path by http and by https.
+    db.execute(f"CREATE TABLE migration ({', '.join(_Row._fields)}, UNIQUE (url, problem))")
     db.execute("CREATE TABLE found_again (url PRIMARY KEY) WITHOUT ROWID")  # Those that were wholly tested.
     db.create_function("path", 1, lambda url: url and path_and_query(url))
     db.create_function("origin", 1, lambda url: url and origin_of(url))
@@ -51,24 +46,26 @@ def compare_with_old_site(db: sqlite3.Connection, database: Database, store: Sto
 
     matcher = Matcher(db, old_site, new_site)
     anchors = LinkedAnchors(db, old_site, new_site)
-    judge = Judge(old_site, new_site, matcher, anchors, home=_home_of(new_site, counterparts.main_origin))
-    insert = f"INSERT INTO migration VALUES ({', '.join('?' for _ in _Row._fields)})"
-    page_count = 0
-    untested: Counter[Untested] = Counter()
+    content = ContentJudge(old_site, new_site, matcher, home=_home_of(new_site, counterparts.main_origin))
+    judge = Judge(old_site, new_site, content, anchors)
+    insert = f"INSERT OR IGNORE INTO migration VALUES ({', '.join('?' for _ in _Row._fields)})"
+    coverage = Coverage(database, old_site.crawl)
     for old in _old_pages(old_site):
-        page_count += 1
+        coverage.pages += 1
         trail = new_site.follow(counterparts.of(old.url))
         loss = judge.loss(old, trail)
-        if loss:
-            db.execute(insert, _row_for_loss(old, trail, loss, matcher))
+        if isinstance(loss, Fault):
+            db.execute(insert, _row_for_loss(old, trail, loss, matcher, content))
             continue
         flaws = list(judge.flaws(old, trail))
         faults = [flaw for flaw in flaws if isinstance(flaw, Fault)]
         db.executemany(insert, _rows_for_flaws(old, trail, faults))
-        untested.update(flaw for flaw in flaws if isinstance(flaw, Untested))
-        if faults == flaws:
+        untested = loss or next((flaw for flaw in flaws if isinstance(flaw, Untested)), None)
+        if untested:
+            coverage.untested[untested] += 1
+        else:
             db.execute("INSERT OR IGNORE INTO found_again VALUES (?)", [trail.url])
-    return Coverage(page_count, untested)
+    return coverage
 
 
 def _old_crawl(database: Database, crawl: Crawl) -> Crawl:
@@ -90,7 +87,9 @@ def _home_of(site: StoredSite, origin: str) -> Trail:
 
 def _old_pages(site: StoredSite) -> Iterator[OldPage]:
     seeded = site.database.read(sites.seeded, site.crawl.id, limit=MOST_SITES)
-    homes = {place_of(_home_of(site, each.origin).final_url) for each in seeded}
+    homes = [_home_of(site, each.origin) for each in seeded]
+    home_places = {"", *(place_of(home.final_url) for home in homes)}
+    home_texts = {home.page.page_fingerprint for home in homes if home.page and home.page.read_page_text()}
     for chunk in site_pages(site.database, site.crawl.id, with_content=True):
         for row, page in chunk:
             if site.is_soft_404(row, page):
@@ -98,13 +97,16 @@ def _old_pages(site: StoredSite) -> Iterator[OldPage]:
             # A page that only forwarded stands for the one that it led to.
             content = site.follow(row.url).page if site.refresh_of(row.url, page) else page
             if content and content.is_good:
-                yield OldPage(row.url, content, is_home=place_of(row.url) in {"", *homes})
+                is_home = place_of(row.url) in home_places or content.page_fingerprint in home_texts
+                yield OldPage(row.url, content, is_home)
 
 
-def _row_for_loss(old: OldPage, trail: Trail, loss: Fault, matcher: Matcher) -> _Row:
+def _row_for_loss(old: OldPage, trail: Trail, loss: Fault, matcher: Matcher, content: ContentJudge) -> _Row:
     row = _row_for(old, trail, loss)
     match = matcher.best(matcher.profile(old.url, old.page))
     if not match or match.url in (trail.url, trail.final_url):
+        return row
+    if content.is_home(match.url) and not old.is_home:  # That redirect would be a finding too.
         return row
     return row._replace(suggestion=match.url, similarity=match.similarity)
 

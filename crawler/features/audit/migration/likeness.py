@@ -10,15 +10,14 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from crawler.rules.similarity import UNSPACED
 from crawler.rules.urls import path_and_query
 
-# Chinese, Japanese and Thai have no spaces, so each of their characters counts as a word.
-_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_WORD = re.compile(rf"\d+(?:\.\d+)+|[{UNSPACED}]|[^\W_{UNSPACED}]+")  # A version such as 3.2.1 is one word.
 _START = 10_000  # Characters of a page that are compared.
 _LONGEST_TEXT = 300_000  # Characters in which a merged page is looked for.
 _SHARE_OF_NAME = 0.3  # In a similarity. The rest is the text's.
@@ -39,7 +38,7 @@ class Profile(NamedTuple):
     """A page's terms. The squares of each one's weights add up to 1."""
 
     text: Weights
-    title: Weights
+    title: Weights  # Less the words that most titles have.
     name: Weights  # Of its title and its path.
 
 
@@ -47,35 +46,43 @@ class Rarity:
     """The weights of terms, learnt from a sample of the pages of each site."""
 
     def __init__(self, *samples: Iterable[Text]) -> None:
-        self._shares: dict[str, float] = {}
-        self._least_share = 1.0
+        self._rarities: Weights = {}
+        self._greatest_rarity = 0.0  # Of a term that the samples have once at most.
+        self._title_template: set[str] = set()
         for sample in samples:
             self._learn(sample)
 
     def profile(self, page: Text) -> Profile:
-        title = _words(page.title)
         return Profile(
             text=self._weigh(_terms(page.text[:_START])),
-            title=self._weigh(title),
-            name=self._weigh(title + _words_of_path(page.url)),
+            title=self._weigh(sorted(self.title_words(page.title))),
+            name=self._weigh(_terms(page.title) + _words_of_path(page.url)),
         )
+
+    def title_words(self, title: str) -> set[str]:
+        """Those that tell a page from the others, unlike the site's name."""
+        return set(_words(title)) - self._title_template
 
     def _learn(self, sample: Iterable[Text]) -> None:
         counts: Counter[str] = Counter()
+        title_counts: Counter[str] = Counter()
         size = 0
         for page in sample:
-            counts.update({*_terms(page.text[:_START]), *_words(page.title), *_words_of_path(page.url)})
+            counts.update({*_terms(page.text[:_START]), *_terms(page.title), *_words_of_path(page.url)})
+            title_counts.update(set(_words(page.title)))
             size += 1
-        self._least_share = min(self._least_share, 1 / (size + 2))
+        self._title_template.update(word for word, count in title_counts.items() if count > max(size / 2, 1))
+        self._greatest_rarity = max(self._greatest_rarity, math.log(size + 2))
         for term, count in counts.items():
             if count > 1:
-                self._shares[term] = max(self._shares.get(term, 0), count / (size + 1))
+                self._rarities[term] = min(self._rarities.get(term, math.inf), math.log((size + 1) / count))
 
     def _weigh(self, terms: list[str]) -> Weights:
-        weights = {}
-        for term, count in Counter(terms).items():
-            rarity = -math.log(self._shares.get(term, self._least_share))
-            weights[term] = rarity * (1 + math.log(count))
+        counts = Counter(terms)
+        weights = dict(zip(counts, map(self._rarities.get, counts, repeat(self._greatest_rarity)), strict=True))
+        for term, count in counts.items():
+            if count > 1:  # Few are, and this is most of a report's time.
+                weights[term] *= 1 + math.log(count)
         length = math.hypot(*weights.values())
         return {term: weight / length for term, weight in weights.items()}
 

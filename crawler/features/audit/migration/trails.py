@@ -49,6 +49,10 @@ class Trail(NamedTuple):
     def final_url(self) -> str:
         return self.hops[-1].url if self.hops else self.url
 
+    @property
+    def has_moved(self) -> bool:
+        return place_of(self.final_url).casefold() != place_of(self.url).casefold()
+
 
 class StoredSite:
     """What one crawl has of its site."""
@@ -87,6 +91,13 @@ class StoredSite:
         # Search engines take a refresh with no delay for a permanent redirect, and any other for a temporary one.
         how = f"refresh after {places.delay:g} s"
         return Hop(self.normalise(places.forwards_to), how, is_permanent=not places.delay)
+
+    def may_hide_refresh(self, page: PageVersion) -> bool:
+        """Whether a page looks like one that only forwards, and has no stored body to show if it does."""
+        content = None if self.options.keep_bodies else page.read_content()
+        if not content:
+            return False
+        return len(content.page_text) <= _LONGEST_STUB and len({link.url for link in content.links}) == 1
 
     def anchors_of(self, url: str, page: PageVersion) -> set[str] | None:
         """The fragments that a page has, or None if they cannot be known."""
