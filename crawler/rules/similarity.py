@@ -25,7 +25,8 @@ _BANDS = 12
 _BAND_SIZE = 4
 
 # Thai, Lao, Myanmar, Khmer, kana and Han have no spaces, so each character counts as a word.
-_UNSPACED = re.compile(r"([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff])")
+UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_UNSPACED = re.compile(f"([{UNSPACED}])")
 _PUNCTUATION_TO_SPACES = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
 _HASH_RANGE = 2**32
 _SPARE_BITS = sys.hash_info.width - 32

@@ -25,6 +25,7 @@ from crawler.engine.run_context import RunContext
 from crawler.engine.runs.choice import should_continue
 from crawler.engine.runs.configuration import Reconfiguration, budgets_in, reconfigured
 from crawler.engine.runs.seed_updates import check_drops
+from crawler.engine.runs.stand_ins import check_stand_ins
 from crawler.engine.runs.submission import Submission
 from crawler.models import cluster, crawls, runs, seeds
 from crawler.models.crawls import Crawl
@@ -53,6 +54,7 @@ def preview(settings: Settings, submission: Submission) -> Preview:
         change = reconfigured(crawl, run, submission)
         check_together(change.options)
         database.read(check_drops, crawl.id, submission)
+        database.read(check_stand_ins, crawl.name, submission.options, submission.seeds)
         if run.counts.done > _MANY_PAGES:
             logs.about(crawl.name, logging.WARNING, "following its stored links, which may take minutes")
         return _compare(database, _visible_store(settings, database), change, run)

@@ -52,7 +52,7 @@ class Rules:
         self.run_context = run_context
         self.options = run_context.options
         self._database = database
-        self._admission = Admission(self.options)
+        self._admission = Admission(self.options, old_sites=run_context.old_sites)
         self._robots_of: Callable[[int], Robots] = lru_cache(_MOST_ROBOTS)(self._read_robots)
 
     def refusal(self, row: UrlRow, *, is_in_scope: bool) -> Cause | None:

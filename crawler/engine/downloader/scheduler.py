@@ -304,6 +304,8 @@ def refusal_at_lease(
     reason = handler.refusal(run_context, row)
     if reason:
         return reason
+    if run_context.admission.is_stood_in_for(row.url):  # Such as a sitemap that was queued before the option came.
+        return "scope"
     if row.kind != Kind.ROBOTS and options.robots and not rules.allows(row.requested_url):
         return "robots"
     if row.kind == Kind.PAGE and options.max_host_pages and spent >= options.max_host_pages:

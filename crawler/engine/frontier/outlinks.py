@@ -15,6 +15,7 @@ from crawler.engine.frontier.new_rows import robots_candidate
 from crawler.engine.frontier.requests import handed_on, requests_in
 from crawler.engine.frontier.seed_redirects import move_scope
 from crawler.engine.frontier.trap_scores import TrapScores
+from crawler.engine.replacement import depth_after_redirect
 from crawler.engine.run_context import RunContext
 from crawler.models import frontier, sites
 from crawler.models.pages import PageVersion
@@ -24,7 +25,7 @@ from crawler.rules.addresses import grant_of
 from crawler.rules.hook_requests import becomes_get
 from crawler.rules.links import followed, is_insecure, secured
 from crawler.rules.novelty import Sighting, figure_lines
-from crawler.rules.urls import is_file, is_web, key_of, origin_of, resolve, site_name_of
+from crawler.rules.urls import is_file, is_web, key_of, origin_of, resolve
 
 _MOST_NESTING = 4  # Of style sheets that import each other.
 
@@ -95,7 +96,7 @@ class Outlinks:
         candidate = Candidate(
             url=hop.url,
             kind=row.kind,
-            depth=self._depth_after_redirect(row, hop.url),
+            depth=depth_after_redirect(self._options, row, hop.url),
             parent=row.url_id,
             staleness=row.staleness,
             via=handed_on(row, hop.via, status=status, target=hop.url),
@@ -139,13 +140,6 @@ class Outlinks:
         """How to spell a URL that the row redirects to. An asset keeps every parameter, for replay."""
         normalise = self._run_context.normalise
         return normalise.with_all_parameters if row.kind == Kind.ASSET else normalise
-
-    def _depth_after_redirect(self, row: UrlRow, target: str) -> int | None:
-        """A seed's target is a seed too. But where a site stands in for another, one elsewhere is only a link."""
-        stands_in = self._options.replaces or self._options.alias
-        if stands_in and row.depth == 0 and site_name_of(target) != site_name_of(row.url):
-            return row.link_depth
-        return row.depth
 
     def _add_links(self, result: FetchResult, page: Sighting, meta: Meta) -> None:
         row = result.row

@@ -48,8 +48,8 @@ class RobotsReader(CrawlReader):
     def read_redirect(
         self, result: FetchResult, response: Response, headers: Headers, segment: str, target: str
     ) -> None:
-        self.follow(result, response, headers, target)
-        if not is_web(target):
+        target = self.follow(result, response, headers, target)
+        if not is_web(target) or self.run_context.admission.is_stood_in_for(target):
             self._keep_rules(result)
 
     def after_failure(self, result: FetchResult) -> None:

@@ -13,6 +13,7 @@ from crawler.engine.frontier.link_checks import checks_and_assets
 from crawler.engine.frontier.outlinks import add_marked_links, is_dead_end
 from crawler.engine.frontier.requests import stored_redirect, stored_requests
 from crawler.engine.jobs.context import JobContext
+from crawler.engine.replacement import depth_after_redirect
 from crawler.engine.run_context import RunContext
 from crawler.models import frontier, pages, runs, scans, twins
 from crawler.models.pages import PageVersion
@@ -34,7 +35,8 @@ def relink(job: JobContext, url_ids: Collection[UrlId]) -> None:
                 continue
             redirect = stored_redirect(row, answer)
             if redirect and not row.request:
-                candidates.force(redirect)
+                depth = depth_after_redirect(job.run_context.options, row, redirect.url)
+                candidates.force(replace(redirect, depth=depth))
             _add_outlinks(candidates, job.run_context, row, live.get(row.url_id, answer))
             if not job.run_context.run.plan.single:
                 for request in stored_requests(row, answer, live.get(row.url_id)):

@@ -34,7 +34,7 @@ from crawler.engine.runs.configuration import (
 )
 from crawler.engine.runs.deadlines import GivenUrl
 from crawler.engine.runs.seed_updates import check_drops, update_seeds
-from crawler.engine.runs.stand_ins import check_stand_ins
+from crawler.engine.runs.stand_ins import check_old_crawl_is_kept, check_stand_ins
 from crawler.engine.runs.submission import Submission
 from crawler.engine.runs.subscriptions import subscribe
 from crawler.models import batches, consumers, cookies, crawls, runs, schedules, seed_changes
@@ -121,6 +121,7 @@ def _start_run(
     change = configure(db, crawl_id, submission)
     if submission.scheduled and not _is_still_due(change, db.now, reopen=reopen):
         raise NotDueError(f"The run of {submission.name!r} has been started already.")
+    check_old_crawl_is_kept(db, change.crawl)
 
     choice = choose_run(db, change, reopen=reopen, unattended=unattended)
     crawl = _save_crawl(db, change, is_new_run=choice.is_new)

@@ -40,7 +40,8 @@ def open_audit(
 ) -> Iterator[Audit]:
     """Read the whole of the crawl called `name`, or of the latest, for these kinds of report.
 
-    The first is always made. Of the others, `migration` is left out for a crawl that replaces none.
+    The first is always made. Of the others, `migration` is left out for a crawl that replaces none, and
+    comes first for one that does.
     """
     _check_url(kinds, url)
     try:
@@ -50,7 +51,9 @@ def open_audit(
 
     with open_crawl(name, data) as (settings, database, crawl, run), scratch() as db:
         status = database.read(status_of, settings, crawl, run)
-        if "replaces" not in crawl.options:
+        if "replaces" in crawl.options:
+            kinds = sorted(kinds, key=lambda kind: not KINDS_BY_NAME[kind].needs_old_crawl)
+        else:
             kinds = [kind for kind in kinds if kind == kinds[0] or not KINDS_BY_NAME[kind].needs_old_crawl]
         survey = Survey(db, database, find_store(settings, database), crawl, run, status["state"])
         survey.take([KINDS_BY_NAME[kind] for kind in kinds], url=read_seed(url) if url else None)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from crawler.core.states import RunState, State
 from crawler.features.audit.kinds.base import ReportKind
-from crawler.features.audit.migration.verdicts import Untested
 from crawler.features.audit.schema import IS_GOOD_PAGE, OUR_OWN_REASONS
 from crawler.features.audit.survey import Survey
 from crawler.features.audit.target_gaps import HIDDEN_PROBLEMS, untested_targets
@@ -194,12 +193,8 @@ def _sitemap_gaps(survey: Survey) -> Iterator[Gap]:
 
 def _untested_old_pages(survey: Survey) -> Iterator[Gap]:
     assert survey.migration
-    old_pages, untested = survey.migration
-    for cause, count in sorted(untested.items()):
-        problems = ("lost_anchor",) if cause == Untested.ANCHORS else ()
-        # The paths that no link leads to are asked for last. A run that is cut short has missed the very ones at risk.
-        is_total = cause == Untested.NOT_ASKED or count == old_pages
-        yield Gap(cause.format(f"{count:,} of {old_pages:,}"), problems, is_total)
+    for shortfall in survey.migration.shortfalls():
+        yield Gap(*shortfall)
 
 
 def _tally(survey: Survey, condition: str) -> str:

@@ -13,6 +13,10 @@ _LONGEST_PLACEHOLDER = 50  # Characters, as in "Loading the shop".
 def mark_shells(db: sqlite3.Connection, database: Database) -> None:
     """Set `needs_scripts` in the table `urls`."""
     for page in stored_pages(db, database, f"{IS_HTML_PAGE} AND is_thin AND redirect_to IS NULL", with_content=True):
-        text = page.version.read_page_text()
-        if len(text) <= _LONGEST_PLACEHOLDER or is_shell([], page.url, text, has_scripts=True):
+        if is_placeholder(page.url, page.version.read_page_text()):
             db.execute("UPDATE urls SET needs_scripts = TRUE WHERE id = ?", [page.id])
+
+
+def is_placeholder(url: str, text: str) -> bool:
+    """Whether a thin page's text only stands in for what its scripts would make."""
+    return len(text) <= _LONGEST_PLACEHOLDER or is_shell([], url, text, has_scripts=True)

@@ -16,7 +16,8 @@ from crawler.features.audit.kinds import KINDS_BY_NAME
 from crawler.features.audit.kinds.base import ReportKind
 from crawler.features.audit.links import LinkCollector, PageLinks, collect_links_to_missing_fragments, links_by_page
 from crawler.features.audit.markup import inspect_markup
-from crawler.features.audit.migration.comparison import Coverage, compare_with_old_site
+from crawler.features.audit.migration.comparison import compare_with_old_site
+from crawler.features.audit.migration.coverage import Coverage
 from crawler.features.audit.near_duplicates import group_near_duplicates
 from crawler.features.audit.orphans import find_unreached, first_unread_page
 from crawler.features.audit.own_files import judge_own_files

@@ -13,6 +13,7 @@ from crawler.core.states import RunState
 from crawler.engine.runs.configuration import Reconfiguration, budgets_in, configure, save_cookies
 from crawler.engine.runs.edits import update_run
 from crawler.engine.runs.seed_updates import check_drops, update_seeds
+from crawler.engine.runs.stand_ins import check_stand_ins
 from crawler.engine.runs.submission import Submission
 from crawler.models import crawls, runs
 from crawler.models.crawls import Crawl
@@ -34,6 +35,7 @@ def declare(database: Database, submissions: Sequence[Submission], *, is_local: 
     for submission in submissions:
         crawl = database.read(crawls.named, submission.name)
         database.read(check_drops, crawl.id if crawl else None, submission)
+        database.read(check_stand_ins, submission.name, submission.options, submission.seeds)
 
     for submission in submissions:
         inheriting_nothing = dataclasses.replace(submission, reset=list(Options.model_fields))
