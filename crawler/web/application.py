@@ -22,7 +22,8 @@ from crawler.features.watches import dashboard as watch_pages
 from crawler.features.watches import routes as watch_routes
 from crawler.ui.server.config import Config
 from crawler.ui.server.sessions import SessionCheck, Sessions
-from crawler.web import crawl_pages, crawl_routes, dashboard, option_pages, search_box, seed_pages, sign_in, url_pages
+from crawler.web import api_docs, crawl_routes, search_box, sign_in
+from crawler.web.dashboard import crawl_pages, option_pages, overview, seed_pages, url_pages
 from crawler.web.faults import ANSWERED_ERRORS, Fault, answer_fault
 from crawler.web.request_guard import RequestGuard
 from crawler.web.schedule_runner import ScheduleRunner
@@ -50,8 +51,9 @@ _ROUTERS = (
     report_routes.api,
     report_routes.pages,
     sign_in.pages,
+    api_docs.pages,
+    overview.pages,
     url_pages.pages,
-    dashboard.pages,
     option_pages.pages,
     seed_pages.pages,
     crawl_pages.pages,  # Last, because its paths take any word for a crawl's name or an action.
@@ -76,7 +78,7 @@ def create_app(config: Config, on_poll: Callable[[], None] | None = None) -> Fas
         title="crawler-cluster",
         version=__version__,
         description=_DESCRIPTION,
-        openapi_url=None,  # The dashboard serves it, to the operator alone.
+        openapi_url=None,  # It is served to the operator alone.
         lifespan=lifespan,
         responses={"4XX": {"model": Fault, "description": "It was refused."}},
     )

@@ -14,8 +14,8 @@ from crawler.core.errors import CrawlerError, ListChangedError, NotFoundError, U
 from crawler.features.search import cors
 from crawler.features.search.service import search_service_of
 from crawler.ui.server.pages import render
+from crawler.ui.server.wording import worded
 from crawler.web.sign_in import ask_to_sign_in
-from crawler.web.wording import for_dashboard
 
 ANSWERED_ERRORS = (HTTPException, RequestValidationError, CrawlerError)
 _JSON_PATHS = ("/api/", "/metrics", "/openapi.json")
@@ -42,12 +42,12 @@ async def answer_fault(request: Request, error: Exception) -> Response:
         return ask_to_sign_in(request)
 
     title = HTTPStatus(failure.status).phrase
-    message = for_dashboard(failure.message)
+    message = worded(failure.message)
     name = request.path_params.get("name")
     if name and message.startswith("There are no crawls in"):  # The rest names the database, which is no help here.
         message = f"There is no crawl named {name!r}."
-    crawl_name = None if isinstance(error, NotFoundError) else name
-    response = render(request, "fault", failure.status, title=title, message=message, crawl_name=crawl_name)
+    has_crawl = bool(name) and not message.startswith("There is no crawl named")
+    response = render(request, "fault", failure.status, title=title, message=message, has_crawl=has_crawl)
     response.headers.update(failure.headers)
     return response
 

@@ -18,6 +18,7 @@ _MOST_BUFFERED_BYTES = 8 * _MOST_HEADER_BYTES  # One read may hold a body too.
 _CLOSE_AFTER_SECONDS = 1  # So that the client can read the refusal first.
 
 _BODY_TOO_LARGE = f"A request's body may have at most {_MOST_BODY_BYTES:,} bytes."
+_FORM_TOO_LARGE = f"A form may send at most {_MOST_BODY_BYTES:,} bytes. Go back, and send it in parts."
 _CONTENT_POLICY = b"default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 _PROTECTIVE_HEADERS = {
     b"content-security-policy": _CONTENT_POLICY,
@@ -44,7 +45,7 @@ class RequestGuard:
         if refusal:
             await refusal(scope, receive, protected_send)
         else:
-            await self._app(scope, _with_body_limit(receive), protected_send)
+            await self._app(scope, _with_body_limit(receive, scope), protected_send)
 
     def _refusal(self, scope: Scope) -> JSONResponse | None:
         url_bytes = len(scope["raw_path"]) + len(scope["query_string"])
@@ -57,7 +58,7 @@ class RequestGuard:
             return _refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, message)
 
         headers = dict(scope["headers"])
-        if int(headers.get(b"content-length", 0)) > _MOST_BODY_BYTES:
+        if int(headers.get(b"content-length", 0)) > _MOST_BODY_BYTES and not _is_for_dashboard(scope):
             return _refuse(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, _BODY_TOO_LARGE)
 
         if not self._answers_to(headers.get(b"host", b"localhost").decode("latin-1")):
@@ -100,7 +101,19 @@ def _refuse(status: HTTPStatus, message: str) -> JSONResponse:
     return JSONResponse({"error": message}, status, headers={"Connection": "close"})
 
 
-def _with_body_limit(receive: Receive) -> Receive:
+def _is_for_dashboard(scope: Scope) -> bool:
+    path: str = scope["path"]
+    return path.startswith("/dashboard")
+
+
+def _too_large(scope: Scope) -> HTTPException:
+    """A browser shows no answer until it has sent all of its form, so its connection is left open."""
+    if _is_for_dashboard(scope):
+        return HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, _FORM_TOO_LARGE)
+    return HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, _BODY_TOO_LARGE, headers={"Connection": "close"})
+
+
+def _with_body_limit(receive: Receive, scope: Scope) -> Receive:
     """A body that comes in chunks declares no length, so it is counted as it is read."""
     body_bytes = 0
 
@@ -109,7 +122,7 @@ def _with_body_limit(receive: Receive) -> Receive:
         message = await receive()
         body_bytes += len(message.get("body", b""))
         if body_bytes > _MOST_BODY_BYTES:
-            raise HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, _BODY_TOO_LARGE, headers={"Connection": "close"})
+            raise _too_large(scope)
         return message
 
     return limited_receive

@@ -1,6 +1,7 @@
 """Judge a request to start a crawl against the server's settings, and against what that crawl already has."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -8,10 +9,12 @@ from fastapi import HTTPException
 
 import crawler
 from crawler.api.queries import seeded_origins
+from crawler.api.seeds import seed_page
 from crawler.core.credentials import is_masked, signed_in
 from crawler.core.errors import NotFoundError, UsageError
 from crawler.core.hooks import HOOKS
-from crawler.core.options import Options, unknown_option
+from crawler.core.options import Options, check, unknown_option
+from crawler.engine.runs.stand_ins import complete_aliases
 from crawler.engine.runs.submission import Submission, submit
 from crawler.rules.urls import as_requested, domain_of, is_web, origin_of, resolve
 from crawler.ui.server import policy
@@ -22,6 +25,7 @@ _CODE_OPTIONS = (*HOOKS, "hook_path")
 _CREDENTIALS = ("auth", "header", "cookies", "login_hook")
 _SCOPES = ("prefix", "site", "domain", "any")  # Each takes in those before it.
 _DEFAULT_SCOPE = "site"
+_SEEDS_FOR_ALIASES = 200  # Among which the preview is looked for.
 
 
 def admit(config: Config, request: Mapping[str, Any]) -> Submission:
@@ -101,12 +105,24 @@ def _read_request(config: Config, request: Mapping[str, Any]) -> Submission:
     _check_names(config, given)
     policy.check_shapes(given)
 
-    submission = submit(urls=None, arguments=given)
+    submission = submit(urls=None, arguments=_with_whole_aliases(config, given))
     asked_for = dict(submission.options)
     if "private_seeds" in submission.reset:  # It is on by default.
         asked_for["private_seeds"] = True
     policy.check_privileges(config, asked_for, whose="")
     return submission
+
+
+def _with_whole_aliases(config: Config, given: dict[str, Any]) -> dict[str, Any]:
+    """An alias finds its preview among the seeds. For a request that has none, those are the crawl's own."""
+    has_seeds = not given.keys().isdisjoint(("url", "urls", "seeds"))
+    if "alias" not in given or has_seeds or not isinstance(given.get("name"), str):
+        return given
+    aliases = check({"alias": given["alias"]})["alias"]
+    name = submit(urls=None, arguments={"name": given["name"]}).name
+    with suppress(NotFoundError):
+        aliases = complete_aliases(aliases, seed_page(name, 1, _SEEDS_FOR_ALIASES, data=config.data).urls)
+    return given | {"alias": aliases}
 
 
 def _check_names(config: Config, given: Mapping[str, Any]) -> None:

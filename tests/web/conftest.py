@@ -7,9 +7,8 @@ from html import escape
 import pytest
 
 import crawler
-from tests.support.browser import Chromium
 from tests.support.site import Site, page, plain, redirect, words
-from tests.web.support import BEARER, KEY, MARKUP, ODD_NAME, Crawled, Dashboard, client_of, launch, printed_link
+from tests.web.support import BEARER, KEY, MARKUP, ODD_NAME, Crawled, client_of
 
 
 def _crawl_all(data):
@@ -60,20 +59,3 @@ def visitor(crawled):
 def operator(crawled):
     with client_of(crawled.data, BEARER, key=KEY) as client:
         yield client
-
-
-@pytest.fixture
-def tab():
-    with Chromium().driven() as browser:
-        yield browser.new_page(viewport={"width": 360, "height": 740})
-
-
-@pytest.fixture(params=["laptop", "cluster"])
-def dashboard(request, tab):
-    """A server with no crawls, on one machine and then on a cluster, with `tab` signed in at its dashboard."""
-    deployment = request.getfixturevalue(request.param)
-    if request.param == "cluster":
-        deployment.worker("fetch,parse", wait=False)
-    process, url = launch(deployment, "--allow-private")
-    tab.goto(printed_link(process))
-    return Dashboard(deployment, process, url)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing, contextmanager
+from html import unescape
 from typing import NamedTuple
 
 import httpx
@@ -13,7 +14,7 @@ from crawler.engine.runs.submission import submit
 from crawler.models.schema import open_database
 from crawler.ui.server.config import Config
 from crawler.web.application import create_app
-from tests.support.deployment import Deployment, wait_until
+from tests.support.deployment import wait_until
 
 KEY = "a-key-for-the-tests-alone"
 BEARER = {"Authorization": f"Bearer {KEY}"}
@@ -29,14 +30,6 @@ class Crawled(NamedTuple):
     manual: list[str]
     hostile: str
     staff: str
-
-
-class Dashboard(NamedTuple):
-    """A running server."""
-
-    deployment: Deployment
-    process: object
-    url: str
 
 
 @contextmanager
@@ -66,6 +59,11 @@ def launch(deployment, *arguments, **variables):
 
 def printed_link(process):
     return re.search(r"To sign in, open (\S+)", process.output)[1]
+
+
+def faults(response):
+    """The messages beside a page's fields, by the fields' names."""
+    return {name: unescape(text) for name, text in re.findall(r'id="(\w+)-fault">([^<]*)', response.text)}
 
 
 def register(data, url, **options):

@@ -1,112 +1,99 @@
-"""An operator and a visitor in Chromium, on a phone's screen."""
+"""An operator in Chromium, on a phone's screen, does every job of the dashboard from an empty start."""
 
 from contextlib import closing
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.deployment import Deployment
-from tests.support.site import Reply, page, tree
-from tests.web.screens import inspect, press
-from tests.web.support import BEARER, KEY, launch, printed_link
+from tests.support.browser import Chromium
+from tests.support.site import Gate
+from tests.web.journey import control, data, search, shop, why
+from tests.web.journey.screens import press
+from tests.web.support import KEY, launch, printed_link
 
-NAME = "my docs?#%41"
+# Live pages then renew themselves every 0.4 s, and not every 2 s.
+_QUICK_TIMERS = "{ const set = setTimeout; setTimeout = (call, delay) => set(call, Math.min(delay, 400)); }"
 
 
 @pytest.fixture(scope="module")
-def url(tmp_path_factory):
-    with closing(Deployment(tmp_path_factory.mktemp("server"), CRAWLER_API_KEY=KEY)) as deployment:
-        yield launch(deployment, "--allow-private")[1]
+def browser():
+    with Chromium().driven() as driven:
+        yield driven
 
 
-def test_the_printed_link_signs_in_and_its_token_goes_no_further(laptop, tab):
-    process, url = launch(laptop)
-    link = printed_link(process)
+@pytest.fixture
+def tab(browser):
+    with closing(browser.new_context(viewport={"width": 360, "height": 740})) as context:
+        context.set_default_timeout(25_000)
+        context.add_init_script(_QUICK_TIMERS)
+        yield context.new_page()
+
+
+def sign_in_by_the_printed_link(tab, server, url):
+    link = printed_link(server)
     token = link.partition("?token=")[2]
     requests = []
     tab.on("request", lambda request: requests.append(request))
-
-    tab.goto(link)
-
-    expect(tab).to_have_url(f"{url}/dashboard")
-    expect(tab.get_by_role("button", name="Sign out")).to_be_visible()
-    assert [each.url for each in requests if token in each.url + str(each.all_headers())] == [link]
-    tab.go_back()
-    assert token not in tab.url
-
     tab.goto(f"{url}/sign-in?token=from-an-earlier-start")
     expect(tab.get_by_role("alert")).to_contain_text("not the one that this server printed")
 
+    tab.goto(link)
+    expect(tab).to_have_url(f"{url}/dashboard")
+    assert [each.url for each in requests if token in each.url + str(each.all_headers())] == [link]
+    tab.go_back()
+    assert token not in tab.url
+    tab.go_forward()
 
-def test_from_signing_in_to_a_search_box_on_one_s_own_site(url, tab, serve):
-    long = "/" + "long" * 40
-    routes = tree(8, fan=7) | {"/p/2": page("/gone", long, "/sick", text="Quince jam", head="<title>Preserves</title>")}
-    routes |= {long: page(text="Quince " + "w" * 200), "/sick": Reply("x", headers={"Content-Length": 10**8})}
-    site, complaints = serve(routes), []
-    tab.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("where", ["laptop", "cluster"])
+def test_the_dashboard_does_the_whole_job(request, where, tab, serve):
+    deployment = request.getfixturevalue(where)
+    if where == "cluster":
+        deployment.worker("fetch,parse", wait=False)
+    server, url = launch(deployment, "--allow-private")
+    routes = shop.routes()
+    gate = Gate(routes, "/")
+    site = serve(routes)
+    watched = serve({"/": shop.product("/p/1")})
+
+    complaints = []
     tab.on("pageerror", lambda error: complaints.append(error))
+    tab.on("console", lambda message: "Content Security Policy" in message.text and complaints.append(message.text))
     tab.on("request", lambda request: request.url.startswith(f"{url}/") or complaints.append(request.url))
 
-    tab.goto(f"{url}/dashboard")
-    inspect(tab, "sign-in")
-    tab.get_by_label("API key").fill(KEY)
-    press(tab, "Sign in")
-    tab.get_by_label("URLs to start from").fill(site.url)
-    tab.get_by_text("Options", exact=True).click()
-    tab.get_by_label("Name").fill(NAME)
-    inspect(tab, "start")
-    press(tab, "Start crawl")
+    sign_in_by_the_printed_link(tab, server, url)
+    control.start(tab, site)
+    control.pause_and_think_better_of_cancelling(tab, gate)
+    control.run_into_the_cap(tab, site)
+    control.raise_the_cap_and_retry(tab, site)
 
-    tab.evaluate("window.isSamePage = true")
-    expect(tab.locator("h1 .state")).to_have_text("complete")
-    expect(tab.get_by_role("img", name="Pages done or failed over the run: 11 at the last")).to_be_visible()
-    expect(tab.get_by_role("link", name="Search 9 pages")).to_be_visible()
-    assert (tab.evaluate("window.isSamePage"), tab.locator("polyline").count()) == (True, 3)
-    inspect(tab, "complete")
-    press(tab, "Make public")
+    why.page_through_the_list(tab, site)
+    why.find_a_broken_page(tab, site)
+    why.ask_about_a_loop(tab, site)
+    data.read_the_audit(tab)
+    control.edit_the_options(tab)
 
-    press(tab, "Browse all URLs", "link")
-    inspect(tab, "urls")
-    tab.get_by_label("HTTP status").fill("404")
-    press(tab, "Filter")
-    expect(tab.locator("tbody th a")).to_have_text([f"{site.origin}/gone"])
-    press(tab, f"{site.origin}/gone", "link")
-    expect(tab.locator("dd ol a")).to_contain_text([site.url, f"{site.origin}/p/2"])
-    tab.get_by_label("A URL to explain").fill(site.origin + long)
-    press(tab, "Ask why")
-    inspect(tab, "why")
-    for link in ("API", "Dashboard"):
-        press(tab, link, "link")
-        inspect(tab, link.lower())
+    shop.edit(site)
+    control.crawl_again(tab)
+    data.read_the_changes(tab, site)
+    data.open_the_stored_page(tab, site)
+    data.export(tab, site)
+    why.stop_excluding_a_page(tab, site)
+    data.add_a_watch(tab, watched)
+    data.read_and_remove_the_watch(tab, watched)
 
-    press(tab, "Search", "link")
-    inspect(tab, "home")
-    press(tab, NAME, "link")
-    tab.get_by_text("Put this search box").click()
-    inspect(tab, "embed")
-    box = tab.locator("#embed pre").last.inner_text()
-    tab.get_by_role("combobox", name="Search").fill("quince")
-    expect(tab.locator(".results mark")).to_have_text(["Quince"] * 2)
-    inspect(tab, "results")
+    control.start_it_twice(tab, site)
+    control.add_and_drop_a_seed(tab, site)
+    port = url.rpartition(":")[2]
+    control.outlive_the_server_and_the_session(
+        tab, server, lambda: launch(deployment, "--allow-private", "--port", port, CRAWLER_API_KEY=KEY)
+    )
+    if where == "laptop":  # The search pages are the same on a cluster.
+        crawl_page = tab.url
+        search.use_the_box_on_another_site(tab, serve, search.publish(tab))
+        tab.goto(crawl_page)
+        tab.get_by_label("API key").fill(KEY)
+        press(tab, "Sign in")
+    control.stop_the_schedule_and_delete(tab)
     assert complaints == []
-
-    # Another port is another origin but the same site, so the browser does send the operator's cookie.
-    action = tab.url.partition("?")[0].replace("/search/", "/dashboard/") + "/unpublish"
-    html = f'{box}<form method="post" action="{action}"><button>Win</button></form>'
-    other = serve({"/": Reply(html, headers={"Content-Type": "text/html; charset=windows-1252"})})
-    tab.goto(other.url)
-    tab.evaluate("(to) => fetch(to, {method: 'POST', mode: 'no-cors', credentials: 'include'})", action)
-    press(tab, "Win")
-    expect(tab.get_by_role("alert")).to_have_text("Another site's page may not make this request.")
-    inspect(tab, "refused")
-    assert httpx.get(f"{url}/api/crawls", headers=BEARER).json()["items"][0]["index"]["public"] is True
-
-    tab.goto(url)
-    press(tab, "Sign out")
-    tab.goto(other.url)
-    tab.get_by_role("searchbox").fill("jám")
-    press(tab, "Search")
-    expect(tab.locator(".results h2")).to_contain_text(["Preserves"])
-    expect(tab.get_by_role("combobox", name="Search")).to_have_value("jám")
-    expect(tab.get_by_role("link", name="Dashboard")).to_have_count(0)

@@ -17,7 +17,7 @@ from crawler.models.schema import open_database
 from crawler.web.schedule_runner import ScheduleRunner
 from tests.support.deployment import wait_until
 from tests.support.site import Reply, page, tree, words
-from tests.web.support import BEARER, HERE, KEY, client_of, register
+from tests.web.support import BEARER, HERE, KEY, client_of, faults, register
 
 SEED = "http://127.0.0.1:9/"  # It is only stored.
 ROOT = "/dashboard/shop"
@@ -32,11 +32,6 @@ def no_scheduler(monkeypatch):
 def client(tmp_path):
     with client_of(tmp_path, BEARER, allow_private=True) as made:
         yield made
-
-
-def faults(response):
-    found = re.findall(r'<span class="fault" id="(\w+)-fault">(.*?)</span>', response.text)
-    return {name: unescape(message) for name, message in found}
 
 
 def text_of(response):
@@ -158,6 +153,8 @@ def test_secrets_are_not_shown_or_lost_or_sent_elsewhere(client, tmp_path):
         assert "Type the whole" in faults(client.post(f"{ROOT}/options", data=form | {name: text}))[name]
     leak = {"auth": "", "header": "X-Key: ***", "proxy": "http://127.0.0.1:9"}
     assert "could send the credentials" in text_of(client.post(f"{ROOT}/options", data=form | leak))
+    refused = client.post(f"{ROOT}/options", data=form | {"auth": "bob:hunter6", "rate": "fast"})
+    assert ("hunter" in refused.text, faults(refused).keys()) == (False, {"rate", "auth"})
     assert stored_options(tmp_path) == before
 
     client.post(f"{ROOT}/options", data=form | {"header": "X-Key: ***\r\nX-Key: ***\r\nDNT: 1"})
@@ -192,6 +189,19 @@ def test_a_crawl_that_has_not_begun_is_edited_and_stays_so(client, tmp_path):
     assert (status["state"], status["next_run_at"], status["options"]) == ("scheduled", None, {"max_pages": 7})
 
 
+def test_a_stored_crawl_can_be_made_a_preview_or_a_replacement(client, tmp_path, serve):
+    crawler.crawl(serve(tree(1)).url, name="old", rate=0, index=False, processes=1, data=tmp_path)
+    register(tmp_path, SEED, name="shop")
+
+    refused = client.post(f"{ROOT}/options", data={"alias": "https://a.test=https://b.test", "replaces": "old"})
+    assert "no seed is on https://b.test" in faults(refused)["alias"]
+    refused = client.post(f"{ROOT}/options", data={"alias": "https://a.test", "replaces": "older"})
+    assert faults(refused) == {"replaces": "Old crawl that it replaces: there is no crawl named 'older'."}
+
+    client.post(f"{ROOT}/options", data={"alias": "https://a.test", "replaces": "old"})
+    assert stored_options(tmp_path) == {"alias": [f"https://a.test/={SEED}"], "replaces": "old"}
+
+
 def test_a_long_list_of_seeds(client, tmp_path):
     register(tmp_path, SEED, name="shop")
     urls = [f"{SEED}{number:03}" for number in range(250)]
@@ -203,6 +213,8 @@ def test_a_long_list_of_seeds(client, tmp_path):
         return client.post(f"{ROOT}/seeds", data={"do": do, "urls": "\r\n".join(lines), **more})
 
     assert "Line 2: 'ftp://x'" in faults(send("add", [urls[0], "ftp://x"]))["urls"]
+    too_many = send("add", urls * 200)
+    assert (too_many.status_code, "send it in parts. Back to shop" in text_of(too_many)) == (413, True)
     assert listed() == [SEED]
     send("add", [*urls, f"{SEED}café"])
     assert listed(page=-1) + listed(page=2) + listed(page=10**30) == [SEED, *urls, f"{SEED}caf%C3%A9"]
@@ -212,7 +224,7 @@ def test_a_long_list_of_seeds(client, tmp_path):
     assert len(listed()) == 100
     send("sync", urls[:2], confirmed="yes")
     both = send("drop", [], confirmed="yes", **{"seed-1": urls[0], "seed-2": urls[1]})
-    assert (faults(both), listed()) == ({"drop": "That would leave 'shop' with no seed."}, urls[:2])
+    assert (faults(both), listed()) == ({"drop": "Seeds to drop: That would leave 'shop' with no seed."}, urls[:2])
 
     with client_of(tmp_path, BEARER) as strict:
         refused = strict.post(f"{ROOT}/seeds", data={"do": "add", "urls": "http://127.0.0.2:9/"})

@@ -23,7 +23,7 @@ from crawler.models import events
 from crawler.models.schema import open_database
 from tests.support.pdfs import pdf, served
 from tests.support.site import Reply, Site, page, redirect, words
-from tests.web.support import BEARER, MARKUP, client_of
+from tests.web.support import BEARER, MARKUP, client_of, faults
 
 PDF = pdf("A paper on beans")
 IMAGE = "<svg xmlns='http://www.w3.org/2000/svg'><script>alert(1)</script></svg>"
@@ -72,10 +72,6 @@ def stored(shop, url, **parameters):
 
 def changes(shop, **parameters):
     return text_of(shop.client.get("/dashboard/shop/changes", params=parameters))
-
-
-def faults_in(answer):
-    return {field: unescape(words) for field, words in re.findall(r'id="(\w+)-fault"[^>]*>(.*?)<', answer.text)}
 
 
 def test_a_site_s_markup_stays_text(shop):
@@ -137,7 +133,7 @@ def test_any_two_runs_can_be_compared(shop):
     assert f"removed {shop.origin}/dropped" in changes(shop, new=2, kind="removed")
     assert "No change matches" in changes(shop, kind="removed")
     for query, field in [("new=4", "new"), ("new=x", "new"), ("old=3", "old"), ("old=-1", "old")]:
-        assert list(faults_in(shop.client.get(f"/dashboard/shop/changes?{query}"))) == [field]
+        assert list(faults(shop.client.get(f"/dashboard/shop/changes?{query}"))) == [field]
 
 
 def test_pages_of_changes_hold_each_once_and_in_order(shop, monkeypatch):
@@ -165,17 +161,17 @@ def test_the_form_for_a_watch_has_the_server_s_policy_and_replaces_none_unasked(
     def add(**form):
         return watcher.post("/dashboard/watches", data={"url": "https://a.test/", **form})
 
-    assert "private address" in faults_in(add(url="http://127.0.0.1:8000/"))["url"]
-    assert "may fetch only" in faults_in(add(url="https://a.invalid/"))["url"]
-    assert "--allow-env" in faults_in(add(header="X-Token: env:TOKEN"))["header"]
+    assert "private address" in faults(add(url="http://127.0.0.1:8000/"))["url"]
+    assert "may fetch only" in faults(add(url="https://a.invalid/"))["url"]
+    assert "--allow-env" in faults(add(header="X-Token: env:TOKEN"))["header"]
     refused = add(min_interval="1h", max_interval="1m", auth="ann:hunter2")
-    assert faults_in(refused)["min_interval"].startswith("“Shortest interval”, “First interval” and")
-    assert ("hunter2" in refused.text, "auth" in faults_in(refused)) == (False, True)
+    assert faults(refused)["min_interval"].startswith("Shortest interval: “Shortest interval”, “First interval” and")
+    assert ("hunter2" in refused.text, "auth" in faults(refused)) == (False, True)
     assert crawler.list_watches(data=tmp_path) == []
 
     assert add(name=MARKUP, auth="ann:hunter2").status_code == 303
     assert "hunter2" not in watcher.get("/dashboard/watches/changes", params={"name": MARKUP}).text
-    assert list(faults_in(add(name=MARKUP, url="https://b.test/"))) == ["name"]
+    assert list(faults(add(name=MARKUP, url="https://b.test/"))) == ["name"]
     assert MARKUP in text_of(watcher.get("/dashboard/watches/remove", params={"name": MARKUP}))
     assert [watch["url"] for watch in crawler.list_watches(data=tmp_path)] == ["https://a.test/"]
     add(name=MARKUP, url="https://b.test/", replace="true")

@@ -10,21 +10,37 @@ from crawler.api.pagination import page_slice
 from crawler.api.url_list import UrlQuery, list_urls
 from crawler.models import url_listing
 from crawler.rules.url_text import UrlText
+from crawler.ui.server.crawl_links import linked
 from tests.engine.freshness.recrawling import article, on_both, on_sqlite, star  # noqa: F401
-from tests.support.site import Reply, redirect
-from tests.web.support import BEARER, client_of
+from tests.support.site import Reply, page, redirect
+from tests.web.support import BEARER, client_of, faults
 
-WHY = "/dashboard/crawl/why"
-
-
-def faults(response):
-    return {name: unescape(text) for name, text in re.findall(r'class="fault" id="(\w+)-fault">([^<]*)', response.text)}
+ROOT = "/dashboard/crawl"
+WHY = f"{ROOT}/why"
 
 
 def buttons(response):
     """What each remedy's button would send, by its label."""
     offers = re.findall(r'name="effect" value="([^"]*)".*?name="remedy" value="([^"]*)"', response.text, re.DOTALL)
     return {label: {"remedy": label, "effect": unescape(effect)} for effect, label in offers}
+
+
+def test_each_link_of_a_crawl_s_page_keeps_the_tabs_and_opens_a_list_of_its_figure(crawl):
+    routes = star(4) | {"/": article("home", "/0", "/1", "/2", "/3", "/sick", "/a.zip"), "/sick": Reply(status=500)}
+    crawl.first(routes)
+    routes |= {f"/{number}": routes[f"/{number}"] + "<p>We have moved to a new shop" for number in range(3)}
+    routes |= {"/0": routes["/0"] + page("/new"), "/new": article("new"), "/3": Reply(status=410)}
+    crawl.again()
+
+    figures = []
+    with client_of(crawl.data, BEARER) as client:
+        for path, words in dict(re.findall(f'href="({ROOT}[^"]*)"[^>]*>(.*?)</a>', client.get(ROOT).text)).items():
+            opened = client.get(unescape(path))
+            assert (opened.status_code, 'aria-label="This crawl"' in opened.text) == (200, True), path
+            if figure := re.search(r"(?:<b>|^)(\d+)(?:</b>| )", words):
+                total = re.search(r"<b>(\d+) URLs?</b>", opened.text)
+                figures.append((int(figure[1]), int(total[1]) if total else opened.text.count("<article")))
+    assert figures == [(count, count) for count in (1, 3, 1, 6, 1, 1, 0, 1, 1, 1, 1)]
 
 
 def test_each_figure_of_a_second_run_opens_a_list_of_that_many(both):
@@ -99,6 +115,15 @@ def test_a_bad_url_or_status_has_its_fault_beside_the_field(operator):
     assert ("/page?url=" in stored, "/page?url=" in gone, "kind=inlinks" in gone) == (True, False, True)
 
 
+def test_what_a_message_would_have_one_type_is_a_link():
+    message = "<b> /--rate '--rate' is outside --scope site. `crawler report skipped` has more. Use `crawler crawl`."
+    assert linked(message, ROOT) == (
+        "&lt;b&gt; /--rate &#39;--rate&#39; is outside "
+        f'<a href="{ROOT}/options?show=scope#scope-input">“Follow links within”</a> site. '
+        f'<a href="{ROOT}/report?kind=skipped">“Skipped”</a> has more.'
+    )
+
+
 def test_a_remedy_that_the_server_forbids_names_the_setting_and_has_no_button(crawl):
     routes = {"/": article("home", "/shut"), "/shut": Reply(status=403)}
     crawl.first(routes, crawl_host="127.0.0.1")
@@ -123,7 +148,7 @@ def test_nothing_is_done_for_a_bad_value_or_a_stale_page(crawl):
     with client_of(crawl.data, BEARER, allow_files=True) as client:
         button = buttons(client.get(f"{WHY}?url=/x"))["Resume the run and raise the budget"]
         assert button["effect"].startswith("This goes on with run 1, and all that it has queued. “Most pages”, now 2")
-        for typed, fault in {"": "fill this in", "many": "it should be a valid integer", "2": "more than 2"}.items():
+        for typed, fault in {"": "fill this in", "many": "it should be a whole number", "2": "more than 2"}.items():
             response = client.post(f"{WHY}?url=/x", data=button | {"max_pages": typed})
             assert re.match(f"Most pages: .*{fault}", faults(response)["max_pages"])
 

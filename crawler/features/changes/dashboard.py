@@ -16,6 +16,7 @@ from crawler.models.session import Session
 from crawler.ui.server.access import config_of
 from crawler.ui.server.pages import render
 from crawler.ui.server.routers import operator_pages
+from crawler.ui.server.wording import about_field
 
 pages = operator_pages()
 
@@ -49,9 +50,10 @@ def changes(
         faults = {}
         listing = None
         if new_run is None:
-            faults["new"] = f"“{_LABELS['new']}” should be a run from 1 to {latest}."
+            faults["new"] = about_field("new", f"it should be a run from 1 to {latest}.", _LABELS)
         elif old_run is None:
-            faults["old"] = f"“{_LABELS['old']}” should be a run before {new_run}, or 0 for the time before the first."
+            cause = f"it should be a run before {new_run}, or 0 for the time before the first."
+            faults["old"] = about_field("old", cause, _LABELS)
         else:
             between = changes_between(found, old_run, new_run, each_page=each_page)
             listing = listing_of(between, kind=kind, contains=url.strip(), page=page)
@@ -61,8 +63,7 @@ def changes(
         request,
         "changes",
         HTTPStatus.BAD_REQUEST if faults else HTTPStatus.OK,
-        name=name,
-        form={"old": old, "new": new, "url": url, "each_page": "true" if each_page else ""},
+        form={"old": old, "new": new, "url": url, "each_page": "on" if each_page else ""},
         faults=faults,
         labels=_LABELS,
         kind=kind,

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from crawler.api.lookup import open_crawl
-from crawler.core.errors import CrawlerError, NotFoundError, UsageError
+from crawler.core.errors import CrawlerError, UsageError
 from crawler.core.options import flag
-from crawler.core.states import LIVE, State
+from crawler.core.states import LIVE
 from crawler.engine.lost_bodies import keeps_bodies
 from crawler.features.exports.download import write_download
 from crawler.features.exports.formats import FORMATS, check_format
@@ -20,10 +20,11 @@ from crawler.features.exports.plan import checked_plan
 from crawler.models import segments
 from crawler.store.base import crawl_folder
 from crawler.ui.server.access import config_of
-from crawler.ui.server.labelled_faults import fault_by_field
+from crawler.ui.server.forms import STATE_CHOICES, message_of, status_of
 from crawler.ui.server.pages import render
 from crawler.ui.server.routers import operator_api, operator_pages
 from crawler.ui.server.streamed_files import stream_file
+from crawler.ui.server.wording import WHOLE_FORM, about_field, fault_by_field
 
 api = operator_api("Crawls")
 pages = operator_pages()
@@ -79,17 +80,9 @@ async def page(request: Request, name: str) -> Response:
 
     try:
         return await export(request, name, _query_of(form))
-    except NotFoundError:
-        raise
-    except UsageError as error:
-        status_code = HTTPStatus.BAD_REQUEST.value
-        faults = _faults_of(str(error))
-    except CrawlerError as error:
-        status_code = HTTPStatus.SERVICE_UNAVAILABLE
-        faults = {"form": str(error)}
-    except HTTPException as error:
-        status_code = error.status_code
-        faults = {"form": error.detail}
+    except (CrawlerError, HTTPException) as error:
+        status_code = status_of(error)
+        faults = _faults_of(error)
     return await run_in_threadpool(_form_page, request, name, form, status_code, faults)
 
 
@@ -104,11 +97,14 @@ def _query_of(form: dict[str, str]) -> ExportQuery:
         raise UsageError(f"Bad {flag(str(first['loc'][0]))}: {cause}.") from None
 
 
-def _faults_of(message: str) -> dict[str, str]:
+def _faults_of(error: Exception) -> dict[str, str]:
+    message = message_of(error)
+    if not isinstance(error, UsageError):
+        return {WHOLE_FORM: message}
     if message.startswith(("There is no field", "The crawl has no fields")):
-        return {"fields": message}
+        return {"fields": about_field("fields", message, _LABELS)}
     if message.startswith("There is no state"):
-        return {"state": message}
+        return {"state": about_field("state", message, _LABELS)}
     return fault_by_field(message, _LABELS, otherwise="format")
 
 
@@ -119,11 +115,10 @@ def _form_page(request: Request, name: str, form: dict[str, str], status_code: i
         request,
         "export",
         status_code,
-        name=name,
         form=form,
         faults=faults,
         labels=_LABELS,
-        states=[state.word for state in State],
+        states=STATE_CHOICES,
         has_items=can_have_items(crawl.options),
         has_bodies=keeps_bodies(crawl.options),
         has_losses=run.number in damaged_in_run.values(),

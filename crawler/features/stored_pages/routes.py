@@ -20,10 +20,12 @@ from crawler.ui.server.access import config_of
 from crawler.ui.server.downloads import attachment
 from crawler.ui.server.pages import render
 from crawler.ui.server.routers import operator_pages
+from crawler.ui.server.wording import about_field
 
 pages = operator_pages()
 
 View = Literal["text", "data", "links", "body"]
+_LABELS = {"url": "URL or path"}
 _CHARACTERS_SHOWN = 100_000
 _LINKS_SHOWN = 200
 
@@ -49,22 +51,20 @@ def stored_page(
     """`request` is the id of a hook's request for the URL, as changes give it."""
     with open_crawl(name, config_of(http).data) as source:
         if not url:
-            return _ask_for_url(http, HTTPStatus.OK, name, url, faults={})
+            return _ask_for_url(http, HTTPStatus.OK, url, fault=None)
         try:
             absolute = source.database.read(absolute_url, source.crawl.id, url)
         except UsageError as error:
-            return _ask_for_url(http, HTTPStatus.BAD_REQUEST, name, url, faults={"url": str(error)})
+            return _ask_for_url(http, HTTPStatus.BAD_REQUEST, url, fault=str(error))
 
         stored = source.database.read(find_stored, source.crawl, absolute, request=request, version=version)
         if not stored:
-            faults = {"url": "The crawl has no page at that URL."}
-            return _ask_for_url(http, HTTPStatus.NOT_FOUND, name, absolute, faults=faults)
+            return _ask_for_url(http, HTTPStatus.NOT_FOUND, absolute, fault="the crawl has no page there.")
         view = _view_of(source, stored, stored.shown, show, page) if stored.shown else {}
 
     return render(
         http,
         "stored_page",
-        name=name,
         stored=stored,
         place={"url": stored.row.url, "request": request, "version": version},
         show=show,
@@ -90,15 +90,14 @@ def body(http: Request, name: str, url: str, request: str = "", version: int | N
     return Response(found.data, headers=headers, media_type="application/octet-stream")
 
 
-def _ask_for_url(http: Request, status: HTTPStatus, name: str, url: str, *, faults: dict[str, str]) -> Response:
+def _ask_for_url(http: Request, status: HTTPStatus, url: str, *, fault: str | None) -> Response:
     return render(
         http,
         "no_stored_page",
         status,
-        name=name,
         form={"url": url},
-        faults=faults,
-        labels={"url": "URL or path"},
+        faults={"url": about_field("url", fault, _LABELS)} if fault else {},
+        labels=_LABELS,
         unknown_url=url if status == HTTPStatus.NOT_FOUND else None,
     )
 

@@ -5,12 +5,10 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from fastapi import HTTPException, Request, Response
-from fastapi.responses import RedirectResponse
-from starlette.concurrency import run_in_threadpool
 
 import crawler
 from crawler.api.lookup import has_database, open_crawl
-from crawler.core.errors import NotFoundError, UsageError
+from crawler.core.errors import NotFoundError
 from crawler.core.options import WATCHES
 from crawler.core.results import Change
 from crawler.core.settings import Settings
@@ -25,9 +23,10 @@ from crawler.features.watches.standing_run import latest_run, open_watches, star
 from crawler.models.schema import open_database
 from crawler.ui.server.access import config_of
 from crawler.ui.server.config import Config
-from crawler.ui.server.labelled_faults import fault_by_field
-from crawler.ui.server.pages import link, render
+from crawler.ui.server.forms import REFUSALS, Form, message_of, status_of, without_secrets
+from crawler.ui.server.pages import redirect, render
 from crawler.ui.server.routers import operator_pages
+from crawler.ui.server.wording import fault_by_field
 
 pages = operator_pages()
 
@@ -46,7 +45,6 @@ _LABELS = {
     "auth": "User and password",
     "replace": "Replace that watch",
 }
-_SECRET_FIELDS = ("header", "auth")
 _WATCHES_SHOWN = 50
 _CHANGES_SHOWN = 25
 _MOST_CHANGES_READ = 20_000  # For one page of a single watch's, which lie among all the others'.
@@ -70,10 +68,15 @@ def watches(request: Request, cursor: str | None = None) -> Response:
 
 
 @pages.post(_HOME)
-async def add(request: Request) -> Response:
-    fields = await request.form()
-    form = {name: value.strip() for name, value in fields.items() if name in _LABELS and isinstance(value, str)}
-    return await run_in_threadpool(_add_from_form, request, form)
+def add(request: Request, sent: Form) -> Response:
+    form = {name: text for name, text in sent.items() if name in _LABELS}
+    try:
+        _add(config_of(request), form)
+    except REFUSALS as error:
+        faults = fault_by_field(message_of(error), _LABELS, otherwise=_refused_field(error, form))
+        form, faults = without_secrets(form, faults, _LABELS)
+        return _list_page(request, status_of(error), cursor=None, form=form, faults=faults)
+    return redirect(_HOME)
 
 
 @pages.get(f"{_HOME}/changes")
@@ -105,19 +108,19 @@ def ask_to_remove(request: Request, name: str) -> Response:
 @pages.post(f"{_HOME}/remove")
 def remove(request: Request, name: str) -> Response:
     crawler.remove_watch(name, data=config_of(request).data)
-    return RedirectResponse(_HOME, HTTPStatus.SEE_OTHER)
+    return redirect(_HOME)
 
 
 @pages.post(f"{_HOME}/accept")
 def accept(request: Request, name: str) -> Response:
     crawler.accept_watch(name, data=config_of(request).data)
-    return RedirectResponse(link(f"{_HOME}/changes", name=name, accepted="true"), HTTPStatus.SEE_OTHER)
+    return redirect(f"{_HOME}/changes", name=name, accepted="true")
 
 
 @pages.post(f"{_HOME}/pause")
 def pause(request: Request) -> Response:
     crawler.pause(WATCHES, data=config_of(request).data)
-    return RedirectResponse(_HOME, HTTPStatus.SEE_OTHER)
+    return redirect(_HOME)
 
 
 @pages.post(f"{_HOME}/resume")
@@ -125,27 +128,7 @@ def resume(request: Request) -> Response:
     settings = config_of(request).settings
     with open_watches(settings) as (database, _):
         start_run(settings, database, shared={}, once=False)
-    return RedirectResponse(_HOME, HTTPStatus.SEE_OTHER)
-
-
-def _add_from_form(request: Request, form: dict[str, str]) -> Response:
-    try:
-        _add(config_of(request), form)
-    except UsageError as error:
-        status_code = HTTPStatus.BAD_REQUEST.value
-        faults = fault_by_field(str(error), _LABELS, otherwise="url")
-    except HTTPException as error:
-        status_code = error.status_code
-        faults = {_refused_field(error, form): error.detail}
-    else:
-        return RedirectResponse(_HOME, HTTPStatus.SEE_OTHER)
-
-    shown = {name: value for name, value in form.items() if name not in _SECRET_FIELDS}
-    for name in _SECRET_FIELDS:
-        if form.get(name):
-            faults.setdefault(name, "Type it again: a secret is not sent back.")
-    is_conflict = status_code == HTTPStatus.CONFLICT
-    return _list_page(request, status_code, cursor=None, form=shown, faults=faults, is_conflict=is_conflict)
+    return redirect(_HOME)
 
 
 def _add(config: Config, form: dict[str, str]) -> None:
@@ -157,22 +140,17 @@ def _add(config: Config, form: dict[str, str]) -> None:
     store_targets(config.settings, [target], shared={}, may_be_private=config.allow_private)
 
 
-def _refused_field(refusal: HTTPException, form: dict[str, str]) -> str:
-    if refusal.status_code == HTTPStatus.CONFLICT:
+def _refused_field(refusal: Exception, form: dict[str, str]) -> str:
+    """For a refusal that names no field."""
+    if status_of(refusal) == HTTPStatus.CONFLICT:
         return "name"
-    if refusal.detail.startswith("env:"):
+    if message_of(refusal).startswith("env:"):
         return "auth" if form.get("auth", "").startswith("env:") else "header"
     return "url"
 
 
 def _list_page(
-    request: Request,
-    status_code: int,
-    *,
-    cursor: str | None,
-    form: dict[str, str],
-    faults: dict[str, str],
-    is_conflict: bool = False,
+    request: Request, status_code: int, *, cursor: str | None, form: dict[str, str], faults: dict[str, str]
 ) -> Response:
     config = config_of(request)
     return render(
@@ -185,7 +163,7 @@ def _list_page(
         form=form,
         faults=faults,
         labels=_LABELS,
-        may_replace=is_conflict or bool(form.get("replace")),
+        may_replace=status_code == HTTPStatus.CONFLICT or bool(form.get("replace")),
         before_wall_remedy=BEFORE_WALL_REMEDY,
     )
 

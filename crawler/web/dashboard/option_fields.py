@@ -5,9 +5,9 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from crawler.core.option_flags import as_typed
 from crawler.core.options import Options, is_switch
-from crawler.web.wording import for_dashboard, label
+from crawler.ui.server.wording import OPTION_LABELS, worded
 
-_SHAPES = {"RE": "regular expression", "CSS": "selector"}  # The names of values that do not explain themselves.
+_SHAPES = {"RE": "regular expression", "CSS": "selector", "ORIGIN": "address"}  # For terse names of values.
 _CHOICE_WORDS = {
     "scope": {"site": "The site", "prefix": "The URL's folder", "domain": "The domain", "any": "Anywhere"},
     "public": {"": "Unless it may hold secrets", "on": "Yes", "off": "No"},
@@ -37,6 +37,10 @@ class Field(NamedTuple):
         if self.name in options:
             return _as_text(self.name, options[self.name])
         return self.default if self.kind in ("switch", "choice") else ""
+
+    def choices_from(self, text: str) -> dict[str, str]:
+        """Those for a field that holds this. Once a crawl's `public` is chosen, there is no way back to the default."""
+        return {value: words for value, words in self.choices.items() if value or not text}
 
     def words(self, text: str) -> str:
         """Some text of the field as it is read out."""
@@ -100,7 +104,7 @@ def _field_for(name: str) -> Field:
 
     return Field(
         name=name,
-        label=label(name),
+        label=OPTION_LABELS[name],
         help=_help_for(definition.description or "", extra["metavar"], is_list=kind == "lines"),
         group=extra["group"],
         kind=kind,
@@ -110,7 +114,7 @@ def _field_for(name: str) -> Field:
 
 
 def _help_for(description: str, value_name: str, *, is_list: bool) -> str:
-    help_text = for_dashboard(description)
+    help_text = worded(description)
     if not is_list:
         return help_text
     shape = value_name.strip("'")

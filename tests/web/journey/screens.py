@@ -16,7 +16,7 @@ _FAULTS = """() => {
     repeatedIds: ids.length - new Set(ids).size,
   };
 }"""
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=25_000)
 
 
 def inspect(tab, name):
@@ -28,6 +28,18 @@ def inspect(tab, name):
             tab.screenshot(path=f"{folder}/{name}-{width}.png", full_page=True)
 
 
-def press(tab, name, role="button"):
+def press(tab, name, role="button", within=None):
     with tab.expect_navigation():
+        (within or tab).get_by_role(role, name=name, exact=True).click()
+
+
+def go_to(tab, page):
+    """Open another of the crawl's pages by its tab."""
+    press(tab, page, "link", within=tab.get_by_label("This crawl"))
+    expect(tab.locator(".tabs [aria-current]")).to_have_text(page)
+
+
+def download(tab, name, role="button"):
+    with tab.expect_download() as started:
         tab.get_by_role(role, name=name, exact=True).click()
+    return started.value

@@ -11,15 +11,16 @@ from crawler.api.seeds import loss_by, seed_page
 from crawler.core.errors import UsageError
 from crawler.engine.runs.seed_list import seed_url
 from crawler.ui.server.access import config_of
-from crawler.ui.server.pages import render
+from crawler.ui.server.forms import REFUSALS, Form, message_of, status_of
+from crawler.ui.server.pages import crawl_path, redirect, render
 from crawler.ui.server.routers import operator_pages
-from crawler.web import actions, forms
-from crawler.web.forms import Form
+from crawler.ui.server.wording import about_field
+from crawler.web import actions
 from crawler.web.start_policy import admit
-from crawler.web.wording import for_dashboard
 
 pages = operator_pages()
 
+_LABELS = {"urls": "URLs", "drop": "Seeds to drop"}
 _SEEDS_SHOWN = 100
 _BAD_LINES_SHOWN = 5
 
@@ -42,11 +43,11 @@ def change(request: Request, name: str, form: Form) -> Response:
                 status = crawler.status(name, data=config.data)
                 return render(request, "drop_seeds", status=status, loss=loss, form=form)
         actions.edit(config, name, changes)
-    except forms.REFUSALS as error:
-        fault = for_dashboard(forms.message_of(error))
-        faults = {"drop": fault} if is_drop else {"urls": f"URLs: {fault}"}
-        return _list(request, name, forms.status_of(error), page=1, contains="", form=form, faults=faults)
-    return forms.redirect_to_crawl(name, "/seeds?saved=seeds")
+    except REFUSALS as error:
+        field = "drop" if is_drop else "urls"
+        faults = {field: about_field(field, message_of(error), _LABELS)}
+        return _list(request, name, status_of(error), page=1, contains="", form=form, faults=faults)
+    return redirect(f"{crawl_path(name)}/seeds", saved="seeds")
 
 
 def _list(
@@ -70,13 +71,14 @@ def _list(
         is_saved="saved" in request.query_params,
         form=form,
         faults=faults,
+        labels=_LABELS,
     )
 
 
 def _drop_request(form: Mapping[str, str]) -> dict[str, Any]:
     ticked = [url for name, url in form.items() if name.startswith("seed-")]
     if not ticked:
-        raise UsageError("Tick the seeds to drop.")
+        raise UsageError("Tick at least one.")
     return {"drop_seed": ticked}
 
 

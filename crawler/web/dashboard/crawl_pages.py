@@ -5,7 +5,6 @@ from http import HTTPStatus
 from typing import Literal
 
 from fastapi import Request, Response
-from fastapi.responses import RedirectResponse
 
 import crawler
 from crawler.api import pagination
@@ -17,15 +16,16 @@ from crawler.core.errors import UsageError
 from crawler.core.options import BUDGETS
 from crawler.core.states import LIVE
 from crawler.ui.server.access import config_of
-from crawler.ui.server.pages import render
+from crawler.ui.server.forms import Form
+from crawler.ui.server.pages import crawl_path, redirect, render
 from crawler.ui.server.routers import operator_pages
-from crawler.web import actions, crawl_routes, forms
+from crawler.ui.server.wording import WHOLE_FORM
+from crawler.web import actions, crawl_routes
 from crawler.web.actions import Action
-from crawler.web.forms import Form
-from crawler.web.option_fields import FIELDS, Field, changes_in
-from crawler.web.plots import Plot, plot
-from crawler.web.standing import error_answers, shown_state
-from crawler.web.wording import for_dashboard
+from crawler.web.dashboard.option_fields import FIELDS, Field, changes_in
+from crawler.web.dashboard.plots import Plot, plot
+from crawler.web.dashboard.refusals import explain
+from crawler.web.dashboard.standing import error_answers, shown_state
 
 pages = operator_pages()
 
@@ -50,7 +50,6 @@ def crawl(request: Request, name: str, hosts: str | None = None) -> Response:
         spent_budget=FIELDS[run.spent_budget] if run.spent_budget and has_ended_early else None,
         budgets=_budget_fields(status),
         option_fields=[field for field in FIELDS.values() if field.name in status["options"]],
-        for_dashboard=for_dashboard,
         is_saved="saved" in request.query_params,
         plots=_plots(progress["samples"]),
         failures=progress["failures"],
@@ -64,7 +63,7 @@ def again(request: Request, name: str) -> Response:
     if crawler.status(name, data=config.data)["state"] in LIVE:  # The page was out of date.
         raise UsageError(f"{name!r} has a run that has not ended. Let it end, or cancel it first.")
     actions.start_again(config, name, {"force": True})
-    return forms.redirect_to_crawl(name)
+    return redirect(crawl_path(name))
 
 
 @pages.get("/dashboard/{name}/resume")
@@ -90,7 +89,7 @@ def release(request: Request, name: str, form: Form) -> Response:
     if pattern not in crawler.status(name, data=config.data)["traps"]:
         raise UsageError(f"The pattern {pattern!r} is not parked in {name!r}.")
     actions.release(config, name, pattern)
-    return forms.redirect_to_crawl(name)
+    return redirect(crawl_path(name))
 
 
 @pages.get("/dashboard/{name}/cancel")
@@ -106,13 +105,13 @@ def ask_to_delete(request: Request, name: str) -> Response:
 @pages.post("/dashboard/{name}/delete")
 def delete(request: Request, name: str) -> Response:
     crawl_routes.delete(request, name)
-    return RedirectResponse("/dashboard", HTTPStatus.SEE_OTHER)
+    return redirect("/dashboard")
 
 
 @pages.post("/dashboard/{name}/{action}")
 def control(request: Request, name: str, action: Action) -> Response:
     crawl_routes.control(request, name, action)
-    return forms.redirect_to_crawl(name)
+    return redirect(crawl_path(name))
 
 
 def _ask(request: Request, name: str, template: Literal["cancel", "delete"]) -> Response:
@@ -126,11 +125,11 @@ def _go_on(request: Request, name: str, form: Mapping[str, str], *, retrying: Ur
     try:
         actions.go_on(config, name, changes, retrying=retrying)
     except UsageError as error:
-        status_code, faults = forms.explain(config, changes | {"name": name}, error, fields=BUDGETS, kept={})
-        if forms.WHOLE_FORM in faults:  # No budget is to blame.
+        status_code, faults = explain(config, changes | {"name": name}, error, fields=BUDGETS, kept={})
+        if WHOLE_FORM in faults:  # No budget is to blame.
             raise
         return _budgets_form(request, status, status_code, form, faults)
-    return forms.redirect_to_crawl(name)
+    return redirect(crawl_path(name))
 
 
 def _budgets_form(

@@ -6,7 +6,6 @@ from itertools import count
 from typing import Any
 
 from fastapi import Request, Response
-from fastapi.responses import JSONResponse
 
 import crawler
 from crawler.api import pagination
@@ -14,17 +13,30 @@ from crawler.api.status import Status
 from crawler.core.errors import NotFoundError
 from crawler.ui.server.access import config_of
 from crawler.ui.server.config import Config
-from crawler.ui.server.pages import render
+from crawler.ui.server.forms import REFUSALS, Form
+from crawler.ui.server.pages import crawl_path, redirect, render
 from crawler.ui.server.routers import operator_pages
-from crawler.web import actions, forms
-from crawler.web.forms import Form
-from crawler.web.option_fields import FIELDS, changes_in
-from crawler.web.standing import error_answers, shown_state
+from crawler.web import actions
+from crawler.web.dashboard.option_fields import FIELDS, changes_in
+from crawler.web.dashboard.refusals import explain
+from crawler.web.dashboard.standing import error_answers, shown_state
 from crawler.web.start_policy import admit
 
 pages = operator_pages()
 
-_START_OPTIONS = ("scope", "exclude", "max_pages", "max_depth", "rate", "every", "pdf", "check_files", "check_external")
+_START_OPTIONS = (
+    "scope",
+    "exclude",
+    "max_pages",
+    "max_depth",
+    "rate",
+    "every",
+    "alias",
+    "replaces",
+    "pdf",
+    "check_files",
+    "check_external",
+)
 _START_FIELDS = [FIELDS[name] for name in _START_OPTIONS]
 _CRAWLS_SHOWN = 50
 
@@ -48,21 +60,10 @@ def start(request: Request, form: Form) -> Response:
             status = actions.start_again(config, existing["name"], asked)
         else:
             status = actions.start(config, asked)
-    except forms.REFUSALS as error:
-        status_code, faults = forms.explain(config, asked, error, fields=_START_OPTIONS, kept={})
+    except REFUSALS as error:
+        status_code, faults = explain(config, asked, error, fields=_START_OPTIONS, kept={})
         return _overview(request, status_code, cursor=None, form=form, faults=faults)
-    return forms.redirect_to_crawl(status["name"])
-
-
-@pages.get("/openapi.json")
-async def openapi(request: Request) -> Response:
-    return JSONResponse(request.app.openapi())
-
-
-@pages.get("/docs")
-async def docs(request: Request) -> Response:
-    """The API's description. It is drawn here because FastAPI's own page loads its scripts from elsewhere."""
-    return render(request, "docs", spec=request.app.openapi())
+    return redirect(crawl_path(status["name"]))
 
 
 def _overview(

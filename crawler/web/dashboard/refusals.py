@@ -1,21 +1,15 @@
-"""Read the dashboard's forms, and find the fields that are to blame when one is refused."""
+"""Find every field that is to blame when a form with a crawl's options is refused."""
 
 from collections.abc import Collection, Mapping
-from http import HTTPStatus
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from fastapi import Depends, HTTPException, Request, Response
-from fastapi.responses import RedirectResponse
-
-from crawler.core.errors import NotFoundError, UsageError
+from crawler.core.errors import UsageError
 from crawler.core.options import Options, check_together
 from crawler.ui.server.config import Config
-from crawler.ui.server.pages import step
+from crawler.ui.server.forms import REFUSALS, message_of, status_of
+from crawler.ui.server.wording import WHOLE_FORM, about_field, fields_in
 from crawler.web.start_policy import admit
-from crawler.web.wording import about_field, for_dashboard, options_in
 
-REFUSALS = (UsageError, HTTPException)
-WHOLE_FORM = ""  # Stands for a field's name, where a fault is that of none.
 _NO_CRAWL = "a new crawl"  # The name to try fields with, if the request has no good one.
 
 
@@ -26,30 +20,6 @@ class Refusal(NamedTuple):
     faults: dict[str, str]  # By the names of the fields.
 
 
-async def _read_form(request: Request) -> dict[str, str]:
-    """Of several values with one name the last counts, which lets a ticked box win over its hidden `off`."""
-    fields = await request.form()
-    return {name: value.replace("\r\n", "\n").strip() for name, value in fields.items() if isinstance(value, str)}
-
-
-Form = Annotated[dict[str, str], Depends(_read_form)]
-
-
-def redirect_to_crawl(name: str, page: str = "") -> Response:
-    return RedirectResponse(f"/dashboard/{step(name)}{page}", HTTPStatus.SEE_OTHER)
-
-
-def message_of(error: Exception) -> str:
-    return error.detail if isinstance(error, HTTPException) else str(error)
-
-
-def status_of(error: Exception) -> int:
-    """The HTTP status for a form that is shown again. There is no form to show for a crawl that is gone."""
-    if isinstance(error, NotFoundError):
-        raise error
-    return error.status_code if isinstance(error, HTTPException) else HTTPStatus.BAD_REQUEST
-
-
 def explain(
     config: Config, request: Mapping[str, Any], error: Exception, *, fields: Collection[str], kept: Mapping[str, Any]
 ) -> Refusal:
@@ -58,12 +28,11 @@ def explain(
     messages = _faults_of_each(config, request)
 
     for message in filter(None, (_conflict(request, kept), message_of(error))):
-        named = [name for name in options_in(message) if name in fields]
+        named = [name for name in fields_in(message) if name in fields]
         if message not in messages.values() and messages.keys().isdisjoint(named):
             messages.setdefault(named[0] if named else WHOLE_FORM, message)
 
-    faults = {name: about_field(name, text) if name else for_dashboard(text) for name, text in messages.items()}
-    return Refusal(status, faults)
+    return Refusal(status, {name: about_field(name, text) for name, text in messages.items()})
 
 
 def _faults_of_each(config: Config, request: Mapping[str, Any]) -> dict[str, str]:

@@ -4,22 +4,30 @@ from collections.abc import Mapping
 from http import HTTPStatus
 
 from fastapi import Request, Response
-from fastapi.responses import RedirectResponse
-from starlette.concurrency import run_in_threadpool
 
 import crawler
 from crawler.api.queries import answers
 from crawler.api.selection import UrlFilter
 from crawler.api.url_list import Order, Runs, UrlQuery, list_urls
 from crawler.core.errors import UsageError
-from crawler.core.states import State
 from crawler.ui.server.access import config_of
-from crawler.ui.server.pages import link, render, step
+from crawler.ui.server.forms import STATE_CHOICES, Form
+from crawler.ui.server.pages import crawl_path, redirect, render
 from crawler.ui.server.routers import operator_pages
-from crawler.web import remedy_forms
+from crawler.ui.server.wording import about_field
+from crawler.web.dashboard import remedy_forms
+from crawler.web.dashboard.standing import shown_state
 
 pages = operator_pages()
 
+_FILTER_LABELS = {
+    "contains": "URL contains",
+    "state": "State",
+    "status": "HTTP status",
+    "reason": "Reason",
+    "runs": "Last reached in",
+    "order": "Order",
+}
 _URLS_SHOWN = 100
 _CHANGED = "Nothing was done, because the crawl has changed since that page was shown. This is how it stands now."
 
@@ -42,9 +50,17 @@ def urls(
     faults = _filter_faults(query)
     listed = None if faults else list_urls(name, query, cursor, _URLS_SHOWN, data=data)
 
-    status_code = HTTPStatus.BAD_REQUEST if faults else HTTPStatus.OK
-    states = [url_state.word for url_state in State]
-    return render(request, "urls", status_code, crawl=crawl, listed=listed, query=query, states=states, faults=faults)
+    return render(
+        request,
+        "urls",
+        HTTPStatus.BAD_REQUEST if faults else HTTPStatus.OK,
+        crawl=crawl,
+        listed=listed,
+        states=STATE_CHOICES,
+        form=query._asdict(),
+        faults=faults,
+        labels=_FILTER_LABELS,
+    )
 
 
 @pages.get("/dashboard/{name}/why")
@@ -53,10 +69,8 @@ def why(request: Request, name: str, url: str | None = None) -> Response:
 
 
 @pages.post("/dashboard/{name}/why")
-async def apply_remedy(request: Request, name: str, url: str = "") -> Response:
-    fields = await request.form()
-    pressed = {field: value for field, value in fields.items() if isinstance(value, str)}
-    return await run_in_threadpool(_why_page, request, name, url, pressed)
+def apply_remedy(request: Request, name: str, form: Form, url: str = "") -> Response:
+    return _why_page(request, name, url, pressed=form)
 
 
 def _filter_faults(query: UrlQuery) -> dict[str, str]:
@@ -64,11 +78,11 @@ def _filter_faults(query: UrlQuery) -> dict[str, str]:
     try:
         UrlFilter(state=query.state)
     except UsageError as error:
-        faults["state"] = f"State: {error}"
+        faults["state"] = about_field("state", str(error), _FILTER_LABELS)
     try:
         UrlFilter(status=query.status)
     except UsageError as error:
-        faults["status"] = str(error).replace("Bad --status", "HTTP status")
+        faults["status"] = about_field("status", str(error), _FILTER_LABELS)
     return faults
 
 
@@ -78,30 +92,32 @@ def _why_page(request: Request, name: str, url: str | None, pressed: Mapping[str
     crawl = crawler.status(name, data=config.data)
 
     def page(status_code: int, **values: object) -> Response:
-        blank: dict[str, object] = {"answers": [], "forms": [], "url_fault": None, "notice": None}
-        return render(request, "why", status_code, crawl=crawl, typed=url or "", **blank | values)
+        blank: dict[str, object] = {"answers": [], "offers": [], "notice": None}
+        return render(
+            request, "why", status_code, crawl=crawl, run_state=shown_state(crawl), typed=url or "", **blank | values
+        )
 
     if url is None:
         return page(HTTPStatus.OK)
     try:
         found = answers(url, name, data=config.data)
     except UsageError as error:
-        return page(HTTPStatus.BAD_REQUEST, url_fault=str(error))
+        return page(HTTPStatus.BAD_REQUEST, faults={"url": about_field("url", str(error), {"url": "URL or path"})})
 
     forms = remedy_forms.forms_for(config, crawl, found)
     if pressed is None:
-        return page(HTTPStatus.OK, answers=found, forms=forms)
+        return page(HTTPStatus.OK, answers=found, offers=forms)
 
     # The remedy is worked out afresh, and applied only if it still does what its button said.
-    offers = [(form.remedy.label, form.effect) for form in forms]
-    offer = (pressed.get("remedy", ""), pressed.get("effect", ""))
-    if offer not in offers:
-        return page(HTTPStatus.CONFLICT, answers=found, forms=forms, notice=_CHANGED)
-    index = offers.index(offer)
+    promises = [(form.remedy.label, form.effect) for form in forms]
+    promise = (pressed.get("remedy", ""), pressed.get("effect", ""))
+    if promise not in promises:
+        return page(HTTPStatus.CONFLICT, answers=found, offers=forms, notice=_CHANGED)
+    index = promises.index(promise)
     if forms[index].refusal:
-        return page(HTTPStatus.FORBIDDEN, answers=found, forms=forms)
+        return page(HTTPStatus.FORBIDDEN, answers=found, offers=forms)
 
     forms[index] = remedy_forms.press(config, name, forms[index], pressed)
-    if forms[index].has_fault:
-        return page(HTTPStatus.BAD_REQUEST, answers=found, forms=forms)
-    return RedirectResponse(link(f"/dashboard/{step(name)}/why", url=url), HTTPStatus.SEE_OTHER)
+    if forms[index].faults:
+        return page(HTTPStatus.BAD_REQUEST, answers=found, offers=forms)
+    return redirect(f"{crawl_path(name)}/why", url=url)

@@ -12,29 +12,15 @@ from crawler.api.status import Status
 from crawler.api.why import Answer
 from crawler.core.errors import UsageError
 from crawler.core.option_flags import as_typed
-from crawler.core.options import BUDGETS, Options, check, flag
+from crawler.core.options import BUDGETS, Options, check
 from crawler.core.states import RunState
 from crawler.rules.urls import origin_of
 from crawler.ui.server import policy
 from crawler.ui.server.config import Config
+from crawler.ui.server.forms import REFUSALS, SECRET_FIELDS, message_of, without_secrets
+from crawler.ui.server.wording import OPTION_LABELS, WHOLE_FORM, about_field
 from crawler.web import actions, start_policy
 
-_LABELS = {
-    "auth": "User and password",
-    "ca_file": "Certificates to trust",
-    "cookies": "Cookie file",
-    "give_up_after": "Longest wait",
-    "max_bytes": "Most bytes",
-    "max_host_pages": "Most pages from each host",
-    "max_page_size": "Largest page",
-    "max_pages": "Most pages",
-    "max_pdf_size": "Largest PDF",
-    "max_redirects": "Most redirects",
-    "max_time": "Most time",
-    "proxy": "Proxy",
-    "rate": "Requests a second",
-    "timeout": "Time for a request",
-}
 # What an empty field shows. The server's settings are asked about these too, before anything is typed.
 _EXAMPLES = {
     "auth": "user:password",
@@ -42,18 +28,6 @@ _EXAMPLES = {
     "cookies": "/path/on/the/server/cookies.txt",
     "proxy": "http://proxy.example:3128",
 }
-_SECRETS = ("auth", "proxy")
-
-
-class Field(NamedTuple):
-    """An input for one option."""
-
-    name: str
-    label: str
-    value: str
-    example: str
-    is_secret: bool
-    fault: str | None = None
 
 
 class RemedyForm(NamedTuple):
@@ -61,14 +35,14 @@ class RemedyForm(NamedTuple):
 
     remedy: Remedy
     effect: str  # What pressing it will do.
-    fields: list[Field]
     commands: list[str]  # That do the same.
     refusal: str | None  # Why this server may not do it. It then has no button.
-    fault: str | None = None
+    texts: Mapping[str, str]  # What its fields hold.
+    faults: Mapping[str, str] = {}
 
-    @property
-    def has_fault(self) -> bool:
-        return bool(self.fault) or any(field.fault for field in self.fields)
+    def attributes(self, option: str) -> dict[str, str | None]:
+        """Those of the input for one of the options that it asks for."""
+        return {"placeholder": _EXAMPLES.get(option), "type": "password" if option in SECRET_FIELDS else None}
 
 
 def forms_for(config: Config, status: Status, answers: Iterable[Answer]) -> list[RemedyForm]:
@@ -79,34 +53,37 @@ def forms_for(config: Config, status: Status, answers: Iterable[Answer]) -> list
             forms[remedy.label] = RemedyForm(
                 remedy=remedy,
                 effect=_effect(remedy, status),
-                fields=[_field(remedy, ask) for ask in remedy.asks],
                 commands=remedy.commands(status["name"]),
                 refusal=_refusal(config, status["name"], remedy, answer.explanation["url"]),
+                texts={ask.option: _suggestion(remedy, ask) for ask in remedy.asks},
             )
     return list(forms.values())
 
 
 def press(config: Config, name: str, form: RemedyForm, typed: Mapping[str, str]) -> RemedyForm:
     """Apply a remedy with the values that were typed. Gives the form back, with its faults if nothing was done."""
-    remedy = form.remedy
-    values = {ask.option: typed.get(ask.option, "").strip() for ask in remedy.asks}
-    fields = [_filled(field, ask, values[ask.option]) for field, ask in zip(form.fields, remedy.asks, strict=True)]
-    form = form._replace(fields=fields)
-    if form.has_fault:
-        return form
+    values = {ask.option: typed.get(ask.option, "") for ask in form.remedy.asks}
+    causes = {ask.option: cause for ask in form.remedy.asks if (cause := _fault_in(values[ask.option], ask))}
+    if not causes:
+        try:
+            _apply(config, name, form.remedy, values)
+            return form
+        except REFUSALS as error:
+            message = message_of(error)
+            causes = {_field_named_in(message, values): message}
 
-    try:
-        if remedy.is_start:
-            actions.start_again(config, name, _request(remedy, values))
-        if remedy.retry:
-            actions.go_on(config, name, {}, retrying=UrlFilter(match=only(remedy.retry)))
-        if remedy.resume:
-            actions.act(config, name, "resume")
-    except HTTPException as error:
-        return form._replace(fault=error.detail)
-    except UsageError as error:
-        return _with_fault(form, str(error))
-    return form
+    faults = {option: about_field(option, cause) for option, cause in causes.items()}
+    texts, faults = without_secrets(values, faults, OPTION_LABELS)
+    return form._replace(texts=texts, faults=faults)
+
+
+def _apply(config: Config, name: str, remedy: Remedy, values: Mapping[str, str]) -> None:
+    if remedy.is_start:
+        actions.start_again(config, name, _request(remedy, values))
+    if remedy.retry:
+        actions.go_on(config, name, {}, retrying=UrlFilter(match=only(remedy.retry)))
+    if remedy.resume:
+        actions.go_on(config, name, {})
 
 
 def _request(remedy: Remedy, values: Mapping[str, str]) -> dict[str, Any]:
@@ -158,7 +135,7 @@ def _effect(remedy: Remedy, status: Status) -> str:
 
 
 def _budget_effect(remedy: Remedy, budget: str, limit: float) -> str:
-    label = f"“{_LABELS[budget]}”"
+    label = f"“{OPTION_LABELS[budget]}”"
     figure = as_typed(budget, limit)
     if budget in remedy.reset:
         return f"{label}, now {figure}, is lifted."
@@ -167,35 +144,23 @@ def _budget_effect(remedy: Remedy, budget: str, limit: float) -> str:
     return f"{label} stays at {figure}."
 
 
-def _field(remedy: Remedy, ask: Ask) -> Field:
-    option = ask.option
-    value = "" if ask.blank else as_typed(option, remedy.options[option])
-    return Field(option, _LABELS[option], value, _EXAMPLES.get(option, ""), is_secret=option in _SECRETS)
+def _suggestion(remedy: Remedy, ask: Ask) -> str:
+    return "" if ask.blank else as_typed(ask.option, remedy.options[ask.option])
 
 
-def _filled(field: Field, ask: Ask, value: str) -> Field:
-    """The field with what was typed, unless that is a secret, and with what is wrong with it."""
-    field = field._replace(value="" if field.is_secret else value)
-    if not value:
-        return field._replace(fault=f"{field.label}: fill this in.")
+def _fault_in(text: str, ask: Ask) -> str | None:
+    if not text:
+        return "fill this in."
     try:
-        checked = getattr(Options.model_validate(check({ask.option: value})), ask.option)
+        value = getattr(Options.model_validate(check({ask.option: text})), ask.option)
     except UsageError as error:
-        return field._replace(fault=_by_label(field, str(error)))
-    if ask.above and checked <= ask.above:
-        return field._replace(fault=f"{field.label}: it should be more than {as_typed(ask.option, ask.above)}.")
-    return field
+        return str(error)
+    if ask.above and value <= ask.above:
+        return f"it should be more than {as_typed(ask.option, ask.above)}."
+    return None
 
 
-def _with_fault(form: RemedyForm, message: str) -> RemedyForm:
-    """A fault that only the start has found. One that names a file is about the field for that."""
-    for index, field in enumerate(form.fields):
-        if field.example and field.value and field.value in message:
-            fields = [*form.fields]
-            fields[index] = field._replace(fault=_by_label(field, message))
-            return form._replace(fields=fields)
-    return form._replace(fault=message)
-
-
-def _by_label(field: Field, message: str) -> str:
-    return f"{field.label}: {message.removeprefix(f'Bad {flag(field.name)}: ')}"
+def _field_named_in(message: str, values: Mapping[str, str]) -> str:
+    """For a fault that only the start has found. One that names a file is about the field for that."""
+    named = (option for option, text in values.items() if option in _EXAMPLES and text in message)
+    return next(named, WHOLE_FORM)

@@ -1,7 +1,7 @@
 """The dashboard's form for a crawl's options. Saving it starts nothing."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from http import HTTPStatus
 from typing import Any
 
@@ -15,19 +15,23 @@ from crawler.core.hooks import HOOKS
 from crawler.core.options import flag
 from crawler.ui.server.access import config_of
 from crawler.ui.server.config import Config
-from crawler.ui.server.pages import render
+from crawler.ui.server.forms import REFUSALS, Form, without_secrets
+from crawler.ui.server.pages import crawl_path, redirect, render
 from crawler.ui.server.routers import operator_pages
-from crawler.web import actions, forms
-from crawler.web.forms import Form
-from crawler.web.option_fields import FIELDS, Field, changes_in
+from crawler.ui.server.wording import OPTION_LABELS
+from crawler.web import actions
+from crawler.web.dashboard.option_fields import FIELDS, Field, changes_in
+from crawler.web.dashboard.refusals import explain
 from crawler.web.start_policy import may_set
 
 pages = operator_pages()
 
 
 @pages.get("/dashboard/{name}/options")
-def options(request: Request, name: str) -> Response:
-    return _form(request, crawler.status(name, data=config_of(request).data), HTTPStatus.OK, form={}, faults={})
+def options(request: Request, name: str, show: str = "") -> Response:
+    """`show` is the option that a link leads to."""
+    status = crawler.status(name, data=config_of(request).data)
+    return _form(request, status, HTTPStatus.OK, form={}, faults={}, show=show)
 
 
 @pages.post("/dashboard/{name}/options")
@@ -42,24 +46,34 @@ def save(request: Request, name: str, form: Form) -> Response:
     try:
         _check_masks(changes, stored)
         actions.edit(config, name, changes)
-    except forms.REFUSALS as error:
-        status_code, faults = forms.explain(config, changes | {"name": name}, error, fields=FIELDS, kept=stored)
+    except REFUSALS as error:
+        status_code, faults = explain(config, changes | {"name": name}, error, fields=FIELDS, kept=stored)
+        form, faults = without_secrets(form, faults, OPTION_LABELS)
         return _form(request, status, status_code, form=form, faults=faults)
-    return forms.redirect_to_crawl(name, "?saved=options")
+    return redirect(crawl_path(name), saved="options")
 
 
 def _form(
-    request: Request, status: Status, status_code: int, *, form: Mapping[str, str], faults: Mapping[str, str]
+    request: Request,
+    status: Status,
+    status_code: int,
+    *,
+    form: Mapping[str, str],
+    faults: Mapping[str, str],
+    show: str = "",
 ) -> Response:
-    groups = _fields_by_group(config_of(request), status["options"], faults)
-    return render(request, "options", status_code, status=status, groups=groups, form=form, faults=faults)
+    wanted = {*status["options"], *faults, show}
+    groups = _fields_by_group(config_of(request), wanted)
+    return render(
+        request, "options", status_code, status=status, groups=groups, wanted=wanted, form=form, faults=faults
+    )
 
 
-def _fields_by_group(config: Config, stored: Mapping[str, Any], faults: Mapping[str, str]) -> dict[str, list[Field]]:
-    """An option that the server does not allow has a field too if the crawl has it, so that it can be cleared."""
+def _fields_by_group(config: Config, wanted: Collection[str]) -> dict[str, list[Field]]:
+    """An option that the server does not allow has a field too if it is `wanted`: to be cleared, say."""
     groups = defaultdict(list)
     for name, field in FIELDS.items():
-        if may_set(config, name) or name in stored or name in faults:
+        if may_set(config, name) or name in wanted:
             groups[field.group].append(field)
     return groups
 

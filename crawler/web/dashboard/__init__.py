@@ -1,0 +1,1 @@
+"""The dashboard's pages for crawls. A feature keeps its own pages, and `ui/server` has what they all share."""
