@@ -51,7 +51,7 @@ def cancel(name: str | None = None, *, data: Data = None) -> Status:
 
 
 def resume(name: str | None = None, *, detach: bool = False, data: Data = None) -> Status:
-    """Go on with an unfinished run, and wait for its end. A run that a budget ended goes on without budgets."""
+    """Go on with an unfinished run, and wait for its end. A run whose budget is spent goes on without budgets."""
     with open_crawl(name, data, only_if_sole=True) as found:
         _check_can_resume(found.run)
 

@@ -123,6 +123,5 @@ def _existing_run(run: Run, how: How, submission: Submission, budgets: Budgets, 
 
 
 def _was_ended_by_budget(run: Run) -> bool:
-    if run.state == RunState.FAILED:
-        return bool(run.spent_budget)
-    return run.state == RunState.LIMITED
+    """A budget that has been raised since then is one that the run is to keep."""
+    return run.state in (RunState.LIMITED, RunState.FAILED) and bool(run.spent_budget)
