@@ -46,7 +46,7 @@ async def answer_fault(request: Request, error: Exception) -> Response:
     name = request.path_params.get("name")
     if name and message.startswith("There are no crawls in"):  # The rest names the database, which is no help here.
         message = f"There is no crawl named {name!r}."
-    has_crawl = bool(name) and not message.startswith("There is no crawl named")
+    has_crawl = bool(name) and not isinstance(error, NotFoundError)
     response = render(request, "fault", failure.status, title=title, message=message, has_crawl=has_crawl)
     response.headers.update(failure.headers)
     return response

@@ -119,7 +119,7 @@ def _with_whole_aliases(config: Config, given: dict[str, Any]) -> dict[str, Any]
     if "alias" not in given or has_seeds or not isinstance(given.get("name"), str):
         return given
     aliases = check({"alias": given["alias"]})["alias"]
-    name = submit(urls=None, arguments={"name": given["name"]}).name
+    name = submit(urls=None, arguments={"name": given["name"]}).name  # It is checked before it is looked up.
     with suppress(NotFoundError):
         aliases = complete_aliases(aliases, seed_page(name, 1, _SEEDS_FOR_ALIASES, data=config.data).urls)
     return given | {"alias": aliases}

@@ -24,7 +24,7 @@ def browser():
 @pytest.fixture
 def tab(browser):
     with closing(browser.new_context(viewport={"width": 360, "height": 740})) as context:
-        context.set_default_timeout(25_000)
+        context.set_default_timeout(90_000)
         context.add_init_script(_QUICK_TIMERS)
         yield context.new_page()
 

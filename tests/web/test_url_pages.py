@@ -6,11 +6,13 @@ from html import unescape
 import pytest
 
 import crawler
+from crawler.api import control
 from crawler.api.pagination import page_slice
 from crawler.api.url_list import UrlQuery, list_urls
 from crawler.models import url_listing
 from crawler.rules.url_text import UrlText
 from crawler.ui.server.crawl_links import linked
+from crawler.web import actions
 from tests.engine.freshness.recrawling import article, on_both, on_sqlite, star  # noqa: F401
 from tests.support.site import Reply, page, redirect
 from tests.web.support import BEARER, client_of, faults
@@ -26,10 +28,11 @@ def buttons(response):
 
 
 def test_each_link_of_a_crawl_s_page_keeps_the_tabs_and_opens_a_list_of_its_figure(crawl):
-    routes = star(4) | {"/": article("home", "/0", "/1", "/2", "/3", "/sick", "/a.zip"), "/sick": Reply(status=500)}
+    routes = star(9) | {"/sick": Reply(status=500)}
+    routes["/"] += page("/sick", "/a.zip")
     crawl.first(routes)
-    routes |= {f"/{number}": routes[f"/{number}"] + "<p>We have moved to a new shop" for number in range(3)}
-    routes |= {"/0": routes["/0"] + page("/new"), "/new": article("new"), "/3": Reply(status=410)}
+    routes |= {f"/{number}": routes[f"/{number}"] + "<p>We have moved to a new shop" for number in range(8)}
+    routes |= {"/": routes["/"] + "<p>News" + page("/new"), "/new": article("new"), "/8": Reply(status=410)}
     crawl.again()
 
     figures = []
@@ -40,7 +43,7 @@ def test_each_link_of_a_crawl_s_page_keeps_the_tabs_and_opens_a_list_of_its_figu
             if figure := re.search(r"(?:<b>|^)(\d+)(?:</b>| )", words):
                 total = re.search(r"<b>(\d+) URLs?</b>", opened.text)
                 figures.append((int(figure[1]), int(total[1]) if total else opened.text.count("<article")))
-    assert figures == [(count, count) for count in (1, 3, 1, 6, 1, 1, 0, 1, 1, 1, 1)]
+    assert figures == [(count, count) for count in (1, 2, 1, 11, 1, 1, 0, 1, 1, 1, 1)]
 
 
 def test_each_figure_of_a_second_run_opens_a_list_of_that_many(both):
@@ -139,6 +142,26 @@ def test_a_remedy_that_the_server_forbids_names_the_setting_and_has_no_button(cr
             response = client.get(WHY, params={"url": url})
             assert re.search(f"<b>{label}</b>.*\n.*This server cannot do that[^<]*{setting}", response.text)
             assert label not in buttons(response)
+
+
+@pytest.mark.parametrize("by", ["its remedy", "the API"])
+def test_a_resume_keeps_a_budget_that_was_raised_in_the_options(crawl, monkeypatch, by):
+    def run(_, submission, *, reopen):
+        crawl.run_to_end(submission, reopen=reopen)
+
+    monkeypatch.setattr(control, "run", run)
+    monkeypatch.setattr(
+        actions, "_start_in_thread", lambda config, name, work: work() or crawler.status(data=config.data)
+    )
+    site = crawl.first(star(9), max_pages=1)
+
+    with client_of(crawl.data, BEARER, allow_private=True) as client:
+        client.post(f"{ROOT}/options", data={"max_pages": "3"})
+        if by == "the API":
+            client.post("/api/crawls/crawl/resume")
+        else:
+            client.post(f"{WHY}?url=/0", data=buttons(client.get(f"{WHY}?url=/0"))["Resume the run"])
+    assert (len(site.paths), crawl.run.state) == (3, "limited")
 
 
 def test_nothing_is_done_for_a_bad_value_or_a_stale_page(crawl):

@@ -14,7 +14,7 @@ from crawler.features.changes.readings import Rereader
 from crawler.output.scratch import scratch
 from crawler.rules.url_text import UrlText
 
-KINDS = ("site-wide", "changed", "added", "removed")  # In the order in which they are listed.
+KINDS = ("changed", "added", "removed")  # In the order in which they are listed, after the site-wide edits.
 PAGE_SIZE = 50
 
 _ONE_PAGE = """
@@ -60,5 +60,5 @@ def listing_of(changes: Iterable[Change], *, kind: str, contains: str, page: int
 
 
 def _row_of(change: Change) -> tuple[str, int, str, bytes]:
-    kind = "site-wide" if change["pages"] > 1 else change["kind"]
-    return kind, KINDS.index(kind), change["url"], json.encode(change)
+    rank = -1 if change["pages"] > 1 else KINDS.index(change["kind"])
+    return change["kind"], rank, change["url"], json.encode(change)

@@ -22,8 +22,9 @@ def read_the_audit(tab):
 
 
 def read_the_changes(tab, site):
-    go_to(tab, "Changes")
-    expect(tab.locator(".chips a")).to_have_text(["all 5", "site-wide 1", "changed 2", "added 1", "removed 1"])
+    press(tab, "3 changed", "link")
+    expect(tab.locator(".chips a")).to_have_text(["all 5", "changed 3", "added 1", "removed 1"])
+    expect(tab.locator("article")).to_have_count(3)
     expect(tab.locator("article").first).to_contain_text("The same edit on 7 pages")
     expect(tab.locator("ins strong")).to_have_text(["Mondays", "12"])
     tab.get_by_text("2 runs").click()

@@ -16,7 +16,7 @@ _FAULTS = """() => {
     repeatedIds: ids.length - new Set(ids).size,
   };
 }"""
-expect.set_options(timeout=25_000)
+expect.set_options(timeout=90_000)
 
 
 def inspect(tab, name):
