@@ -81,7 +81,7 @@ def go_on(submission: Submission, *, retrying: UrlFilter | None, data: Data = No
         if not retrying or found.run.state == RunState.CANCELLED:  # A retry would bring a cancelled run back.
             _check_can_resume(found.run)
         budgets = kept_budgets(reconfigured(found.crawl, found.run, submission), found.run)
-        _check_has_room(replace(found.run, budgets=budgets), is_retry=retrying is not None)
+        _check_has_room(replace(found.run, budgets=budgets), retrying=retrying)
         if retrying:
             _requeue_matching(found, retrying)
 
@@ -120,14 +120,16 @@ def _check_can_resume(latest_run: Run) -> None:
         raise UsageError(f"The run is {latest_run.state}, with nothing to resume. `crawler crawl` begins a new one.")
 
 
-def _check_has_room(latest_run: Run, *, is_retry: bool) -> None:
+def _check_has_room(latest_run: Run, *, retrying: UrlFilter | None) -> None:
     """Refuse to go on with a run whose budget would end it again at once."""
-    if latest_run.state in LIVE and not is_retry:  # It has yet to come to its end.
+    if latest_run.state in LIVE and not retrying:  # It has yet to come to its end.
         return
 
     # Failed URLs give back their share of the pages. But if others are queued, those might take it.
     counts = latest_run.counts
-    if is_retry and not counts.queued:
+    if retrying and not retrying.takes_all:  # A URL that is chosen goes first, on its own share.
+        latest_run = replace(latest_run, budgets=replace(latest_run.budgets, max_pages=None))
+    elif retrying and not counts.queued:
         latest_run = replace(latest_run, counts=replace(counts, failed=0))
 
     budget = latest_run.spent_budget

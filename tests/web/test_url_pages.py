@@ -13,6 +13,7 @@ from crawler.models import url_listing
 from crawler.rules.url_text import UrlText
 from crawler.ui.server.crawl_links import linked
 from crawler.web import actions
+from crawler.web.schedule_runner import ScheduleRunner
 from tests.engine.freshness.recrawling import article, on_both, on_sqlite, star  # noqa: F401
 from tests.support.site import Reply, page, redirect
 from tests.web.support import BEARER, client_of, faults
@@ -144,24 +145,46 @@ def test_a_remedy_that_the_server_forbids_names_the_setting_and_has_no_button(cr
             assert label not in buttons(response)
 
 
-@pytest.mark.parametrize("by", ["its remedy", "the API"])
-def test_a_resume_keeps_a_budget_that_was_raised_in_the_options(crawl, monkeypatch, by):
+@pytest.fixture
+def presser(crawl, monkeypatch):
+    """An operator's client, whose runs are done in this process before it answers."""
+
     def run(_, submission, *, reopen):
         crawl.run_to_end(submission, reopen=reopen)
+        return crawler.status(data=crawl.data)
 
     monkeypatch.setattr(control, "run", run)
-    monkeypatch.setattr(
-        actions, "_start_in_thread", lambda config, name, work: work() or crawler.status(data=config.data)
-    )
-    site = crawl.first(star(9), max_pages=1)
-
+    monkeypatch.setattr(actions, "run", run)
+    monkeypatch.setattr(actions, "_start_in_thread", lambda config, name, work: work())
+    monkeypatch.setattr(ScheduleRunner, "run", lambda _: None)
     with client_of(crawl.data, BEARER, allow_private=True) as client:
-        client.post(f"{ROOT}/options", data={"max_pages": "3"})
-        if by == "the API":
-            client.post("/api/crawls/crawl/resume")
-        else:
-            client.post(f"{WHY}?url=/0", data=buttons(client.get(f"{WHY}?url=/0"))["Resume the run"])
+        yield client
+
+
+def press(client, path, label, **typed):
+    button = buttons(client.get(f"{WHY}?url={path}"))[label]
+    assert client.post(f"{WHY}?url={path}", data=button | typed).status_code == 303
+
+
+@pytest.mark.parametrize("by", ["its remedy", "the API"])
+def test_a_resume_keeps_a_budget_that_was_raised_in_the_options(crawl, presser, by):
+    site = crawl.first(star(9), max_pages=1)
+    presser.post(f"{ROOT}/options", data={"max_pages": "3"})
+    if by == "the API":
+        presser.post("/api/crawls/crawl/resume")
+    else:
+        press(presser, "/0", "Resume the run")
     assert (len(site.paths), crawl.run.state) == (3, "limited")
+
+
+def test_a_remedy_takes_the_budget_that_was_typed_and_a_retry_asks_for_one_url(crawl, presser):
+    site = crawl.first(star(9) | {"/0": Reply(status=404)}, max_pages=1, priority="/0$=1")
+    press(presser, "/0", "Resume the run and raise the budget", max_pages="4")
+    assert (len(site.paths), crawl.run.state) == (4, "limited")
+
+    site.hits.clear()
+    press(presser, "/0", "Ask for it again")
+    assert site.paths == ["/0"]
 
 
 def test_nothing_is_done_for_a_bad_value_or_a_stale_page(crawl):
