@@ -6,25 +6,45 @@ from html import unescape
 import pytest
 
 import crawler
+from crawler.api import control
 from crawler.api.pagination import page_slice
 from crawler.api.url_list import UrlQuery, list_urls
 from crawler.models import url_listing
 from crawler.rules.url_text import UrlText
+from crawler.ui.server.crawl_links import linked
+from crawler.web import actions
+from crawler.web.schedule_runner import ScheduleRunner
 from tests.engine.freshness.recrawling import article, on_both, on_sqlite, star  # noqa: F401
-from tests.support.site import Reply, redirect
-from tests.web.support import BEARER, client_of
+from tests.support.site import Reply, page, redirect
+from tests.web.support import BEARER, client_of, faults
 
-WHY = "/dashboard/crawl/why"
-
-
-def faults(response):
-    return {name: unescape(text) for name, text in re.findall(r'class="fault" id="(\w+)-fault">([^<]*)', response.text)}
+ROOT = "/dashboard/crawl"
+WHY = f"{ROOT}/why"
 
 
 def buttons(response):
     """What each remedy's button would send, by its label."""
     offers = re.findall(r'name="effect" value="([^"]*)".*?name="remedy" value="([^"]*)"', response.text, re.DOTALL)
     return {label: {"remedy": label, "effect": unescape(effect)} for effect, label in offers}
+
+
+def test_each_link_of_a_crawl_s_page_keeps_the_tabs_and_opens_a_list_of_its_figure(crawl):
+    routes = star(9) | {"/sick": Reply(status=500)}
+    routes["/"] += page("/sick", "/a.zip")
+    crawl.first(routes)
+    routes |= {f"/{number}": routes[f"/{number}"] + "<p>We have moved to a new shop" for number in range(8)}
+    routes |= {"/": routes["/"] + "<p>News" + page("/new"), "/new": article("new"), "/8": Reply(status=410)}
+    crawl.again()
+
+    figures = []
+    with client_of(crawl.data, BEARER) as client:
+        for path, words in dict(re.findall(f'href="({ROOT}[^"]*)"[^>]*>(.*?)</a>', client.get(ROOT).text)).items():
+            opened = client.get(unescape(path))
+            assert (opened.status_code, 'aria-label="This crawl"' in opened.text) == (200, True), path
+            if figure := re.search(r"(?:<b>|^)(\d+)(?:</b>| )", words):
+                total = re.search(r"<b>(\d+) URLs?</b>", opened.text)
+                figures.append((int(figure[1]), int(total[1]) if total else opened.text.count("<article")))
+    assert figures == [(count, count) for count in (1, 2, 1, 11, 1, 1, 0, 1, 1, 1, 1)]
 
 
 def test_each_figure_of_a_second_run_opens_a_list_of_that_many(both):
@@ -99,6 +119,15 @@ def test_a_bad_url_or_status_has_its_fault_beside_the_field(operator):
     assert ("/page?url=" in stored, "/page?url=" in gone, "kind=inlinks" in gone) == (True, False, True)
 
 
+def test_what_a_message_would_have_one_type_is_a_link():
+    message = "<b> /--rate '--rate' is outside --scope site. `crawler report skipped` has more. Use `crawler crawl`."
+    assert linked(message, ROOT) == (
+        "&lt;b&gt; /--rate &#39;--rate&#39; is outside "
+        f'<a href="{ROOT}/options?show=scope#scope-input">“Follow links within”</a> site. '
+        f'<a href="{ROOT}/report?kind=skipped">“Skipped”</a> has more.'
+    )
+
+
 def test_a_remedy_that_the_server_forbids_names_the_setting_and_has_no_button(crawl):
     routes = {"/": article("home", "/shut"), "/shut": Reply(status=403)}
     crawl.first(routes, crawl_host="127.0.0.1")
@@ -116,6 +145,48 @@ def test_a_remedy_that_the_server_forbids_names_the_setting_and_has_no_button(cr
             assert label not in buttons(response)
 
 
+@pytest.fixture
+def presser(crawl, monkeypatch):
+    """An operator's client, whose runs are done in this process before it answers."""
+
+    def run(_, submission, *, reopen):
+        crawl.run_to_end(submission, reopen=reopen)
+        return crawler.status(data=crawl.data)
+
+    monkeypatch.setattr(control, "run", run)
+    monkeypatch.setattr(actions, "run", run)
+    monkeypatch.setattr(actions, "_start_in_thread", lambda config, name, work: work())
+    monkeypatch.setattr(ScheduleRunner, "run", lambda _: None)
+    with client_of(crawl.data, BEARER, allow_private=True) as client:
+        yield client
+
+
+def press(client, path, label, **typed):
+    button = buttons(client.get(f"{WHY}?url={path}"))[label]
+    assert client.post(f"{WHY}?url={path}", data=button | typed).status_code == 303
+
+
+@pytest.mark.parametrize("by", ["its remedy", "the API"])
+def test_a_resume_keeps_a_budget_that_was_raised_in_the_options(crawl, presser, by):
+    site = crawl.first(star(9), max_pages=1)
+    presser.post(f"{ROOT}/options", data={"max_pages": "3"})
+    if by == "the API":
+        presser.post("/api/crawls/crawl/resume")
+    else:
+        press(presser, "/0", "Resume the run")
+    assert (len(site.paths), crawl.run.state) == (3, "limited")
+
+
+def test_a_remedy_takes_the_budget_that_was_typed_and_a_retry_asks_for_one_url(crawl, presser):
+    site = crawl.first(star(9) | {"/0": Reply(status=404)}, max_pages=1, priority="/0$=1")
+    press(presser, "/0", "Resume the run and raise the budget", max_pages="4")
+    assert (len(site.paths), crawl.run.state) == (4, "limited")
+
+    site.hits.clear()
+    press(presser, "/0", "Ask for it again")
+    assert site.paths == ["/0"]
+
+
 def test_nothing_is_done_for_a_bad_value_or_a_stale_page(crawl):
     routes = {"/": article("home", "/shut", "/x", "/y"), "/shut": Reply(status=403), "/x": article("x")}
     crawl.first(routes, max_pages=2, priority="shut=1")
@@ -123,7 +194,7 @@ def test_nothing_is_done_for_a_bad_value_or_a_stale_page(crawl):
     with client_of(crawl.data, BEARER, allow_files=True) as client:
         button = buttons(client.get(f"{WHY}?url=/x"))["Resume the run and raise the budget"]
         assert button["effect"].startswith("This goes on with run 1, and all that it has queued. “Most pages”, now 2")
-        for typed, fault in {"": "fill this in", "many": "it should be a valid integer", "2": "more than 2"}.items():
+        for typed, fault in {"": "fill this in", "many": "it should be a whole number", "2": "more than 2"}.items():
             response = client.post(f"{WHY}?url=/x", data=button | {"max_pages": typed})
             assert re.match(f"Most pages: .*{fault}", faults(response)["max_pages"])
 
