@@ -17,6 +17,7 @@ from crawler.features.audit.identity import describe
 from crawler.features.audit.origins import home_origin
 from crawler.features.audit.reports import MAX_LISTED, Report, general_gaps
 from crawler.output.templates import environment
+from crawler.ui.server.crawl_links import TABS, linked
 
 _PACKAGE = "crawler.features.audit"
 _FINDINGS_OF_EACH_PROBLEM = 200  # When no limit is given.
@@ -71,6 +72,8 @@ def render_page(audit: Audit, reports: Sequence[Report], *, limit: int | None, d
         map_area=charts.MAP_AREA,
         pages_per_finding=_PAGES_PER_FINDING,
         dashboard=dashboard,
+        tabs=TABS,
+        linked=linked,
         style=_style_sheet(),
         policy=content_security_policy(),
         version=__version__,
