@@ -39,3 +39,13 @@ def test_unrelated_texts_share_no_band():
 def test_a_few_words_are_not_compared():
     assert sketch_of("Nothing here yet") is None
     assert sketch_of("again " * 500) is None
+
+
+@pytest.mark.parametrize("length", [100, 300])
+@pytest.mark.parametrize("changed", [range(40, 60), range(5, 100, 16)], ids=["a sentence", "a few words"])
+def test_short_texts_with_a_small_edit(length, changed):
+    for seed in range(20):
+        text = words(seed, length).split()
+        edited = [f"new{place}" if place in changed else word for place, word in enumerate(text)]
+        one, other = sketch_of(" ".join(text)), sketch_of(" ".join(edited))
+        assert one.is_near_copy_of(other) and set(one.bands()) & set(other.bands())
