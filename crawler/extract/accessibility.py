@@ -4,10 +4,7 @@ from typing import NamedTuple
 
 from turbohtml import Document, Element
 
-from crawler.core.options import AGENT_TOKEN
-from crawler.extract import html
 from crawler.extract.content.nodes import has_text, is_hidden
-from crawler.extract.head import Head
 
 _MAIN_HEADING = "h1, [role=heading][aria-level='1']"
 _LABELLED = "[alt]:not([alt='']), [aria-label]:not([aria-label='']), [aria-labelledby]"
@@ -22,14 +19,10 @@ class MarkupFaults(NamedTuple):
 
     lacks_main_heading: bool
     images_without_alt: list[str]  # Their distinct addresses, as they are written.
-    base: str | None  # Its <base href>, if it has such images.
 
 
-def markup_faults(body: bytes, charset: str | None) -> MarkupFaults:
-    document = html.parse(body, charset)
-    images = _images_without_alt(document)
-    base = Head(document, agent=AGENT_TOKEN, max_anchors=0).base if images else None
-    return MarkupFaults(_lacks_main_heading(document), images, base)
+def markup_faults(document: Document) -> MarkupFaults:
+    return MarkupFaults(_lacks_main_heading(document), _images_without_alt(document))
 
 
 def _lacks_main_heading(document: Document) -> bool:

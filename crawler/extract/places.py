@@ -25,7 +25,10 @@ class Places(NamedTuple):
 
 
 def read_places(url: str, headers: Headers, body: bytes) -> Places:
-    document = html.parse(body, headers.charset)
+    return places_in(url, headers, html.parse(body, headers.charset))
+
+
+def places_in(url: str, headers: Headers, document: Document) -> Places:
     refresh = document.meta_refresh() or refresh_of(headers.first("refresh")) or _refresh_without_scripts(document)
     delay, href = refresh or (0, None)
     target = _target_of(url, document, href) if href and delay <= _LONGEST_DELAY else None

@@ -24,6 +24,7 @@ from crawler.models.pages import PageVersion
 from crawler.models.session import Session
 from crawler.models.transaction import RunTransaction
 from crawler.rules import revisits
+from crawler.rules.files import is_style_sheet
 
 _DECODED_START = 250_000  # Bytes. So few cannot hold too many tags to parse.
 _END_OF_HEAD = re.compile(rb"(?i)</head\s*>|<body[\s>]")
@@ -115,7 +116,7 @@ class CheckReader(CrawlReader):
 
         if meta.is_page_not_file:
             return self._with_page(answer, meta, row, response, headers, start)
-        if is_whole and headers.media_type == "text/css":
+        if is_whole and is_style_sheet(row.url, headers.media_type):
             answer = answer._replace(content=pages.pack(self._style_sheet_content(row, response, headers)))
         return answer._replace(meta=msgpack.encode(meta))
 

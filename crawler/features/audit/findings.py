@@ -12,7 +12,7 @@ from crawler.features.audit.survey import Survey
 
 Finding = dict[str, Any]  # Its keys are the columns of its kind's query.
 
-_MAX_LISTED = 10_000  # Pages that one finding names.
+MAX_LISTED = 10_000  # Pages that one finding names.
 _MAX_GROUPS = 20
 _GROUPING_COLUMNS = ("problem", "outcome", "reason", "same", "extension", "kind")  # The first that a kind has is used.
 _NO_LIMIT = -1  # As SQLite writes it.
@@ -110,13 +110,8 @@ class Findings:
             return self.groups.get(Outcome.DEAD, 0) + self.groups.get(Outcome.BLOCKED, 0)
         return self.total
 
-    @property
-    def count(self) -> int:
-        """The number to show beside the kind's title. It leaves out the links that only refused the crawler."""
-        return self.faults if self.kind.is_fault else self.total
-
     def read(
-        self, limit: int | None = None, *, max_listed: int = _MAX_LISTED, limit_each_problem: bool = False
+        self, limit: int | None = None, *, max_listed: int = MAX_LISTED, limit_each_problem: bool = False
     ) -> Iterator[Finding]:
         """The first `limit` findings, each naming up to `max_listed` pages.
 

@@ -5,14 +5,19 @@ from typing import NamedTuple
 
 from crawler.core.states import RunState, State
 from crawler.features.audit.kinds.base import ReportKind
+from crawler.features.audit.kinds.hreflang import HREFLANG
 from crawler.features.audit.migration.verdicts import Untested
 from crawler.features.audit.schema import IS_GOOD_PAGE, OUR_OWN_REASONS
 from crawler.features.audit.survey import Survey
-from crawler.features.audit.target_gaps import HIDDEN_PROBLEMS, untested_targets
+from crawler.features.audit.target_gaps import ALTERNATE, CANONICAL, count_unread_pages, untested_targets
+from crawler.rules.links import tests_links
 
 _IS_SKIPPED = f"state = '{State.SKIPPED.word}' AND reason != 'file'"
 _IS_UNREACHED = "id IN (SELECT id FROM unreached)"
 _SEE_SKIPPED = "`crawler report skipped` lists them."
+# One cause has one sentence, whichever kinds it affects, so that a report says it once.
+_NO_OUTSIDE_LINKS = "Outside links were not tested. Crawl with --check-external for that."
+_TARGETS_WAIT = "Some canonical or hreflang targets were not tested. The run has not got that far."
 
 
 class Gap(NamedTuple):
@@ -31,8 +36,6 @@ def gaps_of(kind: ReportKind, survey: Survey) -> list[Gap]:
         return list(_untested_old_pages(survey))
     rules = _RULES.get(kind.name, _UNSEEN_PAGES)
     gaps = [gap for rule in rules for gap in rule(survey)]
-    for sentence in untested_targets(kind.name, survey.db, survey.options):
-        gaps.append(Gap(sentence, problems=HIDDEN_PROBLEMS.get(kind.name, ())))
     if not kind.is_fault:  # An inventory has no problems to name, and lists whatever there is.
         return [Gap(gap.sentence, is_total=gap.is_total and not gap.problems) for gap in gaps]
     return gaps
@@ -53,9 +56,8 @@ def _unfollowed_links(survey: Survey) -> Iterator[Gap]:
     if dead_ends:
         yield Gap(f"Pages marked nofollow, whose links were not followed: {dead_ends:,}. See --no-robots.")
     if survey.links_to_production:
-        sentence = f"Links to {survey.production}, which the canonical links name, were taken for outside links."
         has_only_seeds = not survey.count(f"{IS_GOOD_PAGE} AND NOT is_seed")
-        yield Gap(f"{sentence} {_alias_advice(survey.production)}", is_total=has_only_seeds)
+        yield Gap(_preview_of(survey.production), is_total=has_only_seeds)
 
 
 def _unread_pages(survey: Survey) -> Iterator[Gap]:
@@ -89,14 +91,15 @@ def _unchecked_files(survey: Survey) -> Iterator[Gap]:
 
 def _unchecked_outside_links(survey: Survey) -> Iterator[Gap]:
     if not survey.options.check_external:
-        yield Gap("Outside links were not tested. Crawl with --check-external for that.")
+        yield Gap(_NO_OUTSIDE_LINKS)
 
 
 def _unchecked_fragments(survey: Survey) -> Iterator[Gap]:
     if not survey.options.keep_bodies:
         yield Gap(_no_bodies("Fragments"), problems=("fragment",), is_total=True)
         return
-    thin = survey.count("is_thin AND url IN (SELECT url FROM fragments)")
+    yield from _absent_bodies(survey, "fragment")
+    thin = survey.count("is_thin AND NOT needs_scripts AND url IN (SELECT url FROM fragments WHERE is_missing IS NULL)")
     if thin:
         sentence = f"Short pages whose scripts may add the fragments that links name: {thin:,}. See --render."
         yield Gap(sentence, problems=("fragment",))
@@ -119,15 +122,53 @@ def _unchecked_alt_text(survey: Survey) -> Iterator[Gap]:
 def _unchecked_markup(survey: Survey, problem: str) -> Iterator[Gap]:
     if not survey.options.keep_bodies:
         yield Gap(_no_bodies("Headings and alt text"), problems=(problem,), is_total=True)
-    elif survey.absent_bodies:
-        sentence = f"Pages with no stored body, whose headings and alt text were not tested: {survey.absent_bodies:,}."
-        yield Gap(f"{sentence} Crawl with --force for that.", problems=(problem,))
+    else:
+        yield from _absent_bodies(survey, problem)
 
 
-def _canonicals_in_production(survey: Survey) -> Iterator[Gap]:
-    if survey.production:
-        sentence = f"Most canonical links name {survey.production}, which is outside the crawl."
-        yield Gap(f"{sentence} {_alias_advice(survey.production)}", problems=("bad_canonical", "canonical"))
+def _absent_bodies(survey: Survey, problem: str) -> Iterator[Gap]:
+    absent = survey.count("id IN (SELECT id FROM absent_bodies)")
+    if absent:
+        sentence = f"Pages with no stored body, whose markup was not tested: {absent:,}. Crawl with --force for that."
+        yield Gap(sentence, problems=(problem,))
+
+
+def _unchecked_own_targets(survey: Survey) -> Iterator[Gap]:
+    """With no option for files, the sentence about those has the same remedy."""
+    has_files = survey.options.check_files or survey.options.assets
+    if has_files and untested_targets(survey.db, "TRUE", survey.production).own:
+        yield Gap(_no_own_targets(survey), problems=("missing", "error", "soft_404"))
+
+
+def _unchecked_canonicals(survey: Survey) -> Iterator[Gap]:
+    if survey.production:  # If it is no preview after all, each of those links is a fault.
+        yield Gap(_preview_of(survey.production), problems=("bad_canonical", "canonical"))
+    yield from _unchecked_targets(survey, CANONICAL, problems=("bad_canonical",))
+
+
+def _unchecked_alternates(survey: Survey) -> Iterator[Gap]:
+    problems = ("no_return_link", "alternate_redirects", "alternate_not_indexed", "no_self_reference")
+    yield from _unchecked_targets(survey, ALTERNATE, problems)
+    unread = count_unread_pages(survey.db)
+    if unread:
+        remedy = "" if survey.options.keep_bodies else " Crawl with --keep-bodies for that."
+        yield Gap(f"Pages whose hreflang could not be read: {unread:,}.{remedy}", HREFLANG.problems)
+
+
+def _unchecked_targets(survey: Survey, where: str, problems: tuple[str, ...]) -> Iterator[Gap]:
+    untested = untested_targets(survey.db, where, survey.production)
+    if untested.own:
+        yield Gap(_no_own_targets(survey), problems)
+    if untested.in_production:
+        yield Gap(_preview_of(survey.production), problems)
+    if untested.outside:
+        yield Gap(_TARGETS_WAIT if survey.options.check_external else _NO_OUTSIDE_LINKS, problems)
+
+
+def _no_own_targets(survey: Survey) -> str:
+    if tests_links(survey.options):
+        return _TARGETS_WAIT
+    return "Canonical and hreflang targets that nothing links to were not tested. Crawl with --check-files for that."
 
 
 def _unseen_orphans(survey: Survey) -> Iterator[Gap]:
@@ -211,6 +252,10 @@ def _no_bodies(subject: str) -> str:
     return f"{subject} were not tested, because no bodies were kept. Crawl with --keep-bodies for that."
 
 
+def _preview_of(origin: str | None) -> str:
+    return f"Most canonical links name {origin}, and links to it were taken for outside links. {_alias_advice(origin)}"
+
+
 def _alias_advice(origin: str | None) -> str:
     return f"If this is a preview of that site, crawl with --alias {origin}."
 
@@ -219,13 +264,14 @@ def _alias_advice(origin: str | None) -> str:
 _UNSEEN_PAGES = (_unfinished_run, _no_pages, _unread_pages, _unfollowed_links)
 _UNSEEN_TARGETS = (*_UNSEEN_PAGES, _waiting_checks, _unchecked_files, _unchecked_outside_links)
 _RULES: dict[str, tuple[_Rule, ...]] = {
-    "broken": (*_UNSEEN_TARGETS, _unchecked_fragments),
+    "broken": (*_UNSEEN_TARGETS, _unchecked_own_targets, _unchecked_fragments),
+    "hreflang": (*_UNSEEN_PAGES, _unchecked_alternates),
     "hosts": (*_UNSEEN_TARGETS, _unchecked_fragments),
     "redirects": _UNSEEN_TARGETS,
     "insecure": (*_UNSEEN_PAGES, _unchecked_files, _no_https),
     "orphans": (_unseen_orphans,),
     "unlinked": (_unseen_orphans,),
-    "metadata": (*_UNSEEN_PAGES, _canonicals_in_production, _unchecked_headings),
+    "metadata": (*_UNSEEN_PAGES, _unchecked_canonicals, _unchecked_headings),
     "images": (*_UNSEEN_PAGES, _unchecked_alt_text),
     "files": (*_UNSEEN_PAGES, _waiting_checks, _unchecked_files),
     "skipped": (_unfinished_run,),

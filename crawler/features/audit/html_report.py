@@ -12,10 +12,10 @@ from crawler import __version__
 from crawler.core.ci_logs import escape_hash_commands
 from crawler.features.audit import charts
 from crawler.features.audit.audit import Audit
-from crawler.features.audit.findings import Finding
+from crawler.features.audit.findings import MAX_LISTED, Finding
 from crawler.features.audit.identity import describe
 from crawler.features.audit.origins import home_origin
-from crawler.features.audit.reports import MAX_LISTED, Report, general_gaps
+from crawler.features.audit.reports import Report, general_gaps
 from crawler.output.templates import environment
 
 _PACKAGE = "crawler.features.audit"

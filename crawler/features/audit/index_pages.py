@@ -39,6 +39,14 @@ _MERGE_ROWS = f"""
         (is_seed, seconds) = (SELECT max(is_seed), max(seconds) FROM {_ITSELF_AND_ITS_COPIES})
     WHERE url IN (SELECT page FROM copies)"""
 
+# A page may give its other spelling as its canonical URL, though nothing links to that. It is then taken for a copy.
+_MERGE_CANONICALS = """
+    UPDATE urls SET canonical = url
+    WHERE CASE WHEN canonical != url THEN without_index_file(canonical) = without_index_file(url) END
+    AND NOT EXISTS (
+        SELECT 1 FROM urls named
+        WHERE named.url = urls.canonical AND (is_page OR NOT is_good OR redirect_to IS NOT NULL))"""
+
 
 def without_index_file(url: str) -> str:
     return _INDEX_FILE.sub(r"\1", url)
@@ -46,7 +54,6 @@ def without_index_file(url: str) -> str:
 
 def merge_index_pages(db: sqlite3.Connection) -> None:
     """Fill the table `copies`, and change `urls` to match."""
-    db.create_function("without_index_file", 1, without_index_file, deterministic=True)
     db.execute(_FILL_COPIES)
     db.execute("CREATE INDEX copies_page ON copies (page)")
     db.execute(_MERGE_ROWS)
@@ -55,6 +62,7 @@ def merge_index_pages(db: sqlite3.Connection) -> None:
         db.execute(f"""
             UPDATE urls SET {column} = (SELECT page FROM copies WHERE copies.url = urls.{column})
             WHERE {column} IN (SELECT url FROM copies)""")
+    db.execute(_MERGE_CANONICALS)
 
 
 def page_at(db: sqlite3.Connection, url: str) -> str:

@@ -38,7 +38,9 @@ class PageLinks(NamedTuple):
 def links_by_page(db: sqlite3.Connection, database: Database, crawl_id: int) -> Iterator[PageLinks]:
     """Read the links of the survey's good pages and style sheets from the crawl's own database."""
     twin_origins = database.read(twins.of_crawl, crawl_id)
-    cursor = db.execute("SELECT site, key, id, url FROM urls WHERE is_good AND (is_page OR content_type = 'text/css')")
+    cursor = db.execute(
+        "SELECT site, key, id, url FROM urls WHERE is_good AND (is_page OR is_style_sheet(url, content_type))"
+    )
     while rows := cursor.fetchmany(_PAGES_AT_A_TIME):
         sources = {UrlId(site, key): (source, url) for site, key, source, url in rows}
         for url_id, page in database.read(pages.latest, sources).items():
@@ -118,7 +120,7 @@ class LinkCollector:
 
     def _flush(self) -> None:
         places = sorted((url, name) for url, name in self._fragments if names_a_place(name) and not is_cdns_own(url))
-        self._db.executemany("INSERT OR IGNORE INTO fragments (url, fragment, is_missing) VALUES (?, ?, FALSE)", places)
+        self._db.executemany("INSERT OR IGNORE INTO fragments (url, fragment) VALUES (?, ?)", places)
         self._fragments.clear()
 
         counts = ((host_of(origin), count) for origin, count in self._outside_origins.items())

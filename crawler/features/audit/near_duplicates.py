@@ -9,8 +9,9 @@ from collections import Counter
 from functools import lru_cache
 
 from crawler.engine.pages.site_templates import template_of
+from crawler.features.audit.bodies import Body
 from crawler.features.audit.schema import MAY_BE_DUPLICATE
-from crawler.features.audit.stored_pages import stored_pages
+from crawler.features.audit.stored_pages import StoredPage
 from crawler.models.database import Database
 from crawler.rules.similarity import Sketch, sketch_of
 
@@ -18,48 +19,47 @@ _MOST_LEADERS_IN_A_BAND = 8  # A band that more have comes from stock phrases.
 _MOST_COMPARED = 8
 
 
-def group_near_duplicates(db: sqlite3.Connection, database: Database) -> None:
-    """Fill the table `similar`. Of pages with the very same text, only the first takes part."""
-    db.execute("CREATE TABLE sketches (id INTEGER PRIMARY KEY, packed)")
-    db.execute("CREATE TABLE bands (band, leader, PRIMARY KEY (band, leader)) WITHOUT ROWID")
-    _sketch_pages(db, database)
+class NearDuplicateCheck:
+    """Fills the table `similar`. Of pages with the very same text, only the first takes part."""
 
-    # Ids are in the order of the URLs' hashes, by which the groups would depend on the host and the port.
-    for (page_id,) in db.execute("SELECT id FROM sketches JOIN urls USING (id) ORDER BY url"):
-        leader = _leader_for(db, page_id)
-        db.execute("INSERT INTO similar (leader, id) VALUES (?, ?)", [leader, page_id])
-
-
-def _sketch_pages(db: sqlite3.Connection, database: Database) -> None:
     # SQLite takes `id` from the row that has the minimum.
-    first_with_its_text = f"""id IN (
-        SELECT id FROM (SELECT id, min(url) FROM urls WHERE {MAY_BE_DUPLICATE} GROUP BY fingerprint))"""
-    template_for = lru_cache(maxsize=1)(lambda site_id: database.read(template_of, site_id))
-    for page in stored_pages(db, database, first_with_its_text, with_content=True):
+    where = f"id IN (SELECT id FROM (SELECT id, min(url) FROM urls WHERE {MAY_BE_DUPLICATE} GROUP BY fingerprint))"
+
+    def __init__(self, db: sqlite3.Connection, database: Database) -> None:
+        self._db = db
+        self._template_for = lru_cache(maxsize=1)(lambda site_id: database.read(template_of, site_id))
+        db.execute("CREATE TABLE sketches (id INTEGER PRIMARY KEY, packed)")
+        db.execute("CREATE TABLE bands (band, rank, leader, PRIMARY KEY (band, rank)) WITHOUT ROWID")
+
+    def read(self, page: StoredPage, body: Body) -> None:
         content = page.version.read_content()
         if not content:
-            continue
-        sketch = sketch_of(template_for(page.version.site_id).own_content(content).text)
+            return
+        sketch = sketch_of(self._template_for(page.version.site_id).own_content(content).text)
         if sketch:
-            db.execute("INSERT INTO sketches VALUES (?, ?)", [page.id, sketch.packed])
+            self._db.execute("INSERT INTO sketches VALUES (?, ?)", [page.id, sketch.packed])
+
+    def finish(self) -> None:
+        db = self._db
+        # Ids are in the order of the URLs' hashes, by which the groups would depend on the host and the port.
+        for (page_id,) in db.execute("SELECT id FROM sketches JOIN urls USING (id) ORDER BY url"):
+            leader = _leader_for(db, page_id)
+            db.execute("INSERT INTO similar (leader, id) VALUES (?, ?)", [leader, page_id])
 
 
 def _leader_for(db: sqlite3.Connection, page_id: int) -> int:
     """The leader of the page's group. If that is the page itself, it is recorded as one."""
     sketch = _read_sketch(db, page_id)
-    shared_bands: Counter[int] = Counter()
-    bands_with_room = set()
-    for band in sketch.bands():
-        sql = "SELECT leader FROM bands JOIN urls ON id = leader WHERE band = ? ORDER BY url"
-        leaders = [leader for (leader,) in db.execute(sql, [band])]
-        shared_bands.update(leaders)
-        if len(leaders) < _MOST_LEADERS_IN_A_BAND:
-            bands_with_room.add(band)
-
-    for leader, _ in shared_bands.most_common(_MOST_COMPARED):
+    bands = sketch.bands()
+    sql = f"SELECT band, leader FROM bands WHERE band IN ({', '.join('?' * len(bands))}) ORDER BY band, rank"
+    shared: list[tuple[int, int]] = db.execute(sql, bands).fetchall()
+    for leader, _ in Counter(leader for _, leader in shared).most_common(_MOST_COMPARED):
         if sketch.is_near_copy_of(_read_sketch(db, leader)):
             return leader
-    db.executemany("INSERT INTO bands VALUES (?, ?)", [(band, page_id) for band in bands_with_room])
+
+    leaders_in = Counter(band for band, _ in shared)
+    rows = [(band, leaders_in[band], page_id) for band in bands if leaders_in[band] < _MOST_LEADERS_IN_A_BAND]
+    db.executemany("INSERT OR IGNORE INTO bands VALUES (?, ?, ?)", rows)
     return page_id
 
 

@@ -3,9 +3,11 @@
 import sqlite3
 
 from crawler.core.states import SEED_DROPPED, UNREQUESTED
-from crawler.features.audit.schema import IS_GOOD_PAGE, Topic
+from crawler.features.audit.kinds.base import ITSELF_AND_REDIRECTS_TO_IT
+from crawler.features.audit.problems import is_cdns_own
+from crawler.features.audit.schema import IS_GOOD_PAGE, IS_SHOWN, RATE_LIMIT, Topic
 from crawler.rules import actions
-from crawler.rules.urls import is_file, path_and_query
+from crawler.rules.urls import is_file
 
 # Only a page with no depth can be an orphan. But it may have links that were not followed, as on a nofollow page.
 _FILL_STEPS = f"""
@@ -28,27 +30,27 @@ _CREATE_REACHED = f"""
 
 _IS_LINKED = f"""EXISTS (
     SELECT 1 FROM links
-    WHERE topic = '{Topic.INLINK}' AND source != urls.id
-    AND links.url IN (SELECT urls.url UNION SELECT url FROM redirects WHERE final = urls.url))"""
+    WHERE topic = '{Topic.INLINK}' AND source != urls.id AND links.url IN {ITSELF_AND_REDIRECTS_TO_IT})"""
 _FILL_UNREACHED = f"""
     INSERT INTO unreached
     SELECT id, CASE WHEN {_IS_LINKED} THEN 'cut_off' ELSE 'orphan' END FROM urls
-    WHERE {IS_GOOD_PAGE} AND redirect_to IS NULL AND id NOT IN (SELECT id FROM reached)"""
+    WHERE {IS_GOOD_PAGE} AND {IS_SHOWN} AND id NOT IN (SELECT id FROM reached)"""
 
 # What is skipped or fails for these reasons is no page of the site, and has no links.
 _NO_PAGE_REASONS = ("file", "action", "sign_out", "too_long", "redirects", SEED_DROPPED, UNREQUESTED)
+# No search engine can follow the links of such a page either, nor those of one that is broken.
+_CLOSED_REASONS = ("robots", "locked", "pdf_locked")
 _UNREAD_PAGES = f"""
     SELECT url FROM reached JOIN urls USING (id)
     WHERE redirect_to IS NULL
     AND (needs_scripts OR NOT is_good)
-    AND coalesce(problem, '') NOT IN ('missing', 'soft_404')
-    AND coalesce(reason, '') NOT IN {_NO_PAGE_REASONS}
+    AND (problem IS NULL OR status = {RATE_LIMIT})
+    AND coalesce(reason, '') NOT IN {(*_NO_PAGE_REASONS, *_CLOSED_REASONS)}
     ORDER BY depth IS NULL, depth, url"""
 
 
 def find_unreached(db: sqlite3.Connection) -> None:
     """Fill the table `unreached`. Call it once the links to the pages that have no depth are collected."""
-    db.create_function("path", 1, path_and_query, deterministic=True)
     db.execute("CREATE TABLE steps (source INTEGER, target INTEGER)")  # Untyped, they would not use the index.
     db.execute(_FILL_STEPS)
     db.execute("CREATE INDEX steps_source ON steps (source)")
@@ -62,8 +64,9 @@ def find_unreached(db: sqlite3.Connection) -> None:
 
 
 def first_unread_page(db: sqlite3.Connection) -> str | None:
-    """A page that a visitor can reach and whose links the crawl has not seen, so that it may link to anything."""
+    """A page that clicks lead to, and that the crawl's own options or limits kept it from. It may link to anything."""
     for (url,) in db.execute(_UNREAD_PAGES):
-        if not is_file(url) and not actions.acts(url):  # A pattern or robots.txt may have refused these first.
+        is_no_page = is_file(url) or actions.acts(url) or is_cdns_own(url)  # Whatever reason was stored for it.
+        if not is_no_page:
             return str(url)
     return None

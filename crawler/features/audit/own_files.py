@@ -7,17 +7,16 @@ from urllib.parse import unquote
 
 from crawler.core.records import UrlId
 from crawler.extract.embeds import MAY_EMBED_PAGES
-from crawler.features.audit.schema import IS_GOOD_PAGE, Topic
+from crawler.features.audit.schema import IS_GOOD_PAGE, RATE_LIMIT, Topic
 from crawler.models import pages
 from crawler.models.database import Database
 from crawler.rules.files import may_be_page
-from crawler.rules.urls import extension_of, is_file, path_of
+from crawler.rules.urls import extension_of, path_of
 
 EMBED = "embed"  # In place of a link's kind, under Topic.OWN_FILE.
 # The URLs whose uses as a file are worth collecting under that topic.
 MAY_FAIL_AS_FILE = "problem = 'refused' OR redirect_to IS NOT NULL OR (is_good AND type = 'html')"
 
-_RATE_LIMIT = 429  # It says only that the crawler asked too fast.
 _SHORTEST_NAME = 3
 _SEPARATORS = re.compile(r"[\W_]+")
 
@@ -31,7 +30,7 @@ _COPY_USES = f"""
 
 _FAIL_REFUSED = f"""
     UPDATE urls SET problem = 'error'
-    WHERE problem = 'refused' AND status != {_RATE_LIMIT}
+    WHERE problem = 'refused' AND status != {RATE_LIMIT}
     AND (url IN (SELECT final FROM file_uses) OR (is_file(url) AND host IN {_OWN_HOSTS}))"""
 
 _USES_ANSWERED_BY_PAGES = """
@@ -57,7 +56,6 @@ class _Answer(NamedTuple):
 
 def judge_own_files(db: sqlite3.Connection, database: Database) -> None:
     """Turn refusals into errors, and add to `bad_links` the files that a page stands in for."""
-    db.create_function("is_file", 1, is_file, deterministic=True)
     db.execute(_COPY_USES)
     db.execute(_FAIL_REFUSED)
 

@@ -6,21 +6,24 @@ from collections.abc import Iterable
 from crawler.features.audit.index_pages import without_index_file
 from crawler.features.audit.links import PageLinks
 from crawler.features.audit.schema import IS_GOOD_PAGE, IS_HTML_PAGE
-from crawler.rules.urls import origin_of, path_and_query
+from crawler.rules.urls import host_of, origin_of, path_and_query
 
-_PRODUCTION_ORIGIN = f"""
+_USUAL_CANONICAL_ORIGIN = f"""
     SELECT origin(canonical) AS named FROM urls
     WHERE {IS_HTML_PAGE} AND canonical IS NOT NULL
     GROUP BY named
-    HAVING 2 * count(*) > (SELECT count(*) FROM urls WHERE {IS_HTML_PAGE})
-    AND NOT EXISTS (SELECT 1 FROM urls WHERE url BETWEEN named || '/' AND named || '0' AND {IS_GOOD_PAGE})"""
+    HAVING 2 * count(*) > (SELECT count(*) FROM urls WHERE {IS_HTML_PAGE})"""
 
 
 def production_origin(db: sqlite3.Connection) -> str | None:
-    """The origin that most pages' canonical links name, if the crawl has no page there."""
-    db.create_function("origin", 1, origin_of, deterministic=True)
-    row = db.execute(_PRODUCTION_ORIGIN).fetchone()  # '0' is the character after '/'.
-    return str(row[0]) if row else None
+    """The origin that most pages' canonical links name, if it is another site. A wrong scheme or www. is a fault."""
+    row = db.execute(_USUAL_CANONICAL_ORIGIN).fetchone()
+    if not row:
+        return None
+    origin = str(row[0])
+    name = host_of(origin).removeprefix("www.")
+    is_own = db.execute(f"SELECT 1 FROM urls WHERE {IS_GOOD_PAGE} AND host IN (?, ?)", [name, f"www.{name}"]).fetchone()
+    return None if is_own else origin
 
 
 def any_link_to(origin: str, all_pages: Iterable[PageLinks]) -> bool:

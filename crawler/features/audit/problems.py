@@ -14,7 +14,7 @@ _MISSING_STATUSES = (404, 410)
 _CUT_FRAGMENT_LENGTH = 200  # A link's fragment is stored up to this length.
 
 # A route, a script's state or a text to highlight. Or else one of the spellings of a link that goes nowhere.
-_NO_PLACE = re.compile(r"^[!?]|[/={]|:~:|^javascript:|^(?:top|0|[\s#;._-]*)$", re.I)
+_NO_PLACE = re.compile(r"^[!?/]|[={]|:~:|^javascript:|^(?:top|0|[\s#;._-]*)$", re.I)
 # Cloudflare's folder for what it adds to pages, such as disguised mail links. It resizes real files there too.
 _CDNS_OWN = re.compile(r"/cdn-cgi/(?!image|media)")
 

@@ -10,13 +10,11 @@ from crawler.core.logs import one_line
 from crawler.features.audit.audit import Audit
 from crawler.features.audit.baseline import Baseline
 from crawler.features.audit.comparison import Comparison
-from crawler.features.audit.findings import Finding, Findings
+from crawler.features.audit.findings import MAX_LISTED, Finding, Findings
 from crawler.features.audit.gaps import Gap
 from crawler.features.audit.gate import Target, is_harmless, kinds_in
 from crawler.features.audit.identity import PAGES_NAMED, problem_of
 from crawler.features.audit.origins import Moves
-
-MAX_LISTED = 10_000  # Pages that one finding names.
 
 
 class Report:

@@ -36,6 +36,7 @@ class Url(NamedTuple):
     site: int  # With `key`, its id in the crawl's own database.
     key: bytes
     seed: bytes | None = None  # The mark of the seed that it belongs to, if a kind `needs_seeds`.
+    forwards: bool = False  # It refreshes to another URL at once, so no visitor sees it.
     is_thin: bool = False  # It has scripts and few links and words, and was not rendered.
     needs_scripts: bool = False  # It is so thin that it can only be a shell for them to fill.
     is_copy: bool = False  # It is in the table `copies`, and so is no page.
@@ -73,7 +74,7 @@ TABLES = (
     "CREATE TABLE redirects (url PRIMARY KEY, final, hops, chain, is_loop) WITHOUT ROWID",
     # A link from the page whose id is `source`, to `url`. It has a row for each of its topics.
     "CREATE TABLE links (topic, url, source, text, fragment, nofollow, kind)",
-    # The fragments that links name.
+    # The fragments that links name. `is_missing` is NULL for one that could not be looked for.
     "CREATE TABLE fragments (url, fragment, is_missing, PRIMARY KEY (url, fragment)) WITHOUT ROWID",
     # What is broken though it may have answered: a malformed link, or a file that is a page.
     "CREATE TABLE bad_links (url PRIMARY KEY, status, problem, error) WITHOUT ROWID",
@@ -92,6 +93,8 @@ TABLES = (
     "CREATE TABLE unreached (id INTEGER PRIMARY KEY, problem)",
     # Each page that was compared, and the first of its group of nearly equal pages.
     "CREATE TABLE similar (leader INTEGER, id INTEGER, PRIMARY KEY (leader, id)) WITHOUT ROWID",
+    # The pages whose anchors or markup could not be checked, whether their bodies were lost or not kept.
+    "CREATE TABLE absent_bodies (id INTEGER PRIMARY KEY)",
     # The pages that have no main heading.
     "CREATE TABLE without_h1 (id INTEGER PRIMARY KEY)",
 )
@@ -100,12 +103,14 @@ TABLES = (
 WAS_FETCHED = f"state IN ('{State.DONE.word}', '{State.FAILED.word}')"
 IS_GOOD_PAGE = "is_good AND is_page"
 IS_HTML_PAGE = f"{IS_GOOD_PAGE} AND type = 'html'"
-HAS_OWN_CONTENT = "NOT needs_scripts AND redirect_to IS NULL"  # A meta refresh has none to judge.
+IS_SHOWN = "redirect_to IS NULL AND NOT forwards"
+HAS_OWN_CONTENT = f"{IS_SHOWN} AND NOT needs_scripts"
 # A page that says noindex, or names another as canonical, has dealt with being a duplicate.
 MAY_BE_DUPLICATE = f"""
     {IS_GOOD_PAGE} AND {HAS_OWN_CONTENT} AND NOT noindex AND (canonical IS NULL OR names_itself(url, canonical))"""
 
 REFUSED = "refused"  # The one problem that is no broken link: a site that turns robots away may be quite well.
+RATE_LIMIT = 429  # This status says only that the crawler asked too fast.
 
 # These reasons for failing say that the crawler would not or could not read a page, and nothing against the site.
 OUR_OWN_REASONS = ("too_large", "pdf_locked", "crashed", "render", "proxy", "wall", "locked")

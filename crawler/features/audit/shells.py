@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from crawler.features.audit.schema import IS_HTML_PAGE
+from crawler.features.audit.schema import IS_HTML_PAGE, IS_SHOWN
 from crawler.features.audit.stored_pages import stored_pages
 from crawler.models.database import Database
 from crawler.rules.thin_pages import is_shell
@@ -12,7 +12,7 @@ _LONGEST_PLACEHOLDER = 50  # Characters, as in "Loading the shop".
 
 def mark_shells(db: sqlite3.Connection, database: Database) -> None:
     """Set `needs_scripts` in the table `urls`."""
-    for page in stored_pages(db, database, f"{IS_HTML_PAGE} AND is_thin AND redirect_to IS NULL", with_content=True):
+    for page in stored_pages(db, database, f"{IS_HTML_PAGE} AND is_thin AND {IS_SHOWN}", with_content=True):
         text = page.version.read_page_text()
         if len(text) <= _LONGEST_PLACEHOLDER or is_shell([], page.url, text, has_scripts=True):
             db.execute("UPDATE urls SET needs_scripts = TRUE WHERE id = ?", [page.id])

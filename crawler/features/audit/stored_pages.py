@@ -17,16 +17,19 @@ class StoredPage(NamedTuple):
 
     id: int  # In the table `urls`.
     url: str
+    is_page: bool  # Rather than a tested link or a copy.
     version: PageVersion
 
 
-def stored_pages(db: sqlite3.Connection, database: Database, where: str, *, with_content: bool) -> Iterator[StoredPage]:
+def stored_pages(
+    db: sqlite3.Connection, database: Database, where: str, *parameters: str, with_content: bool
+) -> Iterator[StoredPage]:
     """Those that meet a condition on `urls`, a site at a time."""
-    cursor = db.execute(f"SELECT id, url, site, key FROM urls WHERE {where} ORDER BY id")
+    cursor = db.execute(f"SELECT id, url, is_page, site, key FROM urls WHERE {where} ORDER BY id", parameters)
     while rows := cursor.fetchmany(_PAGES_AT_A_TIME):
-        url_ids = {UrlId(site, key) for _, _, site, key in rows}
+        url_ids = {UrlId(site, key) for *_, site, key in rows}
         versions = database.read(pages.latest, url_ids, with_content=with_content)
-        for row_id, url, site, key in rows:
+        for row_id, url, is_page, site, key in rows:
             version = versions.get(UrlId(site, key))
             if version:
-                yield StoredPage(row_id, url, version)
+                yield StoredPage(row_id, url, is_page, version)

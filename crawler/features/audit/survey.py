@@ -9,15 +9,17 @@ from crawler.core.runs import Run
 from crawler.core.states import RunState
 from crawler.engine.lost_bodies import Losses
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.features.audit.broken import add_functions, gather_broken_links
-from crawler.features.audit.fragments import FragmentChecker
+from crawler.features.audit.bodies import PageCheck, run_checks
+from crawler.features.audit.broken import gather_broken_links
+from crawler.features.audit.fragments import FragmentCheck
+from crawler.features.audit.functions import add_functions
 from crawler.features.audit.index_pages import MergedLinks, merge_index_pages, page_at
 from crawler.features.audit.kinds import KINDS_BY_NAME
 from crawler.features.audit.kinds.base import ReportKind
 from crawler.features.audit.links import LinkCollector, PageLinks, collect_links_to_missing_fragments, links_by_page
-from crawler.features.audit.markup import inspect_markup
+from crawler.features.audit.markup import MarkupCheck
 from crawler.features.audit.migration.comparison import Coverage, compare_with_old_site
-from crawler.features.audit.near_duplicates import group_near_duplicates
+from crawler.features.audit.near_duplicates import NearDuplicateCheck
 from crawler.features.audit.orphans import find_unreached, first_unread_page
 from crawler.features.audit.own_files import judge_own_files
 from crawler.features.audit.previews import any_link_to, names_itself, production_origin
@@ -26,12 +28,12 @@ from crawler.features.audit.schema import IS_GOOD_PAGE, REFUSED, TABLES, URL_COL
 from crawler.features.audit.seeds import copy_seeds
 from crawler.features.audit.shells import mark_shells
 from crawler.features.audit.sitemaps import SitemapCoverage, survey_sitemaps
-from crawler.features.audit.targets import TargetCollector
+from crawler.features.audit.targets import TargetCheck
 from crawler.features.audit.urls import urls_of
 from crawler.models import runs
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.rules.urls import extension_of, host_of, is_web, origin_of, plain_escapes
+from crawler.rules.urls import plain_escapes
 from crawler.store.base import Store
 
 _BROKEN = KINDS_BY_NAME["broken"]
@@ -67,7 +69,8 @@ _DROP_STALE_PROBLEMS = f"""
 # Whatever counts broken links counts these, so that all parts of a report agree.
 _CREATE_BROKEN_LINKS = f"""
     CREATE TABLE broken_links AS
-    SELECT url, host(url) AS host, status, problem FROM ({_BROKEN.sql}) WHERE problem != '{REFUSED}'"""
+    SELECT url, coalesce(host(url), '(no host)') AS host, status, problem
+    FROM ({_BROKEN.sql}) WHERE problem != '{REFUSED}'"""
 
 
 class Survey:
@@ -94,7 +97,6 @@ class Survey:
         self.url = ""  # The one that `--url` names, as the survey spells it.
         self.production: str | None = None  # The origin that the site was built for, if this is a preview.
         self.losses = Losses(store, crawl)  # Of the pages whose bodies were to be checked.
-        self.absent_bodies = 0  # Pages whose markup could not be checked, whether their bodies were lost or not kept.
         self.unread_page: str | None = None  # One that may link to what seem to be orphans.
         self.knows_all_links = False  # So what no link leads to is surely an orphan.
         self.migration: Coverage | None = None
@@ -106,6 +108,7 @@ class Survey:
         self._survey_urls(url, with_seeds=any(kind.needs_seeds for kind in kinds))
         self._survey_links(kinds)
         self._survey_pages(kinds)
+        gather_broken_links(self.db)
         self.db.execute("CREATE INDEX links_url ON links (topic, url, source)")
 
         if any(kind.drops_stale_problems for kind in kinds):
@@ -145,8 +148,6 @@ class Survey:
 
     def _survey_urls(self, chosen_url: str | None, *, with_seeds: bool) -> None:
         db = self.db
-        db.create_function("extension", 1, extension_of)
-        db.create_function("host", 1, _host_name)
         add_functions(db, self.options.exclude)
         for statement in TABLES:
             db.execute(statement)
@@ -164,27 +165,28 @@ class Survey:
         db.execute(_FILL_CHOSEN_URLS, {"url": self.url})
 
     def _survey_links(self, kinds: Collection[ReportKind]) -> None:
-        db = self.db
-        if any(kind.needs_targets or kind.drops_stale_problems for kind in kinds):
-            TargetCollector(db, self._database, self._store, self._crawl, self._extraction).collect()
         has_files = self.options.check_files or self.options.assets
-        collector = LinkCollector(db, kinds, self.url, has_files=has_files)
+        collector = LinkCollector(self.db, kinds, self.url, has_files=has_files)
         if collector.is_needed:
             collector.collect(self.links_by_page())
         if has_files:
-            judge_own_files(db, self._database)
-        gather_broken_links(db)
-        if any(kind.needs_fragments for kind in kinds):
-            self._check_fragments()
+            judge_own_files(self.db, self._database)
 
     def _survey_pages(self, kinds: Collection[ReportKind]) -> None:
+        db = self.db
+        checks: list[PageCheck] = []
+        if any(kind.needs_targets or kind.drops_stale_problems for kind in kinds):
+            checks.append(TargetCheck(db, self._database, self._store, self._crawl, self._extraction))
+        if any(kind.needs_fragments for kind in kinds) and self.options.keep_bodies:
+            checks.append(FragmentCheck(db, self._database, self._store, self._extraction))
         if any(kind.needs_markup for kind in kinds) and self.options.keep_bodies:
-            losses = Losses(self._store, self._crawl)
-            self.absent_bodies = inspect_markup(self.db, self._database, self._store, self.options, losses)
-            if losses.count:  # It has looked for the bodies that the check of fragments missed, and for more.
-                self.losses = losses
+            checks.append(MarkupCheck(db, self._extraction))
         if any(kind.needs_similar for kind in kinds):
-            group_near_duplicates(self.db, self._database)
+            checks.append(NearDuplicateCheck(db, self._database))
+        run_checks(db, self._database, self._store, self.options, checks, self.losses)
+
+        if db.execute("SELECT 1 FROM fragments WHERE is_missing").fetchone():
+            collect_links_to_missing_fragments(db, self.links_by_page())
 
     def _find_orphans(self) -> None:
         find_unreached(self.db)
@@ -198,15 +200,3 @@ class Survey:
         self.db.executemany(f"INSERT INTO urls ({URL_COLUMNS}) VALUES ({placeholders})", urls)
         self.db.execute("CREATE INDEX urls_url ON urls (url, is_page DESC)")
         self.db.execute(_DROP_REPEATED_URLS)
-
-    def _check_fragments(self) -> None:
-        options = self._extraction.options
-        if not options.keep_bodies:
-            return
-        missing_count = FragmentChecker(self.db, self._database, self._store, self._extraction, self.losses).check()
-        if missing_count:
-            collect_links_to_missing_fragments(self.db, self.links_by_page())
-
-
-def _host_name(url: str) -> str:
-    return host_of(origin_of(url)) if is_web(url) else "(no host)"

@@ -104,6 +104,7 @@ def _describe(
         seconds=page.elapsed if page else None,
         site=row.url_id.site,
         key=row.url_id.key,
+        forwards=meta.forwards,
         is_thin=(meta.thin or meta.shell) and not meta.rendered,
     )
 

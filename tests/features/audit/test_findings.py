@@ -64,7 +64,7 @@ def test_redirects(audited):
 def test_the_other_kinds(audited):
     report = audited.report
     assert report("insecure", "url") == []
-    assert (report("orphans", "url"), report("unlinked", "url")) == ([], ["/orphan"])  # /secret may link to it.
+    assert (report("orphans", "url"), report("unlinked", "url")) == (["/orphan"], [])
     assert report("duplicates", "same", "urls") == [
         ("content", ["/copy1", "/copy2"]),
         ("title", ["/copy1", "/copy2"]),

@@ -11,6 +11,7 @@ from tests.support.site import Reply, plain, redirect
 
 PRODUCTION = "https://www.example.invalid"  # It is only named, and never asked.
 SHELL = "<title>App</title><div id=app>Loading the shop</div><script src=/app.js></script>"
+STUB = '<meta http-equiv=refresh content="0; url=/"><script>location = "/"</script>Redirecting'
 
 
 def reported(rig, kind, *columns):
@@ -29,10 +30,17 @@ def listing(rig, *paths):
 
 def test_orphans_are_the_pages_that_no_clicks_lead_to(crawl):
     hrefs = ("/shy", "/short", "/gone", "/loop", "/a.zip", "/no/b.pdf", "/cart/add?id=1", "/docs/index.html")
+    # None of these hides links that a search engine could follow.
+    hrefs += ("/forbidden", "/error", "/refused", "/stub", "/cdn-cgi/l/email-protection")
     short_page = "<p>A page with a script, which says all that it has to say in one line.<script>count()</script>"
     routes = {
         "/": article("home", *hrefs),
         "/shy": article("shy", "/hop", more='<meta name="robots" content="nofollow">'),
+        "/robots.txt": plain("User-agent: *\nDisallow: /forbidden"),
+        "/error": Reply("", 500),
+        "/refused": Reply("", 403),
+        "/stub": STUB,
+        "/old": STUB,
         "/short": short_page,
         "/loop": redirect("/loop"),
         "/hop": redirect("/behind"),
@@ -48,7 +56,7 @@ def test_orphans_are_the_pages_that_no_clicks_lead_to(crawl):
         "/new": article("new"),
         "/renamed": redirect("/short"),
     }
-    listed = ("/hop", "/docs/", "/lone", "/one", "/two", "/moved", "/renamed", "/delisted")
+    listed = ("/hop", "/docs/", "/lone", "/one", "/two", "/moved", "/renamed", "/delisted", "/old")
     crawl.first(routes | listing(crawl, *listed), exclude=["/no/", "/cart/"])
     assert reported(crawl, "orphans", "problem", "url", "sitemap") == [
         ("orphan", "/lone", "/sitemap.xml"),
@@ -64,11 +72,10 @@ def test_orphans_are_the_pages_that_no_clicks_lead_to(crawl):
     ("routes", "options"),
     [
         ({}, {"exclude": ["/hub"]}),
-        ({"/robots.txt": plain("User-agent: *\nDisallow: /hub")}, {}),
-        ({"/hub": Reply("", 403)}, {}),
+        ({"/hub": article("hub", "/leaf", more="x" * 20_000)}, {"max_page_size": 10_000}),
         ({"/hub": SHELL}, {}),
     ],
-    ids=["excluded", "robots", "refused", "shell"],
+    ids=["excluded", "too large", "shell"],
 )
 def test_a_page_that_an_unread_one_may_link_to_is_no_orphan(crawl, routes, options):
     site = {"/": article("home", "/hub"), "/hub": article("hub", "/leaf"), "/leaf": article("leaf")}
@@ -127,6 +134,17 @@ def test_a_preview_whose_links_lead_to_production(crawl):
     assert [gap.is_total for kind in found for gap in found[kind] if advice in gap.sentence] == [True, False]
     assert reported(crawl, "orphans") == []
     assert reported(crawl, "duplicates", "urls") == [["/", "/a.html", "/b"]]
+    assert "canonical" not in reported(crawl, "metadata", "problem")
+    sentences = {gap.sentence for found in gaps(crawl, "broken", "metadata", "hreflang").values() for gap in found}
+    assert [sum(flag in sentence for sentence in sentences) for flag in ("--alias", "--check-external")] == [1, 1]
+
+
+def test_canonical_links_with_the_wrong_scheme_make_no_preview(crawl):
+    def home(hit):
+        return article("home", more=f'<link rel=canonical href="https://{hit.headers["host"]}/">')
+
+    crawl.first({"/": home})
+    assert "canonical" in reported(crawl, "metadata", "problem")
 
 
 def test_every_kind_says_what_it_did_not_test(crawl):

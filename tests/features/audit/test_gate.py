@@ -17,12 +17,14 @@ from crawler.core.ci_logs import without_commands
 from crawler.core.errors import UsageError
 from crawler.core.settings import Settings
 from crawler.engine.runs.submission import submit
+from crawler.features.audit.audit import open_audit
 from crawler.features.audit.baseline import Baseline
 from crawler.features.audit.commands import commands
 from crawler.features.audit.gaps import Gap
 from crawler.features.audit.gate import targets_of
 from crawler.features.audit.kinds import KINDS_BY_NAME
-from tests.engine.freshness.recrawling import USUAL, Recrawler, article
+from crawler.features.audit.reports import reports_of
+from tests.engine.freshness.recrawling import USUAL, Recrawler, article, sitemap
 from tests.support.site import Reply, Site, plain, redirect, words
 
 ORDERS = "##[error]a ##vso[task.complete] 100%"
@@ -131,6 +133,34 @@ def test_what_was_not_tested_is_not_called_mended(builds):
     assert listed_under("Mended", said, builds.unchecked.origin) == ["missing /fixed", "missing /unlinked"]
     untested = listed_under("Known in broken, but not tested", said, builds.unchecked.origin)
     assert {"missing /logo", f"missing {builds.outside}/gone", "fragment /a#fixed"} < set(untested)
+
+
+def test_a_fault_that_is_still_there_is_never_mended_however_it_is_hidden(crawl, serve, tmp_path):
+    outside = serve({"/de": article("de", more="</head>")})
+    head = f"""<link rel=canonical href={outside.url}gone><link rel=alternate hreflang=de href={outside.url}de>
+        <link rel=stylesheet href=/a.css><img src=/about alt=a>"""
+    routes = {
+        "/": article("home", "/about", "/about#no", "http://exa mple.org/", "/hub", more=head),
+        "/about": article("about"),
+        "/hub": article("hub", "http//example.org/a"),
+        "/http//example.org/a": article("anything"),
+        "/a.css": Reply(f"p {{ x: url({outside.url}a.png) }}", headers={"Content-Type": "text/css"}),
+        "/lone": article("lone"),
+        "/sitemap.xml": lambda _: sitemap(crawl.site, "/lone", "/http//example.org/a"),
+    }
+    crawl.first(routes, check_files=True, check_external=True)
+    crawler.write_report("all", output=(baseline := tmp_path / "baseline.json"), data=crawl.data)
+
+    def untested(**options):
+        crawl.again(**options)
+        with open_audit(["broken", "metadata", "hreflang", "orphans"], None, data=crawl.data) as audit:
+            comparisons = [each.comparison for each in reports_of(audit, Baseline(baseline)).values()]
+        assert [finding for each in comparisons for finding in each.mended] == []
+        return {finding["problem"] for each in comparisons for finding in each.untested}
+
+    hidden = untested(check_external=False, exclude=["#no", "exa mple", "/hub"])
+    assert hidden >= {"missing", "malformed", "fragment", "bad_canonical", "no_return_link", "orphan"}
+    assert "not_a_file" in untested(check_files=False)
 
 
 def test_a_group_is_new_when_a_page_joins_it(builds):

@@ -13,7 +13,7 @@ from crawler.features.audit.malformed import why_malformed
 from crawler.features.audit.problems import names_a_place
 from tests.engine.freshness.recrawling import article, sitemap, tagged
 from tests.features.audit.conftest import short
-from tests.support.site import Reply, plain, redirect
+from tests.support.site import Reply, plain, redirect, words
 
 PNG = b"\x89PNG\r\n\x1a\n"
 
@@ -29,7 +29,7 @@ def reported(rig, kind, *columns, outside=None):
 
 def gaps(rig, kind):
     with open_audit([kind], name=None, data=rig.data) as audit:
-        return [gap.sentence for gap in audit.findings[kind].gaps if "target" in gap.sentence.lower()]
+        return [gap.sentence for gap in audit.findings[kind].gaps]
 
 
 def images(*sources):
@@ -119,7 +119,7 @@ def test_what_only_styles_and_previews_name_is_tested_also_when_added_later(both
         "/": tagged(article("home", "http://", more=head + canonical("/lost") + hreflang(de="/de"))),
         "/a.css": tagged(sheet, Content_Type="text/css"),
         "/b/b.css": typed(
-            gzip.compress(b"@font-face { src: url(f.woff2) }"), "text/css", **{"Content-Encoding": "gzip"}
+            gzip.compress(b"@font-face { src: url(f.woff2) }"), "text/plain", **{"Content-Encoding": "gzip"}
         ),
         "/fine.png": typed(PNG, "image/png"),
     }
@@ -175,9 +175,9 @@ def test_targets_are_asked_for_once_and_change_no_orphan(crawl, serve):
     }
     site = crawl.first(routes)
     pages = sorted(site.paths)
-    assert [sentence.partition("tested: ")[2] for sentence in gaps(crawl, "metadata")] == [
-        "3. Crawl with --check-files for that.",
-        "1. Crawl with --check-external for that.",
+    assert [sentence.partition("tested. ")[2] for sentence in gaps(crawl, "metadata")] == [
+        "Crawl with --check-files for that.",
+        "Crawl with --check-external for that.",
     ]
 
     crawl.again(check_files=True)
@@ -274,7 +274,18 @@ def test_which_addresses_are_malformed():
 
 def test_which_fragments_name_a_place():
     assert all(map(names_a_place, ["intro", "fn:1", "caf%C3%A9", "os.path", "10", "-v", "topic"]))
-    assert not any(map(names_a_place, ["%2Fa", "%21a", "a%3Db", "tab/2", "%7B%22a%22", "0", ";", "_", "Top", ""]))
+    assert not any(map(names_a_place, ["%2Fa", "%21a", "a%3Db", "%7B%22a%22", "0", ";", "_", "Top", ""]))
+
+
+def test_a_fragment_with_a_slash_is_a_route_only_where_a_script_may_take_it_so(crawl):
+    script = f"<p>{words('more', 200)}<script src=/app.js></script>"
+    routes = {
+        "/plain": article("plain"),
+        "/app": article("app", more=script),
+        "/manual": article("manual", more=f"{script}<p id=tab/1>"),
+    }
+    crawl.first(routes | {"/": article("home", "/manual#tab%2F1", *(f"{path}#tab/2" for path in routes))})
+    assert reported(crawl, "broken", "url") == ["/manual#tab/2", "/plain#tab/2"]
 
 
 def test_anchors_are_looked_for_behind_refreshes_and_redirects(crawl):

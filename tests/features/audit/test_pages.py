@@ -1,16 +1,19 @@
 """Duplicates, headings and alt text, and that all parts of a report count alike."""
 
 import re
+from unittest.mock import Mock
 
 import pytest
+import turbohtml
 
 import crawler
 from crawler.extract.accessibility import markup_faults
-from crawler.features.audit import charts
+from crawler.features.audit import bodies, charts
 from crawler.features.audit.audit import open_audit
+from crawler.features.audit.kinds import ALL
 from crawler.features.audit.reports import reports_of
 from tests.engine.freshness.recrawling import article
-from tests.features.audit.test_gaps import SHELL, listing, reported
+from tests.features.audit.test_gaps import SHELL, STUB, gaps, listing, reported
 from tests.support.site import Reply, page, redirect, words
 
 
@@ -27,7 +30,7 @@ from tests.support.site import Reply, page, redirect, words
     ],
 )
 def test_main_headings(markup, is_lacking):
-    assert markup_faults(markup.encode(), None).lacks_main_heading == is_lacking
+    assert markup_faults(turbohtml.parse(markup)).lacks_main_heading == is_lacking
 
 
 def test_the_images_that_need_alt_text():
@@ -36,18 +39,20 @@ def test_the_images_that_need_alt_text():
         <a aria-hidden=true><img src=a></a><p style="display: none"><img src=a></p><img src=a width=1 height=1>
         <noscript><img src=a></noscript><template><img src=a></template><img>"""
     faulty = '<img src=b><img src=b><img src=stub data-src=c><img srcset="d 1x, e 2x"><input type=image src=f>'
-    assert markup_faults((fine + faulty).encode(), None).images_without_alt == ["b", "c", "d", "f"]
+    assert markup_faults(turbohtml.parse(fine + faulty)).images_without_alt == ["b", "c", "d", "f"]
 
 
 def test_headings_and_images_are_named_and_shells_are_not_judged(crawl):
     routes = {
-        "/": article("home", "/deep/a", "/app", "/app2", more="<h1>Home</h1><img src=logo.png>"),
+        "/": article("home", "/deep/a", "/app", "/app2", "/stub", more="<h1>Home</h1><img src=logo.png>"),
         "/deep/a": article("a", more='<base href="/"><img src="logo.png"><img src="kiln.jpg">'),
         "/app": SHELL,
         "/app2": SHELL,
+        "/stub": STUB,
     }
     crawl.first(routes)
     assert [url for problem, url in reported(crawl, "metadata", "problem", "url") if problem == "no_h1"] == ["/deep/a"]
+    assert "/stub" not in reported(crawl, "metadata")
     images = [("/logo.png", ["/", "/deep/a"]), ("/kiln.jpg", ["/deep/a"])]
     assert reported(crawl, "images", "url", "linked_from") == images
     assert reported(crawl, "duplicates", "urls") == []
@@ -79,22 +84,24 @@ def test_a_folder_and_its_index_file_are_one_page(crawl, serve):
     routes = {
         "/": home,
         "/index.html": home + '<nav><a href="/lost">Lost</a></nav>',
-        "/a": article("a", "/#no", "/index.html#no"),
-        "/b/": article("b"),
+        "/a": article("a", "/#no", "/index.html#no", "/stub#no"),
+        "/stub": '<meta http-equiv=refresh content="0; url=/index.html">',
+        "/b/": article("b", more="<link rel=canonical href=/b/index.html>"),
         "/b/index.php": article("not b"),
         "/back": redirect("/index.html"),
     }
     crawl.site = serve(routes)
     crawl.again("/index.html", rate=0, index=False)
-    assert reported(crawl, "broken", "url", "linked_from") == [("/gone", ["/"]), ("/lost", ["/"]), ("/#no", ["/a"])]
+    broken = [("/gone", ["/"]), ("/lost", ["/"]), ("/#no", ["/a"]), ("/stub#no", ["/a"])]
+    assert reported(crawl, "broken", "url", "linked_from") == broken
     assert reported(crawl, "duplicates", "urls") == []
     assert set(reported(crawl, "metadata", "problem")) == {"no_description", "no_h1"}
     assert sorted(set(reported(crawl, "metadata"))) == ["/", "/a", "/b/", "/b/index.php"]
-    assert reported(crawl, "hosts", "pages") == [4]
-    assert reported(crawl, "seeds", "outcome", "pages") == [("ok", 4)]
+    assert reported(crawl, "hosts", "pages") == [5]
+    assert reported(crawl, "seeds", "outcome", "pages") == [("ok", 5)]
     for path in ("", "index.html"):
         inlinks = crawler.report("inlinks", url=crawl.site.url + path, data=crawl.data)
-        assert [link["url"].removeprefix(crawl.site.origin) for link in inlinks] == ["/", "/a", "/a"]
+        assert [link["url"].removeprefix(crawl.site.origin) for link in inlinks] == ["/", "/a", "/a", "/stub"]
 
 
 def test_all_parts_of_a_report_count_alike(crawl, serve):
@@ -124,3 +131,22 @@ def test_all_parts_of_a_report_count_alike(crawl, serve):
     assert re.findall(r'Broken links <span class="count bad">(\d+)<', text) == [str(broken)]
     on_map = re.findall(r"(\d+) pages, (\d+) broken</title>", text)
     assert [sum(map(int, column)) for column in zip(*on_map, strict=True)] == [pages, broken]
+
+
+def test_a_body_is_read_once_and_only_if_it_is_needed(crawl, monkeypatch):
+    crawl.first(
+        {
+            "/": article("home", "/a#no", "/b", more="<link rel=alternate hreflang=de href=/b>"),
+            "/a": article("a"),
+            "/b": article("b"),
+        }
+    )
+    reads = Mock(wraps=bodies.stored_answer)
+    monkeypatch.setattr(bodies, "stored_answer", reads)
+    for kinds, count in ((["broken"], 1), (list(ALL), 3)):
+        reads.reset_mock()
+        with open_audit(kinds, None, data=crawl.data):
+            assert reads.call_count == count
+
+    monkeypatch.setattr(bodies, "stored_answer", lambda *_: None)
+    assert any("no stored body" in gap.sentence for gap in gaps(crawl, "broken")["broken"])

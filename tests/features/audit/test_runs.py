@@ -1,5 +1,6 @@
 """Reports of later, unfinished and rebuilt runs, and of outside hosts that misbehave."""
 
+import shutil
 import ssl
 from functools import partial
 
@@ -12,6 +13,7 @@ from crawler.features.audit.kinds import ALL
 from crawler.features.audit.survey import Survey
 from tests.engine.freshness.recrawling import article, sitemap, tagged
 from tests.features.audit.conftest import short
+from tests.released.freeze import FORMATS
 from tests.support.deployment import wait_until
 from tests.support.site import Gate, Reply, page, plain, redirect, words
 from tests.web.support import BEARER, client_of
@@ -220,3 +222,11 @@ def test_a_file_name_that_promises_another_format_is_refused(crawl):
     for write in (crawler.export, partial(crawler.write_report, "broken")):
         with pytest.raises(crawler.UsageError, match=r"\.xlsx"):
             write(output=crawl.data / "out.XLSX", data=crawl.data)
+
+
+def test_crawls_that_the_first_release_stored(tmp_path):
+    shutil.unpack_archive(FORMATS / "0.1.0" / "laptop.zip", tmp_path)
+    data = tmp_path / "crawl-data"
+    with open_audit(list(ALL), "manual", data=data) as audit:
+        assert [audit.findings[kind].total for kind in ("broken", "redirects", "orphans")] == [3, 1, 1]
+        assert not any("hreflang" in sentence or "body" in sentence for sentence in audit.caveats())

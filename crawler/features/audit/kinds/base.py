@@ -26,7 +26,7 @@ class ReportKind(NamedTuple):
     link_topic: Topic | None = None
     needs_links_to: str | None = None  # A condition on `urls`. Links to those are collected under Topic.INLINK.
     needs_fragments: bool = False  # Collect the links of Topic.FRAGMENT, which takes parsing pages again.
-    needs_targets: bool = False  # Fill the table `targets`, which may take reading every page's body.
+    needs_targets: bool = False  # Fill the table `targets`.
     needs_outside_hosts: bool = False  # Fill the table `outside_hosts`.
     needs_broken_links: bool = False  # Fill the table `broken_links`, with all that the kind `broken` needs.
     needs_markup: bool = False  # Fill `without_h1` and the links of Topic.NO_ALT, which takes parsing every page again.
@@ -48,3 +48,7 @@ def linked_urls(topic: Topic) -> str:
 REDIRECTS = "url IN (SELECT url FROM redirects)"
 FAILS_OR_REDIRECTS = f"problem IS NOT NULL OR {REDIRECTS}"
 IS_REDIRECT_TARGET = "EXISTS (SELECT 1 FROM urls other WHERE other.redirect_to = urls.url AND other.is_page)"
+ITSELF_AND_REDIRECTS_TO_IT = "(SELECT urls.url UNION SELECT url FROM redirects WHERE final = urls.url)"
+LISTING_SITEMAP = f"""(
+    SELECT min(found_on) FROM urls listed
+    WHERE in_sitemap AND listed.url IN {ITSELF_AND_REDIRECTS_TO_IT})"""

@@ -13,11 +13,12 @@ _PROBLEMS = (
 _WORST_FIRST = ", ".join(f"problem != '{problem}'" for problem in _PROBLEMS)
 
 # A page may be named by its own URL or by its canonical one.
-_NAMES_OF_PAGE = "(folder_form(page.url), folder_form(coalesce(page.canonical, page.url)))"
+_NAMES_OF_PAGE = "(without_index_file(page.url), without_index_file(coalesce(page.canonical, page.url)))"
 # A canonical URL that is no page of the crawl may be the production address of the very same page.
 _TARGET_DEFERS = """EXISTS (
     SELECT 1 FROM urls other
-    WHERE other.url = target.canonical AND other.is_page AND folder_form(other.url) != folder_form(target.url))"""
+    WHERE other.url = target.canonical AND other.is_page
+    AND without_index_file(other.url) != without_index_file(target.url))"""
 
 # x-default often names a page that only picks a language, so it may redirect, and need not link back.
 _PROBLEM_OF_LINK = f"""CASE
@@ -31,9 +32,10 @@ _PROBLEM_OF_LINK = f"""CASE
     WHEN target.redirect_to IS NOT NULL THEN 'alternate_redirects'
     WHEN NOT coalesce(target.is_good AND target.type = 'html', FALSE) OR target.id = page.id THEN NULL
     WHEN (target.noindex AND NOT page.noindex) OR {_TARGET_DEFERS} THEN 'alternate_not_indexed'
-    WHEN folder_form(target.url) IN {_NAMES_OF_PAGE} OR target.url IN (SELECT url FROM unread_pages) THEN NULL
+    WHEN without_index_file(target.url) IN {_NAMES_OF_PAGE} OR target.url IN (SELECT url FROM unread_pages) THEN NULL
     WHEN NOT EXISTS (
-        SELECT 1 FROM return_links back WHERE back.url = folder_form(target.url) AND back.target IN {_NAMES_OF_PAGE}
+        SELECT 1 FROM return_links back
+        WHERE back.url = without_index_file(target.url) AND back.target IN {_NAMES_OF_PAGE}
     ) THEN 'no_return_link'
 END"""
 
@@ -43,7 +45,8 @@ _LACKS_SELF_REFERENCE = f"""
         SELECT 1 FROM targets JOIN urls target USING (url)
         WHERE source = page.id AND language IS NOT NULL AND target.host = page.host)
     AND NOT EXISTS (
-        SELECT 1 FROM return_links own WHERE own.url = folder_form(page.url) AND own.target IN {_NAMES_OF_PAGE})"""
+        SELECT 1 FROM return_links own
+        WHERE own.url = without_index_file(page.url) AND own.target IN {_NAMES_OF_PAGE})"""
 
 HREFLANG = ReportKind(
     name="hreflang",

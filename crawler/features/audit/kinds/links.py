@@ -1,16 +1,20 @@
 """The reports on a site's links."""
 
-from crawler.features.audit.kinds.base import FAILS_OR_REDIRECTS, IS_REDIRECT_TARGET, REDIRECTS, ReportKind, linked_urls
+from crawler.features.audit.kinds.base import (
+    FAILS_OR_REDIRECTS,
+    IS_REDIRECT_TARGET,
+    ITSELF_AND_REDIRECTS_TO_IT,
+    LISTING_SITEMAP,
+    REDIRECTS,
+    ReportKind,
+    linked_urls,
+)
 from crawler.features.audit.kinds.hreflang import HREFLANG
 from crawler.features.audit.schema import Topic
 
-_ITSELF_AND_REDIRECTS_TO_IT = "(SELECT urls.url UNION SELECT url FROM redirects WHERE final = urls.url)"
 _LINKING_PAGES = f"""(
     SELECT count(DISTINCT source) FROM links
-    WHERE topic = '{Topic.BROKEN}' AND url IN {_ITSELF_AND_REDIRECTS_TO_IT})"""
-_LISTING_SITEMAP = f"""(
-    SELECT min(found_on) FROM urls listed
-    WHERE in_sitemap AND listed.url IN {_ITSELF_AND_REDIRECTS_TO_IT})"""
+    WHERE topic = '{Topic.BROKEN}' AND url IN {ITSELF_AND_REDIRECTS_TO_IT})"""
 
 LINK_KINDS = (
     ReportKind(
@@ -20,7 +24,7 @@ LINK_KINDS = (
         problems=("missing", "error", "malformed", "not_a_file", "soft_404", "fragment", "refused"),
         sql=f"""
             SELECT * FROM (
-                SELECT url, status, problem, error, {_LISTING_SITEMAP} AS sitemap, {_LINKING_PAGES} AS links
+                SELECT url, status, problem, error, {LISTING_SITEMAP} AS sitemap, {_LINKING_PAGES} AS links
                 FROM urls WHERE problem IS NOT NULL AND url NOT IN (SELECT url FROM bad_links)
                 UNION ALL
                 SELECT url, status, problem, error, NULL, {_LINKING_PAGES} FROM bad_links urls

@@ -1,25 +1,23 @@
 """The reports on a site's pages."""
 
-from crawler.features.audit.kinds.base import ReportKind, linked_urls
-from crawler.features.audit.schema import IS_GOOD_PAGE, IS_HTML_PAGE, MAY_BE_DUPLICATE, Topic
+from crawler.features.audit.kinds.base import LISTING_SITEMAP, ReportKind, linked_urls
+from crawler.features.audit.schema import IS_GOOD_PAGE, IS_HTML_PAGE, IS_SHOWN, MAY_BE_DUPLICATE, Topic
 
+_HAS_HEAD = f"{IS_HTML_PAGE} AND {IS_SHOWN}"
 _CANONICAL_IS_BAD = """EXISTS (
     SELECT 1 FROM urls other
     WHERE other.url = urls.canonical AND (problem != 'refused' OR redirect_to IS NOT NULL))"""
 
-_LISTING_SITEMAP = """(
-    SELECT min(found_on) FROM urls listed
-    WHERE in_sitemap AND listed.url IN (SELECT urls.url UNION SELECT url FROM redirects WHERE final = urls.url))"""
 _HAS_NO_DEPTH = "is_page AND depth IS NULL"
 
 PAGE_KINDS = (
     ReportKind(
         name="orphans",
         title="Orphans",
-        about="Pages that a sitemap lists and no other page links to, and pages that only those link to.",
+        about="Pages that a sitemap lists and no links lead a search engine to, and pages that only those link to.",
         problems=("orphan", "cut_off"),
         sql=f"""
-            SELECT url, status, title, {_LISTING_SITEMAP} AS sitemap, unreached.problem
+            SELECT url, status, title, {LISTING_SITEMAP} AS sitemap, unreached.problem
             FROM unreached JOIN urls USING (id)
             WHERE :knows_all_links
             ORDER BY unreached.problem = 'cut_off', url""",
@@ -31,7 +29,7 @@ PAGE_KINDS = (
         title="Possible orphans",
         about="Pages that are orphans unless a page that the crawl has not read links to them.",
         sql=f"""
-            SELECT url, status, title, {_LISTING_SITEMAP} AS sitemap
+            SELECT url, status, title, {LISTING_SITEMAP} AS sitemap
             FROM unreached JOIN urls USING (id)
             WHERE NOT :knows_all_links
             ORDER BY url""",
@@ -71,17 +69,17 @@ PAGE_KINDS = (
         problems=("bad_canonical", "no_title", "noindex", "canonical", "no_description", "no_h1"),
         sql=f"""
             SELECT * FROM (
-                SELECT 'no_title' AS problem, url, title, canonical FROM urls WHERE {IS_HTML_PAGE} AND title IS NULL
+                SELECT 'no_title' AS problem, url, title, canonical FROM urls WHERE {_HAS_HEAD} AND title IS NULL
                 UNION ALL
                 SELECT CASE WHEN {_CANONICAL_IS_BAD} THEN 'bad_canonical' ELSE 'canonical' END, url, title, canonical
-                FROM urls WHERE {IS_HTML_PAGE} AND canonical != url
+                FROM urls WHERE {_HAS_HEAD} AND canonical != url AND NOT names_itself(url, canonical)
                 UNION ALL
                 SELECT 'bad_canonical', urls.url, title, targets.url FROM targets JOIN urls ON id = source
                 WHERE language IS NULL AND canonical IS NULL AND why_malformed(targets.url) IS NOT NULL
                 UNION ALL
-                SELECT 'noindex', url, title, canonical FROM urls WHERE {IS_GOOD_PAGE} AND noindex
+                SELECT 'noindex', url, title, canonical FROM urls WHERE {IS_GOOD_PAGE} AND {IS_SHOWN} AND noindex
                 UNION ALL
-                SELECT 'no_description', url, title, canonical FROM urls WHERE {IS_HTML_PAGE} AND description IS NULL
+                SELECT 'no_description', url, title, canonical FROM urls WHERE {_HAS_HEAD} AND description IS NULL
                 UNION ALL
                 SELECT 'no_h1', url, title, canonical FROM without_h1 JOIN urls USING (id)
             )
