@@ -65,7 +65,7 @@ class Content(Struct, frozen=True, array_like=True):
     in_content: bytes | None = None  # A byte for each link: whether it is in the content. 0.1.0 did not store this.
     json_body: bytes = b""  # The answer itself, if it is JSON and not too big.
     unresolved: list[Link] = []  # Links that are no URLs, and embeds that are no web URLs.
-    alternates: list[Link] | None = None  # By hreflang, which is their text. None unless links are to be tested.
+    alternates: list[Link] | None = None  # By hreflang, which is their text. 0.1.0 did not store these.
 
     @property
     def page_text(self) -> str:
@@ -127,6 +127,7 @@ class Meta(Struct, frozen=True, omit_defaults=True):
     has_selected_text: bool | None = None  # None unless --content is a selector.
     structure_mark: int = 0  # A checksum of its spans and its content's links, which may change while its text stays.
     is_page_not_file: bool | None = None  # Of a check or an asset, if the start of its body was seen.
+    forwards: bool = False  # It refreshes to another URL with no delay.
 
 
 class Validators(Struct, frozen=True):

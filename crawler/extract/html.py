@@ -141,7 +141,6 @@ def read_html(
     *,
     content: str = "auto",
     with_embeds: bool = False,
-    with_alternates: bool = False,
     agent: str = AGENT_TOKEN,
 ) -> Html:
     """Read a page. Raises TooComplexError.
@@ -159,7 +158,7 @@ def read_html(
     refresh = document.meta_refresh() if head.may_refresh else None
     field_values = fields_of(document, fields)
     embeds = embeds_of(document) if with_embeds else ()
-    alternates = alternates_of(document) if with_alternates else ()
+    alternates = alternates_of(document)
     has_challenge = is_challenge(document, title, links=len(anchors))
 
     # Then what needs the page less its ignored parts.

@@ -16,6 +16,7 @@ from crawler.extract.codings import decode_body
 from crawler.net.faults import Fault, fault_of
 from crawler.net.profile import Profile
 from crawler.rules.addresses import Guard
+from crawler.rules.files import is_style_sheet
 
 _ABORT = 0  # A callback that takes no bytes ends the transfer.
 _DRAINED_BYTES = 32_000  # Reading this much of an unwanted body costs less than a new connection.
@@ -206,7 +207,7 @@ class Transfer:
 
         media_type = self._headers.media_type or ""
         if is_check:  # A style sheet names more files to check.
-            return _Body.WANTED if media_type == "text/css" else _Body.SAMPLED
+            return _Body.WANTED if is_style_sheet(request.url, media_type) else _Body.SAMPLED
         if request.wants_only_html:
             return _Body.WANTED if media_type in _HTML else _Body.UNWANTED
         if request.wants_json and media_type.endswith("json"):

@@ -23,6 +23,11 @@ def may_be_page(url: str) -> bool:
     return extension_of(url) in _AMBIGUOUS_EXTENSIONS or bool(_PAGE_ABOUT_A_FILE.search(path_of(url)))
 
 
+def is_style_sheet(url: str, media_type: str | None) -> bool:
+    """A bucket or a bare server may send one as plain text or bytes."""
+    return media_type == "text/css" or extension_of(url) == "css"
+
+
 def pattern_of(url: str) -> str:
     """The pattern under which the URL is scored, such as "https://example.org/wiki/*.js files"."""
     return f"{traps.pattern_of(url)}.{extension_of(url)}{PATTERN_SUFFIX}"

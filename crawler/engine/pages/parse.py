@@ -21,7 +21,6 @@ from crawler.extract import html
 from crawler.extract.codings import Decoded
 from crawler.models import pages
 from crawler.rules import redirects
-from crawler.rules.links import tests_links
 from crawler.rules.urls import base_of, resolve, without_query
 
 Tick = Callable[[], None]  # Called now and then during slow work, to show that the worker is alive.
@@ -100,12 +99,12 @@ def parse_page(
     unresolved = unresolved_anchors(base, anchors) if len(links) < len(anchors) else []
     if len(embeds) < len(page.embeds):
         unresolved += unresolved_embeds(base, page.embeds)
-    alternates = None
-    if tests_links(extraction.options):
-        alternates = alternate_links(extraction, url, base, page.alternates, headers)
+    alternates = alternate_links(extraction, url, base, page.alternates, headers)
 
     is_cut = decoded.fault is not None
     meta = meta_of(extraction, row, response, headers, body, base=base, links=links, is_cut=is_cut)
+    if forwards_to and forwards_to.partition("#")[0] != url:
+        meta = replace(meta, forwards=True)
     if forwards_to and row.depth == 0:  # Only its body says that this seed leads on, so that must come every time.
         meta = replace(meta, etag=None, last_modified=None, digest=None)
     if page.default_text is not None:
@@ -191,7 +190,6 @@ def _read_html(
             url=row.url,
             content=options.content,
             with_embeds=options.check_files or options.assets,
-            with_alternates=tests_links(options),
             agent=extraction.agent,
         )
     except html.TooComplexError as error:
