@@ -12,11 +12,11 @@ from crawler.core import logs
 from crawler.core.errors import UsageError
 from crawler.core.textfiles import FilePath
 from crawler.features.audit.audit import Audit, open_audit
-from crawler.features.audit.baseline import Baseline
 from crawler.features.audit.findings import Finding
+from crawler.features.audit.formats.writers import write_audit
+from crawler.features.audit.gate.baseline import Baseline
 from crawler.features.audit.kinds import ALL, KINDS_BY_NAME
 from crawler.features.audit.reports import Report, reports_of
-from crawler.features.audit.writers import write_audit
 from crawler.output.files import Output, path_of, refuse_foreign_suffix, whole_file
 
 FORMATS = ("text", "csv", "json", "html", "junit", "github")

@@ -12,7 +12,7 @@ from crawler.engine.context import find_store
 from crawler.engine.pages.segment_check import note_damage
 from crawler.features.audit.findings import Findings
 from crawler.features.audit.kinds import KINDS_BY_NAME
-from crawler.features.audit.survey import Survey
+from crawler.features.audit.survey.survey import Survey
 from crawler.output.scratch import scratch
 from crawler.rules.seeds import read_seed
 

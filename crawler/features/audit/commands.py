@@ -15,8 +15,8 @@ from crawler.ui.terminal.flags import BaselineFile, Data, FailOn, Json, Name, Ou
 from crawler.ui.terminal.output import file_or_standard_output, say
 
 if TYPE_CHECKING:
-    from crawler.features.audit.baseline import Baseline
-    from crawler.features.audit.gate import Target
+    from crawler.features.audit.gate.baseline import Baseline
+    from crawler.features.audit.gate.fail_on import Target
 
 commands = typer.Typer()
 
@@ -46,10 +46,10 @@ def report(
     """Say what is broken, and more about a crawled site."""
     from crawler.features.audit.api import check_limit, format_of, kinds_of, read_baseline
     from crawler.features.audit.audit import open_audit
-    from crawler.features.audit.gate import kinds_in, targets_of
+    from crawler.features.audit.formats.writers import write_audit
+    from crawler.features.audit.gate.fail_on import kinds_in, targets_of
     from crawler.features.audit.reports import reports_of
     from crawler.features.audit.verdict import judge, say_caveats, say_comparisons
-    from crawler.features.audit.writers import write_audit
     from crawler.output.files import whole_file
 
     if json:
@@ -105,7 +105,7 @@ def prepare_gate(fail_on: list[str] | None, baseline: str | None, data: Path | N
     The result audits the crawl that it is given the name of, says what fails, and gives the exit status.
     """
     from crawler.features.audit.api import read_baseline
-    from crawler.features.audit.gate import targets_of
+    from crawler.features.audit.gate.fail_on import targets_of
 
     gate = targets_of(fail_on)
     if not gate:
@@ -118,7 +118,7 @@ def prepare_gate(fail_on: list[str] | None, baseline: str | None, data: Path | N
 
 def _judge_crawl(gate: list["Target"], baseline: "Baseline | None", data: Path | None, name: str) -> int:
     from crawler.features.audit.audit import open_audit
-    from crawler.features.audit.gate import kinds_in
+    from crawler.features.audit.gate.fail_on import kinds_in
     from crawler.features.audit.reports import reports_of
     from crawler.features.audit.verdict import judge, say_caveats, say_comparisons
 

@@ -8,7 +8,7 @@ from typing import Any, NotRequired, TypedDict
 from crawler.features.audit.gaps import gaps_of
 from crawler.features.audit.kinds import KINDS_BY_NAME
 from crawler.features.audit.schema import MAY_BE_DUPLICATE, REFUSED, Outcome, Topic
-from crawler.features.audit.survey import Survey
+from crawler.features.audit.survey.survey import Survey
 
 Finding = dict[str, Any]  # Its keys are the columns of its kind's query.
 

@@ -7,7 +7,7 @@ from crawler.core.states import RunState, State
 from crawler.features.audit.kinds.base import ReportKind
 from crawler.features.audit.kinds.hreflang import HREFLANG
 from crawler.features.audit.schema import IS_GOOD_PAGE, OUR_OWN_REASONS
-from crawler.features.audit.survey import Survey
+from crawler.features.audit.survey.survey import Survey
 from crawler.features.audit.target_gaps import ALTERNATE, CANONICAL, count_unread_pages, untested_targets
 from crawler.rules.links import tests_links
 

@@ -12,9 +12,9 @@ from fastapi.responses import StreamingResponse
 
 from crawler.features.audit.api import check_limit, format_of, kinds_of
 from crawler.features.audit.audit import open_audit
-from crawler.features.audit.html_report import InDashboard, content_security_policy
+from crawler.features.audit.formats.html_report import InDashboard, content_security_policy
+from crawler.features.audit.formats.writers import write_audit
 from crawler.features.audit.reports import Report, reports_of
-from crawler.features.audit.writers import write_audit
 from crawler.ui.server.access import config_of
 from crawler.ui.server.downloads import attachment
 from crawler.ui.server.pages import step

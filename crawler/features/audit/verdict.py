@@ -5,8 +5,8 @@ from itertools import islice
 from pathlib import Path
 
 from crawler.features.audit.audit import Audit
-from crawler.features.audit.baseline import Baseline
 from crawler.features.audit.findings import Finding
+from crawler.features.audit.gate.baseline import Baseline
 from crawler.features.audit.identity import describe
 from crawler.features.audit.reports import Report
 from crawler.ui.terminal.output import say

@@ -5,7 +5,7 @@ from html import unescape
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
-from crawler.features.audit import html_report
+from crawler.features.audit.formats import html_report
 from crawler.ui.server.downloads import attachment
 from tests.engine.freshness.recrawling import article
 from tests.web.support import BEARER, ODD_NAME, client_of

@@ -8,9 +8,9 @@ import turbohtml
 import crawler
 from crawler.extract.embeds import embeds_of
 from crawler.features.audit.audit import open_audit
-from crawler.features.audit.languages import is_language_tag
-from crawler.features.audit.malformed import why_malformed
-from crawler.features.audit.problems import names_a_place
+from crawler.features.audit.survey.languages import is_language_tag
+from crawler.features.audit.survey.malformed import why_malformed
+from crawler.features.audit.survey.problems import names_a_place
 from tests.engine.freshness.recrawling import article, sitemap, tagged
 from tests.features.audit.conftest import short
 from tests.support.site import Reply, plain, redirect, words

@@ -10,7 +10,7 @@ import trustme
 import crawler
 from crawler.features.audit.audit import open_audit
 from crawler.features.audit.kinds import ALL
-from crawler.features.audit.survey import Survey
+from crawler.features.audit.survey.survey import Survey
 from tests.engine.freshness.recrawling import article, sitemap, tagged
 from tests.features.audit.conftest import short
 from tests.released.freeze import FORMATS

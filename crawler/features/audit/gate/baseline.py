@@ -9,7 +9,7 @@ import msgspec
 from crawler.core.errors import UsageError
 from crawler.core.textfiles import FilePath, file_error, read_text
 from crawler.features.audit.findings import Finding, Findings
-from crawler.features.audit.gate import Target, kinds_in
+from crawler.features.audit.gate.fail_on import Target, kinds_in
 from crawler.features.audit.identity import problem_of, subjects_of
 from crawler.features.audit.kinds import KINDS_BY_NAME
 from crawler.features.audit.kinds.base import ReportKind

@@ -6,9 +6,9 @@ The stored bodies are parsed again for this, so that it costs a crawl nothing.
 import sqlite3
 
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.features.audit.bodies import Body
 from crawler.features.audit.schema import HAS_OWN_CONTENT, IS_HTML_PAGE, Topic
-from crawler.features.audit.stored_pages import StoredPage
+from crawler.features.audit.survey.bodies import Body
+from crawler.features.audit.survey.stored_pages import StoredPage
 from crawler.rules.urls import MAX_URL, is_web, plain_escapes, resolve
 
 _MAX_DATA_URL = 100  # Characters, which are enough to find it by.

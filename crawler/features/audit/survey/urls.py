@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from crawler.core.records import Meta, UrlId, UrlRow
 from crawler.core.states import NOT_DUE, Kind, Seeded, State
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.features.audit.problems import diagnose
 from crawler.features.audit.schema import Url
+from crawler.features.audit.survey.problems import diagnose
 from crawler.models import attempts, frontier, pages, runs, scans, sites, twins
 from crawler.models.database import Database
 from crawler.models.pages import PageVersion

@@ -8,9 +8,9 @@ from crawler.core.states import State
 from crawler.engine.pages.extraction_config import ExtractionConfig
 from crawler.engine.pages.link_targets import alternate_links
 from crawler.extract.sitemaps import read_sitemap
-from crawler.features.audit.bodies import Body
-from crawler.features.audit.index_pages import page_at
-from crawler.features.audit.stored_pages import StoredPage
+from crawler.features.audit.survey.bodies import Body
+from crawler.features.audit.survey.index_pages import page_at
+from crawler.features.audit.survey.stored_pages import StoredPage
 from crawler.models import scans, twins
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database

@@ -5,8 +5,8 @@ from urllib.parse import unquote
 
 from crawler.core.records import UrlRow
 from crawler.engine.replacement import site_pages
-from crawler.features.audit.migration.trails import StoredSite
-from crawler.features.audit.problems import names_a_place
+from crawler.features.audit.survey.migration.trails import StoredSite
+from crawler.features.audit.survey.problems import names_a_place
 from crawler.models.pages import PageVersion
 from crawler.output.urlsets import target_of
 from crawler.rules.urls import is_web, plain_escapes

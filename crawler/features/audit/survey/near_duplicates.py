@@ -9,9 +9,9 @@ from collections import Counter
 from functools import lru_cache
 
 from crawler.engine.pages.site_templates import template_of
-from crawler.features.audit.bodies import Body
 from crawler.features.audit.schema import MAY_BE_DUPLICATE
-from crawler.features.audit.stored_pages import StoredPage
+from crawler.features.audit.survey.bodies import Body
+from crawler.features.audit.survey.stored_pages import StoredPage
 from crawler.models.database import Database
 from crawler.rules.similarity import Sketch, sketch_of
 

@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from crawler.features.audit.migration.coverage import Untested
-from crawler.features.audit.migration.likeness import Profile, cosine, share_within, similarity
-from crawler.features.audit.migration.matches import Matcher
-from crawler.features.audit.migration.trails import StoredSite, Trail, place_of
-from crawler.features.audit.shells import is_placeholder
+from crawler.features.audit.survey.migration.coverage import Untested
+from crawler.features.audit.survey.migration.likeness import Profile, cosine, share_within, similarity
+from crawler.features.audit.survey.migration.matches import Matcher
+from crawler.features.audit.survey.migration.trails import StoredSite, Trail, place_of
+from crawler.features.audit.survey.shells import is_placeholder
 from crawler.models.pages import PageVersion
 
 # The share of the old page's weight that the new one has,

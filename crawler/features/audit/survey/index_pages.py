@@ -12,8 +12,8 @@ from functools import lru_cache, partial
 from msgspec.structs import replace
 
 from crawler.core.records import Link, UrlId
-from crawler.features.audit.links import PageLinks
 from crawler.features.audit.schema import IS_GOOD_PAGE
+from crawler.features.audit.survey.links import PageLinks
 from crawler.models import pages
 from crawler.models.database import Database
 from crawler.output.urlsets import target_of, url_set

@@ -5,10 +5,10 @@ import sqlite3
 from collections.abc import Callable, Iterable
 from urllib.parse import unquote
 
-from crawler.features.audit.index_pages import without_index_file
-from crawler.features.audit.languages import is_language_tag
-from crawler.features.audit.malformed import why_malformed
-from crawler.features.audit.problems import names_a_place
+from crawler.features.audit.survey.index_pages import without_index_file
+from crawler.features.audit.survey.languages import is_language_tag
+from crawler.features.audit.survey.malformed import why_malformed
+from crawler.features.audit.survey.problems import names_a_place
 from crawler.rules.files import is_style_sheet
 from crawler.rules.urls import extension_of, host_of, is_file, is_web, origin_of, path_and_query
 

@@ -8,10 +8,10 @@ from urllib.parse import unquote
 
 from crawler.core.records import Link, UrlId
 from crawler.features.audit.kinds.base import ReportKind
-from crawler.features.audit.malformed import why_malformed
-from crawler.features.audit.own_files import EMBED, MAY_FAIL_AS_FILE
-from crawler.features.audit.problems import is_cdns_own, names_a_place
 from crawler.features.audit.schema import Topic
+from crawler.features.audit.survey.malformed import why_malformed
+from crawler.features.audit.survey.own_files import EMBED, MAY_FAIL_AS_FILE
+from crawler.features.audit.survey.problems import is_cdns_own, names_a_place
 from crawler.models import pages, twins
 from crawler.models.database import Database
 from crawler.output.urlsets import target_of, url_set

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from crawler.core.states import Kind, State
-from crawler.features.audit.migration.anchors import LinkedAnchors
-from crawler.features.audit.migration.content import NO_SUCH_PAGE, ContentJudge, Fault, OldPage
-from crawler.features.audit.migration.coverage import Untested
-from crawler.features.audit.migration.trails import StoredSite, Trail, place_of
 from crawler.features.audit.schema import OUR_OWN_REASONS
+from crawler.features.audit.survey.migration.anchors import LinkedAnchors
+from crawler.features.audit.survey.migration.content import NO_SUCH_PAGE, ContentJudge, Fault, OldPage
+from crawler.features.audit.survey.migration.coverage import Untested
+from crawler.features.audit.survey.migration.trails import StoredSite, Trail, place_of
 from crawler.models import attempts
 from crawler.models.pages import PageVersion
 from crawler.rules.twins import moved_to

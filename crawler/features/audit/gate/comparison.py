@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from crawler.features.audit.findings import Finding, Findings
-from crawler.features.audit.gate import is_harmless
+from crawler.features.audit.gate.fail_on import is_harmless
+from crawler.features.audit.gate.origins import Moves
+from crawler.features.audit.gate.retest import Retest
 from crawler.features.audit.identity import link_target_of, problem_of, subjects_of
-from crawler.features.audit.origins import Moves
-from crawler.features.audit.retest import Retest
-from crawler.features.audit.survey import Survey
+from crawler.features.audit.survey.survey import Survey
 
 _Key = tuple[str, str, str]  # A problem, a URL that has it, and the target of the link at fault, if that is named.
 

@@ -3,9 +3,9 @@
 import sqlite3
 from collections.abc import Iterable
 
-from crawler.features.audit.index_pages import without_index_file
-from crawler.features.audit.links import PageLinks
 from crawler.features.audit.schema import IS_GOOD_PAGE, IS_HTML_PAGE
+from crawler.features.audit.survey.index_pages import without_index_file
+from crawler.features.audit.survey.links import PageLinks
 from crawler.rules.urls import host_of, origin_of, path_and_query
 
 _USUAL_CANONICAL_ORIGIN = f"""

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from crawler.features.audit.findings import Finding
 from crawler.features.audit.identity import linking_pages_of, subjects_of
 from crawler.features.audit.schema import IS_GOOD_PAGE
-from crawler.features.audit.survey import Survey
+from crawler.features.audit.survey.survey import Survey
 from crawler.rules.urls import is_web, origin_of, path_and_query
 
 _MOST_SITES = 10  # A crawl of more is a list of sites, and no preview.

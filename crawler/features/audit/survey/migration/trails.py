@@ -9,7 +9,7 @@ from crawler.core.states import Kind, State
 from crawler.engine.pages.bodies import stored_answer
 from crawler.engine.replacement import old_site_names
 from crawler.extract.places import Places, read_places
-from crawler.features.audit.index_pages import without_index_file
+from crawler.features.audit.survey.index_pages import without_index_file
 from crawler.models import frontier, pages, runs, sites, twins
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database

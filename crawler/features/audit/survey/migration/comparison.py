@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from crawler.core.errors import UsageError
 from crawler.engine.replacement import MOST_SITES, Counterparts, old_crawl_of, site_pages
-from crawler.features.audit.migration.anchors import LinkedAnchors
-from crawler.features.audit.migration.content import ContentJudge, Fault, OldPage
-from crawler.features.audit.migration.coverage import Coverage, Untested
-from crawler.features.audit.migration.matches import Matcher
-from crawler.features.audit.migration.trails import StoredSite, Trail, place_of
-from crawler.features.audit.migration.verdicts import Judge
+from crawler.features.audit.survey.migration.anchors import LinkedAnchors
+from crawler.features.audit.survey.migration.content import ContentJudge, Fault, OldPage
+from crawler.features.audit.survey.migration.coverage import Coverage, Untested
+from crawler.features.audit.survey.migration.matches import Matcher
+from crawler.features.audit.survey.migration.trails import StoredSite, Trail, place_of
+from crawler.features.audit.survey.migration.verdicts import Judge
 from crawler.models import sites
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database

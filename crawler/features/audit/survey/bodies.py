@@ -9,7 +9,7 @@ from crawler.core.options import Options
 from crawler.engine.lost_bodies import Losses
 from crawler.engine.pages.bodies import StoredAnswer, stored_answer
 from crawler.extract.markup import Markup
-from crawler.features.audit.stored_pages import StoredPage, stored_pages
+from crawler.features.audit.survey.stored_pages import StoredPage, stored_pages
 from crawler.models.database import Database
 from crawler.store.base import Store
 

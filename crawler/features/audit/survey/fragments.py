@@ -8,10 +8,10 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.features.audit.bodies import Body
-from crawler.features.audit.index_pages import page_at
 from crawler.features.audit.schema import IS_HTML_PAGE, Topic
-from crawler.features.audit.stored_pages import StoredPage, stored_pages
+from crawler.features.audit.survey.bodies import Body
+from crawler.features.audit.survey.index_pages import page_at
+from crawler.features.audit.survey.stored_pages import StoredPage, stored_pages
 from crawler.models.database import Database
 from crawler.rules.redirects import target_of
 from crawler.rules.urls import plain_escapes

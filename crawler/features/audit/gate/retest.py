@@ -6,7 +6,7 @@ from functools import cached_property
 from crawler.features.audit.findings import Finding, Findings
 from crawler.features.audit.identity import linking_pages_of, problem_of, subjects_of
 from crawler.features.audit.schema import WAS_FETCHED, Topic
-from crawler.features.audit.survey import Survey
+from crawler.features.audit.survey.survey import Survey
 from crawler.output.urlsets import target_of
 from crawler.rules.urls import is_file, is_web, plain_escapes
 

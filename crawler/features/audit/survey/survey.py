@@ -9,28 +9,33 @@ from crawler.core.runs import Run
 from crawler.core.states import RunState
 from crawler.engine.lost_bodies import Losses
 from crawler.engine.pages.extraction_config import ExtractionConfig
-from crawler.features.audit.bodies import PageCheck, run_checks
-from crawler.features.audit.broken import gather_broken_links
-from crawler.features.audit.fragments import FragmentCheck
-from crawler.features.audit.functions import add_functions
-from crawler.features.audit.index_pages import MergedLinks, merge_index_pages, page_at
 from crawler.features.audit.kinds import KINDS_BY_NAME
 from crawler.features.audit.kinds.base import ReportKind
-from crawler.features.audit.links import LinkCollector, PageLinks, collect_links_to_missing_fragments, links_by_page
-from crawler.features.audit.markup import MarkupCheck
-from crawler.features.audit.migration.comparison import compare_with_old_site
-from crawler.features.audit.migration.coverage import Coverage
-from crawler.features.audit.near_duplicates import NearDuplicateCheck
-from crawler.features.audit.orphans import find_unreached, first_unread_page
-from crawler.features.audit.own_files import judge_own_files
-from crawler.features.audit.previews import any_link_to, names_itself, production_origin
-from crawler.features.audit.redirects import follow_redirects
 from crawler.features.audit.schema import IS_GOOD_PAGE, REFUSED, TABLES, URL_COLUMNS, WAS_FETCHED, Topic, Url
-from crawler.features.audit.seeds import copy_seeds
-from crawler.features.audit.shells import mark_shells
-from crawler.features.audit.sitemaps import SitemapCoverage, survey_sitemaps
-from crawler.features.audit.targets import TargetCheck
-from crawler.features.audit.urls import urls_of
+from crawler.features.audit.survey.bodies import PageCheck, run_checks
+from crawler.features.audit.survey.broken import gather_broken_links
+from crawler.features.audit.survey.fragments import FragmentCheck
+from crawler.features.audit.survey.functions import add_functions
+from crawler.features.audit.survey.index_pages import MergedLinks, merge_index_pages, page_at
+from crawler.features.audit.survey.links import (
+    LinkCollector,
+    PageLinks,
+    collect_links_to_missing_fragments,
+    links_by_page,
+)
+from crawler.features.audit.survey.markup import MarkupCheck
+from crawler.features.audit.survey.migration.comparison import compare_with_old_site
+from crawler.features.audit.survey.migration.coverage import Coverage
+from crawler.features.audit.survey.near_duplicates import NearDuplicateCheck
+from crawler.features.audit.survey.orphans import find_unreached, first_unread_page
+from crawler.features.audit.survey.own_files import judge_own_files
+from crawler.features.audit.survey.previews import any_link_to, names_itself, production_origin
+from crawler.features.audit.survey.redirects import follow_redirects
+from crawler.features.audit.survey.seeds import copy_seeds
+from crawler.features.audit.survey.shells import mark_shells
+from crawler.features.audit.survey.sitemaps import SitemapCoverage, survey_sitemaps
+from crawler.features.audit.survey.targets import TargetCheck
+from crawler.features.audit.survey.urls import urls_of
 from crawler.models import runs
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database

@@ -4,8 +4,8 @@ import sqlite3
 
 from crawler.core.states import SEED_DROPPED, UNREQUESTED
 from crawler.features.audit.kinds.base import ITSELF_AND_REDIRECTS_TO_IT
-from crawler.features.audit.problems import is_cdns_own
 from crawler.features.audit.schema import IS_GOOD_PAGE, IS_SHOWN, RATE_LIMIT, Topic
+from crawler.features.audit.survey.problems import is_cdns_own
 from crawler.rules import actions
 from crawler.rules.urls import is_file
 

@@ -6,13 +6,13 @@ from typing import BinaryIO
 from crawler.core.ci_logs import escape_hash_commands
 from crawler.features.audit.audit import Audit
 from crawler.features.audit.findings import Finding
-from crawler.features.audit.flat_rows import flat_columns, page_cells, seed_cells
-from crawler.features.audit.github_report import write_annotations
-from crawler.features.audit.html_report import InDashboard, render_page
-from crawler.features.audit.junit_report import write_junit
-from crawler.features.audit.origins import home_origin
+from crawler.features.audit.formats.flat_rows import flat_columns, page_cells, seed_cells
+from crawler.features.audit.formats.github_report import write_annotations
+from crawler.features.audit.formats.html_report import InDashboard, render_page
+from crawler.features.audit.formats.junit_report import write_junit
+from crawler.features.audit.formats.text_report import write_tables
+from crawler.features.audit.gate.origins import home_origin
 from crawler.features.audit.reports import Report
-from crawler.features.audit.text_report import write_tables
 from crawler.output import lines
 
 

@@ -3,7 +3,7 @@
 import sqlite3
 
 from crawler.features.audit.schema import IS_HTML_PAGE, IS_SHOWN
-from crawler.features.audit.stored_pages import stored_pages
+from crawler.features.audit.survey.stored_pages import stored_pages
 from crawler.models.database import Database
 from crawler.rules.thin_pages import is_shell
 

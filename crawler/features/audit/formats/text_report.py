@@ -8,7 +8,7 @@ from unicodedata import east_asian_width
 
 from crawler.core.ci_logs import without_commands
 from crawler.features.audit.findings import Finding, Findings
-from crawler.features.audit.flat_rows import flat_columns, page_cells, seed_cells
+from crawler.features.audit.formats.flat_rows import flat_columns, page_cells, seed_cells
 from crawler.features.audit.reports import Report, general_gaps
 
 _FINDINGS_OF_EACH_KIND = 10  # When there are several kinds, and no limit is given.

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from crawler.core.records import UrlId, UrlRow
 from crawler.engine.replacement import site_pages
-from crawler.features.audit.migration.likeness import Profile, Rarity, Text, key_terms, similarity
-from crawler.features.audit.migration.trails import StoredSite, place_of
+from crawler.features.audit.survey.migration.likeness import Profile, Rarity, Text, key_terms, similarity
+from crawler.features.audit.survey.migration.trails import StoredSite, place_of
 from crawler.models import pages
 from crawler.models.pages import PageVersion
 from crawler.rules.urls import without_query

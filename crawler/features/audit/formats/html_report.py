@@ -10,11 +10,11 @@ from urllib.parse import urlencode
 
 from crawler import __version__
 from crawler.core.ci_logs import escape_hash_commands
-from crawler.features.audit import charts
 from crawler.features.audit.audit import Audit
 from crawler.features.audit.findings import MAX_LISTED, Finding
+from crawler.features.audit.formats import charts
+from crawler.features.audit.gate.origins import home_origin
 from crawler.features.audit.identity import describe
-from crawler.features.audit.origins import home_origin
 from crawler.features.audit.reports import Report, general_gaps
 from crawler.output.templates import environment
 from crawler.ui.server.crawl_links import TABS, linked
