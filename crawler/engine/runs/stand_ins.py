@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from crawler.core.errors import UsageError
+from crawler.core.states import Seeded
 from crawler.engine.replacement import MOST_SITES
 from crawler.engine.runs.seed_list import seed_url
 from crawler.models import crawls, seeds, sites
@@ -73,9 +74,16 @@ def _check_previews(db: Session, name: str, aliases: list[str], seed_urls: Itera
     origins.difference_update(map(origin_of, seed_urls))
     crawl = crawls.named(db, name)
     if crawl:
-        origins -= seeds.roots_among(db, crawl.id, origins)
+        origins -= _seeded_among(db, crawl, origins)
     if origins:
         raise UsageError(f"Bad --alias: no seed is on {min(origins)}. Give the preview as a seed too.")
+
+
+def _seeded_among(db: Session, crawl: Crawl, origins: set[str]) -> set[str]:
+    """A host that a seed has only redirected to is in the scope, but is not trusted."""
+    known = sites.get(db, sites.find(db, crawl.id, origins).values()).values()
+    untrusted = {site.origin for site in known if site.seeded == Seeded.MOVED}
+    return seeds.roots_among(db, crawl.id, origins - untrusted)
 
 
 def _check_old_crawl(db: Session, name: str, old_name: str) -> None:

@@ -126,3 +126,10 @@ def test_a_browser_asks_neither_the_live_site_nor_an_old_one(crawl, serve, lapto
     (home,) = (page for page in crawler.pages("new", data=crawl.data) if page["url"] == preview.url)
     assert home["text"].split()[-4:] == ["fetched", "redirected", "refused", "refused"]
     assert "scripted" in home["text"]
+
+
+def test_it_cannot_move_a_seed_and_its_credentials_to_where_that_redirects(crawl, serve):
+    elsewhere = serve({"/": article("elsewhere")})
+    site = crawl.first({"/": redirect(elsewhere.url)}, auth="ann:secret")
+    with pytest.raises(UsageError, match=f"no seed is on {elsewhere.origin}"):
+        crawl.again(alias=f"{site.origin}={elsewhere.origin}")

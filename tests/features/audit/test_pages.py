@@ -8,10 +8,11 @@ import turbohtml
 
 import crawler
 from crawler.extract.accessibility import markup_faults
-from crawler.features.audit import bodies, charts
 from crawler.features.audit.audit import open_audit
+from crawler.features.audit.formats import charts
 from crawler.features.audit.kinds import ALL
 from crawler.features.audit.reports import reports_of
+from crawler.features.audit.survey import bodies
 from tests.engine.freshness.recrawling import article
 from tests.features.audit.test_gaps import SHELL, STUB, gaps, listing, reported
 from tests.support.site import Reply, page, redirect, words
