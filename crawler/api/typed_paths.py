@@ -4,7 +4,7 @@ import re
 
 from crawler.core.errors import UsageError
 from crawler.core.records import UrlId
-from crawler.core.states import Kind, Seeded
+from crawler.core.states import Kind
 from crawler.models import frontier, seeds, sites
 from crawler.models.session import Session
 from crawler.rules.urls import as_requested, is_file, is_web, key_of, origin_of, resolve
@@ -49,16 +49,7 @@ def _is_path(db: Session, crawl_id: int, text: str) -> bool:
 
 def _bases(db: Session, crawl_id: int) -> list[str]:
     """What a path may be relative to: the roots of the seeds' sites, those that gave a page first, and those pages."""
-    sql = f"""
-        SELECT id
-        FROM sites
-        WHERE crawl_id = :crawl_id AND seeded > {Seeded.NO.value}
-        ORDER BY seed_page IS NULL, id
-        LIMIT {_MOST_SITES}
-    """
-    site_ids = db.column(sql, crawl_id=crawl_id)
-    sites_by_id = sites.get(db, site_ids)
-    own_sites = [sites_by_id[site_id] for site_id in site_ids]
+    own_sites = sites.seeded(db, crawl_id, _MOST_SITES)
 
     roots = [f"{site.origin}/" for site in own_sites]
     seed_pages = [page.url for site in own_sites if (page := site.read_seed_page())]

@@ -113,7 +113,7 @@ def _explain(db: Session, crawl: Crawl, typed: str, resolved: str, changes: list
     if url != normalised:
         changes.append(f"its host serves the same as {origin_of(url)}")
 
-    site = _find_site(db, crawl, url)
+    site = sites.at(db, crawl.id, origin_of(url))
     judge = Judge(db, run_context, site, run_state)
     rows: Sequence[UrlRow | None] = [None]
     if site:
@@ -213,12 +213,6 @@ def _recorded_url(db: Session, crawl: Crawl, url: str) -> str:
     site_ids = sites.find(db, crawl.id, [origin_of(url)]).values()
     own_rows = frontier.read(db, [UrlId(site_id, key_of(url)) for site_id in site_ids])
     return url if own_rows else moved
-
-
-def _find_site(db: Session, crawl: Crawl, url: str) -> Site | None:
-    site_ids = sites.find(db, crawl.id, [origin_of(url)]).values()
-    matches = sites.get(db, site_ids).values()
-    return next(iter(matches), None)
 
 
 def _rows_of(db: Session, site: Site, url: str) -> list[UrlRow]:

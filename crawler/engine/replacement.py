@@ -25,8 +25,7 @@ class Counterparts:
         seeded = sites.seeded(db, crawl.id, MOST_SITES)
         in_force = seeds.roots_among(db, crawl.id, [site.origin for site in seeded])
 
-        # A seed that only forwards to its https or www form gives no page. That form is the site.
-        seeded.sort(key=lambda site: site.seed_page is None)
+        # A seed that only forwards to its https or www form gives no page. That form comes first, and is the site.
         self._origins: dict[str, str] = {}  # By their names.
         for site in seeded:
             if site.origin in in_force:

@@ -6,7 +6,6 @@ from turbohtml import Document
 
 from crawler.core.headers import Headers
 from crawler.core.options import AGENT_TOKEN
-from crawler.extract import html
 from crawler.extract.anchors import fragment_targets
 from crawler.extract.head import Head
 from crawler.rules.redirects import refresh_of
@@ -22,10 +21,6 @@ class Places(NamedTuple):
     names: set[str]
     forwards_to: str | None  # A web URL, which may be its own.
     delay: float  # Before it forwards, in seconds.
-
-
-def read_places(url: str, headers: Headers, body: bytes) -> Places:
-    return places_in(url, headers, html.parse(body, headers.charset))
 
 
 def places_in(url: str, headers: Headers, document: Document) -> Places:

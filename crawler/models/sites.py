@@ -109,6 +109,12 @@ def get(db: Session, ids: Collection[int]) -> dict[int, Site]:
     return {site.id: site for site in map(_site_from, rows)}
 
 
+def at(db: Session, crawl_id: int, origin: str) -> Site | None:
+    """The crawl's site at this origin, if it knows one."""
+    matches = get(db, find(db, crawl_id, [origin]).values())
+    return next(iter(matches.values()), None)
+
+
 def running_on(db: Session, host_ids: Collection[int]) -> list[Site]:
     """The sites on these hosts, of every crawl that is running."""
     # Not EXISTS, for which Postgres may compare every site with every running run.
@@ -151,12 +157,12 @@ def with_pages(db: Session, crawl_id: int, limit: int) -> list[str]:
 
 
 def seeded(db: Session, crawl_id: int, limit: int) -> list[Site]:
-    """The first of the sites on which seeds are, or have ended up."""
+    """The first of the sites on which seeds are, or have ended up. Those where a seed gave a page come first."""
     sql = f"""
         SELECT {_COLUMNS}
         FROM sites
         WHERE crawl_id = :crawl_id AND seeded > :not_seeded
-        ORDER BY id
+        ORDER BY seed_page IS NULL, id
         LIMIT :limit
     """
     return [_site_from(row) for row in db.rows(sql, crawl_id=crawl_id, not_seeded=Seeded.NO.value, limit=limit)]

@@ -85,10 +85,10 @@ def report(
             raise typer.Exit(judge(audit, reports, baseline=known, data=data, in_table=in_table)) from None
 
         if len(in_table) > 1:  # Each table has its summary and its gaps above it.
-            say_caveats(audit, reports, shown_with_gaps=in_table)
+            say_caveats(audit, shown_with_gaps=in_table)
         else:
             say(*(each.summary for each in shown))
-            say_caveats(audit, reports)
+            say_caveats(audit)
         if known:
             say_comparisons(reports)
         exit_status = judge(audit, reports, baseline=known, data=data, in_table=in_table)
@@ -124,7 +124,7 @@ def _judge_crawl(gate: list["Target"], baseline: "Baseline | None", data: Path |
 
     with open_audit(kinds_in(gate), name, data=data) as audit:
         reports = list(reports_of(audit, baseline, gate).values())
-        say_caveats(audit, reports)
+        say_caveats(audit)
         if baseline:
             say_comparisons(reports)
         exit_status = judge(audit, reports, baseline=baseline, data=data)

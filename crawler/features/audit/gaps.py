@@ -1,10 +1,9 @@
 """What a report could not test, so that having no findings is never taken for having no faults."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from crawler.core.states import RunState, State
-from crawler.features.audit.kinds.base import ReportKind
+from crawler.features.audit.kinds.base import Gap, ReportKind
 from crawler.features.audit.kinds.hreflang import HREFLANG
 from crawler.features.audit.schema import IS_GOOD_PAGE, OUR_OWN_REASONS
 from crawler.features.audit.survey.survey import Survey
@@ -19,20 +18,13 @@ _NO_OUTSIDE_LINKS = "Outside links were not tested. Crawl with --check-external 
 _TARGETS_WAIT = "Some canonical or hreflang targets were not tested. The run has not got that far."
 
 
-class Gap(NamedTuple):
-    """Something that one kind of report has not tested."""
-
-    sentence: str  # With its remedy.
-    problems: tuple[str, ...] = ()  # Those of the kind's problems that it may hide. If none is named, it is any.
-    is_total: bool = False  # Those were not tested at all, rather than for a part of the site.
-
-
 _Rule = Callable[[Survey], Iterator[Gap]]
 
 
 def gaps_of(kind: ReportKind, survey: Survey) -> list[Gap]:
     if kind.needs_old_crawl:
-        return list(_untested_old_pages(survey))
+        assert survey.migration
+        return list(survey.migration.gaps())
     rules = _RULES.get(kind.name, _UNSEEN_PAGES)
     gaps = [gap for rule in rules for gap in rule(survey)]
     if not kind.is_fault:  # An inventory has no problems to name, and lists whatever there is.
@@ -230,12 +222,6 @@ def _sitemap_gaps(survey: Survey) -> Iterator[Gap]:
         yield Gap(f"{sentence} Crawl with --keep-bodies to be sure.")
     elif sitemaps.bare_hosts:
         yield Gap(f"Hosts with no sitemap, whose orphans were not tested: {sitemaps.bare_hosts:,}.")
-
-
-def _untested_old_pages(survey: Survey) -> Iterator[Gap]:
-    assert survey.migration
-    for shortfall in survey.migration.shortfalls():
-        yield Gap(*shortfall)
 
 
 def _tally(survey: Survey, condition: str) -> str:

@@ -9,12 +9,12 @@ from crawler.core.errors import UsageError
 from crawler.core.logs import one_line
 from crawler.features.audit.audit import Audit
 from crawler.features.audit.findings import MAX_LISTED, Finding, Findings
-from crawler.features.audit.gaps import Gap
 from crawler.features.audit.gate.baseline import Baseline
 from crawler.features.audit.gate.comparison import Comparison
 from crawler.features.audit.gate.fail_on import Target, is_harmless, kinds_in
 from crawler.features.audit.gate.origins import Moves
 from crawler.features.audit.identity import PAGES_NAMED, problem_of
+from crawler.features.audit.kinds.base import Gap
 
 
 class Report:

@@ -21,13 +21,10 @@ _NOT_TESTED = 1
 _HAS_FAULTS = 3
 
 
-def say_caveats(audit: Audit, reports: Sequence[Report], shown_with_gaps: Collection[Report] = ()) -> None:
-    """Say each once. The output has the gaps of `shown_with_gaps` already."""
-    sentences = audit.caveats()
-    for report in reports:
-        sentences += report.gap_sentences
+def say_caveats(audit: Audit, shown_with_gaps: Collection[Report] = ()) -> None:
+    """The output has the gaps of `shown_with_gaps` already."""
     shown = {sentence for report in shown_with_gaps for sentence in report.gap_sentences}
-    for sentence in dict.fromkeys(sentences):
+    for sentence in audit.caveats():
         if sentence not in shown:
             say(sentence)
 

@@ -48,7 +48,7 @@ def find_stored(db: Session, crawl: Crawl, url: str, *, request: str, version: i
     With no `version`, its last good answer is shown, or else its last.
     """
     options = Options.model_validate(crawl.options)
-    normalised = Normaliser(options.ignore_param, options.keep_param)(url)
+    normalised = Normaliser.of(options)(url)
     spellings = dict.fromkeys([url, normalised, as_recorded(normalised, twins.of_crawl(db, crawl.id))])
     rows = [row for spelling in spellings for row in _rows_of(db, crawl, spelling, request)]
     if not rows:

@@ -19,10 +19,10 @@ from crawler.core.settings import Settings
 from crawler.engine.runs.submission import submit
 from crawler.features.audit.audit import open_audit
 from crawler.features.audit.commands import commands
-from crawler.features.audit.gaps import Gap
 from crawler.features.audit.gate.baseline import Baseline
 from crawler.features.audit.gate.fail_on import targets_of
 from crawler.features.audit.kinds import KINDS_BY_NAME
+from crawler.features.audit.kinds.base import Gap
 from crawler.features.audit.reports import reports_of
 from tests.engine.freshness.recrawling import USUAL, Recrawler, article, sitemap
 from tests.support.site import Reply, Site, plain, redirect, words

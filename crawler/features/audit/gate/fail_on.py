@@ -11,7 +11,7 @@ from crawler.features.audit.identity import problem_of
 from crawler.features.audit.kinds import ALL, KINDS_BY_NAME, REPORT_KINDS
 from crawler.features.audit.kinds.base import ReportKind
 from crawler.features.audit.kinds.migration import MIGRATION
-from crawler.features.audit.schema import Outcome
+from crawler.features.audit.schema import REFUSED, Outcome
 
 
 class Target(NamedTuple):
@@ -35,7 +35,7 @@ def is_harmless(finding: Finding) -> bool:
     """Such a finding counts only if its problem is named. A site that turns robots away may be quite well."""
     if "outcome" in finding:
         return finding["outcome"] not in (Outcome.DEAD, Outcome.BLOCKED)
-    return problem_of(finding) == "refused"
+    return problem_of(finding) == REFUSED
 
 
 def targets_of(given: Many, shown_kinds: Sequence[str] = ()) -> list[Target]:

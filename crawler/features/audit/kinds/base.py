@@ -1,5 +1,6 @@
 """What a kind of report is made of, and the parts that several queries share."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from crawler.features.audit.schema import Topic
@@ -35,6 +36,19 @@ class ReportKind(NamedTuple):
     needs_seeds: bool = False  # Fill the table `seeds`.
     needs_old_crawl: bool = False  # Fill the table `migration`. It applies only to a crawl made with --replaces.
     drops_stale_problems: bool = False  # Clear `urls.problem` where nothing on the site leads to the URL any more.
+
+
+class Gap(NamedTuple):
+    """Something that one kind of report has not tested."""
+
+    sentence: str  # With its remedy.
+    problems: tuple[str, ...] = ()  # Those of the kind's problems that it may hide. If none is named, it is any.
+    is_total: bool = False  # Those were not tested at all, rather than for a part of the site.
+
+
+def worst_first(column: str, values: Iterable[str]) -> str:
+    """The terms of an ORDER BY that puts a column's values in this order."""
+    return ", ".join(f"{column} != '{value}'" for value in values)
 
 
 def linked_urls(topic: Topic) -> str:

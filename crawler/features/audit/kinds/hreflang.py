@@ -1,6 +1,6 @@
 """The report on the links between a page's versions in several languages."""
 
-from crawler.features.audit.kinds.base import ReportKind
+from crawler.features.audit.kinds.base import ReportKind, worst_first
 
 _PROBLEMS = (
     "no_return_link",
@@ -10,7 +10,6 @@ _PROBLEMS = (
     "alternate_not_indexed",
     "no_self_reference",
 )
-_WORST_FIRST = ", ".join(f"problem != '{problem}'" for problem in _PROBLEMS)
 
 # A page may be named by its own URL or by its canonical one.
 _NAMES_OF_PAGE = "(without_index_file(page.url), without_index_file(coalesce(page.canonical, page.url)))"
@@ -62,6 +61,6 @@ HREFLANG = ReportKind(
             SELECT 'no_self_reference', url, NULL, NULL FROM urls page WHERE {_LACKS_SELF_REFERENCE}
         )
         WHERE problem IS NOT NULL
-        ORDER BY {_WORST_FIRST}, url, hreflang, target""",
+        ORDER BY {worst_first("problem", _PROBLEMS)}, url, hreflang, target""",
     needs_targets=True,
 )

@@ -1,10 +1,8 @@
 """The reports that only list things."""
 
 from crawler.core.states import State
-from crawler.features.audit.kinds.base import ReportKind, linked_urls
+from crawler.features.audit.kinds.base import ReportKind, linked_urls, worst_first
 from crawler.features.audit.schema import IS_GOOD_PAGE, OUR_OWN_REASONS, Outcome, Topic
-
-_WORST_OUTCOME_FIRST = ", ".join(f"outcome != '{outcome}'" for outcome in Outcome)
 
 INVENTORY_KINDS = (
     ReportKind(
@@ -58,7 +56,7 @@ INVENTORY_KINDS = (
         # The column `seed` has its other columns as JSON. `Findings` puts an object in its place.
         sql=f"""
             SELECT columns AS seed, url, outcome, pages, status, final_url, cause FROM seeds
-            ORDER BY {_WORST_OUTCOME_FIRST}, columns, url""",
+            ORDER BY {worst_first("outcome", Outcome)}, columns, url""",
         is_fault=False,
         needs_seeds=True,
     ),

@@ -1,6 +1,6 @@
 """The report on a site that replaces another."""
 
-from crawler.features.audit.kinds.base import ReportKind
+from crawler.features.audit.kinds.base import ReportKind, worst_first
 
 _PROBLEMS = (
     "missing",
@@ -13,7 +13,6 @@ _PROBLEMS = (
     "chain",
     "lost_anchor",
 )
-_WORST_FIRST = ", ".join(f"problem != '{problem}'" for problem in _PROBLEMS)
 
 MIGRATION = ReportKind(
     name="migration",
@@ -24,9 +23,13 @@ MIGRATION = ReportKind(
         SELECT
             *,
             path(url) AS from_path,
-            CASE WHEN origin(suggestion) = origin(url) THEN path(suggestion) ELSE suggestion END AS to_path
+            CASE
+                WHEN suggestion IS NULL THEN NULL
+                WHEN origin(suggestion) = origin(url) THEN path(suggestion)
+                ELSE suggestion
+            END AS to_path
         FROM migration
-        ORDER BY {_WORST_FIRST}, url, old_url""",
+        ORDER BY {worst_first("problem", _PROBLEMS)}, url, old_url""",
     data_columns=("old_url", "from_path", "to_path"),
     needs_old_crawl=True,
 )

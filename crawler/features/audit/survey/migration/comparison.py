@@ -15,7 +15,6 @@ from crawler.features.audit.survey.migration.verdicts import Judge
 from crawler.models import sites
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
-from crawler.rules.urls import origin_of, path_and_query
 from crawler.store.base import Store
 
 
@@ -38,8 +37,6 @@ def compare_with_old_site(db: sqlite3.Connection, database: Database, store: Sto
     # Old pages may share a new URL, as do those of one path by http and by https.
     db.execute(f"CREATE TABLE migration ({', '.join(_Row._fields)}, UNIQUE (url, problem))")
     db.execute("CREATE TABLE found_again (url PRIMARY KEY) WITHOUT ROWID")  # Those that were wholly tested.
-    db.create_function("path", 1, lambda url: url and path_and_query(url))
-    db.create_function("origin", 1, lambda url: url and origin_of(url))
     counterparts = database.read(Counterparts, crawl)
     if not counterparts.main_origin:
         raise UsageError(f"The crawl {crawl.name!r} has not begun, so there is nothing to compare yet.")

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 from enum import StrEnum
-from typing import NamedTuple
 
 from crawler.core.records import UrlRow
 from crawler.core.states import State
+from crawler.features.audit.kinds.base import Gap
 from crawler.features.audit.schema import OUR_OWN_REASONS
 from crawler.models import scans
 from crawler.models.crawls import Crawl
@@ -30,14 +30,6 @@ class Untested(StrEnum):
     ANCHORS = "Old pages whose anchors could not be compared: {}. See --keep-bodies and --render."
 
 
-class Shortfall(NamedTuple):
-    """It has the fields of a report's gap."""
-
-    sentence: str
-    problems: tuple[str, ...] = ()
-    is_total: bool = False
-
-
 class Coverage:
     """How many pages the old site had, and how many of them could not be judged for each reason."""
 
@@ -48,18 +40,18 @@ class Coverage:
         chunks = scans.urls(database, old_crawl.id, _ROWS_AT_A_TIME)
         self._unread = sum(_was_left_unread(row) for rows in chunks for row in rows)
 
-    def shortfalls(self) -> Iterator[Shortfall]:
+    def gaps(self) -> Iterator[Gap]:
         if not self.pages:
-            yield Shortfall(f"The old crawl {self._old_name!r} has no good page to look for.", is_total=True)
+            yield Gap(f"The old crawl {self._old_name!r} has no good page to look for.", is_total=True)
         if self._unread:
-            yield Shortfall(
+            yield Gap(
                 f"URLs that the old crawl {self._old_name!r} left unread, so that they and what they lead to were "
                 f"not looked for: {self._unread:,}. Let that crawl complete, with no budget or --max-depth."
             )
         for cause, count in sorted(self.untested.items()):
             sentence = cause.format(f"{count:,} of {self.pages:,}")
             problems = ("lost_anchor",) if cause == Untested.ANCHORS else ()
-            yield Shortfall(sentence, problems, self._is_total(cause))
+            yield Gap(sentence, problems, self._is_total(cause))
 
     def _is_total(self, cause: Untested) -> bool:
         # The paths that no link leads to are asked for last. A run that is cut short has missed the very ones at risk.

@@ -8,13 +8,13 @@ from crawler.core.records import UrlId, UrlRow
 from crawler.core.states import Kind, State
 from crawler.engine.pages.bodies import stored_answer
 from crawler.engine.replacement import old_site_names
-from crawler.extract.places import Places, read_places
+from crawler.extract.markup import Markup
+from crawler.extract.places import Places
 from crawler.features.audit.survey.index_pages import without_index_file
 from crawler.models import frontier, pages, runs, sites, twins
 from crawler.models.crawls import Crawl
 from crawler.models.database import Database
 from crawler.models.pages import PageVersion
-from crawler.models.session import Session
 from crawler.models.sites import Site
 from crawler.rules import searchable
 from crawler.rules.links import is_insecure, secured
@@ -125,14 +125,10 @@ class StoredSite:
 
     def _places_of(self, url: str, page: PageVersion) -> Places | None:
         stored = stored_answer(self._store, self.options, page)
-        return read_places(url, stored.headers, stored.body) if stored else None
+        return Markup(url, stored.headers, stored.body).places() if stored else None
 
     def _site_at(self, origin: str) -> Site | None:
-        def read(db: Session) -> Site | None:
-            site_ids = sites.find(db, self.crawl.id, [origin]).values()
-            return next(iter(sites.get(db, site_ids).values()), None)
-
-        return self.database.read(read)
+        return self.database.read(sites.at, self.crawl.id, origin)
 
     def _answer_at(self, url: str) -> tuple[UrlRow | None, PageVersion | None]:
         """A file may have a row as a page that was skipped, and another as a link that was tested."""
